@@ -1,0 +1,19 @@
+"""Arguments that check themselves. A field's annotation carries the function that parses what the user gave."""
+
+from .checked import Checked, suggestion
+from .parsers import Parser, flag, integer, number, numbers, one_of, optional, pair, per_axis, sequence
+
+__all__ = [
+    "Checked",
+    "Parser",
+    "flag",
+    "integer",
+    "number",
+    "numbers",
+    "one_of",
+    "optional",
+    "pair",
+    "per_axis",
+    "sequence",
+    "suggestion",
+]

@@ -1,0 +1,69 @@
+"""The base of every dataclass that users configure."""
+
+import dataclasses
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, get_type_hints
+
+from .parsers import Parser, PerAxis
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""
+
+
+@cache
+def _parsers(cls: type) -> dict[str, Parser | None]:
+    if not dataclasses.is_dataclass(cls):
+        return {}
+    declared = next(base for base in cls.__mro__ if "__dataclass_fields__" in vars(base))
+    hints = get_type_hints(declared, include_extras=True)
+    return {field.name: getattr(hints[field.name], "__metadata__", [None])[-1] for field in dataclasses.fields(cls)}
+
+
+class Checked:
+    """Parses each field when it is set, in the constructor or later.
+
+    Rules that tie fields together go in `_check`. After a change it waits for the next use, so that two fields can
+    be changed one after the other.
+    """
+
+    _changed = False
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        if "__dataclass_fields__" in vars(cls):
+            for name in kwargs.keys() - _parsers(cls).keys():
+                raise TypeError(f"{cls.__name__}: unknown argument {name!r}{suggestion(name, _parsers(cls))}")
+        return super().__new__(cls)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        cls = type(self)
+        parsers = _parsers(cls)
+        if parse := parsers.get(name):
+            try:
+                value = parse(value)
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"{cls.__name__}: {name}: {error}") from None
+            if isinstance(value, PerAxis):
+                value.owner = f"{cls.__name__}: {name}"
+        elif name not in parsers and name[0] != "_" and "__dataclass_fields__" in vars(cls):
+            raise AttributeError(f"{cls.__name__} has no argument {name!r}{suggestion(name, parsers)}")
+        super().__setattr__(name, value)
+        if name in parsers:
+            super().__setattr__("_changed", True)
+
+    def __post_init__(self) -> None:
+        self._settle()
+
+    def _settle(self) -> None:
+        try:
+            self._check()
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{type(self).__name__}: {error}") from None
+        self._changed = False
+
+    def _check(self) -> None:
+        """Raise if the fields disagree with each other."""

@@ -1,0 +1,142 @@
+"""Parsers take what a user wrote and return its one canonical form, which they also accept."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+Parser = Callable[[Any], Any]
+
+_LARGEST = 1e38  # formulas run in float32
+
+
+def _is_sequence(value: Any) -> bool:
+    return (isinstance(value, Sequence) and not isinstance(value, str | bytes)) or (
+        isinstance(value, np.ndarray) and value.ndim > 0
+    )
+
+
+def _bounded(value: Any, low: float, high: float, above: bool) -> Any:
+    if not isinstance(value, Real):
+        raise TypeError(f"expected a number, not {value!r}")
+    value = int(value) if isinstance(value, Integral) else float(value)
+    if not abs(value) <= _LARGEST:
+        raise ValueError("is NaN" if value != value else f"{value} is not a finite float32")
+    if not low <= value <= high or (above and value == low):
+        ends = [f"{'above' if above else 'at least'} {low}"] * (low > -math.inf) + [f"at most {high}"] * (
+            high < math.inf
+        )
+        raise ValueError(f"must be {' and '.join(ends)}, not {value}")
+    return value
+
+
+def number(low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> Parser:
+    """A finite number in [low, high]; with `above`, in (low, high]. Integers stay exact."""
+    return lambda value: _bounded(value, low, high, above)
+
+
+def integer(low: float = -math.inf, high: float = math.inf) -> Parser:
+    def parse(value: Any) -> int:
+        value = _bounded(value, low, high, False)
+        if value % 1:
+            raise ValueError(f"expected a whole number, not {value}")
+        return int(value)
+
+    return parse
+
+
+def flag(value: Any) -> bool:
+    if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
+        raise TypeError(f"expected True or False, not {value!r}")
+    return bool(value)
+
+
+def optional(parse: Parser) -> Parser:
+    return lambda value: None if value is None else parse(value)
+
+
+def one_of(*names: Any, aliases: Mapping[Any, Any] | None = None) -> Parser:
+    def parse(value: Any) -> Any:
+        if value is None or isinstance(value, str | Integral):
+            value = (aliases or {}).get(value, value)
+            if value in names:
+                return value
+        raise ValueError(f"expected one of {', '.join(map(repr, names))}, not {value!r}")
+
+    return parse
+
+
+def sequence(each: Parser, length: int | None = None) -> Parser:
+    def parse(value: Any) -> tuple[Any, ...]:
+        if not _is_sequence(value):
+            raise TypeError(f"expected a sequence{f' of {length}' if length else ''}, not {value!r}")
+        if len(value) != (length or len(value)):
+            raise ValueError(f"expected {length} values, not {value!r}")
+        return tuple(map(each, value))
+
+    return parse
+
+
+def numbers(each: Parser) -> Parser:
+    """One number, or a tuple of at least one."""
+
+    def parse(value: Any) -> Any:
+        if not _is_sequence(value):
+            return each(value)
+        if not len(value):
+            raise ValueError("is empty")
+        return tuple(map(each, value))
+
+    return parse
+
+
+def pair(each: Parser, single: Callable[[Any], tuple[Any, Any]] | None = None) -> Parser:
+    """A range (low, high). `single` gives the range that one number stands for, where one may."""
+
+    def parse(value: Any) -> tuple[Any, Any]:
+        if single and not _is_sequence(value):
+            value = sorted(single(number()(value)))
+        low, high = sequence(each, 2)(value)
+        if low > high:
+            raise ValueError(f"the range {(low, high)} is reversed")
+        return low, high
+
+    return parse
+
+
+class PerAxis(dict[str, Any]):
+    """{"x": range, "y": range}, which parses what is put in it later."""
+
+    parser: "per_axis"
+    owner = ""
+
+    def __setitem__(self, axis: str, value: Any) -> None:
+        self.update({axis: value})
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        try:
+            super().update(self.parser({**self, **dict(*args, **kwargs)}))
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{self.owner}: {error}") from None
+
+    def __reduce__(self) -> Any:
+        return PerAxis, (dict(self),), vars(self)
+
+
+@dataclass(frozen=True)
+class per_axis:
+    """One range for both axes, or a dict with "x", "y" or both. A number stands for itself."""
+
+    neutral: float
+
+    def __call__(self, value: Any) -> PerAxis:
+        axes = value if isinstance(value, Mapping) else {"x": value, "y": value}
+        if not axes or axes.keys() - {"x", "y"}:
+            raise ValueError(f"expected the keys 'x' and 'y', not {list(axes)}")
+        parse = pair(number(), lambda fixed: (fixed, fixed))
+        parsed = PerAxis({axis: parse(axes.get(axis, self.neutral)) for axis in "xy"})
+        parsed.parser = self
+        return parsed

@@ -1,0 +1,71 @@
+"""Stages that paint constant borders and holes."""
+
+from ...steps.sampling import coverage
+from .machine import LANES
+from .positions import Positions, Route
+from .stage import Code, stage
+from .traced import F32, F64, I8, I16, Traced, every, product
+from .transfer import Units
+
+
+def _skip_untouched(positions: Positions, sizes: list[Traced], hole: bool, margins: list[Traced]) -> None:
+    """Finish at once if the span lies wholly inside a canvas, or wholly to one side of a hole."""
+    if extent := positions.extent():
+        axes = zip(extent, sizes, margins)
+        if hole:
+            positions.code.finish_if(~every((high >= 0.0) & (low < size) for (low, high), size, _ in axes))
+        else:
+            positions.code.finish_if(every((low >= edge) & (high < size - edge) for (low, high), size, edge in axes))
+
+
+def _kept(positions: Positions, index: Traced, sizes: list[Traced], hole: bool) -> Traced:
+    inside = every((p >= 0.0) & (p < size) for p, size in zip(positions.at(index), sizes))
+    return ~inside if hole else inside
+
+
+@stage
+def paint_tile(code: Code, route: Route, hole: bool, soft: bool) -> None:
+    """The tail holds a value for each channel."""
+    positions = Positions(code, route)
+    sizes = positions.sizes()
+    edges = positions.sizes() if soft else [size.like(0) for size in sizes]
+    channels = code.parameter()
+    values = code.tail(channels)
+    _skip_untouched(positions, sizes, hole, [edge * 0.5 for edge in edges])
+    for index in code.vectors():
+        if soft:
+            axes = list(zip(positions.at(index), sizes, edges))
+            whole = every(abs(p - size * 0.5) <= (size - edge) * 0.5 for p, size, edge in axes)
+        else:
+            whole = _kept(positions, index, sizes, hole)
+        with code.when(~whole.all()):
+            if soft:
+                share = product(coverage(code, p, size, 1.0 / edge) for p, size, edge in axes)
+            for channel in code.range(0, channels):
+                plane, fill = code.plane(channel, index), (values + channel * 8).load(F64).to(F32)
+                old = plane.load(F32, LANES)
+                if soft:
+                    plane.store(code.where(share > 0.0, old * share + fill * (1.0 - share), fill))
+                else:
+                    plane.store(code.where(whole, old, fill))
+
+
+@stage
+def paint_stored(code: Code, route: Route, hole: bool, unit: int) -> None:
+    """Paint the destination itself. The tail holds a unit for each plane."""
+    positions = Positions(code, route)
+    sizes = positions.sizes()
+    destination, planes = Units(code), code.parameter()
+    values = code.tail((planes * unit + 7) // 8)
+    _skip_untouched(positions, sizes, hole, [size.like(0) for size in sizes])
+    step = destination.strides[0]
+    for plane in code.range(0, planes):
+        row, value = destination.at(plane, code.x, code.y, code.z), (values + plane * unit).load(I8, unit)
+        for index in code.vectors():
+            painted = ~_kept(positions, index, sizes, hole) & (code.iota(I16) < (code.count - index).to(I16))
+            with code.either(painted.all() & (step == unit)) as (all_lanes, some_lanes):
+                with all_lanes:
+                    (row + index * unit).store(value.shuffle(list(range(unit)) * LANES))
+                with some_lanes:
+                    for lane in code.lanes_of(painted):
+                        (row + (index + lane) * step).store(value)

@@ -1,0 +1,78 @@
+"""Stages that find where a span's pixels lie on another canvas."""
+
+from typing import NamedTuple
+
+from ...steps.sampling import fold
+from .machine import LANES
+from .stage import SPAN, Code, stage
+from .traced import F32, F64, POINTER, Traced
+
+AXIS_BYTES = SPAN * 8
+"""From one axis to the next among a bend's kept positions."""
+
+
+class Route(NamedTuple):
+    """The kind of place that a stage is compiled for."""
+
+    dims: int
+    projective: bool
+    bent: bool
+    """Whether the matrix applies to a bend's kept positions, not to the pixels' own."""
+    exact: bool
+    """Whether positions are doubles. Selecting needs them, to break ties as the reference does."""
+
+
+class Positions:
+    """Declares a place as the stage's next parameters: the address of the bend's positions, and the matrix."""
+
+    def __init__(self, code: Code, route: Route) -> None:
+        self.code, self.route = code, route
+        self.real = F64 if route.exact else F32
+        self._kept = code.parameter(POINTER)
+        rows = [code.parameters(route.dims + 1, F64) for _ in range(route.dims + 1)]
+        self._rows = rows if route.projective else rows[:-1]
+        if not route.bent:
+            # The span's first pixel is placed in doubles, so that errors don't grow with the canvas.
+            centre = [axis.to(F64) + 0.5 for axis in (code.x, code.y, code.z)]
+            self._starts = [sum((m * p for m, p in zip(row[:-1], centre)), row[-1]) for row in self._rows]
+
+    def sizes(self) -> list[Traced]:
+        """Declare the canvas as the next parameters."""
+        return self.code.parameters(self.route.dims, self.real)
+
+    def at(self, index: Traced) -> list[Traced]:
+        """For each axis, the positions of the vector of pixels that starts at `index` in the span."""
+        code, real = self.code, self.real
+        if self.route.bent:
+            kept = [self.kept_at(self._kept, axis, index).load(real, LANES) for axis in range(self.route.dims)]
+            values = [sum((m.to(real) * p for m, p in zip(row, kept)), row[-1].to(real)) for row in self._rows]
+        else:
+            along = code.iota(real) + index.to(real)
+            values = [row[0].to(real) * along + start.to(real) for row, start in zip(self._rows, self._starts)]
+        if not self.route.projective:
+            return values
+        w = values.pop()
+        scale = 1.0 / w
+        return [code.where(w > 0.0, value * scale, float("-inf")) for value in values]
+
+    def extent(self) -> list[tuple[Traced, Traced]] | None:
+        """For each axis, the least and greatest position in the span, if its ends tell."""
+        if self.route.bent or self.route.projective:
+            return None
+        code, last = self.code, (self.code.count - 1).to(F64)
+        ends = [
+            (start.to(self.real), (start + row[0] * last).to(self.real)) for row, start in zip(self._rows, self._starts)
+        ]
+        return [(code.minimum(a, b), code.maximum(a, b)) for a, b in ends]
+
+    def kept_at(self, address: Traced, axis: int, index: Traced) -> Traced:
+        return address + axis * AXIS_BYTES + index * (8 if self.route.exact else 4)
+
+
+@stage
+def bend(code: Code, route: Route, border: str) -> None:
+    positions = Positions(code, route)
+    sizes, kept = positions.sizes(), code.parameter(POINTER)
+    for index in code.vectors():
+        for axis, (position, size) in enumerate(zip(positions.at(index), sizes)):
+            positions.kept_at(kept, axis, index).store(fold(code, position, size, border))

@@ -1,0 +1,203 @@
+"""Choosing the stages that bring a pass's source into the tile, or straight to its destination."""
+
+import math
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...plan import Pass
+from ...steps import Canvas, Filter, Matrix
+from ...steps.matrix import scales_and_shifts
+from ...steps.sampling import KERNELS
+from . import separable, transfer
+from .machine import LANES
+from .nearest import pick
+from .places import Places
+from .program import Program
+from .stage import SPAN
+from .surface import Surface, surface
+from .taps import TAP_BYTES
+from .warp import pair_bytes, warp, warp_pairs
+
+Aligned = tuple[Matrix, Matrix]
+"""The scales and the shifts of an axis-aligned matrix."""
+
+UNITS = frozenset((1, 2, 3, 4, 6, 8, 12, 16))
+"""The sizes of pixel, in bytes, that are moved by code of their own."""
+
+SPARSE = 4
+"""Past this shrink, plain linear interpolation skips so many columns that blending whole rows wastes more than it saves."""
+
+_FLOAT32 = np.dtype(np.float32)
+_FLAT = (1, 0, 1)
+_SAME_SPAN = (SPAN, 0, 0, 1, 0, 0, 1, 0, 0)
+
+
+def doubles(values: Sequence[float]) -> bytes:
+    return struct.pack(f"={len(values)}d", *values)
+
+
+def sample(program: Program, one: Pass, places: Places, source: Surface) -> None:
+    """Fill the tile with what the formulas see."""
+    encoding = one.source.encoding
+    scale, offset = 1 / encoding.span, -encoding.low / encoding.span
+    aligned = scales_and_shifts(one.place[1])
+    if one.filter:
+        assert aligned, "the planner lets only whole rows follow a filter"
+        source = _filter(program, one, one.filter, source, aligned)
+        run = _run(one.source.canvas, aligned)
+    elif aligned and _moves_rows(one):
+        run = _run(one.source.canvas, aligned)
+    elif places.exact:
+        dtype, channels = encoding.dtype, one.source.channels
+        size = dtype.itemsize
+        x, channel = (size * channels, size) if source.fields[4] == size else (size, size * SPAN)
+        picked = surface(program.reserve(SPAN * size * channels), dtype, x, 0, 0, channel, channels)
+        _pick(program, one, places, source, picked, in_place=False)
+        source, run = picked, _SAME_SPAN
+    else:
+        _interpolate(program, one, places, source, aligned, scale, offset)
+        return
+    program.spans.append(transfer.load(source.layout)(*source.fields, *run, scale, offset))
+
+
+def select(program: Program, one: Pass, places: Places, source: Surface, destination: Surface) -> None:
+    """Fill the destination with the source's own bytes."""
+    aligned = scales_and_shifts(one.place[1])
+    unit, planes = units(source, destination)
+    if aligned and _moves_rows(one) and unit in UNITS and source.fields[1] == destination.fields[1] == unit:
+        run = _run(one.source.canvas, aligned)
+        program.spans.append(transfer.copy(unit)(*source.fields[:5], *destination.fields[:5], planes, *run))
+    else:
+        _pick(program, one, places, source, destination, in_place=True)
+
+
+def units(source: Surface, destination: Surface) -> tuple[int, int]:
+    """The size of what can be moved as one, and how many of them make a pixel."""
+    item, channels = source.layout.item, source.fields[5]
+    return (item * channels, 1) if source.fields[4] == destination.fields[4] == item else (item, channels)
+
+
+def _moves_rows(one: Pass) -> bool:
+    return one.kernel is None and one.border == "constant" and not one.bends
+
+
+def _run(canvas: Canvas, aligned: Aligned) -> tuple[int, ...]:
+    """The parameters of `transfer.Run`."""
+    run: tuple[int, ...] = ()
+    for size, step, shift in zip(canvas, *aligned):
+        run += (size, int(shift), 1) if step > 0 else (size, int(shift) - 1, -1)
+    return run if len(canvas) == 3 else run + _FLAT
+
+
+def _pick(program: Program, one: Pass, places: Places, source: Surface, destination: Surface, in_place: bool) -> None:
+    route, kept, matrix = places.find(one.place)
+    unit, planes = units(source, destination)
+    surfaces = *source.fields[:5], *destination.fields[:5]
+    packer = pick(route, one.border, unit if unit in UNITS else None)
+    program.spans.append(packer(kept, *matrix, *one.source.canvas, *surfaces, planes, unit, in_place))
+    _tile_if_steep(program, matrix)
+
+
+def _tile_if_steep(program: Program, matrix: Matrix) -> None:
+    """A row that cuts across the source's rows touches a cache line for each pixel: finish with those lines first."""
+    if len(matrix) == 9 and abs(matrix[3]) > abs(matrix[0]):
+        program.span, program.band = 64, 64
+
+
+def _interpolate(
+    program: Program, one: Pass, places: Places, source: Surface, aligned: Aligned | None, scale: float, offset: float
+) -> None:
+    name, canvas = one.kernel or "", one.source.canvas
+    if aligned and (name != "linear" or abs(aligned[0][0]) <= SPARSE or not _reads_pairs(one, source)):
+        bends = [scales_and_shifts(bend.place[1]) for bend in one.bends]
+        if None not in bends:
+            _resize(program, one, source, [*filter(None, bends), aligned], scale, offset)
+            return
+    route, kept, matrix = places.find(one.place)
+    if name == "linear" and _reads_pairs(one, source):
+        record = warp_pairs(route, source.layout, one.border)(kept, *matrix, *canvas, *source.fields, scale, offset)
+    else:
+        axes: list[float] = []
+        for size, width in zip(canvas, one.widths):
+            taps = KERNELS[name].taps(width)
+            axes += size, width, taps, program.reserve(taps * TAP_BYTES)
+        record = warp(route, source.layout, name, one.border)(kept, *matrix, *source.fields, scale, offset, *axes)
+    program.spans.append(record)
+    _tile_if_steep(program, matrix)
+
+
+def _reads_pairs(one: Pass, source: Surface) -> bool:
+    """The envelope of `warp_pairs`."""
+    canvas, (_, x, y, z, _, _) = one.source.canvas, source.fields
+    return (
+        source.layout.arrangement != "strided"
+        and one.border != "wrap"
+        and max(one.widths) == 1
+        and min(canvas) >= 2
+        and y >= pair_bytes(source.layout)[0]
+        and canvas[0] * x + canvas[1] * y + canvas[-1] * abs(z) < 1 << 31
+    )
+
+
+def _resize(program: Program, one: Pass, source: Surface, hops: list[Aligned], scale: float, offset: float) -> None:
+    name, canvas, channels = one.kernel or "", one.source.canvas, one.source.channels
+    kernel = KERNELS[name]
+    scales, shifts = hops[-1]
+    tables: list[int] = []
+    for axis, length in enumerate(one.result.canvas):
+        kept = 0
+        for bend, hop in zip(one.bends, hops):
+            along = length, kept, hop[0][axis], hop[1][axis]
+            packer, kept = separable.bend_axis(kept != 0, bend.border), program.reserve((length + LANES) * 8)
+            program.before.append(packer(*along, bend.canvas[axis], kept))
+        width = one.widths[axis]
+        taps = kernel.taps(width)
+        table = program.reserve(separable.table_bytes(length, taps))
+        packer = separable.tabulate(kept != 0, name, one.border)
+        program.before.append(packer(length, kept, scales[axis], shifts[axis], canvas[axis], width, taps, table))
+        tables += table, taps
+
+    start, stop = 0, canvas[0]
+    if not one.bends and one.border in ("constant", "replicate"):
+        left, right = sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))
+        reach = kernel.reach(one.widths[0]) + 1
+        start, stop = math.floor(min(max(0, left - reach), stop - 1)), math.ceil(max(min(stop, right + reach), 1))
+    stride = (canvas[0] + separable.WINDOW + 15 & -16) * 4
+    line = program.reserve(stride * channels)
+    program.rows.append(
+        separable.blend_rows(source.layout, len(canvas))(*source.fields, line, stride, start, stop, *tables[2:])
+    )
+    program.spans.append(
+        separable.resample_line(source.layout.group)(line, stride, channels, *tables[:2], scale, offset)
+    )
+
+
+def _filter(program: Program, one: Pass, step: Filter, source: Surface, aligned: Aligned) -> Surface:
+    """Add the stages that filter one row at a time, and return the surface in which every row is that one."""
+    canvas, channels = one.source.canvas, one.source.channels
+    scales, shifts = aligned
+    tables: list[int] = []
+    for axis in range(1, len(canvas)):
+        length, weights = one.result.canvas[axis], step.weights[axis]
+        table = program.reserve(separable.table_bytes(length, len(weights)))
+        record = separable.tabulate_filter(step.border)(
+            length, 0, scales[axis], shifts[axis], canvas[axis], table, len(weights)
+        )
+        program.before.append(record + doubles(weights))
+        tables += table, len(weights)
+
+    width, weights = canvas[0], step.weights[0]
+    radius = len(weights) // 2
+    start, stop = (
+        min(max(int(end), 0), width) for end in sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))
+    )
+    read = (0, width) if step.border == "wrap" else (max(start - radius, 0), min(stop + radius, width))
+    margin = radius + 15 & -16
+    stride = (width + 2 * margin + LANES * separable.CONVOLVED_VECTORS + 15 & -16) * 4
+    line, result = program.reserve(stride * channels) + margin * 4, program.reserve(stride * channels)
+    program.rows.append(separable.blend_rows(source.layout, len(canvas))(*source.fields, line, stride, *read, *tables))
+    record = separable.convolve_line(step.border)(line, result, stride, channels, width, start, stop, len(weights))
+    program.rows.append(record + doubles(weights))
+    return surface(result, _FLOAT32, 4, 0, 0, stride, channels)

@@ -1,0 +1,178 @@
+"""Stages for work that splits by axis: resizing and separable filters.
+
+Tables of taps are made once for each pass. For each output row, the source rows are then blended into a *line* of
+planar floats, and the line is resampled or convolved along x.
+"""
+
+from collections.abc import Iterator
+
+from ...steps.sampling import fold
+from .machine import AVX2, AVX512, LANES
+from .stage import Code, stage
+from .surface import Layout, Memory
+from .taps import TAP_BYTES, Axis, tap_indices, tap_weights
+from .traced import F32, F64, I32, I64, POINTER, Traced, pack
+
+WINDOW = 32 if AVX512 else 8
+"""How many neighbouring floats one permutation can choose from."""
+MOST_WINDOWS = 8
+"""Taps that lie further apart are fetched one by one."""
+
+
+def table_bytes(length: int, taps: int) -> int:
+    """A table has a block for each vector of output indices: its least and greatest source index, then its taps."""
+    return (length + LANES - 1) // LANES * (taps + 1) * TAP_BYTES
+
+
+def _block(table: Traced, taps: Traced, index: Traced) -> Traced:
+    return table + (index // LANES) * (taps + 1) * TAP_BYTES
+
+
+class _Along:
+    """Positions along one axis. Declares its length, the address of a bend's positions or 0, a scale and a shift."""
+
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        self.length, self._kept = code.parameter(), code.parameter(POINTER)
+        self._scale, self._shift = code.parameters(2, F64)
+
+    def vectors(self, bent: bool) -> Iterator[tuple[Traced, Traced]]:
+        code = self.code
+        for index in code.range(0, self.length, LANES):
+            if bent:
+                position = (self._kept + index * 8).load(F64, LANES)
+            else:
+                position = code.minimum(code.iota(F64) + index.to(F64), (self.length - 1).to(F64)) + 0.5
+            yield index, position * self._scale + self._shift
+
+
+@stage
+def bend_axis(code: Code, bent: bool, border: str) -> None:
+    along, size, kept = _Along(code), code.parameter(F64), code.parameter(POINTER)
+    for index, position in along.vectors(bent):
+        (kept + index * 8).store(fold(code, position, size, border))
+
+
+@stage
+def tabulate(code: Code, bent: bool, kernel: str, border: str) -> None:
+    along, axis, table = _Along(code), Axis(code), code.parameter(POINTER)
+    for index, position in along.vectors(bent):
+        block = _block(table, axis.count, index)
+        axis.write_taps(block + TAP_BYTES, position, kernel, border)
+        least, greatest = code.variable(2**31 - 1, I32, LANES), code.variable(0, I32, LANES)
+        for tap in code.range(0, axis.count):
+            indices = tap_indices(block + TAP_BYTES, tap).load(I32, LANES)
+            least.value, greatest.value = code.minimum(least.value, indices), code.maximum(greatest.value, indices)
+        block.store(least.value.call(f"llvm.vector.reduce.smin.v{LANES}i32", I32))
+        (block + 4).store(greatest.value.call(f"llvm.vector.reduce.smax.v{LANES}i32", I32))
+
+
+@stage
+def tabulate_filter(code: Code, border: str) -> None:
+    """The tail holds the weights."""
+    along, size, table, count = _Along(code), code.parameter(F64), code.parameter(POINTER), code.parameter()
+    weights = code.tail(count)
+    for index, position in along.vectors(False):
+        taps = _block(table, count, index) + TAP_BYTES
+        for tap in code.range(0, count):
+            tap_indices(taps, tap).store(fold(code, position + (tap - count // 2).to(F64), size, border).to(I32))
+            tap_weights(taps, tap).store((weights + tap * 8).load(F64).to(F32).spread(LANES))
+
+
+@stage
+def blend_rows(code: Code, layout: Layout, dims: int) -> None:
+    """Fill columns [start, stop) of the line, in the source's stored units."""
+    source = Memory(code, layout)
+    line, line_stride, start, stop = code.parameter(POINTER), *code.parameters(3)
+    tables = [(code.parameter(POINTER), code.parameter()) for _ in range(dims - 1)]
+    taps = [
+        (_block(table, count, index) + TAP_BYTES + (index & LANES - 1) * 4, count)
+        for (table, count), index in zip(tables, (code.y, code.z))
+    ]
+
+    def rows(axis: int, weight: Traced, pixel: Traced) -> Iterator[tuple[Traced, Traced]]:
+        if not axis:
+            yield weight, pixel
+            return
+        own, count = taps[axis - 1]
+        for tap in code.range(0, count):
+            distance = tap_indices(own, tap).load(I32).to(I64) * source.strides[axis]
+            yield from rows(axis - 1, weight * tap_weights(own, tap).load(F32), pixel + distance)
+
+    for first in source.groups():
+        for column, lanes in code.runs(start, stop):
+            sums = [code.variable(0, F32, lanes) for _ in range(layout.group)]
+            for weight, pixel in rows(dims - 1, code.constant(1), source.at(column)):
+                for running, value in zip(sums, source.read(pixel, first, lanes)):
+                    running.value = running.value + value * weight
+            for c, running in enumerate(sums):
+                (line + line_stride * (first + c) + column * 4).store(running.value)
+
+
+def _permute(window: Traced, indices: Traced) -> Traced:
+    """The floats of the window that starts at this address, at these indices modulo its length."""
+    low = window.load(F32, LANES)
+    if AVX512:
+        return low.call("llvm.x86.avx512.vpermi2var.ps.512", low.raw.type, indices, (window + 64).load(F32, LANES))
+    return low.call("llvm.x86.avx2.permps", low.raw.type, indices)
+
+
+@stage
+def resample_line(code: Code, group: int) -> None:
+    """From the line to the tile. The line has room for a window past its end."""
+    line, line_stride, channels = code.parameter(POINTER), code.parameter(), code.parameter()
+    table, count = code.parameter(POINTER), code.parameter()
+    scale, offset = code.parameters(2, F32)
+
+    def taps(block: Traced) -> Iterator[tuple[Traced, Traced]]:
+        for tap in code.range(1, count + 1):
+            yield tap_indices(block, tap), tap_weights(block, tap).load(F32, LANES)
+
+    for first in code.range(0, channels, group):
+        planes = [line + line_stride * (first + c) for c in range(group)]
+        for index in code.vectors():
+            block = _block(table, count, code.x + index)
+            least, greatest = block.load(I32).to(I64), (block + 4).load(I32).to(I64)
+            sums = [code.variable(0, F32, LANES) for _ in planes]
+            with code.either((greatest - least < WINDOW * MOST_WINDOWS) & AVX2) as (near, apart):
+                with near:
+                    for start in code.range(least, greatest + 1, WINDOW) if AVX2 else ():
+                        for indices, weight in taps(block):
+                            within = indices.load(I32, LANES) - start.to(I32)
+                            held = (within & -WINDOW) == 0
+                            for running, plane in zip(sums, planes):
+                                added = running.value + _permute(plane + start * 4, within) * weight
+                                running.value = code.where(held, added, running.value)
+                with apart:
+                    for indices, weight in taps(block):
+                        columns = [(indices + lane * 4).load(I32).to(I64) * 4 for lane in range(LANES)]
+                        for running, plane in zip(sums, planes):
+                            running.value = running.value + pack([(plane + c).load(F32) for c in columns]) * weight
+            for c, running in enumerate(sums):
+                code.plane(first + c, index).store(running.value * scale + offset)
+
+
+CONVOLVED_VECTORS = 4
+"""Independent sums hide the latency of each multiply-add."""
+
+
+@stage
+def convolve_line(code: Code, border: str) -> None:
+    """Fill columns [start, stop) of a second line. The first has room for the margins. The tail holds the weights."""
+    line, result = code.parameters(2, POINTER)
+    line_stride, channels, width, start, stop, count = code.parameters(6)
+    weights, radius = code.tail(count), count // 2
+    for channel in code.range(0, channels):
+        plane = line + line_stride * channel
+        for margin in ((start - radius, code.count.like(0)), (width, stop + radius)):
+            for column in code.range(*margin):
+                shown = fold(code, column.to(F64) + 0.5, width.to(F64), border).to(I64)
+                (plane + column * 4).store((plane + shown * 4).load(F32))
+        for column in code.range(start, stop, LANES * CONVOLVED_VECTORS):
+            sums = [code.variable(0, F32, LANES) for _ in range(CONVOLVED_VECTORS)]
+            for tap in code.range(0, count):
+                weight, first = (weights + tap * 8).load(F64).to(F32), plane + (column + tap - radius) * 4
+                for n, running in enumerate(sums):
+                    running.value = running.value + (first + n * LANES * 4).load(F32, LANES) * weight
+            for n, running in enumerate(sums):
+                (result + line_stride * channel + (column + n * LANES) * 4).store(running.value)

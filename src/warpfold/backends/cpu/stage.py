@@ -1,0 +1,183 @@
+"""Writing a stage, and compiling it on first use.
+
+A stage is `next_record stage(parameters, tile, x, y, z, count)`. Its record in a program is its address and then its
+parameters, 8 bytes each, so the stage itself knows where the next record starts.
+"""
+
+import os
+import struct
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from functools import partial, wraps
+from typing import Any
+
+from llvmlite import ir
+
+from . import machine
+from .machine import LANES
+from .traced import BIT, F32, F64, I8, I64, POINTER, Traced, Type, vector
+from .vector_math import VectorMath
+
+SPAN = 512
+"""The most pixels that a stage gets at once."""
+PLANE = SPAN * 4
+"""Bytes from one channel to the next in the tile."""
+
+SIGNATURE = ir.FunctionType(POINTER, [POINTER, POINTER, I64, I64, I64, I64])
+
+Packer = Callable[..., bytes]
+"""Makes a stage's record from its parameters, in the order in which the stage declared them."""
+
+
+class Variable:
+    """A value that changes in loops and branches."""
+
+    def __init__(self, code: "Code", initial: Traced) -> None:
+        self._address, self._like = code.stack(64 * 2), initial
+        self.value = initial
+
+    @property
+    def value(self) -> Traced:
+        return self._address.load(self._like.kind, self._like.lanes)
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        self._address.store(self._like.like(value).spread(self._like.lanes))
+
+
+class Code(VectorMath):
+    """The stage being written. Python's `for` and `with` over its methods emit native loops and branches."""
+
+    def __init__(self, name: str) -> None:
+        self.function = ir.Function(ir.Module(), SIGNATURE, name)
+        self._entry = ir.IRBuilder(self.function.append_basic_block())
+        self._start, self._exit = self.function.append_basic_block(), self.function.append_basic_block()
+        super().__init__(ir.IRBuilder(self._start))
+        self.record, self.tile, self.x, self.y, self.z, self.count = (
+            Traced(self.builder, a) for a in self.function.args
+        )
+        self.format = ""
+        self._tail_words: Traced | int = 0
+
+    def parameter(self, kind: Type = I64) -> Traced:
+        """The next parameter. Floats are packed as doubles, whatever they are used as."""
+        address = self.record + 8 * len(self.format)
+        self.format += "d" if kind in (F32, F64) else "q"
+        return address.load(F64).to(F32) if kind == F32 else address.load(kind)
+
+    def parameters(self, count: int, kind: Type = I64) -> list[Traced]:
+        return [self.parameter(kind) for _ in range(count)]
+
+    def tail(self, words: Traced | int) -> Traced:
+        """The address of a run of 8-byte words, which the caller appends after all fixed parameters."""
+        start = self.record + (self._tail_words + len(self.format)) * 8
+        self._tail_words = self._tail_words + words
+        return start
+
+    def stack(self, size: int) -> Traced:
+        slot = self._entry.alloca(ir.ArrayType(I8, size))
+        slot.align, slot.type = 64, POINTER
+        return Traced(self.builder, slot)
+
+    def variable(self, initial: Any, kind: Type = I64, lanes: int = 0) -> Variable:
+        value = self.constant(initial, kind)
+        return Variable(self, value.spread(value.lanes or lanes))
+
+    def iota(self, kind: Type, lanes: int = LANES) -> Traced:
+        return Traced(self.builder, ir.Constant(vector(kind, lanes), list(range(lanes))))
+
+    def plane(self, channel: Traced | int, index: Traced | int) -> Traced:
+        return self.tile + channel * PLANE + index * 4
+
+    def copy(self, destination: Traced, source: Traced, size: Traced | int) -> None:
+        arguments = source, self.constant(size, I64), self.constant(0, BIT)
+        destination.call("llvm.memcpy.p0.p0.i64", ir.VoidType(), *arguments)
+
+    @contextmanager
+    def loop(self, condition: Callable[[], Traced]) -> Iterator[None]:
+        test, body, after = (self.function.append_basic_block() for _ in range(3))
+        self.builder.branch(test)
+        self.builder.position_at_end(test)
+        self.builder.cbranch(condition().raw, body, after)
+        self.builder.position_at_end(body)
+        yield
+        self.builder.branch(test)
+        self.builder.position_at_end(after)
+
+    def range(self, start: Traced | int, stop: Traced | int, step: Traced | int = 1) -> Iterator[Traced]:
+        index = self.variable(start)
+        with self.loop(lambda: index.value < stop):
+            current = index.value
+            yield current
+            index.value = current + step
+
+    def vectors(self) -> Iterator[Traced]:
+        """The start of each vector in the span. The last may run past its end, which suits only our own buffers."""
+        return self.range(0, self.count, LANES)
+
+    def runs(self, start: Traced | int, stop: Traced) -> Iterator[tuple[Traced, int]]:
+        """(index, lanes) that cover exactly [start, stop), for the caller's buffers. The last two runs may overlap."""
+        with self.either(stop - start >= LANES) as (long, short):
+            with long:
+                for index in self.range(start, stop, LANES):
+                    yield self.minimum(index, stop - LANES), LANES
+            with short:
+                for index in self.range(start, stop):
+                    yield index, 1
+
+    def lanes_of(self, mask: Traced) -> Iterator[Traced]:
+        """The index of each lane that is true."""
+        bits = self.variable(mask.view(ir.IntType(mask.lanes), 0).to(I64, signed=False))
+        with self.loop(lambda: bits.value != 0):
+            yield bits.value.intrinsic("cttz", self.constant(0, BIT))
+            bits.value = bits.value & (bits.value - 1)
+
+    def when(self, condition: Traced) -> Any:
+        return self.builder.if_then(condition.raw)
+
+    def either(self, condition: Traced) -> Any:
+        return self.builder.if_else(condition.raw)
+
+    def finish_if(self, condition: Traced) -> None:
+        with self.when(condition):
+            self.builder.branch(self._exit)
+
+    def source(self) -> str:
+        self._entry.branch(self._start)
+        self.builder.branch(self._exit)
+        self.builder.position_at_end(self._exit)
+        self.builder.ret(self.tail(0).raw)
+        return str(self.function.module)
+
+
+_compiling = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    # A child forked in mid-compile would inherit LLVM's locks, held by a thread that it doesn't have.
+    os.register_at_fork(
+        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
+    )
+
+
+def compile_stage(write: Callable[..., None], *variant: Hashable) -> tuple[int, str]:
+    """The stage's address, and the `struct` format of its parameters."""
+    with _compiling:
+        code = Code(write.__name__)
+        write(code, *variant)
+        return machine.compile_function(code.source(), write.__name__), code.format
+
+
+def stage(write: Callable[..., None]) -> Callable[..., Packer]:
+    """Turn `write(code, *variant)` into `packer(*variant)`, which compiles each variant once."""
+    packers: dict[tuple[Hashable, ...], Packer] = {}
+
+    @wraps(write)
+    def packer(*variant: Hashable) -> Packer:
+        if variant not in packers:
+            with _compiling:
+                if variant not in packers:
+                    address, layout = compile_stage(write, *variant)
+                    packers[variant] = partial(struct.Struct("=Q" + layout).pack, address)
+        return packers[variant]
+
+    return packer

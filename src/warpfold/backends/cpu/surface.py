@@ -1,0 +1,134 @@
+"""Pixels in memory: how Python describes them to a stage, and how the stage reads and writes them."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...steps import Canvas, Form, clip
+from .stage import Code
+from .traced import F16, F32, F64, I8, I16, I32, POINTER, Traced, join, pack
+
+_KINDS = {"B": I8, "b": I8, "H": I16, "h": I16, "e": F16, "f": F32, "d": F64}
+
+
+class Layout(NamedTuple):
+    """What a stage is compiled for."""
+
+    type: str
+    """NumPy's character for the element type."""
+    item: int
+    arrangement: str
+    """Along a row: "planar", "packed" (channels interleaved), "backwards" (packed, last channel first), "strided"."""
+    group: int
+    """How many channels are handled together."""
+
+
+class Surface(NamedTuple):
+    layout: Layout
+    fields: tuple[int, int, int, int, int, int]
+    """The address; the strides of x, y, z and the channel, in bytes; the number of channels."""
+
+    def moved(self, corner: Canvas) -> "Surface":
+        address, x, y, z, channel, channels = self.fields
+        address += corner[0] * x + corner[1] * y + (corner[2] * z if len(corner) == 3 else 0)
+        return Surface(self.layout, (address, x, y, z, channel, channels))
+
+
+@cache
+def _layout(dtype: np.dtype[Any], x: int, channel: int, channels: int) -> Layout:
+    """Strides that can't matter are passed as 0, which keeps the cache small."""
+    item = dtype.itemsize
+    if x == item:
+        arrangement = "planar"
+    elif channels <= 4 and x == channels * item and abs(channel) == item:
+        arrangement = "packed" if channel > 0 else "backwards"
+    else:
+        arrangement = "strided"
+    return Layout(dtype.char, item, arrangement, channels if channels <= 4 else 1)
+
+
+def surface(address: int, dtype: np.dtype[Any], x: int, y: int, z: int, channel: int, channels: int) -> Surface:
+    layout = _layout(dtype, x if 0 < x <= 32 else 0, channel if -8 <= channel <= 8 else 0, channels)
+    return Surface(layout, (address, x, y, z, channel, channels))
+
+
+def of_array(array: NDArray[Any]) -> Surface:
+    strides = array.strides
+    z = strides[0] if len(strides) == 4 else 0
+    return surface(array.ctypes.data, array.dtype, strides[-2], strides[-3], z, strides[-1], array.shape[-1])
+
+
+def size_of(form: Form) -> int:
+    canvas = form.canvas
+    return canvas[0] * canvas[1] * (canvas[2] if len(canvas) == 3 else 1) * form.channels * form.encoding.dtype.itemsize
+
+
+def dense(address: int, form: Form, planar: bool) -> Surface:
+    canvas, channels, encoding = form
+    item = encoding.dtype.itemsize
+    x = item if planar else item * channels
+    channel = size_of(form) // channels if planar else item
+    return surface(address, encoding.dtype, x, x * canvas[0], x * canvas[0] * canvas[1], channel, channels)
+
+
+class Memory:
+    """A surface as a stage sees it. It declares the surface's `fields` as the stage's next parameters."""
+
+    def __init__(self, code: Code, layout: Layout) -> None:
+        self.code, self.layout = code, layout
+        self.address = code.parameter(POINTER)
+        *self.strides, self.channel_stride, self.channels = code.parameters(5)
+        self.kind = _KINDS[layout.type]
+        if layout.arrangement != "strided":
+            self.strides[0] = code.count.like(layout.item * (1 if layout.arrangement == "planar" else layout.group))
+
+    def at(self, *indices: Traced | int) -> Traced:
+        """The address of the pixel at x, y and z."""
+        return self.address + sum(stride * index for stride, index in zip(self.strides, indices))
+
+    def groups(self) -> Iterator[Traced | int]:
+        """The first channel of each group."""
+        return iter([0]) if self.layout.group > 1 else self.code.range(0, self.channels)
+
+    def to_floats(self, stored: Traced) -> Traced:
+        return (stored if stored.is_float else stored.to(I32, signed=self.layout.type.islower())).to(F32)
+
+    def read(self, pixel: Traced, first: Traced | int, lanes: int) -> list[Traced]:
+        """A group's channels, as floats in the stored units, for `lanes` pixels of a row."""
+        _, item, arrangement, group = self.layout
+        if arrangement in ("packed", "backwards"):
+            backwards = arrangement == "backwards"
+            elements = (pixel + (1 - group) * item * backwards).load(self.kind, lanes * group)
+            stored = [elements.shuffle(range(c, lanes * group, group)) for c in range(group)][:: -1 if backwards else 1]
+        else:
+            starts = [pixel + self.channel_stride * (first + c) for c in range(group)]
+            if arrangement == "planar":
+                stored = [start.load(self.kind, lanes) for start in starts]
+            else:
+                stored = [pack([(s + self.strides[0] * n).load(self.kind) for n in range(lanes)]) for s in starts]
+        return [self.to_floats(channel) for channel in stored]
+
+    def write(self, pixel: Traced, first: Traced | int, values: Sequence[Traced]) -> None:
+        """The reverse of `read`. Integers are rounded and saturated."""
+        stored = [self._from_floats(value) for value in values]
+        group, lanes = len(stored), stored[0].lanes
+        if self.layout.arrangement == "packed":
+            pixel.store(join(stored).shuffle([c * lanes + n for n in range(lanes) for c in range(group)]))
+            return
+        for c, channel in enumerate(stored):
+            start = pixel + self.channel_stride * (first + c)
+            if self.layout.arrangement == "planar":
+                start.store(channel)
+            else:
+                for n in range(lanes):
+                    (start + self.strides[0] * n).store(channel[n])
+
+    def _from_floats(self, value: Traced) -> Traced:
+        if self.layout.type in "efd":
+            return value.to(self.kind)
+        limits = np.iinfo(self.layout.type)
+        value = clip(self.code, value + 0.5, limits.min, limits.max)
+        return (self.code.floor(value) if limits.min else value).to(I32).to(self.kind)

@@ -1,0 +1,99 @@
+"""Stages that move runs of a row: into the tile, out of it, or straight from source to destination."""
+
+from collections.abc import Iterator
+
+from .machine import LANES
+from .stage import Code, stage
+from .surface import Layout, Memory
+from .traced import F32, I8, POINTER, Traced
+
+
+class Run:
+    """The part of a span that a whole-pixel, axis-aligned map finds in the source.
+
+    For each of three axes it declares: the source's size, the index that output index 0 reads, and a step of 1 or -1.
+    With steps of 0, every span reads forwards from the same start.
+    """
+
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        (width, x, self.step), (height, y, y_step), (depth, z, z_step) = (code.parameters(3) for _ in range(3))
+        self.x, self.y, self.z = x + self.step * code.x, y + y_step * code.y, z + z_step * code.z
+        entry = code.where(self.step >= 0, -self.x, self.x - width + 1)
+        inside = (self.y >= 0) & (self.y < height) & (self.z >= 0) & (self.z < depth)
+        self.start = code.maximum(entry, 0)
+        self.stop = code.where(inside, code.minimum(entry + width, code.count), 0)
+
+    def directions(self) -> Iterator[bool]:
+        """Emit the caller's code twice, for a run that goes forwards and one that goes backwards."""
+        with self.code.either(self.step >= 0) as branches:
+            for branch, backwards in zip(branches, (False, True)):
+                with branch:
+                    yield backwards
+
+    def column(self, index: Traced, lanes: int, backwards: bool) -> Traced:
+        """The leftmost source column of the pixels that start at `index` in the span."""
+        return self.x - index - (lanes - 1) if backwards else self.x + index
+
+
+def clear(code: Code, channels: Traced, start: Traced | int, stop: Traced) -> None:
+    """Zero lanes that no sampler will write. Left to go round the formulas, they could decay to slow denormals."""
+    for channel in code.range(0, channels):
+        for index in code.range(start, stop, LANES):
+            code.plane(channel, index).store(code.constant(0).spread(LANES))
+
+
+@stage
+def load(code: Code, layout: Layout) -> None:
+    source, run = Memory(code, layout), Run(code)
+    scale, offset = code.parameters(2, F32)
+    whole = (run.start == 0) & (run.stop == code.count)
+    clear(code, source.channels, code.where(whole, code.count & -LANES, 0), code.count)
+    for backwards in run.directions():
+        for first in source.groups():
+            for index, lanes in code.runs(run.start, run.stop):
+                pixel = source.at(run.column(index, lanes, backwards), run.y, run.z)
+                for c, value in enumerate(source.read(pixel, first, lanes)):
+                    value = value.shuffle(range(lanes)[::-1]) if backwards else value
+                    code.plane(first + c, index).store(value * scale + offset)
+
+
+@stage
+def store(code: Code, layout: Layout) -> None:
+    destination = Memory(code, layout)
+    span, low = code.parameters(2, F32)
+    for first in destination.groups():
+        for index, lanes in code.runs(0, code.count):
+            values = [code.plane(first + c, index).load(F32, lanes) * span + low for c in range(layout.group)]
+            destination.write(destination.at(code.x + index, code.y, code.z), first, values)
+
+
+class Units:
+    """A surface whose values are only moved, as planes of units: whole pixels if they are packed, else elements.
+
+    It declares the address and the strides of x, y, z and the plane.
+    """
+
+    def __init__(self, code: Code) -> None:
+        self.address = code.parameter(POINTER)
+        *self.strides, self.plane_stride = code.parameters(4)
+
+    def at(self, plane: Traced, *indices: Traced) -> Traced:
+        return self.address + sum((s * index for s, index in zip(self.strides, indices)), self.plane_stride * plane)
+
+
+@stage
+def copy(code: Code, unit: int) -> None:
+    """Both surfaces have their units side by side."""
+    source, destination, planes, run = Units(code), Units(code), code.parameter(), Run(code)
+    code.finish_if(run.start >= run.stop)
+    for backwards in run.directions():
+        for plane in code.range(0, planes):
+            reads, writes = source.at(plane, run.x.like(0), run.y, run.z), destination.at(plane, code.x, code.y, code.z)
+            if not backwards:
+                code.copy(writes + run.start * unit, reads + (run.x + run.start) * unit, (run.stop - run.start) * unit)
+                continue
+            for index, lanes in code.runs(run.start, run.stop):
+                units = (reads + run.column(index, lanes, True) * unit).load(I8, lanes * unit)
+                order = [lane * unit + byte for lane in reversed(range(lanes)) for byte in range(unit)]
+                (writes + index * unit).store(units.shuffle(order))

@@ -1,0 +1,131 @@
+"""Stages that interpolate the source at any positions."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from llvmlite import ir
+
+from ...steps.sampling import fold
+from .machine import LANES
+from .positions import Positions, Route
+from .stage import PLANE, Code, stage
+from .surface import Layout, Memory
+from .taps import Axis, tap_indices, tap_weights
+from .traced import F32, I32, I64, POINTER, Traced, every, join, pack, total
+from .transfer import clear
+
+
+@stage
+def warp(code: Code, route: Route, layout: Layout, kernel: str, border: str) -> None:
+    """The general case: any kernel, width, border, strides and size."""
+    positions, source = Positions(code, route), Memory(code, layout)
+    scale, offset = code.parameters(2, F32)
+    axes = [(Axis(code), code.parameter(POINTER)) for _ in range(route.dims)]
+
+    def taps(axis: int, weight: Traced, distance: Traced) -> Iterator[tuple[Traced, Traced]]:
+        """Nested loops over this axis's taps and those below, with their weight and distance in bytes."""
+        if axis < 0:
+            yield weight, distance
+            return
+        along, table = axes[axis]
+        for tap in code.range(0, along.count):
+            step = tap_indices(table, tap).load(I32, LANES).to(I64) * source.strides[axis]
+            yield from taps(axis - 1, weight * tap_weights(table, tap).load(F32, LANES), distance + step)
+
+    for index in code.vectors():
+        where = positions.at(index)
+        reached = every(abs(p - a.size * 0.5) < (a.size + a.width) * 0.5 for p, (a, _) in zip(where, axes)).any()
+        with code.either(reached | (border != "constant")) as (seen, painted_over):
+            with seen:
+                for position, (along, table) in zip(where, axes):
+                    along.write_taps(table, position, kernel, border)
+                for first in source.groups():
+                    sums = [code.variable(offset, lanes=LANES) for _ in range(layout.group)]
+                    starts = [source.address + source.channel_stride * (first + c) for c in range(layout.group)]
+                    for weight, distance in taps(route.dims - 1, scale, code.count.like(0)):
+                        lanes = [distance[lane] for lane in range(LANES)]
+                        for running, start in zip(sums, starts):
+                            stored = pack([(start + lane).load(source.kind) for lane in lanes])
+                            running.value = running.value + source.to_floats(stored) * weight
+                    for c, running in enumerate(sums):
+                        code.plane(first + c, index).store(running.value)
+            with painted_over:
+                clear(code, source.channels, index, index + 1)
+
+
+def pair_bytes(layout: Layout) -> tuple[int, int]:
+    """The size of two neighbouring pixels (of one channel, if planar), and of the load that fetches them."""
+    size = 2 * layout.item * (1 if layout.arrangement == "planar" else layout.group)
+    return size, max(4, 1 << (size - 1).bit_length())
+
+
+def _fetch(start: Traced, offsets: Sequence[Traced], size: int) -> list[Traced]:
+    """Load `size` bytes at each offset. Return a vector of their first words, one of their second words, and so on."""
+    words = size // 4
+    if size <= 8:
+        loaded = pack([(start + offset).load(ir.IntType(size * 8)) for offset in offsets]).view(I32, LANES * words)
+    else:
+        loaded = join([(start + offset).load(I32, words) for offset in offsets])
+    return [loaded.shuffle(range(word, LANES * words, words)) for word in range(words)]
+
+
+def _element(source: Memory, words: Sequence[Traced], byte: int) -> Traced:
+    """The element that starts at this byte of what `_fetch` loaded."""
+    word, bits = words[byte // 4], source.layout.item * 8
+    if bits == 64:
+        halves = [lane + half for lane in range(LANES) for half in (0, LANES)]
+        return source.to_floats(word.shuffle(halves, words[byte // 4 + 1]).view(source.kind, LANES))
+    if source.layout.type in "BH":
+        return ((word >> 8 * (byte % 4)) & (1 << bits) - 1).to(F32)
+    return source.to_floats((word >> 8 * (byte % 4)).to(ir.IntType(bits)).view(source.kind))
+
+
+@stage
+def warp_pairs(code: Code, route: Route, layout: Layout, border: str) -> None:
+    """Plain linear interpolation, fetching both neighbours in a row with one load.
+
+    That load may be longer than the pair. The upper row's runs on towards the lower row, and the lower row's starts
+    early, so both stay inside the source if it has two rows and two columns, and rows go forwards in memory.
+    Offsets have 32 bits.
+    """
+    positions = Positions(code, route)
+    sizes, source = positions.sizes(), Memory(code, layout)
+    scale, offset = code.parameters(2, F32)
+    offsets, fractions = code.stack(PLANE), code.stack(PLANE * route.dims)
+    start, stop = code.variable(code.count), code.variable(0)
+
+    # Addresses first, in a loop of their own: the loads below then never wait for arithmetic.
+    for index in code.vectors():
+        where, distances = positions.at(index), []
+        for axis, (position, size) in enumerate(zip(where, sizes)):
+            along = fold(code, position, size, border) - 0.5
+            cell = code.minimum(along.to(I32), size.to(I32) - 2)
+            (fractions + axis * PLANE + index * 4).store(along - cell.to(F32))
+            distances.append(cell * source.strides[axis].to(I32))
+        (offsets + index * 4).store(total(distances))
+        reached = every(abs(p - size * 0.5) < size * 0.5 + 0.5 for p, size in zip(where, sizes)).any()
+        reached |= border != "constant"
+        start.value = code.where(reached, code.minimum(start.value, index), start.value)
+        stop.value = code.where(reached, index + LANES, stop.value)
+    clear(code, source.channels, 0, start.value)
+    clear(code, source.channels, code.maximum(start.value, stop.value), code.count)
+
+    pair, fetched = pair_bytes(layout)
+    planar, backwards = layout.arrangement == "planar", layout.arrangement == "backwards"
+    for first in code.range(0, source.channels) if planar else [code.count.like(0)]:
+        base = source.address + (source.channel_stride * first if planar else backwards * (layout.item - pair // 2))
+        for index in code.range(start.value, stop.value, LANES):
+            lanes = [(offsets + index * 4 + lane * 4).load(I32).to(I64) for lane in range(LANES)]
+            right, *others = [(fractions + axis * PLANE + index * 4).load(F32, LANES) for axis in range(route.dims)]
+            sums = [offset] * (1 if planar else layout.group)
+            for corner in itertools.product((0, 1), repeat=route.dims - 1):
+                early = (fetched - pair) * corner[0]
+                row, share = base + -early, scale
+                for far, stride, fraction in zip(corner, source.strides[1:], others):
+                    row, share = (row + stride, share * fraction) if far else (row, share - share * fraction)
+                words, second = _fetch(row, lanes, fetched), share * right
+                for c in range(len(sums)):
+                    a, b = (_element(source, words, early + c * layout.item + side) for side in (0, pair // 2))
+                    sums[c] = sums[c] + a * (share - second) + b * second
+            for c, value in enumerate(sums[::-1] if backwards else sums):
+                code.plane(first + c, index).store(value)

@@ -1,0 +1,174 @@
+"""The pipeline that users call."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+from ..arguments import Parser, integer, number, one_of, optional, pair, suggestion
+from ..steps import Form
+from ..targets import BboxParams, KeypointParams
+from ..transforms.base import Transform, fire_in_turn
+from ..transforms.containers import Container, Transforms
+from ..transforms.fields import Flag, Probability, interpolation
+from ..transforms.frame import Contents, Frame
+from ..transforms.rng import Rng, mix
+from .sample import ROLES, Sample
+from .stream import Stream
+
+
+def _params(kind: type) -> Parser:
+    def parse(value: Any) -> Any:
+        if not isinstance(value, Mapping | kind):
+            raise TypeError(f"expected {kind.__name__} or a dict of its arguments, not {value!r}")
+        return kind(**value) if isinstance(value, Mapping) else value
+
+    return optional(parse)
+
+
+def _roles(value: Any) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise TypeError(f"expected a dict from names to targets, not {value!r}")
+    roles = {name: one_of(*ROLES)(role) for name, role in value.items()}
+    for name, role in roles.items():
+        if ROLES.get(name, role) != role or name in ("key", "out", "force_apply"):
+            raise ValueError(f"the name {name!r} has a meaning already")
+    return roles
+
+
+def _value_range(value: Any) -> tuple[float, float]:
+    low, high = pair(number())(value)
+    if low == high:
+        raise ValueError(f"the range {value} is empty")
+    return float(low), float(high)
+
+
+_WHOLE_CALL = ("bbox_params", "keypoint_params", "additional_targets", "fuse", "backend", "antialias", "value_range")
+"""Arguments that hold for the whole call, so that a nested Compose can't have its own."""
+
+
+@dataclass
+class Compose(Container):
+    """Apply the transforms in order, fused into as few passes as their meaning allows.
+
+    seed: fixes the draws. See `__call__` for `key`.
+    strict: refuse keys that are neither targets nor label fields, which otherwise pass through.
+    is_check_shapes: refuse images and masks of different sizes. If False, each is drawn for at its own size.
+    mask_interpolation: overrides that of every transform inside.
+    fuse: False runs one step at a time, which defines the meaning.
+    backend: "cpu" is generated vector code, and "array" is plain NumPy.
+    antialias: widen each kernel by as much as its pass shrinks the image.
+    value_range: black and white of a float image, or None if colour steps must never clamp.
+    """
+
+    transforms: Transforms
+    bbox_params: Annotated[BboxParams | Any, _params(BboxParams)] = None
+    keypoint_params: Annotated[KeypointParams | Any, _params(KeypointParams)] = None
+    additional_targets: Annotated[dict[str, str] | None, optional(_roles)] = None
+    p: Probability = 1.0
+    is_check_shapes: Flag = True
+    strict: Flag = False
+    mask_interpolation: Annotated[str | Any, optional(interpolation)] = None
+    seed: Annotated[int | None, optional(integer())] = None
+    save_applied_params: Annotated[bool, one_of(False)] = False
+    _: KW_ONLY
+    fuse: Flag = True
+    backend: Annotated[str, one_of("auto", "cpu", "array")] = "auto"
+    antialias: Flag = False
+    threads: Annotated[int, one_of(1)] = 1
+    value_range: Annotated[tuple[float, float] | None, optional(_value_range)] = (0.0, 1.0)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "seed":
+            self._stream = Stream(self.seed)
+
+    def _check(self) -> None:
+        fields = [
+            field
+            for params in (self.bbox_params, self.keypoint_params)
+            if params
+            for field in params.label_fields or ()
+        ]
+        for field in fields:
+            if field in ROLES or fields.count(field) > 1:
+                raise ValueError(f"the label field {field!r} is a target, or is named twice")
+
+    def __call__(
+        self, *args: Any, force_apply: bool = False, key: Any = None, out: Any = None, **data: Any
+    ) -> dict[str, Any]:
+        """Augment the targets in `data`, and return them with its other keys untouched.
+
+        key: an integer, a string or a tuple of them. The same seed and key give the same draw, anywhere.
+        out: the array or tensor to write the image into, or a dict of them by target.
+        force_apply: ignore this pipeline's own `p`.
+        """
+        sample = self._admit(args, data)
+        seed = self._stream.next() if key is None else mix(self._stream.keyed, key)
+        data.update(sample.run(seed, force_apply, out))
+        return data
+
+    def explain(self, *args: Any, force_apply: bool = False, key: Any = None, **data: Any) -> str:
+        """The passes that this call would run, and why each one ends. It uses up no draw."""
+        sample = self._admit(args, data)
+        return sample.explain(self._stream.peek() if key is None else mix(self._stream.keyed, key), force_apply)
+
+    def set_random_seed(self, seed: int | None) -> None:
+        self.seed = seed
+
+    def add_targets(self, additional_targets: Mapping[str, str] | None) -> None:
+        self.additional_targets = {**(self.additional_targets or {}), **(additional_targets or {})}
+
+    def _admit(self, args: tuple[Any, ...], data: dict[str, Any]) -> Sample:
+        if args:
+            raise TypeError("Compose: pass targets by name, as in augment(image=image)")
+        if self._changed:
+            self._settle()
+        if self.strict:
+            known = {*ROLES, *(self.additional_targets or ())}
+            known.update(*(params.label_fields or () for params in (self.bbox_params, self.keypoint_params) if params))
+            for name in data.keys() - known:
+                raise ValueError(f"Compose: with strict=True, {name!r} is not a target{suggestion(name, known)}")
+        return Sample(self, data)
+
+    def _draw(self, rng: Rng, form: Form, contents: Contents, force: bool) -> Frame:
+        frame = Frame(form, contents, self)
+        if force or self.p == 1 or rng.random() < self.p:
+            self._fire(rng, frame)
+        return frame
+
+    def _fire_members(self, rng: Rng, frame: Frame) -> None:
+        if frame.pipeline is not self:
+            for name in _WHOLE_CALL:
+                if getattr(self, name) not in (getattr(Compose, name), getattr(frame.pipeline, name), {}):
+                    raise ValueError(f"Compose: set {name} on the outermost pipeline, not on a nested one")
+            if self.seed is not None:
+                rng = rng.child(self._stream.keyed)
+        outer = frame.mask_kernel
+        frame.mask_kernel = outer or self.mask_interpolation
+        fire_in_turn(self.transforms, rng, frame)
+        frame.mask_kernel = outer
+
+
+_UNSEEDED = Stream(None)
+
+
+def _call_alone(transform: Transform, *args: Any, force_apply: bool = False, **data: Any) -> dict[str, Any]:
+    pipeline = object.__new__(_Alone)
+    vars(pipeline).update(transforms=[transform], _forced=force_apply)
+    return pipeline(*args, **data)
+
+
+class _Alone(Compose):
+    """The default pipeline around one transform, made without parsing any arguments."""
+
+    _stream = _UNSEEDED
+    _forced: bool
+
+    def _fire_members(self, rng: Rng, frame: Frame) -> None:
+        if self._forced:
+            self.transforms[0]._fire(rng.child(0), frame)
+        else:
+            fire_in_turn(self.transforms, rng, frame)
+
+
+Transform._alone = _call_alone

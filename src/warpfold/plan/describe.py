@@ -1,0 +1,34 @@
+"""A plan in words."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from ..steps import Form
+from .passes import Pass
+
+
+def describe(passes: Sequence[Pass]) -> list[str]:
+    lines = []
+    for number, one in enumerate(passes, 1):
+        outcome = _form(one.result) if one.stores else "nothing stored"
+        names = ", ".join(name for name, _ in groupby(step.by for step in one.steps))
+        lines.append(f"pass {number}: {_form(one.source)} -> {outcome}, {_sampling(one)}")
+        if names:
+            lines.append(f"  steps: {names}")
+        if one.measures:
+            lines.append(f"  measures: {', '.join(measure.statistic for measure in one.measures)}")
+        lines.append(f"  ends: {one.reason}")
+    return lines
+
+
+def _form(form: Form) -> str:
+    return "x".join(map(str, (*reversed(form.canvas), form.channels))) + f" {form.encoding.dtype}"
+
+
+def _sampling(one: Pass) -> str:
+    if one.filter:
+        return "x".join(str(len(weights)) for weights in reversed(one.filter.weights)) + " filter"
+    if not one.kernel:
+        return "whole pixels"
+    widened = one.kernel not in ("nearest", "area") and max(one.widths) > 1
+    return f"one {'antialiased ' if widened else ''}{one.kernel} resampling"

@@ -1,0 +1,131 @@
+"""One pass from the steps that fuse: their maps composed, and each border kept where it was written."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from ..steps import Canvas, Encoding, Erase, Fill, Filter, Form, Map, Math, Matrix, Pixel, Step, Steps, Value, formula
+from ..steps.matrix import IDENTITY, apply, jacobian, multiply, translation
+from ..steps.sampling import KERNELS
+from .passes import Bend, Colour, Paint, Pass
+
+# Nearest sampling often lands exactly between two pixels. A nudge, made on each map's own canvas, breaks the tie
+# the same way whatever flips are composed with it, and whatever the rounding.
+_NUDGE = {dims: translation((1e-7,) * dims) for dims in (2, 3)}
+
+
+@formula("linear")
+def _unchanged(xp: Math, value: Value) -> Value:
+    return value
+
+
+def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pass:
+    canvas, channels, encoding = source
+    dims = len(canvas)
+    identity = IDENTITY[dims]
+
+    # Forwards: the form that each step receives, and the leading crops and flips, which only narrow the source.
+    received = []
+    leading, lead, window, cropped = True, 0, identity, canvas
+    neighbourhood = None
+    for step in steps:
+        received.append((canvas, channels, encoding))
+        if type(step) is Map:
+            canvas = step.canvas
+            if leading and not step.kernel and not step.border:
+                window = step.matrix if window is identity else multiply(window, step.matrix)
+                cropped = canvas
+            else:
+                leading = False
+        elif type(step) is Pixel:
+            channels, encoding = step.channels or channels, step.encoding or encoding
+            leading = leading and not step.formula.positional
+        else:
+            leading = False
+            if type(step) is Filter:
+                neighbourhood = step
+        lead += leading
+
+    # Backwards: where an output pixel lies on each canvas.
+    blends = kernel is not None and kernel != "nearest"
+    operations: list[Paint | Colour] = []
+    bends: list[Bend] = []
+    matrix, border = identity, "replicate" if kernel else "constant"
+    for index in range(len(steps) - 1, -1, -1):
+        step = steps[index]
+        size, count, stored_as = received[index]
+        if type(step) is Pixel:
+            place = (len(bends), matrix) if step.formula.positional else None
+            operations.append(Colour(step, count, step.formula.clamps and stored_as.bounded, place))
+        elif type(step) is Map:
+            own = multiply(_NUDGE[dims], step.matrix) if step.kernel == "nearest" else step.matrix
+            matrix = own if matrix is identity else multiply(own, matrix)
+            if step.border == "constant":
+                edges = _footprint(matrix, canvas, size, kernel, antialias) if blends else None
+                values = _stored(step, step.fill, count, stored_as)
+                operations.append(Paint((len(bends), matrix), size, False, values, stored_as, edges))
+            if step.border and index == lead:
+                border = step.border
+            elif step.border and step.border != "constant":
+                bends.append(Bend((len(bends), matrix), size, step.border))
+                matrix = identity
+        elif type(step) is Erase and step.fill is not None:
+            inside = multiply(translation([-start for start in step.corner]), matrix)
+            values = _stored(step, step.fill, count, stored_as)
+            operations.append(Paint((len(bends), inside), step.size, True, values, stored_as, None))
+    if blends and operations and source.encoding.integer and KERNELS[kernel or ""].overshoots:
+        # Step by step, storing as integers would have cut the overshoot off.
+        operations.append(Colour(Pixel(_unchanged), source.channels, source.encoding.dtype.kind == "u", None))
+    operations.reverse()
+
+    corner = None
+    if window is not identity:
+        start, end = apply(window, (0,) * dims), apply(window, cropped)
+        corner = tuple(map(int, map(min, start, end)))
+        source = Form(tuple([int(abs(b - a)) for a, b in zip(start, end)]), source.channels, source.encoding)
+        if any(corner):
+            matrix = multiply(translation([-start for start in corner]), matrix)
+    whole_way = matrix
+    for bend in reversed(bends):
+        whole_way = multiply(whole_way, bend.place[1])
+    widths = _footprint(whole_way, canvas, source.canvas, kernel, antialias)
+    result = Form(canvas, channels, encoding)
+    return Pass(
+        steps, source, corner, result, bends, (len(bends), matrix), border, kernel, widths, neighbourhood, operations
+    )
+
+
+def _footprint(matrix: Matrix, output: Canvas, canvas: Canvas, kernel: str | None, antialias: bool) -> Sequence[float]:
+    """How many pixels of `canvas` the kernel takes as one, on each axis."""
+    if kernel != "area" and not antialias:
+        return (1.0,) * len(canvas)
+    least = 1e-3 if kernel == "area" else 1.0
+    return [min(max(least, math.hypot(*row)), size) for row, size in zip(jacobian(matrix, output), canvas)]
+
+
+def _stored(step: Step, fill: Fill, channels: int, encoding: Encoding) -> tuple[float, ...]:
+    try:
+        return _per_channel(fill, channels, encoding)
+    except ValueError as error:
+        raise ValueError(f"{step.by}: {error}") from None
+
+
+@lru_cache(maxsize=1024)
+def _per_channel(fill: Fill, channels: int, encoding: Encoding) -> tuple[float, ...]:
+    values = fill if isinstance(fill, tuple) else (fill,)
+    if len(set(values)) == 1:
+        values = values[:1] * channels
+    if len(values) != channels:
+        raise ValueError(f"the fill {fill} has {len(values)} values for {channels} channels")
+    dtype = encoding.dtype
+    if encoding.integer:
+        values = tuple(map(round, values))
+        low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        fits = low <= min(values) and max(values) <= high
+    else:
+        fits = max(map(abs, values)) <= float(np.finfo(dtype).max)
+    if not fits:
+        raise ValueError(f"{dtype} can't hold the fill {fill}")
+    return values

@@ -1,0 +1,40 @@
+"""What an image is, apart from its pixels and their place in memory."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Canvas = tuple[int, ...]
+"""Sizes in pixels, x first: (width, height) or (width, height, depth)."""
+
+MAX_SIDE = 1 << 23
+"""Up to here float32 holds every pixel's centre exactly."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Encoding:
+    """How stored values relate to those that formulas see: `stored = low + span * seen`."""
+
+    dtype: np.dtype[Any]
+    low: float
+    span: float
+    bounded: bool
+    """Whether colour steps clamp what they see to 0..1."""
+    integer: bool
+
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def of(dtype: np.dtype[Any], value_range: tuple[float, float] | None = (0.0, 1.0)) -> "Encoding":
+        """Integers span their type's range; floats span `value_range`, or are unbounded without one."""
+        if dtype.kind in "iu":
+            return Encoding(dtype, 0.0, float(np.iinfo(dtype).max), True, True)
+        low, high = value_range or (0.0, 1.0)
+        return Encoding(dtype, low, high - low, value_range is not None, dtype.kind == "b")
+
+
+class Form(NamedTuple):
+    canvas: Canvas
+    channels: int
+    encoding: Encoding

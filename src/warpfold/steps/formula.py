@@ -1,0 +1,67 @@
+"""Formulas: plain Python over a tiny namespace, so that every back end can run or trace the same function."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+Value = Any
+"""A number for each pixel: an array, or a traced vector. It has Python's arithmetic, comparisons, `abs`, `&`, `|`."""
+
+Texture = Literal["linear", "smooth", "stepped", "noise"]
+
+
+class Math(Protocol):
+    """What a formula receives as `xp`."""
+
+    position: Sequence[Value]
+    """The pixel's centre, on the canvas where the step was written. Only for `positional` formulas."""
+    channel: Value
+    """The channel's index, as 32 bits. Only for formulas that don't mix channels."""
+    seed: Value
+    """The step's seed, as 32 bits."""
+
+    def where(self, condition: Value, a: Value, b: Value) -> Value: ...
+    def floor(self, a: Value) -> Value: ...
+    def sqrt(self, a: Value) -> Value: ...
+    def exp(self, a: Value) -> Value: ...
+    def log(self, a: Value) -> Value: ...
+    def sin(self, a: Value) -> Value: ...
+
+    def minimum(self, a: Value, b: Value) -> Value:
+        """The lesser, or `b` where `a` is NaN."""
+
+    def maximum(self, a: Value, b: Value) -> Value:
+        """The greater, or `b` where `a` is NaN."""
+
+    def to_bits(self, a: Value) -> Value:
+        """A whole number as 32 unsigned bits, whose `+`, `*`, `^` and `>>` wrap around."""
+
+    def to_float(self, bits: Value) -> Value:
+        """The number that these bits count, which must be below 2 ** 24."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Formula:
+    function: Callable[..., Value]
+    texture: Texture
+    mixes: bool
+    clamps: bool
+    positional: bool
+
+
+def formula(
+    texture: Texture = "smooth", *, mixes: bool = False, clamps: bool = True, positional: bool = False
+) -> Callable[[Callable[..., Value]], Formula]:
+    """Declare `function(xp, value, *parameters)` a formula, in which black is 0 and white is 1.
+
+    texture: how it bears interpolation. The planner never moves a "stepped" or "noise" formula past one.
+    mixes: `value` is the list of all channels, and the result is such a list, or one value for all of them.
+    clamps: the result is clamped to 0..1, if the image has a range.
+    positional: it reads `xp.position`, as all noise does.
+    """
+    return lambda function: Formula(function, texture, mixes, clamps, positional or texture == "noise")
+
+
+def clip(xp: Math, value: Value, low: Value = 0.0, high: Value = 1.0) -> Value:
+    """Clamp to [low, high]. NaN becomes `low`, so a clipped index is always safe."""
+    return xp.minimum(xp.maximum(value, low), high)

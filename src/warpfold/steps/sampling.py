@@ -1,0 +1,81 @@
+"""What interpolation kernels and borders mean along one axis, as formulas that all back ends share."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .formula import Math, Value, clip
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Kernel:
+    weight: Callable[[Math, Value, Value], Value]
+    """`weight(xp, distance, width)`, where `width` is an output pixel's footprint in source pixels."""
+    radius: float
+    margin: float = 0.0
+    overshoots: bool = False
+
+    def reach(self, width: float) -> float:
+        """The distance at which the weight ends."""
+        return self.radius * width + self.margin
+
+    def taps(self, width: float) -> int:
+        return math.ceil(2 * (self.radius * width + self.margin) - 1e-9)
+
+
+def _tent(xp: Math, distance: Value, width: Value) -> Value:
+    return xp.maximum(1.0 - distance / width, 0.0)
+
+
+def _cubic(xp: Math, distance: Value, width: Value) -> Value:
+    """Keys' cubic with a = -0.75, as in OpenCV."""
+    t = xp.minimum(distance / width, 2.0)
+    return xp.where(t < 1.0, (t * 1.25 - 2.25) * t * t + 1.0, (t - 1.0) * (t - 2.0) * (t - 2.0) * -0.75)
+
+
+def _lanczos4(xp: Math, distance: Value, width: Value) -> Value:
+    t = clip(xp, distance / width, 1e-4, 4.0) * math.pi
+    return xp.sin(t) * xp.sin(t * 0.25) * 4.0 / (t * t)
+
+
+def _overlap(xp: Math, distance: Value, width: Value) -> Value:
+    """How much of a source pixel the output pixel covers."""
+    return clip(xp, width * 0.5 + 0.5 - distance, 0.0, xp.minimum(width, 1.0))
+
+
+KERNELS = {
+    "linear": Kernel(_tent, 1.0),
+    "cubic": Kernel(_cubic, 2.0, overshoots=True),
+    "lanczos4": Kernel(_lanczos4, 4.0, overshoots=True),
+    "area": Kernel(_overlap, 0.5, margin=0.5),
+}
+"""The kernels that blend. "nearest" selects, and has no weights."""
+
+
+def first_tap(xp: Math, position: Value, reach: Value) -> Value:
+    """The centre of the first pixel within `reach` of `position`."""
+    return xp.floor(position - reach + 0.5) + 0.5
+
+
+def _modulo(xp: Math, value: Value, period: Value) -> Value:
+    return value - xp.floor(value / period) * period
+
+
+def fold(xp: Math, position: Value, size: Value, border: str) -> Value:
+    """Bring any position, even NaN, to where the border shows it: between the outermost pixels' centres."""
+    if border == "wrap":
+        position = _modulo(xp, position, size)
+    elif border == "reflect":
+        position = size - abs(_modulo(xp, position, size * 2.0) - size)
+    elif border == "reflect_101":
+        inner = xp.maximum(size - 1.0, 1.0)
+        position = inner + 0.5 - abs(_modulo(xp, position - 0.5, inner * 2.0) - inner)
+    return clip(xp, position, 0.5, size - 0.5)
+
+
+def coverage(xp: Math, position: Value, size: Value, sharpness: Value) -> Value:
+    """The share of a sample that falls inside [0, size], across an edge `1 / sharpness` pixels wide.
+
+    Blending a clamped linear sample with a fill by this share equals interpolating with the fill as neighbour.
+    """
+    return clip(xp, xp.minimum(position, size - position) * sharpness + 0.5)

@@ -1,0 +1,109 @@
+"""Images and masks: borrowed as channels-last arrays, and handed back as they came."""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..steps import Encoding, Form
+from ..steps.form import MAX_SIDE
+from .tensors import is_tensor, to_array, to_tensor
+
+_IMAGE_TYPES, _MASK_TYPES = "BHefd", "?bBhHiIlLqQefd"
+
+
+class Delivery(NamedTuple):
+    """What ToTensorV2 asked for."""
+
+    transpose_mask: bool
+
+
+class Raster:
+    __slots__ = ("flat", "form", "given", "is_mask", "library", "name", "pixels")
+
+    def __init__(self, name: str, given: Any, is_mask: bool, value_range: tuple[float, float] | None) -> None:
+        self.name, self.given, self.is_mask = name, given, is_mask
+        if isinstance(given, np.ndarray):
+            self.library, pixels = "numpy", np.asarray(given)
+        elif is_tensor(given):
+            self.library, pixels = "torch", to_array(name, given)
+        elif (pillow := sys.modules.get("PIL.Image")) and isinstance(given, pillow.Image):
+            self.library, pixels = "pillow", np.asarray(given if is_mask else _in_colour(given))
+        else:
+            raise TypeError(
+                f"{name}: expected a NumPy array, a torch tensor or a PIL image, not {type(given).__name__}"
+            )
+
+        dtype = pixels.dtype
+        if dtype.char not in (_MASK_TYPES if is_mask else _IMAGE_TYPES):
+            expected = "integers, bools or floats" if is_mask else "uint8, uint16, float16, float32 or float64"
+            raise TypeError(f"{name}: expected {expected}, not {dtype}")
+        if not dtype.isnative or (self.library == "pillow" and dtype.kind == "b"):
+            # Pillow stores True as 255, which NumPy's bools don't expect.
+            dtype = dtype.newbyteorder("=")
+            pixels = pixels.view(np.uint8) != 0 if dtype.kind == "b" else pixels.astype(dtype)
+        if pixels.ndim not in (2, 3) or not pixels.size or max(pixels.shape) > MAX_SIDE:
+            axes = "(channels, height, width)" if self.library == "torch" else "(height, width, channels)"
+            raise ValueError(
+                f"{name}: expected the shape (height, width) or {axes}, each from 1 to {MAX_SIDE}, not {pixels.shape}"
+            )
+        self.flat = pixels.ndim == 2
+        if self.flat:
+            pixels = pixels[:, :, None]
+        elif self.library == "torch":
+            pixels = pixels.transpose(1, 2, 0)
+        self.pixels = pixels
+        height, width, channels = pixels.shape
+        self.form = Form((width, height), channels, Encoding.of(dtype, None if is_mask else value_range))
+
+    def prepare(self, form: Form, delivery: Delivery | None, out: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The array to hand back, which is `out`'s memory if given, and a channels-last view of it."""
+        (width, height), channels, encoding = form
+        planar = self.library == "torch" or (delivery is not None and (not self.is_mask or delivery.transpose_mask))
+        if channels == 1 and (self.flat or (self.form.channels > 1 and not planar)) and (self.is_mask or not delivery):
+            shape: tuple[int, ...] = height, width
+        else:
+            shape = (channels, height, width) if planar else (height, width, channels)
+        result = np.empty(shape, encoding.dtype) if out is None else self._buffer(out, shape, encoding.dtype)
+        return result, result[:, :, None] if len(shape) == 2 else result.transpose(1, 2, 0) if planar else result
+
+    def _buffer(self, out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+        name = f"out for {self.name}"
+        if not isinstance(out, np.ndarray) and not is_tensor(out):
+            raise TypeError(f"{name}: expected a NumPy array or a torch tensor, not {type(out).__name__}")
+        buffer = np.asarray(out) if isinstance(out, np.ndarray) else to_array(name, out)
+        if buffer.shape != shape or buffer.dtype != dtype:
+            raise ValueError(f"{name}: the result is {dtype} {shape}, but the buffer is {buffer.dtype} {buffer.shape}")
+        if not buffer.flags.writeable or any(size > 1 and not step for size, step in zip(shape, buffer.strides)):
+            raise ValueError(f"{name}: the buffer is read-only, or a broadcast view")
+        return buffer
+
+    def hand_back(self, result: NDArray[Any], delivery: Delivery | None) -> Any:
+        if delivery or self.library == "torch":
+            return to_tensor(result, self.given)
+        return _to_pillow(result, self.given, self.is_mask) if self.library == "pillow" else result
+
+
+def _in_colour(image: Any) -> Any:
+    """A palette's indices, or single bits, are not intensities."""
+    if image.mode in ("P", "PA"):
+        return image.convert("RGBA" if image.has_transparency_data else "RGB")
+    return image.convert("L") if image.mode == "1" else image
+
+
+def _to_pillow(result: NDArray[Any], like: Any, is_mask: bool) -> Any:
+    """A PIL image, or the array itself if Pillow has no mode for it (three channels of floats, say)."""
+    from PIL import Image
+
+    channels = result.shape[2] if result.ndim == 3 else 1
+    if result.dtype != np.uint8:
+        return Image.fromarray(result) if channels == 1 else result
+    if channels == len(like.getbands()) and like.mode not in ("1", "P", "PA"):
+        return Image.frombytes(like.mode, result.shape[1::-1], result.tobytes())
+    if channels > 4:
+        return result
+    image = Image.fromarray(result)
+    if is_mask and like.mode == "P" and (palette := like.getpalette()):
+        image.putpalette(palette)
+    return image

@@ -1,0 +1,1 @@
+"""What users write. A transform draws its parameters and returns steps; it touches no pixel and no label."""

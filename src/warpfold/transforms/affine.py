@@ -1,0 +1,182 @@
+"""Turning, scaling, shearing and shifting about the centre."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, Protocol
+
+from ..arguments import number, one_of, optional, pair, per_axis
+from ..steps import Canvas, Map, Matrix, Steps
+from ..steps.matrix import IDENTITY, apply, invert, multiply, translation
+from .base import Transform
+from .crops import crop
+from .fields import Border, Fill, Flag, Interpolation, Pair, Probability, Symmetric, fixed, symmetric
+from .frame import Frame
+from .pads import Bordered
+from .rng import Rng
+
+RotateMethod = Annotated[str, one_of("largest_box", "ellipse")]
+"""Whether a box stands for a rectangle or for the ellipse inside it."""
+Ranges = dict[str, tuple[float, float]] | Any
+Vector = tuple[float, float]
+
+
+class Warped(Bordered, Protocol):
+    interpolation: Interpolation
+    mask_interpolation: Interpolation
+
+
+def warp(matrix: Matrix, canvas: Canvas, style: Warped, rotate_method: str = "largest_box") -> Map:
+    """As in OpenCV, "area" means "linear" in a warp; `antialias=True` is what averages there."""
+    kernel = "linear" if style.interpolation == "area" else style.interpolation
+    mask_kernel = "linear" if style.mask_interpolation == "area" else style.mask_interpolation
+    ellipse = rotate_method == "ellipse"
+    return Map(matrix, canvas, kernel, mask_kernel, style.border_mode, style.fill, style.fill_mask, ellipse)
+
+
+def about_centre(
+    canvas: Canvas, degrees: float, scale: Vector = (1.0, 1.0), shear: Vector = (0.0, 0.0), shift: Vector = (0, 0)
+) -> Matrix:
+    """Source to output: scale, turn anticlockwise, shear by angles in degrees, and shift."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    if not degrees % 90:
+        cos, sin = round(cos), round(sin)  # so that a quarter turn moves whole pixels
+    a, b, c, d = cos * scale[0], sin * scale[1], -sin * scale[0], cos * scale[1]
+    if shear[0] or shear[1]:
+        x, y = -math.tan(math.radians(shear[0])), -math.tan(math.radians(shear[1]))
+        if abs(1 - x * y) < 1e-12 or max(abs(x), abs(y)) > 1e12:
+            raise ValueError(f"the matrix is singular: the shear {shear} flattens the picture to a line")
+        a, b, c, d = a + x * c, b + x * d, y * a + c, y * b + d
+    u, v = canvas[0] / 2, canvas[1] / 2
+    return (a, b, u + shift[0] - a * u - b * v, c, d, v + shift[1] - c * u - d * v, 0.0, 0.0, 1.0)
+
+
+def _shift_by_share(rng: Rng, canvas: Canvas, x: Vector, y: Vector) -> Vector:
+    return int(rng.uniform(*x) * canvas[0]), int(rng.uniform(*y) * canvas[1])
+
+
+@dataclass
+class Affine(Transform):
+    """Scale, rotate, shear and translate. Angles are in degrees, and shifts are cut to whole pixels.
+
+    One number is a fixed value. A range is drawn for each axis apart, and a dict gives "x" and "y" their own.
+    `balanced_scale` enlarges as often as it shrinks, and `fit_output` grows the canvas to hold the whole picture.
+    """
+
+    scale: Annotated[Ranges, per_axis(1.0)] = (1.0, 1.0)
+    translate_percent: Annotated[Ranges, optional(per_axis(0.0))] = None
+    translate_px: Annotated[Ranges, optional(per_axis(0))] = None
+    rotate: Annotated[Pair, pair(number(), fixed)] = 0.0
+    shear: Annotated[Ranges, per_axis(0.0)] = (0.0, 0.0)
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    fit_output: Flag = False
+    keep_ratio: Flag = False
+    rotate_method: RotateMethod = "largest_box"
+    balanced_scale: Flag = False
+    border_mode: Border = "constant"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 0.5
+
+    def _check(self) -> None:
+        if self.translate_percent and self.translate_px:
+            raise ValueError("give translate_percent or translate_px, not both")
+        if self.keep_ratio and self.scale["x"] != self.scale["y"]:
+            raise ValueError(f"keep_ratio needs the same scale for x and y, not {self.scale}")
+        if (0, 0) in self.scale.values():
+            raise ValueError("a scale of 0 makes the matrix singular")
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        canvas = frame.canvas
+        x = self._scale(rng, *self.scale["x"])
+        scale = x, x if self.keep_ratio else self._scale(rng, *self.scale["y"])
+        shear = rng.uniform(*self.shear["x"]), rng.uniform(*self.shear["y"])
+        forward = about_centre(canvas, rng.uniform(*self.rotate), scale, shear, self._shift(rng, canvas))
+        if self.fit_output and forward != IDENTITY[2]:
+            forward, canvas = _fitted(forward, canvas)
+        return [warp(invert(forward), canvas, self, self.rotate_method)]
+
+    def _scale(self, rng: Rng, low: float, high: float) -> float:
+        if not self.balanced_scale:
+            return rng.uniform(low, high)
+        halves = [(low, 1.0)] * (low < 1) + [(1.0, high)] * (high > 1)
+        return rng.uniform(*rng.choice(halves)) if halves else 1.0
+
+    def _shift(self, rng: Rng, canvas: Canvas) -> Vector:
+        if self.translate_percent:
+            return _shift_by_share(rng, canvas, self.translate_percent["x"], self.translate_percent["y"])
+        if self.translate_px:
+            return rng.integer(*map(int, self.translate_px["x"])), rng.integer(*map(int, self.translate_px["y"]))
+        return 0, 0
+
+
+def _fitted(forward: Matrix, canvas: Canvas) -> tuple[Matrix, Canvas]:
+    """Albumentations' canvas: the whole pixels around the corners, taken as indices."""
+    xs, ys = zip(*(apply(forward, (x + 0.5, y + 0.5)) for x in (0, canvas[0]) for y in (0, canvas[1])))
+    left, top = math.floor(min(xs) - 0.5), math.floor(min(ys) - 0.5)
+    right, bottom = math.ceil(max(xs) - 0.5), math.ceil(max(ys) - 0.5)
+    return multiply(translation((-left, -top)), forward), (right - left + 1, bottom - top + 1)
+
+
+_shift_limit = pair(number(-1, 1), symmetric)
+
+
+@dataclass
+class ShiftScaleRotate(Transform):
+    """Shift by a share of each side, scale each axis by 1 + `scale_limit`, and rotate."""
+
+    shift_limit: Annotated[Pair, _shift_limit] = (-0.0625, 0.0625)
+    scale_limit: Annotated[Pair, pair(number(-1), symmetric)] = (-0.1, 0.1)
+    rotate_limit: Symmetric = (-45, 45)
+    interpolation: Interpolation = "linear"
+    border_mode: Border = "constant"
+    shift_limit_x: Annotated[Pair, optional(_shift_limit)] = None
+    shift_limit_y: Annotated[Pair, optional(_shift_limit)] = None
+    rotate_method: RotateMethod = "largest_box"
+    mask_interpolation: Interpolation = "nearest"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        canvas = frame.canvas
+        scale = 1 + rng.uniform(*self.scale_limit), 1 + rng.uniform(*self.scale_limit)
+        shift = _shift_by_share(
+            rng, canvas, self.shift_limit_x or self.shift_limit, self.shift_limit_y or self.shift_limit
+        )
+        forward = about_centre(canvas, rng.uniform(*self.rotate_limit), scale, shift=shift)
+        return [warp(invert(forward), canvas, self, self.rotate_method)]
+
+
+@dataclass
+class Rotate(Transform):
+    """Turn anticlockwise, in degrees. `crop_border` then keeps the largest upright box that shows no border."""
+
+    limit: Symmetric = (-90, 90)
+    interpolation: Interpolation = "linear"
+    border_mode: Border = "constant"
+    rotate_method: RotateMethod = "largest_box"
+    crop_border: Flag = False
+    mask_interpolation: Interpolation = "nearest"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        degrees = rng.uniform(*self.limit)
+        turn = warp(about_centre(frame.canvas, -degrees), frame.canvas, self, self.rotate_method)
+        return [turn, _largest_upright_box(frame.canvas, degrees)] if self.crop_border else [turn]
+
+
+def _largest_upright_box(canvas: Canvas, degrees: float) -> Map:
+    width, height = canvas
+    sin, cos = abs(math.sin(math.radians(degrees))), abs(math.cos(math.radians(degrees)))
+    if min(canvas) <= 2 * sin * cos * max(canvas) or abs(sin - cos) < 1e-10:
+        # Two of its corners touch the long sides, and the other two touch nothing.
+        half = min(canvas) / 2
+        inner = (half / sin, half / cos) if width >= height else (half / cos, half / sin)
+    else:
+        inner = (width * cos - height * sin) / (cos**2 - sin**2), (height * cos - width * sin) / (cos**2 - sin**2)
+    left, top = (max(0, int(side / 2 - kept / 2)) for side, kept in zip(canvas, inner))
+    right, bottom = (min(side, int(side / 2 + kept / 2)) for side, kept in zip(canvas, inner))
+    return crop(left, top, max(right - left, 1), max(bottom - top, 1))

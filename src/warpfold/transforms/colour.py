@@ -1,0 +1,94 @@
+"""Changes of hue and saturation."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from ..arguments import number, pair
+from ..steps import Math, Measure, Pixel, Step, Steps, Value, clip, formula
+from .base import Transform
+from .colour_spaces import from_hue, is_rgb, luma, to_hue
+from .fields import Pair, Probability, Symmetric, symmetric
+from .frame import Frame
+from .rng import Rng
+from .tone import gain, gain_about
+
+
+@formula("linear", mixes=True, clamps=False)
+def grey(xp: Math, rgb: Value) -> Value:
+    return luma(rgb)
+
+
+@formula("linear", mixes=True)
+def saturate(xp: Math, rgb: Value, factor: Value) -> Value:
+    base = luma(rgb) * (1.0 - factor)
+    return [channel * factor + base for channel in rgb]
+
+
+@formula(mixes=True, clamps=False)
+def turn_hue(xp: Math, rgb: Value, turns: Value) -> Value:
+    hue, top, chroma = to_hue(xp, rgb)
+    return from_hue(xp, hue + turns * 6.0, top, chroma)
+
+
+@formula(mixes=True, clamps=False)
+def shift_hsv(xp: Math, rgb: Value, turns: Value, saturation: Value, value: Value, low: Value, high: Value) -> Value:
+    hue, top, chroma = to_hue(xp, rgb)
+    own = chroma / xp.maximum(abs(top), 1e-12)
+    # Grey has no hue to strengthen. The shift fades in over the first level, so that rounding can't set it off.
+    shifted = clip(xp, own + saturation * clip(xp, chroma * 255.0), 0.0, xp.maximum(own, 1.0))
+    top = clip(xp, top + value, low, high)
+    return from_hue(xp, hue + turns * 6.0, top, shifted * abs(top))
+
+
+def _about_one(spread: float) -> tuple[float, float]:
+    if spread < 0:
+        raise ValueError(f"one number must be at least 0, not {spread}")
+    return max(1 - spread, 0), 1 + spread
+
+
+Factor = Annotated[Pair, pair(number(0), _about_one)]
+"""A range of factors; one number n means (1 - n, 1 + n)."""
+
+
+@dataclass
+class ColorJitter(Transform):
+    """Scale brightness, contrast and saturation, and turn the hue by a share of the circle, in random order."""
+
+    brightness: Factor = (0.8, 1.2)
+    contrast: Factor = (0.8, 1.2)
+    saturation: Factor = (0.8, 1.2)
+    hue: Annotated[Pair, pair(number(-0.5, 0.5), symmetric)] = (-0.5, 0.5)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        coloured = is_rgb(frame)
+        changes: list[list[Step]] = []
+        if (factor := rng.uniform(*self.brightness)) != 1:
+            changes.append([Pixel(gain, factor, 0.0)])
+        if (factor := rng.uniform(*self.contrast)) != 1:
+            mean = Measure("mean", grey if coloured else None)
+            changes.append([mean, Pixel(gain_about, factor, 1 - factor, mean)])
+        if (factor := rng.uniform(*self.saturation)) != 1 and coloured:
+            changes.append([Pixel(saturate, factor)])
+        if (turns := rng.uniform(*self.hue)) and coloured:
+            changes.append([Pixel(turn_hue, turns)])
+        return [step for change in rng.shuffled(changes) for step in change]
+
+
+@dataclass
+class HueSaturationValue(Transform):
+    """Add to hue, saturation and value, in OpenCV's 8-bit units: 180 to a turn, and 255 to the whole range."""
+
+    hue_shift_limit: Symmetric = (-20, 20)
+    sat_shift_limit: Symmetric = (-30, 30)
+    val_shift_limit: Symmetric = (-20, 20)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        turns = rng.uniform(*self.hue_shift_limit) / 180
+        saturation, value = rng.uniform(*self.sat_shift_limit) / 255, rng.uniform(*self.val_shift_limit) / 255
+        if not is_rgb(frame):
+            return [Pixel(gain, 1.0, value)]
+        if not saturation and not value:
+            return [Pixel(turn_hue, turns)]
+        return [Pixel(shift_hsv, turns, saturation, value, *((0.0, 1.0) if frame.encoding.bounded else (-3e38, 3e38)))]

@@ -1,0 +1,44 @@
+"""Conversions that formulas share."""
+
+from collections.abc import Sequence
+
+from ..steps import Math, Value, clip
+from .frame import Frame
+
+
+def is_rgb(frame: Frame) -> bool:
+    """False for a grey image. Any other has no colours to speak of."""
+    if frame.channels not in (1, 3):
+        raise ValueError(f"needs an image of 1 or 3 channels, not {frame.channels}")
+    return frame.channels == 3
+
+
+def luma(rgb: Sequence[Value]) -> Value:
+    """ITU-R BT.601."""
+    return rgb[0] * 0.299 + rgb[1] * 0.587 + rgb[2] * 0.114
+
+
+def to_hue(xp: Math, rgb: Sequence[Value]) -> tuple[Value, Value, Value]:
+    """The hue in sixths of a turn, the greatest channel, and how far the least lies below it."""
+    r, g, b = rgb
+    top = xp.maximum(r, xp.maximum(g, b))
+    chroma = top - xp.minimum(r, xp.minimum(g, b))
+    turn = xp.where(top == r, g - b, xp.where(top == g, b - r + chroma * 2.0, r - g + chroma * 4.0))
+    return turn / xp.maximum(chroma, 1e-12), top, chroma
+
+
+def from_hue(xp: Math, hue: Value, top: Value, chroma: Value) -> list[Value]:
+    hue = hue - xp.floor(hue * (1 / 6)) * 6.0
+    drops = 2.0 - abs(hue - 3.0), abs(hue - 2.0) - 1.0, abs(hue - 4.0) - 1.0
+    return [top - chroma * clip(xp, drop) for drop in drops]
+
+
+def raised(xp: Math, value: Value, exponent: float) -> Value:
+    return xp.exp(xp.log(xp.maximum(value, 1e-30)) * exponent)
+
+
+def lightness(xp: Math, rgb: Sequence[Value]) -> Value:
+    """CIE L* of sRGB, over 100."""
+    r, g, b = (xp.where(c > 0.04045, raised(xp, (c + 0.055) * (1 / 1.055), 2.4), c * (1 / 12.92)) for c in rgb)
+    y = r * 0.212671 + g * 0.715160 + b * 0.072169
+    return xp.where(y > 0.008856, raised(xp, y, 1 / 3) * 1.16 - 0.16, y * 9.033)

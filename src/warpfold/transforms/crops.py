@@ -1,0 +1,97 @@
+"""Cutting a box out of the canvas."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from ..arguments import integer
+from ..steps import Canvas, Map, Steps
+from .base import Transform
+from .fields import Border, Fill, Flag, Probability, Side
+from .frame import Frame
+from .pads import Position, margins, pad, pad_to
+from .rng import Rng
+
+
+def crop(x: int, y: int, width: int, height: int) -> Map:
+    """The box must lie inside the canvas."""
+    return Map((1.0, 0.0, x, 0.0, 1.0, y, 0.0, 0.0, 1.0), (width, height))
+
+
+def crop_anywhere(rng: Rng, canvas: Canvas, width: int, height: int) -> Map:
+    return crop(rng.integer(0, canvas[0] - width), rng.integer(0, canvas[1] - height), width, height)
+
+
+def crop_centre(canvas: Canvas, width: int, height: int) -> Map:
+    return crop((canvas[0] - width) // 2, (canvas[1] - height) // 2, width, height)
+
+
+def _too_large(what: str, canvas: Canvas) -> ValueError:
+    return ValueError(f"{what} is larger than the {canvas[1]}x{canvas[0]} image; pad_if_needed=True pads it first")
+
+
+@dataclass
+class _SizedCrop(Transform):
+    height: Side
+    width: Side
+    pad_if_needed: Flag = False
+    pad_position: Position = "center"
+    border_mode: Border = "constant"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 1.0
+
+    def _padding(self, rng: Rng, canvas: Canvas) -> tuple[list[Map], Canvas]:
+        if self.width <= canvas[0] and self.height <= canvas[1]:
+            return [], canvas
+        if not self.pad_if_needed:
+            raise _too_large(f"the {self.height}x{self.width} crop", canvas)
+        steps = pad_to(rng, canvas, (self.width, self.height), self.pad_position, self)
+        return steps, steps[0].canvas
+
+
+@dataclass
+class RandomCrop(_SizedCrop):
+    """Cut out `height` x `width` pixels, anywhere."""
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        padding, canvas = self._padding(rng, frame.canvas)
+        return [*padding, crop_anywhere(rng, canvas, self.width, self.height)]
+
+
+@dataclass
+class CenterCrop(_SizedCrop):
+    """Cut out the middle `height` x `width` pixels."""
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        padding, canvas = self._padding(rng, frame.canvas)
+        return [*padding, crop_centre(canvas, self.width, self.height)]
+
+
+@dataclass
+class Crop(Transform):
+    """Cut out columns [x_min, x_max) and rows [y_min, y_max)."""
+
+    x_min: Annotated[int, integer(0)] = 0
+    y_min: Annotated[int, integer(0)] = 0
+    x_max: Side = 1024
+    y_max: Side = 1024
+    pad_if_needed: Flag = False
+    pad_position: Position = "center"
+    border_mode: Border = "constant"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 1.0
+
+    def _check(self) -> None:
+        if self.x_min >= self.x_max or self.y_min >= self.y_max:
+            raise ValueError(f"x {self.x_min}..{self.x_max} or y {self.y_min}..{self.y_max} is empty or reversed")
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        box = crop(self.x_min, self.y_min, self.x_max - self.x_min, self.y_max - self.y_min)
+        width, height = frame.canvas
+        padded = max(width, self.x_max), max(height, self.y_max)
+        if padded == frame.canvas:
+            return [box]
+        if not self.pad_if_needed:
+            raise _too_large(f"the crop to y_max={self.y_max}, x_max={self.x_max}", frame.canvas)
+        return [pad(*margins(rng, padded[0] - width, padded[1] - height, self.pad_position), padded, self), box]

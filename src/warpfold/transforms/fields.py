@@ -1,0 +1,49 @@
+"""The kinds of argument that many transforms share.
+
+A parsed range is always a tuple. `| Any` lets type checkers accept the shorter spellings too.
+"""
+
+from typing import Annotated, Any
+
+from ..arguments import flag, integer, number, numbers, one_of, pair
+from ..steps.form import MAX_SIDE
+
+Pair = tuple[float, float] | Any
+IntegerPair = tuple[int, int] | Any
+
+
+def symmetric(limit: float) -> tuple[float, float]:
+    return -limit, limit
+
+
+def fixed(value: float) -> tuple[float, float]:
+    return value, value
+
+
+def from_zero(limit: float) -> tuple[float, float]:
+    return 0, limit
+
+
+# OpenCV's constants, including its two bit-exact variants.
+interpolation = one_of(
+    *("nearest", "linear", "cubic", "area", "lanczos4"),
+    aliases={0: "nearest", 1: "linear", 2: "cubic", 3: "area", 4: "lanczos4", 5: "linear", 6: "nearest"},
+)
+border = one_of(
+    *("constant", "replicate", "reflect", "wrap", "reflect_101"),
+    aliases={0: "constant", 1: "replicate", 2: "reflect", 3: "wrap", 4: "reflect_101"},
+)
+side = integer(1, MAX_SIDE)
+fill = numbers(number())
+
+Probability = Annotated[float, number(0, 1)]
+Flag = Annotated[bool, flag]
+Side = Annotated[int, side]
+Symmetric = Annotated[Pair, pair(number(), symmetric)]
+"""A range; one number n means (-n, n)."""
+NonNegative = Annotated[Pair, pair(number(0), from_zero)]
+"""A range; one number n means (0, n)."""
+UnitRange = Annotated[Pair, pair(number(0, 1))]
+Interpolation = Annotated[str | Any, interpolation]
+Border = Annotated[str | Any, border]
+Fill = Annotated[float | tuple[float, ...] | Any, fill]

@@ -1,0 +1,70 @@
+"""Mirrors and quarter turns. They move whole pixels, so they are lossless."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ..steps import Canvas, Map, Matrix, Steps
+from .base import Transform
+from .fields import Probability
+from .frame import Frame
+from .rng import Rng
+
+
+@lru_cache(maxsize=256)
+def _reorientation(canvas: Canvas, order: tuple[int, int], flipped: tuple[int, ...]) -> tuple[Matrix, Canvas]:
+    dims = len(canvas)
+    axes = (*order, *range(2, dims))
+    matrix = [[0.0] * (dims + 1) for _ in range(dims)] + [[0.0] * dims + [1.0]]
+    for new, old in enumerate(axes):
+        matrix[old][new], matrix[old][dims] = (-1.0, canvas[old]) if new in flipped else (1.0, 0.0)
+    return tuple(m for row in matrix for m in row), tuple(canvas[old] for old in axes)
+
+
+def reorient(canvas: Canvas, transposed: bool = False, flipped: tuple[int, ...] = ()) -> Map:
+    """Swap x and y if `transposed`, then reverse the `flipped` axes."""
+    return Map(*_reorientation(canvas, (1, 0) if transposed else (0, 1), flipped))
+
+
+def quarter_turns(canvas: Canvas, turns: int) -> Steps:
+    """Anticlockwise."""
+    return [reorient(canvas, turns != 2, ((1,), (0, 1), (0,))[turns - 1])] if turns else []
+
+
+@dataclass
+class HorizontalFlip(Transform):
+    """Mirror left to right."""
+
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return [reorient(frame.canvas, flipped=(0,))]
+
+
+@dataclass
+class VerticalFlip(Transform):
+    """Mirror top to bottom."""
+
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return [reorient(frame.canvas, flipped=(1,))]
+
+
+@dataclass
+class Transpose(Transform):
+    """Swap rows and columns."""
+
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return [reorient(frame.canvas, transposed=True)]
+
+
+@dataclass
+class RandomRotate90(Transform):
+    """Turn by 0, 90, 180 or 270 degrees, each as likely as the others."""
+
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return quarter_turns(frame.canvas, rng.integer(0, 3))

@@ -1,0 +1,56 @@
+"""Noise."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Annotated
+
+from ..arguments import number, pair
+from ..steps import Formula, Math, Pixel, Steps, Value, formula
+from ..steps.noise import normal
+from .base import Transform
+from .fields import Flag, Pair, Probability, UnitRange
+from .frame import Frame
+from .rng import Rng
+
+
+def _coarse_normal(xp: Math, density: Value, shared: bool) -> Value:
+    """Normal numbers on a lattice with `density` points to a pixel, interpolated linearly."""
+    points = [position * density - 0.5 for position in xp.position]
+    total = 0.0
+    for corner in itertools.product((0.0, 1.0), repeat=len(points)):
+        cell = [xp.floor(point) + far for point, far in zip(points, corner)]
+        value = normal(xp, cell, shared)
+        for point, node in zip(points, cell):
+            value = value * (1.0 - abs(point - node))
+        total = value + total
+    return total
+
+
+def _gaussian_noise(shared: bool, coarse: bool) -> Formula:
+    @formula("noise")
+    def add_noise(xp: Math, value: Value, mean: Value, std: Value, density: Value) -> Value:
+        return value + mean + std * (_coarse_normal(xp, density, shared) if coarse else normal(xp, xp.position, shared))
+
+    return add_noise
+
+
+_GAUSSIAN_NOISE = {kind: _gaussian_noise(*kind) for kind in itertools.product((False, True), repeat=2)}
+
+
+@dataclass
+class GaussNoise(Transform):
+    """Add normal noise, its mean and deviation given as shares of white.
+
+    Below 1, `noise_scale_factor` draws it at that share of the resolution and enlarges it.
+    """
+
+    std_range: UnitRange = (0.2, 0.44)
+    mean_range: Annotated[Pair, pair(number(-1, 1))] = (0.0, 0.0)
+    per_channel: Flag = True
+    noise_scale_factor: Annotated[float, number(0, 1, above=True)] = 1
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        add = _GAUSSIAN_NOISE[not self.per_channel, self.noise_scale_factor < 1]
+        mean, std = rng.uniform(*self.mean_range), rng.uniform(*self.std_range)
+        return [Pixel(add, mean, std, self.noise_scale_factor, seed=rng.seed())]

@@ -1,0 +1,93 @@
+"""From pixel values to a network's input."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any
+
+import numpy as np
+
+from ..arguments import number, numbers, one_of, optional
+from ..steps import Encoding, Math, Measure, Pixel, Steps, Value, clip, formula
+from ..targets import Delivery
+from .base import Transform
+from .fields import Flag, Probability
+from .frame import Frame
+from .rng import Rng
+
+UNBOUNDED = Encoding.of(np.dtype(np.float32), None)
+PerChannel = float | tuple[float, ...]
+
+
+@formula("linear", clamps=False)
+def _standard(xp: Math, value: Value, factor: Value, offset: Value) -> Value:
+    return value * factor + offset
+
+
+@formula(clamps=False)
+def _z_score(xp: Math, value: Value, mean: Value, std: Value, epsilon: Value) -> Value:
+    # Rounding in the mean, over an epsilon, would turn a constant image into anything but zeros.
+    return clip(xp, (value - mean) * xp.where(std > abs(mean) * 1e-6, 1.0 / (std + epsilon), 0.0), -20.0, 20.0)
+
+
+@formula("linear", clamps=False)
+def _stretch(xp: Math, value: Value, low: Value, high: Value) -> Value:
+    return (value - low) * xp.where(high - low > abs(high) * 1e-6, 1.0 / (high - low), 0.0)
+
+
+def stretch_to_range(per_channel: bool = False, encoding: Encoding | None = None) -> Steps:
+    """Take the least value to 0 and the greatest to 1. A constant image becomes 0."""
+    low, high = Measure("min", per_channel=per_channel), Measure("max", per_channel=per_channel)
+    return [low, high, Pixel(_stretch, low, high, encoding=encoding)]
+
+
+@lru_cache(maxsize=256)
+def _line(mean: PerChannel, std: PerChannel, white: float, encoding: Encoding, channels: int) -> tuple[PerChannel, ...]:
+    for name, values in (("mean", mean), ("std", std)):
+        if np.size(values) not in (1, channels):
+            raise ValueError(f"{name} has {np.size(values)} values, but the image has {channels} channels")
+    spread = np.broadcast_to(std, channels) * white
+    return tuple((encoding.span / spread).tolist()), tuple(
+        ((encoding.low - np.multiply(mean, white)) / spread).tolist()
+    )
+
+
+@dataclass
+class Normalize(Transform):
+    """`out = (in - mean * max_pixel_value) / (std * max_pixel_value)`, as float32 that no later step clamps.
+
+    The other normalizations take the image's own mean and deviation, or its extremes, in place of these arguments.
+    """
+
+    mean: Annotated[PerChannel | Any, optional(numbers(number()))] = (0.485, 0.456, 0.406)
+    std: Annotated[PerChannel | Any, optional(numbers(number(0, above=True)))] = (0.229, 0.224, 0.225)
+    max_pixel_value: Annotated[float | Any, optional(number(0, above=True))] = 255.0
+    normalization: Annotated[
+        str, one_of("standard", "image", "image_per_channel", "min_max", "min_max_per_channel")
+    ] = "standard"
+    p: Probability = 1.0
+
+    def _check(self) -> None:
+        if self.normalization == "standard" and None in (self.mean, self.std, self.max_pixel_value):
+            raise ValueError("the standard normalization needs mean, std and max_pixel_value")
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        if self.normalization == "standard":
+            line = _line(self.mean, self.std, self.max_pixel_value, frame.encoding, frame.channels)
+            return [Pixel(_standard, *line, encoding=UNBOUNDED)]
+        per_channel = self.normalization.endswith("per_channel")
+        if self.normalization.startswith("min_max"):
+            return stretch_to_range(per_channel, UNBOUNDED)
+        mean, std = Measure("mean", per_channel=per_channel), Measure("std", per_channel=per_channel)
+        return [mean, std, Pixel(_z_score, mean, std, 1e-4 / frame.encoding.span, encoding=UNBOUNDED)]
+
+
+@dataclass
+class ToTensorV2(Transform):
+    """Hand back torch tensors: the image channels first, and masks too with `transpose_mask`. It costs no pass."""
+
+    transpose_mask: Flag = False
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        frame.delivery = Delivery(self.transpose_mask)
+        return []

@@ -1,0 +1,70 @@
+"""Growing the canvas."""
+
+from dataclasses import dataclass
+from typing import Annotated, Protocol
+
+from ..arguments import one_of, optional
+from ..steps import Canvas, Map, Steps
+from ..steps.matrix import translation
+from .base import Transform
+from .fields import Border, Fill, Probability, side
+from .frame import Frame
+from .rng import Rng
+
+Position = Annotated[str, one_of("center", "top_left", "top_right", "bottom_left", "bottom_right", "random")]
+OptionalSide = Annotated[int | None, optional(side)]
+
+
+class Bordered(Protocol):
+    border_mode: Border
+    fill: Fill
+    fill_mask: Fill
+
+
+def pad(left: int, top: int, canvas: Canvas, style: Bordered) -> Map:
+    """Place the picture on a larger `canvas`."""
+    return Map(translation((-left, -top)), canvas, None, None, style.border_mode, style.fill, style.fill_mask)
+
+
+def margins(rng: Rng, extra_width: int, extra_height: int, position: str) -> tuple[int, int]:
+    """How much of the extra goes on the left and on top, to leave the picture at `position`."""
+    if position == "center":
+        return extra_width // 2, extra_height // 2
+    if position == "random":
+        return rng.integer(0, extra_width), rng.integer(0, extra_height)
+    return extra_width * position.endswith("right"), extra_height * position.startswith("bottom")
+
+
+def pad_to(rng: Rng, canvas: Canvas, least: Canvas, position: str, style: Bordered) -> list[Map]:
+    width, height = padded = max(canvas[0], least[0]), max(canvas[1], least[1])
+    if padded == canvas:
+        return []
+    return [pad(*margins(rng, width - canvas[0], height - canvas[1], position), padded, style)]
+
+
+@dataclass
+class PadIfNeeded(Transform):
+    """Pad each side up to its minimum, or to a multiple of its divisor (then set that minimum to None)."""
+
+    min_height: OptionalSide = 1024
+    min_width: OptionalSide = 1024
+    pad_height_divisor: OptionalSide = None
+    pad_width_divisor: OptionalSide = None
+    position: Position = "center"
+    border_mode: Border = "constant"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 1.0
+
+    def _check(self) -> None:
+        for axis in ("height", "width"):
+            if (getattr(self, f"min_{axis}") is None) == (getattr(self, f"pad_{axis}_divisor") is None):
+                raise ValueError(f"set one of min_{axis} and pad_{axis}_divisor, and the other to None")
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        width, height = frame.canvas
+        least = (
+            self.min_width or width + -width % (self.pad_width_divisor or 1),
+            self.min_height or height + -height % (self.pad_height_divisor or 1),
+        )
+        return pad_to(rng, frame.canvas, least, self.position, self)

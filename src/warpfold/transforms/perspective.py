@@ -1,0 +1,84 @@
+"""Seeing the picture from another angle."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..steps import Canvas, Matrix, Steps
+from ..steps.matrix import apply, axis_aligned, invert, multiply, translation
+from .affine import warp
+from .base import Transform
+from .fields import Border, Fill, Flag, Interpolation, NonNegative, Probability
+from .frame import Frame
+from .rng import Rng
+
+Quad = Sequence[Sequence[float]]
+"""Corners, clockwise from the top left."""
+
+_SQUARE = ((0, 0), (1, 0), (1, 1), (0, 1))
+_FURTHEST = 0.32
+"""How far in a corner may move, as a share of the side. Beyond a third, the shape could fold over."""
+
+
+def rectangle_to_quad(canvas: Canvas, quad: Quad) -> Matrix:
+    """The projective map that takes the canvas's corners to these (Heckbert's closed form)."""
+    (x0, y0), (x1, y1), (x2, y2), (x3, y3) = quad
+    sum_x, sum_y = x0 - x1 + x2 - x3, y0 - y1 + y2 - y3
+    det = (x1 - x2) * (y3 - y2) - (x3 - x2) * (y1 - y2)
+    g = (sum_x * (y3 - y2) - sum_y * (x3 - x2)) / det
+    h = (sum_y * (x1 - x2) - sum_x * (y1 - y2)) / det
+    from_square = (x1 - x0 + g * x1, x3 - x0 + h * x3, x0, y1 - y0 + g * y1, y3 - y0 + h * y3, y0, g, h, 1.0)
+    return multiply(from_square, axis_aligned((1 / canvas[0], 1 / canvas[1]), (0.0, 0.0)))
+
+
+@dataclass
+class Perspective(Transform):
+    """Move each corner inwards by a normal share of the side, with deviation `scale`, and stretch that shape flat.
+
+    `fit_output` grows the canvas to hold the whole picture, and `keep_size` scales it back to the input's size.
+    """
+
+    scale: NonNegative = (0.05, 0.1)
+    keep_size: Flag = True
+    fit_output: Flag = False
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    border_mode: Border = "constant"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        spread = rng.uniform(*self.scale)
+        quad = [
+            [abs(far - abs(rng.normal(0, spread)) % _FURTHEST) * side for far, side in zip(corner, frame.canvas)]
+            for corner in _SQUARE
+        ]
+        return self._flatten(frame.canvas, quad)
+
+    def _flatten(self, source: Canvas, quad: Quad) -> Steps:
+        a, b, c, d = quad
+        matrix = rectangle_to_quad(source, quad)
+        canvas: Canvas = int(max(2, math.dist(a, b), math.dist(d, c))), int(max(2, math.dist(a, d), math.dist(b, c)))
+        if self.fit_output:
+            matrix, canvas = _fitted(matrix, source) or (matrix, canvas)
+        if self.keep_size:
+            stretch = axis_aligned((canvas[0] / source[0], canvas[1] / source[1]), (0.0, 0.0))
+            matrix, canvas = multiply(matrix, stretch), source
+        # Albumentations takes all these coordinates as pixel indices.
+        return [warp(multiply(translation((0.5, 0.5)), multiply(matrix, translation((-0.5, -0.5)))), canvas, self)]
+
+
+def _fitted(matrix: Matrix, source: Canvas) -> tuple[Matrix, Canvas] | None:
+    """None if a corner lies near the horizon or past it, where no canvas of a sane size would hold it."""
+    forward, corners = invert(matrix), [(x * source[0], y * source[1]) for x, y in _SQUARE]
+    if min(forward[6] * x + forward[7] * y + forward[8] for x, y in corners) <= 0:
+        return None
+    xs, ys = zip(*(apply(forward, corner) for corner in corners))
+    quad = [(x - min(xs), y - min(ys)) for x, y in zip(xs, ys)]
+    canvas = round(max(xs) - min(xs)), round(max(ys) - min(ys))
+    if canvas[0] > 16 * source[0] or canvas[1] > 16 * source[1]:
+        return None
+    if min(source) > 8:  # rounding could flatten a smaller picture
+        quad = [(round(x), round(y)) for x, y in quad]
+    return invert(rectangle_to_quad(source, quad)), canvas

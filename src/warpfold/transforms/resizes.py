@@ -1,0 +1,115 @@
+"""Stretching the canvas to another size."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, Protocol
+
+from ..arguments import number, numbers, one_of, optional, pair, sequence
+from ..steps import Canvas, Map, Steps
+from .base import Transform
+from .crops import crop_anywhere, crop_centre
+from .fields import IntegerPair, Interpolation, Pair, Probability, Side, UnitRange, side
+from .frame import Frame
+from .rng import Rng
+
+AreaForDownscale = Annotated[str | None, one_of(None, "image", "image_mask")]
+"""Which targets are sampled by area, whatever their interpolation, when a side shrinks."""
+Size = Annotated[IntegerPair, sequence(side, 2)]
+"""(height, width)."""
+
+
+class Resampled(Protocol):
+    interpolation: Interpolation
+    mask_interpolation: Interpolation
+    area_for_downscale: AreaForDownscale
+
+
+def resize(canvas: Canvas, width: int, height: int, style: Resampled) -> Map:
+    x, y = canvas[0] / width, canvas[1] / height
+    kernel, mask_kernel = style.interpolation, style.mask_interpolation
+    if style.area_for_downscale and max(x, y) > 1:
+        kernel, mask_kernel = "area", "area" if style.area_for_downscale == "image_mask" else mask_kernel
+    # Only an enlargement looks past the centres of the outermost pixels.
+    border = "replicate" if x < 1 or y < 1 else None
+    return Map((x, 0.0, 0.0, 0.0, y, 0.0, 0.0, 0.0, 1.0), (width, height), kernel, mask_kernel, border)
+
+
+@dataclass
+class Resize(Transform):
+    """Stretch to `height` x `width`."""
+
+    height: Side
+    width: Side
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    area_for_downscale: AreaForDownscale = None
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return [resize(frame.canvas, self.width, self.height, self)]
+
+
+@dataclass
+class _MaxSize(Transform):
+    max_size: Annotated[int | tuple[int, ...] | Any, optional(numbers(side))] = None
+    max_size_hw: Annotated[tuple[int | None, int | None] | None, optional(sequence(optional(side), 2))] = None
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    area_for_downscale: AreaForDownscale = None
+    p: Probability = 1.0
+
+    def _check(self) -> None:
+        if (self.max_size is None) == (self.max_size_hw is None) or self.max_size_hw == (None, None):
+            raise ValueError("give either max_size or max_size_hw")
+
+    def _scaled(self, rng: Rng, canvas: Canvas, choose: Callable[[Iterable[float]], float]) -> Steps:
+        size = rng.choice(self.max_size) if isinstance(self.max_size, tuple) else self.max_size
+        limits = self.max_size_hw or (size, size)
+        scale = choose(limit / length for limit, length in zip(limits, reversed(canvas)) if limit)
+        return [resize(canvas, max(1, round(canvas[0] * scale)), max(1, round(canvas[1] * scale)), self)]
+
+
+@dataclass
+class LongestMaxSize(_MaxSize):
+    """Keep the aspect ratio, and just fit inside `max_size` (or one of several) or `max_size_hw`."""
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return self._scaled(rng, frame.canvas, min)
+
+
+@dataclass
+class SmallestMaxSize(_MaxSize):
+    """Keep the aspect ratio, and just cover `max_size` (or one of several) or `max_size_hw`."""
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return self._scaled(rng, frame.canvas, max)
+
+
+@dataclass
+class RandomResizedCrop(Transform):
+    """Cut out a share `scale` of the area, with a log-uniform width to height `ratio`, and stretch it to `size`."""
+
+    size: Size
+    scale: UnitRange = (0.08, 1.0)
+    ratio: Annotated[Pair, pair(number(0, above=True))] = (0.75, 4 / 3)
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    area_for_downscale: AreaForDownscale = None
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        box = self._box(rng, frame.canvas)
+        return [box, resize(box.canvas, self.size[1], self.size[0], self)]
+
+    def _box(self, rng: Rng, canvas: Canvas) -> Map:
+        full_width, full_height = canvas
+        narrowest, widest = self.ratio
+        for _ in range(10):
+            area = full_width * full_height * rng.uniform(*self.scale)
+            ratio = narrowest * (widest / narrowest) ** rng.random()
+            width, height = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+            if 0 < width <= full_width and 0 < height <= full_height:
+                return crop_anywhere(rng, canvas, width, height)
+        width, height = min(full_width, round(full_height * widest)), min(full_height, round(full_width / narrowest))
+        return crop_centre(canvas, max(width, 1), max(height, 1))
