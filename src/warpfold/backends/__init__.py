@@ -1,17 +1,19 @@
-"""Back ends run passes. Arrays cross this boundary channels last, with any strides."""
+"""Back ends take an array through steps. Arrays cross this boundary channels last, with any strides."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from ..plan import Pass
-from ..steps import Form
+from ..plan import Options
+from ..steps import Form, Steps
+from .calls import allocate
 
-Backend = Callable[[Sequence[Pass], NDArray[Any], NDArray[Any]], None]
-"""`backend(passes, source, destination)`, for passes with no opaque call between them."""
+__all__ = ["Backend", "allocate", "backend"]
+
+Backend = Callable[[Steps, Form, Options, NDArray[Any], NDArray[Any]], None]
+"""`backend(steps, form, options, source, destination)`. The source has that form, and the destination the result's."""
 
 
 @cache
@@ -24,21 +26,3 @@ def backend(name: str) -> Backend:
     from . import cpu
 
     return cpu.run
-
-
-def allocate(form: Form) -> NDArray[Any]:
-    return np.empty((*form.canvas[::-1], form.channels), form.encoding.dtype)
-
-
-def run(name: str, passes: Sequence[Pass], source: NDArray[Any], destination: NDArray[Any]) -> None:
-    start = 0
-    for end, one in enumerate(passes, 1):
-        if one.call:
-            stored = allocate(one.result)
-            backend(name)(passes[start:end], source, stored)
-            source, start = one.call.function(stored), end
-            if source.shape != stored.shape or source.dtype != stored.dtype:
-                raise ValueError(
-                    f"{one.call.by}: returned {source.dtype} {source.shape} for {stored.dtype} {stored.shape}"
-                )
-    backend(name)(passes[start:], source, destination)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..plan import Colour, Paint, Pass, Place
-from ..steps import Encoding, Filter, Measure, Value, clip
+from ..plan import Colour, Options, Paint, Pass, Place, plan
+from ..steps import Encoding, Filter, Form, Statistic, Steps, Value, clip
 from ..steps.matrix import is_projective, rows
 from ..steps.sampling import KERNELS, coverage, first_tap, fold
+from .calls import run_with_calls
 
 Array = NDArray[Any]
 
@@ -41,8 +42,12 @@ class _NumPyMath:
 _XP = _NumPyMath()
 
 
-def run(passes: Sequence[Pass], source: Array, destination: Array) -> None:
-    measured: dict[Measure, Array] = {}
+def run(steps: Steps, form: Form, options: Options, source: Array, destination: Array) -> None:
+    run_with_calls(run_passes, plan(steps, form, options), source, destination)
+
+
+def run_passes(passes: Sequence[Pass], source: Array, destination: Array) -> None:
+    measured: dict[Statistic, Array] = {}
     # Formulas compute both sides of a `where`, and pixels that a fill then covers.
     with np.errstate(all="ignore"):
         for one in passes:
@@ -52,7 +57,7 @@ def run(passes: Sequence[Pass], source: Array, destination: Array) -> None:
     destination[...] = source
 
 
-def _run_pass(one: Pass, source: Array, measured: dict[Measure, Array]) -> Array:
+def _run_pass(one: Pass, source: Array, measured: dict[Statistic, Array]) -> Array:
     corner = one.corner or (0,) * len(one.source.canvas)
     source = source[tuple(slice(start, start + size) for start, size in zip(corner, one.source.canvas))[::-1]]
     selects = one.selects
@@ -73,7 +78,7 @@ def _run_pass(one: Pass, source: Array, measured: dict[Measure, Array]) -> Array
         else:
             pixels = _colour(operation, pixels, _locate(operation.place, bases) if operation.place else (), measured)
     for measure in one.measures:
-        measured[measure] = _measure(measure, pixels)
+        measured[measure.statistic] = _measure(measure.statistic, pixels)
     return pixels if selects else _encode(pixels, one.result.encoding)
 
 
@@ -143,10 +148,10 @@ def _channels(pixels: Array) -> list[Array]:
     return np.split(pixels, pixels.shape[-1], axis=-1)
 
 
-def _colour(colour: Colour, pixels: Array, position: Sequence[Array], measured: dict[Measure, Array]) -> Array:
+def _colour(colour: Colour, pixels: Array, position: Sequence[Array], measured: dict[Statistic, Array]) -> Array:
     step = colour.step
     xp = _NumPyMath(position, colour.channels, step.seed)
-    parameters = [measured[p] if isinstance(p, Measure) else np.array(p, np.float32) for p in step.parameters]
+    parameters = [measured[p] if isinstance(p, Statistic) else np.array(p, np.float32) for p in step.parameters]
     if step.formula.mixes:
         result = step.formula.function(xp, _channels(pixels), *(list(p) if p.ndim else p for p in parameters))
         result = np.concatenate(
@@ -157,8 +162,8 @@ def _colour(colour: Colour, pixels: Array, position: Sequence[Array], measured: 
     return (clip(xp, result) if colour.clamp else result).astype(np.float32)
 
 
-def _measure(measure: Measure, pixels: Array) -> Array:
+def _measure(measure: Statistic, pixels: Array) -> Array:
     values = measure.of.function(_XP, _channels(pixels)) if measure.of else pixels
-    reduce = {"mean": np.mean, "std": np.std, "min": np.nanmin, "max": np.nanmax}[measure.statistic]
+    reduce = {"mean": np.mean, "std": np.std, "min": np.nanmin, "max": np.nanmax}[measure.kind]
     flat = values.reshape(-1, values.shape[-1]).astype(np.float64)
     return np.array(reduce(flat, axis=0 if measure.per_channel else None), np.float32)

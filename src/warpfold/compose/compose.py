@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
 
 from ..arguments import Parser, integer, number, one_of, optional, pair, suggestion
+from ..plan import Options
 from ..steps import Form
 from ..targets import BboxParams, KeypointParams
 from ..transforms.base import Transform, fire_in_turn
@@ -40,6 +41,11 @@ def _value_range(value: Any) -> tuple[float, float]:
     if low == high:
         raise ValueError(f"the range {value} is empty")
     return float(low), float(high)
+
+
+def _options(fuse: bool, antialias: bool) -> tuple[Options, Options]:
+    """For images, and for masks."""
+    return Options(fuse, antialias, False), Options(fuse, antialias, True)
 
 
 _WHOLE_CALL = ("bbox_params", "keypoint_params", "additional_targets", "fuse", "backend", "antialias", "value_range")
@@ -81,6 +87,8 @@ class Compose(Container):
         super().__setattr__(name, value)
         if name == "seed":
             self._stream = Stream(self.seed)
+        elif name in ("fuse", "antialias"):
+            self._options = _options(self.fuse, self.antialias)
 
     def _check(self) -> None:
         fields = [
@@ -102,15 +110,17 @@ class Compose(Container):
         out: the array or tensor to write the image into, or a dict of them by target.
         force_apply: ignore this pipeline's own `p`.
         """
-        sample = self._admit(args, data)
+        if args or self._changed or self.strict:
+            self._admit(args, data)
         seed = self._stream.next() if key is None else mix(self._stream.keyed, key)
-        data.update(sample.run(seed, force_apply, out))
+        Sample(self, data).run(seed, force_apply, out, data)
         return data
 
     def explain(self, *args: Any, force_apply: bool = False, key: Any = None, **data: Any) -> str:
         """The passes that this call would run, and why each one ends. It uses up no draw."""
-        sample = self._admit(args, data)
-        return sample.explain(self._stream.peek() if key is None else mix(self._stream.keyed, key), force_apply)
+        self._admit(args, data)
+        seed = self._stream.peek() if key is None else mix(self._stream.keyed, key)
+        return Sample(self, data).explain(seed, force_apply)
 
     def set_random_seed(self, seed: int | None) -> None:
         self.seed = seed
@@ -118,7 +128,7 @@ class Compose(Container):
     def add_targets(self, additional_targets: Mapping[str, str] | None) -> None:
         self.additional_targets = {**(self.additional_targets or {}), **(additional_targets or {})}
 
-    def _admit(self, args: tuple[Any, ...], data: dict[str, Any]) -> Sample:
+    def _admit(self, args: tuple[Any, ...], data: dict[str, Any]) -> None:
         if args:
             raise TypeError("Compose: pass targets by name, as in augment(image=image)")
         if self._changed:
@@ -128,10 +138,9 @@ class Compose(Container):
             known.update(*(params.label_fields or () for params in (self.bbox_params, self.keypoint_params) if params))
             for name in data.keys() - known:
                 raise ValueError(f"Compose: with strict=True, {name!r} is not a target{suggestion(name, known)}")
-        return Sample(self, data)
 
-    def _draw(self, rng: Rng, form: Form, contents: Contents, force: bool) -> Frame:
-        frame = Frame(form, contents, self)
+    def _draw(self, seed: int, form: Form, contents: Contents, force: bool) -> Frame:
+        rng, frame = Rng(seed), Frame(form, contents, self)
         if force or self.p == 1 or rng.random() < self.p:
             self._fire(rng, frame)
         return frame
@@ -142,7 +151,7 @@ class Compose(Container):
                 if getattr(self, name) not in (getattr(Compose, name), getattr(frame.pipeline, name), {}):
                     raise ValueError(f"Compose: set {name} on the outermost pipeline, not on a nested one")
             if self.seed is not None:
-                rng = rng.child(self._stream.keyed)
+                rng = Rng(mix(self._stream.keyed, rng.integer(0, 2**64 - 1)))
         outer = frame.mask_kernel
         frame.mask_kernel = outer or self.mask_interpolation
         fire_in_turn(self.transforms, rng, frame)
@@ -161,7 +170,7 @@ def _call_alone(transform: Transform, *args: Any, force_apply: bool = False, **d
 class _Alone(Compose):
     """The default pipeline around one transform, made without parsing any arguments."""
 
-    _stream = _UNSEEDED
+    _stream, _options = _UNSEEDED, _options(True, False)
     _forced: bool
 
     def _fire_members(self, rng: Rng, frame: Frame) -> None:

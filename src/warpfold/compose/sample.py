@@ -1,17 +1,17 @@
 """One call's targets: checked at the door, drawn for, run, and handed back."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from .. import backends
-from ..plan import Pass, describe, mask_steps, plan
+from ..backends import allocate, backend
+from ..plan import Pass, describe, plan
 from ..steps import Form, Steps
 from ..targets import Boxes, Keypoints, Raster
 from ..transforms.frame import Frame
-from ..transforms.rng import Rng
+from .buffers import buffers_by_name, check_apart
 
 if TYPE_CHECKING:
     from .compose import Compose
@@ -22,145 +22,137 @@ UNSUPPORTED = frozenset(("images", "masks", "obboxes", "polygons", "volume", "vo
 
 
 class Sample:
-    __slots__ = ("done", "image", "objects", "pipeline", "rasters", "settled", "source")
+    """The first raster is the one that transforms see. That is the image, unless only masks were given."""
+
+    others: tuple[Raster, ...] = ()
+    objects: Mapping[str, Boxes | Keypoints] = {}
+    # Once a transform has asked for the pixels: how many steps they have been through, and in which passes.
+    done = 0
+    settled: tuple[Pass, ...] = ()
 
     def __init__(self, pipeline: "Compose", data: Mapping[str, Any]) -> None:
         self.pipeline = pipeline
-        if not data.keys().isdisjoint(UNSUPPORTED):
-            for name in UNSUPPORTED.intersection(data).difference(pipeline.additional_targets or ()):
-                if data[name] is not None:
-                    raise ValueError(f"{name}: this target is not supported; the targets are {', '.join(ROLES)}")
-        self.rasters: list[Raster] = []
-        tables = []
-        for name, role in ({**ROLES, **pipeline.additional_targets} if pipeline.additional_targets else ROLES).items():
-            if (given := data.get(name)) is None:
-                if name == "image" and name in data:
-                    raise TypeError("image: is None; was the file read?")
-            elif role in ("image", "mask"):
-                self.rasters.append(Raster(name, given, role == "mask", pipeline.value_range))
-            else:
-                tables.append((name, role))
-        if not self.rasters:
-            raise TypeError(f"image: missing; pass targets by name, as in augment(image=image), not {list(data)}")
+        if len(data) == 1 and "image" in data:
+            self.first = Raster("image", data["image"], False, pipeline.value_range)
+        else:
+            self._admit(data)
+        self.pixels, self.form = self.first.pixels, self.first.form
 
-        self.image = first = self.rasters[0]
-        canvas = first.form.canvas
-        for other in self.rasters[1:]:
+    def _admit(self, data: Mapping[str, Any]) -> None:
+        pipeline = self.pipeline
+        roles = {**ROLES, **pipeline.additional_targets} if pipeline.additional_targets else ROLES
+        for name in data.keys() & UNSUPPORTED:
+            if name not in roles and data[name] is not None:
+                raise ValueError(f"{name}: this target is not supported; the targets are {', '.join(ROLES)}")
+        rasters, tables = [], []
+        for name, role in roles.items():
+            if name in data and (data[name] is not None or name == "image"):
+                if role in ("image", "mask"):
+                    rasters.append(Raster(name, data[name], role == "mask", pipeline.value_range))
+                else:
+                    tables.append((name, role))
+        if not rasters:
+            raise TypeError(f"image: missing; pass targets by name, as in augment(image=image), not {list(data)}")
+        self.first, self.others = rasters[0], tuple(rasters[1:])
+        canvas = self.first.form.canvas
+        for other in self.others:
             if other.form.canvas != canvas and pipeline.is_check_shapes:
                 raise ValueError(
-                    f"{other.name}: its size is {other.pixels.shape[:2]}, but {first.name}'s is {canvas[::-1]}"
+                    f"{other.name}: its size is {other.form.canvas[::-1]}, but {self.first.name}'s is {canvas[::-1]}"
                 )
-        self.objects: dict[str, Boxes | Keypoints] = {}
+        self.objects = objects = {}
         for name, role in tables:
             kind, argument = (Boxes, "bbox_params") if role == "bboxes" else (Keypoints, "keypoint_params")
             if (params := getattr(pipeline, argument)) is None:
                 raise ValueError(f"{name}: Compose needs {argument} to know their format")
-            self.objects[name] = kind(name, data, params, canvas, labelled=name == role)
+            objects[name] = kind(name, data, params, canvas, labelled=name == role)
 
-        # If a transform asks for the pixels, the first `done` steps have already been run on the image.
-        self.source, self.done = (first.pixels, first.form), 0
-        self.settled: list[Pass] = []
-
-    def draw(self, seed: int, force: bool) -> list[tuple[Raster, Frame, list[Pass]]]:
-        """Each raster, with what was drawn for it and the passes that remain."""
-        first = self.image
-        # A mask that comes alone has no colours, but colour transforms need something to draw for.
-        shared = self.pipeline._draw(
-            Rng(seed), first.form._replace(channels=3) if first.is_mask else first.form, self, force
-        )
-        drawn = []
-        for raster in self.rasters:
-            frame, form = shared, raster.form
-            if raster is first and not first.is_mask:
-                drawn.append((raster, frame, self._plan(frame.steps[self.done :], self.source[1])))
-                continue
+    def _draw(self, seed: int, force: bool) -> list[tuple[Raster, Frame]]:
+        first = self.first
+        # A mask has no colours, but colour transforms need something to draw for.
+        form = first.form._replace(channels=3) if first.is_mask else first.form
+        shared = self.pipeline._draw(seed, form, self, force)
+        drawn = [(first, shared)]
+        for raster in self.others:
             # A draw is a pure function of the seed, so another form gets the same one by drawing again.
-            wanted = first.form._replace(canvas=form.canvas) if raster.is_mask else form
-            if wanted != first.form:
-                frame = self._redraw(seed, force, raster, wanted)
-            steps = mask_steps(frame.steps, form.encoding) if raster.is_mask else frame.steps
-            drawn.append((raster, frame, self._plan(steps, form, raster)))
+            if raster.form.canvas == form.canvas and (raster.is_mask or raster.form == form):
+                drawn.append((raster, shared))
+                continue
+            own, seen = copy(self), first if raster.is_mask else raster
+            own.first, own.pixels, own.form, own.done = seen, seen.pixels, seen.form, 0
+            wanted = form._replace(canvas=raster.form.canvas) if raster.is_mask else raster.form
+            drawn.append((raster, self.pipeline._draw(seed, wanted, own, force)))
         return drawn
 
-    def _redraw(self, seed: int, force: bool, raster: Raster, form: Form) -> Frame:
-        other = object.__new__(Sample)
-        other.pipeline, other.rasters, other.objects = self.pipeline, self.rasters, self.objects
-        other.image, other.done, other.settled = self.image if raster.is_mask else raster, 0, []
-        other.source = other.image.pixels, other.image.form
-        return self.pipeline._draw(Rng(seed), form, other, force)
-
-    def _plan(self, steps: Steps, form: Form, raster: Raster | None = None) -> list[Pass]:
-        try:
-            return plan(steps, form, self.pipeline.fuse, self.pipeline.antialias)
-        except ValueError as error:
-            raise ValueError(f"{(raster or self.image).name}: {error}") from None
-
-    def run(self, seed: int, force: bool, out: Any) -> dict[str, Any]:
-        """The transformed targets. Every check comes before the first write."""
-        drawn = self.draw(seed, force)
-        results: dict[str, Any] = {}
+    def run(self, seed: int, force: bool, out: Any, results: dict[str, Any]) -> None:
+        """Put the transformed targets in `results`. Every check comes before the first write to `out`."""
+        drawn = self._draw(seed, force)
         for table in self.objects.values():
             results.update(table.hand_back(drawn[0][1].steps))
-        buffers = {} if out is None else self._buffers(out)
-        outputs = [
-            raster.prepare(passes[-1].result, frame.delivery, buffers.get(raster.name))
-            for raster, frame, passes in drawn
-        ]
-        if buffers:
-            self._check_apart([(raster.name, result) for raster, (result, _) in zip(self.rasters, outputs)])
-        for (raster, frame, passes), (result, view) in zip(drawn, outputs):
-            backends.run(self.pipeline.backend, passes, self.source[0] if raster is self.image else raster.pixels, view)
+        if out is None:
+            for raster, frame in drawn:
+                result, view = raster.prepare(frame.canvas, frame.channels, frame.encoding, frame.delivery)
+                self._move(raster, frame.steps, view)
+                results[raster.name] = raster.hand_back(result, frame.delivery)
+            return
+        buffers = buffers_by_name(out, [raster for raster, _ in drawn])
+        outputs = [r.prepare(f.canvas, f.channels, f.encoding, f.delivery, buffers.get(r.name)) for r, f in drawn]
+        check_apart([raster for raster, _ in drawn], [result for result, _ in outputs])
+        for raster, frame in drawn[1:]:
+            self._plan(raster, frame.steps)
+        for (raster, frame), (result, view) in zip(drawn, outputs):
+            self._move(raster, frame.steps, view)
             results[raster.name] = (
                 buffers[raster.name] if raster.name in buffers else raster.hand_back(result, frame.delivery)
             )
-        return results
 
-    def _buffers(self, out: Any) -> Mapping[str, Any]:
-        buffers = out if isinstance(out, Mapping) else {self.image.name: out}
-        for name in buffers.keys() - {raster.name for raster in self.rasters}:
-            raise ValueError(f"out: {name!r} is not an image or a mask of this call")
-        return {name: buffer for name, buffer in buffers.items() if buffer is not None}
+    def _remaining(self, raster: Raster, steps: Steps) -> tuple[Steps, Form, NDArray[Any]]:
+        if self.done and raster is self.first:
+            return steps[self.done :], self.form, self.pixels
+        return steps, raster.form, raster.pixels
 
-    def _check_apart(self, outputs: list[tuple[str, NDArray[Any]]]) -> None:
-        others = [(raster.name, raster.pixels) for raster in self.rasters]
-        for name, output in outputs:
-            for other, array in others:
-                if np.shares_memory(output, array):
-                    raise ValueError(f"out for {name}: the buffer shares memory with {other}")
-            others.append((f"out for {name}", output))
+    def _move(self, raster: Raster, steps: Steps, destination: NDArray[Any]) -> None:
+        pipeline = self.pipeline
+        steps, form, pixels = self._remaining(raster, steps)
+        try:
+            backend(pipeline.backend)(steps, form, pipeline._options[raster.is_mask], pixels, destination)
+        except ValueError as error:
+            raise ValueError(f"{raster.name}: {error}") from error
+
+    def _plan(self, raster: Raster, steps: Steps) -> list[Pass]:
+        steps, form, _ = self._remaining(raster, steps)
+        try:
+            return plan(steps, form, self.pipeline._options[raster.is_mask])
+        except ValueError as error:
+            raise ValueError(f"{raster.name}: {error}") from error
 
     def explain(self, seed: int, force: bool) -> str:
         lines = []
-        for raster, _, passes in self.draw(seed, force):
-            earlier = self.settled if raster is self.image else []
-            lines += [f"{raster.name}:", *(f"  {line}" for line in describe(earlier + passes))]
+        for raster, frame in self._draw(seed, force):
+            passes = [*(self.settled if raster is self.first else ()), *self._plan(raster, frame.steps)]
+            lines += [f"{raster.name}:", *(f"  {line}" for line in describe(passes))]
         return "\n".join(lines + [f"{name}: carried through the composed map, once" for name in self.objects])
 
-    def _computed(self, passes: list[Pass], pixels: NDArray[Any]) -> NDArray[Any]:
-        result = backends.allocate(passes[-1].result)
-        backends.run(self.pipeline.backend, passes, pixels, result)
-        return result
+    def _computed(self, raster: Raster, steps: Steps) -> tuple[NDArray[Any], list[Pass]]:
+        passes = self._plan(raster, steps)
+        result = allocate(passes[-1].result)
+        self._move(raster, steps, result)
+        return result, passes
 
     def image_after(self, steps: Steps) -> NDArray[Any]:
-        if self.image.is_mask:
+        if self.first.is_mask:
             raise ValueError("needs an image")
-        pixels, form = self.source
         if len(steps) > self.done:
-            passes = self._plan(steps[self.done :], form)
+            self.pixels, passes = self._computed(self.first, steps)
             passes[-1].reason = "the next transform asks for the pixels"
-            self.settled += passes
-            self.source, self.done = (self._computed(passes, pixels), passes[-1].result), len(steps)
-        view = self.source[0].view()
+            self.form, self.done, self.settled = passes[-1].result, len(steps), (*self.settled, *passes)
+        view = self.pixels.view()
         view.flags.writeable = False
         return view
 
     def mask_after(self, steps: Steps) -> NDArray[Any] | None:
-        for raster in self.rasters:
-            if raster.name == "mask":
-                return self._computed(
-                    self._plan(mask_steps(steps, raster.form.encoding), raster.form, raster), raster.pixels
-                )
-        return None
+        masks = [raster for raster in (self.first, *self.others) if raster.name == "mask"]
+        return self._computed(masks[0], steps)[0] if masks else None
 
     def boxes_after(self, steps: Steps) -> NDArray[Any] | None:
         boxes = self.objects.get("bboxes")

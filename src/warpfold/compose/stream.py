@@ -55,7 +55,7 @@ class Stream:
 
     def next(self) -> int:
         call = self._last = next(self._calls)
-        return self._state(call)
+        return mix(self._origin, call) if self._forks == _forks else self._state(call)
 
     def peek(self) -> int:
         return self._state(self._last + 1)

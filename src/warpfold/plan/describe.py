@@ -16,7 +16,7 @@ def describe(passes: Sequence[Pass]) -> list[str]:
         if names:
             lines.append(f"  steps: {names}")
         if one.measures:
-            lines.append(f"  measures: {', '.join(measure.statistic for measure in one.measures)}")
+            lines.append(f"  measures: {', '.join(measure.statistic.kind for measure in one.measures)}")
         lines.append(f"  ends: {one.reason}")
     return lines
 

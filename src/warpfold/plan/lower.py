@@ -7,7 +7,8 @@ from functools import lru_cache
 import numpy as np
 
 from ..steps import Canvas, Encoding, Erase, Fill, Filter, Form, Map, Math, Matrix, Pixel, Step, Steps, Value, formula
-from ..steps.matrix import IDENTITY, apply, jacobian, multiply, translation
+from ..steps.form import MAX_SIDE
+from ..steps.matrix import IDENTITY, apply, jacobian, length, multiply, translation
 from ..steps.sampling import KERNELS
 from .passes import Bend, Colour, Paint, Pass
 
@@ -34,6 +35,8 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
         received.append((canvas, channels, encoding))
         if type(step) is Map:
             canvas = step.canvas
+            if any(side > MAX_SIDE for side in canvas):
+                raise ValueError(f"{step.by}: a side of the canvas {canvas[::-1]} is over {MAX_SIDE}")
             if leading and not step.kernel and not step.border:
                 window = step.matrix if window is identity else multiply(window, step.matrix)
                 cropped = canvas
@@ -83,10 +86,9 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
     corner = None
     if window is not identity:
         start, end = apply(window, (0,) * dims), apply(window, cropped)
-        corner = tuple(map(int, map(min, start, end)))
-        source = Form(tuple([int(abs(b - a)) for a, b in zip(start, end)]), source.channels, source.encoding)
-        if any(corner):
-            matrix = multiply(translation([-start for start in corner]), matrix)
+        corner = tuple(map(math.floor, map(min, start, end)))
+        source = Form(tuple([math.floor(abs(b - a)) for a, b in zip(start, end)]), source.channels, source.encoding)
+        matrix = multiply(translation([-start for start in corner]), matrix)
     whole_way = matrix
     for bend in reversed(bends):
         whole_way = multiply(whole_way, bend.place[1])
@@ -102,7 +104,7 @@ def _footprint(matrix: Matrix, output: Canvas, canvas: Canvas, kernel: str | Non
     if kernel != "area" and not antialias:
         return (1.0,) * len(canvas)
     least = 1e-3 if kernel == "area" else 1.0
-    return [min(max(least, math.hypot(*row)), size) for row, size in zip(jacobian(matrix, output), canvas)]
+    return [min(max(least, length(row)), size) for row, size in zip(jacobian(matrix, output), canvas)]
 
 
 def _stored(step: Step, fill: Fill, channels: int, encoding: Encoding) -> tuple[float, ...]:

@@ -1,5 +1,7 @@
 """What the image's steps mean for a mask."""
 
+from copy import copy
+
 from ..steps import Encoding, Erase, Fill, Map, Step, Steps
 
 
@@ -9,7 +11,8 @@ def mask_steps(steps: Steps, encoding: Encoding) -> list[Step]:
     for step in steps:
         twin: Step
         if type(step) is Map:
-            twin = Map(step.matrix, step.canvas, step.mask_kernel, None, step.border, step.fill_mask)
+            twin = copy(step)
+            twin.kernel, twin.fill = step.mask_kernel, step.fill_mask
             if step.border == "constant":
                 _check_label(step, step.fill_mask, encoding)
             if twin.kernel not in (None, "nearest") and not _can_blend(encoding):

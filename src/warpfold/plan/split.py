@@ -1,18 +1,30 @@
 """Where passes end. Each rule is one of the promises in docs/fusing.md."""
 
 import math
+from typing import NamedTuple
 
 from ..steps import Call, Canvas, Erase, Filter, Form, Map, Matrix, Measure, Pixel, Step, Steps
-from ..steps.matrix import IDENTITY, invert, jacobian, multiply, scales_and_shifts
+from ..steps.matrix import IDENTITY, invert, jacobian, length, multiply, scales_and_shifts
 from .lower import lower
+from .masks import mask_steps
 from .passes import Pass
 
 COARSE = 1.5
 """A canvas this much coarser than both source and output is a deliberate loss of resolution."""
 
 
-def plan(steps: Steps, form: Form, fuse: bool = True, antialias: bool = False) -> list[Pass]:
+class Options(NamedTuple):
+    fuse: bool = True
+    antialias: bool = False
+    mask: bool = False
+    """Whether the array is a mask, which takes the steps' geometry and none of their colour."""
+
+
+def plan(steps: Steps, form: Form, options: Options) -> list[Pass]:
     """The passes that take an image of this form through the steps. The last one stores the result."""
+    fuse, antialias, mask = options
+    if mask:
+        steps = mask_steps(steps, form.encoding)
     passes: list[Pass] = []
     group = _Group(form)
     measures: list[Measure] = []
@@ -130,7 +142,7 @@ def _largest_scale(matrix: Matrix) -> float:
     if len(matrix) != 9 or matrix[6] or matrix[7]:
         return math.inf
     a, b, _, c, d, _, _, _, w = matrix
-    return (math.hypot(a + d, b - c) + math.hypot(a - d, b + c)) / abs(2 * w)
+    return (length((a + d, b - c)) + length((a - d, b + c))) / abs(2 * w)
 
 
 def _composed(steps: Steps, canvas: Canvas) -> tuple[Matrix, Canvas]:
@@ -143,7 +155,7 @@ def _composed(steps: Steps, canvas: Canvas) -> tuple[Matrix, Canvas]:
 
 def _pixel_sizes(matrix: Matrix, canvas: Canvas) -> list[float]:
     """How long the sides of a pixel of `canvas` are after the matrix."""
-    return [math.hypot(*column) for column in zip(*jacobian(matrix, canvas))]
+    return [length(column) for column in zip(*jacobian(matrix, canvas))]
 
 
 def _is_crop(step: Step) -> bool:

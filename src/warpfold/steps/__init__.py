@@ -5,7 +5,7 @@ Positions are continuous and list x first: pixel i covers [i, i + 1).
 
 from .form import Canvas, Encoding, Form
 from .formula import Formula, Math, Value, clip, formula
-from .kinds import Call, Erase, Fill, Filter, Map, Measure, Pixel, Step, Steps
+from .kinds import Call, Erase, Fill, Filter, Map, Measure, Pixel, Statistic, Step, Steps
 from .matrix import Matrix
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Matrix",
     "Measure",
     "Pixel",
+    "Statistic",
     "Step",
     "Steps",
     "Value",

@@ -6,17 +6,29 @@ A draw composes a handful of them. At this size unrolled Python is several times
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 Matrix = tuple[float, ...]
 
-IDENTITY: dict[int, Matrix] = {dims: tuple(np.eye(dims + 1).ravel().tolist()) for dims in (2, 3)}
+IDENTITY: dict[int, Matrix] = {
+    dims: tuple(float(i == j) for i in range(dims + 1) for j in range(dims + 1)) for dims in (2, 3)
+}
 
 
 def rows(matrix: Matrix) -> list[Matrix]:
     if len(matrix) == 9:
         return [matrix[:3], matrix[3:6], matrix[6:]]
     return [matrix[:4], matrix[4:8], matrix[8:12], matrix[12:]]
+
+
+def dot(a: Sequence[float], b: Sequence[float]) -> float:
+    """Not `sum`, which from Python 3.12 rounds differently from a plain run of additions."""
+    total = 0.0
+    for x, y in zip(a, b):
+        total = total + x * y
+    return total
+
+
+def length(vector: Sequence[float]) -> float:
+    return dot(vector, vector) ** 0.5
 
 
 def axis_aligned(scales: Sequence[float], shifts: Sequence[float]) -> Matrix:
@@ -34,7 +46,7 @@ def translation(shifts: Sequence[float]) -> Matrix:
 def multiply(outer: Matrix, inner: Matrix) -> Matrix:
     """The matrix that applies `inner`, then `outer`."""
     if len(outer) != 9:
-        return tuple((np.reshape(outer, (4, 4)) @ np.reshape(inner, (4, 4))).ravel().tolist())
+        return tuple(dot(row, inner[column::4]) for row in rows(outer) for column in range(4))
     a, b, c, d, e, f, g, h, i = outer
     r, s, t, u, v, w, x, y, z = inner
     return (
@@ -44,19 +56,24 @@ def multiply(outer: Matrix, inner: Matrix) -> Matrix:
     )  # fmt: skip
 
 
+def _cofactor(matrix: Matrix, row: int, column: int) -> float:
+    minor = tuple(m for index, m in enumerate(matrix) if index // 4 != row and index % 4 != column)
+    return determinant(minor) * (-1) ** (row + column)
+
+
 def determinant(matrix: Matrix) -> float:
     if len(matrix) != 9:
-        return float(np.linalg.det(np.reshape(matrix, (4, 4))))
+        return dot(matrix[:4], [_cofactor(matrix, 0, column) for column in range(4)])
     a, b, c, d, e, f, g, h, i = matrix
     return a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
 
 
 def invert(matrix: Matrix) -> Matrix:
     det = determinant(matrix)
-    if det == 0 or not math.isfinite(det):
+    if not 0 < abs(det) < math.inf:
         raise ValueError("the matrix is singular: it flattens the picture to a line or a point")
     if len(matrix) != 9:
-        return tuple(np.linalg.inv(np.reshape(matrix, (4, 4))).ravel().tolist())
+        return tuple(_cofactor(matrix, column, row) / det for row in range(4) for column in range(4))
     a, b, c, d, e, f, g, h, i = matrix
     return (
         (e * i - f * h) / det, (c * h - b * i) / det, (b * f - c * e) / det,
@@ -71,7 +88,7 @@ def apply(matrix: Matrix, point: Sequence[float]) -> list[float]:
         x, y = point
         w = g * x + h * y + i or math.nan
         return [(a * x + b * y + c) / w, (d * x + e * y + f) / w]
-    *position, w = (sum(m * p for m, p in zip(row, point)) + row[-1] for row in rows(matrix))
+    *position, w = (dot(row, point) + row[-1] for row in rows(matrix))
     return [p / (w or math.nan) for p in position]
 
 
@@ -90,7 +107,12 @@ def scales_and_shifts(matrix: Matrix) -> tuple[Matrix, Matrix] | None:
 
 def is_whole(matrix: Matrix) -> bool:
     """Whether pixel centres land on pixel centres, one to one: flips, quarter turns and whole shifts."""
-    if matrix[0] % 1 or is_projective(matrix):
+    if len(matrix) == 9:
+        a, b, c, d, e, f, g, h, i = matrix
+        return (abs(a), abs(b), abs(d), abs(e)) in ((1, 0, 0, 1), (0, 1, 1, 0)) and not (
+            c % 1 or f % 1 or g or h or i != 1
+        )
+    if is_projective(matrix):
         return False
     return (
         not any(m % 1 for m in matrix)
@@ -105,5 +127,5 @@ def jacobian(matrix: Matrix, canvas: Sequence[int]) -> list[Matrix]:
     if not is_projective(matrix):
         return [row[:-1] for row in upper]
     centre = [size / 2 for size in canvas]
-    w = sum(m * c for m, c in zip(last, centre)) + last[-1] or math.nan
+    w = dot(last, centre) + last[-1] or math.nan
     return [tuple((m - p * k) / w for m, k in zip(row[:-1], last)) for row, p in zip(upper, apply(matrix, centre))]

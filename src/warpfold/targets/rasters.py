@@ -1,14 +1,17 @@
 """Images and masks: borrowed as channels-last arrays, and handed back as they came."""
 
 import sys
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import Encoding, Form
+from ..steps import Canvas, Encoding, Form
 from ..steps.form import MAX_SIDE
 from .tensors import is_tensor, to_array, to_tensor
+
+ValueRange = tuple[float, float] | None
 
 _IMAGE_TYPES, _MASK_TYPES = "BHefd", "?bBhHiIlLqQefd"
 
@@ -19,47 +22,62 @@ class Delivery(NamedTuple):
     transpose_mask: bool
 
 
+@lru_cache(maxsize=1024)
+def _form(
+    name: str, dtype: np.dtype[Any], shape: tuple[int, ...], planar: bool, is_mask: bool, value_range: ValueRange
+) -> Form:
+    if dtype.char not in (_MASK_TYPES if is_mask else _IMAGE_TYPES):
+        expected = "integers, bools or floats" if is_mask else "uint8, uint16, float16, float32 or float64"
+        raise TypeError(f"{name}: expected {expected}, not {dtype}")
+    if len(shape) not in (2, 3) or min(shape) < 1 or max(shape) > MAX_SIDE:
+        axes = "(channels, height, width)" if planar else "(height, width, channels)"
+        raise ValueError(
+            f"{name}: expected the shape (height, width) or {axes}, each from 1 to {MAX_SIDE}, not {shape}"
+        )
+    height, width, channels = (*shape, 1) if len(shape) == 2 else (*shape[1:], shape[0]) if planar else shape
+    return Form((width, height), channels, Encoding.of(dtype, None if is_mask else value_range))
+
+
+def _borrow(name: str, given: Any, is_mask: bool) -> tuple[str, NDArray[Any]]:
+    """The library that the image came from, and its pixels in the machine's byte order."""
+    if isinstance(given, np.ndarray):
+        library, pixels = "numpy", np.asarray(given)
+    elif is_tensor(given):
+        library, pixels = "torch", to_array(name, given)
+    elif (pillow := sys.modules.get("PIL.Image")) and isinstance(given, pillow.Image):
+        library, pixels = "pillow", np.asarray(given if is_mask else _in_colour(given))
+        if pixels.dtype.kind == "b":
+            pixels = pixels.view(np.uint8) != 0  # Pillow stores True as 255
+    else:
+        hint = "; was the file read?" if given is None else ""
+        raise TypeError(
+            f"{name}: expected a NumPy array, a torch tensor or a PIL image, not {type(given).__name__}{hint}"
+        )
+    return library, pixels if pixels.dtype.isnative else pixels.astype(pixels.dtype.newbyteorder("="))
+
+
 class Raster:
     __slots__ = ("flat", "form", "given", "is_mask", "library", "name", "pixels")
 
-    def __init__(self, name: str, given: Any, is_mask: bool, value_range: tuple[float, float] | None) -> None:
+    def __init__(self, name: str, given: Any, is_mask: bool, value_range: ValueRange) -> None:
         self.name, self.given, self.is_mask = name, given, is_mask
-        if isinstance(given, np.ndarray):
-            self.library, pixels = "numpy", np.asarray(given)
-        elif is_tensor(given):
-            self.library, pixels = "torch", to_array(name, given)
-        elif (pillow := sys.modules.get("PIL.Image")) and isinstance(given, pillow.Image):
-            self.library, pixels = "pillow", np.asarray(given if is_mask else _in_colour(given))
-        else:
-            raise TypeError(
-                f"{name}: expected a NumPy array, a torch tensor or a PIL image, not {type(given).__name__}"
-            )
+        plain = type(given) is np.ndarray and given.dtype.isnative
+        self.library, pixels = ("numpy", given) if plain else _borrow(name, given, is_mask)
+        planar = self.library == "torch"
+        self.form = _form(name, pixels.dtype, pixels.shape, planar, is_mask, value_range)
+        self.flat = flat = pixels.ndim == 2
+        self.pixels = pixels[:, :, None] if flat else pixels.transpose(1, 2, 0) if planar else pixels
 
-        dtype = pixels.dtype
-        if dtype.char not in (_MASK_TYPES if is_mask else _IMAGE_TYPES):
-            expected = "integers, bools or floats" if is_mask else "uint8, uint16, float16, float32 or float64"
-            raise TypeError(f"{name}: expected {expected}, not {dtype}")
-        if not dtype.isnative or (self.library == "pillow" and dtype.kind == "b"):
-            # Pillow stores True as 255, which NumPy's bools don't expect.
-            dtype = dtype.newbyteorder("=")
-            pixels = pixels.view(np.uint8) != 0 if dtype.kind == "b" else pixels.astype(dtype)
-        if pixels.ndim not in (2, 3) or not pixels.size or max(pixels.shape) > MAX_SIDE:
-            axes = "(channels, height, width)" if self.library == "torch" else "(height, width, channels)"
-            raise ValueError(
-                f"{name}: expected the shape (height, width) or {axes}, each from 1 to {MAX_SIDE}, not {pixels.shape}"
-            )
-        self.flat = pixels.ndim == 2
-        if self.flat:
-            pixels = pixels[:, :, None]
-        elif self.library == "torch":
-            pixels = pixels.transpose(1, 2, 0)
-        self.pixels = pixels
-        height, width, channels = pixels.shape
-        self.form = Form((width, height), channels, Encoding.of(dtype, None if is_mask else value_range))
+    def prepare(
+        self, canvas: Canvas, channels: int, encoding: Encoding, delivery: Delivery | None, out: Any = None
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The array to hand back, which is `out`'s memory if given, and a channels-last view of it.
 
-    def prepare(self, form: Form, delivery: Delivery | None, out: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The array to hand back, which is `out`'s memory if given, and a channels-last view of it."""
-        (width, height), channels, encoding = form
+        The arguments are the image's result. A mask keeps its own channels and type.
+        """
+        width, height = canvas
+        if self.is_mask:
+            _, channels, encoding = self.form
         planar = self.library == "torch" or (delivery is not None and (not self.is_mask or delivery.transpose_mask))
         if channels == 1 and (self.flat or (self.form.channels > 1 and not planar)) and (self.is_mask or not delivery):
             shape: tuple[int, ...] = height, width

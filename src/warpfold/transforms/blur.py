@@ -14,12 +14,12 @@ from .rng import Rng
 MOST_TAPS = 8191
 
 
-def gaussian(sigma: float, radius: int) -> list[float]:
+def gaussian(sigma: float, radius: int) -> tuple[float, ...]:
     """Normalised weights. Those too small for float32 to feel are left off the ends."""
     half = [math.exp(-0.5 * (tap / sigma) ** 2) for tap in range(1, min(radius, int(sigma * 6)) + 1)]
     centre = 1 / (1 + 2 * sum(half))
     half = [weight * centre for weight in half]
-    return [*reversed(half), centre, *half]
+    return (*reversed(half), centre, *half)
 
 
 @dataclass

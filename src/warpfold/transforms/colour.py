@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from ..arguments import number, pair
-from ..steps import Math, Measure, Pixel, Step, Steps, Value, clip, formula
+from ..steps import Math, Measure, Pixel, Statistic, Step, Steps, Value, clip, formula
 from .base import Transform
 from .colour_spaces import from_hue, is_rgb, luma, to_hue
 from .fields import Pair, Probability, Symmetric, symmetric
 from .frame import Frame
 from .rng import Rng
-from .tone import gain, gain_about
+from .tone import MEAN, gain, gain_about
 
 
 @formula("linear", mixes=True, clamps=False)
@@ -40,6 +40,9 @@ def shift_hsv(xp: Math, rgb: Value, turns: Value, saturation: Value, value: Valu
     return from_hue(xp, hue + turns * 6.0, top, shifted * abs(top))
 
 
+_MEAN_GREY = Statistic("mean", grey)
+
+
 def _about_one(spread: float) -> tuple[float, float]:
     if spread < 0:
         raise ValueError(f"one number must be at least 0, not {spread}")
@@ -66,8 +69,8 @@ class ColorJitter(Transform):
         if (factor := rng.uniform(*self.brightness)) != 1:
             changes.append([Pixel(gain, factor, 0.0)])
         if (factor := rng.uniform(*self.contrast)) != 1:
-            mean = Measure("mean", grey if coloured else None)
-            changes.append([mean, Pixel(gain_about, factor, 1 - factor, mean)])
+            mean = _MEAN_GREY if coloured else MEAN
+            changes.append([Measure(mean), Pixel(gain_about, factor, 1 - factor, mean)])
         if (factor := rng.uniform(*self.saturation)) != 1 and coloured:
             changes.append([Pixel(saturate, factor)])
         if (turns := rng.uniform(*self.hue)) and coloured:

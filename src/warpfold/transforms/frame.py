@@ -1,12 +1,10 @@
 """The sample as it stands when a transform draws."""
 
-import math
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
 from ..steps import Form, Map, Pixel, Step, Steps
-from ..steps.form import MAX_SIDE
 from ..targets import Delivery
 
 
@@ -49,15 +47,12 @@ class Frame:
 
     def add(self, steps: Steps, by: str) -> None:
         for step in steps:
-            step.by = by
             if type(step) is Map:
                 self.canvas = step.canvas
-                if max(step.canvas) > MAX_SIDE or not math.isfinite(sum(step.matrix)):
-                    raise ValueError(
-                        f"the map is not finite, or its canvas {step.canvas[::-1]} has a side over {MAX_SIDE}"
-                    )
                 if self.mask_kernel and step.kernel:
-                    step.mask_kernel = self.mask_kernel
+                    style = step.border, step.fill, step.fill_mask, step.ellipse
+                    step = Map(step.matrix, step.canvas, step.kernel, self.mask_kernel, *style)
             elif type(step) is Pixel:
                 self.channels, self.encoding = step.channels or self.channels, step.encoding or self.encoding
-        self.steps += steps
+            step.by = by
+            self.steps.append(step)

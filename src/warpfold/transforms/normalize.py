@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ..arguments import number, numbers, one_of, optional
-from ..steps import Encoding, Math, Measure, Pixel, Steps, Value, clip, formula
+from ..steps import Encoding, Math, Measure, Pixel, Statistic, Steps, Value, clip, formula
 from ..targets import Delivery
 from .base import Transform
 from .fields import Flag, Probability
@@ -36,19 +36,18 @@ def _stretch(xp: Math, value: Value, low: Value, high: Value) -> Value:
 
 def stretch_to_range(per_channel: bool = False, encoding: Encoding | None = None) -> Steps:
     """Take the least value to 0 and the greatest to 1. A constant image becomes 0."""
-    low, high = Measure("min", per_channel=per_channel), Measure("max", per_channel=per_channel)
-    return [low, high, Pixel(_stretch, low, high, encoding=encoding)]
+    low, high = Statistic("min", per_channel=per_channel), Statistic("max", per_channel=per_channel)
+    return [Measure(low), Measure(high), Pixel(_stretch, low, high, encoding=encoding)]
 
 
 @lru_cache(maxsize=256)
-def _line(mean: PerChannel, std: PerChannel, white: float, encoding: Encoding, channels: int) -> tuple[PerChannel, ...]:
+def _standardise(mean: PerChannel, std: PerChannel, white: float, encoding: Encoding, channels: int) -> Steps:
     for name, values in (("mean", mean), ("std", std)):
         if np.size(values) not in (1, channels):
             raise ValueError(f"{name} has {np.size(values)} values, but the image has {channels} channels")
     spread = np.broadcast_to(std, channels) * white
-    return tuple((encoding.span / spread).tolist()), tuple(
-        ((encoding.low - np.multiply(mean, white)) / spread).tolist()
-    )
+    factors, offsets = encoding.span / spread, (encoding.low - np.multiply(mean, white)) / spread
+    return (Pixel(_standard, tuple(factors.tolist()), tuple(offsets.tolist()), encoding=UNBOUNDED),)
 
 
 @dataclass
@@ -72,13 +71,12 @@ class Normalize(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         if self.normalization == "standard":
-            line = _line(self.mean, self.std, self.max_pixel_value, frame.encoding, frame.channels)
-            return [Pixel(_standard, *line, encoding=UNBOUNDED)]
+            return _standardise(self.mean, self.std, self.max_pixel_value, frame.encoding, frame.channels)
         per_channel = self.normalization.endswith("per_channel")
         if self.normalization.startswith("min_max"):
             return stretch_to_range(per_channel, UNBOUNDED)
-        mean, std = Measure("mean", per_channel=per_channel), Measure("std", per_channel=per_channel)
-        return [mean, std, Pixel(_z_score, mean, std, 1e-4 / frame.encoding.span, encoding=UNBOUNDED)]
+        mean, std = Statistic("mean", per_channel=per_channel), Statistic("std", per_channel=per_channel)
+        return [Measure(mean), Measure(std), Pixel(_z_score, mean, std, 1e-4 / frame.encoding.span, encoding=UNBOUNDED)]
 
 
 @dataclass

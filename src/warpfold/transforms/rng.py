@@ -1,63 +1,79 @@
-"""Random numbers as a pure function of a seed, a key and a transform's place (SplitMix64).
+"""Random numbers as a pure function of a seed, a key and a transform's place.
 
-Seeding a Mersenne Twister for each call would cost more than many a whole pipeline.
+Keys are hashed with SplitMix64, and numbers come from a 128-bit Lehmer generator, which Python steps in three
+operations. Seeding a Mersenne Twister for each call would cost more than many a whole pipeline.
 """
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from hashlib import blake2b
 from numbers import Integral
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_BITS = (1 << 64) - 1
-_GOLDEN = 0x9E3779B97F4A7C15
+_BITS_64, _BITS_128 = (1 << 64) - 1, (1 << 128) - 1
+_LEHMER = 0x12E15E35B500F16E2E714EB2B37916A5  # from L'Ecuyer's tables of good multipliers
+_UNIT = 2.0**-53
+
+
+def _digest(text: bytes, size: int) -> int:
+    return int.from_bytes(blake2b(text, digest_size=size).digest(), "little")
 
 
 def mix(state: int, key: Any) -> int:
     """Fold a key (an integer, a string, or a tuple of them) into 64 bits of state."""
-    if type(key) is not int or not 0 <= key <= _BITS:
+    if type(key) is not int or not 0 <= key <= _BITS_64:
         if isinstance(key, tuple | list):
-            state = mix(~state & _BITS, len(key))
+            state = mix(~state & _BITS_64, len(key))
             for part in key:
                 state = mix(state, part)
             return state
-        if isinstance(key, Integral) or (getattr(key, "ndim", None) == 0 and hasattr(key, "__index__")):
-            key = key.__index__()
+        if isinstance(key, Integral) or (getattr(key, "ndim", None) == 0 and "int" in str(key.dtype)):
+            key = int(key)
         elif not isinstance(key, str | bytes):
             raise TypeError(f"key: expected an integer, a string or a tuple of them, not {key!r}")
-        if not isinstance(key, int) or not 0 <= key <= _BITS:
-            text = key if isinstance(key, bytes) else str(key).encode(errors="surrogatepass")
-            key = int.from_bytes(blake2b(text, digest_size=8).digest(), "little")
-    z = (state + (key + 1) * _GOLDEN) & _BITS
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & _BITS
-    z = (z ^ z >> 27) * 0x94D049BB133111EB & _BITS
+        if not isinstance(key, int) or not 0 <= key <= _BITS_64:
+            key = _digest(key if isinstance(key, bytes) else str(key).encode(errors="surrogatepass"), 8)
+    z = (state + (key + 1) * 0x9E3779B97F4A7C15) & _BITS_64
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & _BITS_64
+    z = (z ^ z >> 27) * 0x94D049BB133111EB & _BITS_64
     return z ^ z >> 31
 
 
-class Rng:
-    __slots__ = ("_counter", "_seed")
+@cache
+def _place(place: int) -> tuple[int, int]:
+    """Unrelated constants for each place: any pattern among them would tie their streams together."""
+    return _digest(b"times %d" % place, 16) | 1, _digest(b"plus %d" % place, 16)
 
-    def __init__(self, seed: int) -> None:
-        self._seed = self._counter = seed
+
+class Rng:
+    __slots__ = ("_seed", "_state")
+
+    def __init__(self, seed: int, place: int = -1) -> None:
+        times, plus = _place(place)
+        self._seed = self._state = (seed * times + plus) & _BITS_128 | 1
 
     def child(self, place: int) -> "Rng":
         """The stream of the transform at this place in a container, whatever has been drawn from this one."""
-        return Rng((self._seed * 0xD1342543DE82EF95 + (place + 1) * 0xDA942042E4DD58B5) & _BITS)
+        return Rng(self._seed, place)
 
     def random(self) -> float:
         """Uniform in [0, 1)."""
-        z = self._counter = (self._counter + _GOLDEN) & _BITS
-        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & _BITS
-        return ((z ^ z >> 27) * 0x94D049BB133111EB >> 11 & 0x1FFFFFFFFFFFFF) * 2.0**-53
+        state = self._state = self._state * _LEHMER & _BITS_128
+        return (state >> 75) * _UNIT
 
     def uniform(self, low: float, high: float) -> float:
-        return float(low) if low == high else low + (high - low) * self.random()
+        if low == high:
+            return low + 0.0
+        state = self._state = self._state * _LEHMER & _BITS_128
+        return low + (high - low) * _UNIT * (state >> 75)
 
     def integer(self, low: int, high: int) -> int:
         """Both ends included."""
-        return low if low == high else low + int((high - low + 1) * self.random())
+        state = self._state = self._state * _LEHMER & _BITS_128
+        return low + ((high - low + 1) * state >> 128)
 
     def normal(self, mean: float = 0.0, std: float = 1.0) -> float:
         return mean + std * math.sqrt(-2 * math.log(1 - self.random())) * math.cos(math.tau * self.random())
@@ -68,10 +84,10 @@ class Rng:
     def shuffled(self, items: Sequence[T]) -> list[T]:
         order = list(items)
         for last in range(len(order) - 1, 0, -1):
-            other = int((last + 1) * self.random())
+            other = self.integer(0, last)
             order[last], order[other] = order[other], order[last]
         return order
 
     def seed(self) -> int:
         """A seed for per-pixel noise."""
-        return int(self.random() * 2**31)
+        return self.integer(2, 2**31 - 1)

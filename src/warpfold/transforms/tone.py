@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from ..arguments import number, pair
-from ..steps import Math, Measure, Pixel, Steps, Value, formula
+from ..steps import Math, Measure, Pixel, Statistic, Steps, Value, formula
 from .base import Transform
 from .fields import Flag, Pair, Probability, Symmetric
 from .frame import Frame
 from .rng import Rng
+
+MEAN = Statistic("mean")
 
 
 @formula("linear")
@@ -50,8 +52,7 @@ class RandomBrightnessContrast(Transform):
         line = _safe_gain if self.ensure_safe_range else gain_about
         if self.brightness_by_max:
             return [Pixel(line, factor, share, 1.0)]
-        mean = Measure("mean")
-        return [mean, Pixel(line, factor, share, mean)]
+        return [Measure(MEAN), Pixel(line, factor, share, MEAN)]
 
 
 @dataclass

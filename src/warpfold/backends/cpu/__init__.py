@@ -5,6 +5,6 @@ pixels wait between stages in the *tile*, as planar floats in the first-level ca
 of (stage, parameters): a draw changes the list, never the code.
 """
 
-from .schedule import run
+from .dispatch import run
 
 __all__ = ["run"]

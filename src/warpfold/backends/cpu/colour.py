@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from ...steps import Formula, Measure, clip
+from ...steps import Formula, Statistic, clip
 from .machine import LANES
 from .positions import Positions, Route
 from .stage import Code, stage
@@ -18,12 +18,12 @@ TALLY_BYTES = 2 * LANES * 8
 def colour(code: Code, formula: Formula, kinds: tuple[type, ...], clamp: bool, mixed: int, route: Route | None) -> None:
     """`kinds` are the parameters' types, and `mixed` is the number of channels if the formula mixes them.
 
-    A tuple's values go in the tail. For a Measure the parameter is an address, with a double for each channel.
+    A tuple's values go in the tail. For a Statistic the parameter is an address, with a double for each channel.
     """
     positions = Positions(code, route) if route else None
     channels, code.seed = code.parameter(), code.parameter().to(I32)
     results = code.parameter()
-    fixed = iter([code.parameter(POINTER if kind is Measure else F32) for kind in kinds if kind is not tuple])
+    fixed = iter([code.parameter(POINTER if kind is Statistic else F32) for kind in kinds if kind is not tuple])
     sources = [code.tail(channels) if kind is tuple else next(fixed) for kind in kinds]
 
     def parameter(source: Traced, channel: Traced | int) -> Traced:

@@ -5,49 +5,59 @@ import struct
 import threading
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...steps import Canvas
-from .stage import PLANE, SIGNATURE, SPAN, Code, compile_stage
+from .stage import PLANE, SIGNATURE, SPAN, Code, Record, compile_stage
 from .traced import I64, POINTER, Traced
 
+TAPE_BYTES = 1 << 16
+"""The start of the scratch memory is kept for running tapes."""
 KEPT_SCRATCH = 1 << 28
 """A thread keeps up to this many bytes between calls, since fresh pages cost more than the pass that fills them."""
 
-_HEADER = struct.Struct("=5q").pack
-_END = bytes(8)
+_END: Record = "q", (0,)
 
 
-def _drive(code: Code) -> None:
-    """Each pass is a header and four lists of records: run before it, for each row, for each span, and after it."""
+def drive(code: Code, program: Traced) -> None:
+    """A program is the tile's address and then passes.
+
+    A pass is a header and four lists of records: run before it, for each row, for each span, and after it.
+    """
+    tile = program.load(POINTER)
 
     def run_list(start: Traced, *arguments: Traced | int) -> Traced:
         record = code.variable(start)
         with code.loop(lambda: record.value.load(I64) != 0):
             function = code.builder.inttoptr(record.value.load(I64).raw, SIGNATURE.as_pointer())
-            values = [record.value + 8, code.tile, *(code.constant(argument, I64) for argument in arguments)]
+            values = [record.value + 8, tile, *(code.constant(argument, I64) for argument in arguments)]
             record.value = start.derive(code.builder.call(function, [value.raw for value in values]))
         return record.value + 8
 
-    cursor = code.variable(code.record, POINTER)
+    cursor = code.variable(program + 8)
     with code.loop(lambda: cursor.value.load(I64) != 0):
         width, height, depth, span, band = ((cursor.value + 8 * field).load(I64) for field in range(5))
         rows = run_list(cursor.value + 40, 0, 0, 0, 0)
-        spans = code.variable(rows)
         for z in code.range(0, depth):
             for top in code.range(0, height, band):
-                spans.value = run_list(rows, 0, top, z, width)
+                spans = run_list(rows, 0, top, z, width)
                 for x in code.range(0, width, span):
                     for y in code.range(top, code.minimum(top + band, height)):
-                        cursor.value = run_list(spans.value, x, y, z, code.minimum(span, width - x))
+                        cursor.value = run_list(spans, x, y, z, code.minimum(span, width - x))
         cursor.value = run_list(cursor.value, 0, 0, 0, 0)
 
 
+def _run(code: Code) -> None:
+    drive(code, code.record)
+
+
 @cache
-def _driver() -> Callable[..., None]:
+def _runner() -> Callable[[bytes], None]:
     # CFUNCTYPE releases the GIL for the length of the call.
-    return ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p)(compile_stage(_drive)[0])
+    return ctypes.CFUNCTYPE(None, ctypes.c_char_p)(compile_stage(_run)[0])
 
 
 class _Scratch(threading.local):
@@ -56,49 +66,56 @@ class _Scratch(threading.local):
 
     def resize(self, size: int) -> None:
         memory = np.empty(size + 64, np.uint8)
-        self.block = memory, -(-memory.ctypes.data // 64) * 64, size
+        self.block = memory, round_up(memory.ctypes.data, 64), size
+
+    def trim(self, memory: NDArray[Any]) -> None:
+        if memory.nbytes > KEPT_SCRATCH:
+            self.resize(1 << 18)
 
 
-_scratch = _Scratch()
+def round_up(size: int, step: int) -> int:
+    return (size + (step - 1)) // step * step
+
+
+scratch = _Scratch()
 
 
 class Program:
-    """Gathers the records of one pass after another, and hands out the thread's scratch memory."""
+    """Gathers the records of one pass after another, and hands out a block of scratch memory."""
 
-    __slots__ = ("after", "band", "before", "block", "planes", "records", "rows", "span", "spans", "top")
-
-    def __init__(self) -> None:
-        self.block = _scratch.block
-        self.top = self.block[1]
+    def __init__(self, start: int, size: int) -> None:
+        self.top, self._end = start + TAPE_BYTES, start + size
         self.planes = 1
-        self.records: list[bytes] = []
+        self._records: list[Record] = []
 
     def reserve(self, size: int) -> int:
         address = self.top
-        self.top += (size + 63) & -64
+        self.top = address + round_up(size, 64)
         return address
 
     def begin_pass(self) -> None:
-        self.before: list[bytes] = []
-        self.rows: list[bytes] = []
-        self.spans: list[bytes] = []
-        self.after: list[bytes] = []
+        self.before: list[Record] = []
+        self.rows: list[Record] = []
+        self.spans: list[Record] = []
+        self.after: list[Record] = []
         # Rows go in bands, and each band a span's width at a time. Stages for each row need bands of 1.
         self.span, self.band = SPAN, 1
 
     def end_pass(self, canvas: Canvas) -> None:
-        header = _HEADER(canvas[0], canvas[1], canvas[2] if len(canvas) == 3 else 1, self.span, self.band)
-        self.records += (header, *self.before, _END, *self.rows, _END, *self.spans, _END, *self.after, _END)
+        header = "qqqqq", (*(*canvas, 1)[:3], self.span, self.band)
+        self._records += (header, *self.before, _END, *self.rows, _END, *self.spans, _END, *self.after, _END)
 
-    def run(self) -> bool:
-        """False, with nothing run, if the scratch memory was too small. It has grown: build the program again."""
-        tile = self.reserve(self.planes * PLANE)
-        _, start, size = self.block
-        if self.top - start > size:
-            _scratch.resize((self.top - start) * 9 // 8)
-            return False
-        self.records.append(_END)
-        _driver()(b"".join(self.records), tile)
-        if size > KEPT_SCRATCH:
-            _scratch.resize(1 << 18)
-        return True
+    def close(self) -> None:
+        self._records = [("q", (self.reserve(self.planes * PLANE),)), *self._records, _END]
+
+    def fits(self) -> bool:
+        return self.top <= self._end
+
+    def words(self) -> tuple[str, list[Any]]:
+        """The layout for `struct`, and the values."""
+        layouts, values = zip(*self._records)
+        return "".join(layouts), [word for record in values for word in record]
+
+    def run(self) -> None:
+        layout, words = self.words()
+        _runner()(struct.pack("=" + layout, *words))

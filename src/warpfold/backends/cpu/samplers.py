@@ -1,8 +1,6 @@
 """Choosing the stages that bring a pass's source into the tile, or straight to its destination."""
 
 import math
-import struct
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from . import separable, transfer
 from .machine import LANES
 from .nearest import pick
 from .places import Places
-from .program import Program
+from .program import Program, round_up
 from .stage import SPAN
 from .surface import Surface, surface
 from .taps import TAP_BYTES
@@ -32,10 +30,6 @@ SPARSE = 4
 _FLOAT32 = np.dtype(np.float32)
 _FLAT = (1, 0, 1)
 _SAME_SPAN = (SPAN, 0, 0, 1, 0, 0, 1, 0, 0)
-
-
-def doubles(values: Sequence[float]) -> bytes:
-    return struct.pack(f"={len(values)}d", *values)
 
 
 def sample(program: Program, one: Pass, places: Places, source: Surface) -> None:
@@ -87,7 +81,7 @@ def _run(canvas: Canvas, aligned: Aligned) -> tuple[int, ...]:
     """The parameters of `transfer.Run`."""
     run: tuple[int, ...] = ()
     for size, step, shift in zip(canvas, *aligned):
-        run += (size, int(shift), 1) if step > 0 else (size, int(shift) - 1, -1)
+        run += (size, math.floor(shift), 1) if step > 0 else (size, math.floor(shift) - 1, -1)
     return run if len(canvas) == 3 else run + _FLAT
 
 
@@ -135,7 +129,7 @@ def _reads_pairs(one: Pass, source: Surface) -> bool:
         source.layout.arrangement != "strided"
         and one.border != "wrap"
         and max(one.widths) == 1
-        and min(canvas) >= 2
+        and all(side >= 2 for side in canvas)
         and y >= pair_bytes(source.layout)[0]
         and canvas[0] * x + canvas[1] * y + canvas[-1] * abs(z) < 1 << 31
     )
@@ -150,12 +144,15 @@ def _resize(program: Program, one: Pass, source: Surface, hops: list[Aligned], s
         kept = 0
         for bend, hop in zip(one.bends, hops):
             along = length, kept, hop[0][axis], hop[1][axis]
-            packer, kept = separable.bend_axis(kept != 0, bend.border), program.reserve((length + LANES) * 8)
+            packer, kept = (
+                separable.bend_axis(bend is not one.bends[0], bend.border),
+                program.reserve((length + LANES) * 8),
+            )
             program.before.append(packer(*along, bend.canvas[axis], kept))
         width = one.widths[axis]
         taps = kernel.taps(width)
         table = program.reserve(separable.table_bytes(length, taps))
-        packer = separable.tabulate(kept != 0, name, one.border)
+        packer = separable.tabulate(bool(one.bends), name, one.border)
         program.before.append(packer(length, kept, scales[axis], shifts[axis], canvas[axis], width, taps, table))
         tables += table, taps
 
@@ -164,7 +161,7 @@ def _resize(program: Program, one: Pass, source: Surface, hops: list[Aligned], s
         left, right = sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))
         reach = kernel.reach(one.widths[0]) + 1
         start, stop = math.floor(min(max(0, left - reach), stop - 1)), math.ceil(max(min(stop, right + reach), 1))
-    stride = (canvas[0] + separable.WINDOW + 15 & -16) * 4
+    stride = round_up(canvas[0] + separable.WINDOW, 16) * 4
     line = program.reserve(stride * channels)
     program.rows.append(
         separable.blend_rows(source.layout, len(canvas))(*source.fields, line, stride, start, stop, *tables[2:])
@@ -183,21 +180,23 @@ def _filter(program: Program, one: Pass, step: Filter, source: Surface, aligned:
         length, weights = one.result.canvas[axis], step.weights[axis]
         table = program.reserve(separable.table_bytes(length, len(weights)))
         record = separable.tabulate_filter(step.border)(
-            length, 0, scales[axis], shifts[axis], canvas[axis], table, len(weights)
+            length, 0, scales[axis], shifts[axis], canvas[axis], table, len(weights), *weights
         )
-        program.before.append(record + doubles(weights))
+        program.before.append(record)
         tables += table, len(weights)
 
     width, weights = canvas[0], step.weights[0]
     radius = len(weights) // 2
     start, stop = (
-        min(max(int(end), 0), width) for end in sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))
+        min(max(math.floor(end), 0), width) for end in sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))
     )
     read = (0, width) if step.border == "wrap" else (max(start - radius, 0), min(stop + radius, width))
-    margin = radius + 15 & -16
-    stride = (width + 2 * margin + LANES * separable.CONVOLVED_VECTORS + 15 & -16) * 4
+    margin = round_up(radius, 16)
+    stride = round_up(width + 2 * margin + LANES * separable.CONVOLVED_VECTORS, 16) * 4
     line, result = program.reserve(stride * channels) + margin * 4, program.reserve(stride * channels)
     program.rows.append(separable.blend_rows(source.layout, len(canvas))(*source.fields, line, stride, *read, *tables))
-    record = separable.convolve_line(step.border)(line, result, stride, channels, width, start, stop, len(weights))
-    program.rows.append(record + doubles(weights))
+    record = separable.convolve_line(step.border)(
+        line, result, stride, channels, width, start, stop, len(weights), *weights
+    )
+    program.rows.append(record)
     return surface(result, _FLOAT32, 4, 0, 0, stride, channels)

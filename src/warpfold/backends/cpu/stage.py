@@ -5,11 +5,10 @@ parameters, 8 bytes each, so the stage itself knows where the next record starts
 """
 
 import os
-import struct
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial, wraps
+from functools import wraps
 from typing import Any
 
 from llvmlite import ir
@@ -26,8 +25,10 @@ PLANE = SPAN * 4
 
 SIGNATURE = ir.FunctionType(POINTER, [POINTER, POINTER, I64, I64, I64, I64])
 
-Packer = Callable[..., bytes]
-"""Makes a stage's record from its parameters, in the order in which the stage declared them."""
+Record = tuple[str, tuple[Any, ...]]
+"""A layout for `struct`, and the values."""
+Packer = Callable[..., Record]
+"""Makes a stage's record from its parameters, in the order in which it declared them, and then its tail of doubles."""
 
 
 class Variable:
@@ -58,6 +59,7 @@ class Code(VectorMath):
             Traced(self.builder, a) for a in self.function.args
         )
         self.format = ""
+        self.result: Traced | None = None  # for functions that are not stages
         self._tail_words: Traced | int = 0
 
     def parameter(self, kind: Type = I64) -> Traced:
@@ -139,6 +141,18 @@ class Code(VectorMath):
     def either(self, condition: Traced) -> Any:
         return self.builder.if_else(condition.raw)
 
+    def cases(self, index: Traced, options: Sequence[Any]) -> Iterator[Any]:
+        """Emit the caller's code for each option, and run that of `options[index]`."""
+        after = self.function.append_basic_block()
+        switch = self.builder.switch(index.raw, after)
+        for number, option in enumerate(options):
+            block = self.function.append_basic_block()
+            switch.add_case(number, block)
+            self.builder.position_at_end(block)
+            yield option
+            self.builder.branch(after)
+        self.builder.position_at_end(after)
+
     def finish_if(self, condition: Traced) -> None:
         with self.when(condition):
             self.builder.branch(self._exit)
@@ -147,7 +161,7 @@ class Code(VectorMath):
         self._entry.branch(self._start)
         self.builder.branch(self._exit)
         self.builder.position_at_end(self._exit)
-        self.builder.ret(self.tail(0).raw)
+        self.builder.ret((self.tail(0) if self.result is None else self.result).raw)
         return str(self.function.module)
 
 
@@ -167,6 +181,11 @@ def compile_stage(write: Callable[..., None], *variant: Hashable) -> tuple[int, 
         return machine.compile_function(code.source(), write.__name__), code.format
 
 
+def _packer(address: int, layout: str) -> Packer:
+    fixed, count = "q" + layout, len(layout)
+    return lambda *values: (fixed + "d" * (len(values) - count), (address, *values))
+
+
 def stage(write: Callable[..., None]) -> Callable[..., Packer]:
     """Turn `write(code, *variant)` into `packer(*variant)`, which compiles each variant once."""
     packers: dict[tuple[Hashable, ...], Packer] = {}
@@ -176,8 +195,7 @@ def stage(write: Callable[..., None]) -> Callable[..., Packer]:
         if variant not in packers:
             with _compiling:
                 if variant not in packers:
-                    address, layout = compile_stage(write, *variant)
-                    packers[variant] = partial(struct.Struct("=Q" + layout).pack, address)
+                    packers[variant] = _packer(*compile_stage(write, *variant))
         return packers[variant]
 
     return packer

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from operator import index
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...steps import Canvas, Form, clip
 from .stage import Code
@@ -51,14 +51,14 @@ def _layout(dtype: np.dtype[Any], x: int, channel: int, channels: int) -> Layout
 
 
 def surface(address: int, dtype: np.dtype[Any], x: int, y: int, z: int, channel: int, channels: int) -> Surface:
-    layout = _layout(dtype, x if 0 < x <= 32 else 0, channel if -8 <= channel <= 8 else 0, channels)
+    layout = _layout(dtype, index(x) if 0 < x <= 32 else 0, index(channel) if abs(channel) <= 8 else 0, channels)
     return Surface(layout, (address, x, y, z, channel, channels))
 
 
-def of_array(array: NDArray[Any]) -> Surface:
-    strides = array.strides
+def strided(address: int, dtype: np.dtype[Any], strides: Sequence[int], channels: int) -> Surface:
+    """From the strides of a channels-last array."""
     z = strides[0] if len(strides) == 4 else 0
-    return surface(array.ctypes.data, array.dtype, strides[-2], strides[-3], z, strides[-1], array.shape[-1])
+    return surface(address, dtype, strides[-2], strides[-3], z, strides[-1], channels)
 
 
 def size_of(form: Form) -> int:
@@ -74,6 +74,15 @@ def dense(address: int, form: Form, planar: bool) -> Surface:
     return surface(address, encoding.dtype, x, x * canvas[0], x * canvas[0] * canvas[1], channel, channels)
 
 
+def is_dense(given: Surface, form: Form) -> bool:
+    """Whether the pixels fill one block that starts at the address. Strides that are never taken don't count."""
+    lengths = *(*form.canvas, 1)[:3], form.channels
+    return any(
+        all(n == 1 or a == b for n, a, b in zip(lengths, given.fields[1:], dense(0, form, planar).fields[1:]))
+        for planar in (False, True)
+    )
+
+
 class Memory:
     """A surface as a stage sees it. It declares the surface's `fields` as the stage's next parameters."""
 
@@ -87,7 +96,7 @@ class Memory:
 
     def at(self, *indices: Traced | int) -> Traced:
         """The address of the pixel at x, y and z."""
-        return self.address + sum(stride * index for stride, index in zip(self.strides, indices))
+        return self.address + sum(stride * i for stride, i in zip(self.strides, indices))
 
     def groups(self) -> Iterator[Traced | int]:
         """The first channel of each group."""

@@ -1,0 +1,178 @@
+"""Each library's way to run a recipe. A builder returns one call for each sample, or None if it can't do the work.
+
+Samples are converted to the library's own types and layout beforehand, outside the timing.
+"""
+
+from functools import partial
+
+import albumentations
+import augrs
+import cv2
+import fuse_augmentations
+import kornia.augmentation as kornia
+import torch
+import variopinta
+from torchvision import tv_tensors
+from torchvision.transforms import v2
+
+import warpfold
+
+cv2.setNumThreads(0)
+torch.set_num_threads(1)
+
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+def transforms_of(library, transforms):
+    return [getattr(library, name)(**arguments) for name, arguments in transforms]
+
+
+def same_vocabulary(library, recipe, samples, last=()):
+    boxes = library.BboxParams("pascal_voc", label_fields=["labels"], min_visibility=0.1) if recipe.boxes else None
+    pipeline = library.Compose([*transforms_of(library, recipe.transforms), *last], bbox_params=boxes, seed=0)
+    return [partial(pipeline, **sample) for sample in samples]
+
+
+def with_fuse_augmentations(recipe, samples):
+    """Around Albumentations' transforms, its fastest form. It doesn't filter the boxes, which is in its favour."""
+    *transforms, normalize = transforms_of(albumentations, recipe.transforms)
+    if not recipe.boxes and not recipe.mask:
+        pipeline = fuse_augmentations.Compose([*transforms, normalize])
+        return [partial(pipeline, image=sample["image"]) for sample in samples]
+    if recipe.mask:
+        return None  # it refuses to move a mask through RandomCrop
+    pipeline = fuse_augmentations.Compose(transforms, data_keys=["input", "bbox_xyxy"])
+    return [
+        lambda s=sample: normalize(image=pipeline(image=s["image"], bboxes=s["bboxes"])["image"]) for sample in samples
+    ]
+
+
+def _jitter_ranges(name, a):
+    """Brightness, contrast, saturation and hue, for libraries whose one colour transform is a jitter."""
+    if name == "ColorJitter":
+        return a["brightness"], a["contrast"], a["saturation"], a["hue"]
+    brightness, contrast, hue = a.get("brightness_limit", 0), a.get("contrast_limit", 0), a.get("hue_shift_limit", 0)
+    saturation = a.get("sat_shift_limit", 0) / 100
+    return *((1 - x, 1 + x) for x in (brightness, contrast, saturation)), (-hue / 200, hue / 200)
+
+
+def _affine_ranges(name, a):
+    """Degrees, translation, scale and shear."""
+    shift = a.get("translate_percent", (0, 0))[1]
+    return a.get("limit") or a.get("rotate", (0, 0)), (shift, shift), a.get("scale", (1, 1)), a.get("shear", (0, 0))
+
+
+COLOUR, WARPS = ("ColorJitter", "RandomBrightnessContrast", "HueSaturationValue"), ("Rotate", "Affine")
+
+
+def _variopinta_transform(name, a):
+    if name in COLOUR:
+        keys = "brightness_range", "contrast_range", "saturation_range", "hue_range"
+        return variopinta.ColorJitter(**dict(zip(keys, _jitter_ranges(name, a))), p=a["p"])
+    if name in WARPS:
+        degrees, shift, scale, shear = _affine_ranges(name, a)
+        return variopinta.Affine(
+            degrees_range=degrees,
+            translate_max_fraction=shift,
+            scale_range=scale,
+            shear_x_range=shear,
+            shear_y_range=shear,
+        )
+    if name == "RandomResizedCrop":
+        return variopinta.RandomResizedCrop(*a["size"])
+    if name == "GaussianBlur":
+        return variopinta.GaussianBlur(kernel_size=a["blur_limit"][0], sigma_range=a["sigma_limit"], p=a["p"])
+    return getattr(variopinta, {"ToGray": "Grayscale"}.get(name, name))(**a)
+
+
+def with_variopinta(recipe, samples):
+    if recipe.boxes:
+        return None
+    transforms = [_variopinta_transform(*transform) for transform in recipe.transforms]
+    if not recipe.mask:
+        pipeline = variopinta.Pipeline(transforms, seed=0).compile()
+        return [partial(pipeline, sample["image"]) for sample in samples]
+    image, mask = variopinta.Image(name="image"), variopinta.Mask(name="mask", fill=255)
+    pipeline = variopinta.Pipeline(transforms, seed=0, targets=[image, mask]).compile()
+    return [lambda s=sample: pipeline(image=image.bind(s["image"]), mask=mask.bind(s["mask"])) for sample in samples]
+
+
+def _torchvision_transforms(name, a):
+    if name in COLOUR:
+        return [v2.RandomApply([v2.ColorJitter(*_jitter_ranges(name, a))], a["p"])]
+    if name in WARPS:
+        degrees, shift, scale, shear = _affine_ranges(name, a)
+        fill = {tv_tensors.Mask: a.get("fill_mask", 0), "others": 0}
+        return [v2.RandomAffine(degrees, shift, scale, (*shear, *shear), v2.InterpolationMode.BILINEAR, fill)]
+    return {
+        "RandomResizedCrop": lambda: [v2.RandomResizedCrop(a["size"], antialias=False)],
+        "RandomCrop": lambda: [v2.RandomCrop((a["height"], a["width"]))],
+        "HorizontalFlip": lambda: [v2.RandomHorizontalFlip()],
+        "VerticalFlip": lambda: [v2.RandomVerticalFlip()],
+        "ToGray": lambda: [v2.RandomGrayscale(a["p"])],
+        "GaussianBlur": lambda: [v2.RandomApply([v2.GaussianBlur(a["blur_limit"], a["sigma_limit"])], a["p"])],
+        "Normalize": lambda: [
+            v2.ToDtype({tv_tensors.Image: torch.float32, "others": None}, True),
+            v2.Normalize(MEAN, STD),
+        ],
+    }[name]()
+
+
+def with_torchvision(recipe, samples):
+    transforms = [t for transform in recipe.transforms for t in _torchvision_transforms(*transform)]
+    pipeline = v2.Compose(transforms + [v2.SanitizeBoundingBoxes()] * bool(recipe.boxes))
+    calls = []
+    for sample in samples:
+        wrapped = {"image": tv_tensors.Image(torch.from_numpy(sample["image"]).permute(2, 0, 1))}
+        if recipe.mask:
+            wrapped["mask"] = tv_tensors.Mask(sample["mask"])
+        if recipe.boxes:
+            wrapped["boxes"] = tv_tensors.BoundingBoxes(sample["bboxes"], format="XYXY", canvas_size=recipe.size)
+            wrapped["labels"] = torch.from_numpy(sample["labels"])
+        calls.append(partial(pipeline, wrapped))
+    return calls
+
+
+def _kornia_transform(name, a):
+    if name in COLOUR:
+        return kornia.ColorJitter(*_jitter_ranges(name, a), p=a["p"])
+    if name in WARPS:
+        degrees, shift, scale, shear = _affine_ranges(name, a)
+        return kornia.RandomAffine(degrees, shift, scale, (*shear, *shear), p=1)
+    return {
+        "RandomResizedCrop": lambda: kornia.RandomResizedCrop(a["size"]),
+        "RandomCrop": lambda: kornia.RandomCrop((a["height"], a["width"])),
+        "HorizontalFlip": kornia.RandomHorizontalFlip,
+        "VerticalFlip": kornia.RandomVerticalFlip,
+        "ToGray": lambda: kornia.RandomGrayscale(p=a["p"]),
+        "GaussianBlur": lambda: kornia.RandomGaussianBlur(a["blur_limit"], a["sigma_limit"], p=a["p"]),
+        "Normalize": lambda: kornia.Normalize(MEAN, STD),
+    }[name]()
+
+
+def with_kornia(recipe, samples):
+    keys = ["input"] + ["mask"] * recipe.mask + ["bbox_xyxy"] * bool(recipe.boxes)
+    pipeline = kornia.AugmentationSequential(*(_kornia_transform(*t) for t in recipe.transforms), data_keys=keys)
+    calls = []
+    for sample in samples:
+        inputs = [torch.from_numpy(sample["image"]).permute(2, 0, 1)[None].contiguous() / 255]
+        if recipe.mask:
+            inputs.append(torch.from_numpy(sample["mask"])[None, None].float())
+        if recipe.boxes:
+            inputs.append(torch.from_numpy(sample["bboxes"])[None])
+        calls.append(partial(pipeline, *inputs))
+    return calls
+
+
+OURS = {
+    "channels last": partial(same_vocabulary, warpfold),
+    "channels first": partial(same_vocabulary, warpfold, last=[warpfold.ToTensorV2()]),
+}
+PEERS = {
+    "albumentations": partial(same_vocabulary, albumentations),
+    "augrs": partial(same_vocabulary, augrs),
+    "variopinta": with_variopinta,
+    "fuse-augmentations": with_fuse_augmentations,
+    "torchvision": with_torchvision,
+    "kornia": with_kornia,
+}

@@ -1,0 +1,45 @@
+"""Interleaved timing, and tables."""
+
+import itertools
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+
+def _turn(calls, seconds):
+    """How many calls were made, and in what time."""
+    start = time.perf_counter()
+    for count, call in enumerate(itertools.cycle(calls), 1):
+        call()
+        elapsed = time.perf_counter() - start
+        if elapsed > seconds:
+            return count, elapsed
+
+
+def mean_times(entrants, rounds=10, seconds=0.05, threads=1):
+    """Each entrant's mean microseconds per call. They take turns, so that a slow spell of the machine hits all."""
+    for calls in entrants.values():
+        _turn(calls, 0)
+        for _ in range(3):
+            _turn(calls, seconds * 2)  # long enough for the random branches to be met, and compiled
+    totals = {name: [0, 0.0] for name in entrants}
+    with ThreadPoolExecutor(threads) as pool:
+        for _, (name, calls) in itertools.product(range(rounds), entrants.items()):
+            turns = (
+                list(pool.map(_turn, [calls] * threads, [seconds] * threads))
+                if threads > 1
+                else [_turn(calls, seconds)]
+            )
+            totals[name][0] += sum(count for count, _ in turns)
+            totals[name][1] += max(elapsed for _, elapsed in turns)
+    return {name: elapsed / count * 1e6 for name, (count, elapsed) in totals.items()}
+
+
+def geometric_mean(values):
+    return math.prod(values) ** (1 / len(values))
+
+
+def print_table(title, header, rows):
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

@@ -1,0 +1,216 @@
+"""Recording the arithmetic between a draw's numbers and its program, to repeat it natively for later draws.
+
+Planning in Python takes longer than many a pass. But it is a pure function, and for one structure of steps it nearly
+always takes the same branches. So it is run once on `Symbol`s, which note each operation, and note each comparison
+as a guard. Any later draw that passes the guards would have taken the same branches, so the tape gives its program.
+"""
+
+import ctypes
+import math
+import operator
+import struct
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+from .program import TAPE_BYTES, drive
+from .stage import Code, compile_stage
+from .traced import F64, I32, I64, POINTER
+
+_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "floor": lambda a, _: a.intrinsic("floor"),
+    "abs": lambda a, _: abs(a),
+    "**": lambda a, b: a.intrinsic("pow", b),
+    "float": lambda a, _: a,
+    "integer": lambda a, _: a.to(I64),
+}
+_GUARDS: dict[tuple[str, bool], Callable[[Any, Any], Any]] = {
+    ("<", True): operator.lt,
+    ("<", False): lambda a, b: ~(a < b),
+    ("<=", True): operator.le,
+    ("<=", False): lambda a, b: ~(a <= b),
+    ("==", True): operator.eq,
+    ("==", False): operator.ne,
+}
+_CODES: dict[Any, int] = {name: code for code, name in enumerate([*_ARITHMETIC, *_GUARDS])}
+
+
+def _value(number: Any) -> Any:
+    return number.value if type(number) is Symbol else number
+
+
+class Symbol:
+    """A number that depends on the draw. Whatever needs its plain value gets it, under a guard that it stays so."""
+
+    __slots__ = ("register", "tape", "value")
+
+    def __init__(self, tape: "Tape", register: int, value: Any) -> None:
+        self.tape, self.register, self.value = tape, register, value
+
+    def __add__(self, other: Any) -> Any:
+        return self if _is(other, 0) else self.tape.note("+", self, other, self.value + _value(other))
+
+    def __mul__(self, other: Any) -> Any:
+        if _is(other, 0) or _is(other, 1):
+            return self if other else other
+        return self.tape.note("*", self, other, self.value * _value(other))
+
+    def __sub__(self, other: Any) -> Any:
+        return self if _is(other, 0) else self.tape.note("-", self, other, self.value - _value(other))
+
+    def __rsub__(self, other: Any) -> Any:
+        return self.tape.note("-", other, self, other - self.value)
+
+    def __truediv__(self, other: Any) -> Any:
+        return self.tape.note("/", self, other, self.value / _value(other))
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return self.tape.note("/", other, self, other / self.value)
+
+    def __floordiv__(self, other: Any) -> Any:
+        return math.floor(self / other)
+
+    def __pow__(self, other: Any) -> Any:
+        return self.tape.note("**", self, other, self.value ** _value(other))
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __abs__(self) -> Any:
+        return self.tape.note("abs", self, self, abs(self.value))
+
+    def __floor__(self) -> Any:
+        return self.tape.note("floor", self, self, math.floor(self.value))
+
+    def __ceil__(self) -> Any:
+        return -math.floor(-self)
+
+    def __lt__(self, other: Any) -> bool:
+        return self.tape.guard("<", self, other, self.value < _value(other))
+
+    def __le__(self, other: Any) -> bool:
+        return self.tape.guard("<=", self, other, self.value <= _value(other))
+
+    def __gt__(self, other: Any) -> bool:
+        return self.tape.guard("<", other, self, self.value > _value(other))
+
+    def __ge__(self, other: Any) -> bool:
+        return self.tape.guard("<=", other, self, self.value >= _value(other))
+
+    def __eq__(self, other: Any) -> bool:
+        return self.tape.guard("==", self, other, self.value == _value(other))
+
+    def __bool__(self) -> bool:
+        return self != 0
+
+    def pinned(self) -> Any:
+        self.tape.guard("==", self, self.value, True)
+        return self.value
+
+    def __float__(self) -> float:
+        return float(self.pinned())
+
+    def __index__(self) -> int:
+        return operator.index(self.pinned())
+
+    def __hash__(self) -> int:
+        return hash(self.pinned())
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+def _is(number: Any, constant: int) -> bool:
+    return type(number) is not Symbol and number == constant
+
+
+class Tape:
+    """Its registers are doubles: the inputs first, then constants and results as they are met, then the program."""
+
+    def __init__(self, numbers: Sequence[float]) -> None:
+        self._count = len(numbers)
+        self._registers: list[float] = [0.0] * len(numbers)
+        self._constants: dict[float, int] = {}
+        self._operations: dict[tuple[int, int, int], int] = {}
+        symbols = [Symbol(self, register, number) for register, number in enumerate(numbers)]
+        # Most entries of most matrices are always 0 or 1. Assuming so removes most of the arithmetic.
+        self.inputs = tuple(symbol.pinned() if symbol.value in (0, 1, -1) else symbol for symbol in symbols)
+
+    def _register(self, number: Any) -> int:
+        if type(number) is Symbol:
+            return number.register
+        if number not in self._constants:
+            self._constants[number] = len(self._registers)
+            self._registers.append(number)
+        return self._constants[number]
+
+    def note(self, name: str, a: Any, b: Any, result: Any) -> Symbol:
+        operation = _CODES[name], self._register(a), self._register(b)
+        if operation not in self._operations:
+            self._operations[operation] = len(self._registers)
+            self._registers.append(0.0)
+        return Symbol(self, self._operations[operation], result)
+
+    def guard(self, name: str, a: Any, b: Any, holds: Any) -> bool:
+        self._operations[_CODES[name, bool(holds)], self._register(a), self._register(b)] = 0
+        return bool(holds)
+
+    def finish(self, layout: str, words: Sequence[Any]) -> bytes | None:
+        """The tape that makes a program of these words, in `struct`'s layout. None if it is too long to run."""
+        start = len(self._registers)
+        if (start + len(words)) * 8 > TAPE_BYTES:
+            return None
+        operations = [(code, result, a, b) for (code, a, b), result in self._operations.items()]
+        for index, (kind, word) in enumerate(zip(layout, words), start):
+            if type(word) is Symbol:
+                operations.append((_CODES["float" if kind == "d" else "integer"], index, word.register, word.register))
+        fixed = [0 if type(word) is Symbol else word for word in words]
+        return struct.pack(
+            f"=4q{start - self._count}d{layout}{4 * len(operations)}i",
+            *(self._count, start, start + len(words), len(operations)),
+            *self._registers[self._count :],
+            *fixed,
+            *(field for operation in operations for field in operation),
+        )
+
+
+END = bytes(8)
+"""Follows the last of several tapes."""
+
+
+def _replay(code: Code) -> None:
+    """Try each tape in turn on the inputs, and run the first program that results. Return null if none does."""
+    registers = code.tile.derive(code.builder.inttoptr(code.x.raw, POINTER))
+    cursor = code.variable(code.record)
+    with code.loop(lambda: cursor.value.load(I64) != 0):
+        inputs, program, size, count = ((cursor.value + 8 * field).load(I64) for field in range(4))
+        code.copy(registers, code.tile, inputs * 8)
+        code.copy(registers + inputs * 8, cursor.value + 32, (size - inputs) * 8)
+        operations = cursor.value + 32 + (size - inputs) * 8
+        cursor.value = operations + count * 16
+        failed, finished = code.function.append_basic_block(), code.function.append_basic_block()
+        for index in code.range(0, count):
+            kind, *fields = ((operations + index * 16 + 4 * field).load(I32).to(I64) for field in range(4))
+            result, a, b = (registers + field * 8 for field in fields)
+            for name in code.cases(kind, list(_CODES)):
+                if name in _ARITHMETIC:
+                    result.store(_ARITHMETIC[name](a.load(F64), b.load(F64)))
+                else:
+                    with code.when(~_GUARDS[name](a.load(F64), b.load(F64))):
+                        code.builder.branch(failed)
+        code.builder.branch(finished)
+        code.builder.position_at_end(finished)
+        drive(code, registers + program * 8)
+        code.builder.ret(code.record.raw)
+        code.builder.position_at_end(failed)
+    code.result = code.record.derive(POINTER(None))
+
+
+@cache
+def replayer() -> Callable[[bytes, bytes, int], int | None]:
+    """`replay(tapes, inputs, scratch)`."""
+    signature = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)
+    return signature(compile_stage(_replay)[0])
