@@ -30,5 +30,5 @@ def _sampling(one: Pass) -> str:
         return "x".join(str(len(weights)) for weights in reversed(one.filter.weights)) + " filter"
     if not one.kernel:
         return "whole pixels"
-    widened = one.kernel not in ("nearest", "area") and max(one.widths) > 1
+    widened = one.kernel not in ("nearest", "area") and one.widened
     return f"one {'antialiased ' if widened else ''}{one.kernel} resampling"

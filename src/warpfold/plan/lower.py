@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..steps import Canvas, Encoding, Erase, Fill, Filter, Form, Map, Math, Matrix, Pixel, Step, Steps, Value, formula
+from ..steps import Canvas, Encoding, Erase, Fill, Filter, Form, Map, Matrix, Pixel, Step, Steps, line
 from ..steps.form import MAX_SIDE
 from ..steps.matrix import IDENTITY, apply, jacobian, length, multiply, translation
 from ..steps.sampling import KERNELS
@@ -15,11 +15,6 @@ from .passes import Bend, Colour, Paint, Pass
 # Nearest sampling often lands exactly between two pixels. A nudge, made on each map's own canvas, breaks the tie
 # the same way whatever flips are composed with it, and whatever the rounding.
 _NUDGE = {dims: translation((1e-7,) * dims) for dims in (2, 3)}
-
-
-@formula("linear")
-def _unchanged(xp: Math, value: Value) -> Value:
-    return value
 
 
 def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pass:
@@ -80,7 +75,7 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
             operations.append(Paint((len(bends), inside), step.size, True, values, stored_as, None))
     if blends and operations and source.encoding.integer and KERNELS[kernel or ""].overshoots:
         # Step by step, storing as integers would have cut the overshoot off.
-        operations.append(Colour(Pixel(_unchanged), source.channels, source.encoding.dtype.kind == "u", None))
+        operations.append(Colour(Pixel(line, 1.0, 0.0), source.channels, source.encoding.dtype.kind == "u", None))
     operations.reverse()
 
     corner = None

@@ -72,6 +72,10 @@ class Pass:
     reason: str = "the output is complete"
 
     @property
+    def widened(self) -> bool:
+        return any(width != 1 for width in self.widths)
+
+    @property
     def selects(self) -> bool:
         """Whether values are only moved, so that any type survives bit for bit."""
         if self.filter or self.measures or self.kernel not in (None, "nearest"):

@@ -4,7 +4,7 @@ Positions are continuous and list x first: pixel i covers [i, i + 1).
 """
 
 from .form import Canvas, Encoding, Form
-from .formula import Formula, Math, Value, clip, formula
+from .formula import Formula, Math, Value, clip, formula, line
 from .kinds import Call, Erase, Fill, Filter, Map, Measure, Pixel, Statistic, Step, Steps
 from .matrix import Matrix
 
@@ -28,4 +28,5 @@ __all__ = [
     "Value",
     "clip",
     "formula",
+    "line",
 ]

@@ -62,6 +62,12 @@ def formula(
     return lambda function: Formula(function, texture, mixes, clamps, positional or texture == "noise")
 
 
+@formula("linear", clamps=False)
+def line(xp: Math, value: Value, factor: Value, offset: Value) -> Value:
+    """Back ends know this one, and can merge it with the scaling that storing needs anyway."""
+    return value * factor + offset
+
+
 def clip(xp: Math, value: Value, low: Value = 0.0, high: Value = 1.0) -> Value:
     """Clamp to [low, high]. NaN becomes `low`, so a clipped index is always safe."""
     return xp.minimum(xp.maximum(value, low), high)

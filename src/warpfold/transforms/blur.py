@@ -15,8 +15,8 @@ MOST_TAPS = 8191
 
 
 def gaussian(sigma: float, radius: int) -> tuple[float, ...]:
-    """Normalised weights. Those too small for float32 to feel are left off the ends."""
-    half = [math.exp(-0.5 * (tap / sigma) ** 2) for tap in range(1, min(radius, int(sigma * 6)) + 1)]
+    """Normalised weights. None is so small that products with it become denormal, which is slow."""
+    half = [math.exp(-0.5 * min(tap / sigma, 8.0) ** 2) for tap in range(1, radius + 1)] if sigma else []
     centre = 1 / (1 + 2 * sum(half))
     half = [weight * centre for weight in half]
     return (*reversed(half), centre, *half)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ..arguments import number, numbers, one_of, optional
-from ..steps import Encoding, Math, Measure, Pixel, Statistic, Steps, Value, clip, formula
+from ..steps import Encoding, Math, Measure, Pixel, Statistic, Steps, Value, clip, formula, line
 from ..targets import Delivery
 from .base import Transform
 from .fields import Flag, Probability
@@ -16,11 +16,6 @@ from .rng import Rng
 
 UNBOUNDED = Encoding.of(np.dtype(np.float32), None)
 PerChannel = float | tuple[float, ...]
-
-
-@formula("linear", clamps=False)
-def _standard(xp: Math, value: Value, factor: Value, offset: Value) -> Value:
-    return value * factor + offset
 
 
 @formula(clamps=False)
@@ -47,7 +42,7 @@ def _standardise(mean: PerChannel, std: PerChannel, white: float, encoding: Enco
             raise ValueError(f"{name} has {np.size(values)} values, but the image has {channels} channels")
     spread = np.broadcast_to(std, channels) * white
     factors, offsets = encoding.span / spread, (encoding.low - np.multiply(mean, white)) / spread
-    return (Pixel(_standard, tuple(factors.tolist()), tuple(offsets.tolist()), encoding=UNBOUNDED),)
+    return (Pixel(line, tuple(factors.tolist()), tuple(offsets.tolist()), encoding=UNBOUNDED),)
 
 
 @dataclass

@@ -19,8 +19,8 @@ from .schedule import schedule
 from .surface import strided
 from .tape import END, Tape, replayer
 
-PATIENCE = 6
-"""A tape costs about as much as planning this many times, so a structure gets one after so many draws without."""
+PATIENCE = 3
+"""A tape costs as much as planning five times, so a structure gets one only after this many draws without."""
 MOST_TAPES = 32
 MOST_STRUCTURES = 4096
 

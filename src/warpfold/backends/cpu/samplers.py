@@ -128,7 +128,7 @@ def _reads_pairs(one: Pass, source: Surface) -> bool:
     return (
         source.layout.arrangement != "strided"
         and one.border != "wrap"
-        and max(one.widths) == 1
+        and not one.widened
         and all(side >= 2 for side in canvas)
         and y >= pair_bytes(source.layout)[0]
         and canvas[0] * x + canvas[1] * y + canvas[-1] * abs(z) < 1 << 31
@@ -156,6 +156,7 @@ def _resize(program: Program, one: Pass, source: Surface, hops: list[Aligned], s
         program.before.append(packer(length, kept, scales[axis], shifts[axis], canvas[axis], width, taps, table))
         tables += table, taps
 
+    unrolled = None if one.widened else kernel.taps(1)
     start, stop = 0, canvas[0]
     if not one.bends and one.border in ("constant", "replicate"):
         left, right = sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))
@@ -164,10 +165,12 @@ def _resize(program: Program, one: Pass, source: Surface, hops: list[Aligned], s
     stride = round_up(canvas[0] + separable.WINDOW, 16) * 4
     line = program.reserve(stride * channels)
     program.rows.append(
-        separable.blend_rows(source.layout, len(canvas))(*source.fields, line, stride, start, stop, *tables[2:])
+        separable.blend_rows(source.layout, len(canvas), unrolled)(
+            *source.fields, line, stride, start, stop, *tables[2:]
+        )
     )
     program.spans.append(
-        separable.resample_line(source.layout.group)(line, stride, channels, *tables[:2], scale, offset)
+        separable.resample_line(source.layout.group, unrolled)(line, stride, channels, *tables[:2], scale, offset)
     )
 
 
@@ -194,7 +197,9 @@ def _filter(program: Program, one: Pass, step: Filter, source: Surface, aligned:
     margin = round_up(radius, 16)
     stride = round_up(width + 2 * margin + LANES * separable.CONVOLVED_VECTORS, 16) * 4
     line, result = program.reserve(stride * channels) + margin * 4, program.reserve(stride * channels)
-    program.rows.append(separable.blend_rows(source.layout, len(canvas))(*source.fields, line, stride, *read, *tables))
+    program.rows.append(
+        separable.blend_rows(source.layout, len(canvas), None)(*source.fields, line, stride, *read, *tables)
+    )
     record = separable.convolve_line(step.border)(
         line, result, stride, channels, width, start, stop, len(weights), *weights
     )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...plan import Colour, Paint, Pass
-from ...steps import Encoding, Statistic
+from ...steps import Encoding, Statistic, line
 from . import colour, paint, transfer
 from .places import Places
 from .program import Program
@@ -57,7 +57,8 @@ def _add_pass(program: Program, one: Pass, source: Surface, destination: Surface
     else:
         program.planes = max(program.planes, one.source.channels)
         sample(program, one, places, source)
-        for operation in one.operations:
+        merged = None if one.measures else _final_line(one)
+        for operation in one.operations[: -1 if merged else None]:
             if type(operation) is Colour:
                 _colour(program, operation, places, measured)
             elif type(operation) is Paint:
@@ -65,9 +66,19 @@ def _add_pass(program: Program, one: Pass, source: Surface, destination: Surface
         for measure in one.measures:
             measured[measure.statistic] = _measure(program, measure.statistic, one)
         if destination:
-            encoding = one.result.encoding
-            program.spans.append(transfer.store(destination.layout)(*destination.fields, encoding.span, encoding.low))
+            _, channels, encoding = one.result
+            factors, offsets = merged or ((1.0,) * channels, (0.0,) * channels)
+            tail = [factor * encoding.span for factor in factors] + [x * encoding.span + encoding.low for x in offsets]
+            program.spans.append(transfer.store(destination.layout)(*destination.fields, *tail))
     program.end_pass(one.result.canvas)
+
+
+def _final_line(one: Pass) -> tuple[Any, ...] | None:
+    """The factors and offsets of the last operation, if the store can apply them: Normalize then costs nothing."""
+    last = one.operations[-1] if one.operations else None
+    if type(last) is Colour and last.step.formula is line and last.step.kinds == (last.channels,) * 2:
+        return last.step.parameters
+    return None
 
 
 def _only_rearranges_channels(source: Surface, destination: Surface) -> bool:

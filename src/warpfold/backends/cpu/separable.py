@@ -25,7 +25,7 @@ def table_bytes(length: int, taps: int) -> int:
 
 
 def _block(table: Traced, taps: Traced, index: Traced) -> Traced:
-    return table + (index // LANES) * (taps + 1) * TAP_BYTES
+    return table + (index >> LANES.bit_length() - 1) * (taps + 1) * TAP_BYTES
 
 
 class _Along:
@@ -80,7 +80,7 @@ def tabulate_filter(code: Code, border: str) -> None:
 
 
 @stage
-def blend_rows(code: Code, layout: Layout, dims: int) -> None:
+def blend_rows(code: Code, layout: Layout, dims: int, unrolled: int | None) -> None:
     """Fill columns [start, stop) of the line, in the source's stored units."""
     source = Memory(code, layout)
     line, line_stride, start, stop = code.parameter(POINTER), *code.parameters(3)
@@ -90,14 +90,20 @@ def blend_rows(code: Code, layout: Layout, dims: int) -> None:
         for (table, count), index in zip(tables, (code.y, code.z))
     ]
 
+    def tap_of(axis: int, tap: Traced | int) -> tuple[Traced, Traced]:
+        own = taps[axis - 1][0]
+        return tap_weights(own, tap).load(F32), tap_indices(own, tap).load(I32).to(I64) * source.strides[axis]
+
+    # Read here, unrolled taps stay in registers: LLVM can't tell that the line doesn't overwrite them.
+    held = [tap_of(1, tap) for tap in range(unrolled or 0)]
+
     def rows(axis: int, weight: Traced, pixel: Traced) -> Iterator[tuple[Traced, Traced]]:
         if not axis:
             yield weight, pixel
             return
-        own, count = taps[axis - 1]
-        for tap in code.range(0, count):
-            distance = tap_indices(own, tap).load(I32).to(I64) * source.strides[axis]
-            yield from rows(axis - 1, weight * tap_weights(own, tap).load(F32), pixel + distance)
+        looped = (tap_of(axis, tap) for tap in code.range(0, taps[axis - 1][1]))
+        for share, distance in held if held and axis == 1 else looped:
+            yield from rows(axis - 1, weight * share, pixel + distance)
 
     for first in source.groups():
         for column, lanes in code.runs(start, stop):
@@ -109,26 +115,29 @@ def blend_rows(code: Code, layout: Layout, dims: int) -> None:
                 (line + line_stride * (first + c) + column * 4).store(running.value)
 
 
-def _permute(window: Traced, indices: Traced) -> Traced:
-    """The floats of the window that starts at this address, at these indices modulo its length."""
-    low = window.load(F32, LANES)
-    if AVX512:
-        return low.call("llvm.x86.avx512.vpermi2var.ps.512", low.raw.type, indices, (window + 64).load(F32, LANES))
-    return low.call("llvm.x86.avx2.permps", low.raw.type, indices)
+def _permute(window: list[Traced], indices: Traced) -> Traced:
+    """The window's floats at these indices, modulo its length."""
+    name = "llvm.x86.avx512.vpermi2var.ps.512" if AVX512 else "llvm.x86.avx2.permps"
+    return window[0].call(name, window[0].raw.type, indices, *window[1:])
 
 
 @stage
-def resample_line(code: Code, group: int) -> None:
+def resample_line(code: Code, group: int, unrolled: int | None) -> None:
     """From the line to the tile. The line has room for a window past its end."""
     line, line_stride, channels = code.parameter(POINTER), code.parameter(), code.parameter()
     table, count = code.parameter(POINTER), code.parameter()
     scale, offset = code.parameters(2, F32)
 
     def taps(block: Traced) -> Iterator[tuple[Traced, Traced]]:
-        for tap in code.range(1, count + 1):
-            yield tap_indices(block, tap), tap_weights(block, tap).load(F32, LANES)
+        for tap in code.times(unrolled or count):
+            yield tap_indices(block, tap + 1), tap_weights(block, tap + 1).load(F32, LANES)
 
-    for first in code.range(0, channels, group):
+    def windows(least: Traced, greatest: Traced) -> Iterator[tuple[Traced, bool]]:
+        yield least, True
+        for start in code.range(least + WINDOW, greatest + 1, WINDOW):
+            yield start, False
+
+    for first in [0] if group > 1 else code.range(0, channels):
         planes = [line + line_stride * (first + c) for c in range(group)]
         for index in code.vectors():
             block = _block(table, count, code.x + index)
@@ -136,12 +145,16 @@ def resample_line(code: Code, group: int) -> None:
             sums = [code.variable(0, F32, LANES) for _ in planes]
             with code.either((greatest - least < WINDOW * MOST_WINDOWS) & AVX2) as (near, apart):
                 with near:
-                    for start in code.range(least, greatest + 1, WINDOW) if AVX2 else ():
+                    for start, is_first in windows(least, greatest) if AVX2 else ():
+                        floats = [
+                            [(plane + start * 4 + at * 4).load(F32, LANES) for at in range(0, WINDOW, LANES)]
+                            for plane in planes
+                        ]
                         for indices, weight in taps(block):
                             within = indices.load(I32, LANES) - start.to(I32)
-                            held = (within & -WINDOW) == 0
-                            for running, plane in zip(sums, planes):
-                                added = running.value + _permute(plane + start * 4, within) * weight
+                            held = within < WINDOW if is_first else (within & -WINDOW) == 0
+                            for running, window in zip(sums, floats):
+                                added = running.value + _permute(window, within) * weight
                                 running.value = code.where(held, added, running.value)
                 with apart:
                     for indices, weight in taps(block):

@@ -20,8 +20,8 @@ from .vector_math import VectorMath
 
 SPAN = 512
 """The most pixels that a stage gets at once."""
-PLANE = SPAN * 4
-"""Bytes from one channel to the next in the tile."""
+PLANE = SPAN * 4 + 192
+"""Bytes from one channel to the next in the tile. Planes exactly 4 KiB apart would stall each other's loads."""
 
 SIGNATURE = ir.FunctionType(POINTER, [POINTER, POINTER, I64, I64, I64, I64])
 
@@ -113,6 +113,10 @@ class Code(VectorMath):
             current = index.value
             yield current
             index.value = current + step
+
+    def times(self, count: Traced | int) -> Iterator[Traced | int]:
+        """0 to count - 1: unrolled for a Python number."""
+        return iter(range(count)) if isinstance(count, int) else self.range(0, count)
 
     def vectors(self) -> Iterator[Traced]:
         """The start of each vector in the span. The last may run past its end, which suits only our own buffers."""

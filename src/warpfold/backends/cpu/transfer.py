@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from .machine import LANES
 from .stage import Code, stage
 from .surface import Layout, Memory
-from .traced import F32, I8, POINTER, Traced
+from .traced import F32, F64, I8, POINTER, Traced
 
 
 class Run:
@@ -60,11 +60,14 @@ def load(code: Code, layout: Layout) -> None:
 
 @stage
 def store(code: Code, layout: Layout) -> None:
+    """The tail holds each channel's factor, and then each channel's offset."""
     destination = Memory(code, layout)
-    span, low = code.parameters(2, F32)
+    factors, offsets = code.tail(destination.channels), code.tail(destination.channels)
     for first in destination.groups():
+        channels = [first + c for c in range(layout.group)]
+        lines = [[(table + c * 8).load(F64).to(F32) for table in (factors, offsets)] for c in channels]
         for index, lanes in code.runs(0, code.count):
-            values = [code.plane(first + c, index).load(F32, lanes) * span + low for c in range(layout.group)]
+            values = [code.plane(c, index).load(F32, lanes) * a + b for c, (a, b) in zip(channels, lines)]
             destination.write(destination.at(code.x + index, code.y, code.z), first, values)
 
 

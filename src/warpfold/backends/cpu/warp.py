@@ -11,7 +11,7 @@ from .positions import Positions, Route
 from .stage import PLANE, Code, stage
 from .surface import Layout, Memory
 from .taps import Axis, tap_indices, tap_weights
-from .traced import F32, I32, I64, POINTER, Traced, every, join, pack, total
+from .traced import F32, F64, I32, I64, POINTER, Traced, every, join, pack, total
 from .transfer import clear
 
 
@@ -62,10 +62,15 @@ def pair_bytes(layout: Layout) -> tuple[int, int]:
 def _fetch(start: Traced, offsets: Sequence[Traced], size: int) -> list[Traced]:
     """Load `size` bytes at each offset. Return a vector of their first words, one of their second words, and so on."""
     words = size // 4
-    if size <= 8:
-        loaded = pack([(start + offset).load(ir.IntType(size * 8)) for offset in offsets]).view(I32, LANES * words)
-    else:
-        loaded = join([(start + offset).load(I32, words) for offset in offsets])
+    if size == 8:
+        # In this order, words are sorted within each 128 bits, which every instruction set does in one step.
+        order = [first + n for half in (0, 2) for first in range(half, LANES, 4) for n in (0, 1)]
+        pairs = [(start + offsets[lane]).load(F64) for lane in order]
+        low, high = (pack(pairs[at : at + LANES // 2]).view(F32, LANES) for at in (0, LANES // 2))
+        return [low.shuffle([order.index(lane) * 2 + word for lane in range(LANES)], high).view(I32) for word in (0, 1)]
+    if size == 4:
+        return [pack([(start + offset).load(I32) for offset in offsets])]
+    loaded = join([(start + offset).load(I32, words) for offset in offsets])
     return [loaded.shuffle(range(word, LANES * words, words)) for word in range(words)]
 
 
