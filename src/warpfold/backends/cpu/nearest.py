@@ -18,10 +18,12 @@ def pick(code: Code, route: Route, border: str, unit: int | None) -> None:
     for index in code.vectors():
         cells = [code.floor(fold(code, p, side, border)) for p, side in zip(positions.at(index), sizes)]
         (offsets + index * 8).store(total(cell * stride.to(F64) for cell, stride in zip(cells, source.strides)).to(I64))
-    step = destination.strides[0]
+    step, ahead = destination.strides[0], positions.ahead(source.strides)
     for plane in code.range(0, planes):
         reads, writes = source.at(plane), destination.at(plane, code.x * origin, code.y, code.z)
         for index, lanes in code.runs(0, code.count):
+            for lane in range(0, lanes, 8):
+                (reads + ahead + (offsets + (index + lane) * 8).load(I64)).prefetch()
             for lane in range(lanes):
                 code.copy(
                     writes + (index + lane) * step, reads + (offsets + (index + lane) * 8).load(I64), unit or size

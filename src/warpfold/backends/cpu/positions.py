@@ -1,12 +1,15 @@
 """Stages that find where a span's pixels lie on another canvas."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...steps import clip
 from ...steps.sampling import fold
 from .machine import LANES
 from .stage import SPAN, Code, stage
-from .traced import F32, F64, POINTER, Traced
+from .traced import F32, F64, I64, POINTER, Traced, total
 
+ROWS_AHEAD = 4
 AXIS_BYTES = SPAN * 8
 """From one axis to the next among a bend's kept positions."""
 
@@ -64,6 +67,11 @@ class Positions:
             (start.to(self.real), (start + row[0] * last).to(self.real)) for row, start in zip(self._rows, self._starts)
         ]
         return [(code.minimum(a, b), code.maximum(a, b)) for a, b in ends]
+
+    def ahead(self, strides: Sequence[Traced]) -> Traced:
+        """About how many bytes further the source will be read a few rows later. Processors can't guess a slanted path."""
+        steps = [clip(self.code, row[1] * ROWS_AHEAD, -1e3, 1e3).to(I64) for row in self._rows[: self.route.dims]]
+        return total(step * stride for step, stride in zip(steps, strides))
 
     def kept_at(self, address: Traced, axis: int, index: Traced) -> Traced:
         return address + axis * AXIS_BYTES + index * (8 if self.route.exact else 4)

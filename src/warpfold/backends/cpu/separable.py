@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from ...steps.sampling import fold
 from .machine import AVX2, AVX512, LANES
+from .positions import ROWS_AHEAD
 from .stage import Code, stage
 from .surface import Layout, Memory
 from .taps import TAP_BYTES, Axis, tap_indices, tap_weights
@@ -109,6 +110,8 @@ def blend_rows(code: Code, layout: Layout, dims: int, unrolled: int | None) -> N
         for column, lanes in code.runs(start, stop):
             sums = [code.variable(0, F32, lanes) for _ in range(layout.group)]
             for weight, pixel in rows(dims - 1, code.constant(1), source.at(column)):
+                if unrolled:
+                    (pixel + source.strides[1] * ROWS_AHEAD).prefetch()
                 for running, value in zip(sums, source.read(pixel, first, lanes)):
                     running.value = running.value + value * weight
             for c, running in enumerate(sums):

@@ -116,6 +116,10 @@ class Traced:
     def store(self, value: "Traced") -> None:
         self.builder.store(value.raw, self.raw, align=1)
 
+    def prefetch(self) -> None:
+        """Start to bring this address into the cache. It need not be valid."""
+        self.call("llvm.prefetch.p0", ir.VoidType(), *(self.derive(I32(flag)) for flag in (0, 3, 1)))
+
     def __add__(self, other: Any) -> "Traced":
         if self.kind != POINTER:
             return self.__radd__(other)
