@@ -3,6 +3,7 @@
 Samples are converted to the library's own types and layout beforehand, outside the timing.
 """
 
+import warnings
 from functools import partial
 
 import albumentations
@@ -19,6 +20,7 @@ import warpfold
 
 cv2.setNumThreads(0)
 torch.set_num_threads(1)
+warnings.filterwarnings("ignore", "Unknown Albumentations transform")
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 

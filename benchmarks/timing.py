@@ -16,12 +16,11 @@ def _turn(calls, seconds):
             return count, elapsed
 
 
-def mean_times(entrants, rounds=10, seconds=0.05, threads=1):
+def mean_times(entrants, rounds=10, seconds=0.05, threads=1, warm_up=1.0):
     """Each entrant's mean microseconds per call. They take turns, so that a slow spell of the machine hits all."""
     for calls in entrants.values():
         _turn(calls, 0)
-        for _ in range(3):
-            _turn(calls, seconds * 2)  # long enough for the random branches to be met, and compiled
+        _turn(calls, warm_up)
     totals = {name: [0, 0.0] for name in entrants}
     with ThreadPoolExecutor(threads) as pool:
         for _, (name, calls) in itertools.product(range(rounds), entrants.items()):

@@ -33,14 +33,14 @@ class Checked:
 
     _changed = False
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+    def __new__(cls: Any, *args: Any, **kwargs: Any) -> Any:
         if "__dataclass_fields__" in vars(cls):
             for name in kwargs.keys() - _parsers(cls).keys():
                 raise TypeError(f"{cls.__name__}: unknown argument {name!r}{suggestion(name, _parsers(cls))}")
-        return super().__new__(cls)
+        return object.__new__(cls)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        cls = type(self)
+        cls: Any = type(self)
         parsers = _parsers(cls)
         if parse := parsers.get(name):
             try:

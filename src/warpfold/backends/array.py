@@ -1,7 +1,6 @@
 """The `array` back end: passes in plain NumPy. It is the reference that the others are tested against."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -96,7 +95,7 @@ def _encode(seen: Array, encoding: Encoding) -> Array:
 
 def _locate(place: Place, bases: list[list[Array]]) -> list[Array]:
     base, matrix = place
-    *position, w = (sum(m * p for m, p in zip(row, bases[base])) + np.float64(row[-1]) for row in rows(matrix))
+    *position, w = (np.asarray(sum(m * p for m, p in zip(row, bases[base])) + row[-1]) for row in rows(matrix))
     return [np.where(w > 0, p / w, -np.inf) for p in position] if is_projective(matrix) else position
 
 
@@ -117,7 +116,7 @@ def _sample(one: Pass, source: Array, position: Sequence[Array]) -> Array:
     pixels = np.zeros((*position[0].shape, source.shape[-1]), np.float32)
     for taps in itertools.product(*reversed(axes)):
         indices, shares = zip(*taps)
-        pixels += source[indices] * math.prod(shares)[..., None]
+        pixels += source[indices] * np.prod(shares, axis=0)[..., None]
     return pixels
 
 
@@ -164,6 +163,6 @@ def _colour(colour: Colour, pixels: Array, position: Sequence[Array], measured: 
 
 def _measure(measure: Statistic, pixels: Array) -> Array:
     values = measure.of.function(_XP, _channels(pixels)) if measure.of else pixels
-    reduce = {"mean": np.mean, "std": np.std, "min": np.nanmin, "max": np.nanmax}[measure.kind]
+    reduce: Any = {"mean": np.mean, "std": np.std, "min": np.nanmin, "max": np.nanmax}[measure.kind]
     flat = values.reshape(-1, values.shape[-1]).astype(np.float64)
     return np.array(reduce(flat, axis=0 if measure.per_channel else None), np.float32)

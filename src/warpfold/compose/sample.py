@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .compose import Compose
 
 ROLES = {name: name for name in ("image", "mask", "bboxes", "keypoints")}
-UNSUPPORTED = frozenset(("images", "masks", "obboxes", "polygons", "volume", "volumes", "mask3d", "masks3d"))
+UNSUPPORTED = "images", "masks", "obboxes", "polygons", "volume", "volumes", "mask3d", "masks3d"
 """Targets that a pipeline would have to move. Passing them through would leave them silently misplaced."""
 
 
@@ -41,8 +41,8 @@ class Sample:
     def _admit(self, data: Mapping[str, Any]) -> None:
         pipeline = self.pipeline
         roles = {**ROLES, **pipeline.additional_targets} if pipeline.additional_targets else ROLES
-        for name in data.keys() & UNSUPPORTED:
-            if name not in roles and data[name] is not None:
+        for name in UNSUPPORTED:
+            if name in data and name not in roles and data[name] is not None:
                 raise ValueError(f"{name}: this target is not supported; the targets are {', '.join(ROLES)}")
         rasters, tables = [], []
         for name, role in roles.items():

@@ -54,8 +54,8 @@ class Keypoints:
         self.points = given + self._shift
         outside = ((self.points < 0) | (given > canvas)).any(axis=1)
         if params.remove_invisible:
-            cause = f"is outside the {canvas[1]}x{canvas[0]} image as {params.format!r}; fix `format`, or set remove_invisible=False"
-            self.table.refuse(outside, cause)
+            cause = f"is outside the {canvas[1]}x{canvas[0]} image as {params.format!r}"
+            self.table.refuse(outside, f"{cause}; fix `format`, or set remove_invisible=False")
         self._outside = outside
         self._twins = np.arange(len(given))
         for left, right in params.pairs or () if len(given) else ():

@@ -46,7 +46,7 @@ class Table:
         if field not in data:
             raise ValueError(f"{self.name}: the label field {field!r} was not passed")
         labels = data[field]
-        if isinstance(labels, str) or not (isinstance(labels, Sequence) or getattr(labels, "ndim", 0)):
+        if isinstance(labels, str) or not (isinstance(labels, Sequence) or getattr(labels, "shape", None)):
             raise TypeError(f"{field}: expected a label for each row of {self.name}, not {labels!r}")
         if len(labels) != len(self.numbers):
             raise ValueError(f"{field}: {len(labels)} labels for {len(self.numbers)} rows of {self.name}")

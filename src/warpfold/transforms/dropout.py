@@ -80,12 +80,13 @@ class CoarseDropout(Transform):
         holes: list[Hole] = []
         for _ in range(rng.integer(*self.num_holes_range)):
             size = (
-                _side(rng, width, *self.hole_width_range, widest > 1 or (widest == 1 and tall_in_pixels)),
-                _side(rng, height, *self.hole_height_range, tall_in_pixels),
+                _side(rng, width, self.hole_width_range, widest > 1 or (widest == 1 and tall_in_pixels)),
+                _side(rng, height, self.hole_height_range, tall_in_pixels),
             )
             holes.append(((rng.integer(0, width - size[0]), rng.integer(0, height - size[1])), size))
         return erase(rng, frame, holes, self.fill, self.fill_mask)
 
 
-def _side(rng: Rng, full: int, low: float, high: float, in_pixels: bool) -> int:
+def _side(rng: Rng, full: int, limits: Pair, in_pixels: bool) -> int:
+    low, high = limits
     return rng.integer(int(min(low, full)), int(min(high, full))) if in_pixels else int(full * rng.uniform(low, high))

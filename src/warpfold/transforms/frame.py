@@ -18,7 +18,7 @@ class Contents(Protocol):
 
 
 class Frame:
-    """The canvas, channels and encoding cost nothing to read. The methods compute, and give None for an absent target."""
+    """The attributes cost nothing to read. The methods compute, and give None for a target that is absent."""
 
     __slots__ = ("_contents", "canvas", "channels", "delivery", "encoding", "mask_kernel", "pipeline", "steps")
 

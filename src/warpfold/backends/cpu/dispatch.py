@@ -37,7 +37,7 @@ _known: dict[tuple[Hashable, ...], _Known] = {}
 
 
 def _address_reader() -> Callable[[NDArray[Any]], int]:
-    """`array.ctypes.data` takes a microsecond. NumPy's C interface keeps the address right after the object's header."""
+    """`array.ctypes.data` takes a microsecond. NumPy's C interface has the address right after the object header."""
     read, offset, probe = ctypes.c_size_t.from_address, object.__basicsize__, np.empty(1)
     if read(id(probe) + offset).value == probe.ctypes.data:
         return lambda array: read(id(array) + offset).value

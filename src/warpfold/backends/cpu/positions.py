@@ -69,7 +69,7 @@ class Positions:
         return [(code.minimum(a, b), code.maximum(a, b)) for a, b in ends]
 
     def ahead(self, strides: Sequence[Traced]) -> Traced:
-        """About how many bytes further the source will be read a few rows later. Processors can't guess a slanted path."""
+        """How many bytes further on the source is read a few rows later. Processors can't guess a slanted path."""
         steps = [clip(self.code, row[1] * ROWS_AHEAD, -1e3, 1e3).to(I64) for row in self._rows[: self.route.dims]]
         return total(step * stride for step, stride in zip(steps, strides))
 

@@ -25,7 +25,7 @@ UNITS = frozenset((1, 2, 3, 4, 6, 8, 12, 16))
 """The sizes of pixel, in bytes, that are moved by code of their own."""
 
 SPARSE = 4
-"""Past this shrink, plain linear interpolation skips so many columns that blending whole rows wastes more than it saves."""
+"""Past this shrink, plain linear interpolation skips so many columns that blending whole rows doesn't pay."""
 
 _FLOAT32 = np.dtype(np.float32)
 _FLAT = (1, 0, 1)

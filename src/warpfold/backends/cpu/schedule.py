@@ -102,7 +102,8 @@ def _colour(program: Program, operation: Colour, places: Places, measured: Measu
             tail += parameter
         else:
             raise ValueError(f"{step.by}: {len(parameter)} values for {channels} channels")
-    route, place = None, ()
+    route = None
+    place: tuple[float, ...] = ()
     if operation.place:
         route, kept, matrix = places.find(operation.place)
         place = (kept, *matrix)

@@ -106,16 +106,21 @@ def blend_rows(code: Code, layout: Layout, dims: int, unrolled: int | None) -> N
         for share, distance in held if held and axis == 1 else looped:
             yield from rows(axis - 1, weight * share, pixel + distance)
 
+    # Two taps are cheapest sorted as they are read. Many need several sums in flight to hide their latency.
+    read, sort = (source.read, list) if unrolled == 2 else (source.read_unsorted, source.sort)
     for first in source.groups():
-        for column, lanes in code.runs(start, stop):
-            sums = [code.variable(0, F32, lanes) for _ in range(layout.group)]
+        for column, width in code.runs(start, stop, LANES if unrolled else 2 * LANES):
+            lanes = min(width, LANES)
+            sums = {at: [code.variable(0, F32, lanes) for _ in range(layout.group)] for at in range(0, width, lanes)}
             for weight, pixel in rows(dims - 1, code.constant(1), source.at(column)):
                 if unrolled:
                     (pixel + source.strides[1] * ROWS_AHEAD).prefetch()
-                for running, value in zip(sums, source.read(pixel, first, lanes)):
-                    running.value = running.value + value * weight
-            for c, running in enumerate(sums):
-                (line + line_stride * (first + c) + column * 4).store(running.value)
+                for at, parts in sums.items():
+                    for running, value in zip(parts, read(pixel + source.strides[0] * at, first, lanes)):
+                        running.value = running.value + value * weight
+            for at, parts in sums.items():
+                for c, value in enumerate(sort([running.value for running in parts])):
+                    (line + line_stride * (first + c) + (column + at) * 4).store(value)
 
 
 def _permute(window: list[Traced], indices: Traced) -> Traced:

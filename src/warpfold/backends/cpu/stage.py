@@ -122,12 +122,12 @@ class Code(VectorMath):
         """The start of each vector in the span. The last may run past its end, which suits only our own buffers."""
         return self.range(0, self.count, LANES)
 
-    def runs(self, start: Traced | int, stop: Traced) -> Iterator[tuple[Traced, int]]:
+    def runs(self, start: Traced | int, stop: Traced, lanes: int = LANES) -> Iterator[tuple[Traced, int]]:
         """(index, lanes) that cover exactly [start, stop), for the caller's buffers. The last two runs may overlap."""
-        with self.either(stop - start >= LANES) as (long, short):
+        with self.either(stop - start >= lanes) as (long, short):
             with long:
-                for index in self.range(start, stop, LANES):
-                    yield self.minimum(index, stop - LANES), LANES
+                for index in self.range(start, stop, lanes):
+                    yield self.minimum(index, stop - lanes), lanes
             with short:
                 for index in self.range(start, stop):
                     yield index, 1

@@ -120,6 +120,19 @@ class Memory:
                 stored = [pack([(s + self.strides[0] * n).load(self.kind) for n in range(lanes)]) for s in starts]
         return [self.to_floats(channel) for channel in stored]
 
+    def read_unsorted(self, pixel: Traced, first: Traced | int, lanes: int) -> list[Traced]:
+        """Like `read`, but packed channels stay interleaved until `sort`, which a sum of many rows needs only once."""
+        if self.layout.arrangement != "packed":
+            return self.read(pixel, first, lanes)
+        size = lanes * self.layout.item
+        return [self.to_floats((pixel + part * size).load(self.kind, lanes)) for part in range(self.layout.group)]
+
+    def sort(self, parts: list[Traced]) -> list[Traced]:
+        if self.layout.arrangement != "packed":
+            return parts
+        elements = join(parts)
+        return [elements.shuffle(range(c, parts[0].lanes * len(parts), len(parts))) for c in range(len(parts))]
+
     def write(self, pixel: Traced, first: Traced | int, values: Sequence[Traced]) -> None:
         """The reverse of `read`. Integers are rounded and saturated."""
         stored = [self._from_floats(value) for value in values]

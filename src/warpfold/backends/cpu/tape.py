@@ -137,7 +137,9 @@ class Tape:
         self._operations: dict[tuple[int, int, int], int] = {}
         symbols = [Symbol(self, register, number) for register, number in enumerate(numbers)]
         # Most entries of most matrices are always 0 or 1. Assuming so removes most of the arithmetic.
-        self.inputs = tuple(symbol.pinned() if symbol.value in (0, 1, -1) else symbol for symbol in symbols)
+        self.inputs: Sequence[Any] = tuple(
+            symbol.pinned() if symbol.value in (0, 1, -1) else symbol for symbol in symbols
+        )
 
     def _register(self, number: Any) -> int:
         if type(number) is Symbol:

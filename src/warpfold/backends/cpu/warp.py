@@ -123,8 +123,8 @@ def warp_pairs(code: Code, route: Route, layout: Layout, border: str) -> None:
         for index in code.range(start.value, stop.value, LANES):
             lanes = [(offsets + index * 4 + lane * 4).load(I32).to(I64) for lane in range(LANES)]
             right, *others = [(fractions + axis * PLANE + index * 4).load(F32, LANES) for axis in range(route.dims)]
-            for lane, row in itertools.product(lanes[::8], (0, 1)):
-                (base + ahead + source.strides[1] * row + lane).prefetch()
+            for lane, below in itertools.product(lanes[::8], (0, 1)):
+                (base + ahead + source.strides[1] * below + lane).prefetch()
             sums = [offset] * (1 if planar else layout.group)
             for corner in itertools.product((0, 1), repeat=route.dims - 1):
                 early = (fetched - pair) * corner[0]

@@ -1,0 +1,114 @@
+"""What the container, start-up, memory and antialiasing cost."""
+
+import statistics
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import albumentations
+import augrs
+import torch
+from torchvision import tv_tensors
+
+import warpfold
+
+from .entrants import OURS, same_vocabulary, transforms_of
+from .recipes import CORE, TINY, photographs
+from .timing import mean_times, print_table
+
+
+def _echo(**data):
+    return data
+
+
+def container():
+    image = photographs(32, 32)[0]
+    keys = {f"key{n}": [n] for n in range(100)}
+    names = "HorizontalFlip VerticalFlip Transpose RandomRotate90 Rotate Affine Perspective ColorJitter"
+    names += " RandomBrightnessContrast RandomGamma ToGray GaussianBlur GaussNoise"
+    idle = [(name, {"p": 0}) for name in names.split() * 2]
+    calls = {"bare": partial(_echo, image=image), "bare keys": partial(_echo, image=image, **keys)}
+    for library in (warpfold, albumentations):
+        name, flip = library.__name__, library.Compose([library.HorizontalFlip(p=1)])
+        calls[name, "none"] = partial(library.Compose([]), image=image)
+        calls[name, "idle"] = partial(library.Compose(transforms_of(library, idle)), image=image)
+        calls[name, "flip"], calls[name, "keys"] = partial(flip, image=image), partial(flip, image=image, **keys)
+    tensor, flip = (
+        torch.from_numpy(image).permute(2, 0, 1).contiguous(),
+        warpfold.Compose([warpfold.HorizontalFlip(p=1)]),
+    )
+    calls["tensor"], calls["TVTensor"] = partial(flip, image=tensor), partial(flip, image=tv_tensors.Image(tensor))
+    times = mean_times({name: [call] for name, call in calls.items()}, rounds=100, seconds=0.005, warm_up=0.1)
+
+    libraries, python = ("warpfold", "albumentations"), times["bare keys"] - times["bare"]
+    rows = [
+        ["an empty pipeline", *(times[name, "none"] for name in libraries)],
+        ["26 transforms at p=0 add", *(times[name, "idle"] - times[name, "none"] for name in libraries)],
+        [
+            f"100 pass-through keys add, over Python's own {python:.1f}",
+            *(times[name, "keys"] - times[name, "flip"] - python for name in libraries),
+        ],
+    ]
+    rows = [[label, *(f"{time:.1f}" for time in cells)] for label, *cells in rows]
+    rows.append(["a TVTensor adds, over a plain tensor", f"{times['TVTensor'] - times['tensor']:.1f}", "-"])
+    print_table("The container: microseconds per call", ["", *libraries], rows)
+
+    samples = TINY.samples()
+    tiny = mean_times({lib.__name__: same_vocabulary(lib, TINY, samples) for lib in (warpfold, augrs, albumentations)})
+    print_table(
+        "32x32 through pad, crop, flip and brightness: microseconds", list(tiny), [[f"{t:.1f}" for t in tiny.values()]]
+    )
+
+
+_START_UP = """
+import time
+start = time.perf_counter()
+import warpfold
+imported = time.perf_counter()
+import sys, numpy
+assert "torch" not in sys.modules
+augment = warpfold.Compose([getattr(warpfold, name)(**arguments) for name, arguments in {transforms}])
+sample = dict(image=numpy.ones((*{size}, 3), "uint8"), mask=numpy.ones({size}, "uint8") if {mask} else None)
+built = time.perf_counter()
+augment(**sample)
+print(imported - start, time.perf_counter() - built)
+"""
+
+
+def _peak_bytes(call):
+    """In a new thread, which has no scratch memory yet."""
+    tracemalloc.start()
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(call).result()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak, sum(result[name].nbytes for name in ("image", "mask") if name in result)
+
+
+def start_up_and_memory():
+    rows = []
+    for name, recipe in CORE.items():
+        # Every transform fires, so that everything is compiled and every intermediate is made.
+        recipe = type(recipe)(
+            recipe.size, [(n, {**a, "p": 1}) for n, a in recipe.transforms], recipe.boxes, recipe.mask
+        )
+        script = _START_UP.format(**vars(recipe))
+        runs = [subprocess.check_output([sys.executable, "-c", script], text=True).split() for _ in range(3)]
+        seconds = [f"{statistics.median(map(float, column)):.2f}" for column in zip(*runs)]
+        call = partial(OURS["channels last"](recipe, recipe.samples())[0], key=0)
+        call()
+        rows.append([name, *seconds, *(f"{size / 1e6:.2f}" for size in _peak_bytes(call))])
+    print_table(
+        "Start-up and memory", ["recipe", "import, s", "first call, s", "peak, MB", "of which output, MB"], rows
+    )
+
+
+def antialiasing():
+    photos = photographs(224, 224)
+    pipelines = {flag: warpfold.Compose([warpfold.Resize(56, 56)], antialias=flag) for flag in (False, True)}
+    entrants = {flag: [partial(pipeline, image=photo) for photo in photos] for flag, pipeline in pipelines.items()}
+    plain, antialiased = mean_times(entrants, rounds=50, seconds=0.01).values()
+    row = [f"{plain:.1f}", f"{antialiased:.1f}", f"{antialiased / plain:.2f}x"]
+    print_table("Resizing 224 to 56: microseconds", ["plain", "antialiased", "ratio"], [row])
