@@ -1,0 +1,93 @@
+"""How the cpu back end runs: what compiles, how often native code is entered, and on which processors."""
+
+import os
+import platform
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+import warpfold as wf
+from warpfold.backends.cpu import dispatch, machine, program
+
+from .pictures import photo, speckle
+
+
+def recipe():
+    geometry = [wf.RandomResizedCrop((40, 56)), wf.HorizontalFlip(), wf.Affine(rotate=(-30, 30), p=1)]
+    return wf.Compose([*geometry, wf.ColorJitter(p=1), wf.GaussianBlur(), wf.Normalize()], seed=0)
+
+
+def test_nothing_compiles_for_a_new_draw_or_shape():
+    augment = recipe()
+    for _ in range(150):
+        augment(image=photo())
+    compiled = len(machine._engines)
+    for size in range(60, 160):
+        augment(image=speckle(size, 230 - size, 3))
+    assert len(machine._engines) == compiled
+
+
+def test_a_sample_of_several_passes_is_one_native_call(monkeypatch):
+    runs, run = [], program._runner()
+    monkeypatch.setattr(dispatch, "_known", {})
+    monkeypatch.setattr(program, "_runner", lambda: lambda words: runs.append(run(words)))
+    augment = recipe()
+    assert augment.explain(image=photo()).count("pass ") > 1
+    augment(image=photo())
+    assert len(runs) == 1
+
+
+def test_tapes_repeat_the_planner_exactly(monkeypatch):
+    augment, planned, plan = recipe(), [], dispatch.plan
+    augment.transforms[3] = wf.RandomBrightnessContrast(brightness_by_max=False, p=1)
+    samples = [{"image": speckle(40 + key % 50, 90 - key % 37, 3), "key": key} for key in range(300)]
+    monkeypatch.setattr(dispatch, "_known", {})
+    monkeypatch.setattr(dispatch, "MOST_TAPES", 0)
+    expected = [augment(**sample)["image"] for sample in samples]
+    monkeypatch.setattr(dispatch, "MOST_TAPES", 32)
+    monkeypatch.setattr(dispatch, "plan", lambda *arguments: planned.append(0) or plan(*arguments))
+    for sample, image in zip(samples * 2, expected * 2):
+        np.testing.assert_array_equal(augment(**sample)["image"], image)
+    assert len(planned) < len(samples)
+
+
+def test_other_threads_run_during_a_call():
+    augment, image = wf.Compose([wf.GaussianBlur(sigma_limit=(60, 60), p=1)]), speckle(900, 900, 3)
+    augment(image=image)
+    stamps, interval = [], sys.getswitchinterval()
+    worker = threading.Thread(target=lambda: (stamps.append("start"), augment(image=image), stamps.append("end")))
+    sys.setswitchinterval(60)  # so that only a released lock lets this thread in
+    try:
+        worker.start()
+        while worker.is_alive():
+            stamps.append("tick")
+            time.sleep(0)
+    finally:
+        sys.setswitchinterval(interval)
+    assert "tick" in stamps[stamps.index("start") : stamps.index("end")]
+
+
+def test_importing_and_calling_disturb_nothing():
+    script = """
+import socket, sys, threading
+socket.socket = None
+import warpfold
+assert "llvmlite" not in sys.modules
+import numpy
+warpfold.Rotate(p=1)(image=numpy.ones((9, 9), "uint8"))
+assert not {"torch", "cv2", "scipy"} & set(sys.modules) and threading.active_count() == 1
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64" or not machine.AVX2, reason="needs an x86 processor with AVX2")
+@pytest.mark.parametrize("instructions", ["avx2", "baseline"])
+def test_older_instruction_sets_give_the_same_pictures(instructions):
+    tests = "tests/test_every_transform.py::test_back_ends_agree"
+    environment = {**os.environ, "WARPFOLD_ISA": instructions}
+    run = subprocess.run([sys.executable, "-m", "pytest", tests], env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout

@@ -1,0 +1,27 @@
+"""Each page's Python examples run, in order, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = {page.name: page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+
+
+def examples(name):
+    return re.findall(r"^```python\n(.*?)^```", PAGES[name].read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if examples(name)])
+def test_examples_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = tmp_path / "example.py"
+    script.write_text("\n".join(examples(name)))
+    exec(compile(script.read_text(), script, "exec", dont_inherit=True), {"__name__": "__main__"})
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_links_lead_somewhere(name):
+    for target in re.findall(r"\]\(([^)#:]+)[#)]", PAGES[name].read_text()):
+        assert (PAGES[name].parent / target).exists(), target
