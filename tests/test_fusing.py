@@ -39,8 +39,8 @@ COLOURS = st.one_of(
     *map(fires, (wf.RandomBrightnessContrast, wf.RandomGamma, wf.ToGray, wf.GaussianBlur)),
     fires(wf.ColorJitter, hue=st.just(0.1)),
     fires(wf.RandomBrightnessContrast, brightness_by_max=st.just(False)),
-    fires(wf.GaussNoise, std_range=st.just((0.02, 0.05))),
 )
+ROUGH = fires(wf.GaussNoise) | fires(wf.Rotate, fill=FILLS)
 KEYS = st.integers(0, 1000)
 
 
@@ -66,7 +66,7 @@ def test_whole_pixel_chains_are_lossless(transforms, key, backend):
     np.testing.assert_array_equal(fused["mask"], stepwise["mask"])
 
 
-@given(st.lists(WHOLE | WARPS | COLOURS | fires(wf.Rotate, fill=FILLS), max_size=6), KEYS, st.booleans())
+@given(st.lists(WHOLE | WARPS | COLOURS | ROUGH, max_size=6), KEYS, st.booleans())
 def test_back_ends_agree_on_random_chains(transforms, key, antialias):
     data = {"image": photo(61, 83), "mask": smooth()[..., 0] // 32}
     cpu, array = (wf.Compose(transforms, backend=b, antialias=antialias)(**data, key=key) for b in ("cpu", "array"))
