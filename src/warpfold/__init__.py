@@ -1,53 +1,39 @@
 """Image augmentation, compiled. The vocabulary is Albumentations': `import warpfold as A`."""
 
+from . import interop as _interop
 from .compose import Compose
+from .interop import *
 from .targets import BboxParams, KeypointParams
-from .transforms.affine import Affine, Rotate, ShiftScaleRotate
-from .transforms.blur import GaussianBlur
-from .transforms.colour import ColorJitter, HueSaturationValue
+from .transforms import colour as _colour
+from .transforms import distortion as _distortion
+from .transforms import dropout as _dropout
+from .transforms import filters as _filters
+from .transforms import geometry as _geometry
+from .transforms import mixing as _mixing
+from .transforms import noise as _noise
+from .transforms import volumes as _volumes
+from .transforms import weather as _weather
+from .transforms.colour import *
 from .transforms.containers import OneOf
-from .transforms.crops import CenterCrop, Crop, RandomCrop
-from .transforms.dropout import CoarseDropout
-from .transforms.flips import HorizontalFlip, RandomRotate90, Transpose, VerticalFlip
-from .transforms.grey import ToGray
-from .transforms.noise import GaussNoise
-from .transforms.normalize import Normalize, ToTensorV2
-from .transforms.pads import PadIfNeeded
-from .transforms.perspective import Perspective
-from .transforms.resizes import LongestMaxSize, RandomResizedCrop, Resize, SmallestMaxSize
-from .transforms.tone import RandomBrightnessContrast, RandomGamma
+from .transforms.distortion import *
+from .transforms.dropout import *
+from .transforms.filters import *
+from .transforms.geometry import *
+from .transforms.mixing import *
+from .transforms.noise import *
+from .transforms.volumes import *
+from .transforms.weather import *
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "Affine",
-    "BboxParams",
-    "CenterCrop",
-    "CoarseDropout",
-    "ColorJitter",
-    "Compose",
-    "Crop",
-    "GaussNoise",
-    "GaussianBlur",
-    "HorizontalFlip",
-    "HueSaturationValue",
-    "KeypointParams",
-    "LongestMaxSize",
-    "Normalize",
-    "OneOf",
-    "PadIfNeeded",
-    "Perspective",
-    "RandomBrightnessContrast",
-    "RandomCrop",
-    "RandomGamma",
-    "RandomResizedCrop",
-    "RandomRotate90",
-    "Resize",
-    "Rotate",
-    "ShiftScaleRotate",
-    "SmallestMaxSize",
-    "ToGray",
-    "ToTensorV2",
-    "Transpose",
-    "VerticalFlip",
-]
+__all__ = ["BboxParams", "Compose", "KeypointParams", "OneOf"]
+__all__ += _colour.__all__
+__all__ += _distortion.__all__
+__all__ += _dropout.__all__
+__all__ += _filters.__all__
+__all__ += _geometry.__all__
+__all__ += _mixing.__all__
+__all__ += _noise.__all__
+__all__ += _volumes.__all__
+__all__ += _weather.__all__
+__all__ += _interop.__all__

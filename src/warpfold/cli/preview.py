@@ -3,11 +3,9 @@
 from pathlib import Path
 
 from ..compose import Compose
-from ..transforms.affine import Affine
 from ..transforms.colour import ColorJitter
 from ..transforms.dropout import CoarseDropout
-from ..transforms.flips import HorizontalFlip
-from ..transforms.resizes import RandomResizedCrop
+from ..transforms.geometry import Affine, HorizontalFlip, RandomResizedCrop
 from .pictures import CELL, contact_sheet, read_photo, write_picture
 
 

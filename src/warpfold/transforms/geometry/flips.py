@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ..steps import Canvas, Map, Matrix, Steps
-from .base import Transform
-from .fields import Probability
-from .frame import Frame
-from .rng import Rng
+from ...steps import Canvas, Map, Matrix, Steps
+from ..base import Transform
+from ..fields import Probability
+from ..frame import Frame
+from ..rng import Rng
 
 
 @lru_cache(maxsize=256)

@@ -6,15 +6,15 @@ from typing import Annotated
 
 import numpy as np
 
-from ..arguments import integer, one_of
-from ..steps import Math, Pixel, Steps, Value, formula
-from .base import Transform
-from .colour import grey
-from .colour_spaces import lightness
-from .fields import Probability
-from .frame import Frame
+from ...arguments import integer, one_of
+from ...steps import Math, Pixel, Steps, Value, formula
+from ..base import Transform
+from ..fields import Probability
+from ..frame import Frame
+from ..rng import Rng
+from .hue import grey
 from .normalize import stretch_to_range
-from .rng import Rng
+from .spaces import lightness
 
 
 @formula(mixes=True)

@@ -8,14 +8,14 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arguments import integer, number, one_of, optional, pair
-from ..steps import Call, Canvas, Erase, Math, Pixel, Step, Steps, Value, formula
-from ..steps.noise import uniform
-from .base import Transform
-from .extras import opencv
-from .fields import IntegerPair, Pair, Probability, fill
-from .frame import Frame
-from .rng import Rng
+from ...arguments import integer, number, one_of, optional, pair
+from ...steps import Call, Canvas, Erase, Math, Pixel, Step, Steps, Value, formula
+from ...steps.noise import uniform
+from ..base import Transform
+from ..extras import opencv
+from ..fields import IntegerPair, Pair, Probability, fill
+from ..frame import Frame
+from ..rng import Rng
 
 Hole = tuple[Canvas, Canvas]
 """Its corner and its size."""

@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..steps import Canvas, Matrix, Steps
-from ..steps.matrix import apply, axis_aligned, invert, multiply, translation
+from ...steps import Canvas, Matrix, Steps
+from ...steps.matrix import apply, axis_aligned, invert, multiply, translation
+from ..base import Transform
+from ..fields import Border, Fill, Flag, Interpolation, NonNegative, Probability
+from ..frame import Frame
+from ..rng import Rng
 from .affine import warp
-from .base import Transform
-from .fields import Border, Fill, Flag, Interpolation, NonNegative, Probability
-from .frame import Frame
-from .rng import Rng
 
 Quad = Sequence[Sequence[float]]
 """Corners, clockwise from the top left."""

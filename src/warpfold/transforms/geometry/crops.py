@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from ..arguments import integer
-from ..steps import Canvas, Map, Steps
-from .base import Transform
-from .fields import Border, Fill, Flag, Probability, Side
-from .frame import Frame
+from ...arguments import integer
+from ...steps import Canvas, Map, Steps
+from ..base import Transform
+from ..fields import Border, Fill, Flag, Probability, Side
+from ..frame import Frame
+from ..rng import Rng
 from .pads import Position, margins, pad, pad_to
-from .rng import Rng
 
 
 def crop(x: int, y: int, width: int, height: int) -> Map:

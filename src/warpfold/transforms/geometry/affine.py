@@ -4,15 +4,15 @@ import math
 from dataclasses import dataclass
 from typing import Annotated, Any, Protocol
 
-from ..arguments import number, one_of, optional, pair, per_axis
-from ..steps import Canvas, Map, Matrix, Steps
-from ..steps.matrix import IDENTITY, apply, invert, multiply, translation
-from .base import Transform
+from ...arguments import number, one_of, optional, pair, per_axis
+from ...steps import Canvas, Map, Matrix, Steps
+from ...steps.matrix import IDENTITY, apply, invert, multiply, translation
+from ..base import Transform
+from ..fields import Border, Fill, Flag, Interpolation, Pair, Probability, Symmetric, fixed, symmetric
+from ..frame import Frame
+from ..rng import Rng
 from .crops import crop
-from .fields import Border, Fill, Flag, Interpolation, Pair, Probability, Symmetric, fixed, symmetric
-from .frame import Frame
 from .pads import Bordered
-from .rng import Rng
 
 RotateMethod = Annotated[str, one_of("largest_box", "ellipse")]
 """Whether a box stands for a rectangle or for the ellipse inside it."""

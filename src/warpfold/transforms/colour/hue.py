@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from ..arguments import number, pair
-from ..steps import Math, Measure, Pixel, Statistic, Step, Steps, Value, clip, formula
-from .base import Transform
-from .colour_spaces import from_hue, is_rgb, luma, to_hue
-from .fields import Pair, Probability, Symmetric, symmetric
-from .frame import Frame
-from .rng import Rng
+from ...arguments import number, pair
+from ...steps import Math, Measure, Pixel, Statistic, Step, Steps, Value, clip, formula
+from ..base import Transform
+from ..fields import Pair, Probability, Symmetric, symmetric
+from ..frame import Frame
+from ..rng import Rng
+from .spaces import from_hue, is_rgb, luma, to_hue
 from .tone import MEAN, gain, gain_about
 
 

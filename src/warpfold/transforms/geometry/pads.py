@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated, Protocol
 
-from ..arguments import one_of, optional
-from ..steps import Canvas, Map, Steps
-from ..steps.matrix import translation
-from .base import Transform
-from .fields import Border, Fill, Probability, side
-from .frame import Frame
-from .rng import Rng
+from ...arguments import one_of, optional
+from ...steps import Canvas, Map, Steps
+from ...steps.matrix import translation
+from ..base import Transform
+from ..fields import Border, Fill, Probability, side
+from ..frame import Frame
+from ..rng import Rng
 
 Position = Annotated[str, one_of("center", "top_left", "top_right", "bottom_left", "bottom_right", "random")]
 OptionalSide = Annotated[int | None, optional(side)]

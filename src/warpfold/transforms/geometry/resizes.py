@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Protocol
 
-from ..arguments import number, numbers, one_of, optional, pair, sequence
-from ..steps import Canvas, Map, Steps
-from .base import Transform
+from ...arguments import number, numbers, one_of, optional, pair, sequence
+from ...steps import Canvas, Map, Steps
+from ..base import Transform
+from ..fields import IntegerPair, Interpolation, Pair, Probability, Side, UnitRange, side
+from ..frame import Frame
+from ..rng import Rng
 from .crops import crop_anywhere, crop_centre
-from .fields import IntegerPair, Interpolation, Pair, Probability, Side, UnitRange, side
-from .frame import Frame
-from .rng import Rng
 
 AreaForDownscale = Annotated[str | None, one_of(None, "image", "image_mask")]
 """Which targets are sampled by area, whatever their interpolation, when a side shrinks."""

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from ..arguments import number, pair
-from ..steps import Math, Measure, Pixel, Statistic, Steps, Value, formula
-from .base import Transform
-from .fields import Flag, Pair, Probability, Symmetric
-from .frame import Frame
-from .rng import Rng
+from ...arguments import number, pair
+from ...steps import Math, Measure, Pixel, Statistic, Steps, Value, formula
+from ..base import Transform
+from ..fields import Flag, Pair, Probability, Symmetric
+from ..frame import Frame
+from ..rng import Rng
 
 MEAN = Statistic("mean")
 

@@ -4,13 +4,13 @@ import itertools
 from dataclasses import dataclass
 from typing import Annotated
 
-from ..arguments import number, pair
-from ..steps import Formula, Math, Pixel, Steps, Value, formula
-from ..steps.noise import normal
-from .base import Transform
-from .fields import Flag, Pair, Probability, UnitRange
-from .frame import Frame
-from .rng import Rng
+from ...arguments import number, pair
+from ...steps import Formula, Math, Pixel, Steps, Value, formula
+from ...steps.noise import normal
+from ..base import Transform
+from ..fields import Flag, Pair, Probability, UnitRange
+from ..frame import Frame
+from ..rng import Rng
 
 
 def _coarse_normal(xp: Math, density: Value, shared: bool) -> Value:

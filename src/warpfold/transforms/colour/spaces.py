@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..steps import Math, Value, clip
-from .frame import Frame
+from ...steps import Math, Value, clip
+from ..frame import Frame
 
 
 def is_rgb(frame: Frame) -> bool:

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from ..arguments import number, numbers, one_of, optional
-from ..steps import Encoding, Math, Measure, Pixel, Statistic, Steps, Value, clip, formula, line
-from ..targets import Delivery
-from .base import Transform
-from .fields import Flag, Probability
-from .frame import Frame
-from .rng import Rng
+from ...arguments import number, numbers, one_of, optional
+from ...steps import Encoding, Math, Measure, Pixel, Statistic, Steps, Value, clip, formula, line
+from ...targets import Delivery
+from ..base import Transform
+from ..fields import Flag, Probability
+from ..frame import Frame
+from ..rng import Rng
 
 UNBOUNDED = Encoding.of(np.dtype(np.float32), None)
 PerChannel = float | tuple[float, ...]

@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Annotated
 
-from ..arguments import integer, number, pair
-from ..steps import Filter, Steps
-from .base import Transform
-from .fields import IntegerPair, Pair, Probability, from_zero
-from .frame import Frame
-from .rng import Rng
+from ...arguments import integer, number, pair
+from ...steps import Filter, Steps
+from ..base import Transform
+from ..fields import IntegerPair, Pair, Probability, from_zero
+from ..frame import Frame
+from ..rng import Rng
 
 MOST_TAPS = 8191
 

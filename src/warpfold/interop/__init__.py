@@ -1,0 +1,3 @@
+"""Saved pipelines, and the spellings of other libraries."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Warps that bend lines."""
+
+__all__: list[str] = []

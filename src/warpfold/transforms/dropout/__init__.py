@@ -1,0 +1,5 @@
+"""Hiding parts of the picture."""
+
+from .holes import CoarseDropout
+
+__all__ = ["CoarseDropout"]

@@ -1,0 +1,5 @@
+"""Noise."""
+
+from .gaussian import GaussNoise
+
+__all__ = ["GaussNoise"]

@@ -1,0 +1,3 @@
+"""Transforms of whole volumes."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Weather and light."""
+
+__all__: list[str] = []
