@@ -2,11 +2,13 @@
 
 from .checked import Checked, suggestion
 from .parsers import Parser, flag, integer, number, numbers, one_of, optional, pair, per_axis, sequence
+from .plain import from_plain, to_plain
 
 __all__ = [
     "Checked",
     "Parser",
     "flag",
+    "from_plain",
     "integer",
     "number",
     "numbers",
@@ -16,4 +18,5 @@ __all__ = [
     "per_axis",
     "sequence",
     "suggestion",
+    "to_plain",
 ]

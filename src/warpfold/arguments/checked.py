@@ -16,7 +16,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 @cache
-def _parsers(cls: type) -> dict[str, Parser | None]:
+def parsers_of(cls: type) -> dict[str, Parser | None]:
     if not dataclasses.is_dataclass(cls):
         return {}
     declared = next(base for base in cls.__mro__ if "__dataclass_fields__" in vars(base))
@@ -35,13 +35,13 @@ class Checked:
 
     def __new__(cls: Any, *args: Any, **kwargs: Any) -> Any:
         if "__dataclass_fields__" in vars(cls):
-            for name in kwargs.keys() - _parsers(cls).keys():
-                raise TypeError(f"{cls.__name__}: unknown argument {name!r}{suggestion(name, _parsers(cls))}")
+            for name in kwargs.keys() - parsers_of(cls).keys():
+                raise TypeError(f"{cls.__name__}: unknown argument {name!r}{suggestion(name, parsers_of(cls))}")
         return object.__new__(cls)
 
     def __setattr__(self, name: str, value: Any) -> None:
         cls: Any = type(self)
-        parsers = _parsers(cls)
+        parsers = parsers_of(cls)
         if parse := parsers.get(name):
             try:
                 value = parse(value)

@@ -1,3 +1,5 @@
 """Saved pipelines, and the spellings of other libraries."""
 
-__all__: list[str] = []
+from .saving import from_dict, to_dict
+
+__all__ = ["from_dict", "to_dict"]
