@@ -1,22 +1,26 @@
-"""`python -m benchmarks [section ...]`."""
+"""`python -m benchmarks [section ...]`, or `python -m benchmarks catalogue [transform ...]`."""
 
+import importlib
 import sys
 
 from warpfold.backends.cpu import machine
 
-from . import core, costs, sharpness
-
+# Imported on demand: loading every peer takes longer than many a section.
 SECTIONS = {
-    "core": core.report,
-    "cores": core.report_all_cores,
-    "container": costs.container,
-    "start": costs.start_up_and_memory,
-    "antialias": costs.antialiasing,
-    "sharpness": sharpness.report,
+    "core": ("core", "report"),
+    "cores": ("core", "report_all_cores"),
+    "container": ("costs", "container"),
+    "start": ("costs", "start_up_and_memory"),
+    "antialias": ("costs", "antialiasing"),
+    "sharpness": ("sharpness", "report"),
+    "catalogue": ("catalogue", "report"),
 }
 
-if unknown := set(sys.argv[1:]) - set(SECTIONS):
+sections = [word for word in sys.argv[1:] if not word[0].isupper()]
+transforms = [word for word in sys.argv[1:] if word[0].isupper()]
+if unknown := set(sections) - set(SECTIONS):
     sys.exit(f"no section {', '.join(unknown)}: choose from {', '.join(SECTIONS)}")
 print(f"Processor: {machine.NAME}, {machine.LANES} lanes")
-for name in sys.argv[1:] or SECTIONS:
-    SECTIONS[name]()
+for name in sections or SECTIONS:
+    module, function = SECTIONS[name]
+    getattr(importlib.import_module(f"benchmarks.{module}"), function)(*transforms if name == "catalogue" else ())

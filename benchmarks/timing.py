@@ -16,14 +16,19 @@ def _turn(calls, seconds):
             return count, elapsed
 
 
-def mean_times(entrants, rounds=10, seconds=0.05, threads=1, warm_up=1.0):
-    """Each entrant's mean microseconds per call. They take turns, so that a slow spell of the machine hits all."""
+def mean_times(entrants, rounds=10, seconds=0.05, threads=1, warm_up=1.0, patience=math.inf):
+    """Each entrant's mean microseconds per call. They take turns, so that a slow spell of the machine hits all.
+
+    An entrant that has had `patience` seconds in all takes no more turns.
+    """
     for calls in entrants.values():
         _turn(calls, 0)
         _turn(calls, warm_up)
     totals = {name: [0, 0.0] for name in entrants}
     with ThreadPoolExecutor(threads) as pool:
         for _, (name, calls) in itertools.product(range(rounds), entrants.items()):
+            if totals[name][1] > patience:
+                continue
             turns = (
                 list(pool.map(_turn, [calls] * threads, [seconds] * threads))
                 if threads > 1

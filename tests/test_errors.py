@@ -38,7 +38,7 @@ def call(*transforms, **data):
         (lambda: call(image=IMAGE[:0]), "image: expected the shape"),
         (lambda: call(image=torch.zeros(3, 4, 4, requires_grad=True)), "image: .*gradient"),
         (lambda: call(mask=IMAGE[1:]), r"mask: its size is \(9, 12\), but image's is \(10, 12\)"),
-        (lambda: call(volume=IMAGE), "volume: this target is not supported"),
+        (lambda: call(volume=IMAGE[0]), r"volume: expected the shape \(depth, height, width, channels\)"),
         (lambda: call(bboxes=[[0, 0, np.nan, 4]]), "bboxes: row 0.*NaN"),
         (lambda: call(bboxes=[[0, 0, 4, 4], [0, 0, 40, 4]]), "bboxes: row 1.*outside"),
         (lambda: call(bboxes=[[4, 0, 2, 4]]), "bboxes: row 0.*no area"),

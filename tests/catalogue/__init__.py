@@ -24,6 +24,9 @@ class Row:
     """Whether a rounding can change the result by much, so that types and back ends agree only on average."""
     data: dict = field(default_factory=dict)
     """Further keys that the call needs."""
+    timed: object = None
+    """What the benchmark runs, if this is the name's first row and the defaults won't do: a dict of arguments, or a
+    function from the image's side to that or to (arguments, data). The data may hold an image, volume or bboxes."""
 
     def make(self, library=warpfold):
         return getattr(library, self.name)(**self.arguments, p=1)

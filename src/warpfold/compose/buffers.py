@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..targets import Raster
+from ..targets import Raster, Stack
 
 
 def buffers_by_name(out: Any, rasters: Sequence[Raster]) -> dict[str, Any]:
@@ -18,7 +18,7 @@ def buffers_by_name(out: Any, rasters: Sequence[Raster]) -> dict[str, Any]:
 
 def check_apart(rasters: Sequence[Raster], outputs: Sequence[NDArray[Any]]) -> None:
     """A pass reads pixels after it has written others, so no output may overlap an input, or another output."""
-    taken = [(raster.name, raster.pixels) for raster in rasters]
+    taken = [(r.name, item) for r in rasters for item in (r.pixels if isinstance(r, Stack) else [r.pixels])]
     for raster, output in zip(rasters, outputs):
         for name, array in taken:
             if np.shares_memory(output, array):

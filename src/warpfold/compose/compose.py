@@ -6,12 +6,11 @@ from typing import Annotated, Any
 
 from ..arguments import Parser, integer, number, one_of, optional, pair, suggestion
 from ..plan import Options
-from ..steps import Form
 from ..targets import BboxParams, KeypointParams
 from ..transforms.base import Transform, fire_in_turn
 from ..transforms.containers import Container, Transforms
 from ..transforms.fields import Flag, Probability, interpolation
-from ..transforms.frame import Contents, Frame
+from ..transforms.frame import Frame
 from ..transforms.rng import Rng, mix
 from .sample import ROLES, Sample
 from .stream import Stream
@@ -36,7 +35,9 @@ def _roles(value: Any) -> dict[str, str]:
     return roles
 
 
-def _value_range(value: Any) -> tuple[float, float]:
+def _value_range(value: Any) -> tuple[float, float] | str:
+    if isinstance(value, str):
+        return one_of("auto")(value)
     low, high = pair(number())(value)
     if low == high:
         raise ValueError(f"the range {value} is empty")
@@ -47,6 +48,9 @@ def _options(fuse: bool, antialias: bool) -> tuple[Options, Options]:
     """For images, and for masks."""
     return Options(fuse, antialias, False), Options(fuse, antialias, True)
 
+
+_AUTO: tuple[Any, Any] = (0.0, 1.0), None
+"""The value ranges of images and of volumes."""
 
 _WHOLE_CALL = ("bbox_params", "keypoint_params", "additional_targets", "fuse", "backend", "antialias", "value_range")
 """Arguments that hold for the whole call, so that a nested Compose can't have its own."""
@@ -63,7 +67,8 @@ class Compose(Container):
     fuse: False runs one step at a time, which defines the meaning.
     backend: "cpu" is generated vector code, and "array" is plain NumPy.
     antialias: widen each kernel by as much as its pass shrinks the image.
-    value_range: black and white of a float image, or None if colour steps must never clamp.
+    value_range: black and white of a float image, or None if colour steps must never clamp. "auto" is
+        (0, 1) for images and None for volumes.
     """
 
     transforms: Transforms
@@ -81,7 +86,7 @@ class Compose(Container):
     backend: Annotated[str, one_of("auto", "cpu", "array")] = "auto"
     antialias: Flag = False
     threads: Annotated[int, one_of(1)] = 1
-    value_range: Annotated[tuple[float, float] | None, optional(_value_range)] = (0.0, 1.0)
+    value_range: Annotated[tuple[float, float] | Any, optional(_value_range)] = "auto"
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
@@ -89,6 +94,8 @@ class Compose(Container):
             self._stream = Stream(self.seed)
         elif name in ("fuse", "antialias"):
             self._options = _options(self.fuse, self.antialias)
+        elif name == "value_range":
+            self._value_ranges = _AUTO if self.value_range == "auto" else (self.value_range,) * 2
 
     def _check(self) -> None:
         fields = [
@@ -98,7 +105,7 @@ class Compose(Container):
             for field in params.label_fields or ()
         ]
         for field in fields:
-            if field in ROLES or fields.count(field) > 1:
+            if field in ("image", "mask", "bboxes") or fields.count(field) > 1:
                 raise ValueError(f"the label field {field!r} is a target, or is named twice")
 
     def __call__(
@@ -113,14 +120,19 @@ class Compose(Container):
         if args or self._changed or self.strict:
             self._admit(args, data)
         seed = self._stream.next() if key is None else mix(self._stream.keyed, key)
-        Sample(self, data).run(seed, force_apply, out, data)
+        sample = Sample(self, data)
+        self._draw(seed, sample.frame, force_apply)
+        sample.run(out)
         return data
 
     def explain(self, *args: Any, force_apply: bool = False, key: Any = None, **data: Any) -> str:
         """The passes that this call would run, and why each one ends. It uses up no draw."""
         self._admit(args, data)
         seed = self._stream.peek() if key is None else mix(self._stream.keyed, key)
-        return Sample(self, data).explain(seed, force_apply)
+        sample = Sample(self, data)
+        sample.notes = []
+        self._draw(seed, sample.frame, force_apply)
+        return sample.explain()
 
     def set_random_seed(self, seed: int | None) -> None:
         self.seed = seed
@@ -139,11 +151,10 @@ class Compose(Container):
             for name in data.keys() - known:
                 raise ValueError(f"Compose: with strict=True, {name!r} is not a target{suggestion(name, known)}")
 
-    def _draw(self, seed: int, form: Form, contents: Contents, force: bool) -> Frame:
-        rng, frame = Rng(seed), Frame(form, contents, self)
+    def _draw(self, seed: int, frame: Frame, force: bool) -> None:
+        rng = Rng(seed)
         if force or self.p == 1 or rng.random() < self.p:
             self._fire(rng, frame)
-        return frame
 
     def _fire_members(self, rng: Rng, frame: Frame) -> None:
         if frame.pipeline is not self:
@@ -170,7 +181,7 @@ def _call_alone(transform: Transform, *args: Any, force_apply: bool = False, **d
 class _Alone(Compose):
     """The default pipeline around one transform, made without parsing any arguments."""
 
-    _stream, _options = _UNSEEDED, _options(True, False)
+    _stream, _options, _value_ranges = _UNSEEDED, _options(True, False), _AUTO
     _forced: bool
 
     def _fire_members(self, rng: Rng, frame: Frame) -> None:

@@ -1,163 +1,196 @@
 """One call's targets: checked at the door, drawn for, run, and handed back."""
 
-from collections.abc import Mapping
-from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
 from ..backends import allocate, backend
-from ..plan import Pass, describe, plan
-from ..steps import Form, Steps
-from ..targets import Boxes, Keypoints, Raster
+from ..plan import describe
+from ..steps import Form, Steps, form_after
+from ..targets import OBJECTS, STACKS, Objects, Raster, Stack
 from ..transforms.frame import Frame
 from .buffers import buffers_by_name, check_apart
+from .exchange import Exchange
+from .moving import move, passes, with_pieces
 
 if TYPE_CHECKING:
     from .compose import Compose
 
-ROLES = {name: name for name in ("image", "mask", "bboxes", "keypoints")}
-UNSUPPORTED = "images", "masks", "obboxes", "polygons", "volume", "volumes", "mask3d", "masks3d"
-"""Targets that a pipeline would have to move. Passing them through would leave them silently misplaced."""
+Array = NDArray[Any]
+
+ROLES = {
+    name: name for name in ("image", "images", "volume", "volumes", "mask", "masks", "mask3d", "masks3d", *OBJECTS)
+}
 
 
 class Sample:
-    """The first raster is the one that transforms see. That is the image, unless only masks were given."""
+    """Transforms see the first raster. That is the image, unless there is none."""
 
-    others: tuple[Raster, ...] = ()
-    objects: Mapping[str, Boxes | Keypoints] = {}
-    # Once a transform has asked for the pixels: how many steps they have been through, and in which passes.
-    done = 0
-    settled: tuple[Pass, ...] = ()
+    objects: Objects | None = None
+    notes: list[str] | None = None
+    """For `explain()`: the passes that had to run while transforms were still drawing."""
 
-    def __init__(self, pipeline: "Compose", data: Mapping[str, Any]) -> None:
-        self.pipeline = pipeline
+    def __init__(self, pipeline: "Compose", data: dict[str, Any]) -> None:
+        self.pipeline, self.data = pipeline, data
         if len(data) == 1 and "image" in data:
-            self.first = Raster("image", data["image"], False, pipeline.value_range)
+            image = Raster("image", data["image"], False, pipeline._value_ranges[0])
+            self.rasters, self.frame = [image], Frame(image.form, self, pipeline)
+            self.frames = [self.frame]
         else:
-            self._admit(data)
-        self.pixels, self.form = self.first.pixels, self.first.form
+            self._admit()
 
-    def _admit(self, data: Mapping[str, Any]) -> None:
-        pipeline = self.pipeline
+    def _admit(self) -> None:
+        pipeline, data = self.pipeline, self.data
         roles = {**ROLES, **pipeline.additional_targets} if pipeline.additional_targets else ROLES
-        for name in UNSUPPORTED:
-            if name in data and name not in roles and data[name] is not None:
-                raise ValueError(f"{name}: this target is not supported; the targets are {', '.join(ROLES)}")
-        rasters, tables = [], []
+        self.rasters, tables = [], {}
         for name, role in roles.items():
             if name in data and (data[name] is not None or name == "image"):
-                if role in ("image", "mask"):
-                    rasters.append(Raster(name, data[name], role == "mask", pipeline.value_range))
+                if role in OBJECTS:
+                    tables[name] = role
                 else:
-                    tables.append((name, role))
-        if not rasters:
+                    self.rasters.append(self.borrow(name, role, data[name]))
+        if not self.rasters:
             raise TypeError(f"image: missing; pass targets by name, as in augment(image=image), not {list(data)}")
-        self.first, self.others = rasters[0], tuple(rasters[1:])
-        canvas = self.first.form.canvas
-        for other in self.others:
-            if other.form.canvas != canvas and pipeline.is_check_shapes:
-                raise ValueError(
-                    f"{other.name}: its size is {other.form.canvas[::-1]}, but {self.first.name}'s is {canvas[::-1]}"
-                )
-        self.objects = objects = {}
-        for name, role in tables:
-            kind, argument = (Boxes, "bbox_params") if role == "bboxes" else (Keypoints, "keypoint_params")
-            if (params := getattr(pipeline, argument)) is None:
-                raise ValueError(f"{name}: Compose needs {argument} to know their format")
-            objects[name] = kind(name, data, params, canvas, labelled=name == role)
-
-    def _draw(self, seed: int, force: bool) -> list[tuple[Raster, Frame]]:
-        first = self.first
+        if pipeline.is_check_shapes:
+            self._check_sizes()
+        first = self.rasters[0]
         # A mask has no colours, but colour transforms need something to draw for.
-        form = first.form._replace(channels=3) if first.is_mask else first.form
-        shared = self.pipeline._draw(seed, form, self, force)
-        drawn = [(first, shared)]
-        for raster in self.others:
-            # A draw is a pure function of the seed, so another form gets the same one by drawing again.
-            if raster.form.canvas == form.canvas and (raster.is_mask or raster.form == form):
-                drawn.append((raster, shared))
-                continue
-            own, seen = copy(self), first if raster.is_mask else raster
-            own.first, own.pixels, own.form, own.done = seen, seen.pixels, seen.form, 0
-            wanted = form._replace(canvas=raster.form.canvas) if raster.is_mask else raster.form
-            drawn.append((raster, self.pipeline._draw(seed, wanted, own, force)))
-        return drawn
+        self.frame = Frame(first.form._replace(channels=3) if first.is_mask else first.form, self, pipeline)
+        self.frame.depth = first.depth
+        self.assign_frames()
+        if tables:
+            self.objects = Objects(data, tables, pipeline.bbox_params, pipeline.keypoint_params, first.form.canvas)
 
-    def run(self, seed: int, force: bool, out: Any, results: dict[str, Any]) -> None:
-        """Put the transformed targets in `results`. Every check comes before the first write to `out`."""
-        drawn = self._draw(seed, force)
-        for table in self.objects.values():
-            results.update(table.hand_back(drawn[0][1].steps))
+    def borrow(self, name: str, role: str, given: Any) -> Raster:
+        ranges = self.pipeline._value_ranges
+        if role not in STACKS:
+            return Raster(name, given, role == "mask", ranges[0])
+        return Stack(
+            name, given, role, ranges[STACKS[role][1]], self.rasters[0].form.canvas if self.rasters else (1, 1)
+        )
+
+    def _check_sizes(self) -> None:
+        first = deep = self.rasters[0]
+        for other in self.rasters[1:]:
+            if other.form.canvas != first.form.canvas:
+                sizes = other.form.canvas[::-1], first.form.canvas[::-1]
+                raise ValueError(f"{other.name}: its size is {sizes[0]}, but {first.name}'s is {sizes[1]}")
+            if other.depth:
+                if deep.depth not in (None, other.depth):
+                    raise ValueError(f"{other.name}: its depth is {other.depth}, but {deep.name}'s is {deep.depth}")
+                deep = other
+
+    def assign_frames(self) -> None:
+        """Rasters share a frame, and so its steps, if the same steps suit them."""
+        main, self.frames = self.frame, []
+        for raster in self.rasters:
+            form = main.form._replace(canvas=raster.form.canvas) if raster.is_mask else raster.form
+            for frame in (main, *main.others):
+                if (
+                    frame.depth == raster.depth
+                    and frame.canvas == form.canvas
+                    and (raster.is_mask or frame.form == form)
+                ):
+                    break
+            else:
+                frame = Frame(form, self, self.pipeline)
+                frame.depth = raster.depth
+                main.others += (frame,)
+            self.frames.append(frame)
+
+    def run(self, out: Any) -> None:
+        """Put the transformed targets in `data`. Labels and plans are checked before the first write to `out`."""
+        data, pairs = self.data, zip(self.rasters, self.frames)
+        if self.objects:
+            data.update(self.objects.hand_back(self.frame.steps))
         if out is None:
-            for raster, frame in drawn:
-                result, view = raster.prepare(frame.canvas, frame.channels, frame.encoding, frame.delivery)
-                self._move(raster, frame.steps, view)
-                results[raster.name] = raster.hand_back(result, frame.delivery)
+            for raster, frame in pairs:
+                data[raster.name] = raster.hand_back(self.moved(raster, frame, frame.delivery), frame.delivery)
             return
-        buffers = buffers_by_name(out, [raster for raster, _ in drawn])
-        outputs = [r.prepare(f.canvas, f.channels, f.encoding, f.delivery, buffers.get(r.name)) for r, f in drawn]
-        check_apart([raster for raster, _ in drawn], [result for result, _ in outputs])
-        for raster, frame in drawn[1:]:
-            self._plan(raster, frame.steps)
-        for (raster, frame), (result, view) in zip(drawn, outputs):
-            self._move(raster, frame.steps, view)
-            results[raster.name] = (
+        buffers = buffers_by_name(out, self.rasters)
+        outputs = [_prepare(raster, frame, frame.delivery, buffers.get(raster.name)) for raster, frame in pairs]
+        check_apart(self.rasters, [result for result, _ in outputs])
+        for raster, frame in zip(self.rasters[1:], self.frames[1:]):
+            passes(self.pipeline, raster, _remaining(raster, frame))
+        for raster, frame, (result, view) in zip(self.rasters, self.frames, outputs):
+            move(self.pipeline, raster, _remaining(raster, frame), view)
+            data[raster.name] = (
                 buffers[raster.name] if raster.name in buffers else raster.hand_back(result, frame.delivery)
             )
 
-    def _remaining(self, raster: Raster, steps: Steps) -> tuple[Steps, Form, NDArray[Any]]:
-        if self.done and raster is self.first:
-            return steps[self.done :], self.form, self.pixels
-        return steps, raster.form, raster.pixels
+    def moved(self, raster: Raster, frame: Frame, delivery: Any) -> Array:
+        """A fresh array of the raster after its frame's steps, laid out as it will be handed back."""
+        result, view = _prepare(raster, frame, delivery, None)
+        move(self.pipeline, raster, _remaining(raster, frame), view)
+        return result
 
-    def _move(self, raster: Raster, steps: Steps, destination: NDArray[Any]) -> None:
-        pipeline = self.pipeline
-        steps, form, pixels = self._remaining(raster, steps)
-        try:
-            backend(pipeline.backend)(steps, form, pipeline._options[raster.is_mask], pixels, destination)
-        except ValueError as error:
-            raise ValueError(f"{raster.name}: {error}") from error
+    def explain(self) -> str:
+        lines = list(self.notes or ())
+        for raster, frame in zip(self.rasters, self.frames):
+            lines += self._describe(raster, frame)
+        names = self.objects.roles if self.objects else ()
+        return "\n".join(lines + [f"{name}: carried through the composed map, once" for name in names])
 
-    def _plan(self, raster: Raster, steps: Steps) -> list[Pass]:
-        steps, form, _ = self._remaining(raster, steps)
-        try:
-            return plan(steps, form, self.pipeline._options[raster.is_mask])
-        except ValueError as error:
-            raise ValueError(f"{raster.name}: {error}") from error
+    def _describe(self, raster: Raster, frame: Frame, reason: str = "") -> list[str]:
+        planned = passes(self.pipeline, raster, _remaining(raster, frame))
+        planned[-1].reason = reason or planned[-1].reason
+        return [f"{raster.name}:", *(f"  {line}" for line in describe(planned))]
 
-    def explain(self, seed: int, force: bool) -> str:
-        lines = []
-        for raster, frame in self._draw(seed, force):
-            passes = [*(self.settled if raster is self.first else ()), *self._plan(raster, frame.steps)]
-            lines += [f"{raster.name}:", *(f"  {line}" for line in describe(passes))]
-        return "\n".join(lines + [f"{name}: carried through the composed map, once" for name in self.objects])
+    def current(self, raster: Raster, reason: str) -> Any:
+        """The raster as it stands, shaped like its `pixels`. An image starts from here from now on."""
+        frame = self.frames[self.rasters.index(raster)]
+        if len(frame.steps) == raster.done:
+            return raster.pixels
+        if self.notes is not None and not raster.is_mask:
+            self.notes += self._describe(raster, frame, reason)
+        _, view = _prepare(raster, frame, None, None)
+        move(self.pipeline, raster, _remaining(raster, frame), view)
+        if not raster.is_mask:
+            raster.pixels, raster.form, raster.depth, raster.done = view, frame.form, frame.depth, len(frame.steps)
+        return view
 
-    def _computed(self, raster: Raster, steps: Steps) -> tuple[NDArray[Any], list[Pass]]:
-        passes = self._plan(raster, steps)
-        result = allocate(passes[-1].result)
-        self._move(raster, steps, result)
-        return result, passes
-
-    def image_after(self, steps: Steps) -> NDArray[Any]:
-        if self.first.is_mask:
-            raise ValueError("needs an image")
-        if len(steps) > self.done:
-            self.pixels, passes = self._computed(self.first, steps)
-            passes[-1].reason = "the next transform asks for the pixels"
-            self.form, self.done, self.settled = passes[-1].result, len(steps), (*self.settled, *passes)
-        view = self.pixels.view()
+    def _first_picture(self, raster: Raster) -> Array:
+        picture = self.current(raster, "the next transform asks for the pixels")
+        if not len(picture):
+            raise ValueError(f"needs a picture, but {raster.name} is empty")
+        while isinstance(picture, list) or picture.ndim > 3:
+            picture = picture[0]
+        view: Array = picture.view()
         view.flags.writeable = False
         return view
 
-    def mask_after(self, steps: Steps) -> NDArray[Any] | None:
-        masks = [raster for raster in (self.first, *self.others) if raster.name == "mask"]
-        return self._computed(masks[0], steps)[0] if masks else None
+    def image(self) -> Array:
+        if self.rasters[0].is_mask:
+            raise ValueError("needs an image")
+        return self._first_picture(self.rasters[0])
 
-    def boxes_after(self, steps: Steps) -> NDArray[Any] | None:
-        boxes = self.objects.get("bboxes")
-        return boxes.after(steps)[0] if boxes else None
+    def mask(self) -> Array | None:
+        masks = [raster for raster in self.rasters if raster.name == "mask"]
+        return self._first_picture(masks[0]) if masks else None
 
-    def keypoints_after(self, steps: Steps) -> NDArray[Any] | None:
-        points = self.objects.get("keypoints")
-        return points.positions_after(steps) if isinstance(points, Keypoints) else None
+    def boxes(self) -> Array | None:
+        return self.objects.boxes_after(self.frame.steps) if self.objects else None
+
+    def box_labels(self) -> list[Any] | None:
+        return self.objects.box_labels_after(self.frame.steps) if self.objects else None
+
+    def keypoints(self) -> Array | None:
+        return self.objects.keypoints_after(self.frame.steps) if self.objects else None
+
+    def compute(self, source: Array, form: Form, steps: Steps) -> Array:
+        result = allocate(form_after(steps, form))
+        backend(self.pipeline.backend)(steps, form, self.pipeline._options[0], source, result)
+        return result
+
+    def open(self) -> Exchange:
+        return Exchange(self)
+
+
+def _prepare(raster: Raster, frame: Frame, delivery: Any, out: Any) -> tuple[Array, Any]:
+    canvas = (*frame.canvas, frame.depth) if frame.depth else frame.canvas
+    return raster.prepare(canvas, frame.channels, frame.encoding, delivery, out)
+
+
+def _remaining(raster: Raster, frame: Frame) -> Steps:
+    steps = frame.steps[raster.done :] if raster.done else frame.steps
+    return with_pieces(raster, steps) if frame.mixes else steps

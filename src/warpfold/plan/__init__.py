@@ -1,7 +1,9 @@
 """Pure functions from steps to passes."""
 
 from .describe import describe
+from .lower import stored_fill
+from .masks import mask_steps
 from .passes import Bend, Colour, Paint, Pass, Place
 from .split import Options, plan
 
-__all__ = ["Bend", "Colour", "Options", "Paint", "Pass", "Place", "describe", "plan"]
+__all__ = ["Bend", "Colour", "Options", "Paint", "Pass", "Place", "describe", "mask_steps", "plan", "stored_fill"]

@@ -12,11 +12,15 @@ def describe(passes: Sequence[Pass]) -> list[str]:
     for number, one in enumerate(passes, 1):
         outcome = _form(one.result) if one.stores else "nothing stored"
         names = ", ".join(name for name, _ in groupby(step.by for step in one.steps))
+        if one.before:
+            lines.append(f"between passes: {one.before.by} {one.before.reason}")
         lines.append(f"pass {number}: {_form(one.source)} -> {outcome}, {_sampling(one)}")
         if names:
             lines.append(f"  steps: {names}")
         if one.measures:
-            lines.append(f"  measures: {', '.join(measure.statistic.kind for measure in one.measures)}")
+            lines.append(
+                f"  measures: {', '.join(getattr(measure.statistic, 'kind', 'histogram') for measure in one.measures)}"
+            )
         lines.append(f"  ends: {one.reason}")
     return lines
 
@@ -27,7 +31,7 @@ def _form(form: Form) -> str:
 
 def _sampling(one: Pass) -> str:
     if one.filter:
-        return "x".join(str(len(weights)) for weights in reversed(one.filter.weights)) + " filter"
+        return one.filter.describe()
     if not one.kernel:
         return "whole pixels"
     widened = one.kernel not in ("nearest", "area") and one.widened

@@ -6,7 +6,23 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..steps import Canvas, Encoding, Erase, Fill, Filter, Form, Map, Matrix, Pixel, Step, Steps, line
+from ..steps import (
+    Canvas,
+    Encoding,
+    Erase,
+    Fill,
+    Filter,
+    Form,
+    Layer,
+    Map,
+    Matrix,
+    Pixel,
+    Step,
+    Steps,
+    form_after,
+    line,
+    named,
+)
 from ..steps.form import MAX_SIDE
 from ..steps.matrix import IDENTITY, apply, jacobian, length, multiply, translation
 from ..steps.sampling import KERNELS
@@ -42,7 +58,7 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
             leading = leading and not step.formula.positional
         else:
             leading = False
-            if type(step) is Filter:
+            if isinstance(step, Filter):
                 neighbourhood = step
         lead += leading
 
@@ -56,13 +72,17 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
         size, count, stored_as = received[index]
         if type(step) is Pixel:
             place = (len(bends), matrix) if step.formula.positional else None
-            operations.append(Colour(step, count, step.formula.clamps and stored_as.bounded, place))
+            layers = _layers(step, size, Map(matrix, canvas), steps[index:]) if step.layered and step.ready else ()
+            operations.append(Colour(step, count, step.formula.clamps and stored_as.bounded, place, layers))
         elif type(step) is Map:
+            if step.warp:
+                bends.append(Bend((len(bends), matrix), size, "", step.warp))
+                matrix = identity
             own = multiply(_NUDGE[dims], step.matrix) if step.kernel == "nearest" else step.matrix
             matrix = own if matrix is identity else multiply(own, matrix)
             if step.border == "constant":
                 edges = _footprint(matrix, canvas, size, kernel, antialias) if blends else None
-                values = _stored(step, step.fill, count, stored_as)
+                values = stored_fill(step, step.fill, count, stored_as)
                 operations.append(Paint((len(bends), matrix), size, False, values, stored_as, edges))
             if step.border and index == lead:
                 border = step.border
@@ -71,7 +91,7 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
                 matrix = identity
         elif type(step) is Erase and step.fill is not None:
             inside = multiply(translation([-start for start in step.corner]), matrix)
-            values = _stored(step, step.fill, count, stored_as)
+            values = stored_fill(step, step.fill, count, stored_as)
             operations.append(Paint((len(bends), inside), step.size, True, values, stored_as, None))
     if blends and operations and source.encoding.integer and KERNELS[kernel or ""].overshoots:
         # Step by step, storing as integers would have cut the overshoot off.
@@ -94,6 +114,23 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
     )
 
 
+def _layers(step: Pixel, canvas: Canvas, onwards: Map, later: Steps) -> list[Pass]:
+    """`onwards` is the later maps in one. The planner lets only those follow that keep rows whole."""
+    if any(type(other) is Map and other.border for other in later):
+        onwards = Map(onwards.matrix, onwards.canvas, border="constant")
+    passes = []
+    for layer in step.parameters:
+        if type(layer) is Layer:
+            own = list(layer.steps)
+            if (size := form_after(own, layer.form).canvas) != canvas:
+                raise ValueError(f"{step.by}: a layer of {size[::-1]} doesn't fit the image of {canvas[::-1]}")
+            kernel = own[0].kernel if own and type(own[0]) is Map else None
+            if any(type(other) is Map for other in later):
+                own.append(onwards)
+            passes.append(lower(named(own, step.by), layer.form, kernel, False))
+    return passes
+
+
 def _footprint(matrix: Matrix, output: Canvas, canvas: Canvas, kernel: str | None, antialias: bool) -> Sequence[float]:
     """How many pixels of `canvas` the kernel takes as one, on each axis."""
     if kernel != "area" and not antialias:
@@ -102,7 +139,7 @@ def _footprint(matrix: Matrix, output: Canvas, canvas: Canvas, kernel: str | Non
     return [min(max(least, length(row)), size) for row, size in zip(jacobian(matrix, output), canvas)]
 
 
-def _stored(step: Step, fill: Fill, channels: int, encoding: Encoding) -> tuple[float, ...]:
+def stored_fill(step: Step, fill: Fill, channels: int, encoding: Encoding) -> tuple[float, ...]:
     try:
         return _per_channel(fill, channels, encoding)
     except ValueError as error:

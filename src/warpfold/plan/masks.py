@@ -1,33 +1,53 @@
 """What the image's steps mean for a mask."""
 
-from copy import copy
+from functools import partial
+from typing import Any
 
-from ..steps import Encoding, Erase, Fill, Map, Step, Steps
+import numpy as np
+from numpy.typing import NDArray
+
+from ..steps import Call, Encoding, Erase, Fill, Filter, Map, Mix, Step, Steps, named
+from .lower import stored_fill
 
 
 def mask_steps(steps: Steps, encoding: Encoding) -> list[Step]:
     """The same maps and holes, with the mask's own kernel and fill, and no colour."""
     kept: list[Step] = []
     for step in steps:
-        twin: Step
-        if type(step) is Map:
-            twin = copy(step)
-            twin.kernel, twin.fill = step.mask_kernel, step.fill_mask
-            if step.border == "constant":
-                _check_label(step, step.fill_mask, encoding)
-            if twin.kernel not in (None, "nearest") and not _can_blend(encoding):
-                raise ValueError(
-                    f"{step.by}: mask_interpolation={twin.kernel!r} blends values, which {encoding.dtype} labels "
-                    "can't take; use 'nearest', or pass a float mask"
-                )
-        elif type(step) is Erase and step.fill_mask is not None:
-            twin = Erase(step.corner, step.size, step.fill_mask, None)
-            _check_label(step, step.fill_mask, encoding)
-        else:
-            continue
-        twin.by = step.by
-        kept.append(twin)
+        if twin := _for_mask(step, encoding):
+            twin.by = step.by
+            kept.append(twin)
     return kept
+
+
+def _for_mask(step: Step, encoding: Encoding) -> Step | None:
+    if type(step) is Map:
+        if step.border == "constant":
+            _check_label(step, step.fill_mask, encoding)
+        if step.mask_kernel not in (None, "nearest") and not _can_blend(encoding):
+            raise ValueError(
+                f"{step.by}: mask_interpolation={step.mask_kernel!r} blends values, which {encoding.dtype} labels "
+                "can't take; use 'nearest', or pass a float mask"
+            )
+        return step.restyled(step.mask_kernel, step.mask_kernel, step.fill_mask)
+    if type(step) is Erase and step.fill_mask is not None:
+        _check_label(step, step.fill_mask, encoding)
+        if step.region:
+            return Call(partial(_erase_region, step, step.region, step.fill_mask, encoding))
+        return Erase(step.corner, step.size, step.fill_mask, None)
+    if type(step) is Mix:
+        _check_label(step, step.fill_mask, encoding)
+        pieces = [piece._replace(steps=mask_steps(named(piece.steps, step.by), encoding)) for piece in step.pieces]
+        return Mix(step.canvas, pieces, step.fill_mask)
+    return step.for_mask() if isinstance(step, Filter) else None
+
+
+def _erase_region(step: Erase, region: Any, fill: Fill, encoding: Encoding, mask: NDArray[Any]) -> NDArray[Any]:
+    values = np.array(stored_fill(step, fill, mask.shape[-1], encoding), mask.dtype)
+    mask = mask.copy()
+    box = tuple(slice(start, start + side) for start, side in zip(step.corner, step.size))[::-1]
+    np.copyto(mask[box], values, where=region()[..., None])
+    return mask
 
 
 def _can_blend(encoding: Encoding) -> bool:

@@ -8,7 +8,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..steps import Call, Canvas, Encoding, Filter, Form, Matrix, Measure, Pixel, Step
+from ..steps import Boundary, Canvas, Encoding, Filter, Form, Matrix, Measure, Pixel, Step
 
 Place = tuple[int, Matrix]
 """Where an output pixel lies on some canvas: a matrix applied to its centre (0) or to the result of bend n (from 1)."""
@@ -16,11 +16,15 @@ Place = tuple[int, Matrix]
 
 @dataclass(slots=True)
 class Bend:
-    """A canvas whose border repeats its content. No matrix crosses it, so positions are folded and kept."""
+    """A canvas whose border repeats its content. No matrix crosses it, so positions are folded and kept.
+
+    Or a Map's `warp`, whose results are kept.
+    """
 
     place: Place
     canvas: Canvas
     border: str
+    warp: Pixel | None = None
 
 
 @dataclass(slots=True)
@@ -44,6 +48,8 @@ class Colour:
     """How many channels it receives."""
     clamp: bool
     place: Place | None
+    layers: Sequence["Pass"] = ()
+    """For each Layer among the parameters, the pass that brings it to the output's canvas."""
 
 
 @dataclass(slots=True)
@@ -67,9 +73,9 @@ class Pass:
     measures: Sequence[Measure] = ()
     stores: bool = True
     """False for a pass that only measures. The next pass then reads the same source."""
-    call: Call | None = None
-    """Runs on what the pass stored."""
-    reason: str = "the output is complete"
+    reason: str = ""
+    before: Boundary | None = None
+    """What made its source, unless a pass did."""
 
     @property
     def widened(self) -> bool:

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ..steps import Call, Canvas, Erase, Filter, Form, Map, Matrix, Measure, Pixel, Step, Steps
+from ..steps import Boundary, Canvas, Erase, Filter, Form, Map, Matrix, Measure, Pixel, Step, Steps, form_after
 from ..steps.matrix import IDENTITY, invert, jacobian, length, multiply, scales_and_shifts
 from .lower import lower
 from .masks import mask_steps
@@ -21,7 +21,10 @@ class Options(NamedTuple):
 
 
 def plan(steps: Steps, form: Form, options: Options) -> list[Pass]:
-    """The passes that take an image of this form through the steps. The last one stores the result."""
+    """The passes that take an image of this form through the steps. The last one stores, unless Measures end them.
+
+    Boundaries are for `backends.driver`, which plans what lies between them. Here they only explain where passes end.
+    """
     fuse, antialias, mask = options
     if mask:
         steps = mask_steps(steps, form.encoding)
@@ -41,22 +44,22 @@ def plan(steps: Steps, form: Form, options: Options) -> list[Pass]:
             passes[-1].measures, passes[-1].stores, measures = measures, stores, []
             if stores:
                 group = _Group(passes[-1].result)
-        if type(step) is Call:
-            reason: str | None = f"{step.by} is an opaque function"
-        elif not group.steps:
+        if not group.steps:
             reason = None
-        elif not fuse:
-            reason = "fuse=False"
+        elif isinstance(step, Boundary):
+            reason = f"{step.by} {step.reason}"
         else:
-            reason = group.refuses(step, steps, index, antialias)
+            reason = group.refuses(step, steps, index, antialias) if fuse else "fuse=False"
         if reason:
             passes.append(group.close(antialias, reason))
             group = _Group(passes[-1].result)
-        if type(step) is Call:
-            passes[-1].call = step
+        if isinstance(step, Boundary):
+            group = _Group(form_after([step], group.form))
+            group.before = step
         else:
             group.add(step)
-    passes.append(lower(group.steps, group.form, group.kernel, antialias))
+    passes.append(group.close(antialias, "the output is complete"))
+    passes[-1].measures, passes[-1].stores = measures, not measures
     return passes
 
 
@@ -67,11 +70,12 @@ def _interpolates(steps: Steps) -> bool:
 class _Group:
     """The steps of the pass being gathered, and what they rule out."""
 
-    __slots__ = ("computes", "curved", "filtered", "form", "kernel", "rough", "steps")
+    __slots__ = ("before", "computes", "curved", "filtered", "form", "kernel", "rough", "steps")
 
     def __init__(self, form: Form) -> None:
         self.form = form
         self.steps: list[Step] = []
+        self.before: Boundary | None = None
         self.kernel: str | None = None
         self.computes = self.filtered = False
         self.rough = ""  # the last transform whose result can't be computed after interpolating
@@ -84,28 +88,30 @@ class _Group:
                 self.kernel, self.computes = step.kernel, True
         elif type(step) is Pixel:
             self.computes = True
-            if step.formula.texture in ("stepped", "noise"):
+            if step.layered:
+                self.rough, self.filtered = step.by, True
+            elif step.formula.texture in ("stepped", "noise"):
                 self.rough = step.by
             elif step.formula.texture != "linear" or step.formula.clamps:
                 self.curved = step.by
-        elif type(step) is Filter:
+        elif isinstance(step, Filter):
             self.rough, self.computes, self.filtered = step.by, True, True
         elif type(step) is Erase and step.fill is not None:
             self.rough = step.by
 
     def close(self, antialias: bool, reason: str) -> Pass:
         closed = lower(self.steps[:], self.form, self.kernel, antialias)
-        closed.reason = reason
+        closed.reason, closed.before = reason, self.before
         return closed
 
     def refuses(self, step: Step, steps: Steps, index: int, antialias: bool) -> str | None:
         """Why `step`, which is `steps[index]`, can't join this pass."""
-        if type(step) is Filter:
+        if isinstance(step, Filter):
             return None if all(map(_is_crop, self.steps)) else f"{step.by} reads its neighbours' finished values"
         if type(step) is not Map:
             return None
         if self.filtered and not _keeps_rows(step):
-            return f"{step.by} moves pixels that a filter must finish first"
+            return f"{step.by} moves pixels that {self.rough} must finish first"
         if not step.kernel:
             return None
         # Selecting commutes with every formula. Blending does not.

@@ -3,12 +3,17 @@
 Positions are continuous and list x first: pixel i covers [i, i + 1).
 """
 
+from .boundaries import Boundary, Call, Keep, Mix, Piece, Survey, form_after
+from .filters import Filter
 from .form import Canvas, Encoding, Form
 from .formula import Formula, Math, Value, clip, formula, line
-from .kinds import Call, Erase, Fill, Filter, Map, Measure, Pixel, Statistic, Step, Steps
+from .kinds import Erase, Fill, Map, Measure, Pixel, Step, Steps, named
+from .layers import Layer, blank
 from .matrix import Matrix
+from .parameters import Histogram, Statistic, Table
 
 __all__ = [
+    "Boundary",
     "Call",
     "Canvas",
     "Encoding",
@@ -17,16 +22,26 @@ __all__ = [
     "Filter",
     "Form",
     "Formula",
+    "Histogram",
+    "Keep",
+    "Layer",
     "Map",
     "Math",
     "Matrix",
     "Measure",
+    "Mix",
+    "Piece",
     "Pixel",
     "Statistic",
     "Step",
     "Steps",
+    "Survey",
+    "Table",
     "Value",
+    "blank",
     "clip",
+    "form_after",
     "formula",
     "line",
+    "named",
 ]

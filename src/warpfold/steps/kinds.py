@@ -1,18 +1,21 @@
-"""The kinds of step. Each is drawn anew for every sample, so they are plain slotted objects."""
+"""The kinds of step that fuse. Each is drawn anew for every sample, so they are plain slotted objects."""
 
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
 from .form import Canvas, Encoding
 from .formula import Formula
 from .matrix import Matrix, is_whole
+from .parameters import Held, Histogram, Statistic, Table, address_of
 
 Fill = float | tuple[float, ...]
 """One value, or one for each channel, in the array's own units."""
+
+_Step = TypeVar("_Step", bound="Step")
 
 
 class Step:
@@ -26,9 +29,9 @@ class Step:
     by: str
     """The name of the transform that drew it, for errors and `explain()`."""
     structure: Hashable
-    numbers: tuple[float, ...]
+    numbers: tuple[Any, ...]
 
-    def renumbered(self, numbers: tuple[Any, ...]) -> "Step":
+    def renumbered(self: _Step, numbers: tuple[Any, ...]) -> _Step:
         """The same structure with other numbers."""
         twin = copy(self)
         twin.numbers = numbers
@@ -42,14 +45,23 @@ class Step:
 Steps = Sequence[Step]
 
 
+def named(steps: Steps, by: str) -> Steps:
+    for step in steps:
+        step.by = by
+    return steps
+
+
 class Map(Step):
     """A new canvas, and for each position on it the position on the old one.
 
     `kernel` is None for a map of whole pixels. `border` is None for one that never looks outside the old canvas.
     With `ellipse`, boxes stand for the ellipses that they enclose.
+
+    A `warp` bends positions before the matrix applies, and needs a kernel and a border. Its formula mixes: it takes
+    the list of coordinates and returns another. Its parameters are numbers, tuples and Tables.
     """
 
-    __slots__ = ("border", "canvas", "ellipse", "fill", "fill_mask", "kernel", "mask_kernel", "matrix")
+    __slots__ = ("border", "canvas", "ellipse", "fill", "fill_mask", "kernel", "mask_kernel", "matrix", "warp")
 
     def __init__(
         self,
@@ -61,46 +73,49 @@ class Map(Step):
         fill: Fill = 0,
         fill_mask: Fill = 0,
         ellipse: bool = False,
+        warp: "Pixel | None" = None,
     ) -> None:
-        if kernel and not matrix[0] % 1 and is_whole(matrix):
+        if kernel and not matrix[0] % 1 and not warp and is_whole(matrix):
             kernel = mask_kernel = None
-        self.matrix, self.canvas, self.ellipse, self.numbers = matrix, canvas, ellipse, matrix + canvas
+        self.matrix, self.canvas, self.ellipse, self.warp, self.numbers = matrix, canvas, ellipse, warp, matrix + canvas
         self.structure = kernel, mask_kernel, border, fill, fill_mask
         self.kernel, self.mask_kernel, self.border, self.fill, self.fill_mask = self.structure
+        if warp:
+            self.structure, self.numbers = (self.structure, warp.structure), self.numbers + warp.numbers
+
+    def restyled(self, kernel: str | None, mask_kernel: str | None, fill: Fill) -> "Map":
+        twin, style = copy(self), (kernel, mask_kernel, self.border, fill, self.fill_mask)
+        twin.kernel, twin.mask_kernel, twin.fill = kernel, mask_kernel, fill
+        twin.structure = (style, self.warp.structure) if self.warp else style
+        return twin
 
     def _unpack(self, numbers: tuple[Any, ...]) -> None:
-        self.matrix, self.canvas = numbers[: len(self.matrix)], numbers[len(self.matrix) :]
-
-
-class Statistic(NamedTuple):
-    """Of the image, or of a formula `of` its channels. As a Pixel's parameter it has the value last measured.
-
-    A `tag` tells apart two that are needed at the same time.
-    """
-
-    kind: Literal["mean", "std", "min", "max"]
-    of: Formula | None = None
-    per_channel: bool = False
-    tag: str = ""
+        rest = iter(numbers)
+        self.matrix, self.canvas = tuple(islice(rest, len(self.matrix))), tuple(islice(rest, len(self.canvas)))
+        if self.warp:
+            self.warp = self.warp.renumbered(tuple(rest))
 
 
 class Measure(Step):
-    """Take a statistic of the image as it stands."""
+    """Take a statistic of the image as it stands. A Survey's also go `into` an array."""
 
-    __slots__ = ("statistic",)
+    __slots__ = ("into", "statistic")
 
-    def __init__(self, statistic: Statistic) -> None:
+    def __init__(self, statistic: Statistic | Histogram, into: NDArray[Any] | None = None) -> None:
         self.statistic = self.structure = statistic
-        self.numbers = ()
+        self.into, self.numbers = into, ()
+        if into is not None:
+            self.structure, self.numbers = (statistic,), (address_of(into),)
 
 
 class Pixel(Step):
-    """A formula of each pixel. A parameter is a number, a tuple with a number for each channel, or a Statistic.
+    """A formula of each pixel.
 
-    `channels` and `encoding` are those of the result, where they change.
+    A parameter is a number, a Statistic, a Table, a Layer, or a tuple: a number for each channel, or any list of
+    numbers if the formula mixes channels. `channels` and `encoding` are those of the result, where they change.
     """
 
-    __slots__ = ("channels", "encoding", "formula", "kinds", "parameters", "seed")
+    __slots__ = ("channels", "encoding", "formula", "kinds", "layered", "parameters", "ready", "seed")
 
     def __init__(
         self,
@@ -111,57 +126,62 @@ class Pixel(Step):
         encoding: Encoding | None = None,
     ) -> None:
         self.formula, self.parameters, self.seed = formula, parameters, seed
-        self.channels, self.encoding = channels, encoding
+        self.channels, self.encoding, self.layered, self.ready = channels, encoding, False, True
         numbers: tuple[float, ...] = (seed,)
-        kinds: tuple[int | Statistic | None, ...] = ()
+        kinds: tuple[Hashable, ...] = ()
         for parameter in parameters:
-            if not isinstance(parameter, tuple):
+            if type(parameter) is float or not isinstance(parameter, (tuple, Held)):
                 numbers, kinds = (*numbers, parameter), (*kinds, None)
             elif type(parameter) is Statistic:
                 kinds += (parameter,)
-            else:
+            elif isinstance(parameter, tuple):
                 numbers, kinds = numbers + parameter, (*kinds, len(parameter))
+            else:
+                numbers, kinds = numbers + parameter.numbers, (*kinds, parameter.structure)
+                self.layered |= type(parameter) is not Table
+                self.ready &= parameter.ready
         self.numbers, self.kinds, self.structure = numbers, kinds, (formula, kinds, channels, encoding)
 
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it needs neither a layer nor a measure."""
+        return not self.layered and Statistic not in map(type, self.kinds)
+
+    def given(self, parameters: Sequence[Any]) -> "Pixel":
+        twin = Pixel(self.formula, *parameters, seed=self.seed, channels=self.channels, encoding=self.encoding)
+        twin.by = self.by
+        return twin
+
     def _unpack(self, numbers: tuple[Any, ...]) -> None:
+        def renumbered(old: Any) -> Any:
+            if isinstance(old, tuple):
+                return old if type(old) is Statistic else tuple(islice(rest, len(old)))
+            return old.renumbered(rest) if isinstance(old, Held) else next(rest)
+
         self.seed, rest = numbers[0], iter(numbers[1:])
-        self.parameters = tuple(
-            next(rest) if kind is None else tuple(islice(rest, kind)) if isinstance(kind, int) else kind
-            for kind in self.kinds
-        )
+        self.parameters = tuple(map(renumbered, self.parameters))
 
 
 class Erase(Step):
-    """Hide a box of whole pixels, and the objects in it. A fill of None leaves that target's values alone."""
+    """Hide a box of whole pixels, and the objects in it. A fill of None leaves that target's values alone.
 
-    __slots__ = ("corner", "fill", "fill_mask", "size")
+    `region()` narrows the box to the pixels that are true in an array of its shape, and is called only if there is a
+    mask or an object. The image is then for a Pixel to paint, so `fill` is None. Without `hides`, objects stay.
+    """
 
-    def __init__(self, corner: Canvas, size: Canvas, fill: Fill | None, fill_mask: Fill | None) -> None:
-        self.corner, self.size, self.numbers = corner, size, corner + size
-        self.fill, self.fill_mask = self.structure = fill, fill_mask
+    __slots__ = ("corner", "fill", "fill_mask", "hides", "region", "size")
+
+    def __init__(
+        self,
+        corner: Canvas,
+        size: Canvas,
+        fill: Fill | None,
+        fill_mask: Fill | None,
+        region: Callable[[], NDArray[Any]] | None = None,
+        hides: bool = True,
+    ) -> None:
+        self.corner, self.size, self.numbers, self.region, self.hides = corner, size, corner + size, region, hides
+        self.fill, self.fill_mask, _ = self.structure = fill, fill_mask, region is None
 
     def _unpack(self, numbers: tuple[Any, ...]) -> None:
         self.corner, self.size = numbers[: len(self.size)], numbers[len(self.size) :]
-
-
-class Filter(Step):
-    """A separable neighbourhood: an odd number of weights for each axis, x first, applied as a correlation."""
-
-    __slots__ = ("border", "weights")
-
-    def __init__(self, weights: Sequence[tuple[float, ...]], border: str = "reflect_101") -> None:
-        self.weights, self.border = weights, border
-        self.structure, self.numbers = (Filter, border, *map(len, weights)), sum(weights, ())
-
-    def _unpack(self, numbers: tuple[Any, ...]) -> None:
-        rest = iter(numbers)
-        self.weights = [tuple(islice(rest, len(weights))) for weights in self.weights]
-
-
-class Call(Step):
-    """An opaque function of the stored pixels, channels last. It keeps their shape and type."""
-
-    __slots__ = ("function",)
-
-    def __init__(self, function: Callable[[NDArray[Any]], NDArray[Any]]) -> None:
-        self.function, self.structure, self.numbers = function, Call, ()

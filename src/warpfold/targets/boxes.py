@@ -10,23 +10,13 @@ from numpy.typing import NDArray
 from ..arguments import Checked, flag, number, one_of, optional
 from ..steps import Canvas, Steps
 from ..steps.matrix import apply, is_projective
+from .box_formats import FORMATS, Floats, from_corners, to_corners
 from .clipping import Polygon, area, cut, subtract
 from .routes import TOLERANCE, Route, follow
 from .tables import LabelFields, Table
 
-Floats = NDArray[np.float64]
-
 OVERHANG = 0.01
 """A box may stick out of the image by this share of its side, as rounded annotations do. More is a wrong format."""
-
-# For each format: whether it is in shares of the canvas, and the matrix that takes a row to (x0, y0, x1, y1).
-_FORMATS = {
-    "pascal_voc": (False, np.eye(4)),
-    "albumentations": (True, np.eye(4)),
-    "coco": (False, np.kron([[1.0, 1.0], [0.0, 1.0]], np.eye(2))),
-    "yolo": (True, np.kron([[1.0, 1.0], [-0.5, 0.5]], np.eye(2))),
-}
-_FROM_CORNERS = {name: np.linalg.inv(matrix) for name, (_, matrix) in _FORMATS.items()}
 
 # Outlines, as shares of a box's width and height.
 _RECTANGLE = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
@@ -43,7 +33,7 @@ class BboxParams(Checked):
     input, and `filter_invalid_bboxes` drops those without area in it; otherwise both are errors.
     """
 
-    format: Annotated[str, one_of(*_FORMATS)]
+    format: Annotated[str, one_of(*FORMATS)]
     label_fields: LabelFields = None
     min_area: Annotated[float, number(0)] = 0.0
     min_visibility: Annotated[float, number(0, 1)] = 0.0
@@ -59,11 +49,8 @@ class Boxes:
     def __init__(self, name: str, data: Mapping[str, Any], params: BboxParams, canvas: Canvas, labelled: bool) -> None:
         self.params, self.canvas = params, canvas
         self.table = Table(name, data, 4, params.label_fields if labelled else None)
-        relative, to_corners = _FORMATS[params.format]
         size = np.array(canvas * 2, np.float64)
-        given = self.table.numbers @ to_corners
-        if relative:
-            given *= size
+        given = to_corners(self.table.numbers, params.format, canvas)
         corners = np.minimum(np.maximum(given, 0.0), size)
         has_area = (corners[:, 2] > corners[:, 0]) & (corners[:, 3] > corners[:, 1])
         self.sources = has_area.nonzero()[0]
@@ -98,9 +85,7 @@ class Boxes:
 
     def hand_back(self, steps: Steps) -> dict[str, Any]:
         boxes, sources, canvas = self.after(steps)
-        if _FORMATS[self.params.format][0]:
-            boxes /= canvas * 2
-        return self.table.hand_back(boxes @ _FROM_CORNERS[self.params.format], sources)
+        return self.table.hand_back(from_corners(boxes, self.params.format, canvas), sources)
 
 
 def _carry(corners: Floats, route: Route) -> tuple[Floats, Floats]:

@@ -24,7 +24,10 @@ class Transform(Checked):
             self._settle()
         name = type(self).__name__
         try:
-            frame.add(self.draw(rng, frame), name)
+            if frame.others or frame.log is not None:
+                frame.add_to_all(self, rng, name)
+            else:
+                frame.add(self.draw(rng, frame), name)
         except (ValueError, OverflowError) as error:
             raise ValueError(f"{name}: {error}") from error
 

@@ -1,58 +1,126 @@
 """The sample as it stands when a transform draws."""
 
-from typing import Any, Protocol
+from copy import copy
+from typing import Any, NamedTuple, Protocol
+from weakref import proxy
 
 from numpy.typing import NDArray
 
-from ..steps import Form, Map, Pixel, Step, Steps
+from ..steps import Boundary, Form, Layer, Map, Mix, Pixel, Step, Steps, form_after, named
 from ..targets import Delivery
+from .rng import Rng
+
+Array = NDArray[Any]
 
 
 class Contents(Protocol):
-    """Computes a target after some steps, on request."""
+    """Computes a target as it stands, on request."""
 
-    def image_after(self, steps: Steps) -> NDArray[Any]: ...
-    def mask_after(self, steps: Steps) -> NDArray[Any] | None: ...
-    def boxes_after(self, steps: Steps) -> NDArray[Any] | None: ...
-    def keypoints_after(self, steps: Steps) -> NDArray[Any] | None: ...
+    data: dict[str, Any]
+
+    def image(self) -> Array: ...
+    def mask(self) -> Array | None: ...
+    def boxes(self) -> Array | None: ...
+    def box_labels(self) -> list[Any] | None: ...
+    def keypoints(self) -> Array | None: ...
+    def compute(self, source: Array, form: Form, steps: Steps) -> Array: ...
+    def open(self) -> Any: ...
+
+
+class Drawn(NamedTuple):
+    """One application of a transform, for a replay record."""
+
+    transform: Any
+    rng: Rng
+    """As it was before the draw."""
+    form: Form
+    steps: Steps
+    asked: bool
+    """Whether it looked at the sample, so that other data would give another draw."""
 
 
 class Frame:
-    """The attributes cost nothing to read. The methods compute, and give None for a target that is absent."""
+    """The attributes cost nothing to read. The methods compute, and give None for a target that is absent.
 
-    __slots__ = ("_contents", "canvas", "channels", "delivery", "encoding", "mask_kernel", "pipeline", "steps")
+    `canvas` is (width, height), and `depth` is a volume's number of slices. 2D steps apply to each slice.
+    The methods always describe the call's first image, so that its other images get the same draw.
+    """
 
-    def __init__(self, form: Form, contents: Contents, pipeline: object) -> None:
-        self.pipeline = pipeline
+    depth: int | None = None
+    delivery: Delivery | None = None
+    mask_kernel: str | None = None
+    mixes = asked = False
+    others: tuple["Frame", ...] = ()
+    """For targets of another size or type."""
+    log: list[Drawn] | None = None
+
+    def __init__(self, form: Form, contents: Contents, pipeline: Any) -> None:
         self.canvas, self.channels, self.encoding = form
         self.steps: list[Step] = []
-        self.delivery: Delivery | None = None
-        self.mask_kernel: str | None = None
-        self._contents = contents
+        # The contents own the frame. A cycle would keep every call's arrays alive until the next collection.
+        self.contents: Contents = proxy(contents)
+        self.pipeline = pipeline
 
-    def pixels(self) -> NDArray[Any]:
-        """The image, channels last and read-only. Asking ends a pass."""
-        return self._contents.image_after(self.steps)
+    @property
+    def form(self) -> Form:
+        return Form(self.canvas, self.channels, self.encoding)
 
-    def mask(self) -> NDArray[Any] | None:
-        return self._contents.mask_after(self.steps)
+    @property
+    def data(self) -> dict[str, Any]:
+        """The call's keys, with the targets as they were passed. What is put here is returned."""
+        return self._asking().data
 
-    def boxes(self) -> NDArray[Any] | None:
+    def pixels(self) -> Array:
+        """The image, channels last and read-only. Asking ends a pass. A Survey measures each image for itself."""
+        return self._asking().image()
+
+    def mask(self) -> Array | None:
+        """Channels last."""
+        return self._asking().mask()
+
+    def boxes(self) -> Array | None:
         """Rows of (x0, y0, x1, y1)."""
-        return self._contents.boxes_after(self.steps)
+        return self._asking().boxes()
 
-    def keypoints(self) -> NDArray[Any] | None:
+    def box_labels(self) -> list[Any] | None:
+        """For each of `boxes()`, its fifth column or else its first label field."""
+        return self._asking().box_labels()
+
+    def keypoints(self) -> Array | None:
         """Rows of continuous (x, y)."""
-        return self._contents.keypoints_after(self.steps)
+        return self._asking().keypoints()
+
+    def compute(self, source: Array, steps: Steps) -> Array:
+        """An array of the transform's own, as for a Layer, taken through the steps now."""
+        return self.contents.compute(source, Layer(source).form, named(steps, "an array of its own"))
+
+    def _asking(self) -> Contents:
+        self.asked = True
+        return self.contents
 
     def add(self, steps: Steps, by: str) -> None:
         for step in steps:
             if type(step) is Map:
                 self.canvas = step.canvas
+                if len(step.canvas) == 3:
+                    self.canvas, self.depth = step.canvas[:2], step.canvas[2]
                 if self.mask_kernel and step.kernel:
-                    style = step.border, step.fill, step.fill_mask, step.ellipse
-                    step = Map(step.matrix, step.canvas, step.kernel, self.mask_kernel, *style)
+                    step = step.restyled(step.kernel, self.mask_kernel, step.fill)
             elif type(step) is Pixel:
                 self.channels, self.encoding = step.channels or self.channels, step.encoding or self.encoding
+            elif isinstance(step, Boundary):
+                self.canvas, self.channels, self.encoding = form_after([step], self.form)
+                self.mixes |= type(step) is Mix
             step.by = by
             self.steps.append(step)
+
+    def add_to_all(self, transform: Any, rng: Rng, by: str) -> None:
+        """A draw is a pure function of the generator, so each other frame gets the same one by drawing again."""
+        frames, self.asked = (self, *self.others), False
+        drawn = [transform.draw(copy(rng), frame) for frame in frames]
+        form, start = self.form, len(self.steps)
+        for frame, steps in zip(frames, drawn):
+            frame.mask_kernel = self.mask_kernel
+            frame.add(steps, by)
+        if self.log is not None:
+            self.log.append(Drawn(transform, rng, form, self.steps[start:], self.asked))

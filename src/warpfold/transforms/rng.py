@@ -11,6 +11,8 @@ from hashlib import blake2b
 from numbers import Integral
 from typing import Any, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 
 _BITS_64, _BITS_128 = (1 << 64) - 1, (1 << 128) - 1
@@ -87,6 +89,15 @@ class Rng:
             other = self.integer(0, last)
             order[last], order[other] = order[other], order[last]
         return order
+
+    def numpy(self) -> "np.random.Generator":
+        """A generator for drawing many numbers at once. Making it takes about 15 microseconds."""
+        return np.random.Generator(np.random.SFC64(self.integer(0, _BITS_64)))
+
+    def __copy__(self) -> "Rng":
+        twin = object.__new__(Rng)
+        twin._seed, twin._state = self._seed, self._state
+        return twin
 
     def seed(self) -> int:
         """A seed for per-pixel noise."""

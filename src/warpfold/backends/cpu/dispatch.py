@@ -1,8 +1,7 @@
 """Running a draw: from a tape if its structure has one that fits, and otherwise by planning it."""
 
-import ctypes
 import struct
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -11,8 +10,9 @@ from numpy.typing import NDArray
 
 from ...plan import Options, Pass, plan
 from ...steps import Form, Steps
+from ...steps.parameters import address_of
 from .. import array
-from ..calls import run_with_calls
+from ..driver import drive, needs_driver
 from . import machine
 from .program import Program, scratch
 from .schedule import schedule
@@ -36,23 +36,13 @@ class _Known:
 _known: dict[tuple[Hashable, ...], _Known] = {}
 
 
-def _address_reader() -> Callable[[NDArray[Any]], int]:
-    """`array.ctypes.data` takes a microsecond. NumPy's C interface has the address right after the object header."""
-    read, offset, probe = ctypes.c_size_t.from_address, object.__basicsize__, np.empty(1)
-    if read(id(probe) + offset).value == probe.ctypes.data:
-        return lambda array: read(id(array) + offset).value
-    return lambda array: array.ctypes.data
-
-
-_address = _address_reader()
-
-
-def run(steps: Steps, form: Form, options: Options, source: NDArray[Any], destination: NDArray[Any]) -> None:
+def run(steps: Steps, form: Form, options: Options, source: NDArray[Any], destination: NDArray[Any] | None) -> None:
     canvas, channels, encoding = form
     _, start, size = scratch.block
+    written = source if destination is None else destination
     key: tuple[Hashable, ...] = (options, channels, encoding, len(canvas))
-    numbers: list[float] = [_address(source), _address(destination), start, size]
-    numbers += source.strides + destination.strides + canvas
+    numbers: list[float] = [address_of(source), address_of(written), start, size]
+    numbers += source.strides + written.strides + canvas
     for step in steps:
         key += (step.structure,)
         numbers += step.numbers
@@ -60,27 +50,33 @@ def run(steps: Steps, form: Form, options: Options, source: NDArray[Any], destin
     if known and known.tapes and replayer()(known.tapes, known.pack(*numbers), start):
         return
 
-    passes = plan(steps, form, options)
-    if not machine.CONVERTS_HALVES and source.dtype == np.float16:
-        run_with_calls(array.run_passes, passes, source, destination)
+    if needs_driver(steps, options):
+        drive(run, steps, form, options, source, destination)
         return
-    run_with_calls(_run_passes, passes, source, destination)
+    passes = plan(steps, form, options)
+    if not machine.CONVERTS_HALVES and any(
+        np.float16 in (p.source.encoding.dtype, p.result.encoding.dtype) for p in passes
+    ):
+        array.run(steps, form, options, source, destination)
+        return
+    _run_passes(passes, source, written)
     if not known:
         if len(_known) >= MOST_STRUCTURES:
             _known.clear()
         known = _known[key] = _Known(len(numbers))
     known.misses += 1
     # Doubles must hold the addresses exactly.
-    if not known.misses % PATIENCE and known.count < MOST_TAPES and max(numbers[:3]) < 2**52:
+    if not known.misses % PATIENCE and known.count < MOST_TAPES and max(numbers) < 2**52:
         known.count += 1
-        if not any(one.call for one in passes) and (tape := _record(steps, form, options, numbers)):
+        if tape := _record(steps, form, options, numbers):
             known.tapes = tape + (known.tapes or END)
 
 
 def _run_passes(passes: Sequence[Pass], source: NDArray[Any], destination: NDArray[Any]) -> None:
     result = passes[-1].result
-    assert destination.shape == (*result.canvas[::-1], result.channels) and destination.dtype == result.encoding.dtype
-    reads, writes = (strided(_address(a), a.dtype, a.strides, a.shape[-1]) for a in (source, destination))
+    if passes[-1].stores:
+        assert (*destination.shape, destination.dtype) == (*result.canvas[::-1], result.channels, result.encoding.dtype)
+    reads, writes = (strided(address_of(a), a.dtype, a.strides, a.shape[-1]) for a in (source, destination))
     while True:
         memory, start, size = scratch.block
         program = Program(start, size)

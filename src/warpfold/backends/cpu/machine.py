@@ -24,7 +24,9 @@ def _processor() -> tuple[str, str]:
 
 NAME, _FEATURES = _processor()
 TRIPLE = llvm.get_process_triple()
-AVX512, AVX2, _F16C = (f"+{feature}" in _FEATURES.split(",") for feature in ("avx512bw", "avx2", "f16c"))
+AVX512, VBMI, AVX2, _F16C = (
+    f"+{feature}" in _FEATURES.split(",") for feature in ("avx512bw", "avx512vbmi", "avx2", "f16c")
+)
 CONVERTS_HALVES = _F16C or TRIPLE.startswith(("aarch64", "arm64"))
 LANES = 16 if AVX512 else 8
 

@@ -3,12 +3,27 @@
 from functools import cache
 
 from ...plan import Pass, Place
-from ...steps import Matrix
+from ...steps import Formula, Matrix
 from ...steps.matrix import is_projective
-from .positions import AXIS_BYTES, Route, bend
+from .machine import LANES
+from .parameters import Kinds, Parameters, packed
+from .positions import AXIS_BYTES, Positions, Route, bend
 from .program import Program
+from .stage import Code, stage
+from .traced import F32, I32, POINTER
 
 _route = cache(Route)
+
+
+@stage
+def _warp(code: Code, route: Route, formula: Formula, kinds: Kinds) -> None:
+    positions = Positions(code, route)
+    kept, code.seed = code.parameter(POINTER), code.parameter().to(I32)
+    values = Parameters(code, kinds, route.dims).of_channel(0)
+    for index in code.vectors():
+        code.position = [position.to(F32) for position in positions.at(index)]
+        for axis, moved in zip(range(route.dims), formula.function(code, list(code.position), *values), strict=True):
+            positions.kept_at(kept, axis, index).store(code.constant(moved).spread(LANES).to(positions.real))
 
 
 class Places:
@@ -27,7 +42,12 @@ class Places:
             step = self.one.bends[len(self.kept) - 1]
             route, kept, own = self.find(step.place)
             self.kept.append(self.program.reserve(AXIS_BYTES * route.dims))
-            self.program.spans.append(bend(route, step.border)(kept, *own, *step.canvas, self.kept[-1]))
+            if step.warp:
+                kinds, words = packed(step.warp, route.dims, {})
+                record = _warp(route, step.warp.formula, kinds)(kept, *own, self.kept[-1], step.warp.seed, *words)
+            else:
+                record = bend(route, step.border)(kept, *own, *step.canvas, self.kept[-1])
+            self.program.spans.append(record)
         return (
             _route(2 if len(matrix) == 9 else 3, is_projective(matrix), base > 0, self.exact),
             self.kept[base],

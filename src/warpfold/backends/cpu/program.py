@@ -3,7 +3,8 @@
 import ctypes
 import struct
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...steps import Canvas
-from .stage import PLANE, SIGNATURE, SPAN, Code, Record, compile_stage
+from .stage import PLANE, SIGNATURE, SPAN, Code, Record, compile_stage, stage
 from .traced import I64, POINTER, Traced
 
 TAPE_BYTES = 1 << 16
@@ -22,6 +23,23 @@ KEPT_SCRATCH = 1 << 28
 _END: Record = "q", (0,)
 
 
+def _run_list(code: Code, start: Traced, tile: Traced, *arguments: Traced | int) -> Traced:
+    """Run records up to the end of their list, and return what follows it."""
+    record = code.variable(start)
+    with code.loop(lambda: record.value.load(I64) != 0):
+        function = code.builder.inttoptr(record.value.load(I64).raw, SIGNATURE.as_pointer())
+        values = [record.value + 8, tile, *(code.constant(argument, I64) for argument in arguments)]
+        record.value = start.derive(code.builder.call(function, [value.raw for value in values]))
+    return record.value + 8
+
+
+@stage
+def _aside(code: Code) -> None:
+    """Run a nested list on later planes of the tile."""
+    first = code.parameter()
+    code.result = _run_list(code, code.tail(0), code.plane(first, 0), code.x, code.y, code.z, code.count)
+
+
 def drive(code: Code, program: Traced) -> None:
     """A program is the tile's address and then passes.
 
@@ -30,12 +48,7 @@ def drive(code: Code, program: Traced) -> None:
     tile = program.load(POINTER)
 
     def run_list(start: Traced, *arguments: Traced | int) -> Traced:
-        record = code.variable(start)
-        with code.loop(lambda: record.value.load(I64) != 0):
-            function = code.builder.inttoptr(record.value.load(I64).raw, SIGNATURE.as_pointer())
-            values = [record.value + 8, tile, *(code.constant(argument, I64) for argument in arguments)]
-            record.value = start.derive(code.builder.call(function, [value.raw for value in values]))
-        return record.value + 8
+        return _run_list(code, start, tile, *arguments)
 
     cursor = code.variable(program + 8)
     with code.loop(lambda: cursor.value.load(I64) != 0):
@@ -101,7 +114,18 @@ class Program:
         # Rows go in bands, and each band a span's width at a time. Stages for each row need bands of 1.
         self.span, self.band = SPAN, 1
 
+    @contextmanager
+    def aside(self, first: int) -> Iterator[None]:
+        """Stages added meanwhile take plane `first` for their plane 0."""
+        planes, self.planes = self.planes, 1
+        self.spans.append(_aside()(first))
+        yield
+        self.spans.append(_END)
+        self.planes = max(planes, first + self.planes)
+
     def end_pass(self, canvas: Canvas) -> None:
+        if self.rows:
+            self.span, self.band = SPAN, 1
         header = "qqqqq", (*(*canvas, 1)[:3], self.span, self.band)
         self._records += (header, *self.before, _END, *self.rows, _END, *self.spans, _END, *self.after, _END)
 

@@ -2,13 +2,12 @@
 
 import math
 
-import numpy as np
-
 from ...plan import Pass
-from ...steps import Canvas, Filter, Matrix
+from ...steps import Canvas, Matrix
 from ...steps.matrix import scales_and_shifts
 from ...steps.sampling import KERNELS
 from . import separable, transfer
+from .filters import filter_rows
 from .machine import LANES
 from .nearest import pick
 from .places import Places
@@ -27,19 +26,18 @@ UNITS = frozenset((1, 2, 3, 4, 6, 8, 12, 16))
 SPARSE = 4
 """Past this shrink, plain linear interpolation skips so many columns that blending whole rows doesn't pay."""
 
-_FLOAT32 = np.dtype(np.float32)
 _FLAT = (1, 0, 1)
 _SAME_SPAN = (SPAN, 0, 0, 1, 0, 0, 1, 0, 0)
 
 
 def sample(program: Program, one: Pass, places: Places, source: Surface) -> None:
     """Fill the tile with what the formulas see."""
-    encoding = one.source.encoding
+    encoding, source = one.source.encoding, source.moved(one.corner)
     scale, offset = 1 / encoding.span, -encoding.low / encoding.span
     aligned = scales_and_shifts(one.place[1])
     if one.filter:
         assert aligned, "the planner lets only whole rows follow a filter"
-        source = _filter(program, one, one.filter, source, aligned)
+        source = filter_rows(program, one, one.filter, source, aligned)
         run = _run(one.source.canvas, aligned)
     elif aligned and _moves_rows(one):
         run = _run(one.source.canvas, aligned)
@@ -58,6 +56,7 @@ def sample(program: Program, one: Pass, places: Places, source: Surface) -> None
 
 def select(program: Program, one: Pass, places: Places, source: Surface, destination: Surface) -> None:
     """Fill the destination with the source's own bytes."""
+    source = source.moved(one.corner)
     aligned = scales_and_shifts(one.place[1])
     unit, planes = units(source, destination)
     if aligned and _moves_rows(one) and unit in UNITS and source.fields[1] == destination.fields[1] == unit:
@@ -105,7 +104,7 @@ def _interpolate(
 ) -> None:
     name, canvas = one.kernel or "", one.source.canvas
     if aligned and (name != "linear" or abs(aligned[0][0]) <= SPARSE or not _reads_pairs(one, source)):
-        bends = [scales_and_shifts(bend.place[1]) for bend in one.bends]
+        bends = [None if bend.warp else scales_and_shifts(bend.place[1]) for bend in one.bends]
         if None not in bends:
             _resize(program, one, source, [*filter(None, bends), aligned], scale, offset)
             return
@@ -172,36 +171,3 @@ def _resize(program: Program, one: Pass, source: Surface, hops: list[Aligned], s
     program.spans.append(
         separable.resample_line(source.layout.group, unrolled)(line, stride, channels, *tables[:2], scale, offset)
     )
-
-
-def _filter(program: Program, one: Pass, step: Filter, source: Surface, aligned: Aligned) -> Surface:
-    """Add the stages that filter one row at a time, and return the surface in which every row is that one."""
-    canvas, channels = one.source.canvas, one.source.channels
-    scales, shifts = aligned
-    tables: list[int] = []
-    for axis in range(1, len(canvas)):
-        length, weights = one.result.canvas[axis], step.weights[axis]
-        table = program.reserve(separable.table_bytes(length, len(weights)))
-        record = separable.tabulate_filter(step.border)(
-            length, 0, scales[axis], shifts[axis], canvas[axis], table, len(weights), *weights
-        )
-        program.before.append(record)
-        tables += table, len(weights)
-
-    width, weights = canvas[0], step.weights[0]
-    radius = len(weights) // 2
-    start, stop = (
-        min(max(math.floor(end), 0), width) for end in sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))
-    )
-    read = (0, width) if step.border == "wrap" else (max(start - radius, 0), min(stop + radius, width))
-    margin = round_up(radius, 16)
-    stride = round_up(width + 2 * margin + LANES * separable.CONVOLVED_VECTORS, 16) * 4
-    line, result = program.reserve(stride * channels) + margin * 4, program.reserve(stride * channels)
-    program.rows.append(
-        separable.blend_rows(source.layout, len(canvas), None)(*source.fields, line, stride, *read, *tables)
-    )
-    record = separable.convolve_line(step.border)(
-        line, result, stride, channels, width, start, stop, len(weights), *weights
-    )
-    program.rows.append(record)
-    return surface(result, _FLOAT32, 4, 0, 0, stride, channels)

@@ -2,20 +2,25 @@
 
 import struct
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ...plan import Colour, Paint, Pass
-from ...steps import Encoding, Statistic, line
-from . import colour, paint, transfer
+from ...plan import Colour, Options, Paint, Pass, plan
+from ...steps import Encoding, Form, Histogram, Layer, Statistic, line
+from ...steps.parameters import LEVELS, address_of
+from . import bytewise, paint, transfer
+from .colour import colour
+from .measures import add_measure
+from .parameters import packed
 from .places import Places
 from .program import Program
 from .samplers import UNITS, sample, select, units
-from .surface import Surface, dense, is_dense, size_of
+from .surface import Surface, dense, is_dense, size_of, strided, surface
 
-Measured = dict[Statistic, int]
+Measured = dict[Statistic | Histogram, int]
 """Where each statistic will be, once its pass has run."""
 
 
@@ -33,43 +38,82 @@ def _destinations(program: Program, passes: Sequence[Pass], last: Surface) -> li
     sizes = [size_of(passes[index].result) for index in storing]
     result, output = passes[-1].result, last.fields[0]
     blocks = [program.reserve(max(sizes[::2], default=0)), output]
-    if len(sizes) > 1 and (max(sizes[1::2]) > size_of(result) or not is_dense(last, result)):
+    if len(sizes) > 1 and (not passes[-1].stores or max(sizes[1::2]) > size_of(result) or not is_dense(last, result)):
         blocks[1] = program.reserve(max(sizes[1::2]))
     surfaces: list[Surface | None] = [None] * (len(passes) - 1)
     for turn, index in enumerate(storing):
         # Rows load fastest from planes. Scattered reads want a pixel's channels together, as does a plain copy to them.
         reader = passes[index + 1]
-        packed = reader.kernel or (reader.selects and last.layout.arrangement != "planar")
-        surfaces[index] = dense(blocks[turn % 2], passes[index].result, reader.source.channels > 4 or not packed)
-    return [*surfaces, last]
+        together = reader.kernel or (reader.selects and last.layout.arrangement != "planar")
+        surfaces[index] = dense(blocks[turn % 2], passes[index].result, reader.source.channels > 4 or not together)
+    return [*surfaces, last if passes[-1].stores else None]
 
 
 def _add_pass(program: Program, one: Pass, source: Surface, destination: Surface | None, measured: Measured) -> None:
+    if destination and one.operations and _translates(one, source, destination):
+        _add_translation(program, one, source, destination, measured)
+        return
     program.begin_pass()
     places = Places(program, one)
-    if one.corner:
-        source = source.moved(one.corner)
     if destination and one.selects and not _only_rearranges_channels(source, destination):
         select(program, one, places, source, destination)
         for operation in one.operations:
             assert type(operation) is Paint
             _paint_stored(program, operation, places, destination)
     else:
-        program.planes = max(program.planes, one.source.channels)
-        sample(program, one, places, source)
         merged = None if one.measures else _final_line(one)
-        for operation in one.operations[: -1 if merged else None]:
-            if type(operation) is Colour:
-                _colour(program, operation, places, measured)
-            elif type(operation) is Paint:
-                _paint_tile(program, operation, places)
+        _fill_tile(program, one, places, source, one.operations[: -1 if merged else None], measured)
         for measure in one.measures:
-            measured[measure.statistic] = _measure(program, measure.statistic, one)
+            measured[measure.statistic] = add_measure(program, measure, one)
         if destination:
             _, channels, encoding = one.result
             factors, offsets = merged or ((1.0,) * channels, (0.0,) * channels)
             tail = [factor * encoding.span for factor in factors] + [x * encoding.span + encoding.low for x in offsets]
             program.spans.append(transfer.store(destination.layout)(*destination.fields, *tail))
+    program.end_pass(one.result.canvas)
+
+
+def _fill_tile(
+    program: Program,
+    one: Pass,
+    places: Places,
+    source: Surface,
+    operations: Sequence[Paint | Colour],
+    measured: Measured,
+) -> None:
+    program.planes = max(program.planes, one.source.channels)
+    sample(program, one, places, source)
+    for operation in operations:
+        if type(operation) is Colour:
+            _colour(program, operation, places, measured)
+        elif type(operation) is Paint:
+            _paint_tile(program, operation, places)
+
+
+def _translates(one: Pass, source: Surface, destination: Surface) -> bool:
+    """Whether each output byte depends only on one source byte and its channel, so that a table can stand in."""
+    if not bytewise.AVAILABLE or one.kernel or one.filter or one.measures or source.layout != destination.layout:
+        return False
+    if source.layout.type != "B" or source.layout.arrangement not in ("planar", "packed") or one.source.channels > 4:
+        return False
+    return one.result.canvas[0] * one.result.canvas[1] >= bytewise.WORTHWHILE and all(
+        type(op) is Colour and not (op.place or op.layers or op.step.formula.mixes) for op in one.operations
+    )
+
+
+def _add_translation(program: Program, one: Pass, source: Surface, destination: Surface, measured: Measured) -> None:
+    """Run the formulas on each of the 256 levels. Then move the bytes, and look them up."""
+    channels, encoding = one.source.channels, one.source.encoding
+    levels = Form((LEVELS, 1), channels, encoding)
+    tables = dense(program.reserve(LEVELS * channels), levels, planar=True)
+    ramp = surface(address_of(bytewise.RAMP), encoding.dtype, 1, 0, 0, 0, channels)
+    (tabulation,) = plan([], levels, Options())
+    _add_pass(program, replace(tabulation, operations=one.operations), ramp, tables, measured)
+
+    program.begin_pass()
+    select(program, one, Places(program, one), source, destination)
+    group = channels if destination.layout.arrangement == "packed" else 1
+    program.spans.append(bytewise.translate(group)(*destination.fields[:5], channels // group, tables.fields[0]))
     program.end_pass(one.result.canvas)
 
 
@@ -88,39 +132,25 @@ def _only_rearranges_channels(source: Surface, destination: Surface) -> bool:
 
 def _colour(program: Program, operation: Colour, places: Places, measured: Measured) -> None:
     step, channels = operation.step, operation.channels
-    formula, parameters = step.formula, step.parameters
     results = step.channels or channels
-    if results > program.planes:
-        program.planes = results
-    kinds = tuple(type(parameter) if isinstance(parameter, tuple) else float for parameter in parameters)
-    fixed: list[Any] = []
-    tail: list[float] = []
-    for parameter in parameters:
-        if type(parameter) is not tuple:
-            fixed.append(measured[parameter] if type(parameter) is Statistic else parameter)
-        elif len(parameter) == channels:
-            tail += parameter
-        else:
-            raise ValueError(f"{step.by}: {len(parameter)} values for {channels} channels")
+    first, layers = max(channels, results), []
+    program.planes = max(program.planes, first)
+    for layer, one in zip([p for p in step.parameters if type(p) is Layer], operation.layers):
+        source = strided(layer.address, one.source.encoding.dtype, layer.strides, one.source.channels)
+        with program.aside(first):
+            _fill_tile(program, one, Places(program, one), source, one.operations, measured)
+        layers.append((first, one.result.channels))
+        first += one.result.channels
     route = None
     place: tuple[float, ...] = ()
     if operation.place:
         route, kept, matrix = places.find(operation.place)
         place = (kept, *matrix)
-    packer = colour.colour(formula, kinds, operation.clamp, channels if formula.mixes else 0, route)
-    program.spans.append(packer(*place, channels, step.seed, results, *fixed, *tail))
-
-
-def _measure(program: Program, measure: Statistic, one: Pass) -> int:
-    canvas, channels, _ = one.result
-    statistic, count = measure.kind, 1 if measure.of else channels
-    tallies, results = program.reserve(count * colour.TALLY_BYTES), program.reserve(channels * 8)
-    pooled, step = (1, 1) if measure.per_channel and not measure.of else (count, 0)
-    pixels = canvas[0] * canvas[1] * (canvas[2] if len(canvas) == 3 else 1) * pooled
-    program.before.append(colour.start_tally(statistic)(tallies, count))
-    program.spans.append(colour.tally(statistic, measure.of, channels if measure.of else 0)(tallies, count))
-    program.after.append(colour.finish_tally(statistic)(tallies, pooled, step, pixels, results, channels))
-    return results
+    kinds, words = packed(step, channels, measured, layers)
+    counts = (channels, results) if step.formula.mixes else (0, 0)
+    program.spans.append(
+        colour(step.formula, kinds, operation.clamp, *counts, route)(*place, channels, step.seed, *words)
+    )
 
 
 def _paint_tile(program: Program, operation: Paint, places: Places) -> None:

@@ -123,7 +123,7 @@ def blend_rows(code: Code, layout: Layout, dims: int, unrolled: int | None) -> N
                     (line + line_stride * (first + c) + (column + at) * 4).store(value)
 
 
-def _permute(window: list[Traced], indices: Traced) -> Traced:
+def permute(window: list[Traced], indices: Traced) -> Traced:
     """The window's floats at these indices, modulo its length."""
     name = "llvm.x86.avx512.vpermi2var.ps.512" if AVX512 else "llvm.x86.avx2.permps"
     return window[0].call(name, window[0].raw.type, indices, *window[1:])
@@ -162,7 +162,7 @@ def resample_line(code: Code, group: int, unrolled: int | None) -> None:
                             within = indices.load(I32, LANES) - start.to(I32)
                             held = within < WINDOW if is_first else (within & -WINDOW) == 0
                             for running, window in zip(sums, floats):
-                                added = running.value + _permute(window, within) * weight
+                                added = running.value + permute(window, within) * weight
                                 running.value = code.where(held, added, running.value)
                 with apart:
                     for indices, weight in taps(block):

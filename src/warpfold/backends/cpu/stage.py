@@ -59,7 +59,7 @@ class Code(VectorMath):
             Traced(self.builder, a) for a in self.function.args
         )
         self.format = ""
-        self.result: Traced | None = None  # for functions that are not stages
+        self.result: Traced | None = None  # where it is not the end of the parameters
         self._tail_words: Traced | int = 0
 
     def parameter(self, kind: Type = I64) -> Traced:

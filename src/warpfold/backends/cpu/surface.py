@@ -31,7 +31,9 @@ class Surface(NamedTuple):
     fields: tuple[int, int, int, int, int, int]
     """The address; the strides of x, y, z and the channel, in bytes; the number of channels."""
 
-    def moved(self, corner: Canvas) -> "Surface":
+    def moved(self, corner: Canvas | None) -> "Surface":
+        if not corner:
+            return self
         address, x, y, z, channel, channels = self.fields
         address += corner[0] * x + corner[1] * y + (corner[2] * z if len(corner) == 3 else 0)
         return Surface(self.layout, (address, x, y, z, channel, channels))

@@ -72,6 +72,9 @@ class VectorMath:
         x = (0.25 - abs(turns - self.floor(turns) - 0.5)) * (2 * math.pi)
         return x * _polynomial(x * x, [(-1) ** k / math.factorial(2 * k + 1) for k in range(6)])
 
+    def cos(self, a: Value) -> Traced:
+        return self.sin(a + math.pi / 2)
+
     def to_bits(self, a: Value) -> Traced:
         return clip(self, a, -2e9, 2e9).to(I32)
 

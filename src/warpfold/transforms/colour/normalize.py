@@ -82,5 +82,6 @@ class ToTensorV2(Transform):
     p: Probability = 1.0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        frame.delivery = Delivery(self.transpose_mask)
+        if frame.depth is None:
+            frame.delivery = Delivery(self.transpose_mask)
         return []

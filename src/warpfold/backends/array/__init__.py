@@ -1,0 +1,5 @@
+"""The `array` back end: passes in plain NumPy. It is the reference that the others are tested against."""
+
+from .passes import run
+
+__all__ = ["run"]

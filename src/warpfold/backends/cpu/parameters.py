@@ -1,0 +1,99 @@
+"""A formula's parameters: how Python packs them, and how a stage reads them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...steps import Layer, Pixel, Statistic, Table, Value, clip
+from .machine import AVX2, LANES
+from .separable import WINDOW, permute
+from .stage import Code
+from .traced import F32, F64, I32, I64, POINTER, Traced, pack
+
+Kinds = tuple[tuple[type, int], ...]
+"""Each parameter's type, and its length where the code depends on that."""
+
+
+def packed(
+    step: Pixel, channels: int, measured: Mapping[Any, int], layers: Sequence[tuple[int, int]] = ()
+) -> tuple[Kinds, list[Any]]:
+    """The kinds, and the words that end the stage's record. `layers` are each Layer's first plane and channel count."""
+    mixes, places = step.formula.mixes, iter(layers)
+    kinds: list[tuple[type, int]] = []
+    words: list[Any] = []
+    tail: list[float] = []
+    for parameter in step.parameters:
+        kind, length = type(parameter), 0
+        if kind is tuple:
+            tail, length = [*tail, *parameter], len(parameter)
+        elif kind is Statistic:
+            words.append(measured[parameter])
+        elif kind is Table:
+            words += parameter.numbers
+        elif kind is Layer:
+            first, length = next(places)
+            words += first, length > 1
+        else:
+            kind = float
+            words.append(parameter)
+        if not mixes and length not in (0, channels, 1 if kind is Layer else 0):
+            raise ValueError(f"{step.by}: {length} values for {channels} channels")
+        kinds.append((kind, length if mixes else 0))
+    return tuple(kinds), words + tail
+
+
+class Parameters:
+    """Declares what `packed` packs. Nothing may be declared after it."""
+
+    def __init__(self, code: Code, kinds: Kinds, channels: Traced | int) -> None:
+        self.code, self.kinds = code, kinds
+        declared = {float: [F32], Statistic: [POINTER], Table: [POINTER, I64], Layer: [I64, I64], tuple: []}
+        self._words = [[code.parameter(word) for word in declared[kind]] for kind, _ in kinds]
+        for (kind, length), words in zip(kinds, self._words):
+            if kind is tuple:
+                words.append(code.tail(length or channels))
+
+    def of_channel(self, channel: Traced | int) -> list[Any]:
+        """The values that hold for a whole span. `at` adds the layers."""
+        values: list[Any] = []
+        for (kind, length), words in zip(self.kinds, self._words):
+            if kind is Table:
+                values.append(_Lookup(self.code, *words))
+            elif kind is float:
+                values.append(words[0])
+            elif kind is Layer:
+                values.append([words[0] + c for c in range(length)] if length else words[0] + words[1] * channel)
+            else:
+                numbers = [(words[0] + c * 8).load(F64).to(F32) for c in (range(length) or [channel])]
+                values.append(numbers if length else numbers[0])
+        return values
+
+    def at(self, values: Sequence[Any], index: Traced) -> list[Any]:
+        def loaded(plane: Any) -> Any:
+            return (
+                list(map(loaded, plane)) if isinstance(plane, list) else self.code.plane(plane, index).load(F32, LANES)
+            )
+
+        return [loaded(value) if kind is Layer else value for (kind, _), value in zip(self.kinds, values)]
+
+
+class _Lookup:
+    def __init__(self, code: Code, address: Traced, size: Traced) -> None:
+        self.code, self.address, self.last = code, address, (size - 1).to(F32)
+
+    def __getitem__(self, index: Value) -> Traced:
+        code = self.code
+        cells = clip(code, index, 0.0, self.last).to(I32)
+        if not cells.lanes:
+            return (self.address + cells.to(I64) * 4).load(F32)
+        # Neighbouring pixels mostly read neighbouring entries, and one permutation then replaces a load for each.
+        start = code.maximum(cells[LANES // 2] - WINDOW // 2, 0)
+        found = code.variable(0, F32, LANES)
+        with code.either((((cells - start) & -WINDOW) == 0).all() & AVX2) as (near, apart):
+            with near:
+                if AVX2:
+                    first = self.address + start.to(I64) * 4
+                    window = [(first + at * 4).load(F32, LANES) for at in range(0, WINDOW, LANES)]
+                    found.value = permute(window, cells - start)
+            with apart:
+                found.value = pack([(self.address + cells[lane].to(I64) * 4).load(F32) for lane in range(LANES)])
+        return found.value

@@ -1,0 +1,3 @@
+class Exchange:
+    def __init__(self, sample: object) -> None:
+        self.sample = sample
