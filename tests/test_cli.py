@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import warpfold as wf
 from warpfold.cli import main
 from warpfold.cli.pictures import CELL, GAP, read_photo
 
@@ -48,6 +49,43 @@ def test_preview_names_what_went_wrong_and_writes_nothing(path, capsys, source, 
     assert main(["preview", str(folder / source), "--out", str(folder / out)]) == 1
     assert cause in capsys.readouterr().err
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+
+def cells(path, recipe, *flags):
+    """The photograph's cell and the first draw's, without their margins."""
+    wf.save(recipe, path.with_name("recipe.yaml"))
+    files = ["--recipe", path.with_name("recipe.yaml"), "--out", path.with_name("sheet.png")]
+    assert main([str(part) for part in ("preview", path, "--draws", 1, *files, *flags)]) == 0
+    sheet = np.array(Image.open(path.with_name("sheet.png")))[GAP:, GAP:]
+    return [cell[67:188, 46:209] for cell in np.hsplit(sheet, 2)]
+
+
+@pytest.mark.parametrize(
+    "ending", [[], [wf.Normalize(), wf.ToTensorV2()], [wf.Normalize(normalization="image")], [wf.Normalize(0, 1, 1)]]
+)
+def test_a_recipe_gives_a_viewable_sheet_whatever_it_ends_in(path, ending):
+    original, drawn = cells(path, wf.Compose([wf.HorizontalFlip(p=1), *ending]))
+    assert np.array_equal(original, photo()) and distance(drawn, photo()[:, ::-1]) < 1
+
+
+def test_labels_are_overlaid_in_pixels_whatever_the_recipe_declares(path):
+    mask = Image.new("P", (163, 121))
+    mask.putpalette([9, 9, 9, 0, 0, 0])
+    mask.paste(1, (100, 80, 140, 110))
+    mask.save(path.with_name("mask.png"))
+    recipe = wf.Compose([wf.HorizontalFlip(p=1)], wf.BboxParams("yolo", ["labels"]), wf.KeypointParams("yx", ["names"]))
+    flags = "--box", 10, 20, 50, 60, "--keypoint", 80, 10, "--mask", path.with_name("mask.png")
+    original, drawn = cells(path, recipe, *flags)
+    marked = (original != photo()).any(axis=2)
+    assert marked[20:60, 10].all() and marked[10, 80] and marked[80:110, 100:140].all()
+    assert not marked[25:55, 15:45].any() and not marked[62:78].any()
+    assert np.array_equal(drawn, original[:, ::-1])
+
+
+def test_a_faulty_recipe_is_reported_with_its_line(path, capsys):
+    path.with_name("bad.yaml").write_text("transform:\n  __class_fullname__: Rotat")
+    assert main(["preview", str(path), "--recipe", str(path.with_name("bad.yaml"))]) == 1
+    assert "bad.yaml, line 2: unknown transform 'Rotat'; did you mean 'Rotate'?" in capsys.readouterr().err
 
 
 def test_photographs_are_read_upright_and_in_eight_bit_rgb(tmp_path):

@@ -2,7 +2,8 @@
 
 from .checked import Checked, suggestion
 from .parsers import Parser, flag, integer, number, numbers, one_of, optional, pair, per_axis, sequence
-from .plain import from_plain, to_plain
+from .plain import to_plain
+from .rebuild import from_plain
 
 __all__ = [
     "Checked",

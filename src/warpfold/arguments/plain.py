@@ -1,36 +1,22 @@
-"""A transform as plain data (dicts, lists, strings, numbers and None), and back. It all derives from the fields."""
+"""A transform as plain data: dicts, lists, strings, numbers and None. It all derives from the fields."""
 
 import dataclasses
 import enum
 import inspect
 import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from .checked import Checked, parsers_of, suggestion
-from .registry import class_named, is_built_in, name_of
-from .tags import READERS, tagged
+from .checked import Checked, parsers_of
+from .registry import name_of
+from .tags import tagged
 
 CLASS = "__class_fullname__"
 MAX_DEPTH = 100
-
-Respell = Callable[[type, dict[str, Any]], dict[str, Any]]
-"""Turns the arguments that another library saved for a class into those that it takes here."""
-
-
-class Lined(dict[Any, Any]):
-    """A mapping that was read from a file, with the line of each key."""
-
-    lines: dict[Any, int]
-
-
-class Misread(ValueError):
-    """Plain data that describes no transform."""
-
-    line: int | None = None
+TOO_DEEP = f"it holds itself, or is nested over {MAX_DEPTH} deep"
 
 
 def _is_given_back(kind: Any) -> bool:
@@ -40,7 +26,7 @@ def _is_given_back(kind: Any) -> bool:
     return any(base.__name__ == "Lambda" for base in kind.__mro__)
 
 
-def _takes(kind: Any) -> tuple[list[str], bool]:
+def takes(kind: Any) -> tuple[list[str], bool]:
     """The names in the constructor's signature, and whether it takes any others."""
     parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
     names = [each.name for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
@@ -54,7 +40,7 @@ def _arguments(owner: Any) -> dict[str, Any]:
     fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
     code = {field.name: field.default for field in fields if inspect.isroutine(field.default)}
     # A subclass's own constructor may take more than the fields. `p` has taken in `always_apply`.
-    names = [name for name in _takes(kind)[0] if name != "always_apply"] + [f.name for f in fields if f.init]
+    names = [name for name in takes(kind)[0] if name != "always_apply"] + [f.name for f in fields if f.init]
     for name in names:
         if not hasattr(owner, name):
             raise NotImplementedError(f"can't save {kind.__name__}: keep its argument {name!r} as self.{name}")
@@ -72,15 +58,15 @@ class _Writer:
 
     def value(self, value: Any, place: str, exact: bool, depth: int) -> Any:
         """A parser makes a tuple of a list again. Where there is none, `exact` keeps the two apart."""
-        if depth > MAX_DEPTH:
-            raise ValueError(f"can't save {place}: it holds itself, or is nested over {MAX_DEPTH} deep")
+        if depth >= MAX_DEPTH - 2:  # a file adds its own levels
+            raise ValueError(f"can't save {place}: {TOO_DEEP}")
         if isinstance(value, enum.Enum | np.generic):
             value = value.value if isinstance(value, enum.Enum) else value.item()
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value)):
             return next(kind(value) for kind in (int, float, str) if isinstance(value, kind))
-        if isinstance(value, list) or (isinstance(value, tuple) and not exact):
+        if isinstance(value, list | range) or (isinstance(value, tuple) and not exact):
             return [self.value(item, place, exact, depth + 1) for item in value]
         try:
             if isinstance(value, Checked):
@@ -117,72 +103,3 @@ class _Writer:
         for name, value in _arguments(owner).items():
             plain[name] = self.value(value, f"{kind.__name__}: {name}", not parsers_of(kind).get(name), depth)
         return plain
-
-
-def from_plain(plain: Any, nonserializable: Mapping[str, Any] | None = None, respell: Respell | None = None) -> Any:
-    """`nonserializable` gives, by name, the Lambdas and functions that were saved as names."""
-    return _Reader(nonserializable or {}, respell).value(plain, 0)
-
-
-@dataclasses.dataclass
-class _Reader:
-    given: Mapping[str, Any]
-    respell: Respell | None
-
-    def value(self, plain: Any, depth: int) -> Any:
-        if depth > MAX_DEPTH:
-            raise Misread(f"it holds itself, or is nested over {MAX_DEPTH} deep")
-        if isinstance(plain, list | tuple):
-            items = [self.value(item, depth + 1) for item in plain]
-            return items if isinstance(plain, list) else tuple(items)
-        if not isinstance(plain, Mapping):
-            return plain
-        try:
-            return self._mapping(plain, depth + 1)
-        except (TypeError, ValueError, OverflowError, OSError) as error:
-            misread = error if isinstance(error, Misread) else Misread(str(error))
-            misread.line = misread.line or _line(plain, str(error))
-            raise misread from None
-
-    def _mapping(self, plain: Mapping[Any, Any], depth: int) -> Any:
-        entries = {key: self.value(item, depth) for key, item in plain.items()}
-        if CLASS in entries:
-            return self._instance(str(entries.pop(CLASS)), entries)
-        if "__unsaved__" in entries:
-            raise ValueError(f"this was left out when it was saved: {entries['__unsaved__']}")
-        if "__function__" in entries:
-            return self._brought(entries["__function__"])
-        tag = next(iter(entries), None)
-        return READERS[tag](entries[tag]) if len(entries) == 1 and tag in READERS else entries
-
-    def _brought(self, name: Any) -> Any:
-        if name not in self.given:
-            hint = suggestion(str(name), map(str, self.given))
-            raise ValueError(f"{name!r} is code, which is never saved: pass nonserializable={{{name!r}: ...}}{hint}")
-        return self.given[name]
-
-    def _instance(self, name: str, arguments: dict[str, Any]) -> Any:
-        if "__name__" in arguments:
-            return self._brought(arguments["__name__"])
-        kind = class_named(name)
-        if self.respell:
-            arguments = self.respell(kind, arguments)
-        if is_built_in(kind):
-            return kind(**arguments)
-        # A user's constructor may fix or rework what it hands to its base, so those values are set afterwards.
-        names, takes_others = _takes(kind)
-        inherited = arguments.keys() & {"p", *parsers_of(kind)}
-        for argument in () if takes_others else arguments.keys() - inherited - {*names}:
-            raise TypeError(f"{kind.__name__}: unknown argument {argument!r}{suggestion(str(argument), names)}")
-        owner = kind(**{key: value for key, value in arguments.items() if key in names or key not in inherited})
-        for argument in inherited:
-            setattr(owner, argument, arguments[argument])
-        return owner
-
-
-def _line(plain: Mapping[Any, Any], message: str) -> int | None:
-    """That of the first key which the message names, or else that of the class."""
-    lines = getattr(plain, "lines", {})
-    named = [(message.find(form), line) for key, line in lines.items() for form in (f": {key}: ", f"argument {key!r}")]
-    found = [each for each in named if each[0] >= 0]
-    return min(found)[1] if found else lines.get(CLASS) or min(lines.values(), default=None)

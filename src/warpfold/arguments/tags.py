@@ -29,8 +29,6 @@ def tagged(value: Any) -> dict[str, Any] | None:
         return {"__tuple__": list(value)}
     if isinstance(value, set | frozenset):
         return {"__set__": sorted(value, key=repr)}
-    if isinstance(value, range):
-        return {"__range__": [value.start, value.stop, value.step]}
     return None
 
 
@@ -62,7 +60,6 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "__float__": float,
     "__items__": dict,
     "__path__": Path,
-    "__range__": lambda ends: range(*ends),
     "__set__": set,
     "__tuple__": tuple,
 }

@@ -23,15 +23,20 @@ def _parser() -> argparse.ArgumentParser:
     sheet.add_argument("photo", type=Path, metavar="PHOTO")
     sheet.add_argument("--out", type=Path, default=Path("sheet.png"), help="the picture to write (default: sheet.png)")
     sheet.add_argument("--draws", type=_count, default=11, help="how many copies to draw (default: 11)")
-    sheet.add_argument("--seed", type=int, default=0)
+    sheet.add_argument("--seed", type=int, help="overrides the recipe's seed")
+    sheet.add_argument("--recipe", type=Path, metavar="FILE", help="a pipeline that warpfold or Albumentations saved")
+    sheet.add_argument("--mask", type=Path, metavar="FILE", help="a picture of class ids to overlay; 0 stays clear")
+    for flag, names in (("--box", ("X0", "Y0", "X1", "Y1")), ("--keypoint", ("X", "Y"))):
+        about = "in the photograph's pixels; repeat it for more"
+        sheet.add_argument(flag, type=float, nargs=len(names), metavar=names, action="append", default=[], help=about)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     given = _parser().parse_args(arguments)
     try:
-        print(preview(given.photo, given.out, given.draws, given.seed))
-    except (OSError, ValueError) as error:
+        print(preview(given))
+    except (OSError, ValueError, TypeError, ImportError) as error:
         print(f"warpfold: {error}", file=sys.stderr)
         return 1
     return 0

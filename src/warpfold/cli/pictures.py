@@ -2,7 +2,6 @@
 
 import io
 import math
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,16 +10,30 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from ..interop.files import write_whole
+
 CELL, GAP = 256, 6
+
+
+def _upright(path: Path) -> Image.Image:
+    try:
+        with Image.open(path) as stored:
+            return ImageOps.exif_transpose(stored)
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise OSError(f"can't read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def read_mask(path: Path) -> NDArray[np.int32]:
+    """Ids: a palette's indices, grey levels, or one for each colour. Black is 0."""
+    stored = _upright(path)
+    if len(stored.getbands()) == 1:
+        return np.asarray(stored).astype(np.int32)
+    return np.asarray(stored.convert("RGB")) @ np.array([1 << 16, 1 << 8, 1], np.int32)
 
 
 def read_photo(path: Path) -> NDArray[np.uint8]:
     """Upright 8-bit RGB, whatever the file's mode."""
-    try:
-        with Image.open(path) as stored:
-            photo = ImageOps.exif_transpose(stored)
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise OSError(f"can't read {path}: {getattr(error, 'strerror', None) or error}") from error
+    photo = _upright(path)
     if photo.mode.startswith(("I", "F")):
         # Pillow would saturate these at 255.
         values = np.nan_to_num(np.asarray(photo, np.float64))
@@ -43,15 +56,12 @@ def contact_sheet(pictures: Sequence[NDArray[Any]], columns: int | None = None) 
 
 
 def write_picture(picture: Image.Image, path: Path) -> None:
-    """All or nothing: a failure leaves any earlier file as it was."""
     kind = Image.registered_extensions().get(path.suffix.lower())
     if kind not in Image.SAVE:
         raise ValueError(f"can't write {path}: name it .png or .jpg")
-    encoded, partial = io.BytesIO(), path.with_name(f".{path.name}.{os.getpid()}.part")
+    encoded = io.BytesIO()
     picture.save(encoded, kind)
     try:
-        partial.write_bytes(encoded.getvalue())
-        partial.replace(path)
+        write_whole(path, encoded.getvalue())
     except OSError as error:
-        partial.unlink(missing_ok=True)
         raise OSError(f"can't write {path}: {error.strerror}") from error

@@ -1,31 +1,28 @@
 """`warpfold preview`."""
 
-from pathlib import Path
+from argparse import Namespace
+from typing import Any
 
-from ..compose import Compose
-from ..transforms.colour import ColorJitter
-from ..transforms.dropout import CoarseDropout
-from ..transforms.geometry import Affine, HorizontalFlip, RandomResizedCrop
-from .pictures import CELL, contact_sheet, read_photo, write_picture
-
-
-def default_recipe(seed: int) -> Compose:
-    transforms = [
-        RandomResizedCrop((CELL, CELL), scale=(0.35, 1.0)),
-        HorizontalFlip(),
-        Affine(rotate=(-15, 15), shear=(-5, 5), p=1),
-        ColorJitter(0.3, 0.3, 0.4, 0.05, p=1),
-        CoarseDropout(p=0.3),
-    ]
-    return Compose(transforms, seed=seed, antialias=True)
+from .overlays import overlaid
+from .pictures import contact_sheet, read_mask, read_photo, write_picture
+from .recipes import recipe_for, viewable
 
 
-def preview(photo: Path, out: Path, draws: int, seed: int) -> str:
+def preview(given: Namespace) -> str:
     """Write the sheet, with the photograph in its first cell, and return what to print."""
-    image = read_photo(photo)
-    if out.exists() and out.samefile(photo):
-        raise ValueError(f"--out {out} is the photograph itself")
-    augment = default_recipe(seed)
-    write_picture(contact_sheet([image, *(augment(image=image, key=key)["image"] for key in range(draws))]), out)
+    image = read_photo(given.photo)
+    labels: dict[str, Any] = {
+        "bboxes": [(*box, index) for index, box in enumerate(given.box)],
+        "keypoints": [(*point, index) for index, point in enumerate(given.keypoint)],
+    }
+    if given.mask:
+        labels["mask"] = read_mask(given.mask)
+    augment = recipe_for(given.recipe, given.seed, labels)
+    for name, path in (("photograph", given.photo), ("mask", given.mask), ("recipe", given.recipe)):
+        if path and given.out.exists() and given.out.samefile(path):
+            raise ValueError(f"--out {given.out} is the {name} itself")
+    results = (augment(image=image, key=key, **labels) for key in range(given.draws))
+    cells = [overlaid(viewable(result["image"], augment), result) for result in results]
+    write_picture(contact_sheet([overlaid(image, labels), *cells]), given.out)
     plan = augment.explain(image=image, key=0)
-    return f"The plan of the first draw:\n{plan}\nWrote the photograph and {draws} draws to {out}"
+    return f"The plan of the first draw:\n{plan}\nWrote the photograph and {given.draws} draws to {given.out}"

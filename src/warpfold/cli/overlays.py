@@ -1,0 +1,37 @@
+"""Labels, drawn over a picture."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from .pictures import CELL
+
+_COLOURS = np.array(
+    [(255, 64, 64), (0, 230, 118), (41, 121, 255), (255, 234, 0), (213, 0, 249), (0, 229, 255), (255, 145, 0)], np.uint8
+)
+
+
+def _colour(index: float) -> tuple[int, ...]:
+    return tuple(_COLOURS[int(index) % len(_COLOURS)].tolist())
+
+
+def overlaid(image: NDArray[np.uint8], labels: Mapping[str, Any]) -> NDArray[np.uint8]:
+    """Shrunk to a cell first, so that lines stay sharp. The last column of a box or keypoint picks its colour."""
+    if "mask" in labels:
+        mask = labels["mask"].reshape(*image.shape[:2], -1)[..., 0].astype(np.int64)
+        image = np.where(mask[..., None] != 0, image // 2 + _COLOURS[(mask - 1) % len(_COLOURS)] // 2, image)
+    cell = Image.fromarray(image)
+    cell.thumbnail((CELL, CELL))
+    across, down = cell.width / image.shape[1], cell.height / image.shape[0]
+    pen = ImageDraw.Draw(cell)
+    for left, top, right, bottom, index in labels["bboxes"]:
+        x, y = round(left * across), round(top * down)
+        far = max(round(right * across) - 1, x), max(round(bottom * down) - 1, y)
+        pen.rectangle((x, y, *far), outline=_colour(index), width=2)
+    for column, row, index in labels["keypoints"]:
+        x, y = int((column + 0.5) * across), int((row + 0.5) * down)
+        pen.ellipse((x - 4, y - 4, x + 4, y + 4), fill=_colour(index), outline="black")
+    return np.asarray(cell)

@@ -1,0 +1,67 @@
+"""The pipeline that a preview draws, and its results as pictures."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..compose import Compose
+from ..interop import load
+from ..targets import BboxParams, KeypointParams
+from ..transforms.colour import ColorJitter, Normalize, ToTensorV2
+from ..transforms.dropout import CoarseDropout
+from ..transforms.geometry import Affine, HorizontalFlip, RandomResizedCrop
+from .pictures import CELL
+
+
+def _default_recipe() -> Compose:
+    transforms = [
+        RandomResizedCrop((CELL, CELL), scale=(0.35, 1.0)),
+        HorizontalFlip(),
+        Affine(rotate=(-15, 15), shear=(-5, 5), p=1),
+        ColorJitter(0.3, 0.3, 0.4, 0.05, p=1),
+        CoarseDropout(p=0.3),
+    ]
+    return Compose(transforms, antialias=True)
+
+
+def _members(transform: Any) -> Iterator[Any]:
+    for member in getattr(transform, "transforms", ()):
+        yield member
+        yield from _members(member)
+
+
+def recipe_for(path: Path | None, seed: int | None, labels: Mapping[str, Any]) -> Compose:
+    """The saved pipeline, changed to take these labels in pixels and to hand back arrays."""
+    saved = load(path) if path else _default_recipe()
+    augment = saved if isinstance(saved, Compose) else Compose([saved])
+    augment.seed = augment.seed if seed is None else seed
+    boxes = augment.bbox_params or BboxParams("pascal_voc")
+    points = augment.keypoint_params or KeypointParams("xy")
+    pairs = [pair for pair in points.pairs or () if max(pair) < len(labels["keypoints"])]
+    augment.bbox_params = dataclasses.replace(boxes, format="pascal_voc", label_fields=None)
+    augment.keypoint_params = KeypointParams("xy", pairs=pairs or None)
+    for member in _members(augment):
+        if isinstance(member, ToTensorV2):
+            member.p = 0
+        elif isinstance(member, Compose):
+            member.bbox_params = member.keypoint_params = None
+    return augment
+
+
+def viewable(image: NDArray[Any], augment: Compose) -> NDArray[np.uint8]:
+    """8-bit RGB. A standard Normalize is undone, and any other range that is not 0..1 is stretched."""
+    values: Any = np.atleast_3d(image).astype(np.float32)
+    standard = [t for t in _members(augment) if isinstance(t, Normalize) and t.p and t.normalization == "standard"]
+    if image.dtype.kind in "ui":
+        values /= np.iinfo(image.dtype).max
+    elif standard:
+        values = (values * standard[-1].std + standard[-1].mean) * standard[-1].max_pixel_value
+        values /= 255 if values.max() > 1.5 else 1
+    elif values.min() < 0 or values.max() > 1:
+        values = (values - values.min()) / (np.ptp(values) or 1)
+    shown = values[..., :3] if values.shape[2] >= 3 else values[..., [0, 0, 0]]
+    return np.rint(shown.clip(0, 1) * 255).astype(np.uint8)
