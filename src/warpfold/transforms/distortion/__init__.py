@@ -1,3 +1,7 @@
 """Warps that bend lines."""
 
-__all__: list[str] = []
+from .elastic import ElasticTransform
+from .grid import GridDistortion
+from .lens import OpticalDistortion
+
+__all__ = ["ElasticTransform", "GridDistortion", "OpticalDistortion"]

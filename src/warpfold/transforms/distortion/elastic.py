@@ -1,0 +1,124 @@
+"""Displacing pixels by blurred noise.
+
+The field is white noise for each pixel, blurred with its outermost pixels repeated. Those then weigh far more than the
+others, so the edges move most. A wide blur can't tell the pixels of a small cell from their mean, so the noise is drawn
+for such cells, and only the outermost pixels keep cells of their own.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated
+
+from ...arguments import number, one_of
+from ...steps import Canvas, Filter, Math, Pixel, Steps, Value, blank, clip, formula
+from ...steps.noise import normal, uniform
+from ..base import Transform
+from ..fields import Border, Fill, Flag, Interpolation, Probability
+from ..frame import Frame
+from ..rng import Rng
+from .base import KeypointMethod, bend
+from .displacement import TOLERANCE, Grid, displacement, finest_spacing
+
+_APPROXIMATE_WIDTH = 17
+
+
+def _gain(xp: Math, nodes: Value, inner: Value) -> Value:
+    """The deviation of each cell's mean, where one pixel's is 1."""
+    x, y = (xp.where((at > 1.0) & (at < count - 1.0), g, 1.0) for at, count, g in zip(xp.position, nodes, inner))
+    return x * y
+
+
+@formula("noise", mixes=True)
+def _gaussian_cells(xp: Math, _: Value, alpha: Value, nodes: Value, inner: Value, deviation: Value) -> Value:
+    return clip(xp, normal(xp, xp.position, shared=True) * deviation, -1.0, 1.0) * _gain(xp, nodes, inner) * alpha
+
+
+@formula("noise", mixes=True)
+def _uniform_cells(xp: Math, _: Value, alpha: Value, nodes: Value, inner: Value) -> Value:
+    return (uniform(xp, xp.position, shared=True) * 2.0 - 1.0) * _gain(xp, nodes, inner) * alpha
+
+
+def _largest_normal(rng: Rng, count: int) -> float:
+    """The largest magnitude among `count` standard normal numbers, without drawing them."""
+    from statistics import NormalDist
+
+    beyond = -math.expm1(math.log(1 - rng.random()) / count)
+    return -NormalDist().inv_cdf(min(max(beyond / 2, 1e-300), 0.499))
+
+
+@lru_cache(maxsize=256)
+def _cells(canvas: Canvas, spacing: float) -> Grid:
+    """On each axis, a cell for each outermost pixel, and even ones between them. Nodes lie as if all were even."""
+    inner = [max(math.ceil((side - 2) / spacing), 0) for side in canvas]
+    steps = tuple((side - 2) / count if count else 1.0 for side, count in zip(canvas, inner))
+    nodes = tuple(min(count + 2, side) for side, count in zip(canvas, inner))
+    return Grid(nodes, steps, tuple(1 - step / 2 for step in steps))
+
+
+@lru_cache(maxsize=256)
+def _blur(sigma: float, approximate: bool, spacing: float, nodes: int) -> tuple[float, ...]:
+    """The weights of neighbouring cells."""
+    sigma /= spacing
+    reach = _APPROXIMATE_WIDTH / 2 / spacing if approximate else 4 * sigma + 0.5
+    radius = math.ceil(reach - 0.5) if approximate else min(int(reach), nodes)
+    weights = [math.exp(-0.5 * (k / sigma) ** 2) * min(reach + 0.5 - abs(k), 1) for k in range(-radius, radius + 1)]
+    total = sum(weights)
+    if not approximate and radius == nodes:
+        # The rest of each tail falls on the repeated edge, as the outermost weight does.
+        whole = sigma * math.sqrt(math.tau)
+        weights[0] = weights[-1] = weights[0] + (whole - total) / 2
+        total = whole
+    return tuple(weight / total for weight in weights)
+
+
+@dataclass
+class ElasticTransform(Transform):
+    """Displace pixels by `alpha` times noise in -1..1 that is blurred with a Gaussian of `sigma` pixels.
+
+    `approximate` cuts the blur off at 17 pixels, which makes the field rougher.
+    """
+
+    alpha: Annotated[float, number(0)] = 1
+    sigma: Annotated[float, number(1)] = 50
+    interpolation: Interpolation = "linear"
+    approximate: Flag = False
+    same_dxdy: Flag = False
+    mask_interpolation: Interpolation = "nearest"
+    noise_distribution: Annotated[str, one_of("gaussian", "uniform")] = "gaussian"
+    keypoint_remapping_method: KeypointMethod = "mask"
+    border_mode: Border = "constant"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return [bend(self._warp(rng, frame), frame.canvas, self)] if self.alpha else []
+
+    def _warp(self, rng: Rng, frame: Frame) -> Pixel:
+        # Albumentations blurs dx and dy as one tall picture, so where they meet neither has an edge.
+        width, height = frame.canvas
+        tall = height if self.same_dxdy else 2 * height
+        spacing = max(self._spacing(), finest_spacing(frame.canvas))
+        grid = _cells((width, tall), spacing)
+        blur = Filter(
+            [_blur(self.sigma, self.approximate, *axis) for axis in zip(grid.spacing, grid.nodes)], "replicate"
+        )
+        field = frame.compute(blank(grid.nodes), [self._noise(rng, grid, width * tall), blur])
+
+        rows = min(math.ceil(height / grid.spacing[1]) + 2, len(field))
+        dy_offset = (len(field) - rows) * grid.spacing[1] - (tall - height)
+        return displacement(field[:rows], field[-rows:], grid._replace(nodes=(grid.nodes[0], rows)), dy_offset)
+
+    def _spacing(self) -> float:
+        if self.approximate:
+            return 1.0  # a blur that is cut off leaves detail in every pixel
+        # The field bends most in a corner, where interpolation strays by about 0.02 alpha (spacing / sigma) ** 2.
+        return self.sigma / min(max(math.sqrt(0.02 * self.alpha / TOLERANCE), 3), 32)
+
+    def _noise(self, rng: Rng, grid: Grid, pixels: int) -> Pixel:
+        """Normal noise is divided by the largest of all the pixels' values."""
+        shape = self.alpha, grid.nodes, tuple(step**-0.5 for step in grid.spacing)
+        if self.noise_distribution == "uniform":
+            return Pixel(_uniform_cells, *shape, seed=rng.seed())
+        return Pixel(_gaussian_cells, *shape, 1 / _largest_normal(rng, pixels), seed=rng.seed())

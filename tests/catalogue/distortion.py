@@ -1,0 +1,18 @@
+from functools import partial
+
+import cv2
+
+from . import Row
+
+Move = partial(Row, moves=True)
+
+ROWS = [
+    Move("ElasticTransform", {"alpha": 300, "sigma": 20}, fixed=False),
+    Move("ElasticTransform", {"alpha": 30, "sigma": 6, "noise_distribution": "uniform"}, fixed=False),
+    Move("ElasticTransform", {"alpha": 20, "approximate": True, "same_dxdy": True}, fixed=False),
+    Move("GridDistortion", {"num_steps": 3, "distort_limit": (0.2, 0.2)}),
+    Move("GridDistortion", {"distort_limit": (-0.2, -0.2), "normalized": False, "interpolation": cv2.INTER_CUBIC}),
+    Move("GridDistortion", {"distort_limit": (0.3, 0.3), "normalized": False, "border_mode": cv2.BORDER_REFLECT_101}),
+    Move("OpticalDistortion", {"distort_limit": (0.4, 0.4), "fill": (70, 70, 70)}),
+    Move("OpticalDistortion", {"distort_limit": (-0.2, -0.2), "mode": "fisheye"}),
+]
