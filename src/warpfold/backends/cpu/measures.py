@@ -12,6 +12,7 @@ from .traced import F32, F64, I32, I64, POINTER, Traced
 
 TALLY_BYTES = 2 * LANES * 8
 """What a measure keeps for each channel while its pass runs: two vectors of doubles."""
+_TURNS = 8
 
 
 def add_measure(program: Program, measure: Measure, one: Pass) -> int:
@@ -21,7 +22,8 @@ def add_measure(program: Program, measure: Measure, one: Pass) -> int:
     count, mixed = (1, channels) if statistic.of else (channels, 0)
     results = measure.numbers[0] if measure.numbers else program.reserve(channels * 8)
     if isinstance(statistic, Histogram):
-        program.spans.append(count_levels(statistic.of, mixed)(results, count, *canvas[:2], *statistic.tiles))
+        packer = count_levels(statistic.of, mixed, statistic.tiles != (1, 1))
+        program.spans.append(packer(results, count, *canvas[:2], *statistic.tiles))
         return results
     kind, tallies = statistic.kind, program.reserve(count * TALLY_BYTES)
     pooled, step = (1, 1) if statistic.per_channel and not statistic.of else (count, 0)
@@ -39,26 +41,38 @@ def _measured(code: Code, of: Formula | None, mixed: int, channel: Traced, index
 
 
 @stage
-def count_levels(code: Code, of: Formula | None, mixed: int) -> None:
+def count_levels(code: Code, of: Formula | None, mixed: int, tiled: bool) -> None:
     counts, channels = code.parameter(POINTER), code.parameter()
     width, height, columns, rows = code.parameters(4)
-    # Each lane's bin and what it adds: 0 for a value that is not counted.
-    bins, ones = code.stack(PLANE), code.stack(PLANE)
+    if tiled:
+        counts += code.y * rows // height * columns * channels * (LEVELS * 8)
+    bins = code.stack(PLANE)
+
+    def add(own: Traced, index: Traced, amount: int) -> None:
+        count = own + (bins + index * 4).load(I32).to(I64) * 8
+        count.store(count.load(I64) + amount)
+
     for channel in code.range(0, channels):
+        own = counts + channel * (LEVELS * 8)
         for index in code.vectors():
             level = _measured(code, of, mixed, channel, index) * (LEVELS - 1.0) + 0.5
             counted = (level >= 0.0) & (level < LEVELS)
-            (bins + index * 4).store(code.where(counted, level, 0.0).to(I32) * 8)
-            (ones + index * 4).store(counted.to(I32, signed=False))
-        start = code.variable(0)
-        with code.loop(lambda: start.value < code.count):  # noqa: B023
-            column = (code.x + start.value) * columns // width
-            stop = code.minimum(((column + 1) * width + columns - 1) // columns - code.x, code.count)
-            own = counts + ((code.y * rows // height * columns + column) * channels + channel) * (LEVELS * 8)
-            for index in code.range(start.value, stop):
-                count = own + (bins + index * 4).load(I32).to(I64)
-                count.store(count.load(I64) + (ones + index * 4).load(I32).to(I64))
-            start.value = stop
+            found = code.where(counted, level, 0.0).to(I32)
+            if tiled:
+                x = code.iota(F64) + (code.x + index).to(F64)
+                column = (x * columns.to(F64) + 0.5) * (1.0 / width.to(F64))
+                found += column.to(I32) * (channels * LEVELS).to(I32)
+            (bins + index * 4).store(found)
+            # Values out of range are rare: they count as black below, and are taken off here.
+            for lane in code.lanes_of(~counted & (code.iota(I32) < (code.count - index).to(I32))):
+                add(own, index + lane, -1)
+        # Neighbours often share a level, and each would wait for the other's store. So distant pixels take turns.
+        part = code.count // _TURNS
+        for index in code.range(0, part):
+            for turn in range(_TURNS):
+                add(own, index + part * turn, 1)
+        for index in code.range(part * _TURNS, code.count):
+            add(own, index, 1)
 
 
 _NEUTRAL = {"mean": 0.0, "std": 0.0, "min": math.inf, "max": -math.inf}
