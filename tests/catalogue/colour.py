@@ -18,6 +18,8 @@ ROWS = [
     Row("RandomGamma", {"gamma_limit": (70, 70)}),
     *(Rgb("ToGray", {"method": method}) for method in ("weighted_average", "from_lab")),
     *(Row("ToGray", {"method": method}) for method in ("desaturation", "average", "max", "pca")),
+    Rgb("CLAHE", {"clip_limit": (3, 3)}, stepped=True),
+    Rgb("CLAHE", {"clip_limit": (40, 40), "tile_grid_size": (1, 11)}, stepped=True),
     Row("GaussianBlur", {"sigma_limit": (1.7, 1.7)}),
     Row("GaussianBlur", {"blur_limit": (5, 5), "sigma_limit": (2, 2)}),
     Row("GaussNoise", fixed=False),

@@ -1,6 +1,8 @@
 """Conversions that formulas share."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add, mul
 
 from ...steps import Math, Value, clip
 from ..frame import Frame
@@ -11,6 +13,10 @@ def is_rgb(frame: Frame) -> bool:
     if frame.channels not in (1, 3):
         raise ValueError(f"needs an image of 1 or 3 channels, not {frame.channels}")
     return frame.channels == 3
+
+
+def dot(values: Sequence[Value], weights: Sequence[Value]) -> Value:
+    return reduce(add, map(mul, values, weights))
 
 
 def luma(rgb: Sequence[Value]) -> Value:
