@@ -1,6 +1,7 @@
 from functools import partial
 
 import cv2
+import numpy as np
 
 from . import Row
 
@@ -21,6 +22,22 @@ def corner(side):
 
 def larger(side):
     return {"min_height": side * 5 // 4, "min_width": side * 5 // 4}
+
+
+def with_boxes(arguments):
+    def timed(side):
+        boxes = np.array([[20, 25, 45, 60, 0], [40, 30, 70, 55, 1], [55, 50, 80, 75, 1]]) * ([side / 100] * 4 + [1])
+        return arguments(side) if callable(arguments) else arguments, {"bboxes": boxes}
+
+    return timed
+
+
+def near_middle(side):
+    return {}, {"cropping_bbox": [side // 4, side // 4, side * 3 // 4, side * 3 // 4]}
+
+
+def middle_heights(side):
+    return {"min_max_height": (side // 2, side), "size": (224, 224)}
 
 
 ROWS = [
@@ -52,4 +69,29 @@ ROWS = [
     Move("PadIfNeeded", {**PADDED, "position": "bottom_left", "fill": 114}, timed=larger),
     Move("PadIfNeeded", {"min_height": None, "min_width": None, "pad_height_divisor": 32, "pad_width_divisor": 16}),
     *(Move("PadIfNeeded", {**PADDED, "border_mode": border}) for border in BORDERS),
+    Move("Pad", {"padding": (3, 5, 7, 11), "fill": 114}, timed={"padding": 16}),
+    Move("Pad", {"padding": (9, 2)}),
+    *(Move("Pad", {"padding": 6, "border_mode": border}) for border in BORDERS),
+    Move("TimeReverse"),
+    Move("D4", fixed=False),
+    Move("SquareSymmetry", fixed=False),
+    Move("RandomScale", {"scale_limit": (0.23, 0.23)}),
+    Move("RandomScale", {"scale_limit": (-0.4, -0.4), "area_for_downscale": "image"}),
+    # Albumentations' picture is half a pixel off its boxes. tests/test_geometry.py compares with their matrix.
+    Move("SafeRotate", {"limit": (25, 25), "fill": 70}, fixed=False),
+    Move("SafeRotate", {"border_mode": cv2.BORDER_REFLECT}, fixed=False),
+    Move("RandomSizedCrop", {"min_max_height": (121, 121), "size": (70, 90), "w2h_ratio": 1.5}, timed=middle_heights),
+    Move("RandomSizedCrop", {"min_max_height": (100, 121), "size": (90, 70), "w2h_ratio": 1.3}, fixed=False),
+    Move("RandomCropFromBorders", fixed=False),
+    Move("CropAndPad", {"px": (-3, 9, 6, -5), "fill": 114}, timed={"percent": (-0.1, 0.1)}),
+    Move("CropAndPad", {"percent": (0.1, -0.05, -0.1, 0.2), "keep_size": False}),
+    Move("CropAndPad", {"percent": -0.1, "interpolation": cv2.INTER_CUBIC}),
+    *(Move("CropAndPad", {"px": (7, -4, -9, 12), "border_mode": border}) for border in BORDERS),
+    Move("CropAndPad", {"px": (-8, 8), "fill": (10, 90)}, fixed=False),
+    Move("RandomCropNearBBox", {"max_part_shift": 0}, data={"cropping_bbox": [2, 5, 150, 99]}, timed=near_middle),
+    Move("RandomCropNearBBox", {"max_part_shift": (0.1, 0.2)}, fixed=False, data={"cropping_bbox": [2, 5, 150, 99]}),
+    Move("BBoxSafeRandomCrop", {"erosion_rate": 0.05}, fixed=False, timed=with_boxes({})),
+    Move("RandomSizedBBoxSafeCrop", {"height": 90, "width": 110}, fixed=False, timed=with_boxes(SMALL)),
+    # It refuses the small images on which the checkers try what `moves`, so tests/test_guided_crops.py does that.
+    Row("AtLeastOneBBoxRandomCrop", {"height": 60, "width": 80}, fixed=False, hides=True, timed=with_boxes(half)),
 ]

@@ -1,27 +1,49 @@
 """Flips, crops, pads, resizes and other maps that a matrix describes."""
 
-from .affine import Affine, Rotate, ShiftScaleRotate
-from .crops import CenterCrop, Crop, RandomCrop
-from .flips import HorizontalFlip, RandomRotate90, Transpose, VerticalFlip
-from .pads import PadIfNeeded
+from .affine import Affine, Rotate, SafeRotate, ShiftScaleRotate
+from .crops import CenterCrop, Crop, RandomCrop, RandomCropFromBorders
+from .flips import D4, HorizontalFlip, RandomRotate90, SquareSymmetry, TimeReverse, Transpose, VerticalFlip
+from .guided import (
+    AtLeastOneBBoxRandomCrop,
+    BBoxSafeRandomCrop,
+    CropNonEmptyMaskIfExists,
+    RandomCropNearBBox,
+    RandomSizedBBoxSafeCrop,
+)
+from .pads import Pad, PadIfNeeded
 from .perspective import Perspective
-from .resizes import LongestMaxSize, RandomResizedCrop, Resize, SmallestMaxSize
+from .resizes import LongestMaxSize, RandomResizedCrop, RandomScale, RandomSizedCrop, Resize, SmallestMaxSize
+from .sides import CropAndPad
 
 __all__ = [
+    "D4",
     "Affine",
+    "AtLeastOneBBoxRandomCrop",
+    "BBoxSafeRandomCrop",
     "CenterCrop",
     "Crop",
+    "CropAndPad",
+    "CropNonEmptyMaskIfExists",
     "HorizontalFlip",
     "LongestMaxSize",
+    "Pad",
     "PadIfNeeded",
     "Perspective",
     "RandomCrop",
+    "RandomCropFromBorders",
+    "RandomCropNearBBox",
     "RandomResizedCrop",
     "RandomRotate90",
+    "RandomScale",
+    "RandomSizedBBoxSafeCrop",
+    "RandomSizedCrop",
     "Resize",
     "Rotate",
+    "SafeRotate",
     "ShiftScaleRotate",
     "SmallestMaxSize",
+    "SquareSymmetry",
+    "TimeReverse",
     "Transpose",
     "VerticalFlip",
 ]

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Protocol
 
 from ...arguments import number, one_of, optional, pair, per_axis
 from ...steps import Canvas, Map, Matrix, Steps
-from ...steps.matrix import IDENTITY, apply, invert, multiply, translation
+from ...steps.matrix import IDENTITY, apply, axis_aligned, invert, multiply, translation
 from ..base import Transform
 from ..fields import Border, Fill, Flag, Interpolation, Pair, Probability, Symmetric, fixed, symmetric
 from ..frame import Frame
@@ -180,3 +180,25 @@ def _largest_upright_box(canvas: Canvas, degrees: float) -> Map:
     left, top = (max(0, int(side / 2 - kept / 2)) for side, kept in zip(canvas, inner))
     right, bottom = (min(side, int(side / 2 + kept / 2)) for side, kept in zip(canvas, inner))
     return crop(left, top, max(right - left, 1), max(bottom - top, 1))
+
+
+@dataclass
+class SafeRotate(Transform):
+    """Turn anticlockwise, in degrees, and squeeze each axis so that the whole picture stays on the canvas."""
+
+    limit: Symmetric = (-90, 90)
+    interpolation: Interpolation = "linear"
+    border_mode: Border = "constant"
+    rotate_method: RotateMethod = "largest_box"
+    mask_interpolation: Interpolation = "nearest"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        width, height = canvas = frame.canvas
+        back = about_centre(canvas, -rng.uniform(*self.limit))
+        cos, sin = abs(back[0]), abs(back[1])
+        x, y = cos + sin * height / width, cos + sin * width / height
+        stretch = axis_aligned((x, y), ((1 - x) * width / 2, (1 - y) * height / 2))
+        return [warp(multiply(back, stretch), canvas, self, self.rotate_method)]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from ...arguments import integer
+from ...arguments import integer, number
 from ...steps import Canvas, Map, Steps
 from ..base import Transform
 from ..fields import Border, Fill, Flag, Probability, Side
@@ -11,10 +11,19 @@ from ..frame import Frame
 from ..rng import Rng
 from .pads import Position, margins, pad, pad_to
 
+Share = Annotated[float, number(0, 1)]
+
 
 def crop(x: int, y: int, width: int, height: int) -> Map:
     """The box must lie inside the canvas."""
     return Map((1.0, 0.0, x, 0.0, 1.0, y, 0.0, 0.0, 1.0), (width, height))
+
+
+def crop_between(canvas: Canvas, left: int, top: int, right: int, bottom: int) -> Map:
+    """The part of the box that is on the canvas, and at least the pixel nearest to its corner."""
+    width, height = canvas
+    left, top = min(max(left, 0), width - 1), min(max(top, 0), height - 1)
+    return crop(left, top, max(min(right, width) - left, 1), max(min(bottom, height) - top, 1))
 
 
 def crop_anywhere(rng: Rng, canvas: Canvas, width: int, height: int) -> Map:
@@ -95,3 +104,29 @@ class Crop(Transform):
         if not self.pad_if_needed:
             raise _too_large(f"the crop to y_max={self.y_max}, x_max={self.x_max}", frame.canvas)
         return [pad(*margins(rng, padded[0] - width, padded[1] - height, self.pad_position), padded, self), box]
+
+
+@dataclass
+class RandomCropFromBorders(Transform):
+    """Cut a random strip off each side, up to that side's share of the width or height."""
+
+    crop_left: Share = 0.1
+    crop_right: Share = 0.1
+    crop_top: Share = 0.1
+    crop_bottom: Share = 0.1
+    p: Probability = 1.0
+
+    def _check(self) -> None:
+        if self.crop_left + self.crop_right > 1 or self.crop_top + self.crop_bottom > 1:
+            raise ValueError("crop_left + crop_right and crop_top + crop_bottom must each be at most 1")
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        x, width = _trimmed(rng, frame.canvas[0], self.crop_left, self.crop_right)
+        y, height = _trimmed(rng, frame.canvas[1], self.crop_top, self.crop_bottom)
+        return [crop(x, y, width, height)]
+
+
+def _trimmed(rng: Rng, full: int, before: float, after: float) -> tuple[int, int]:
+    """The start and length of what is left, which is at least a pixel."""
+    start = rng.integer(0, min(int(before * full), full - 1))
+    return start, rng.integer(max(start + 1, int((1 - after) * full)), full) - start

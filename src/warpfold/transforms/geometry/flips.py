@@ -1,7 +1,8 @@
 """Mirrors and quarter turns. They move whole pixels, so they are lossless."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import combinations, permutations, product
 
 from ...steps import Canvas, Map, Matrix, Steps
 from ..base import Transform
@@ -11,9 +12,9 @@ from ..rng import Rng
 
 
 @lru_cache(maxsize=256)
-def _reorientation(canvas: Canvas, order: tuple[int, int], flipped: tuple[int, ...]) -> tuple[Matrix, Canvas]:
+def _reorientation(canvas: Canvas, order: tuple[int, ...], flipped: tuple[int, ...]) -> tuple[Matrix, Canvas]:
     dims = len(canvas)
-    axes = (*order, *range(2, dims))
+    axes = (*order, *range(len(order), dims))
     matrix = [[0.0] * (dims + 1) for _ in range(dims)] + [[0.0] * dims + [1.0]]
     for new, old in enumerate(axes):
         matrix[old][new], matrix[old][dims] = (-1.0, canvas[old]) if new in flipped else (1.0, 0.0)
@@ -23,6 +24,18 @@ def _reorientation(canvas: Canvas, order: tuple[int, int], flipped: tuple[int, .
 def reorient(canvas: Canvas, transposed: bool = False, flipped: tuple[int, ...] = ()) -> Map:
     """Swap x and y if `transposed`, then reverse the `flipped` axes."""
     return Map(*_reorientation(canvas, (1, 0) if transposed else (0, 1), flipped))
+
+
+def any_symmetry(rng: Rng, canvas: Canvas) -> Steps:
+    """One of the 8 symmetries of a square or the 48 of a cube: any order of the axes, each reversed or not."""
+    order, flipped = rng.choice(_symmetries(len(canvas)))
+    return [Map(*_reorientation(canvas, order, flipped))]
+
+
+@cache
+def _symmetries(dims: int) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
+    subsets = [subset for count in range(dims + 1) for subset in combinations(range(dims), count)]
+    return list(product(permutations(range(dims)), subsets))
 
 
 def quarter_turns(canvas: Canvas, turns: int) -> Steps:
@@ -38,6 +51,11 @@ class HorizontalFlip(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         return [reorient(frame.canvas, flipped=(0,))]
+
+
+@dataclass
+class TimeReverse(HorizontalFlip):
+    """Play a spectrogram backwards: another name for HorizontalFlip."""
 
 
 @dataclass
@@ -68,3 +86,18 @@ class RandomRotate90(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         return quarter_turns(frame.canvas, rng.integer(0, 3))
+
+
+@dataclass
+class D4(Transform):
+    """Apply one of the eight symmetries of a square: a quarter turn or several, with or without a mirror."""
+
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return any_symmetry(rng, frame.canvas)
+
+
+@dataclass
+class SquareSymmetry(D4):
+    """Another name for D4."""

@@ -1,10 +1,11 @@
 """Growing the canvas."""
 
 from dataclasses import dataclass
-from typing import Annotated, Protocol
+from typing import Annotated, Any, Protocol
 
-from ...arguments import one_of, optional
+from ...arguments import Parser, integer, numbers, one_of, optional
 from ...steps import Canvas, Map, Steps
+from ...steps.form import MAX_SIDE
 from ...steps.matrix import translation
 from ..base import Transform
 from ..fields import Border, Fill, Probability, side
@@ -19,6 +20,19 @@ class Bordered(Protocol):
     border_mode: Border
     fill: Fill
     fill_mask: Fill
+
+
+def widths(*counts: int) -> Parser:
+    """Parses the widths of a padding: one number, or a tuple with one of these lengths."""
+    parse_all = numbers(integer(0, MAX_SIDE))
+
+    def parse(value: Any) -> Any:
+        parsed = parse_all(value)
+        if isinstance(parsed, tuple) and len(parsed) not in counts:
+            raise ValueError(f"expected one number, or {' or '.join(map(str, counts))} of them, not {value!r}")
+        return parsed
+
+    return parse
 
 
 def pad(left: int, top: int, canvas: Canvas, style: Bordered) -> Map:
@@ -40,6 +54,23 @@ def pad_to(rng: Rng, canvas: Canvas, least: Canvas, position: str, style: Border
     if padded == canvas:
         return []
     return [pad(*margins(rng, width - canvas[0], height - canvas[1], position), padded, style)]
+
+
+@dataclass
+class Pad(Transform):
+    """Add pixels to the sides: one number for all, (left and right, top and bottom), or (left, top, right, bottom)."""
+
+    padding: Annotated[int | tuple[int, ...] | Any, widths(2, 4)] = 0
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    border_mode: Border = "constant"
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        width, height = frame.canvas
+        left, top, right, bottom = (self.padding * 2)[:4] if isinstance(self.padding, tuple) else (self.padding,) * 4
+        padded = left + width + right, top + height + bottom
+        return [] if padded == frame.canvas else [pad(left, top, padded, self)]
 
 
 @dataclass

@@ -7,8 +7,9 @@ from typing import Annotated, Any, Protocol
 
 from ...arguments import number, numbers, one_of, optional, pair, sequence
 from ...steps import Canvas, Map, Steps
+from ...steps.form import MAX_SIDE
 from ..base import Transform
-from ..fields import IntegerPair, Interpolation, Pair, Probability, Side, UnitRange, side
+from ..fields import IntegerPair, Interpolation, Pair, Probability, Side, UnitRange, side, symmetric
 from ..frame import Frame
 from ..rng import Rng
 from .crops import crop_anywhere, crop_centre
@@ -22,7 +23,9 @@ Size = Annotated[IntegerPair, sequence(side, 2)]
 class Resampled(Protocol):
     interpolation: Interpolation
     mask_interpolation: Interpolation
-    area_for_downscale: AreaForDownscale
+
+    @property
+    def area_for_downscale(self) -> str | None: ...
 
 
 def resize(canvas: Canvas, width: int, height: int, style: Resampled) -> Map:
@@ -48,6 +51,24 @@ class Resize(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         return [resize(frame.canvas, self.width, self.height, self)]
+
+
+@dataclass
+class RandomScale(Transform):
+    """Stretch both sides by the same factor, 1 + `scale_limit`."""
+
+    scale_limit: Annotated[Pair, pair(number(-1), symmetric)] = (-0.1, 0.1)
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    area_for_downscale: AreaForDownscale = None
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        (width, height), scale = frame.canvas, 1 + rng.uniform(*self.scale_limit)
+        width, height = max(1, int(width * scale)), max(1, int(height * scale))
+        if max(width, height) > MAX_SIDE:
+            raise ValueError(f"a scale of {scale:g} makes a side of over {MAX_SIDE} pixels")
+        return [resize(frame.canvas, width, height, self)]
 
 
 @dataclass
@@ -113,3 +134,25 @@ class RandomResizedCrop(Transform):
                 return crop_anywhere(rng, canvas, width, height)
         width, height = min(full_width, round(full_height * widest)), min(full_height, round(full_width / narrowest))
         return crop_centre(canvas, max(width, 1), max(height, 1))
+
+
+@dataclass
+class RandomSizedCrop(Transform):
+    """Cut out a box of a height in `min_max_height` and `w2h_ratio` times as wide, and stretch it to `size`.
+
+    A side that would be longer than the image's is cut to it.
+    """
+
+    min_max_height: Annotated[IntegerPair, pair(side, lambda most: (1, most))]
+    size: Size
+    w2h_ratio: Annotated[float, number(0, above=True)] = 1.0
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    area_for_downscale: AreaForDownscale = None
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        canvas, height = frame.canvas, rng.integer(*self.min_max_height)
+        width = max(1, int(height * self.w2h_ratio))
+        box = crop_anywhere(rng, canvas, min(width, canvas[0]), min(height, canvas[1]))
+        return [box, resize(box.canvas, self.size[1], self.size[0], self)]

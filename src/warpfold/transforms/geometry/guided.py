@@ -1,0 +1,204 @@
+"""Crops that look at the labels to decide where to cut."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import integer, number, optional, sequence
+from ...steps import Canvas, Map, Steps
+from ..base import Transform
+from ..fields import Interpolation, Pair, Probability, Side
+from ..frame import Frame
+from ..rng import Rng
+from .crops import Share, crop, crop_anywhere, crop_between
+from .resizes import resize
+
+_ROUNDING = 1e-9
+
+
+def _check_fits(canvas: Canvas, width: int, height: int) -> None:
+    if width > canvas[0] or height > canvas[1]:
+        raise ValueError(f"the {height}x{width} crop is larger than the {canvas[1]}x{canvas[0]} image; pad it first")
+
+
+def _crop_around_boxes(rng: Rng, frame: Frame, erosion: float) -> Map:
+    width, height = canvas = frame.canvas
+    boxes = frame.boxes()
+    if boxes is None or not len(boxes) or erosion == 1:
+        kept = rng.integer(max(1, int(height * (1 - erosion))), height)
+        return crop_anywhere(rng, canvas, max(1, kept * width // height), kept)
+    lefts, tops, rights, bottoms = boxes.T.tolist()
+    left, right = _span_around(rng, min(lefts), max(rights), erosion, width)
+    top, bottom = _span_around(rng, min(tops), max(bottoms), erosion, height)
+    return crop_between(canvas, left, top, right, bottom)
+
+
+def _span_around(rng: Rng, low: float, high: float, erosion: float, full: int) -> tuple[int, int]:
+    margin = (high - low) * erosion / 2
+    return rng.integer(0, math.floor(low + margin)), rng.integer(min(math.ceil(high - margin), full), full)
+
+
+@dataclass
+class BBoxSafeRandomCrop(Transform):
+    """Cut out a random box that holds all the bounding boxes, but for a share `erosion_rate` of their joint extent.
+
+    Without boxes, it keeps the aspect ratio and takes up to that share off the sides.
+    """
+
+    erosion_rate: Share = 0.0
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return [_crop_around_boxes(rng, frame, self.erosion_rate)]
+
+
+@dataclass
+class RandomSizedBBoxSafeCrop(Transform):
+    """Crop as BBoxSafeRandomCrop does, and stretch to `height` x `width`."""
+
+    height: Side
+    width: Side
+    erosion_rate: Share = 0.0
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    p: Probability = 1.0
+
+    area_for_downscale = None
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        box = _crop_around_boxes(rng, frame, self.erosion_rate)
+        return [box, resize(box.canvas, self.width, self.height, self)]
+
+
+@dataclass
+class AtLeastOneBBoxRandomCrop(Transform):
+    """Cut out `height` x `width` pixels that hold a random one of the bounding boxes, or lie in it if it is larger.
+
+    A share `erosion_factor` of that box's sides may be lost, but never its last pixel.
+    """
+
+    height: Side
+    width: Side
+    erosion_factor: Share = 0.0
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        canvas, boxes = frame.canvas, frame.boxes()
+        _check_fits(canvas, self.width, self.height)
+        if boxes is None or not len(boxes):
+            return [crop_anywhere(rng, canvas, self.width, self.height)]
+        left, top, right, bottom = boxes[rng.integer(0, len(boxes) - 1)].tolist()
+        x = self._start(rng, left, right, self.width, canvas[0])
+        y = self._start(rng, top, bottom, self.height, canvas[1])
+        return [crop(x, y, self.width, self.height)]
+
+    def _start(self, rng: Rng, low: float, high: float, size: int, full: int) -> int:
+        kept = max((high - low) * (1 - self.erosion_factor), min(high - low, 1))
+        # These cross where `kept` doesn't fit, and the starts between them then keep the most.
+        ends = math.ceil(low + kept - size - _ROUNDING), math.floor(high - kept + _ROUNDING)
+        return rng.integer(*sorted(min(max(end, 0), full - size) for end in ends))
+
+
+def _shifts(value: Any) -> Any:
+    share = number(0, 1)
+    return sequence(share, 2)(value) if np.ndim(value) else (0, share(value))
+
+
+def _key(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"expected a string, not {value!r}")
+    return value
+
+
+@dataclass
+class RandomCropNearBBox(Transform):
+    """Cut out the box that the call gives under `cropping_bbox_key`, with each of its sides moved at random.
+
+    The box is (x_min, y_min, x_max, y_max), in pixels of the image as this transform gets it. Its sides move by up to
+    the shares `max_part_shift` of its (height, width); one number is for the width alone.
+    """
+
+    max_part_shift: Annotated[Pair, _shifts] = (0, 0.3)
+    cropping_bbox_key: Annotated[str, _key] = "cropping_bbox"
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        width, height = frame.canvas
+        x_min, y_min, x_max, y_max = self._given(frame.data)
+        left, right = self._moved(rng, x_min, x_max, self.max_part_shift[1], width)
+        top, bottom = self._moved(rng, y_min, y_max, self.max_part_shift[0], height)
+        return [crop(left, top, right - left, bottom - top)]
+
+    def _given(self, data: dict[str, Any]) -> Any:
+        key = self.cropping_bbox_key
+        if (box := data.get(key)) is None:
+            raise ValueError(f"{key}: missing; pass it as in augment(image=image, {key}=[x_min, y_min, x_max, y_max])")
+        try:
+            corners = [float(corner) for corner in box]
+        except (TypeError, ValueError):
+            corners = []
+        if len(corners) != 4 or not math.isfinite(sum(corners)):
+            raise ValueError(f"{key}: expected four finite numbers, not {box!r}")
+        return corners
+
+    def _moved(self, rng: Rng, low: float, high: float, share: float, full: int) -> tuple[int, int]:
+        """Sides that would cross stay where they were."""
+        low, high = max(math.floor(low), 0), min(math.ceil(high), full)
+        if low >= high:
+            raise ValueError(f"{self.cropping_bbox_key}: the box has no area in the image")
+        most = round((high - low) * share)
+        start, end = max(low + rng.integer(-most, most), 0), min(high + rng.integer(-most, most), full)
+        return (start, end) if start < end else (low, high)
+
+
+@dataclass
+class CropNonEmptyMaskIfExists(Transform):
+    """Cut out `height` x `width` pixels that hold a random pixel of `mask` (or of `masks`) that is not 0, if any is.
+
+    The values `ignore_values` and the channels `ignore_channels` of the mask count as 0.
+    """
+
+    height: Side
+    width: Side
+    ignore_values: Annotated[Any, optional(sequence(number()))] = None
+    ignore_channels: Annotated[Any, optional(sequence(integer(0)))] = None
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        canvas = frame.canvas
+        _check_fits(canvas, self.width, self.height)
+        occupied = self._occupied(frame)
+        places = np.flatnonzero(occupied)
+        if not len(places):
+            return [crop_anywhere(rng, canvas, self.width, self.height)]
+        y, x = divmod(int(places[rng.integer(0, len(places) - 1)]), occupied.shape[1])
+        x, y = x - rng.integer(0, self.width - 1), y - rng.integer(0, self.height - 1)
+        x, y = min(max(x, 0), canvas[0] - self.width), min(max(y, 0), canvas[1] - self.height)
+        return [crop(x, y, self.width, self.height)]
+
+    def _occupied(self, frame: Frame) -> NDArray[np.bool_]:
+        masks = _masks(frame)
+        occupied = np.zeros(masks[0].shape[:2] if masks else (1, 1), bool)
+        for mask in masks:
+            for channel in range(mask.shape[2]):
+                if mask.shape[2] == 1 or channel not in (self.ignore_channels or ()):
+                    plane = mask[..., channel]
+                    counts = plane != 0
+                    for value in self.ignore_values or ():
+                        counts &= plane != value
+                    occupied |= counts
+        return occupied
+
+
+def _masks(frame: Frame) -> list[NDArray[Any]]:
+    """`mask` as it stands, or else each of `masks`."""
+    if (mask := frame.mask()) is not None:
+        return [mask]
+    sample: Any = frame.contents
+    for raster in sample.rasters:
+        if raster.name == "masks":
+            return list(sample.current(raster, "the next transform asks for the masks"))
+    raise ValueError("needs `mask` or `masks`")

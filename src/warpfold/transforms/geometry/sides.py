@@ -1,0 +1,106 @@
+"""Moving each side of the canvas in or out by an amount of its own."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from ...arguments import Parser, integer, number, numbers, optional
+from ...steps import Map, Steps
+from ...steps.form import MAX_SIDE
+from ...steps.matrix import translation
+from ..base import Transform
+from ..fields import Border, Fill, Flag, Interpolation, Probability
+from ..frame import Frame
+from ..rng import Rng
+from .crops import crop
+from .resizes import resize
+
+
+def _amounts(each: Parser) -> Parser:
+    """One number, a range, or four entries that are each a number, a range or a list of choices."""
+    entry = numbers(each)
+
+    def parse(value: Any) -> Any:
+        parsed = numbers(entry)(value)
+        if not isinstance(parsed, tuple) or len(parsed) == 4:
+            return parsed
+        if len(parsed) != 2:
+            raise ValueError(f"expected one number, a range, or four entries (top, right, bottom, left), not {value!r}")
+        return entry(value)
+
+    return optional(parse)
+
+
+def _pick(rng: Rng, entry: Any, between: Callable[[Any, Any], float]) -> Any:
+    if not isinstance(entry, tuple):
+        return entry
+    return between(min(entry), max(entry)) if len(entry) == 2 else rng.choice(entry)
+
+
+def _kept(full: int, before: int, after: int) -> tuple[int, int]:
+    """The start and length of what the negative amounts leave. Where they meet, that is one pixel."""
+    before, after = max(-before, 0), max(-after, 0)
+    return (before, full - before - after) if before + after < full else ((full - 1) * before // (before + after), 1)
+
+
+@dataclass
+class CropAndPad(Transform):
+    """Crop (negative) or pad (positive) each side, by `px` or by a share `percent`; `keep_size` then stretches back.
+
+    Give one number, one range, or (top, right, bottom, left), each a number, a range or three or more choices. A range
+    of `px` leaves out its end. Without `sample_independently`, the one range is drawn once for all sides.
+
+    Unlike other fills, these are never colours: two values are a range of greys, and more are choices.
+    """
+
+    px: Annotated[Any, _amounts(integer(-MAX_SIDE, MAX_SIDE))] = None
+    percent: Annotated[Any, _amounts(number())] = None
+    keep_size: Flag = True
+    sample_independently: Flag = True
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    border_mode: Border = "constant"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 1.0
+
+    area_for_downscale = None
+
+    def _check(self) -> None:
+        if (self.px is None) == (self.percent is None):
+            raise ValueError("give either px or percent")
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        full_width, full_height = frame.canvas
+        top, right, bottom, left = self._sides(rng, full_width, full_height)
+        (x, width), (y, height) = _kept(full_width, left, right), _kept(full_height, top, bottom)
+        steps = [crop(x, y, width, height)]
+        top, right, bottom, left = max(top, 0), max(right, 0), max(bottom, 0), max(left, 0)
+        if top or right or bottom or left:
+            width, height = left + width + right, top + height + bottom
+            if max(width, height) > MAX_SIDE:
+                raise ValueError(f"the padding makes a side of over {MAX_SIDE} pixels")
+            fills = self._fills(rng, frame)
+            steps.append(Map(translation((-left, -top)), (width, height), None, None, self.border_mode, *fills))
+        return [*steps, resize((width, height), full_width, full_height, self)] if self.keep_size else steps
+
+    def _sides(self, rng: Rng, width: int, height: int) -> Sequence[int]:
+        if self.px is not None:
+            return self._four(rng, self.px, lambda low, high: rng.integer(low, max(low, high - 1)))
+        top, right, bottom, left = self._four(rng, self.percent, rng.uniform)
+        return int(top * height), int(right * width), int(bottom * height), int(left * width)
+
+    def _four(self, rng: Rng, amounts: Any, between: Callable[[Any, Any], float]) -> list[Any]:
+        if isinstance(amounts, tuple) and len(amounts) == 4:
+            return [_pick(rng, entry, between) for entry in amounts]
+        if self.sample_independently:
+            return [_pick(rng, amounts, between) for _ in range(4)]
+        return [_pick(rng, amounts, between)] * 4
+
+    def _fills(self, rng: Rng, frame: Frame) -> tuple[float, float]:
+        def label(low: float, high: float) -> float:
+            return rng.uniform(low, high) if low % 1 or high % 1 else rng.integer(int(low), int(high))
+
+        # A fill is part of a step's structure, so whole numbers let draws share what a back end has prepared.
+        fill = _pick(rng, self.fill, rng.uniform)
+        return round(fill) if frame.encoding.integer else fill, _pick(rng, self.fill_mask, label)
