@@ -1,24 +1,27 @@
-"""Hiding boxes of the picture."""
+"""The steps that fill holes, whatever chose them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer, number, one_of, optional, pair
-from ...steps import Call, Canvas, Erase, Math, Pixel, Step, Steps, Value, formula
+from ...arguments import one_of, optional
+from ...steps import Call, Canvas, Encoding, Erase, Fill, Layer, Math, Pixel, Step, Steps, Value, formula
 from ...steps.noise import uniform
-from ..base import Transform
 from ..extras import opencv
-from ..fields import IntegerPair, Pair, Probability, fill
+from ..fields import fill
 from ..frame import Frame
 from ..rng import Rng
 
 Hole = tuple[Canvas, Canvas]
 """Its corner and its size."""
+
+MOST_HOLES = 100_000
+"""The most that an argument may ask for."""
+_MOST_STEPS = 16
+"""Each step costs time on every row, so more holes than this are drawn as one picture."""
 
 _named_fill = one_of("random", "random_uniform", "inpaint_telea", "inpaint_ns")
 HoleFill = Annotated[Any, lambda value: _named_fill(value) if isinstance(value, str) else fill(value)]
@@ -27,24 +30,80 @@ HoleMaskFill = Annotated[Any, optional(fill)]
 """None leaves the mask alone."""
 
 
+@lru_cache(maxsize=256)
+def colour_of(values: Fill, channels: int, encoding: Encoding) -> tuple[float, ...]:
+    """A fill in the array's own units, as formulas see it."""
+    each = values if isinstance(values, tuple) else (values,)
+    if len(each) != channels and len(set(each)) > 1:
+        raise ValueError(f"the fill {values} has {len(each)} values for {channels} channels")
+    dtype = encoding.dtype
+    if dtype.kind in "uf":  # any other is a mask's type, and then there is no image to fill
+        limits: Any = np.iinfo(dtype) if encoding.integer else np.finfo(dtype)
+        each = tuple(map(round, each)) if encoding.integer else each
+        if not float(limits.min) <= min(each) <= max(each) <= float(limits.max):
+            raise ValueError(f"{dtype} can't hold the fill {values}")
+    return tuple((value - encoding.low) / encoding.span for value in (each * channels)[:channels])
+
+
 @formula("noise", clamps=False)
 def _noise_in_box(xp: Math, value: Value, left: Value, top: Value, right: Value, bottom: Value) -> Value:
     x, y = xp.position[:2]
     return xp.where((x > left) & (x < right) & (y > top) & (y < bottom), uniform(xp, xp.position), value)
 
 
-def _inpaint(holes: Sequence[Hole], method: str, frame_span: tuple[float, float], image: NDArray[Any]) -> NDArray[Any]:
-    cv2, (low, span) = opencv(f"fill={method!r}"), frame_span
-    hidden = np.zeros(image.shape[:2], np.uint8)
-    for (x, y), (width, height) in holes:
-        hidden[y : y + height, x : x + width] = 1
+@formula("stepped", clamps=False)
+def _colour_in_holes(xp: Math, value: Value, hole: Value, colour: Value) -> Value:
+    return xp.where(hole > 0.0, colour, value)
+
+
+@formula("noise", clamps=False)
+def _noise_in_holes(xp: Math, value: Value, hole: Value) -> Value:
+    return xp.where(hole > 0.0, uniform(xp, xp.position), value)
+
+
+@formula("noise", clamps=False)
+def _own_colour_in_holes(xp: Math, value: Value, hole: Value) -> Value:
+    return xp.where(hole > 0.0, uniform(xp, [hole]), value)
+
+
+def _inpaint(hidden: NDArray[Any], method: str, encoding: Encoding, image: NDArray[Any]) -> NDArray[Any]:
+    cv2, low, span = opencv(f"fill={method!r}"), encoding.low, encoding.span
     levels = np.clip(np.rint((image.astype(np.float32) - low) * (255 / span)), 0, 255).astype(np.uint8)
     guess = cv2.inpaint(levels, hidden, 3, getattr(cv2, method.upper())).reshape(image.shape)
     return np.where(hidden[..., None], (guess * (span / 255) + low).astype(image.dtype), image)
 
 
+def _drawn(holes: Sequence[Hole], canvas: Canvas, dtype: Any) -> NDArray[Any]:
+    picture, numbered = np.zeros(canvas[::-1], dtype), dtype is not np.uint8
+    for number, ((x, y), (width, height)) in enumerate(holes, 1):
+        picture[y : y + height, x : x + width] = number if numbered else 1
+    return picture
+
+
+def _filling(rng: Rng, frame: Frame, draw: Callable[[Any], NDArray[Any]], hole_fill: Any) -> Step:
+    if not isinstance(hole_fill, str):
+        colour = colour_of(hole_fill, frame.channels, frame.encoding)
+        return Pixel(_colour_in_holes, Layer(draw(np.uint8)[..., None]), colour)
+    if hole_fill == "random":
+        return Pixel(_noise_in_holes, Layer(draw(np.uint8)[..., None]), seed=rng.seed())
+    if hole_fill == "random_uniform":
+        return Pixel(_own_colour_in_holes, Layer(draw(np.float32)[..., None]), seed=rng.seed())
+    if frame.channels not in (1, 3) or not frame.encoding.bounded:
+        raise ValueError(f"fill={hole_fill!r} needs an image of 1 or 3 channels that has a value range")
+    return Call(partial(_inpaint, draw(np.uint8), hole_fill, frame.encoding))
+
+
+def erase_drawn(rng: Rng, frame: Frame, draw: Callable[[Any], NDArray[Any]], hole_fill: Any, fill_mask: Any) -> Steps:
+    """Holes of any shape. `draw(dtype)` pictures them on zeros: in uint8 as ones, in float32 each as its own number."""
+    region = Erase((0, 0), frame.canvas, None, fill_mask, lambda: draw(np.uint8).view(bool))
+    return [region, _filling(rng, frame, draw, hole_fill)]
+
+
 def erase(rng: Rng, frame: Frame, holes: Sequence[Hole], hole_fill: Any, fill_mask: Any) -> Steps:
+    """Boxes, which must lie on the canvas."""
     holes = [hole for hole in holes if min(hole[1]) > 0]
+    if len(holes) > _MOST_STEPS:
+        return erase_drawn(rng, frame, partial(_drawn, holes, frame.canvas), hole_fill, fill_mask)
     if not isinstance(hole_fill, str):
         return [Erase(*hole, hole_fill, fill_mask) for hole in holes]
     encoding = frame.encoding
@@ -54,39 +113,4 @@ def erase(rng: Rng, frame: Frame, holes: Sequence[Hole], hole_fill: Any, fill_ma
     steps: list[Step] = [Erase(*hole, None, fill_mask) for hole in holes]
     if hole_fill == "random":
         return steps + [Pixel(_noise_in_box, x, y, x + w, y + h, seed=rng.seed()) for (x, y), (w, h) in holes]
-    if frame.channels not in (1, 3) or not encoding.bounded:
-        raise ValueError(f"fill={hole_fill!r} needs an image of 1 or 3 channels that has a value range")
-    return [*steps, Call(partial(_inpaint, holes, hole_fill, (encoding.low, encoding.span)))]
-
-
-@dataclass
-class CoarseDropout(Transform):
-    """Fill random boxes. Their sides are shares of the image's, or pixels where the range reaches 1.
-
-    Keypoints in a hole are hidden, and boxes shrink to what is left of them.
-    """
-
-    num_holes_range: Annotated[IntegerPair, pair(integer(1, 100_000))] = (1, 2)
-    hole_height_range: Annotated[Pair, pair(number(0))] = (0.1, 0.2)
-    hole_width_range: Annotated[Pair, pair(number(0))] = (0.1, 0.2)
-    fill: HoleFill = 0
-    fill_mask: HoleMaskFill = None
-    p: Probability = 0.5
-
-    def draw(self, rng: Rng, frame: Frame) -> Steps:
-        width, height = frame.canvas
-        tall_in_pixels = self.hole_height_range[1] >= 1
-        widest = self.hole_width_range[1]
-        holes: list[Hole] = []
-        for _ in range(rng.integer(*self.num_holes_range)):
-            size = (
-                _side(rng, width, self.hole_width_range, widest > 1 or (widest == 1 and tall_in_pixels)),
-                _side(rng, height, self.hole_height_range, tall_in_pixels),
-            )
-            holes.append(((rng.integer(0, width - size[0]), rng.integer(0, height - size[1])), size))
-        return erase(rng, frame, holes, self.fill, self.fill_mask)
-
-
-def _side(rng: Rng, full: int, limits: Pair, in_pixels: bool) -> int:
-    low, high = limits
-    return rng.integer(int(min(low, full)), int(min(high, full))) if in_pixels else int(full * rng.uniform(low, high))
+    return [*steps, _filling(rng, frame, partial(_drawn, holes, frame.canvas), hole_fill)]

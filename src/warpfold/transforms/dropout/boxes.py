@@ -1,0 +1,128 @@
+"""Hiding boxes of the picture: at random, or on a grid."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import integer, number, optional, pair, sequence
+from ...steps import Steps
+from ...steps.form import MAX_SIDE
+from ..base import Transform
+from ..fields import Flag, IntegerPair, Pair, Probability, side
+from ..frame import Frame
+from ..rng import Rng
+from .holes import MOST_HOLES, Hole, HoleFill, HoleMaskFill, erase
+
+
+@dataclass
+class CoarseDropout(Transform):
+    """Fill random boxes. Their sides are shares of the image's, or pixels where the range reaches 1.
+
+    Keypoints in a hole are hidden, and boxes shrink to what is left of them.
+    """
+
+    num_holes_range: Annotated[IntegerPair, pair(integer(1, MOST_HOLES))] = (1, 2)
+    hole_height_range: Annotated[Pair, pair(number(0))] = (0.1, 0.2)
+    hole_width_range: Annotated[Pair, pair(number(0))] = (0.1, 0.2)
+    fill: HoleFill = 0
+    fill_mask: HoleMaskFill = None
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        width, height = frame.canvas
+        tall_in_pixels = self.hole_height_range[1] >= 1
+        widest = self.hole_width_range[1]
+        holes: list[Hole] = []
+        for _ in range(rng.integer(*self.num_holes_range)):
+            size = (
+                _side(rng, width, self.hole_width_range, widest > 1 or (widest == 1 and tall_in_pixels)),
+                _side(rng, height, self.hole_height_range, tall_in_pixels),
+            )
+            holes.append(((rng.integer(0, width - size[0]), rng.integer(0, height - size[1])), size))
+        return erase(rng, frame, holes, self.fill, self.fill_mask)
+
+
+def _side(rng: Rng, full: int, limits: Pair, in_pixels: bool) -> int:
+    low, high = limits
+    return rng.integer(int(min(low, full)), int(min(high, full))) if in_pixels else int(full * rng.uniform(low, high))
+
+
+@dataclass
+class Erasing(Transform):
+    """Fill one box, with a share `scale` of the area and a width to height `ratio`, both uniform.
+
+    The area is limited to what fits the image at every such ratio. If even the least doesn't, nothing is erased.
+    """
+
+    scale: Annotated[Pair, pair(number(0))] = (0.02, 0.33)
+    ratio: Annotated[Pair, pair(number(0, above=True))] = (0.3, 3.3)
+    fill: HoleFill = 0
+    fill_mask: HoleMaskFill = None
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        (width, height), (narrowest, widest) = frame.canvas, self.ratio
+        least = width * height * self.scale[0]
+        most = min(width * height * self.scale[1], height * height * narrowest, width * width / widest)
+        if most < least:
+            return []
+        area, ratio = rng.uniform(least, most), rng.uniform(narrowest, widest)
+        size = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+        corner = rng.integer(0, width - size[0]), rng.integer(0, height - size[1])
+        return erase(rng, frame, [(corner, size)], self.fill, self.fill_mask)
+
+
+@dataclass
+class GridDropout(Transform):
+    """Divide the image into a grid, and fill a box with a share `ratio` of the sides in each cell.
+
+    The grid has `holes_number_xy` cells, which as in Albumentations are (rows, columns); or else cells with a side in
+    `unit_size_range`, which leaves out its end; or else about 10 x 10. Each box lies anywhere in its cell, or without
+    `random_offset`, at `shift_xy` from the cell's corner.
+    """
+
+    ratio: Annotated[float, number(0, 1, above=True)] = 0.5
+    random_offset: Flag = True
+    unit_size_range: Annotated[IntegerPair, optional(pair(integer(2, MAX_SIDE)))] = None
+    holes_number_xy: Annotated[IntegerPair, optional(sequence(side, 2))] = None
+    shift_xy: Annotated[IntegerPair, sequence(integer(0, MAX_SIDE), 2)] = (0, 0)
+    fill: HoleFill = 0
+    fill_mask: HoleMaskFill = None
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        width, height = frame.canvas
+        rows, columns = self._grid(rng, width, height)
+        chances = rng.numpy().random((2, rows, columns))
+        lefts, widths = self._spans(rng, width, chances[0], self.shift_xy[0])
+        tops, heights = self._spans(rng, height, chances[1].T, self.shift_xy[1])
+        corners = zip(lefts.ravel().tolist(), tops.T.ravel().tolist())
+        sizes = [(wide, tall) for tall in heights for wide in widths]
+        return erase(rng, frame, list(zip(corners, sizes)), self.fill, self.fill_mask)
+
+    def _grid(self, rng: Rng, width: int, height: int) -> tuple[int, int]:
+        if self.holes_number_xy:
+            rows, columns = self.holes_number_xy
+            if rows > height or columns > width:
+                raise ValueError(f"holes_number_xy {self.holes_number_xy} doesn't fit the {height}x{width} image")
+            return rows, columns
+        if not self.unit_size_range:
+            return max(1, height // max(2, height // 10)), max(1, width // max(2, width // 10))
+        low, high = self.unit_size_range
+        if high > min(width, height):
+            raise ValueError(f"unit_size_range {self.unit_size_range} doesn't fit the {height}x{width} image")
+        unit = rng.integer(low, max(low, high - 1))
+        return height // unit, width // unit
+
+    def _spans(self, rng: Rng, full: int, chances: NDArray[Any], shift: int) -> tuple[NDArray[Any], list[int]]:
+        """Along one axis, the last of `chances`: where each hole starts, and the length that its line shares."""
+        unit, spare = divmod(full, count := chances.shape[1])
+        cells = rng.shuffled([unit + 1] * spare + [unit] * (count - spare))
+        lengths = [min(max(int(cell * self.ratio), 1), cell - 1) for cell in cells]
+        ends, room = np.cumsum(cells), np.subtract(cells, lengths)
+        if self.random_offset:
+            return ends - cells + (chances * (room + 1)).astype(int), lengths
+        return np.broadcast_to(np.minimum(ends - cells + shift, np.subtract(full, lengths)), chances.shape), lengths

@@ -1,0 +1,88 @@
+"""Hiding single pixels, or whole channels."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import integer, number, optional, pair
+from ...steps import Canvas, Erase, Formula, Math, Pixel, Steps, Value, formula
+from ...steps.noise import uniform
+from ...steps.numpy_math import NumPyMath
+from ..base import Transform
+from ..fields import Flag, IntegerPair, Probability, fill
+from ..frame import Frame
+from ..rng import Rng
+from .holes import HoleMaskFill, colour_of
+
+
+@formula("linear", clamps=False)
+def _replace_channel(xp: Math, value: Value, dropped: Value, colour: Value) -> Value:
+    return xp.where(dropped > 0.0, colour, value)
+
+
+@dataclass
+class ChannelDropout(Transform):
+    """Set some of the channels, as many as `channel_drop_range` says, to `fill`. At least one must be left."""
+
+    channel_drop_range: Annotated[IntegerPair, pair(integer(1))] = (1, 1)
+    fill: Annotated[float, number()] = 0
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        channels, most = frame.channels, self.channel_drop_range[1]
+        if most >= channels:
+            raise ValueError(f"dropping up to {most} needs more channels than that, and the image has {channels}")
+        count = rng.integer(*self.channel_drop_range)
+        dropped = rng.shuffled([1.0] * count + [0.0] * (channels - count))
+        return [Pixel(_replace_channel, tuple(dropped), colour_of(self.fill, channels, frame.encoding))]
+
+
+def _dropout(shared: bool) -> Formula:
+    @formula("noise", clamps=False)
+    def drop_pixels(xp: Math, value: Value, chance: Value, colour: Value) -> Value:
+        return xp.where(uniform(xp, xp.position, shared) < chance, colour, value)
+
+    return drop_pixels
+
+
+_DROPOUT = {shared: _dropout(shared) for shared in (False, True)}
+
+
+def _dropped(canvas: Canvas, channels: int, chance: float, seed: int) -> NDArray[Any]:
+    """Where the formula drops any of so many channels. Channel 0 has the noise that is shared."""
+    xp, (rows, columns) = NumPyMath(seed=seed), np.ogrid[: canvas[1], : canvas[0]]
+    dropped = np.zeros(canvas[::-1], bool)
+    for channel in range(channels):
+        xp.channel = np.array([channel], np.uint32)
+        dropped |= uniform(xp, (columns, rows)) < np.float32(chance)
+    return dropped
+
+
+@dataclass
+class PixelDropout(Transform):
+    """Set each pixel, or each of its channels apart, to `drop_value` with the chance `dropout_prob`.
+
+    A `drop_value` of None is one random colour. With `mask_drop_value`, the mask loses each pixel of which the image
+    loses a channel. Boxes and keypoints stay.
+    """
+
+    dropout_prob: Probability = 0.01
+    per_channel: Flag = False
+    drop_value: Annotated[Any, optional(fill)] = 0
+    mask_drop_value: HoleMaskFill = None
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        seed, channels = rng.seed(), frame.channels
+        if self.drop_value is None:
+            colour = tuple(rng.random() for _ in range(channels))
+        else:
+            colour = colour_of(self.drop_value, channels, frame.encoding)
+        drop = Pixel(_DROPOUT[not self.per_channel], self.dropout_prob, colour, seed=seed)
+        if self.mask_drop_value is None:
+            return [drop]
+        region = partial(_dropped, frame.canvas, channels if self.per_channel else 1, self.dropout_prob, seed)
+        return [drop, Erase((0, 0), frame.canvas, None, self.mask_drop_value, region, hides=False)]

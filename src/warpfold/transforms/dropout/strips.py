@@ -1,0 +1,80 @@
+"""Hiding whole columns and rows, as SpecAugment does in spectrograms."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from ...arguments import integer, pair
+from ...steps import Canvas, Steps
+from ...steps.form import MAX_SIDE
+from ..base import Transform
+from ..fields import IntegerPair, Probability, Side, from_zero
+from ..frame import Frame
+from ..rng import Rng
+from .holes import MOST_HOLES, Hole, HoleFill, HoleMaskFill, erase
+
+Counts = Annotated[IntegerPair, pair(integer(0, MOST_HOLES), from_zero)]
+Lengths = Annotated[IntegerPair, pair(integer(0, MAX_SIDE), from_zero)]
+
+
+def _strips(rng: Rng, canvas: Canvas, axis: int, count: int, lengths: IntegerPair, name: str) -> list[Hole]:
+    """They are narrow along `axis`. `name` is the argument that gave the `lengths`."""
+    width, height = canvas
+    if lengths[1] > canvas[axis]:
+        raise ValueError(f"{name} reaches {lengths[1]}, but the image's {('width', 'height')[axis]} is {canvas[axis]}")
+    holes: list[Hole] = []
+    for _ in range(count):
+        length = rng.integer(*lengths)
+        start = rng.integer(0, canvas[axis] - length)
+        holes.append(((0, start), (width, length)) if axis else ((start, 0), (length, height)))
+    return holes
+
+
+@dataclass
+class XYMasking(Transform):
+    """Fill random strips: `num_masks_x` runs of columns, each `mask_x_length` wide, and likewise runs of rows.
+
+    For counts and lengths alike, one number n means from 0 to n.
+    """
+
+    num_masks_x: Counts = 0
+    num_masks_y: Counts = 0
+    mask_x_length: Lengths = 0
+    mask_y_length: Lengths = 0
+    fill: HoleFill = 0
+    fill_mask: HoleMaskFill = None
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        holes = _strips(rng, frame.canvas, 0, rng.integer(*self.num_masks_x), self.mask_x_length, "mask_x_length")
+        holes += _strips(rng, frame.canvas, 1, rng.integer(*self.num_masks_y), self.mask_y_length, "mask_y_length")
+        return erase(rng, frame, holes, self.fill, self.fill_mask)
+
+
+@dataclass
+class TimeMasking(Transform):
+    """Half of the time, set a run of up to `time_mask_param` columns to 0, in the mask too.
+
+    That half, on top of `p`, is Albumentations': its one mask means from 0 to 1 of them.
+    """
+
+    time_mask_param: Side = 40
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        holes = _strips(rng, frame.canvas, 0, rng.integer(0, 1), (0, self.time_mask_param), "time_mask_param")
+        return erase(rng, frame, holes, 0, 0)
+
+
+@dataclass
+class FrequencyMasking(Transform):
+    """Half of the time, set a run of up to `freq_mask_param` rows to 0, in the mask too.
+
+    That half, on top of `p`, is Albumentations': its one mask means from 0 to 1 of them.
+    """
+
+    freq_mask_param: Side = 30
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        holes = _strips(rng, frame.canvas, 1, rng.integer(0, 1), (0, self.freq_mask_param), "freq_mask_param")
+        return erase(rng, frame, holes, 0, 0)
