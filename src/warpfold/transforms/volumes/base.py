@@ -1,0 +1,25 @@
+"""What the transforms of whole volumes share."""
+
+from ...steps import Canvas, Steps
+from ...targets import STACKS
+from ..base import Transform
+from ..frame import Frame
+from ..rng import Rng
+
+_VOLUMES = [role for role, (_, deep, _) in STACKS.items() if deep]
+
+
+class VolumeTransform(Transform):
+    """Leaves a call's 2D targets alone, but refuses a call that has nothing else."""
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        if frame.depth is not None:
+            return self._draw(rng, (*frame.canvas, frame.depth), frame)
+        roles = frame.pipeline.additional_targets or {}
+        if not any(roles.get(key, key) in _VOLUMES for key, value in frame.contents.data.items() if value is not None):
+            raise ValueError(f"needs one of {', '.join(_VOLUMES)}, and leaves 2D targets as they are")
+        return []
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        """`canvas` is (width, height, depth)."""
+        raise NotImplementedError

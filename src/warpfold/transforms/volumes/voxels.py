@@ -1,0 +1,58 @@
+"""Turning volumes, hiding parts of them, and handing them to torch."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+from ...arguments import integer, pair
+from ...steps import Canvas, Erase, Steps
+from ...targets import Delivery
+from ..dropout.holes import HoleMaskFill
+from ..fields import Fill, IntegerPair, Probability, UnitRange
+from ..frame import Frame
+from ..geometry.flips import any_symmetry
+from ..rng import Rng
+from .base import VolumeTransform
+
+
+@dataclass
+class CubicSymmetry(VolumeTransform):
+    """Apply one of the 48 symmetries of a cube: its axes in any order, each reversed or not."""
+
+    p: Probability = 1.0
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        return any_symmetry(rng, canvas)
+
+
+@dataclass
+class CoarseDropout3D(VolumeTransform):
+    """Fill random boxes of a volume. Their sides are shares of the volume's, and keypoints in them are hidden."""
+
+    num_holes_range: Annotated[IntegerPair, pair(integer(0, 10_000))] = (1, 1)
+    hole_depth_range: UnitRange = (0.1, 0.2)
+    hole_height_range: UnitRange = (0.1, 0.2)
+    hole_width_range: UnitRange = (0.1, 0.2)
+    fill: Fill = 0
+    fill_mask: HoleMaskFill = None
+    p: Probability = 0.5
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        shares = self.hole_width_range, self.hole_height_range, self.hole_depth_range
+        holes = []
+        for _ in range(rng.integer(*self.num_holes_range)):
+            size = tuple([max(1, math.ceil(full * rng.uniform(*share))) for full, share in zip(canvas, shares)])
+            corner = tuple([rng.integer(0, full - length) for full, length in zip(canvas, size)])
+            holes.append(Erase(corner, size, self.fill, self.fill_mask))
+        return holes
+
+
+@dataclass
+class ToTensor3D(VolumeTransform):
+    """Hand back volumes and their masks as torch tensors of (channels, depth, height, width). It costs no pass."""
+
+    p: Probability = 1.0
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        frame.delivery = Delivery(transpose_mask=True)
+        return []

@@ -1,0 +1,112 @@
+"""Cropping and padding volumes. Arguments list depth first, as arrays do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from ...arguments import integer, one_of, optional, sequence
+from ...steps import Canvas, Map, Steps
+from ...steps.form import MAX_SIDE
+from ...steps.matrix import translation
+from ..fields import Fill, Flag, Probability, side
+from ..frame import Frame
+from ..geometry.pads import widths
+from ..rng import Rng
+from .base import VolumeTransform
+
+Triple = tuple[int, int, int] | Any
+
+
+def _window(canvas: Canvas, corner: Sequence[int], size: Canvas, fill: Fill, fill_mask: Fill) -> Steps:
+    """A box that on each axis either lies within the volume or holds it."""
+    if size == canvas:
+        return []
+    if all(new <= old for new, old in zip(size, canvas)):
+        return [Map(translation(corner), size)]
+    return [Map(translation(corner), size, None, None, "constant", fill, fill_mask)]
+
+
+def _centred(canvas: Canvas, size: Canvas) -> list[int]:
+    """The odd voxel is cut from the far end, or added there."""
+    return [int((old - new) / 2) for old, new in zip(canvas, size)]
+
+
+def _anywhere(rng: Rng, canvas: Canvas, size: Canvas) -> list[int]:
+    return [rng.integer(min(old - new, 0), max(old - new, 0)) for old, new in zip(canvas, size)]
+
+
+@dataclass
+class _Crop3D(VolumeTransform):
+    size: Annotated[Triple, sequence(side, 3)]
+    pad_if_needed: Flag = False
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 1.0
+
+    def _size(self, canvas: Canvas) -> Canvas:
+        size: Canvas = self.size[::-1]
+        if not self.pad_if_needed and any(new > old for new, old in zip(size, canvas)):
+            raise ValueError(
+                f"the crop {self.size} is larger than the volume {canvas[::-1]}; pad_if_needed=True pads it first"
+            )
+        return size
+
+
+@dataclass
+class CenterCrop3D(_Crop3D):
+    """Cut the middle (depth, height, width) voxels out of a volume."""
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        size = self._size(canvas)
+        return _window(canvas, _centred(canvas, size), size, self.fill, self.fill_mask)
+
+
+@dataclass
+class RandomCrop3D(_Crop3D):
+    """Cut (depth, height, width) voxels out of a volume, anywhere."""
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        size = self._size(canvas)
+        return _window(canvas, _anywhere(rng, canvas, size), size, self.fill, self.fill_mask)
+
+
+@dataclass
+class Pad3D(VolumeTransform):
+    """Add voxels to the faces of a volume.
+
+    `padding` is one number for all, (depth, height, width) for both ends, or (front, back, top, bottom, left, right).
+    """
+
+    padding: Annotated[int | tuple[int, ...] | Any, widths(3, 6)]
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 1.0
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        given = self.padding if isinstance(self.padding, tuple) else (self.padding,) * 3
+        before, after = (given[-2::-2], given[::-2]) if len(given) == 6 else (given[::-1], given[::-1])
+        size = tuple(map(sum, zip(before, canvas, after)))
+        return _window(canvas, [-width for width in before], size, self.fill, self.fill_mask)
+
+
+@dataclass
+class PadIfNeeded3D(VolumeTransform):
+    """Pad each side of a volume up to its minimum, and then to a multiple of its divisor."""
+
+    min_zyx: Annotated[Triple, optional(sequence(integer(0, MAX_SIDE), 3))] = None
+    pad_divisor_zyx: Annotated[Triple, optional(sequence(side, 3))] = None
+    position: Annotated[str, one_of("center", "random")] = "center"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 1.0
+
+    def _check(self) -> None:
+        if self.min_zyx is None and self.pad_divisor_zyx is None:
+            raise ValueError("give min_zyx, pad_divisor_zyx or both")
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        size = tuple(map(max, canvas, self.min_zyx[::-1])) if self.min_zyx else canvas
+        if self.pad_divisor_zyx:
+            size = tuple(length + -length % divisor for length, divisor in zip(size, self.pad_divisor_zyx[::-1]))
+        corner = _centred(canvas, size) if self.position == "center" else _anywhere(rng, canvas, size)
+        return _window(canvas, corner, size, self.fill, self.fill_mask)
