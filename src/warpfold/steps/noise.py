@@ -21,8 +21,12 @@ def uniform(xp: Math, position: Sequence[Value], shared: bool = False) -> Value:
 
 
 def normal(xp: Math, position: Sequence[Value], shared: bool = False) -> Value:
-    """A standard normal number, by the inverse distribution function (Abramowitz and Stegun 26.2.23, to 5e-4)."""
-    u = uniform(xp, position, shared)
+    """A standard normal number."""
+    return normal_quantile(xp, uniform(xp, position, shared))
+
+
+def normal_quantile(xp: Math, u: Value) -> Value:
+    """Abramowitz and Stegun 26.2.23, which is right to 5e-4."""
     t = xp.sqrt(xp.log(xp.minimum(u, 1.0 - u)) * -2.0)
     tail = t - ((t * 0.010328 + 0.802853) * t + 2.515517) / (((t * 0.001308 + 0.189269) * t + 1.432788) * t + 1.0)
     return xp.where(u < 0.5, -tail, tail)

@@ -1,0 +1,143 @@
+"""Noise that is added to the image, or multiplies it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any
+
+from ...arguments import Parser, number, one_of, optional, pair, sequence, suggestion
+from ...steps import Formula, Layer, Math, Pixel, Steps, Value, blank, formula
+from ...steps.noise import normal_quantile, uniform
+from ..base import Transform
+from ..colour.tone import gain
+from ..fields import Flag, Pair, Probability
+from ..frame import Frame
+from ..rng import Rng
+from .patterns import add_layer, enlarged
+from .quantiles import QUANTILES, beta_quantiles, laplace_quantile
+from .ranges import either_way
+
+_QUANTILE_OF: dict[str, Any] = {
+    "uniform": lambda xp, u: u,
+    "gaussian": normal_quantile,
+    "laplace": laplace_quantile,
+    "beta": lambda xp, u, table: table[u * float(QUANTILES)] * 2.0 - 1.0,
+}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "uniform": {"ranges": ((-0.1, 0.1),)},
+    "gaussian": {"mean_range": (0.0, 0.0), "std_range": (0.05, 0.15)},
+    "laplace": {"mean_range": (0.0, 0.0), "scale_range": (0.05, 0.15)},
+    "beta": {"alpha_range": (0.5, 1.5), "beta_range": (0.5, 1.5), "scale_range": (0.1, 0.3)},
+}
+_PARSERS: dict[str, Parser] = {
+    "ranges": sequence(pair(number(-1, 1))),
+    "mean_range": either_way(number(-1, 1)),
+    "std_range": either_way(number(0, 1)),
+    "scale_range": either_way(number(0, 1)),
+    "alpha_range": either_way(number(0, 1e9)),
+    "beta_range": either_way(number(0, 1e9)),
+    "noise_type": one_of(*_DEFAULTS),  # Albumentations saves it here too
+}
+
+
+def _noise_params(given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping):
+        raise TypeError(f"expected a dict, not {given!r}")
+    parsed = {}
+    for name, value in given.items():
+        if name not in _PARSERS:
+            raise ValueError(f"unknown key {name!r}{suggestion(str(name), _PARSERS)}")
+        try:
+            parsed[name] = _PARSERS[name](value)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{name}: {error}") from None
+    return parsed
+
+
+@cache
+def _adder(noise_type: str, spatial_mode: str) -> Formula:
+    constant = spatial_mode == "constant"
+
+    @formula("linear" if constant else "noise")
+    def add_noise(xp: Math, value: Value, offset: Value, scale: Value, *shape: Value) -> Value:
+        u = uniform(xp, () if constant else xp.position, shared=spatial_mode == "shared")
+        return value + (_QUANTILE_OF[noise_type](xp, u, *shape) * scale + offset)
+
+    return add_noise
+
+
+@dataclass
+class AdditiveNoise(Transform):
+    """Add uniform, normal, Laplace or beta noise: a number for each channel, for each pixel ("shared"), or for both.
+
+    `noise_params` holds ranges, as shares of white. Uniform noise takes `ranges`: one, or one for each channel.
+    Gaussian takes `mean_range` and `std_range`, and Laplace `mean_range` and `scale_range`. Beta takes `alpha_range`,
+    `beta_range` and `scale_range`, and spans -scale to scale.
+    Below 1, `approximation` draws the noise at that share of the resolution and enlarges it.
+    """
+
+    noise_type: Annotated[str, one_of(*_DEFAULTS)] = "uniform"
+    spatial_mode: Annotated[str, one_of("constant", "per_pixel", "shared")] = "constant"
+    noise_params: Annotated[dict[str, Any] | None, optional(_noise_params)] = None
+    approximation: Annotated[float, number(0, 1)] = 1.0
+    p: Probability = 0.5
+
+    def _check(self) -> None:
+        if (given := self.noise_params) is None:
+            return
+        needed = _DEFAULTS[self.noise_type]
+        if given.keys() - {"noise_type"} != needed.keys():
+            raise ValueError(f"noise_params: {self.noise_type} noise takes {list(needed)}, not {list(given)}")
+        if given.get("ranges") == ():
+            raise ValueError("noise_params: ranges: is empty")
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        add = Pixel(_adder(self.noise_type, self.spatial_mode), *self._parameters(rng, frame.channels), seed=rng.seed())
+        if self.approximation == 1 or self.spatial_mode == "constant":
+            return [add]
+        coarse = tuple(max(int(side * self.approximation), 1) for side in frame.canvas)
+        noise = Layer(blank(coarse, frame.channels), [add, *enlarged(coarse, frame.canvas)])
+        return [Pixel(add_layer, noise, 1.0)]
+
+    def _parameters(self, rng: Rng, channels: int) -> tuple[Any, ...]:
+        """The offset, the scale, and what else the distribution needs."""
+        given = self.noise_params or _DEFAULTS[self.noise_type]
+        if self.noise_type == "beta":
+            table = beta_quantiles(rng.uniform(*given["alpha_range"]), rng.uniform(*given["beta_range"]))
+            return 0.0, rng.uniform(*given["scale_range"]), table
+        if self.noise_type != "uniform":
+            return rng.uniform(*given["mean_range"]), rng.uniform(*given.get("std_range") or given["scale_range"])
+        ranges = given["ranges"]
+        if len(ranges) == 1:
+            ((low, high),) = ranges
+            return low, high - low
+        if len(ranges) < channels:
+            raise ValueError(f"noise_params has {len(ranges)} ranges, but the image has {channels} channels")
+        return tuple(zip(*((low, high - low) for low, high in ranges[:channels])))
+
+
+@cache
+def _multiplier(shared: bool) -> Formula:
+    @formula("noise")
+    def multiply_by_noise(xp: Math, value: Value, low: Value, spread: Value) -> Value:
+        return value * (uniform(xp, xp.position, shared) * spread + low)
+
+    return multiply_by_noise
+
+
+@dataclass
+class MultiplicativeNoise(Transform):
+    """Multiply by uniform noise: one factor, or one for each channel, for each pixel (`elementwise`), or for both."""
+
+    multiplier: Annotated[Pair, pair(number(0))] = (0.9, 1.1)
+    per_channel: Flag = False
+    elementwise: Flag = False
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        low, high = self.multiplier
+        if self.elementwise:
+            return [Pixel(_multiplier(not self.per_channel), low, high - low, seed=rng.seed())]
+        if self.per_channel:
+            return [Pixel(gain, tuple(rng.uniform(low, high) for _ in range(frame.channels)), 0.0)]
+        return [Pixel(gain, rng.uniform(low, high), 0.0)]

@@ -1,0 +1,93 @@
+"""The noise of a camera's sensor."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from ...arguments import number, pair
+from ...steps import Math, Measure, Pixel, Statistic, Steps, Value, formula
+from ...steps.noise import normal, uniform
+from ..base import Transform
+from ..colour.hls import hls_lightness, relit
+from ..colour.hue import turn_hue
+from ..colour.spaces import is_rgb, raised
+from ..fields import Pair, Probability, UnitRange
+from ..frame import Frame
+from ..rng import Rng
+from .quantiles import poisson_quantile
+from .ranges import Shares
+
+_GAMMA = 2.2
+_FAINTEST_PHOTON = 1e-14
+"""Below this, shot noise is lost in the rounding of a float32."""
+
+_LIGHTNESS_SPREAD = Statistic("std", formula(mixes=True)(hls_lightness))
+
+
+@formula("noise", mixes=True)
+def _grain(xp: Math, channels: Value, intensity: Value, spread: Value) -> Value:
+    hits = poisson_quantile(xp, uniform(xp, xp.position, shared=True), xp.minimum(spread * intensity, 1e30))
+    old = hls_lightness(xp, channels)
+    return relit(xp, channels, old, old + xp.minimum(hits * intensity, 1.0) * (1.0 - old))
+
+
+@formula("noise", mixes=True, clamps=False)
+def _hue_noise(xp: Math, rgb: Value, turns: Value) -> Value:
+    return turn_hue.function(xp, rgb, normal(xp, xp.position, shared=True) * turns)
+
+
+@dataclass
+class ISONoise(Transform):
+    """Lighten scattered pixels, more of them in an image of more contrast, and jitter each pixel's hue.
+
+    Each pixel goes `intensity` of the way to white a Poisson number of times, whose mean is `intensity` times the
+    deviation of the image's lightness. The hue's deviation is `color_shift * intensity` degrees.
+    """
+
+    color_shift: UnitRange = (0.01, 0.05)
+    intensity: Annotated[Pair, pair(number(0, 1e6))] = (0.1, 0.5)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        shift, intensity = rng.uniform(*self.color_shift), rng.uniform(*self.intensity)
+        grain = Measure(_LIGHTNESS_SPREAD), Pixel(_grain, intensity, _LIGHTNESS_SPREAD, seed=rng.seed())
+        return [*grain, Pixel(_hue_noise, shift * intensity / 360, seed=rng.seed())] if is_rgb(frame) else grain
+
+
+@formula("noise")
+def _count_photons(xp: Math, value: Value, photon: Value) -> Value:
+    """Odd about 0, as a gamma curve is."""
+    expected = xp.minimum(raised(xp, abs(value), _GAMMA) * (1.0 / photon), 1e30) + 1e-6
+    size = raised(xp, poisson_quantile(xp, uniform(xp, xp.position), expected) * photon, 1 / _GAMMA)
+    return xp.where(value < 0.0, -size, size)
+
+
+@dataclass
+class ShotNoise(Transform):
+    """Count each value's light in photons, with Poisson noise. The scale is one photon's share of linear white."""
+
+    scale_range: Annotated[Pair, pair(number(0))] = (0.1, 0.3)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        photon = rng.uniform(*self.scale_range)
+        return [Pixel(_count_photons, photon, seed=rng.seed())] if photon > _FAINTEST_PHOTON else []
+
+
+@formula("noise", mixes=True, clamps=False)
+def _sprinkle(xp: Math, channels: Value, amount: Value, salt: Value) -> Value:
+    u = uniform(xp, xp.position, shared=True)
+    level = xp.where(u < salt, 1.0, 0.0)
+    return [xp.where(u < amount, level, channel) for channel in channels]
+
+
+@dataclass
+class SaltAndPepper(Transform):
+    """Turn each pixel white or black with the probability `amount`. `salt_vs_pepper` is white's share of those."""
+
+    amount: Shares = (0.01, 0.06)
+    salt_vs_pepper: Shares = (0.4, 0.6)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        amount = rng.uniform(*self.amount)
+        return [Pixel(_sprinkle, amount, amount * rng.uniform(*self.salt_vs_pepper), seed=rng.seed())]
