@@ -1,0 +1,55 @@
+"""Gravel."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from ...arguments import integer
+from ...steps import Canvas, Layer, Math, Pixel, Steps, Value, formula
+from ..base import Transform
+from ..colour.hls import hls_lightness, relit
+from ..colour.spaces import is_rgb
+from ..fields import Probability
+from ..frame import Frame
+from ..rng import Rng
+from .shared import Region
+
+
+@formula("stepped", mixes=True)
+def _relight(xp: Math, channels: Value, stones: Value) -> Value:
+    (lightness,) = stones
+    lit = relit(xp, channels, hls_lightness(xp, channels), lightness)
+    return [xp.where(lightness > 0.0, stone, ground) for stone, ground in zip(lit, channels)]
+
+
+def gravel(canvas: Canvas, stones: Iterable[Sequence[int]]) -> Steps:
+    """A stone is (top, bottom, left, right, 8-bit lightness)."""
+    picture = np.zeros((*canvas[::-1], 1), np.uint8)
+    for top, bottom, left, right, lightness in stones:
+        picture[top:bottom, left:right] = lightness or 1  # 0 is bare ground
+    return [Pixel(_relight, Layer(picture))]
+
+
+@dataclass
+class RandomGravel(Transform):
+    """Scatter small squares of random lightness over patches of `gravel_roi`, which is in shares of the sides."""
+
+    gravel_roi: Region = (0.1, 0.4, 0.9, 0.9)
+    number_of_patches: Annotated[int, integer(1, 1000)] = 2
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        is_rgb(frame)
+        region = [int(share * side) for share, side in zip(self.gravel_roi, frame.canvas * 2)]
+        return gravel(frame.canvas, self._stones(rng, *region))
+
+    def _stones(self, rng: Rng, x0: int, y0: int, x1: int, y1: int) -> Iterator[tuple[int, ...]]:
+        whole = rng.integer
+        for _ in range(self.number_of_patches):
+            width, height = whole((x1 - x0) // 10, (x1 - x0) // 5), whole((y1 - y0) // 10, (y1 - y0) // 5)
+            left, top = whole(x0, x1 - width), whole(y0, y1 - height)
+            for _ in range(width * height // 100):
+                x, y, radius = whole(left, left + width), whole(top, top + height), whole(1, 3)
+                yield max(y - radius, 0), y + radius, max(x - radius, 0), x + radius, whole(0, 255)

@@ -1,0 +1,72 @@
+"""Uneven light."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+from ...arguments import number, one_of
+from ...steps import Canvas, Math, Pixel, Steps, Value, formula
+from ..base import Transform
+from ..fields import Pair, Probability
+from ..frame import Frame
+from ..noise.ranges import Shares, either_way
+from ..rng import Rng
+from .shared import squared_distance
+
+
+@formula(positional=True)
+def _ramp(xp: Math, value: Value, start: Value, across: Value, down: Value) -> Value:
+    return value * (start + (xp.position[0] - 0.5) * across + (xp.position[1] - 0.5) * down)
+
+
+@formula(mixes=True, positional=True)
+def _cone(xp: Math, channels: Value, x: Value, y: Value, slope: Value) -> Value:
+    factor = xp.sqrt(squared_distance(xp, x, y)) * slope + 1.0
+    return [channel * factor for channel in channels]
+
+
+@formula(mixes=True, positional=True)
+def _spot(xp: Math, channels: Value, x: Value, y: Value, falloff: Value, peak: Value) -> Value:
+    factor = xp.exp(squared_distance(xp, x, y) * falloff) * peak + 1.0
+    return [channel * factor for channel in channels]
+
+
+def _linear(canvas: Canvas, intensity: float, degrees: float) -> Pixel:
+    """The factor is `1 + intensity * (2 * t - 1)`, where t runs along the angle from the top left corner."""
+    across, down, start = math.cos(math.radians(degrees)), math.sin(math.radians(degrees)), 0.0
+    if degrees % 45 == 0 and degrees < 360:  # only at these angles does Albumentations stretch t to 0..1
+        span = abs(across) + abs(down)
+        across, down = across / span, down / span
+        start = -min(across, 0) - min(down, 0)
+    slopes = (2 * intensity * part / max(side - 1, 1) for part, side in zip((across, down), canvas))
+    return Pixel(_ramp, 1 + intensity * (2 * start - 1), *slopes)
+
+
+@dataclass
+class Illumination(Transform):
+    """Multiply by a smooth pattern: a ramp at an angle, a slope away from a corner, or a Gaussian spot.
+
+    The spot's centre is in shares of the sides, and its sigma is a share of the longer side. A corner keeps its own
+    brightness, and "brighten" dims the rest.
+    """
+
+    mode: Annotated[str, one_of("linear", "corner", "gaussian")] = "linear"
+    intensity_range: Annotated[Pair, either_way(number(0.01, 0.2))] = (0.01, 0.2)
+    effect_type: Annotated[str, one_of("brighten", "darken", "both")] = "both"
+    angle_range: Annotated[Pair, either_way(number(0, 360))] = (0, 360)
+    center_range: Shares = (0.1, 0.9)
+    sigma_range: Annotated[Pair, either_way(number(0.2, 1))] = (0.2, 1.0)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        (width, height), intensity = frame.canvas, rng.uniform(*self.intensity_range)
+        if self.effect_type == "darken" or (self.effect_type == "both" and rng.random() < 0.5):
+            intensity = -intensity
+        if self.mode == "linear":
+            return [_linear(frame.canvas, intensity, rng.uniform(*self.angle_range))]
+        if self.mode == "corner":
+            corner = rng.choice((0, width - 1)), rng.choice((0, height - 1))
+            return [Pixel(_cone, *corner, -intensity / math.hypot(width, height))]
+        x, y = width * rng.uniform(*self.center_range), height * rng.uniform(*self.center_range)
+        sigma = max(width, height) * rng.uniform(*self.sigma_range)
+        return [Pixel(_spot, x, y, -0.5 / sigma**2, intensity)]

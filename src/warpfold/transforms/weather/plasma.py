@@ -1,0 +1,124 @@
+"""Light and shade in a fractal pattern."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from ...arguments import integer, number
+from ...steps import Canvas, Layer, Math, Measure, Pixel, Steps, Value, formula, line
+from ..base import Transform
+from ..colour.tone import MEAN
+from ..fields import Pair, Probability
+from ..frame import Array, Frame
+from ..noise.patterns import add_layer, enlarged
+from ..noise.ranges import Shares, either_way
+from ..rng import Rng
+
+Change = Annotated[Pair, either_way(number(-1, 1))]
+Size = Annotated[int, integer(1, 8193)]
+Roughness = Annotated[float, number(0, above=True)]
+
+
+def _settle(noise: Array, neighbours: Array) -> Array:
+    """The mean of four neighbours plus noise, or 0 where that mean is not positive. It reuses their sum's memory."""
+    raised = neighbours > 0
+    neighbours *= 0.25
+    neighbours += noise
+    neighbours *= raised
+    return neighbours
+
+
+def refined(grid: Array, noise: Array) -> Array:
+    """One step of diamond-square: a point between each two. `noise` has a grid for each of the four kinds of point."""
+    side = len(grid)
+    corners = grid + noise[0]
+    across, down = corners[:, :-1] + corners[:, 1:], corners[:-1] + corners[1:]
+    centres = _settle(noise[1, :-1, :-1], across[:-1] + across[1:])
+    across[:-1] += centres
+    across[1:] += centres
+    down[:, :-1] += centres
+    down[:, 1:] += centres
+    finer = np.empty((2 * side - 1, 2 * side - 1), np.float32)
+    finer[::2, ::2], finer[1::2, 1::2] = corners, centres
+    finer[::2, 1::2], finer[1::2, ::2] = _settle(noise[2, :, :-1], across), _settle(noise[3, :-1], down)
+    return finer
+
+
+def _stretching(grid: Array) -> tuple[float, float]:
+    """The factor and offset that take it to 0..1."""
+    low, high = float(grid.min()), float(grid.max())
+    factor = 1 / (high - low) if high - low > 1e-30 else 0.0
+    return factor, -low * factor
+
+
+def plasma(rng: Rng, canvas: Canvas, size: int, roughness: float) -> Layer:
+    """A pattern in 0..1. It is drawn with at most `size` points along a side, and enlarged."""
+    share = min(size / max(canvas), 1)
+    width, height = coarse = tuple(max(round(side * share), 1) for side in canvas)
+    generator, amplitude = rng.numpy(), 1.0
+
+    def noise(*shape: int) -> Array:
+        values = generator.random(shape, np.float32)
+        values -= 0.5
+        return values
+
+    # Heights are in units of twice the noise's amplitude, which saves scaling the noise.
+    grid = noise(3, 3)
+    while len(grid) < max(coarse):
+        if len(grid) > 3:
+            amplitude = min(max(amplitude * roughness, 1e-12), 1e12)
+            factor, offset = _stretching(grid)
+            grid *= factor / (2 * amplitude)
+            grid += offset / (2 * amplitude)
+        grid = refined(grid, noise(4, *grid.shape))
+    grid = grid[:height, :width, None]
+    return Layer(grid, [*enlarged(coarse, canvas), Pixel(line, *_stretching(grid))])
+
+
+@formula("linear")
+def _spread(xp: Math, value: Value, pattern: Value, contrast: Value, mean: Value, white: Value) -> Value:
+    change = pattern * contrast
+    return xp.minimum(value + value * change, white) - mean * change
+
+
+@dataclass
+class PlasmaBrightnessContrast(Transform):
+    """Change brightness and contrast by amounts that follow a fractal pattern.
+
+    The pattern has at most `plasma_size` points along a side. Each finer scale has `roughness` times the noise.
+    """
+
+    brightness_range: Change = (-0.3, 0.3)
+    contrast_range: Change = (-0.3, 0.3)
+    plasma_size: Size = 256
+    roughness: Roughness = 3.0
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        brightness, contrast = rng.uniform(*self.brightness_range), rng.uniform(*self.contrast_range)
+        pattern = plasma(rng, frame.canvas, self.plasma_size, self.roughness)
+        brighten = [Pixel(add_layer, pattern, brightness)] if brightness else []
+        if not contrast:
+            return brighten
+        white = 1.0 if frame.encoding.bounded else 3e38
+        return [*brighten, Measure(MEAN), Pixel(_spread, pattern, contrast, MEAN, white)]
+
+
+@formula("linear", clamps=False)
+def _dim(xp: Math, value: Value, pattern: Value, intensity: Value) -> Value:
+    return value * (1.0 - pattern * intensity)
+
+
+@dataclass
+class PlasmaShadow(Transform):
+    """Darken by a fractal pattern, which is drawn as for PlasmaBrightnessContrast."""
+
+    shadow_intensity_range: Shares = (0.3, 0.7)
+    plasma_size: Size = 256
+    roughness: Roughness = 3.0
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        intensity = rng.uniform(*self.shadow_intensity_range)
+        return [Pixel(_dim, plasma(rng, frame.canvas, self.plasma_size, self.roughness), intensity)]

@@ -1,0 +1,84 @@
+"""Rain."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from ...arguments import integer, number, one_of, optional, pair
+from ...steps import Canvas, Filter, Layer, Pixel, Step, Steps
+from ...steps.form import MAX_SIDE
+from ..base import Transform
+from ..colour.tone import gain
+from ..fields import Pair, Probability
+from ..filters.blur import MOST_TAPS
+from ..frame import Array, Frame
+from ..noise.patterns import add_layer
+from ..rng import Rng
+from .shared import Rgb, paint
+
+_DROPS_PER_ROW = {"drizzle": 1 / 4, "heavy": 1, "torrential": 2, "default": 1 / 3}
+_WRITES_AT_ONCE = 1 << 18
+
+
+def _streak(across: int, down: int, width: int, rows: int) -> tuple[Array, Array]:
+    """The (y, x) of a line's pixels, from its start. It is as wide as OpenCV draws it, and ends after `rows`."""
+    radius = (width + 1) // 2 if width > 1 else 0
+    y = np.arange(-radius, min(down + radius + 1, rows))[:, None]
+    x = np.arange(min(across, 0) - radius, max(across, 0) + radius + 1)
+    aside = x * down - y * across  # the distance from the line, times its length
+    if radius:
+        length, along = math.hypot(across, down) or 1, x * across + y * down
+        # The corners of the band lie on whole pixels, and its outline is drawn too.
+        reach = sum(round(radius * part / length) * part for part in (across, down)) + max(abs(across), down) / 2
+        inside = (-reach <= aside) & (aside < reach) & (along >= 0) & (along <= length**2)
+        inside |= np.minimum(np.hypot(x, y), np.hypot(x - across, y - down)) <= radius
+    else:
+        inside = (-abs(across) <= aside) & (aside < max(down, 1))  # Bresenham's line without diagonal steps
+    found = np.nonzero(inside)
+    return found[0] - radius, found[1] + x[0]
+
+
+def _streaks(canvas: Canvas, starts: Array, streak: tuple[Array, Array]) -> Array:
+    """Every drop has the same shape. Margins take what falls outside the canvas."""
+    (width, height), (y, x) = canvas, streak
+    top, left = -y.min(), -x.min()
+    picture = np.zeros((top + height + y.max(), left + width + x.max(), 1), np.uint8)
+    shape, places = (y + top) * picture.shape[1] + (x + left), starts[:, 1:] * picture.shape[1] + starts[:, :1]
+    drops = max(_WRITES_AT_ONCE // len(shape), 1)
+    for first in range(0, len(places), drops):
+        picture.reshape(-1)[places[first : first + drops] + shape] = 255
+    return picture[top : top + height, left : left + width]
+
+
+@dataclass
+class RandomRain(Transform):
+    """Add blurred streaks, and darken the image.
+
+    A streak falls `drop_length` pixels, by default an eighth of the height, and moves sideways by a slant in pixels.
+    """
+
+    slant_range: Annotated[Pair, pair(number(-45, 45))] = (-10, 10)
+    drop_length: Annotated[int | None, optional(integer(0, MAX_SIDE))] = None
+    drop_width: Annotated[int, integer(1, 255)] = 1
+    drop_color: Rgb = (200, 200, 200)
+    blur_value: Annotated[int, integer(1, MOST_TAPS)] = 7
+    brightness_coefficient: Annotated[float, number(0, 1, above=True)] = 0.7
+    rain_type: Annotated[str, one_of(*_DROPS_PER_ROW)] = "default"
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        width, height = frame.canvas
+        length = max(height // 8, 1) if self.drop_length is None else self.drop_length
+        slant, count = rng.uniform(*self.slant_range), int(height * _DROPS_PER_ROW[self.rain_type])
+        starts = (rng.numpy().random((count, 2)) * (width, max(height - length, 1))).astype(np.intp)
+        return self._steps(frame, starts, slant, length)
+
+    def _steps(self, frame: Frame, starts: Array, slant: float, length: int) -> Steps:
+        """`starts` are rows of whole (x, y)."""
+        streak = _streak(math.floor(slant), length, self.drop_width, frame.canvas[1])
+        box = (1 / self.blur_value,) * self.blur_value + (0.0,) * (1 - self.blur_value % 2)
+        blur: list[Step] = [Filter([box, box])] if self.blur_value > 1 else []
+        drops = Layer(_streaks(frame.canvas, starts, streak), blur)
+        return [Pixel(add_layer, drops, paint(self.drop_color, frame)), Pixel(gain, self.brightness_coefficient, 0.0)]

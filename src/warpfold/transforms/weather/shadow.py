@@ -1,0 +1,51 @@
+"""Shadows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from ...arguments import integer, pair
+from ...steps import Math, Pixel, Steps, Value, formula
+from ..base import Transform
+from ..fields import IntegerPair, Probability, UnitRange
+from ..frame import Frame
+from ..rng import Rng
+from .shared import Region
+
+
+@formula("stepped", mixes=True, clamps=False, positional=True)
+def _shade(xp: Math, channels: Value, darkness: Value, xs: Value, ys: Value, slopes: Value) -> Value:
+    """A pixel is inside if an odd number of edges cross its row to the left of it."""
+    x, y = xp.position[:2]
+    inside: Value = 0.0
+    for start, top, bottom, slope in zip(xs, ys, [*ys[1:], ys[0]], slopes):
+        crosses = (y >= xp.minimum(top, bottom)) & (y < xp.maximum(top, bottom)) & (x > (y - top) * slope + start)
+        inside = xp.where(crosses, 1.0 - inside, inside)
+    return [channel * (1.0 - inside * darkness) for channel in channels]
+
+
+def shadow(corners: Sequence[Sequence[float]], darkness: float) -> Pixel:
+    edges = zip(corners, [*corners[1:], corners[0]])
+    slopes = tuple((x1 - x0) / (y1 - y0) if y1 != y0 else 0.0 for (x0, y0), (x1, y1) in edges)
+    return Pixel(_shade, darkness, *zip(*corners), slopes)
+
+
+@dataclass
+class RandomShadow(Transform):
+    """Darken random polygons of `shadow_dimension` corners inside `shadow_roi`, which is in shares of the sides."""
+
+    shadow_roi: Region = (0, 0.5, 1, 1)
+    num_shadows_limit: Annotated[IntegerPair, pair(integer(1, 1000))] = (1, 2)
+    shadow_dimension: Annotated[int, integer(3, 256)] = 5
+    shadow_intensity_range: UnitRange = (0.5, 0.5)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        (x0, y0, x1, y1), (width, height) = self.shadow_roi, frame.canvas
+        steps = []
+        for _ in range(rng.integer(*self.num_shadows_limit)):
+            corners = [
+                (rng.uniform(x0, x1) * width, rng.uniform(y0, y1) * height) for _ in range(self.shadow_dimension)
+            ]
+            steps.append(shadow(corners, rng.uniform(*self.shadow_intensity_range)))
+        return steps

@@ -1,0 +1,40 @@
+"""What several kinds of weather share."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from ...arguments import number, sequence
+from ...steps import Filter, Math, Value
+from ..colour.spaces import is_rgb, luma
+from ..filters.blur import gaussian
+from ..frame import Frame
+
+rgb = sequence(number(0, 255), 3)
+Rgb = Annotated[tuple[float, float, float] | Any, rgb]
+"""In 8-bit levels, whatever the image's type."""
+
+
+def _region(value: Any) -> tuple[float, ...]:
+    x0, y0, x1, y1 = corners = sequence(number(0, 1), 4)(value)
+    if x0 > x1 or y0 > y1:
+        raise ValueError(f"expected (x_min, y_min, x_max, y_max), not {corners}")
+    return corners
+
+
+Region = Annotated[tuple[float, float, float, float] | Any, _region]
+"""A box, in shares of the image's sides."""
+
+
+def paint(levels: Sequence[float], frame: Frame) -> tuple[float, ...]:
+    """An 8-bit colour, as a formula's number for each channel."""
+    return (levels[0] / 255, levels[1] / 255, levels[2] / 255) if is_rgb(frame) else (luma(levels) / 255,)
+
+
+def blur(sigma: float, radius: int, border: str = "reflect_101") -> list[Filter]:
+    return [Filter([gaussian(sigma, radius)] * 2, border)] if sigma and radius else []
+
+
+def squared_distance(xp: Math, x: Value, y: Value) -> Value:
+    """From the centre of the pixel with this index."""
+    across, down = xp.position[0] - (x + 0.5), xp.position[1] - (y + 0.5)
+    return across * across + down * down

@@ -1,0 +1,69 @@
+"""Snow."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+from ...arguments import number, one_of
+from ...steps import Layer, Math, Pixel, Steps, Value, blank, clip, formula
+from ...steps.noise import uniform
+from ..base import Transform
+from ..colour.hls import hls_lightness, relit
+from ..colour.spaces import from_hue, is_rgb, luma, to_hue
+from ..fields import Probability, UnitRange
+from ..frame import Frame
+from ..noise.patterns import white_noise
+from ..rng import Rng
+from .shared import blur
+
+_GRAIN = blur(math.sqrt(2), 5)
+_KEPT = 0.85
+
+
+@formula("stepped", mixes=True)
+def _bleach(xp: Math, channels: Value, threshold: Value, factor: Value) -> Value:
+    old = hls_lightness(xp, channels)
+    bleached = relit(xp, channels, old, xp.minimum(old * factor, 1.0))
+    return [xp.where(old < threshold, after, before) for after, before in zip(bleached, channels)]
+
+
+@formula("noise", mixes=True)
+def _frost(
+    xp: Math, channels: Value, grain: Value, amount: Value, thinning: Value, factor: Value, sparkle: Value
+) -> Value:
+    """The same number of 8-bit levels joins the hue (180 to a turn), the saturation and the value."""
+    snow = grain[0] * (1.0 - (xp.position[1] - 0.5) * thinning) * amount
+    hue, top, chroma = to_hue(xp, channels * (3 // len(channels)))
+    hue = xp.where(hue < 0.0, hue + 6.0, hue) + snow * (255 / 30)
+    saturation = chroma / xp.maximum(top, 1e-12) + snow
+    top = clip(xp, (clip(xp, top * factor) + snow) * _KEPT)
+    rgb = from_hue(xp, hue * _KEPT, top, clip(xp, saturation * _KEPT) * top)
+    sparkles = uniform(xp, xp.position, shared=True) < sparkle
+    return [xp.where(sparkles, 1.0, channel) for channel in (rgb if len(channels) == 3 else [luma(rgb)])]
+
+
+@dataclass
+class RandomSnow(Transform):
+    """Bleach the dark parts of the image, or brighten it under a sparkling "texture" that thins towards the bottom.
+
+    "bleach" multiplies lightness by `brightness_coeff` where it is below `1/3 + snow_point / 2`.
+    """
+
+    brightness_coeff: Annotated[float, number(0, above=True)] = 2.5
+    snow_point_range: UnitRange = (0.1, 0.3)
+    method: Annotated[str, one_of("bleach", "texture")] = "bleach"
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        is_rgb(frame)
+        amount = rng.uniform(*self.snow_point_range)
+        if self.method == "bleach":
+            # Between two 8-bit lightnesses, which come in half levels, so that every type bleaches the same pixels.
+            threshold = (math.ceil(amount * 127.5 + 85) - 0.75) / 255
+            return [Pixel(_bleach, threshold, self.brightness_coeff)]
+        grain = Layer(blank(frame.canvas), [Pixel(white_noise, 0.5, 0.3, seed=rng.seed()), *_GRAIN])
+        return [self._frosted(frame, amount, grain, 0.01, rng.seed())]
+
+    def _frosted(self, frame: Frame, amount: float, grain: Layer, sparkle: float, seed: int) -> Pixel:
+        thinning = 0.8 / max(frame.canvas[1] - 1, 1)
+        return Pixel(_frost, grain, amount, thinning, 1 + self.brightness_coeff * amount, sparkle, seed=seed)

@@ -1,0 +1,97 @@
+"""Liquid on the lens."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from ...arguments import number, one_of, optional
+from ...steps import Encoding, Layer, Math, Measure, Pixel, Statistic, Steps, Value, blank, clip, formula
+from ...steps.noise import uniform
+from ..base import Transform
+from ..extras import opencv
+from ..fields import Pair, Probability, from_zero
+from ..filters.blur import MOST_TAPS
+from ..frame import Array, Frame
+from ..noise.patterns import add_layer, white_noise
+from ..noise.ranges import either_way
+from ..rng import Rng
+from .shared import blur, paint, rgb
+
+_COLOURS = {"rain": (238, 238, 175), "mud": (20, 42, 63)}
+_BYTES = Encoding.of(np.dtype(np.uint8))
+_EMBOSS = np.array([[-2, -1, 0], [-1, 1, 1], [0, 1, 2]], np.float32)
+_PEAK = Statistic("max")
+
+Share = Annotated[Pair, either_way(number(0, 1), from_zero)]
+
+
+@formula("stepped", clamps=False)
+def _pooled(xp: Math, depth: Value, threshold: Value) -> Value:
+    return xp.where(depth < threshold, 0.0, xp.floor(clip(xp, depth) * 255.0) * (1 / 255))
+
+
+@formula("stepped", clamps=False)
+def _wet(xp: Math, depth: Value, threshold: Value) -> Value:
+    return xp.where(depth > threshold, 1.0, 0.0)
+
+
+@formula("noise", clamps=False)
+def _specks(xp: Math, value: Value) -> Value:
+    return xp.where(uniform(xp, xp.position) < 0.1, 1.0, 0.0)
+
+
+@formula("linear", clamps=False)
+def _peaking_at(xp: Math, value: Value, wanted: Value, peak: Value) -> Value:
+    return value * (wanted / xp.maximum(peak, 1e-12))
+
+
+@formula("linear")
+def _cover(xp: Math, value: Value, share: Value, colour: Value) -> Value:
+    return value + (colour - value) * share
+
+
+def _glints(pools: Array) -> Array:
+    """Each drop's depth, lit from one side. Its relief is the rank of the distance from a shore, up to a pixel."""
+    cv2 = opencv('Spatter(mode="rain")')
+    distance = cv2.distanceTransform(~cv2.Canny(pools, 50, 150), cv2.DIST_L2, 5)
+    distance = cv2.GaussianBlur(distance, (3, 3), 1, borderType=cv2.BORDER_REPLICATE)
+    relief = cv2.filter2D(cv2.equalizeHist(cv2.convertScaleAbs(distance, alpha=255)), -1, _EMBOSS)
+    relief = cv2.GaussianBlur(relief, (5, 5), 1.5, borderType=cv2.BORDER_REPLICATE)
+    return np.multiply(pools, relief[..., None], dtype=np.uint16)
+
+
+@dataclass
+class Spatter(Transform):
+    """Splash the lens with "rain" or "mud", where blurred normal noise rises above `cutout_threshold`.
+
+    Rain needs the `opencv` extra. Mud that rises nowhere is spread as fine specks.
+    """
+
+    mean: Share = (0.65, 0.65)
+    std: Share = (0.3, 0.3)
+    gauss_sigma: Annotated[Pair, either_way(number(0, MOST_TAPS // 9), from_zero)] = (2, 2)
+    cutout_threshold: Share = (0.68, 0.68)
+    intensity: Share = (0.6, 0.6)
+    mode: Annotated[str, one_of(*_COLOURS)] = "rain"
+    color: Annotated[tuple[float, float, float] | Any, optional(rgb)] = None
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        noise = Pixel(white_noise, rng.uniform(*self.mean), rng.uniform(*self.std), seed=rng.seed())
+        return self._steps(rng, frame, blank(frame.canvas), [noise])
+
+    def _steps(self, rng: Rng, frame: Frame, source: Array, noise: Steps) -> Steps:
+        """The liquid's depth, before it is blurred, is `source` taken through `noise`."""
+        colour = paint(self.color or _COLOURS[self.mode], frame)
+        sigma, threshold = rng.uniform(*self.gauss_sigma), rng.uniform(*self.cutout_threshold)
+        intensity, depth = rng.uniform(*self.intensity), [*noise, *blur(sigma, round(3 * sigma), "replicate")]
+        if self.mode == "rain":
+            glints = _glints(frame.compute(source, [*depth, Pixel(_pooled, threshold, encoding=_BYTES)]))
+            strength = 0.9 * intensity * 65535 / max(int(glints.max()), 1)
+            return [Pixel(add_layer, Layer(glints), tuple(level * strength for level in colour))]
+        wet = frame.compute(source, [*depth, Pixel(_wet, threshold)])
+        specks = [] if wet.max() else [Pixel(_specks, seed=rng.seed())]
+        spread = blur(sigma, round(4 * sigma), "replicate")
+        mud = Layer(wet, [*specks, *spread, Measure(_PEAK), Pixel(_peaking_at, intensity, _PEAK)])
+        return [Pixel(_cover, mud, colour)]
