@@ -1,18 +1,44 @@
 """Changes of tone, colour and type."""
 
+from .channels import ChannelShuffle, RGBShift, ToSepia
 from .clahe import CLAHE
-from .grey import ToGray
+from .covariance import FancyPCA
+from .dtypes import FromFloat, ToFloat
+from .fourier import FDA
+from .grey import ToGray, ToRGB
+from .histograms import AutoContrast, Equalize
 from .hue import ColorJitter, HueSaturationValue
+from .matching import HistogramMatching, PixelDistributionAdaptation
 from .normalize import Normalize, ToTensorV2
-from .tone import RandomBrightnessContrast, RandomGamma
+from .stain import HEStain
+from .temperature import PlanckianJitter
+from .tone import InvertImg, Posterize, RandomBrightnessContrast, RandomGamma, RandomToneCurve, Solarize
 
 __all__ = [
     "CLAHE",
+    "FDA",
+    "AutoContrast",
+    "ChannelShuffle",
     "ColorJitter",
+    "Equalize",
+    "FancyPCA",
+    "FromFloat",
+    "HEStain",
+    "HistogramMatching",
     "HueSaturationValue",
+    "InvertImg",
     "Normalize",
+    "PixelDistributionAdaptation",
+    "PlanckianJitter",
+    "Posterize",
+    "RGBShift",
     "RandomBrightnessContrast",
     "RandomGamma",
+    "RandomToneCurve",
+    "Solarize",
+    "ToFloat",
     "ToGray",
+    "ToRGB",
+    "ToSepia",
     "ToTensorV2",
 ]

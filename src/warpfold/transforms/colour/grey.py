@@ -1,20 +1,19 @@
-"""Dropping the colour."""
+"""From colour to grey, and back to three channels."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Annotated
-
-import numpy as np
 
 from ...arguments import integer, one_of
 from ...steps import Math, Pixel, Steps, Value, formula
 from ..base import Transform
 from ..fields import Probability
-from ..frame import Frame
+from ..frame import Array, Frame
 from ..rng import Rng
+from .covariance import principal_axes, with_covariance
 from .hue import grey
 from .normalize import stretch_to_range
-from .spaces import lightness
+from .spaces import is_rgb, lightness
 
 
 @formula(mixes=True)
@@ -42,6 +41,11 @@ def _weighted(xp: Math, channels: Value, weights: Value, offset: Value) -> Value
     return sum((channel * weight for channel, weight in zip(channels, weights)), offset)
 
 
+@formula("linear", mixes=True, clamps=False)
+def _first(xp: Math, channels: Value) -> Value:
+    return channels[0]
+
+
 _METHODS = {
     "weighted_average": grey,
     "from_lab": _lightness,
@@ -63,15 +67,26 @@ class ToGray(Transform):
         if frame.channels == 1:
             return []
         if self.method == "pca":
-            return [Pixel(_weighted, *_principal_axis(frame), channels=self.num_output_channels), *stretch_to_range()]
+            return with_covariance(frame.form, partial(_project, self.num_output_channels), self.num_output_channels)
         if frame.channels != 3 and self.method in ("weighted_average", "from_lab"):
             raise ValueError(f"the method {self.method!r} needs 3 channels, not {frame.channels}")
         return [Pixel(_METHODS[self.method], channels=self.num_output_channels)]
 
 
-def _principal_axis(frame: Frame) -> tuple[tuple[float, ...], float]:
-    """Weights along which the colours vary most, with bright positive, and an offset. The sum stays in 0..1."""
-    covariance = np.cov(frame.pixels().reshape(-1, frame.channels), rowvar=False, bias=True)
-    axis = np.linalg.eigh(covariance)[1][:, -1]
-    axis /= np.copysign(abs(axis).sum(), axis.sum())
-    return tuple(axis.tolist()), -float(axis[axis < 0].sum())
+def _project(channels: int, means: Array, covariance: Array) -> Steps:
+    """Onto the axis along which the colours vary most, scaled and offset so that the sum stays in 0..1."""
+    axis = principal_axes(covariance)[1][:, 0]
+    axis /= abs(axis).sum()
+    offset = -float(axis[axis < 0].sum())
+    return [Pixel(_weighted, tuple(axis.tolist()), offset, channels=channels), *stretch_to_range()]
+
+
+@dataclass
+class ToRGB(Transform):
+    """Repeat a grey image's channel `num_output_channels` times. An RGB image stays as it is."""
+
+    num_output_channels: Annotated[int, integer(1, 4096)] = 3
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return [] if is_rgb(frame) else [Pixel(_first, channels=self.num_output_channels)]

@@ -15,6 +15,11 @@ def is_rgb(frame: Frame) -> bool:
     return frame.channels == 3
 
 
+def require_rgb(frame: Frame) -> None:
+    if frame.channels != 3:
+        raise ValueError(f"needs an image of 3 channels, not {frame.channels}")
+
+
 def dot(values: Sequence[Value], weights: Sequence[Value]) -> Value:
     return reduce(add, map(mul, values, weights))
 

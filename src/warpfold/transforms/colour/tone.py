@@ -1,12 +1,13 @@
 """Curves that treat every channel alike."""
 
+import math
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
-from ...arguments import number, pair
-from ...steps import Math, Measure, Pixel, Statistic, Steps, Value, formula
+from ...arguments import integer, number, pair
+from ...steps import Math, Measure, Pixel, Statistic, Steps, Value, clip, formula, line
 from ..base import Transform
-from ..fields import Flag, Pair, Probability, Symmetric
+from ..fields import Flag, Pair, Probability, Symmetric, UnitRange, fixed
 from ..frame import Frame
 from ..rng import Rng
 
@@ -37,6 +38,23 @@ def power(xp: Math, value: Value, exponent: Value) -> Value:
     return xp.where(value > 0.0, size, xp.where(value < 0.0, -size, value))
 
 
+@formula(clamps=False)
+def _bezier(xp: Math, value: Value, low: Value, high: Value) -> Value:
+    t = clip(xp, value)
+    return ((low + (high - low) * t) * (3.0 - t * 3.0) + t * t) * t
+
+
+@formula("stepped", clamps=False)
+def _invert_from(xp: Math, value: Value, threshold: Value) -> Value:
+    return xp.where(value >= threshold, 1.0 - value, value)
+
+
+@formula("stepped", clamps=False)
+def _round_down(xp: Math, value: Value, step: Value) -> Value:
+    """To a multiple of `step` levels."""
+    return xp.floor((clip(xp, value) * 255.0 + 0.5) * (1.0 / step)) * (step * (1 / 255))
+
+
 @dataclass
 class RandomBrightnessContrast(Transform):
     """`out = in * (1 + contrast) + brightness`, with brightness a share of white, or of the image's mean."""
@@ -49,10 +67,10 @@ class RandomBrightnessContrast(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         factor, share = 1 + rng.uniform(*self.contrast_limit), rng.uniform(*self.brightness_limit)
-        line = _safe_gain if self.ensure_safe_range else gain_about
+        curve = _safe_gain if self.ensure_safe_range else gain_about
         if self.brightness_by_max:
-            return [Pixel(line, factor, share, 1.0)]
-        return [Measure(MEAN), Pixel(line, factor, share, MEAN)]
+            return [Pixel(curve, factor, share, 1.0)]
+        return [Measure(MEAN), Pixel(curve, factor, share, MEAN)]
 
 
 @dataclass
@@ -64,3 +82,68 @@ class RandomGamma(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         return [Pixel(power, rng.uniform(*self.gamma_limit) / 100)]
+
+
+@dataclass
+class RandomToneCurve(Transform):
+    """A Bézier curve from black to white, whose inner control points are normal about 1/4 and 3/4 by `scale`."""
+
+    scale: Annotated[float, number(0, 1)] = 0.1
+    per_channel: Flag = False
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        def points() -> list[float]:
+            return [min(max(rng.normal(mean, self.scale), 0.0), 1.0) for mean in (0.25, 0.75)]
+
+        if self.per_channel:
+            return [Pixel(_bezier, *zip(*(points() for _ in range(frame.channels))))]
+        return [Pixel(_bezier, *points())]
+
+
+@dataclass
+class InvertImg(Transform):
+    """The negative: `out = white - in`."""
+
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return [Pixel(line, -1.0, 1.0)]
+
+
+@dataclass
+class Solarize(Transform):
+    """Invert the values that reach a threshold, which is a share of white."""
+
+    threshold_range: UnitRange = (0.5, 0.5)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        threshold, span = rng.uniform(*self.threshold_range), frame.encoding.span
+        if frame.encoding.integer:
+            # Half way between two levels, float32's rounding can't put either on the wrong side.
+            threshold = (math.ceil(threshold * span) - 0.5) / span
+        return [Pixel(_invert_from, threshold)]
+
+
+def _bit_ranges(value: Any) -> Any:
+    """One range, or a tuple of them. Two plain numbers are a range."""
+    parse = pair(integer(0, 8), fixed)
+    if isinstance(value, list | tuple) and (len(value) > 2 or any(isinstance(each, list | tuple) for each in value)):
+        return tuple(map(parse, value))
+    return parse(value)
+
+
+@dataclass
+class Posterize(Transform):
+    """Keep the highest `num_bits` of 8 bits: a number, a range, or a list of either with one for each channel."""
+
+    num_bits: Annotated[Any, _bit_ranges] = 4
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        ranges = self.num_bits if isinstance(self.num_bits[0], tuple) else [self.num_bits]
+        if len(ranges) not in (1, frame.channels):
+            raise ValueError(f"num_bits has {len(ranges)} ranges, but the image has {frame.channels} channels")
+        steps = tuple([2.0 ** (8 - rng.integer(*bits)) for bits in ranges])
+        return [Pixel(_round_down, steps if len(steps) > 1 else steps[0])]

@@ -1,0 +1,91 @@
+"""Shifting, reordering and mixing the channels."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ...steps import Call, Encoding, Math, Pixel, Step, Steps, Value, formula
+from ..base import Transform
+from ..fields import Probability, Symmetric
+from ..frame import Array, Frame
+from ..rng import Rng
+from .spaces import dot, is_rgb
+from .tone import gain
+
+FEW = 8
+"""The most channels for code that grows with the square of their number. NumPy takes over from here."""
+
+_SEPIA = (0.393, 0.769, 0.189, 0.349, 0.686, 0.168, 0.272, 0.534, 0.131)
+
+
+@formula("linear", mixes=True)
+def _transform(xp: Math, channels: Value, matrix: Value, offsets: Value) -> Value:
+    count = len(channels)
+    return [dot(channels, matrix[row * count :]) + offsets[row] for row in range(count)]
+
+
+@formula("linear", mixes=True, clamps=False)
+def _reorder(xp: Math, channels: Value, order: Value) -> Value:
+    def chosen(wanted: Value) -> Value:
+        value = channels[0]
+        for index in range(1, len(channels)):
+            value = xp.where(wanted == index, channels[index], value)
+        return value
+
+    return [chosen(wanted) for wanted in order]
+
+
+def stored(values: Array, encoding: Encoding) -> Array:
+    """What a Call returns for these values, which are in the array's own units and may be overwritten."""
+    if encoding.bounded:
+        np.clip(values, encoding.low, encoding.low + encoding.span, out=values)
+    return (np.rint(values, out=values) if encoding.integer else values).astype(encoding.dtype, copy=False)
+
+
+def mix_channels(matrix: Array, offsets: Array, encoding: Encoding) -> Step:
+    """`out = matrix @ in + offsets`."""
+    if len(offsets) <= FEW:
+        return Pixel(_transform, tuple(matrix.ravel().tolist()), tuple(offsets.tolist()))
+    shifts = offsets * encoding.span + encoding.low * (1 - matrix.sum(axis=1))
+    return Call(lambda pixels: stored(pixels @ matrix.T + shifts, encoding))
+
+
+@dataclass
+class ChannelShuffle(Transform):
+    """Put the channels in a random order."""
+
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        order = rng.shuffled(range(frame.channels))
+        if order == sorted(order):
+            return []
+        return [Pixel(_reorder, tuple(order)) if len(order) <= FEW else Call(partial(np.take, indices=order, axis=-1))]
+
+
+@dataclass
+class RGBShift(Transform):
+    """Add to each channel. A range within -1..1 is in shares of white, and any other in 8-bit levels."""
+
+    r_shift_limit: Symmetric = (-20, 20)
+    g_shift_limit: Symmetric = (-20, 20)
+    b_shift_limit: Symmetric = (-20, 20)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        if frame.channels > 3:
+            raise ValueError(f"needs an image of up to 3 channels, not {frame.channels}")
+        limits = self.r_shift_limit, self.g_shift_limit, self.b_shift_limit
+        shifts = [rng.uniform(low, high) / (1 if low >= -1 and high <= 1 else 255) for low, high in limits]
+        return [Pixel(gain, 1.0, tuple(shifts[: frame.channels]))]
+
+
+@dataclass
+class ToSepia(Transform):
+    """Tint brown, like an old photograph. A grey image stays as it is."""
+
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return [Pixel(_transform, _SEPIA, (0.0, 0.0, 0.0))] if is_rgb(frame) else []

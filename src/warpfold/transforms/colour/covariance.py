@@ -1,0 +1,73 @@
+"""How the channels vary together, and jitter along those directions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
+from typing import Annotated
+
+import numpy as np
+
+from ...arguments import number
+from ...steps import Call, Form, Statistic, Steps, Survey, formula
+from ..base import Transform
+from ..fields import Probability
+from ..frame import Array, Frame
+from ..rng import Rng
+from .channels import FEW, mix_channels
+
+MEANS, DEVIATIONS = Statistic("mean", per_channel=True), Statistic("std", per_channel=True)
+
+
+@cache
+def _deviation_of_sum(a: int, b: int) -> Statistic:
+    """Deviations are summed in doubles, so they keep the digits that a mean of products would cancel."""
+    return Statistic("std", formula(mixes=True)(lambda xp, channels: channels[a] + channels[b]))
+
+
+def with_covariance(form: Form, then: Callable[[Array, Array], Steps], channels: int | None = None) -> Steps:
+    """Go on with `then(means, covariance)` of each image. `channels` is the result's count, if that changes."""
+    if form.channels > FEW:
+        found: list[Array] = []
+
+        def note(pixels: Array) -> Array:
+            found.append(np.cov(pixels.reshape(-1, form.channels).T, bias=True) / form.encoding.span**2)
+            return pixels
+
+        return [Call(note), Survey([MEANS], lambda means: then(means, found.pop()), channels=channels)]
+    pairs = list(combinations(range(form.channels), 2))
+
+    def assemble(means: Array, deviations: Array, *of_sums: Array) -> Steps:
+        covariance = np.diag(variances := deviations**2)
+        for (a, b), deviation in zip(pairs, of_sums):
+            covariance[a, b] = covariance[b, a] = (deviation[0] ** 2 - variances[a] - variances[b]) / 2
+        return then(means, covariance)
+
+    return [Survey([MEANS, DEVIATIONS, *(_deviation_of_sum(*pair) for pair in pairs)], assemble, channels=channels)]
+
+
+def principal_axes(covariance: Array) -> tuple[Array, Array]:
+    """The variances, greatest first, and their unit vectors as columns, each pointing to the brighter side."""
+    variances, axes = np.linalg.eigh(np.where(np.isfinite(covariance), covariance, 0))
+    return variances[::-1], (axes * np.copysign(1, axes.sum(axis=0)))[:, ::-1]
+
+
+@dataclass
+class FancyPCA(Transform):
+    """Push colours along the image's principal axes, by each axis's variance times a normal number of spread `alpha`.
+
+    As in Albumentations, the push along axis k is also in proportion to channel k's distance from its mean.
+    """
+
+    alpha: Annotated[float, number(0)] = 0.1
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        strengths, encoding = [rng.normal(0, self.alpha) for _ in range(frame.channels)], frame.encoding
+
+        def jitter(means: Array, covariance: Array) -> Steps:
+            variances, axes = principal_axes(covariance)
+            push = axes * (variances if len(means) > 1 else np.sqrt(variances)) * strengths
+            return [mix_channels(np.eye(len(means)) + push, -push @ means, encoding)]
+
+        return with_covariance(frame.form, jitter)

@@ -1,0 +1,66 @@
+"""Between integers and floats."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from ...arguments import number, one_of, optional
+from ...steps import Encoding, Math, Pixel, Steps, Value, clip, formula, line
+from ..base import Transform
+from ..fields import Probability
+from ..frame import Frame
+from ..rng import Rng
+
+MaxValue = Annotated[float | None, optional(number(1e-30))]
+
+_stored_type = one_of("uint8", "uint16", "float16", "float32", "float64")
+
+
+@formula("stepped", clamps=False)
+def _quantise(xp: Math, value: Value, factor: Value, offset: Value, white: Value) -> Value:
+    return xp.floor(clip(xp, value * factor + offset, 0.0, white) + 0.5) * (1.0 / white)
+
+
+def _type_name(value: Any) -> Any:
+    return _stored_type(np.dtype(value).name if isinstance(value, type | np.dtype) else value)
+
+
+def _rescale(frame: Frame, divisor: float, dtype: str, white: float) -> Pixel:
+    """Floats whose share of `white` is the stored value over `divisor`."""
+    old, count = frame.encoding, frame.channels
+    bounded = old.bounded and frame.pipeline.value_range is not None
+    new = Encoding.of(np.dtype(dtype), (0.0, float(white)) if bounded else None)
+    factor = white / new.span / divisor
+    return Pixel(line, (old.span * factor,) * count, (old.low * factor,) * count, encoding=new)
+
+
+@dataclass
+class ToFloat(Transform):
+    """Divide integers by `max_value`, or by their type's greatest, as float32. Floats only change their type."""
+
+    max_value: MaxValue = None
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        old = frame.encoding
+        if old.integer:
+            return [_rescale(frame, self.max_value or old.span, "float32", 1.0)]
+        new = Encoding.of(np.dtype(np.float32), (old.low, old.low + old.span) if old.bounded else None)
+        return [] if old.dtype == new.dtype else [Pixel(line, 1.0, 0.0, encoding=new)]
+
+
+@dataclass
+class FromFloat(Transform):
+    """Multiply by `max_value`, or by the type's white, and store as `dtype`. Integers are rounded and saturated."""
+
+    dtype: Annotated[str | Any, _type_name] = "uint8"
+    max_value: MaxValue = None
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        old, new = frame.encoding, Encoding.of(np.dtype(self.dtype))
+        white = self.max_value or new.span
+        if new.integer:
+            return [Pixel(_quantise, old.span * white, old.low * white, new.span, encoding=new)]
+        return [_rescale(frame, 1.0, self.dtype, white)]

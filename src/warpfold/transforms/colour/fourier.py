@@ -1,0 +1,77 @@
+"""Fourier domain adaptation (Yang and Soatto)."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+
+from ...arguments import number, pair
+from ...steps import Call, Encoding, Pixel, Steps, line
+from ..fields import Pair, Probability, from_zero
+from ..frame import Array, Frame
+from ..rng import Rng
+from .channels import stored
+from .normalize import UNBOUNDED
+from .references import Adaptation, Key, Reader, Sources, computed, read_rgb_image, stretch
+
+_BAND = 32
+"""Rows are transformed this many at a time, so that their whole spectra stay in the cache."""
+
+
+def _window(size: int, reach: int) -> Array:
+    """Which frequencies of an axis change, in the FFT's order. As in Albumentations, they lie a little off centre."""
+    chosen, centre = np.zeros(size), (size - 1) // 2
+    chosen[max(centre - reach, 0) : centre + reach] = 1
+    return np.roll(chosen, -(size // 2))
+
+
+def _low_spectrum(pixels: Array, columns: int) -> Array:
+    """Shaped (height, channels, columns): only the lowest horizontal frequencies go on to the second axis."""
+    bands = (pixels[top : top + _BAND].swapaxes(1, 2) for top in range(0, len(pixels), _BAND))
+    rows = [np.fft.rfft(band.astype(np.float32, "C"), norm="ortho")[..., :columns].copy() for band in bands]
+    return np.fft.fft(np.concatenate(rows), axis=0, norm="ortho")
+
+
+def _swap_amplitudes(reference: Array, reach: int, encoding: Encoding, pixels: Array) -> Array:
+    """Add the inverse transform of the change alone, which is 0 at most frequencies."""
+    height, width, _ = pixels.shape
+    down, across = _window(height, reach), _window(width, reach)
+    x, y = np.arange(min(reach + 1, width // 2) + 1), np.arange(height)
+    # Keeping the real part of an inverse transform averages each frequency with its opposite.
+    weights = (np.outer(down, across[x]) + np.outer(down[-y], across[-x])) / 2
+    (rows,) = weights.any(axis=1).nonzero()
+    own, wanted = _low_spectrum(pixels, len(x))[rows], _low_spectrum(reference, len(x))[rows]
+    own[0, :, 0] -= encoding.low * (height * width) ** 0.5 * (rows[0] == 0)
+    size = abs(own)
+    phase = np.divide(own, size, out=np.ones_like(own), where=size > 1e-30)
+    change = np.zeros((height, *own.shape[1:]), own.dtype)
+    change[rows] = (abs(wanted) * encoding.span - size) * phase * weights[rows, None]
+    change = np.fft.ifft(change, axis=0, norm="ortho")
+    result = np.empty(pixels.shape, pixels.dtype)
+    for top in range(0, height, _BAND):
+        band = np.s_[top : top + _BAND]
+        planes = np.fft.irfft(change[band], width, norm="ortho")
+        planes += pixels[band].swapaxes(1, 2)
+        for channel, plane in enumerate(stored(planes, encoding).swapaxes(0, 1)):
+            result[band, :, channel] = plane
+    return result
+
+
+@dataclass(eq=False)
+class FDA(Adaptation):
+    """Take a reference's amplitudes for the lowest frequencies: up to `beta` times the shorter side, in cycles."""
+
+    reference_images: Sources = None
+    beta_limit: Annotated[Pair, pair(number(0, 0.5), from_zero)] = (0, 0.1)
+    read_fn: Reader = read_rgb_image
+    metadata_key: Key = "fda_metadata"
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        reference = self._reference(rng, frame)
+        reach = int(min(frame.canvas) * rng.uniform(*self.beta_limit))
+        if not reach:
+            return []
+        seen = computed(frame, reference, [stretch(reference, frame.canvas), Pixel(line, 1.0, 0.0, encoding=UNBOUNDED)])
+        return [Call(partial(_swap_amplitudes, seen, reach, frame.encoding))]

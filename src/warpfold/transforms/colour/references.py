@@ -1,0 +1,98 @@
+"""The other image that a domain adaptation imitates."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+
+from ...arguments import optional, sequence
+from ...steps import Canvas, Map, Steps, named
+from ...steps.matrix import IDENTITY
+from ...targets import Raster
+from ..frame import Array, Frame
+from ..rng import Rng
+from .holders import HoldsArrays
+
+
+def read_rgb_image(source: Any) -> Any:
+    """A file's pixels, upright. What is not a path is taken to be an image already."""
+    if not isinstance(source, str | os.PathLike):
+        return source
+    from PIL import Image, ImageOps
+
+    with Image.open(source) as image:
+        upright = ImageOps.exif_transpose(image) or image
+        if image.mode.startswith("I;16"):  # converting would saturate it
+            return np.dstack([np.asarray(upright)] * 3)
+        return np.asarray(upright.convert("RGB"))
+
+
+def _reader(value: Any) -> Any:
+    if not callable(value):
+        raise TypeError(f"expected a function, not {value!r}")
+    # Pipelines that were built in Albumentations carry its default, which does the same.
+    theirs = getattr(value, "__module__", None) == "albumentations.augmentations.utils"
+    return read_rgb_image if theirs and value.__name__ == "read_rgb_image" else value
+
+
+def key_name(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"expected the name of a key, not {value!r}")
+    return value
+
+
+Sources = Annotated[Sequence[Any] | None, optional(sequence(lambda source: source))]
+Reader = Annotated[Callable[[Any], Any] | None, optional(_reader)]
+Key = Annotated[str, key_name]
+
+
+class Adaptation(HoldsArrays):
+    """Takes a reference from the call's list under `metadata_key`, or else reads one of `reference_images`."""
+
+    reference_images: Sources
+    read_fn: Reader
+    metadata_key: Key
+
+    def _check(self) -> None:
+        if self.reference_images and self.read_fn is None:
+            raise ValueError("reference_images need a read_fn")
+
+    def _reference(self, rng: Rng, frame: Frame) -> Raster:
+        given = frame.data.get(self.metadata_key)
+        if given is not None and (not isinstance(given, Sequence) or isinstance(given, str)):
+            raise ValueError(f"{self.metadata_key} must be a list of images, not {type(given).__name__}")
+        if given:
+            image = rng.choice(given)
+        elif self.reference_images and self.read_fn:
+            image = self.read_fn(rng.choice(self.reference_images))
+        else:
+            raise ValueError(f"needs a list of images, as {self.metadata_key}= in the call or as reference_images")
+        declared = frame.pipeline.value_range
+        name = f"{type(self).__name__}'s reference"
+        reference = Raster(name, image, False, declared if isinstance(declared, tuple) else None)
+        if reference.form.channels != frame.channels:
+            raise ValueError(f"the reference has {reference.form.channels} channels, but the image {frame.channels}")
+        return reference
+
+
+def stretch(reference: Raster, canvas: Canvas) -> Map:
+    x, y = (own / side for own, side in zip(reference.form.canvas, canvas))
+    return Map((x, 0.0, 0.0, 0.0, y, 0.0, 0.0, 0.0, 1.0), canvas, "linear", "nearest", "replicate")
+
+
+def computed(frame: Frame, reference: Raster, steps: Steps) -> Array:
+    return frame.contents.compute(reference.pixels, reference.form, named(steps, reference.name))
+
+
+def measured(frame: Frame, reference: Raster, survey: Callable[[Callable[..., Steps]], Steps]) -> list[Array]:
+    """What the steps `survey(then)` pass to `then`, for the reference."""
+    found: list[Array] = []
+
+    def keep(*results: Array) -> Steps:
+        found.extend(results)
+        return []
+
+    # The crop to one pixel spares a copy that nobody wants.
+    computed(frame, reference, [*survey(keep), Map(IDENTITY[2], (1, 1))])
+    return found

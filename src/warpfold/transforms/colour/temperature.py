@@ -1,0 +1,62 @@
+"""The colour of the light."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from ...arguments import integer, one_of, optional, pair
+from ...steps import Pixel, Steps
+from ..base import Transform
+from ..fields import IntegerPair, Probability
+from ..frame import Frame
+from ..rng import Rng
+from .spaces import require_rgb
+from .tone import gain
+
+_STEP, _WHITE, _HOTTEST = 500, 6000, 15000
+_COOLEST = {"blackbody": 3000, "cied": 4000}
+
+# Albumentations' red and blue gains, in thousandths of green's, for every 500 K from the coolest.
+# fmt: off
+_GAINS = {
+    "blackbody": (
+        (1674, 1481, 1354, 1262, 1191, 1133, 1086, 1046, 1011, 981, 954, 930, 909, 889, 871, 855, 840, 826, 813, 802,
+         791, 780, 770, 761, 753),
+        (3, 393, 575, 708, 813, 901, 975, 1039, 1094, 1142, 1185, 1223, 1257, 1288, 1315, 1341, 1363, 1384, 1403, 1420,
+         1437, 1451, 1465, 1478, 1490),
+    ),
+    "cied": (
+        (1318, 1221, 1146, 1087, 1039, 997, 962, 930, 902, 877, 854, 833, 814, 797, 780, 765, 751, 737, 725, 713, 702,
+         691, 682),
+        (518, 653, 762, 853, 931, 997, 1055, 1105, 1150, 1189, 1224, 1255, 1283, 1309, 1332, 1352, 1371, 1389, 1405,
+         1420, 1434, 1446, 1458),
+    ),
+}
+# fmt: on
+
+
+def _gains(mode: str, kelvin: float) -> tuple[float, float, float]:
+    index, share = divmod((min(kelvin, _HOTTEST - 1e-6) - _COOLEST[mode]) / _STEP, 1)
+    red, blue = ((row[int(index)] * (1 - share) + row[int(index) + 1] * share) / 1000 for row in _GAINS[mode])
+    return red, 1.0, blue
+
+
+@dataclass
+class PlanckianJitter(Transform):
+    """Relight with a black body or CIE daylight of random temperature, which is below 6000 K two times in five."""
+
+    mode: Annotated[str, one_of(*_GAINS)] = "blackbody"
+    temperature_limit: Annotated[IntegerPair | None, optional(pair(integer()))] = None
+    sampling_method: Annotated[str, one_of("uniform", "gaussian")] = "uniform"
+    p: Probability = 0.5
+
+    def _check(self) -> None:
+        coolest, limit = _COOLEST[self.mode], self.temperature_limit
+        if limit and not coolest <= limit[0] <= _WHITE <= limit[1] <= _HOTTEST:
+            raise ValueError(f"temperature_limit must include {_WHITE} and lie in {(coolest, _HOTTEST)}, not {limit}")
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        require_rgb(frame)
+        low, high = self.temperature_limit or (_COOLEST[self.mode], _HOTTEST)
+        end = low if rng.random() < 0.4 else high
+        share = rng.random() if self.sampling_method == "uniform" else min(abs(rng.normal()) / 3, 1)
+        return [Pixel(gain, _gains(self.mode, _WHITE + (end - _WHITE) * share), 0.0)]
