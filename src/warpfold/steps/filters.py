@@ -1,28 +1,140 @@
-"""Steps that read a pixel's neighbours."""
+"""Steps that read a pixel's neighbours.
+
+A neighbourhood has an odd size on each axis, and the pixel at its centre. Its `border` repeats the picture. Weights
+apply as a correlation. Arrays list their axes as images do, x last.
+"""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .form import Canvas
 from .kinds import Step
+from .numpy_math import XP
+from .parameters import address_of
+from .sampling import fold
 
 
 class Filter(Step):
-    """A separable neighbourhood: an odd number of weights for each axis, x first, applied as a correlation."""
+    """A separable neighbourhood: the weights of each axis, x first. Its subclasses are the other neighbourhoods."""
 
-    __slots__ = ("border", "weights")
+    __slots__ = ("averages", "border", "sizes", "weights")
+
+    sizes: Canvas
+    averages: bool
+    """Whether no weight is negative and they sum to 1, so that results stay within the image's values."""
 
     def __init__(self, weights: Sequence[tuple[float, ...]], border: str = "reflect_101") -> None:
-        self.weights, self.border = weights, border
-        self.structure, self.numbers = (Filter, border, *map(len, weights)), sum(weights, ())
+        self.weights, self.border, self.sizes = weights, border, tuple(map(len, weights))
+        self.numbers = sum(weights, ())
+        self.averages = all(map(_averages, weights))
+        self.structure = Filter, border, self.sizes, self.averages
 
     def _unpack(self, numbers: tuple[Any, ...]) -> None:
         rest = iter(numbers)
-        self.weights = [tuple(islice(rest, len(weights))) for weights in self.weights]
+        self.weights = [tuple(islice(rest, size)) for size in self.sizes]
 
     def describe(self) -> str:
-        return "x".join(str(len(weights)) for weights in reversed(self.weights)) + " filter"
+        return f"{'x'.join(map(str, reversed(self.sizes)))} {self._noun()}"
+
+    def _noun(self) -> str:
+        return "filter"
 
     def for_mask(self) -> Step | None:
         """What it does to a mask."""
         return None
+
+
+def _averages(weights: Sequence[float]) -> bool:
+    return min(weights) >= 0 and abs(sum(weights) - 1) < 1e-6
+
+
+class Dense(Filter):
+    """Any weights. Zeros cost nothing. With `clamps`, the result is cut to 0..1.
+
+    `averages` is the caller's promise, since checking it would cost more than many a draw.
+    """
+
+    __slots__ = ("address", "clamps", "kernel")
+
+    def __init__(
+        self, kernel: ArrayLike, border: str = "reflect_101", *, averages: bool = False, clamps: bool = False
+    ) -> None:
+        self.kernel = np.ascontiguousarray(kernel, np.float64)
+        self.address, self.sizes = address_of(self.kernel), self.kernel.shape[::-1]
+        self.border, self.averages, self.clamps = border, averages, clamps
+        self.structure, self.numbers = (Dense, border, self.sizes, averages, clamps), (self.address,)
+
+    def _unpack(self, numbers: tuple[Any, ...]) -> None:
+        (self.address,) = numbers
+
+    def _noun(self) -> str:
+        return "dense filter"
+
+
+class Median(Filter):
+    """The middle value in a box, for each channel."""
+
+    __slots__ = ()
+
+    def __init__(self, sizes: Canvas, border: str = "replicate") -> None:
+        self.sizes, self.border, self.averages = sizes, border, False
+        self.structure, self.numbers = (Median, border, sizes), ()
+
+    def _unpack(self, numbers: tuple[Any, ...]) -> None:
+        pass
+
+    def _noun(self) -> str:
+        return "median"
+
+
+class Shaped(Filter):
+    """The mean, minimum or maximum of the cells that are true in a footprint.
+
+    Where the footprint's columns nest, as a disc's do, the cost grows with its width and not with its area.
+    """
+
+    __slots__ = ("footprint", "operation")
+
+    def __init__(
+        self, footprint: NDArray[np.bool_], operation: Literal["mean", "minimum", "maximum"], border: str = "replicate"
+    ) -> None:
+        self.footprint, self.operation, self.sizes = footprint, operation, footprint.shape[::-1]
+        self.border, self.averages = border, False
+        self.structure, self.numbers = (Shaped, border, self.sizes, operation, footprint.tobytes()), ()
+
+    def _unpack(self, numbers: tuple[Any, ...]) -> None:
+        pass
+
+    def _noun(self) -> str:
+        return self.operation
+
+    def of(self, pixels: NDArray[Any]) -> NDArray[Any]:
+        """The result for a whole array. A minimum or maximum selects, so that any type survives."""
+        views = neighbours(pixels, self)
+        cells = (views[tuple(cell)] for cell in np.argwhere(self.footprint).tolist())
+        if self.operation == "mean":
+            return reduce(np.add, cells) / int(self.footprint.sum())
+        return reduce(np.minimum if self.operation == "minimum" else np.maximum, cells)
+
+
+def extended(pixels: NDArray[Any], axis: int, radius: int, border: str) -> NDArray[Any]:
+    """With `radius` pixels of border at both ends of an axis."""
+    size = pixels.shape[axis]
+    before, after = (
+        pixels.take(fold(XP, np.arange(radius) + start + 0.5, size, border).astype(np.intp), axis)
+        for start in (-radius, size)
+    )
+    return np.concatenate([before, pixels, after], axis)
+
+
+def neighbours(pixels: NDArray[Any], step: Filter) -> NDArray[Any]:
+    """A view that holds, for each cell of the neighbourhood, the image of what lies in that cell."""
+    shape = pixels.shape
+    for axis, size in enumerate(reversed(step.sizes)):
+        pixels = extended(pixels, axis, size // 2, step.border)
+    return np.lib.stride_tricks.sliding_window_view(pixels, shape).squeeze(len(step.sizes))

@@ -1,18 +1,36 @@
 """Filters, on whole arrays."""
 
+import math
+
 import numpy as np
 
-from ...steps import Filter
+from ...steps import Dense, Filter, Median, Shaped, clip
+from ...steps.filters import extended, neighbours
 from ...steps.numpy_math import XP, Array
-from ...steps.sampling import fold
 
 
 def filtered(pixels: Array, step: Filter) -> Array:
+    if isinstance(step, Shaped):
+        return step.of(pixels)
+    if isinstance(step, Median):
+        return _median(pixels, step)
+    if isinstance(step, Dense):
+        total, views = np.zeros_like(pixels), neighbours(pixels, step)
+        for cell in zip(*step.kernel.nonzero()):
+            total += views[cell] * float(step.kernel[cell])
+        return clip(XP, total) if step.clamps else total
     for axis, weights in enumerate(reversed(step.weights)):
-        size = pixels.shape[axis]
-        first = np.arange(size) + 0.5 - len(weights) // 2
-        total = np.zeros_like(pixels)
+        padded, total = extended(pixels, axis, len(weights) // 2, step.border), np.zeros_like(pixels)
         for tap, weight in enumerate(weights):
-            total += pixels.take(fold(XP, first + tap, size, step.border).astype(np.intp), axis) * weight
+            total += padded[(slice(None),) * axis + (slice(tap, tap + pixels.shape[axis]),)] * weight
         pixels = total
     return pixels
+
+
+def _median(pixels: Array, step: Median) -> Array:
+    """A row at a time, since sorting copies each pixel once for each cell."""
+    views, cells, result = neighbours(pixels, step), math.prod(step.sizes), np.empty_like(pixels)
+    for row in np.ndindex(pixels.shape[:-2]):
+        values = views[(..., *row, slice(None), slice(None))].reshape(cells, *pixels.shape[-2:])
+        result[row] = np.partition(values, cells // 2, axis=0)[cells // 2]
+    return result

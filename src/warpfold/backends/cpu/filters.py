@@ -1,47 +1,110 @@
 """Choosing the stages of a filter."""
 
+import itertools
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from ...plan import Pass
-from ...steps import Filter, Matrix
-from . import separable
-from .machine import LANES
-from .program import Program, round_up
-from .surface import Surface, surface
+from ...steps import Dense, Encoding, Filter, Matrix, Median, Shaped
+from . import medians
+from .combine import combine, list_bytes, list_kernel
+from .lines import BYTES, FIXED, FLOATS, NO_ROW, WORDS, Working
+from .machine import AVX2
+from .program import Program
+from .ring import Ring, Tap
+from .surface import Surface
 
-_FLOAT32 = np.dtype(np.float32)
+MOST_FIXED_TAPS = 81
+"""Each product is rounded to 1/128 of a level. Up to here the sum is nearly always within 1/20, and can't overflow."""
+NETWORKS = (3, 3), (5, 5), (7, 7)
+"""The medians that have code of their own."""
+MOST_DIRECT_CELLS = 13
+"""A larger footprint is cheaper by columns."""
+
+RingOf = Callable[..., Ring]
 
 
 def filter_rows(program: Program, one: Pass, step: Filter, source: Surface, aligned: tuple[Matrix, Matrix]) -> Surface:
     """Add the stages that filter one row at a time, and return the surface in which every row is that one."""
-    canvas, channels = one.source.canvas, one.source.channels
-    scales, shifts = aligned
-    tables: list[int] = []
-    for axis in range(1, len(canvas)):
-        length, weights = one.result.canvas[axis], step.weights[axis]
-        table = program.reserve(separable.table_bytes(length, len(weights)))
-        record = separable.tabulate_filter(step.border)(
-            length, 0, scales[axis], shifts[axis], canvas[axis], table, len(weights), *weights
-        )
-        program.before.append(record)
-        tables += table, len(weights)
+    ring_of, stored = partial(Ring, program, one, source, aligned), source.layout.type
+    if isinstance(step, Median):
+        return _median(ring_of, step, stored)
+    if isinstance(step, Shaped):
+        return _shaped(ring_of(FLOATS if step.operation == "mean" else _for_ranks(stored)), step)
+    if isinstance(step, Dense):
+        return _dense(ring_of(_for_sums(step, stored, math.prod(step.sizes))), step, one.source.encoding)
+    taps = step.sizes[0] + math.prod(step.sizes[1:])
+    return _separable(ring_of(_for_sums(step, stored, taps), margins=False), step)
 
-    width, weights = canvas[0], step.weights[0]
-    radius = len(weights) // 2
-    start, stop = (
-        min(max(math.floor(end), 0), width) for end in sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))
-    )
-    read = (0, width) if step.border == "wrap" else (max(start - radius, 0), min(stop + radius, width))
-    margin = round_up(radius, 16)
-    stride = round_up(width + 2 * margin + LANES * separable.CONVOLVED_VECTORS, 16) * 4
-    line, result = program.reserve(stride * channels) + margin * 4, program.reserve(stride * channels)
-    program.rows.append(
-        separable.blend_rows(source.layout, len(canvas), None)(*source.fields, line, stride, *read, *tables)
-    )
-    record = separable.convolve_line(step.border)(
-        line, result, stride, channels, width, start, stop, len(weights), *weights
-    )
-    program.rows.append(record)
-    return surface(result, _FLOAT32, 4, 0, 0, stride, channels)
+
+def _for_sums(step: Filter, stored: str, taps: int) -> Working:
+    return FIXED if AVX2 and stored == "B" and step.averages and taps <= MOST_FIXED_TAPS else FLOATS
+
+
+def _for_ranks(stored: str) -> Working:
+    return {"B": BYTES, "H": WORDS}.get(stored, FLOATS)
+
+
+def _finish(ring: Ring, operation: str, listed: int, *bounds: float) -> Surface:
+    written, sweep, result = ring.result()
+    ring.program.rows.append(combine(operation, ring.working, written, bool(bounds))(*sweep, listed, *bounds))
+    return result
+
+
+def _separable(ring: Ring, step: Filter) -> Surface:
+    along, *across = step.weights
+    shares = map(math.prod, itertools.product(*reversed(across)))
+    line = ring.combined("sum", [(row, 0, share) for row, share in enumerate(shares)], ring.read)
+    ring.extend(line)
+    taps = [(NO_ROW, line + (tap - len(along) // 2) * ring.unit, weight) for tap, weight in enumerate(along)]
+    return _finish(ring, "sum", ring.listed(taps))
+
+
+def _dense(ring: Ring, step: Dense, encoding: Encoding) -> Surface:
+    listed = ring.program.reserve(list_bytes(math.prod(step.sizes)))
+    ring.program.before.append(list_kernel(ring.working)(listed, step.address, ring.rows, step.sizes[0], ring.unit))
+    bounds = (encoding.low, encoding.low + encoding.span) if step.clamps and ring.working == FLOATS else ()
+    return _finish(ring, "sum", listed, *bounds)
+
+
+def _shaped(ring: Ring, step: Shaped) -> Surface:
+    """Each distinct column of the footprint becomes a line, which builds on the last if that is part of it."""
+    operation, area = "sum" if step.operation == "mean" else step.operation, int(step.footprint.sum())
+    columns = [frozenset(np.flatnonzero(cells).tolist()) for cells in step.footprint.reshape(ring.rows, -1).T]
+    parts: dict[frozenset[int], list[Tap]] = {}
+    last: frozenset[int] = frozenset()
+    for rows in sorted(dict.fromkeys(columns), key=len):
+        known = last if last < rows else frozenset()
+        parts[rows] = parts.get(known, []) + [(row, 0, 1.0) for row in sorted(rows - known)]
+        if area > MOST_DIRECT_CELLS and len(parts[rows]) > 1:
+            parts[rows] = [(NO_ROW, ring.combined(operation, parts[rows], ring.reached), 1.0)]
+        last = rows
+    taps = [
+        (row, distance + (column - len(columns) // 2) * ring.unit, 1 / area)
+        for column, rows in enumerate(columns)
+        for row, distance, _ in parts[rows]
+    ]
+    return _finish(ring, operation, ring.listed(taps))
+
+
+def _median(ring_of: RingOf, step: Median, stored: str) -> Surface:
+    working, width, cells = _for_ranks(stored), step.sizes[0], math.prod(step.sizes)
+    counts_fit = cells < 1 << 8 * working.item
+    slides = not counts_fit and working == BYTES and len(step.sizes) == 2 and max(step.sizes) < 256
+    ring = ring_of(working if counts_fit or slides else FLOATS)
+    program, (_, sweep, result), size = ring.program, ring.result(), ring.stride * ring.planes
+    if step.sizes in NETWORKS:
+        ranked = ring.line(width)
+        columns = ring.sweep(ring.reached, (ranked, 0, 0, ring.stride))
+        program.rows.append(medians.sort_columns(working, width)(*columns, size))
+        program.rows.append(medians.merge_columns(working, width)(*sweep, ranked, size, ring.unit))
+    elif slides:
+        histograms = program.reserve(size * medians.HISTOGRAM_BYTES) + ring.margin * medians.HISTOGRAM_BYTES
+        entering = ring.rows - 1 if ring.downwards else 0
+        program.rows.append(medians.slide_histograms()(*sweep, histograms, ring.rows, width, ring.group, entering))
+    else:
+        program.rows.append(medians.bisect(ring.working)(*sweep, ring.rows, width, ring.unit))
+    return result

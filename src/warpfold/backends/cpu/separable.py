@@ -1,7 +1,7 @@
-"""Stages for work that splits by axis: resizing and separable filters.
+"""Stages for resizing, which splits by axis.
 
 Tables of taps are made once for each pass. For each output row, the source rows are then blended into a *line* of
-planar floats, and the line is resampled or convolved along x.
+planar floats, and the line is resampled along x.
 """
 
 from collections.abc import Iterator
@@ -66,18 +66,6 @@ def tabulate(code: Code, bent: bool, kernel: str, border: str) -> None:
             least.value, greatest.value = code.minimum(least.value, indices), code.maximum(greatest.value, indices)
         block.store(least.value.call(f"llvm.vector.reduce.smin.v{LANES}i32", I32))
         (block + 4).store(greatest.value.call(f"llvm.vector.reduce.smax.v{LANES}i32", I32))
-
-
-@stage
-def tabulate_filter(code: Code, border: str) -> None:
-    """The tail holds the weights."""
-    along, size, table, count = _Along(code), code.parameter(F64), code.parameter(POINTER), code.parameter()
-    weights = code.tail(count)
-    for index, position in along.vectors(False):
-        taps = _block(table, count, index) + TAP_BYTES
-        for tap in code.range(0, count):
-            tap_indices(taps, tap).store(fold(code, position + (tap - count // 2).to(F64), size, border).to(I32))
-            tap_weights(taps, tap).store((weights + tap * 8).load(F64).to(F32).spread(LANES))
 
 
 @stage
@@ -171,29 +159,3 @@ def resample_line(code: Code, group: int, unrolled: int | None) -> None:
                             running.value = running.value + pack([(plane + c).load(F32) for c in columns]) * weight
             for c, running in enumerate(sums):
                 code.plane(first + c, index).store(running.value * scale + offset)
-
-
-CONVOLVED_VECTORS = 4
-"""Independent sums hide the latency of each multiply-add."""
-
-
-@stage
-def convolve_line(code: Code, border: str) -> None:
-    """Fill columns [start, stop) of a second line. The first has room for the margins. The tail holds the weights."""
-    line, result = code.parameters(2, POINTER)
-    line_stride, channels, width, start, stop, count = code.parameters(6)
-    weights, radius = code.tail(count), count // 2
-    for channel in code.range(0, channels):
-        plane = line + line_stride * channel
-        for margin in ((start - radius, code.count.like(0)), (width, stop + radius)):
-            for column in code.range(*margin):
-                shown = fold(code, column.to(F64) + 0.5, width.to(F64), border).to(I64)
-                (plane + column * 4).store((plane + shown * 4).load(F32))
-        for column in code.range(start, stop, LANES * CONVOLVED_VECTORS):
-            sums = [code.variable(0, F32, LANES) for _ in range(CONVOLVED_VECTORS)]
-            for tap in code.range(0, count):
-                weight, first = (weights + tap * 8).load(F64).to(F32), plane + (column + tap - radius) * 4
-                for n, running in enumerate(sums):
-                    running.value = running.value + (first + n * LANES * 4).load(F32, LANES) * weight
-            for n, running in enumerate(sums):
-                (result + line_stride * channel + (column + n * LANES) * 4).store(running.value)

@@ -1,0 +1,110 @@
+"""Laying out a filter's lines in scratch memory, and adding the stages that make them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...plan import Pass
+from ...steps import Filter, Matrix
+from . import lines
+from .combine import combine, list_bytes, list_taps
+from .lines import FIXED, FLOATS, Working
+from .machine import LANES
+from .program import Program, round_up
+from .surface import Surface, surface
+
+Tap = tuple[int, int, float]
+"""A row of the window or NO_ROW, a distance in bytes or an address, and a weight."""
+Target = tuple[int, int, int, int]
+"""Where a line goes: the address of its column 0, and the strides of y, z and the plane."""
+Columns = tuple[int, int]
+
+
+class Ring:
+    """The source rows around each output row, in a `working` type. Making one adds the stages that keep it filled.
+
+    `columns` are those that the output shows, and `reached` those that their neighbourhoods cover. Without `margins`,
+    the ring has only the columns that are `read` from the source.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        one: Pass,
+        source: Surface,
+        aligned: tuple[Matrix, Matrix],
+        working: Working,
+        margins: bool = True,
+    ) -> None:
+        assert one.filter
+        step, canvas, (scales, shifts) = one.filter, one.source.canvas, aligned
+        assert len(step.sizes) == len(canvas) and all(size % 2 for size in step.sizes)
+        self.program, self.source, self.working = program, source, working
+        self.group = lines.interleaved(source.layout)
+        self.planes, self.unit = one.source.channels // self.group, self.group * working.item
+        self.rows, self.downwards = math.prod(step.sizes[1:]), scales[1] > 0
+
+        width, radius = canvas[0], step.sizes[0] // 2
+        ends = sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))
+        start, stop = (min(max(math.floor(end), 0), width) for end in ends)
+        self.columns, self.reached = (start, stop), (start - radius, stop + radius)
+        wraps = step.border == "wrap"
+        self.read = (0, width) if wraps else (max(start - radius, 0), min(stop + radius, width))
+        self.margin = round_up(radius * self.unit, 64)
+        self.stride = round_up(width * self.unit, 64) + 2 * self.margin
+
+        # A mirrored or replicated neighbourhood is a run of rows, so no two of its rows share a slot.
+        slots, slices = canvas[1] if wraps else min(step.sizes[1], canvas[1]), self.rows // step.sizes[1]
+        tables = [self._fold(step, size, axis, slots) for axis, size in enumerate(canvas)]
+        axes: list[int] = []
+        for axis in range(1, len(canvas)):
+            origin = (math.floor(shifts[axis]), 1) if scales[axis] > 0 else (math.floor(shifts[axis]) - 1, -1)
+            axes += canvas[axis], *origin, step.sizes[axis], tables[axis][0]
+        if len(canvas) == 2:
+            axes += 1, 0, 0, 1, 0
+        self._margins = self.planes, self.stride, width, *self.reached, tables[0][0]
+        self.window = program.reserve((self.rows - lines.STATE) * 8) - lines.STATE * 8
+        ring = self.window, self.line(slots * slices), program.reserve(slots * slices * 8), tables[1][1], slots
+        filled = self._margins if margins else (self.planes, self.stride, width, 0, 0, 0)
+        program.rows.append(lines.fetch(source.layout, working)(*source.fields, *filled, *ring, *self.read, *axes))
+
+    def _fold(self, step: Filter, size: int, axis: int, slots: int) -> list[int]:
+        radius = step.sizes[axis] // 2
+        tables = [self.program.reserve((size + 2 * radius + LANES) * 4) + radius * 4 for _ in range(2)]
+        self.program.before.append(lines.fold_axis(step.border)(*tables, size, radius, slots))
+        return tables
+
+    def line(self, count: int = 1) -> int:
+        """The address of column 0 in the first of `count` new lines."""
+        return self.program.reserve(self.stride * self.planes * count) + self.margin
+
+    def extend(self, line: int) -> None:
+        self.program.rows.append(lines.extend(self.unit)(line, *self._margins))
+
+    def sweep(self, columns: Columns, target: Target) -> tuple[int, ...]:
+        """The parameters of `lines.Sweep`."""
+        return self.window, self.planes, self.stride, columns[0] * self.group, columns[1] * self.group, *target
+
+    def listed(self, taps: Sequence[Tap]) -> int:
+        address = self.program.reserve(list_bytes(len(taps)))
+        words = [word for tap in taps for word in tap]
+        self.program.before.append(list_taps(self.working)(address, len(taps), *words))
+        return address
+
+    def combined(self, operation: str, taps: Sequence[Tap], columns: Columns) -> int:
+        """A new line of these taps."""
+        line, packer = self.line(), combine(operation, self.working, self.working, False)
+        self.program.rows.append(packer(*self.sweep(columns, (line, 0, 0, self.stride)), self.listed(taps)))
+        return line
+
+    def result(self) -> tuple[Working, tuple[int, ...], Surface]:
+        """For the last stage: the type to write, its `sweep`, and the surface in which every row is the one written."""
+        written = FLOATS if self.working == FIXED else self.working
+        item, stride = written.item, self.stride * (written.item // self.working.item)
+        line = first = self.program.reserve(stride * self.planes)
+        channel = stride if self.group == 1 else item
+        if self.group > 1 and self.source.layout.arrangement == "backwards":
+            first, channel = line + (self.group - 1) * item, -item
+        rows = surface(first, np.dtype(written.type), item * self.group, 0, 0, channel, self.group * self.planes)
+        return written, self.sweep(self.columns, (line, 0, 0, stride)), rows
