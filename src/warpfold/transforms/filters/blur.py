@@ -1,17 +1,23 @@
-"""Blurs."""
+"""Blurs that treat every direction alike."""
 
 import math
 from dataclasses import dataclass
-from typing import Annotated
+from functools import lru_cache
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ...arguments import integer, number, pair
-from ...steps import Filter, Steps
+from ...steps import Filter, Median, Shaped, Steps
 from ..base import Transform
-from ..fields import IntegerPair, Pair, Probability, from_zero
+from ..fields import IntegerPair, NonNegative, Pair, Probability, from_zero
 from ..frame import Frame
 from ..rng import Rng
+from .sizes import LARGEST_SIDE, Sides, Taps, from_one, odd_size
+from .sizes import MOST_TAPS as MOST_TAPS
 
-MOST_TAPS = 8191
+_BELLS = {3: (1, 2, 1), 5: (1, 4, 6, 4, 1), 7: (2, 7, 14, 18, 14, 7, 2), 9: (4, 13, 30, 51, 60, 51, 30, 13, 4)}
 
 
 def gaussian(sigma: float, radius: int) -> tuple[float, ...]:
@@ -20,6 +26,26 @@ def gaussian(sigma: float, radius: int) -> tuple[float, ...]:
     centre = 1 / (1 + 2 * sum(half))
     half = [weight * centre for weight in half]
     return (*reversed(half), centre, *half)
+
+
+def sized_gaussian(sigma: float, size: int) -> Filter:
+    """As OpenCV makes it, where a `sigma` of 0 means one that suits the size."""
+    if sigma or size not in _BELLS:
+        return Filter([gaussian(sigma or 0.15 * size + 0.35, size // 2)] * 2)
+    total = sum(_BELLS[size])
+    return Filter([tuple(weight / total for weight in _BELLS[size])] * 2)
+
+
+@dataclass
+class Blur(Transform):
+    """Average each pixel's box, whose side is an odd number in `blur_limit`."""
+
+    blur_limit: Taps = (3, 7)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        size = odd_size(rng, self.blur_limit)
+        return [Filter([(1 / size,) * size] * 2)]
 
 
 @dataclass
@@ -34,3 +60,35 @@ class GaussianBlur(Transform):
         sigma, taps = rng.uniform(*self.sigma_limit), rng.integer(*self.blur_limit)
         weights = gaussian(sigma, taps // 2 if taps else int(sigma * 3.5))
         return [Filter([weights] * len(frame.canvas))] if len(weights) > 1 else []
+
+
+@dataclass
+class MedianBlur(Transform):
+    """Take the median of each pixel's box, whose side is an odd number in `blur_limit`."""
+
+    blur_limit: Sides = (3, 7)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return [Median((odd_size(rng, self.blur_limit),) * 2)]
+
+
+@lru_cache(maxsize=64)
+def _disc(radius: int) -> NDArray[Any]:
+    squares = np.arange(-radius, radius + 1) ** 2
+    return squares[:, None] + squares <= radius**2
+
+
+@dataclass
+class Defocus(Transform):
+    """Average a disc, as a lens out of focus does. `alias_blur` is the sigma that softens its edge."""
+
+    radius: Annotated[IntegerPair, pair(integer(1, LARGEST_SIDE), from_one)] = (3, 10)
+    alias_blur: NonNegative = (0.1, 0.5)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        radius, sigma = rng.integer(*self.radius), rng.uniform(*self.alias_blur)
+        disc = Shaped(_disc(radius), "mean", "reflect_101")
+        # Below this sigma, a neighbour's weight is under 1/500.
+        return [disc] if 0 < sigma < 0.28 else [disc, sized_gaussian(sigma, 3 if radius <= 8 else 5)]

@@ -1,0 +1,92 @@
+"""Blurs with a direction."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import number, pair
+from ...steps import Dense, Steps
+from ..base import Transform
+from ..fields import Flag, IntegerPair, NonNegative, Pair, Probability, Symmetric
+from ..frame import Frame
+from ..rng import Rng
+from .sizes import Sides, odd_size, odd_sizes
+
+
+@dataclass
+class MotionBlur(Transform):
+    """Average along a line at `angle_range` degrees, within a box whose side is an odd number in `blur_limit`.
+
+    A direction above 0 shortens the line behind the pixel, and one below 0 ahead of it. `allow_shifted` moves the line
+    off the pixel by up to a quarter of the side.
+    """
+
+    blur_limit: Annotated[IntegerPair, odd_sizes(1023)] = (3, 7)
+    allow_shifted: Flag = True
+    angle_range: Annotated[Pair, pair(number(0, 360))] = (0, 360)
+    direction_range: Annotated[Pair, pair(number(-1, 1))] = (-1.0, 1.0)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        size, angle = odd_size(rng, self.blur_limit), math.radians(rng.uniform(*self.angle_range))
+        direction, radius, last = rng.uniform(*self.direction_range), size // 2, size - 1
+        slack = radius / 2 * self.allow_shifted
+        x, y = radius + rng.uniform(-slack, slack), radius + rng.uniform(-slack, slack)
+        start, step = radius * (max(direction, 0) - 1), radius * (2 - abs(direction)) / last
+        cos, sin, cells = math.cos(angle), math.sin(angle), set()
+        for point in range(size):
+            along = start + step * point
+            cells.add((min(max(round(y + sin * along), 0), last), min(max(round(x + cos * along), 0), last)))
+        kernel = np.zeros((size, size))
+        for cell in cells:
+            kernel[cell] = 1 / len(cells)
+        return [Dense(kernel, averages=True)]
+
+
+@lru_cache(maxsize=16)
+def _products(size: int) -> NDArray[Any]:
+    """x x, x y and y y for each cell."""
+    y, x = np.indices((size, size), float) - size // 2
+    return np.stack([x * x, x * y, y * y], axis=-1)
+
+
+@dataclass
+class AdvancedBlur(Transform):
+    """Blur with a generalised Gaussian that is stretched, turned and made noisy.
+
+    Its weights are exp(-d ** (2 beta) / 2) at d sigmas, each times a number in `noise_limit`. Beta is as likely to be
+    below 1 as above.
+    """
+
+    blur_limit: Sides = (3, 7)
+    sigma_x_limit: NonNegative = (0.2, 1.0)
+    sigma_y_limit: NonNegative = (0.2, 1.0)
+    rotate_limit: Symmetric = (-90, 90)
+    beta_limit: NonNegative = (0.5, 8.0)
+    noise_limit: NonNegative = (0.9, 1.1)
+    p: Probability = 0.5
+
+    def _check(self) -> None:
+        if not self.beta_limit[0] < 1 < self.beta_limit[1]:
+            raise ValueError(f"beta_limit: {self.beta_limit} must have 1 inside it")
+        if not self.noise_limit[1]:
+            raise ValueError("noise_limit: multiplies the weights, so it can't be only 0")
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        size = odd_size(rng, self.blur_limit)
+        a, b = (max(rng.uniform(*limit), 1e-3) ** -2 for limit in (self.sigma_x_limit, self.sigma_y_limit))
+        angle = math.radians(rng.uniform(*self.rotate_limit))
+        beta = rng.uniform(self.beta_limit[0], 1) if rng.random() < 0.5 else rng.uniform(1, self.beta_limit[1])
+        cos, sin = math.cos(angle), math.sin(angle)
+        squares = abs(_products(size) @ (a * cos**2 + b * sin**2, 2 * (a - b) * cos * sin, a * sin**2 + b * cos**2))
+        # Weights under e ** -10 of the centre's are dropped, since zeros cost nothing.
+        seen = squares < 20 ** (1 / max(beta, 0.01))
+        weights = np.exp(-0.5 * squares[seen] ** beta)
+        weights *= [rng.uniform(*self.noise_limit) for _ in range(len(weights))]
+        kernel = np.zeros((size, size))
+        kernel[seen] = weights / weights.sum()
+        return [Dense(kernel, averages=True)]

@@ -1,0 +1,161 @@
+"""Faults of lenses and glass. They displace the picture's pixels, and leave its labels alone."""
+
+import math
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import integer, number, one_of, pair
+from ...steps import Call, Canvas, Filter, Formula, Keep, Layer, Map, Math, Pixel, Step, Steps, Value, formula
+from ...steps.matrix import IDENTITY, axis_aligned
+from ...steps.noise import uniform
+from ..base import Transform
+from ..fields import Interpolation, NonNegative, Pair, Probability, Symmetric
+from ..frame import Frame
+from ..rng import Rng
+from .blur import gaussian
+from .sizes import MOST_TAPS, from_one
+from .unlabelled import unlabelled
+
+MOST_ZOOMS = 256
+
+
+@formula("linear", clamps=False)
+def _towards(xp: Math, value: Value, other: Value, share: Value) -> Value:
+    return value + (other - value) * share
+
+
+def _zoom(canvas: Canvas, factor: float) -> Map:
+    """Crop the middle, enlarge it and trim it, each to whole pixels."""
+    scales, shifts = [], []
+    for side in canvas:
+        cropped = math.ceil(side / factor)
+        enlarged = max(int(cropped * factor), side)
+        scales.append(cropped / enlarged)
+        shifts.append((side - cropped) // 2 + (enlarged - side) // 2 * scales[-1])
+    return Map(axis_aligned(scales, shifts), canvas, "linear", border="replicate")
+
+
+@dataclass
+class ZoomBlur(Transform):
+    """Average the image with its enlargements about the centre, `step_factor` apart and up to `max_factor`."""
+
+    max_factor: Annotated[Pair, pair(number(1, 1e6), from_one)] = (1, 1.31)
+    step_factor: NonNegative = (0.01, 0.03)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        step, reach = rng.uniform(*self.step_factor), rng.uniform(*self.max_factor) - 1
+        step = max(step, reach / MOST_ZOOMS)
+        if reach <= step:
+            return []
+        steps: list[Step] = [kept := Keep()]
+        # A running mean stays in range wherever it is stored. The image itself counts twice.
+        for n in range(1, math.ceil(reach / step)):
+            steps.append(Pixel(_towards, Layer(kept, [_zoom(frame.canvas, 1 + n * step)]), 1 / (n + 2)))
+        return steps
+
+
+@cache
+def _scatter(iterations: int) -> Formula:
+    @formula("noise", mixes=True)
+    def scatter(xp: Math, position: Value, delta: Value) -> Value:
+        """A swap moves one pixel by -delta to delta - 1 and the other as far back, so each end is half as likely."""
+        x, y = position
+        for turn in range(iterations):
+            x, y = (
+                along + xp.floor(uniform(xp, [x, y, 2.0 * turn + axis], True) * 2.0 * delta - delta + 0.5)
+                for axis, along in enumerate((x, y))
+            )
+        return [x, y]
+
+    return scatter
+
+
+def _swapped(delta: int, iterations: int, seed: int, pixels: NDArray[Any]) -> NDArray[Any]:
+    """From the last pixel to the first, swap each that is `delta` inside the border with a random neighbour."""
+    height, width, channels = pixels.shape
+    cells = np.arange(height * width).reshape(height, width)
+    inner, order = cells[delta:-delta, delta:-delta].ravel()[::-1], cells.ravel().tolist()
+    generator = np.random.default_rng(seed)
+    for _ in range(iterations):
+        down, right = generator.integers(-delta, delta, (2, len(inner)))
+        for a, b in zip(inner.tolist(), (inner + down * width + right).tolist()):
+            order[a], order[b] = order[b], order[a]
+    return pixels.reshape(-1, channels).take(order, axis=0).reshape(pixels.shape)
+
+
+@dataclass
+class GlassBlur(Transform):
+    """Blur by `sigma`, scatter the pixels by up to `max_delta` in each of `iterations`, and blur again.
+
+    "fast" gives each pixel a random neighbour's value. "exact" swaps pixels one by one, so none is lost or doubled.
+    """
+
+    sigma: Annotated[float, number(0, MOST_TAPS // 7)] = 0.7
+    max_delta: Annotated[int, integer(1, MOST_TAPS)] = 4
+    iterations: Annotated[int, integer(1, 100)] = 2
+    mode: Annotated[str, one_of("fast", "exact")] = "fast"
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        blur = Filter([gaussian(self.sigma, round(self.sigma * 6 + 1) // 2)] * 2)
+        if self.mode == "exact":
+            return [blur, Call(partial(_swapped, self.max_delta, self.iterations, rng.seed())), blur]
+        warp = Pixel(_scatter(self.iterations), self.max_delta, seed=rng.seed())
+        return [blur, *unlabelled([Map(IDENTITY[2], frame.canvas, "nearest", border="reflect", warp=warp), blur])]
+
+
+@formula(mixes=True)
+def _radial(xp: Math, position: Value, centre: Value, per_pixel: Value, primary: Value, secondary: Value) -> Value:
+    offsets = [along - middle for along, middle in zip(position, centre)]
+    x, y = (offset * scale for offset, scale in zip(offsets, per_pixel))
+    square = x * x + y * y
+    return [along + offset * square * (primary + secondary * square) for along, offset in zip(position, offsets)]
+
+
+@formula("linear", mixes=True)
+def _with_red_and_blue(xp: Math, rgb: Value, red: Value, blue: Value) -> Value:
+    return [red[0], rgb[1], blue[0]]
+
+
+@dataclass
+class ChromaticAberration(Transform):
+    """Distort red and blue radially, by primary r ** 2 + secondary r ** 4, where r is in units of the image's size.
+
+    They move the same way in "green_purple", opposite ways in "red_blue", and independently in "random".
+    """
+
+    primary_distortion_limit: Symmetric = (-0.02, 0.02)
+    secondary_distortion_limit: Symmetric = (-0.05, 0.05)
+    mode: Annotated[str, one_of("green_purple", "red_blue", "random")] = "green_purple"
+    interpolation: Interpolation = "linear"
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        if frame.channels != 3:
+            raise ValueError(f"needs 3 channels, not {frame.channels}")
+        red, blue = (self._coefficients(rng) for _ in range(2))
+        if self.mode != "random":
+            way = 1 if self.mode == "green_purple" else -1
+            blue = [_signed_as(own, other * way) for own, other in zip(blue, red)]
+        kept, canvas = Keep(), frame.canvas
+        centre, per_pixel = tuple(side / 2 + 0.5 for side in canvas), tuple(1 / side for side in canvas)
+        layers = []
+        for channel, coefficients in ((0, red), (2, blue)):
+            warp = Pixel(_radial, centre, per_pixel, *coefficients)
+            # The first map stores the channel as a plane, which is much faster to interpolate.
+            maps = Map(IDENTITY[2], canvas), Map(IDENTITY[2], canvas, self.interpolation, None, "replicate", warp=warp)
+            layers.append(Layer(kept, maps, channel))
+        return [kept, Pixel(_with_red_and_blue, *layers)]
+
+    def _coefficients(self, rng: Rng) -> list[float]:
+        primary = rng.uniform(*self.primary_distortion_limit)
+        return [primary, _signed_as(rng.uniform(*self.secondary_distortion_limit), primary)]
+
+
+def _signed_as(value: float, other: float) -> float:
+    return -value if value * other < 0 else value

@@ -1,0 +1,58 @@
+"""Dilation and erosion."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import integer, one_of, sequence
+from ...steps import Call, Keep, Shaped, Step, Steps
+from ..base import Transform
+from ..fields import IntegerPair, Probability
+from ..frame import Frame
+from ..rng import Rng
+from .sizes import LARGEST_SIDE
+
+
+class _AlsoOfMasks(Shaped):
+    __slots__ = ()
+
+    def for_mask(self) -> Step:
+        """Passes filter in float32, which can't hold every label."""
+        return Call(self.of)
+
+
+@lru_cache(maxsize=64)
+def _ellipse(width: int, height: int) -> NDArray[np.bool_]:
+    """OpenCV's. An even side has its extra cell before the centre."""
+    across, down = width // 2, height // 2
+    cells = np.zeros((height | 1, width | 1), bool)
+    for row in range(height):
+        reach = round(across * math.sqrt(1 - (row / down - 1) ** 2)) if down else across
+        cells[row, across - reach : min(across + reach + 1, width)] = True
+    return cells
+
+
+def _sides(value: Any) -> tuple[int, ...]:
+    side = integer(1, LARGEST_SIDE)
+    return tuple(sorted(sequence(side, 2)(value))) if hasattr(value, "__len__") else (1, side(value))
+
+
+@dataclass
+class Morphological(Transform):
+    """Take the greatest ("dilation") or least ("erosion") value in an ellipse, in the image and in masks.
+
+    `scale` is not a range: its lesser number is the ellipse's width and its greater the height. One number n means
+    (1, n). Boxes and points stay, since whether an object grows depends on its being brighter than what is around it.
+    """
+
+    scale: Annotated[IntegerPair, _sides] = (2, 3)
+    operation: Annotated[str, one_of("erosion", "dilation")] = "dilation"
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        # A mask's Call is run only where the image's steps have a boundary too.
+        return [Keep(), _AlsoOfMasks(_ellipse(*self.scale), "maximum" if self.operation == "dilation" else "minimum")]

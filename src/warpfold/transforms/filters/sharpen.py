@@ -1,0 +1,123 @@
+"""Filters that bring out edges. They overshoot, so they clamp where the image has a range."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import integer, number, one_of, pair
+from ...steps import Dense, Keep, Layer, Math, Pixel, Steps, Value, clip, formula
+from ..base import Transform
+from ..fields import NonNegative, Pair, Probability, UnitRange, from_zero
+from ..frame import Frame
+from ..rng import Rng
+from .blur import sized_gaussian
+from .sizes import MOST_TAPS, Sides, Taps, odd_size
+
+Strength = Annotated[Pair, pair(number(0, 1e6))]
+
+
+@formula("linear")
+def _push_away(xp: Math, value: Value, blurred: Value, alpha: Value) -> Value:
+    return value + (value - blurred) * alpha
+
+
+@dataclass
+class Sharpen(Transform):
+    """Sharpen by a share `alpha`.
+
+    "kernel" blends in a 3x3 Laplacian plus `lightness` times the pixel. "gaussian" adds the difference from a blur of
+    `kernel_size` taps and `sigma`.
+    """
+
+    alpha: UnitRange = (0.2, 0.5)
+    lightness: Strength = (0.5, 1.0)
+    method: Annotated[str, one_of("kernel", "gaussian")] = "kernel"
+    kernel_size: Annotated[int, integer(3, MOST_TAPS)] = 5
+    sigma: Annotated[float, number(0, above=True)] = 1.0
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        alpha = rng.uniform(*self.alpha)
+        if self.method == "gaussian":
+            kept = Keep()
+            return [kept, Pixel(_push_away, Layer(kept, [sized_gaussian(self.sigma, self.kernel_size | 1)]), alpha)]
+        centre, edge = 1 + alpha * (7 + rng.uniform(*self.lightness)), (-alpha,) * 3
+        return [Dense((edge, (-alpha, centre, -alpha), edge), clamps=frame.encoding.bounded)]
+
+
+@dataclass
+class Emboss(Transform):
+    """Blend in a share `alpha` of a relief: the difference along the diagonal, which `strength` widens."""
+
+    alpha: UnitRange = (0.2, 0.5)
+    strength: Strength = (0.2, 0.7)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        alpha = rng.uniform(*self.alpha)
+        side = alpha * rng.uniform(*self.strength)
+        kernel = (-alpha - side, -side, 0.0), (-side, 1.0, side), (0.0, side, alpha + side)
+        return [Dense(kernel, clamps=frame.encoding.bounded)]
+
+
+@formula("stepped")
+def _stands_out(xp: Math, value: Value, blurred: Value, threshold: Value) -> Value:
+    return xp.where(abs(value - blurred) > threshold, 1.0, 0.0)
+
+
+@formula("linear")
+def _push_away_at(xp: Math, value: Value, blurred: Value, share: Value, alpha: Value, low: Value, high: Value) -> Value:
+    return value + (clip(xp, value + (value - blurred) * alpha, low, high) - value) * share
+
+
+@dataclass
+class UnsharpMask(Transform):
+    """Add `alpha` times the difference from a Gaussian blur, near where that is over `threshold` grey levels.
+
+    A sigma of 0 means one that suits the size.
+    """
+
+    blur_limit: Taps = (3, 7)
+    sigma_limit: NonNegative = 0.0
+    alpha: Annotated[Pair, pair(number(0, 1), from_zero)] = (0.2, 0.5)
+    threshold: Annotated[int, integer(0, 255)] = 10
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        size, sigma, alpha = odd_size(rng, self.blur_limit), rng.uniform(*self.sigma_limit), rng.uniform(*self.alpha)
+        kept, blur = Keep(), sized_gaussian(sigma, size)
+        blurred = Layer(kept, [blur])
+        edges = Layer(kept, [Pixel(_stands_out, blurred, self.threshold / 255), blur])
+        bounds = (0.0, 1.0) if frame.encoding.bounded else (-math.inf, math.inf)
+        return [kept, Pixel(_push_away_at, blurred, edges, alpha, *bounds)]
+
+
+@lru_cache(maxsize=16)
+def _rings(size: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """For each distinct distance from the centre, its products with the cosines of some angles; the squared sines of
+    those angles; and each cell's distance, as an index."""
+    squares = (np.arange(size) - size // 2) ** 2
+    distinct, cells = np.unique(squares[:, None] + squares, return_inverse=True)
+    count = size + 8
+    angles = (np.arange(count) + 0.5) * (math.pi / 2 / count)
+    return np.outer(np.sqrt(distinct), np.cos(angles)), np.sin(angles) ** 2, cells.reshape(size, size)
+
+
+@dataclass
+class RingingOvershoot(Transform):
+    """Cut off the frequencies above `cutoff` radians a pixel, which leaves ripples beside edges."""
+
+    blur_limit: Sides = (7, 15)
+    cutoff: Annotated[Pair, pair(number(0, math.pi))] = (math.pi / 4, math.pi / 2)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        phases, shares, cells = _rings(odd_size(rng, self.blur_limit))
+        # J1(x) / x is proportional to the integral of cos(x cos t) sin(t) ** 2. That is periodic in t, so the
+        # midpoint rule is exact to rounding once it has more points than the integrand has waves.
+        kernel = (np.cos(phases * rng.uniform(*self.cutoff)) * shares).sum(axis=1)[cells]
+        return [Dense(kernel / kernel.sum(), clamps=frame.encoding.bounded)]

@@ -1,0 +1,36 @@
+"""The arguments that give a neighbourhood's size."""
+
+from typing import Annotated, Any
+
+from ...arguments import Parser, number, sequence
+from ..fields import IntegerPair
+from ..rng import Rng
+
+MOST_TAPS = 8191
+"""Along one axis of a separable filter."""
+LARGEST_SIDE = 255
+"""Of a neighbourhood whose cost grows with its area."""
+
+
+def from_one(limit: float) -> tuple[float, float]:
+    return 1, limit
+
+
+def odd_sizes(most: int) -> Parser:
+    """A range of sizes; one number n means (3, n). Each end is raised to be odd and at least 3."""
+    size = number(high=most)
+
+    def parse(value: Any) -> tuple[int, int]:
+        ends = sequence(size, 2)(value) if hasattr(value, "__len__") else (3, size(value))
+        low, high = (max(int(end), 3) | 1 for end in ends)
+        return min(low, high), high
+
+    return parse
+
+
+Taps = Annotated[IntegerPair, odd_sizes(MOST_TAPS)]
+Sides = Annotated[IntegerPair, odd_sizes(LARGEST_SIDE)]
+
+
+def odd_size(rng: Rng, sizes: IntegerPair) -> int:
+    return rng.integer(sizes[0] // 2, sizes[1] // 2) * 2 + 1

@@ -1,0 +1,91 @@
+"""Flattening patches of like colour."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import integer, number, optional, pair
+from ...steps import Call, Steps
+from ..base import Transform
+from ..fields import IntegerPair, Interpolation, Pair, Probability, from_zero, side
+from ..frame import Frame
+from ..rng import Rng
+from .sizes import from_one
+from .unlabelled import stretch, unlabelled
+
+COMPACTNESS = 10.0
+ROUNDS = 10
+
+
+def segments(pixels: NDArray[Any], count: int) -> NDArray[np.intp]:
+    """Each pixel's segment, by simple linear iterative clustering from a grid of about `count` centres.
+
+    A pixel belongs to the centre that has ever been nearest, in place and colour. So only those that moved can gain.
+    """
+    height, width, _ = pixels.shape
+    colours = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
+    colours /= abs(colours).max() or 1.0
+    step = max(math.isqrt(height * width // count), 1)
+    grid = np.meshgrid(*(np.arange(min(step // 2, n - 1), n, step) for n in (height, width)), indexing="ij")
+    centres = moved = np.stack([axis.ravel() for axis in grid], axis=1)
+    numbers, places = np.arange(len(centres)), np.indices((height, width)).reshape(2, -1)
+    squares = np.arange(-step, step + 1) ** 2 * (COMPACTNESS / step**2)
+    apart = squares[:, None] + squares
+    labels, nearest = np.zeros((height, width), np.intp), np.full((height, width), np.inf)
+    for _ in range(ROUNDS):
+        for label, (y, x) in zip(numbers.tolist(), moved.tolist()):
+            top, left = max(y - step, 0), max(x - step, 0)
+            box = np.s_[top : y + step + 1, left : x + step + 1]
+            unlike = np.square(colours[:, box[0], box[1]] - colours[:, y, x, None, None]).sum(axis=0)
+            distance = unlike + apart[top - y + step :, left - x + step :][: len(unlike), : unlike.shape[1]]
+            labels[box][distance < nearest[box]] = label
+            np.minimum(nearest[box], distance, out=nearest[box])
+        means, sizes = _means(labels, places, len(centres))
+        latest = np.where(sizes[:, None], means.astype(np.intp), centres)
+        numbers = np.flatnonzero((latest != centres).any(axis=1))
+        centres, moved = latest, latest[numbers]
+    return labels
+
+
+def _means(labels: NDArray[np.intp], rows: NDArray[Any], count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """For each label, the mean of each row of values, and the number of its pixels."""
+    sizes = np.bincount(labels.ravel(), minlength=count)
+    return np.stack([np.bincount(labels.ravel(), row, count) / np.maximum(sizes, 1) for row in rows], axis=1), sizes
+
+
+def _flattened(chosen: NDArray[np.bool_], pixels: NDArray[Any]) -> NDArray[Any]:
+    labels = segments(pixels, len(chosen))
+    means, _ = _means(labels, pixels.reshape(labels.size, -1).T, labels.max() + 1)
+    means = (means if pixels.dtype.kind == "f" else np.rint(means)).astype(pixels.dtype)
+    return np.where(chosen[labels % len(chosen), None], means[labels], pixels)
+
+
+@dataclass
+class Superpixels(Transform):
+    """Cut the image into about `n_segments` patches, and give a share `p_replace` of them their mean colour.
+
+    If any is chosen, an image longer than `max_size` is shrunk to that for the work, and enlarged again.
+    """
+
+    p_replace: Annotated[Pair, pair(number(0, 1), from_zero)] = (0, 0.1)
+    n_segments: Annotated[IntegerPair, pair(integer(1, 100_000), from_one)] = (100, 100)
+    max_size: Annotated[int | None, optional(side)] = 128
+    interpolation: Interpolation = "linear"
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        count, share, canvas = rng.integer(*self.n_segments), rng.uniform(*self.p_replace), frame.canvas
+        chosen = rng.numpy().random(count) < share
+        if not chosen.any():
+            return []
+        call = Call(partial(_flattened, chosen))
+        if not self.max_size or max(canvas) <= self.max_size:
+            return [call]
+        small = tuple(max(length * self.max_size // max(canvas), 1) for length in canvas)
+        return unlabelled(
+            [stretch(canvas, small, self.interpolation), call, stretch(small, canvas, self.interpolation)]
+        )
