@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ...arguments.checked import parsers_of
 from ..base import Transform
 
 
@@ -18,7 +17,5 @@ class HoldsArrays(Transform):
     """Compares arrays as wholes, which a dataclass's own `==` can't. Declare subclasses with `eq=False`."""
 
     def __eq__(self, other: object) -> bool:
-        kind: Any = self.__class__
-        return type(other) is kind and all(
-            _same(getattr(self, name), getattr(other, name)) for name in parsers_of(kind)
-        )
+        names = [name for name in vars(self) if name[0] != "_"]
+        return type(other) is type(self) and all(_same(getattr(self, name), getattr(other, name)) for name in names)
