@@ -12,7 +12,7 @@ from .traced import F32, F64, I32, I64, POINTER, Traced
 
 TALLY_BYTES = 2 * LANES * 8
 """What a measure keeps for each channel while its pass runs: two vectors of doubles."""
-_TURNS = 8
+_TURNS = 16
 
 
 def add_measure(program: Program, measure: Measure, one: Pass) -> int:
