@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from ..arguments import Parser, integer, number, one_of, optional, pair, suggestion
 from ..plan import Options
-from ..targets import BboxParams, KeypointParams
+from ..targets import OWNABLE, BboxParams, KeypointParams, pairs_by_name
 from ..transforms.base import Transform, fire_in_turn
 from ..transforms.containers import Container, Transforms
 from ..transforms.fields import Flag, Probability, interpolation
@@ -52,7 +52,16 @@ def _options(fuse: bool, antialias: bool) -> tuple[Options, Options]:
 _AUTO: tuple[Any, Any] = (0.0, 1.0), None
 """The value ranges of images and of volumes."""
 
-_WHOLE_CALL = ("bbox_params", "keypoint_params", "additional_targets", "fuse", "backend", "antialias", "value_range")
+_WHOLE_CALL = (
+    "bbox_params",
+    "keypoint_params",
+    "additional_targets",
+    "fuse",
+    "backend",
+    "antialias",
+    "value_range",
+    "sided_ids",
+)
 """Arguments that hold for the whole call, so that a nested Compose can't have its own."""
 
 
@@ -69,6 +78,7 @@ class Compose(Container):
     antialias: widen each kernel by as much as its pass shrinks the image.
     value_range: black and white of a float image, or None if colour steps must never clamp. "auto" is
         (0, 1) for images and None for volumes.
+    sided_ids: for masks and label fields by name, the (left, right) ids that trade places in a mirror.
     """
 
     transforms: Transforms
@@ -87,6 +97,7 @@ class Compose(Container):
     antialias: Flag = False
     threads: Annotated[int, one_of(1)] = 1
     value_range: Annotated[tuple[float, float] | Any, optional(_value_range)] = "auto"
+    sided_ids: Annotated[dict[str, Any] | None, optional(pairs_by_name)] = None
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
@@ -104,9 +115,14 @@ class Compose(Container):
             if params
             for field in params.label_fields or ()
         ]
+        roles = {**ROLES, **(self.additional_targets or {})}
         for field in fields:
-            if field in ("image", "mask", "bboxes") or fields.count(field) > 1:
-                raise ValueError(f"the label field {field!r} is a target, or is named twice")
+            owned = roles.get(field) in OWNABLE and self.bbox_params and field in (self.bbox_params.label_fields or ())
+            if (field in roles and not owned) or fields.count(field) > 1:
+                raise ValueError(f"the label field {field!r} is a target that can't belong to boxes, or is named twice")
+        for name in self.sided_ids or ():
+            if not (roles[name].startswith("mask") if name in roles else name in fields):
+                raise ValueError(f"sided_ids: {name!r} is neither a mask nor a label field")
 
     def __call__(
         self, *args: Any, force_apply: bool = False, key: Any = None, out: Any = None, **data: Any

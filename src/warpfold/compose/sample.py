@@ -1,5 +1,7 @@
 """One call's targets: checked at the door, drawn for, run, and handed back."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
@@ -7,7 +9,7 @@ from numpy.typing import NDArray
 from ..backends import allocate, backend
 from ..plan import describe
 from ..steps import Form, Steps, form_after
-from ..targets import OBJECTS, STACKS, Objects, Raster, Stack
+from ..targets import OBJECTS, STACKS, Objects, Raster, Stack, swap_in_masks
 from ..transforms.frame import Frame
 from .buffers import buffers_by_name, check_apart
 from .exchange import Exchange
@@ -43,9 +45,10 @@ class Sample:
         pipeline, data = self.pipeline, self.data
         roles = {**ROLES, **pipeline.additional_targets} if pipeline.additional_targets else ROLES
         self.rasters, tables = [], {}
+        owned = pipeline.bbox_params.label_fields or () if pipeline.bbox_params else ()
         for name, role in roles.items():
             if name in data and (data[name] is not None or name == "image"):
-                if role in OBJECTS:
+                if role in OBJECTS or name in owned:
                     tables[name] = role
                 else:
                     self.rasters.append(self.borrow(name, role, data[name]))
@@ -59,7 +62,24 @@ class Sample:
         self.frame.depth = first.depth
         self.assign_frames()
         if tables:
-            self.objects = Objects(data, tables, pipeline.bbox_params, pipeline.keypoint_params, first.form.canvas)
+            self.admit_objects(tables)
+
+    def admit_objects(self, roles: Mapping[str, str]) -> None:
+        """Read these keys of `data` as objects on the rasters, before any step."""
+        pipeline, volume = self.pipeline, None
+        for raster in reversed(self.rasters):
+            volume = (*raster.form.canvas, raster.depth) if raster.depth else volume
+        params, canvas = (pipeline.bbox_params, pipeline.keypoint_params), self.rasters[0].form.canvas
+        self.objects = Objects(self.data, roles, *params, canvas, volume, pipeline.sided_ids, partial(move, pipeline))
+
+    def objects_now(self) -> dict[str, Any]:
+        """Each table and label field as it stands. Keypoints with a z follow the first volume."""
+        if not self.objects:
+            return {}
+        volume_steps = None
+        for frame in reversed(self.frames):
+            volume_steps = frame.steps if frame.depth else volume_steps
+        return self.objects.hand_back(self.frame.steps, volume_steps, self.frame.delivery)
 
     def borrow(self, name: str, role: str, given: Any) -> Raster:
         ranges = self.pipeline._value_ranges
@@ -102,7 +122,7 @@ class Sample:
         """Put the transformed targets in `data`. Labels and plans are checked before the first write to `out`."""
         data, pairs = self.data, zip(self.rasters, self.frames)
         if self.objects:
-            data.update(self.objects.hand_back(self.frame.steps))
+            data.update(self.objects_now())
         if out is None:
             for raster, frame in pairs:
                 data[raster.name] = raster.hand_back(self.moved(raster, frame, frame.delivery), frame.delivery)
@@ -113,7 +133,7 @@ class Sample:
         for raster, frame in zip(self.rasters[1:], self.frames[1:]):
             passes(self.pipeline, raster, _remaining(raster, frame))
         for raster, frame, (result, view) in zip(self.rasters, self.frames, outputs):
-            move(self.pipeline, raster, _remaining(raster, frame), view)
+            self._move(raster, frame, view)
             data[raster.name] = (
                 buffers[raster.name] if raster.name in buffers else raster.hand_back(result, frame.delivery)
             )
@@ -121,8 +141,14 @@ class Sample:
     def moved(self, raster: Raster, frame: Frame, delivery: Any) -> Array:
         """A fresh array of the raster after its frame's steps, laid out as it will be handed back."""
         result, view = _prepare(raster, frame, delivery, None)
-        move(self.pipeline, raster, _remaining(raster, frame), view)
+        self._move(raster, frame, view)
         return result
+
+    def _move(self, raster: Raster, frame: Frame, view: Any) -> None:
+        move(self.pipeline, raster, steps := _remaining(raster, frame), view)
+        if raster.is_mask and (pairs := (self.pipeline.sided_ids or {}).get(raster.name)):
+            canvas = (*raster.form.canvas, raster.depth) if raster.depth else raster.form.canvas
+            swap_in_masks(raster.name, view if isinstance(raster, Stack) else [view], pairs, steps, canvas)
 
     def explain(self) -> str:
         lines = list(self.notes or ())
@@ -144,7 +170,7 @@ class Sample:
         if self.notes is not None and not raster.is_mask:
             self.notes += self._describe(raster, frame, reason)
         _, view = _prepare(raster, frame, None, None)
-        move(self.pipeline, raster, _remaining(raster, frame), view)
+        self._move(raster, frame, view)
         if not raster.is_mask:
             raster.pixels, raster.form, raster.depth, raster.done = view, frame.form, frame.depth, len(frame.steps)
         return view

@@ -1,9 +1,21 @@
 """What users hand in and get back: borrowed arrays, tables of objects, and the checks at the door."""
 
-from .boxes import BboxParams
-from .keypoints import KeypointParams
-from .objects import OBJECTS, Objects
+from .objects import OBJECTS, OWNABLE, Objects
+from .params import BboxParams, KeypointParams
 from .rasters import Delivery, Raster
+from .sides import pairs_by_name, swap_in_masks
 from .stacks import STACKS, Stack
 
-__all__ = ["OBJECTS", "STACKS", "BboxParams", "Delivery", "KeypointParams", "Objects", "Raster", "Stack"]
+__all__ = [
+    "OBJECTS",
+    "OWNABLE",
+    "STACKS",
+    "BboxParams",
+    "Delivery",
+    "KeypointParams",
+    "Objects",
+    "Raster",
+    "Stack",
+    "pairs_by_name",
+    "swap_in_masks",
+]

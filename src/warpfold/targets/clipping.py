@@ -1,50 +1,132 @@
-"""Cutting convex polygons with half-planes. Only the few objects that cross an edge come here."""
+"""Plane geometry of polygons, concave ones included. Only the few objects that cross an edge are cut."""
 
 from collections.abc import Iterable, Sequence
 
-from .routes import HalfPlane
+import numpy as np
+from numpy.typing import NDArray
 
+from ..steps import Matrix
+from ..steps.matrix import rows
+from .box_formats import Floats
+
+HalfPlane = Sequence[float]
+"""(a, b, c) holds the points with a x + b y + c >= 0."""
 Polygon = Sequence[Sequence[float]]
+Shape = list[Polygon]
+"""The parts of one object."""
+
+TOLERANCE = 1e-6
+"""How far outside a half-plane, in pixels, rounding may leave a point that lies on its edge."""
 
 
-def cut(polygon: Polygon, planes: Iterable[HalfPlane]) -> Polygon:
-    """The part inside all the half-planes (Sutherland and Hodgman)."""
-    for a, b, c in planes:
-        if not polygon:
-            break
-        kept: list[Sequence[float]] = []
-        x0, y0 = polygon[-1]
-        before = a * x0 + b * y0 + c
-        for x, y in polygon:
-            here = a * x + b * y + c
-            if (here < 0) != (before < 0):
-                t = before / (before - here)
-                kept.append((x0 + t * (x - x0), y0 + t * (y - y0)))
-            if here >= 0:
-                kept.append((x, y))
-            x0, y0, before = x, y, here
-        polygon = kept
-    return polygon
+def half_planes(matrix: Matrix, start: Sequence[float], end: Sequence[float]) -> list[HalfPlane]:
+    """They hold what the matrix takes into a box. Beyond a horizon they hold nothing."""
+    if len(matrix) == 9 and not any(start):
+        (a, b, c, d, e, f, g, h, i), (x, y) = matrix, end
+        return [(a, b, c), (x * g - a, x * h - b, x * i - c), (d, e, f), (y * g - d, y * h - e, y * i - f)]
+    *axes, last = rows(matrix)
+    planes: list[HalfPlane] = []
+    for row, low, high in zip(axes, start, end):
+        planes += [m - low * w for m, w in zip(row, last)], [high * w - m for m, w in zip(row, last)]
+    return planes
 
 
-def subtract(pieces: Iterable[Polygon], hole: Sequence[HalfPlane]) -> list[Polygon]:
-    """The convex pieces that remain around a hole."""
+def rectangle(x0: float, y0: float, x1: float, y1: float) -> Polygon:
+    return [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]
+
+
+def cut(shape: Shape, planes: Iterable[HalfPlane]) -> Shape:
+    """What lies inside all the half-planes."""
+    for plane in planes:
+        shape = [piece for polygon in shape for piece in _halved(polygon, *plane)]
+    return shape
+
+
+def _halved(polygon: Polygon, a: float, b: float, c: float) -> Shape:
+    """The stretches of the outline that are inside, joined along the line into as many pieces as they make."""
+    sides = [a * x + b * y + c for x, y in polygon]
+    before = min(sides)
+    if before >= -TOLERANCE:
+        return [polygon]
+    if max(sides) <= TOLERANCE:
+        return []
+    start = sides.index(before)
+    (x0, y0), stretches = polygon[start], []
+    for index in range(start + 1 - len(sides), start + 1):
+        (x, y), here = polygon[index], sides[index]
+        if (here > 0) != (before > 0):
+            if here > 0:
+                stretch: list[Sequence[float]] = []
+                stretches.append(stretch)
+            t = before / (before - here)
+            stretch.append((x0 + t * (x - x0), y0 + t * (y - y0)))
+        if here > 0:
+            stretch.append((x, y))
+        x0, y0, before = x, y, here
+    if len(stretches) == 1:
+        return [stretch]
+    # Along the line, ways out and ways in alternate: the k-th way out leads to the k-th way in.
+    ways_out, ways_in = (
+        np.argsort([a * stretch[end][1] - b * stretch[end][0] for stretch in stretches]).tolist() for end in (-1, 0)
+    )
+    following, pieces = dict(zip(ways_out, ways_in)), []
+    while following:
+        index, piece = min(following), []
+        while index in following:
+            piece += stretches[index]
+            index = following.pop(index)
+        pieces.append(piece)
+    return list(pieces)
+
+
+def subtract(shape: Shape, hole: Sequence[HalfPlane]) -> Shape:
+    """The pieces that remain around a convex hole."""
     remaining = []
-    for piece in pieces:
-        for plane in hole:
-            outside = cut(piece, [[-m for m in plane]])
-            if area(outside) > 1e-9:
-                remaining.append(outside)
-            piece = cut(piece, [plane])
+    for plane in hole:
+        remaining += cut(shape, [[-m for m in plane]])
+        shape = cut(shape, [plane])
     return remaining
 
 
-def area(polygon: Polygon) -> float:
-    if not polygon:
-        return 0.0
-    twice = 0.0
-    x0, y0 = polygon[-1]
-    for x, y in polygon:
-        twice += (x0 - x) * (y0 + y)
-        x0, y0 = x, y
-    return abs(twice) / 2
+def area(shape: Shape) -> float:
+    total = 0.0
+    for polygon in shape:
+        twice, (x0, y0) = 0.0, polygon[-1]
+        for x, y in polygon:
+            twice += (x0 - x) * (y0 + y)
+            x0, y0 = x, y
+        total += abs(twice)
+    return total / 2
+
+
+def extent(shape: Shape) -> tuple[float, float, float, float]:
+    """The box around it, as (x0, y0, x1, y1)."""
+    if not shape:
+        return 0.0, 0.0, 0.0, 0.0
+    xs, ys = zip(*[point for polygon in shape for point in polygon])
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def covered(shape: Shape, xs: Floats, ys: Floats) -> NDArray[np.bool_]:
+    """Which points of a grid are inside, shaped (rows, columns)."""
+    inside = np.zeros((len(ys), len(xs)), bool)
+    for polygon in shape:
+        x0, y0 = np.array(polygon).T
+        x1, y1 = np.roll(x0, 1), np.roll(y0, 1)
+        row, edge = ((y0 <= ys[:, None]) != (y1 <= ys[:, None])).nonzero()
+        crossings = x0[edge] + (ys[row] - y0[edge]) / (y1 - y0)[edge] * (x1 - x0)[edge]
+        toggles = np.zeros((len(ys), len(xs) + 1), bool)
+        np.logical_xor.at(toggles, (row, np.searchsorted(xs, crossings)), True)
+        inside |= np.logical_xor.accumulate(toggles, axis=1)[:, :-1]
+    return inside
+
+
+def densified(polygon: Polygon, spacing: float, most: int) -> Floats:
+    """The same outline, with its edges divided to about `spacing`, by at most `most` further vertices."""
+    ring = np.array([*polygon, polygon[0]])
+    edges = ring[1:] - ring[:-1]
+    lengths = np.hypot(*edges.T)
+    counts = (lengths / max(spacing, lengths.sum() / most)).astype(np.intp) + 1
+    edge = np.repeat(np.arange(len(edges)), counts)
+    shares = (np.arange(len(edge)) - (counts.cumsum() - counts)[edge]) / counts[edge]
+    return ring[edge] + edges[edge] * shares[:, None]

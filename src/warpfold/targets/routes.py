@@ -1,98 +1,134 @@
 """How points get from the source to the output: the maps run forwards, and every canvas and hole on the way."""
 
-import itertools
-import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from ..steps import Canvas, Erase, Map, Matrix, Steps
-from ..steps.matrix import IDENTITY, apply, axis_aligned, invert, is_projective, multiply, rows, scales_and_shifts
+import numpy as np
+from numpy.typing import NDArray
 
-HalfPlane = Sequence[float]
-"""(a, b, c) holds the source's points with a x + b y + c >= 0."""
+from ..steps import Matrix
+from ..steps.matrix import determinant, invert, is_projective, multiply, rows
+from .box_formats import Floats
+from .clipping import TOLERANCE, HalfPlane
+from .holes import Holes
+from .warps import Warp
 
-MOST_COPIES = 10_000
-TOLERANCE = 1e-6
-"""How far outside a half-plane, in pixels, rounding may leave a point that lies on its edge."""
+Flags = NDArray[np.bool_]
 
 
-class Route(NamedTuple):
-    """One appearance of the source in the output. Borders that repeat the picture give several."""
+class Arrival(NamedTuple):
+    points: Floats
+    visible: Flags
+    jacobians: Floats | None
+    """Of x and y."""
+
+
+@dataclass(slots=True, eq=False)
+class Route:
+    """One appearance of the source in the output. Borders that repeat the picture, and mixes, give several.
+
+    It is the last of a chain of legs, each of which is a matrix on two axes or on three. A warp starts a new leg.
+    """
 
     matrix: Matrix
     bounds: list[HalfPlane]
-    """What is outside any of these was cut off."""
-    holes: list[list[HalfPlane]]
-    """What is inside all of one of these was erased."""
-    ellipse: bool
+    """What is outside any of these, at the start of this leg, was cut off."""
+    holes: list[tuple[Matrix, Holes]]
+    """Each with the matrix from the start of this leg to their canvas."""
+    ellipse: bool = False
+    copy: bool = False
+    """Whether a border made it."""
+    before: "Route | None" = None
+    warp: Warp | None = None
+    """Between `before` and this leg."""
+
+    @property
+    def axes(self) -> int:
+        return 2 if len(self.matrix) == 9 else 3
+
+    @property
+    def mirrors(self) -> bool:
+        earlier = bool(self.before and self.before.mirrors) != bool(self.warp and self.warp.mirrors)
+        return earlier != (determinant(self.matrix) < 0)
+
+    def legs(self) -> list["Route"]:
+        """From the last to the first."""
+        return [self, *self.before.legs()] if self.before else [self]
+
+    def branch(self, matrix: Matrix | None = None) -> "Route":
+        """A route that goes on by itself from here, through the matrix if there is one."""
+        matrix = multiply(matrix, self.matrix) if matrix else self.matrix
+        return Route(matrix, self.bounds[:], self.holes[:], self.ellipse, self.copy, self.before, self.warp)
+
+    def carry(self, points: Floats, probes: Floats | None = None, jacobians: bool = False) -> Arrival:
+        """Take rows of (x, y) or (x, y, z) to the output. Each is as visible as its probe, which lies next to it."""
+        probes = points if probes is None else probes
+        visible, local = np.ones(len(points), bool), np.eye(2) if jacobians else None
+        for leg in reversed(self.legs()):
+            if leg.warp:
+                places, found = leg.warp.forward(points[:, :2])
+                points = probes = np.hstack((places, points[:, 2:]))
+                visible, local = visible & found, None if local is None else leg.warp.jacobians(places) @ local
+            axes = leg.axes
+            planes, square = np.array(leg.bounds).reshape(-1, axes + 1), np.array(leg.matrix).reshape(-1, axes + 1)
+            visible &= (probes[:, :axes] @ planes[:, :axes].T + planes[:, axes] >= -TOLERANCE).all(axis=1)
+            for matrix, holes in leg.holes:
+                visible &= ~holes.contain(mapped(matrix, list(probes.T[:axes])))
+            points, w = _projected(square, points)
+            if leg is not self:
+                probes, _ = _projected(square, probes)
+            if local is not None:
+                local = (square[:2, :2] - points[:, :2, None] * square[axes, :2]) / w[:, :, None] @ local
+        return Arrival(points, visible, local)
+
+    def shows(self, axes: Sequence[Floats]) -> Flags:
+        """Which points of the output came this way. There is an array for each axis, and they broadcast."""
+        shown = np.ones(np.broadcast(*axes).shape, bool)
+        for leg, start in self._pulled(axes):
+            for plane in leg.bounds:
+                shown &= _combined(plane, start) >= -TOLERANCE
+        return shown
+
+    def hides(self, axes: Sequence[Floats]) -> Flags:
+        """Which points of the output lie in a hole."""
+        hidden, left = np.zeros(np.broadcast(*axes).shape, bool), sum(len(leg.holes) for leg in self.legs())
+        for leg, start in self._pulled(axes):
+            for matrix, holes in leg.holes:
+                hidden |= holes.contain(mapped(matrix, start))
+            if not (left := left - len(leg.holes)):
+                break
+        return hidden
+
+    def _pulled(self, axes: Sequence[Floats]) -> Iterator[tuple["Route", list[Floats]]]:
+        """Each leg, with the output's points at its start."""
+        points = list(axes)
+        for leg in self.legs():
+            points[: leg.axes] = mapped(invert(leg.matrix), points[: leg.axes])
+            yield leg, points[: leg.axes]
+            if leg.warp:
+                points[:2] = leg.warp.backward(*points[:2])
 
 
-def follow(steps: Steps, canvas: Canvas, cut_on_the_way: bool = True) -> tuple[list[Route], Canvas]:
-    """The routes, with the source's own first, and the output's canvas."""
-    origin = (0.0,) * len(canvas)
-    routes = [Route(IDENTITY[len(canvas)], [], [], False)]
-    for step in steps:
-        if type(step) is Erase:
-            for route in routes:
-                route.holes.append(_box(route.matrix, step.corner, [a + b for a, b in zip(step.corner, step.size)]))
-        elif type(step) is Map:
-            if step.border in ("reflect", "reflect_101", "wrap"):
-                routes = _repeated(routes, step, canvas)
-            forward, canvas = invert(step.matrix), step.canvas
-            rounds = step.ellipse and step.kernel is not None and not scales_and_shifts(forward)
-            routes = [Route(multiply(forward, r.matrix), r.bounds, r.holes, r.ellipse or rounds) for r in routes]
-            if cut_on_the_way:
-                for route in routes:
-                    route.bounds.extend(_box(route.matrix, origin, canvas))
-    if not cut_on_the_way or not routes[0].bounds:
-        for route in routes:
-            route.bounds.extend(_box(route.matrix, origin, canvas))
-    return routes, canvas
+def mapped(matrix: Matrix, axes: Sequence[Floats]) -> list[Floats]:
+    """Points, as an array for each axis, through a matrix."""
+    *upper, last = rows(matrix)
+    moved = [_combined(row, axes) for row in upper]
+    if not is_projective(matrix):
+        return moved
+    w = np.maximum(_combined(last, axes), 1e-12)
+    return [axis / w for axis in moved]
 
 
-def _box(matrix: Matrix, start: Sequence[float], end: Sequence[float]) -> list[HalfPlane]:
-    """The half-planes that hold what the matrix takes into a box. Beyond a horizon they hold nothing."""
-    *axes, last = rows(matrix)
-    planes: list[HalfPlane] = []
-    for row, low, high in zip(axes, start, end):
-        planes += [m - low * w for m, w in zip(row, last)] if low else row, [high * w - m for m, w in zip(row, last)]
-    return planes
+def _combined(row: Sequence[float], axes: Sequence[Floats]) -> Any:
+    """Skipping zeros keeps the axes of a grid apart, as long as nothing turns it."""
+    return sum([axis * m for m, axis in zip(row, axes) if m], row[-1])
 
 
-def _repeated(routes: list[Route], step: Map, canvas: Canvas) -> list[Route]:
-    """The routes, and their copies in each tile of the repeated canvas that the map can see."""
-    corners = [apply(step.matrix, corner) for corner in itertools.product(*((0, size) for size in step.canvas))]
-    axes = []
-    for size, seen in zip(canvas, zip(*corners)):
-        low, high = min(seen), max(seen)
-        if is_projective(step.matrix):
-            # Towards a horizon the copies never end, and are soon too small to label.
-            low, high = max(-4.0 * size, low), min(5.0 * size, high)
-        axes.append(list(itertools.islice(_tiles(size, step.border, low, high), MOST_COPIES + 1)))
-    if len(routes) * math.prod(map(len, axes)) > MOST_COPIES:
-        raise ValueError(f"{step.by}: the border repeats each object over {MOST_COPIES} times; use a constant border")
-    copies = list(routes)
-    for tile in itertools.islice(itertools.product(*axes), 1, None):
-        scales, shifts, starts, ends = zip(*tile)
-        for route in routes:
-            matrix = multiply(axis_aligned(scales, shifts), route.matrix)
-            copies.append(Route(matrix, route.bounds + _box(matrix, starts, ends), route.holes[:], route.ellipse))
-    return copies
-
-
-def _tiles(size: int, border: str | None, low: float, high: float) -> Iterator[tuple[float, float, float, float]]:
-    """(scale, shift, start, end) of the canvas itself, and then of each copy that overlaps [low, high]."""
-    yield 1.0, 0.0, 0.0, size
-    shared = border == "reflect_101"  # neighbours share their edge pixel
-    period = size - shared
-    if not period:
-        return
-    for k in range(math.floor((low - shared) / period), math.ceil(high / period)):
-        start = k * period + (shared and k > 0)
-        if k and start < high and start + period > low:
-            mirrored = k % 2 and border != "wrap"
-            yield (
-                (-1.0, k * period + size, start, start + period)
-                if mirrored
-                else (1.0, k * period, start, start + period)
-            )
+def _projected(square: Floats, points: Floats) -> tuple[Floats, Floats]:
+    """The points after the matrix, which leaves a further axis alone, and what they were divided by."""
+    axes = len(square) - 1
+    homogeneous = points[:, :axes] @ square[:, :axes].T + square[:, axes]
+    w, moved = np.maximum(homogeneous[:, axes:], 1e-12), points.copy()
+    moved[:, :axes] = homogeneous[:, :axes] / w
+    return moved, w

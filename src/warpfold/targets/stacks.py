@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..steps import Canvas, Encoding
+from .empty import Empty
 from .rasters import Delivery, Raster, ValueRange, borrow, checked_buffer, form_of
-from .tensors import is_tensor, to_tensor
+from .tensors import to_tensor
 
 STACKS = {
     "images": (True, False, False),
@@ -77,4 +78,6 @@ class Stack(Raster):
     def hand_back(self, result: NDArray[Any], delivery: Delivery | None) -> Any:
         if self.listed and len(result):
             return [self.returned(item, self.given[0], delivery) for item in result]
-        return to_tensor(result, self.given) if delivery or is_tensor(self.given) else result
+        if delivery or self.library == "torch":
+            return to_tensor(result, self.given)
+        return Empty(row=result.shape[1:], dtype=result.dtype) if self.listed else result

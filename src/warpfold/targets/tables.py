@@ -1,12 +1,16 @@
 """Objects are rows of a table: coordinates, any further columns, and label fields. One selection filters them all."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..arguments import optional, sequence
+from .box_formats import Floats
+from .empty import Empty
+from .routes import Flags
+from .rows import Indices, Rows
+from .sides import Pairs, swapped_labels
 from .tensors import is_tensor, to_array, to_tensor
 
 
@@ -22,14 +26,18 @@ LabelFields = Annotated[Sequence[str] | None, optional(lambda names: list(sequen
 class Table:
     """Rows whose first `width` columns are numbers, as a sequence, an array or a tensor."""
 
-    def __init__(self, name: str, data: Mapping[str, Any], width: int, label_fields: Sequence[str] | None) -> None:
-        self.name, self.given, self.width = name, data[name], width
-        self._rows = to_array(name, self.given) if is_tensor(self.given) else self.given
+    def __init__(self, name: str, given: Any, width: int, finite: bool = True) -> None:
+        self.name, self.given, self.width = name, given, width
+        self._rows = to_array(name, given) if is_tensor(given) else given
         self._is_array = isinstance(self._rows, np.ndarray)
         self.numbers = self._read()
-        self._labels = {field: self._label_field(data, field) for field in label_fields or ()}
+        if finite and not np.isfinite(self.numbers).all():
+            self.refuse(~np.isfinite(self.numbers).all(axis=1), "holds NaN or infinity")
 
-    def _read(self) -> NDArray[np.float64]:
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def _read(self) -> Floats:
         try:
             if not len(self._rows):
                 return np.empty((0, self.width))
@@ -39,42 +47,61 @@ class Table:
                 raise ValueError(f"their shape is {numbers.shape}")
         except (TypeError, ValueError, IndexError, KeyError) as error:
             raise ValueError(f"{self.name}: expected rows of at least {self.width} numbers: {error}") from None
-        self.refuse(~np.isfinite(numbers).all(axis=1), "holds NaN or infinity")
         return numbers
 
-    def _label_field(self, data: Mapping[str, Any], field: str) -> Any:
-        if field not in data:
-            raise ValueError(f"{self.name}: the label field {field!r} was not passed")
-        labels = data[field]
-        if isinstance(labels, str) or not (isinstance(labels, Sequence) or getattr(labels, "shape", None)):
-            raise TypeError(f"{field}: expected a label for each row of {self.name}, not {labels!r}")
-        if len(labels) != len(self.numbers):
-            raise ValueError(f"{field}: {len(labels)} labels for {len(self.numbers)} rows of {self.name}")
-        return labels
-
-    def refuse(self, bad: NDArray[np.bool_] | np.bool_, cause: str) -> None:
+    def refuse(self, bad: Flags | np.bool_, cause: str) -> None:
         if bad.any():
             row = int(bad.argmax())
             raise ValueError(f"{self.name}: row {row}, {np.asarray(self._rows[row]).tolist()}, {cause}")
 
-    def hand_back(self, numbers: NDArray[np.float64], sources: NDArray[np.intp]) -> dict[str, Any]:
-        """The new coordinates, each with the further columns and the labels of the row that it came from."""
-        result = {field: _select(labels, sources) for field, labels in self._labels.items()}
-        rows = self._rows
+    def first_further(self, sources: Indices) -> list[Any] | None:
+        """Of these rows, the column after the coordinates, if there is one."""
+        if len(self) and len(self._rows[0]) > self.width:
+            return [self._rows[row][self.width] for row in sources.tolist()]
+        return None
+
+    def hand_back(self, numbers: Floats, sources: Indices) -> Any:
+        """The new coordinates, each with the further columns of the row that it came from."""
+        rows, width = self._rows, self.width
         if not self._is_array:
-            result[self.name] = [
-                [*new, *rows[row][self.width :]] for new, row in zip(numbers.tolist(), sources.tolist())
-            ]
-            return result
-        further = rows.ndim == 2 and rows.shape[1] > self.width
+            listed = [[*new, *rows[row][width:]] for new, row in zip(numbers.tolist(), sources.tolist())]
+            return listed or Empty(row=(len(rows[0]) if len(rows) else width,))
+        further = rows.ndim == 2 and rows.shape[1] > width
         # Integer coordinates become floats: float32, unless further columns may hold ids that it would round.
         dtype = rows.dtype if rows.dtype.kind in "fO" else np.float64 if further else np.float32
-        table = (np.hstack((numbers, rows[sources, self.width :])) if further else numbers).astype(dtype, order="C")
-        result[self.name] = table if rows is self.given else to_tensor(table)
-        return result
+        table = (np.hstack((numbers, rows[sources, width:])) if further else numbers).astype(dtype, order="C")
+        return table if rows is self.given else to_tensor(table)
 
 
-def _select(labels: Any, sources: NDArray[np.intp]) -> Any:
+class Labels:
+    """The label fields of one table."""
+
+    def __init__(self, data: Mapping[str, Any], fields: Sequence[str], name: str, sided: Mapping[str, Pairs]) -> None:
+        self.fields, self._sided, count = {}, sided, len(data[name])
+        for field in fields:
+            if field not in data:
+                raise ValueError(f"{name}: the label field {field!r} was not passed")
+            self.fields[field] = labels = data[field]
+            if type(labels) is not list and not _is_column(labels):
+                raise TypeError(f"{field}: expected a label for each row of {name}, not {labels!r}")
+            if len(labels) != count:
+                raise ValueError(f"{field}: {len(labels)} labels for {count} rows of {name}")
+
+    def select(self, rows: Rows) -> dict[str, Any]:
+        selected = {field: _select(labels, rows.sources) for field, labels in self.fields.items()}
+        for field, pairs in self._sided.items():
+            if field in selected:
+                selected[field] = swapped_labels(field, selected[field], pairs, rows.mirrored())
+        return selected
+
+
+def _is_column(labels: Any) -> bool:
+    if hasattr(labels, "shape"):
+        return bool(labels.shape)
+    return isinstance(labels, Collection) and not isinstance(labels, str | Set | Mapping)
+
+
+def _select(labels: Any, sources: Indices) -> Any:
     if isinstance(labels, np.ndarray) or is_tensor(labels):
         return labels[sources]
     labels = labels if isinstance(labels, Sequence) else list(labels)

@@ -1,0 +1,142 @@
+"""Reading steps as routes."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+from ..steps import Canvas, Erase, Map, Mix, Steps
+from ..steps.matrix import (
+    IDENTITY,
+    apply,
+    axis_aligned,
+    invert,
+    is_projective,
+    multiply,
+    scales_and_shifts,
+    translation,
+)
+from .clipping import half_planes
+from .holes import Holes
+from .mixes import own_pieces
+from .routes import Route
+from .warps import Warp
+
+MOST_COPIES = 10_000
+
+
+def follow(steps: Steps, canvas: Canvas, cut_on_the_way: bool = True) -> tuple[list[Route], Canvas]:
+    """The routes of this sample, with those of its border's copies last, and the output's canvas."""
+    routes, canvas = _walk([Route(IDENTITY[len(canvas)], [], [])], steps, canvas, cut_on_the_way)
+    if not cut_on_the_way or not routes[0].bounds:
+        routes = _on_axes(routes, len(canvas))
+        _cut(routes, canvas)
+    return routes, canvas
+
+
+def _walk(routes: list[Route], steps: Steps, canvas: Canvas, cut: bool) -> tuple[list[Route], Canvas]:
+    holes = None
+    for step in steps:
+        if type(step) is Map:
+            axes, holes = len(step.canvas), None
+            routes = _mapped(_entering(routes, step, axes, canvas), step, canvas[:axes])
+            canvas = step.canvas + canvas[axes:]
+            if cut or step.warp:
+                _cut(routes, step.canvas)
+        elif type(step) is Erase and step.hides:
+            axes = len(step.size)
+            if not holes or len(holes.canvas) != axes:
+                holes, routes = Holes(canvas[:axes]), _entering(routes, step, axes, canvas)
+                for route in routes:
+                    route.holes.append((route.matrix, holes))
+            holes.steps.append(step)
+        elif type(step) is Mix:
+            routes, holes = _mixed(_on_axes(routes, 2), step, canvas[:2]), None
+            canvas = step.canvas + canvas[2:]
+    return routes, canvas
+
+
+def _entering(routes: list[Route], step: Map | Erase, axes: int, canvas: Canvas) -> list[Route]:
+    if axes > len(canvas):
+        raise ValueError(f"{step.by} works in three dimensions, where only keypoints in the format 'xyz' can follow")
+    return routes if routes[0].axes == axes else _on_axes(routes, axes)
+
+
+def _on_axes(routes: list[Route], axes: int) -> list[Route]:
+    return [route if route.axes == axes else _new_leg(route, axes) for route in routes]
+
+
+def _new_leg(route: Route, axes: int, warp: Warp | None = None) -> Route:
+    return Route(IDENTITY[axes], [], [], route.ellipse, route.copy, route, warp)
+
+
+def _cut(routes: list[Route], canvas: Canvas) -> None:
+    for route in routes:
+        route.bounds += half_planes(route.matrix, (0, 0, 0), canvas)
+
+
+def _mapped(routes: list[Route], step: Map, canvas: Canvas) -> list[Route]:
+    if step.warp and len(canvas) == 3:
+        raise ValueError(f"{step.by}: labels can't follow a warp in three dimensions")
+    warp = Warp(step.warp, step.canvas) if step.warp else None
+    if step.border in ("reflect", "reflect_101", "wrap"):
+        routes = _repeated(routes, step, canvas, warp)
+    forward = invert(step.matrix)
+    rounds = step.ellipse and step.kernel is not None and not scales_and_shifts(forward)
+    for route in routes:
+        route.matrix, route.ellipse = multiply(forward, route.matrix), route.ellipse or rounds
+        if warp:
+            route.bounds += half_planes(route.matrix, *warp.reach)  # spares the search for what is far away
+    return [_new_leg(route, 2, warp) for route in routes] if warp else routes
+
+
+def _mixed(routes: list[Route], mix: Mix, canvas: Canvas) -> list[Route]:
+    mixed = []
+    for corner, steps, *_ in own_pieces(mix):
+        branches, size = _walk([route.branch() for route in routes], steps, canvas, True)
+        _cut(branches, size)
+        mixed += [route.branch(translation(corner)) for route in branches]
+    if not mixed:
+        mixed = [routes[0].branch()]
+        mixed[0].bounds.append((0.0, 0.0, -1.0))  # this sample is nowhere, but its keypoints keep their slots
+    return sorted(mixed, key=lambda route: route.copy)
+
+
+def _repeated(routes: list[Route], step: Map, canvas: Canvas, warp: Warp | None) -> list[Route]:
+    """The routes, and their copies in each tile of the repeated canvas that the map can see."""
+    view = zip(*warp.reach) if warp else ((0, size) for size in step.canvas)
+    corners = [apply(step.matrix, corner) for corner in itertools.product(*view)]
+    axes = []
+    for size, seen in zip(canvas, zip(*corners)):
+        low, high = min(seen), max(seen)
+        if warp or is_projective(step.matrix):
+            # Towards a horizon the copies never end, and are soon too small to label.
+            low, high = max(-4.0 * size, low), min(5.0 * size, high)
+        axes.append(list(itertools.islice(_tiles(size, step.border, low, high), MOST_COPIES + 1)))
+    if len(routes) * math.prod(map(len, axes)) > MOST_COPIES:
+        raise ValueError(f"{step.by}: the border repeats each object over {MOST_COPIES} times; use a constant border")
+    copies = []
+    for number, tile in enumerate(itertools.product(*axes)):
+        scales, shifts, starts, ends = zip(*tile)
+        for route in routes:
+            copies.append(copy := route.branch(axis_aligned(scales, shifts)))
+            copy.bounds += half_planes(copy.matrix, starts, ends)
+            copy.copy |= number > 0
+    return copies
+
+
+def _tiles(size: int, border: str | None, low: float, high: float) -> Iterator[tuple[float, float, float, float]]:
+    """(scale, shift, start, end) of the canvas itself, and then of each copy that overlaps [low, high]."""
+    yield 1.0, 0.0, 0.0, size
+    shared = border == "reflect_101"  # neighbours share their edge pixel
+    period = size - shared
+    if not period:
+        return
+    for k in range(math.floor((low - shared) / period), math.ceil(high / period)):
+        start = k * period + (shared and k > 0)
+        if k and start < high and start + period > low:
+            mirrored = k % 2 and border != "wrap"
+            yield (
+                (-1.0, k * period + size, start, start + period)
+                if mirrored
+                else (1.0, k * period, start, start + period)
+            )

@@ -1,0 +1,201 @@
+"""Taking the outlines of objects along a route: what is left of each, and which share of it that is."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..steps import Canvas, Matrix
+from ..steps.matrix import IDENTITY, apply, invert, is_projective, multiply
+from .box_formats import Floats
+from .clipping import TOLERANCE, Shape, area, covered, cut, densified, extent, half_planes, rectangle, subtract
+from .routes import Route, mapped
+from .warps import Warp
+
+_SPACING, _MOST_VERTICES = 3.0, 256
+"""Of an outline that goes through a warp."""
+_FEW_HOLES = 6
+"""Up to this many are cut out of an outline exactly. More are looked up pixel by pixel."""
+_MOST_CELLS = 512
+"""Along each side of an object, for that look-up."""
+
+# Outlines, as shares of a box's width and height.
+_RECTANGLE = np.array(rectangle(0.0, 0.0, 1.0, 1.0))[:, None]
+_ANGLES = np.arange(96) * (2 * np.pi / 96)
+_ELLIPSE = (np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)[:, None] + 1) / 2
+
+
+class Remains(NamedTuple):
+    """For each object: the box around what is visible, the share that is, and its outline, which holes leave whole."""
+
+    boxes: Floats
+    shares: Floats
+    shapes: list[Shape]
+
+
+def inside(shape: Shape, canvas: Canvas) -> Shape:
+    x0, y0, x1, y1 = extent(shape)
+    if x0 >= 0 and y0 >= 0 and x1 <= canvas[0] and y1 <= canvas[1]:
+        return shape
+    return cut(shape, half_planes(IDENTITY[2], (0, 0), canvas))
+
+
+def outlines(corners: Floats, ellipse: bool = False) -> list[Shape]:
+    """What boxes stand for."""
+    return [[outline] for outline in _vertices(corners, ellipse).transpose(1, 0, 2).tolist()]
+
+
+def carry_shapes(shapes: Sequence[Shape], route: Route) -> Remains:
+    carried, shares = list(shapes), [1.0] * len(shapes)
+    for leg in reversed(route.legs()):
+        if leg.warp:
+            _bend(carried, shares, leg.warp)
+        _straight(carried, shares, leg)
+    remains = Remains(np.array([*map(extent, carried)]).reshape(-1, 4), np.array(shares), carried)
+    _veil(remains, route)
+    return remains
+
+
+def carry_boxes(corners: Floats, route: Route) -> tuple[Floats, Floats]:
+    """The boxes and shares that `carry_shapes` gives for their outlines, but all at once if the route is one leg."""
+    if route.before:
+        return carry_shapes(outlines(corners, route.ellipse), route)[:2]
+    vertices, matrix = _vertices(corners, route.ellipse), route.matrix
+    planes = np.array([matrix[:3], matrix[3:6], matrix[6:], *route.bounds])
+    values = vertices @ planes[:, :2].T + planes[:, 2]
+    if is_projective(matrix):
+        values[..., :2] /= np.maximum(values[..., 2:3], 1e-12)
+    least, greatest = values.min(axis=0), values.max(axis=0)
+    boxes = np.concatenate((least[:, :2], greatest[:, :2]), axis=1)
+    seen = greatest[:, 3:].min(axis=1) > TOLERANCE
+    shares, crosses = seen.astype(np.float64), least[:, 3:] < -TOLERANCE
+    shapes = [[outline] for outline in values[..., :2].transpose(1, 0, 2).tolist()] if route.holes else None
+    for row in (seen & crosses.any(axis=1)).nonzero()[0].tolist():
+        cutting = [plane for plane, cuts in zip(route.bounds, crosses[row].tolist()) if cuts]
+        shape, shares[row] = _cut_and_mapped([vertices[:, row].tolist()], cutting, matrix)
+        boxes[row] = extent(shape)
+        if shapes:
+            shapes[row] = shape
+    if shapes:
+        _veil(Remains(boxes, shares, shapes), route)
+    return boxes, shares
+
+
+def _vertices(corners: Floats, ellipse: bool = False) -> Floats:
+    """Vertices come first, so that reducing over them is a few operations on long rows."""
+    return corners[:, :2] + (_ELLIPSE if ellipse else _RECTANGLE) * (corners[:, 2:] - corners[:, :2])
+
+
+def _mapped(shape: Shape, matrix: Matrix) -> Shape:
+    a, b, c, d, e, f = matrix[:6]
+    if is_projective(matrix):
+        return [[apply(matrix, point) for point in polygon] for polygon in shape]
+    return [[(a * x + b * y + c, d * x + e * y + f) for x, y in polygon] for polygon in shape]
+
+
+def _cut_and_mapped(shape: Shape, planes: Sequence[Sequence[float]], matrix: Matrix) -> tuple[Shape, float]:
+    pieces = cut(shape, planes)
+    moved, (g, h, i) = _mapped(pieces, matrix), matrix[6:]
+    # An affine map keeps ratios of area. Past a horizon there is no area.
+    if (g or h) and all(g * x + h * y + i > 0 for polygon in shape for x, y in polygon):
+        shape, pieces = _mapped(shape, matrix), moved
+    return moved, area(pieces) / (area(shape) or 1.0)
+
+
+def _straight(shapes: list[Shape], shares: list[float], leg: Route) -> None:
+    planes = np.array(leg.bounds).reshape(-1, 3)
+    corners = _vertices(np.array([*map(extent, shapes)]).reshape(-1, 4))
+    sides = corners @ planes[:, :2].T + planes[:, 2]
+    gone, crosses = (sides.max(axis=0) <= TOLERANCE).any(axis=1), sides.min(axis=0) < -TOLERANCE
+    for row, (shape, lost, cuts) in enumerate(zip(shapes, gone.tolist(), crosses.tolist())):
+        if lost or not shape:
+            shapes[row], shares[row] = [], 0.0
+        elif any(cuts):
+            shapes[row], share = _cut_and_mapped(shape, [p for p, c in zip(leg.bounds, cuts) if c], leg.matrix)
+            shares[row] *= share
+        else:
+            shapes[row] = _mapped(shape, leg.matrix)
+
+
+def _bend(shapes: list[Shape], shares: list[float], warp: Warp) -> None:
+    """What the canvas cuts off is measured in the input, since the warp need not make sense outside it."""
+    parts = [(row, densified(part, _SPACING, _MOST_VERTICES)) for row, shape in enumerate(shapes) for part in shape]
+    if not parts:
+        return
+    places, found = warp.forward(np.concatenate([part for _, part in parts]), thorough=False)
+    ends = np.cumsum([len(part) for _, part in parts[:-1]], dtype=np.intp)
+    whole = found & ((places >= 0) & (places <= warp.canvas)).all(axis=1)
+    given, cropped = shapes[:], set()
+    shapes[:] = [[] for _ in given]
+    for (row, part), *own in zip(parts, *(np.split(array, ends) for array in (places, found, whole))):
+        if own[2].all():
+            shapes[row].append(own[0].tolist())
+            continue
+        cropped.add(row)
+        if own[1].any() or _holds_the_view(part, warp):
+            shapes[row] += inside([own[0].tolist()], warp.canvas)
+    for row in cropped:
+        pulled = [np.transpose(warp.backward(*densified(part, _SPACING, _MOST_VERTICES).T)) for part in shapes[row]]
+        seen = area([part[np.isfinite(part).all(axis=1)].tolist() or [(0, 0)] for part in pulled])
+        shares[row] *= min(seen / (area(given[row]) or 1.0), 1.0)
+
+
+def _holds_the_view(outline: Floats, warp: Warp) -> bool:
+    """Whether an outline that appears nowhere lies around all that does."""
+    centre = warp.backward(*np.reshape(warp.canvas, (2, 1)) / 2)
+    return bool(covered([outline.tolist()], *centre).all())
+
+
+def _veil(remains: Remains, route: Route) -> None:
+    """Take the holes out of the boxes and the shares."""
+    (boxes, shares, shapes), bent = remains, any(leg.holes for leg in route.legs()[1:])
+    if not shapes or not (route.holes or bent):
+        return
+    corners, backward = list(_vertices(boxes).transpose(2, 0, 1)), invert(route.matrix)
+    groups, counts = [], np.zeros(len(boxes), np.intp) + bent * (_FEW_HOLES + 1)
+    for matrix, holes in route.holes:
+        matrix = multiply(matrix, backward)
+        axes = np.array(mapped(matrix, corners))[..., None]
+        low, high = holes.boxes[:, :, None]
+        meets = ((axes.max(axis=1) > low) & (axes.min(axis=1) < high)).all(axis=0)
+        counts += meets.sum(axis=1) * (1 if holes.are_boxes else _FEW_HOLES + 1)
+        groups.append((matrix, holes.boxes, meets))
+    for row in ((counts > 0) & (shares > 0)).nonzero()[0].tolist():
+        shape = left = shapes[row]
+        if counts[row] > _FEW_HOLES:
+            shares[row] *= _shrink_by_cells(boxes[row], shape, route)
+            continue
+        for matrix, ends, meets in groups:
+            for start, end in ends[:, :, meets[row]].transpose(2, 0, 1).tolist():
+                left = subtract(left, half_planes(matrix, start, end))
+        boxes[row], shares[row] = extent(left), shares[row] * area(left) / (area(shape) or 1.0)
+
+
+def _shrink_by_cells(box: Floats, shape: Shape, route: Route) -> float:
+    """Return the share that is left. The cells are the output's pixels, cut to the box."""
+    edges = [_edges(*box[axis::2].tolist()) for axis in (0, 1)]
+    x, y = ((edge[1:] + edge[:-1]) / 2 for edge in edges)
+    within = np.ones((len(y), len(x)), bool)
+    if area(shape) < (box[2] - box[0]) * (box[3] - box[1]) - TOLERANCE and (own := covered(shape, x, y)).any():
+        within = own
+    left = within & ~route.hides([x, y[:, None]])
+    if not left.any():
+        return 0.0
+    for axis, edge in enumerate(edges):
+        (first, last), (first_left, last_left) = _span(within, axis), _span(left, axis)
+        if first_left > first:
+            box[axis] = edge[first_left]
+        if last_left < last:
+            box[axis + 2] = edge[last_left + 1]
+    widths, heights = map(np.diff, edges)
+    return float(heights @ left.dot(widths) / (heights @ within.dot(widths) or 1.0))
+
+
+def _edges(low: float, high: float) -> Floats:
+    inner = np.arange(np.floor(low + TOLERANCE) + 1, high - TOLERANCE, (high - low) // _MOST_CELLS + 1)
+    return np.concatenate(([low], inner, [high]))
+
+
+def _span(cells: NDArray[np.bool_], axis: int) -> NDArray[np.intp]:
+    return np.flatnonzero(cells.any(axis=axis))[[0, -1]]

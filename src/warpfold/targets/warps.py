@@ -1,0 +1,161 @@
+"""A warp gives the input position of each output position. Labels need the way back, which is found numerically.
+
+Positions are complex numbers here, x + iy, so that a list of them is one flat array.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..steps import Canvas, Pixel
+from ..steps.numpy_math import warp_positions
+from .box_formats import Floats
+
+Positions = NDArray[Any]
+
+_DIFFERENCE = 0.05
+_SETTLED = 0.005
+"""Newton's method stops at a step this short, in output pixels."""
+_NEAR = 0.5
+"""A position that samples this close to a point shows it."""
+_MOST_STEPS = 24
+_COARSE, _FINE = 32, 192
+"""Cells along each side of the grids that give starting points."""
+_STARTS = 6
+
+
+class Warp:
+    def __init__(self, formula: Pixel, canvas: Canvas) -> None:
+        self.formula, self.canvas = formula, canvas
+        self._grids: dict[int, tuple[Positions, Positions, Floats]] = {}
+
+    def backward(self, x: Floats, y: Floats) -> list[Floats]:
+        """From the output to the input, as pixels go."""
+        return warp_positions(self.formula, np.broadcast_arrays(x, y))
+
+    def forward(self, points: Floats, thorough: bool = True) -> tuple[Floats, NDArray[np.bool_]]:
+        """Where the input's points appear, and whether they do.
+
+        Past its canvas the warp goes on in straight lines, so a point that left has a position there.
+        """
+        targets = points[:, 0] + 1j * points[:, 1]
+        with np.errstate(all="ignore"):
+            places, misses = self._newton(targets, targets)
+            for cells in (_COARSE, _FINE)[: 1 + thorough]:
+                # Where the picture is folded, a point that was found off the canvas may be on it as well.
+                lost = ~(misses < _NEAR / 10) | (self._folds & ~self._on_canvas(places))
+                if lost.any():
+                    self._search(cells, lost.nonzero()[0], targets, places, misses)
+        return np.stack([places.real, places.imag], axis=1), misses < _NEAR
+
+    def jacobians(self, places: Floats) -> Floats:
+        """Of `forward`, where it gave these places. Each is the identity where there is none."""
+        with np.errstate(all="ignore"):
+            _, dx, dy = self._linearised(places[:, 0] + 1j * places[:, 1])
+            inverses = np.array([[dy.imag, -dy.real], [-dx.imag, dx.real]]) / _cross(dx, dy)
+        return np.where(np.isfinite(inverses).all(axis=(0, 1)), inverses, np.eye(2)[..., None]).transpose(2, 0, 1)
+
+    @cached_property
+    def reach(self) -> tuple[Canvas, Canvas]:
+        """The corners of a box that holds all of the input that the canvas shows."""
+        _, values, radii = self._grid(_COARSE)
+        known = np.isfinite(values) & np.isfinite(radii)
+        x, y, margin = values.real[known], values.imag[known], radii[known] + 1
+        if not len(x):
+            return (0, 0), (0, 0)
+        return ((x - margin).min(), (y - margin).min()), ((x + margin).max(), (y + margin).max())
+
+    @cached_property
+    def mirrors(self) -> bool:
+        """Whether it does so as a whole. A local fold doesn't make a left hand of a right one."""
+        return bool(np.nansum(self._areas) < 0)
+
+    @cached_property
+    def _folds(self) -> bool:
+        return not ((self._areas > 0).all() or (self._areas < 0).all())
+
+    @cached_property
+    def _areas(self) -> Floats:
+        values = self._grid(_COARSE)[1]
+        with np.errstate(all="ignore"):
+            return _cross(np.diff(values, axis=1)[1:], np.diff(values, axis=0)[:, 1:])
+
+    def _values(self, places: Positions) -> Positions:
+        x, y = warp_positions(self.formula, [places.real, places.imag])
+        return x + 1j * y
+
+    def _on_canvas(self, places: Positions) -> NDArray[np.bool_]:
+        width, height = self.canvas
+        return (abs(places.real - width / 2) <= width / 2) & (abs(places.imag - height / 2) <= height / 2)
+
+    def _grid(self, cells: int) -> tuple[Positions, Positions, Floats]:
+        """Its nodes, their values, and how far each value is from those of the neighbours."""
+        if cells not in self._grids:
+            x, y = (np.arange(cells + 1) * (max(side - 1, 0.5) / cells) + 0.5 for side in self.canvas)
+            nodes = x + 1j * y[:, None]
+            with np.errstate(all="ignore"):
+                values, radii = self._values(nodes), np.zeros(nodes.shape)
+                for near, far in ((values, radii), (values.T, radii.T)):
+                    gaps = abs(near[1:] - near[:-1])
+                    np.fmax(far[1:], gaps, out=far[1:])
+                    np.fmax(far[:-1], gaps, out=far[:-1])
+            self._grids[cells] = nodes, values, radii
+        return self._grids[cells]
+
+    def _linearised(self, places: Positions) -> tuple[Positions, Positions, Positions]:
+        """The values and both derivatives. A formula need only make sense between the outermost pixels' centres."""
+        width, height = self.canvas
+        x = np.fmin(np.fmax(places.real, 0.5), width - 0.5)
+        y = np.fmin(np.fmax(places.imag, 0.5), height - 0.5)
+        right, down, inside = (
+            np.copysign(_DIFFERENCE, width / 2 - x),
+            np.copysign(_DIFFERENCE, height / 2 - y),
+            x + 1j * y,
+        )
+        here, beside, below = self._values(np.concatenate([inside, inside + right, inside + 1j * down])).reshape(3, -1)
+        dx, dy = (beside - here) / right, (below - here) / down
+        return here + dx * (places.real - x) + dy * (places.imag - y), dx, dy
+
+    def _newton(self, targets: Positions, starts: Positions) -> tuple[Positions, Floats]:
+        """The best places found, and by how much their values miss. A step that makes things worse is halved."""
+        places, misses, steps = starts.copy(), np.full(len(starts), np.inf), np.zeros_like(starts)
+        active, longest = np.arange(len(starts)), max(self.canvas) / 2
+        for _ in range(_MOST_STEPS):
+            trials = places[active] + steps[active]
+            values, dx, dy = self._linearised(trials)
+            errors = targets[active] - values
+            ahead = (_cross(errors, dy) + 1j * _cross(dx, errors)) / _cross(dx, dy)
+            ahead = np.where(np.isfinite(ahead), ahead, errors)
+            better = abs(errors) < misses[active]
+            steps[active] = np.where(better, ahead / np.maximum(abs(ahead) / longest, 1), steps[active] / 2)
+            improved = active[better]
+            places[improved], misses[improved] = trials[better], abs(errors[better])
+            if not len(active := active[abs(steps[active]) > _SETTLED]):
+                break
+        return places, misses
+
+    def _search(
+        self, cells: int, lost: NDArray[np.intp], targets: Positions, places: Positions, misses: Floats
+    ) -> None:
+        """Try again from the nodes whose values are nearest, and keep what lands closer on the canvas."""
+        nodes, values, radii = (array.ravel() for array in self._grid(cells))
+        owners: list[int] = []
+        starts: list[int] = []
+        for point in lost.tolist():
+            distances = abs(values - targets[point])
+            near = (distances <= radii * 1.5).nonzero()[0]
+            starts += near[distances[near].argsort()[:_STARTS]].tolist()
+            owners += [point] * (len(starts) - len(owners))
+        if not starts:
+            return
+        found, errors = self._newton(targets[owners], nodes[starts])
+        misses[lost] = np.maximum(misses[lost], _NEAR / 10)
+        for point, place, error, shown in zip(owners, found, errors, self._on_canvas(found)):
+            if error < misses[point] and (shown or misses[point] >= _NEAR):
+                places[point], misses[point] = place, error
+
+
+def _cross(a: Positions, b: Positions) -> Floats:
+    return (a.conj() * b).imag
