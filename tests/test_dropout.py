@@ -91,6 +91,19 @@ def test_each_of_many_holes_has_its_own_colour_or_noise(fill, least, most):
     assert abs(np.concatenate(colours).mean() - 127) < 20 and np.ptp(np.concatenate(colours), axis=1).mean() > 90
 
 
+@pytest.mark.parametrize("hide", [wf.GridDropout(p=1), wf.GridDropout(holes_number_xy=(2, 2), p=1)])
+def test_keypoints_in_holes_are_hidden(hide):
+    points = np.random.default_rng(0).integers(0, 61, (200, 2))
+    result = wf.Compose([hide], keypoint_params=wf.KeypointParams("xy"))(image=WHITE, keypoints=points, key=0)
+    np.testing.assert_array_equal(result["keypoints"], points[result["image"][points[:, 1], points[:, 0], 0] > 0])
+
+
+def test_dropped_pixels_hide_no_objects():
+    augment = wf.Compose([wf.PixelDropout(0.9, mask_drop_value=0, p=1)], {"format": "coco"}, {"format": "xy"})
+    result = augment(image=WHITE, mask=ONES, bboxes=[[3, 4, 9, 9]], keypoints=np.arange(20).reshape(10, 2))
+    assert np.allclose(result["bboxes"], [[3, 4, 9, 9]]) and len(result["keypoints"]) == 10
+
+
 @pytest.mark.parametrize(
     ("hide", "cause"),
     [

@@ -85,6 +85,16 @@ def test_the_crop_finds_the_mask_as_it_stands(target):
         assert result["image"][found].tolist() == [[21, 101]]
 
 
+def test_the_crop_finds_masks_that_belong_to_boxes():
+    masks = np.zeros((1, 121, 163), np.uint8)
+    masks[0, 100:102, 20:22] = 1
+    augment = wf.Compose([wf.D4(), wf.CropNonEmptyMaskIfExists(5, 4)], wf.BboxParams("pascal_voc", ["masks"]))
+    for key in range(20):
+        result = augment(image=photo(), bboxes=[[20, 100, 22, 102]], masks=masks, key=key)
+        assert result["masks"].shape == (1, 5, 4) and result["masks"].any()
+    assert augment(image=photo(), bboxes=[], masks=[])["image"].shape == (5, 4, 3)
+
+
 def test_a_box_near_which_to_crop_may_be_fractional_and_never_empties():
     arguments = {"max_part_shift": (0, 1), "cropping_bbox_key": "face"}
     for result in draws(wf, "RandomCropNearBBox", arguments, image=coordinates(), face=np.array([5.5, 7.2, 8, 20.1])):

@@ -64,6 +64,25 @@ def test_holes_are_albumentations(name, arguments, data):
     assert_same_distribution(name, arguments, holes, 300, image=WHITE, **data)
 
 
+def test_an_object_leaves_every_target():
+    mask = np.zeros((61, 83), np.int64)
+    for value, (left, top, right, bottom, _) in enumerate(BOXES.astype(int), 2**53):
+        mask[top:bottom, left:right] = value
+    augment = wf.Compose(
+        [wf.HorizontalFlip(p=1), wf.MaskDropout(fill=9, fill_mask=-1, p=1), wf.HorizontalFlip(p=1)],
+        wf.BboxParams("pascal_voc"),
+        wf.KeypointParams("xy"),
+    )
+    for key in range(6):
+        result = augment(image=WHITE, mask=mask, bboxes=BOXES, keypoints=BOXES[:, :2] + 5, key=key)
+        hidden = result["mask"] == -1
+        np.testing.assert_array_equal(result["image"][..., 0], np.where(hidden, 9, 255))
+        left = (BOXES[:, :4] != bounds(hidden)).any(axis=1)
+        assert left.sum() == 2
+        np.testing.assert_allclose(result["bboxes"], BOXES[left])
+        np.testing.assert_allclose(result["keypoints"], BOXES[left, :2] + 5)
+
+
 def test_inpainting_takes_an_object_out_of_the_picture():
     image = np.where(MASK[..., None], 10, WHITE - 55)
     result = wf.MaskDropout((3, 3), fill="inpaint_telea", p=1)(image=image, mask=MASK)

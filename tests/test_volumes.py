@@ -53,6 +53,18 @@ def test_every_target_gets_the_same_draw(row, dtype, backend):
         assert result["volume"].flags.c_contiguous and not np.shares_memory(result["volume"], volume)
 
 
+@each(ARRAYS)
+def test_keypoints_stay_on_their_voxels(row):
+    points = np.argwhere(IDS)[::7, ::-1]
+    ids = IDS.ravel()[::7]
+    options = {"keypoint_params": wf.KeypointParams("xyz", ["ids"])}
+    for key in range(8):
+        result = run(row, key, options, volume=VOLUME, mask3d=IDS, keypoints=points, ids=ids)
+        x, y, z = np.rint(result["keypoints"]).astype(int).T
+        np.testing.assert_array_equal(result["mask3d"][z, y, x], result["ids"])
+        assert len(x) == np.isin(ids, result["mask3d"]).sum()
+
+
 @each(VOLUME_ROWS)
 def test_leaves_images_alone_but_needs_a_volume(row):
     image = speckle(11, 13, 3)

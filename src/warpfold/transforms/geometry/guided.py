@@ -201,4 +201,7 @@ def _masks(frame: Frame) -> list[NDArray[Any]]:
     for raster in sample.rasters:
         if raster.name == "masks":
             return list(sample.current(raster, "the next transform asks for the masks"))
-    raise ValueError("needs `mask` or `masks`")
+    if frame.data.get("masks") is None:
+        raise ValueError("needs `mask` or `masks`")
+    # They belong to the boxes.
+    return list(sample.borrow("masks", "masks", sample.objects_now()["masks"]).pixels)
