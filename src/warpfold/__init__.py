@@ -1,7 +1,10 @@
 """Image augmentation, compiled. The vocabulary is Albumentations': `import warpfold as A`."""
 
+import sys as _sys
+
+from . import import_paths as _import_paths
 from . import interop as _interop
-from .compose import Compose
+from .compose import Compose, ReplayCompose
 from .interop import *
 from .targets import BboxParams, KeypointParams
 from .transforms import colour as _colour
@@ -14,19 +17,44 @@ from .transforms import noise as _noise
 from .transforms import volumes as _volumes
 from .transforms import weather as _weather
 from .transforms.colour import *
-from .transforms.containers import OneOf
+from .transforms.containers import Container as BaseCompose
+from .transforms.containers import OneOf, OneOrOther, RandomOrder, Sequential, SomeOf
+from .transforms.custom import BasicTransform, DualTransform, ImageOnlyTransform, Transform3D
+from .transforms.decorators import map_transform, pixel_transform
 from .transforms.distortion import *
 from .transforms.dropout import *
 from .transforms.filters import *
+from .transforms.functions import Lambda, NoOp
 from .transforms.geometry import *
 from .transforms.mixing import *
 from .transforms.noise import *
+from .transforms.selective import SelectiveChannelTransform
 from .transforms.volumes import *
 from .transforms.weather import *
 
 __version__ = "0.1.0"
 
-__all__ = ["BboxParams", "Compose", "KeypointParams", "OneOf"]
+__all__ = [
+    "BaseCompose",
+    "BasicTransform",
+    "BboxParams",
+    "Compose",
+    "DualTransform",
+    "ImageOnlyTransform",
+    "KeypointParams",
+    "Lambda",
+    "NoOp",
+    "OneOf",
+    "OneOrOther",
+    "RandomOrder",
+    "ReplayCompose",
+    "SelectiveChannelTransform",
+    "Sequential",
+    "SomeOf",
+    "Transform3D",
+    "map_transform",
+    "pixel_transform",
+]
 __all__ += _colour.__all__
 __all__ += _distortion.__all__
 __all__ += _dropout.__all__
@@ -37,3 +65,5 @@ __all__ += _noise.__all__
 __all__ += _volumes.__all__
 __all__ += _weather.__all__
 __all__ += _interop.__all__
+
+_import_paths.install(_sys.modules[__name__])

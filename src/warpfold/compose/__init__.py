@@ -1,5 +1,6 @@
 """The call, from door to door."""
 
 from .compose import Compose
+from .replay import ReplayCompose
 
-__all__ = ["Compose"]
+__all__ = ["Compose", "ReplayCompose"]

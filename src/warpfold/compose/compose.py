@@ -8,10 +8,11 @@ from ..arguments import Parser, integer, number, one_of, optional, pair, suggest
 from ..plan import Options
 from ..targets import OWNABLE, BboxParams, KeypointParams, pairs_by_name
 from ..transforms.base import Transform, fire_in_turn
-from ..transforms.containers import Container, Transforms
+from ..transforms.containers import Container, Transforms, keys_read_by
 from ..transforms.fields import Flag, Probability, interpolation
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng, mix
+from .records import params_of
 from .sample import ROLES, Sample
 from .stream import Stream
 
@@ -52,7 +53,7 @@ def _options(fuse: bool, antialias: bool) -> tuple[Options, Options]:
 _AUTO: tuple[Any, Any] = (0.0, 1.0), None
 """The value ranges of images and of volumes."""
 
-_WHOLE_CALL = (
+WHOLE_CALL = (
     "bbox_params",
     "keypoint_params",
     "additional_targets",
@@ -64,11 +65,14 @@ _WHOLE_CALL = (
 )
 """Arguments that hold for the whole call, so that a nested Compose can't have its own."""
 
+Seed = Annotated[int | None, optional(integer())]
+
 
 @dataclass
 class Compose(Container):
     """Apply the transforms in order, fused into as few passes as their meaning allows.
 
+    save_applied_params: also return `applied_transforms`, a list of (name, what it drew).
     seed: fixes the draws. See `__call__` for `key`.
     strict: refuse keys that are neither targets nor label fields, which otherwise pass through.
     is_check_shapes: refuse images and masks of different sizes. If False, each is drawn for at its own size.
@@ -89,8 +93,8 @@ class Compose(Container):
     is_check_shapes: Flag = True
     strict: Flag = False
     mask_interpolation: Annotated[str | Any, optional(interpolation)] = None
-    seed: Annotated[int | None, optional(integer())] = None
-    save_applied_params: Annotated[bool, one_of(False)] = False
+    seed: Seed = None
+    save_applied_params: Flag = False
     _: KW_ONLY
     fuse: Flag = True
     backend: Annotated[str, one_of("auto", "cpu", "array")] = "auto"
@@ -98,6 +102,8 @@ class Compose(Container):
     threads: Annotated[int, one_of(1)] = 1
     value_range: Annotated[tuple[float, float] | Any, optional(_value_range)] = "auto"
     sided_ids: Annotated[dict[str, Any] | None, optional(pairs_by_name)] = None
+
+    _records = False
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
@@ -162,19 +168,26 @@ class Compose(Container):
         if self._changed:
             self._settle()
         if self.strict:
-            known = {*ROLES, *(self.additional_targets or ())}
+            known = {*ROLES, *(self.additional_targets or ()), *keys_read_by(self)}
             known.update(*(params.label_fields or () for params in (self.bbox_params, self.keypoint_params) if params))
             for name in data.keys() - known:
                 raise ValueError(f"Compose: with strict=True, {name!r} is not a target{suggestion(name, known)}")
 
     def _draw(self, seed: int, frame: Frame, force: bool) -> None:
         rng = Rng(seed)
+        if self._records or self.save_applied_params:
+            frame.log = []
         if force or self.p == 1 or rng.random() < self.p:
             self._fire(rng, frame)
+        if self.save_applied_params:
+            applied = [(type(d.transform).__name__, d.params or params_of(d)) for d in frame.log or ()]
+            frame.contents.data["applied_transforms"] = applied
 
     def _fire_members(self, rng: Rng, frame: Frame) -> None:
         if frame.pipeline is not self:
-            for name in _WHOLE_CALL:
+            if self._records or self.save_applied_params:
+                raise ValueError(f"{type(self).__name__}: only the outermost pipeline can record its draws")
+            for name in WHOLE_CALL:
                 if getattr(self, name) not in (getattr(Compose, name), getattr(frame.pipeline, name), {}):
                     raise ValueError(f"Compose: set {name} on the outermost pipeline, not on a nested one")
             if self.seed is not None:
@@ -189,6 +202,11 @@ _UNSEEDED = Stream(None)
 
 
 def _call_alone(transform: Transform, *args: Any, force_apply: bool = False, **data: Any) -> dict[str, Any]:
+    points = data.get("keypoints")
+    if points is not None and len(points) and len(points[0]) > 3:
+        raise ValueError(
+            f"keypoints: {type(transform).__name__} alone takes rows of (x, y); use Compose for other formats"
+        )
     pipeline = object.__new__(_Alone)
     vars(pipeline).update(transforms=[transform], _forced=force_apply)
     return pipeline(*args, **data)
@@ -198,6 +216,7 @@ class _Alone(Compose):
     """The default pipeline around one transform, made without parsing any arguments."""
 
     _stream, _options, _value_ranges = _UNSEEDED, _options(True, False), _AUTO
+    bbox_params, keypoint_params = BboxParams("albumentations"), KeypointParams("xy", remove_invisible=False)
     _forced: bool
 
     def _fire_members(self, rng: Rng, frame: Frame) -> None:

@@ -8,12 +8,32 @@ from ..steps import Steps
 from .frame import Frame
 from .rng import Rng
 
+_HOOKS = (
+    *("apply", "apply_with_params", "should_apply", "update_params", "update_transform_params", "targets_as_params"),
+    *("get_params", "get_params_dependent_on_data", "get_params_dependent_on_targets"),
+    *(f"apply_to_{target}" for target in ["images", "mask", "masks", "bbox", "bboxes", "keypoint", "keypoints"]),
+    *(f"apply_to_{target}" for target in ["volume", "volumes", "mask3d", "masks3d"]),
+)
+"""Albumentations' hooks."""
+
 
 class Transform(Checked):
     """A dataclass of arguments, the last of which is `p`, and a `draw`."""
 
     _alone: ClassVar[Callable[..., dict[str, Any]]]
     """Runs one transform as a pipeline. The compose package provides it."""
+
+    _decides = False
+    """Whether it takes its own chance, in `_offer`, so that containers don't take it for it."""
+    _own_hooks = False
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        if not cls._own_hooks and (hook := next((name for name in _HOOKS if hasattr(cls, name)), None)):
+            raise TypeError(
+                f"{cls.__name__} defines {hook}(), which warpfold's compiled transforms never call; "
+                "subclass ImageOnlyTransform or DualTransform instead"
+            )
+        return super().__new__(cls, *args, **kwargs)
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         """The steps of one application. A ValueError raised here reaches the user under the transform's name."""
@@ -31,14 +51,20 @@ class Transform(Checked):
         except (ValueError, OverflowError) as error:
             raise ValueError(f"{name}: {error}") from error
 
+    def _offer(self, rng: Rng, frame: Frame) -> None:
+        """Fire, or not."""
+        self._fire(rng, frame)
+
     def __call__(self, *args: Any, **data: Any) -> dict[str, Any]:
         return self._alone(*args, **data)
 
 
 def fire_in_turn(transforms: Sequence[Any], rng: Rng, frame: Frame) -> None:
-    """Each with its own probability. One that can't fire costs an attribute read."""
+    """Each with its own probability. One that can't fire costs two attribute reads."""
     for place, transform in enumerate(transforms):
-        if p := transform.p:
+        if transform._decides:
+            transform._offer(rng.child(place), frame)
+        elif p := transform.p:
             own = rng.child(place)
             if p == 1 or own.random() < p:
                 transform._fire(own, frame)

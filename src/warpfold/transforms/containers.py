@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from .base import Transform
-from .fields import Probability
+from ..arguments import integer, optional
+from .base import Transform, fire_in_turn
+from .fields import Flag, Probability
 from .frame import Frame
 from .rng import Rng
 
@@ -16,6 +17,11 @@ def transform_list(value: Any) -> list[Transform]:
         if not isinstance(transform, Transform):
             hint = "; add () to make one" if isinstance(transform, type) else ""
             raise TypeError(f"item {place} is {transform!r}, not a warpfold transform{hint}")
+        call = type(transform).__call__
+        if not transform._own_hooks and not call.__module__.startswith("warpfold."):
+            raise TypeError(
+                f"item {place}, {type(transform).__name__}, defines __call__(), which a container never calls"
+            )
     return transforms
 
 
@@ -48,6 +54,21 @@ class Container(Transform):
         raise NotImplementedError
 
 
+def leaves(transform: Transform) -> Iterator[Any]:
+    if isinstance(transform, Container):
+        for member in transform:
+            yield from leaves(member)
+    else:
+        yield transform
+
+
+def keys_read_by(container: Container) -> Iterator[str]:
+    """The keys of a call that its transforms take as parameters."""
+    for leaf in leaves(container):
+        yield from getattr(leaf, "targets_as_params", None) or getattr(leaf, "mask_params", ())
+        yield from (value for name, value in vars(leaf).items() if name.endswith("_key") and isinstance(value, str))
+
+
 @dataclass
 class OneOf(Container):
     """Apply one of the transforms. Their own `p` are the weights of the choice."""
@@ -63,3 +84,68 @@ class OneOf(Container):
             if remaining < 0:
                 member._fire(rng.child(place), frame)
                 return
+
+
+@dataclass
+class OneOrOther(Container):
+    """Apply the first transform with probability `p`, and otherwise the second. Both end up in `transforms`."""
+
+    first: Any = None
+    second: Any = None
+    transforms: Annotated[list[Transform] | Any, optional(transform_list)] = None
+    p: Probability = 0.5
+
+    _decides = True
+
+    def _check(self) -> None:
+        if self.first is not None or self.second is not None:
+            old = self.transforms or (None, None)
+            self.transforms = [new if new is not None else kept for new, kept in zip((self.first, self.second), old)]
+            self.first = self.second = None
+        if len(self.transforms or ()) != 2:
+            raise ValueError("needs two transforms: first and second, or a list of both")
+
+    def _fire_members(self, rng: Rng, frame: Frame) -> None:
+        place = int(rng.random() >= self.p)
+        self.transforms[place]._fire(rng.child(place), frame)
+
+
+@dataclass
+class Sequential(Container):
+    """Apply all the transforms in order, each with its own probability, or none of them."""
+
+    transforms: Transforms
+    p: Probability = 0.5
+
+    def _fire_members(self, rng: Rng, frame: Frame) -> None:
+        fire_in_turn(self.transforms, rng, frame)
+
+
+@dataclass
+class SomeOf(Container):
+    """Choose `n` of the transforms evenly, and apply them in their listed order, each with its own probability."""
+
+    transforms: Transforms
+    n: Annotated[int, integer(0, 10_000)] = 1
+    replace: Flag = False
+    p: Probability = 1
+
+    def _chosen(self, rng: Rng) -> list[int]:
+        return sorted(self._drawn(rng))
+
+    def _drawn(self, rng: Rng) -> list[int]:
+        places = range(len(self.transforms))
+        return (
+            [rng.choice(places) for _ in range(self.n)] if self.replace and places else rng.shuffled(places)[: self.n]
+        )
+
+    def _fire_members(self, rng: Rng, frame: Frame) -> None:
+        fire_in_turn([self.transforms[place] for place in self._chosen(rng)], rng, frame)
+
+
+@dataclass
+class RandomOrder(SomeOf):
+    """Choose `n` of the transforms evenly, and apply them in random order, each with its own probability."""
+
+    def _chosen(self, rng: Rng) -> list[int]:
+        return self._drawn(rng)

@@ -16,8 +16,8 @@ Array = NDArray[Any]
 class Contents(Protocol):
     """Computes a target as it stands, on request."""
 
-    data: dict[str, Any]
-
+    @property
+    def data(self) -> dict[str, Any]: ...
     def image(self) -> Array: ...
     def mask(self) -> Array | None: ...
     def boxes(self) -> Array | None: ...
@@ -34,9 +34,14 @@ class Drawn(NamedTuple):
     rng: Rng
     """As it was before the draw."""
     form: Form
-    steps: Steps
-    asked: bool
+    depth: int | None
+    steps: Steps | None = ()
+    """None for an opaque function that may have moved pixels."""
+    asked: bool = False
     """Whether it looked at the sample, so that other data would give another draw."""
+    mask_kernel: str | None = None
+    params: dict[str, Any] | None = None
+    """Those of a user's own transform."""
 
 
 class Frame:
@@ -118,9 +123,9 @@ class Frame:
         """A draw is a pure function of the generator, so each other frame gets the same one by drawing again."""
         frames, self.asked = (self, *self.others), False
         drawn = [transform.draw(copy(rng), frame) for frame in frames]
-        form, start = self.form, len(self.steps)
+        form, depth, start = self.form, self.depth, len(self.steps)
         for frame, steps in zip(frames, drawn):
             frame.mask_kernel = self.mask_kernel
             frame.add(steps, by)
         if self.log is not None:
-            self.log.append(Drawn(transform, rng, form, self.steps[start:], self.asked))
+            self.log.append(Drawn(transform, rng, form, depth, self.steps[start:], self.asked, self.mask_kernel))

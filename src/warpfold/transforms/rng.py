@@ -94,6 +94,16 @@ class Rng:
         """A generator for drawing many numbers at once. Making it takes about 15 microseconds."""
         return np.random.Generator(np.random.SFC64(self.integer(0, _BITS_64)))
 
+    @property
+    def state(self) -> str:
+        return f"{self._seed:x}-{self._state:x}"
+
+    @staticmethod
+    def resumed(state: str) -> "Rng":
+        rng = object.__new__(Rng)
+        rng._seed, rng._state = (int(part, 16) for part in state.split("-"))
+        return rng
+
     def __copy__(self) -> "Rng":
         twin = object.__new__(Rng)
         twin._seed, twin._state = self._seed, self._state

@@ -1,0 +1,2 @@
+def inverse_warp(step, before, style):  # type: ignore
+    raise NotImplementedError

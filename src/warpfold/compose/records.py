@@ -1,0 +1,115 @@
+"""Replay records: the pipeline as a tree of plain data, and each draw in the order in which it was made."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ..arguments import from_plain, to_plain
+from ..arguments.plain import CLASS
+from ..steps import Canvas, Erase, Map, Step, Steps
+from ..transforms.base import Transform
+from ..transforms.containers import Container
+from ..transforms.frame import Drawn
+
+VERSION_KEY, VERSION = "__warpfold_replay__", 1
+"""A record holds generators' states. So raise this if a transform comes to draw other numbers from the same state."""
+
+_LIVE = "__live__"
+"""A transform that can't be saved travels as itself. Such a record pickles, but is not JSON."""
+
+Plain = dict[str, Any]
+
+
+def _step_to_plain(step: Step) -> Plain | None:
+    if type(step) is Map and not step.warp:
+        names = "matrix", "canvas", "kernel", "mask_kernel", "border", "fill", "fill_mask", "ellipse"
+    elif type(step) is Erase and not step.region:
+        names = "corner", "size", "fill", "fill_mask", "hides"  # type: ignore[assignment]
+    else:
+        return None
+    return to_plain({name: getattr(step, name) for name in names})
+
+
+def steps_from_plain(plain: Sequence[Plain]) -> list[Step]:
+    steps: list[Step] = []
+    for given in plain:
+        arguments: Any = {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
+        steps.append(Map(**arguments) if "matrix" in given else Erase(**arguments))
+    return steps
+
+
+def _moves(steps: Steps | None) -> bool:
+    return steps is None or any(hasattr(step, "canvas") for step in steps)
+
+
+def size_of(canvas: Canvas, depth: int | None) -> list[int]:
+    return [*canvas[::-1]] if depth is None else [depth, *canvas[::-1]]
+
+
+def params_of(drawn: Drawn) -> Plain:
+    """What one transform drew. Its `steps` are written out where they are only matrices and boxes."""
+    size = size_of(drawn.form.canvas, drawn.depth)
+    params = {"state": drawn.rng.state, "size": size, "moves": _moves(drawn.steps), "looked": drawn.asked}
+    if drawn.mask_kernel:
+        params["mask_interpolation"] = drawn.mask_kernel
+    if drawn.steps is not None and (drawn.asked or params["moves"]):
+        steps = [_step_to_plain(step) for step in drawn.steps]
+        params.update({} if None in steps else {"steps": steps})
+    return params
+
+
+def _places(transform: Transform, place: tuple[int, ...] = ()) -> Iterator[tuple[Transform, tuple[int, ...]]]:
+    yield transform, place
+    for index, member in enumerate(transform.transforms if isinstance(transform, Container) else ()):
+        yield from _places(member, (*place, index))
+
+
+def _node(transform: Transform, params: Mapping[int, Plain]) -> Plain:
+    members = [_node(member, params) for member in transform.transforms] if isinstance(transform, Container) else None
+    bare = transform
+    if members is not None:
+        bare = object.__new__(type(transform))
+        vars(bare).update(vars(transform), transforms=[], _changed=False)
+    try:
+        node = to_plain(bare)
+    except (NotImplementedError, ValueError):
+        node = {CLASS: type(transform).__name__, _LIVE: transform}
+    if "__name__" in node or "__function__" in str(node.values()):
+        node[_LIVE] = transform
+    own = params.get(id(transform))
+    applied = own is not None or any(member["applied"] for member in members or ())
+    return {**node, **({} if members is None else {"transforms": members}), "applied": applied, "params": own}
+
+
+def record(pipeline: Container, log: Sequence[Drawn], size: Sequence[int]) -> Plain:
+    places = {id(transform): list(place) for transform, place in _places(pipeline)}
+    draws = [{"place": places[id(drawn.transform)], **params_of(drawn)} for drawn in log]
+    for draw, drawn in zip(draws, log):
+        if drawn.params is not None:
+            draw["params"] = drawn.params
+    shown = {id(drawn.transform): draw.get("params", draw) for draw, drawn in zip(draws, log)}
+    return {VERSION_KEY: VERSION, **_node(pipeline, shown), "draws": draws, "size": list(size)}
+
+
+def checked(given: Any) -> Mapping[str, Any]:
+    if not isinstance(given, Mapping) or VERSION_KEY not in given:
+        raise ValueError("expected the record that warpfold's ReplayCompose returned, as in result['replay']")
+    if given[VERSION_KEY] != VERSION:
+        raise ValueError(
+            f"the record has version {given[VERSION_KEY]!r}, and this warpfold reads {VERSION}; upgrade it"
+        )
+    return given
+
+
+def settings_of(record: Mapping[str, Any], names: Sequence[str]) -> Plain:
+    return {name: from_plain(record[name]) for name in names if name in record}
+
+
+def transform_at(node: Mapping[str, Any], place: Sequence[int] = ()) -> Any:
+    for index in place:
+        node = node["transforms"][index]
+    if _LIVE in node:
+        return node[_LIVE]
+    plain = {name: value for name, value in node.items() if name not in ("applied", "params")}
+    if "transforms" in plain:
+        plain["transforms"] = [transform_at(member) for member in plain["transforms"]]
+    return from_plain(plain)

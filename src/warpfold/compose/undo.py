@@ -1,0 +1,112 @@
+"""Mapping predictions back to the image that a recorded draw started from."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..steps import Canvas, Encoding, Fill, Form, Map, Mix, Step, Steps
+from ..steps.matrix import invert, scales_and_shifts
+from ..targets import STACKS, BboxParams
+from ..transforms.base import Transform
+from ..transforms.custom import BasicTransform
+from ..transforms.fields import fill as parse_fill
+from ..transforms.frame import Frame
+from ..transforms.rng import Rng
+from . import records
+from .compose import WHOLE_CALL, Compose
+from .inverse import inverse_warp
+from .sample import Sample
+
+_STAND_IN = "the canvas"
+"""A mask that gives the size when only objects are passed."""
+
+
+class _NoContents:
+    """A warp is drawn again without the sample, but may need to compute its field."""
+
+    def __init__(self) -> None:
+        self.compute = Sample(Compose([]), {"image": np.zeros((1, 1), np.uint8)}).compute
+
+
+def _redrawn(record: Mapping[str, Any], draw: Mapping[str, Any]) -> Steps:
+    transform = records.transform_at(record, draw["place"])
+    if not draw["looked"] and not isinstance(transform, BasicTransform):
+        contents: Any = _NoContents()
+        frame = Frame(Form(tuple(draw["size"][:-3:-1]), 3, Encoding.of(np.dtype(np.uint8))), contents, None)
+        frame.mask_kernel = draw.get("mask_interpolation")
+        transform._fire(Rng.resumed(draw["state"]), frame)
+        if not any(type(step) is Mix for step in frame.steps):
+            return frame.steps
+    raise ValueError(f"{type(transform).__name__} can't be undone: it is not a map of the whole picture")
+
+
+def _inverse(step: Map, before: Canvas, fill: Fill, fill_mask: Fill) -> Map:
+    # A resize shows all of its source, so there is nothing to fill: blending its edge with a fill would darken it.
+    resizes = step.kernel and step.border != "constant" and not step.warp and scales_and_shifts(step.matrix)
+    style = step.kernel, step.mask_kernel, "replicate" if resizes else "constant", fill, fill_mask, step.ellipse
+    if step.warp:
+        return inverse_warp(step, before, style)
+    return Map(invert(step.matrix), before, *style)
+
+
+class _Undo(Transform):
+    p = 1
+
+    def __init__(self, record: Mapping[str, Any], fill: Fill, fill_mask: Fill) -> None:
+        self.steps: list[Step] = []
+        size = tuple(record["size"][::-1])
+        for draw in record["draws"]:
+            if draw["moves"]:
+                for step in records.steps_from_plain(draw["steps"]) if "steps" in draw else _redrawn(record, draw):
+                    if type(step) is Map:
+                        self.steps.insert(0, _inverse(step, size[: len(step.canvas)], fill, fill_mask))
+                        size = step.canvas + size[len(step.canvas) :]
+        self.size = size
+
+    def _fire(self, rng: Rng, frame: Frame) -> None:
+        for own in (frame, *frame.others):
+            size = own.canvas if own.depth is None or len(self.size) == 2 else (*own.canvas, own.depth)
+            if size != self.size[: len(size)]:
+                raise ValueError(f"undo: the targets' size is {size[::-1]}, but the draw made {self.size[::-1]}")
+            own.mask_kernel = frame.mask_kernel
+            own.add([step for step in self.steps if own.depth or len(getattr(step, "canvas", ())) == 2], "undo")
+
+
+def _for_predictions(params: Any, data: Mapping[str, Any]) -> Any:
+    """Predictions stick out of the image, and no limit meant for training should drop them."""
+    fields = [name for name in params.label_fields or () if name in data]
+    if not isinstance(params, BboxParams):
+        return replace(params, label_fields=fields, remove_invisible=False)
+    limits: Any = dict.fromkeys(("min_area", "min_visibility", "min_width", "min_height"), 0)
+    return replace(params, label_fields=fields, clip=True, filter_invalid_bboxes=True, max_accept_ratio=None, **limits)
+
+
+def undo(
+    saved_augmentations: Mapping[str, Any],
+    *,
+    bbox_params: Any = None,
+    keypoint_params: Any = None,
+    mask_interpolation: Any = None,
+    fill: Fill = 0,
+    fill_mask: Fill = 0,
+    **data: Any,
+) -> dict[str, Any]:
+    """Take targets that belong to the augmented image back to the original one. Only geometry is undone.
+
+    Boxes and keypoints have the pipeline's formats and label fields, unless others are given here. What the draw cut
+    off is filled.
+    """
+    record = records.checked(saved_augmentations)
+    settings = records.settings_of(record, WHOLE_CALL)
+    for name, given in (("bbox_params", bbox_params), ("keypoint_params", keypoint_params)):
+        settings[name] = given or (settings[name] and _for_predictions(settings[name], data))
+    back = _Undo(record, parse_fill(fill), parse_fill(fill_mask))
+    roles = settings["additional_targets"] = dict(settings["additional_targets"] or {})
+    if not any(roles.get(name, name) in ("image", "mask", *STACKS) and data[name] is not None for name in data):
+        roles[_STAND_IN] = "mask3d" if len(back.size) == 3 else "mask"
+        data[_STAND_IN] = np.zeros(back.size[::-1], np.uint8)
+    results = Compose([back], mask_interpolation=mask_interpolation, **settings)(**data)
+    results.pop(_STAND_IN, None)
+    return results
