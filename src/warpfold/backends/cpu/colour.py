@@ -1,4 +1,4 @@
-"""The stage that runs a formula on the tile."""
+"""The stages that run formulas."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,6 +8,7 @@ from .machine import LANES
 from .parameters import Kinds, Parameters
 from .positions import Positions, Route
 from .stage import Code, stage
+from .surface import Layout, Memory
 from .traced import F32, I32, Traced
 
 
@@ -25,27 +26,47 @@ def colour(
             code.position = [p.to(F32) for p in positions.at(index)] if positions else ()
             yield index
 
-    def finished(value: Any) -> Traced:
-        return code.constant(clip(code, value) if clamp else value).spread(LANES)
-
     if not mixed:
         for channel in code.range(0, channels):
             code.channel, values = channel.to(I32), parameters.of_channel(channel)
             for index in vectors():
                 plane = code.plane(channel, index)
-                plane.store(finished(formula.function(code, plane.load(F32, LANES), *parameters.at(values, index))))
+                result = formula.function(code, plane.load(F32, LANES), *parameters.at(values, index))
+                plane.store(_finished(code, result, clamp))
         return
 
     values = parameters.of_channel(0)
     for index in vectors():
         pixel = [code.plane(c, index).load(F32, LANES) for c in range(mixed)]
         result = formula.function(code, pixel, *parameters.at(values, index))
-        if isinstance(result, list):
-            if len(result) != produced:
-                raise ValueError(f"{formula.function.__name__} returns {len(result)} channels, not {produced}")
-            for c, value in enumerate(result):
-                code.plane(c, index).store(finished(value))
+        if isinstance(result, list) or produced <= 4:
+            for c, value in enumerate(_channels(formula, result, produced)):
+                code.plane(c, index).store(_finished(code, value, clamp))
         else:
-            result = finished(result)
             for channel in code.range(0, produced):
-                code.plane(channel, index).store(result)
+                code.plane(channel, index).store(_finished(code, result, clamp))
+
+
+@stage
+def recolour(code: Code, formula: Formula, kinds: Kinds, clamp: bool, reads: Layout, writes: Layout) -> None:
+    """A whole pass of one mixing formula, with no tile in between. Rows are at least a vector long."""
+    source, destination = Memory(code, reads), Memory(code, writes)
+    scale, offset, span, low = code.parameters(4, F32)
+    code.seed = code.parameter().to(I32)
+    values = Parameters(code, kinds, reads.group).of_channel(0)
+    for index in code.vectors():
+        x = code.x + code.minimum(index, code.count - LANES)
+        pixel = [value * scale + offset for value in source.read(source.at(x, code.y, code.z), 0, LANES)]
+        result = _channels(formula, formula.function(code, pixel, *values), writes.group)
+        stored = [_finished(code, value, clamp) * span + low for value in result]
+        destination.write(destination.at(x, code.y, code.z), 0, stored)
+
+
+def _finished(code: Code, value: Any, clamp: bool) -> Traced:
+    return code.constant(clip(code, value) if clamp else value).spread(LANES)
+
+
+def _channels(formula: Formula, result: Any, count: int) -> list[Any]:
+    if isinstance(result, list) and len(result) != count:
+        raise ValueError(f"{formula.function.__name__} returns {len(result)} channels, not {count}")
+    return result if isinstance(result, list) else [result] * count

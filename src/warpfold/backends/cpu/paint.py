@@ -1,5 +1,6 @@
 """Stages that paint constant borders and holes."""
 
+from ...steps import clip
 from ...steps.sampling import coverage
 from .machine import LANES
 from .positions import Positions, Route
@@ -69,3 +70,23 @@ def paint_stored(code: Code, route: Route, hole: bool, unit: int) -> None:
                 with some_lanes:
                     for lane in code.lanes_of(painted):
                         (row + (index + lane) * step).store(value)
+
+
+@stage
+def paint_runs(code: Code, hole: bool, unit: int) -> None:
+    """Like `paint_stored`, where the box lies along the destination's rows and the units are side by side.
+
+    For each of three axes it declares where the box starts and stops.
+    """
+    (left, right), (top, bottom), (front, back) = (code.parameters(2) for _ in range(3))
+    destination, planes = Units(code), code.parameter()
+    values = code.tail((planes * unit + 7) // 8)
+    crossed = (code.y >= top) & (code.y < bottom) & (code.z >= front) & (code.z < back)
+    start, stop = (code.where(crossed, clip(code, edge - code.x, 0, code.count), 0) for edge in (left, right))
+    if hole:
+        code.finish_if(start >= stop)
+    for plane in code.range(0, planes):
+        row, value = destination.at(plane, code.x, code.y, code.z), (values + plane * unit).load(I8, unit)
+        for ends in [(start, stop)] if hole else [(0, start), (stop, code.count)]:
+            for index, lanes in code.runs(*ends):
+                (row + index * unit).store(value.shuffle(list(range(unit)) * lanes))

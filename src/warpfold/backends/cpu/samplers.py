@@ -4,6 +4,7 @@ import math
 
 from ...plan import Pass
 from ...steps import Canvas, Matrix
+from ...steps.form import MAX_SIDE
 from ...steps.matrix import scales_and_shifts
 from ...steps.sampling import KERNELS
 from . import separable, transfer
@@ -62,6 +63,7 @@ def select(program: Program, one: Pass, places: Places, source: Surface, destina
     if aligned and _moves_rows(one) and unit in UNITS and source.fields[1] == destination.fields[1] == unit:
         run = _run(one.source.canvas, aligned)
         program.spans.append(transfer.copy(unit)(*source.fields[:5], *destination.fields[:5], planes, *run))
+        program.span = MAX_SIDE  # no tile limits it
     else:
         _pick(program, one, places, source, destination, in_place=True)
 

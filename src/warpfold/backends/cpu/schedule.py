@@ -1,5 +1,6 @@
 """From passes to a program."""
 
+import math
 import struct
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,14 +11,16 @@ import numpy as np
 
 from ...plan import Colour, Options, Paint, Pass, plan
 from ...steps import Encoding, Form, Histogram, Layer, Statistic, line
+from ...steps.matrix import scales_and_shifts
 from ...steps.parameters import LEVELS, address_of
-from . import bytewise, paint, transfer
+from . import bytewise, paint, shortcuts, transfer
 from .colour import colour
 from .measures import add_measure
 from .parameters import packed
 from .places import Places
 from .program import Program
 from .samplers import UNITS, sample, select, units
+from .stage import SPAN
 from .surface import Surface, dense, is_dense, size_of, strided, surface
 
 Measured = dict[Statistic | Histogram, int]
@@ -50,8 +53,10 @@ def _destinations(program: Program, passes: Sequence[Pass], last: Surface) -> li
 
 
 def _add_pass(program: Program, one: Pass, source: Surface, destination: Surface | None, measured: Measured) -> None:
-    if destination and one.operations and _translates(one, source, destination):
+    if destination and shortcuts.is_bytewise(one, source, destination):
         _add_translation(program, one, source, destination, measured)
+        return
+    if destination and shortcuts.add_recolouring(program, one, source, destination, measured):
         return
     program.begin_pass()
     places = Places(program, one)
@@ -90,31 +95,15 @@ def _fill_tile(
             _paint_tile(program, operation, places)
 
 
-def _translates(one: Pass, source: Surface, destination: Surface) -> bool:
-    """Whether each output byte depends only on one source byte and its channel, so that a table can stand in."""
-    if not bytewise.AVAILABLE or one.kernel or one.filter or one.measures or source.layout != destination.layout:
-        return False
-    if source.layout.type != "B" or source.layout.arrangement not in ("planar", "packed") or one.source.channels > 4:
-        return False
-    return one.result.canvas[0] * one.result.canvas[1] >= bytewise.WORTHWHILE and all(
-        type(op) is Colour and not (op.place or op.layers or op.step.formula.mixes) for op in one.operations
-    )
-
-
 def _add_translation(program: Program, one: Pass, source: Surface, destination: Surface, measured: Measured) -> None:
-    """Run the formulas on each of the 256 levels. Then move the bytes, and look them up."""
+    """Run the formulas on each of the 256 levels, and then look the bytes up."""
     channels, encoding = one.source.channels, one.source.encoding
     levels = Form((LEVELS, 1), channels, encoding)
     tables = dense(program.reserve(LEVELS * channels), levels, planar=True)
     ramp = surface(address_of(bytewise.RAMP), encoding.dtype, 1, 0, 0, 0, channels)
     (tabulation,) = plan([], levels, Options())
     _add_pass(program, replace(tabulation, operations=one.operations), ramp, tables, measured)
-
-    program.begin_pass()
-    select(program, one, Places(program, one), source, destination)
-    group = channels if destination.layout.arrangement == "packed" else 1
-    program.spans.append(bytewise.translate(group)(*destination.fields[:5], channels // group, tables.fields[0]))
-    program.end_pass(one.result.canvas)
+    shortcuts.add_lookup(program, one, source, destination, tables)
 
 
 def _final_line(one: Pass) -> tuple[Any, ...] | None:
@@ -162,13 +151,24 @@ def _paint_tile(program: Program, operation: Paint, places: Places) -> None:
 
 
 def _paint_stored(program: Program, operation: Paint, places: Places, destination: Surface) -> None:
-    route, kept, matrix = places.find(operation.place)
     unit, planes = units(destination, destination)
     if unit not in UNITS:
         unit, planes = destination.layout.item, len(operation.values)
-    packer = paint.paint_stored(route, operation.hole, unit)
+    base, matrix = operation.place
+    aligned = None if base or places.one.kernel else scales_and_shifts(matrix)
+    if aligned and destination.fields[1] == unit:
+        edges: list[float] = []
+        for size, step, shift in zip(operation.size, *aligned):
+            edges += (-shift, size - shift) if step > 0 else (shift - size, shift)
+        box = *map(math.floor, edges), 0, 1
+        record = paint.paint_runs(operation.hole, unit)(*box[:6], *destination.fields[:5], planes)
+    else:
+        route, kept, matrix = places.find(operation.place)
+        packer = paint.paint_stored(route, operation.hole, unit)
+        record = packer(kept, *matrix, *operation.size, *destination.fields[:5], planes)
+        program.span = min(program.span, SPAN)
     words = _stored(operation.values, operation.encoding)
-    program.spans += packer(kept, *matrix, *operation.size, *destination.fields[:5], planes), ("q" * len(words), words)
+    program.spans += record, ("q" * len(words), words)
 
 
 @lru_cache(maxsize=1024)

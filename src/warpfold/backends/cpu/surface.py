@@ -1,13 +1,14 @@
 """Pixels in memory: how Python describes them to a stage, and how the stage reads and writes them."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
-from operator import index
+from functools import cache, reduce
+from operator import index, or_
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...steps import Canvas, Form, clip
+from .machine import VBMI
 from .stage import Code
 from .traced import F16, F32, F64, I8, I16, I32, POINTER, Traced, join, pack
 
@@ -110,6 +111,11 @@ class Memory:
     def read(self, pixel: Traced, first: Traced | int, lanes: int) -> list[Traced]:
         """A group's channels, as floats in the stored units, for `lanes` pixels of a row."""
         _, item, arrangement, group = self.layout
+        if arrangement == "packed" and self.layout.type == "B" and VBMI and lanes > 1:
+            # One permutation gives each pixel a word, from which its channels are shifted out.
+            order = [n * group + min(byte, group - 1) for n in range(lanes) for byte in range(4)]
+            words = pixel.load(I8, lanes * group).shuffle(order).view(I32, lanes)
+            return [((words >> 8 * c) & 255).to(F32) for c in range(group)]
         if arrangement in ("packed", "backwards"):
             backwards = arrangement == "backwards"
             elements = (pixel + (1 - group) * item * backwards).load(self.kind, lanes * group)
@@ -137,7 +143,13 @@ class Memory:
 
     def write(self, pixel: Traced, first: Traced | int, values: Sequence[Traced]) -> None:
         """The reverse of `read`. Integers are rounded and saturated."""
-        stored = [self._from_floats(value) for value in values]
+        if self.layout.type == "B" and self.layout.arrangement == "packed" and VBMI:
+            # Picking the low byte of each word narrows and interleaves in one step.
+            words, lanes = [self._rounded(value) for value in values], values[0].lanes
+            whole = reduce(or_, (word << 8 * c for c, word in enumerate(words))).view(I8, lanes * 4)
+            pixel.store(whole.shuffle([n * 4 + c for n in range(lanes) for c in range(len(words))]))
+            return
+        stored = [(value if self.layout.type in "efd" else self._rounded(value)).to(self.kind) for value in values]
         group, lanes = len(stored), stored[0].lanes
         if self.layout.arrangement == "packed":
             pixel.store(join(stored).shuffle([c * lanes + n for n in range(lanes) for c in range(group)]))
@@ -150,9 +162,7 @@ class Memory:
                 for n in range(lanes):
                     (start + self.strides[0] * n).store(channel[n])
 
-    def _from_floats(self, value: Traced) -> Traced:
-        if self.layout.type in "efd":
-            return value.to(self.kind)
+    def _rounded(self, value: Traced) -> Traced:
         limits = np.iinfo(self.layout.type)
         value = clip(self.code, value + 0.5, limits.min, limits.max)
-        return (self.code.floor(value) if limits.min else value).to(I32).to(self.kind)
+        return (self.code.floor(value) if limits.min else value).to(I32)

@@ -1,5 +1,6 @@
 """Stages that move runs of a row: into the tile, out of it, or straight from source to destination."""
 
+import math
 from collections.abc import Iterator
 
 from .machine import LANES
@@ -85,6 +86,11 @@ class Units:
         return self.address + sum((s * index for s, index in zip(self.strides, indices)), self.plane_stride * plane)
 
 
+def whole_vectors(unit: int) -> int:
+    """How many units fill a whole number of vectors."""
+    return max(LANES * 4 // math.gcd(unit, LANES * 4), LANES // 2)
+
+
 @stage
 def copy(code: Code, unit: int) -> None:
     """Both surfaces have their units side by side."""
@@ -96,7 +102,7 @@ def copy(code: Code, unit: int) -> None:
             if not backwards:
                 code.copy(writes + run.start * unit, reads + (run.x + run.start) * unit, (run.stop - run.start) * unit)
                 continue
-            for index, lanes in code.runs(run.start, run.stop):
+            for index, lanes in code.runs(run.start, run.stop, whole_vectors(unit)):
                 units = (reads + run.column(index, lanes, True) * unit).load(I8, lanes * unit)
                 order = [lane * unit + byte for lane in reversed(range(lanes)) for byte in range(unit)]
                 (writes + index * unit).store(units.shuffle(order))

@@ -1,0 +1,70 @@
+"""Passes that only change colours, which are fastest without the tile."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...plan import Colour, Pass
+from ...steps.form import MAX_SIDE
+from ...steps.matrix import IDENTITY
+from . import bytewise
+from .colour import recolour
+from .machine import LANES
+from .parameters import packed
+from .places import Places
+from .program import Program
+from .samplers import select
+from .surface import Surface
+
+
+def _plain_colours(one: Pass) -> list[Colour]:
+    """The operations, if the pass has only formulas of the pixel's own channels, and moves only whole pixels."""
+    colours = [op for op in one.operations if type(op) is Colour and not op.place and not op.layers]
+    return [] if one.kernel or one.filter or one.measures or len(colours) < len(one.operations) else colours
+
+
+def _stays_in_place(one: Pass) -> bool:
+    return not one.bends and one.border == "constant" and one.place[1] == IDENTITY[len(one.source.canvas)]
+
+
+def is_bytewise(one: Pass, source: Surface, destination: Surface) -> bool:
+    """Whether each output byte depends only on one source byte and its channel, so that a table can stand in."""
+    colours, layout = _plain_colours(one), source.layout
+    if not colours or not bytewise.AVAILABLE or any(colour.step.formula.mixes for colour in colours):
+        return False
+    if layout != destination.layout or layout.type != "B" or layout.arrangement not in ("planar", "packed"):
+        return False
+    return one.source.channels <= 4 and one.result.canvas[0] * one.result.canvas[1] >= bytewise.WORTHWHILE
+
+
+def add_lookup(program: Program, one: Pass, source: Surface, destination: Surface, tables: Surface) -> None:
+    program.begin_pass()
+    if _stays_in_place(one):
+        source, program.span = source.moved(one.corner), MAX_SIDE
+    else:
+        select(program, one, Places(program, one), source, destination)
+        source = destination
+    channels = one.source.channels
+    group = channels if destination.layout.arrangement == "packed" else 1
+    surfaces = *source.fields[:5], *destination.fields[:5]
+    program.spans.append(bytewise.translate(group)(*surfaces, channels // group, tables.fields[0]))
+    program.end_pass(one.result.canvas)
+
+
+def add_recolouring(
+    program: Program, one: Pass, source: Surface, destination: Surface, measured: Mapping[Any, int]
+) -> bool:
+    """Add the pass as one stage, if it is one mixing formula."""
+    colours = _plain_colours(one)
+    if len(colours) != 1 or not colours[0].step.formula.mixes or max(one.source.channels, one.result.channels) > 4:
+        return False
+    if not _stays_in_place(one) or one.result.canvas[0] < LANES:
+        return False
+    step, before, after = colours[0].step, one.source.encoding, one.result.encoding
+    kinds, words = packed(step, one.source.channels, measured)
+    scaling = 1 / before.span, -before.low / before.span, after.span, after.low
+    packer = recolour(step.formula, kinds, colours[0].clamp, source.layout, destination.layout)
+    program.begin_pass()
+    program.span = MAX_SIDE
+    program.spans.append(packer(*source.moved(one.corner).fields, *destination.fields, *scaling, step.seed, *words))
+    program.end_pass(one.result.canvas)
+    return True
