@@ -87,6 +87,6 @@ def paint_runs(code: Code, hole: bool, unit: int) -> None:
         code.finish_if(start >= stop)
     for plane in code.range(0, planes):
         row, value = destination.at(plane, code.x, code.y, code.z), (values + plane * unit).load(I8, unit)
-        for ends in [(start, stop)] if hole else [(0, start), (stop, code.count)]:
-            for index, lanes in code.runs(*ends):
+        for first, last in [(start, stop)] if hole else [(start.like(0), start), (stop, code.count)]:
+            for index, lanes in code.runs(first, last):
                 (row + index * unit).store(value.shuffle(list(range(unit)) * lanes))

@@ -6,11 +6,12 @@ from operator import index, or_
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
 
 from ...steps import Canvas, Form, clip
-from .machine import VBMI
+from .machine import LANES, VBMI
 from .stage import Code
-from .traced import F16, F32, F64, I8, I16, I32, POINTER, Traced, join, pack
+from .traced import BIT, F16, F32, F64, I8, I16, I32, POINTER, Traced, join, pack
 
 _KINDS = {"B": I8, "b": I8, "H": I16, "h": I16, "e": F16, "f": F32, "d": F64}
 
@@ -86,6 +87,25 @@ def is_dense(given: Surface, form: Form) -> bool:
     )
 
 
+def _constant(like: Traced, kind: Any, values: Sequence[int]) -> Traced:
+    return like.derive(ir.Constant(ir.VectorType(kind, 64), [*values, *[0] * (64 - len(values))]))
+
+
+def _permuted(vector: Traced, order: Sequence[int]) -> Traced:
+    """Named outright, since LLVM splits a shuffle of 48 bytes into a dozen instructions."""
+    return vector.call("llvm.x86.avx512.permvar.qi.512", vector.raw.type, _constant(vector, I8, order))
+
+
+def _load_bytes(address: Traced, count: int) -> Traced:
+    zeros, mask = _constant(address, I8, []), _constant(address, BIT, [1] * count)
+    return address.call("llvm.masked.load.v64i8.p0", zeros.raw.type, address.derive(I32(1)), mask, zeros)
+
+
+def _store_bytes(address: Traced, vector: Traced, count: int) -> None:
+    mask = _constant(address, BIT, [1] * count)
+    vector.call("llvm.masked.store.v64i8.p0", ir.VoidType(), address, address.derive(I32(1)), mask)
+
+
 class Memory:
     """A surface as a stage sees it. It declares the surface's `fields` as the stage's next parameters."""
 
@@ -111,10 +131,10 @@ class Memory:
     def read(self, pixel: Traced, first: Traced | int, lanes: int) -> list[Traced]:
         """A group's channels, as floats in the stored units, for `lanes` pixels of a row."""
         _, item, arrangement, group = self.layout
-        if arrangement == "packed" and self.layout.type == "B" and VBMI and lanes > 1:
+        if arrangement == "packed" and self.layout.type == "B" and VBMI and lanes == LANES:
             # One permutation gives each pixel a word, from which its channels are shifted out.
             order = [n * group + min(byte, group - 1) for n in range(lanes) for byte in range(4)]
-            words = pixel.load(I8, lanes * group).shuffle(order).view(I32, lanes)
+            words = _permuted(_load_bytes(pixel, lanes * group), order).view(I32, lanes)
             return [((words >> 8 * c) & 255).to(F32) for c in range(group)]
         if arrangement in ("packed", "backwards"):
             backwards = arrangement == "backwards"
@@ -143,11 +163,12 @@ class Memory:
 
     def write(self, pixel: Traced, first: Traced | int, values: Sequence[Traced]) -> None:
         """The reverse of `read`. Integers are rounded and saturated."""
-        if self.layout.type == "B" and self.layout.arrangement == "packed" and VBMI:
+        if self.layout.type == "B" and self.layout.arrangement == "packed" and VBMI and values[0].lanes == LANES:
             # Picking the low byte of each word narrows and interleaves in one step.
             words, lanes = [self._rounded(value) for value in values], values[0].lanes
             whole = reduce(or_, (word << 8 * c for c, word in enumerate(words))).view(I8, lanes * 4)
-            pixel.store(whole.shuffle([n * 4 + c for n in range(lanes) for c in range(len(words))]))
+            order = [n * 4 + c for n in range(lanes) for c in range(len(words))]
+            _store_bytes(pixel, _permuted(whole, order), len(order))
             return
         stored = [(value if self.layout.type in "efd" else self._rounded(value)).to(self.kind) for value in values]
         group, lanes = len(stored), stored[0].lanes
