@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from ..steps import Canvas, Encoding, Fill, Form, Map, Mix, Step, Steps
+from ..steps import Canvas, Encoding, Fill, Form, Map, Mix, Pixel, Step, Steps
 from ..steps.matrix import invert, scales_and_shifts
 from ..targets import STACKS, BboxParams
+from ..targets.warps import Warp
 from ..transforms.base import Transform
 from ..transforms.custom import BasicTransform
+from ..transforms.distortion.displacement import Grid, displacement
 from ..transforms.fields import fill as parse_fill
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng
 from . import records
 from .compose import WHOLE_CALL, Compose
-from .inverse import inverse_warp
 from .sample import Sample
 
 _STAND_IN = "the canvas"
@@ -42,13 +43,20 @@ def _redrawn(record: Mapping[str, Any], draw: Mapping[str, Any]) -> Steps:
     raise ValueError(f"{type(transform).__name__} can't be undone: it is not a map of the whole picture")
 
 
+def _inverse_warp(warp: Pixel, canvas: Canvas) -> Pixel:
+    """Found on a grid. Every warp keeps its canvas, and has the identity for its matrix."""
+    grid = Grid.over(canvas, [max(2, side / 256) for side in canvas])
+    nodes = np.indices(grid.nodes[::-1])[::-1].reshape(2, -1).T * grid.spacing + grid.origin
+    places, _ = Warp(warp, canvas).forward(nodes, thorough=False)
+    dx, dy = np.nan_to_num(places - nodes).T
+    return displacement(dx, dy, grid)
+
+
 def _inverse(step: Map, before: Canvas, fill: Fill, fill_mask: Fill) -> Map:
     # A resize shows all of its source, so there is nothing to fill: blending its edge with a fill would darken it.
     resizes = step.kernel and step.border != "constant" and not step.warp and scales_and_shifts(step.matrix)
     style = step.kernel, step.mask_kernel, "replicate" if resizes else "constant", fill, fill_mask, step.ellipse
-    if step.warp:
-        return inverse_warp(step, before, style)
-    return Map(invert(step.matrix), before, *style)
+    return Map(invert(step.matrix), before, *style, warp=step.warp and _inverse_warp(step.warp, before))
 
 
 class _Undo(Transform):

@@ -1,2 +1,0 @@
-def inverse_warp(step, before, style):  # type: ignore
-    raise NotImplementedError
