@@ -1,0 +1,99 @@
+"""`python -m tools.catalogue` writes docs/catalogue.md, by drawing each transform of the tests' table."""
+
+import inspect
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+import warpfold as wf
+from tests.catalogue import rows
+from tests.catalogue.types import TYPE_ROWS
+from tests.catalogue.volumes import VOLUME_ROWS
+from tests.pictures import photo
+from warpfold.compose.sample import Sample
+from warpfold.plan import Options, mask_steps, plan
+from warpfold.steps import Boundary, Call, Erase, Map, Mix, form_after, named
+from warpfold.steps.matrix import axis_aligned
+
+PAGE = Path(__file__).parent.parent / "docs" / "catalogue.md"
+INTRODUCTION = """# The catalogue
+
+`python -m tools.catalogue` writes this page from the code. Arguments are Albumentations'; `help(A.Rotate)` shows them.
+
+**Changes** lists the targets that a transform may change; the others pass unharmed. "Image" includes clips and volumes,
+slice by slice with one draw, and "objects" are boxes, polygons and keypoints.
+
+**Ends a pass** says whether one ends *before* the transform if a warp came first, and *after* it if a warp follows.
+Flips, crops and colour still join the pass after it. An *opaque* transform runs as a function on the host. Brackets mean
+that it depends on the arguments. [What fusing promises](fusing.md) has the reasons.
+"""
+
+
+def _drawn(row, key):
+    data = {"image": photo(), "mask": photo()[..., 0] // 128, "bboxes": [[20, 30, 90, 100, 1]], **row.data}
+    if row in VOLUME_ROWS:
+        data = {"volume": np.stack([photo()] * 40)}
+    pipeline = wf.Compose([row.make()], wf.BboxParams("pascal_voc"))
+    sample = Sample(pipeline, data)
+    pipeline._draw(key, sample.frame, True)
+    form = sample.rasters[0].form
+    return sample.frame.steps, form._replace(canvas=(*form.canvas, 40)) if row in VOLUME_ROWS else form
+
+
+def _warp(canvas):
+    return named([Map(axis_aligned([0.99] * len(canvas), [0.3] * len(canvas)), canvas, "linear", "nearest", "constant")], "")
+
+
+def _traits(row):
+    found = set()
+    for key in range(4):
+        steps, form = _drawn(row, key)
+
+        def stored(chain, form=form):
+            return len(plan(chain, form, Options()))
+
+        whole = any(isinstance(step, Boundary) for step in steps) or stored(steps) > 1
+        traits = {
+            "mask": mask_steps(steps, form.encoding) or any(type(step) is Erase for step in steps),
+            "objects": any(type(step) in (Map, Mix) or (type(step) is Erase and step.hides) for step in steps),
+            "opaque": any(type(step) is Call for step in steps),
+            "before": whole or stored([*_warp(form.canvas), *steps]) > 1,
+            "after": stored([*steps, *_warp(form_after(steps, form).canvas)]) > stored(steps),
+        }
+        found |= {name for name, holds in traits.items() if holds}
+    return found - {"before", "after"} if "opaque" in found else found
+
+
+def _line(name, own):
+    traits = [_traits(row) for row in own if row.arguments.get("interpolation", 1) == 1]
+    some, every = set.union(*traits), set.intersection(*traits)
+    changes = ["volume" if own[0] in VOLUME_ROWS else "image", *(n for n in ("mask", "objects") if n in some)]
+    ends = [word if word in every else f"({word})" for word in ("before", "after", "opaque") if word in some]
+    return f"| `{name}` | {_summary(getattr(wf, name))} | {', '.join(changes)} | {', '.join(ends) or 'no'} |"
+
+
+def _summary(kind):
+    return " ".join(inspect.getdoc(kind).split("\n\n")[0].split()).replace("|", r"\|")
+
+
+def _family(row):
+    return getattr(wf, row.name).__module__.split(".")[2]
+
+
+def page():
+    lines = [INTRODUCTION]
+    everything = sorted([*rows(), *TYPE_ROWS, *VOLUME_ROWS], key=lambda row: (_family(row), row.name))
+    for family, members in groupby(everything, _family):
+        lines += [f"## {family.capitalize()}\n", "| Transform | What it does | Changes | Ends a pass |", "|---|---|---|---|"]
+        lines += [*(_line(name, list(own)) for name, own in groupby(members, lambda row: row.name)), ""]
+    containers = [name for name in wf.__all__ if isinstance(kind := getattr(wf, name), type) and issubclass(kind, wf.BaseCompose)]
+    lines += ["## Containers and functions\n", "| Class | What it does | Ends a pass |", "|---|---|---|"]
+    for name in [*sorted(set(containers) - {"BaseCompose"}), "NoOp", "Lambda"]:
+        ends = {"SelectiveChannelTransform": "before, after", "Lambda": "opaque"}.get(name, "no")
+        lines.append(f"| `{name}` | {_summary(getattr(wf, name))} | {ends} |")
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
