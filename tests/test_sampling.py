@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from albumentations.augmentations.geometric import functional as geometric
 from PIL import Image
 from scipy import ndimage, stats
@@ -12,6 +13,7 @@ from warpfold.backends import allocate
 from warpfold.backends import backend as back_end
 from warpfold.plan import Options, plan
 from warpfold.steps import Encoding, Filter, Form, Map
+from warpfold.steps.matrix import axis_aligned
 
 from .pictures import distance, photo, speckle
 
@@ -102,3 +104,23 @@ def test_noise_is_normal_and_independent(backend):
     pairs = (noise[1:], noise[:-1]), (noise[:, 1:], noise[:, :-1]), (noise[..., 0], noise[..., 1]), (noise, other)
     for a, b in pairs:
         assert abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 0.015
+
+
+@pytest.mark.parametrize(
+    ("kernel", "theirs"), [("triangle", "BILINEAR"), ("catmull_rom", "BICUBIC"), ("lanczos3", "LANCZOS")]
+)
+@pytest.mark.parametrize("canvas", [(41, 30), (200, 90)])
+def test_pillows_kernels(backend, kernel, theirs, canvas):
+    grey = photo()[..., 1].astype(np.float32)
+    resize = Map(axis_aligned((163 / canvas[0], 121 / canvas[1]), (0, 0)), canvas, kernel, None, "replicate")
+    expected = np.array(Image.fromarray(grey).resize(canvas, Image.Resampling[theirs]))
+    np.testing.assert_allclose(run_steps(backend, [resize], grey)[4:-4, 4:-4], expected[4:-4, 4:-4], atol=0.02)
+
+
+@pytest.mark.parametrize("canvas", [(41, 30), (326, 90)])
+def test_leaning_nearest_is_torchs(backend, canvas):
+    resize = Map(
+        axis_aligned((163 / canvas[0], 121 / canvas[1]), (0, 0)), canvas, "nearest", None, "replicate", leans=True
+    )
+    expected = torch.nn.functional.interpolate(torch.tensor(photo()[None, None, ..., 0]), canvas[::-1])[0, 0]
+    np.testing.assert_array_equal(run_steps(backend, [resize], photo()[..., 0]), expected)

@@ -42,7 +42,9 @@ def _drawn(row, key):
 
 
 def _warp(canvas):
-    return named([Map(axis_aligned([0.99] * len(canvas), [0.3] * len(canvas)), canvas, "linear", "nearest", "constant")], "")
+    return named(
+        [Map(axis_aligned([0.99] * len(canvas), [0.3] * len(canvas)), canvas, "linear", "nearest", "constant")], ""
+    )
 
 
 def _traits(row):
@@ -85,9 +87,15 @@ def page():
     lines = [INTRODUCTION]
     everything = sorted([*rows(), *TYPE_ROWS, *VOLUME_ROWS], key=lambda row: (_family(row), row.name))
     for family, members in groupby(everything, _family):
-        lines += [f"## {family.capitalize()}\n", "| Transform | What it does | Changes | Ends a pass |", "|---|---|---|---|"]
+        lines += [
+            f"## {family.capitalize()}\n",
+            "| Transform | What it does | Changes | Ends a pass |",
+            "|---|---|---|---|",
+        ]
         lines += [*(_line(name, list(own)) for name, own in groupby(members, lambda row: row.name)), ""]
-    containers = [name for name in wf.__all__ if isinstance(kind := getattr(wf, name), type) and issubclass(kind, wf.BaseCompose)]
+    containers = [
+        name for name in wf.__all__ if isinstance(kind := getattr(wf, name), type) and issubclass(kind, wf.BaseCompose)
+    ]
     lines += ["## Containers and functions\n", "| Class | What it does | Ends a pass |", "|---|---|---|"]
     for name in [*sorted(set(containers) - {"BaseCompose"}), "NoOp", "Lambda"]:
         ends = {"SelectiveChannelTransform": "before, after", "Lambda": "opaque"}.get(name, "no")

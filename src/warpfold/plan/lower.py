@@ -25,7 +25,7 @@ from ..steps import (
 )
 from ..steps.form import MAX_SIDE
 from ..steps.matrix import IDENTITY, apply, jacobian, length, multiply, translation
-from ..steps.sampling import KERNELS
+from ..steps.sampling import KERNELS, widens
 from .passes import Bend, Colour, Paint, Pass
 
 # Nearest sampling often lands exactly between two pixels. A nudge, made on each map's own canvas, breaks the tie
@@ -79,6 +79,8 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
                 bends.append(Bend((len(bends), matrix), size, "", step.warp))
                 matrix = identity
             own = multiply(_NUDGE[dims], step.matrix) if step.kernel == "nearest" else step.matrix
+            if step.leans and step.kernel == "nearest":
+                own = multiply(own, translation((-0.5,) * dims))
             matrix = own if matrix is identity else multiply(own, matrix)
             if step.border == "constant":
                 edges = _footprint(matrix, canvas, size, kernel, antialias) if blends else None
@@ -133,7 +135,7 @@ def _layers(step: Pixel, canvas: Canvas, onwards: Map, later: Steps) -> list[Pas
 
 def _footprint(matrix: Matrix, output: Canvas, canvas: Canvas, kernel: str | None, antialias: bool) -> Sequence[float]:
     """How many pixels of `canvas` the kernel takes as one, on each axis."""
-    if kernel != "area" and not antialias:
+    if not widens(kernel, antialias):
         return (1.0,) * len(canvas)
     least = 1e-3 if kernel == "area" else 1.0
     return [min(max(least, length(row)), size) for row, size in zip(jacobian(matrix, output), canvas)]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..steps import Boundary, Canvas, Erase, Filter, Form, Map, Matrix, Measure, Pixel, Step, Steps, form_after
 from ..steps.matrix import IDENTITY, invert, jacobian, length, multiply, scales_and_shifts
+from ..steps.sampling import widens
 from .lower import lower
 from .masks import mask_steps
 from .passes import Pass
@@ -121,8 +122,7 @@ class _Group:
             return f"{step.by} samples with {step.kernel}, not {self.kernel}"
         if self.kernel and self._is_coarse(steps, index):
             return f"{step.by} enlarges a canvas that lost resolution on purpose"
-        averages = step.kernel == "area" or (antialias and step.kernel != "nearest")
-        if self.curved and averages and max(_pixel_sizes(step.matrix, step.canvas)) > 1 + 1e-9:
+        if self.curved and widens(step.kernel, antialias) and max(_pixel_sizes(step.matrix, step.canvas)) > 1 + 1e-9:
             return f"{step.by} averages the result of {self.curved}, which is not linear"
         return None
 

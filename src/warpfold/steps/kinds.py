@@ -55,13 +55,14 @@ class Map(Step):
     """A new canvas, and for each position on it the position on the old one.
 
     `kernel` is None for a map of whole pixels. `border` is None for one that never looks outside the old canvas.
-    With `ellipse`, boxes stand for the ellipses that they enclose.
+    With `ellipse`, boxes stand for the ellipses that they enclose. With `leans`, nearest sampling looks under each
+    pixel's corner and not its centre, as torch's resize does; objects still follow the matrix.
 
     A `warp` bends positions before the matrix applies, and needs a kernel and a border. Its formula mixes: it takes
     the list of coordinates and returns another. Its parameters are numbers, tuples and Tables.
     """
 
-    __slots__ = ("border", "canvas", "ellipse", "fill", "fill_mask", "kernel", "mask_kernel", "matrix", "warp")
+    __slots__ = ("border", "canvas", "ellipse", "fill", "fill_mask", "kernel", "leans", "mask_kernel", "matrix", "warp")
 
     def __init__(
         self,
@@ -74,17 +75,18 @@ class Map(Step):
         fill_mask: Fill = 0,
         ellipse: bool = False,
         warp: "Pixel | None" = None,
+        leans: bool = False,
     ) -> None:
         if kernel and not matrix[0] % 1 and not warp and is_whole(matrix):
             kernel = mask_kernel = None
         self.matrix, self.canvas, self.ellipse, self.warp, self.numbers = matrix, canvas, ellipse, warp, matrix + canvas
-        self.structure = kernel, mask_kernel, border, fill, fill_mask
-        self.kernel, self.mask_kernel, self.border, self.fill, self.fill_mask = self.structure
+        self.structure = kernel, mask_kernel, border, fill, fill_mask, leans
+        self.kernel, self.mask_kernel, self.border, self.fill, self.fill_mask, self.leans = self.structure
         if warp:
             self.structure, self.numbers = (self.structure, warp.structure), self.numbers + warp.numbers
 
     def restyled(self, kernel: str | None, mask_kernel: str | None, fill: Fill) -> "Map":
-        twin, style = copy(self), (kernel, mask_kernel, self.border, fill, self.fill_mask)
+        twin, style = copy(self), (kernel, mask_kernel, self.border, fill, self.fill_mask, self.leans)
         twin.kernel, twin.mask_kernel, twin.fill = kernel, mask_kernel, fill
         twin.structure = (style, self.warp.structure) if self.warp else style
         return twin

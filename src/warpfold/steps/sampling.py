@@ -14,6 +14,8 @@ class Kernel:
     radius: float
     margin: float = 0.0
     overshoots: bool = False
+    widens: bool = False
+    """Whether it antialiases even if the pipeline doesn't ask for that."""
 
     def reach(self, width: float) -> float:
         """The distance at which the weight ends."""
@@ -33,6 +35,17 @@ def _cubic(xp: Math, distance: Value, width: Value) -> Value:
     return xp.where(t < 1.0, (t * 1.25 - 2.25) * t * t + 1.0, (t - 1.0) * (t - 2.0) * (t - 2.0) * -0.75)
 
 
+def _catmull_rom(xp: Math, distance: Value, width: Value) -> Value:
+    """Keys' cubic with a = -0.5, as in Pillow."""
+    t = xp.minimum(distance / width, 2.0)
+    return xp.where(t < 1.0, (t * 1.5 - 2.5) * t * t + 1.0, (t - 1.0) * (t - 2.0) * (t - 2.0) * -0.5)
+
+
+def _lanczos3(xp: Math, distance: Value, width: Value) -> Value:
+    t = clip(xp, distance / width, 1e-4, 3.0) * math.pi
+    return xp.sin(t) * xp.sin(t * (1 / 3)) * 3.0 / (t * t)
+
+
 def _lanczos4(xp: Math, distance: Value, width: Value) -> Value:
     t = clip(xp, distance / width, 1e-4, 4.0) * math.pi
     return xp.sin(t) * xp.sin(t * 0.25) * 4.0 / (t * t)
@@ -47,9 +60,17 @@ KERNELS = {
     "linear": Kernel(_tent, 1.0),
     "cubic": Kernel(_cubic, 2.0, overshoots=True),
     "lanczos4": Kernel(_lanczos4, 4.0, overshoots=True),
-    "area": Kernel(_overlap, 0.5, margin=0.5),
+    "area": Kernel(_overlap, 0.5, margin=0.5, widens=True),
+    # Pillow's resizes, which torch's antialiased ones copy.
+    "triangle": Kernel(_tent, 1.0, widens=True),
+    "catmull_rom": Kernel(_catmull_rom, 2.0, overshoots=True, widens=True),
+    "lanczos3": Kernel(_lanczos3, 3.0, overshoots=True, widens=True),
 }
 """The kernels that blend. "nearest" selects, and has no weights."""
+
+
+def widens(kernel: str | None, antialias: bool) -> bool:
+    return kernel in KERNELS and (antialias or KERNELS[kernel].widens)
 
 
 def first_tap(xp: Math, position: Value, reach: Value) -> Value:

@@ -26,6 +26,8 @@ class Transform(Checked):
     _decides = False
     """Whether it takes its own chance, in `_offer`, so that containers don't take it for it."""
     _own_hooks = False
+    _name = ""
+    """For errors and `explain()`, where the name of the class would say nothing."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         if not cls._own_hooks and (hook := next((name for name in _HOOKS if hasattr(cls, name)), None)):
@@ -42,7 +44,7 @@ class Transform(Checked):
     def _fire(self, rng: Rng, frame: Frame) -> None:
         if self._changed:
             self._settle()
-        name = type(self).__name__
+        name = self._name or type(self).__name__
         try:
             if frame.others or frame.log is not None:
                 frame.add_to_all(self, rng, name)
