@@ -9,12 +9,15 @@ import cv2
 import numpy as np
 
 import warpfold
-from tests.catalogue import rows
+from tests.catalogue import Row, rows
+from tests.catalogue.types import TYPE_ROWS
+from tests.catalogue.volumes import VOLUME_ROWS
 
 from .recipes import photographs
 from .timing import mean_times, print_table
 
 SIDES = 256, 1024
+FUNCTION_ROWS = [Row("NoOp"), Row("Lambda", timed={"image": lambda image, **params: 255 - image})]
 
 cv2.setNumThreads(0)
 warnings.filterwarnings("ignore", module="albumentations")
@@ -39,7 +42,7 @@ def _calls(library, row, side):
 
 
 def report(*names):
-    first = {row.name: row for row in reversed(rows())}
+    first = {row.name: row for row in reversed([*rows(), *TYPE_ROWS, *VOLUME_ROWS, *FUNCTION_ROWS])}
     table, ratios = [], {side: [] for side in SIDES}
     for name in names or sorted(first):
         table.append([name])

@@ -199,3 +199,14 @@ def test_a_subclass_that_only_sets_arguments_is_compiled_like_its_base():
             super().__init__((180, 180), p=1)
 
     np.testing.assert_array_equal(wf.Compose([Half()])(image=photo())["image"], photo()[::-1, ::-1])
+
+
+def test_a_dual_transform_takes_the_boxes_masks_along_and_refuses_polygons():
+    masks = np.zeros((2, 121, 163), np.uint8)
+    masks[0, 10:20, 100:120] = masks[1, 30:50, 10:30] = 1
+    data = {"image": photo(), "bboxes": [[100, 10, 120, 20], [10, 30, 30, 50]], "masks": masks}
+    augment = wf.Compose([wf.VerticalFlip(p=1), classes(wf)[1](p=1)], wf.BboxParams("pascal_voc", ["masks"]))
+    result = augment(**data)
+    assert result["bboxes"] == [[10, 71, 30, 91]] and (result["masks"] == masks[1:, ::-1, :81]).all()
+    with pytest.raises(ValueError, match="LeftHalf: an opaque function can't carry polygons"):
+        augment(**data, polygons=[[(0, 0), (9, 0), (0, 9)]])

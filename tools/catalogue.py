@@ -25,8 +25,8 @@ INTRODUCTION = """# The catalogue
 slice by slice with one draw, and "objects" are boxes, polygons and keypoints.
 
 **Ends a pass** says whether one ends *before* the transform if a warp came first, and *after* it if a warp follows.
-Flips, crops and colour still join the pass after it. An *opaque* transform runs as a function on the host. Brackets mean
-that it depends on the arguments. [What fusing promises](fusing.md) has the reasons.
+Flips, crops and colour still join the pass after it. An *opaque* transform runs as a function on the host. Brackets
+mean that it depends on the arguments. [What fusing promises](fusing.md) has the reasons.
 """
 
 

@@ -104,6 +104,7 @@ class _Driver:
         return Layer(source, last, encoding=form.encoding)
 
     def _surveyed(self, survey: Survey, form: Form, source: Array) -> list[Array]:
+        assert survey.statistics, "without a Measure at their end, the steps would be stored"
         channels = form_after(survey.steps, form).channels
         results = [
             np.zeros((*kind.tiles[::-1], 1 if kind.of else channels, LEVELS), np.int64)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..steps import Encoding
-from ..targets import Objects, Raster, Stack
+from ..targets import Raster, Stack
 from ..transforms.frame import Frame
 from .inner_rows import InnerRows
 
@@ -42,7 +42,7 @@ class Exchange(Mapping[str, Any]):
 
     @cached_property
     def _objects(self) -> dict[str, Any]:
-        return self.sample.objects.hand_back(self.sample.frame.steps) if self.sample.objects else {}
+        return self.sample.objects_now()
 
     def _params(self, name: str) -> Any:
         pipeline = self.sample.pipeline
@@ -103,8 +103,10 @@ class Exchange(Mapping[str, Any]):
                 sample.rasters = [changed.get(raster.name, raster) for raster in sample.rasters]
                 _, main.channels, main.encoding = form
                 return False
-        for name in self._tables:
-            if moves and not self._has_rows(name):
+        for name, role in self._tables.items():
+            if role == "masks":
+                self._objects[name] = results.get(name, self._objects[name])
+            elif moves and not self._has_rows(name):
                 raise ValueError(f"an opaque function can't carry {name}")
         self._restart(changed, {name: results[name] for name in tables})
         return moves
@@ -114,17 +116,16 @@ class Exchange(Mapping[str, Any]):
         rasters = {name: changed.get(name) or self._admitted(name, self[name]) for name in self._rasters}
         canvas, objects = next(iter(rasters.values())).form.canvas, dict(self._objects)
         for name in self._tables:
-            if name in tables or (canvas != main.canvas and self[name] is not None):
-                objects.update(self._rows[name].restored(tables.get(name, self[name]), canvas))
+            if name in tables or (canvas != main.canvas and self._has_rows(name) and self[name] is not None):
+                objects.update(self._rows[name].restored(tables.get(name, self[name]), self._objects, canvas))
         sample.rasters, first = list(rasters.values()), next(iter(rasters.values()))
         main.canvas, main.depth, main.steps, main.others, main.delivery = canvas, first.depth, [], (), None
         if not first.is_mask:
             _, main.channels, main.encoding = first.form
         sample.assign_frames()
         if self._tables:
-            pipeline = sample.pipeline
             sample.data.update(objects)
-            sample.objects = Objects(sample.data, self._tables, pipeline.bbox_params, pipeline.keypoint_params, canvas)
+            sample.admit_objects(self._tables)
 
     def _admitted(self, name: str, value: Any) -> Raster:
         old, frame = self._rasters[name]

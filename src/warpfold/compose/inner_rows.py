@@ -48,20 +48,23 @@ class InnerRows:
         rows = self.given.tolist() if hasattr(self.given, "tolist") else self.given
         width = 4 if self.boxes else len(params.format)
         self._further = [_Column(column) for column in list(zip(*rows))[width:]]
-        self._labels = [_Column(data[field]) for field in fields]
+        labels = [_Column(data[field]) for field in fields]
         numbers = np.array([row[:width] for row in rows], float).reshape(-1, width)
         inner = (
             to_corners(numbers, params.format, canvas) / (canvas * 2) if self.boxes else _inner_points(numbers, params)
         )
-        self.array = np.column_stack([inner, *(column.codes for column in self._further + self._labels)])
+        self.array = np.column_stack([inner, *(column.codes for column in self._further + labels)])
 
-    def restored(self, array: Any, canvas: Canvas) -> dict[str, Any]:
-        """The rows that a hook returned, without those that left the canvas, as the caller wrote them."""
+    def restored(self, array: Any, data: Mapping[str, Any], canvas: Canvas) -> dict[str, Any]:
+        """The rows that a hook returned, without those that left the canvas, as the caller wrote them.
+
+        `data` has the label fields, of which the hooks may have moved the masks.
+        """
         array = np.array(array, float) if len(array) else self.array[:0]
         if array.ndim != 2 or array.shape[1] != self.array.shape[1]:
             raise ValueError(f"returned {self.name} of the shape {array.shape} for {self.array.shape}")
         numbers, keep = (_outer_boxes if self.boxes else _outer_points)(array, self.params, canvas)
-        columns = self._further + self._labels
+        columns = self._further + [_Column(data[field]) for field in self.fields]
         decoded = [
             column.decoded(codes) for column, codes in zip(columns, array[keep, array.shape[1] - len(columns) :].T)
         ]
