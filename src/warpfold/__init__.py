@@ -6,6 +6,8 @@ from . import import_paths as _import_paths
 from . import interop as _interop
 from .compose import Compose, ReplayCompose
 from .interop import *
+from .interop import fusing as _fusing
+from .interop.fusing import *
 from .targets import BboxParams, KeypointParams
 from .transforms import colour as _colour
 from .transforms import distortion as _distortion
@@ -14,6 +16,7 @@ from .transforms import filters as _filters
 from .transforms import geometry as _geometry
 from .transforms import mixing as _mixing
 from .transforms import noise as _noise
+from .transforms import vision as _vision
 from .transforms import volumes as _volumes
 from .transforms import weather as _weather
 from .transforms.colour import *
@@ -29,6 +32,7 @@ from .transforms.geometry import *
 from .transforms.mixing import *
 from .transforms.noise import *
 from .transforms.selective import SelectiveChannelTransform
+from .transforms.vision import *
 from .transforms.volumes import *
 from .transforms.weather import *
 
@@ -64,6 +68,8 @@ __all__ += _mixing.__all__
 __all__ += _noise.__all__
 __all__ += _volumes.__all__
 __all__ += _weather.__all__
+__all__ += _vision.__all__
 __all__ += _interop.__all__
+__all__ += _fusing.__all__
 
 _import_paths.install(_sys.modules[__name__])

@@ -1,0 +1,58 @@
+"""The libraries that can be fused, and what each one's package here provides."""
+
+import importlib
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
+
+from ...transforms.base import Transform
+
+OWNERS = "torchvision", "kornia", "albumentations"
+
+
+class Fused(Protocol):
+    """What `fuse` returns. It is called as the original was, and pickles if the original did."""
+
+    transform: Transform
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+    def explain(self, *args: Any, **kwargs: Any) -> str:
+        """What runs natively and why; and, given a call's arguments, its passes."""
+
+
+class Pinned(NamedTuple):
+    """One transform with its draw fixed, twice. Each is called as the transform is."""
+
+    native: Callable[..., Any]
+    fused: Callable[..., Any]
+    exact: bool = True
+    """False where some chance is left, such as the noise of each pixel."""
+
+
+class Library(Protocol):
+    RULES: Mapping[str, Any]
+
+    def translate(self, native: Any) -> Transform:
+        """A transform or a container, for use in any Compose. What can't be translated is an `Untranslated`."""
+
+    def fused(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> Fused:
+        """`transform` is the translation, and `options` are arguments of Compose."""
+
+    def members(self, native: Any) -> list[Any] | None:
+        """What a container holds, or None for any other transform."""
+
+    def pinned(self, native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+        """Make the transform fire, with a draw that suits this call, and give both implementations that draw."""
+
+    def call_for(self, native: Any, photo: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The arguments with which this pipeline takes an RGB array, with a mask and some boxes if it can."""
+
+
+def library(name: str) -> Library:
+    return importlib.import_module(f".from_{name}", __package__)
+
+
+def owner_of(native: Any) -> str | None:
+    """The library that the object's class, or a base of it, comes from."""
+    roots = (kind.__module__.partition(".")[0] for kind in type(native).__mro__)
+    return next((root for root in roots if root in OWNERS), None)

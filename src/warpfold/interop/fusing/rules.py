@@ -1,0 +1,62 @@
+"""A translation is a row of a table: how a foreign transform draws, and what steps its draw comes to."""
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+from ...steps import Steps
+from ...transforms.base import Transform
+from ...transforms.frame import Frame
+from ...transforms.rng import Rng
+from .libraries import library
+
+Settings = Any
+"""A copy of the foreign transform's attributes, as they were when it was fused."""
+Params = Mapping[str, Any]
+"""One draw, under the names that its own library gives the parameters, so that a draw of theirs can stand in."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    steps: Callable[[Settings, Params, Frame], Steps]
+    draw: Callable[[Settings, Rng, Frame], Params] = lambda settings, rng, frame: {}
+    refusal: Callable[[Settings], str | None] = lambda settings: None
+    """Why a transform with these settings can't be translated, if it can't."""
+
+
+def settings_of(native: Any, names: Any = None) -> Settings:
+    """The public attributes, or those that are named."""
+    names = [name for name in vars(native) if name[0] != "_"] if names is None else names
+    return SimpleNamespace(**{name: deepcopy(getattr(native, name)) for name in names})
+
+
+class Translated(Transform):
+    """The rule `RULES[name]` of a library, with one transform's settings. With `params` it draws nothing."""
+
+    def __init__(self, owner: str, name: str, settings: Settings, p: float = 1.0, params: Params | None = None) -> None:
+        self.owner, self._name, self.settings, self.p, self.params = owner, name, settings, p, params
+        self._rule: Rule = library(owner).RULES[name]
+
+    def __reduce__(self) -> Any:
+        return Translated, (self.owner, self._name, self.settings, self.p, self.params)
+
+    def __repr__(self) -> str:
+        return f"{self.owner}.{self._name}"
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        params = self._rule.draw(self.settings, rng, frame) if self.params is None else self.params
+        return self._rule.steps(self.settings, params, frame)
+
+
+class Untranslated(Transform):
+    """A foreign transform that runs as itself, between passes. Each library's subclass knows how to call it."""
+
+    p = 1.0
+
+    def __init__(self, native: Any, reason: str) -> None:
+        self.native, self.reason, self._name = native, reason, type(native).__name__
+
+    def __repr__(self) -> str:
+        return f"{self._name} runs natively: {self.reason}"
