@@ -5,6 +5,7 @@ import cv2
 from . import Row
 
 Move = partial(Row, moves=True)
+MESH = {"num_grid_xy": (3, 2), "magnitude": 5}
 
 ROWS = [
     Move("ElasticTransform", {"alpha": 300, "sigma": 20}, fixed=False),
@@ -15,4 +16,8 @@ ROWS = [
     Move("GridDistortion", {"distort_limit": (0.3, 0.3), "normalized": False, "border_mode": cv2.BORDER_REFLECT_101}),
     Move("OpticalDistortion", {"distort_limit": (0.4, 0.4), "fill": (70, 70, 70)}),
     Move("OpticalDistortion", {"distort_limit": (-0.2, -0.2), "mode": "fisheye"}),
+    Move("PiecewiseAffine", fixed=False),
+    Move("ThinPlateSpline", {"scale_range": (0.05, 0.1)}, fixed=False),
+    Move("ThinPlateSpline", {"num_control_points": 2}, fixed=False),
+    Move("GridElasticDeform", MESH, fixed=False, timed={"num_grid_xy": (4, 4), "magnitude": 10}),
 ]

@@ -1,0 +1,177 @@
+"""Warps that spread the random moves of a few control points over the whole picture.
+
+Each is a sum over the points, of a weight times a function of the distance. The sum is taken at the nodes of a grid, a
+few points in each step, so the number of points changes the list of steps and never the code.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import integer, pair
+from ...steps import Canvas, Formula, Math, Pixel, Steps, Value, blank, formula
+from ..base import Transform
+from ..fields import Border, Fill, Flag, IntegerPair, Interpolation, NonNegative, Probability, UnitRange, fixed
+from ..frame import Frame
+from ..rng import Rng
+from .base import KeypointMethod, bend
+from .displacement import TOLERANCE, Grid, displacement
+
+Array = NDArray[Any]
+
+_POINTS_PER_STEP = 8
+_MOST_PER_SIDE = 32
+"""The work grows with the number of points, and a spline's with its cube."""
+
+PointCount = Annotated[IntegerPair, pair(integer(2, 2 * _MOST_PER_SIDE), fixed)]
+
+
+def _place(xp: Math, spacing: Value) -> list[Value]:
+    """Where this node lies, from the first."""
+    return [(at - 0.5) * step for at, step in zip(xp.position, spacing)]
+
+
+def _summing(radial: Callable[[Math, Value], Value]) -> Formula:
+    @formula(mixes=True, positional=True)
+    def add_points(xp: Math, sums: Value, spacing: Value, points: Value) -> Value:
+        """Each point is its x, its y, and its weight in each sum."""
+        (x, y), size = _place(xp, spacing), 2 + len(sums)
+        for start in range(0, len(points), size):
+            u, v, *weights = points[start : start + size]
+            influence = radial(xp, (x - u) * (x - u) + (y - v) * (y - v))
+            sums = [total + influence * weight for total, weight in zip(sums, weights)]
+        return sums
+
+    return add_points
+
+
+_add_plates = _summing(lambda xp, square: square * xp.log(square + 1e-6))
+_add_pulls = _summing(lambda xp, square: 1.0 / (square + 1e-8))
+
+
+@formula(mixes=True, positional=True)
+def _plane(xp: Math, _: Value, spacing: Value, terms: Value) -> Value:
+    x, y = _place(xp, spacing)
+    return [terms[axis] + x * terms[2 + axis] + y * terms[4 + axis] for axis in range(2)]
+
+
+@formula(mixes=True, positional=True)
+def _to_weighted_mean(xp: Math, sums: Value, spacing: Value) -> Value:
+    return [total / sums[2] - at for total, at in zip(sums, _place(xp, spacing))]
+
+
+def _sum_steps(adding: Formula, spacing: tuple[float, ...], points: Array, weights: Array) -> list[Pixel]:
+    rows = np.zeros((len(points) + -len(points) % _POINTS_PER_STEP, 2 + weights.shape[1]))
+    rows[: len(points), :2], rows[: len(points), 2:] = points, weights
+    return [Pixel(adding, spacing, tuple(own)) for own in rows.reshape(-1, _POINTS_PER_STEP * rows.shape[1]).tolist()]
+
+
+@lru_cache(maxsize=64)
+def _lattice(columns: int, rows: int) -> Array:
+    """Points that span the unit square, row by row."""
+    return np.stack(np.meshgrid(np.linspace(0, 1, columns), np.linspace(0, 1, rows)), axis=-1).reshape(-1, 2)
+
+
+@lru_cache(maxsize=8)
+def _spline_system(per_side: int) -> tuple[Array, Array]:
+    """The control points, and the matrix from their moves to their weights and the three terms of a plane.
+
+    Albumentations fits with r ** 4 log r, and then evaluates with r ** 2 log r. The strength of its warps comes from
+    that, so it is kept, although the spline then misses the moved points.
+    """
+    points = _lattice(per_side, per_side)
+    if per_side == 2:
+        points = np.vstack([points, (0.5, 0.5)])
+    squares = np.square(points[:, None] - points).sum(axis=-1)
+    plane = np.column_stack([np.ones(len(points)), points])
+    system = np.block([[squares**2 * np.log(squares + 1e-6), plane], [plane.T, np.zeros((3, 3))]])
+    return points, np.linalg.inv(system)[:, :-3].copy()
+
+
+@dataclass
+class ThinPlateSpline(Transform):
+    """Bend the picture like a sheet of metal, held at a square grid of control points that move at random.
+
+    The moves are normal, with a deviation of `scale_range` / 10 of each side.
+    """
+
+    scale_range: UnitRange = (0.2, 0.4)
+    num_control_points: Annotated[int, integer(2, _MOST_PER_SIDE)] = 4
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    keypoint_remapping_method: KeypointMethod = "mask"
+    p: Probability = 0.5
+    border_mode: Border = "constant"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        deviation = rng.uniform(*self.scale_range) / 10
+        return [bend(self._warp(frame, self._moves(rng, deviation)), frame.canvas, self)] if deviation else []
+
+    def _moves(self, rng: Rng, deviation: float) -> Array:
+        return rng.numpy().normal(0, deviation, _spline_system(self.num_control_points)[0].shape)
+
+    def _warp(self, frame: Frame, moves: Array) -> Pixel:
+        points, solution = _spline_system(self.num_control_points)
+        # Unlike a matrix product, this never starts threads.
+        terms = np.einsum("ij,jk", solution, moves * frame.canvas)
+        weights, plane = terms[:-3], terms[-3:]
+        # The spline bends most at a control point, where interpolation strays by about 4 weight spacing ** 2.
+        share = math.sqrt(TOLERANCE / (4 * np.abs(weights).max() + TOLERANCE))
+        grid = Grid.over(frame.canvas, [share * side for side in frame.canvas])
+        spacing = tuple(step / side for step, side in zip(grid.spacing, frame.canvas))
+        steps = [
+            Pixel(_plane, spacing, tuple(plane.ravel().tolist())),
+            *_sum_steps(_add_plates, spacing, points, weights),
+        ]
+        field = frame.compute(blank(grid.nodes, 2), steps)
+        return displacement(field[..., 0], field[..., 1], grid)
+
+
+@dataclass
+class PiecewiseAffine(Transform):
+    """Move a grid of control points at random, and show at each pixel their mean, weighted by inverse squared distance.
+
+    The moves are normal, with a deviation of `scale` / 3 of the shorter side, or of one pixel with `absolute_scale`.
+    As in Albumentations 2, the picture swells around each control point, even one that stays put.
+    """
+
+    scale: NonNegative = (0.03, 0.05)
+    nb_rows: PointCount = (4, 4)
+    nb_cols: PointCount = (4, 4)
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    absolute_scale: Flag = False
+    keypoint_remapping_method: KeypointMethod = "mask"
+    p: Probability = 0.5
+    border_mode: Border = "constant"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        rows, columns = rng.integer(*self.nb_rows), rng.integer(*self.nb_cols)
+        deviation = rng.uniform(*self.scale) / 3 * (1 if self.absolute_scale else min(frame.canvas))
+        if not deviation:
+            return []
+        return [bend(self._warp(frame, self._moves(rng, deviation, (columns, rows))), frame.canvas, self)]
+
+    def _moves(self, rng: Rng, deviation: float, counts: Canvas) -> Array:
+        return rng.numpy().normal(0, deviation, (counts[1], counts[0], 2))
+
+    def _warp(self, frame: Frame, moves: Array) -> Pixel:
+        (rows, columns, _), (right, bottom) = moves.shape, (side - 1 for side in frame.canvas)
+        points = _lattice(columns, rows) * (right, bottom)
+        weights = np.ones((len(points), 3))
+        weights[:, :2] = np.clip(points + moves.reshape(-1, 2), 0, (right, bottom))
+        # Between points that lie `gap` apart, interpolation strays by about 2 (gap + move) (spacing / gap) ** 2.
+        gap, move = max(min(right / (columns - 1), bottom / (rows - 1)), 1), np.abs(weights[:, :2] - points).max()
+        grid = Grid.over(frame.canvas, [gap * math.sqrt(TOLERANCE / (2 * (gap + move)))] * 2)
+        steps = _sum_steps(_add_pulls, grid.spacing, points, weights)
+        field = frame.compute(blank(grid.nodes, 3), [*steps, Pixel(_to_weighted_mean, grid.spacing, channels=2)])
+        return displacement(field[..., 0], field[..., 1], grid)

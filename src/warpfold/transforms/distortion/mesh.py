@@ -1,0 +1,99 @@
+"""Pulling the corners of a grid of cells."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import Annotated, Any
+
+import numpy as np
+
+from ...arguments import integer, sequence
+from ...steps import Canvas, Map, Math, Matrix, Pixel, Steps, Table, Value, clip, formula
+from ...steps.form import MAX_SIDE
+from ...steps.matrix import IDENTITY, invert, multiply, translation
+from ..base import Transform
+from ..fields import IntegerPair, Interpolation, Probability
+from ..frame import Frame
+from ..geometry.perspective import rectangle_to_quad
+from ..rng import Rng
+from ..tiles import MOST_TILES_PER_SIDE, cuts
+from .base import kernels
+from .displacement import finest_spacing
+
+Point = tuple[int, int]
+Patch = tuple[Sequence[Point], Matrix]
+"""A polygon of the output, and the matrix from it to the source. Both are in pixel indices."""
+
+
+@formula(mixes=True)
+def _patched(xp: Math, position: Value, owners: Any, size: Value, density: Value, matrices: Any, count: Value) -> Value:
+    """`owners` is a picture of which patch covers each place. `matrices` holds all first entries, then all second..."""
+    column, row = (xp.floor(clip(xp, at * density, 0.0, side - 1.0)) for at, side in zip(position, size))
+    patch, x, y = owners[row * size[0] + column], position[0] - 0.5, position[1] - 0.5
+    a, b, c, d, e, f, g, h, i = (matrices[patch + count * float(entry)] for entry in range(9))
+    scale = 1.0 / (g * x + h * y + i)
+    return [(a * x + b * y + c) * scale + 0.5, (d * x + e * y + f) * scale + 0.5]
+
+
+def _turn(a: Point, b: Point, c: Point) -> int:
+    return (b[0] - a[0]) * (c[1] - b[1]) - (b[1] - a[1]) * (c[0] - b[0])
+
+
+def _spanned(a: Point, b: Point, c: Point) -> Matrix:
+    return (b[0] - a[0], c[0] - a[0], a[0], b[1] - a[1], c[1] - a[1], a[1], 0, 0, 1)
+
+
+def _patches(cell: Sequence[Point], quad: Sequence[Point]) -> Iterator[Patch]:
+    """How `quad` shows `cell`. Both list their corners clockwise from the top left."""
+    turns = [_turn(quad[corner - 2], quad[corner - 1], quad[corner]) for corner in range(4)]
+    if min(turns) > 0:
+        (left, top), _, (right, bottom), _ = cell
+        yield quad, multiply(translation((left, top)), invert(rectangle_to_quad((right - left, bottom - top), quad)))
+        return
+    # No perspective makes a rectangle concave, so that takes two triangles. One that is flipped lies under others.
+    for last in (0, 2) if min(turns[::2]) >= min(turns[1::2]) else (1, 3):
+        if turns[last] > 0:
+            source, target = ([corners[last - back] for back in (2, 1, 0)] for corners in (cell, quad))
+            yield target, multiply(_spanned(*source), invert(_spanned(*target)))
+
+
+def _warp(canvas: Canvas, patches: Sequence[Patch]) -> Pixel:
+    """Where patches overlap, the later one shows."""
+    from PIL import Image, ImageDraw
+
+    density = 1 / finest_spacing(canvas)
+    width, height = (max(int(side * density), 1) for side in canvas)
+    owners = Image.new("L" if len(patches) <= 256 else "I", (width, height))
+    pen = ImageDraw.Draw(owners)
+    for number, (polygon, _) in enumerate(patches):
+        pen.polygon([(x * density, y * density) for x, y in polygon], number)
+    matrices = Table(np.transpose([matrix for _, matrix in patches]))
+    return Pixel(_patched, Table(np.asarray(owners)), (width, height), density, matrices, len(patches))
+
+
+@dataclass
+class GridElasticDeform(Transform):
+    """Cut the picture into `num_grid_xy` (columns, rows) of cells, and move each inner corner by up to `magnitude`."""
+
+    num_grid_xy: Annotated[IntegerPair, sequence(integer(1, MOST_TILES_PER_SIDE), 2)]
+    magnitude: Annotated[int, integer(1, MAX_SIDE)]
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        xs, ys = (cuts(rng, side, count) for side, count in zip(frame.canvas, self.num_grid_xy))
+        moves = self._moves(rng, xs, ys)
+        if not moves:
+            return []
+        patches: list[Patch] = []
+        for (top, bottom), (left, right) in product(pairwise(ys), pairwise(xs)):
+            cell = (left, top), (right, top), (right, bottom), (left, bottom)
+            patches += _patches(cell, [moves.get(corner, corner) for corner in cell])
+        kernel, mask_kernel = kernels(self.interpolation, self.mask_interpolation)
+        return [Map(IDENTITY[2], frame.canvas, kernel, mask_kernel, "replicate", warp=_warp(frame.canvas, patches))]
+
+    def _moves(self, rng: Rng, xs: Sequence[int], ys: Sequence[int]) -> dict[Point, Point]:
+        """Where each inner corner goes."""
+        far = self.magnitude
+        return {(x, y): (x + rng.integer(-far, far), y + rng.integer(-far, far)) for y in ys[1:-1] for x in xs[1:-1]}
