@@ -1,3 +1,8 @@
 """Transforms that bring in other pictures, or rearrange this one."""
 
-__all__: list[str] = []
+from .mosaic import Mosaic
+from .overlay import OverlayElements
+from .shuffle import RandomGridShuffle
+from .text import TextImage
+
+__all__ = ["Mosaic", "OverlayElements", "RandomGridShuffle", "TextImage"]

@@ -1,0 +1,113 @@
+"""Several samples side by side."""
+
+from dataclasses import dataclass
+from itertools import pairwise, product
+from types import SimpleNamespace
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import integer, one_of, sequence
+from ...steps import Canvas, Mix, Piece, Steps
+from ..base import Transform
+from ..fields import Fill, IntegerPair, Interpolation, Probability, UnitRange
+from ..frame import Frame
+from ..geometry.crops import crop
+from ..geometry.pads import pad_to
+from ..geometry.resizes import Size, resize
+from ..rng import Rng
+from ..tiles import MOST_TILES_PER_SIDE
+from .metadata import Item, MetadataKey, blaming, items, raster
+
+Cell = tuple[Canvas, Canvas]
+"""The corner and the size of what the output shows of it."""
+
+
+@dataclass
+class Mosaic(Transform):
+    """Lay this sample and others out on a grid of cells, and cut `target_size` out of that.
+
+    The call passes the others under `metadata_key`, as a list of dicts with the same keys as its own. This sample takes
+    the cell that shows most, and those that are left over.
+    """
+
+    grid_yx: Annotated[IntegerPair, sequence(integer(1, MOST_TILES_PER_SIDE), 2)] = (2, 2)
+    target_size: Size = (512, 512)
+    cell_shape: Size = (512, 512)
+    center_range: UnitRange = (0.3, 0.7)
+    fit_mode: Annotated[str, one_of("cover", "contain")] = "cover"
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    metadata_key: MetadataKey = "mosaic_metadata"
+    p: Probability = 0.5
+
+    def _check(self) -> None:
+        if any(count * cell < side for count, cell, side in zip(self.grid_yx, self.cell_shape, self.target_size)):
+            raise ValueError(
+                f"{self.grid_yx} cells of {self.cell_shape} don't cover the target_size {self.target_size}"
+            )
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        cells = self._cells(rng)
+        offered = items(frame, self.metadata_key)
+        chosen: list[int | None] = [*rng.shuffled(range(len(offered)))[: len(cells) - 1]]
+        chosen = rng.shuffled(chosen + [None] * (len(cells) - 1 - len(chosen)))
+        areas = [width * height for _, (width, height) in cells]
+        chosen.insert(areas.index(max(areas)), None)
+
+        style = SimpleNamespace(**vars(self), area_for_downscale=None, border_mode="constant")
+        style.mask_interpolation = frame.mask_kernel or self.mask_interpolation
+        pieces = []
+        for cell, index in zip(cells, chosen):
+            sample, canvas = None, frame.canvas
+            if index is not None:
+                with blaming(self.metadata_key, index):
+                    sample, canvas = self._admitted(offered[index], frame)
+            pieces.append(Piece(cell[0], self._fitted(rng, canvas, cell, style), sample))
+        return [Mix(self.target_size[::-1], pieces, self.fill, self.fill_mask)]
+
+    def _cells(self, rng: Rng) -> list[Cell]:
+        spans = []
+        for count, cell, side in zip(self.grid_yx, self.cell_shape, self.target_size):
+            slack = count * cell - side
+            start = min(int((slack + 1) * rng.uniform(*self.center_range)), slack)
+            spans.append(pairwise([0, *range(cell - start % cell, side, cell), side]))
+        return [((left, top), (right - left, bottom - top)) for (top, bottom), (left, right) in product(*spans)]
+
+    def _fitted(self, rng: Rng, canvas: Canvas, cell: Cell, style: Any) -> Steps:
+        """Scale a picture to the whole cell, and keep the part of that which lies towards the mosaic's middle."""
+        whole, (corner, size) = self.cell_shape[::-1], cell
+        scale = (max if self.fit_mode == "cover" else min)(side / own for side, own in zip(whole, canvas))
+        scaled = resize(canvas, max(round(canvas[0] * scale), 1), max(round(canvas[1] * scale), 1), style)
+        off_centre = [2 * start + side - full for start, side, full in zip(corner, size, self.target_size[::-1])]
+        spare = [side - shown for side, shown in zip(whole, size)]
+        x, y = (room * (off < 0) if all(off_centre) else room // 2 for room, off in zip(spare, off_centre))
+        return [scaled, *pad_to(rng, scaled.canvas, (x + size[0], y + size[1]), "center", style), crop(x, y, *size)]
+
+    def _admitted(self, item: Item, frame: Frame) -> tuple[Item, Canvas]:
+        """The item, with a mask of `fill_mask` if it lacks one, and its size."""
+        image = raster(item, "image")
+        canvas = image.form.canvas
+        if frame.data.get("image") is not None:
+            _check_alike("image", image.pixels, frame.pixels())
+        if frame.data.get("mask") is None:
+            return item, canvas
+        own = raster(frame.data, "mask").pixels
+        if item.get("mask") is None:
+            return {**item, "mask": np.full((*canvas[::-1], own.shape[-1]), self.fill_mask, own.dtype)}, canvas
+        mask = raster(item, "mask")
+        if mask.form.canvas != canvas:
+            raise ValueError(f"mask: its size is {mask.form.canvas[::-1]}, but image's is {canvas[::-1]}")
+        _check_alike("mask", mask.pixels, own)
+        return item, canvas
+
+
+def _check_alike(name: str, other: NDArray[Any], own: NDArray[Any]) -> None:
+    if (other.dtype, other.shape[-1]) != (own.dtype, own.shape[-1]):
+        raise ValueError(
+            f"{name}: is {other.dtype} with {other.shape[-1]} channels, but this sample's is {own.dtype} with "
+            f"{own.shape[-1]} here"
+        )

@@ -1,0 +1,89 @@
+"""Pasting small pictures on this one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import optional
+from ...steps import Canvas, Erase, Layer, Map, Math, Pixel, Step, Steps, Value, formula
+from ...steps.matrix import axis_aligned, translation
+from ..base import Transform
+from ..fields import Probability, fill
+from ..frame import Frame
+from ..rng import Rng
+from .metadata import Item, MetadataKey, blaming, box, items, raster
+
+
+@formula("stepped", clamps=False)
+def _pasted(xp: Math, value: Value, overlay: Value, shown: Value) -> Value:
+    return xp.where(shown > 0.0, overlay, value)
+
+
+def _stretched(canvas: Canvas, size: Canvas, kernel: str) -> Steps:
+    scales = [side / new for side, new in zip(canvas, size)]
+    return [] if canvas == size else [Map(axis_aligned(scales, (0.0, 0.0)), size, kernel, border="replicate")]
+
+
+def _place(rng: Rng, item: Item, own: Canvas, canvas: Canvas) -> tuple[Canvas, Canvas]:
+    """The corner and the size."""
+    if item.get("bbox") is not None:
+        x0, y0, x1, y1 = box(item, canvas)
+        return (x0, y0), (x1 - x0, y1 - y0)
+    size = own if own[0] <= canvas[0] and own[1] <= canvas[1] else canvas
+    return tuple(rng.integer(0, full - side) for full, side in zip(canvas, size)), size
+
+
+def _shown(frame: Frame, item: Item, own: Canvas, size: Canvas) -> NDArray[Any]:
+    """Bytes that are 1 where the overlay shows."""
+    if item.get("mask") is None:
+        return np.ones((*size[::-1], 1), np.uint8)
+    mask = raster(item, "mask")
+    if item.get("bbox") is None and mask.form.canvas not in (own, size):
+        raise ValueError(f"mask: its size is {mask.form.canvas[::-1]}, but image's is {own[::-1]}")
+    shown = mask.pixels > 0
+    shown = (shown.any(axis=-1, keepdims=True) if mask.form.channels > 1 else shown).view(np.uint8)
+    steps = _stretched(mask.form.canvas, size, "nearest")
+    return frame.compute(shown, steps) if steps else shown
+
+
+@dataclass
+class OverlayElements(Transform):
+    """Paste the pictures that the call passes under `metadata_key`, which hide the objects below them.
+
+    Each is a dict with an "image", and may have a "mask" of the pixels to paste, a "bbox" to stretch it over (in shares
+    of the sides; otherwise it lands anywhere), and a "mask_id" to write into this sample's mask.
+    """
+
+    metadata_key: MetadataKey = "overlay_metadata"
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        steps: list[Step] = []
+        for index, item in enumerate(items(frame, self.metadata_key)):
+            with blaming(self.metadata_key, index):
+                steps += self._paste(rng, frame, item)
+        return steps
+
+    def _paste(self, rng: Rng, frame: Frame, item: Item) -> Steps:
+        image = raster(item, "image")
+        own, channels, encoding = image.form
+        if channels not in (1, frame.channels):
+            raise ValueError(f"image: has {channels} channels, but this sample's has {frame.channels} here")
+        try:
+            mask_id = optional(fill)(item.get("mask_id"))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"mask_id: {error}") from None
+        corner, size = _place(rng, item, own, frame.canvas)
+        if not min(size):
+            return []
+        shown = _shown(frame, item, own, size)
+        placed = Map(translation([-start for start in corner]), frame.canvas, border="constant")
+        # Floats are in the image's own units.
+        encoding = frame.encoding if encoding.dtype == frame.encoding.dtype else encoding
+        overlay = Layer(image.pixels, [*_stretched(own, size, "area"), placed], encoding=encoding)
+        return [
+            Pixel(_pasted, overlay, Layer(shown, [placed])),
+            Erase(corner, size, None, mask_id, lambda: shown[..., 0].view(bool)),
+        ]

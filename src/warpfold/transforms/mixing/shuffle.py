@@ -1,0 +1,38 @@
+"""Rearranging the picture's own tiles."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import Annotated
+
+from ...arguments import integer, sequence
+from ...steps import Canvas, Mix, Piece, Steps
+from ..base import Transform
+from ..fields import IntegerPair, Probability
+from ..frame import Frame
+from ..geometry.crops import crop
+from ..rng import Rng
+from ..tiles import MOST_TILES_PER_SIDE, cuts
+
+
+@dataclass
+class RandomGridShuffle(Transform):
+    """Cut the picture into a `grid` of (rows, columns), and shuffle the tiles that have the same size.
+
+    A box that spans several tiles becomes one box for each.
+    """
+
+    grid: Annotated[IntegerPair, sequence(integer(1, MOST_TILES_PER_SIDE), 2)] = (3, 3)
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        xs, ys = (cuts(rng, side, count) for side, count in zip(frame.canvas, reversed(self.grid)))
+        alike: dict[Canvas, list[Canvas]] = defaultdict(list)
+        for (top, bottom), (left, right) in product(pairwise(ys), pairwise(xs)):
+            alike[right - left, bottom - top].append((left, top))
+        pieces = [
+            Piece(corner, [crop(*source, *size)])
+            for size, corners in alike.items()
+            for source, corner in zip(corners, rng.shuffled(corners))
+        ]
+        return [Mix(frame.canvas, pieces)]

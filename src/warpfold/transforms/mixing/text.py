@@ -1,0 +1,125 @@
+"""Writing on the picture."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any
+
+import numpy as np
+
+from ...arguments import number, one_of, sequence
+from ...steps import Erase, Layer, Math, Pixel, Steps, Value, formula
+from ..base import Transform
+from ..dropout.holes import erase
+from ..fields import Flag, Probability, UnitRange
+from ..frame import Frame
+from ..rng import Rng
+from .metadata import Item, MetadataKey, blaming, box, entry, items, string
+
+
+@formula("stepped", clamps=False)
+def _inked(xp: Math, value: Value, coverage: Value, colour: Value) -> Value:
+    return value + (colour - value) * coverage
+
+
+@lru_cache(maxsize=128)
+def _font(path: str, size: int) -> Any:
+    from PIL import ImageFont
+
+    try:
+        return ImageFont.truetype(path, size)
+    except OSError as error:
+        raise ValueError(f"font_path: can't read {path!r} as a font: {error}") from None
+
+
+def _reworded(rng: Rng, words: list[str], edit: str, stopwords: Sequence[str]) -> list[str]:
+    """As many edits as half the words."""
+    for _ in range(max(len(words) // 2, 1)):
+        if edit == "insertion":
+            words.insert(rng.integer(0, len(words)), rng.choice(stopwords))
+        elif edit == "deletion" and words:
+            del words[rng.integer(0, len(words) - 1)]
+        elif edit == "swap" and len(words) > 1:
+            first = rng.integer(0, len(words) - 1)
+            second = (first + rng.integer(1, len(words) - 1)) % len(words)
+            words[first], words[second] = words[second], words[first]
+    return words
+
+
+@dataclass
+class TextImage(Transform):
+    """Write the texts that the call passes under `metadata_key`, and return what was written as `overlay_data`.
+
+    Each is a dict with a "text" and a "bbox" in shares of the sides. A share `fraction_range` of them is written, each
+    after one of the `augmentations`; a text that an edit leaves unchanged is left blank. `font_color` counts to 255
+    whatever the image's type. `clear_bg` inpaints the boxes first, which needs OpenCV.
+    """
+
+    font_path: Annotated[str | Any, os.fsdecode]
+    stopwords: Annotated[Sequence[str], sequence(string)] = ("the", "is", "in", "at", "of")
+    augmentations: Annotated[Sequence[str | None], sequence(one_of(None, "insertion", "swap", "deletion"))] = (None,)
+    fraction_range: UnitRange = (1.0, 1.0)
+    font_size_fraction_range: UnitRange = (0.8, 0.9)
+    font_color: Annotated[Sequence[float], sequence(number(0, 255))] = (0, 0, 0)
+    clear_bg: Flag = False
+    metadata_key: MetadataKey = "textimage_metadata"
+    p: Probability = 0.5
+
+    def _check(self) -> None:
+        if "insertion" in self.augmentations and not self.stopwords:
+            raise ValueError("stopwords: 'insertion' needs at least one")
+        if not self.font_color:
+            raise ValueError("font_color: is empty")
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        offered = items(frame, self.metadata_key)
+        count = int(len(offered) * rng.uniform(*self.fraction_range))
+        lines = [self._line(rng, frame, offered[i], i) for i in rng.shuffled(range(len(offered)))[:count]]
+        frame.data["overlay_data"] = lines
+        if not lines:
+            return []
+        ink = Pixel(_inked, self._coverage(rng, frame, lines), self._colour(frame.channels))
+        if not self.clear_bg:
+            return [ink]
+        if frame.channels not in (1, 3) or not frame.encoding.bounded:
+            raise ValueError("clear_bg needs an image of 1 or 3 channels that has a value range")
+        holes = [((x0, y0), (x1 - x0, y1 - y0)) for x0, y0, x1, y1 in (line["bbox_coords"] for line in lines)]
+        # The new text stands for the old, so the objects there stay.
+        return [*(step for step in erase(rng, frame, holes, "inpaint_telea", None) if type(step) is not Erase), ink]
+
+    def _line(self, rng: Rng, frame: Frame, item: Item, index: int) -> dict[str, Any]:
+        with blaming(self.metadata_key, index):
+            corners, original = box(item, frame.canvas), entry(item, "text")
+            if not isinstance(original, str):
+                raise ValueError(f"text: expected a string, not {original!r}")
+        text = original
+        if edit := rng.choice(self.augmentations or [None]):
+            text = " ".join(_reworded(rng, original.split(), edit, self.stopwords))
+            text = "" if text == original else text
+        return {
+            "bbox_coords": corners,
+            "text": text,
+            "original_text": original,
+            "bbox_index": index,
+            "font_color": self.font_color,
+        }
+
+    def _coverage(self, rng: Rng, frame: Frame, lines: Sequence[Item]) -> Layer:
+        """The share of each pixel that the letters cover."""
+        from PIL import Image, ImageDraw
+
+        sheet = Image.new("L", (frame.canvas[0], frame.canvas[1]))
+        pen = ImageDraw.Draw(sheet)
+        for line in lines:
+            left, top, _, bottom = line["bbox_coords"]
+            size = max(int(rng.uniform(*self.font_size_fraction_range) * (bottom - top)), 1)
+            pen.text((left, top), line["text"], 255, _font(self.font_path, size))
+        return Layer(np.asarray(sheet)[..., None])
+
+    def _colour(self, channels: int) -> tuple[float, ...]:
+        """One value serves all channels. Grey takes the mean of three, and channels past the last value take 0."""
+        values = self.font_color
+        if channels == 1 or len(values) == 1:
+            values = [sum(values[:3]) / len(values[:3])] * channels
+        return tuple(int(value) / 255 for value in [*values, *[0] * channels][:channels])
