@@ -111,7 +111,7 @@ def test_cells_must_cover_the_mosaic():
     "item",
     [
         {"image": smooth(), "bbox": (0.1, 0.2, 0.4, 0.5), "mask_id": 3},
-        {"image": smooth(20, 30), "bbox": (0.3, 0.4, 1, 1, "label"), "mask": speckle(73, 115) // 128, "mask_id": 3},
+        {"image": smooth(20, 30), "bbox": (0.3, 0.4, 1, 1, 5), "mask": speckle(73, 115) // 128, "mask_id": 3},
         {"image": smooth(150, 170)},
     ],
 )

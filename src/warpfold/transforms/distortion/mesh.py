@@ -1,16 +1,17 @@
 """Pulling the corners of a grid of cells."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from ...arguments import integer, sequence
 from ...steps import Canvas, Map, Math, Matrix, Pixel, Steps, Table, Value, clip, formula
 from ...steps.form import MAX_SIDE
-from ...steps.matrix import IDENTITY, invert, multiply, translation
+from ...steps.matrix import IDENTITY, invert, multiply
 from ..base import Transform
 from ..fields import IntegerPair, Interpolation, Probability
 from ..frame import Frame
@@ -21,18 +22,29 @@ from .base import kernels
 from .displacement import finest_spacing
 
 Point = tuple[int, int]
-Patch = tuple[Sequence[Point], Matrix]
-"""A polygon of the output, and the matrix from it to the source. Both are in pixel indices."""
+
+
+class Patch(NamedTuple):
+    """A polygon of the output, and the matrix from it to a cell of the source. All count in pixel indices."""
+
+    polygon: Sequence[Point]
+    matrix: Matrix
+    """To positions from the cell's `corner`."""
+    corner: Point
 
 
 @formula(mixes=True)
-def _patched(xp: Math, position: Value, owners: Any, size: Value, density: Value, matrices: Any, count: Value) -> Value:
-    """`owners` is a picture of which patch covers each place. `matrices` holds all first entries, then all second..."""
+def _patched(
+    xp: Math, position: Value, owners: Any, size: Value, density: Value, patches: Any, count: Value, cell: Value
+) -> Value:
+    """`owners` is a picture of which patch covers each place. `patches` has a column of numbers for each."""
     column, row = (xp.floor(clip(xp, at * density, 0.0, side - 1.0)) for at, side in zip(position, size))
     patch, x, y = owners[row * size[0] + column], position[0] - 0.5, position[1] - 0.5
-    a, b, c, d, e, f, g, h, i = (matrices[patch + count * float(entry)] for entry in range(9))
+    a, b, c, d, e, f, g, h, i, *corner = (patches[patch + count * float(entry)] for entry in range(11))
     scale = 1.0 / (g * x + h * y + i)
-    return [(a * x + b * y + c) * scale + 0.5, (d * x + e * y + f) * scale + 0.5]
+    inside = (a * x + b * y + c) * scale, (d * x + e * y + f) * scale
+    # A pixel on the rim of a thin patch lies just outside it, which in the source can be far outside the cell.
+    return [clip(xp, at, -2.0, side + 2.0) + start + 0.5 for at, side, start in zip(inside, cell, corner)]
 
 
 def _turn(a: Point, b: Point, c: Point) -> int:
@@ -43,21 +55,21 @@ def _spanned(a: Point, b: Point, c: Point) -> Matrix:
     return (b[0] - a[0], c[0] - a[0], a[0], b[1] - a[1], c[1] - a[1], a[1], 0, 0, 1)
 
 
-def _patches(cell: Sequence[Point], quad: Sequence[Point]) -> Iterator[Patch]:
-    """How `quad` shows `cell`. Both list their corners clockwise from the top left."""
-    turns = [_turn(quad[corner - 2], quad[corner - 1], quad[corner]) for corner in range(4)]
+def _patches(corner: Point, width: int, height: int, quad: Sequence[Point]) -> Iterator[Patch]:
+    """How `quad`, clockwise from the top left, shows a cell."""
+    turns = [_turn(quad[last - 2], quad[last - 1], quad[last]) for last in range(4)]
     if min(turns) > 0:
-        (left, top), _, (right, bottom), _ = cell
-        yield quad, multiply(translation((left, top)), invert(rectangle_to_quad((right - left, bottom - top), quad)))
+        yield Patch(quad, invert(rectangle_to_quad((width, height), quad)), corner)
         return
     # No perspective makes a rectangle concave, so that takes two triangles. One that is flipped lies under others.
+    cell = (0, 0), (width, 0), (width, height), (0, height)
     for last in (0, 2) if min(turns[::2]) >= min(turns[1::2]) else (1, 3):
         if turns[last] > 0:
-            source, target = ([corners[last - back] for back in (2, 1, 0)] for corners in (cell, quad))
-            yield target, multiply(_spanned(*source), invert(_spanned(*target)))
+            source, target = ([points[last - back] for back in (2, 1, 0)] for points in (cell, quad))
+            yield Patch(target, multiply(_spanned(*source), invert(_spanned(*target))), corner)
 
 
-def _warp(canvas: Canvas, patches: Sequence[Patch]) -> Pixel:
+def _warp(canvas: Canvas, patches: Sequence[Patch], largest_cell: Canvas) -> Pixel:
     """Where patches overlap, the later one shows."""
     from PIL import Image, ImageDraw
 
@@ -65,10 +77,10 @@ def _warp(canvas: Canvas, patches: Sequence[Patch]) -> Pixel:
     width, height = (max(int(side * density), 1) for side in canvas)
     owners = Image.new("L" if len(patches) <= 256 else "I", (width, height))
     pen = ImageDraw.Draw(owners)
-    for number, (polygon, _) in enumerate(patches):
-        pen.polygon([(x * density, y * density) for x, y in polygon], number)
-    matrices = Table(np.transpose([matrix for _, matrix in patches]))
-    return Pixel(_patched, Table(np.asarray(owners)), (width, height), density, matrices, len(patches))
+    for number, patch in enumerate(patches):
+        pen.polygon([(x * density, y * density) for x, y in patch.polygon], number)
+    columns = Table(np.transpose([patch.matrix + patch.corner for patch in patches]))
+    return Pixel(_patched, Table(np.asarray(owners)), (width, height), density, columns, len(patches), largest_cell)
 
 
 @dataclass
@@ -89,9 +101,11 @@ class GridElasticDeform(Transform):
         patches: list[Patch] = []
         for (top, bottom), (left, right) in product(pairwise(ys), pairwise(xs)):
             cell = (left, top), (right, top), (right, bottom), (left, bottom)
-            patches += _patches(cell, [moves.get(corner, corner) for corner in cell])
+            patches += _patches(cell[0], right - left, bottom - top, [moves.get(corner, corner) for corner in cell])
+        largest_cell = tuple(math.ceil(edges[-1] / (len(edges) - 1)) for edges in (xs, ys))
+        warp = _warp(frame.canvas, patches, largest_cell)
         kernel, mask_kernel = kernels(self.interpolation, self.mask_interpolation)
-        return [Map(IDENTITY[2], frame.canvas, kernel, mask_kernel, "replicate", warp=_warp(frame.canvas, patches))]
+        return [Map(IDENTITY[2], frame.canvas, kernel, mask_kernel, "replicate", warp=warp)]
 
     def _moves(self, rng: Rng, xs: Sequence[int], ys: Sequence[int]) -> dict[Point, Point]:
         """Where each inner corner goes."""
