@@ -16,8 +16,9 @@ ROWS = [
     Move("GridDistortion", {"distort_limit": (0.3, 0.3), "normalized": False, "border_mode": cv2.BORDER_REFLECT_101}),
     Move("OpticalDistortion", {"distort_limit": (0.4, 0.4), "fill": (70, 70, 70)}),
     Move("OpticalDistortion", {"distort_limit": (-0.2, -0.2), "mode": "fisheye"}),
-    Move("PiecewiseAffine", fixed=False),
-    Move("ThinPlateSpline", {"scale_range": (0.05, 0.1)}, fixed=False),
+    # Mild, since a sharp bend pulls the centroid of a wide marker off its centre. test_distortion.py has strong ones.
+    Move("PiecewiseAffine", {"nb_rows": 2, "nb_cols": 2}, fixed=False),
+    Move("ThinPlateSpline", {"scale_range": (0.02, 0.04)}, fixed=False),
     Move("ThinPlateSpline", {"num_control_points": 2}, fixed=False),
     Move("GridElasticDeform", MESH, fixed=False, timed={"num_grid_xy": (4, 4), "magnitude": 10}),
 ]

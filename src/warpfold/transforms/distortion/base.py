@@ -7,6 +7,9 @@ from ...steps import Canvas, Map, Pixel
 from ...steps.matrix import IDENTITY
 from ..geometry.affine import Warped
 
+STRONGEST = 10**6
+"""Far past any use. Beyond it, float32 positions no longer tell pixels apart."""
+
 KeypointMethod = Annotated[str, one_of("direct", "mask")]
 """Albumentations' two ways to estimate the inverse of a warp. Here both give the inverse itself."""
 

@@ -17,7 +17,7 @@ from ..base import Transform
 from ..fields import Border, Fill, Flag, Interpolation, Probability
 from ..frame import Frame
 from ..rng import Rng
-from .base import KeypointMethod, bend
+from .base import STRONGEST, KeypointMethod, bend
 from .displacement import TOLERANCE, Grid, displacement, finest_spacing
 
 _APPROXIMATE_WIDTH = 17
@@ -79,7 +79,7 @@ class ElasticTransform(Transform):
     `approximate` cuts the blur off at 17 pixels, which makes the field rougher.
     """
 
-    alpha: Annotated[float, number(0)] = 1
+    alpha: Annotated[float, number(0, STRONGEST)] = 1
     sigma: Annotated[float, number(1)] = 50
     interpolation: Interpolation = "linear"
     approximate: Flag = False

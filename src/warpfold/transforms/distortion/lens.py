@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from ...arguments import one_of
+from ...arguments import number, one_of, pair
 from ...steps import Canvas, Math, Pixel, Steps, Value, formula
 from ..base import Transform
-from ..fields import Border, Fill, Interpolation, Probability, Symmetric
+from ..fields import Border, Fill, Interpolation, Pair, Probability, symmetric
 from ..frame import Frame
 from ..rng import Rng
-from .base import KeypointMethod, bend
+from .base import STRONGEST, KeypointMethod, bend
 
 
 @formula(mixes=True)
@@ -29,7 +29,7 @@ class OpticalDistortion(Transform):
     one coefficient, and distances as shares of the half diagonal.
     """
 
-    distort_limit: Symmetric = (-0.05, 0.05)
+    distort_limit: Annotated[Pair, pair(number(-STRONGEST, STRONGEST), symmetric)] = (-0.05, 0.05)
     interpolation: Interpolation = "linear"
     mask_interpolation: Interpolation = "nearest"
     mode: Annotated[str, one_of("camera", "fisheye")] = "camera"
