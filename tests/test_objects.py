@@ -1,5 +1,7 @@
 """Boxes and keypoints."""
 
+import pickle
+
 import albumentations
 import numpy as np
 import pytest
@@ -7,22 +9,7 @@ import torch
 
 import warpfold as wf
 
-IMAGE = np.zeros((100, 100, 3), np.uint8)
-
-
-def boxes_after(transforms, boxes, image=IMAGE, **params):
-    augment = wf.Compose(transforms, bbox_params=wf.BboxParams("pascal_voc", ["rows"], **params))
-    result = augment(image=image, bboxes=boxes, rows=list(range(len(boxes))), key=0)
-    return np.round(result["bboxes"], 6).tolist(), result["rows"]
-
-
-def points_after(transforms, points, image=IMAGE, format="xy", origin="corner", **params):
-    augment = wf.Compose(transforms, keypoint_params=wf.KeypointParams(format, origin=origin, **params))
-    return np.round(augment(image=image, keypoints=points, key=0)["keypoints"], 6).tolist()
-
-
-def turn(degrees, **arguments):
-    return wf.Rotate((degrees, degrees), p=1, **arguments)
+from .labelled import IMAGE, boxes_after, points_after, turn
 
 
 @pytest.mark.parametrize(
@@ -109,11 +96,47 @@ def test_no_objects_is_ordinary(empty):
     assert result["bboxes"].shape == (0, 4) and result["labels"] == []
 
 
+@pytest.mark.parametrize("boxes", [[], (), [[0, 0, 9, 9]]])
+def test_an_empty_list_knows_its_shape(boxes):
+    result = wf.Compose([wf.Crop(50, 50, 100, 90)], wf.BboxParams("coco"))(image=IMAGE, bboxes=boxes, masks=[])
+    for found in (result["bboxes"], pickle.loads(pickle.dumps(result["bboxes"]))):
+        assert isinstance(found, list) and found == [] and found.shape == np.asarray(found).shape == (0, 4)
+    assert result["masks"] == [] and result["masks"].shape == np.asarray(result["masks"]).shape == (0, 40, 50)
+    assert np.array(result["masks"]).dtype == np.uint8 and np.array(result["bboxes"], np.float32).dtype == np.float32
+    result["bboxes"].append([1, 2, 3, 4])
+    assert result["bboxes"].shape == (1, 4) and np.asarray(result["bboxes"]).tolist() == [[1, 2, 3, 4]]
+
+
+@pytest.mark.parametrize("main", [{}, {"bboxes": []}])
+def test_label_fields_go_with_an_additional_target_that_alone_has_rows(main):
+    results = []
+    for library in (wf, albumentations):
+        options = {"bbox_params": library.BboxParams("coco", ["ids"]), "additional_targets": {"faces": "bboxes"}}
+        augment = library.Compose([library.Crop(50, 50, 100, 100)], **options)
+        data = main if library is wf else {}  # its result then depends on the order of a set
+        results.append(augment(image=IMAGE, faces=[[0, 0, 9, 9], [60, 60, 9, 9]], ids=["a", "b"], **data))
+    assert results[0]["ids"] == results[1]["ids"] == ["b"]
+    np.testing.assert_allclose(results[0]["faces"], results[1]["faces"], atol=1e-4)
+
+
+def test_additional_boxes_are_filtered_by_themselves():
+    augment = wf.Compose([wf.Crop(50, 50, 100, 100)], wf.BboxParams("coco", ["ids"]), None, {"faces": "bboxes"})
+    result = augment(image=IMAGE, bboxes=[[0, 0, 9, 9], [60, 60, 9, 9]], ids=[1, 2], faces=[[70, 70, 5, 5, "x"]])
+    assert result["ids"] == [2] and result["faces"] == [[20, 20, 5, 5, "x"]]
+
+
+def test_a_keypoint_of_nan_is_missing():
+    flip, points = [wf.HorizontalFlip(p=1), wf.ElasticTransform(0, p=1)], [(np.nan, np.nan), (10, 20)]
+    assert points_after(flip, points) == [[90, 20]]
+    np.testing.assert_array_equal(points_after(flip, points, remove_invisible=False), [[np.nan, np.nan], [90, 20]])
+
+
 def test_label_fields_keep_their_kind():
     labels = {"a": ("x", "y"), "b": np.int16([1, 2]), "c": torch.tensor([[1, 2], [3, 4]]), "d": [{"k": 1}, None]}
+    labels["e"] = {1: "cat", 2: "dog"}.values()
     augment = wf.Compose([wf.Crop(50, 50, 100, 100)], wf.BboxParams("coco", list(labels)))
     result = augment(image=IMAGE, bboxes=[[0, 0, 9, 9], [60, 60, 9, 9]], **labels)
-    assert result["a"] == ("y",) and result["d"] == [None]
+    assert result["a"] == ("y",) and result["d"] == [None] and result["e"] == ["dog"]
     assert result["b"].dtype == np.int16 and result["b"].tolist() == [2] and result["c"].tolist() == [[3, 4]]
 
 
