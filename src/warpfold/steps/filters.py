@@ -122,6 +122,31 @@ class Shaped(Filter):
         return reduce(np.minimum if self.operation == "minimum" else np.maximum, cells)
 
 
+class Coarse(Filter):
+    """Cut each axis into `counts` blocks, and give each block the value at its centre. It needs no border.
+
+    That is a nearest shrink and a nearest enlargement, but it reads only the rows that it keeps.
+    """
+
+    __slots__ = ("counts",)
+
+    def __init__(self, counts: Canvas) -> None:
+        self.counts = self.numbers = counts
+        self.structure = Coarse
+
+    def _unpack(self, numbers: tuple[Any, ...]) -> None:
+        self.counts = numbers
+
+    def describe(self) -> str:
+        return f"{'x'.join(map(str, reversed(self.counts)))} blocks"
+
+
+def representative(index: Any, size: Any, count: Any) -> Any:
+    """The pixel at the centre of the block that holds this one's centre. Integers break ties exactly."""
+    block = (index * 2 + 1) * count // (size * 2)
+    return (block * 2 + 1) * size // (count * 2)
+
+
 def extended(pixels: NDArray[Any], axis: int, radius: int, border: str) -> NDArray[Any]:
     """With `radius` pixels of border at both ends of an axis."""
     size = pixels.shape[axis]

@@ -4,12 +4,15 @@ import math
 
 import numpy as np
 
-from ...steps import Dense, Filter, Median, Shaped, clip
-from ...steps.filters import extended, neighbours
+from ...steps import Coarse, Dense, Filter, Median, Shaped, clip
+from ...steps.filters import extended, neighbours, representative
 from ...steps.numpy_math import XP, Array
 
 
 def filtered(pixels: Array, step: Filter) -> Array:
+    if isinstance(step, Coarse):
+        axes = zip(pixels.shape, reversed(step.counts))
+        return pixels[np.ix_(*(representative(np.arange(size), size, count) for size, count in axes))]
     if isinstance(step, Shaped):
         return step.of(pixels)
     if isinstance(step, Median):

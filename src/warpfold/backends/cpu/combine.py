@@ -1,11 +1,12 @@
 """The stage that makes a line from taps on other lines: their weighted sum, their least or their greatest.
 
 A tap is a row of the window, a distance in bytes from that row's line, and a weight. With NO_ROW, the distance is an
-address. Each pass first turns its taps into a *list*: their number, and then an entry for each.
+address. Each pass first turns its taps into a *list*: their number and their
+total weight, and then an entry for each.
 """
 
 from ...steps import clip
-from .lines import FIXED, Sweep, Working, converted
+from .lines import FIXED, FLOATS, Sweep, Working, converted
 from .machine import AVX512
 from .stage import Code, stage
 from .traced import F32, F64, I16, I32, I64, POINTER, Traced
@@ -26,6 +27,7 @@ class _List:
     def __init__(self, code: Code, working: Working) -> None:
         self.code, self.working, self.address = code, working, code.parameter(POINTER)
         self.address.store(code.count.like(0))
+        (self.address + _WEIGHT).store(code.constant(0, F64))
         self._owed = code.variable(0, F64)
 
     def append(self, row: Traced, distance: Traced, weight: Traced) -> None:
@@ -33,6 +35,7 @@ class _List:
         with code.when(weight != 0.0):
             count = self.address.load(I64) + 1
             self.address.store(count)
+            (self.address + _WEIGHT).store((self.address + _WEIGHT).load(F64) + weight)
             entry = self.address + count * _ENTRY
             (entry + _ROW).store(row)
             (entry + _DISTANCE).store(distance)
@@ -72,9 +75,11 @@ def extreme(code: Code, operation: str, a: Traced, b: Traced) -> Traced:
 
 @stage
 def combine(code: Code, operation: str, working: Working, result: Working, clamps: bool) -> None:
-    """`operation` is "sum", "minimum" or "maximum". If it `clamps`, two bounds follow the list."""
+    """`operation` is "sum", "minimum" or "maximum". It declares the list, and the stored black and white."""
     sweep, taps = Sweep(code), code.parameter(POINTER)
-    bounds = code.parameters(2 * clamps, F32)
+    black, white = code.parameters(2, F32)
+    # Weights apply to the distance from black, which matters where they don't sum to 1.
+    base = black * (1.0 - (taps + _WEIGHT).load(F64)).to(F32) if working == FLOATS else 0
     end = (taps.load(I64) + 1) * _ENTRY
     for entry in (taps + at for at in code.range(_ENTRY, end, _ENTRY)):
         line = (sweep.window + (entry + _ROW).load(I64) * 8).load(I64)
@@ -87,7 +92,7 @@ def combine(code: Code, operation: str, working: Working, result: Working, clamp
     for plane, written in sweep.planes():
         for index, lanes, count in sweep.blocks(working.lanes, _VECTORS):
             distance, skipped = plane + index * working.item, operation != "sum"
-            initial = vectors_of(taps + _ENTRY, distance, lanes, count) if skipped else [0] * count
+            initial = vectors_of(taps + _ENTRY, distance, lanes, count) if skipped else [base] * count
             totals = [code.variable(value, working.kind, lanes) for value in initial]
             for entry in (taps + at for at in code.range(_ENTRY * (1 + skipped), end, _ENTRY)):
                 for running, value in zip(totals, vectors_of(entry, distance, lanes, count)):
@@ -96,7 +101,7 @@ def combine(code: Code, operation: str, working: Working, result: Working, clamp
                     else:
                         running.value = extreme(code, operation, running.value, value)
             for n, running in enumerate(totals):
-                value = clip(code, running.value, *bounds) if clamps else running.value
+                value = clip(code, running.value, black, white) if clamps else running.value
                 (written + (index + n * lanes) * result.item).store(converted(code, value, working, result))
 
 

@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 
 from ...plan import Pass
-from ...steps import Dense, Encoding, Filter, Matrix, Median, Shaped
+from ...steps import Coarse, Dense, Filter, Matrix, Median, Shaped
 from . import medians
+from .coarse import coarse_rows
 from .combine import combine, list_bytes, list_kernel
 from .lines import BYTES, FIXED, FLOATS, NO_ROW, WORDS, Working
 from .machine import AVX2
@@ -29,13 +30,15 @@ RingOf = Callable[..., Ring]
 
 def filter_rows(program: Program, one: Pass, step: Filter, source: Surface, aligned: tuple[Matrix, Matrix]) -> Surface:
     """Add the stages that filter one row at a time, and return the surface in which every row is that one."""
+    if isinstance(step, Coarse):
+        return coarse_rows(program, one, step, source, aligned)
     ring_of, stored = partial(Ring, program, one, source, aligned), source.layout.type
     if isinstance(step, Median):
         return _median(ring_of, step, stored)
     if isinstance(step, Shaped):
         return _shaped(ring_of(FLOATS if step.operation == "mean" else _for_ranks(stored)), step)
     if isinstance(step, Dense):
-        return _dense(ring_of(_for_sums(step, stored, math.prod(step.sizes))), step, one.source.encoding)
+        return _dense(ring_of(_for_sums(step, stored, math.prod(step.sizes))), step)
     taps = step.sizes[0] + math.prod(step.sizes[1:])
     return _separable(ring_of(_for_sums(step, stored, taps), margins=False), step)
 
@@ -48,9 +51,9 @@ def _for_ranks(stored: str) -> Working:
     return {"B": BYTES, "H": WORDS}.get(stored, FLOATS)
 
 
-def _finish(ring: Ring, operation: str, listed: int, *bounds: float) -> Surface:
+def _finish(ring: Ring, operation: str, listed: int, clamps: bool = False) -> Surface:
     written, sweep, result = ring.result()
-    ring.program.rows.append(combine(operation, ring.working, written, bool(bounds))(*sweep, listed, *bounds))
+    ring.program.rows.append(combine(operation, ring.working, written, clamps)(*sweep, listed, *ring.bounds))
     return result
 
 
@@ -63,11 +66,10 @@ def _separable(ring: Ring, step: Filter) -> Surface:
     return _finish(ring, "sum", ring.listed(taps))
 
 
-def _dense(ring: Ring, step: Dense, encoding: Encoding) -> Surface:
+def _dense(ring: Ring, step: Dense) -> Surface:
     listed = ring.program.reserve(list_bytes(math.prod(step.sizes)))
     ring.program.before.append(list_kernel(ring.working)(listed, step.address, ring.rows, step.sizes[0], ring.unit))
-    bounds = (encoding.low, encoding.low + encoding.span) if step.clamps and ring.working == FLOATS else ()
-    return _finish(ring, "sum", listed, *bounds)
+    return _finish(ring, "sum", listed, step.clamps and ring.working == FLOATS)
 
 
 def _shaped(ring: Ring, step: Shaped) -> Surface:

@@ -5,14 +5,17 @@ fixed number of elements away and nothing is shuffled. Any other row becomes a p
 Each source row is converted once, into a ring of lines. For each output row, a *window* lists the lines around it.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from ...steps import clip
 from ...steps.sampling import fold
 from .machine import LANES
 from .stage import Code, stage
-from .surface import Layout, Memory
+from .surface import Layout, Memory, Surface, surface
 from .traced import F32, F64, I8, I16, I32, I64, POINTER, Traced, Type, pack
 
 
@@ -92,12 +95,26 @@ def interleaved(layout: Layout) -> int:
     return layout.group if layout.arrangement in ("packed", "backwards") else 1
 
 
+def line_surface(line: int, source: Surface, held: str, plane_stride: int) -> Surface:
+    """The surface in which every row is this line, of elements of type `held` that lie in the source's order."""
+    dtype, group = np.dtype(held), interleaved(source.layout)
+    channel = plane_stride if group == 1 else dtype.itemsize
+    if source.layout.arrangement == "backwards":
+        line, channel = line + (group - 1) * channel, -channel
+    return surface(line, dtype, dtype.itemsize * group, 0, 0, channel, source.fields[5])
+
+
+def origin(scale: float, shift: float) -> tuple[int, int]:
+    """Along an axis of a whole-pixel map: the index that output index 0 reads, and a step of 1 or -1."""
+    return (math.floor(shift), 1) if scale > 0 else (math.floor(shift) - 1, -1)
+
+
 @stage
 def fetch(code: Code, layout: Layout, working: Working) -> None:
     """Bring columns [start, stop) of the rows around this one into the ring, and list them in the window.
 
-    For y and z it declares the source's size, the index that output index 0 reads, a step of 1 or -1, the
-    neighbourhood's size and its `fold_axis`. A slot's tag is the address of the row that it holds.
+    For y and z it declares the source's size, an `origin`, the neighbourhood's size and its `fold_axis`.
+    A slot's tag is the address of the row that it holds.
     """
     group = interleaved(layout)
     source, margins = Memory(code, layout), _Margins(code, group * working.item)

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from ...plan import Pass
 from ...steps import Filter, Matrix
 from . import lines
@@ -12,7 +10,7 @@ from .combine import combine, list_bytes, list_taps
 from .lines import FIXED, FLOATS, Working
 from .machine import LANES
 from .program import Program, round_up
-from .surface import Surface, surface
+from .surface import Surface
 
 Tap = tuple[int, int, float]
 """A row of the window or NO_ROW, a distance in bytes or an address, and a weight."""
@@ -41,6 +39,7 @@ class Ring:
         step, canvas, (scales, shifts) = one.filter, one.source.canvas, aligned
         assert len(step.sizes) == len(canvas) and all(size % 2 for size in step.sizes)
         self.program, self.source, self.working = program, source, working
+        self.bounds = one.source.encoding.low, one.source.encoding.low + one.source.encoding.span
         self.group = lines.interleaved(source.layout)
         self.planes, self.unit = one.source.channels // self.group, self.group * working.item
         self.rows, self.downwards = math.prod(step.sizes[1:]), scales[1] > 0
@@ -59,8 +58,7 @@ class Ring:
         tables = [self._fold(step, size, axis, slots) for axis, size in enumerate(canvas)]
         axes: list[int] = []
         for axis in range(1, len(canvas)):
-            origin = (math.floor(shifts[axis]), 1) if scales[axis] > 0 else (math.floor(shifts[axis]) - 1, -1)
-            axes += canvas[axis], *origin, step.sizes[axis], tables[axis][0]
+            axes += canvas[axis], *lines.origin(scales[axis], shifts[axis]), step.sizes[axis], tables[axis][0]
         if len(canvas) == 2:
             axes += 1, 0, 0, 1, 0
         self._margins = self.planes, self.stride, width, *self.reached, tables[0][0]
@@ -95,16 +93,14 @@ class Ring:
     def combined(self, operation: str, taps: Sequence[Tap], columns: Columns) -> int:
         """A new line of these taps."""
         line, packer = self.line(), combine(operation, self.working, self.working, False)
-        self.program.rows.append(packer(*self.sweep(columns, (line, 0, 0, self.stride)), self.listed(taps)))
+        sweep = self.sweep(columns, (line, 0, 0, self.stride))
+        self.program.rows.append(packer(*sweep, self.listed(taps), *self.bounds))
         return line
 
     def result(self) -> tuple[Working, tuple[int, ...], Surface]:
         """For the last stage: the type to write, its `sweep`, and the surface in which every row is the one written."""
         written = FLOATS if self.working == FIXED else self.working
-        item, stride = written.item, self.stride * (written.item // self.working.item)
-        line = first = self.program.reserve(stride * self.planes)
-        channel = stride if self.group == 1 else item
-        if self.group > 1 and self.source.layout.arrangement == "backwards":
-            first, channel = line + (self.group - 1) * item, -item
-        rows = surface(first, np.dtype(written.type), item * self.group, 0, 0, channel, self.group * self.planes)
+        stride = self.stride * (written.item // self.working.item)
+        line = self.program.reserve(stride * self.planes)
+        rows = lines.line_surface(line, self.source, written.type, stride)
         return written, self.sweep(self.columns, (line, 0, 0, stride)), rows

@@ -1,24 +1,22 @@
 """Losses of resolution and of detail."""
 
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...arguments import integer, one_of, pair
-from ...steps import Call, Encoding, Pixel, Steps, line
+from ...steps import Call, Coarse, Encoding, Pixel, Steps, line
 from ..base import Transform
 from ..fields import IntegerPair, Probability, UnitRange, interpolation
 from ..frame import Frame
 from ..rng import Rng
+from .codecs import LONGEST_SIDES, compressed
 from .unlabelled import stretch, unlabelled
 
 _BYTES = Encoding.of(np.dtype(np.uint8))
-_LONGEST = {"jpeg": 65500, "webp": 16383}
 
 
 def _interpolation_pair(value: Any) -> dict[str, str]:
@@ -44,45 +42,24 @@ class Downscale(Transform):
         scale, kernels = rng.uniform(*self.scale_range), self.interpolation_pair
         small = tuple(max(round(side * scale), 1) for side in frame.canvas)
         down, up = (interpolation(kernels[way]) for way in ("downscale", "upscale"))
+        if down == up == "nearest":
+            return [Coarse(small)]
         return unlabelled([stretch(frame.canvas, small, down), stretch(small, frame.canvas, up)])
-
-
-def _round_trip(kind: str, quality: int, pixels: NDArray[Any]) -> NDArray[Any]:
-    """Of one channel or three. The codec is given three as blue, green and red, as it is by Albumentations."""
-    from PIL import Image
-
-    size, file = pixels.shape[1::-1], io.BytesIO()
-    mode, order = ("L", "L") if pixels.shape[-1] == 1 else ("RGB", "BGR")
-    Image.frombytes(mode, size, np.ascontiguousarray(pixels).data, "raw", order).save(file, kind, quality=quality)
-    if kind == "jpeg":
-        decoded = Image.frombytes(mode, size, file.getbuffer(), "jpeg", mode, "")
-    else:
-        decoded = Image.open(file, formats=[kind]).convert(mode)
-    return np.frombuffer(decoded.tobytes("raw", order), np.uint8).reshape(pixels.shape)
-
-
-def _compressed(kind: str, quality: int, pixels: NDArray[Any]) -> NDArray[Any]:
-    channels, trip = pixels.shape[-1], partial(_round_trip, kind, quality)
-    if channels in (1, 3):
-        return trip(pixels)
-    if channels == 2:
-        return trip(np.pad(pixels, ((0, 0), (0, 0), (0, 1))))[..., :2]
-    return np.concatenate(list(map(trip, np.split(pixels, range(3, channels), axis=-1))), axis=-1)
 
 
 @dataclass
 class ImageCompression(Transform):
     """Encode as JPEG or WebP and decode again, in 8 bits. Channels after the third are each compressed as grey."""
 
-    compression_type: Annotated[str, one_of(*_LONGEST)] = "jpeg"
+    compression_type: Annotated[str, one_of(*LONGEST_SIDES)] = "jpeg"
     quality_range: Annotated[IntegerPair, pair(integer(1, 100))] = (99, 100)
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         kind = self.compression_type
-        if max(frame.canvas) > _LONGEST[kind]:
-            raise ValueError(f"{kind} can't hold a side of {max(frame.canvas)} pixels, only up to {_LONGEST[kind]}")
-        call = Call(partial(_compressed, kind, rng.integer(*self.quality_range)))
+        if max(frame.canvas) > LONGEST_SIDES[kind]:
+            raise ValueError(f"{kind} can't hold a side of {max(frame.canvas)}, only up to {LONGEST_SIDES[kind]}")
+        call = Call(partial(compressed, kind, rng.integer(*self.quality_range)))
         if frame.encoding.dtype == np.uint8:
             return [call]
         return [Pixel(line, 1.0, 0.0, encoding=_BYTES), call, Pixel(line, 1.0, 0.0, encoding=frame.encoding)]

@@ -98,8 +98,7 @@ class UnsharpMask(Transform):
 
 @lru_cache(maxsize=16)
 def _rings(size: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-    """For each distinct distance from the centre, its products with the cosines of some angles; the squared sines of
-    those angles; and each cell's distance, as an index."""
+    """What a size's kernels share: r cos t for each distinct radius r and angle t, sin(t) ** 2, and each cell's row."""
     squares = (np.arange(size) - size // 2) ** 2
     distinct, cells = np.unique(squares[:, None] + squares, return_inverse=True)
     count = size + 8
