@@ -1,0 +1,216 @@
+"""torchvision's geometry, each operation a function from a frame and plain parameters to steps.
+
+An `interpolation` is the value of torchvision's InterpolationMode, or our name for it. Pairs list x first, and masks
+are sampled by nearest. `pil` asks for what torchvision does to a PIL image, where that differs from a tensor.
+"""
+
+import math
+from collections.abc import Sequence
+
+from ...steps import Canvas, Erase, Fill, Map, Math, Matrix, Pixel, Step, Value, formula
+from ...steps.form import MAX_SIDE
+from ...steps.matrix import apply, invert, multiply, translation
+from ...steps.noise import normal
+from ..frame import Frame
+from ..geometry.perspective import Quad, rectangle_to_quad
+
+Vector = Sequence[float]
+
+_KERNELS = {
+    **dict.fromkeys(["nearest", "nearest-exact"], "nearest"),
+    **dict.fromkeys(["bilinear", "linear"], "linear"),
+    **dict.fromkeys(["bicubic", "cubic"], "cubic"),
+}
+_ANTIALIASED = {"nearest": "nearest", "linear": "triangle", "cubic": "catmull_rom"}
+_BORDERS = {"constant": "constant", "edge": "replicate", "reflect": "reflect_101", "symmetric": "reflect"}
+
+
+def _kernel(interpolation: str) -> str:
+    if interpolation not in _KERNELS:
+        raise ValueError(f"can't interpolate with {interpolation!r} here")
+    return _KERNELS[interpolation]
+
+
+def _canvas(width: int, height: int) -> Canvas:
+    if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
+        raise ValueError(f"the result would be {height}x{width}, but a side is from 1 to {MAX_SIDE} pixels")
+    return width, height
+
+
+def warp(matrix: Matrix, canvas: Canvas, interpolation: str, fill: Fill = 0, fill_mask: Fill = 0) -> list[Step]:
+    """`matrix` takes output positions to input positions."""
+    return [Map(matrix, canvas, _kernel(interpolation), "nearest", "constant", fill, fill_mask)]
+
+
+def affine_matrix(centre: Vector, angle: float, translate: Vector, scale: float, shear: Vector) -> Matrix:
+    """Output to input, for: shear along y and then x, turn clockwise and scale, all about `centre`; then shift."""
+    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+    if not angle % 90:
+        cos, sin = round(cos), round(sin)  # so that a quarter turn moves whole pixels
+    a, b, c, d = cos / scale, sin / scale, -sin / scale, cos / scale
+    if shear[0] or shear[1]:
+        along_x, along_y = math.tan(math.radians(shear[0])), math.tan(math.radians(shear[1]))
+        c, d = c + along_y * a, d + along_y * b
+        a, b = a + along_x * c, b + along_x * d
+    x, y = centre[0] + translate[0], centre[1] + translate[1]
+    return (a, b, centre[0] - a * x - b * y, c, d, centre[1] - c * x - d * y, 0.0, 0.0, 1.0)
+
+
+def affine(
+    frame: Frame,
+    angle: float = 0.0,
+    translate: Vector = (0, 0),
+    scale: float = 1.0,
+    shear: Vector = (0.0, 0.0),
+    interpolation: str = "nearest",
+    fill: Fill = 0,
+    fill_mask: Fill = 0,
+    centre: Vector | None = None,
+) -> list[Step]:
+    """Angles are in degrees, and turn clockwise."""
+    width, height = canvas = frame.canvas
+    matrix = affine_matrix(centre or (width / 2, height / 2), angle, translate, scale, shear)
+    return warp(matrix, canvas, interpolation, fill, fill_mask)
+
+
+def rotate(
+    frame: Frame,
+    angle: float,
+    interpolation: str = "nearest",
+    expand: bool = False,
+    centre: Vector | None = None,
+    fill: Fill = 0,
+    fill_mask: Fill = 0,
+    pil: bool = False,
+) -> list[Step]:
+    """Anticlockwise, in degrees."""
+    width, height = canvas = frame.canvas
+    matrix = affine_matrix(centre or (width / 2, height / 2), -angle, (0, 0), 1.0, (0, 0))
+    if expand:
+        if not centre and angle % 180 == 90:
+            canvas = height, width
+        else:
+            corners = zip(*(apply(matrix, (x, y)) for x in (0, width) for y in (0, height)))
+            canvas = _canvas(*(_extent(positions, pil) for positions in corners))
+        matrix = multiply(matrix, translation(((width - canvas[0]) / 2, (height - canvas[1]) / 2)))
+    return warp(matrix, canvas, interpolation, fill, fill_mask)
+
+
+def _extent(positions: Vector, pil: bool) -> int:
+    """How many whole pixels they span. A tensor's code first cuts them to four decimals."""
+    if not pil:
+        positions = [math.trunc(position * 1e4) / 1e4 for position in positions]
+    return math.ceil(max(positions)) - math.floor(min(positions))
+
+
+def perspective_matrix(startpoints: Quad, endpoints: Quad) -> Matrix:
+    """Output to input, for the map that takes the four `startpoints` to the `endpoints`."""
+    try:
+        matrix = multiply(rectangle_to_quad((1, 1), startpoints), invert(rectangle_to_quad((1, 1), endpoints)))
+        return tuple([entry / matrix[8] for entry in matrix])
+    except ZeroDivisionError:
+        raise ValueError("the matrix is singular: three of the corners lie on a line") from None
+
+
+def perspective(
+    frame: Frame,
+    startpoints: Quad,
+    endpoints: Quad,
+    interpolation: str = "bilinear",
+    fill: Fill = 0,
+    fill_mask: Fill = 0,
+) -> list[Step]:
+    return warp(perspective_matrix(startpoints, endpoints), frame.canvas, interpolation, fill, fill_mask)
+
+
+def resize_from(
+    canvas: Canvas,
+    width: int,
+    height: int,
+    interpolation: str = "bilinear",
+    antialias: bool = True,
+    pil: bool = False,
+    leans: bool = True,
+) -> list[Step]:
+    """For a canvas that earlier steps of the same draw leave. Pillow always antialiases.
+
+    With `leans`, masks and a tensor's "nearest" look under each pixel's corner, as torch's do.
+    """
+    if canvas == (width, height):
+        return []
+    result = _canvas(width, height)
+    x, y = canvas[0] / width, canvas[1] / height
+    kernel = "lanczos3" if interpolation == "lanczos" else _kernel(interpolation)
+    # An enlargement's triangle is plain "linear", which merges with other maps.
+    if (antialias or pil) and (kernel == "cubic" or x > 1 or y > 1):
+        kernel = _ANTIALIASED.get(kernel, kernel)
+    leans = leans and interpolation != "nearest-exact" and not (pil and kernel == "nearest")
+    border = "replicate" if x < 1 or y < 1 else None
+    return [Map((x, 0.0, 0.0, 0.0, y, 0.0, 0.0, 0.0, 1.0), result, kernel, "nearest", border, leans=leans)]
+
+
+def resize(
+    frame: Frame, width: int, height: int, interpolation: str = "bilinear", antialias: bool = True, pil: bool = False
+) -> list[Step]:
+    return resize_from(frame.canvas, width, height, interpolation, antialias, pil)
+
+
+def window(
+    canvas: Canvas, left: int, top: int, width: int, height: int, border: str, fill: Fill = 0, fill_mask: Fill = 0
+) -> list[Step]:
+    """A box of whole pixels, which shows the `border` where it leaves the canvas."""
+    matrix, result = (1.0, 0.0, left, 0.0, 1.0, top, 0.0, 0.0, 1.0), _canvas(width, height)
+    if left < 0 or top < 0 or left + width > canvas[0] or top + height > canvas[1]:
+        return [Map(matrix, result, None, None, border, fill, fill_mask)]
+    return [] if result == canvas else [Map(matrix, result)]
+
+
+def crop(frame: Frame, left: int, top: int, width: int, height: int) -> list[Step]:
+    """What lies past the edge is 0."""
+    return window(frame.canvas, left, top, width, height, "constant")
+
+
+def pad(
+    frame: Frame, padding: Sequence[int], mode: str = "constant", fill: Fill = 0, fill_mask: Fill = 0
+) -> list[Step]:
+    """`padding` is (left, top, right, bottom). A negative one crops, before the others pad."""
+    (left, top, right, bottom), canvas = padding, frame.canvas
+    width, height = left + canvas[0] + right, top + canvas[1] + bottom
+    if mode == "constant" or min(padding) >= 0:
+        return window(canvas, -left, -top, width, height, _BORDERS[mode], fill, fill_mask)
+    kept = canvas[0] + min(left, 0) + min(right, 0), canvas[1] + min(top, 0) + min(bottom, 0)
+    cut = window(canvas, max(-left, 0), max(-top, 0), kept[0], kept[1], "constant")
+    return cut + window(kept, min(-left, 0), min(-top, 0), width, height, _BORDERS[mode])
+
+
+def _in_box(xp: Math, left: Value, top: Value, right: Value, bottom: Value) -> Value:
+    x, y = xp.position[:2]
+    return (x > left) & (x < right) & (y > top) & (y < bottom)
+
+
+@formula("noise", clamps=False)
+def _normal_in_box(xp: Math, value: Value, factor: Value, offset: Value, *box: Value) -> Value:
+    return xp.where(_in_box(xp, *box), normal(xp, xp.position) * factor + offset, value)
+
+
+@formula("noise", clamps=False)
+def _cast_normal_in_box(xp: Math, value: Value, level: Value, *box: Value) -> Value:
+    """Cut towards zero and wrapped round, as a cast to unsigned integers leaves it."""
+    noise = normal(xp, xp.position)
+    whole = xp.floor(abs(noise))
+    return xp.where(_in_box(xp, *box), xp.where(noise > -1.0, whole * level, 1.0 - (whole - 1.0) * level), value)
+
+
+def erase(frame: Frame, left: int, top: int, width: int, height: int, fill: Fill = 0) -> list[Step]:
+    """Fill a box of the image, and leave the labels alone. `fill` is in the array's own units."""
+    if frame.encoding.integer:
+        fill = tuple(map(int, fill)) if isinstance(fill, tuple) else int(fill)
+    return [Erase((left, top), (width, height), fill, None, hides=False)] if width and height else []
+
+
+def erase_with_noise(frame: Frame, left: int, top: int, width: int, height: int, seed: int) -> list[Step]:
+    """The same with standard normal noise, in the array's own units."""
+    encoding, box = frame.encoding, (float(left), float(top), float(left + width), float(top + height))
+    if encoding.integer:
+        return [Pixel(_cast_normal_in_box, 1 / encoding.span, *box, seed=seed)]
+    return [Pixel(_normal_in_box, 1 / encoding.span, -encoding.low / encoding.span, *box, seed=seed)]
