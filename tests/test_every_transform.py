@@ -3,17 +3,19 @@
 import dataclasses
 import inspect
 import pickle
+import random
 
 import albumentations
 import numpy as np
 import pytest
+import torch
 
 import warpfold as wf
 from warpfold.transforms.base import Transform
 from warpfold.transforms.containers import Container
 
 from .catalogue import rows
-from .pictures import as_type, blob, bounds, centroid, distance, photo, speckle
+from .pictures import as_type, blob, bounds, centroid, distance, photo, smooth, speckle
 
 ROWS = rows()
 EXPORTED = {name: kind for name in wf.__all__ if isinstance(kind := getattr(wf, name), type)}
@@ -138,6 +140,46 @@ def test_pickles_and_repeats(row):
     for key in (0, *range(8)):  # long enough for the cpu back end to switch from planning to a tape
         first = augment(image=photo(), key=key, **row.data)["image"]
         np.testing.assert_array_equal(twin(image=photo(), key=key, **row.data)["image"], first)
+
+
+@each(ROWS)
+def test_the_key_is_the_only_source_of_chance(row):
+    results = []
+    for seed in (1, 2):
+        random.seed(seed), np.random.seed(seed)
+        states = random.getstate(), np.random.get_state()[2]
+        results.append(run(row, photo(), key=5)["image"])
+        assert states == (random.getstate(), np.random.get_state()[2])
+    np.testing.assert_array_equal(*results)
+
+
+@each(ROWS)
+def test_fusing_keeps_the_picture(row):
+    turn = wf.Affine(scale=1.2, rotate=5, p=1)  # enlarged, so that no fill shows
+    fused, stepwise = (
+        wf.Compose([turn, row.make(), turn], fuse=fuse)(image=smooth(121, 163), key=0, **row.data)["image"]
+        for fuse in (True, False)
+    )
+    assert distance(fused, stepwise) <= 1.5
+
+
+@each(ROWS)
+def test_an_unbounded_image_stays_finite_or_is_refused_by_name(row):
+    try:
+        result = run(row, (photo() * np.float32(8) - 1000), compose={"value_range": None})["image"]
+    except ValueError as error:
+        assert row.name in str(error)
+    else:
+        assert np.isfinite(result).all() and (not row.moves or result.min() < -500)
+
+
+@each(ROWS)
+def test_tensors_and_clips_get_the_same_picture(row):
+    expected, slack = run(row, photo())["image"], 0.5 if row.stepped else 0.02
+    tensor = run(row, torch.tensor(photo()).permute(2, 0, 1))["image"]
+    assert tensor.is_contiguous() and distance(tensor.permute(1, 2, 0), expected) < slack
+    for frame in wf.Compose([row.make()])(images=[photo()] * 2, key=0, **row.data)["images"]:
+        assert distance(frame, expected) < slack
 
 
 LABELS = {

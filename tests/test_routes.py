@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import ndimage
+from skimage import draw
 
 import warpfold as wf
 from warpfold.steps import Erase, Map, Mix, Piece, Pixel, formula
@@ -107,6 +108,20 @@ def test_a_box_is_fitted_to_its_bent_outline(bent, box):
     augment = wf.Compose([bent, wf.Resize(400, 400), turn(20)], wf.BboxParams("pascal_voc"))
     result = augment(image=box_mask(box).astype(np.float32), bboxes=[box])
     np.testing.assert_allclose(result["bboxes"][0], bounds(result["image"] > 0.4), atol=5)
+
+
+@pytest.mark.parametrize("name", [*STRONG, "spline"])
+@pytest.mark.parametrize("box", [(30, 35, 70, 60), (2, 3, 40, 30)])
+def test_an_outline_covers_all_that_a_fold_shows_of_it(name, box):
+    bent, ring = (
+        STRONG.get(name) or wf.ThinPlateSpline(p=1),
+        np.reshape(box, (2, 2)).T[[0, 1], [[0, 0], [1, 0], [1, 1], [0, 1]]],
+    )
+    result = wf.Compose([bent])(mask=box_mask(box), polygons=[[ring]], key=0)
+    drawn = np.any([draw.polygon2mask((100, 100), part[:, ::-1] - 0.5) for part in result["polygons"][0]], axis=0)
+    filled = ndimage.binary_fill_holes(result["mask"])
+    assert (drawn != filled).sum() < 0.1 * filled.sum()
+    np.testing.assert_allclose(boxes_after([bent], [box])[0][0], bounds(filled), atol=3)  # a swirl has hair-thin tails
 
 
 def test_what_a_warp_never_samples_is_invisible():

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import Matrix
-from ..steps.matrix import rows
+from ..steps import Canvas, Matrix
+from ..steps.matrix import IDENTITY, rows
 from .box_formats import Floats
 
 HalfPlane = Sequence[float]
@@ -40,6 +40,13 @@ def cut(shape: Shape, planes: Iterable[HalfPlane]) -> Shape:
     for plane in planes:
         shape = [piece for polygon in shape for piece in _halved(polygon, *plane)]
     return shape
+
+
+def inside(shape: Shape, canvas: Canvas) -> Shape:
+    x0, y0, x1, y1 = extent(shape)
+    if x0 >= 0 and y0 >= 0 and x1 <= canvas[0] and y1 <= canvas[1]:
+        return shape
+    return cut(shape, half_planes(IDENTITY[2], (0, 0), canvas))
 
 
 def _halved(polygon: Polygon, a: float, b: float, c: float) -> Shape:
@@ -88,15 +95,17 @@ def subtract(shape: Shape, hole: Sequence[HalfPlane]) -> Shape:
     return remaining
 
 
+def signed_area(polygon: Polygon) -> float:
+    """Positive if it winds clockwise on the screen."""
+    twice, (x0, y0) = 0.0, polygon[-1]
+    for x, y in polygon:
+        twice += (x0 - x) * (y0 + y)
+        x0, y0 = x, y
+    return twice / 2
+
+
 def area(shape: Shape) -> float:
-    total = 0.0
-    for polygon in shape:
-        twice, (x0, y0) = 0.0, polygon[-1]
-        for x, y in polygon:
-            twice += (x0 - x) * (y0 + y)
-            x0, y0 = x, y
-        total += abs(twice)
-    return total / 2
+    return sum(map(abs, map(signed_area, shape)))
 
 
 def extent(shape: Shape) -> tuple[float, float, float, float]:
@@ -107,18 +116,14 @@ def extent(shape: Shape) -> tuple[float, float, float, float]:
     return min(xs), min(ys), max(xs), max(ys)
 
 
-def covered(shape: Shape, xs: Floats, ys: Floats) -> NDArray[np.bool_]:
-    """Which points of a grid are inside, shaped (rows, columns)."""
-    inside = np.zeros((len(ys), len(xs)), bool)
-    for polygon in shape:
-        x0, y0 = np.array(polygon).T
-        x1, y1 = np.roll(x0, 1), np.roll(y0, 1)
-        row, edge = ((y0 <= ys[:, None]) != (y1 <= ys[:, None])).nonzero()
-        crossings = x0[edge] + (ys[row] - y0[edge]) / (y1 - y0)[edge] * (x1 - x0)[edge]
-        toggles = np.zeros((len(ys), len(xs) + 1), bool)
-        np.logical_xor.at(toggles, (row, np.searchsorted(xs, crossings)), True)
-        inside |= np.logical_xor.accumulate(toggles, axis=1)[:, :-1]
-    return inside
+def encloses(polygon: Polygon, x: Floats, y: Floats) -> NDArray[np.bool_]:
+    """Which points are inside. The arrays broadcast, and a grid is quickest as a row and a column."""
+    within, (x0, y0) = np.zeros(np.broadcast(x, y).shape, bool), polygon[-1]
+    for x1, y1 in polygon:
+        if y0 != y1:
+            within ^= ((y < y0) != (y < y1)) & (x < x0 + (y - y0) * ((x1 - x0) / (y1 - y0)))
+        x0, y0 = x1, y1
+    return within
 
 
 def densified(polygon: Polygon, spacing: float, most: int) -> Floats:

@@ -88,9 +88,9 @@ def _on_a_blank(step: Step) -> Step:
     """Padding, holes and other samples are no part of an object, whatever `fill_mask` says."""
     twin: Step
     if type(step) is Map and step.fill_mask:
-        twin = Map(
-            step.matrix, step.canvas, step.kernel, step.mask_kernel, step.border, warp=step.warp, leans=step.leans
-        )
+        blank = copy(step)
+        blank.fill_mask = 0
+        twin = blank.restyled(step.kernel, step.mask_kernel, 0)
     elif type(step) is Erase and step.fill_mask:
         twin = Erase(step.corner, step.size, None, 0, step.region)
     elif type(step) is Mix:

@@ -7,12 +7,11 @@ import numpy as np
 
 from ..steps import Canvas, Steps
 from .box_formats import Floats
-from .clipping import TOLERANCE, Shape, area, rectangle
+from .clipping import TOLERANCE, Shape, area, inside, rectangle
 from .following import follow
 from .params import BboxParams, within_limits
 from .rasters import Delivery
 from .rows import Rows
-from .shapes import inside
 from .tables import Table
 
 _HALF_TURNS = {"cxcywha": 180.0, "cxcywha_radians": np.pi}

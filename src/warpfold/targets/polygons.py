@@ -7,11 +7,10 @@ import numpy as np
 
 from ..steps import Canvas, Steps
 from .box_formats import Floats
-from .clipping import Shape, area
+from .clipping import Shape, area, inside, signed_area
 from .following import follow
 from .rasters import Delivery
 from .rows import Rows
-from .shapes import inside
 from .tensors import is_tensor, to_tensor
 
 
@@ -81,13 +80,8 @@ def _bridged(rings: list[Floats]) -> Floats:
     """One ring, which goes to each further piece and back by the shortest way, and so gains no area."""
     whole = rings[0] if rings else np.empty((0, 2))
     for ring in rings[1:]:
-        ring = ring if _turning(ring) * _turning(whole) > 0 else ring[::-1]
+        ring = ring if signed_area(ring.tolist()) * signed_area(whole.tolist()) > 0 else ring[::-1]
         distances = ((whole[:, None] - ring) ** 2).sum(axis=2)
         here, there = np.unravel_index(distances.argmin(), distances.shape)
         whole = np.concatenate((whole[: here + 1], ring[there:], ring[: there + 1], whole[here:]))
     return whole
-
-
-def _turning(ring: Floats) -> float:
-    x, y = ring.T
-    return x @ np.roll(y, 1) - y @ np.roll(x, 1)

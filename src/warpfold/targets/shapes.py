@@ -6,15 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import Canvas, Matrix
-from ..steps.matrix import IDENTITY, apply, invert, is_projective, multiply
+from ..steps import Matrix
+from ..steps.matrix import apply, invert, is_projective, multiply
+from .bending import bend
 from .box_formats import Floats
-from .clipping import TOLERANCE, Shape, area, covered, cut, densified, extent, half_planes, rectangle, subtract
+from .clipping import TOLERANCE, Shape, area, cut, encloses, extent, half_planes, rectangle, subtract
 from .routes import Route, mapped
-from .warps import Warp
 
-_SPACING, _MOST_VERTICES = 3.0, 256
-"""Of an outline that goes through a warp."""
 _FEW_HOLES = 6
 """Up to this many are cut out of an outline exactly. More are looked up pixel by pixel."""
 _MOST_CELLS = 512
@@ -34,13 +32,6 @@ class Remains(NamedTuple):
     shapes: list[Shape]
 
 
-def inside(shape: Shape, canvas: Canvas) -> Shape:
-    x0, y0, x1, y1 = extent(shape)
-    if x0 >= 0 and y0 >= 0 and x1 <= canvas[0] and y1 <= canvas[1]:
-        return shape
-    return cut(shape, half_planes(IDENTITY[2], (0, 0), canvas))
-
-
 def outlines(corners: Floats, ellipse: bool = False) -> list[Shape]:
     """What boxes stand for."""
     return [[outline] for outline in _vertices(corners, ellipse).transpose(1, 0, 2).tolist()]
@@ -50,7 +41,7 @@ def carry_shapes(shapes: Sequence[Shape], route: Route) -> Remains:
     carried, shares = list(shapes), [1.0] * len(shapes)
     for leg in reversed(route.legs()):
         if leg.warp:
-            _bend(carried, shares, leg.warp)
+            bend(carried, shares, leg.warp)
         _straight(carried, shares, leg)
     remains = Remains(np.array([*map(extent, carried)]).reshape(-1, 4), np.array(shares), carried)
     _veil(remains, route)
@@ -118,35 +109,6 @@ def _straight(shapes: list[Shape], shares: list[float], leg: Route) -> None:
             shapes[row] = _mapped(shape, leg.matrix)
 
 
-def _bend(shapes: list[Shape], shares: list[float], warp: Warp) -> None:
-    """What the canvas cuts off is measured in the input, since the warp need not make sense outside it."""
-    parts = [(row, densified(part, _SPACING, _MOST_VERTICES)) for row, shape in enumerate(shapes) for part in shape]
-    if not parts:
-        return
-    places, found = warp.forward(np.concatenate([part for _, part in parts]), thorough=False)
-    ends = np.cumsum([len(part) for _, part in parts[:-1]], dtype=np.intp)
-    whole = found & ((places >= 0) & (places <= warp.canvas)).all(axis=1)
-    given, cropped = shapes[:], set()
-    shapes[:] = [[] for _ in given]
-    for (row, part), *own in zip(parts, *(np.split(array, ends) for array in (places, found, whole))):
-        if own[2].all():
-            shapes[row].append(own[0].tolist())
-            continue
-        cropped.add(row)
-        if own[1].any() or _holds_the_view(part, warp):
-            shapes[row] += inside([own[0].tolist()], warp.canvas)
-    for row in cropped:
-        pulled = [np.transpose(warp.backward(*densified(part, _SPACING, _MOST_VERTICES).T)) for part in shapes[row]]
-        seen = area([part[np.isfinite(part).all(axis=1)].tolist() or [(0, 0)] for part in pulled])
-        shares[row] *= min(seen / (area(given[row]) or 1.0), 1.0)
-
-
-def _holds_the_view(outline: Floats, warp: Warp) -> bool:
-    """Whether an outline that appears nowhere lies around all that does."""
-    centre = warp.backward(*np.reshape(warp.canvas, (2, 1)) / 2)
-    return bool(covered([outline.tolist()], *centre).all())
-
-
 def _veil(remains: Remains, route: Route) -> None:
     """Take the holes out of the boxes and the shares."""
     (boxes, shares, shapes), bent = remains, any(leg.holes for leg in route.legs()[1:])
@@ -177,8 +139,9 @@ def _shrink_by_cells(box: Floats, shape: Shape, route: Route) -> float:
     edges = [_edges(*box[axis::2].tolist()) for axis in (0, 1)]
     x, y = ((edge[1:] + edge[:-1]) / 2 for edge in edges)
     within = np.ones((len(y), len(x)), bool)
-    if area(shape) < (box[2] - box[0]) * (box[3] - box[1]) - TOLERANCE and (own := covered(shape, x, y)).any():
-        within = own
+    if area(shape) < (box[2] - box[0]) * (box[3] - box[1]) - TOLERANCE:
+        own = np.logical_or.reduce([encloses(part, x, y[:, None]) for part in shape])
+        within = own if own.any() else within
     left = within & ~route.hides([x, y[:, None]])
     if not left.any():
         return 0.0

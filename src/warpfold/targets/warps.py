@@ -3,6 +3,7 @@
 Positions are complex numbers here, x + iy, so that a list of them is one flat array.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +25,8 @@ _MOST_STEPS = 24
 _COARSE, _FINE = 32, 192
 """Cells along each side of the grids that give starting points."""
 _STARTS = 6
+_NEARLY_FLAT = 0.1
+"""Of the mean area that a cell of the output samples."""
 
 
 class Warp:
@@ -45,7 +48,7 @@ class Warp:
             places, misses = self._newton(targets, targets)
             for cells in (_COARSE, _FINE)[: 1 + thorough]:
                 # Where the picture is folded, a point that was found off the canvas may be on it as well.
-                lost = ~(misses < _NEAR / 10) | (self._folds & ~self._on_canvas(places))
+                lost = ~(misses < _NEAR / 10) | ~(self.gentle | self._on_canvas(places))
                 if lost.any():
                     self._search(cells, lost.nonzero()[0], targets, places, misses)
         return np.stack([places.real, places.imag], axis=1), misses < _NEAR
@@ -73,8 +76,28 @@ class Warp:
         return bool(np.nansum(self._areas) < 0)
 
     @cached_property
-    def _folds(self) -> bool:
-        return not ((self._areas > 0).all() or (self._areas < 0).all())
+    def gentle(self) -> bool:
+        """Whether it is nowhere near folding."""
+        areas = -self._areas if self.mirrors else self._areas
+        return bool(areas.min() > areas.mean() * _NEARLY_FLAT)
+
+    def folds_within(self, box: Sequence[float]) -> bool:
+        """Whether some of this box of the input, (x0, y0, x1, y1), may show twice."""
+        return not self.gentle and bool((self._near(box)[1:, 1:] & ((self._areas < 0) != self.mirrors)).any())
+
+    def window(self, box: Sequence[float]) -> list[tuple[float, float]]:
+        """For x and y, the span of the output outside which nothing samples this box. Empty if nothing does at all."""
+        rows, columns = np.nonzero(self._near(box))
+        return [
+            (max(index.min() - 1, 0) * side / _COARSE, min(index.max() + 1, _COARSE) * side / _COARSE)
+            for index, side in zip((columns, rows), self.canvas)
+            if len(index)
+        ]
+
+    def _near(self, box: Sequence[float]) -> NDArray[np.bool_]:
+        (x0, y0, x1, y1), (_, values, radii) = box, self._grid(_COARSE)
+        x, y = values.real, values.imag
+        return (x > x0 - radii) & (x < x1 + radii) & (y > y0 - radii) & (y < y1 + radii)
 
     @cached_property
     def _areas(self) -> Floats:
