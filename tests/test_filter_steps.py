@@ -13,7 +13,7 @@ import warpfold as wf
 from warpfold.backends import backend as backend_named
 from warpfold.backends.cpu import machine
 from warpfold.plan import Options
-from warpfold.steps import Dense, Encoding, Filter, Form, Median, Pixel, Shaped, line, named
+from warpfold.steps import Box, Dense, Encoding, Filter, Form, Median, Pixel, Shaped, line, named
 
 from .pictures import levels, speckle
 from .test_steps import Fixed
@@ -36,6 +36,7 @@ DISC = np.hypot(*np.ogrid[-4:5, -4:5]) <= 4
 KINDS = {
     "separable": lambda border: Filter([tuple(weights(7)), tuple(weights(5))], border),
     "long": lambda border: Filter([tuple(weights(91)), tuple(weights(41))], border),
+    "box": lambda border: Box((23, 15), border),
     "dense": lambda border: Dense(weights(3, 7), border, averages=True),
     "signed": lambda border: Dense((weights(5, 3) * 9 - 0.4) * holed(5, 3), border, clamps=True),
     "disc": lambda border: Shaped(DISC, "mean", border),

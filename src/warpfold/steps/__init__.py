@@ -4,7 +4,7 @@ Positions are continuous and list x first: pixel i covers [i, i + 1).
 """
 
 from .boundaries import Boundary, Call, Keep, Mix, Piece, Survey, form_after
-from .filters import Coarse, Dense, Filter, Median, Shaped
+from .filters import Box, Coarse, Dense, Filter, Median, Shaped
 from .form import Canvas, Encoding, Form
 from .formula import Formula, Math, Value, clip, formula, line
 from .kinds import Erase, Fill, Map, Measure, Pixel, Step, Steps, named
@@ -14,6 +14,7 @@ from .parameters import Histogram, Statistic, Table
 
 __all__ = [
     "Boundary",
+    "Box",
     "Call",
     "Canvas",
     "Coarse",

@@ -35,8 +35,9 @@ class Filter(Step):
         self.structure = Filter, border, self.sizes, self.averages
 
     def _unpack(self, numbers: tuple[Any, ...]) -> None:
-        rest = iter(numbers)
-        self.weights = [tuple(islice(rest, size)) for size in self.sizes]
+        if numbers:
+            rest = iter(numbers)
+            self.weights = [tuple(islice(rest, size)) for size in self.sizes]
 
     def describe(self) -> str:
         return f"{'x'.join(map(str, reversed(self.sizes)))} {self._noun()}"
@@ -51,6 +52,20 @@ class Filter(Step):
 
 def _averages(weights: Sequence[float]) -> bool:
     return min(weights) >= 0 and abs(sum(weights) - 1) < 1e-6
+
+
+class Box(Filter):
+    """The mean of a box. Its weights are all alike, so a back end may keep running sums."""
+
+    __slots__ = ()
+
+    def __init__(self, sizes: Canvas, border: str = "reflect_101") -> None:
+        self.weights = [(1 / size,) * size for size in sizes]
+        self.sizes, self.border, self.averages = sizes, border, True
+        self.structure, self.numbers = (Box, border, sizes), ()
+
+    def _noun(self) -> str:
+        return "box"
 
 
 class Dense(Filter):
@@ -85,9 +100,6 @@ class Median(Filter):
         self.sizes, self.border, self.averages = sizes, border, False
         self.structure, self.numbers = (Median, border, sizes), ()
 
-    def _unpack(self, numbers: tuple[Any, ...]) -> None:
-        pass
-
     def _noun(self) -> str:
         return "median"
 
@@ -106,9 +118,6 @@ class Shaped(Filter):
         self.footprint, self.operation, self.sizes = footprint, operation, footprint.shape[::-1]
         self.border, self.averages = border, False
         self.structure, self.numbers = (Shaped, border, self.sizes, operation, footprint.tobytes()), ()
-
-    def _unpack(self, numbers: tuple[Any, ...]) -> None:
-        pass
 
     def _noun(self) -> str:
         return self.operation

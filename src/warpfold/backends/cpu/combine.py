@@ -1,4 +1,4 @@
-"""The stage that makes a line from taps on other lines: their weighted sum, their least or their greatest.
+"""Stages that make a line from taps on other lines: their weighted sum, their least or their greatest.
 
 A tap is a row of the window, a distance in bytes from that row's line, and a weight. With NO_ROW, the distance is an
 address. Each pass first turns its taps into a *list*: their number and their
@@ -6,8 +6,8 @@ total weight, and then an entry for each.
 """
 
 from ...steps import clip
-from .lines import FIXED, FLOATS, Sweep, Working, converted
-from .machine import AVX512
+from .lines import FIRST, FIXED, FLOATS, Sweep, Working, converted
+from .machine import AVX512, LANES
 from .stage import Code, stage
 from .traced import F32, F64, I16, I32, I64, POINTER, Traced
 
@@ -111,3 +111,22 @@ def _weighted(value: Traced, weight: Traced) -> Traced:
     if value.lanes == 1:
         return ((value.to(I32) * weight.load(I16).to(I32) + (1 << 14)) >> 15).to(I16)
     return value.call(_MULTIPLY_FIXED, value.raw.type, weight.load(I32).spread(value.lanes // 2).view(I16, value.lanes))
+
+
+@stage
+def slide_sums(code: Code) -> None:
+    """Sum the window's rows of floats, given the sum of those that it shares with the last window.
+
+    They must be small whole numbers, so that no error builds up. `entering` is the row that is new.
+    """
+    sweep, shared, (rows, entering) = Sweep(code), code.parameter(POINTER), code.parameters(2)
+    for plane, written in sweep.planes():
+        new, old, kept = sweep.line(entering) + plane, sweep.line(rows - 1 - entering) + plane, shared + plane
+        for at in code.range(sweep.start * 4, sweep.stop * 4, LANES * 4):
+            total = code.variable((kept + at).load(F32, LANES) + (new + at).load(F32, LANES))
+            with code.when(sweep.state == FIRST):
+                total.value = 0
+                for row in code.range(0, rows):
+                    total.value = total.value + (sweep.line(row) + plane + at).load(F32, LANES)
+            (written + at).store(total.value)
+            (kept + at).store(total.value - (old + at).load(F32, LANES))

@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from ...plan import Pass
-from ...steps import Coarse, Dense, Filter, Matrix, Median, Shaped
+from ...steps import Box, Coarse, Dense, Filter, Matrix, Median, Shaped
 from . import medians
 from .coarse import coarse_rows
-from .combine import combine, list_bytes, list_kernel
+from .combine import combine, list_bytes, list_kernel, slide_sums
 from .lines import BYTES, FIXED, FLOATS, NO_ROW, WORDS, Working
 from .machine import AVX2
 from .program import Program
@@ -24,6 +24,8 @@ NETWORKS = (3, 3), (5, 5), (7, 7)
 """The medians that have code of their own."""
 MOST_DIRECT_CELLS = 13
 """A larger footprint is cheaper by columns."""
+SLIDING_SIDE = 15
+"""From here on, a box of bytes is cheaper by running sums."""
 
 RingOf = Callable[..., Ring]
 
@@ -39,6 +41,8 @@ def filter_rows(program: Program, one: Pass, step: Filter, source: Surface, alig
         return _shaped(ring_of(FLOATS if step.operation == "mean" else _for_ranks(stored)), step)
     if isinstance(step, Dense):
         return _dense(ring_of(_for_sums(step, stored, math.prod(step.sizes))), step)
+    if isinstance(step, Box) and stored == "B" and len(step.sizes) == 2 and min(step.sizes) >= SLIDING_SIDE:
+        return _box(ring_of(FLOATS, margins=False), *step.sizes)
     taps = step.sizes[0] + math.prod(step.sizes[1:])
     return _separable(ring_of(_for_sums(step, stored, taps), margins=False), step)
 
@@ -63,6 +67,20 @@ def _separable(ring: Ring, step: Filter) -> Surface:
     line = ring.combined("sum", [(row, 0, share) for row, share in enumerate(shares)], ring.read)
     ring.extend(line)
     taps = [(NO_ROW, line + (tap - len(along) // 2) * ring.unit, weight) for tap, weight in enumerate(along)]
+    return _finish(ring, "sum", ring.listed(taps))
+
+
+def _box(ring: Ring, width: int, height: int) -> Surface:
+    """Sums slide down the columns. Along the row they are taken in runs, and then runs of those."""
+    line, run, unit = ring.line(), math.isqrt(width), ring.unit
+    sweep = ring.sweep(ring.read, (line, 0, 0, ring.stride))
+    ring.program.rows.append(slide_sums()(*sweep, ring.line(), height, ring.entering))
+    ring.extend(line)
+    left, right = ring.reached
+    runs = ring.combined("sum", [(NO_ROW, line + n * unit, 1.0) for n in range(run)], (left, right - run + 1))
+    whole = width // run * run
+    starts = [runs + n * unit for n in range(0, whole, run)] + [line + n * unit for n in range(whole, width)]
+    taps = [(NO_ROW, start - width // 2 * unit, 1 / (width * height)) for start in starts]
     return _finish(ring, "sum", ring.listed(taps))
 
 
@@ -105,8 +123,8 @@ def _median(ring_of: RingOf, step: Median, stored: str) -> Surface:
         program.rows.append(medians.merge_columns(working, width)(*sweep, ranked, size, ring.unit))
     elif slides:
         histograms = program.reserve(size * medians.HISTOGRAM_BYTES) + ring.margin * medians.HISTOGRAM_BYTES
-        entering = ring.rows - 1 if ring.downwards else 0
-        program.rows.append(medians.slide_histograms()(*sweep, histograms, ring.rows, width, ring.group, entering))
+        packer = medians.slide_histograms()
+        program.rows.append(packer(*sweep, histograms, ring.rows, width, ring.group, ring.entering))
     else:
         program.rows.append(medians.bisect(ring.working)(*sweep, ring.rows, width, ring.unit))
     return result

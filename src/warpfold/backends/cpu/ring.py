@@ -42,7 +42,8 @@ class Ring:
         self.bounds = one.source.encoding.low, one.source.encoding.low + one.source.encoding.span
         self.group = lines.interleaved(source.layout)
         self.planes, self.unit = one.source.channels // self.group, self.group * working.item
-        self.rows, self.downwards = math.prod(step.sizes[1:]), scales[1] > 0
+        self.rows = math.prod(step.sizes[1:])
+        self.entering = self.rows - 1 if scales[1] > 0 else 0
 
         width, radius = canvas[0], step.sizes[0] // 2
         ends = sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arguments import integer, number, pair
-from ...steps import Filter, Median, Shaped, Steps
+from ...steps import Box, Filter, Median, Shaped, Steps
 from ..base import Transform
 from ..fields import IntegerPair, NonNegative, Pair, Probability, from_zero
 from ..frame import Frame
@@ -44,8 +44,7 @@ class Blur(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        size = odd_size(rng, self.blur_limit)
-        return [Filter([(1 / size,) * size] * 2)]
+        return [Box((odd_size(rng, self.blur_limit),) * 2)]
 
 
 @dataclass
