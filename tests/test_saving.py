@@ -16,6 +16,7 @@ import yaml
 
 import warpfold as wf
 from warpfold.arguments import from_plain, to_plain
+from warpfold.arguments.registry import class_named, descendants, is_built_in
 from warpfold.transforms.base import Transform
 
 from .catalogue import rows
@@ -56,7 +57,9 @@ def sample():
     return wf.Compose(
         [
             wf.PadIfNeeded(150, 200, position="top_left", fill=(1, 2, 3)),
-            wf.OneOf([wf.Affine(scale={"x": (0.5, 2)}, translate_px={"y": 3}), wf.Compose([wf.GaussNoise()])], p=0.9),
+            wf.OneOf(
+                [wf.Affine(scale={"x": (0.5, 2)}, translate_px={"y": 3}), wf.Sequential([wf.GaussNoise()])], p=0.9
+            ),
             wf.Normalize(mean=0.5, std=(0.1, 0.2, 1e-05)),
         ],
         bbox_params=wf.BboxParams("coco", label_fields=["étiquette", "1e3", "no"], min_visibility=0.25),
@@ -78,6 +81,12 @@ def test_every_row_comes_back(data_format):
     pipeline = wf.Compose([row.make() for row in ROWS])
     for before, after in zip(pipeline, reloaded(pipeline, data_format), strict=True):
         assert same(before, after), before
+
+
+def test_no_two_built_in_classes_share_a_name():
+    for kind in descendants(Transform):
+        if is_built_in(kind) and "__dataclass_fields__" in vars(kind) and kind.__name__[0] != "_":
+            assert class_named(kind.__name__) is kind
 
 
 def _others(value):
@@ -131,8 +140,11 @@ def test_every_field_survives_off_its_default():
         if not dataclasses.is_dataclass(kind):
             continue
         names = [field.name for field in dataclasses.fields(kind)]
+        side = (8, 8, 8) if name.endswith("3D") else 8
+        needed = {field.name: side for field in dataclasses.fields(kind) if field.default is dataclasses.MISSING}
+        needed.update({"min_zyx": side} if "min_zyx" in names else {})
         members = {"transforms": [wf.HorizontalFlip(), wf.VerticalFlip()]} if "transforms" in names else {}
-        first = owners[name] if name in owners else kind(**members)
+        first = owners[name] if name in owners else kind(**needed | members)
         owner = moved(first)
         assert same(owner, from_plain(json.loads(json.dumps(to_plain(owner))))), name
         changed += sum(not same(getattr(owner, field), getattr(first, field)) for field in names)

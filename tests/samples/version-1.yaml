@@ -36,7 +36,7 @@ transform:
       fill: 0
       fill_mask: 0
       p: 0.5
-    - __class_fullname__: Compose
+    - __class_fullname__: Sequential
       transforms:
       - __class_fullname__: GaussNoise
         std_range: [0.2, 0.44]
@@ -44,20 +44,7 @@ transform:
         per_channel: true
         noise_scale_factor: 1
         p: 0.5
-      bbox_params: null
-      keypoint_params: null
-      additional_targets: null
-      p: 1.0
-      is_check_shapes: true
-      strict: false
-      mask_interpolation: null
-      seed: null
-      save_applied_params: false
-      fuse: true
-      backend: auto
-      antialias: false
-      threads: 1
-      value_range: [0.0, 1.0]
+      p: 0.5
     p: 0.9
   - __class_fullname__: Normalize
     mean: 0.5
@@ -77,6 +64,7 @@ transform:
     clip: false
     filter_invalid_bboxes: false
     max_accept_ratio: null
+    obb_format: cxcywha
   keypoint_params:
     __class_fullname__: KeypointParams
     format: xy
@@ -99,3 +87,4 @@ transform:
   antialias: true
   threads: 1
   value_range: null
+  sided_ids: null

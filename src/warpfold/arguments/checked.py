@@ -34,7 +34,7 @@ class Checked:
     _changed = False
 
     def __new__(cls: Any, *args: Any, **kwargs: Any) -> Any:
-        if "__dataclass_fields__" in vars(cls):
+        if "__dataclass_fields__" in vars(cls) and "_checks_names" not in vars(cls):  # else its constructor does
             for name in kwargs.keys() - parsers_of(cls).keys():
                 raise TypeError(f"{cls.__name__}: unknown argument {name!r}{suggestion(name, parsers_of(cls))}")
         return object.__new__(cls)

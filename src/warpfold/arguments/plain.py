@@ -15,6 +15,7 @@ from .registry import name_of
 from .tags import tagged
 
 CLASS = "__class_fullname__"
+VARIANT = "__variant__"
 MAX_DEPTH = 100
 TOO_DEEP = f"it holds itself, or is nested over {MAX_DEPTH} deep"
 
@@ -100,6 +101,8 @@ class _Writer:
         if owner._changed:
             owner._settle()
         plain = {CLASS: name_of(kind)}
+        if "_variant" in vars(kind):
+            plain[VARIANT] = name_of(kind._variant)
         for name, value in _arguments(owner).items():
             plain[name] = self.value(value, f"{kind.__name__}: {name}", not parsers_of(kind).get(name), depth)
         return plain

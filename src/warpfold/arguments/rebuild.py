@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .checked import parsers_of, suggestion
-from .plain import CLASS, MAX_DEPTH, TOO_DEEP, takes
-from .registry import class_named, is_built_in
+from .plain import CLASS, MAX_DEPTH, TOO_DEEP, VARIANT, takes
+from .registry import become, class_named, is_built_in
 from .tags import READERS
 
 
@@ -48,16 +48,17 @@ def make(name: str, arguments: dict[str, Any]) -> Any:
         return kind(**arguments)
     # A user's constructor may fix or rework what it hands to its base, so those values are set afterwards.
     names, takes_others = takes(kind)
-    fields = {"p", *parsers_of(kind)}
-    owner = kind(
-        **{key: value for key, value in arguments.items() if key in names or (takes_others and key not in fields)}
-    )
+    variant = class_named(str(arguments.pop(VARIANT))) if VARIANT in arguments else None
+    later = {"p", *(key for key in parsers_of(variant or kind) if hasattr(variant or kind, key))}  # with defaults
+    owner = kind(**{key: arguments[key] for key in arguments if key in names or (takes_others and key not in later)})
+    if variant:
+        become(owner, variant)
     cls: Any = type(owner)
     for key, value in arguments.items():
         if key == "p" or key in parsers_of(cls):
             setattr(owner, key, value)
         elif key not in names and not takes_others:
-            raise TypeError(f"{kind.__name__}: unknown argument {key!r}{suggestion(key, [*names, *fields])}")
+            raise TypeError(f"{kind.__name__}: unknown argument {key!r}{suggestion(key, [*names, *later])}")
     return owner
 
 

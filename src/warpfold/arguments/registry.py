@@ -1,6 +1,7 @@
 """The names under which classes are saved. A name only ever finds a class that this process has defined already."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from .checked import Checked, suggestion
@@ -20,13 +21,42 @@ def descendants(kind: type[Checked]) -> Iterator[Any]:
         yield from descendants(child)
 
 
+def become(owner: Any, variant: type) -> None:
+    """Give an instance the behaviour of a subclass of its built-in class. A user's own class stays in front of it."""
+    kind: Any = type(owner)
+    if not isinstance(owner, variant):
+        object.__setattr__(owner, "__class__", variant if issubclass(variant, kind) else _crossed(kind, variant))
+
+
+@cache
+def _crossed(kind: Any, variant: Any) -> type:
+    def reduce(owner: Any, _: int) -> tuple[Any, ...]:
+        return _blank, (kind, variant), vars(owner)
+
+    names = {"__module__": kind.__module__, "__qualname__": kind.__qualname__, "__doc__": kind.__doc__}
+    return type(kind.__name__, (kind, variant), {**names, "_variant": variant, "__reduce_ex__": reduce})
+
+
+def _blank(kind: type, variant: type) -> Any:
+    return object.__new__(_crossed(kind, variant))
+
+
 def _can_be_made(kind: Any) -> bool:
+    if "_variant" in vars(kind):
+        return False
     return not is_built_in(kind) or (kind.__name__[0] != "_" and kind.__init__ is not object.__init__)
 
 
+_built_ins: dict[str, Any] = {}
+"""Those that have been seen so far. Walking all classes would cost more than making a transform does."""
+
+
 def class_named(name: str) -> Any:
+    if name in _built_ins:
+        return _built_ins[name]
     # Of two classes with one name the later wins, as when a notebook's cell is run again.
     known = {name_of(kind): kind for kind in descendants(Checked) if _can_be_made(kind)}
+    _built_ins.update({full: kind for full, kind in known.items() if is_built_in(kind)})
     short = name.rpartition(".")[2]
     if name.startswith(("albumentations.", "warpfold.")):
         name = short

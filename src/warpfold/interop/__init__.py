@@ -1,5 +1,39 @@
 """Saved pipelines, and the spellings of other libraries."""
 
+from .old.imgaug import (
+    IAAAdditiveGaussianNoise,
+    IAAAffine,
+    IAACropAndPad,
+    IAAEmboss,
+    IAAFliplr,
+    IAAFlipud,
+    IAAPerspective,
+    IAAPiecewiseAffine,
+    IAASharpen,
+    IAASuperpixels,
+)
+from .old.removed import Cutout, Flip, JpegCompression, RandomBrightness, RandomContrast, TemplateTransform
 from .saving import from_dict, load, save, to_dict
 
-__all__ = ["from_dict", "load", "save", "to_dict"]
+__all__ = [
+    "Cutout",
+    "Flip",
+    "IAAAdditiveGaussianNoise",
+    "IAAAffine",
+    "IAACropAndPad",
+    "IAAEmboss",
+    "IAAFliplr",
+    "IAAFlipud",
+    "IAAPerspective",
+    "IAAPiecewiseAffine",
+    "IAASharpen",
+    "IAASuperpixels",
+    "JpegCompression",
+    "RandomBrightness",
+    "RandomContrast",
+    "TemplateTransform",
+    "from_dict",
+    "load",
+    "save",
+    "to_dict",
+]

@@ -41,8 +41,8 @@ def from_dict(transform_dict: Mapping[str, Any], nonserializable: Mapping[str, A
         raise Misread(f"expected a mapping with the key 'transform', but found {found}")
     lines = getattr(transform_dict, "lines", {})
     version = transform_dict.get("__warpfold__", FORMAT)
-    if type(version) is not int or not 1 <= version <= FORMAT:
-        advice = "; upgrade warpfold" * (type(version) is int and version > FORMAT)
+    if version not in range(1, FORMAT + 1):
+        advice = "; upgrade warpfold" * (isinstance(version, int | float) and version > FORMAT)
         message = f"it has format version {version!r}, and this warpfold reads versions up to {FORMAT}{advice}"
         raise Misread(message, lines.get("__warpfold__"))
     if "transform" not in transform_dict:
@@ -102,6 +102,8 @@ def load(
     content = Path(file).read_bytes() if isinstance(file, str | os.PathLike) else file.read()
     try:
         text = decoded(content).replace("\r\n", "\n").replace("\r", "\n")
+        if not text.strip():
+            raise ValueError("it is empty")
         syntax = _syntax(name, data_format, "json" if text.lstrip().startswith("{") else "yaml")
         return from_dict(syntax.parse(text), nonserializable)
     except ValueError as error:

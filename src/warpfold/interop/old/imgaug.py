@@ -1,0 +1,187 @@
+"""The IAA classes, through which 1.x ran imgaug."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+from ...arguments import integer, number, optional, pair
+from ...steps import Map, Steps
+from ...steps.matrix import invert
+from ...transforms import filters, geometry, noise
+from ...transforms.base import Transform
+from ...transforms.fields import Fill, Flag, NonNegative, Pair, Probability, Symmetric, fixed, from_zero
+from ...transforms.frame import Frame
+from ...transforms.rng import Rng
+from .conversions import skimage_border, skimage_order
+from .removed import Succeeded
+from .warps import PiecewiseAffineV1, sheared_first
+
+ToOne = Annotated[Pair, pair(number(0), lambda end: (end, 1))]
+"""A range; one number n means from n to 1."""
+
+
+def _kept(parse: Any) -> Any:
+    """Checks a value but keeps its spelling, since "reflect" means one border here and another once translated."""
+
+    def check(value: Any) -> Any:
+        parse(value)
+        return value
+
+    return check
+
+
+Mode = Annotated[str, _kept(skimage_border)]
+Order = Annotated[int | str, skimage_order]
+
+
+@dataclass
+class IAAFliplr(Succeeded):
+    """1.x only: HorizontalFlip."""
+
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def _successor(self) -> Transform:
+        return geometry.HorizontalFlip()
+
+
+@dataclass
+class IAAFlipud(Succeeded):
+    """1.x only: VerticalFlip."""
+
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def _successor(self) -> Transform:
+        return geometry.VerticalFlip()
+
+
+@dataclass
+class IAAEmboss(Succeeded):
+    """1.x only: Emboss."""
+
+    alpha: NonNegative = (0.2, 0.5)
+    strength: NonNegative = (0.2, 0.7)
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def _successor(self) -> Transform:
+        return filters.Emboss(self.alpha, self.strength)
+
+
+@dataclass
+class IAASharpen(Succeeded):
+    """1.x only: Sharpen."""
+
+    alpha: NonNegative = (0.2, 0.5)
+    lightness: NonNegative = (0.5, 1.0)
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def _successor(self) -> Transform:
+        return filters.Sharpen(self.alpha, self.lightness)
+
+
+@dataclass
+class IAASuperpixels(Succeeded):
+    """1.x only: Superpixels."""
+
+    p_replace: Annotated[Pair, pair(number(0, 1), fixed)] = 0.1
+    n_segments: Annotated[Pair, pair(integer(1), fixed)] = 100
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def _successor(self) -> Transform:
+        return filters.Superpixels(self.p_replace, self.n_segments)
+
+
+@dataclass
+class IAAAdditiveGaussianNoise(Succeeded):
+    """1.x only: GaussNoise, with its mean `loc` and deviation `scale` in 8-bit levels."""
+
+    loc: Annotated[Pair, pair(number(-255, 255), fixed)] = 0
+    scale: Annotated[Pair, pair(number(0, 255), from_zero)] = (0.01 * 255, 0.05 * 255)
+    per_channel: Flag = False
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def _successor(self) -> Transform:
+        std, mean = ([end / 255 for end in ends] for ends in (self.scale, self.loc))
+        return noise.GaussNoise(std, mean, self.per_channel)
+
+
+@dataclass
+class IAAPerspective(Succeeded):
+    """1.x only: Perspective."""
+
+    scale: ToOne = (0.05, 0.1)
+    keep_size: Flag = True
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def _successor(self) -> Transform:
+        return geometry.Perspective(self.scale, self.keep_size)
+
+
+@dataclass
+class IAACropAndPad(Succeeded):
+    """1.x only: CropAndPad, with a cubic kernel."""
+
+    px: Any = None
+    percent: Any = None
+    pad_mode: Mode = "constant"
+    pad_cval: Fill = 0
+    keep_size: Flag = True
+    _: KW_ONLY
+    p: Probability = 1.0
+
+    def _successor(self) -> Transform:
+        if isinstance(self.pad_cval, tuple):
+            raise ValueError("pad_cval: a value drawn from a range has no successor; give one number")
+        style: Any = {"border_mode": skimage_border(self.pad_mode), "fill": self.pad_cval, "interpolation": "cubic"}
+        return geometry.CropAndPad(self.px, self.percent, self.keep_size, **style)
+
+
+@dataclass
+class IAAPiecewiseAffine(Succeeded):
+    """1.x only: PiecewiseAffine as 1.x drew it."""
+
+    scale: NonNegative = (0.03, 0.05)
+    nb_rows: Annotated[Pair, pair(integer(2), fixed)] = 4
+    nb_cols: Annotated[Pair, pair(integer(2), fixed)] = 4
+    order: Order = 1
+    cval: Annotated[float, number()] = 0
+    mode: Mode = "constant"
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def _successor(self) -> Transform:
+        border = skimage_border(self.mode)
+        return PiecewiseAffineV1(self.scale, self.nb_rows, self.nb_cols, self.order, border_mode=border, fill=self.cval)
+
+
+@dataclass
+class IAAAffine(Transform):
+    """1.x only: an affine map that turns clockwise, and draws one scale, shift and shear for both axes."""
+
+    scale: ToOne = 1.0
+    translate_percent: Annotated[Pair, optional(pair(number(), from_zero))] = None
+    translate_px: Annotated[Pair, optional(pair(integer(), from_zero))] = None
+    rotate: Symmetric = 0.0
+    shear: Symmetric = 0.0
+    order: Order = 1
+    cval: Annotated[float, number()] = 0
+    mode: Mode = "reflect"
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def _check(self) -> None:
+        if self.translate_percent and self.translate_px:
+            raise ValueError("give translate_percent or translate_px, not both")
+        self._style: Any = self.order, "nearest", skimage_border(self.mode), self.cval
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        canvas, scale, shear = frame.canvas, rng.uniform(*self.scale), -rng.uniform(*self.shear)
+        share, pixels = rng.uniform(*self.translate_percent or (0, 0)), rng.integer(*self.translate_px or (0, 0))
+        shift = share * canvas[0] + pixels, share * canvas[1] + pixels
+        forward = sheared_first(canvas, -rng.uniform(*self.rotate), (scale, scale), (shear, shear), shift)
+        return [Map(invert(forward), canvas, *self._style)]

@@ -1,0 +1,144 @@
+"""The classes that 1.x had and 2.0.8 lacks. `p` is keyword-only here, since `always_apply` stood in its place."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import integer, number, optional, pair
+from ...steps import Erase, Layer, Math, Pixel, Steps, Value, formula
+from ...transforms import colour, filters, geometry
+from ...transforms.base import Transform
+from ...transforms.colour.holders import HoldsArrays
+from ...transforms.fields import Fill, Pair, Probability, Side, Symmetric, fixed
+from ...transforms.frame import Frame
+from ...transforms.rng import Rng
+
+
+class Succeeded(Transform):
+    """Draws as its successor does."""
+
+    def _successor(self) -> Transform:
+        raise NotImplementedError
+
+    def _check(self) -> None:
+        self._draws = self._successor()
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return self._draws.draw(rng, frame)
+
+
+@dataclass
+class RandomBrightness(Succeeded):
+    """1.x only: RandomBrightnessContrast without the contrast."""
+
+    limit: Symmetric = 0.2
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def _successor(self) -> Transform:
+        return colour.RandomBrightnessContrast(self.limit, 0)
+
+
+@dataclass
+class RandomContrast(Succeeded):
+    """1.x only: RandomBrightnessContrast without the brightness."""
+
+    limit: Symmetric = 0.2
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def _successor(self) -> Transform:
+        return colour.RandomBrightnessContrast(0, self.limit)
+
+
+@dataclass
+class JpegCompression(Succeeded):
+    """1.x only: ImageCompression as JPEG."""
+
+    quality_lower: Annotated[int, integer(0, 100)] = 99
+    quality_upper: Annotated[int, integer(0, 100)] = 100
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def _successor(self) -> Transform:
+        return filters.ImageCompression(quality_range=(max(self.quality_lower, 1), max(self.quality_upper, 1)))
+
+
+_ACROSS, _DOWN = geometry.HorizontalFlip(), geometry.VerticalFlip()
+
+
+@dataclass
+class Flip(Transform):
+    """1.x only: flip horizontally, vertically or both ways, each as often."""
+
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        flips: tuple[Transform, ...] = rng.choice([(_ACROSS,), (_DOWN,), (_ACROSS, _DOWN)])
+        return [step for flip in flips for step in flip.draw(rng, frame)]
+
+
+@dataclass
+class Cutout(Transform):
+    """1.x only: fill boxes of one size around random centres. Masks and objects are left alone."""
+
+    num_holes: Annotated[int, integer(0, 100_000)] = 8
+    max_h_size: Side = 8
+    max_w_size: Side = 8
+    fill_value: Fill = 0
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        width, height = frame.canvas
+        steps = []
+        for _ in range(self.num_holes):
+            x = max(rng.integer(0, width) - self.max_w_size // 2, 0)
+            y = max(rng.integer(0, height) - self.max_h_size // 2, 0)
+            size = min(self.max_w_size, width - x), min(self.max_h_size, height - y)
+            if min(size):
+                steps.append(Erase((x, y), size, self.fill_value, None, hides=False))
+        return steps
+
+
+def _templates(value: Any) -> tuple[NDArray[Any], ...]:
+    templates = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if not templates or not all(isinstance(each, np.ndarray) and each.ndim in (2, 3) for each in templates):
+        raise TypeError("expected an image or a list of them, as arrays")
+    return templates
+
+
+def _transform(value: Any) -> Transform:
+    if not isinstance(value, Transform):
+        raise TypeError(f"expected a warpfold transform, not {value!r}")
+    return value
+
+
+@formula("stepped")
+def _blend(xp: Math, value: Value, template: Value, weight: Value, template_weight: Value) -> Value:
+    return value * weight + template * template_weight
+
+
+@dataclass(eq=False)
+class TemplateTransform(HoldsArrays):
+    """1.x only: add one of the templates, which have the image's size after `template_transform`."""
+
+    templates: Annotated[Any, _templates]
+    img_weight: Annotated[Pair, pair(number(), fixed)] = 0.5
+    template_weight: Annotated[Pair, pair(number(), fixed)] = 0.5
+    template_transform: Annotated[Any, optional(_transform)] = None
+    name: str | None = None
+    _: KW_ONLY
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        template = rng.choice(self.templates)
+        if self.template_transform is not None:
+            template = self.template_transform(image=template, key=rng.seed())["image"]
+        template = np.atleast_3d(template)
+        if template.shape[1::-1] != frame.canvas or template.shape[2] not in (1, frame.channels):
+            raise ValueError(f"a template of shape {template.shape} doesn't have the image's size and channels")
+        return [Pixel(_blend, Layer(template), rng.uniform(*self.img_weight), rng.uniform(*self.template_weight))]
