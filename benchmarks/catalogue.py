@@ -7,9 +7,11 @@ from functools import partial
 import albumentations
 import cv2
 import numpy as np
+import torch
 
 import warpfold
 from tests.catalogue import Row, rows
+from tests.catalogue.dropout import MASK_ROWS
 from tests.catalogue.types import TYPE_ROWS
 from tests.catalogue.volumes import VOLUME_ROWS
 
@@ -28,7 +30,11 @@ def _copying(pipeline, target, **data):
     result = pipeline(**data)[target]
     if isinstance(result, np.ndarray):
         return result.copy() if np.may_share_memory(result, data[target]) else np.ascontiguousarray(result)
-    return result.clone() if np.may_share_memory(result.numpy(), data[target]) else result.contiguous()
+    return (
+        result.clone(memory_format=torch.contiguous_format)
+        if np.may_share_memory(result.numpy(), data[target])
+        else result.contiguous()
+    )
 
 
 def _calls(library, row, side):
@@ -42,7 +48,7 @@ def _calls(library, row, side):
 
 
 def report(*names):
-    first = {row.name: row for row in reversed([*rows(), *TYPE_ROWS, *VOLUME_ROWS, *FUNCTION_ROWS])}
+    first = {row.name: row for row in reversed([*rows(), *MASK_ROWS, *TYPE_ROWS, *VOLUME_ROWS, *FUNCTION_ROWS])}
     table, ratios = [], {side: [] for side in SIDES}
     for name in names or sorted(first):
         table.append([name])

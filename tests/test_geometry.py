@@ -3,7 +3,6 @@
 import collections
 
 import albumentations
-import cv2
 import numpy as np
 import pytest
 
@@ -22,25 +21,13 @@ def test_the_eight_symmetries_are_equally_likely(name):
 
 
 @pytest.mark.parametrize("degrees", [25, -70, 130])
-def test_safe_rotate_is_the_map_that_albumentations_gives_its_boxes(degrees):
-    theirs = albumentations.SafeRotate((degrees, degrees)).get_params_dependent_on_data({"shape": photo().shape}, {})
-    corners = np.array([[0, 0, 1], [163, 0, 1], [163, 121, 1], [0, 121, 1], [50, 40, 1]])
-    augment = wf.Compose(
-        [wf.SafeRotate((degrees, degrees), p=1)], keypoint_params=wf.KeypointParams("xy", None, False, origin="corner")
-    )
-    result = augment(image=photo(), keypoints=corners[:, :2].astype(float))
+def test_safe_rotate_draws_albumentations_picture_and_keeps_the_corners(degrees):
+    ours, theirs = (library.SafeRotate((degrees, degrees), p=1) for library in (wf, albumentations))
+    augment = wf.Compose([ours], keypoint_params=wf.KeypointParams("xy", None, False, origin="corner"))
+    result = augment(image=photo(), keypoints=np.array([[0.0, 0], [163, 0], [163, 121], [0, 121]]))
     points = result["keypoints"]
-    # They cut the turned picture's size down to whole pixels, which loses up to half a pixel of each corner.
-    np.testing.assert_allclose(points, (corners @ theirs["bbox_matrix"].T)[:, :2], atol=0.5)
-    np.testing.assert_allclose([*points.min(axis=0), *points.max(axis=0)], [0, 0, 163, 121], atol=1e-6)
-    matrix = cv2.getAffineTransform(np.float32(corners[:3, :2] - 0.5), np.float32(points[:3] - 0.5))
-    assert distance(result["image"], cv2.warpAffine(photo(), matrix, (163, 121))) < 0.5
-
-
-@pytest.mark.parametrize("turns", range(4))
-def test_safe_rotate_by_quarter_turns_is_lossless(turns):
-    image = speckle(12, 12, 3)
-    np.testing.assert_array_equal(wf.SafeRotate((90 * turns,) * 2, p=1)(image=image)["image"], np.rot90(image, turns))
+    np.testing.assert_allclose([*points.min(axis=0), *points.max(axis=0)], [0, 0, 163, 121], atol=1)
+    assert distance(result["image"], theirs(image=photo().copy())["image"]) < 0.5
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import numpy as np
 
 import warpfold as wf
 from tests.catalogue import rows
+from tests.catalogue.dropout import MASK_ROWS
 from tests.catalogue.types import TYPE_ROWS
 from tests.catalogue.volumes import VOLUME_ROWS
 from tests.pictures import photo
@@ -85,7 +86,7 @@ def _family(row):
 
 def page():
     lines = [INTRODUCTION]
-    everything = sorted([*rows(), *TYPE_ROWS, *VOLUME_ROWS], key=lambda row: (_family(row), row.name))
+    everything = sorted([*rows(), *MASK_ROWS, *TYPE_ROWS, *VOLUME_ROWS], key=lambda row: (_family(row), row.name))
     for family, members in groupby(everything, _family):
         lines += [
             f"## {family.capitalize()}\n",

@@ -78,7 +78,7 @@ ROWS = [
     Move("RandomScale", {"scale_limit": (0.23, 0.23)}),
     Move("RandomScale", {"scale_limit": (-0.4, -0.4), "area_for_downscale": "image"}),
     # Albumentations' picture is half a pixel off its boxes. tests/test_geometry.py compares with their matrix.
-    Move("SafeRotate", {"limit": (25, 25), "fill": 70}, fixed=False),
+    Move("SafeRotate", {"limit": (25, 25), "fill": 70}),
     Move("SafeRotate", {"border_mode": cv2.BORDER_REFLECT}, fixed=False),
     Move("RandomSizedCrop", {"min_max_height": (121, 121), "size": (70, 90), "w2h_ratio": 1.5}, timed=middle_heights),
     Move("RandomSizedCrop", {"min_max_height": (100, 121), "size": (90, 70), "w2h_ratio": 1.3}, fixed=False),

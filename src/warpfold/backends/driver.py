@@ -1,6 +1,5 @@
 """What lies between runs of passes, which is the same for every back end: boundaries, and the sources of layers."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +15,7 @@ from ..steps import (
     Histogram,
     Keep,
     Layer,
+    Map,
     Measure,
     Mix,
     Pixel,
@@ -116,25 +116,37 @@ class _Driver:
         return results
 
     def _mix(self, mix: Mix, form: Form, source: Array, destination: Array) -> Array:
-        placed = []
-        for corner, steps, sample, pixels in mix.pieces:
-            pixels = source if sample is None or pixels is None else pixels
-            if (pixels.dtype, pixels.shape[-1]) != (source.dtype, source.shape[-1]):
+        placed, covered = [], 0
+        for corner, steps, _, pixels in mix.pieces:
+            if pixels is None:
+                pixels = source
+            elif (pixels.dtype, pixels.shape[-1]) != (source.dtype, source.shape[-1]):
                 raise ValueError(
                     f"{mix.by}: the other sample is {pixels.dtype} with {pixels.shape[-1]} channels, but this one is "
                     f"{source.dtype} with {source.shape[-1]} here"
                 )
-            own = form._replace(canvas=pixels.shape[-2::-1])
-            size = form_after(steps, own).canvas
-            box = destination[tuple([slice(start, start + side) for start, side in zip(corner, size)][::-1])]
-            if min(corner) < 0 or box.shape[-2::-1] != size:
+            if len(steps) == 1 and type(crop := steps[0]) is Map and crop.is_crop:
+                pixels, steps = _box(pixels, crop.matrix[2], crop.matrix[5], *crop.canvas), ()
+            size = pixels.shape[1::-1]
+            own = Form(size, form.channels, form.encoding) if steps else None
+            size = form_after(steps, own).canvas if own else size
+            box = _box(destination, *corner, *size)
+            if min(corner) < 0 or box.shape[1::-1] != size:
                 raise ValueError(f"{mix.by}: a piece of {size[::-1]} at {corner[::-1]} leaves the canvas")
-            placed.append((named(steps, mix.by), own, pixels, box))
-        if sum(box.size for *_, box in placed) < math.prod(destination.shape):
+            placed.append((steps, own, pixels, box))
+            covered += box.size
+        if covered < destination.size:
             destination[...] = stored_fill(mix, mix.fill, form.channels, form.encoding)
-        for piece in placed:
-            self.run(*piece)
+        for steps, own, pixels, box in placed:
+            if own:
+                self.backend(named(steps, mix.by), own, self.options, pixels, box)
+            else:
+                box[...] = pixels
         return destination
+
+
+def _box(pixels: Array, x: float, y: float, width: int, height: int) -> Array:
+    return pixels[int(y) : int(y) + height, int(x) : int(x) + width]
 
 
 def _called(call: Call, source: Array) -> Array:

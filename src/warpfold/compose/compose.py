@@ -104,9 +104,13 @@ class Compose(Container):
     sided_ids: Annotated[dict[str, Any] | None, optional(pairs_by_name)] = None
 
     _records = False
+    _is_plain = False
+    """Whether a call need only fire the members. A small call is mostly Python's overhead, so each frame counts."""
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
+        if name[0] != "_":
+            self._is_plain = False
         if name == "seed":
             self._stream = Stream(self.seed)
         elif name in ("fuse", "antialias"):
@@ -129,6 +133,8 @@ class Compose(Container):
         for name in self.sided_ids or ():
             if not (roles[name].startswith("mask") if name in roles else name in fields):
                 raise ValueError(f"sided_ids: {name!r} is neither a mask nor a label field")
+        extras = self.strict or self._records or self.save_applied_params or self.mask_interpolation
+        self._is_plain = self.p == 1 and not extras and type(self)._fire_members is Compose._fire_members
 
     def __call__(
         self, *args: Any, force_apply: bool = False, key: Any = None, out: Any = None, **data: Any
@@ -139,11 +145,18 @@ class Compose(Container):
         out: the array or tensor to write the image into, or a dict of them by target.
         force_apply: ignore this pipeline's own `p`.
         """
-        if args or self._changed or self.strict:
+        if args or not self._is_plain:
             self._admit(args, data)
         seed = self._stream.next() if key is None else mix(self._stream.keyed, key)
         sample = Sample(self, data)
-        self._draw(seed, sample.frame, force_apply)
+        if self._is_plain:
+            try:
+                fire_in_turn(self.transforms, Rng(seed), sample.frame)
+            except AttributeError:
+                self.transforms = self.transforms  # see Container._fire
+                raise
+        else:
+            self._draw(seed, sample.frame, force_apply)
         sample.run(out)
         return data
 

@@ -5,7 +5,7 @@ import os
 import sys
 from typing import Any
 
-from ..transforms.rng import mix
+from ..transforms.rng import GOLDEN, mix, scramble
 
 _forks = 0
 """How many forks lie between this process and the one that imported warpfold."""
@@ -55,7 +55,7 @@ class Stream:
 
     def next(self) -> int:
         call = self._last = next(self._calls)
-        return mix(self._origin, call) if self._forks == _forks else self._state(call)
+        return scramble(self._origin + call * GOLDEN) if self._forks == _forks else self._state(call)
 
     def peek(self) -> int:
         return self._state(self._last + 1)
@@ -64,7 +64,7 @@ class Stream:
         if self._forks != _forks:
             self._rank = _rank() or self._rank
             self._origin, self._forks = mix(self._base, (self._rank or 0, *_worker(self._arrival))), _forks
-        return mix(self._origin, call)
+        return scramble(self._origin + call * GOLDEN)
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker can't ask torch for its rank, so the rank travels with the pipeline.

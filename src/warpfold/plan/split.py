@@ -108,7 +108,11 @@ class _Group:
     def refuses(self, step: Step, steps: Steps, index: int, antialias: bool) -> str | None:
         """Why `step`, which is `steps[index]`, can't join this pass."""
         if isinstance(step, Filter):
-            return None if all(map(_is_crop, self.steps)) else f"{step.by} reads its neighbours' finished values"
+            return (
+                None
+                if all(type(own) is Map and own.is_crop for own in self.steps)
+                else f"{step.by} reads its neighbours' finished values"
+            )
         if type(step) is not Map:
             return None
         if self.filtered and not _keeps_rows(step):
@@ -162,13 +166,6 @@ def _composed(steps: Steps, canvas: Canvas) -> tuple[Matrix, Canvas]:
 def _pixel_sizes(matrix: Matrix, canvas: Canvas) -> list[float]:
     """How long the sides of a pixel of `canvas` are after the matrix."""
     return [length(column) for column in zip(*jacobian(matrix, canvas))]
-
-
-def _is_crop(step: Step) -> bool:
-    if type(step) is not Map or step.kernel or step.border:
-        return False
-    parts = scales_and_shifts(step.matrix)
-    return parts is not None and min(parts[0]) == 1
 
 
 def _keeps_rows(step: Map) -> bool:

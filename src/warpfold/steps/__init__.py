@@ -6,7 +6,7 @@ Positions are continuous and list x first: pixel i covers [i, i + 1).
 from .boundaries import Boundary, Call, Keep, Mix, Piece, Survey, form_after
 from .filters import Box, Coarse, Dense, Filter, Median, Shaped
 from .form import Canvas, Encoding, Form
-from .formula import Formula, Math, Value, clip, formula, line
+from .formula import Formula, Math, Value, clip, formula, line, stencil
 from .kinds import Erase, Fill, Map, Measure, Pixel, Step, Steps, named
 from .layers import Layer, blank
 from .matrix import Matrix
@@ -49,4 +49,5 @@ __all__ = [
     "formula",
     "line",
     "named",
+    "stencil",
 ]

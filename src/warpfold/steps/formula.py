@@ -69,6 +69,12 @@ def line(xp: Math, value: Value, factor: Value, offset: Value) -> Value:
     return value * factor + offset
 
 
+@formula("stepped", clamps=False)
+def stencil(xp: Math, value: Value, hole: Value, colour: Value) -> Value:
+    """Back ends know this one too, and can paint the holes of a Layer without looking at the other pixels."""
+    return xp.where(hole > 0.0, colour, value)
+
+
 def clip(xp: Math, value: Value, low: Value = 0.0, high: Value = 1.0) -> Value:
     """Clamp to [low, high]. NaN becomes `low`, so a clipped index is always safe."""
     return xp.minimum(xp.maximum(value, low), high)

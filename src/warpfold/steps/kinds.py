@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .form import Canvas, Encoding
 from .formula import Formula
-from .matrix import Matrix, is_whole
+from .matrix import Matrix, is_whole, scales_and_shifts
 from .parameters import Held, Histogram, Statistic, Table, address_of
 
 Fill = float | tuple[float, ...]
@@ -84,6 +84,11 @@ class Map(Step):
         self.kernel, self.mask_kernel, self.border, self.fill, self.fill_mask, self.leans = self.structure
         if warp:
             self.structure, self.numbers = (self.structure, warp.structure), self.numbers + warp.numbers
+
+    @property
+    def is_crop(self) -> bool:
+        parts = None if self.kernel or self.border else scales_and_shifts(self.matrix)
+        return parts is not None and min(parts[0]) == 1
 
     def restyled(self, kernel: str | None, mask_kernel: str | None, fill: Fill) -> "Map":
         twin, style = copy(self), (kernel, mask_kernel, self.border, fill, self.fill_mask, self.leans)

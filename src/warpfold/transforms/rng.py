@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 _BITS_64, _BITS_128 = (1 << 64) - 1, (1 << 128) - 1
 _LEHMER = 0x12E15E35B500F16E2E714EB2B37916A5  # from L'Ecuyer's tables of good multipliers
+GOLDEN = 0x9E3779B97F4A7C15
 _UNIT = 2.0**-53
 
 
@@ -38,7 +39,11 @@ def mix(state: int, key: Any) -> int:
             raise TypeError(f"key: expected an integer, a string or a tuple of them, not {key!r}")
         if not isinstance(key, int) or not 0 <= key <= _BITS_64:
             key = _digest(key if isinstance(key, bytes) else str(key).encode(errors="surrogatepass"), 8)
-    z = (state + (key + 1) * 0x9E3779B97F4A7C15) & _BITS_64
+    return scramble(state + (key + 1) * GOLDEN)
+
+
+def scramble(z: int) -> int:
+    z &= _BITS_64
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & _BITS_64
     z = (z ^ z >> 27) * 0x94D049BB133111EB & _BITS_64
     return z ^ z >> 31

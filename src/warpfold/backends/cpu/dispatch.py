@@ -17,7 +17,7 @@ from . import machine
 from .program import Program, scratch
 from .schedule import schedule
 from .surface import strided
-from .tape import END, Tape, replayer
+from .tape import END, READS_ARRAYS, Tape, replayer
 
 PATIENCE = 3
 """A tape costs as much as planning five times, so a structure gets one only after this many draws without."""
@@ -26,28 +26,27 @@ MOST_STRUCTURES = 4096
 
 
 class _Known:
-    __slots__ = ("count", "misses", "pack", "tapes")
+    __slots__ = ("count", "misses", "pack", "replay", "tapes")
 
     def __init__(self, inputs: int) -> None:
-        self.pack = struct.Struct(f"={inputs}d").pack
+        self.pack = struct.Struct(f"=3q{inputs}d").pack
         self.tapes, self.count, self.misses = b"", 0, 0
+        self.replay: Any = None
 
 
 _known: dict[tuple[Hashable, ...], _Known] = {}
 
 
 def run(steps: Steps, form: Form, options: Options, source: NDArray[Any], destination: NDArray[Any] | None) -> None:
-    canvas, channels, encoding = form
     _, start, size = scratch.block
     written = source if destination is None else destination
-    key: tuple[Hashable, ...] = (options, channels, encoding, len(canvas))
-    numbers: list[float] = [address_of(source), address_of(written), start, size]
-    numbers += source.strides + written.strides + canvas
+    key: tuple[Hashable, ...] = (options, form[1], form[2], source.ndim)
+    numbers: tuple[float, ...] = ()
     for step in steps:
         key += (step.structure,)
         numbers += step.numbers
     known = _known.get(key)
-    if known and known.tapes and replayer()(known.tapes, known.pack(*numbers), start):
+    if known and known.tapes and known.replay(known.tapes, known.pack(id(source), id(written), size, *numbers), start):
         return
 
     if needs_driver(steps, options):
@@ -65,11 +64,12 @@ def run(steps: Steps, form: Form, options: Options, source: NDArray[Any], destin
             _known.clear()
         known = _known[key] = _Known(len(numbers))
     known.misses += 1
-    # Doubles must hold the addresses exactly.
-    if not known.misses % PATIENCE and known.count < MOST_TAPES and max(numbers) < 2**52:
+    if not known.misses % PATIENCE and known.count < MOST_TAPES and READS_ARRAYS:
         known.count += 1
-        if tape := _record(steps, form, options, numbers):
-            known.tapes = tape + (known.tapes or END)
+        arrays = address_of(source), address_of(written), start, size, *source.strides, *written.strides, *form.canvas
+        # Doubles must hold the addresses exactly.
+        if max(*arrays, *numbers) < 2**52 and (tape := _record(steps, form, options, arrays + numbers)):
+            known.replay, known.tapes = replayer(), tape + (known.tapes or END)
 
 
 def _run_passes(passes: Sequence[Pass], source: NDArray[Any], destination: NDArray[Any]) -> None:
@@ -89,7 +89,7 @@ def _run_passes(passes: Sequence[Pass], source: NDArray[Any], destination: NDArr
 
 
 def _record(steps: Steps, form: Form, options: Options, numbers: Sequence[float]) -> bytes | None:
-    """Plan again, on symbols in the order in which `run` lists the numbers."""
+    """Plan again, on symbols in the order in which `run` and the replayer list the numbers."""
     tape = Tape(numbers)
     inputs, dims = iter(tape.inputs), len(form.canvas)
     source, destination, start, size = islice(inputs, 4)

@@ -6,7 +6,7 @@ from .machine import LANES
 from .positions import Positions, Route
 from .stage import Code, stage
 from .traced import F32, F64, I8, I16, Traced, every, product
-from .transfer import Units
+from .transfer import Units, whole_vectors
 
 
 def _skip_untouched(positions: Positions, sizes: list[Traced], hole: bool, margins: list[Traced]) -> None:
@@ -90,3 +90,17 @@ def paint_runs(code: Code, hole: bool, unit: int) -> None:
         for first, last in [(start, stop)] if hole else [(start.like(0), start), (stop, code.count)]:
             for index, lanes in code.runs(first, last):
                 (row + index * unit).store(value.shuffle(list(range(unit)) * lanes))
+
+
+@stage
+def paint_stencil(code: Code, unit: int) -> None:
+    """Copy the source's units, but for those whose byte in the stencil is set. The tail holds the unit to paint."""
+    source, holes, destination = Units(code), Units(code), Units(code)
+    value = code.tail((unit + 7) // 8).load(I8, unit)
+    reads, marks, writes = (
+        surface.at(code.x.like(0), code.x, code.y, code.z) for surface in (source, holes, destination)
+    )
+    for index, lanes in code.runs(0, code.count, whole_vectors(unit)):
+        hidden = (marks + index).load(I8, lanes).shuffle([lane for lane in range(lanes) for _ in range(unit)]) != 0
+        kept = (reads + index * unit).load(I8, lanes * unit)
+        (writes + index * unit).store(code.where(hidden, value.shuffle(list(range(unit)) * lanes), kept))

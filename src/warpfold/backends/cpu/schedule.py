@@ -1,16 +1,12 @@
 """From passes to a program."""
 
 import math
-import struct
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from ...plan import Colour, Options, Paint, Pass, plan
-from ...steps import Encoding, Form, Histogram, Layer, Statistic, line
+from ...steps import Form, Histogram, Layer, Statistic, line
 from ...steps.matrix import scales_and_shifts
 from ...steps.parameters import LEVELS, address_of
 from . import bytewise, paint, shortcuts, transfer
@@ -21,7 +17,7 @@ from .places import Places
 from .program import Program
 from .samplers import UNITS, sample, select, units
 from .stage import SPAN
-from .surface import Surface, dense, is_dense, size_of, strided, surface
+from .surface import Surface, dense, is_dense, size_of, stored_words, strided, surface
 
 Measured = dict[Statistic | Histogram, int]
 """Where each statistic will be, once its pass has run."""
@@ -57,6 +53,8 @@ def _add_pass(program: Program, one: Pass, source: Surface, destination: Surface
         _add_translation(program, one, source, destination, measured)
         return
     if destination and shortcuts.add_recolouring(program, one, source, destination, measured):
+        return
+    if destination and shortcuts.add_stencil(program, one, source, destination):
         return
     program.begin_pass()
     places = Places(program, one)
@@ -167,13 +165,5 @@ def _paint_stored(program: Program, operation: Paint, places: Places, destinatio
         packer = paint.paint_stored(route, operation.hole, unit)
         record = packer(kept, *matrix, *operation.size, *destination.fields[:5], planes)
         program.span = min(program.span, SPAN)
-    words = _stored(operation.values, operation.encoding)
+    words = stored_words(operation.values, operation.encoding)
     program.spans += record, ("q" * len(words), words)
-
-
-@lru_cache(maxsize=1024)
-def _stored(values: tuple[float, ...], encoding: Encoding) -> tuple[int, ...]:
-    """The values' own bytes, as 8-byte words."""
-    raw = np.array(values, encoding.dtype).tobytes()
-    count = (len(raw) + 7) // 8
-    return struct.unpack(f"={count}q", raw.ljust(count * 8))

@@ -3,17 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from ...plan import Colour, Pass
+from ...steps import stencil
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import IDENTITY
 from . import bytewise
 from .colour import recolour
 from .machine import LANES
+from .paint import paint_stencil
 from .parameters import packed
 from .places import Places
 from .program import Program
-from .samplers import select
-from .surface import Surface
+from .samplers import UNITS, select, units
+from .surface import Surface, stored_words, strided
 
 
 def _plain_colours(one: Pass) -> list[Colour]:
@@ -66,5 +70,27 @@ def add_recolouring(
     program.begin_pass()
     program.span = MAX_SIDE
     program.spans.append(packer(*source.moved(one.corner).fields, *destination.fields, *scaling, step.seed, *words))
+    program.end_pass(one.result.canvas)
+    return True
+
+
+def add_stencil(program: Program, one: Pass, source: Surface, destination: Surface) -> bool:
+    """Add the pass as one stage, if it only paints the holes of a layer of bytes."""
+    colour = one.operations[0] if len(one.operations) == 1 else None
+    if type(colour) is not Colour or colour.step.formula is not stencil or one.kernel or one.filter or one.measures:
+        return False
+    (layer, seen), encoding, (unit, planes) = colour.step.parameters, one.source.encoding, units(source, destination)
+    if layer.steps or layer.form.channels > 1 or layer.form.encoding.dtype != np.uint8 or layer.strides[-2] != 1:
+        return False
+    if planes > 1 or unit not in UNITS or not source.fields[1] == destination.fields[1] == unit:
+        return False
+    if not _stays_in_place(one) or one.corner or not encoding.integer or type(seen) is not tuple:
+        return False
+    words = stored_words(tuple(round(float(value) * encoding.span) for value in seen), encoding)
+    holes = strided(layer.address, layer.form.encoding.dtype, layer.strides, 1)
+    program.begin_pass()
+    program.span = MAX_SIDE
+    record = paint_stencil(unit)(*source.fields[:5], *holes.fields[:5], *destination.fields[:5])
+    program.spans += record, ("q" * len(words), words)
     program.end_pass(one.result.canvas)
     return True

@@ -1,14 +1,15 @@
 """Pixels in memory: how Python describes them to a stage, and how the stage reads and writes them."""
 
+import struct
 from collections.abc import Iterator, Sequence
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from operator import index, or_
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 
-from ...steps import Canvas, Form, clip
+from ...steps import Canvas, Encoding, Form, clip
 from .machine import LANES, VBMI
 from .stage import Code
 from .traced import BIT, F16, F32, F64, I8, I16, I32, POINTER, Traced, join, pack
@@ -85,6 +86,14 @@ def is_dense(given: Surface, form: Form) -> bool:
         all(n == 1 or a == b for n, a, b in zip(lengths, given.fields[1:], dense(0, form, planar).fields[1:]))
         for planar in (False, True)
     )
+
+
+@lru_cache(maxsize=1024)
+def stored_words(values: tuple[float, ...], encoding: Encoding) -> tuple[int, ...]:
+    """The values' own bytes, as 8-byte words."""
+    raw = np.array(values, encoding.dtype).tobytes()
+    count = (len(raw) + 7) // 8
+    return struct.unpack(f"={count}q", raw.ljust(count * 8))
 
 
 def _constant(like: Traced, kind: Any, values: Sequence[int]) -> Traced:

@@ -13,9 +13,11 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from .program import TAPE_BYTES, drive
 from .stage import Code, compile_stage
-from .traced import F64, I32, I64, POINTER
+from .traced import F64, I32, I64, POINTER, Traced
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -183,13 +185,50 @@ END = bytes(8)
 """Follows the last of several tapes."""
 
 
+_DATA, _AXES, _SHAPE, _STRIDES = (object.__basicsize__ + 8 * field for field in range(4))
+"""Where NumPy's C interface has an array's fields. Reading them in Python would take as long as a small pass."""
+
+
+def _reads_arrays() -> bool:
+    probe = np.empty((3, 5, 7), np.uint16)
+
+    def words(address: int, count: int = 1) -> list[int]:
+        return list((ctypes.c_int64 * count).from_address(address))
+
+    if words(id(probe) + _DATA) != [probe.ctypes.data] or ctypes.c_int.from_address(id(probe) + _AXES).value != 3:
+        return False
+    return [words(*words(id(probe) + field), 3) for field in (_SHAPE, _STRIDES)] == [[3, 5, 7], [70, 14, 2]]
+
+
+READS_ARRAYS = _reads_arrays()
+
+
+def _load_inputs(code: Code, registers: Traced, given: Traced, count: Traced) -> None:
+    """`given` holds the source's and the destination's objects, the scratch's size, and then the steps' numbers."""
+    arrays = [(given + at).load(POINTER) for at in (0, 8)]
+    axes, filled = (arrays[0] + _AXES).load(I32).to(I64), code.variable(0)
+
+    def put(number: Traced) -> None:
+        (registers + filled.value * 8).store(number.to(F64))
+        filled.value = filled.value + 1
+
+    for number in (*((array + _DATA).load(I64) for array in arrays), code.x, (given + 16).load(I64)):
+        put(number)
+    for array in arrays:
+        for axis in code.range(0, axes):
+            put(((array + _STRIDES).load(POINTER) + axis * 8).load(I64))
+    for axis in code.range(2, axes + 1):
+        put(((arrays[0] + _SHAPE).load(POINTER) + (axes - axis) * 8).load(I64))
+    code.copy(registers + filled.value * 8, given + 24, (count - filled.value) * 8)
+
+
 def _replay(code: Code) -> None:
     """Try each tape in turn on the inputs, and run the first program that results. Return null if none does."""
     registers = code.tile.derive(code.builder.inttoptr(code.x.raw, POINTER))
+    _load_inputs(code, registers, code.tile, code.record.load(I64))
     cursor = code.variable(code.record)
     with code.loop(lambda: cursor.value.load(I64) != 0):
         inputs, program, size, count = ((cursor.value + 8 * field).load(I64) for field in range(4))
-        code.copy(registers, code.tile, inputs * 8)
         code.copy(registers + inputs * 8, cursor.value + 32, (size - inputs) * 8)
         operations = cursor.value + 32 + (size - inputs) * 8
         cursor.value = operations + count * 16

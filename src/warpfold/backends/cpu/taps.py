@@ -1,5 +1,6 @@
 """Which source pixels a vector of positions reads along one axis, and with what weights."""
 
+from ...steps import clip
 from ...steps.sampling import KERNELS, first_tap, fold
 from .machine import LANES
 from .stage import Code
@@ -28,8 +29,10 @@ class Axis:
     def write_taps(self, taps: Traced, position: Traced, kernel_name: str, border: str) -> None:
         """The indices lie inside the source and the weights sum to 1, whatever the positions."""
         code, kernel = self.code, KERNELS[kernel_name]
-        first = first_tap(code, position, (self.width * kernel.radius + kernel.margin).to(position.kind))
-        gap = (first - position).to(F32)
+        reach = self.width * kernel.radius + kernel.margin
+        first = first_tap(code, position, reach.to(position.kind))
+        # Far out, rounding could put the first tap anywhere, and leave no weight at all.
+        gap = clip(code, (first - position).to(F32), -reach, 1.0 - reach)
         total = code.variable(0, F32, LANES)
         for tap in code.range(0, self.count):
             centre = first + tap.to(position.kind)

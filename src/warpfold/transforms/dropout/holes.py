@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arguments import one_of, optional
-from ...steps import Call, Canvas, Encoding, Erase, Fill, Layer, Math, Pixel, Step, Steps, Value, formula
+from ...steps import Call, Canvas, Encoding, Erase, Fill, Layer, Math, Pixel, Step, Steps, Value, formula, stencil
 from ...steps.noise import uniform
 from ..extras import opencv
 from ..fields import fill
@@ -51,11 +51,6 @@ def _noise_in_box(xp: Math, value: Value, left: Value, top: Value, right: Value,
     return xp.where((x > left) & (x < right) & (y > top) & (y < bottom), uniform(xp, xp.position), value)
 
 
-@formula("stepped", clamps=False)
-def _colour_in_holes(xp: Math, value: Value, hole: Value, colour: Value) -> Value:
-    return xp.where(hole > 0.0, colour, value)
-
-
 @formula("noise", clamps=False)
 def _noise_in_holes(xp: Math, value: Value, hole: Value) -> Value:
     return xp.where(hole > 0.0, uniform(xp, xp.position), value)
@@ -83,7 +78,7 @@ def _drawn(holes: Sequence[Hole], canvas: Canvas, dtype: Any) -> NDArray[Any]:
 def _filling(rng: Rng, frame: Frame, draw: Callable[[Any], NDArray[Any]], hole_fill: Any) -> Step:
     if not isinstance(hole_fill, str):
         colour = colour_of(hole_fill, frame.channels, frame.encoding)
-        return Pixel(_colour_in_holes, Layer(draw(np.uint8)[..., None]), colour)
+        return Pixel(stencil, Layer(draw(np.uint8)[..., None]), colour)
     if hole_fill == "random":
         return Pixel(_noise_in_holes, Layer(draw(np.uint8)[..., None]), seed=rng.seed())
     if hole_fill == "random_uniform":

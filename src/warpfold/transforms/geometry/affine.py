@@ -199,6 +199,7 @@ class SafeRotate(Transform):
         width, height = canvas = frame.canvas
         back = about_centre(canvas, -rng.uniform(*self.limit))
         cos, sin = abs(back[0]), abs(back[1])
-        x, y = cos + sin * height / width, cos + sin * width / height
-        stretch = axis_aligned((x, y), ((1 - x) * width / 2, (1 - y) * height / 2))
+        # Albumentations' fit: whole pixels, with the centre taken as an index, so half a pixel right and down.
+        x, y = max(int(width * cos + height * sin), 1) / width, max(int(height * cos + width * sin), 1) / height
+        stretch = axis_aligned((x, y), ((width - x * (width + 1)) / 2, (height - y * (height + 1)) / 2))
         return [warp(multiply(back, stretch), canvas, self, self.rotate_method)]
