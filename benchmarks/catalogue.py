@@ -19,7 +19,7 @@ from .recipes import photographs
 from .timing import mean_times, print_table
 
 SIDES = 256, 1024
-FUNCTION_ROWS = [Row("NoOp"), Row("Lambda", timed={"image": lambda image, **params: 255 - image})]
+FUNCTION_ROWS = [Row("NoOp"), Row("Lambda")]
 
 cv2.setNumThreads(0)
 warnings.filterwarnings("ignore", module="albumentations")

@@ -69,12 +69,13 @@ class Exchange(Mapping[str, Any]):
     def _picture(self, raster: Raster, frame: Frame) -> Any:
         if frame.delivery:
             return raster.hand_back(self.sample.moved(raster, frame, frame.delivery), frame.delivery)
+        fresh = len(frame.steps) > raster.done
         pixels = self.sample.current(raster, "the next transform is an opaque function")
         if isinstance(raster, Stack):
             empty = np.empty((0, *frame.canvas[::-1], raster.form.channels), raster.form.encoding.dtype)
             pixels = np.array(pixels if raster.several else pixels[0]) if len(pixels) else empty
         else:
-            pixels = np.array(pixels, order="C")
+            pixels = np.ascontiguousarray(pixels) if fresh else np.array(pixels, order="C")
         return pixels[..., 0] if raster.flat and pixels.shape[-1] == 1 else pixels
 
     def commit(self, by: str, results: Mapping[str, Any], moves: bool) -> bool:

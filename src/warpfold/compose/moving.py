@@ -47,7 +47,11 @@ def _runs(raster: Raster, steps: Steps) -> list[tuple[Steps, Form, Form]]:
 
 
 def _move_volume(pipeline: "Compose", raster: Raster, steps: Steps, source: NDArray[Any], last: NDArray[Any]) -> None:
-    run, options, runs = backend(pipeline.backend), pipeline._options[raster.is_mask], _runs(raster, steps)
+    run, options = backend(pipeline.backend), pipeline._options[raster.is_mask]
+    if all(map(_is_3d, steps)):
+        run(steps, Form(source.shape[2::-1], *raster.form[1:]), options, source, last)
+        return
+    runs = _runs(raster, steps)
     for number, (own, form, volume) in enumerate(runs, 1):
         result = last if number == len(runs) else allocate(volume)
         for pair in [(source, result)] if len(form.canvas) == 3 else zip(source, result):

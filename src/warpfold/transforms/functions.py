@@ -18,8 +18,12 @@ class NoOp(DualTransform):
 
     apply_to_mask = apply_to_bboxes = apply_to_keypoints = apply  # type: ignore[assignment]
 
+    @property
+    def _idle(self) -> bool:
+        return type(self) is NoOp
+
     def _fire(self, rng: Rng, frame: Frame, force: bool = True, params: Params | None = None) -> None:
-        if type(self) is not NoOp:
+        if not self._idle:
             super()._fire(rng, frame, force, params)
         elif frame.log is not None:
             frame.log.append(Drawn(self, rng, frame.form, frame.depth))
@@ -51,6 +55,10 @@ class Lambda(NoOp):
         owners = {"images": "image", "volume": "image", "volumes": "image", "masks": "mask", "mask3d": "mask"}
         owners["masks3d"] = "mask"
         return {name: method for name, method in super().targets.items() if getattr(self, owners.get(name, name))}
+
+    @property
+    def _idle(self) -> bool:
+        return type(self) is Lambda and not (self.image or self.mask or self.keypoints or self.bboxes)
 
     def apply(self, img: Any, *args: Any, **params: Any) -> Any:
         return self.image(img, **params) if self.image else img

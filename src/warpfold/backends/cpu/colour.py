@@ -54,6 +54,7 @@ def recolour(code: Code, formula: Formula, kinds: Kinds, clamp: bool, reads: Lay
     scale, offset, span, low = code.parameters(4, F32)
     code.seed = code.parameter().to(I32)
     values = Parameters(code, kinds, reads.group).of_channel(0)
+    low, clamp = low + destination.rounding, clamp and writes.type not in "BH"  # storing saturates anyway
     for index in code.vectors():
         x = code.x + code.minimum(index, code.count - LANES)
         pixel = [value * scale + offset for value in source.read(source.at(x, code.y, code.z), 0, LANES)]

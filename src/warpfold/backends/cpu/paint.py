@@ -88,8 +88,11 @@ def paint_runs(code: Code, hole: bool, unit: int) -> None:
     for plane in code.range(0, planes):
         row, value = destination.at(plane, code.x, code.y, code.z), (values + plane * unit).load(I8, unit)
         for first, last in [(start, stop)] if hole else [(start.like(0), start), (stop, code.count)]:
-            for index, lanes in code.runs(first, last):
-                (row + index * unit).store(value.shuffle(list(range(unit)) * lanes))
+            with code.either(last - first >= whole_vectors(unit)) as branches:
+                for branch, most in zip(branches, (whole_vectors(unit), LANES // 2)):
+                    with branch:
+                        for index, lanes in code.runs(first, last, most):
+                            (row + index * unit).store(value.shuffle(list(range(unit)) * lanes))
 
 
 @stage

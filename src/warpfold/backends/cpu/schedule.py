@@ -52,9 +52,11 @@ def _add_pass(program: Program, one: Pass, source: Surface, destination: Surface
     if destination and shortcuts.is_bytewise(one, source, destination):
         _add_translation(program, one, source, destination, measured)
         return
-    if destination and shortcuts.add_recolouring(program, one, source, destination, measured):
-        return
-    if destination and shortcuts.add_stencil(program, one, source, destination):
+    if destination and (
+        shortcuts.add_copy(program, one, source, destination)
+        or shortcuts.add_recolouring(program, one, source, destination, measured)
+        or shortcuts.add_stencil(program, one, source, destination)
+    ):
         return
     program.begin_pass()
     places = Places(program, one)

@@ -1,4 +1,4 @@
-"""Passes that only change colours, which are fastest without the tile."""
+"""Passes that only copy or change colours, which are fastest without the tile."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...plan import Colour, Pass
-from ...steps import stencil
+from ...steps import Canvas, stencil
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import IDENTITY
 from . import bytewise
@@ -18,6 +18,7 @@ from .places import Places
 from .program import Program
 from .samplers import UNITS, select, units
 from .surface import Surface, stored_words, strided
+from .transfer import copy_rows
 
 
 def _plain_colours(one: Pass) -> list[Colour]:
@@ -28,6 +29,27 @@ def _plain_colours(one: Pass) -> list[Colour]:
 
 def _stays_in_place(one: Pass) -> bool:
     return not one.bends and one.border == "constant" and one.place[1] == IDENTITY[len(one.source.canvas)]
+
+
+def _rows(one: Pass, *surfaces: Surface) -> Canvas:
+    """The canvas to run over, where the position doesn't matter: one long row if the rows follow without gaps."""
+    width, height, *depth = one.result.canvas
+    joined = all(surface.fields[2] == surface.fields[1] * width for surface in surfaces)
+    return (width * height, 1, *depth) if joined else one.result.canvas
+
+
+def add_copy(program: Program, one: Pass, source: Surface, destination: Surface) -> bool:
+    """Add the pass, if it only copies a box."""
+    if one.operations or one.kernel or one.filter or one.measures or not _stays_in_place(one):
+        return False
+    unit, planes = units(source, destination)
+    if not source.fields[1] == destination.fields[1] == unit:
+        return False
+    program.begin_pass()
+    program.span = MAX_SIDE
+    program.spans.append(copy_rows()(*source.moved(one.corner).fields[:5], *destination.fields[:5], planes))
+    program.end_pass(_rows(one, source, destination))
+    return True
 
 
 def is_bytewise(one: Pass, source: Surface, destination: Surface) -> bool:
@@ -42,8 +64,9 @@ def is_bytewise(one: Pass, source: Surface, destination: Surface) -> bool:
 
 def add_lookup(program: Program, one: Pass, source: Surface, destination: Surface, tables: Surface) -> None:
     program.begin_pass()
+    canvas = one.result.canvas
     if _stays_in_place(one):
-        source, program.span = source.moved(one.corner), MAX_SIDE
+        source, program.span, canvas = source.moved(one.corner), MAX_SIDE, _rows(one, source, destination)
     else:
         select(program, one, Places(program, one), source, destination)
         source = destination
@@ -51,7 +74,7 @@ def add_lookup(program: Program, one: Pass, source: Surface, destination: Surfac
     group = channels if destination.layout.arrangement == "packed" else 1
     surfaces = *source.fields[:5], *destination.fields[:5]
     program.spans.append(bytewise.translate(group)(*surfaces, channels // group, tables.fields[0]))
-    program.end_pass(one.result.canvas)
+    program.end_pass(canvas)
 
 
 def add_recolouring(

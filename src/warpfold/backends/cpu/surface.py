@@ -2,17 +2,17 @@
 
 import struct
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache, reduce
-from operator import index, or_
+from functools import cache, lru_cache
+from operator import index
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
 
 from ...steps import Canvas, Encoding, Form, clip
+from . import packed_bytes
 from .machine import LANES, VBMI
 from .stage import Code
-from .traced import BIT, F16, F32, F64, I8, I16, I32, POINTER, Traced, join, pack
+from .traced import F16, F32, F64, I8, I16, I32, POINTER, Traced, join, pack
 
 _KINDS = {"B": I8, "b": I8, "H": I16, "h": I16, "e": F16, "f": F32, "d": F64}
 
@@ -96,25 +96,6 @@ def stored_words(values: tuple[float, ...], encoding: Encoding) -> tuple[int, ..
     return struct.unpack(f"={count}q", raw.ljust(count * 8))
 
 
-def _constant(like: Traced, kind: Any, values: Sequence[int]) -> Traced:
-    return like.derive(ir.Constant(ir.VectorType(kind, 64), [*values, *[0] * (64 - len(values))]))
-
-
-def _permuted(vector: Traced, order: Sequence[int]) -> Traced:
-    """Named outright, since LLVM splits a shuffle of 48 bytes into a dozen instructions."""
-    return vector.call("llvm.x86.avx512.permvar.qi.512", vector.raw.type, _constant(vector, I8, order))
-
-
-def _load_bytes(address: Traced, count: int) -> Traced:
-    zeros, mask = _constant(address, I8, []), _constant(address, BIT, [1] * count)
-    return address.call("llvm.masked.load.v64i8.p0", zeros.raw.type, address.derive(I32(1)), mask, zeros)
-
-
-def _store_bytes(address: Traced, vector: Traced, count: int) -> None:
-    mask = _constant(address, BIT, [1] * count)
-    vector.call("llvm.masked.store.v64i8.p0", ir.VoidType(), address, address.derive(I32(1)), mask)
-
-
 class Memory:
     """A surface as a stage sees it. It declares the surface's `fields` as the stage's next parameters."""
 
@@ -123,6 +104,7 @@ class Memory:
         self.address = code.parameter(POINTER)
         *self.strides, self.channel_stride, self.channels = code.parameters(5)
         self.kind = _KINDS[layout.type]
+        self.rounding = 0.0 if layout.type in "efd" else 0.5
         if layout.arrangement != "strided":
             self.strides[0] = code.count.like(layout.item * (1 if layout.arrangement == "planar" else layout.group))
 
@@ -141,10 +123,7 @@ class Memory:
         """A group's channels, as floats in the stored units, for `lanes` pixels of a row."""
         _, item, arrangement, group = self.layout
         if arrangement == "packed" and self.layout.type == "B" and VBMI and lanes == LANES:
-            # One permutation gives each pixel a word, from which its channels are shifted out.
-            order = [n * group + min(byte, group - 1) for n in range(lanes) for byte in range(4)]
-            words = _permuted(_load_bytes(pixel, lanes * group), order).view(I32, lanes)
-            return [((words >> 8 * c) & 255).to(F32) for c in range(group)]
+            return packed_bytes.read(pixel, group)
         if arrangement in ("packed", "backwards"):
             backwards = arrangement == "backwards"
             elements = (pixel + (1 - group) * item * backwards).load(self.kind, lanes * group)
@@ -171,15 +150,11 @@ class Memory:
         return [elements.shuffle(range(c, parts[0].lanes * len(parts), len(parts))) for c in range(len(parts))]
 
     def write(self, pixel: Traced, first: Traced | int, values: Sequence[Traced]) -> None:
-        """The reverse of `read`. Integers are rounded and saturated."""
+        """The reverse of `read`. Integers are saturated and truncated, so the caller adds `rounding`."""
         if self.layout.type == "B" and self.layout.arrangement == "packed" and VBMI and values[0].lanes == LANES:
-            # Picking the low byte of each word narrows and interleaves in one step.
-            words, lanes = [self._rounded(value) for value in values], values[0].lanes
-            whole = reduce(or_, (word << 8 * c for c, word in enumerate(words))).view(I8, lanes * 4)
-            order = [n * 4 + c for n in range(lanes) for c in range(len(words))]
-            _store_bytes(pixel, _permuted(whole, order), len(order))
+            packed_bytes.write(self.code, pixel, values)
             return
-        stored = [(value if self.layout.type in "efd" else self._rounded(value)).to(self.kind) for value in values]
+        stored = [(value if self.layout.type in "efd" else self._saturated(value)).to(self.kind) for value in values]
         group, lanes = len(stored), stored[0].lanes
         if self.layout.arrangement == "packed":
             pixel.store(join(stored).shuffle([c * lanes + n for n in range(lanes) for c in range(group)]))
@@ -192,7 +167,7 @@ class Memory:
                 for n in range(lanes):
                     (start + self.strides[0] * n).store(channel[n])
 
-    def _rounded(self, value: Traced) -> Traced:
+    def _saturated(self, value: Traced) -> Traced:
         limits = np.iinfo(self.layout.type)
-        value = clip(self.code, value + 0.5, limits.min, limits.max)
+        value = clip(self.code, value, limits.min, limits.max)
         return (self.code.floor(value) if limits.min else value).to(I32)

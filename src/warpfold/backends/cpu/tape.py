@@ -197,7 +197,7 @@ def _reads_arrays() -> bool:
 
     if words(id(probe) + _DATA) != [probe.ctypes.data] or ctypes.c_int.from_address(id(probe) + _AXES).value != 3:
         return False
-    return [words(*words(id(probe) + field), 3) for field in (_SHAPE, _STRIDES)] == [[3, 5, 7], [70, 14, 2]]
+    return [words(words(id(probe) + field)[0], 3) for field in (_SHAPE, _STRIDES)] == [[3, 5, 7], [70, 14, 2]]
 
 
 READS_ARRAYS = _reads_arrays()

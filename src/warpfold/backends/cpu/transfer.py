@@ -67,6 +67,7 @@ def store(code: Code, layout: Layout) -> None:
     for first in destination.groups():
         channels = [first + c for c in range(layout.group)]
         lines = [[(table + c * 8).load(F64).to(F32) for table in (factors, offsets)] for c in channels]
+        lines = [[factor, offset + destination.rounding] for factor, offset in lines]
         for index, lanes in code.runs(0, code.count):
             values = [code.plane(c, index).load(F32, lanes) * a + b for c, (a, b) in zip(channels, lines)]
             destination.write(destination.at(code.x + index, code.y, code.z), first, values)
@@ -106,3 +107,12 @@ def copy(code: Code, unit: int) -> None:
                 units = (reads + run.column(index, lanes, True) * unit).load(I8, lanes * unit)
                 order = [lane * unit + byte for lane in reversed(range(lanes)) for byte in range(unit)]
                 (writes + index * unit).store(units.shuffle(order))
+
+
+@stage
+def copy_rows(code: Code) -> None:
+    """`copy` where nothing is flipped, shifted or left out."""
+    source, destination, planes = Units(code), Units(code), code.parameter()
+    for plane in code.range(0, planes):
+        writes, reads = (surface.at(plane, code.x, code.y, code.z) for surface in (destination, source))
+        code.copy(writes, reads, code.count * source.strides[0])
