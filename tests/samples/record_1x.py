@@ -63,6 +63,8 @@ STRENGTHS = [
     "ColorJitter(always_apply=True)",
     "Affine(mode=0)",
     "Flip()",
+    "Perspective(pad_val=0)",
+    "ISONoise(always_apply=True)",
 ]
 DRAWS = 300
 

@@ -137,10 +137,6 @@ def rain(arguments: Arguments) -> None:
     arguments["rain_type"] = arguments.get("rain_type") or "default"
 
 
-def shift_scale_rotate(arguments: Arguments) -> type:
-    return warps.ShiftScaleRotateV1
-
-
 def size(arguments: Arguments) -> None:
     height, width = arguments.pop("height", None), arguments.pop("width", None)
     if width is None and not isinstance(height, Real | None):

@@ -13,7 +13,7 @@ from ...transforms.frame import Frame
 from ...transforms.rng import Rng
 from .conversions import skimage_border, skimage_order
 from .removed import Succeeded
-from .warps import PiecewiseAffineV1, sheared_first
+from .warps import PerspectiveV1, PiecewiseAffineV1, sheared_first
 
 ToOne = Annotated[Pair, pair(number(0), lambda end: (end, 1))]
 """A range; one number n means from n to 1."""
@@ -111,7 +111,7 @@ class IAAAdditiveGaussianNoise(Succeeded):
 
 @dataclass
 class IAAPerspective(Succeeded):
-    """1.x only: Perspective."""
+    """1.x only: Perspective as 1.x drew it."""
 
     scale: ToOne = (0.05, 0.1)
     keep_size: Flag = True
@@ -119,7 +119,7 @@ class IAAPerspective(Succeeded):
     p: Probability = 0.5
 
     def _successor(self) -> Transform:
-        return geometry.Perspective(self.scale, self.keep_size)
+        return PerspectiveV1(self.scale, self.keep_size)
 
 
 @dataclass

@@ -5,6 +5,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from . import conversions as convert
+from . import variants, warps
 
 Version = tuple[int, ...]
 
@@ -109,6 +110,7 @@ OLD = {
         until=(1, 4, 18),
     ),
     "HistogramMatching": Old("reference_images blend_ratio read_fn"),
+    "ISONoise": Old(convert=lambda _: variants.ISONoiseV1, until=(1, 4, 19)),
     "ImageCompression": Old("quality_lower quality_upper compression_type", convert=convert.compression),
     "LongestMaxSize": Old("max_size interpolation", convert=convert.max_size),
     "MaskDropout": Old("max_objects image_fill_value mask_fill_value", convert=convert.mask_dropout),
@@ -122,7 +124,11 @@ OLD = {
         "min_height min_width pad_height_divisor pad_width_divisor position border_mode value mask_value",
         defaults=_MIRROR,
     ),
-    "Perspective": Old("scale keep_size pad_mode pad_val mask_pad_val fit_output interpolation"),
+    "Perspective": Old(
+        "scale keep_size pad_mode pad_val mask_pad_val fit_output interpolation",
+        convert=lambda _: warps.PerspectiveV1,
+        until=(1, 4, 19),
+    ),
     "PiecewiseAffine": Old(
         "scale nb_rows nb_cols interpolation mask_interpolation cval cval_mask mode absolute_scale always_apply "
         "keypoints_threshold p",
@@ -161,7 +167,7 @@ OLD = {
     "ShiftScaleRotate": Old(
         f"shift_limit scale_limit rotate_limit {_BORDER} shift_limit_x shift_limit_y rotate_method",
         defaults=_MIRROR,
-        convert=convert.shift_scale_rotate,
+        convert=lambda _: warps.ShiftScaleRotateV1,
         until=(1, 4, 4),
     ),
     "SmallestMaxSize": Old("max_size interpolation", convert=convert.max_size),

@@ -10,7 +10,10 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...arguments import integer, number, optional, pair, sequence
-from ...steps import Dense, Filter, Steps
+from ...steps import Dense, Filter, Math, Measure, Pixel, Steps, Value, formula
+from ...steps.noise import uniform
+from ...transforms.colour.hls import hls_lightness, relit
+from ...transforms.colour.spaces import is_rgb
 from ...transforms.containers import SomeOf
 from ...transforms.dropout import GridDropout
 from ...transforms.dropout.holes import erase
@@ -18,7 +21,9 @@ from ...transforms.fields import Flag, Pair
 from ...transforms.filters import GaussianBlur, MotionBlur
 from ...transforms.filters.blur import gaussian
 from ...transforms.frame import Frame
-from ...transforms.noise import GaussNoise
+from ...transforms.noise import GaussNoise, ISONoise
+from ...transforms.noise.quantiles import poisson_quantile
+from ...transforms.noise.sensor import _LIGHTNESS_SPREAD, _hue_noise
 from ...transforms.rng import Rng
 
 
@@ -37,6 +42,23 @@ class GaussNoiseV1(GaussNoise):
         drawn = copy(self)
         vars(drawn).update(std_range=(std, std), mean_range=(mean, mean))
         return GaussNoise.draw(drawn, rng, frame)
+
+
+@formula("noise", mixes=True)
+def _fine_grain(xp: Math, channels: Value, intensity: Value, spread: Value) -> Value:
+    hits = poisson_quantile(xp, uniform(xp, xp.position, shared=True), xp.minimum(spread * intensity * 255.0, 1e30))
+    old = hls_lightness(xp, channels)
+    return relit(xp, channels, old, old + xp.minimum(hits * (1 / 255), 1.0) * (1.0 - old))
+
+
+@dataclass
+class ISONoiseV1(ISONoise):
+    """Each pixel is lightened by a Poisson number of 8-bit levels, and `color_shift` is in whole turns."""
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        shift, intensity = rng.uniform(*self.color_shift), rng.uniform(*self.intensity)
+        grain = Measure(_LIGHTNESS_SPREAD), Pixel(_fine_grain, intensity, _LIGHTNESS_SPREAD, seed=rng.seed())
+        return [*grain, Pixel(_hue_noise, shift * intensity, seed=rng.seed())] if is_rgb(frame) else grain
 
 
 # OpenCV has these tables for small sizes, where others have a formula.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...arguments import number
 from ...steps import Canvas, Filter, Math, Matrix, Pixel, Steps, Value, blank, formula
-from ...steps.matrix import invert, multiply
+from ...steps.matrix import axis_aligned, invert, multiply, translation
 from ...steps.noise import uniform
 from ...transforms.distortion import ElasticTransform, OpticalDistortion, PiecewiseAffine
 from ...transforms.distortion.base import bend
@@ -16,8 +16,9 @@ from ...transforms.distortion.displacement import Grid, displacement, finest_spa
 from ...transforms.fields import Symmetric
 from ...transforms.filters.blur import gaussian
 from ...transforms.frame import Frame
-from ...transforms.geometry import Affine, ShiftScaleRotate
+from ...transforms.geometry import Affine, Perspective, ShiftScaleRotate
 from ...transforms.geometry.affine import Vector, _fitted, about_centre, warp
+from ...transforms.geometry.perspective import Quad, rectangle_to_quad
 from ...transforms.rng import Rng
 
 
@@ -51,6 +52,21 @@ class ShiftScaleRotateV1(ShiftScaleRotate):
         degrees = rng.uniform(*self.rotate_limit)
         forward = about_centre(canvas, degrees, (scale, scale), shift=(x * canvas[0], y * canvas[1]))
         return [warp(invert(forward), canvas, self, self.rotate_method)]
+
+
+@dataclass
+class PerspectiveV1(Perspective):
+    """The moved corners become those of the output. 2.0.8 enlarges the picture further, and cuts some of it off."""
+
+    def _flatten(self, source: Canvas, quad: Quad) -> Steps:
+        if self.fit_output:
+            return super()._flatten(source, quad)
+        a, b, c, d = quad
+        flat = int(max(2, math.dist(a, b), math.dist(d, c))), int(max(2, math.dist(a, d), math.dist(b, c)))
+        canvas = source if self.keep_size else flat
+        to_indices = axis_aligned((flat[0] / canvas[0], flat[1] / canvas[1]), (-0.5, -0.5))
+        matrix = multiply(translation((0.5, 0.5)), multiply(rectangle_to_quad(flat, quad), to_indices))
+        return [warp(matrix, canvas, self)]
 
 
 @formula("noise", mixes=True)
