@@ -13,7 +13,8 @@ from .traced import F32, F64, I16, I32, I64, POINTER, Traced
 
 _ENTRY = 32
 _START, _WEIGHT, _ROW, _DISTANCE = range(0, _ENTRY, 8)
-_VECTORS = 8
+_VECTORS = 8, 3
+"""How many at once: most of a row, and then most of what is left."""
 _MULTIPLY_FIXED = "llvm.x86.avx512.pmul.hr.sw.512" if AVX512 else "llvm.x86.avx2.pmul.hr.sw"
 
 
@@ -90,7 +91,7 @@ def combine(code: Code, operation: str, working: Working, result: Working, clamp
         return [(start + n * lanes * working.item).load(working.kind, lanes) for n in range(count)]
 
     for plane, written in sweep.planes():
-        for index, lanes, count in sweep.blocks(working.lanes, _VECTORS):
+        for index, lanes, count in sweep.blocks(working.lanes, *_VECTORS):
             distance, skipped = plane + index * working.item, operation != "sum"
             initial = vectors_of(taps + _ENTRY, distance, lanes, count) if skipped else [base] * count
             totals = [code.variable(value, working.kind, lanes) for value in initial]

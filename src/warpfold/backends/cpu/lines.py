@@ -187,12 +187,15 @@ class Sweep:
         for plane in self.code.range(0, self.count):
             yield self.stride * plane, self._result + self._result_stride * plane
 
-    def blocks(self, lanes: int, vectors: int) -> Iterator[tuple[Traced, int, int]]:
+    def blocks(self, lanes: int, *vectors: int) -> Iterator[tuple[Traced, int, int]]:
         """(index, lanes, vectors) that cover exactly the elements. Several vectors at once hide latency."""
         code, start, stop = self.code, self.start, self.stop
-        whole = start + (stop - start) // (lanes * vectors) * (lanes * vectors)
-        for index in code.range(start, whole, lanes * vectors):
-            yield index, lanes, vectors
+        whole = start
+        for count in vectors:
+            done, size = whole, lanes * count
+            whole = done + (stop - done) // size * size
+            for index in code.range(done, whole, size):
+                yield index, lanes, count
         with code.when(whole < stop):
             for index, width in code.runs(code.maximum(code.minimum(whole, stop - lanes), start), stop, lanes):
                 yield index, width, 1
