@@ -194,6 +194,10 @@ def test_keypoints_keep_their_order_among_tiles(remove_invisible):
     assert found == [[10, 20], [60, 60], [0, 0], [50, 50], [0, 50]]
 
 
+def test_shuffles_in_a_row_do_not_multiply_their_pieces():
+    assert boxes_after([shuffle(3, 2, 1, 0)] * 10, [[10, 10, 20, 20]]) == ([[10, 10, 20, 20]], [0])
+
+
 def beside(sample):
     """This sample on the left, and the other, of 40x25, doubled on the right."""
     doubled = Map(axis_aligned((0.5, 0.5), (0, 0)), (50, 80), "linear", "nearest", "replicate")

@@ -139,6 +139,11 @@ def test_polygons_come_back_as_they_were_spelt():
             np.testing.assert_array_equal(found, spell(flipped))
 
 
+def test_opencvs_contours_are_rings():
+    (contour,), _ = cv2.findContours(box_mask((10, 20, 31, 41)), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    assert owned([], bboxes=[[0, 0, 99, 99]] * 2, polygons=[contour, [contour]])["bboxes"] == [[10, 20, 30, 40]] * 2
+
+
 def test_odd_polygons_are_repaired_and_lost_ones_keep_their_row():
     polygons = [[[1, 1, 2, 2], [0, 0, 9, 0, 9, 9]], [[0, 0, 2e8, 0, 0, 10]], [[20, 20, 25, 20, 25, 25]], []]
     triangle, spike, *lost = wf.Compose([wf.Crop(0, 0, 15, 15)])(image=IMAGE[:28, :28], polygons=polygons)["polygons"]
@@ -272,6 +277,7 @@ BOX = {"bboxes": [[0, 0, 9, 9]]}
         (lambda: owned([], **BOX, polygons=[[1, 2, 3, 4, 5]]), "polygons: row 0 is not a ring"),
         (lambda: owned([], **BOX, polygons=[[1, 2, 3, 4, 5, np.nan]]), "polygons: row 0 .*NaN"),
         (lambda: owned([], **BOX, polygons=[{"counts": "a", "size": [9, 9]}]), "polygons: row 0 is not a ring"),
+        (lambda: owned([], **BOX, polygons=[[0, 0, 0.5, 0, 1, 1]]), "polygons: .*in pixels"),
         (lambda: owned([], **BOX, images=[IMAGE]), "'images' is a target that can't belong to boxes"),
         (lambda: oriented([], [[500, 5, 4, 4, 0]]), "obboxes: row 0.*no area"),
         (lambda: oriented([], [[5, 5, 4, 4, 0]], "corners"), "obboxes: expected rows of at least 8"),

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from ..steps import Canvas
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 # For each format: whether it is in shares of the canvas, and the matrix that takes a row to (x0, y0, x1, y1).
 FORMATS = {

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..steps import Canvas, Steps
 from .box_formats import Floats, from_corners, to_corners
+from .clipping import TOLERANCE
 from .following import follow
 from .params import BboxParams, within_limits
 from .rasters import Delivery
@@ -16,34 +17,42 @@ from .tables import Table
 OVERHANG = 0.01
 """A box may stick out of the image by this share of its side, as rounded annotations do. More is a wrong format."""
 
+_SLACKS = np.array([[1.0, 0, 0, 0, -1, 0], [0, 1, 0, 0, 0, -1], [0, 0, -1, 0, 1, 0], [0, 0, 0, -1, 0, 1]])
+"""Takes a box to x0, y0, -x1, -y1, its width and its height, so that one minimum tells whether all boxes are sound."""
+
 
 class Boxes:
     def __init__(self, name: str, given: Any, params: BboxParams, canvas: Canvas) -> None:
         self.name, self.params, self.canvas = name, params, canvas
         self.table = Table(name, given, 4)
-        size = np.array(canvas * 2, np.float64)
-        written = to_corners(self.table.numbers, params.format, canvas)
-        corners = np.minimum(np.maximum(written, 0.0), size)
-        has_area = (corners[:, 2] > corners[:, 0]) & (corners[:, 3] > corners[:, 1])
-        self.sources = has_area.nonzero()[0]
+        self.corners = corners = to_corners(self.table.numbers, params.format, canvas)
+        self.sources = np.arange(len(corners))
+        if (corners @ _SLACKS + (0, 0, *canvas, -TOLERANCE, -TOLERANCE)).min(initial=0) < 0:
+            self._repair()
+
+    def _repair(self) -> None:
+        params, canvas, given = self.params, self.canvas, self.corners
+        corners = np.clip(given, 0.0, canvas * 2)
+        has_area = (corners[:, 2:] > corners[:, :2]).all(axis=1)
         if not params.filter_invalid_bboxes:
-            if not params.clip and (corners != written).any():
+            if not params.clip:
                 cause = (
                     f"is outside the {canvas[1]}x{canvas[0]} image as {params.format!r}; fix `format`, or set clip=True"
                 )
-                self.table.refuse((abs(corners - written) > size * OVERHANG).any(axis=1), cause)
-            if len(self.sources) < len(corners):
-                cause = f"has no area in the image as {params.format!r}; filter_invalid_bboxes=True drops such boxes"
-                self.table.refuse(~has_area, cause)
-        self.corners = corners if len(self.sources) == len(corners) else corners[self.sources]
+                self.table.refuse((abs(corners - given) > np.multiply(canvas * 2, OVERHANG)).any(axis=1), cause)
+            cause = f"has no area in the image as {params.format!r}; filter_invalid_bboxes=True drops such boxes"
+            self.table.refuse(~has_area, cause)
+        self.corners, self.sources = corners[has_area], self.sources[has_area]
 
     def after(self, steps: Steps) -> tuple[Floats, Rows, Canvas]:
         """The surviving boxes as (x0, y0, x1, y1), their rows, and their canvas."""
         routes, canvas = follow(steps, self.canvas, self.params.check_each_transform)
-        carried = [carry_boxes(self.corners, route) for route in routes]
-        boxes, shares = carried[0] if len(routes) == 1 else map(np.concatenate, zip(*carried))
-        keep = within_limits(self.params, boxes, shares)
-        return boxes[keep], Rows.product(routes, self.sources).where(keep), canvas
+        if len(routes) == 1:
+            boxes, shares = carry_boxes(self.corners, routes[0])
+        else:
+            boxes, shares = map(np.concatenate, zip(*(carry_boxes(self.corners, route) for route in routes)))
+        keep, rows = within_limits(self.params, boxes, shares), Rows.product(routes, self.sources)
+        return (boxes, rows, canvas) if np.count_nonzero(keep) == len(keep) else (boxes[keep], rows.where(keep), canvas)
 
     def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
         boxes, rows, canvas = self.after(steps)

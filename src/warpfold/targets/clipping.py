@@ -117,12 +117,26 @@ def extent(shape: Shape) -> tuple[float, float, float, float]:
 
 
 def encloses(polygon: Polygon, x: Floats, y: Floats) -> NDArray[np.bool_]:
-    """Which points are inside. The arrays broadcast, and a grid is quickest as a row and a column."""
+    """Which points are inside."""
     within, (x0, y0) = np.zeros(np.broadcast(x, y).shape, bool), polygon[-1]
     for x1, y1 in polygon:
         if y0 != y1:
             within ^= ((y < y0) != (y < y1)) & (x < x0 + (y - y0) * ((x1 - x0) / (y1 - y0)))
         x0, y0 = x1, y1
+    return within
+
+
+def covered(shape: Shape, xs: Floats, ys: Floats) -> NDArray[np.bool_]:
+    """Which points of an upright grid are inside, shaped (rows, columns). Its cost hardly grows with the edges."""
+    within = np.zeros((len(ys), len(xs)), bool)
+    for polygon in shape:
+        ring = np.array([polygon[-1], *polygon])
+        (x0, y0), (x1, y1) = ring[:-1].T, ring[1:].T
+        row, edge = ((y0 <= ys[:, None]) != (y1 <= ys[:, None])).nonzero()
+        crossings = x0[edge] + (ys[row] - y0[edge]) / (y1 - y0)[edge] * (x1 - x0)[edge]
+        toggles = np.zeros((len(ys), len(xs) + 1), bool)
+        np.logical_xor.at(toggles, (row, np.searchsorted(xs, crossings)), True)
+        within |= np.logical_xor.accumulate(toggles, axis=1)[:, :-1]
     return within
 
 

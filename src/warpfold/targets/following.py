@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 
 from ..steps import Canvas, Erase, Map, Mix, Steps
+from ..steps.form import MAX_SIDE
 from ..steps.matrix import (
     IDENTITY,
     apply,
@@ -15,13 +16,14 @@ from ..steps.matrix import (
     scales_and_shifts,
     translation,
 )
-from .clipping import half_planes
+from .clipping import cut, half_planes, rectangle
 from .holes import Holes
 from .mixes import own_pieces
 from .routes import Route
 from .warps import Warp
 
 MOST_COPIES = 10_000
+_EVERYTHING = [rectangle(-MAX_SIDE, -MAX_SIDE, MAX_SIDE, MAX_SIDE)]
 
 
 def follow(steps: Steps, canvas: Canvas, cut_on_the_way: bool = True) -> tuple[list[Route], Canvas]:
@@ -33,14 +35,14 @@ def follow(steps: Steps, canvas: Canvas, cut_on_the_way: bool = True) -> tuple[l
     return routes, canvas
 
 
-def _walk(routes: list[Route], steps: Steps, canvas: Canvas, cut: bool) -> tuple[list[Route], Canvas]:
+def _walk(routes: list[Route], steps: Steps, canvas: Canvas, cuts: bool) -> tuple[list[Route], Canvas]:
     holes = None
     for step in steps:
         if type(step) is Map:
             axes, holes = len(step.canvas), None
             routes = _mapped(_entering(routes, step, axes, canvas), step, canvas[:axes])
             canvas = step.canvas + canvas[axes:]
-            if cut or step.warp:
+            if cuts or step.warp:
                 _cut(routes, step.canvas)
         elif type(step) is Erase and step.hides:
             axes = len(step.size)
@@ -90,8 +92,11 @@ def _mapped(routes: list[Route], step: Map, canvas: Canvas) -> list[Route]:
 
 
 def _mixed(routes: list[Route], mix: Mix, canvas: Canvas) -> list[Route]:
-    mixed = []
-    for corner, steps, *_ in own_pieces(mix):
+    mixed, pieces = [], own_pieces(mix)
+    routes = routes[:1] + [route for route in routes[1:] if cut(_EVERYTHING, route.bounds)]
+    if len(routes) * len(pieces) > MOST_COPIES:
+        raise ValueError(f"{mix.by}: labels can't follow over {MOST_COPIES} pieces")
+    for corner, steps, *_ in pieces:
         branches, size = _walk([route.branch() for route in routes], steps, canvas, True)
         _cut(branches, size)
         mixed += [route.branch(translation(corner)) for route in branches]

@@ -38,6 +38,8 @@ class Holes:
                 inside = inside & ((axis[..., None] >= low) & (axis[..., None] < high))
             return inside.any(axis=-1)
         indices = [np.fmin(np.fmax(axis + 1, 0), side + 1).astype(np.intp) for axis, side in zip(axes, self.canvas)]
+        if len(axes) == 2 and axes[0].ndim == 1 and axes[1].shape[1:] == (1,):  # an upright grid
+            return self._painted[indices[1][:, 0]].take(indices[0], axis=1)
         return self._painted[tuple(indices[::-1])]
 
     @cached_property

@@ -1,14 +1,15 @@
 """A mask for each box."""
 
+import math
 from collections.abc import Callable
 from copy import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..steps import Canvas, Erase, Map, Mix, Step, Steps, named
-from .box_formats import Floats
 from .rasters import Delivery, Raster
 from .routes import Route
 from .rows import Rows
@@ -19,7 +20,8 @@ Array = NDArray[Any]
 Mover = Callable[[Raster, Steps, Any], None]
 """`move(raster, steps, destination)`, which is the back end's work."""
 
-_MOST_SAMPLES = 4096
+_MOST_BYTES = 4 << 30
+_SAMPLES, _SAMPLES_IF_BENT = 4096, 256
 """Of a mask's pixels, to tell which share of them is visible."""
 
 
@@ -29,16 +31,25 @@ class Instances:
         if self.stack.form.canvas != canvas:
             raise ValueError(f"{name}: its size is {self.stack.form.canvas[::-1]}, but the image's is {canvas[::-1]}")
 
-    def boxes(self) -> Floats:
+    @cached_property
+    def boxes(self) -> list[tuple[int, int, int, int]]:
         """Around each mask as it was given, or zeros."""
-        return np.array([_box(mask) for mask in self.stack.pixels], np.float64).reshape(-1, 4)
+        return [_box(mask) for mask in self.stack.pixels]
 
     def moved(self, rows: Rows, steps: Steps, canvas: Canvas, delivery: Delivery | None) -> tuple[Array, list[Array]]:
         """A mask for each row, which shows only that row's copy, and channels-last views of them."""
-        stack = copy(self.stack)
-        stack.pixels = [stack.pixels[row] for row in rows.sources.tolist()]
+        stack, sources = copy(self.stack), rows.sources.tolist()
+        size = len(sources) * math.prod(canvas) * stack.form.channels * stack.form.encoding.dtype.itemsize
+        if len(sources) > len(stack.pixels) and size > _MOST_BYTES:
+            raise ValueError(f"the {len(sources)} copies in {self.name} would take {size >> 30} GiB")
+        stack.pixels = sources
         result, masks = stack.prepare(canvas, stack.form.channels, stack.form.encoding, delivery)
-        self._move(stack, [_on_a_blank(step) for step in steps], masks)
+        moved = dict(zip(sources, masks))  # an object that has several rows is moved once
+        stack.pixels = [self.stack.pixels[row] for row in moved]
+        self._move(stack, [_on_a_blank(step) for step in steps], list(moved.values()))
+        for row, mask in zip(sources, masks):
+            if mask is not moved[row]:
+                mask[...] = moved[row]
         for route, places in rows.by_route():
             for mask in (masks[place] for place in places):
                 if len(rows.routes) > 1:
@@ -47,14 +58,19 @@ class Instances:
                     swap(self.name, mask, self._sided)
         return result, masks
 
-    def share(self, row: int, route: Route) -> float:
-        """How much of a mask is visible at the end of a route."""
-        pixels = np.flatnonzero(self.stack.pixels[row].any(axis=2))
-        if len(pixels) > _MOST_SAMPLES:
+    def is_visible(self, row: int, route: Route, share_of_box: float, least: float) -> bool:
+        """Whether the `least` share of a mask is left at the end of a route, given the share of its box that is."""
+        x0, y0, x1, y1 = self.boxes[row]
+        own = self.stack.pixels[row][y0:y1, x0:x1].any(axis=2)
+        if (1 - share_of_box) * own.size <= (1 - least + 1e-9) * np.count_nonzero(own):
+            return True
+        pixels = np.flatnonzero(own)
+        most = _SAMPLES_IF_BENT if any(leg.warp for leg in route.legs()) else _SAMPLES
+        if len(pixels) > most:
             # Steps of the golden ratio fall in with no pattern of rows or columns.
-            pixels = pixels[(np.arange(_MOST_SAMPLES) * 0.6180339887498949 % 1 * len(pixels)).astype(np.intp)]
-        y, x = np.divmod(pixels, self.stack.form.canvas[0])
-        return float(route.carry(np.column_stack((x, y)) + 0.5).visible.mean())
+            pixels = pixels[(np.arange(most) * 0.6180339887498949 % 1 * len(pixels)).astype(np.intp)]
+        y, x = np.divmod(pixels, x1 - x0)
+        return bool(route.carry(np.column_stack((x + x0, y + y0)) + 0.5).visible.mean() >= least - 1e-9)
 
 
 def visible_box(mask: Array, route: Route) -> tuple[int, int, int, int]:
@@ -68,11 +84,13 @@ def visible_box(mask: Array, route: Route) -> tuple[int, int, int, int]:
 
 
 def _box(mask: Array) -> tuple[int, int, int, int]:
-    rows = np.flatnonzero(mask.any(axis=(1, 2)))
+    # Of unsigned values the maximum tells as much as `any`, and is several times quicker.
+    values = mask.view(np.uint8) if mask.dtype.itemsize == 1 else mask if mask.dtype.kind == "u" else mask != 0
+    rows = np.flatnonzero(values.max(axis=(1, 2), initial=0))
     if not len(rows):
         return 0, 0, 0, 0
-    columns = np.flatnonzero(mask[rows[0] : rows[-1] + 1].any(axis=(0, 2)))
-    return columns[0], rows[0], columns[-1] + 1, rows[-1] + 1
+    columns = np.flatnonzero(values[rows[0] : rows[-1] + 1].max(axis=0).max(axis=1))
+    return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
 
 
 def _keep_only(route: Route, mask: Array) -> None:

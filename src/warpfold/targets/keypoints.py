@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ..steps import Canvas, Steps
-from .box_formats import Floats
+from .box_formats import Floats, Indices
 from .following import follow
 from .params import KeypointParams
 from .rasters import Delivery
 from .routes import Flags, Route
-from .rows import Indices, Rows
+from .rows import Rows
 from .tables import Table
 
 _NUDGE = 1e-5

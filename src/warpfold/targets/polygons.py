@@ -7,7 +7,7 @@ import numpy as np
 
 from ..steps import Canvas, Steps
 from .box_formats import Floats
-from .clipping import Shape, area, inside, signed_area
+from .clipping import Shape, area, extent, inside, signed_area
 from .following import follow
 from .rasters import Delivery
 from .rows import Rows
@@ -34,12 +34,17 @@ class Polygons:
                 self._read(entry)
             except (TypeError, ValueError, LookupError) as error:
                 raise ValueError(f"{name}: row {row} is not a ring of points, or a list of rings: {error}") from None
+        if min(canvas) > 4 and any(self.shapes) and all(max(extent(shape)) <= 1 for shape in self.shapes):
+            raise ValueError(
+                f"{name}: they all lie in the first pixel; polygons are in pixels, whatever the boxes' format"
+            )
 
     def _read(self, entry: Any) -> None:
+        entry = _plain(entry)
         # A ring's first member is a number or a point. Anything else is a ring itself.
         parts = not hasattr(entry, "ndim") if not len(entry) else np.shape(entry[0]) not in ((), (2,))
         shape: Shape = []
-        for ring in (rings := list(entry) if parts else [entry]):
+        for ring in (rings := list(map(_plain, entry)) if parts else [entry]):
             points = np.asarray(ring).astype(np.float64)
             if points.size % 2 or points.shape[1:] not in ((), (2,)) or not np.isfinite(points).all():
                 raise ValueError(f"it has the shape {points.shape}, or holds NaN or infinity")
@@ -64,6 +69,11 @@ class Polygons:
             written = [_spelt(ring, spelling) for ring in (rings if spelling.parts else [_bridged(rings)])]
             result.append(written if spelling.parts else written[0])
         return result
+
+
+def _plain(ring: Any) -> Any:
+    """OpenCV's contours are shaped (points, 1, 2)."""
+    return ring[:, 0] if getattr(ring, "shape", ())[1:] == (1, 2) else ring
 
 
 def _spelt(ring: Floats, spelling: _Spelling) -> Any:

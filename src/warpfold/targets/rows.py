@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .box_formats import Indices
 from .clipping import Shape
 from .routes import Flags, Route
 from .shapes import Remains, carry_shapes
-
-Indices = NDArray[np.intp]
 
 
 class Rows(NamedTuple):

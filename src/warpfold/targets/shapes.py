@@ -10,9 +10,11 @@ from ..steps import Matrix
 from ..steps.matrix import apply, invert, is_projective, multiply
 from .bending import bend
 from .box_formats import Floats
-from .clipping import TOLERANCE, Shape, area, cut, encloses, extent, half_planes, rectangle, subtract
+from .clipping import TOLERANCE, Shape, area, covered, cut, extent, half_planes, rectangle, subtract
 from .routes import Route, mapped
 
+_FEW_CROSSING = 3
+"""With more boxes outside the bounds than this, it pays to drop those that are wholly outside all at once."""
 _FEW_HOLES = 6
 """Up to this many are cut out of an outline exactly. More are looked up pixel by pixel."""
 _MOST_CELLS = 512
@@ -54,16 +56,18 @@ def carry_boxes(corners: Floats, route: Route) -> tuple[Floats, Floats]:
         return carry_shapes(outlines(corners, route.ellipse), route)[:2]
     vertices, matrix = _vertices(corners, route.ellipse), route.matrix
     planes = np.array([matrix[:3], matrix[3:6], matrix[6:], *route.bounds])
-    values = vertices @ planes[:, :2].T + planes[:, 2]
+    values = (vertices.reshape(-1, 2) @ planes[:, :2].T + planes[:, 2]).reshape(len(vertices), -1, len(planes))
     if is_projective(matrix):
         values[..., :2] /= np.maximum(values[..., 2:3], 1e-12)
-    least, greatest = values.min(axis=0), values.max(axis=0)
-    boxes = np.concatenate((least[:, :2], greatest[:, :2]), axis=1)
-    seen = greatest[:, 3:].min(axis=1) > TOLERANCE
-    shares, crosses = seen.astype(np.float64), least[:, 3:] < -TOLERANCE
+    least, greatest = np.minimum.reduce(values), np.maximum.reduce(values)
+    boxes, shares = np.concatenate((least[:, :2], greatest[:, :2]), axis=1), np.ones(len(corners))
     shapes = [[outline] for outline in values[..., :2].transpose(1, 0, 2).tolist()] if route.holes else None
-    for row in (seen & crosses.any(axis=1)).nonzero()[0].tolist():
-        cutting = [plane for plane, cuts in zip(route.bounds, crosses[row].tolist()) if cuts]
+    crossing = (np.minimum.reduce(least[:, 3:], axis=1) < -TOLERANCE).nonzero()[0]
+    if len(crossing) > _FEW_CROSSING:
+        shares[np.minimum.reduce(greatest[:, 3:], axis=1) <= TOLERANCE] = 0
+        crossing = crossing[shares[crossing] > 0]
+    for row in crossing.tolist():
+        cutting = [plane for plane, side in zip(route.bounds, least[row, 3:].tolist()) if side < -TOLERANCE]
         shape, shares[row] = _cut_and_mapped([vertices[:, row].tolist()], cutting, matrix)
         boxes[row] = extent(shape)
         if shapes:
@@ -79,8 +83,8 @@ def _vertices(corners: Floats, ellipse: bool = False) -> Floats:
 
 
 def _mapped(shape: Shape, matrix: Matrix) -> Shape:
-    a, b, c, d, e, f = matrix[:6]
-    if is_projective(matrix):
+    a, b, c, d, e, f, g, h, i = matrix
+    if g or h or i != 1:
         return [[apply(matrix, point) for point in polygon] for polygon in shape]
     return [[(a * x + b * y + c, d * x + e * y + f) for x, y in polygon] for polygon in shape]
 
@@ -139,9 +143,8 @@ def _shrink_by_cells(box: Floats, shape: Shape, route: Route) -> float:
     edges = [_edges(*box[axis::2].tolist()) for axis in (0, 1)]
     x, y = ((edge[1:] + edge[:-1]) / 2 for edge in edges)
     within = np.ones((len(y), len(x)), bool)
-    if area(shape) < (box[2] - box[0]) * (box[3] - box[1]) - TOLERANCE:
-        own = np.logical_or.reduce([encloses(part, x, y[:, None]) for part in shape])
-        within = own if own.any() else within
+    if area(shape) < (box[2] - box[0]) * (box[3] - box[1]) - TOLERANCE and (own := covered(shape, x, y)).any():
+        within = own
     left = within & ~route.hides([x, y[:, None]])
     if not left.any():
         return 0.0
@@ -152,7 +155,7 @@ def _shrink_by_cells(box: Floats, shape: Shape, route: Route) -> float:
         if last_left < last:
             box[axis + 2] = edge[last_left + 1]
     widths, heights = map(np.diff, edges)
-    return float(heights @ left.dot(widths) / (heights @ within.dot(widths) or 1.0))
+    return float(heights @ (left @ widths) / (heights @ (within @ widths) or 1.0))
 
 
 def _edges(low: float, high: float) -> Floats:

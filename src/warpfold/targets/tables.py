@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import numpy as np
 
 from ..arguments import optional, sequence
-from .box_formats import Floats
+from .box_formats import Floats, Indices
 from .empty import Empty
 from .routes import Flags
-from .rows import Indices, Rows
+from .rows import Rows
 from .sides import Pairs, swapped_labels
 from .tensors import is_tensor, to_array, to_tensor
 
@@ -31,7 +31,7 @@ class Table:
         self._rows = to_array(name, given) if is_tensor(given) else given
         self._is_array = isinstance(self._rows, np.ndarray)
         self.numbers = self._read()
-        if finite and not np.isfinite(self.numbers).all():
+        if finite and np.count_nonzero(np.isfinite(self.numbers)) < self.numbers.size:
             self.refuse(~np.isfinite(self.numbers).all(axis=1), "holds NaN or infinity")
 
     def __len__(self) -> int:

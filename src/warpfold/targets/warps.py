@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..steps import Canvas, Pixel
 from ..steps.numpy_math import warp_positions
-from .box_formats import Floats
+from .box_formats import Floats, Indices
 
 Positions = NDArray[Any]
 
@@ -21,7 +21,8 @@ _SETTLED = 0.005
 """Newton's method stops at a step this short, in output pixels."""
 _NEAR = 0.5
 """A position that samples this close to a point shows it."""
-_MOST_STEPS = 24
+_EXACT = 0.05
+_FEW_STEPS, _MOST_STEPS = 8, 24
 _COARSE, _FINE = 32, 192
 """Cells along each side of the grids that give starting points."""
 _STARTS = 6
@@ -39,18 +40,18 @@ class Warp:
         return warp_positions(self.formula, np.broadcast_arrays(x, y))
 
     def forward(self, points: Floats, thorough: bool = True) -> tuple[Floats, NDArray[np.bool_]]:
-        """Where the input's points appear, and whether they do.
+        """Where the input's points appear, and whether they do. If not `thorough`, it may overlook hard ones.
 
         Past its canvas the warp goes on in straight lines, so a point that left has a position there.
         """
         targets = points[:, 0] + 1j * points[:, 1]
         with np.errstate(all="ignore"):
-            places, misses = self._newton(targets, targets)
-            for cells in (_COARSE, _FINE)[: 1 + thorough]:
+            places, misses = self._newton(targets, targets, _MOST_STEPS if thorough else _FEW_STEPS)
+            if thorough:
                 # Where the picture is folded, a point that was found off the canvas may be on it as well.
-                lost = ~(misses < _NEAR / 10) | ~(self.gentle | self._on_canvas(places))
-                if lost.any():
-                    self._search(cells, lost.nonzero()[0], targets, places, misses)
+                lost = (misses > _EXACT) | ~(self.gentle | self._on_canvas(places))
+                near = self._search(_COARSE, lost.nonzero()[0], targets, places, misses)
+                self._search(_FINE, near[misses[near] > _EXACT], targets, places, misses)
         return np.stack([places.real, places.imag], axis=1), misses < _NEAR
 
     def jacobians(self, places: Floats) -> Floats:
@@ -141,11 +142,11 @@ class Warp:
         dx, dy = (beside - here) / right, (below - here) / down
         return here + dx * (places.real - x) + dy * (places.imag - y), dx, dy
 
-    def _newton(self, targets: Positions, starts: Positions) -> tuple[Positions, Floats]:
+    def _newton(self, targets: Positions, starts: Positions, most: int = _MOST_STEPS) -> tuple[Positions, Floats]:
         """The best places found, and by how much their values miss. A step that makes things worse is halved."""
         places, misses, steps = starts.copy(), np.full(len(starts), np.inf), np.zeros_like(starts)
         active, longest = np.arange(len(starts)), max(self.canvas) / 2
-        for _ in range(_MOST_STEPS):
+        for _ in range(most):
             trials = places[active] + steps[active]
             values, dx, dy = self._linearised(trials)
             errors = targets[active] - values
@@ -159,25 +160,23 @@ class Warp:
                 break
         return places, misses
 
-    def _search(
-        self, cells: int, lost: NDArray[np.intp], targets: Positions, places: Positions, misses: Floats
-    ) -> None:
-        """Try again from the nodes whose values are nearest, and keep what lands closer on the canvas."""
-        nodes, values, radii = (array.ravel() for array in self._grid(cells))
+    def _search(self, cells: int, lost: Indices, targets: Positions, places: Positions, misses: Floats) -> Indices:
+        """Try again from the nodes whose values are nearest, and keep what is better. Return the points near any."""
         owners: list[int] = []
-        starts: list[int] = []
+        starts: list[Positions] = []
         for point in lost.tolist():
+            nodes, values, radii = self._grid(cells)
             distances = abs(values - targets[point])
-            near = (distances <= radii * 1.5).nonzero()[0]
-            starts += near[distances[near].argsort()[:_STARTS]].tolist()
+            near = distances <= radii * 1.5
+            starts.extend(nodes[near][distances[near].argsort()[:_STARTS]])
             owners += [point] * (len(starts) - len(owners))
-        if not starts:
-            return
-        found, errors = self._newton(targets[owners], nodes[starts])
-        misses[lost] = np.maximum(misses[lost], _NEAR / 10)
-        for point, place, error, shown in zip(owners, found, errors, self._on_canvas(found)):
-            if error < misses[point] and (shown or misses[point] >= _NEAR):
-                places[point], misses[point] = place, error
+        if starts:
+            found, errors = self._newton(targets[owners], np.array(starts))
+            misses[owners] = np.maximum(misses[owners], _EXACT)
+            for point, place, error, shown in zip(owners, found, errors, self._on_canvas(found)):
+                if error < misses[point] and (shown or misses[point] >= _NEAR):
+                    places[point], misses[point] = place, error
+        return np.array(sorted(set(owners)), np.intp)
 
 
 def _cross(a: Positions, b: Positions) -> Floats:

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..steps import Canvas, Steps
 from .box_formats import Floats
 from .boxes import Boxes
-from .clipping import Shape
+from .clipping import Shape, rectangle
 from .following import follow
 from .instances import Array, Instances, visible_box
 from .oriented import OrientedBoxes
@@ -47,7 +45,7 @@ class Wholes(Boxes):
         for kind in _RICHEST_FIRST:
             member: Any = next((member for member in self.members if isinstance(member, kind)), None)
             if member is not None and not all(shapes):
-                for row, shape in enumerate(_around(member.boxes()) if kind is Instances else member.shapes):
+                for row, shape in enumerate(_around(member.boxes) if kind is Instances else member.shapes):
                     if shape and not shapes[row]:
                         shapes[row], givers[row] = shape, member
         for row, shape in zip(self.sources.tolist(), outlines(self.corners)):
@@ -93,14 +91,14 @@ class Wholes(Boxes):
             for place, (way, row) in enumerate(zip(rows.ways.tolist(), rows.sources.tolist())):
                 if givers[row] is instances:
                     boxes[place] = visible_box(views[place], routes[way])
-                    if not boxes[place, 2]:
-                        shares[place] = 0
-                    elif self.params.min_visibility and shares[place] < 1:
-                        shares[place] = instances.share(row, routes[way])
+                    least = self.params.min_visibility
+                    shares[place] = boxes[place, 2] > 0 and (
+                        not least or instances.is_visible(row, routes[way], shares[place], least)
+                    )
         keep = within_limits(self.params, boxes, shares)
         masks = masks if masks is None or keep.all() else masks[keep]
         return _Fit(boxes[keep], rows.where(keep), canvas, [shapes[place] for place in seen[keep]], masks)
 
 
-def _around(boxes: Floats) -> list[Shape]:
-    return [shape if filled else [] for shape, filled in zip(outlines(boxes), np.any(boxes, axis=1))]
+def _around(boxes: Sequence[Sequence[int]]) -> list[Shape]:
+    return [[rectangle(*box)] if any(box) else [] for box in boxes]
