@@ -50,7 +50,7 @@ def _calls(library, row, side):
 def report(*names):
     first = {row.name: row for row in reversed([*rows(), *MASK_ROWS, *TYPE_ROWS, *VOLUME_ROWS, *FUNCTION_ROWS])}
     table, ratios = [], {side: [] for side in SIDES}
-    for name in names or sorted(first):
+    for name in names or sorted(first.keys() & dir(albumentations)):
         table.append([name])
         for side in SIDES:
             entrants = {library: _calls(library, first[name], side) for library in (warpfold, albumentations)}

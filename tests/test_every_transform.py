@@ -25,6 +25,7 @@ APART = {"Normalize", "ToTensorV2", "ToTensor3D", "ToFloat", "FromFloat", "Lambd
 APART |= {"CenterCrop3D", "CoarseDropout3D", "CubicSymmetry", "Pad3D", "PadIfNeeded3D", "RandomCrop3D"}
 APART |= {"BasicTransform", "DualTransform", "ImageOnlyTransform", "Transform", "Transform3D"}
 APART |= {"ConstrainedCoarseDropout", "CropNonEmptyMaskIfExists", "MaskDropout"}
+APART |= {"CutMix", "MixUp", "RandomIoUCrop"}
 
 
 def each(selected):

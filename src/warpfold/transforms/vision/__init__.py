@@ -1,3 +1,19 @@
 """Transforms that torchvision and timm have and Albumentations lacks, under their names and with their meaning."""
 
-__all__: list[str] = []
+from .appearance import RandomErasing, RandomPhotometricDistort
+from .batches import CutMix, MixUp
+from .policies import AugMix, AutoAugment, RandAugment, TrivialAugmentWide
+from .scales import RandomZoomOut, ScaleJitter
+
+__all__ = [
+    "AugMix",
+    "AutoAugment",
+    "CutMix",
+    "MixUp",
+    "RandAugment",
+    "RandomErasing",
+    "RandomPhotometricDistort",
+    "RandomZoomOut",
+    "ScaleJitter",
+    "TrivialAugmentWide",
+]

@@ -20,8 +20,11 @@ _KERNELS = {
     **dict.fromkeys(["nearest", "nearest-exact"], "nearest"),
     **dict.fromkeys(["bilinear", "linear"], "linear"),
     **dict.fromkeys(["bicubic", "cubic"], "cubic"),
+    "lanczos4": "lanczos4",
+    "area": "linear",  # in a warp, as in OpenCV
 }
-_ANTIALIASED = {"nearest": "nearest", "linear": "triangle", "cubic": "catmull_rom"}
+_ONLY_RESIZES = {"lanczos": "lanczos3", "area": "area"}
+_ANTIALIASED = {"linear": "triangle", "cubic": "catmull_rom"}
 _BORDERS = {"constant": "constant", "edge": "replicate", "reflect": "reflect_101", "symmetric": "reflect"}
 
 
@@ -140,7 +143,7 @@ def resize_from(
         return []
     result = _canvas(width, height)
     x, y = canvas[0] / width, canvas[1] / height
-    kernel = "lanczos3" if interpolation == "lanczos" else _kernel(interpolation)
+    kernel = _ONLY_RESIZES.get(interpolation) or _kernel(interpolation)
     # An enlargement's triangle is plain "linear", which merges with other maps.
     if (antialias or pil) and (kernel == "cubic" or x > 1 or y > 1):
         kernel = _ANTIALIASED.get(kernel, kernel)
@@ -183,14 +186,14 @@ def pad(
     return cut + window(kept, min(-left, 0), min(-top, 0), width, height, _BORDERS[mode])
 
 
-def _in_box(xp: Math, left: Value, top: Value, right: Value, bottom: Value) -> Value:
+def in_box(xp: Math, left: Value, top: Value, right: Value, bottom: Value) -> Value:
     x, y = xp.position[:2]
     return (x > left) & (x < right) & (y > top) & (y < bottom)
 
 
 @formula("noise", clamps=False)
 def _normal_in_box(xp: Math, value: Value, factor: Value, offset: Value, *box: Value) -> Value:
-    return xp.where(_in_box(xp, *box), normal(xp, xp.position) * factor + offset, value)
+    return xp.where(in_box(xp, *box), normal(xp, xp.position) * factor + offset, value)
 
 
 @formula("noise", clamps=False)
@@ -198,7 +201,7 @@ def _cast_normal_in_box(xp: Math, value: Value, level: Value, *box: Value) -> Va
     """Cut towards zero and wrapped round, as a cast to unsigned integers leaves it."""
     noise = normal(xp, xp.position)
     whole = xp.floor(abs(noise))
-    return xp.where(_in_box(xp, *box), xp.where(noise > -1.0, whole * level, 1.0 - (whole - 1.0) * level), value)
+    return xp.where(in_box(xp, *box), xp.where(noise > -1.0, whole * level, 1.0 - (whole - 1.0) * level), value)
 
 
 def erase(frame: Frame, left: int, top: int, width: int, height: int, fill: Fill = 0) -> list[Step]:

@@ -1,0 +1,101 @@
+"""Changes that leave every label as it is."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from ...arguments import flag, number, one_of, pair
+from ...steps import Steps
+from ..fields import Pair, Probability, UnitRange, fill
+from ..frame import Frame
+from ..rng import Rng
+from . import colour_ops as colour
+from . import geometry_ops as geometry
+from .fields import Parametrised, Params
+
+Factors = Annotated[Pair, pair(number(0))]
+
+
+@dataclass
+class RandomPhotometricDistort(Parametrised):
+    """SSD's colour changes: brightness, contrast, saturation, hue and channel order, each with the chance `p`."""
+
+    brightness: Factors = (0.875, 1.125)
+    contrast: Factors = (0.5, 1.5)
+    saturation: Factors = (0.5, 1.5)
+    hue: Annotated[Pair, pair(number(-0.5, 0.5))] = (-0.05, 0.05)
+    p: Probability = 0.5
+
+    _decides = True
+
+    def make_params(self, rng: Rng, frame: Frame) -> Params:
+        def factor(limits: Pair) -> float | None:
+            return rng.uniform(*limits) if rng.random() < self.p else None
+
+        return {
+            "brightness_factor": factor(self.brightness),
+            "contrast_factor": factor(self.contrast),
+            "saturation_factor": factor(self.saturation),
+            "hue_factor": factor(self.hue),
+            "contrast_before": rng.random() < 0.5,
+            "channel_permutation": rng.shuffled(range(frame.channels)) if rng.random() < self.p else None,
+        }
+
+    def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
+        factor = params["contrast_factor"]
+        contrast = [] if factor is None else colour.contrast(frame, factor, pil)
+        factor = params["brightness_factor"]
+        steps = [] if factor is None else colour.brightness(frame, factor)
+        if params["contrast_before"]:
+            steps += contrast
+        if (factor := params["saturation_factor"]) is not None:
+            steps += colour.saturation(frame, factor, pil)
+        if (turns := params["hue_factor"]) is not None:
+            steps += colour.hue(frame, turns, pil)
+        if not params["contrast_before"]:
+            steps += contrast
+        if (order := params["channel_permutation"]) is not None:
+            steps += colour.permute_channels(frame, list(map(int, order)))
+        return steps
+
+
+def _value(value: Any) -> Any:
+    return one_of("random")(value) if isinstance(value, str) else fill(value)
+
+
+def _never_in_place(value: Any) -> bool:
+    if flag(value):
+        raise ValueError("inputs are never written; pass out= to the call to choose where the result goes")
+    return False
+
+
+@dataclass
+class RandomErasing(Parametrised):
+    """Fill a box of the image, whose area is a share `scale` and whose height is `ratio` times its width.
+
+    `value` is in the array's own units. "random" is standard normal noise, which suits an image after Normalize.
+    """
+
+    p: Probability = 0.5
+    scale: UnitRange = (0.02, 0.33)
+    ratio: Annotated[Pair, pair(number(0, above=True))] = (0.3, 3.3)
+    value: Annotated[Any, _value] = 0.0
+    inplace: Annotated[bool, _never_in_place] = False
+
+    def make_params(self, rng: Rng, frame: Frame) -> Params:
+        """The top `i`, the left `j`, `h` and `w`, and `v`: the fill, "random" with a `seed`, or None if no box fits."""
+        width, height = frame.canvas
+        low, high = math.log(self.ratio[0]), math.log(self.ratio[1])
+        for _ in range(10):
+            area, ratio = width * height * rng.uniform(*self.scale), math.exp(rng.uniform(low, high))
+            h, w = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+            if h < height and w < width:
+                i, j = rng.integer(0, height - h), rng.integer(0, width - w)
+                return {"i": i, "j": j, "h": h, "w": w, "v": self.value, "seed": rng.seed()}
+        return {"i": 0, "j": 0, "h": height, "w": width, "v": None}
+
+    def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
+        value, box = params["v"], (params["j"], params["i"], params["w"], params["h"])
+        if isinstance(value, str):
+            return geometry.erase_with_noise(frame, *box, params["seed"])
+        return [] if value is None else geometry.erase(frame, *box, value)

@@ -1,0 +1,152 @@
+"""Mixing each image of a batch with the one before it, and their labels alike."""
+
+import math
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from ...arguments import integer, number, optional
+from ...steps import Layer, Math, Pixel, Steps, Value, formula
+from ...targets.tensors import is_tensor, to_array, to_tensor
+from ..base import Transform
+from ..fields import Probability
+from ..frame import Array, Drawn, Frame
+from ..rng import Rng
+from .fields import Params
+from .geometry_ops import in_box
+
+
+def _getter(value: Any) -> Any:
+    if not (callable(value) or value == "default"):
+        raise ValueError(f"expected 'default' or a function of the call's dict, not {value!r}")
+    return value
+
+
+def soft_labels(labels: Any, num_classes: int | None, share: float) -> Any:
+    """This share of each row, and the rest from the row before. Class indices are made one-hot, in float32."""
+    rows = to_array("labels", labels) if is_tensor(labels) else np.asarray(labels)
+    if rows.ndim not in (1, 2) or rows.dtype.kind not in ("iu" if rows.ndim == 1 else "biuf"):
+        raise ValueError(f"labels are class indices or rows of probabilities, not {rows.dtype} {rows.shape}")
+    if rows.ndim == 1:
+        if num_classes is None:
+            raise ValueError("labels that are class indices need num_classes")
+        if len(rows) and not 0 <= rows.min() <= rows.max() < num_classes:
+            raise ValueError(f"the labels run from {rows.min()} to {rows.max()}, but num_classes is {num_classes}")
+        mixed, places = np.zeros((len(rows), num_classes), np.float32), np.arange(len(rows))
+        mixed[places, rows] = share
+        mixed[places, rows[places - 1]] += 1 - share
+    else:
+        if num_classes not in (None, rows.shape[1]):
+            raise ValueError(f"the labels have {rows.shape[1]} columns, but num_classes is {num_classes}")
+        rows = rows if rows.dtype.kind == "f" else rows.astype(np.float32)
+        mixed = rows * share + np.roll(rows, 1, axis=0) * (1 - share)
+    return to_tensor(mixed) if is_tensor(labels) else mixed
+
+
+@dataclass(kw_only=True)
+class _BatchMix(Transform):
+    alpha: Annotated[float, number(0, above=True)] = 1.0
+    num_classes: Annotated[int | None, optional(integer(1))] = None
+    labels_getter: Annotated[str | Callable[[Mapping[str, Any]], Any], _getter] = "default"
+    p: Probability = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._labels_key = "labels"  # where a strict Compose looks for the keys that a transform reads
+
+    def make_params(self, rng: Rng, frame: Frame) -> Params:
+        return {"lam": float(rng.numpy().beta(self.alpha, self.alpha))}
+
+    def steps(self, params: Params, frame: Frame, other: Array) -> Steps:
+        """For one image. `other` is the one before it, channels last."""
+        raise NotImplementedError
+
+    def share(self, params: Params) -> float:
+        """How much of each label stays its own."""
+        return params["lam"]
+
+    def _fire(self, rng: Rng, frame: Frame) -> None:
+        """Each image has steps of its own, so the batch is computed here, and the pipeline goes on from it."""
+        if self._changed:
+            self._settle()
+        if frame.log is not None:
+            frame.log.append(Drawn(self, copy(rng), frame.form, frame.depth))
+        try:
+            self._mix(self.make_params(rng, frame), frame)
+        except ValueError as error:
+            raise ValueError(f"{type(self).__name__}: {error}") from error
+
+    def _mix(self, params: Params, frame: Frame) -> None:
+        opened = frame.contents.open()
+        for name, role in ({"chosen channels": ""} if opened is None else opened.roles).items():
+            if role != "images":
+                raise ValueError(f"mixes a batch, as in mix(images=batch, labels=labels), and can't mix {name}")
+        sample = opened.sample
+        key = self._find_labels(sample.data)
+        labels = sample.data[key] = soft_labels(sample.data[key], self.num_classes, self.share(params))
+        for batch in sample.rasters:
+            images = sample.current(batch, f"{type(self).__name__} mixes the finished images")
+            if len(images) != len(labels):
+                raise ValueError(f"{len(labels)} {key} for {len(images)} {batch.name}")
+            if batch.form.canvas != frame.canvas:
+                raise ValueError(f"the size of {batch.name} is {batch.form.canvas[::-1]}, not {frame.canvas[::-1]}")
+            pairs = zip(images, images[-1:] + images)
+            batch.pixels = [frame.compute(own, self.steps(params, frame, other)) for own, other in pairs]
+
+    def _find_labels(self, data: Mapping[str, Any]) -> str:
+        if not callable(self.labels_getter):
+            if "labels" not in data:
+                raise ValueError("needs the key 'labels', or a labels_getter")
+            return "labels"
+        labels = self.labels_getter(data)
+        for key, value in data.items():
+            if value is labels:
+                return key
+        raise ValueError("labels_getter must return one of the values that the call was given")
+
+
+@formula("linear", clamps=False)
+def _blend(xp: Math, value: Value, other: Value, share: Value) -> Value:
+    return value * share + other * (1.0 - share)
+
+
+@dataclass(kw_only=True)
+class MixUp(_BatchMix):
+    """Blend each of `images` with the one before it, and `labels` alike, by a share that is Beta with `alpha`.
+
+    `labels` are class indices, which need `num_classes`, or rows of probabilities. They come back as such rows.
+    """
+
+    def steps(self, params: Params, frame: Frame, other: Array) -> Steps:
+        return [Pixel(_blend, Layer(other), params["lam"])]
+
+
+@formula("stepped", clamps=False, positional=True)
+def _paste(xp: Math, value: Value, other: Value, *box: Value) -> Value:
+    return xp.where(in_box(xp, *box), other, value)
+
+
+@dataclass(kw_only=True)
+class CutMix(_BatchMix):
+    """Paste a box into each of `images` from the one before it, and mix `labels` by area. See MixUp."""
+
+    def make_params(self, rng: Rng, frame: Frame) -> Params:
+        width, height = frame.canvas
+        reach = 0.5 * math.sqrt(1 - super().make_params(rng, frame)["lam"])
+        x, y, across, down = (
+            rng.integer(0, width - 1),
+            rng.integer(0, height - 1),
+            int(reach * width),
+            int(reach * height),
+        )
+        x0, y0, x1, y1 = box = max(x - across, 0), max(y - down, 0), min(x + across, width), min(y + down, height)
+        return {"box": box, "lam_adjusted": 1 - (x1 - x0) * (y1 - y0) / (width * height)}
+
+    def steps(self, params: Params, frame: Frame, other: Array) -> Steps:
+        return [Pixel(_paste, Layer(other), *map(float, params["box"]))]
+
+    def share(self, params: Params) -> float:
+        return params["lam_adjusted"]

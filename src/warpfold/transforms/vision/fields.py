@@ -1,0 +1,48 @@
+"""What the transforms of this package share: the kinds of their arguments, and a draw in two halves."""
+
+from collections.abc import Mapping
+from enum import Enum
+from typing import Annotated, Any
+
+from ...steps import Steps
+from ..base import Transform
+from ..fields import interpolation
+from ..frame import Frame
+from ..rng import Rng
+
+Params = Mapping[str, Any]
+"""One draw, under torchvision's names for its parameters where it has them."""
+
+_OUR_NAMES = {"bilinear": "linear", "bicubic": "cubic", "nearest-exact": "nearest", "nearest_exact": "nearest"}
+
+
+def lower_name(value: Any) -> Any:
+    """A member of one of torchvision's or Pillow's enumerations, as a string."""
+    return value.name.lower() if isinstance(value, Enum) else value
+
+
+def _warp_interpolation(value: Any) -> Any:
+    value = lower_name(value)
+    return interpolation(_OUR_NAMES.get(value, value) if isinstance(value, str) else value)
+
+
+def _resize_interpolation(value: Any) -> Any:
+    return "lanczos" if lower_name(value) == "lanczos" else _warp_interpolation(value)
+
+
+WarpInterpolation = Annotated[str | Any, _warp_interpolation]
+ResizeInterpolation = Annotated[str | Any, _resize_interpolation]
+
+
+class Parametrised(Transform):
+    """Draws parameters apart from turning them into steps, so that a draw of torchvision's can stand in."""
+
+    def make_params(self, rng: Rng, frame: Frame) -> Params:
+        raise NotImplementedError
+
+    def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
+        """`pil` asks for the picture that torchvision gives for a PIL image."""
+        raise NotImplementedError
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        return self.steps(self.make_params(rng, frame), frame)

@@ -1,0 +1,176 @@
+"""Automatic policies, which apply a few operations from a pool. Masks and objects follow their maps."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+from ...arguments import integer, number, one_of, optional
+from ...steps import Keep, Layer, Math, Pixel, Steps, Value, formula, line
+from ..fields import Fill, Flag, Probability, fill
+from ..frame import Frame
+from ..rng import Rng
+from .colour_ops import truncation
+from .fields import Parametrised, Params, WarpInterpolation, lower_name
+from .operations import (
+    AUGMIX,
+    AUGMIX_PARTIAL,
+    AUTO_AUGMENT,
+    RAND_AUGMENT,
+    TRIVIAL_AUGMENT,
+    Operation,
+    Pool,
+    Style,
+    choose,
+    steps_of,
+)
+from .policy_tables import POLICIES
+from .timm_settings import TIMM, TIMM_INCREASING, arguments_of
+
+_MOST = 100
+"""Of operations in a chain, and of chains."""
+_POOLS = {"torchvision": RAND_AUGMENT, "timm": TIMM, "timm_increasing": TIMM_INCREASING}
+
+OptionalFill = Annotated[Any, optional(fill)]
+Bins = Annotated[int, integer(2)]
+
+
+class _Policy(Parametrised):
+    """Its parameters are `operations`, a list of (name, magnitude)."""
+
+    interpolation: WarpInterpolation
+    fill: OptionalFill
+    fill_mask: Fill = 0
+
+    def _style(self, frame: Frame, pil: bool) -> Style:
+        return Style(self.interpolation, self.fill or 0, self.fill_mask, pil)
+
+    def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
+        return steps_of(params["operations"], frame, self._style(frame, pil))
+
+
+def _any_of(pool: Pool, level: float, rng: Rng, frame: Frame) -> Operation:
+    return choose(pool, rng.choice(list(pool)), level, rng, frame.canvas)
+
+
+def _spread(value: Any) -> Any:
+    return one_of("uniform")(value) if isinstance(value, str) else number(0)(value)
+
+
+@dataclass
+class RandAugment(_Policy):
+    """Apply `num_ops` random operations, each as strong as bin `magnitude` of `num_magnitude_bins`.
+
+    The keyword arguments are for timm's version, and `from_timm` sets them. Each operation comes from `pool` and fires
+    with the chance `op_p`. Its magnitude is normal with `magnitude_std`, or "uniform" from 0, and at most
+    `magnitude_max` or else the last bin. A `fill` of None is black, and mid-grey with timm's pools.
+    """
+
+    num_ops: Annotated[int, integer(0, _MOST)] = 2
+    magnitude: Annotated[int, integer(0)] = 9
+    num_magnitude_bins: Bins = 31
+    interpolation: WarpInterpolation = "nearest"
+    fill: OptionalFill = None
+    p: Probability = 1.0
+    _: KW_ONLY
+    fill_mask: Fill = 0
+    pool: Annotated[str, one_of(*_POOLS)] = "torchvision"
+    op_p: Probability = 1.0
+    magnitude_std: Annotated[float | str, _spread] = 0.0
+    magnitude_max: Annotated[int | None, optional(integer(1, 1000))] = None
+
+    @classmethod
+    def from_timm(cls, config: str, interpolation: Any = "bicubic", **arguments: Any) -> "RandAugment":
+        """From a string such as "rand-m9-mstd0.5-inc1". timm's own `fill` is the data set's mean colour."""
+        return cls(**{**arguments_of(config), "interpolation": interpolation, **arguments})
+
+    def _check(self) -> None:
+        highest = max(self.magnitude, self.magnitude_max or 0)
+        if self.pool == "torchvision" and highest >= self.num_magnitude_bins:
+            raise ValueError(f"a magnitude must be below num_magnitude_bins={self.num_magnitude_bins}, not {highest}")
+
+    def make_params(self, rng: Rng, frame: Frame) -> Params:
+        count = sum([rng.random() < self.op_p for _ in range(self.num_ops)])
+        return {"operations": [_any_of(_POOLS[self.pool], self._level(rng), rng, frame) for _ in range(count)]}
+
+    def _level(self, rng: Rng) -> float:
+        magnitude: float = self.magnitude
+        if spread := self.magnitude_std:
+            magnitude = rng.uniform(0, magnitude) if isinstance(spread, str) else rng.normal(magnitude, spread)
+        last = self.num_magnitude_bins - 1
+        return min(max(magnitude, 0), self.magnitude_max or last) / last
+
+    def _style(self, frame: Frame, pil: bool) -> Style:
+        if self.pool == "torchvision":
+            return super()._style(frame, pil)
+        grey = frame.encoding.low + frame.encoding.span * 128 / 255
+        return Style(self.interpolation, grey if self.fill is None else self.fill, self.fill_mask, pil=True)
+
+
+@dataclass
+class TrivialAugmentWide(_Policy):
+    """Apply one random operation, as strong as a random one of `num_magnitude_bins` bins."""
+
+    num_magnitude_bins: Bins = 31
+    interpolation: WarpInterpolation = "nearest"
+    fill: OptionalFill = None
+    p: Probability = 1.0
+    _: KW_ONLY
+    fill_mask: Fill = 0
+
+    def make_params(self, rng: Rng, frame: Frame) -> Params:
+        last = self.num_magnitude_bins - 1
+        return {"operations": [_any_of(TRIVIAL_AUGMENT, rng.integer(0, last) / last, rng, frame)]}
+
+
+@dataclass
+class AutoAugment(_Policy):
+    """Apply one of the 25 pairs of operations that a search found for "imagenet", "cifar10" or "svhn"."""
+
+    policy: Annotated[str | Any, lambda value: one_of(*POLICIES)(lower_name(value))] = "imagenet"
+    interpolation: WarpInterpolation = "nearest"
+    fill: OptionalFill = None
+    p: Probability = 1.0
+    _: KW_ONLY
+    fill_mask: Fill = 0
+
+    def make_params(self, rng: Rng, frame: Frame) -> Params:
+        fired = [(name, place) for name, chance, place in rng.choice(POLICIES[self.policy]) if rng.random() < chance]
+        return {"operations": [choose(AUTO_AUGMENT, name, place / 9, rng, frame.canvas) for name, place in fired]}
+
+
+@formula("linear", clamps=False)
+def _add_share(xp: Math, value: Value, layer: Value, share: Value, offset: Value) -> Value:
+    return value + layer * share + offset
+
+
+@dataclass
+class AugMix(_Policy):
+    """Blend the image with `mixture_width` copies, each taken through a chain of random operations.
+
+    A `chain_depth` below 1 draws 1 to 3 operations. Shares are Dirichlet with `alpha`. Without `all_ops`, brightness,
+    contrast, saturation and sharpness are left out. The copies move in different ways, so labels stay with the image.
+    """
+
+    severity: Annotated[int, integer(1, 10)] = 3
+    mixture_width: Annotated[int, integer(1, _MOST)] = 3
+    chain_depth: Annotated[int, integer(high=_MOST)] = -1
+    alpha: Annotated[float, number(0, above=True)] = 1.0
+    all_ops: Flag = True
+    interpolation: WarpInterpolation = "linear"
+    fill: OptionalFill = None
+    p: Probability = 1.0
+
+    def make_params(self, rng: Rng, frame: Frame) -> Params:
+        """The `chains` of operations, and the `weights` of the image and of each chain."""
+        pool, bulk = AUGMIX if self.all_ops else AUGMIX_PARTIAL, rng.numpy()
+        own = bulk.beta(self.alpha, self.alpha)
+        shares = bulk.dirichlet([self.alpha] * self.mixture_width).tolist()
+        depths = [self.chain_depth if self.chain_depth > 0 else rng.integer(1, 3) for _ in shares]
+        chains = [[_any_of(pool, rng.integer(0, self.severity - 1) / 9, rng, frame) for _ in range(n)] for n in depths]
+        return {"weights": [own, *(share * (1 - own) for share in shares)], "chains": chains}
+
+    def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
+        kept, style = Keep(), self._style(frame, pil=False)  # torchvision makes a tensor of a PIL image first
+        (own, *shares), chains = params["weights"], params["chains"]
+        offset = truncation(frame) / len(shares)
+        layers = [Layer(kept, steps_of(chain, frame, style)) for chain in chains]
+        return [kept, Pixel(line, own, 0.0), *(Pixel(_add_share, *each, offset) for each in zip(layers, shares))]

@@ -1,0 +1,57 @@
+"""Changing how large the objects are against the canvas."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
+
+from ...arguments import flag, number, pair, sequence
+from ...steps import Steps
+from ..fields import Fill, IntegerPair, Pair, Probability, side
+from ..frame import Frame
+from ..rng import Rng
+from . import geometry_ops as geometry
+from .fields import Parametrised, Params, ResizeInterpolation
+
+
+@dataclass
+class RandomZoomOut(Parametrised):
+    """Put the picture anywhere on a canvas whose sides are `side_range` times as long."""
+
+    fill: Fill = 0
+    side_range: Annotated[Pair, pair(number(1))] = (1.0, 4.0)
+    p: Probability = 0.5
+    _: KW_ONLY
+    fill_mask: Fill = 0
+
+    def make_params(self, rng: Rng, frame: Frame) -> Params:
+        (width, height), factor = frame.canvas, rng.uniform(*self.side_range)
+        wider, taller = int(width * factor) - width, int(height * factor) - height
+        left, top = int(wider * rng.random()), int(taller * rng.random())
+        return {"padding": [left, top, wider - left, taller - top]}
+
+    def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
+        return geometry.pad(frame, params["padding"], "constant", self.fill, self.fill_mask)
+
+
+@dataclass
+class ScaleJitter(Parametrised):
+    """Resize to fit `target_size`, which is (width, height), times a factor in `scale_range`."""
+
+    target_size: Annotated[IntegerPair, sequence(side, 2)]
+    scale_range: Annotated[Pair, pair(number(0, above=True))] = (0.1, 2.0)
+    interpolation: ResizeInterpolation = "linear"
+    antialias: Annotated[bool | None, lambda value: flag(value or False)] = True
+    p: Probability = 1.0
+
+    def _check(self) -> None:
+        if self.interpolation == "lanczos" and not self.antialias:
+            raise ValueError("the interpolation 'lanczos' needs antialias=True")
+
+    def make_params(self, rng: Rng, frame: Frame) -> Params:
+        width, height = frame.canvas
+        factor = min(self.target_size[0] / width, self.target_size[1] / height) * rng.uniform(*self.scale_range)
+        return {"size": (max(int(height * factor), 1), max(int(width * factor), 1))}
+
+    def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
+        height, width = params["size"]
+        # torch's nearest sampling leans, which would shift masks against the picture and the objects.
+        return geometry.resize_from(frame.canvas, width, height, self.interpolation, bool(self.antialias), pil, False)
