@@ -11,6 +11,7 @@ from ..steps import (
     Boundary,
     Call,
     Erase,
+    Filter,
     Form,
     Histogram,
     Keep,
@@ -45,6 +46,8 @@ def needs_driver(steps: Steps, options: Options) -> bool:
         if isinstance(step, Boundary) or (type(step) is Pixel and not step.ready):
             return True
         if options.mask and type(step) is Erase and step.region and step.fill_mask is not None:
+            return True
+        if options.mask and isinstance(step, Filter) and step.for_mask():
             return True
     return False
 

@@ -1,5 +1,6 @@
 """What every transform is."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
@@ -52,6 +53,10 @@ class Transform(Checked):
                 frame.add(self.draw(rng, frame), name)
         except (ValueError, OverflowError) as error:
             raise ValueError(f"{name}: {error}") from error
+
+    def to_dict(self, on_not_implemented_error: str = "raise") -> dict[str, Any]:
+        """The same as `warpfold.to_dict(self)`."""
+        return sys.modules["warpfold"].to_dict(self, on_not_implemented_error)
 
     def _offer(self, rng: Rng, frame: Frame) -> None:
         """Fire, or not."""

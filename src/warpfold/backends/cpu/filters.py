@@ -9,6 +9,7 @@ import numpy as np
 
 from ...plan import Pass
 from ...steps import Box, Coarse, Dense, Filter, Matrix, Median, Shaped
+from ...steps.matrix import scales_and_shifts
 from . import medians
 from .coarse import coarse_rows
 from .combine import combine, list_bytes, list_kernel, slide_sums
@@ -30,11 +31,33 @@ SLIDING_SIDE = 15
 RingOf = Callable[..., Ring]
 
 
-def filter_rows(program: Program, one: Pass, step: Filter, source: Surface, aligned: tuple[Matrix, Matrix]) -> Surface:
+def stores_rows(one: Pass, source: Surface, destination: Surface) -> bool:
+    """Whether the pass is only a filter, whose last stage can write the destination without going through the tile."""
+    if not one.filter or one.operations or one.measures or source.layout != destination.layout:
+        return False
+    stored, _, arrangement, _ = source.layout
+    return stored in "Bf" and arrangement in ("planar", "packed") and one.place[1][0] > 0
+
+
+def filter_into(program: Program, one: Pass, source: Surface, destination: Surface) -> Surface:
+    """Return the destination, or a surface of rows that are still to be copied to it."""
+    aligned = scales_and_shifts(one.place[1])
+    assert one.filter and aligned
+    return filter_rows(program, one, one.filter, source.moved(one.corner), aligned, destination)
+
+
+def filter_rows(
+    program: Program,
+    one: Pass,
+    step: Filter,
+    source: Surface,
+    aligned: tuple[Matrix, Matrix],
+    destination: Surface | None = None,
+) -> Surface:
     """Add the stages that filter one row at a time, and return the surface in which every row is that one."""
     if isinstance(step, Coarse):
         return coarse_rows(program, one, step, source, aligned)
-    ring_of, stored = partial(Ring, program, one, source, aligned), source.layout.type
+    ring_of, stored = partial(Ring, program, one, source, destination, aligned), source.layout.type
     if isinstance(step, Median):
         return _median(ring_of, step, stored)
     if isinstance(step, Shaped):
@@ -115,7 +138,7 @@ def _median(ring_of: RingOf, step: Median, stored: str) -> Surface:
     counts_fit = cells < 1 << 8 * working.item
     slides = not counts_fit and working == BYTES and len(step.sizes) == 2 and max(step.sizes) < 256
     ring = ring_of(working if counts_fit or slides else FLOATS)
-    program, (_, sweep, result), size = ring.program, ring.result(), ring.stride * ring.planes
+    program, (written, sweep, result), size = ring.program, ring.result(), ring.stride * ring.planes
     if step.sizes in NETWORKS:
         ranked = ring.line(width)
         columns = ring.sweep(ring.reached, (ranked, 0, 0, ring.stride))
@@ -126,5 +149,5 @@ def _median(ring_of: RingOf, step: Median, stored: str) -> Surface:
         packer = medians.slide_histograms()
         program.rows.append(packer(*sweep, histograms, ring.rows, width, ring.group, ring.entering))
     else:
-        program.rows.append(medians.bisect(ring.working)(*sweep, ring.rows, width, ring.unit))
+        program.rows.append(medians.bisect(ring.working, written)(*sweep, ring.rows, width, ring.unit))
     return result

@@ -5,7 +5,7 @@ from functools import partial, reduce
 
 from ...steps.parameters import LEVELS
 from .combine import extreme
-from .lines import FIRST, FLOATS, Sweep, Working
+from .lines import FIRST, FLOATS, Sweep, Working, converted
 from .stage import Code, stage
 from .traced import F32, I8, I16, I32, POINTER, Traced, total
 
@@ -65,7 +65,7 @@ def merge_columns(code: Code, working: Working, size: int) -> None:
 
 
 @stage
-def bisect(code: Code, working: Working) -> None:
+def bisect(code: Code, working: Working, result: Working) -> None:
     """Find the median a bit at a time, by counting the values below each guess. An element must hold the count."""
     sweep, (rows, columns, unit) = Sweep(code), code.parameters(3)
     kind, bits = I32 if working == FLOATS else working.kind, working.item * 8
@@ -92,7 +92,8 @@ def bisect(code: Code, working: Working) -> None:
                     beyond = (guess < 0) & (guess > -(1 << 23)) if working == FLOATS else guess != guess
                     key.value = code.where((left.value < 0) | beyond, key.value, guess)
             for n, key in enumerate(keys):
-                (written + (index + n * lanes) * working.item).store(value_of(key.value))
+                median = converted(code, value_of(key.value), working, result)
+                (written + (index + n * lanes) * result.item).store(median)
 
 
 @stage

@@ -7,7 +7,7 @@ from ...plan import Pass
 from ...steps import Filter, Matrix
 from . import lines
 from .combine import combine, list_bytes, list_taps
-from .lines import FIXED, FLOATS, Working
+from .lines import BYTES, FIXED, FLOATS, Working
 from .machine import LANES
 from .program import Program, round_up
 from .surface import Surface
@@ -31,6 +31,7 @@ class Ring:
         program: Program,
         one: Pass,
         source: Surface,
+        destination: Surface | None,
         aligned: tuple[Matrix, Matrix],
         working: Working,
         margins: bool = True,
@@ -38,7 +39,7 @@ class Ring:
         assert one.filter
         step, canvas, (scales, shifts) = one.filter, one.source.canvas, aligned
         assert len(step.sizes) == len(canvas) and all(size % 2 for size in step.sizes)
-        self.program, self.source, self.working = program, source, working
+        self.program, self.source, self.destination, self.working = program, source, destination, working
         self.bounds = one.source.encoding.low, one.source.encoding.low + one.source.encoding.span
         self.group = lines.interleaved(source.layout)
         self.planes, self.unit = one.source.channels // self.group, self.group * working.item
@@ -100,6 +101,10 @@ class Ring:
 
     def result(self) -> tuple[Working, tuple[int, ...], Surface]:
         """For the last stage: the type to write, its `sweep`, and the surface in which every row is the one written."""
+        if self.destination:
+            address, x, y, z, channel, _ = self.destination.fields
+            sweep = self.sweep(self.columns, (address - self.columns[0] * x, y, z, channel))
+            return BYTES if self.destination.layout.type == "B" else FLOATS, sweep, self.destination
         written = FLOATS if self.working == FIXED else self.working
         stride = self.stride * (written.item // self.working.item)
         line = self.program.reserve(stride * self.planes)

@@ -11,6 +11,7 @@ from ...steps.matrix import scales_and_shifts
 from ...steps.parameters import LEVELS, address_of
 from . import bytewise, paint, shortcuts, transfer
 from .colour import colour
+from .filters import filter_into, stores_rows
 from .measures import add_measure
 from .parameters import packed
 from .places import Places
@@ -60,7 +61,11 @@ def _add_pass(program: Program, one: Pass, source: Surface, destination: Surface
         return
     program.begin_pass()
     places = Places(program, one)
-    if destination and one.selects and not _only_rearranges_channels(source, destination):
+    if destination and stores_rows(one, source, destination):
+        rows = filter_into(program, one, source, destination)
+        if rows is not destination:
+            select(program, replace(one, corner=None), places, rows, destination)
+    elif destination and one.selects and not _only_rearranges_channels(source, destination):
         select(program, one, places, source, destination)
         for operation in one.operations:
             assert type(operation) is Paint

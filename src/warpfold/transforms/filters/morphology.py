@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arguments import integer, one_of, sequence
-from ...steps import Call, Keep, Shaped, Step, Steps
+from ...steps import Call, Shaped, Step, Steps
 from ..base import Transform
 from ..fields import IntegerPair, Probability
 from ..frame import Frame
@@ -54,5 +54,4 @@ class Morphological(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        # A mask's Call is run only where the image's steps have a boundary too.
-        return [Keep(), _AlsoOfMasks(_ellipse(*self.scale), "maximum" if self.operation == "dilation" else "minimum")]
+        return [_AlsoOfMasks(_ellipse(*self.scale), "maximum" if self.operation == "dilation" else "minimum")]
