@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tools import catalogue
+
 ROOT = Path(__file__).parent.parent
 PAGES = {page.name: page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
 
@@ -25,3 +27,7 @@ def test_examples_run(name, tmp_path, monkeypatch):
 def test_links_lead_somewhere(name):
     for target in re.findall(r"\]\(([^)#:]+)[#)]", PAGES[name].read_text()):
         assert (PAGES[name].parent / target).exists(), target
+
+
+def test_the_catalogue_is_up_to_date():
+    assert catalogue.PAGE.read_text() == catalogue.page(), "run: python -m tools.catalogue"

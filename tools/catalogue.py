@@ -1,6 +1,7 @@
 """`python -m tools.catalogue` writes docs/catalogue.md, by drawing each transform of the tests' table."""
 
 import inspect
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -14,13 +15,14 @@ from tests.catalogue.volumes import VOLUME_ROWS
 from tests.pictures import photo
 from warpfold.compose.sample import Sample
 from warpfold.plan import Options, mask_steps, plan
-from warpfold.steps import Boundary, Call, Erase, Map, Mix, form_after, named
+from warpfold.steps import Boundary, Call, Erase, Map, Mix, Survey, form_after, named
 from warpfold.steps.matrix import axis_aligned
 
 PAGE = Path(__file__).parent.parent / "docs" / "catalogue.md"
+TITLES = {"old": "Removed from Albumentations", "vision": "From torchvision"}
 INTRODUCTION = """# The catalogue
 
-`python -m tools.catalogue` writes this page from the code. Arguments are Albumentations'; `help(A.Rotate)` shows them.
+`python -m tools.catalogue` writes this page from the code. `help(A.Rotate)` shows a transform's arguments.
 
 **Changes** lists the targets that a transform may change; the others pass unharmed. "Image" includes clips and volumes,
 slice by slice with one draw, and "objects" are boxes, polygons and keypoints.
@@ -31,6 +33,13 @@ mean that it depends on the arguments. [What fusing promises](fusing.md) has the
 """
 
 
+def _noted(survey, then, steps, *results):
+    """The steps after a Survey are known only once it has run."""
+    place = steps.index(survey) + 1
+    steps[place:place] = made = then(*results)
+    return made
+
+
 def _drawn(row, key):
     data = {"image": photo(), "mask": photo()[..., 0] // 128, "bboxes": [[20, 30, 90, 100, 1]], **row.data}
     if row in VOLUME_ROWS:
@@ -38,8 +47,11 @@ def _drawn(row, key):
     pipeline = wf.Compose([row.make()], wf.BboxParams("pascal_voc"))
     sample = Sample(pipeline, data)
     pipeline._draw(key, sample.frame, True)
-    form = sample.rasters[0].form
-    return sample.frame.steps, form._replace(canvas=(*form.canvas, 40)) if row in VOLUME_ROWS else form
+    form, steps = sample.rasters[0].form, list(sample.frame.steps)
+    for survey in [step for step in steps if type(step) is Survey]:
+        survey.then = partial(_noted, survey, survey.then, steps)
+    sample.run(None)
+    return steps, form._replace(canvas=(*form.canvas, 40)) if row in VOLUME_ROWS else form
 
 
 def _warp(canvas):
@@ -50,7 +62,7 @@ def _warp(canvas):
 
 def _traits(row):
     found = set()
-    for key in range(4):
+    for key in range(3 if row.fixed else 12):
         steps, form = _drawn(row, key)
 
         def stored(chain, form=form):
@@ -89,7 +101,7 @@ def page():
     everything = sorted([*rows(), *MASK_ROWS, *TYPE_ROWS, *VOLUME_ROWS], key=lambda row: (_family(row), row.name))
     for family, members in groupby(everything, _family):
         lines += [
-            f"## {family.capitalize()}\n",
+            f"## {TITLES.get(family, family.capitalize())}\n",
             "| Transform | What it does | Changes | Ends a pass |",
             "|---|---|---|---|",
         ]
