@@ -1,0 +1,136 @@
+"""Taking a batch through translated augmentations: a draw for each sample, written straight into one output."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from kornia.geometry.keypoints import Keypoints
+
+from ....backends import backend
+from ....plan import Options, describe, plan
+from ....steps import Encoding, Form, Map, Step, Steps
+from ....steps.matrix import invert, multiply, translation
+from ....targets.rasters import form_of
+from ....transforms.frame import Array, Frame
+from ....transforms.rng import Rng
+from ..rules import Params, Settings
+from .calls import BOX_MODES
+from .nodes import Augmentation
+
+_IMAGES, _MASKS = Options(), Options(mask=True)
+_TO_POSITIONS, _TO_INDICES = translation((0.5, 0.5)), translation((-0.5, -0.5))
+
+
+def _batched(pixels: Array) -> Array:
+    return pixels if pixels.ndim == 4 else pixels[(None,) * (4 - pixels.ndim)]
+
+
+def frame_of(pixels: Array) -> Frame:
+    """No rule asks for the pixels, so a frame needs no contents. Kornia's formulas do their own clamping."""
+    contents: Any = Batch
+    return Frame(form_of("image", pixels.dtype, pixels.shape[-3:], True, False, None), contents, None)
+
+
+class Batch:
+    """One draw of the augmentations for images like `image`, which can then be applied to each target."""
+
+    def __init__(self, leaves: Sequence[Augmentation], rng: Rng, image: Any, masked: bool, engine: str) -> None:
+        self.image, self.pixels = image, image.numpy()
+        self.run, self.count = backend(engine), len(self.pixels) if self.pixels.ndim == 4 else 1
+        self.frame = frame = frame_of(self.pixels)
+        self.form, self.keepdim, self.moves = frame.form, True, False
+        self.steps: list[list[Step]] = [[] for _ in range(self.count)]
+        self.mask_steps: list[list[Step]] = [[] for _ in range(self.count)] if masked else []
+        for leaf in leaves:
+            self.keepdim &= leaf.keepdim
+            try:
+                self._draw(leaf, rng)
+            except (ValueError, OverflowError) as error:
+                raise ValueError(f"{leaf._name}: {error}") from error
+
+    def _draw(self, leaf: Augmentation, rng: Rng) -> None:
+        frame, reach = self.frame, leaf._rule.reach
+        draws = leaf.draws(rng, frame, self.count)
+        last = self._extend(self.steps, leaf, leaf.settings, draws)
+        if self.mask_steps and reach != "images":
+            self._extend(self.mask_steps, leaf, leaf.mask_settings, draws)
+        if reach == "objects":
+            self.moves = True
+            if type(last) is Map and last.canvas != frame.canvas:
+                if None in draws:
+                    raise ValueError("it changes the size, so it must apply to all the samples of a batch or to none")
+                frame.canvas = last.canvas
+
+    def _extend(
+        self, programs: list[list[Step]], leaf: Augmentation, settings: Settings, draws: Sequence[Params | None]
+    ) -> Step | None:
+        """Return the last step that was added."""
+        steps_of, frame, name, step = leaf._rule.steps, self.frame, leaf._name, None
+        for program, params in zip(programs, draws):
+            if params is not None:
+                for step in steps_of(settings, params, frame):
+                    step.by = name
+                    program.append(step)
+        return step
+
+    def _moved(self, pixels: Array, programs: Sequence[Steps], form: Form, options: Options) -> Array:
+        width, height = self.frame.canvas
+        result = np.empty((len(programs), form.channels, height, width), pixels.dtype)
+        sources, destinations, run = pixels.transpose(0, 2, 3, 1), result.transpose(0, 2, 3, 1), self.run
+        for sample, steps in enumerate(programs):
+            run(steps, form, options, sources[sample], destinations[sample])
+        return result
+
+    def _images(self, image: Any) -> Any:
+        pixels = self.pixels if image is self.image else image.numpy()
+        result = self._moved(_batched(pixels), self.steps, self.form, _IMAGES)
+        return torch.from_numpy(result[(0,) * (4 - pixels.ndim)] if self.keepdim else result)
+
+    def _masks(self, mask: Any, programs: Sequence[Steps]) -> Any:
+        """Three axes are samples if there are as many, and otherwise channels. One mask serves all the samples."""
+        given, count = mask.numpy(), len(programs)
+        by_sample = given.ndim == 2 or (given.ndim == 3 and len(given) in (1, count))
+        pixels = _batched(given[..., None, :, :] if by_sample else given)
+        if given.dtype.kind != "f" and any(map(_computes_labels, programs)):
+            pixels = pixels.astype(np.float64)
+        pixels = np.broadcast_to(pixels, (count, *pixels.shape[1:]))
+        form = Form(self.form.canvas, pixels.shape[1], Encoding.of(pixels.dtype, None))
+        result = torch.from_numpy(self._moved(pixels, programs, form, _MASKS)).to(mask.dtype)
+        if not self.keepdim:
+            return result
+        return result[(0,) * (4 - given.ndim)] if count == 1 else result[:, 0] if by_sample else result
+
+    def _matrices(self, dtype: Any) -> Any:
+        """From the indices of old pixels to those of new ones."""
+        matrices = []
+        for steps in self.steps:
+            matrix = _TO_INDICES
+            for step in steps:
+                if type(step) is Map:
+                    matrix = multiply(matrix, step.matrix)
+            matrices.append(invert(multiply(matrix, _TO_POSITIONS)))
+        return torch.from_numpy(np.array(matrices).reshape(-1, 3, 3)).to(torch.promote_types(dtype, torch.float32))
+
+    def applied(self, value: Any, key: str) -> Any:
+        if key == "input":
+            return self._images(value)
+        if key == "mask":
+            if type(value) is list:
+                return [self._masks(mask, [steps]) for mask, steps in zip(value, self.mask_steps)]
+            return self._masks(value, self.mask_steps)
+        if key in BOX_MODES:
+            return value.transform_boxes(self._matrices(value.dtype)) if self.moves else value.clone()
+        if key == "keypoints":
+            points = value if type(value) is Keypoints else Keypoints(value)
+            points = points.transform_keypoints(self._matrices(value.dtype)) if self.moves else points.clone()
+            return points if type(value) is Keypoints else points.data
+        return value
+
+    def describe(self) -> list[str]:
+        return describe(plan(self.steps[0], self.form, _IMAGES))
+
+
+def _computes_labels(steps: Steps) -> bool:
+    """Whether values may arise that a mask's own type can't hold. Kornia computes in floats, and casts back."""
+    return any(type(step) is Map and (step.fill_mask or step.mask_kernel not in (None, "nearest")) for step in steps)

@@ -1,0 +1,153 @@
+"""Kornia's crops, pads and resizes. A box is its four corner pixels, clockwise from the top left."""
+
+import math
+
+from ....steps import Canvas, Filter, Map, Step, Steps
+from ....steps.matrix import IDENTITY, axis_aligned, multiply, translation
+from ....transforms.filters.blur import gaussian
+from ....transforms.frame import Frame
+from ....transforms.geometry.crops import crop, crop_centre
+from ....transforms.rng import Rng
+from ..rules import Params, Settings
+from .rows import Row
+from .sampling import PADDINGS, fills, kernels, warp
+
+_TRIES = 10
+
+
+def _anywhere(rng: Rng, canvas: Canvas, width: int, height: int) -> Params:
+    left, top = rng.integer(0, canvas[0] - width), rng.integer(0, canvas[1] - height)
+    right, bottom = left + width - 1, top + height - 1
+    return {"src": ((left, top), (right, top), (right, bottom), (left, bottom))}
+
+
+def _require_room(size: tuple[int, int], canvas: Canvas) -> None:
+    if size[0] > canvas[1] or size[1] > canvas[0]:
+        raise ValueError(f"the size {size} is larger than the image, which is {canvas[::-1]}")
+
+
+def _odd_size(settings: Settings) -> str | None:
+    size = settings.size
+    whole = isinstance(size, tuple) and len(size) == 2 and all(type(side) is int and side > 0 for side in size)
+    return None if whole else "its size is not two positive integers"
+
+
+def _scaling(settings: Settings, source: Canvas, canvas: Canvas, aligned: bool) -> Map:
+    """Edge to edge, or if `aligned` from the centres of the corner pixels to those of the new ones."""
+    if not aligned:
+        return Map(axis_aligned((source[0] / canvas[0], source[1] / canvas[1]), (0.0, 0.0)), canvas, *kernels(settings))
+    scales = [(old - 1) / (new - 1) if old > 1 < new else 1.0 for old, new in zip(source, canvas)]
+    matrix = axis_aligned(scales, [(1 - scale) / 2 for scale in scales])
+    return Map(matrix, canvas, *kernels(settings), "replicate" if 1 in source else None)
+
+
+def _aligns(settings: Settings) -> bool:
+    return bool(settings.align_corners) and settings.resample != "nearest"
+
+
+def _resized(settings: Settings, canvas: Canvas) -> Canvas:
+    size, side, aspect = settings.size, settings.side, canvas[0] / canvas[1]
+    if isinstance(size, tuple):
+        return size[::-1]
+    is_height = side == "vert" or (side != "horz" and (side == "short") != (aspect < 1))
+    return (int(size * aspect), size) if is_height else (size, int(size / aspect))
+
+
+def _antialiasing(old: int, new: int) -> tuple[float, ...]:
+    sigma = max((old / new - 1) / 2, 0.001)
+    return gaussian(sigma, int(max(4 * sigma, 3)) // 2)
+
+
+def _resize(settings: Settings, params: Params, frame: Frame) -> Steps:
+    source, canvas = frame.canvas, _resized(settings, frame.canvas)
+    if 0 in canvas:
+        raise ValueError(f"an image of {source[::-1]} would shrink to {canvas[::-1]}")
+    steps: list[Step] = [_scaling(settings, source, canvas, _aligns(settings))]
+    if settings.antialias and (source[0] > canvas[0] or source[1] > canvas[1]):
+        steps.insert(0, Filter(list(map(_antialiasing, source, canvas))))
+    return steps
+
+
+def _draw_resized_crop(settings: Settings, rng: Rng, frame: Frame) -> Params:
+    canvas = full_width, full_height = frame.canvas
+    for _ in range(_TRIES):
+        area = rng.uniform(*settings.scale) * full_width * full_height
+        aspect = math.exp(rng.uniform(*settings.ranges["log_ratio"]))
+        width, height = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
+        if 0 < width <= full_width and 0 < height <= full_height:
+            return _anywhere(rng, canvas, width, height)
+    least, most = settings.ratio
+    width, height = min(full_width, round(full_height * most)), min(full_height, round(full_width / least))
+    return _anywhere(rng, canvas, max(width, 1), max(height, 1))
+
+
+def _resized_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
+    (left, top), _, (right, bottom), _ = params["src"]
+    source, canvas = (int(right - left) + 1, int(bottom - top) + 1), settings.size[::-1]
+    box, slices = crop(int(left), int(top), *source), settings.cropping_mode == "slice"
+    scaling = _scaling(settings, source, canvas, _aligns(settings) or not slices)
+    if slices or 1 in source:
+        return [box, scaling]
+    return [warp(settings, multiply(box.matrix, scaling.matrix), canvas, frame)]
+
+
+def _margins(settings: Settings, canvas: Canvas) -> tuple[int, ...]:
+    """Left, top, right and bottom. What the size still lacks is added on both sides."""
+    given = settings.padding or 0
+    margins = (given * 2)[:4] if isinstance(given, tuple) else (given,) * 4
+    if not settings.pad_if_needed:
+        return margins
+    return tuple(map(max, margins, (settings.size[1] - canvas[0], settings.size[0] - canvas[1]) * 2))
+
+
+def _draw_crop(settings: Settings, rng: Rng, frame: Frame) -> Params:
+    left, top, right, bottom = _margins(settings, frame.canvas)
+    padded = frame.canvas[0] + left + right, frame.canvas[1] + top + bottom
+    _require_room(settings.size, padded)
+    return _anywhere(rng, padded, settings.size[1], settings.size[0])
+
+
+def _crop(settings: Settings, params: Params, frame: Frame) -> Steps:
+    (x, y), margins = params["src"][0], _margins(settings, frame.canvas)
+    border = PADDINGS[settings.padding_mode] if any(margins) else None
+    matrix = translation((x - margins[0], y - margins[1]))
+    return [Map(matrix, settings.size[::-1], None, None, border, *fills(settings, settings.fill, frame))]
+
+
+def _odd_crop(settings: Settings) -> str | None:
+    margins = settings.padding if isinstance(settings.padding, tuple) else (settings.padding or 0,) * 2
+    if len(margins) not in (2, 4) or min(margins) < 0 or settings.padding_mode not in PADDINGS:
+        return "its padding is negative, or of an unknown form"
+    return _odd_size(settings)
+
+
+def _centre_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
+    _require_room(settings.size, frame.canvas)
+    return [crop_centre(frame.canvas, settings.size[1], settings.size[0])]
+
+
+def _pad_to(settings: Settings, params: Params, frame: Frame) -> Steps:
+    canvas = settings.size[::-1] if settings.crop_if_exceeds else tuple(map(max, settings.size[::-1], frame.canvas))
+    fill = fills(settings, settings.pad_value or 0, frame)
+    return [Map(IDENTITY[2], canvas, None, None, PADDINGS[settings.pad_mode], *fill)]
+
+
+def _odd_pad(settings: Settings) -> str | None:
+    return _odd_size(settings) if settings.pad_mode in PADDINGS else "its pad_mode is unknown"
+
+
+def _odd_resize(settings: Settings) -> str | None:
+    if settings.side not in ("short", "long", "vert", "horz"):
+        return "its side is unknown"
+    return None if type(settings.size) is int and settings.size > 0 else _odd_size(settings)
+
+
+RULES = {
+    **dict.fromkeys(
+        ["Resize", "LongestMaxSize", "SmallestMaxSize"], Row(_resize, refusal=_odd_resize, reach="objects")
+    ),
+    "RandomResizedCrop": Row(_resized_crop, _draw_resized_crop, reach="objects", attributes=("scale", "ratio")),
+    "RandomCrop": Row(_crop, _draw_crop, _odd_crop, reach="objects"),
+    "CenterCrop": Row(_centre_crop, refusal=_odd_size, reach="objects"),
+    "PadTo": Row(_pad_to, refusal=_odd_pad, reach="objects"),
+}

@@ -1,0 +1,88 @@
+"""Kornia's blurs and sharpening."""
+
+import math
+
+import numpy as np
+
+from ....steps import Dense, Filter, Map, Median, Steps
+from ....steps.matrix import translation
+from ....transforms.filters.blur import gaussian
+from ....transforms.frame import Frame
+from ....transforms.geometry.crops import crop
+from ....transforms.rng import Rng
+from ....transforms.vision.colour_ops import sharpness
+from ..rules import Params, Settings
+from .colour import clamp
+from .rows import Row, uniformly
+from .sampling import PADDINGS
+
+
+def _sizes(settings: Settings) -> tuple[int, ...]:
+    """Width first."""
+    size = settings.kernel_size
+    return size[::-1] if isinstance(size, tuple) else (size, size)
+
+
+def _even_size(settings: Settings) -> str | None:
+    return None if all(size > 0 and size % 2 for size in _sizes(settings)) else "its kernel_size is not odd"
+
+
+def _border(settings: Settings) -> str:
+    return "replicate" if settings.border_type == "constant" else PADDINGS[settings.border_type]
+
+
+def _bordered(settings: Settings, step: Filter, frame: Frame) -> Steps:
+    """A filter's own border repeats the picture, so a black one is put round it, and cut off afterwards."""
+    if settings.border_type != "constant":
+        return [step]
+    (width, height), (x, y) = frame.canvas, (size // 2 for size in step.sizes)
+    padding = Map(translation((-x, -y)), (width + 2 * x, height + 2 * y), border="constant", fill=frame.encoding.low)
+    return [padding, step, crop(x, y, width, height)]
+
+
+def _gaussian(settings: Settings, params: Params, frame: Frame) -> Steps:
+    weights = [gaussian(params["sigma"], size // 2) for size in _sizes(settings)]
+    return _bordered(settings, Filter(weights, _border(settings)), frame)
+
+
+def _box(settings: Settings, params: Params, frame: Frame) -> Steps:
+    """An even box reaches further ahead than behind."""
+    weights = [(0.0,) * (1 - size % 2) + (1 / size,) * size for size in _sizes(settings)]
+    return _bordered(settings, Filter(weights, _border(settings)), frame)
+
+
+def _draw_length(settings: Settings, rng: Rng) -> Params:
+    return {"ksize_factor": int(rng.uniform(*settings.ranges["ksize"])) * 2 + 1}
+
+
+def _draw_motion(settings: Settings, rng: Rng, frame: Frame) -> Params:
+    return {f"{name}_factor": rng.uniform(*settings.ranges[name]) for name in ("angle", "direction")}
+
+
+def _motion(settings: Settings, params: Params, frame: Frame) -> Steps:
+    """A row of weights that slopes by `direction`, turned anticlockwise to the nearest cells."""
+    radius, angle = params["ksize_factor"] // 2, math.radians(params["angle_factor"])
+    x, cos, sin = np.arange(-radius, radius + 1), math.cos(angle), math.sin(angle)
+    along, across = np.rint(x * cos - x[:, None] * sin), np.rint(x * sin + x[:, None] * cos)
+    kernel = (1 - params["direction_factor"] / radius * along) * ((across == 0) & (abs(along) <= radius))
+    return _bordered(settings, Dense(kernel / kernel.sum(), _border(settings), averages=True), frame)
+
+
+def _sharpness(settings: Settings, params: Params, frame: Frame) -> Steps:
+    return [clamp(), *sharpness(frame, params["sharpness"]), clamp()]
+
+
+RULES = {
+    "RandomGaussianBlur": Row(_gaussian, uniformly, _even_size),
+    "RandomBoxBlur": Row(_box, refusal=lambda settings: "its kernel is empty" if min(_sizes(settings)) < 1 else None),
+    "RandomMedianBlur": Row(
+        lambda settings, params, frame: [Median(_sizes(settings), "reflect_101")], refusal=_even_size
+    ),
+    "RandomMotionBlur": Row(
+        _motion,
+        _draw_motion,
+        lambda settings: None if settings.resample == "nearest" else "it interpolates its kernel",
+        per_batch=_draw_length,
+    ),
+    "RandomSharpness": Row(_sharpness, uniformly),
+}

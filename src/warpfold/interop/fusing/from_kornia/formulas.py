@@ -1,0 +1,81 @@
+"""Kornia's colour. Where it clamps, it does so before and after, to 0..1, and whatever range the image has."""
+
+from collections.abc import Callable
+from functools import reduce, wraps
+
+from ....steps import Formula, Math, Value, clip, formula
+from ....steps.formula import Texture
+from ....transforms.colour import hue, tone
+from ....transforms.colour.hls import hls_lightness, relit
+from ....transforms.colour.spaces import dot, luma
+
+
+def clamped(
+    texture: Texture = "smooth", *, mixes: bool = False, positional: bool = False
+) -> Callable[[Callable[..., Value]], Formula]:
+    """Like `formula`, for a function that is to see and give only values in 0..1."""
+
+    def limited(xp: Math, value: Value) -> Value:
+        return [clip(xp, channel) for channel in value] if isinstance(value, list | tuple) else clip(xp, value)
+
+    def declare(function: Callable[..., Value]) -> Formula:
+        @wraps(function)
+        def inside(xp: Math, value: Value, *parameters: Value) -> Value:
+            return limited(xp, function(xp, limited(xp, value), *parameters))
+
+        return Formula(inside, texture, mixes, False, positional)
+
+    return declare
+
+
+gain = clamped()(tone.gain.function)
+gain_about = clamped()(tone.gain_about.function)
+grey = clamped(mixes=True)(lambda xp, rgb: luma(rgb))
+blend_with_grey = clamped(mixes=True)(hue.saturate.function)
+turn_hue = clamped(mixes=True)(hue.turn_hue.function)
+
+
+@clamped(mixes=True)
+def scale_saturation(xp: Math, rgb: Value, factor: Value) -> Value:
+    """That of HSV, which ends where the least channel is black."""
+    top = reduce(xp.maximum, rgb)
+    factor = xp.minimum(top / xp.maximum(top - reduce(xp.minimum, rgb), 1e-12), factor)
+    return [top - (top - channel) * factor for channel in rgb]
+
+
+@clamped()
+def gamma(xp: Math, value: Value, exponent: Value, factor: Value) -> Value:
+    return xp.where(exponent > 0.0, tone.power.function(xp, value, exponent), 1.0) * factor
+
+
+@clamped("stepped")
+def solarise(xp: Math, value: Value, threshold: Value, addition: Value) -> Value:
+    value = clip(xp, value + addition)
+    return xp.where(value < threshold, value, 1.0 - value)
+
+
+@clamped("stepped")
+def round_down(xp: Math, value: Value, step: Value) -> Value:
+    """To a multiple of `step` levels. The nudge keeps a whole level from falling to the one below."""
+    return xp.floor((value * 255.0 + 1e-4) / step) * (step * (1 / 255))
+
+
+@clamped("stepped", mixes=True)
+def snow(xp: Math, rgb: Value, threshold: Value, factor: Value) -> Value:
+    old = hls_lightness(xp, rgb)
+    return relit(xp, rgb, old, xp.where(old < threshold, clip(xp, old * factor), old))
+
+
+@formula("linear", clamps=False)
+def stretch(xp: Math, value: Value, low: Value, high: Value) -> Value:
+    return (value - low) / (high - low + 1e-6)
+
+
+@formula("linear", mixes=True, clamps=False)
+def weigh(xp: Math, channels: Value, weights: Value) -> Value:
+    return [dot(channels, weights)] * len(channels)
+
+
+@formula("linear", clamps=False)
+def drop(xp: Math, value: Value, dropped: Value, fill: Value) -> Value:
+    return xp.where(dropped > 0.0, fill, value)

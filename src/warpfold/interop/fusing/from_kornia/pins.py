@@ -1,0 +1,89 @@
+"""One draw of Kornia's, given to both implementations."""
+
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import kornia.augmentation as K
+import numpy as np
+import torch
+
+from ....transforms.frame import Array
+from ....transforms.rng import Rng
+from ..libraries import Pinned
+from ..rules import Params
+from .batch import frame_of
+from .calls import keys_of, targets_among
+from .module import FusedModule
+from .natively import seeded
+from .nodes import Augmentation, Series
+from .rows import samplers_of
+from .translation import members, translate
+
+_LIGHTS = K.RandomLinearIllumination, K.RandomLinearCornerIllumination, K.RandomGaussianIllumination
+
+
+def call_for(native: Any, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    image = torch.from_numpy(photo.transpose(2, 0, 1)[None] / np.float32(255)).contiguous()
+    if not isinstance(native, K.AugmentationSequential):
+        return (image,), {}
+    labelled = K.GeometricAugmentationBase2D | K.IntensityAugmentationBase2D
+    kinds = K.AugmentationBase2D | K.MixAugmentationBaseV2
+    if any(isinstance(module, kinds) and not isinstance(module, labelled) for module in native.modules()):
+        return (image,), {"data_keys": ["input"]}
+    height, width = photo.shape[:2]
+    mask = (image[:, :1] * 3.99).to(torch.uint8)
+    boxes = torch.tensor([[[0.1, 0.2, 0.4, 0.7], [0.5, 0.3, 0.9, 0.6]]]) * torch.tensor([width - 1, height - 1] * 2)
+    return (image, mask, boxes, boxes[..., :2].clone()), {"data_keys": ["input", "mask", "bbox_xyxy", "keypoints"]}
+
+
+def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+    """A container's members keep their chances. An augmentation that is called with labels gets a container."""
+    native, is_dict = deepcopy(native), isinstance(args[0], dict)
+    if members(native) is None:
+        native.p = native.p_batch = 1.0
+        if is_dict or "data_keys" in kwargs:
+            native = K.AugmentationSequential(native, data_keys=None)
+    names, keys = targets_among(tuple(args[0])) if is_dict else ((), keys_of(tuple(kwargs.get("data_keys") or [0])))
+    image = args[0][names[keys.index("input")]] if is_dict else args[keys.index("input")]
+    with seeded(seed):
+        for module in native.modules():
+            if type(module) in _LIGHTS:
+                _narrow(module)
+        params = native.forward_parameters(torch.Size((1,) * (4 - image.ndim) + image.shape))
+    chosen = list(_pinned_leaves(translate(native), native, params, Rng(seed)))
+    exact = all(type(leaf) is Augmentation and not leaf._rule.noisy for leaf in chosen)
+    return Pinned(partial(native, params=params), FusedModule(native, Series(chosen), {"seed": seed}), exact)
+
+
+def _narrow(native: Any) -> None:
+    """Its parameters are a finished picture, so the ranges that make that are fixed instead."""
+    for sampler in samplers_of(native).values():
+        sampler.low = sampler.high = sampler.sample()
+
+
+def _pinned_leaves(transform: Any, native: Any, params: Any, rng: Rng) -> Iterator[Any]:
+    if type(transform) is Series:
+        translations = dict(zip(dict(native.named_children()), transform.transforms))
+        for name, own in params:
+            yield from _pinned_leaves(translations[name], native.get_submodule(name), own, rng)
+    elif type(transform) is Augmentation:
+        twin = deepcopy(transform)
+        frame = frame_of(np.empty(params["forward_input_shape"].tolist()[1:], np.float32))
+        twin.pins = [
+            {**transform.whole_draw(rng, frame), **_of_sample(params, sample)} if chance > 0.5 else None
+            for sample, chance in enumerate(params["batch_prob"].tolist())
+        ]
+        yield twin
+    else:
+        yield transform
+
+
+def _of_sample(params: Mapping[str, Any], sample: int) -> Params:
+    """What is drawn for each pixel is left out."""
+    return {
+        name: (value if name == "order" else value[min(sample, len(value) - 1)]).tolist()
+        for name, value in params.items()
+        if value.ndim < 4
+    }

@@ -1,0 +1,107 @@
+"""Kornia's flips, turns and warps, which keep the canvas."""
+
+import math
+
+from ....steps import Steps
+from ....steps.matrix import invert, multiply, translation
+from ....transforms.frame import Frame
+from ....transforms.geometry.flips import quarter_turns, reorient
+from ....transforms.geometry.perspective import rectangle_to_quad
+from ....transforms.rng import Rng
+from ..rules import Params, Settings
+from .rows import Row, uniformly
+from .sampling import warp
+
+_INWARDS = (1, 1), (-1, 1), (-1, -1), (1, -1)
+
+
+def _draw_affine(settings: Settings, rng: Rng, frame: Frame) -> Params:
+    drawn, (width, height) = uniformly(settings, rng, frame).get, frame.canvas
+    scale = drawn("scale_2", 1.0)
+    return {
+        "angle": drawn("degree", 0.0),
+        "scale": (scale, drawn("scale_4", scale)),
+        "translations": (drawn("translate_x", 0.0) * width, drawn("translate_y", 0.0) * height),
+        "shear_x": drawn("shear_x", 0.0),
+        "shear_y": drawn("shear_y", 0.0),
+    }
+
+
+def _affine(settings: Settings, params: Params, frame: Frame) -> Steps:
+    """About the centre: shear, scale, turn clockwise, and shift. The map undoes them in the opposite order."""
+    given, (width, height) = params.get, frame.canvas
+    angle, (scale_x, scale_y) = math.radians(given("angle", 0.0)), given("scale", (1.0, 1.0))
+    if not scale_x or not scale_y:
+        raise ValueError("a scale of 0 flattens the picture")
+    cos, sin = math.cos(angle), math.sin(angle)
+    a, b, c, d = cos / scale_x, sin / scale_x, -sin / scale_y, cos / scale_y
+    lean_x, lean_y = math.tan(math.radians(given("shear_x", 0.0))), math.tan(math.radians(given("shear_y", 0.0)))
+    c, d = c + lean_y * a, d + lean_y * b
+    a, b = a + lean_x * c, b + lean_x * d
+    shift_x, shift_y = given("translations", (0.0, 0.0))
+    x, y = width / 2 + shift_x, height / 2 + shift_y
+    matrix = a, b, width / 2 - a * x - b * y, c, d, height / 2 - c * x - d * y, 0.0, 0.0, 1.0
+    return [warp(settings, matrix, frame.canvas, frame)]
+
+
+def _fill_varies(settings: Settings) -> str | None:
+    fill = settings.fill_value
+    return "its fill_value has several axes" if isinstance(fill, tuple) and isinstance(fill[0], tuple) else None
+
+
+def _rotation(settings: Settings, params: Params, frame: Frame) -> Steps:
+    return _affine(settings, {"angle": -params["degrees"]}, frame)
+
+
+def _draw_translation(settings: Settings, rng: Rng, frame: Frame) -> Params:
+    return dict(zip(("translate_x", "translate_y"), _draw_affine(settings, rng, frame)["translations"]))
+
+
+def _translation(settings: Settings, params: Params, frame: Frame) -> Steps:
+    return [warp(settings, translation((-params["translate_x"], -params["translate_y"])), frame.canvas, frame)]
+
+
+def _draw_turns(settings: Settings, rng: Rng, frame: Frame) -> Params:
+    if settings._allows_odd_turns and frame.canvas[0] != frame.canvas[1]:
+        raise ValueError(f"an odd number of turns needs a square image, not {frame.canvas[::-1]}")
+    times = rng.uniform(*settings.ranges["times"])
+    return {"times": math.floor(times) if settings._whole_range else times}
+
+
+def _turns(settings: Settings, params: Params, frame: Frame) -> Steps:
+    return quarter_turns(frame.canvas, round(params["times"]) % 4)
+
+
+def _draw_perspective(settings: Settings, rng: Rng, frame: Frame) -> Params:
+    right, bottom = (max(side - 1, 1) for side in frame.canvas)
+    reach_x, reach_y = (settings.distortion_scale * side / 2 * (side > 1) for side in frame.canvas)
+    start, least = ((0, 0), (right, 0), (right, bottom), (0, bottom)), 0 if settings.sampling_method == "basic" else -1
+    end = [
+        (x + sign_x * reach_x * rng.uniform(least, 1), y + sign_y * reach_y * rng.uniform(least, 1))
+        for (x, y), (sign_x, sign_y) in zip(start, _INWARDS)
+    ]
+    return {"start_points": start, "end_points": end}
+
+
+def _perspective(settings: Settings, params: Params, frame: Frame) -> Steps:
+    """The points are pixel indices."""
+    forwards = rectangle_to_quad(params["start_points"][2], [(x + 0.5, y + 0.5) for x, y in params["end_points"]])
+    return [warp(settings, multiply(translation((0.5, 0.5)), invert(forwards)), frame.canvas, frame)]
+
+
+def _flip(axis: int) -> Row:
+    return Row(lambda settings, params, frame: [reorient(frame.canvas, False, (axis,))], reach="objects")
+
+
+RULES = {
+    "RandomHorizontalFlip": _flip(0),
+    "RandomVerticalFlip": _flip(1),
+    "RandomAffine": Row(_affine, _draw_affine, _fill_varies, reach="objects"),
+    "RandomShear": Row(_affine, uniformly, reach="objects"),
+    "RandomRotation": Row(_rotation, uniformly, reach="objects"),
+    "RandomTranslate": Row(_translation, _draw_translation, reach="objects"),
+    "RandomRotation90": Row(_turns, _draw_turns, reach="objects", attributes=("_allows_odd_turns", "_whole_range")),
+    "RandomPerspective": Row(
+        _perspective, _draw_perspective, reach="objects", attributes=("distortion_scale", "sampling_method")
+    ),
+}
