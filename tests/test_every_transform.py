@@ -45,7 +45,7 @@ def test_every_transform_has_a_row():
 def test_arguments_and_defaults_are_albumentations(name):
     theirs = inspect.signature(getattr(albumentations, name).__init__).parameters
     theirs = {n: p.default for n, p in theirs.items() if n != "self" and p.kind is p.POSITIONAL_OR_KEYWORD}
-    ours = {field.name: field for field in dataclasses.fields(EXPORTED[name])}
+    ours = {field.name: field for field in dataclasses.fields(EXPORTED[name]) if not field.kw_only}
     assert list(ours)[: len(theirs)] == list(theirs)
     blank = object.__new__(EXPORTED[name])
 

@@ -1,5 +1,7 @@
 """Oriented boxes, polygons, instance masks, skeletons and sided ids."""
 
+import json
+
 import cv2
 import numpy as np
 import pytest
@@ -261,6 +263,12 @@ def test_sided_labels_swap_in_mirrored_rows(kind, pair):
     augment = wf.Compose([MIRRORED_PAD], wf.BboxParams("coco", ["hands"]), sided_ids={"hands": [pair]})
     found = augment(image=IMAGE[:20, :20], bboxes=[[2, 5, 4, 4]], hands=labels)["hands"]
     assert type(found) is type(labels) and list(found) == list(pair) and list(labels) == [pair[0]]
+
+
+def test_sides_and_formats_survive_saving():
+    params = wf.BboxParams("coco", ["hands"], obb_format="corners")
+    augment = wf.Compose([FLIP], params, sided_ids={"mask": [(1, 2)], "hands": [("left", "right")]})
+    assert wf.from_dict(json.loads(json.dumps(wf.to_dict(augment)))) == augment
 
 
 BOX = {"bboxes": [[0, 0, 9, 9]]}
