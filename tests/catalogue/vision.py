@@ -11,6 +11,7 @@ ROWS = [
     Row("AugMix", fixed=False, channels=(1, 3), stepped=True),
     Row("RandomPhotometricDistort", fixed=False, channels=(1, 3), stepped=True),
     Row("RandomErasing", fixed=False),
+    Row("SanitizeBoundingBoxes", fixed=False),
     Row("RandomZoomOut", {"fill": 9, "side_range": (1.2, 2)}, fixed=False, moves=True),
     Row("ScaleJitter", {"target_size": (150, 140), "scale_range": (0.7, 1.0)}, fixed=False, moves=True),
 ]

@@ -7,7 +7,7 @@ from .boundaries import Boundary, Call, Keep, Mix, Piece, Survey, form_after
 from .filters import Box, Coarse, Dense, Filter, Median, Shaped
 from .form import Canvas, Encoding, Form
 from .formula import Formula, Math, Value, clip, formula, line, stencil
-from .kinds import Erase, Fill, Map, Measure, Pixel, Step, Steps, named
+from .kinds import Erase, Fill, Map, Measure, Pixel, Sieve, Step, Steps, named
 from .layers import Layer, blank
 from .matrix import Matrix
 from .parameters import Histogram, Statistic, Table
@@ -37,6 +37,7 @@ __all__ = [
     "Piece",
     "Pixel",
     "Shaped",
+    "Sieve",
     "Statistic",
     "Step",
     "Steps",

@@ -192,3 +192,16 @@ class Erase(Step):
 
     def _unpack(self, numbers: tuple[Any, ...]) -> None:
         self.corner, self.size = numbers[: len(self.size)], numbers[len(self.size) :]
+
+
+class Sieve(Step):
+    """Drop the boxes that, as they stand here, are too small or have their centre outside a `window`.
+
+    The window is (x0, y0, x1, y1). No pixel changes.
+    """
+
+    __slots__ = ("least_area", "least_side", "window")
+
+    def __init__(self, least_side: float = 0, least_area: float = 0, window: Sequence[float] | None = None) -> None:
+        self.least_side, self.least_area, self.window = least_side, least_area, window
+        self.structure, self.numbers = Sieve, ()

@@ -1,5 +1,6 @@
 """Bounding boxes: their checks at the door, and their one fit after all maps."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from .clipping import TOLERANCE
 from .following import follow
 from .params import BboxParams, within_limits
 from .rasters import Delivery
+from .routes import Route
 from .rows import Rows
 from .shapes import carry_boxes
+from .sieves import sifted
 from .tables import Table
 
 OVERHANG = 0.01
@@ -48,11 +51,15 @@ class Boxes:
         """The surviving boxes as (x0, y0, x1, y1), their rows, and their canvas."""
         routes, canvas = follow(steps, self.canvas, self.params.check_each_transform)
         if len(routes) == 1:
-            boxes, shares = carry_boxes(self.corners, routes[0])
+            boxes, shares = self._carried_on(routes[0])
         else:
-            boxes, shares = map(np.concatenate, zip(*(carry_boxes(self.corners, route) for route in routes)))
+            boxes, shares = map(np.concatenate, zip(*map(self._carried_on, routes)))
         keep, rows = within_limits(self.params, boxes, shares), Rows.product(routes, self.sources)
         return (boxes, rows, canvas) if np.count_nonzero(keep) == len(keep) else (boxes[keep], rows.where(keep), canvas)
+
+    def _carried_on(self, route: Route) -> tuple[Floats, Floats]:
+        boxes, shares = carry_boxes(self.corners, route)
+        return boxes, shares * sifted(route, partial(carry_boxes, self.corners)) if route.sieves else shares
 
     def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
         boxes, rows, canvas = self.after(steps)

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from ..steps import Canvas, Erase, Map, Mix, Steps
+from ..steps import Canvas, Erase, Map, Mix, Sieve, Steps
 from ..steps.form import MAX_SIDE
 from ..steps.matrix import (
     IDENTITY,
@@ -54,6 +54,11 @@ def _walk(routes: list[Route], steps: Steps, canvas: Canvas, cuts: bool) -> tupl
         elif type(step) is Mix:
             routes, holes = _mixed(_on_axes(routes, 2), step, canvas[:2]), None
             canvas = step.canvas + canvas[2:]
+        elif type(step) is Sieve:
+            routes, holes = _on_axes(routes, 2), None
+            for route in routes:
+                _cut([so_far := route.branch()], canvas[:2])
+                route.sieves += ((step, so_far),)
     return routes, canvas
 
 
@@ -68,7 +73,7 @@ def _on_axes(routes: list[Route], axes: int) -> list[Route]:
 
 
 def _new_leg(route: Route, axes: int, warp: Warp | None = None) -> Route:
-    return Route(IDENTITY[axes], [], [], route.ellipse, route.copy, route, warp)
+    return Route(IDENTITY[axes], [], [], route.ellipse, route.copy, route, warp, route.sieves)
 
 
 def _cut(routes: list[Route], canvas: Canvas) -> None:

@@ -42,7 +42,7 @@ class OrientedBoxes:
 
     def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
         routes, canvas = follow(steps, self.canvas, self.params.check_each_transform)
-        rows = Rows.product(routes, np.arange(len(self.shapes)))
+        rows = Rows.product(routes, np.arange(len(self.shapes))).sifted(self.shapes)
         _, shares, shapes = rows.carry(self.shapes)
         seen = (shares > 0).nonzero()[0]
         rows = rows.where(seen)

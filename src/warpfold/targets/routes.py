@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import Matrix
+from ..steps import Matrix, Sieve
 from ..steps.matrix import determinant, invert, is_projective, multiply, rows
 from .box_formats import Floats
 from .clipping import TOLERANCE, HalfPlane
@@ -42,6 +42,8 @@ class Route:
     before: "Route | None" = None
     warp: Warp | None = None
     """Between `before` and this leg."""
+    sieves: tuple[tuple[Sieve, "Route"], ...] = ()
+    """Those on all legs so far, each with the route that ends where it stands."""
 
     @property
     def axes(self) -> int:
@@ -59,7 +61,8 @@ class Route:
     def branch(self, matrix: Matrix | None = None) -> "Route":
         """A route that goes on by itself from here, through the matrix if there is one."""
         matrix = multiply(matrix, self.matrix) if matrix else self.matrix
-        return Route(matrix, self.bounds[:], self.holes[:], self.ellipse, self.copy, self.before, self.warp)
+        bounds, holes = self.bounds[:], self.holes[:]
+        return Route(matrix, bounds, holes, self.ellipse, self.copy, self.before, self.warp, self.sieves)
 
     def carry(self, points: Floats, probes: Floats | None = None, jacobians: bool = False) -> Arrival:
         """Take rows of (x, y) or (x, y, z) to the output. Each is as visible as its probe, which lies next to it."""

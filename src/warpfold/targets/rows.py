@@ -1,6 +1,7 @@
 """The rows of the output: which object each one is, and which way it came."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from .box_formats import Indices
 from .clipping import Shape
 from .routes import Flags, Route
 from .shapes import Remains, carry_shapes
+from .sieves import sifted
 
 
 class Rows(NamedTuple):
@@ -47,6 +49,15 @@ class Rows(NamedTuple):
         """Each route that has rows, with their places."""
         for way in sorted(set(self.ways.tolist())):
             yield self.routes[way], (self.ways == way).nonzero()[0]
+
+    def sifted(self, shapes: Sequence[Shape]) -> "Rows":
+        """Those whose objects, of these shapes, pass every Sieve on their way."""
+        if not any(route.sieves for route in self.routes):
+            return self
+        keep = np.ones(len(self.sources), bool)
+        for route, places in self.by_route():
+            keep[places] = sifted(route, partial(carry_shapes, [shapes[row] for row in self.sources[places]]))
+        return self.where(keep)
 
     def carry(self, shapes: Sequence[Shape]) -> Remains:
         """What is left in each row of its object's shape."""

@@ -82,7 +82,7 @@ class Wholes(Boxes):
         if not any(givers):
             return _Fit(*super().after(steps), [], None)
         routes, canvas = follow(steps, self.canvas, self.params.check_each_transform)
-        rows = Rows.product(routes, self.sources)
+        rows = Rows.product(routes, self.sources).sifted(given)
         boxes, shares, shapes = rows.carry(given)
         seen = (shares > 0).nonzero()[0]
         rows, boxes, shares = rows.where(seen), boxes[seen], shares[seen]

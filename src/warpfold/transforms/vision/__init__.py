@@ -2,6 +2,7 @@
 
 from .appearance import RandomErasing, RandomPhotometricDistort
 from .batches import CutMix, MixUp
+from .detection import RandomIoUCrop, SanitizeBoundingBoxes
 from .policies import AugMix, AutoAugment, RandAugment, TrivialAugmentWide
 from .scales import RandomZoomOut, ScaleJitter
 
@@ -12,8 +13,10 @@ __all__ = [
     "MixUp",
     "RandAugment",
     "RandomErasing",
+    "RandomIoUCrop",
     "RandomPhotometricDistort",
     "RandomZoomOut",
+    "SanitizeBoundingBoxes",
     "ScaleJitter",
     "TrivialAugmentWide",
 ]

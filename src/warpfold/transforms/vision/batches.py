@@ -10,6 +10,7 @@ import numpy as np
 
 from ...arguments import integer, number, optional
 from ...steps import Layer, Math, Pixel, Steps, Value, formula
+from ...steps.parameters import address_of
 from ...targets.tensors import is_tensor, to_array, to_tensor
 from ..base import Transform
 from ..fields import Probability
@@ -46,6 +47,15 @@ def soft_labels(labels: Any, num_classes: int | None, share: float) -> Any:
     return to_tensor(mixed) if is_tensor(labels) else mixed
 
 
+def _end_to_end(arrays: list[Array]) -> Array:
+    """All their values in a row. That is a view if they lie so in memory, as the images of one array do."""
+    first = arrays[0]
+    start, size = address_of(first), first.nbytes
+    if all(array.flags.c_contiguous and address_of(array) == start + k * size for k, array in enumerate(arrays)):
+        return np.lib.stride_tricks.as_strided(first, (len(arrays) * first.size,), (first.itemsize,))
+    return np.concatenate(arrays, axis=None)
+
+
 @dataclass(kw_only=True)
 class _BatchMix(Transform):
     alpha: Annotated[float, number(0, above=True)] = 1.0
@@ -61,7 +71,7 @@ class _BatchMix(Transform):
         return {"lam": float(rng.numpy().beta(self.alpha, self.alpha))}
 
     def steps(self, params: Params, frame: Frame, other: Array) -> Steps:
-        """For one image. `other` is the one before it, channels last."""
+        """For an image, or several that stand one above the other. `other` holds the one before each."""
         raise NotImplementedError
 
     def share(self, params: Params) -> float:
@@ -93,8 +103,25 @@ class _BatchMix(Transform):
                 raise ValueError(f"{len(labels)} {key} for {len(images)} {batch.name}")
             if batch.form.canvas != frame.canvas:
                 raise ValueError(f"the size of {batch.name} is {batch.form.canvas[::-1]}, not {frame.canvas[::-1]}")
-            pairs = zip(images, images[-1:] + images)
-            batch.pixels = [frame.compute(own, self.steps(params, frame, other)) for own, other in pairs]
+            if images:
+                batch.pixels = self._mixed(params, frame, images)
+
+    def _mixed(self, params: Params, frame: Frame, images: list[Array]) -> list[Array]:
+        """One above the other, the images take two runs of the back end, however many they are."""
+        height, width, channels = shape = images[0].shape
+        planar = images[0].strides[2] > images[0].strides[1]
+        tall = _end_to_end([image.transpose(2, 0, 1) for image in images] if planar else images)
+        tall = tall.reshape(-1, width, 1 if planar else channels)
+        rows, mixed = len(tall) // len(images), []
+        for own, other in (tall[:rows], tall[-rows:]), (tall[rows:], tall[:-rows]):
+            if len(own):
+                run = frame.compute(own, self.steps(params, frame, other))
+                mixed += list(
+                    run.reshape(-1, channels, height, width).transpose(0, 2, 3, 1)
+                    if planar
+                    else run.reshape(-1, *shape)
+                )
+        return mixed
 
     def _find_labels(self, data: Mapping[str, Any]) -> str:
         if not callable(self.labels_getter):
@@ -125,8 +152,9 @@ class MixUp(_BatchMix):
 
 
 @formula("stepped", clamps=False, positional=True)
-def _paste(xp: Math, value: Value, other: Value, *box: Value) -> Value:
-    return xp.where(in_box(xp, *box), other, value)
+def _paste(xp: Math, value: Value, other: Value, height: Value, *box: Value) -> Value:
+    x, y = xp.position[:2]
+    return xp.where(in_box((x, y - xp.floor(y / height) * height), *box), other, value)
 
 
 @dataclass(kw_only=True)
@@ -146,7 +174,7 @@ class CutMix(_BatchMix):
         return {"box": box, "lam_adjusted": 1 - (x1 - x0) * (y1 - y0) / (width * height)}
 
     def steps(self, params: Params, frame: Frame, other: Array) -> Steps:
-        return [Pixel(_paste, Layer(other), *map(float, params["box"]))]
+        return [Pixel(_paste, Layer(other), float(frame.canvas[1]), *map(float, params["box"]))]
 
     def share(self, params: Params) -> float:
         return params["lam_adjusted"]

@@ -186,14 +186,14 @@ def pad(
     return cut + window(kept, min(-left, 0), min(-top, 0), width, height, _BORDERS[mode])
 
 
-def in_box(xp: Math, left: Value, top: Value, right: Value, bottom: Value) -> Value:
-    x, y = xp.position[:2]
+def in_box(position: Sequence[Value], left: Value, top: Value, right: Value, bottom: Value) -> Value:
+    x, y = position[:2]
     return (x > left) & (x < right) & (y > top) & (y < bottom)
 
 
 @formula("noise", clamps=False)
 def _normal_in_box(xp: Math, value: Value, factor: Value, offset: Value, *box: Value) -> Value:
-    return xp.where(in_box(xp, *box), normal(xp, xp.position) * factor + offset, value)
+    return xp.where(in_box(xp.position, *box), normal(xp, xp.position) * factor + offset, value)
 
 
 @formula("noise", clamps=False)
@@ -201,7 +201,9 @@ def _cast_normal_in_box(xp: Math, value: Value, level: Value, *box: Value) -> Va
     """Cut towards zero and wrapped round, as a cast to unsigned integers leaves it."""
     noise = normal(xp, xp.position)
     whole = xp.floor(abs(noise))
-    return xp.where(in_box(xp, *box), xp.where(noise > -1.0, whole * level, 1.0 - (whole - 1.0) * level), value)
+    return xp.where(
+        in_box(xp.position, *box), xp.where(noise > -1.0, whole * level, 1.0 - (whole - 1.0) * level), value
+    )
 
 
 def erase(frame: Frame, left: int, top: int, width: int, height: int, fill: Fill = 0) -> list[Step]:

@@ -1,0 +1,119 @@
+"""Transforms that drop boxes, with their label fields and whatever else belongs to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from ...arguments import integer, number, optional, sequence
+from ...steps import Canvas, Sieve, Steps
+from ..base import Transform
+from ..fields import Probability
+from ..frame import Frame
+from ..rng import Rng
+from . import geometry_ops as geometry
+from .fields import Parametrised, Params
+
+_OVERLAPS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
+_MOST_TRIALS = 10_000
+"""In all. Without the option of no crop, the search might never end."""
+
+Box = Sequence[float]
+
+
+def _is_centred_in(box: Box, left: int, top: int, right: int, bottom: int) -> bool:
+    return 2 * left < box[0] + box[2] < 2 * right and 2 * top < box[1] + box[3] < 2 * bottom
+
+
+def _area(x0: float, y0: float, x1: float, y1: float) -> float:
+    return (x1 - x0) * (y1 - y0)
+
+
+def _iou(box: Box, left: int, top: int, right: int, bottom: int) -> float:
+    """Of a box whose centre is in the window, so that they meet."""
+    shared = _area(max(box[0], left), max(box[1], top), min(box[2], right), min(box[3], bottom))
+    return shared / (_area(*box) + _area(left, top, right, bottom) - shared)
+
+
+@dataclass
+class RandomIoUCrop(Parametrised):
+    """SSD's crop: a window whose IoU with some box reaches one of `sampler_options`, where 1 means no crop.
+
+    Its sides are shares of the image's, and it gets `trials` tries before another option is drawn. Boxes whose centre
+    is outside it are dropped. A sample without boxes is not cropped.
+    """
+
+    min_scale: Annotated[float, number(0, 1)] = 0.3
+    max_scale: Annotated[float, number(0, 1, above=True)] = 1.0
+    min_aspect_ratio: Annotated[float, number(0)] = 0.5
+    max_aspect_ratio: Annotated[float, number(0, above=True)] = 2.0
+    sampler_options: Annotated[Sequence[float] | None, optional(sequence(number(0)))] = None
+    trials: Annotated[int, integer(1, _MOST_TRIALS)] = 40
+    p: Probability = 1.0
+
+    def _check(self) -> None:
+        for name in ("scale", "aspect_ratio"):
+            if getattr(self, f"min_{name}") > getattr(self, f"max_{name}"):
+                raise ValueError(f"min_{name} is above max_{name}")
+        if self.sampler_options == ():
+            raise ValueError("sampler_options is empty")
+
+    def make_params(self, rng: Rng, frame: Frame) -> Params:
+        """Empty if there is no crop."""
+        if (found := frame.boxes()) is None:
+            raise ValueError("needs bboxes")
+        boxes, (width, height) = found.tolist(), frame.canvas
+        smallest = int(width * self.min_scale) * int(height * self.min_scale)
+        for _ in range(_MOST_TRIALS // self.trials):
+            if (overlap := rng.choice(self.sampler_options or _OVERLAPS)) >= 1:
+                break
+            # An IoU is at most the ratio of the areas, which rules out most boxes before any trial.
+            large = [box for box in boxes if _area(*box) >= overlap * smallest]
+            if large and (window := self._search(rng, frame.canvas, large, overlap)):
+                left, top, right, bottom = window
+                box = {"top": top, "left": left, "height": bottom - top, "width": right - left}
+                return {**box, "is_within_crop_area": [_is_centred_in(each, *window) for each in boxes]}
+        return {}
+
+    def _search(self, rng: Rng, canvas: Canvas, boxes: list[Box], overlap: float) -> tuple[int, int, int, int] | None:
+        (full_width, full_height), least, most = canvas, self.min_scale, self.max_scale
+        for _ in range(self.trials):
+            width, height = int(full_width * rng.uniform(least, most)), int(full_height * rng.uniform(least, most))
+            if width and height and self.min_aspect_ratio <= width / height <= self.max_aspect_ratio:
+                left, top = int((full_width - width) * rng.random()), int((full_height - height) * rng.random())
+                window = left, top, left + width, top + height
+                if any(_is_centred_in(box, *window) and _iou(box, *window) >= overlap for box in boxes):
+                    return window
+        return None
+
+    def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
+        if not params:
+            return []
+        left, top, width, height = params["left"], params["top"], params["width"], params["height"]
+        return [Sieve(window=(left, top, left + width, top + height)), *geometry.crop(frame, left, top, width, height)]
+
+
+def _no_function(value: Any) -> Any:
+    if value not in ("default", None):
+        raise ValueError("expected 'default' or None; name the keys that go with the boxes in label_fields")
+    return value
+
+
+@dataclass
+class SanitizeBoundingBoxes(Transform):
+    """Drop the boxes that, at this point, have a side below `min_size` or an area below `min_area`.
+
+    Their labels are the `label_fields` of BboxParams, and a `labels_getter` of None says that there are none.
+    An oriented box is measured by the upright box around it.
+    """
+
+    min_size: Annotated[float, number(1)] = 1.0
+    min_area: Annotated[float, number(1)] = 1.0
+    labels_getter: Annotated[str | None, _no_function] = "default"
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        if not (params := frame.pipeline.bbox_params):
+            return []
+        if self.labels_getter is None and params.label_fields:
+            raise ValueError(f"labels_getter is None, but the label_fields {params.label_fields} go with the boxes")
+        return [Sieve(self.min_size, self.min_area)]
