@@ -40,10 +40,11 @@ def test_a_tensor_subclass_causes_no_dispatch():
 
 
 def test_autocast_changes_nothing():
-    image, augment = torch.rand(3, 38, 64), wf.Compose([wf.GaussianBlur(p=1), wf.Rotate(p=1)])
-    with torch.autocast("cpu"):
-        result = augment(image=image, key=0)["image"]
-    assert torch.equal(result, augment(image=image, key=0)["image"])
+    images, augment = torch.rand(2, 3, 384, 640), wf.Compose([wf.GaussianBlur(p=0.5), wf.Rotate(p=0.5)])
+    for key in range(4):
+        with torch.autocast("cpu"):
+            result = augment(images=images, key=key)["images"]
+        assert result.dtype == torch.float32 and torch.equal(result, augment(images=images, key=key)["images"])
 
 
 @pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "CMYK", "F"])
@@ -124,6 +125,43 @@ def test_uint16_and_big_endian_values_survive():
     values = [[0, 255, 40000, 65535]]
     for dtype in ("<u2", ">u2"):
         assert FLIP(image=np.array(values, dtype))["image"].tolist() == [values[0][::-1]]
+        floats = wf.ToFloat()(image=np.array(values, dtype))["image"]
+        np.testing.assert_allclose(floats, [[0, 0.00389, 0.61036, 1]], atol=1e-5)
+
+
+def test_flipped_and_reversed_views_come_back_fit_for_torch(backend):
+    image, masks = speckle(224, 224, 3)[..., ::-1], speckle(2, 224, 224)
+    result = wf.Compose([FLIP], backend=backend)(image=image, masks=masks)
+    np.testing.assert_array_equal(torch.from_numpy(result["image"]), image[:, ::-1])
+    np.testing.assert_array_equal(torch.from_numpy(result["masks"]), masks[..., ::-1])
+
+
+@pytest.mark.parametrize("channels", [1, 5, 129, 192, 513])
+def test_any_number_of_channels_moves_as_each_alone(backend, channels):
+    augment, image = wf.Compose([wf.Rotate(p=1), wf.Resize(11, 23)], backend=backend), speckle(16, 16, channels)
+    result = augment(image=image, mask=image, key=0)
+    for channel in (0, channels // 2, channels - 1):
+        alone = augment(image=image[..., channel], mask=image[..., channel], key=0)
+        np.testing.assert_array_equal(result["mask"][..., channel], alone["mask"])
+        np.testing.assert_allclose(result["image"][..., channel], alone["image"], atol=1)
+
+
+def test_a_label_volume_keeps_its_ids_through_chained_resamplings(backend):
+    labels = speckle(16, 16, 16) % 3
+    augment = wf.Compose([wf.Resize(11, 11), wf.Rotate(p=1)], backend=backend)
+    assert set(np.unique(augment(volume=labels * 100, mask3d=labels * 100)["mask3d"])) == {0, 100, 200}
+
+
+def test_shrinking_gives_one_picture_for_every_kind_of_input():
+    stripes, augment = np.tile(np.uint8([255, 0, 0, 0]), (32, 16)), wf.Compose([wf.Resize(8, 16)], antialias=True)
+    for image in (Image.fromarray(stripes), torch.from_numpy(stripes)):
+        assert np.abs(np.asarray(augment(image=image)["image"])[:, 1:-1] - 64.0).max() <= 1
+
+
+@pytest.mark.parametrize("level", [0, 7])
+def test_standardising_a_constant_volume_gives_zeros(backend, level):
+    augment = wf.Compose([wf.Normalize(normalization="image")], backend=backend)
+    assert not augment(volume=np.full((8, 8, 8), level, np.float32))["volume"].any()
 
 
 def test_outputs_are_fresh_even_when_nothing_fires(backend):

@@ -10,6 +10,7 @@ import warpfold as wf
 
 from .catalogue import rows
 from .pictures import as_type, distance, photo, smooth
+from .samples import record_replays
 from .test_custom import Jitter, Old
 from .test_formulas import Ripple
 
@@ -25,6 +26,16 @@ def test_every_transform_replays(row):
     )
     np.testing.assert_array_equal(again["image"], first["image"])
     np.testing.assert_array_equal(again["mask"], first["mask"])
+
+
+STORED = json.loads(record_replays.PATH.read_text())
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_records_of_version_1_still_replay(name):
+    record, shape, means = STORED[name]
+    found = record_replays.summary(wf.ReplayCompose.replay(record, **record_replays.targets(name)))
+    assert found == (shape, pytest.approx(means, abs=0.35))
 
 
 def recipe():

@@ -194,6 +194,15 @@ class Sample:
         masks = [raster for raster in self.rasters if raster.name == "mask"]
         return self._first_picture(masks[0]) if masks else None
 
+    def masks(self) -> list[Array] | None:
+        for raster in self.rasters:
+            if raster.name == "masks":
+                return list(self.current(raster, "the next transform asks for the masks"))
+        if self.data.get("masks") is None:
+            return None
+        # They belong to the boxes.
+        return list(self.borrow("masks", "masks", self.objects_now()["masks"]).pixels)
+
     def boxes(self) -> Array | None:
         return self.objects.boxes_after(self.frame.steps) if self.objects else None
 

@@ -11,6 +11,7 @@ from ..fields import Probability
 from ..frame import Array, Frame
 from ..rng import Rng
 from .covariance import principal_axes, with_covariance
+from .hls import hls_lightness
 from .hue import grey
 from .normalize import stretch_to_range
 from .spaces import is_rgb, lightness
@@ -19,11 +20,6 @@ from .spaces import is_rgb, lightness
 @formula(mixes=True)
 def _lightness(xp: Math, rgb: Value) -> Value:
     return lightness(xp, rgb)
-
-
-@formula(mixes=True, clamps=False)
-def _midrange(xp: Math, channels: Value) -> Value:
-    return (reduce(xp.maximum, channels) + reduce(xp.minimum, channels)) * 0.5
 
 
 @formula("linear", mixes=True, clamps=False)
@@ -49,7 +45,7 @@ def _first(xp: Math, channels: Value) -> Value:
 _METHODS = {
     "weighted_average": grey,
     "from_lab": _lightness,
-    "desaturation": _midrange,
+    "desaturation": formula(mixes=True, clamps=False)(hls_lightness),
     "average": _average,
     "max": _greatest,
 }

@@ -180,7 +180,9 @@ class CropNonEmptyMaskIfExists(Transform):
         return [crop(x, y, self.width, self.height)]
 
     def _occupied(self, frame: Frame) -> NDArray[np.bool_]:
-        masks = _masks(frame)
+        masks = [mask] if (mask := frame.mask()) is not None else frame.masks()
+        if masks is None:
+            raise ValueError("needs `mask` or `masks`")
         occupied = np.zeros(masks[0].shape[:2] if masks else (1, 1), bool)
         for mask in masks:
             for channel in range(mask.shape[2]):
@@ -191,17 +193,3 @@ class CropNonEmptyMaskIfExists(Transform):
                         counts &= plane != value
                     occupied |= counts
         return occupied
-
-
-def _masks(frame: Frame) -> list[NDArray[Any]]:
-    """`mask` as it stands, or else each of `masks`."""
-    if (mask := frame.mask()) is not None:
-        return [mask]
-    sample: Any = frame.contents
-    for raster in sample.rasters:
-        if raster.name == "masks":
-            return list(sample.current(raster, "the next transform asks for the masks"))
-    if frame.data.get("masks") is None:
-        raise ValueError("needs `mask` or `masks`")
-    # They belong to the boxes.
-    return list(sample.borrow("masks", "masks", sample.objects_now()["masks"]).pixels)
