@@ -27,6 +27,11 @@ class Pinned(NamedTuple):
     fused: Callable[..., Any]
     exact: bool = True
     """False where some chance is left, such as the noise of each pixel."""
+    differences: Mapping[str, str] = {}
+    """For "image", "mask", "boxes", "keypoints" or "other": why that target differs on purpose.
+
+    Under "rounding" is why the picture may be twice as far off as it otherwise may.
+    """
 
 
 class Library(Protocol):

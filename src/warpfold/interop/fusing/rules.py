@@ -8,6 +8,7 @@ from typing import Any
 
 from ...steps import Steps
 from ...transforms.base import Transform
+from ...transforms.containers import leaves
 from ...transforms.frame import Frame
 from ...transforms.rng import Rng
 from .libraries import library
@@ -60,3 +61,12 @@ class Untranslated(Transform):
 
     def __repr__(self) -> str:
         return f"{self._name} runs natively: {self.reason}"
+
+
+def untranslated(transform: Transform) -> list[Untranslated]:
+    return [leaf for leaf in leaves(transform) if isinstance(leaf, Untranslated)]
+
+
+def notes_on(transform: Transform) -> list[str]:
+    """A line of `explain()` for each part that runs natively."""
+    return [*map(repr, untranslated(transform))]

@@ -1,0 +1,112 @@
+"""Lists that mix the three libraries, our own transforms and plain functions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from ...compose import Compose, ReplayCompose
+from ...compose.compose import WHOLE_CALL
+from ...targets import BboxParams, KeypointParams, Stack
+from ...transforms.base import Transform
+from ...transforms.containers import Sequential
+from ...transforms.frame import Drawn, Frame
+from ...transforms.rng import Rng
+from .libraries import library, owner_of
+from .rules import Untranslated, notes_on
+
+
+class Function(Untranslated):
+    """Takes an image and returns one. It gets the kind of image that the call would return at that point."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function, "it is a plain function of the image")
+        self._name = getattr(function, "__name__", self._name)
+
+    def _fire(self, rng: Rng, frame: Frame) -> None:
+        data, drawn = frame.contents.open(), Drawn(self, copy(rng), frame.form, frame.depth)
+        sample, results = data.sample, {}
+        for raster, own in zip(sample.rasters, sample.frames):
+            if isinstance(raster, Stack) and not raster.is_mask:
+                raise ValueError(f"{self._name}: a plain function takes one image, not {raster.name}")
+            if not raster.is_mask:
+                if sample.notes is not None:
+                    sample.current(raster, "the next transform is an opaque function")
+                image = raster.hand_back(sample.moved(raster, own, own.delivery), own.delivery)
+                results[raster.name] = self.native(image)
+        if data.commit(self._name, results, moves=False) and len(data.roles) > len(results):
+            raise ValueError(f"{self._name}: it changed the image's size, which the other targets can't follow")
+        for raster in sample.rasters:
+            if isinstance(results.get(raster.name), np.ndarray):
+                raster.library = "numpy"
+        if frame.log is not None:
+            frame.log.append(drawn)
+
+
+def flattened(members: Sequence[Any]) -> Iterator[Any]:
+    for member in members:
+        yield from flattened(member) if isinstance(member, list | tuple) else [member]
+
+
+def _translated(place: int, member: Any) -> Transform:
+    if isinstance(member, Transform):
+        return member
+    if owner := owner_of(member):
+        return library(owner).translate(member)
+    if isinstance(member, type) or not callable(member):
+        hint = "; add () to make one" if isinstance(member, type) else ""
+        raise TypeError(f"fuse: item {place} is {member!r}, not a transform or a function{hint}")
+    return Function(member)
+
+
+def _settings(members: Sequence[Any]) -> dict[str, Any]:
+    """What a Compose among the members says about the whole call."""
+    found: dict[str, Any] = {}
+    for place, member in enumerate(members):
+        own: Mapping[str, Any] = {}
+        if isinstance(member, Compose):
+            own = {name: value for name in WHOLE_CALL if (value := getattr(member, name)) != getattr(Compose, name)}
+        elif owner_of(member) == "albumentations":
+            own = library("albumentations").settings_in_list(member)  # type: ignore[attr-defined]
+        if isinstance(member, ReplayCompose) or getattr(member, "save_applied_params", False):
+            raise ValueError(f"fuse: item {place} records its draws, which only a whole pipeline can")
+        for name, value in own.items():
+            if found.setdefault(name, value) != value:
+                raise ValueError(f"fuse: item {place} has other {name} than an earlier one")
+    return found
+
+
+class FusedList:
+    """Called with one image it returns the image, and with targets by name a dict, as Compose does.
+
+    Boxes are (x0, y0, x1, y1) and keypoints (x, y), in pixels, unless a Compose in the list has other formats.
+    """
+
+    def __init__(self, members: Sequence[Any], options: Mapping[str, Any]) -> None:
+        members = list(flattened(members))
+        transforms = [_translated(place, member) for place, member in enumerate(members)]
+        formats = {"bbox_params": BboxParams("pascal_voc"), "keypoint_params": KeypointParams("xy")}
+        self.transform = Sequential(transforms, 1)
+        self._pipeline = Compose(transforms, **{**formats, **options, **_settings(members)})
+        self._notes = notes_on(self.transform) or ["Nothing runs natively."]
+        for member in members:
+            if owner_of(member) == "albumentations":
+                self._notes += library("albumentations").notes(member)  # type: ignore[attr-defined]
+
+    def __repr__(self) -> str:
+        return f"fuse({self.transform.transforms!r})"
+
+    def __call__(self, *args: Any, **data: Any) -> Any:
+        return self._pipeline(**_named(args, data))["image"] if args else self._pipeline(**data)
+
+    def explain(self, *args: Any, **data: Any) -> str:
+        """What runs natively; and, given a call's arguments, its passes."""
+        passes = [self._pipeline.explain(**_named(args, data) if args else data)] if args or data else []
+        return "\n".join([*self._notes, "Boxes and keypoints follow warpfold's own rules.", *passes])
+
+
+def _named(args: tuple[Any, ...], data: dict[str, Any]) -> dict[str, Any]:
+    if len(args) > 1 or data.keys() - {"key", "out"}:
+        raise TypeError("fuse: call a list with one image, or with every target by name")
+    return {"image": args[0], **data}

@@ -1,0 +1,28 @@
+"""Made-up labels for a photograph, so that a check has some to compare. None is symmetric, and some touch an edge."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_BOXES = np.array([[0.31, 0.22, 0.58, 0.67], [0.02, 0.55, 0.27, 0.97], [0.63, 0.08, 0.96, 0.41]])
+_POINTS = np.array([[0.43, 0.37], [0.11, 0.81], [0.93, 0.14], [0.61, 0.58]])
+
+
+def boxes_on(photo: NDArray[Any]) -> NDArray[np.float64]:
+    """Rows of (x0, y0, x1, y1)."""
+    return _BOXES * (photo.shape[1::-1] * 2)
+
+
+def points_on(photo: NDArray[Any]) -> NDArray[np.float64]:
+    return _POINTS * photo.shape[1::-1]
+
+
+def mask_on(photo: NDArray[Any]) -> NDArray[np.uint8]:
+    """Each box's ellipse, numbered from 1."""
+    rows, columns = np.ogrid[: photo.shape[0], : photo.shape[1]]
+    mask = np.zeros(photo.shape[:2], np.uint8)
+    for number, (left, top, right, bottom) in enumerate(boxes_on(photo), 1):
+        x, y = (2 * columns + 1 - left - right) / (right - left), (2 * rows + 1 - top - bottom) / (bottom - top)
+        mask[np.hypot(x, y) < 1] = number
+    return mask
