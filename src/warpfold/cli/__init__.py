@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .. import __version__
+from .check import checked
 from .preview import preview
 
 
@@ -29,12 +30,21 @@ def _parser() -> argparse.ArgumentParser:
     for flag, names in (("--box", ("X0", "Y0", "X1", "Y1")), ("--keypoint", ("X", "Y"))):
         about = "in the photograph's pixels; repeat it for more"
         sheet.add_argument(flag, type=float, nargs=len(names), metavar=names, action="append", default=[], help=about)
+    proof = commands.add_parser("check", help="compare another library's pipeline with what fuse makes of it")
+    proof.add_argument("pipeline", metavar="module:name", help="a pipeline, or a function that returns one")
+    proof.add_argument("photo", type=Path, metavar="PHOTO")
+    proof.add_argument("--out", type=Path, help="a picture to write, with both results of each transform side by side")
+    proof.add_argument("--draws", type=int, default=200, help="how many to compare distributions on (default: 200)")
+    proof.add_argument("--seed", type=int, default=0)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     given = _parser().parse_args(arguments)
     try:
+        if given.command == "check":
+            print(report := checked(given))
+            return 0 if report else 1
         print(preview(given))
     except (OSError, ValueError, TypeError, ImportError) as error:
         print(f"warpfold: {error}", file=sys.stderr)

@@ -1,6 +1,5 @@
 """Reading photographs and writing contact sheets."""
 
-import io
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,8 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
-
-from ..interop.files import write_whole
 
 CELL, GAP = 256, 6
 
@@ -53,15 +50,3 @@ def contact_sheet(pictures: Sequence[NDArray[Any]], columns: int | None = None) 
         corner = (place * (CELL + GAP) + GAP + (CELL - side) // 2 for place, side in zip((column, row), cell.size))
         sheet.paste(cell, (next(corner), next(corner)))
     return sheet
-
-
-def write_picture(picture: Image.Image, path: Path) -> None:
-    kind = Image.registered_extensions().get(path.suffix.lower())
-    if kind not in Image.SAVE:
-        raise ValueError(f"can't write {path}: name it .png or .jpg")
-    encoded = io.BytesIO()
-    picture.save(encoded, kind)
-    try:
-        write_whole(path, encoded.getvalue())
-    except OSError as error:
-        raise OSError(f"can't write {path}: {error.strerror}") from error

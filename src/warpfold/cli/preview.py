@@ -3,8 +3,9 @@
 from argparse import Namespace
 from typing import Any
 
+from ..interop.picture_files import write_picture
 from .overlays import overlaid
-from .pictures import contact_sheet, read_mask, read_photo, write_picture
+from .pictures import contact_sheet, read_mask, read_photo
 from .recipes import recipe_for, viewable
 
 

@@ -1,5 +1,6 @@
 """Other libraries' live pipelines, as ours. A library's own package here is imported only for its objects."""
 
+from .checking import check
 from .entry import fuse
 
-__all__ = ["fuse"]
+__all__ = ["check", "fuse"]

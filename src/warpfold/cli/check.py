@@ -1,0 +1,43 @@
+"""`warpfold check`."""
+
+import importlib
+import inspect
+import runpy
+import sys
+from argparse import Namespace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from ..arguments import suggestion
+from ..interop.fusing import check
+from ..interop.fusing.checking.report import Report
+from .pictures import read_photo
+
+
+def _pipeline(address: str) -> Any:
+    """The module is a dotted name, looked for in the working directory first, or the path of a Python file."""
+    source, _, name = address.rpartition(":")
+    if not source or not name:
+        raise ValueError(f"expected module:name, as in train:augment or train.py:augment, not {address!r}")
+    is_file = source.endswith(".py")
+    sys.path.insert(0, str(Path(source).resolve().parent if is_file else Path.cwd()))
+    try:
+        known = runpy.run_path(source) if is_file else vars(importlib.import_module(source))
+    except Exception as error:
+        raise ImportError(f"can't load {source}: {type(error).__name__}: {error}") from error
+    first, *rest = name.split(".")
+    if first not in known:
+        raise ValueError(f"{source} has no {first!r}{suggestion(first, known)}")
+    try:
+        found = reduce(getattr, rest, known[first])
+        return found() if inspect.isfunction(found) else found
+    except Exception as error:
+        raise ValueError(f"{address}: {type(error).__name__}: {error}") from error
+
+
+def checked(given: Namespace) -> Report:
+    photo = read_photo(given.photo)
+    if given.out and given.out.exists() and given.out.samefile(given.photo):
+        raise ValueError(f"--out {given.out} is the photograph itself")
+    return check(_pipeline(given.pipeline), photo, draws=given.draws, seed=given.seed, out=given.out)
