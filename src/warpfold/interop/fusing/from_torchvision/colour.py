@@ -1,0 +1,118 @@
+"""What changes the images' values, and no label."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from ....steps import Call, Math, Pixel, Step, Steps, Value, clip, formula
+from ....steps.noise import normal
+from ....transforms.filters.codecs import compressed
+from ....transforms.frame import Array, Frame
+from ....transforms.rng import Rng, mix
+from ....transforms.vision import RandomErasing, RandomPhotometricDistort
+from ....transforms.vision import colour_ops as ops
+from ..rules import Params, Settings
+from .pictures import is_pil
+from .port import Port, alike, no_steps, our_draw, our_steps, recolour_each
+
+_JITTERS: dict[str, Callable[[Frame, float, bool], list[Step]]] = {
+    "brightness": lambda frame, factor, pil: ops.brightness(frame, factor),
+    "contrast": ops.contrast,
+    "saturation": ops.saturation,
+    "hue": ops.hue,
+}
+_FACTORS = [(name, f"{name}_factor", operation) for name, operation in _JITTERS.items()]
+
+
+def _jitter(settings: Settings, params: Params, frame: Frame) -> Steps:
+    steps, pil = [], is_pil(frame)
+    for place in params["fn_idx"]:
+        _, key, operation = _FACTORS[place]
+        if params[key] is not None:
+            steps += operation(frame, params[key], pil)
+    return steps
+
+
+def _draw_jitter(settings: Settings, rng: Rng, frame: Frame) -> Params:
+    ranges = vars(settings)
+    factors = {key: ranges[name] and rng.uniform(*ranges[name]) for name, key, _ in _FACTORS}
+    return {"fn_idx": rng.shuffled([place for place in range(4) if ranges[_FACTORS[place][0]]]), **factors}
+
+
+def _solarize(settings: Settings, params: Params, frame: Frame) -> Steps:
+    if settings.threshold > frame.encoding.low + frame.encoding.span and not is_pil(frame):
+        raise ValueError(f"the threshold {settings.threshold} is above white")
+    return ops.solarize(frame, settings.threshold)
+
+
+@formula("noise", clamps=False)
+def _add_noise(xp: Math, value: Value, mean: Value, sigma: Value, low: Value, high: Value) -> Value:
+    return clip(xp, value + mean + normal(xp, xp.position) * sigma, low, high)
+
+
+@formula("noise", clamps=False)
+def _add_byte_noise(xp: Math, value: Value, mean: Value, sigma: Value, low: Value, high: Value) -> Value:
+    """The noise is cut towards zero, and a sum that isn't clipped wraps round."""
+    noise = (mean + normal(xp, xp.position) * sigma) * 255.0
+    whole = xp.floor(abs(noise))
+    level = clip(xp, xp.floor(value * 255.0 + 0.5) + xp.where(noise < 0.0, -whole, whole), low * 255.0, high * 255.0)
+    return (level - xp.floor(level * (1 / 256)) * 256.0) * (1 / 255)
+
+
+def _noise(settings: Settings, params: Params, frame: Frame) -> Steps:
+    encoding = frame.encoding
+    if is_pil(frame) or settings.sigma < 0 or (encoding.integer and encoding.dtype != np.uint8):
+        raise ValueError("needs a tensor of bytes or floats, and a sigma that is not negative")
+    limits, seed = (0.0, 1.0) if settings.clip else (-1e30, 1e30), mix(params["seed"], params.get("item", 0)) >> 33
+    add = _add_byte_noise if encoding.integer else _add_noise
+    return [Pixel(add, float(settings.mean), float(settings.sigma), *limits, seed=seed)]
+
+
+def _through_jpeg(quality: int, pixels: Array) -> Array:
+    return compressed("jpeg", quality, pixels[..., ::-1])[..., ::-1]
+
+
+def _jpeg(settings: Settings, params: Params, frame: Frame) -> Steps:
+    if frame.encoding.dtype != np.uint8 or frame.channels not in (1, 3):
+        raise ValueError("needs one or three channels of bytes")
+    return [Call(partial(_through_jpeg, params["quality"]))]
+
+
+def _blur(settings: Settings, params: Params, frame: Frame) -> Steps:
+    return ops.gaussian_blur(frame, settings.kernel_size, params["sigma"])
+
+
+def _erasing(settings: Settings) -> RandomErasing:
+    value = settings.value
+    return RandomErasing(1, settings.scale, settings.ratio, "random" if value is None else tuple(value))
+
+
+RULES = {
+    "RandomErasing": Port(our_steps, our_draw, public=_erasing),
+    "Identity": Port(no_steps),
+    "ColorJitter": Port(_jitter, _draw_jitter),
+    "RandomPhotometricDistort": Port(our_steps, our_draw, public=alike(RandomPhotometricDistort, *_JITTERS, "p")),
+    "RandomChannelPermutation": Port(
+        lambda _, params, frame: ops.permute_channels(frame, [*map(int, params["permutation"])]),
+        lambda _, rng, frame: {"permutation": rng.shuffled(range(frame.channels))},
+    ),
+    "Grayscale": Port(
+        lambda s, _, frame: ops.grey(frame, s.num_output_channels, is_pil(frame)),
+        refusal=lambda s: None if s.num_output_channels in (1, 3) else "num_output_channels is neither 1 nor 3",
+    ),
+    "RandomGrayscale": Port(lambda s, _, frame: ops.grey(frame, frame.channels, is_pil(frame))),
+    "RGB": Port(lambda s, _, frame: ops.grey(frame, 3) if frame.channels < 3 else []),
+    "RandomInvert": Port(lambda s, _, frame: ops.invert(frame)),
+    "RandomEqualize": Port(lambda s, _, frame: ops.equalize(frame)),
+    "RandomAutocontrast": Port(lambda s, _, frame: ops.autocontrast(frame)),
+    "RandomPosterize": Port(
+        lambda s, _, frame: ops.posterize(frame, s.bits),
+        refusal=lambda s: None if s.bits in range(9) else "bits is not from 0 to 8",
+    ),
+    "RandomSolarize": Port(_solarize),
+    "RandomAdjustSharpness": Port(lambda s, _, frame: ops.sharpness(frame, s.sharpness_factor)),
+    "GaussianBlur": Port(_blur, lambda s, rng, _: {"sigma": [rng.uniform(*s.sigma)] * 2}),
+    "GaussianNoise": Port(_noise, lambda s, rng, _: {"seed": rng.seed()}, act=recolour_each),
+    "JPEG": Port(_jpeg, lambda s, rng, _: {"quality": rng.integer(*s.quality)}),
+}

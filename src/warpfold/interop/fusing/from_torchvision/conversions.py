@@ -1,0 +1,170 @@
+"""Changes of class, type and scale. None costs an image a pass."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from torchvision import tv_tensors
+
+from ....steps import Encoding, Math, Pixel, Steps, Value, clip, formula, line
+from ....targets import Delivery
+from ....transforms.frame import Frame
+from ..rules import Params, Settings
+from .pictures import Picture, Pillow, is_pil, kind_of
+from .port import Port, add_to, no_steps, recolour
+from .scene import Scene
+
+_TYPES = {getattr(torch, name): np.dtype(name) for name in ("uint8", "uint16", "float16", "float32", "float64")}
+
+
+@formula("stepped", clamps=False)
+def _truncate(xp: Math, value: Value, factor: Value, offset: Value, white: Value) -> Value:
+    # The nudge keeps a whole number whole, whatever float32 made of it.
+    return xp.floor(clip(xp, value * factor + (offset + white * 4e-7), 0.0, white)) * (1.0 / white)
+
+
+@lru_cache(maxsize=256)
+def _stored_as(old: Encoding, dtype: np.dtype[Any], gain: float, name: str) -> Steps:
+    """Multiply the stored values, and cast them. Steps are cached under the name that they will be given."""
+    new = Encoding.of(dtype)
+    if new.integer:
+        return (Pixel(_truncate, old.span * gain, old.low * gain, new.span, encoding=new),)
+    return (Pixel(line, old.span * gain, old.low * gain, encoding=new),)
+
+
+def _converted(frame: Frame, dtype: Any, scale: bool, name: str) -> Steps:
+    old, new = frame.encoding, _TYPES.get(dtype)
+    if dtype is not None and new is None:
+        raise ValueError(f"the image would become {dtype}")
+    if new is None or new == old.dtype:
+        return []
+    white = Encoding.of(new).span
+    if not scale:
+        gain = 1.0
+    elif new.kind == "f":
+        gain = 1 / old.span if old.integer else 1.0
+    else:
+        gain = (white + 1) / (old.span + 1) if old.integer else white + 1 - 1e-3
+    return _stored_as(old, new, gain, name)
+
+
+def _dtype_for(settings: Settings, kind: type) -> Any:
+    dtype = settings.dtype
+    if not isinstance(dtype, dict):
+        return dtype if kind in (torch.Tensor, tv_tensors.Image, tv_tensors.Video) else None
+    if kind not in dtype and "others" not in dtype:
+        raise ValueError(f"no dtype is given for {kind.__name__}")
+    return dtype.get(kind, dtype.get("others"))
+
+
+def _to_dtype(settings: Settings, params: Params, frame: Frame) -> Steps:
+    if is_pil(frame):
+        return []
+    named_mask = type(frame) is not Picture and isinstance(settings.dtype, dict) and frame.data.get("mask") is not None
+    if named_mask and _dtype_for(settings, tv_tensors.Mask) is not None:
+        raise ValueError("a call by keywords keeps the type of its mask")
+    return _converted(frame, _dtype_for(settings, kind_of(frame)), settings.scale, "ToDtype")
+
+
+def _retype(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+    holders: list[Any] = [*scene.masks, *scene.shapes]
+    labels = [label for label in holders if _dtype_for(settings, label.kind) is not None]
+    add_to(scene.images, port, settings, params)
+    for label in labels:
+        dtype, value = _dtype_for(settings, label.kind), label.value()
+        scene.replace(label, value.to(dtype))
+    if labels:
+        scene.close()
+
+
+def _convert_image(settings: Settings, params: Params, frame: Frame) -> Steps:
+    return [] if is_pil(frame) else _converted(frame, settings.dtype, True, "ConvertImageDtype")
+
+
+def _convert_all(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+    if scene.masks or scene.shapes:
+        raise ValueError("it casts labels too")
+    recolour(port, settings, params, scene)
+
+
+@lru_cache(maxsize=256)
+def _standardised(mean: tuple[float, ...], std: tuple[float, ...], old: Encoding, channels: int) -> Steps:
+    """The result still counts as spanning 0..1, since torchvision's colour operations clamp it to that."""
+    if old.integer or not all(std) or not {len(mean), len(std)} <= {1, channels}:
+        raise ValueError(f"can't take {channels} channels of {old.dtype} to the mean {mean} and the std {std}")
+    spread = np.broadcast_to(np.array(std, float), channels)
+    factors, offsets = old.span / spread, (old.low - np.array(mean, float)) / spread
+    return (Pixel(line, tuple(factors.tolist()), tuple(offsets.tolist()), encoding=Encoding.of(old.dtype)),)
+
+
+def _normalize(settings: Settings, params: Params, frame: Frame) -> Steps:
+    return _standardised(tuple(settings.mean), tuple(settings.std), frame.encoding, frame.channels)
+
+
+def _deliver(settings: Settings, params: Params, frame: Frame) -> Steps:
+    frame.delivery = Delivery(False)
+    return []
+
+
+def _deliver_floats(settings: Settings, params: Params, frame: Frame) -> Steps:
+    frame.delivery = Delivery(False)
+    return _converted(frame, torch.get_default_dtype(), True, "ToTensor") if frame.encoding.dtype == np.uint8 else []
+
+
+def _to_bytes(settings: Settings, params: Params, frame: Frame) -> Steps:
+    """A call by keywords hands back what came in, so this only takes back a request for tensors."""
+    old = frame.encoding
+    if frame.channels not in (1, 3) or old.dtype == np.uint16 or settings.mode not in (None, "L", "RGB"):
+        raise ValueError(f"can't make a PIL image in the mode {settings.mode} of {frame.channels} x {old.dtype}")
+    if len(settings.mode or "") not in (0, frame.channels) or (type(frame) is Picture and frame.lead):
+        raise ValueError("the shape doesn't suit the PIL image")
+    frame.delivery = None
+    return [] if old.integer else _stored_as(old, np.dtype(np.uint8), 255.0, "ToPILImage")
+
+
+def _becoming(new: type, *old: type, steps: Any = _deliver) -> Port:
+    """A conversion of the images of these classes."""
+
+    def act(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+        places = [place for place, leaf in enumerate(scene.now) if isinstance(leaf, np.ndarray)]
+        arrays = {place: scene.picture(scene.now[place]) for place in places if np.ndarray in old}
+        images = [image for image in scene.images if image.kind in old] + [*arrays.values()]
+        add_to(images, port, settings, params)
+        for place, image in arrays.items():
+            scene.now[place] = image
+            scene.images.append(image)
+        for image in images:
+            image.become(new)
+        scene.recast()
+
+    return Port(steps, act=act)
+
+
+def _purify(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+    for picture in scene.images + scene.masks:
+        if picture.kind is not Pillow:
+            picture.become(torch.Tensor)
+    for shapes in scene.shapes:
+        shapes.kind = torch.Tensor
+    if scene.masks or scene.shapes:
+        scene.close()
+    else:
+        scene.recast()
+
+
+def _dtype_refusal(settings: Settings) -> str | None:
+    dtype = settings.dtype
+    return None if isinstance(dtype, dict) or dtype in _TYPES else f"images of {dtype} are not supported"
+
+
+RULES = {
+    "ToImage": _becoming(tv_tensors.Image, torch.Tensor, Pillow, np.ndarray),
+    "PILToTensor": _becoming(torch.Tensor, Pillow),
+    "ToTensor": _becoming(torch.Tensor, Pillow, np.ndarray, steps=_deliver_floats),
+    "ToPILImage": _becoming(Pillow, torch.Tensor, tv_tensors.Image, np.ndarray, steps=_to_bytes),
+    "ToPureTensor": Port(no_steps, act=_purify),
+    "ToDtype": Port(_to_dtype, refusal=_dtype_refusal, act=_retype),
+    "ConvertImageDtype": Port(_convert_image, refusal=_dtype_refusal, act=_convert_all),
+    "Normalize": Port(_normalize),
+}

@@ -1,0 +1,59 @@
+"""What `fuse` returns for a torchvision pipeline."""
+
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from ....backends import backend
+from ....compose import Compose
+from ....transforms.base import Transform
+from ....transforms.rng import Rng
+from ..rules import notes_on
+from .scene import Scene
+from .structure import Finder
+
+
+class _Seeds(threading.local):
+    """Numbers from torch's own generator, so that `torch.manual_seed` and a loader's worker seeds hold for us."""
+
+    def __init__(self) -> None:
+        with torch.inference_mode(False):
+            self.cell = torch.empty((), dtype=torch.int64, device="cpu")
+
+
+_seeds = _Seeds()
+
+
+class FusedTransform(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, transform: Transform, options: Mapping[str, Any]) -> None:
+        super().__init__()
+        checked = Compose([transform], **options)
+        self.transform, self.backend = transform, checked.backend
+        self._stream, self._finder = None if checked.seed is None else checked._stream, Finder()
+
+    def forward(self, *inputs: Any) -> Any:
+        seed = _seeds.cell.random_().item() if self._stream is None else self._stream.next()
+        return self._run(inputs, seed, None)
+
+    def _run(self, inputs: tuple[Any, ...], seed: int, notes: list[str] | None) -> Any:
+        if not inputs:
+            raise TypeError("expected an image, or a structure that holds one")
+        scene, rng = Scene(inputs, self._finder, backend(self.backend), notes), Rng(seed)
+        transform: Any = self.transform
+        if transform.p == 1 or rng.random() < transform.p:
+            transform._fire(rng, scene)
+        return scene.close()
+
+    def explain(self, *inputs: Any) -> str:
+        """What runs natively and why; and, given a call's arguments, its passes. It uses up no draw."""
+        always, notes = notes_on(self.transform), list[str]()
+        if inputs:
+            with torch.random.fork_rng(devices=[]):
+                self._run(inputs, self._stream.peek() if self._stream else _seeds.cell.random_().item(), notes)
+        lines = [line for line in always if line not in notes] + notes
+        return "\n".join(lines) or "every transform is translated"
+
+    def extra_repr(self) -> str:
+        return repr(self.transform)

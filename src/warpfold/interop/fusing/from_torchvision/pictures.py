@@ -1,0 +1,172 @@
+"""An image, a video, a batch of them or a mask, with the steps that it has yet to take."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import PIL.Image
+import torch
+from torchvision import tv_tensors
+
+from ....backends import Backend, allocate
+from ....plan import Options, describe, plan
+from ....steps import Form, Map, Step, Steps, named
+from ....targets.rasters import form_of
+from ....transforms.frame import Array, Frame
+from .pillow import MODES, PAD, UNPAD, memory_of, pixels_of
+
+Pillow = PIL.Image.Image
+_OPTIONS = Options(), Options(mask=True)
+
+
+def to_array(tensor: Any) -> Array:
+    try:
+        with torch._C.DisableTorchFunctionSubclass():
+            return tensor.numpy()
+    except (TypeError, RuntimeError):
+        gradient = " that requires a gradient" * tensor.requires_grad
+        raise ValueError(f"the input is a {tensor.dtype} tensor on {tensor.device}{gradient}") from None
+
+
+@lru_cache(maxsize=1024)
+def _layout(dtype: np.dtype[Any], shape: tuple[int, ...], is_mask: bool) -> tuple[Form, tuple[int, ...]]:
+    """The form of one item, and the dimensions before it. Each plane of a mask is an item."""
+    dims = 2 if is_mask else 3
+    try:
+        if len(shape) >= dims:
+            return form_of("", dtype, shape[-dims:], True, is_mask, (0.0, 1.0)), shape[:-dims]
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"the {'mask' if is_mask else 'image'} is {dtype} {shape}")
+
+
+def _selects_inside(step: Step) -> bool:
+    return type(step) is Map and step.kernel in (None, "nearest") and step.border != "constant"
+
+
+class Picture(Frame):
+    """`source` is shaped (items, height, width, channels), and `kind` is the class that torchvision would hold now."""
+
+    rows: Array | None = None
+    """Which items of the source are still wanted, unless all are."""
+    own_steps: list[list[Step]] | None = None
+    """For each item, what comes before `steps`, once items differ."""
+    item = 0
+    """The item that steps are being made for, where that matters."""
+
+    def __init__(self, given: Any, run: Backend, notes: list[str] | None) -> None:
+        self.run, self.notes = run, notes
+        self.load(given)
+
+    def load(self, given: Any) -> None:
+        self.given, self.kind, self.steps, self.rows, self.own_steps = given, type(given), [], None, None
+        self.is_mask, self.shares = self.kind is tv_tensors.Mask, isinstance(given, torch.Tensor)
+        if self.shares:
+            array = to_array(given)
+        elif isinstance(given, Pillow):
+            if given.mode not in MODES.values() or not all(given.size):
+                raise ValueError(f"the PIL image has the mode {given.mode} and the size {given.size}")
+            self.kind, array = Pillow, pixels_of(given).transpose(2, 0, 1)
+        elif given.ndim <= 3 and given.dtype.isnative:
+            array = np.atleast_3d(given).transpose(2, 0, 1)
+        else:
+            raise ValueError(f"the array is {given.dtype} {given.shape}")
+        self.start, self.lead = _layout(array.dtype, array.shape, self.is_mask)
+        self.canvas, self.channels, self.encoding = (width, height), channels, _ = self.start
+        self.source = array.reshape(-1, channels, height, width).transpose(0, 2, 3, 1)
+        if channels == 4 and self.kind is Pillow:
+            self.channels, self.own_steps = 3, [[UNPAD]]
+
+    def become(self, kind: type) -> None:
+        if kind is not self.kind:
+            self.kind, self.given = kind, None
+
+    @property
+    def count(self) -> int:
+        return len(self.source if self.rows is None else self.rows)
+
+    def add_each(self, steps: Sequence[Steps], by: str) -> None:
+        """Steps of its own for each item. They keep the form."""
+        earlier = self.own_steps or [[]] * len(steps)
+        self.own_steps = [[*old, *self.steps, *named(new, by)] for old, new in zip(earlier, steps)]
+        self.steps, self.given = [], None
+
+    def select(self, axis: int, index: Any) -> None:
+        """Keep these places along a leading dimension. The other items are never computed."""
+        places = np.arange(self.count).reshape(self.lead).take(index, axis)
+        self.lead, places, self.given = places.shape, places.ravel(), None
+        self.rows = places if self.rows is None else self.rows[places]
+        self.own_steps = self.own_steps and [self.own_steps[place] for place in places]
+
+    def settle(self) -> None:
+        """Take the steps now, so that `source` holds the items as they stand."""
+        if self.steps or self.own_steps or self.rows is not None:
+            self.source, self.shares = self._computed().transpose(0, 2, 3, 1), True
+            self.start, self.steps, self.rows, self.own_steps, self.given = self.form, [], None, None, None
+
+    def value(self) -> Any:
+        """As torchvision would return it, which is the input or a view of it where that will do."""
+        if self.given is not None and not self.steps:
+            return self.given
+        if self.kind is Pillow:
+            return self._as_pillow()
+        cropped = self.shares and self.rows is None and not self.own_steps
+        for step in self.steps:
+            cropped = cropped and type(step) is Map and step.is_crop
+        array = self._view() if cropped else self._computed()
+        tensor = torch.from_numpy(array.reshape(self.lead + array.shape[1 + self.is_mask :]))
+        return tensor if self.kind is torch.Tensor else tensor.as_subclass(self.kind)
+
+    def _view(self) -> Array:
+        maps, (width, height) = [step for step in self.steps if type(step) is Map], self.canvas
+        left, top = int(sum([step.matrix[2] for step in maps])), int(sum([step.matrix[5] for step in maps]))
+        if self.notes is not None:
+            self.notes.append(f"{self._name()}: a view, with no pass")
+        return self.source[:, top : top + height, left : left + width].transpose(0, 3, 1, 2)
+
+    def _as_pillow(self) -> Any:
+        image = PIL.Image.new(MODES[self.channels], (self.canvas[0], self.canvas[1]), None)
+        steps, memory = [*self.own_steps[0], *self.steps] if self.own_steps else self.steps, memory_of(image)
+        if memory is None:
+            self._run(steps, self.start, self.source[0], pixels := allocate(self.form))
+            image.frombytes(pixels.data)
+        elif steps and steps[0] is UNPAD and all(map(_selects_inside, steps[1:])):
+            self._run(steps[1:], self.start, self.source[0], memory)
+        else:
+            self._run([*steps, PAD] if self.channels == 3 else steps, self.start, self.source[0], memory)
+        return image
+
+    def _computed(self) -> Array:
+        """Shaped (items, channels, height, width)."""
+        (width, height), steps, own, start, source = self.canvas, self.steps, self.own_steps, self.start, self.source
+        rows = range(len(source)) if self.rows is None else self.rows.tolist()
+        _, channels, encoding = start if self.is_mask else self.form
+        result = np.empty((len(rows), channels, height, width), encoding.dtype)
+        if self.is_mask and len(rows) > 1:
+            # As channels of one picture, the planes share the work of finding each pixel's source.
+            planes = (source if self.rows is None else source[self.rows]).transpose(3, 1, 2, 0)[0]
+            self._run(steps, start._replace(channels=len(rows)), planes, result[:, 0].transpose(1, 2, 0))
+            return result
+        written = result.transpose(0, 2, 3, 1)
+        for item, row in enumerate(rows):
+            self._run(own[item] + steps if own else steps, start, source[row], written[item], item)
+        return result
+
+    def _run(self, steps: Steps, form: Form, source: Array, destination: Array, item: int = 0) -> None:
+        options = _OPTIONS[self.is_mask]
+        if self.notes is not None and not item:
+            self.notes += [f"{self._name()}:", *(f"  {line}" for line in describe(plan(steps, form, options)))]
+        self.run(steps, form, options, source, destination)
+
+    def _name(self) -> str:
+        return ("mask" if self.is_mask else "image") + (f", {self.count} of them" if self.count != 1 else "")
+
+
+def kind_of(frame: Any) -> type:
+    """The image of a call by keywords counts as an Image."""
+    return getattr(frame, "kind", tv_tensors.Image)
+
+
+def is_pil(frame: Any) -> bool:
+    return getattr(frame, "kind", None) is Pillow

@@ -1,0 +1,152 @@
+"""Flips, resizes, crops and pads."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from ....steps import Canvas, Map, Step, Steps, form_after
+from ....transforms.frame import Frame
+from ....transforms.rng import Rng
+from ....transforms.vision import RandomZoomOut, ScaleJitter
+from ....transforms.vision import geometry_ops as ops
+from ..rules import Params, Settings
+from .pictures import is_pil
+from .port import Port, alike, fills, move, our_draw
+
+_Mover = partial(Port, act=move)
+
+
+def _mirror(settings: Settings, params: Params, frame: Frame) -> Steps:
+    return [Map((-1.0, 0.0, frame.canvas[0], 0.0, 1.0, 0.0, 0.0, 0.0, 1.0), frame.canvas)]
+
+
+def _upend(settings: Settings, params: Params, frame: Frame) -> Steps:
+    return [Map((1.0, 0.0, 0.0, 0.0, -1.0, frame.canvas[1], 0.0, 0.0, 1.0), frame.canvas)]
+
+
+def _resized(canvas: Canvas, size: Sequence[int] | None, longest: int | None) -> Canvas:
+    """`size` is (height, width), or the shorter side alone, which `longest` may then limit."""
+    if size and len(size) == 2:
+        return size[1], size[0]
+    short, long = sorted(canvas)
+    if size:
+        short, long = size[0], int(size[0] * long / short)
+    if longest is not None and (not size or long > longest):
+        short, long = int(longest * short / long), longest
+    return (short, long) if canvas[0] <= canvas[1] else (long, short)
+
+
+def _resize_to(settings: Settings, frame: Frame, size: Sequence[int] | None, longest: int | None = None) -> Steps:
+    width, height = _resized(frame.canvas, size, longest)
+    return ops.resize(frame, width, height, settings.interpolation, settings.antialias, is_pil(frame))
+
+
+def _resize_refusal(settings: Settings) -> str | None:
+    size, longest = settings.size, settings.max_size
+    return "its max_size contradicts its size" if size and longest and (len(size) > 1 or longest <= size[0]) else None
+
+
+def _resize_as_drawn(settings: Settings, params: Params, frame: Frame) -> Steps:
+    return _resize_to(settings, frame, params["size"])
+
+
+def _draw_shortest(settings: Settings, rng: Rng, frame: Frame) -> Params:
+    width, height = canvas = frame.canvas
+    factor = min(rng.choice(settings.min_size) / min(canvas), (settings.max_size or math.inf) / max(canvas))
+    return {"size": (int(height * factor), int(width * factor))}
+
+
+def _draw_side(settings: Settings, rng: Rng, frame: Frame) -> Params:
+    if settings.max_size <= settings.min_size:
+        raise ValueError("max_size must exceed min_size")
+    return {"size": [rng.integer(settings.min_size, settings.max_size - 1)]}
+
+
+def _centre_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
+    height, width = settings.size
+    spare = frame.canvas[0] - width, frame.canvas[1] - height
+    left, top = (round(room / 2) if room >= 0 else -(-room // 2) for room in spare)
+    return ops.crop(frame, left, top, width, height)
+
+
+def _draw_resized_crop(settings: Settings, rng: Rng, frame: Frame) -> Params:
+    (columns, rows), (least, most), (narrowest, widest) = frame.canvas, settings.scale, settings.ratio
+    low, high = math.log(narrowest), math.log(widest)
+    for _ in range(10):
+        area, aspect = columns * rows * rng.uniform(least, most), math.exp(rng.uniform(low, high))
+        width, height = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
+        if 0 < width <= columns and 0 < height <= rows:
+            top, left = rng.integer(0, rows - height), rng.integer(0, columns - width)
+            return {"top": top, "left": left, "height": height, "width": width}
+    width, height = min(columns, round(rows * widest)), min(rows, round(columns / narrowest))
+    return {"top": (rows - height) // 2, "left": (columns - width) // 2, "height": height, "width": width}
+
+
+def _resized_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
+    (height, width), window, kernel = settings.size, (params["width"], params["height"]), settings.interpolation
+    if getattr(frame, "is_mask", False):
+        kernel = "nearest"  # even where the image's is "nearest-exact"
+    resize = ops.resize_from(window, width, height, kernel, settings.antialias, is_pil(frame))
+    return ops.crop(frame, params["left"], params["top"], *window) + resize
+
+
+def _pad_by(settings: Settings, frame: Frame, padding: Sequence[int], mode: str) -> list[Step]:
+    """`padding` is for all sides, for x and y, or for left, top, right and bottom."""
+    sides = [*padding] * (4 // len(padding))
+    return ops.pad(frame, sides, mode, *fills(settings, frame, pads=True))
+
+
+def _pad(settings: Settings, params: Params, frame: Frame) -> Steps:
+    padding = settings.padding
+    return _pad_by(settings, frame, [padding] if isinstance(padding, int) else padding, settings.padding_mode)
+
+
+def _draw_crop(settings: Settings, rng: Rng, frame: Frame) -> Params:
+    (columns, rows), (height, width) = frame.canvas, settings.size
+    left, right, top, bottom = settings.padding or (0, 0, 0, 0)
+    across, down = columns + left + right - width, rows + top + bottom - height
+    if min(across, down) < 0 and not settings.pad_if_needed:
+        raise ValueError(f"the crop of {height}x{width} is larger than the image of {rows}x{columns}")
+    # What is missing is added to both sides.
+    x, y = max(-across, 0), max(-down, 0)
+    padding = [left + x, top + y, right + x, bottom + y]
+    window = {"top": rng.integer(0, abs(down)), "left": rng.integer(0, abs(across)), "height": height, "width": width}
+    return {**window, "needs_crop": bool(across or down), "needs_pad": any(padding), "padding": padding}
+
+
+def _padded_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
+    left, top, width, height, padding = (params[key] for key in ("left", "top", "width", "height", "padding"))
+    if not params["needs_pad"]:
+        return ops.crop(frame, left, top, width, height)
+    if settings.padding_mode == "constant" and min(padding) >= 0:
+        fill, fill_mask = fills(settings, frame, pads=True)
+        return ops.window(frame.canvas, left - padding[0], top - padding[1], width, height, "constant", fill, fill_mask)
+    steps = _pad_by(settings, frame, padding, settings.padding_mode)
+    return [*steps, *ops.window(form_after(steps, frame.form).canvas, left, top, width, height, "constant")]
+
+
+def _crop_is_plain(settings: Settings, params: Params, canvas: Canvas) -> bool:
+    """Boxes stay unclamped where nothing happens, and are refused at a border that repeats the picture."""
+    return settings.padding_mode == "constant" if params["needs_pad"] else params["needs_crop"]
+
+
+RULES = {
+    "RandomHorizontalFlip": _Mover(_mirror),
+    "RandomVerticalFlip": _Mover(_upend),
+    "Resize": _Mover(lambda s, _, frame: _resize_to(s, frame, s.size, s.max_size), refusal=_resize_refusal),
+    "ScaleJitter": _Mover(_resize_as_drawn, our_draw, public=alike(ScaleJitter, "target_size", "scale_range")),
+    "RandomShortestSize": _Mover(_resize_as_drawn, _draw_shortest),
+    "RandomResize": _Mover(_resize_as_drawn, _draw_side),
+    "CenterCrop": _Mover(
+        _centre_crop, clamps=True, labels_follow=lambda s, _, canvas: s.size[1] <= canvas[0] and s.size[0] <= canvas[1]
+    ),
+    "RandomResizedCrop": _Mover(_resized_crop, _draw_resized_crop, clamps=True),
+    "RandomCrop": _Mover(_padded_crop, _draw_crop, clamps=True, labels_follow=_crop_is_plain),
+    "Pad": _Mover(_pad, clamps=True, labels_follow=lambda s, *_: s.padding_mode == "constant"),
+    "RandomZoomOut": _Mover(
+        lambda s, params, frame: _pad_by(s, frame, params["padding"], "constant"),
+        our_draw,
+        clamps=True,
+        public=alike(RandomZoomOut, "side_range"),
+    ),
+}

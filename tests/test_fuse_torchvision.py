@@ -1,0 +1,256 @@
+"""Each of torchvision's transforms, fused, against the original: with its draw, and in distribution."""
+
+import warnings
+
+import PIL.Image
+import pytest
+import torch
+from scipy.stats import ks_2samp
+from torchvision import transforms as v1
+from torchvision import tv_tensors
+from torchvision.transforms import v2
+
+import warpfold as wf
+from warpfold.interop.fusing.from_torchvision import RULES, call_for, pinned
+from warpfold.interop.fusing.from_torchvision.scene import Scene
+from warpfold.interop.fusing.from_torchvision.structure import Finder
+from warpfold.transforms.rng import Rng
+
+from .pictures import photo
+from .tv_samples import SIZE, assert_same, boxes, image, keypoints, targets
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*passing through", "ignore:Anti-alias", "ignore:.*deprecated")
+
+FILLS = {tv_tensors.Mask: 7, "others": (1, 0, 1)}
+BICUBIC, BILINEAR = v1.InterpolationMode.BICUBIC, v1.InterpolationMode.BILINEAR
+
+GEOMETRY = [
+    ("RandomHorizontalFlip", {}),
+    ("RandomVerticalFlip", {}),
+    ("Resize", {"size": (47, 211)}),
+    ("Resize", {"size": 70, "max_size": 80, "interpolation": BICUBIC}),
+    ("Resize", {"size": None, "max_size": 201}),
+    ("Resize", {"size": 50, "antialias": False}),
+    ("Resize", {"size": (90, 77), "interpolation": "nearest"}),
+    ("Resize", {"size": (90, 77), "interpolation": "nearest-exact"}),
+    ("Resize", {"size": (90, 77), "interpolation": "lanczos"}),
+    ("CenterCrop", {"size": (50, 96)}),
+    ("CenterCrop", {"size": (124, 96)}),
+    ("RandomResizedCrop", {"size": (64, 99), "scale": (0.2, 0.7)}),
+    ("RandomResizedCrop", {"size": 40, "ratio": (8, 9), "scale": (0.9, 1), "interpolation": BICUBIC}),
+    ("RandomCrop", {"size": (50, 96)}),
+    ("RandomCrop", {"size": (140, 96), "padding": (1, 9, 4, 2), "pad_if_needed": True, "fill": 1}),
+    ("Pad", {"padding": (3, 9, -14, 2), "fill": FILLS}),
+    ("Pad", {"padding": (3, 9), "fill": 1}),
+    ("RandomZoomOut", {"fill": FILLS, "side_range": (1.2, 2)}),
+    ("RandomRotation", {"degrees": (20, 40), "interpolation": BILINEAR, "fill": FILLS}),
+    ("RandomRotation", {"degrees": (-70, -60), "expand": True}),
+    ("RandomRotation", {"degrees": (10, 30), "center": (20, 70)}),
+    ("RandomAffine", {"degrees": (10, 30), "translate": (0.1, 0.3), "scale": (0.7, 0.9), "shear": (5, 9, -20, -12)}),
+    ("RandomAffine", {"degrees": (-9, -5), "shear": (5, 9), "center": (100, 30), "interpolation": BILINEAR}),
+    ("RandomPerspective", {"distortion_scale": 0.4, "fill": 1}),
+    ("ElasticTransform", {"alpha": (90.0, 40.0), "sigma": (5.0, 3.0), "fill": 1}),
+    ("RandomIoUCrop", {"sampler_options": [0.1, 0.3], "min_scale": 0.4}),
+    ("ScaleJitter", {"target_size": (100, 300), "scale_range": (0.5, 2)}),
+    ("RandomShortestSize", {"min_size": [60, 75, 150], "max_size": 170}),
+    ("RandomResize", {"min_size": 60, "max_size": 200}),
+]
+COLOUR = [
+    ("Identity", {}),
+    ("ColorJitter", {"brightness": (1.1, 1.4), "contrast": (0.5, 0.8), "saturation": (1.2, 2), "hue": (0.05, 0.2)}),
+    ("ColorJitter", {"contrast": 0.5}),
+    ("RandomPhotometricDistort", {"p": 0.8, "hue": (-0.2, -0.1)}),
+    ("RandomChannelPermutation", {}),
+    ("Grayscale", {}),
+    ("Grayscale", {"num_output_channels": 3}),
+    ("RandomGrayscale", {}),
+    ("RandomInvert", {}),
+    ("RandomEqualize", {}),
+    ("RandomAutocontrast", {}),
+    ("RandomPosterize", {"bits": 3}),
+    ("RandomSolarize", {"threshold": 0.6}),
+    ("RandomAdjustSharpness", {"sharpness_factor": 2.5}),
+    ("GaussianBlur", {"kernel_size": (3, 9), "sigma": (1.0, 3.0)}),
+    ("RandomErasing", {"value": (1, 0, 1), "ratio": (1.5, 3)}),
+    ("JPEG", {"quality": (10, 60)}),
+]
+POLICIES = [
+    ("RandAugment", {"magnitude": 15, "interpolation": BILINEAR, "fill": 1}),
+    ("TrivialAugmentWide", {"num_magnitude_bins": 7}),
+    ("AutoAugment", {"policy": v1.AutoAugmentPolicy.SVHN}),
+    ("AugMix", {"severity": 6, "mixture_width": 2}),
+]
+CONVERSIONS = [
+    ("RGB", {}),
+    ("ToImage", {}),
+    ("PILToTensor", {}),
+    ("ToTensor", {}),
+    ("ToPILImage", {}),
+    ("ToPureTensor", {}),
+    ("ToDtype", {"dtype": torch.float32, "scale": True}),
+    ("ToDtype", {"dtype": torch.uint8, "scale": True}),
+    ("ToDtype", {"dtype": torch.uint16, "scale": True}),
+    ("ToDtype", {"dtype": torch.float64}),
+    ("ToDtype", {"dtype": {tv_tensors.Mask: torch.int64, tv_tensors.BoundingBoxes: torch.int32, "others": None}}),
+    ("ConvertImageDtype", {"dtype": torch.float16}),
+    ("Normalize", {"mean": (0.1, 0.5, 0.3), "std": (0.2, 0.9, 0.4)}),
+]
+LABELS = [
+    ("SanitizeBoundingBoxes", {"min_size": 3, "min_area": 900}),
+    ("SanitizeKeyPoints", {}),
+    ("ConvertBoundingBoxFormat", {"format": "CXCYWH"}),
+    ("ConvertBoundingBoxFormat", {"format": tv_tensors.BoundingBoxFormat.XYWH}),
+    ("ClampBoundingBoxes", {}),
+    ("ClampBoundingBoxes", {"clamping_mode": None}),
+    ("ClampKeyPoints", {}),
+    ("SetClampingMode", {"clamping_mode": "hard"}),
+]
+ELSEWHERE = {"GaussianNoise", "MixUp", "CutMix", "UniformTemporalSubsample"}
+ROWS = GEOMETRY + COLOUR + POLICIES + CONVERSIONS + LABELS
+
+
+def rows(table):
+    return pytest.mark.parametrize(("name", "arguments"), table, ids=[name for name, _ in table])
+
+
+def compare(native, *inputs, seeds=1, levels=1.5, natively=False):
+    for seed in range(seeds):
+        both = pinned(native, seed, inputs, {})
+        assert ("natively" in both.fused.explain(*inputs)) == natively
+        assert_same(both.fused(*inputs), both.native(*inputs), levels)
+
+
+def test_every_class_has_a_rule_and_a_test():
+    public = {name for name, kind in vars(v2).items() if isinstance(kind, type) and issubclass(kind, v2.Transform)}
+    containers = {"Transform", "Compose", "RandomApply", "RandomChoice", "RandomOrder"}
+    assert public - containers - RULES.keys() == {"FiveCrop", "TenCrop", "Lambda", "LinearTransformation"}
+    assert {name for name, _ in ROWS} | ELSEWHERE == RULES.keys()
+
+
+@pytest.mark.parametrize("kind", ["bytes", "floats", "pillow"])
+@rows(ROWS)
+def test_equals_the_original(name, arguments, kind):
+    if (name, kind) in {("Normalize", "bytes"), ("Normalize", "pillow"), ("JPEG", "floats")}:
+        pytest.skip("torchvision refuses it")
+    alone = "Augment" in name or name in ("AugMix", "ConvertImageDtype")
+    inputs = (image(kind), 3) if alone else (image(kind), targets())
+    compare(getattr(v2, name)(**arguments), *inputs, seeds=8 if "Aug" in name else 2)
+
+
+def has_twin(name, arguments):
+    plain = not any(isinstance(value, dict | str | None) for value in arguments.values())
+    return hasattr(v1, name) and plain
+
+
+@pytest.mark.parametrize("kind", ["bytes", "pillow"])
+@rows([row for row in ROWS if has_twin(*row)])
+def test_v1_equals_the_original(name, arguments, kind):
+    kind = {"Normalize": "floats", "ToTensor": "pillow", "PILToTensor": "pillow"}.get(name, kind)
+    kind = "bytes" if name in ("ToPILImage", "RandomErasing", "ConvertImageDtype") else kind
+    given = image(kind) if kind == "pillow" else image(kind).as_subclass(torch.Tensor)
+    compare(getattr(v1, name)(**arguments), given, seeds=2)
+
+
+@pytest.mark.parametrize(
+    ("form", "mode", "dtype"),
+    [
+        ("XYWH", "soft", torch.float32),
+        ("CXCYWH", None, torch.float64),
+        ("XYWH", "hard", torch.int64),
+        ("CXCYWHR", "soft", torch.float32),
+        ("XYXYXYXY", "hard", torch.float32),
+    ],
+)
+def test_boxes_of_every_kind(form, mode, dtype):
+    given = image("bytes"), {"boxes": boxes(form, mode, dtype), "labels": torch.arange(5), "points": keypoints(dtype)}
+    for name, arguments in GEOMETRY + LABELS:
+        if len(form) < 7 or name not in ("RandomIoUCrop", "ConvertBoundingBoxFormat"):  # which need upright boxes
+            compare(getattr(v2, name)(**arguments), *given)
+
+
+@pytest.mark.parametrize("mode", ["edge", "reflect", "symmetric"])
+def test_borders_that_repeat_the_picture(mode):
+    given = image("bytes"), targets()["masks"]
+    compare(v2.Pad((3, 9, -4, 12), padding_mode=mode), *given, levels=0)
+    compare(v2.RandomCrop((130, 150), padding=4, pad_if_needed=True, padding_mode=mode), *given, levels=0)
+
+
+@rows([*GEOMETRY[::4], *COLOUR[1:4], *COLOUR[9:11], *POLICIES])
+def test_a_batch_and_a_video_get_one_draw(name, arguments):
+    batch = torch.stack([image("bytes"), image("bytes").flip(-1) // 2, 255 - image("bytes")])
+    native = getattr(v2, name)(**arguments)
+    compare(native, batch)
+    compare(native, tv_tensors.Video(torch.stack([batch, batch.flip(-2)])))
+
+
+def test_grey_images_become_rgb():
+    compare(v2.RGB(), image("bytes")[:1], levels=0)
+    compare(v2.RGB(), image("pillow").convert("L"), levels=0)
+
+
+@pytest.mark.parametrize("kind", [v2.MixUp, v2.CutMix])
+def test_mixing_a_batch(kind):
+    batch = torch.stack([image("floats"), image("floats").flip(-1), 1 - image("floats")])
+    compare(kind(num_classes=4), batch, torch.tensor([3, 0, 1]), seeds=3, levels=1e-3)
+    clips = {"clips": tv_tensors.Video(torch.stack([batch, batch.flip(-2)])), "soft": torch.rand(2, 5)}
+    compare(kind(alpha=3.0, labels_getter=lambda sample: sample["soft"]), clips, levels=1e-3)
+
+
+def test_frames_are_chosen_from_a_video():
+    clips = tv_tensors.Video(torch.rand(2, 11, 3, 5, 7))
+    compare(v2.UniformTemporalSubsample(4), clips, levels=0)
+    compare(v2.UniformTemporalSubsample(14), clips[0], levels=0)
+
+
+@pytest.mark.parametrize("clip", [True, False])
+@pytest.mark.parametrize("kind", ["bytes", "floats"])
+def test_noise_has_the_same_distribution_and_differs_between_items(kind, clip):
+    batch, native = torch.stack([image(kind)[:, :40]] * 2), v2.GaussianNoise(0.1, 0.2, clip)
+    torch.manual_seed(0)
+    ours, theirs = wf.fuse(native)(batch), native(batch)
+    assert ks_2samp(ours.ravel(), theirs.ravel(), method="asymp").pvalue > 1e-3
+    assert (ours[0] != ours[1]).float().mean() > 0.7
+
+
+def test_erasing_with_noise_fills_the_same_box():
+    both = pinned(v2.RandomErasing(value="random"), 0, (given := image("floats"),), {})
+    ours, theirs = both.fused(given), both.native(given)
+    assert not both.exact
+    assert torch.equal(ours != given, hole := theirs != given)
+    assert ks_2samp(ours[hole], theirs[hole], method="asymp").pvalue > 1e-3
+
+
+def numbers(params):
+    """Those that a draw has in a form that can be compared, by name."""
+    found = {}
+    for key, value in params.items():
+        if key == "displacement":
+            value = [*value.std(dim=(0, 1, 2)), *value[0, 60, 80], *(value[0, 60, 80] - value[0, 62, 83])]
+        if key not in ("v", "seed", "fn_idx"):
+            values = torch.as_tensor(-9 if value is None else value).double().ravel().tolist()
+            found.update({(key, place): round(number, 5) for place, number in enumerate(values)})
+    return found
+
+
+@rows([row for row in GEOMETRY + COLOUR if getattr(v2, row[0]).make_params is not v2.Transform.make_params])
+def test_draws_have_the_same_distribution(name, arguments):
+    native, inputs = getattr(v2, name)(**arguments), (image("bytes"), boxes())
+    ported, scene = wf.fuse(native).transform, Scene(inputs, Finder(), wf.backends.backend("auto"))
+    scene.open()
+    torch.manual_seed(0)
+    count = 25 if name == "ElasticTransform" else 300
+    ours = [numbers(ported._rule.draw(ported.settings, Rng(mixed), scene)) for mixed in range(1, count << 50, 1 << 50)]
+    theirs = [numbers(native.make_params(list(inputs))) for _ in range(count)]
+    for key in {key for draw in theirs for key in draw} - {("num_input_channels", 0)}:
+        samples = [[draw.get(key, -9) for draw in draws] for draws in (ours, theirs)]
+        assert ks_2samp(*samples, method="asymp").pvalue > 1e-3, key
+
+
+@rows(ROWS[::5])
+def test_a_call_is_found_for_any_transform(name, arguments):
+    native = getattr(v2, name)(**arguments)
+    args, _ = call_for(native, photo())
+    assert isinstance(args[0], tv_tensors.Image | PIL.Image.Image)
+    assert v2.functional.get_size(args[0]) == [*SIZE]
+    with warnings.catch_warnings():
+        compare(native, *args)
