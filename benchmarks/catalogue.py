@@ -16,7 +16,7 @@ from tests.catalogue.types import TYPE_ROWS
 from tests.catalogue.volumes import VOLUME_ROWS
 
 from .recipes import photographs
-from .timing import mean_times, print_table
+from .timing import cpu_times, print_table
 
 SIDES = 256, 1024
 FUNCTION_ROWS = [Row("NoOp"), Row("Lambda")]
@@ -54,7 +54,7 @@ def report(*names):
         table.append([name])
         for side in SIDES:
             entrants = {library: _calls(library, first[name], side) for library in (warpfold, albumentations)}
-            ours, theirs = mean_times(entrants, rounds=8, seconds=0.015, warm_up=0.1, patience=3).values()
+            ours, theirs = cpu_times(entrants, rounds=8, seconds=0.015, warm_up=0.1, patience=3).values()
             ratios[side].append(theirs / ours)
             table[-1] += f"{ours:,.0f}", f"{theirs:,.0f}", f"{theirs / ours:.2f}x"
     table.append(

@@ -9,7 +9,7 @@ import warpfold
 
 from .entrants import OURS, PEERS, transforms_of
 from .recipes import CORE
-from .timing import geometric_mean, mean_times, print_table
+from .timing import cpu_times, geometric_mean, mean_times, print_table
 
 
 def _touch(sources, outputs):
@@ -38,7 +38,8 @@ def floor_calls(recipe, samples):
 def measure(recipe, threads, rounds):
     samples = recipe.samples()
     entrants = {name: build(recipe, samples) for name, build in {**OURS, **PEERS, "floor": floor_calls}.items()}
-    return mean_times({name: calls for name, calls in entrants.items() if calls}, rounds, threads=threads)
+    entrants = {name: calls for name, calls in entrants.items() if calls}
+    return mean_times(entrants, rounds, threads=threads) if threads > 1 else cpu_times(entrants, rounds)
 
 
 def report(threads=1, names=tuple(CORE), rounds=20):

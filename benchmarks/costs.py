@@ -16,7 +16,7 @@ import warpfold
 
 from .entrants import OURS, same_vocabulary, transforms_of
 from .recipes import CORE, TINY, photographs
-from .timing import mean_times, print_table
+from .timing import cpu_times, print_table
 
 
 def _echo(**data):
@@ -40,7 +40,7 @@ def container():
         warpfold.Compose([warpfold.HorizontalFlip(p=1)]),
     )
     calls["tensor"], calls["TVTensor"] = partial(flip, image=tensor), partial(flip, image=tv_tensors.Image(tensor))
-    times = mean_times({name: [call] for name, call in calls.items()}, rounds=100, seconds=0.005, warm_up=0.1)
+    times = cpu_times({name: [call] for name, call in calls.items()}, rounds=100, seconds=0.005, warm_up=0.1)
 
     libraries, python = ("warpfold", "albumentations"), times["bare keys"] - times["bare"]
     rows = [
@@ -56,7 +56,7 @@ def container():
     print_table("The container: microseconds per call", ["", *libraries], rows)
 
     samples = TINY.samples()
-    tiny = mean_times({lib.__name__: same_vocabulary(lib, TINY, samples) for lib in (warpfold, augrs, albumentations)})
+    tiny = cpu_times({lib.__name__: same_vocabulary(lib, TINY, samples) for lib in (warpfold, augrs, albumentations)})
     print_table(
         "32x32 through pad, crop, flip and brightness: microseconds", list(tiny), [[f"{t:.1f}" for t in tiny.values()]]
     )
@@ -109,6 +109,6 @@ def antialiasing():
     photos = photographs(224, 224)
     pipelines = {flag: warpfold.Compose([warpfold.Resize(56, 56)], antialias=flag) for flag in (False, True)}
     entrants = {flag: [partial(pipeline, image=photo) for photo in photos] for flag, pipeline in pipelines.items()}
-    plain, antialiased = mean_times(entrants, rounds=50, seconds=0.01).values()
+    plain, antialiased = cpu_times(entrants, rounds=50, seconds=0.01).values()
     row = [f"{plain:.1f}", f"{antialiased:.1f}", f"{antialiased / plain:.2f}x"]
     print_table("Resizing 224 to 56: microseconds", ["plain", "antialiased", "ratio"], [row])

@@ -4,26 +4,28 @@ import itertools
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 
-def _turn(calls, seconds):
+def _turn(calls, seconds, clock=time.perf_counter):
     """How many calls were made, and in what time."""
-    start = time.perf_counter()
+    end, start = time.perf_counter() + seconds, clock()
     for count, call in enumerate(itertools.cycle(calls), 1):
         call()
-        elapsed = time.perf_counter() - start
-        if elapsed > seconds:
-            return count, elapsed
+        if time.perf_counter() > end:
+            return count, clock() - start
 
 
-def mean_times(entrants, rounds=10, seconds=0.05, threads=1, warm_up=1.0, patience=math.inf):
+def mean_times(entrants, rounds=10, seconds=0.05, threads=1, warm_up=1.0, patience=math.inf, clock=time.perf_counter):
     """Each entrant's mean microseconds per call. They take turns, so that a slow spell of the machine hits all.
 
-    An entrant that has had `patience` seconds in all takes no more turns.
+    An entrant that has had `patience` seconds in all takes no more turns. `clock` is for one thread.
     """
     for calls in entrants.values():
         _turn(calls, 0)
-        _turn(calls, warm_up)
+        left = warm_up
+        while left > 0:
+            left -= _turn(calls, left, clock)[1]
     totals = {name: [0, 0.0] for name in entrants}
     with ThreadPoolExecutor(threads) as pool:
         for _, (name, calls) in itertools.product(range(rounds), entrants.items()):
@@ -32,11 +34,15 @@ def mean_times(entrants, rounds=10, seconds=0.05, threads=1, warm_up=1.0, patien
             turns = (
                 list(pool.map(_turn, [calls] * threads, [seconds] * threads))
                 if threads > 1
-                else [_turn(calls, seconds)]
+                else [_turn(calls, seconds, clock)]
             )
             totals[name][0] += sum(count for count, _ in turns)
             totals[name][1] += max(elapsed for _, elapsed in turns)
     return {name: elapsed / count * 1e6 for name, (count, elapsed) in totals.items()}
+
+
+cpu_times = partial(mean_times, clock=time.process_time)
+"""For work on one thread. Other processes on the machine then hardly count."""
 
 
 def geometric_mean(values):
