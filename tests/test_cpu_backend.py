@@ -55,6 +55,17 @@ def test_tapes_repeat_the_planner_exactly(monkeypatch):
     assert len(planned) < len(samples)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64"])
+def test_nearest_columns_are_those_of_the_reference(dtype):
+    """Enlarged or mildly shrunk, a vector's columns lie in one window of the row. Otherwise they are fetched singly."""
+    steps = [wf.Pad((9, 2, 30, 5), fill_mask=7), wf.RandomScale((-0.85, 2), p=1), wf.HorizontalFlip(), wf.Pad(11)]
+    fast, plain = (wf.Compose(steps, backend=name, seed=0) for name in ("cpu", "array"))
+    for key, width in enumerate([1, 7, 31, 32, 33, 64, 301, 700] * 3):
+        mask = speckle(9, width, 1)[..., 0].astype(dtype)
+        sample = {"image": np.zeros((9, width), np.uint8), "mask": mask, "key": key}
+        np.testing.assert_array_equal(fast(**sample)["mask"], plain(**sample)["mask"])
+
+
 def test_other_threads_run_during_a_call():
     augment, image = wf.Compose([wf.GaussianBlur(sigma_limit=(60, 60), p=1)]), speckle(900, 900, 3)
     augment(image=image)

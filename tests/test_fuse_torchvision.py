@@ -13,7 +13,6 @@ from torchvision.transforms import v2
 import warpfold as wf
 from warpfold.interop.fusing.from_torchvision import RULES, call_for, pinned
 from warpfold.interop.fusing.from_torchvision.scene import Scene
-from warpfold.interop.fusing.from_torchvision.structure import Finder
 from warpfold.transforms.rng import Rng
 
 from .pictures import photo
@@ -235,7 +234,7 @@ def numbers(params):
 @rows([row for row in GEOMETRY + COLOUR if getattr(v2, row[0]).make_params is not v2.Transform.make_params])
 def test_draws_have_the_same_distribution(name, arguments):
     native, inputs = getattr(v2, name)(**arguments), (image("bytes"), boxes())
-    ported, scene = wf.fuse(native).transform, Scene(inputs, Finder(), wf.backends.backend("auto"))
+    ported, scene = wf.fuse(native).transform, Scene(inputs, wf.backends.backend("auto"))
     scene.open()
     torch.manual_seed(0)
     count = 25 if name == "ElasticTransform" else 300

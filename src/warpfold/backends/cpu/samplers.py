@@ -10,7 +10,7 @@ from ...steps.sampling import KERNELS
 from . import separable, transfer
 from .filters import filter_rows
 from .machine import LANES
-from .nearest import pick
+from .nearest import pick, pick_columns, tabulate_columns
 from .places import Places
 from .program import Program, round_up
 from .stage import SPAN
@@ -87,9 +87,18 @@ def _run(canvas: Canvas, aligned: Aligned) -> tuple[int, ...]:
 
 
 def _pick(program: Program, one: Pass, places: Places, source: Surface, destination: Surface, in_place: bool) -> None:
-    route, kept, matrix = places.find(one.place)
     unit, planes = units(source, destination)
     surfaces = *source.fields[:5], *destination.fields[:5]
+    aligned = None if one.bends or one.border not in ("constant", "replicate") else scales_and_shifts(one.place[1])
+    if aligned and unit in UNITS and source.fields[1] == destination.fields[1] == unit:
+        canvas, length = one.source.canvas, one.result.canvas[0]
+        across, *others = zip(*aligned, canvas)
+        table = program.reserve((length + LANES) * 4)
+        program.before.append(tabulate_columns()(length, *across, table))
+        axes = [number for axis in others for number in axis]
+        program.spans.append(pick_columns(len(canvas), unit)(table, canvas[0], *axes, *surfaces, planes, in_place))
+        return
+    route, kept, matrix = places.find(one.place)
     packer = pick(route, one.border, unit if unit in UNITS else None)
     program.spans.append(packer(kept, *matrix, *one.source.canvas, *surfaces, planes, unit, in_place))
     _tile_if_steep(program, matrix)

@@ -160,12 +160,14 @@ def _paint_stored(program: Program, operation: Paint, places: Places, destinatio
     if unit not in UNITS:
         unit, planes = destination.layout.item, len(operation.values)
     base, matrix = operation.place
-    aligned = None if base or places.one.kernel else scales_and_shifts(matrix)
+    aligned = None if base else scales_and_shifts(matrix)
+    if aligned and places.one.kernel and any(abs(step) * 1e12 <= abs(shift) + 1e6 for step, shift in zip(*aligned)):
+        aligned = None  # its edges might not fit an integer
     if aligned and destination.fields[1] == unit:
         edges: list[float] = []
         for size, step, shift in zip(operation.size, *aligned):
-            edges += (-shift, size - shift) if step > 0 else (shift - size, shift)
-        box = *map(math.floor, edges), 0, 1
+            edges += (-shift / step, (size - shift) / step)[:: 1 if step > 0 else -1]
+        box = *(math.floor(edge + 0.5) for edge in edges), 0, 1
         record = paint.paint_runs(operation.hole, unit)(*box[:6], *destination.fields[:5], planes)
     else:
         route, kept, matrix = places.find(operation.place)

@@ -25,4 +25,6 @@ def fuse(pipeline: Any, *, strict: bool = False, seed: int | None = None, backen
         raise TypeError(f"fuse: expected a torchvision, Kornia or Albumentations pipeline, or a list, not {pipeline!r}")
     if strict and (left := untranslated(fused.transform)):
         raise ValueError(f"fuse: with strict=True, nothing may run natively, but {'; '.join(map(repr, left))}")
+    if hasattr(fused, "strict"):
+        fused.strict = strict
     return fused

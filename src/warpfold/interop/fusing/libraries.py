@@ -1,6 +1,7 @@
 """The libraries that can be fused, and what each one's package here provides."""
 
 import importlib
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
@@ -58,6 +59,8 @@ def library(name: str) -> Library:
 
 
 def owner_of(native: Any) -> str | None:
-    """The library that the object's class, or a base of it, comes from."""
+    """The library that the object's class, or a base of it, comes from. torchvision also chains in an nn.Sequential."""
+    if type(native) is getattr(sys.modules.get("torch.nn"), "Sequential", None):
+        return "torchvision" if "torchvision" in map(owner_of, native) else None
     roots = (kind.__module__.partition(".")[0] for kind in type(native).__mro__)
     return next((root for root in roots if root in OWNERS), None)

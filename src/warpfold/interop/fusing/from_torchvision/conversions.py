@@ -68,13 +68,18 @@ def _to_dtype(settings: Settings, params: Params, frame: Frame) -> Steps:
 
 
 def _retype(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
-    holders: list[Any] = [*scene.masks, *scene.shapes]
+    holders: list[Any] = [*scene.label_maps, *scene.shapes]
     labels = [label for label in holders if _dtype_for(settings, label.kind) is not None]
     add_to(scene.images, port, settings, params)
+    lost = False
     for label in labels:
-        dtype, value = _dtype_for(settings, label.kind), label.value()
-        scene.replace(label, value.to(dtype))
-    if labels:
+        value = label.value().to(_dtype_for(settings, label.kind))
+        try:
+            label.load(value)
+        except ValueError:  # a type that NumPy lacks
+            scene.replace(label, value)
+            lost = True
+    if lost:
         scene.close()
 
 
@@ -83,7 +88,7 @@ def _convert_image(settings: Settings, params: Params, frame: Frame) -> Steps:
 
 
 def _convert_all(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
-    if scene.masks or scene.shapes:
+    if scene.label_maps or scene.shapes:
         raise ValueError("it casts labels too")
     recolour(port, settings, params, scene)
 
@@ -142,12 +147,12 @@ def _becoming(new: type, *old: type, steps: Any = _deliver) -> Port:
 
 
 def _purify(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
-    for picture in scene.images + scene.masks:
+    for picture in scene.images + scene.label_maps:
         if picture.kind is not Pillow:
             picture.become(torch.Tensor)
     for shapes in scene.shapes:
         shapes.kind = torch.Tensor
-    if scene.masks or scene.shapes:
+    if scene.label_maps or scene.shapes:
         scene.close()
     else:
         scene.recast()

@@ -66,7 +66,7 @@ def _keep(settings: Settings, scene: Scene, valid: Array, kind: type[Shapes]) ->
             scene.now[place] = scene.now[place][index]
         for table in tables:
             table.select(rows)
-        for mask in scene.masks if kind is Boxes else ():
+        for mask in scene.label_maps if kind is Boxes else ():
             if mask.lead[:1] == valid.shape:
                 mask.select(0, rows)
 
@@ -143,7 +143,7 @@ def _subsample(port: Port, settings: Settings, params: Params, scene: Scene) -> 
 
 def _mix(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
     places = _label_places(settings, scene)
-    if len(places) != 1 or scene.masks or scene.shapes:
+    if len(places) != 1 or scene.label_maps or scene.shapes:
         raise ValueError("it takes images and one tensor of labels")
     labels = scene.now[places[0]]
     for image in scene.images:

@@ -12,7 +12,6 @@ from ....transforms.base import Transform
 from ....transforms.rng import Rng
 from ..rules import notes_on
 from .scene import Scene
-from .structure import Finder
 
 
 class _Seeds(threading.local):
@@ -27,11 +26,16 @@ _seeds = _Seeds()
 
 
 class FusedTransform(torch.nn.Module):  # type: ignore[misc]
+    """Called as the original was."""
+
+    strict = False
+    """Whether to refuse an input for which a translated transform would have to run natively."""
+
     def __init__(self, transform: Transform, options: Mapping[str, Any]) -> None:
         super().__init__()
         checked = Compose([transform], **options)
         self.transform, self.backend = transform, checked.backend
-        self._stream, self._finder = None if checked.seed is None else checked._stream, Finder()
+        self._stream = None if checked.seed is None else checked._stream
 
     def forward(self, *inputs: Any) -> Any:
         seed = _seeds.cell.random_().item() if self._stream is None else self._stream.next()
@@ -40,7 +44,7 @@ class FusedTransform(torch.nn.Module):  # type: ignore[misc]
     def _run(self, inputs: tuple[Any, ...], seed: int, notes: list[str] | None) -> Any:
         if not inputs:
             raise TypeError("expected an image, or a structure that holds one")
-        scene, rng = Scene(inputs, self._finder, backend(self.backend), notes), Rng(seed)
+        scene, rng = Scene(inputs, backend(self.backend), self.strict and notes is None, notes), Rng(seed)
         transform: Any = self.transform
         if transform.p == 1 or rng.random() < transform.p:
             transform._fire(rng, scene)

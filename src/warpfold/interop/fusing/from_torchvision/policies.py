@@ -25,7 +25,7 @@ def _steps(settings: Settings, params: Params, frame: Frame) -> Steps:
 
 
 def _check_alone(scene: Scene) -> None:
-    if len(scene.images) != 1 or scene.masks or scene.shapes:
+    if len(scene.images) != 1 or scene.label_maps or scene.shapes:
         raise ValueError("it takes one image, and no labels that move")
 
 

@@ -43,7 +43,7 @@ def recolour_each(port: "Port", settings: Settings, params: Params, scene: Scene
 
 
 def move(port: "Port", settings: Settings, params: Params, scene: Scene) -> None:
-    pictures = scene.images + scene.masks
+    pictures = scene.images + scene.label_maps
     canvas = pictures[0].canvas if pictures else None
     steps = add_to(pictures, port, settings, params)
     for shapes in scene.shapes:

@@ -12,7 +12,7 @@ from ....steps import Canvas, Steps
 from ....transforms.frame import Array, Frame
 from .pictures import Picture, Pillow, to_array
 from .shapes import HOLDERS, XYXY, Boxes, Shapes
-from .structure import Finder, Route, rebuilt
+from .structure import Route, find, rebuilt
 
 _IMAGES = tv_tensors.Image, tv_tensors.Video
 
@@ -31,19 +31,21 @@ class Scene(Frame):
     leaves: list[Any]
     now: list[Any]
     images: list[Picture]
-    masks: list[Picture]
+    label_maps: list[Picture]
     shapes: list[Shapes]
 
-    def __init__(self, inputs: tuple[Any, ...], finder: Finder, run: Backend, notes: list[str] | None = None) -> None:
+    def __init__(
+        self, inputs: tuple[Any, ...], run: Backend, strict: bool = False, notes: list[str] | None = None
+    ) -> None:
         self.unpacks = len(inputs) > 1
         self.value = inputs if self.unpacks else inputs[0]
-        self.finder, self.run, self.notes = finder, run, notes
+        self.run, self.strict, self.notes = run, strict, notes
 
     def open(self) -> None:
         leaves = self.leaves = []
-        route = self.finder.find(self.value, leaves)
-        self.now, self.images, self.masks, self.shapes = leaves[:], [], [], []
-        now, images, masks, shapes = self.now, self.images, self.masks, self.shapes
+        route = find(self.value, leaves)
+        self.now, self.images, self.label_maps, self.shapes = leaves[:], [], [], []
+        now, images, masks, shapes = self.now, self.images, self.label_maps, self.shapes
         first_plain = None
         for place, leaf in enumerate(leaves):
             kind = type(leaf)
@@ -84,8 +86,11 @@ class Scene(Frame):
                 self.close()
 
     def call(self, native: Any, reason: str) -> None:
+        line = f"{type(native).__name__} runs natively: {reason}"
+        if self.strict:
+            raise ValueError(f"with strict=True, nothing may run natively, but for this input {line}")
         value = self.close()
-        self.note(f"{type(native).__name__} runs natively: {reason}")
+        self.note(line)
         result = native(*value) if self.unpacks else native(value)
         self.value, self.unpacks = result, self.unpacks and isinstance(result, tuple | list)
 
@@ -104,7 +109,7 @@ class Scene(Frame):
 
     @property
     def canvas(self) -> Canvas:  # type: ignore[override]
-        holders: tuple[Picture | Shapes, ...] = (*self.images, *self.masks, *self.shapes)
+        holders: tuple[Picture | Shapes, ...] = (*self.images, *self.label_maps, *self.shapes)
         sizes = {holder.canvas for holder in holders}
         if len(sizes) != 1:
             raise ValueError("the inputs don't have one size")

@@ -2,6 +2,8 @@
 
 from collections import OrderedDict, defaultdict, deque
 from copy import copy
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,45 +17,38 @@ Route = int | list[tuple[Any, "Route"]]
 LEAVES = torch.Tensor, PIL.Image.Image, np.ndarray
 _SCALARS = frozenset([int, float, str, bool, type(None)])
 _DICTS, _SEQUENCES = (dict, OrderedDict, defaultdict), (tuple, list, deque)
-_MOST_PATHS = 4096
+_NUMBERS, _LISTS = frozenset([int, float]), frozenset([list])
+_head = itemgetter(slice(8))
 
 
-class Finder:
-    """It remembers the lists of like items that held no leaf, such as COCO's polygons, and then searches one item."""
+def _is_table(rows: list[Any]) -> bool:
+    """Whether the list holds only numbers, at any one depth, as COCO's polygons do. A row is known by its first few."""
+    rows = [rows]
+    while not (kinds := set(map(type, chain.from_iterable(map(_head, rows))))) <= _NUMBERS:
+        if kinds != _LISTS or not _LISTS.issuperset(map(type, rows := [*chain.from_iterable(rows)])):
+            return False
+    return True
 
-    def __init__(self) -> None:
-        self._idle: set[tuple[Any, ...]] = set()
 
-    def find(self, node: Any, leaves: list[Any], path: tuple[Any, ...] = ()) -> Route:
-        """Append the leaves in torchvision's order."""
-        kind = type(node)
-        if kind is list and node and path in self._idle and self._holds_none(node[0], path):
-            return []
-        if kind in _DICTS:
-            items = node.items()
-        elif kind in _SEQUENCES or (isinstance(node, tuple) and hasattr(node, "_fields")):
-            items = enumerate(node)
-        elif isinstance(node, LEAVES):
-            leaves.append(node)
-            return len(leaves) - 1
-        elif kind in SUPPORTED_NODES:
-            raise ValueError(f"a {kind.__name__} is a container that only torch can take apart")
-        else:
-            return []
-        route: list[tuple[Any, Route]] = []
-        for key, child in items:
-            if type(child) not in _SCALARS and (found := self.find(child, leaves, (*path, key))) != []:
-                route.append((key, found))
-        if kind is list and not route and len(set(map(type, node))) == 1:
-            if len(self._idle) >= _MOST_PATHS:
-                self._idle.clear()
-            self._idle.add(path)
-        return route
-
-    def _holds_none(self, item: Any, path: tuple[Any, ...]) -> bool:
-        while type(item) is list and item:
-            item = item[0]
-        return type(item) in _SCALARS or (type(item) is not list and self.find(item, [], (*path, 0)) == [])
+def find(node: Any, leaves: list[Any]) -> Route:
+    """Append the leaves in torchvision's order."""
+    kind = type(node)
+    if kind is list and _is_table(node):
+        return []
+    if kind in _DICTS:
+        items = node.items()
+    elif kind in _SEQUENCES or (isinstance(node, tuple) and hasattr(node, "_fields")):
+        items = enumerate(node)
+    elif isinstance(node, LEAVES):
+        leaves.append(node)
+        return len(leaves) - 1
+    elif kind in SUPPORTED_NODES:
+        raise ValueError(f"a {kind.__name__} is a container that only torch can take apart")
+    else:
+        return []
+    return [
+        (key, found) for key, child in items if type(child) not in _SCALARS and (found := find(child, leaves)) != []
+    ]
 
 
 def rebuilt(node: Any, route: Route, leaves: list[Any]) -> Any:

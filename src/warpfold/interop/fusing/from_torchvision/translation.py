@@ -109,7 +109,7 @@ class Ported(Translated):
 
 def _take_as_v1(scene: Scene) -> None:
     """v1 knows neither structures nor TVTensors."""
-    if type(scene.route) is not int or scene.masks or scene.shapes:
+    if type(scene.route) is not int or scene.label_maps or scene.shapes:
         raise ValueError("it takes nothing but one image")
     for image in scene.images:
         if image.kind is not Pillow:
