@@ -2,9 +2,11 @@
 
 import sys as _sys
 
+from . import data as _data
 from . import import_paths as _import_paths
 from . import interop as _interop
 from .compose import Compose, ReplayCompose
+from .data import *
 from .interop import *
 from .interop import fusing as _fusing
 from .interop.fusing import *
@@ -71,5 +73,6 @@ __all__ += _weather.__all__
 __all__ += _vision.__all__
 __all__ += _interop.__all__
 __all__ += _fusing.__all__
+__all__ += _data.__all__
 
 _import_paths.install(_sys.modules[__name__])

@@ -82,9 +82,18 @@ for _kind in (_Loader, _Dumper):
     _kind.add_implicit_resolver(_TAG + "float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"), "+-.0123456789")
 
 
-def parse(text: str) -> Any:
+class _WordsLoader(_Loader):
+    """A class may well be called "no", "007" or "2020-01-01"."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        return tag if tag.removeprefix(_TAG) in ("map", "seq", "merge", "null") else _TAG + "str"
+
+
+def parse(text: str, words_only: bool = False) -> Any:
+    """With `words_only`, numbers and the like stay as they were typed."""
     try:
-        return yaml.load(text, _Loader)
+        return yaml.load(text, _WordsLoader if words_only else _Loader)
     except yaml.MarkedYAMLError as error:
         problem = ", ".join(filter(None, (error.context, error.problem)))
         line = error.problem_mark.line + 1 if error.problem_mark else None

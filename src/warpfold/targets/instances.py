@@ -34,19 +34,23 @@ class Instances:
     @cached_property
     def boxes(self) -> list[tuple[int, int, int, int]]:
         """Around each mask as it was given, or zeros."""
-        return [_box(mask) for mask in self.stack.pixels]
+        return [box_around(mask) for mask in self.stack.pixels]
+
+    def allocated(self, count: int, canvas: Canvas, delivery: Delivery | None) -> tuple[Array, list[Array]]:
+        stack = copy(self.stack)
+        size = count * math.prod(canvas) * stack.form.channels * stack.form.encoding.dtype.itemsize
+        if count > len(stack.pixels) and size > _MOST_BYTES:
+            raise ValueError(f"the {count} copies in {self.name} would take {size >> 30} GiB")
+        stack.pixels = range(count)
+        return stack.prepare(canvas, stack.form.channels, stack.form.encoding, delivery)
 
     def moved(self, rows: Rows, steps: Steps, canvas: Canvas, delivery: Delivery | None) -> tuple[Array, list[Array]]:
         """A mask for each row, which shows only that row's copy, and channels-last views of them."""
         stack, sources = copy(self.stack), rows.sources.tolist()
-        size = len(sources) * math.prod(canvas) * stack.form.channels * stack.form.encoding.dtype.itemsize
-        if len(sources) > len(stack.pixels) and size > _MOST_BYTES:
-            raise ValueError(f"the {len(sources)} copies in {self.name} would take {size >> 30} GiB")
-        stack.pixels = sources
-        result, masks = stack.prepare(canvas, stack.form.channels, stack.form.encoding, delivery)
+        result, masks = self.allocated(len(sources), canvas, delivery)
         moved = dict(zip(sources, masks))  # an object that has several rows is moved once
         stack.pixels = [self.stack.pixels[row] for row in moved]
-        self._move(stack, [_on_a_blank(step) for step in steps], list(moved.values()))
+        self._move(stack, [on_a_blank(step) for step in steps], list(moved.values()))
         for row, mask in zip(sources, masks):
             if mask is not moved[row]:
                 mask[...] = moved[row]
@@ -75,15 +79,15 @@ class Instances:
 
 def visible_box(mask: Array, route: Route) -> tuple[int, int, int, int]:
     """Around the pixels of a moved mask that no hole hides, or zeros."""
-    x0, y0, x1, y1 = box = _box(mask)
+    x0, y0, x1, y1 = box = box_around(mask)
     if not x1 or not any(leg.holes for leg in route.legs()):
         return box
     hidden = route.hides(_centres(*box))
-    left, top, right, bottom = _box((mask[y0:y1, x0:x1] != 0) & ~hidden[..., None])
+    left, top, right, bottom = box_around((mask[y0:y1, x0:x1] != 0) & ~hidden[..., None])
     return (x0 + left, y0 + top, x0 + right, y0 + bottom) if right else (0, 0, 0, 0)
 
 
-def _box(mask: Array) -> tuple[int, int, int, int]:
+def box_around(mask: Array) -> tuple[int, int, int, int]:
     # Of unsigned values the maximum tells as much as `any`, and is several times quicker.
     values = mask.view(np.uint8) if mask.dtype.itemsize == 1 else mask if mask.dtype.kind == "u" else mask != 0
     rows = np.flatnonzero(values.max(axis=(1, 2), initial=0))
@@ -94,7 +98,7 @@ def _box(mask: Array) -> tuple[int, int, int, int]:
 
 
 def _keep_only(route: Route, mask: Array) -> None:
-    x0, y0, x1, y1 = box = _box(mask)
+    x0, y0, x1, y1 = box = box_around(mask)
     mask[y0:y1, x0:x1][~route.shows(_centres(*box))] = 0
 
 
@@ -102,7 +106,7 @@ def _centres(x0: int, y0: int, x1: int, y1: int) -> list[Array]:
     return [np.arange(x0, x1) + 0.5, np.arange(y0, y1)[:, None] + 0.5]
 
 
-def _on_a_blank(step: Step) -> Step:
+def on_a_blank(step: Step) -> Step:
     """Padding, holes and other samples are no part of an object, whatever `fill_mask` says."""
     twin: Step
     if type(step) is Map and step.fill_mask:
@@ -114,7 +118,7 @@ def _on_a_blank(step: Step) -> Step:
     elif type(step) is Mix:
         own = [piece for piece in step.pieces if piece.sample is None]
         twin = Mix(
-            step.canvas, [piece._replace(steps=[*map(_on_a_blank, named(piece.steps, step.by))]) for piece in own]
+            step.canvas, [piece._replace(steps=[*map(on_a_blank, named(piece.steps, step.by))]) for piece in own]
         )
     else:
         return step

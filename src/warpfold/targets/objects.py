@@ -12,6 +12,7 @@ from .instances import Instances, Mover
 from .keypoints import Keypoints
 from .mixes import guests, joined
 from .oriented import OrientedBoxes
+from .outlines import OutlinedInstances, Outlines
 from .params import BboxParams, KeypointParams
 from .polygons import Polygons
 from .rasters import Delivery
@@ -74,6 +75,8 @@ class Objects:
         if role == "polygons":
             return Polygons(name, given, canvas)
         if role == "masks" and self._move:
+            if isinstance(given, Outlines):
+                return OutlinedInstances(name, given, canvas, self._move)
             return Instances(name, given, canvas, self._move, self._sided.get(name, ()))
         argument = "keypoint_params" if role == "keypoints" else "bbox_params"
         raise ValueError(f"{name}: Compose needs {argument} to know their format")

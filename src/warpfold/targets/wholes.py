@@ -11,6 +11,7 @@ from .clipping import Shape, rectangle
 from .following import follow
 from .instances import Array, Instances, visible_box
 from .oriented import OrientedBoxes
+from .outlines import OutlinedInstances
 from .params import BboxParams, within_limits
 from .polygons import Polygons
 from .rasters import Delivery
@@ -42,8 +43,9 @@ class Wholes(Boxes):
         """For each object, its outline and the member that gave it. A mask's outline is the box around it."""
         shapes: list[Shape] = [[] for _ in range(len(self.table))]
         givers: list[Member | None] = [None] * len(shapes)
+        offered = [*self.members, *(each.polygons for each in self.members if isinstance(each, OutlinedInstances))]
         for kind in _RICHEST_FIRST:
-            member: Any = next((member for member in self.members if isinstance(member, kind)), None)
+            member: Any = next((member for member in offered if isinstance(member, kind)), None)
             if member is not None and not all(shapes):
                 for row, shape in enumerate(_around(member.boxes) if kind is Instances else member.shapes):
                     if shape and not shapes[row]:
@@ -62,14 +64,22 @@ class Wholes(Boxes):
             if isinstance(member, Skeletons):
                 result[member.name] = member.written(member.moved(rows))
             elif isinstance(member, Instances):
-                moved = member is self._instances and masks is not None
-                own: Any = masks if moved else member.moved(rows, steps, canvas, delivery)[0]
+                own = (
+                    masks
+                    if member is self._instances and masks is not None
+                    else self._moved(member, fit, steps, delivery)
+                )
                 result[member.name] = member.stack.hand_back(own, delivery)
             elif isinstance(member, Polygons):
                 result[member.name] = member.written(self._carried(member, fit), rows)
             else:
                 result[member.name] = member.written(self._carried(member, fit), rows, canvas)
         return result, rows
+
+    def _moved(self, member: Instances, fit: _Fit, steps: Steps, delivery: Delivery | None) -> Array:
+        if isinstance(member, OutlinedInstances):
+            return member.moved(fit.rows, steps, fit.canvas, delivery, self._carried(member.polygons, fit))[0]
+        return member.moved(fit.rows, steps, fit.canvas, delivery)[0]
 
     def _carried(self, member: Polygons | OrientedBoxes, fit: _Fit) -> list[Shape]:
         givers = self._richest[1]

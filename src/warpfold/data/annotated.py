@@ -1,0 +1,116 @@
+"""Datasets whose images hold objects: from rows of the table to targets."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arguments import suggestion
+from ..compose import Compose
+from ..steps import Canvas
+from ..targets import BboxParams, KeypointParams
+from ..targets.box_formats import Floats, from_corners
+from ..targets.outlines import Outlines
+from . import rle
+from .columns import numbers_in
+from .dataset import Dataset, Item
+from .table import Table
+
+Pairs = Sequence[tuple[int, int]] | None
+
+
+def chosen_targets(asked: Iterable[str], offered: Sequence[str]) -> tuple[str, ...]:
+    """Boxes come along with whatever has a row for each object, since rows leave with their boxes."""
+    names = {asked} if isinstance(asked, str) else set(asked)
+    names.discard("image")
+    for name in names - set(offered):
+        hint = suggestion(str(name), offered) or f"; it has {', '.join(offered)}"
+        raise ValueError(f"targets: this dataset has no {name!r}{hint}")
+    if names - {"image_id"} and ("obboxes" not in names or names & {"polygons", "masks"}):
+        names.add("bboxes")
+    return tuple(name for name in offered if name in names)
+
+
+class AnnotatedDataset(Dataset):
+    table: Table
+    joints = 0
+    """In a skeleton."""
+    _normalised: bool
+    """Whether the table is in shares of the image's sides, and not in pixels."""
+    _origin: str
+    """That of the table's keypoints."""
+
+    def _size(self, position: int, path: str) -> Canvas:
+        raise NotImplementedError
+
+    def _declare(self, box_format: str, pairs: Pairs) -> None:
+        if "bboxes" in self.targets or "obboxes" in self.targets:
+            own = "bboxes" if "bboxes" in self.targets else "obboxes"
+            fields = [name for name in self.targets if name not in (own, "image_id")]
+            self.bbox_params = BboxParams(box_format, fields, clip=True, filter_invalid_bboxes=True, obb_format="yolo")
+        if "keypoints" in self.targets:
+            self.keypoint_params = KeypointParams("xy", origin=self._origin, pairs=pairs)
+
+    def _agree(self, pipeline: Compose) -> None:
+        if own := self.bbox_params:
+            self.bbox_params = pipeline.bbox_params = dataclasses.replace(
+                pipeline.bbox_params or own, label_fields=own.label_fields, clip=True, filter_invalid_bboxes=True
+            )
+        if joints := self.keypoint_params:
+            given = pipeline.keypoint_params or joints
+            pairs = given.pairs if joints.pairs is None else joints.pairs
+            if given.format not in ("xy", "yx"):
+                raise ValueError(f"keypoint_params: this dataset's joints are 'xy' or 'yx', not {given.format!r}")
+            self.keypoint_params = pipeline.keypoint_params = dataclasses.replace(given, label_fields=None, pairs=pairs)
+
+    def _labels(self, position: int, path: str) -> Item:
+        table, size = self.table, self._size(position, path)
+        rows = table.rows_of(position)
+        if "iscrowd" not in self.targets:
+            rows = rows[numbers_in(table.crowds)[rows] == 0]
+        scale = size if self._normalised else (1, 1)
+        return {name: self._target(name, rows, size, scale) for name in self.targets if name != "image_id"}
+
+    def _target(self, name: str, rows: NDArray[np.int64], size: Canvas, scale: Canvas) -> Any:
+        table, params = self.table, self.bbox_params
+        assert params
+        if name == "bboxes":
+            return from_corners(table.boxes()[rows] * (scale * 2), params.format, size).astype(np.float32)
+        if name in ("labels", "iscrowd"):
+            return numbers_in(table.labels if name == "labels" else table.crowds)[rows].astype(np.int64)
+        if name == "rows":
+            return rows
+        if name == "keypoints":
+            return self._skeletons(rows.tolist(), scale)
+        factors = np.array(scale, np.float32)
+        shapes = [[ring * factors for ring in table.rings_of(row)] for row in rows.tolist()]
+        if name == "obboxes":
+            return _oriented(np.array(shapes, np.float64).reshape(-1, 4, 2), params.obb_format, size)
+        if name == "polygons":
+            return shapes
+        runs = [table.runs[row] for row in rows.tolist()]
+        return Outlines([rle.to_mask(own, *size) if len(own) else shape for own, shape in zip(runs, shapes)], size)
+
+    def _skeletons(self, rows: list[int], scale: Canvas) -> NDArray[np.float32]:
+        params, skeletons = self.keypoint_params, np.zeros((len(rows), self.joints, 3), np.float32)
+        assert params
+        for skeleton, row in zip(skeletons, rows):
+            own = self.table.joints[row].reshape(-1, 3)
+            skeleton[: len(own)] = own
+        skeletons[..., :2] *= scale
+        if params.origin != self._origin:
+            skeletons[skeletons[..., 2] > 0, :2] += 0.5 if params.origin == "corner" else -0.5
+        return skeletons if params.format == "xy" else np.ascontiguousarray(skeletons[..., [1, 0, 2]])
+
+
+def _oriented(corners: Floats, format: str, size: Canvas) -> NDArray[np.float32]:
+    if format in ("yolo", "corners"):
+        return (corners / (size if format == "yolo" else 1)).reshape(-1, 8).astype(np.float32)
+    first, second, third, fourth = corners.swapaxes(0, 1)
+    (ax, ay), (bx, by) = (second - first + third - fourth).T / 2, (fourth - first + third - second).T / 2
+    width, angle = np.hypot(ax, ay), (np.arctan2(ay, ax) + np.pi / 2) % np.pi - np.pi / 2
+    height = abs(ax * by - ay * bx) / np.where(width > 0, width, 1)
+    columns = corners.mean(axis=1), width, height, np.degrees(angle) if format == "cxcywha" else angle
+    return np.column_stack(columns).astype(np.float32)

@@ -1,0 +1,93 @@
+"""Finding a dataset's files, under the names that other systems gave them."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..interop.files import decoded
+from .report import SKIPPED, DatasetError, Report
+
+PathLike = str | os.PathLike[str]
+
+_IMAGE_NAME = re.compile(r"\.(jpe?g|jpe|jfif|mpo|png|webp|tiff?|bmp|gif|p[bgpn]m|jp2|avif)$", re.IGNORECASE)
+_LITTER = "__macosx", "thumbs.db", "desktop.ini", "@eadir"
+
+
+def folded(name: str) -> str:
+    """The same for names that Windows or macOS takes for the same."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def read_text(path: PathLike) -> str:
+    """With `\\n` for every line break."""
+    try:
+        with open(path, "rb") as file:
+            text = decoded(file.read())
+    except (OSError, ValueError) as error:
+        raise DatasetError(f"{os.fspath(path)}: {getattr(error, 'strerror', None) or error}") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def entries(folder: PathLike) -> list["os.DirEntry[str]"]:
+    """In one order on every system, without hidden files and what file managers leave behind."""
+    try:
+        with os.scandir(folder) as listing:
+            found = [entry for entry in listing if entry.name[0] != "." and entry.name.lower() not in _LITTER]
+    except (OSError, ValueError) as error:
+        raise DatasetError(f"{os.fspath(folder)}: {getattr(error, 'strerror', None) or error}") from None
+    return sorted(found, key=lambda entry: (unicodedata.normalize("NFC", entry.name), entry.name))
+
+
+def files_under(folder: PathLike, above: tuple[str, ...] = ()) -> Iterator[str]:
+    """A folder's own files come before those of its folders. Links are followed, but not in circles."""
+    real = os.path.realpath(folder)
+    if real not in above:
+        found = entries(folder)
+        yield from (entry.path for entry in found if not entry.is_dir())
+        for entry in found:
+            if entry.is_dir():
+                yield from files_under(entry.path, (*above, real))
+
+
+def is_image(path: str) -> bool:
+    return bool(_IMAGE_NAME.search(path))
+
+
+def images_under(folder: PathLike, report: Report, besides: tuple[str, ...] = ()) -> Iterator[str]:
+    """`besides` has the extensions of other files that belong here."""
+    for path in files_under(folder):
+        if is_image(path):
+            yield path
+        elif not path.lower().endswith(besides):
+            report.note(SKIPPED, "a file without an image's extension", path)
+
+
+class Finder:
+    """Looks names up, forgiving backslashes, case and the two spellings of an accent. Each folder is listed once."""
+
+    def __init__(self) -> None:
+        self._listings: dict[str, dict[str, list[str]]] = {}
+
+    def find(self, folder: str, name: str) -> str | None:
+        path = os.path.join(folder, name)
+        if os.path.exists(path):
+            return path
+        whole = Path(name.replace("\\", "/"))
+        path = whole.anchor or folder
+        for part in whole.parts[bool(whole.anchor) :]:
+            if not os.path.exists(os.path.join(path, part)):
+                matches = self._listing(path).get(folded(part), [])
+                if len(matches) != 1:
+                    return None
+                part = matches[0]
+            path = os.path.join(path, part)
+        return path
+
+    def _listing(self, folder: str) -> dict[str, list[str]]:
+        if folder not in self._listings:
+            names = self._listings[folder] = {}
+            for entry in entries(folder) if os.path.isdir(folder) else ():
+                names.setdefault(folded(entry.name), []).append(entry.name)
+        return self._listings[folder]

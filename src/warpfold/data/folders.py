@@ -1,0 +1,162 @@
+"""Datasets that are only folders: one for each class, or one of images and one of masks."""
+
+import os
+import unicodedata
+from array import array
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..targets.files import ImageFileError, image_info, read_mask
+from .columns import Texts
+from .dataset import Augmenter, Dataset, Item
+from .disk import PathLike, entries, folded, images_under, is_image
+from .report import REFUSED, SKIPPED, DatasetError
+
+_SUFFIXES = "", "_mask", "_label", "_gt", "_seg", "_segmentation"
+
+
+class ClassFolders(Dataset):
+    """A folder for each class, with its images at any depth. An item has "image" and "label".
+
+    classes: the name of each label, to share another split's. By default the folders, in order of name.
+    mode: "rgb", "grey", or "stored", which keeps depth and channels.
+    errors: "skip" leaves out folders that are not among `classes`, where "raise" stops.
+    """
+
+    targets = ("label",)
+
+    def __init__(
+        self,
+        root: PathLike,
+        *,
+        transform: Augmenter | None = None,
+        classes: Sequence[str] | None = None,
+        mode: str = "rgb",
+        errors: str = "raise",
+    ) -> None:
+        super().__init__(root, mode, errors)
+        found, self.searched = entries(self.source), (self.source,)
+        folders = [(_composed(entry.name), entry.path) for entry in found if entry.is_dir()]
+        if not folders:
+            raise DatasetError(f"{self.source}: expected a folder for each class in it")
+        for entry in found:
+            if not entry.is_dir() and is_image(entry.name):
+                self.report.note(SKIPPED, "an image outside the class folders", entry.path)
+        self.classes = tuple(dict(folders) if classes is None else map(_composed, classes))
+        numbers = {name: label for label, name in enumerate(self.classes)}
+        if len(numbers) < len(self.classes):
+            raise ValueError("classes: a name is given twice")
+        self.labels = array("q")
+        """Of each item."""
+        for name, folder in folders:
+            if name not in numbers:
+                self.report.note(REFUSED, "a folder that is not among the classes", folder)
+                continue
+            for path in images_under(folder, self.report):
+                self._paths.append(path)
+                self.labels.append(numbers[name])
+        self._finish(errors, transform)
+
+    def _labels(self, position: int, path: str) -> Item:
+        return {"label": self.labels[position]}
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
+
+
+class MaskFolders(Dataset):
+    """Images, and under the same names in another folder their masks of class ids. An item has "image" and "mask".
+
+    suffix: what a mask's name has before its extension that the image's lacks. "_mask" and the like are found.
+    colours: for masks that are stored in colour, the (red, green, blue) of each id, or "keep" for three channels.
+    mode: "rgb", "grey", or "stored", which keeps the image's depth and channels.
+    errors: "skip" leaves out images that have no mask or several, where "raise" stops.
+    """
+
+    targets = ("mask",)
+
+    def __init__(
+        self,
+        images: PathLike,
+        masks: PathLike,
+        *,
+        transform: Augmenter | None = None,
+        suffix: str | None = None,
+        colours: Sequence[Sequence[int]] | str | None = None,
+        mode: str = "rgb",
+        errors: str = "raise",
+    ) -> None:
+        super().__init__(images, mode, errors)
+        self.searched, self._masks = (self.source, os.path.abspath(masks)), Texts()
+        self._colours = (
+            colours if colours is None or (isinstance(colours, str) and colours == "keep") else _packed_table(colours)
+        )
+        if os.path.realpath(images) == os.path.realpath(masks):
+            raise DatasetError(f"{self.source}: the images and the masks need a folder each")
+        pictures, labels = (_by_stem(folder, images_under(folder, self.report)) for folder in self.searched)
+        if suffix is None:
+            suffix = max(_SUFFIXES, key=lambda end: sum(stem + end in labels for stem in pictures))
+        for stem, paths in pictures.items():
+            own = labels.pop(stem + folded(suffix), [])
+            if len(paths) == len(own) == 1:
+                self._paths.append(paths[0])
+                self._masks.append(own[0])
+            elif own:
+                self.report.note(REFUSED, "files that differ only in extension or case", " and ".join(paths + own))
+            else:
+                self.report.note(REFUSED, "an image without a mask", paths[0])
+        for paths in labels.values():
+            self.report.note(SKIPPED, "a mask without an image", paths[0])
+        self._finish(errors, transform)
+
+    def mask_path(self, index: int) -> str:
+        return self._masks[self._position(index)]
+
+    def _labels(self, position: int, path: str) -> Item:
+        name = self._masks[position]
+        mask, (width, height) = read_mask(name), image_info(path).size
+        if mask.shape[:2] != (height, width):
+            raise ImageFileError(f"{name}: it is {mask.shape[1]}x{mask.shape[0]}, but {path} is {width}x{height}")
+        return {"mask": mask if mask.ndim == 2 else self._ids(name, mask)}
+
+    def _ids(self, name: str, mask: NDArray[Any]) -> NDArray[Any]:
+        if mask.shape[2] in (2, 4) and mask[..., -1].min() != mask[..., -1].max() and np.ptp(mask[..., :-1]) == 0:
+            raise ImageFileError(f"{name}: it is drawn in its transparency only; save the ids as grey levels")
+        colour = mask[..., :3] if mask.shape[2] > 2 else mask[..., [0, 0, 0]]
+        if isinstance(self._colours, str):
+            return np.ascontiguousarray(colour)
+        if self._colours is None:
+            if (colour != colour[..., :1]).any():
+                raise ImageFileError(f"{name}: it is in colour; give the colour of each class id as colours=[...]")
+            return np.ascontiguousarray(colour[..., 0])
+        packed, order = packed_colours(colour), self._colours.argsort()
+        ids = order[np.searchsorted(self._colours[order], packed).clip(max=len(order) - 1)]
+        if (unknown := self._colours[ids] != packed).any():
+            raise ImageFileError(f"{name}: the colour {tuple(colour[unknown][0].tolist())} is not among `colours`")
+        return ids.astype(np.uint8 if len(order) <= 256 else np.int32)
+
+
+def packed_colours(colours: NDArray[Any]) -> NDArray[np.int32]:
+    return colours @ np.array([1 << 16, 1 << 8, 1], np.int32)
+
+
+def _packed_table(colours: Any) -> NDArray[np.int32]:
+    table = np.asarray(colours)
+    if table.shape[1:] != (3,) or table.dtype.kind not in "iu" or not len(table) or (table >> 8).any():
+        raise ValueError(
+            f'colours: expected "keep", or a (red, green, blue) from 0 to 255 for each id, not {colours!r}'
+        )
+    if len(np.unique(table, axis=0)) < len(table):
+        raise ValueError("colours: two ids have the same one")
+    return packed_colours(table.astype(np.int32))
+
+
+def _by_stem(folder: str, paths: Iterable[str]) -> dict[str, list[str]]:
+    stems: dict[str, list[str]] = {}
+    for path in paths:
+        stems.setdefault(folded(os.path.splitext(path[len(folder) :])[0]), []).append(path)
+    return stems
