@@ -12,7 +12,7 @@ from typing import Any
 from ..arguments import suggestion
 from ..interop.fusing import check
 from ..interop.fusing.checking.report import Report
-from .pictures import read_photo
+from ..targets.files import read_image
 
 
 def _pipeline(address: str) -> Any:
@@ -37,7 +37,7 @@ def _pipeline(address: str) -> Any:
 
 
 def checked(given: Namespace) -> Report:
-    photo = read_photo(given.photo)
+    photo = read_image(given.photo)
     if given.out and given.out.exists() and given.out.samefile(given.photo):
         raise ValueError(f"--out {given.out} is the photograph itself")
     return check(_pipeline(given.pipeline), photo, draws=given.draws, seed=given.seed, out=given.out)

@@ -18,7 +18,10 @@ class Fused(Protocol):
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
-        """What runs natively and why; and, given a call's arguments, its passes."""
+        """What runs natively and why; and, given a call's arguments, its passes.
+
+        `check` reads the lines "NAME runs natively: REASON" and "this call runs natively: REASON".
+        """
 
 
 class Pinned(NamedTuple):
@@ -45,7 +48,7 @@ class Library(Protocol):
         """`transform` is the translation, and `options` are arguments of Compose."""
 
     def members(self, native: Any) -> list[Any] | None:
-        """What a container holds, or None for any other transform."""
+        """What a container holds, each to be called as the container is. None for a transform that stands alone."""
 
     def pinned(self, native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
         """Make the transform fire, with a draw that suits this call, and give both implementations that draw."""

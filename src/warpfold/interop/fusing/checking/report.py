@@ -93,10 +93,12 @@ class Report:
             speed = f"{verdict.speed:.1f}x" if verdict.speed else "-"
             rows.append((verdict.name, verdict.word, picture, labels, distribution, speed))
             details = [detail for finding in verdict.findings for detail in finding.details]
-            notes += [f"{verdict.name}: {detail}" for detail in details]
+            notes += [f"{verdict.name}: {detail.replace(f': {verdict.name}: ', ': ')}" for detail in details]
             notes += [f"{verdict.name} runs natively: {verdict.native}"] if verdict.native else []
         widths = [max(map(len, column)) for column in zip(*rows)]
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         failed = [verdict.name for verdict in self.verdicts if not verdict]
         ending = f"Not the same: {', '.join(failed)}." if failed else "The fused pipeline agrees with the original."
+        if all(verdict.native for verdict in self.verdicts):
+            ending = "Nothing is fused, so there is nothing to compare."
         return "\n".join([*table, "", *dict.fromkeys(notes), ending])

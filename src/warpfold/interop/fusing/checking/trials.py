@@ -66,6 +66,10 @@ class FusedFailed(Exception):
     """The fused pipeline raised an error where the original did not."""
 
 
+class NotFused(Exception):
+    """The fused pipeline hands this call to the original, which would agree with itself."""
+
+
 def _guarded(fused: Callable[..., Any], call: Call) -> Any:
     try:
         return call.to(fused)
@@ -90,6 +94,15 @@ class Trial:
             return Verdict(name, picture, labels, self._distribution(draws), self._speed())
         except FusedFailed as error:
             return Verdict(name, differs(str(error)))
+        except NotFused as reason:
+            return Verdict(name, native=str(reason))
+
+    def _require_fused(self, fused: Any) -> None:
+        """A chain may have members that run natively, since they have verdicts of their own."""
+        for line in _guarded(fused.explain, self.call).splitlines() if hasattr(fused, "explain") else ():
+            subject, found, reason = line.partition(" runs natively: ")
+            if found and (not self.chain or subject.lower() == "this call"):
+                raise NotFused(reason)
 
     def _both(self, native: Callable[..., Any], fused: Callable[..., Any]) -> tuple[Outcome, Outcome]:
         pair = self.reader.read(self.call.to(native)), self.reader.read(_guarded(fused, self.call))
@@ -101,6 +114,7 @@ class Trial:
         for number in range(_PINS):
             pinned = self.library.pinned(self.native, self.seed * _PINS + number, *deepcopy(self.call))
             theirs, ours = self._both(pinned.native, pinned.fused)
+            self._require_fused(pinned.fused)
             self._excuses.update(pinned.differences)
             if not pinned.exact:
                 # Chance is left, but the types must agree, and so must the labels that nothing moved.

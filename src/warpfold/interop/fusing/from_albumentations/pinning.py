@@ -5,6 +5,7 @@ quantile of its range, which no order can disturb.
 """
 
 import random
+import warnings
 from collections.abc import Mapping
 from copy import deepcopy
 from statistics import NormalDist
@@ -181,7 +182,9 @@ def members(native: Any) -> list[Any] | None:
         return None
     params = [getattr(native.processors.get(target), "params", None) for target in ("bboxes", "keypoints")]
     shared = *params, native.additional_targets, 1.0, getattr(native, "is_check_shapes", False)
-    return [albumentations.Compose([deepcopy(each)], *shared) for each in inner]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Got processor for")
+        return [albumentations.Compose([deepcopy(each)], *shared) for each in inner]
 
 
 def call_for(native: Any, photo: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:

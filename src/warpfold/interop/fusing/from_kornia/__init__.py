@@ -1,8 +1,8 @@
 """Kornia's 2D augmentations and their containers."""
 
 from .module import FusedModule as fused
-from .pins import call_for, pinned
+from .pins import call_for, members, pinned
 from .table import RULES
-from .translation import members, translate
+from .translation import translate
 
 __all__ = ["RULES", "call_for", "fused", "members", "pinned", "translate"]

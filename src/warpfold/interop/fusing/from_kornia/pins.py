@@ -12,40 +12,68 @@ import torch
 from ....transforms.frame import Array
 from ....transforms.rng import Rng
 from ..libraries import Pinned
+from ..props import boxes_on, mask_on, points_on
 from ..rules import Params
 from .batch import frame_of
 from .calls import keys_of, targets_among
 from .module import FusedModule
-from .natively import seeded
+from .natively import extras, seeded
 from .nodes import Augmentation, Series
 from .rows import samplers_of
-from .translation import members, translate
+from .translation import children_of, translate
 
 _LIGHTS = K.RandomLinearIllumination, K.RandomLinearCornerIllumination, K.RandomGaussianIllumination
 
 
+def _lone(native: Any) -> Any:
+    """The one augmentation that it is, or that it only wraps. None for any other container."""
+    held = children_of(native)
+    if held is None:
+        return native
+    return held[0] if len(held) == 1 and children_of(held[0]) is None and not native.random_apply else None
+
+
+def _leaves(native: Any) -> list[Any]:
+    held = children_of(native)
+    return [native] if held is None else [leaf for member in held for leaf in _leaves(member)]
+
+
+def members(native: Any) -> list[Any] | None:
+    """Only an AugmentationSequential takes labels, so each of its members gets one to itself."""
+    if _lone(native) is not None or type(translate(native)) is not Series:
+        return None
+    if type(native) is K.ImageSequential:
+        return _leaves(native)
+    shared = {"data_keys": native.data_keys, "extra_args": extras(native)}
+    return [K.AugmentationSequential(deepcopy(leaf), **shared) for leaf in _leaves(native)]
+
+
+def _twice(array: Array) -> Any:
+    return torch.from_numpy(np.stack([array, array]).astype(np.uint8 if array.dtype == np.uint8 else np.float32))
+
+
 def call_for(native: Any, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    image = torch.from_numpy(photo.transpose(2, 0, 1)[None] / np.float32(255)).contiguous()
+    """A batch of two equal samples, which shows whether each gets a draw of its own."""
+    image = _twice(photo.transpose(2, 0, 1) / 255).contiguous()
     if not isinstance(native, K.AugmentationSequential):
         return (image,), {}
     labelled = K.GeometricAugmentationBase2D | K.IntensityAugmentationBase2D
     kinds = K.AugmentationBase2D | K.MixAugmentationBaseV2
     if any(isinstance(module, kinds) and not isinstance(module, labelled) for module in native.modules()):
         return (image,), {"data_keys": ["input"]}
-    height, width = photo.shape[:2]
-    mask = (image[:, :1] * 3.99).to(torch.uint8)
-    boxes = torch.tensor([[[0.1, 0.2, 0.4, 0.7], [0.5, 0.3, 0.9, 0.6]]]) * torch.tensor([width - 1, height - 1] * 2)
-    return (image, mask, boxes, boxes[..., :2].clone()), {"data_keys": ["input", "mask", "bbox_xyxy", "keypoints"]}
+    labels = map(_twice, (mask_on(photo)[None], boxes_on(photo), points_on(photo)))
+    return (image, *labels), {"data_keys": ["input", "mask", "bbox_xyxy", "keypoints"]}
 
 
 def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
-    """A container's members keep their chances. An augmentation that is called with labels gets a container."""
+    """The members of a chain keep their chances. An augmentation that is called with labels gets a container."""
     native, is_dict = deepcopy(native), isinstance(args[0], dict)
-    if members(native) is None:
-        native.p = native.p_batch = 1.0
-        if is_dict or "data_keys" in kwargs:
-            native = K.AugmentationSequential(native, data_keys=None)
-    names, keys = targets_among(tuple(args[0])) if is_dict else ((), keys_of(tuple(kwargs.get("data_keys") or [0])))
+    if (lone := _lone(native)) is not None:
+        lone.p = lone.p_batch = 1.0
+    if lone is native and (is_dict or "data_keys" in kwargs):
+        native = K.AugmentationSequential(native, data_keys=None)
+    listed = kwargs.get("data_keys") or getattr(native, "data_keys", None) or ["input"]
+    names, keys = targets_among(tuple(args[0])) if is_dict else ((), keys_of(tuple(listed)))
     image = args[0][names[keys.index("input")]] if is_dict else args[keys.index("input")]
     with seeded(seed):
         for module in native.modules():

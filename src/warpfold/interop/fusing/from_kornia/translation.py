@@ -14,7 +14,7 @@ from .table import REASONS, RULES
 _OVERRIDES = {"resample", "align_corners"}
 
 
-def members(native: Any) -> list[Any] | None:
+def children_of(native: Any) -> list[Any] | None:
     return list(native.children()) if type(native) in (K.AugmentationSequential, K.ImageSequential) else None
 
 
@@ -26,7 +26,7 @@ def translate(native: Any) -> Transform:
 
 
 def _translate(native: Any, extra_args: Mapping[Any, Any]) -> Transform:
-    held = members(native)
+    held = children_of(native)
     if native._forward_hooks or native._forward_pre_hooks:
         return Native(native, "it has hooks")
     if held is None:
