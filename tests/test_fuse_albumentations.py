@@ -115,6 +115,13 @@ def test_a_second_turn_leaves_boxes_tighter():
     assert native(**data)["bboxes"][0][0] < 40
 
 
+def test_labels_are_filtered_between_two_transforms_of_one_class():
+    native = labelled(A.Affine(translate_px=(60, 60), p=1), A.Affine(translate_px=(-60, -60), p=1))
+    data = {"image": photo(), "bboxes": BOXES, "labels": [1, 2, 3], "keypoints": [(9, 9, 0), (150, 9, 0)]}
+    for fused in (wf.fuse(native), pickle.loads(pickle.dumps(wf.fuse(native)))):
+        same(native(**data), fused(**data))
+
+
 def test_limits_apply_after_each_transform_as_in_the_original():
     native = A.Compose([A.HorizontalFlip(p=0), A.Resize(484, 652)], A.BboxParams("pascal_voc", min_area=2200))
     result = wf.fuse(native)(image=photo(), bboxes=BOXES)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...transforms.base import Transform
-from .libraries import library, owner_of
+from .libraries import foreign, library, owner_of
 from .lists import FusedList
 from .rules import untranslated
 
@@ -22,7 +22,7 @@ def fuse(pipeline: Any, *, strict: bool = False, seed: int | None = None, backen
     elif isinstance(pipeline, list | tuple | Transform):
         fused = FusedList([pipeline] if isinstance(pipeline, Transform) else pipeline, options)
     else:
-        raise TypeError(f"fuse: expected a torchvision, Kornia or Albumentations pipeline, or a list, not {pipeline!r}")
+        raise foreign("fuse", pipeline)
     if strict and (left := untranslated(fused.transform)):
         raise ValueError(f"fuse: with strict=True, nothing may run natively, but {'; '.join(map(repr, left))}")
     if hasattr(fused, "strict"):

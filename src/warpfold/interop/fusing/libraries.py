@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from ...transforms.base import Transform
 
 OWNERS = "torchvision", "kornia", "albumentations"
+"""Top-level modules. To add one, list it here and write `from_NAME`, a package that is a `Library`."""
 
 
 class Fused(Protocol):
@@ -39,6 +40,9 @@ class Pinned(NamedTuple):
 
 
 class Library(Protocol):
+    """It may also have `settings_in_list(native)`, the arguments of Compose that a member of a list brings with it,
+    and `notes(native)`, further lines for `explain()`."""
+
     RULES: Mapping[str, Any]
 
     def translate(self, native: Any) -> Transform:
@@ -62,8 +66,13 @@ def library(name: str) -> Library:
 
 
 def owner_of(native: Any) -> str | None:
-    """The library that the object's class, or a base of it, comes from. torchvision also chains in an nn.Sequential."""
+    """The library that the object's class, or a base of it, comes from. Torch's own Sequential goes by its members."""
     if type(native) is getattr(sys.modules.get("torch.nn"), "Sequential", None):
-        return "torchvision" if "torchvision" in map(owner_of, native) else None
-    roots = (kind.__module__.partition(".")[0] for kind in type(native).__mro__)
+        owners = {*map(owner_of, native)}
+        return "kornia" if "kornia" in owners else "torchvision" if "torchvision" in owners else None
+    roots = (kind.__module__.partition(".")[0] for kind in type(native).__mro__ if not isinstance(native, type))
     return next((root for root in roots if root in OWNERS), None)
+
+
+def foreign(function: str, given: Any) -> TypeError:
+    return TypeError(f"{function}: expected a pipeline of {', '.join(OWNERS)}, or a list, not {given!r}")

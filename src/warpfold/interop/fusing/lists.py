@@ -60,15 +60,20 @@ def _translated(place: int, member: Any) -> Transform:
     return Function(member)
 
 
+def _asked(member: Any, question: str) -> Any:
+    """What one of the optional functions of its library says about it."""
+    function = getattr(library(owner), question, None) if (owner := owner_of(member)) else None
+    return function(member) if function else ()
+
+
 def _settings(members: Sequence[Any]) -> dict[str, Any]:
     """What a Compose among the members says about the whole call."""
     found: dict[str, Any] = {}
     for place, member in enumerate(members):
-        own: Mapping[str, Any] = {}
         if isinstance(member, Compose):
             own = {name: value for name in WHOLE_CALL if (value := getattr(member, name)) != getattr(Compose, name)}
-        elif owner_of(member) == "albumentations":
-            own = library("albumentations").settings_in_list(member)  # type: ignore[attr-defined]
+        else:
+            own = dict(_asked(member, "settings_in_list"))
         if isinstance(member, ReplayCompose) or getattr(member, "save_applied_params", False):
             raise ValueError(f"fuse: item {place} records its draws, which only a whole pipeline can")
         for name, value in own.items():
@@ -91,8 +96,7 @@ class FusedList:
         self._pipeline = Compose(transforms, **{**formats, **options, **_settings(members)})
         self._notes = notes_on(self.transform) or ["Nothing runs natively."]
         for member in members:
-            if owner_of(member) == "albumentations":
-                self._notes += library("albumentations").notes(member)  # type: ignore[attr-defined]
+            self._notes += _asked(member, "notes")
 
     def __repr__(self) -> str:
         return f"fuse({self.transform.transforms!r})"

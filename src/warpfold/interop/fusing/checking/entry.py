@@ -11,7 +11,7 @@ import numpy as np
 from ....arguments import integer
 from ....transforms.base import Transform
 from ....transforms.containers import leaves
-from ..libraries import Library, library, owner_of
+from ..libraries import Library, foreign, library, owner_of
 from ..lists import Function, flattened
 from ..rules import Untranslated
 from .outcomes import Outcome, Reader
@@ -39,7 +39,7 @@ def check(
     except (TypeError, ValueError) as error:
         raise type(error)(f"check: draws and seed: {error}") from None
     if owner_of(native) is None and not isinstance(native, list | tuple):
-        raise TypeError(f"check: expected a torchvision, Kornia or Albumentations pipeline, or a list, not {native!r}")
+        raise foreign("check", native)
     run = _Run(sample, draws, seed)
     with seeded(seed):
         report = run.pipeline(native) if owner_of(native) else run.mixed(native)

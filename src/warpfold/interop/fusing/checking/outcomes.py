@@ -55,16 +55,17 @@ class Reader:
             roles.update(dict.fromkeys(processor.params.label_fields or (), "labels"))
         self._kinds = {str(name): _kind_named(role) or "other" for name, role in roles.items()}
         self._skipped = {*_RECORDS, getattr(native, "save_key", None)}
+        self.given: Outcome = {}
         self.given = self.read(args[0] if len(args) == 1 else args or kwargs)
-        self._kinds.update({path: target.kind for path, target in self.given.items()})
 
     def read(self, result: Any) -> Outcome:
         outcome: Outcome = {}
         for path, value in self._leaves("", result):
             values = np.asarray(value.detach().cpu()) if is_tensor(value) else _array(value)
-            kind = self._kind(path, value, values, not outcome)
+            given = self.given.get(name := _spoken(path))
+            kind = self._kind(path, value, values, not outcome, given.kind if given else self._kinds.get(path))
             shaped = _frames(values, is_tensor(value)) if kind == "image" else values
-            outcome[path or "image"] = Target(kind, shaped, _form(value, values, kind))
+            outcome[name] = Target(kind, shaped, _form(value, values, kind))
         return outcome
 
     def _leaves(self, path: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -77,12 +78,18 @@ class Reader:
         elif is_tensor(getattr(value, "data", None)):  # Kornia's Boxes and Keypoints
             yield path, value.data
 
-    def _kind(self, path: str, value: Any, values: NDArray[Any], first: bool) -> str:
+    def _kind(self, path: str, value: Any, values: NDArray[Any], first: bool, known: str | None) -> str:
         if values.dtype.kind not in "buif" or not values.ndim:
             return "other"
-        known = self._kinds.get(path) or _kind_named(type(value).__name__) or self._kinds.get(path.partition(".")[0])
+        known = known or _kind_named(type(value).__name__) or self._kinds.get(path.partition(".")[0])
         kind = known or _kind_named(path) or ("image" if first or values.ndim > 2 else "other")
         return "other" if kind == "image" and (values.ndim < 2 or isinstance(value, list | tuple)) else kind
+
+
+def _spoken(path: str) -> str:
+    """As a report names it."""
+    place, dot, rest = path.partition(".")
+    return f"result[{place}]{dot}{rest}" if place.isdigit() else path or "image"
 
 
 def _form(value: Any, values: NDArray[Any], kind: str) -> str:

@@ -56,7 +56,6 @@ def _of_picture(target: Target, given: Target | None) -> Iterator[tuple[str, Any
     for channel, mean in enumerate(first.mean(axis=(0, 1))):
         yield f"mean of channel {channel}", mean, slop
     grey = first.mean(axis=2)
-    yield "contrast", grey.std(), slop
     yield "colourfulness", np.abs(first - grey[..., None]).mean(), slop
     for row, band in enumerate(np.array_split(grey, min(3, grey.shape[0]))):
         for column, cell in enumerate(np.array_split(band, min(3, grey.shape[1]), axis=1)):
@@ -64,10 +63,11 @@ def _of_picture(target: Target, given: Target | None) -> Iterator[tuple[str, Any
     top, left = max(height // 2 - _SIDE, 0), max(width // 2 - _SIDE, 0)
     fine = detail(target.values[:1, top : top + 2 * _SIDE, left : left + 2 * _SIDE, :4].astype(np.float32))
     yield _DETAIL, fine, slop / 3 + 0.03 * fine
+    yield "contrast", grey.std(), slop + 0.1 * fine  # a sharper picture has a little more
     change = frames
     if given and (given.values.shape, given.values.dtype) == (target.values.shape, target.values.dtype):
         change = np.abs(frames - _thinned(given.values))
-        yield "distance from the input", change[0].mean(), slop
+        yield "distance from the input", change[0].mean(), slop + 0.2 * fine
     if len(frames) > 1:
         yield "spread over the batch", change.mean(axis=(1, 2, 3)).std(), slop
 

@@ -32,7 +32,7 @@ _ONE_FACTOR = {"LongestMaxSize": max, "SmallestMaxSize": min}
 
 def _by_transform(steps: Steps) -> Iterator[tuple[list[Any], bool]]:
     """Each transform's steps that matter to labels, and whether they are only matrices."""
-    for _, own in groupby(steps, lambda step: step.by):
+    for _, own in groupby(steps, lambda step: id(step.by)):  # see translation.OwnName
         if moves := [step for step in own if type(step) in (Map, Mix) or (type(step) is Erase and step.hides)]:
             yield moves, all(map(_is_plain, moves))
 

@@ -66,11 +66,15 @@ _RESIZING |= {"RandomResizedCrop", "RandomSizedCrop", "RandomSizedBBoxSafeCrop"}
 _NEAREST_EXACT = 6
 
 
+class OwnName(str):
+    """Each translation has an object to itself, by which labels tell the steps of two Rotates in a row apart."""
+
+
 class Leaning(Transform):
     """One of our resizes, whose nearest sampling leans to the top left as OpenCV's does."""
 
     def __init__(self, resize: Any) -> None:
-        self.resize, self.p, self._name = resize, resize.p, type(resize).__name__
+        self.resize, self.p, self._name = resize, resize.p, resize._name
 
     def __repr__(self) -> str:
         return repr(self.resize)
@@ -112,6 +116,7 @@ def _leaf(native: Any) -> Transform:
     if name in _DERIVED:
         _check_derived(native, arguments, _DERIVED[name].split())
     ours = RULES[name](**{each: value if callable(value) else deepcopy(value) for each, value in arguments.items()})
+    ours._name = OwnName(name)
     if name not in _RESIZING:
         return ours
     kernels = {native.interpolation, native.mask_interpolation}

@@ -30,7 +30,7 @@ def _lone(native: Any) -> Any:
     held = children_of(native)
     if held is None:
         return native
-    return held[0] if len(held) == 1 and children_of(held[0]) is None and not native.random_apply else None
+    return held[0] if len(held) == 1 and children_of(held[0]) is None and not vars(native).get("random_apply") else None
 
 
 def _leaves(native: Any) -> list[Any]:
@@ -42,7 +42,7 @@ def members(native: Any) -> list[Any] | None:
     """Only an AugmentationSequential takes labels, so each of its members gets one to itself."""
     if _lone(native) is not None or type(translate(native)) is not Series:
         return None
-    if type(native) is K.ImageSequential:
+    if type(native) is not K.AugmentationSequential:
         return _leaves(native)
     shared = {"data_keys": native.data_keys, "extra_args": extras(native)}
     return [K.AugmentationSequential(deepcopy(leaf), **shared) for leaf in _leaves(native)]
@@ -61,13 +61,15 @@ def call_for(native: Any, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]
     kinds = K.AugmentationBase2D | K.MixAugmentationBaseV2
     if any(isinstance(module, kinds) and not isinstance(module, labelled) for module in native.modules()):
         return (image,), {"data_keys": ["input"]}
-    labels = map(_twice, (mask_on(photo)[None], boxes_on(photo), points_on(photo)))
+    labels = _twice(mask_on(photo)[None]), _twice(boxes_on(photo)), _twice(points_on(photo))
     return (image, *labels), {"data_keys": ["input", "mask", "bbox_xyxy", "keypoints"]}
 
 
 def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
     """The members of a chain keep their chances. An augmentation that is called with labels gets a container."""
     native, is_dict = deepcopy(native), isinstance(args[0], dict)
+    if type(native) is torch.nn.Sequential:
+        native = K.ImageSequential(*_leaves(native))
     if (lone := _lone(native)) is not None:
         lone.p = lone.p_batch = 1.0
     if lone is native and (is_dict or "data_keys" in kwargs):

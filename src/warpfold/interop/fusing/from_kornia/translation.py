@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import kornia.augmentation as K
+import torch
 from kornia.constants import DataKey
 
 from ....transforms.base import Transform
@@ -15,6 +16,8 @@ _OVERRIDES = {"resample", "align_corners"}
 
 
 def children_of(native: Any) -> list[Any] | None:
+    if type(native) is torch.nn.Sequential:
+        return list(native)
     return list(native.children()) if type(native) in (K.AugmentationSequential, K.ImageSequential) else None
 
 
@@ -34,6 +37,8 @@ def _translate(native: Any, extra_args: Mapping[Any, Any]) -> Transform:
             return Native(native, reason)
         leaf = Augmentation(native, extra_args.get(DataKey.INPUT, {}), extra_args.get(DataKey.MASK, {}))
         return Native(native, reason) if (reason := leaf._rule.refusal(leaf.settings)) else leaf
+    if type(native) is torch.nn.Sequential:
+        return Series([_translate(member, extra_args) for member in held])
     if reason := _indivisible(native, held):
         return Native(native, reason)
     counts = (native.random_apply[0], native.random_apply[1] - 1) if native.random_apply else None

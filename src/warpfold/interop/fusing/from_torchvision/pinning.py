@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
+from copy import deepcopy
 from functools import partial
 from typing import Any
 from unittest import mock
@@ -14,11 +15,13 @@ from torchvision import tv_tensors
 from torchvision.transforms import autoaugment, v2
 from torchvision.transforms.functional import _get_perspective_coeffs
 
+from ....transforms.containers import Sequential
+from ....transforms.rng import Rng
 from .. import props
 from ..libraries import Pinned
 from ..rules import Params
 from .module import FusedTransform
-from .translation import Ported, forced, members, translate
+from .translation import Native, Ported, forced, members, translate
 
 Heard = dict[str, list[tuple[tuple[Any, ...], Any]]]
 """For each function, the arguments and the result of each call."""
@@ -102,7 +105,33 @@ def _params(ported: Ported, heard: Heard, seed: int, args: tuple[Any, ...]) -> P
     return {**params, "seed": seed} if ported._name == "GaussianNoise" else params
 
 
+def _one_way(native: Any, rng: Rng) -> Iterator[Any]:
+    """The transforms on one way through the containers. Each RandomApply fires."""
+    inside, name = members(native), type(native).__name__
+    if inside is None:
+        yield native
+        return
+    if name in ("RandomChoice", "RandomOrder"):
+        inside = rng.shuffled(inside)[: 1 if name == "RandomChoice" else None]
+    for member in inside:
+        yield from _one_way(member, rng)
+
+
+def _pinned_chain(native: Any, seed: int, args: tuple[Any, ...]) -> Pinned:
+    """Each member draws for what the original has made of the call so far."""
+    rng, pins = Rng(seed), []
+    for leaf in _one_way(native, rng):
+        pins.append(pinned(leaf, rng.integer(0, 2**32), args, {}))
+        result = pins[-1].native(*deepcopy(args))
+        args = tuple(result) if len(args) > 1 else (result,)
+    ours = [getattr(pin.fused, "transform", None) or Native(pin.native, "it has no translation") for pin in pins]
+    theirs = v2.Compose([pin.native for pin in pins])
+    return Pinned(theirs, FusedTransform(Sequential(ours, 1), {}), all(pin.exact for pin in pins))
+
+
 def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+    if members(native):
+        return _pinned_chain(native, seed, args)
     transform = translate(native)
     if not isinstance(transform, Ported):
         return Pinned(partial(_seeded, seed, native), partial(_seeded, seed, native))
