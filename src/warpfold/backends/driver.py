@@ -1,7 +1,9 @@
 """What lies between runs of passes, which is the same for every back end: boundaries, and the sources of layers."""
 
-from collections.abc import Callable
-from typing import Any
+import math
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,18 +29,40 @@ from ..steps import (
     named,
 )
 from ..steps.layers import split_last_pass
+from ..steps.memory import Pixels, device_of, empty, fetched, type_of
 from ..steps.parameters import LEVELS
 
 Array = NDArray[Any]
-Backend = Callable[[Steps, Form, Options, Array, Array | None], None]
+Backend = Callable[[Steps, Form, Options, Pixels, Pixels | None], None]
 """`backend(steps, form, options, source, destination)`. The source has that form, and the destination the result's.
 
-Without a destination the steps end in Measures, which are all that is wanted.
+Without a destination the steps end in Measures, which are all that is wanted. A back end for a device also takes
+sources that are on the host.
 """
 
 
-def allocate(form: Form) -> Array:
-    return np.empty((*form.canvas[::-1], form.channels), form.encoding.dtype)
+class Job(NamedTuple):
+    """A back end's arguments."""
+
+    steps: Steps
+    form: Form
+    options: Options
+    source: Pixels
+    destination: Pixels | None
+
+
+@dataclass
+class Wait:
+    """The host needs the jobs so far done, what they measured `into` arrays, and these `pixels` as an array."""
+
+    pixels: Pixels | None = None
+
+
+Orders = Iterator[Job | Wait]
+
+
+def allocate(form: Form, device: Any = None) -> Pixels:
+    return empty((*form.canvas[::-1], form.channels), form.encoding.dtype, device)
 
 
 def needs_driver(steps: Steps, options: Options) -> bool:
@@ -52,61 +76,78 @@ def needs_driver(steps: Steps, options: Options) -> bool:
     return False
 
 
-def drive(run: Backend, steps: Steps, form: Form, options: Options, source: Array, destination: Array | None) -> None:
+def drive(run: Backend, *job: Any) -> None:
+    """For a back end that finishes each job before it returns."""
+    for order in orders(*job):
+        if isinstance(order, Job):
+            run(*order)
+        elif order.pixels is not None:
+            (order.pixels,) = fetched([order.pixels])
+
+
+def orders(steps: Steps, form: Form, options: Options, source: Pixels, destination: Pixels | None) -> Orders:
+    """Jobs without boundaries, each of which may need those before it. So a batch can wait once for all samples."""
     if options.mask:
         steps = mask_steps(steps, form.encoding)
-    _Driver(run, options._replace(mask=False)).run(steps, form, source, destination)
+    device = device_of(source if destination is None else destination)
+    return _Driver(options._replace(mask=False), device).run(steps, form, source, destination)
 
 
 class _Driver:
-    def __init__(self, backend: Backend, options: Options) -> None:
-        self.backend, self.options = backend, options
-        self.kept: dict[Keep, tuple[Array, Form]] = {}
+    def __init__(self, options: Options, device: Any) -> None:
+        self.options, self.device = options, device
+        self.kept: dict[Keep, tuple[Pixels, Form]] = {}
 
-    def run(self, steps: Steps, form: Form, source: Array, destination: Array | None) -> None:
+    def run(self, steps: Steps, form: Form, source: Pixels, destination: Pixels | None) -> Orders:
         queue, waiting = list(reversed(steps)), []
         while queue:
             step = queue.pop()
             if not isinstance(step, Boundary):
-                waiting.append(self._readied(step))
+                waiting.append((yield from self._readied(step)) if type(step) is Pixel and not step.ready else step)
                 continue
-            source, form = self._computed(waiting, form, source)
+            source, form = yield from self._computed(waiting, form, source)
             waiting = []
             if isinstance(step, Keep):
                 self.kept[step] = source, form
             elif isinstance(step, Survey):
-                queue += reversed(named(step.then(*self._surveyed(step, form, source)), step.by))
+                results = yield from self._surveyed(step, form, source)
+                queue += reversed(named(step.then(*results), step.by))
             elif isinstance(step, Call):
+                if not isinstance(source, np.ndarray):
+                    if source.requires_grad:
+                        raise ValueError(f"{step.by}: it is an opaque function, through which no gradient passes")
+                    yield (wait := Wait(source))
+                    source = wait.pixels
                 source = _called(step, source)
             elif isinstance(step, Mix):
                 if not queue and destination is not None:
-                    self._mix(step, form, source, destination)
+                    yield from self._mix(step, form, source, destination)
                     return
                 mixed = form._replace(canvas=step.canvas)
-                source, form = self._mix(step, form, source, allocate(mixed)), mixed
-        self.backend(waiting, form, self.options, source, destination)
+                yield from self._mix(step, form, source, canvas := allocate(mixed, self.device))
+                source, form = canvas, mixed
+        yield Job(waiting, form, self.options, source, destination)
 
-    def _computed(self, steps: Steps, form: Form, source: Array) -> tuple[Array, Form]:
+    def _computed(self, steps: Steps, form: Form, source: Pixels) -> Generator[Job | Wait, None, tuple[Pixels, Form]]:
         if not steps:
             return source, form
         result = form_after(steps, form)
-        self.run(steps, form, source, stored := allocate(result))
+        yield from self.run(steps, form, source, stored := allocate(result, self.device))
         return stored, result
 
-    def _readied(self, step: Step) -> Step:
-        if type(step) is not Pixel or step.ready:
-            return step
-        return step.given([self._layer(p, step.by) if type(p) is Layer and not p.ready else p for p in step.parameters])
+    def _readied(self, step: Pixel) -> Generator[Job | Wait, None, Step]:
+        parameters = list(step.parameters)
+        for place, layer in enumerate(parameters):
+            if type(layer) is Layer and not layer.ready:
+                source, form = self.kept[layer.source] if type(layer.source) is Keep else (layer.source, layer.form)
+                if layer.channel is not None:
+                    source, form = source[..., layer.channel : layer.channel + 1], form._replace(channels=1)
+                first, last = split_last_pass(named(layer.steps, step.by))
+                source, form = yield from self._computed(first, form, source)
+                parameters[place] = Layer(source, last, encoding=form.encoding)
+        return step.given(parameters)
 
-    def _layer(self, layer: Layer, by: str) -> Layer:
-        source, form = self.kept[layer.source] if isinstance(layer.source, Keep) else (layer.source, layer.form)
-        if layer.channel is not None:
-            source, form = source[..., layer.channel : layer.channel + 1], form._replace(channels=1)
-        first, last = split_last_pass(named(layer.steps, by))
-        source, form = self._computed(first, form, source)
-        return Layer(source, last, encoding=form.encoding)
-
-    def _surveyed(self, survey: Survey, form: Form, source: Array) -> list[Array]:
+    def _surveyed(self, survey: Survey, form: Form, source: Pixels) -> Generator[Job | Wait, None, list[Array]]:
         assert survey.statistics, "without a Measure at their end, the steps would be stored"
         channels = form_after(survey.steps, form).channels
         results = [
@@ -115,40 +156,42 @@ class _Driver:
             else np.zeros(channels)
             for kind in survey.statistics
         ]
-        self.run(named([*survey.steps, *map(Measure, survey.statistics, results)], survey.by), form, source, None)
+        steps = named([*survey.steps, *map(Measure, survey.statistics, results)], survey.by)
+        yield from self.run(steps, form, source, None)
+        yield Wait()
         return results
 
-    def _mix(self, mix: Mix, form: Form, source: Array, destination: Array) -> Array:
+    def _mix(self, mix: Mix, form: Form, source: Pixels, destination: Pixels) -> Orders:
         placed, covered = [], 0
         for corner, steps, _, pixels in mix.pieces:
             if pixels is None:
                 pixels = source
-            elif (pixels.dtype, pixels.shape[-1]) != (source.dtype, source.shape[-1]):
+            elif (type_of(pixels), pixels.shape[-1]) != (form.encoding.dtype, form.channels):
                 raise ValueError(
-                    f"{mix.by}: the other sample is {pixels.dtype} with {pixels.shape[-1]} channels, but this one is "
-                    f"{source.dtype} with {source.shape[-1]} here"
+                    f"{mix.by}: the other sample is {type_of(pixels)} with {pixels.shape[-1]} channels, but this one "
+                    f"is {form.encoding.dtype} with {form.channels} here"
                 )
             if len(steps) == 1 and type(crop := steps[0]) is Map and crop.is_crop:
                 pixels, steps = _box(pixels, crop.matrix[2], crop.matrix[5], *crop.canvas), ()
-            size = pixels.shape[1::-1]
-            own = Form(size, form.channels, form.encoding) if steps else None
-            size = form_after(steps, own).canvas if own else size
+            own = Form((pixels.shape[1], pixels.shape[0]), form.channels, form.encoding)
+            size = form_after(steps, own).canvas
             box = _box(destination, *corner, *size)
-            if min(corner) < 0 or box.shape[1::-1] != size:
+            if min(corner) < 0 or (box.shape[1], box.shape[0]) != size:
                 raise ValueError(f"{mix.by}: a piece of {size[::-1]} at {corner[::-1]} leaves the canvas")
-            placed.append((steps, own, pixels, box))
-            covered += box.size
-        if covered < destination.size:
-            destination[...] = stored_fill(mix, mix.fill, form.channels, form.encoding)
-        for steps, own, pixels, box in placed:
-            if own:
-                self.backend(named(steps, mix.by), own, self.options, pixels, box)
+            placed.append(Job(named(steps, mix.by), own, self.options, pixels, box))
+            covered += math.prod(size)
+        if covered < math.prod(mix.canvas):
+            fill = np.array(stored_fill(mix, mix.fill, form.channels, form.encoding), form.encoding.dtype)
+            bare = np.broadcast_to(fill, destination.shape)
+            placed.insert(0, Job((), form._replace(canvas=mix.canvas), self.options, bare, destination))
+        for job in placed:
+            if job.steps or self.device:
+                yield job
             else:
-                box[...] = pixels
-        return destination
+                np.copyto(job.destination, job.source)
 
 
-def _box(pixels: Array, x: float, y: float, width: int, height: int) -> Array:
+def _box(pixels: Pixels, x: float, y: float, width: int, height: int) -> Pixels:
     return pixels[int(y) : int(y) + height, int(x) : int(x) + width]
 
 

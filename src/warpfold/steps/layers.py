@@ -12,7 +12,8 @@ from .boundaries import Keep
 from .filters import Filter
 from .form import Canvas, Encoding, Form
 from .kinds import Map, Pixel, Steps
-from .parameters import Held, address_of
+from .memory import Pixels, place_of, type_of
+from .parameters import Held
 
 
 def split_last_pass(steps: Steps) -> tuple[Steps, Steps]:
@@ -27,28 +28,30 @@ def split_last_pass(steps: Steps) -> tuple[Steps, Steps]:
 class Layer(Held):
     """A `source` taken through `steps` of its own, which move no label, to the canvas of the Pixel that reads it.
 
-    The source is a Keep, or an array with its channels last. Unsigned integers count as 0..1, and floats as they are.
+    The source is a Keep, or pixels with their channels last. Unsigned integers count as 0..1, and floats as they are.
     `channel` picks one of its channels. A formula gets the layer as it gets the image: a list if it mixes channels,
     and otherwise the value for the channel at hand, which a layer of one channel shares among all.
     """
 
     def __init__(
         self,
-        source: NDArray[Any] | Keep,
+        source: Pixels | Keep,
         steps: Steps = (),
         channel: int | None = None,
         encoding: Encoding | None = None,
     ) -> None:
-        if isinstance(source, np.ndarray) and channel is not None:
+        stored = type(source) is not Keep
+        if stored and channel is not None:
             source, channel = source[..., channel : channel + 1], None
         self.source, self.steps, self.channel = source, steps, channel
-        self.ready = isinstance(source, np.ndarray) and not split_last_pass(steps)[0]
+        self.ready = stored and not split_last_pass(steps)[0]
         self.structure, self.numbers = "layer", ()
-        if isinstance(source, np.ndarray):
-            if source.dtype.char not in "BHefd" or not source.dtype.isnative or source.ndim < 3 or not source.size:
-                raise ValueError(f"a layer can't be {source.dtype} {source.shape}")
-            self.form = Form(source.shape[-2::-1], source.shape[-1], encoding or Encoding.of(source.dtype, None))
-            self.address, self.strides = address_of(source), source.strides
+        if stored:
+            dtype, shape = type_of(source), tuple(source.shape)
+            if dtype.char not in "BHefd" or not dtype.isnative or len(shape) < 3 or not all(shape):
+                raise ValueError(f"a layer can't be {dtype} {shape}")
+            self.form = Form(shape[-2::-1], shape[-1], encoding or Encoding.of(dtype, None))
+            self.address, self.strides = place_of(source)
         if self.ready:
             self.structure = *self.form[1:], len(self.strides), *(step.structure for step in steps)
             self.numbers = sum((step.numbers for step in steps), (self.address, *self.strides, *self.form.canvas))

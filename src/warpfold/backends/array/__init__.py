@@ -1,4 +1,4 @@
-"""The `array` back end: passes in plain NumPy. It is the reference that the others are tested against."""
+"""The `array` back end: passes in plain NumPy or torch. It is the reference that the others are tested against."""
 
 from .passes import run
 

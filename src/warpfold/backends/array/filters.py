@@ -1,39 +1,67 @@
 """Filters, on whole arrays."""
 
 import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import add
 
 import numpy as np
 
-from ...steps import Coarse, Dense, Filter, Median, Shaped, clip
-from ...steps.filters import extended, neighbours, representative
+from ...steps import Canvas, Coarse, Dense, Filter, Median, Shaped, clip
+from ...steps.filters import representative
+from ...steps.memory import Pixels
 from ...steps.numpy_math import XP, Array
+from ...steps.sampling import fold
+from .library import NumPyLibrary
+
+_MOST_SORTED = 1 << 22
 
 
-def filtered(pixels: Array, step: Filter) -> Array:
+def filtered(library: NumPyLibrary, pixels: Pixels, step: Filter) -> Pixels:
     if isinstance(step, Coarse):
-        axes = zip(pixels.shape, reversed(step.counts))
-        return pixels[np.ix_(*(representative(np.arange(size), size, count) for size, count in axes))]
-    if isinstance(step, Shaped):
-        return step.of(pixels)
+        for axis, count in enumerate(reversed(step.counts)):
+            size = pixels.shape[axis]
+            pixels = _taken(library, pixels, axis, representative(np.arange(size), size, count))
+        return pixels
     if isinstance(step, Median):
-        return _median(pixels, step)
+        return _median(library, pixels, step)
+    if isinstance(step, Shaped):
+        at, cells = _neighbours(library, pixels, step.sizes, step.border), np.argwhere(step.footprint).tolist()
+        if step.operation == "mean":
+            return reduce(add, map(at, cells)) / len(cells)
+        return reduce(getattr(library.xp, step.operation), map(at, cells))
     if isinstance(step, Dense):
-        total, views = np.zeros_like(pixels), neighbours(pixels, step)
-        for cell in zip(*step.kernel.nonzero()):
-            total += views[cell] * float(step.kernel[cell])
-        return clip(XP, total) if step.clamps else total
+        total = _weighted(library, pixels, step.kernel, step.border)
+        return clip(library.xp, total) if step.clamps else total
     for axis, weights in enumerate(reversed(step.weights)):
-        padded, total = extended(pixels, axis, len(weights) // 2, step.border), np.zeros_like(pixels)
-        for tap, weight in enumerate(weights):
-            total += padded[(slice(None),) * axis + (slice(tap, tap + pixels.shape[axis]),)] * weight
-        pixels = total
+        shape = [-1 if other == axis else 1 for other in range(len(step.sizes))]
+        pixels = _weighted(library, pixels, np.reshape(weights, shape), step.border)
     return pixels
 
 
-def _median(pixels: Array, step: Median) -> Array:
-    """A row at a time, since sorting copies each pixel once for each cell."""
-    views, cells, result = neighbours(pixels, step), math.prod(step.sizes), np.empty_like(pixels)
-    for row in np.ndindex(pixels.shape[:-2]):
-        values = views[(..., *row, slice(None), slice(None))].reshape(cells, *pixels.shape[-2:])
-        result[row] = np.partition(values, cells // 2, axis=0)[cells // 2]
-    return result
+def _taken(library: NumPyLibrary, pixels: Pixels, axis: int, indices: Array) -> Pixels:
+    return pixels[(slice(None),) * axis + (library.put(indices.astype(np.intp)),)]
+
+
+def _neighbours(library: NumPyLibrary, pixels: Pixels, sizes: Canvas, border: str) -> Callable[[Sequence[int]], Pixels]:
+    """For a cell of the neighbourhood, the image of what lies in that cell."""
+    shape = pixels.shape
+    for axis, size in enumerate(reversed(sizes)):
+        if size > 1:
+            centres = np.arange(shape[axis] + size - 1) - size // 2 + 0.5
+            pixels = _taken(library, pixels, axis, fold(XP, centres, shape[axis], border))
+    return lambda cell: pixels[tuple(slice(start, start + side) for start, side in zip(cell, shape))]
+
+
+def _weighted(library: NumPyLibrary, pixels: Pixels, kernel: Array, border: str) -> Pixels:
+    at = _neighbours(library, pixels, kernel.shape[::-1], border)
+    terms = (at(cell) * float(kernel[tuple(cell)]) for cell in np.argwhere(kernel).tolist())
+    return sum(terms, library.cast(library.broadcast(0.0, pixels.shape), np.float32))
+
+
+def _median(library: NumPyLibrary, pixels: Pixels, step: Median) -> Pixels:
+    """A few rows at a time, since sorting copies each pixel once for each cell."""
+    views = list(map(_neighbours(library, pixels, step.sizes, step.border), np.ndindex(*step.sizes[::-1])))
+    rows = max(_MOST_SORTED // (len(views) * math.prod(pixels.shape[1:])), 1)
+    bands = [library.median([view[top : top + rows] for view in views]) for top in range(0, len(pixels), rows)]
+    return library.concatenate([band.reshape(-1) for band in bands]).reshape(pixels.shape)

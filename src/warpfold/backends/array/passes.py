@@ -1,7 +1,10 @@
-"""Passes, on whole arrays."""
+"""Passes, on whole arrays. Positions don't depend on the image, so they are always NumPy's, in float64."""
 
 import itertools
+import math
 from collections.abc import Sequence
+from functools import reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
@@ -9,143 +12,162 @@ import numpy as np
 from ...plan import Colour, Options, Paint, Pass, Place, plan
 from ...steps import Encoding, Form, Histogram, Layer, Statistic, Steps, clip
 from ...steps.matrix import is_projective, rows
-from ...steps.numpy_math import XP, Array, NumPyMath, argument, warp_positions
+from ...steps.memory import Pixels, device_of
+from ...steps.numpy_math import XP, Array, warp_positions
 from ...steps.parameters import LEVELS
 from ...steps.sampling import KERNELS, coverage, first_tap, fold
 from ..driver import drive, needs_driver
 from .filters import filtered
+from .library import NUMPY, NumPyLibrary
 
-Measured = dict[Statistic | Histogram, Array]
 
-
-def run(steps: Steps, form: Form, options: Options, source: Array, destination: Array | None) -> None:
+def run(steps: Steps, form: Form, options: Options, source: Pixels, destination: Pixels | None) -> None:
     if needs_driver(steps, options):
         drive(run, steps, form, options, source, destination)
         return
-    measured: Measured = {}
+    library = _library(device_of(source if destination is None else destination))
+    passes, selected = _Passes(library), False
     # Formulas compute both sides of a `where`, and pixels that a fill then covers.
     with np.errstate(all="ignore"):
-        for one in plan(steps, form, options):
-            pixels = _pixels(one, source, measured, one.selects)
+        planned = plan(steps, form, options)
+        for one in planned:
+            pixels = passes.pixels(one, source, selected := one.selects)
             for measure in one.measures:
-                measured[measure.statistic] = _measure(measure.statistic, pixels)
+                value = passes.measured[measure.statistic] = passes.measure(measure.statistic, pixels)
                 if measure.into is not None:
-                    measure.into[...] = measured[measure.statistic]
+                    measure.into[...] = value if isinstance(value, np.ndarray) else library.get(value)
             if one.stores:
-                source = pixels if one.selects else _encode(pixels, one.result.encoding)
+                source = pixels if selected else passes.encode(pixels, one.result.encoding)
+                if selected and one.result.encoding.integer:
+                    source = source.view(library.cast(0, one.result.encoding.dtype).dtype)
     if destination is not None:
         destination[...] = source
 
 
-def _pixels(one: Pass, source: Array, measured: Measured, selects: bool) -> Array:
-    """As formulas see them, or as they are stored if the pass `selects`."""
-    corner = one.corner or (0,) * len(one.source.canvas)
-    source = source[tuple(slice(start, start + size) for start, size in zip(corner, one.source.canvas))[::-1]]
-    if not selects:
-        source = _decode(source, one.source.encoding)
-    if one.filter:
-        source = filtered(source, one.filter)
+def _library(device: Any) -> NumPyLibrary:
+    if device is None:
+        return NUMPY
+    from .torch_library import TorchLibrary
 
-    grid = np.meshgrid(*(np.arange(size) + 0.5 for size in reversed(one.result.canvas)), indexing="ij")
+    return TorchLibrary(device)
+
+
+def _locate(place: Place, bases: list[list[Array]]) -> list[Array]:
+    """Axes that don't depend on each other stay one-dimensional, and broadcast."""
+    base, matrix = place
+    one = np.ones((1,) * len(bases[base]))
+    *position, w = (sum((m * p for m, p in zip(row, bases[base]) if m), 0 * one) + row[-1] for row in rows(matrix))
+    return [np.where(w > 0, p / w, -np.inf) for p in position] if is_projective(matrix) else position
+
+
+def _bases(one: Pass) -> list[list[Array]]:
+    """The output's pixel centres, and where each bend sends them."""
+    grid = np.meshgrid(*(np.arange(size) + 0.5 for size in reversed(one.result.canvas)), indexing="ij", sparse=True)
     bases = [list(reversed(grid))]
     for bend in one.bends:
         position = _locate(bend.place, bases)
         if bend.warp:
-            bases.append([p.astype(float) for p in warp_positions(bend.warp, [p.astype(np.float32) for p in position])])
+            dense = [p.astype(np.float32) for p in np.broadcast_arrays(*position)]
+            bases.append([p.astype(float) for p in warp_positions(bend.warp, dense)])
         else:
             bases.append([fold(XP, p, size, bend.border) for p, size in zip(position, bend.canvas)])
-
-    pixels = _sample(one, source, _locate(one.place, bases))
-    for operation in one.operations:
-        if isinstance(operation, Paint):
-            pixels = _paint(operation, pixels, _locate(operation.place, bases), selects)
-        else:
-            pixels = _colour(operation, pixels, _locate(operation.place, bases) if operation.place else (), measured)
-    return pixels
+    return bases
 
 
-def _decode(stored: Array, encoding: Encoding) -> Array:
-    return (stored.astype(np.float32) - encoding.low) / np.float32(encoding.span)
+def _channels(pixels: Pixels) -> list[Pixels]:
+    return [pixels[..., channel : channel + 1] for channel in range(pixels.shape[-1])]
 
 
-def _encode(seen: Array, encoding: Encoding) -> Array:
-    stored = seen * np.float32(encoding.span) + encoding.low
-    if encoding.integer:
-        limits = np.iinfo(encoding.dtype)
-        stored = clip(XP, np.floor(stored + 0.5), limits.min, limits.max)
-    return stored.astype(encoding.dtype)
+class _Passes:
+    def __init__(self, library: NumPyLibrary) -> None:
+        self.library, self.xp = library, library.xp
+        self.measured: dict[Statistic | Histogram, Pixels] = {}
 
+    def pixels(self, one: Pass, source: Pixels, selects: bool) -> Pixels:
+        """As formulas see them, or as they are stored if the pass `selects`."""
+        corner = one.corner or (0,) * len(one.source.canvas)
+        source = source[tuple(slice(start, start + size) for start, size in zip(corner, one.source.canvas))[::-1]]
+        source = self.library.bits(source) if selects else self.decode(source, one.source.encoding)
+        if one.filter:
+            source = filtered(self.library, source, one.filter)
+        bases = _bases(one)
+        pixels = self.sample(one, source, _locate(one.place, bases))
+        pixels = self.library.broadcast(pixels, (*one.result.canvas[::-1], source.shape[-1]))
+        for operation in one.operations:
+            position = _locate(operation.place, bases) if operation.place else []
+            if isinstance(operation, Paint):
+                pixels = self.paint(operation, pixels, position, selects)
+            else:
+                pixels = self.colour(operation, pixels, position)
+        return pixels
 
-def _locate(place: Place, bases: list[list[Array]]) -> list[Array]:
-    base, matrix = place
-    *position, w = (np.asarray(sum(m * p for m, p in zip(row, bases[base])) + row[-1]) for row in rows(matrix))
-    return [np.where(w > 0, p / w, -np.inf) for p in position] if is_projective(matrix) else position
+    def decode(self, stored: Pixels, encoding: Encoding) -> Pixels:
+        # As an array, since torch divides by a plain number through its reciprocal.
+        span = self.library.put(np.array([encoding.span], np.float32))
+        return (self.library.cast(self.library.put(stored), np.float32) - encoding.low) / span
 
+    def encode(self, seen: Pixels, encoding: Encoding) -> Pixels:
+        stored = seen * encoding.span + encoding.low
+        if encoding.integer:
+            limits = np.iinfo(encoding.dtype)
+            stored = clip(self.xp, self.xp.floor(stored + 0.5), limits.min, limits.max)
+        return self.library.cast(stored, encoding.dtype)
 
-def _sample(one: Pass, source: Array, position: Sequence[Array]) -> Array:
-    def index(centre: Array, size: int) -> Array:
-        return fold(XP, centre, size, one.border).astype(np.intp)
+    def sample(self, one: Pass, source: Pixels, position: Sequence[Array]) -> Pixels:
+        library, xp, sizes = self.library, self.xp, one.source.canvas
+        if one.kernel in (None, "nearest"):
+            indices = (fold(XP, p, size, one.border).astype(np.intp) for p, size in zip(position, sizes))
+            return source[tuple(map(library.put, indices))[::-1]]
+        kernel = KERNELS[one.kernel or ""]
+        axes = []
+        for p, size, width in zip(map(library.put, position), sizes, one.widths):
+            first = first_tap(xp, p, kernel.reach(width))
+            centres = [first + tap for tap in range(kernel.taps(width))]
+            weights = [kernel.weight(xp, abs(centre - p), width) for centre in centres]
+            total = sum(weights)
+            # Past a horizon there is no position. What is sampled there is painted over, and must spoil no gradient.
+            shares = [xp.where(total > 0.0, weight / total, 0.0) for weight in weights]
+            taps = [library.cast(fold(xp, centre, size, one.border), np.intp) for centre in centres]
+            axes.append(list(zip(taps, shares)))
+        pixels: Pixels = 0.0
+        for corner in itertools.product(*reversed(axes)):
+            cell, weights = map(list, zip(*corner))
+            pixels = library.cast(pixels + source[tuple(cell)] * math.prod(weights)[..., None], np.float32)
+        return pixels
 
-    if one.kernel in (None, "nearest"):
-        return source[tuple(map(index, position, one.source.canvas))[::-1]]
-    kernel = KERNELS[one.kernel or ""]
-    axes = []
-    for p, size, width in zip(position, one.source.canvas, one.widths):
-        first = first_tap(XP, p, kernel.reach(width))
-        centres = [first + tap for tap in range(kernel.taps(width))]
-        weights = [kernel.weight(XP, abs(centre - p), width) for centre in centres]
-        total = sum(weights)
-        axes.append([(index(centre, size), weight / total) for centre, weight in zip(centres, weights)])
-    pixels = np.zeros((*position[0].shape, source.shape[-1]), np.float32)
-    for taps in itertools.product(*reversed(axes)):
-        indices, shares = zip(*taps)
-        pixels += source[indices] * np.prod(shares, axis=0)[..., None]
-    return pixels
+    def paint(self, paint: Paint, pixels: Pixels, position: Sequence[Array], selects: bool) -> Pixels:
+        values: Any = np.array(paint.values, paint.encoding.dtype)
+        values = self.library.bits(values) if selects else self.decode(values, paint.encoding)
+        if paint.edges is None:
+            inside = reduce(and_, [(p >= 0) & (p < size) for p, size in zip(position, paint.size)])
+            return self.xp.where(self.library.put((inside == paint.hole)[..., None]), values, pixels)
+        shares = [coverage(XP, p, size, 1 / edge) for p, size, edge in zip(position, paint.size, paint.edges)]
+        kept = self.library.put(math.prod(shares).astype(np.float32)[..., None])
+        return self.xp.where(kept > 0, pixels * kept + values * (1 - kept), values)
 
+    def colour(self, colour: Colour, pixels: Pixels, position: Sequence[Array]) -> Pixels:
+        library, step, mixes, layers = self.library, colour.step, colour.step.formula.mixes, iter(colour.layers)
 
-def _paint(paint: Paint, pixels: Array, position: Sequence[Array], selects: bool) -> Array:
-    values = np.array(paint.values, paint.encoding.dtype)
-    if not selects:
-        values = _decode(values, paint.encoding)
-    if paint.edges is None:
-        inside = np.logical_and.reduce([(p >= 0) & (p < size) for p, size in zip(position, paint.size)])
-        return np.where((inside == paint.hole)[..., None], values, pixels)
-    shares = [coverage(XP, p, size, 1 / edge) for p, size, edge in zip(position, paint.size, paint.edges)]
-    kept = np.prod(shares, axis=0, dtype=np.float32)[..., None]
-    return np.where(kept > 0, pixels * kept + values * (1 - kept), values)
+        def given(parameter: Any) -> Any:
+            if type(parameter) is Layer:
+                layer = self.pixels(next(layers), parameter.source, selects=False)
+                return _channels(layer) if mixes else layer
+            if type(parameter) is Statistic:
+                return self.measured[parameter][0] if mixes else self.measured[parameter]
+            return library.argument(parameter, as_list=mixes)
 
+        xp = library.math([library.put(p[..., None].astype(np.float32)) for p in position], colour.channels, step.seed)
+        result = step.formula.function(xp, _channels(pixels) if mixes else pixels, *map(given, step.parameters))
+        if mixes and isinstance(result, list):
+            result = library.concatenate([library.broadcast(value, (*pixels.shape[:-1], 1)) for value in result])
+        result = library.broadcast(result, (*pixels.shape[:-1], step.channels or colour.channels))
+        return library.cast(clip(xp, result) if colour.clamp else result, np.float32)
 
-def _channels(pixels: Array) -> list[Array]:
-    return np.split(pixels, pixels.shape[-1], axis=-1)
-
-
-def _colour(colour: Colour, pixels: Array, position: Sequence[Array], measured: Measured) -> Array:
-    step, mixes, layers = colour.step, colour.step.formula.mixes, iter(colour.layers)
-
-    def given(parameter: Any) -> Any:
-        if type(parameter) is Layer:
-            assert isinstance(parameter.source, np.ndarray)
-            layer = _pixels(next(layers), parameter.source, measured, selects=False)
-            return _channels(layer) if mixes else layer
-        if type(parameter) is Statistic:
-            return measured[parameter].flat[0] if mixes else measured[parameter]
-        return argument(parameter, as_list=mixes)
-
-    xp = NumPyMath([axis[..., None].astype(np.float32) for axis in position], colour.channels, step.seed)
-    result = step.formula.function(xp, _channels(pixels) if mixes else pixels, *map(given, step.parameters))
-    if mixes and isinstance(result, list):
-        result = np.concatenate([np.broadcast_to(value, (*pixels.shape[:-1], 1)) for value in result], -1)
-    result = np.broadcast_to(result, (*pixels.shape[:-1], step.channels or colour.channels))
-    return (clip(xp, result) if colour.clamp else result).astype(np.float32)
-
-
-def _measure(measure: Statistic | Histogram, pixels: Array) -> Array:
-    values = measure.of.function(XP, _channels(pixels)) if measure.of else pixels
-    if isinstance(measure, Histogram):
-        return _histogram(values, *measure.tiles)
-    reduce: Any = {"mean": np.mean, "std": np.std, "min": np.nanmin, "max": np.nanmax}[measure.kind]
-    flat = values.reshape(-1, values.shape[-1]).astype(np.float64)
-    return np.array(reduce(flat, axis=0 if measure.per_channel else None), np.float32)
+    def measure(self, measure: Statistic | Histogram, pixels: Pixels) -> Pixels:
+        values = measure.of.function(self.xp, _channels(pixels)) if measure.of else pixels
+        if isinstance(measure, Histogram):
+            return _histogram(self.library.get(values), *measure.tiles)
+        return self.library.reduce(measure.kind, values.reshape(-1, values.shape[-1] if measure.per_channel else 1))
 
 
 def _histogram(values: Array, columns: int, rows: int) -> Array:

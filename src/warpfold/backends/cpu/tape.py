@@ -9,7 +9,7 @@ import ctypes
 import math
 import operator
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -226,7 +226,15 @@ def _replay(code: Code) -> None:
     """Try each tape in turn on the inputs, and run the first program that results. Return null if none does."""
     registers = code.tile.derive(code.builder.inttoptr(code.x.raw, POINTER))
     _load_inputs(code, registers, code.tile, code.record.load(I64))
-    cursor = code.variable(code.record)
+    for program in programs(code, code.record, registers):
+        drive(code, program)
+        code.builder.ret(code.record.raw)
+    code.result = code.record.derive(POINTER(None))
+
+
+def programs(code: Code, tapes: Traced, registers: Traced) -> Iterator[Traced]:
+    """Emit the caller's code, which must leave, for the first of the tapes that fits the inputs in the registers."""
+    cursor = code.variable(tapes)
     with code.loop(lambda: cursor.value.load(I64) != 0):
         inputs, program, size, count = ((cursor.value + 8 * field).load(I64) for field in range(4))
         code.copy(registers + inputs * 8, cursor.value + 32, (size - inputs) * 8)
@@ -244,10 +252,8 @@ def _replay(code: Code) -> None:
                         code.builder.branch(failed)
         code.builder.branch(finished)
         code.builder.position_at_end(finished)
-        drive(code, registers + program * 8)
-        code.builder.ret(code.record.raw)
+        yield registers + program * 8
         code.builder.position_at_end(failed)
-    code.result = code.record.derive(POINTER(None))
 
 
 @cache
