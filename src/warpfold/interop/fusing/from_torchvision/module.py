@@ -12,6 +12,7 @@ from ....transforms.base import Transform
 from ....transforms.rng import Rng
 from ..rules import notes_on
 from .scene import Scene
+from .translation import is_random
 
 
 class _Seeds(threading.local):
@@ -35,11 +36,14 @@ class FusedTransform(torch.nn.Module):  # type: ignore[misc]
         super().__init__()
         checked = Compose([transform], **options)
         self.transform, self.backend = transform, checked.backend
+        self._is_random = is_random(transform)
         self._stream = None if checked.seed is None else checked._stream
 
     def forward(self, *inputs: Any) -> Any:
-        seed = _seeds.cell.random_().item() if self._stream is None else self._stream.next()
-        return self._run(inputs, seed, None)
+        if self._stream is not None:
+            return self._run(inputs, self._stream.next(), None)
+        # Like the original, a pipeline for evaluation leaves torch's generator where it was.
+        return self._run(inputs, _seeds.cell.random_().item() if self._is_random else 0, None)
 
     def _run(self, inputs: tuple[Any, ...], seed: int, notes: list[str] | None) -> Any:
         if not inputs:

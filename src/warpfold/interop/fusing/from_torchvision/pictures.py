@@ -22,6 +22,8 @@ _OPTIONS = Options(), Options(mask=True)
 
 def to_array(tensor: Any) -> Array:
     try:
+        if type(tensor) is torch.Tensor:
+            return tensor.numpy()
         with torch._C.DisableTorchFunctionSubclass():
             return tensor.numpy()
     except (TypeError, RuntimeError):
@@ -113,7 +115,7 @@ class Picture(Frame):
             return self._as_pillow()
         cropped = self.shares and self.rows is None and not self.own_steps
         for step in self.steps:
-            cropped = cropped and type(step) is Map and step.is_crop
+            cropped = cropped and type(step) is Map and step.matrix[0] == step.matrix[4] == 1 and step.is_crop
         array = self._view() if cropped else self._computed()
         tensor = torch.from_numpy(array.reshape(self.lead + array.shape[1 + self.is_mask :]))
         return tensor if self.kind is torch.Tensor else tensor.as_subclass(self.kind)
@@ -141,8 +143,7 @@ class Picture(Frame):
         """Shaped (items, channels, height, width)."""
         (width, height), steps, own, start, source = self.canvas, self.steps, self.own_steps, self.start, self.source
         rows = range(len(source)) if self.rows is None else self.rows.tolist()
-        _, channels, encoding = start if self.is_mask else self.form
-        result = np.empty((len(rows), channels, height, width), encoding.dtype)
+        result = np.empty((len(rows), self.channels, height, width), self.encoding.dtype)
         if self.is_mask and len(rows) > 1:
             # As channels of one picture, the planes share the work of finding each pixel's source.
             planes = (source if self.rows is None else source[self.rows]).transpose(3, 1, 2, 0)[0]

@@ -15,6 +15,7 @@ from .shapes import HOLDERS, XYXY, Boxes, Shapes
 from .structure import Route, find, rebuilt
 
 _IMAGES = tv_tensors.Image, tv_tensors.Video
+_BARE = frozenset([torch.Tensor, Pillow, *_IMAGES])
 
 
 def is_plain(leaf: Any) -> bool:
@@ -42,6 +43,10 @@ class Scene(Frame):
         self.run, self.strict, self.notes = run, strict, notes
 
     def open(self) -> None:
+        if type(self.value) in _BARE:
+            self.leaves, self.now, self.label_maps, self.shapes = [self.value], [self.picture(self.value)], [], []
+            self.images, self.route = self.now[:], 0
+            return
         leaves = self.leaves = []
         route = find(self.value, leaves)
         self.now, self.images, self.label_maps, self.shapes = leaves[:], [], [], []
@@ -73,7 +78,9 @@ class Scene(Frame):
         self.now = [value if leaf is holder else leaf for leaf in self.now]
 
     def close(self) -> Any:
-        if self.route is not None:
+        if self.route == 0 and type(only := self.now[0]) is Picture:
+            self.value, self.route = only.value(), None
+        elif self.route is not None:
             values = [leaf.value() if isinstance(leaf, (Picture, Shapes)) else leaf for leaf in self.now]
             self.value, self.route = rebuilt(self.value, self.route, values), None
         return self.value
@@ -109,6 +116,8 @@ class Scene(Frame):
 
     @property
     def canvas(self) -> Canvas:  # type: ignore[override]
+        if len(self.now) == 1 and self.images:
+            return self.images[0].canvas
         holders: tuple[Picture | Shapes, ...] = (*self.images, *self.label_maps, *self.shapes)
         sizes = {holder.canvas for holder in holders}
         if len(sizes) != 1:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from ....steps import Canvas, Map, Step, Steps, form_after
 from ....transforms.frame import Frame
@@ -16,12 +16,14 @@ from .port import Port, alike, fills, move, our_draw
 _Mover = partial(Port, act=move)
 
 
-def _mirror(settings: Settings, params: Params, frame: Frame) -> Steps:
-    return [Map((-1.0, 0.0, frame.canvas[0], 0.0, 1.0, 0.0, 0.0, 0.0, 1.0), frame.canvas)]
+@lru_cache(maxsize=256)
+def _mirror(canvas: Canvas) -> Steps:
+    return (Map((-1.0, 0.0, canvas[0], 0.0, 1.0, 0.0, 0.0, 0.0, 1.0), canvas),)
 
 
-def _upend(settings: Settings, params: Params, frame: Frame) -> Steps:
-    return [Map((1.0, 0.0, 0.0, 0.0, -1.0, frame.canvas[1], 0.0, 0.0, 1.0), frame.canvas)]
+@lru_cache(maxsize=256)
+def _upend(canvas: Canvas) -> Steps:
+    return (Map((1.0, 0.0, 0.0, 0.0, -1.0, canvas[1], 0.0, 0.0, 1.0), canvas),)
 
 
 def _resized(canvas: Canvas, size: Sequence[int] | None, longest: int | None) -> Canvas:
@@ -131,8 +133,8 @@ def _crop_is_plain(settings: Settings, params: Params, canvas: Canvas) -> bool:
 
 
 RULES = {
-    "RandomHorizontalFlip": _Mover(_mirror),
-    "RandomVerticalFlip": _Mover(_upend),
+    "RandomHorizontalFlip": _Mover(lambda s, _, frame: _mirror(frame.canvas)),
+    "RandomVerticalFlip": _Mover(lambda s, _, frame: _upend(frame.canvas)),
     "Resize": _Mover(lambda s, _, frame: _resize_to(s, frame, s.size, s.max_size), refusal=_resize_refusal),
     "ScaleJitter": _Mover(_resize_as_drawn, our_draw, public=alike(ScaleJitter, "target_size", "scale_range")),
     "RandomShortestSize": _Mover(_resize_as_drawn, _draw_shortest),

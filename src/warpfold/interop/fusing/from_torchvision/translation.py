@@ -124,6 +124,17 @@ class Native(Untranslated):
             call_by_keywords(self.native, self._name, rng, frame)
 
 
+def is_random(transform: Any) -> bool:
+    """Whether it takes any draw of ours."""
+    if transform.p not in (0, 1):
+        return True
+    if type(transform) is Sequential:
+        return any(map(is_random, transform))
+    if type(transform) is Ported:
+        return transform.params is None and transform._rule.draw is not Port.draw
+    return type(transform) is not Native
+
+
 def members(native: Any) -> list[Any] | None:
     if type(native) is torch.nn.Sequential:
         return list(native)
