@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..backends import allocate, backend
@@ -120,7 +121,15 @@ class Sample:
 
     def run(self, out: Any) -> None:
         """Put the transformed targets in `data`. Labels and plans are checked before the first write to `out`."""
-        data, pairs = self.data, zip(self.rasters, self.frames)
+        data, raster, frame = self.data, self.rasters[0], self.frame
+        if out is None and len(data) == 1 and type(raster) is Raster and raster.library == "numpy":
+            # The commonest call, written out: a small image spends most of its time between functions.
+            (width, height), channels = frame.canvas, frame.channels
+            if channels > 1 and not (raster.is_mask or raster.done or frame.delivery or frame.mixes):
+                data[raster.name] = result = np.empty((height, width, channels), frame.encoding.dtype)
+                move(self.pipeline, raster, frame.steps, result)
+                return
+        pairs = zip(self.rasters, self.frames)
         if self.objects:
             data.update(self.objects_now())
         if out is None:

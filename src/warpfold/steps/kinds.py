@@ -137,6 +137,11 @@ class Pixel(Step):
         numbers: tuple[float, ...] = (seed,)
         kinds: tuple[Hashable, ...] = ()
         for parameter in parameters:
+            if type(parameter) is not float:
+                break
+        else:
+            numbers, kinds, parameters = numbers + parameters, (None,) * len(parameters), ()
+        for parameter in parameters:
             if type(parameter) is float or not isinstance(parameter, (tuple, Held)):
                 numbers, kinds = (*numbers, parameter), (*kinds, None)
             elif type(parameter) is Statistic:

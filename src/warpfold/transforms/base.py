@@ -71,7 +71,5 @@ def fire_in_turn(transforms: Sequence[Any], rng: Rng, frame: Frame) -> None:
     for place, transform in enumerate(transforms):
         if transform._decides:
             transform._offer(rng.child(place), frame)
-        elif p := transform.p:
-            own = rng.child(place)
-            if p == 1 or own.random() < p:
-                transform._fire(own, frame)
+        elif (p := transform.p) and (own := rng.chance(place, p)):
+            transform._fire(own, frame)

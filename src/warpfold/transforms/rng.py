@@ -6,7 +6,6 @@ operations. Seeding a Mersenne Twister for each call would cost more than many a
 
 import math
 from collections.abc import Sequence
-from functools import cache
 from hashlib import blake2b
 from numbers import Integral
 from typing import Any, TypeVar
@@ -49,22 +48,38 @@ def scramble(z: int) -> int:
     return z ^ z >> 31
 
 
-@cache
+_places: dict[int, tuple[int, int]] = {}
+_new = object.__new__
+
+
 def _place(place: int) -> tuple[int, int]:
     """Unrelated constants for each place: any pattern among them would tie their streams together."""
-    return _digest(b"times %d" % place, 16) | 1, _digest(b"plus %d" % place, 16)
+    _places[place] = constants = _digest(b"times %d" % place, 16) | 1, _digest(b"plus %d" % place, 16)
+    return constants
 
 
 class Rng:
     __slots__ = ("_seed", "_state")
 
     def __init__(self, seed: int, place: int = -1) -> None:
-        times, plus = _place(place)
+        times, plus = _places.get(place) or _place(place)
         self._seed = self._state = (seed * times + plus) & _BITS_128 | 1
 
     def child(self, place: int) -> "Rng":
         """The stream of the transform at this place in a container, whatever has been drawn from this one."""
         return Rng(self._seed, place)
+
+    def chance(self, place: int, p: float) -> "Rng | None":
+        """`child(place)`, if `p` is 1 or its first `random()` is below `p`. Written out, since every call pays it."""
+        times, plus = _places.get(place) or _place(place)
+        seed = state = (self._seed * times + plus) & _BITS_128 | 1
+        if p != 1.0:
+            state = state * _LEHMER & _BITS_128
+            if (state >> 75) * _UNIT >= p:
+                return None
+        child = _new(Rng)
+        child._seed, child._state = seed, state
+        return child
 
     def random(self) -> float:
         """Uniform in [0, 1)."""
@@ -105,12 +120,12 @@ class Rng:
 
     @staticmethod
     def resumed(state: str) -> "Rng":
-        rng = object.__new__(Rng)
+        rng = _new(Rng)
         rng._seed, rng._state = (int(part, 16) for part in state.split("-"))
         return rng
 
     def __copy__(self) -> "Rng":
-        twin = object.__new__(Rng)
+        twin = _new(Rng)
         twin._seed, twin._state = self._seed, self._state
         return twin
 

@@ -63,8 +63,9 @@ class RandomCrop(_SizedCrop):
     """Cut out `height` x `width` pixels, anywhere."""
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        padding, canvas = self._padding(rng, frame.canvas)
-        return [*padding, crop_anywhere(rng, canvas, self.width, self.height)]
+        steps, canvas = self._padding(rng, frame.canvas)
+        steps.append(crop_anywhere(rng, canvas, self.width, self.height))
+        return steps
 
 
 @dataclass
@@ -72,8 +73,9 @@ class CenterCrop(_SizedCrop):
     """Cut out the middle `height` x `width` pixels."""
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        padding, canvas = self._padding(rng, frame.canvas)
-        return [*padding, crop_centre(canvas, self.width, self.height)]
+        steps, canvas = self._padding(rng, frame.canvas)
+        steps.append(crop_centre(canvas, self.width, self.height))
+        return steps
 
 
 @dataclass

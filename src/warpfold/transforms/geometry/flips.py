@@ -50,7 +50,8 @@ class HorizontalFlip(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        return [reorient(frame.canvas, flipped=(0,))]
+        canvas = frame.canvas
+        return [Map((-1.0, 0.0, canvas[0], 0.0, 1.0, 0.0, 0.0, 0.0, 1.0), canvas)]
 
 
 @dataclass
@@ -65,7 +66,8 @@ class VerticalFlip(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        return [reorient(frame.canvas, flipped=(1,))]
+        canvas = frame.canvas
+        return [Map((1.0, 0.0, 0.0, 0.0, -1.0, canvas[1], 0.0, 0.0, 1.0), canvas)]
 
 
 @dataclass

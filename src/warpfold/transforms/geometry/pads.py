@@ -6,7 +6,6 @@ from typing import Annotated, Any, Protocol
 from ...arguments import Parser, integer, numbers, one_of, optional
 from ...steps import Canvas, Map, Steps
 from ...steps.form import MAX_SIDE
-from ...steps.matrix import translation
 from ..base import Transform
 from ..fields import Border, Fill, Probability, side
 from ..frame import Frame
@@ -37,7 +36,8 @@ def widths(*counts: int) -> Parser:
 
 def pad(left: int, top: int, canvas: Canvas, style: Bordered) -> Map:
     """Place the picture on a larger `canvas`."""
-    return Map(translation((-left, -top)), canvas, None, None, style.border_mode, style.fill, style.fill_mask)
+    matrix = 1.0, 0.0, -left, 0.0, 1.0, -top, 0.0, 0.0, 1.0
+    return Map(matrix, canvas, None, None, style.border_mode, style.fill, style.fill_mask)
 
 
 def margins(rng: Rng, extra_width: int, extra_height: int, position: str) -> tuple[int, int]:
@@ -50,10 +50,13 @@ def margins(rng: Rng, extra_width: int, extra_height: int, position: str) -> tup
 
 
 def pad_to(rng: Rng, canvas: Canvas, least: Canvas, position: str, style: Bordered) -> list[Map]:
-    width, height = padded = max(canvas[0], least[0]), max(canvas[1], least[1])
-    if padded == canvas:
+    width, height = canvas
+    extra_width = least[0] - width if least[0] > width else 0
+    extra_height = least[1] - height if least[1] > height else 0
+    if not extra_width and not extra_height:
         return []
-    return [pad(*margins(rng, width - canvas[0], height - canvas[1], position), padded, style)]
+    left, top = margins(rng, extra_width, extra_height, position)
+    return [pad(left, top, (width + extra_width, height + extra_height), style)]
 
 
 @dataclass

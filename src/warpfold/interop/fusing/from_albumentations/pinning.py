@@ -111,6 +111,9 @@ class _Steady(Rng):
     def child(self, place: int) -> Rng:
         return self
 
+    def chance(self, place: int, p: float) -> Rng | None:
+        return self if p == 1 or self.random() < p else None
+
     def __copy__(self) -> Rng:
         return self
 
