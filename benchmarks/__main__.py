@@ -1,4 +1,4 @@
-"""`python -m benchmarks [section ...]`, or `python -m benchmarks catalogue [transform ...]`."""
+"""`python -m benchmarks [section ...]`, or `python -m benchmarks section Row ...` for some rows of a long table."""
 
 import importlib
 import sys
@@ -14,13 +14,15 @@ SECTIONS = {
     "antialias": ("costs", "antialiasing"),
     "sharpness": ("sharpness", "report"),
     "catalogue": ("catalogue", "report"),
+    "torchvision": ("vision", "report"),
+    "chains": ("chains", "report"),
 }
 
 sections = [word for word in sys.argv[1:] if not word[0].isupper()]
-transforms = [word for word in sys.argv[1:] if word[0].isupper()]
+rows = [word for word in sys.argv[1:] if word[0].isupper()]
 if unknown := set(sections) - set(SECTIONS):
     sys.exit(f"no section {', '.join(unknown)}: choose from {', '.join(SECTIONS)}")
 print(f"Processor: {machine.NAME}, {machine.LANES} lanes")
 for name in sections or SECTIONS:
     module, function = SECTIONS[name]
-    getattr(importlib.import_module(f"benchmarks.{module}"), function)(*transforms if name == "catalogue" else ())
+    getattr(importlib.import_module(f"benchmarks.{module}"), function)(*rows)

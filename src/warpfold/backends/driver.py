@@ -48,7 +48,8 @@ class Job(NamedTuple):
     form: Form
     options: Options
     source: Pixels
-    destination: Pixels | None
+    destination: Pixels
+    """None if only the Measures are wanted."""
 
 
 @dataclass
@@ -137,6 +138,7 @@ class _Driver:
 
     def _readied(self, step: Pixel) -> Generator[Job | Wait, None, Step]:
         parameters = list(step.parameters)
+        source: Pixels
         for place, layer in enumerate(parameters):
             if type(layer) is Layer and not layer.ready:
                 source, form = self.kept[layer.source] if type(layer.source) is Keep else (layer.source, layer.form)

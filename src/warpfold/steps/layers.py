@@ -35,7 +35,7 @@ class Layer(Held):
 
     def __init__(
         self,
-        source: Pixels | Keep,
+        source: Pixels,
         steps: Steps = (),
         channel: int | None = None,
         encoding: Encoding | None = None,

@@ -52,19 +52,20 @@ class Frame:
     The methods always describe the call's first image, so that its other images get the same draw.
     """
 
+    depth: int | None = None
+    delivery: Delivery | None = None
+    mask_kernel: str | None = None
+    mixes = asked = False
+    others: tuple["Frame", ...] = ()
+    """For targets of another size or type."""
+    log: list[Drawn] | None = None
+
     def __init__(self, form: Form, contents: Contents, pipeline: Any) -> None:
         self.canvas, self.channels, self.encoding = form
         self.steps: list[Step] = []
         # The contents own the frame. A cycle would keep every call's arrays alive until the next collection.
         self.contents: Contents = proxy(contents)
         self.pipeline = pipeline
-        self.depth: int | None = None
-        self.delivery: Delivery | None = None
-        self.mask_kernel: str | None = None
-        self.mixes = self.asked = False
-        self.others: tuple[Frame, ...] = ()
-        """For targets of another size or type."""
-        self.log: list[Drawn] | None = None
 
     @property
     def form(self) -> Form:
@@ -110,9 +111,9 @@ class Frame:
     def add(self, steps: Steps, by: str) -> None:
         for step in steps:
             if type(step) is Map:
-                self.canvas = canvas = step.canvas
-                if len(canvas) == 3:
-                    self.canvas, self.depth = canvas[:2], canvas[2]
+                self.canvas = step.canvas
+                if len(step.canvas) == 3:
+                    self.canvas, self.depth = step.canvas[:2], step.canvas[2]
                 if self.mask_kernel and step.kernel:
                     step = step.restyled(step.kernel, self.mask_kernel, step.fill)
             elif type(step) is Pixel:

@@ -45,7 +45,7 @@ class _Branch:
     def mask(self) -> None:
         return None
 
-    boxes = box_labels = keypoints = open = mask
+    masks = boxes = box_labels = keypoints = open = mask
 
 
 @dataclass

@@ -1,10 +1,9 @@
 """Passes, on whole arrays. Positions don't depend on the image, so they are always NumPy's, in float64."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from functools import reduce
-from operator import and_
+from operator import and_, mul
 from typing import Any
 
 import numpy as np
@@ -131,8 +130,8 @@ class _Passes:
             axes.append(list(zip(taps, shares)))
         pixels: Pixels = 0.0
         for corner in itertools.product(*reversed(axes)):
-            cell, weights = map(list, zip(*corner))
-            pixels = library.cast(pixels + source[tuple(cell)] * math.prod(weights)[..., None], np.float32)
+            cell, weights = zip(*corner)
+            pixels = library.cast(pixels + source[cell] * reduce(mul, weights)[..., None], np.float32)
         return pixels
 
     def paint(self, paint: Paint, pixels: Pixels, position: Sequence[Array], selects: bool) -> Pixels:
@@ -142,7 +141,7 @@ class _Passes:
             inside = reduce(and_, [(p >= 0) & (p < size) for p, size in zip(position, paint.size)])
             return self.xp.where(self.library.put((inside == paint.hole)[..., None]), values, pixels)
         shares = [coverage(XP, p, size, 1 / edge) for p, size, edge in zip(position, paint.size, paint.edges)]
-        kept = self.library.put(math.prod(shares).astype(np.float32)[..., None])
+        kept = self.library.put(reduce(mul, shares).astype(np.float32)[..., None])
         return self.xp.where(kept > 0, pixels * kept + values * (1 - kept), values)
 
     def colour(self, colour: Colour, pixels: Pixels, position: Sequence[Array]) -> Pixels:
