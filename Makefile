@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test bench
+.PHONY: demo test test-gpu bench bench-gpu
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
@@ -14,8 +14,14 @@ test: $(VENV)/.test
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto
 
+test-gpu: $(VENV)/.test
+	WARPFOLD_TEST_GPU=1 $(BIN)/pytest -m device
+
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(ONLY)
+
+bench-gpu: $(VENV)/.bench
+	$(BIN)/python -m benchmarks gpu
 
 $(VENV)/.demo: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

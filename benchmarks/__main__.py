@@ -16,6 +16,9 @@ SECTIONS = {
     "catalogue": ("catalogue", "report"),
     "torchvision": ("vision", "report"),
     "chains": ("chains", "report"),
+    "threads": ("batches", "threads"),
+    "host": ("batches", "host_time"),
+    "gpu": ("gpu", "report"),
 }
 
 sections = [word for word in sys.argv[1:] if not word[0].isupper()]
@@ -23,6 +26,6 @@ rows = [word for word in sys.argv[1:] if word[0].isupper()]
 if unknown := set(sections) - set(SECTIONS):
     sys.exit(f"no section {', '.join(unknown)}: choose from {', '.join(SECTIONS)}")
 print(f"Processor: {machine.NAME}, {machine.LANES} lanes")
-for name in sections or SECTIONS:
+for name in sections or [name for name in SECTIONS if name != "gpu"]:
     module, function = SECTIONS[name]
     getattr(importlib.import_module(f"benchmarks.{module}"), function)(*rows)

@@ -120,10 +120,13 @@ def _torchvision_transforms(name, a):
     }[name]()
 
 
-def with_torchvision(recipe, samples):
+def torchvision_pipeline(recipe):
     transforms = [t for transform in recipe.transforms for t in _torchvision_transforms(*transform)]
-    pipeline = v2.Compose(transforms + [v2.SanitizeBoundingBoxes()] * bool(recipe.boxes))
-    calls = []
+    return v2.Compose(transforms + [v2.SanitizeBoundingBoxes()] * bool(recipe.boxes))
+
+
+def with_torchvision(recipe, samples):
+    pipeline, calls = torchvision_pipeline(recipe), []
     for sample in samples:
         wrapped = {"image": tv_tensors.Image(torch.from_numpy(sample["image"]).permute(2, 0, 1))}
         if recipe.mask:
@@ -152,10 +155,13 @@ def _kornia_transform(name, a):
     }[name]()
 
 
-def with_kornia(recipe, samples):
+def kornia_pipeline(recipe):
     keys = ["input"] + ["mask"] * recipe.mask + ["bbox_xyxy"] * bool(recipe.boxes)
-    pipeline = kornia.AugmentationSequential(*(_kornia_transform(*t) for t in recipe.transforms), data_keys=keys)
-    calls = []
+    return kornia.AugmentationSequential(*(_kornia_transform(*t) for t in recipe.transforms), data_keys=keys)
+
+
+def with_kornia(recipe, samples):
+    pipeline, calls = kornia_pipeline(recipe), []
     for sample in samples:
         inputs = [torch.from_numpy(sample["image"]).permute(2, 0, 1)[None].contiguous() / 255]
         if recipe.mask:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 
 import warpfold as wf
 
@@ -36,7 +35,6 @@ def call(*transforms, **data):
         (lambda: call(image=IMAGE.astype(np.int64)), "image: expected uint8.*not int64"),
         (lambda: call(image=IMAGE[None]), r"image: expected the shape .*\(1, 10, 12, 3\)"),
         (lambda: call(image=IMAGE[:0]), "image: expected the shape"),
-        (lambda: call(image=torch.zeros(3, 4, 4, requires_grad=True)), "image: .*gradient"),
         (lambda: call(mask=IMAGE[1:]), r"mask: its size is \(9, 12\), but image's is \(10, 12\)"),
         (lambda: call(volume=IMAGE[0]), r"volume: expected the shape \(depth, height, width, channels\)"),
         (lambda: call(bboxes=[[0, 0, np.nan, 4]]), "bboxes: row 0.*NaN"),

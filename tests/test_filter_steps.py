@@ -10,7 +10,7 @@ import pytest
 from scipy import ndimage
 
 import warpfold as wf
-from warpfold.backends import backend as backend_named
+from warpfold.backends import Runner
 from warpfold.backends.cpu import machine
 from warpfold.plan import Options
 from warpfold.steps import Box, Dense, Encoding, Filter, Form, Median, Pixel, Shaped, line, named
@@ -119,7 +119,7 @@ def test_crops_flips_and_pads_follow_in_the_same_pass(kind, border):
 def test_volumes(backend, step):
     volume = speckle(5, 6, 35, 2)
     result, form = np.empty_like(volume), Form((35, 6, 5), 2, Encoding.of(volume.dtype))
-    backend_named(backend)(named([step], "test"), form, Options(), volume, result)
+    Runner(backend).run(named([step], "test"), form, Options(), volume, result)
     np.testing.assert_allclose(result, scipys(volume, step), atol=0.6)
 
 

@@ -234,7 +234,7 @@ def numbers(params):
 @rows([row for row in GEOMETRY + COLOUR if getattr(v2, row[0]).make_params is not v2.Transform.make_params])
 def test_draws_have_the_same_distribution(name, arguments):
     native, inputs = getattr(v2, name)(**arguments), (image("bytes"), boxes())
-    ported, scene = wf.fuse(native).transform, Scene(inputs, wf.backends.backend("auto"))
+    ported, scene = wf.fuse(native).transform, Scene(inputs, wf.backends.Runner("auto"))
     scene.open()
     torch.manual_seed(0)
     count = 25 if name == "ElasticTransform" else 300

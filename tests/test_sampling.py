@@ -9,8 +9,7 @@ from scipy import ndimage, stats
 from scipy.spatial.transform import Rotation
 
 import warpfold as wf
-from warpfold.backends import allocate
-from warpfold.backends import backend as back_end
+from warpfold.backends import Runner, allocate
 from warpfold.plan import Options, plan
 from warpfold.steps import Encoding, Filter, Form, Map
 from warpfold.steps.matrix import axis_aligned
@@ -31,7 +30,7 @@ def run_steps(backend, steps, array):
         step.by = "test"
     form = Form(array.shape[::-1], 1, Encoding.of(array.dtype, None))
     result = allocate(plan(steps, form, Options())[-1].result)
-    back_end(backend)(steps, form, Options(), array[..., None], result)
+    Runner(backend).run(steps, form, Options(), array[..., None], result)
     return result[..., 0]
 
 

@@ -253,4 +253,5 @@ def test_a_subclass_of_a_built_in_keeps_its_own_arguments_and_later_changes():
 def test_json_needs_neither_yaml_nor_albumentations():
     script = "import sys; sys.modules.update(yaml=None, albumentations=None); import warpfold as wf\n"
     script += "for name in sys.argv[1:]: wf.to_dict(wf.load(name))"
-    subprocess.run([sys.executable, "-c", script, *SAMPLES.glob("*.json")], check=True)
+    pipelines = [path for path in SAMPLES.glob("*.json") if not path.name.startswith("replay")]
+    subprocess.run([sys.executable, "-c", script, *pipelines], check=True)

@@ -11,6 +11,7 @@ from .interop import *
 from .interop import fusing as _fusing
 from .interop.fusing import *
 from .targets import BboxParams, KeypointParams
+from .targets.transfers import to_device, to_host
 from .transforms import colour as _colour
 from .transforms import distortion as _distortion
 from .transforms import dropout as _dropout
@@ -60,6 +61,8 @@ __all__ = [
     "Transform3D",
     "map_transform",
     "pixel_transform",
+    "to_device",
+    "to_host",
 ]
 __all__ += _colour.__all__
 __all__ += _distortion.__all__

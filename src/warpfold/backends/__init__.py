@@ -1,19 +1,7 @@
-"""Back ends take an array through steps. Arrays cross this boundary channels last, with any strides."""
+"""Back ends take pixels through steps. Pixels cross this boundary channels last, with any strides."""
 
-from functools import cache
+from .driver import Job, allocate
+from .runner import NAMES, Queue, Runner
+from .threads import spread, usable_cores
 
-from .driver import Backend, allocate
-
-__all__ = ["Backend", "allocate", "backend"]
-
-
-@cache
-def backend(name: str) -> Backend:
-    # Imported on demand, so that importing warpfold doesn't load LLVM.
-    if name == "array":
-        from . import array
-
-        return array.run
-    from . import cpu
-
-    return cpu.run
+__all__ = ["NAMES", "Job", "Queue", "Runner", "allocate", "spread", "usable_cores"]

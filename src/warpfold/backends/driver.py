@@ -1,9 +1,9 @@
 """What lies between runs of passes, which is the same for every back end: boundaries, and the sources of layers."""
 
 import math
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,15 +41,16 @@ sources that are on the host.
 """
 
 
-class Job(NamedTuple):
-    """A back end's arguments."""
+Job = tuple[Steps, Form, Options, Pixels, Pixels]
+"""A back end's arguments. Making a named tuple would cost more than adding it to a batch."""
 
-    steps: Steps
-    form: Form
-    options: Options
-    source: Pixels
-    destination: Pixels
-    """None if only the Measures are wanted."""
+
+class JobError(ValueError):
+    """What is wrong with the job at this place in a list."""
+
+    def __init__(self, place: int, error: ValueError) -> None:
+        super().__init__(str(error))
+        self.place = place
 
 
 @dataclass
@@ -80,10 +81,18 @@ def needs_driver(steps: Steps, options: Options) -> bool:
 def drive(run: Backend, *job: Any) -> None:
     """For a back end that finishes each job before it returns."""
     for order in orders(*job):
-        if isinstance(order, Job):
+        if not isinstance(order, Wait):
             run(*order)
         elif order.pixels is not None:
             (order.pixels,) = fetched([order.pixels])
+
+
+def one_by_one(run: Backend, jobs: Sequence[Job], places: Iterable[int]) -> None:
+    for place in places:
+        try:
+            run(*jobs[place])
+        except ValueError as error:
+            raise JobError(place, error) from error
 
 
 def orders(steps: Steps, form: Form, options: Options, source: Pixels, destination: Pixels | None) -> Orders:
@@ -91,12 +100,14 @@ def orders(steps: Steps, form: Form, options: Options, source: Pixels, destinati
     if options.mask:
         steps = mask_steps(steps, form.encoding)
     device = device_of(source if destination is None else destination)
-    return _Driver(options._replace(mask=False), device).run(steps, form, source, destination)
+    return _Driver(options._replace(mask=False), device, getattr(source, "requires_grad", False)).run(
+        steps, form, source, destination
+    )
 
 
 class _Driver:
-    def __init__(self, options: Options, device: Any) -> None:
-        self.options, self.device = options, device
+    def __init__(self, options: Options, device: Any, gradient: bool) -> None:
+        self.options, self.device, self.gradient = options, device, gradient
         self.kept: dict[Keep, tuple[Pixels, Form]] = {}
 
     def run(self, steps: Steps, form: Form, source: Pixels, destination: Pixels | None) -> Orders:
@@ -115,8 +126,8 @@ class _Driver:
                 queue += reversed(named(step.then(*results), step.by))
             elif isinstance(step, Call):
                 if not isinstance(source, np.ndarray):
-                    if source.requires_grad:
-                        raise ValueError(f"{step.by}: it is an opaque function, through which no gradient passes")
+                    if self.gradient:
+                        raise ValueError(f"{step.by}: it is an opaque function, and no gradient passes through one")
                     yield (wait := Wait(source))
                     source = wait.pixels
                 source = _called(step, source)
@@ -127,7 +138,7 @@ class _Driver:
                 mixed = form._replace(canvas=step.canvas)
                 yield from self._mix(step, form, source, canvas := allocate(mixed, self.device))
                 source, form = canvas, mixed
-        yield Job(waiting, form, self.options, source, destination)
+        yield waiting, form, self.options, source, destination
 
     def _computed(self, steps: Steps, form: Form, source: Pixels) -> Generator[Job | Wait, None, tuple[Pixels, Form]]:
         if not steps:
@@ -164,7 +175,7 @@ class _Driver:
         return results
 
     def _mix(self, mix: Mix, form: Form, source: Pixels, destination: Pixels) -> Orders:
-        placed, covered = [], 0
+        placed, covered = list[Job](), 0
         for corner, steps, _, pixels in mix.pieces:
             if pixels is None:
                 pixels = source
@@ -180,17 +191,18 @@ class _Driver:
             box = _box(destination, *corner, *size)
             if min(corner) < 0 or (box.shape[1], box.shape[0]) != size:
                 raise ValueError(f"{mix.by}: a piece of {size[::-1]} at {corner[::-1]} leaves the canvas")
-            placed.append(Job(named(steps, mix.by), own, self.options, pixels, box))
+            placed.append((named(steps, mix.by), own, self.options, pixels, box))
             covered += math.prod(size)
         if covered < math.prod(mix.canvas):
             fill = np.array(stored_fill(mix, mix.fill, form.channels, form.encoding), form.encoding.dtype)
             bare = np.broadcast_to(fill, destination.shape)
-            placed.insert(0, Job((), form._replace(canvas=mix.canvas), self.options, bare, destination))
+            placed.insert(0, ((), form._replace(canvas=mix.canvas), self.options, bare, destination))
         for job in placed:
-            if job.steps or self.device:
+            own_steps, _, _, pixels, box = job
+            if own_steps or self.device:
                 yield job
             else:
-                np.copyto(job.destination, job.source)
+                np.copyto(box, pixels)
 
 
 def _box(pixels: Pixels, x: float, y: float, width: int, height: int) -> Pixels:

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..targets import Raster, Stack
+from ..steps.memory import Pixels, device_of, place_of
+from ..targets import Raster
 
 
 def buffers_by_name(out: Any, rasters: Sequence[Raster]) -> dict[str, Any]:
@@ -16,11 +16,28 @@ def buffers_by_name(out: Any, rasters: Sequence[Raster]) -> dict[str, Any]:
     return {name: buffer for name, buffer in buffers.items() if buffer is not None}
 
 
-def check_apart(rasters: Sequence[Raster], outputs: Sequence[NDArray[Any]]) -> None:
+def check_apart(rasters: Sequence[Raster], outputs: Mapping[str, Pixels]) -> None:
     """A pass reads pixels after it has written others, so no output may overlap an input, or another output."""
-    taken = [(r.name, item) for r in rasters for item in (r.pixels if isinstance(r, Stack) else [r.pixels])]
-    for raster, output in zip(rasters, outputs):
-        for name, array in taken:
-            if np.shares_memory(output, array):
-                raise ValueError(f"out for {raster.name}: the buffer shares memory with {name}")
-        taken.append((f"out for {raster.name}", output))
+    taken = [(raster.name, item) for raster in rasters for item in raster.items(raster.pixels)]
+    for target, output in outputs.items():
+        for name, pixels in taken:
+            if _overlap(output, pixels):
+                raise ValueError(f"out for {target}: the buffer shares memory with {name}")
+        taken.append((f"out for {target}", output))
+
+
+def _overlap(a: Pixels, b: Pixels) -> bool:
+    """Tensors count as overlapping if their spans of memory do."""
+    if device_of(a) != device_of(b):
+        return False
+    if device_of(a) is None:
+        return np.shares_memory(a, b)
+    (start, end), (other_start, other_end) = map(_span, (a, b))
+    return start < other_end and other_start < end
+
+
+def _span(tensor: Any) -> tuple[int, int]:
+    start, strides = place_of(tensor)
+    return start, start + sum(
+        (size - 1) * stride for size, stride in zip(tensor.shape, strides)
+    ) + tensor.element_size()

@@ -1,10 +1,13 @@
 """The pipeline that users call."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from itertools import islice
 from typing import Annotated, Any
 
-from ..arguments import Parser, integer, number, one_of, optional, pair, suggestion
+from ..arguments import Parser, flag, integer, number, one_of, optional, pair, suggestion
+from ..backends import NAMES, Runner, usable_cores
+from ..backends.threads import MOST_THREADS
 from ..plan import Options
 from ..targets import OWNABLE, BboxParams, KeypointParams, pairs_by_name
 from ..transforms.base import Transform, fire_in_turn
@@ -12,7 +15,9 @@ from ..transforms.containers import Container, Transforms, keys_read_by
 from ..transforms.fields import Flag, Probability, interpolation
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng, mix
+from .batch import Batch, Member
 from .records import params_of
+from .results import Wishes, float_name
 from .sample import ROLES, Sample
 from .stream import Stream
 
@@ -43,6 +48,13 @@ def _value_range(value: Any) -> tuple[float, float] | str:
     if low == high:
         raise ValueError(f"the range {value} is empty")
     return float(low), float(high)
+
+
+def _argument(name: str, parse: Parser, value: Any) -> Any:
+    try:
+        return parse(value)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"batch: {name}: {error}") from None
 
 
 def _options(fuse: bool, antialias: bool) -> tuple[Options, Options]:
@@ -78,7 +90,9 @@ class Compose(Container):
     is_check_shapes: refuse images and masks of different sizes. If False, each is drawn for at its own size.
     mask_interpolation: overrides that of every transform inside.
     fuse: False runs one step at a time, which defines the meaning.
-    backend: "cpu" is generated vector code, and "array" is plain NumPy.
+    backend: "cpu" is generated vector code, "triton" a generated GPU kernel, and "array" plain NumPy or torch, which
+        has gradients. "auto" chooses by where the image is.
+    threads: how many may share the images, slices and masks of one call. Also the default of `batch`, if over 1.
     antialias: widen each kernel by as much as its pass shrinks the image.
     value_range: black and white of a float image, or None if colour steps must never clamp. "auto" is
         (0, 1) for images and None for volumes.
@@ -97,13 +111,14 @@ class Compose(Container):
     save_applied_params: Flag = False
     _: KW_ONLY
     fuse: Flag = True
-    backend: Annotated[str, one_of("auto", "cpu", "array")] = "auto"
+    backend: Annotated[str, one_of(*NAMES)] = "auto"
     antialias: Flag = False
-    threads: Annotated[int, one_of(1)] = 1
+    threads: Annotated[int, integer(1, MOST_THREADS)] = 1
     value_range: Annotated[tuple[float, float] | Any, optional(_value_range)] = "auto"
     sided_ids: Annotated[dict[str, Any] | None, optional(pairs_by_name)] = None
 
     _records = False
+    _runner, _member = Runner("auto"), Member
     _is_plain = False
     """Whether a call need only fire the members. A small call is mostly Python's overhead, so each frame counts."""
 
@@ -113,19 +128,22 @@ class Compose(Container):
             self._is_plain = False
         if name == "seed":
             self._stream = Stream(self.seed)
+        elif name == "backend":
+            self._runner = Runner(self.backend)
         elif name in ("fuse", "antialias"):
             self._options = _options(self.fuse, self.antialias)
         elif name == "value_range":
             self._value_ranges = _AUTO if self.value_range == "auto" else (self.value_range,) * 2
 
+    def _roles(self) -> dict[str, str]:
+        return {**ROLES, **self.additional_targets} if self.additional_targets else ROLES
+
+    def _label_fields(self) -> list[str]:
+        both = self.bbox_params, self.keypoint_params
+        return [field for params in both if params for field in params.label_fields or ()]
+
     def _check(self) -> None:
-        fields = [
-            field
-            for params in (self.bbox_params, self.keypoint_params)
-            if params
-            for field in params.label_fields or ()
-        ]
-        roles = {**ROLES, **(self.additional_targets or {})}
+        fields, roles = self._label_fields(), self._roles()
         for field in fields:
             owned = roles.get(field) in OWNABLE and self.bbox_params and field in (self.bbox_params.label_fields or ())
             if (field in roles and not owned) or fields.count(field) > 1:
@@ -160,6 +178,62 @@ class Compose(Container):
         sample.run(out)
         return data
 
+    def batch(
+        self,
+        *args: Any,
+        keys: Iterable[Any] | None = None,
+        same_on_batch: bool = False,
+        out: Any = None,
+        threads: int | None = None,
+        dtype: Any = None,
+        channels_last: bool = False,
+        **data: Any,
+    ) -> dict[str, Any]:
+        """Augment many samples, each with its own draw. Every target is a list of samples, or a stack of them.
+
+        Images and masks come back stacked if their results have one shape, and otherwise as a list. Labels come back
+        as a list with an entry for each sample. Other keys pass through.
+
+        keys: one for each sample, whose result is then that of the single call with that `key`.
+        same_on_batch: every sample gets the first one's draw.
+        out: the stack to write the images into, or a dict of them by target.
+        threads: by default, all the cores that the process may use, or 1 inside a loader's worker.
+        dtype: of float images: float16, bfloat16, float32 or float64, as NumPy or torch spells it.
+        channels_last: lay tensors out as `torch.channels_last` does. Their shape stays.
+        """
+        if "key" in data or "force_apply" in data:
+            raise TypeError("batch: it takes `keys`, with one for each sample, and neither `key` nor `force_apply`")
+        self._admit(args, data)
+        same = _argument("same_on_batch", flag, same_on_batch)
+        threads = _argument("threads", optional(integer(1, MOST_THREADS)), threads)
+        wishes = Wishes(
+            out, _argument("dtype", optional(float_name), dtype), _argument("channels_last", flag, channels_last)
+        )
+        if out is not None and channels_last:
+            raise ValueError("batch: `out` has its own layout, so channels_last can't apply")
+        batch, stream = Batch(self, data), self._stream
+        if keys is None:
+            seeds = [stream.next() for _ in range(1 if same else batch.count)]
+        else:
+            keys = keys.tolist() if hasattr(keys, "tolist") else keys
+            if isinstance(keys, str | bytes) or not isinstance(keys, Iterable):
+                raise TypeError(f"batch: keys: expected one for each sample, not {keys!r}")
+            seeds = [mix(stream.keyed, key) for key in islice(keys, batch.count + 1)]
+            if len(seeds) != batch.count:
+                raise ValueError(f"batch: keys: expected one for each of the {batch.count} samples")
+        threads = threads or (self.threads if self.threads > 1 else usable_cores())
+        return batch.run(seeds[:1] * batch.count if same else seeds, wishes, threads)
+
+    def as_module(
+        self, *, same_on_batch: bool = False, threads: int | None = None, dtype: Any = None, channels_last: bool = False
+    ) -> Any:
+        """A `torch.nn.Module` that calls `batch` with these arguments, in training and in evaluation alike."""
+        from .module import BatchModule
+
+        return BatchModule(
+            self, {"same_on_batch": same_on_batch, "threads": threads, "dtype": dtype, "channels_last": channels_last}
+        )
+
     def explain(self, *args: Any, force_apply: bool = False, key: Any = None, **data: Any) -> str:
         """The passes that this call would run, and why each one ends. It uses up no draw."""
         self._admit(args, data)
@@ -181,8 +255,7 @@ class Compose(Container):
         if self._changed:
             self._settle()
         if self.strict:
-            known = {*ROLES, *(self.additional_targets or ()), *keys_read_by(self)}
-            known.update(*(params.label_fields or () for params in (self.bbox_params, self.keypoint_params) if params))
+            known = {*self._roles(), *self._label_fields(), *keys_read_by(self)}
             for name in data.keys() - known:
                 raise ValueError(f"Compose: with strict=True, {name!r} is not a target{suggestion(name, known)}")
 

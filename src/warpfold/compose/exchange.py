@@ -10,6 +10,7 @@ from ..steps import Encoding
 from ..targets import Raster, Stack
 from ..transforms.frame import Frame
 from .inner_rows import InnerRows
+from .moving import has_gradient
 
 if TYPE_CHECKING:
     from .sample import Sample
@@ -69,6 +70,8 @@ class Exchange(Mapping[str, Any]):
     def _picture(self, raster: Raster, frame: Frame) -> Any:
         if frame.delivery:
             return raster.hand_back(self.sample.moved(raster, frame, frame.delivery), frame.delivery)
+        if has_gradient(raster):
+            raise ValueError(f"{raster.name}: no gradient passes through an opaque function")
         fresh = len(frame.steps) > raster.done
         pixels = self.sample.current(raster, "the next transform is an opaque function")
         if isinstance(raster, Stack):
@@ -132,7 +135,7 @@ class Exchange(Mapping[str, Any]):
         old, frame = self._rasters[name]
         new = self.sample.borrow(name, old.role, value)
         if new.library == "numpy" and not frame.delivery:
-            new.library, new.given = old.library, old.given
+            new.library, new.given, new.device, new.brain = old.library, old.given, old.device, old.brain
         if isinstance(new, Stack) and isinstance(old, Stack):
             new.listed, new.given = old.listed, old.given if old.listed else new.given
         if not new.is_mask and not frame.encoding.bounded:

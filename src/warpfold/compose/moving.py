@@ -1,33 +1,82 @@
 """Taking one image, mask or stack through steps."""
 
+from collections.abc import Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from numpy.typing import NDArray
-
-from ..backends import allocate, backend
-from ..plan import Pass, plan
+from ..backends import Job, Queue, allocate
+from ..plan import Options, Pass, plan
 from ..steps import Erase, Form, Map, Mix, Step, Steps, form_after
-from ..targets import Raster, Stack
+from ..steps.memory import fetched
+from ..targets import Raster, Stack, mirrors, swap_in_masks
+from ..transforms.frame import Frame
 
 if TYPE_CHECKING:
     from .compose import Compose
 
 
 def move(pipeline: "Compose", raster: Raster, steps: Steps, destination: Any) -> None:
-    """`destination` is shaped like `raster.pixels`: an array, or a list of them."""
-    run, options = backend(pipeline.backend), pipeline._options[raster.is_mask]
+    """On the host and on this thread. `destination` is shaped like `raster.pixels`: an array, or a list of them."""
+    run, options = pipeline._runner.run, pipeline._options[raster.is_mask]
     try:
         if type(raster) is Raster:
             run(steps, raster.form, options, raster.pixels, destination)
-        elif raster.depth is None:
-            for source, result in zip(raster.pixels, destination):
-                run(steps, raster.form, options, source, result)
         else:
-            for source, result in zip(raster.pixels, destination):
-                _move_volume(pipeline, raster, steps, source, result)
+            for job, _ in _jobs(raster, steps, options, destination):
+                run(*job)
     except ValueError as error:
         raise ValueError(f"{raster.name}: {error}") from error
+
+
+class Moves:
+    """Rasters that move together, on threads or in one launch. Sided ids then trade places in the masks."""
+
+    def __init__(self, pipeline: "Compose") -> None:
+        self.pipeline, self._queue = pipeline, Queue(pipeline._runner, _blamed)
+        self._sided: list[tuple[Raster, Steps, Any]] = []
+
+    def move(self, raster: Raster, steps: Steps, destination: Any, sample: int | None = None) -> None:
+        pipeline, name = self.pipeline, (raster.name, sample)
+        options, gradient = pipeline._options[raster.is_mask], raster.device is not None and has_gradient(raster)
+        if type(raster) is Raster:
+            self._queue.add(name, (steps, raster.form, options, raster.pixels, destination), raster.device, gradient)
+        else:
+            for job, wave in _jobs(raster, steps, options, destination):
+                self._queue.add(name, job, raster.device, gradient, wave)
+        if pipeline.sided_ids and raster.name in pipeline.sided_ids and mirrors(steps, _canvas(raster)):
+            self._sided.append((raster, steps, destination))
+
+    def run(self, threads: int = 1) -> None:
+        self._queue.run(threads)
+        if self._sided:
+            self._swap_sides()
+
+    def _swap_sides(self) -> None:
+        """On the host, so masks on a device cost one round trip."""
+        away = [item for raster, _, own in self._sided if raster.device is not None for item in raster.items(own)]
+        arrays = iter(fetched(away))
+        for raster, steps, destination in self._sided:
+            items = raster.items(destination)
+            masks = items if raster.device is None else [next(arrays) for _ in items]
+            swap_in_masks(raster.name, masks, (self.pipeline.sided_ids or {})[raster.name], steps, _canvas(raster))
+            for mask, item in zip(masks, items) if raster.device is not None else ():
+                form = raster.form._replace(canvas=mask.shape[-2::-1])
+                self._queue.add((raster.name, None), ((), form, self.pipeline._options[1], mask, item), raster.device)
+        self._queue.run()
+
+
+def _blamed(name: tuple[str, int | None]) -> str:
+    return name[0] if name[1] is None else f"sample {name[1]}: {name[0]}"
+
+
+def _canvas(raster: Raster) -> tuple[int, ...]:
+    return (*raster.form.canvas, raster.depth) if raster.depth else raster.form.canvas
+
+
+def has_gradient(raster: Raster) -> bool:
+    if type(raster) is Raster:
+        return getattr(raster.pixels, "requires_grad", False)
+    return any(getattr(item, "requires_grad", False) for item in raster.pixels)
 
 
 def _is_3d(step: Step) -> bool:
@@ -46,17 +95,23 @@ def _runs(raster: Raster, steps: Steps) -> list[tuple[Steps, Form, Form]]:
     return runs
 
 
-def _move_volume(pipeline: "Compose", raster: Raster, steps: Steps, source: NDArray[Any], last: NDArray[Any]) -> None:
-    run, options = backend(pipeline.backend), pipeline._options[raster.is_mask]
-    if all(map(_is_3d, steps)):
-        run(steps, Form(source.shape[2::-1], *raster.form[1:]), options, source, last)
+def _jobs(raster: Raster, steps: Steps, options: Options, destination: Any) -> Iterator[tuple[Job, int]]:
+    """Those of a stack, each with its wave: it needs the jobs of earlier waves."""
+    if raster.depth is None or all(map(_is_3d, steps)):
+        form = raster.form if raster.depth is None else Form(_canvas(raster), *raster.form[1:])
+        for source, result in zip(raster.pixels, destination):
+            yield (steps, form, options, source, result), 0
         return
     runs = _runs(raster, steps)
-    for number, (own, form, volume) in enumerate(runs, 1):
-        result = last if number == len(runs) else allocate(volume)
-        for pair in [(source, result)] if len(form.canvas) == 3 else zip(source, result):
-            run(own, form, options, *pair)
-        source = result
+    for source, last in zip(raster.pixels, destination):
+        for wave, (own, form, volume) in enumerate(runs):
+            result = last if wave == len(runs) - 1 else allocate(volume, raster.device)
+            if len(form.canvas) == 3:
+                yield (own, form, options, source, result), wave
+            else:
+                for z in range(len(source)):
+                    yield (own, form, options, source[z], result[z]), wave
+            source = result
 
 
 def passes(pipeline: "Compose", raster: Raster, steps: Steps) -> list[Pass]:
@@ -67,7 +122,12 @@ def passes(pipeline: "Compose", raster: Raster, steps: Steps) -> list[Pass]:
         raise ValueError(f"{raster.name}: {error}") from error
 
 
-def with_pieces(raster: Raster, steps: Steps) -> Steps:
+def remaining(raster: Raster, frame: Frame) -> Steps:
+    steps = frame.steps[raster.done :] if raster.done else frame.steps
+    return _with_pieces(raster, steps) if frame.mixes else steps
+
+
+def _with_pieces(raster: Raster, steps: Steps) -> Steps:
     """The steps, with each piece of another sample holding that sample's array for this target."""
 
     def filled(mix: Mix) -> Mix:
@@ -79,7 +139,9 @@ def with_pieces(raster: Raster, steps: Steps) -> Steps:
                 other = Raster(
                     f"{mix.by}: another sample's {raster.name}", piece.sample[raster.name], raster.is_mask, None
                 )
-                pieces[place] = piece._replace(pixels=other.pixels)
+                pieces[place] = piece._replace(
+                    pixels=other.pixels if other.device == raster.device else other.on_host()
+                )
         twin = Mix(mix.canvas, pieces, mix.fill, mix.fill_mask)
         twin.by = mix.by
         return twin

@@ -1,20 +1,22 @@
 """One call's targets: checked at the door, drawn for, run, and handed back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backends import allocate, backend
-from ..plan import describe
-from ..steps import Form, Steps, form_after
-from ..targets import OBJECTS, STACKS, Objects, Raster, Stack, swap_in_masks
+from ..backends import Queue, allocate
+from ..steps import Form, Layer, Steps, form_after, named
+from ..targets import OBJECTS, STACKS, Objects, Raster, Stack
+from ..targets.rasters import Layout, fetch
+from ..targets.transfers import devices_of, sent_back, to_host
 from ..transforms.frame import Frame
 from .buffers import buffers_by_name, check_apart
 from .exchange import Exchange
-from .moving import move, passes, with_pieces
+from .explaining import described
+from .moving import Moves, has_gradient, move, passes, remaining
 
 if TYPE_CHECKING:
     from .compose import Compose
@@ -32,11 +34,14 @@ class Sample:
     objects: Objects | None = None
     notes: list[str] | None = None
     """For `explain()`: the passes that had to run while transforms were still drawing."""
+    siblings: Sequence["Sample"] = ()
+    """The samples of its batch, if they are on a device. What one needs on the host is fetched for all."""
+    _label_devices: Mapping[str, Any] = {}
 
     def __init__(self, pipeline: "Compose", data: dict[str, Any]) -> None:
         self.pipeline, self.data = pipeline, data
         if len(data) == 1 and "image" in data:
-            image = Raster("image", data["image"], False, pipeline._value_ranges[0])
+            image = Raster("image", data["image"], False, pipeline._value_ranges[0], pipeline._runner.wants_tensors)
             self.rasters, self.frame = [image], Frame(image.form, self, pipeline)
             self.frames = [self.frame]
         else:
@@ -44,7 +49,7 @@ class Sample:
 
     def _admit(self) -> None:
         pipeline, data = self.pipeline, self.data
-        roles = {**ROLES, **pipeline.additional_targets} if pipeline.additional_targets else ROLES
+        roles = pipeline._roles()
         self.rasters, tables = [], {}
         owned = pipeline.bbox_params.label_fields or () if pipeline.bbox_params else ()
         for name, role in roles.items():
@@ -63,7 +68,18 @@ class Sample:
         self.frame.depth = first.depth
         self.assign_frames()
         if tables:
+            if first.device is not None:
+                self._fetch_labels(tables)
             self.admit_objects(tables)
+
+    def _fetch_labels(self, tables: Mapping[str, str]) -> None:
+        labels = {name: self.data.get(name) for name in (*tables, *self.pipeline._label_fields())}
+        self._label_devices = devices_of(labels)
+        self.data.update(to_host({name: labels[name] for name in self._label_devices}))
+
+    def check_backend(self) -> None:
+        if self.pipeline.backend == "triton" and self.rasters[0].device is None:
+            raise TypeError(f"{self.rasters[0].name}: backend='triton' takes torch tensors")
 
     def admit_objects(self, roles: Mapping[str, str]) -> None:
         """Read these keys of `data` as objects on the rasters, before any step."""
@@ -83,12 +99,11 @@ class Sample:
         return self.objects.hand_back(self.frame.steps, volume_steps, self.frame.delivery)
 
     def borrow(self, name: str, role: str, given: Any) -> Raster:
-        ranges = self.pipeline._value_ranges
+        ranges, stays = self.pipeline._value_ranges, self.pipeline._runner.wants_tensors
         if role not in STACKS:
-            return Raster(name, given, role == "mask", ranges[0])
-        return Stack(
-            name, given, role, ranges[STACKS[role][1]], self.rasters[0].form.canvas if self.rasters else (1, 1)
-        )
+            return Raster(name, given, role == "mask", ranges[0], stays)
+        canvas = self.rasters[0].form.canvas if self.rasters else (1, 1)
+        return Stack(name, given, role, ranges[STACKS[role][1]], canvas, stays)
 
     def _check_sizes(self) -> None:
         first = deep = self.rasters[0]
@@ -121,68 +136,95 @@ class Sample:
 
     def run(self, out: Any) -> None:
         """Put the transformed targets in `data`. Labels and plans are checked before the first write to `out`."""
-        data, raster, frame = self.data, self.rasters[0], self.frame
+        pipeline, data, raster, frame = self.pipeline, self.data, self.rasters[0], self.frame
+        if pipeline.backend == "triton":
+            self.check_backend()
         if out is None and len(data) == 1 and type(raster) is Raster and raster.library == "numpy":
             # The commonest call, written out: a small image spends most of its time between functions.
             (width, height), channels = frame.canvas, frame.channels
             if channels > 1 and not (raster.is_mask or raster.done or frame.delivery or frame.mixes):
                 data[raster.name] = result = np.empty((height, width, channels), frame.encoding.dtype)
-                move(self.pipeline, raster, frame.steps, result)
+                move(pipeline, raster, frame.steps, result)
                 return
-        pairs = zip(self.rasters, self.frames)
         if self.objects:
             data.update(self.objects_now())
-        if out is None:
-            for raster, frame in pairs:
+            if self._label_devices:
+                data.update(sent_back(data, self._label_devices))
+        if out is None and raster.device is None and pipeline.threads == 1:
+            for raster, frame in zip(self.rasters, self.frames):
                 data[raster.name] = raster.hand_back(self.moved(raster, frame, frame.delivery), frame.delivery)
-            return
-        buffers = buffers_by_name(out, self.rasters)
-        outputs = [_prepare(raster, frame, frame.delivery, buffers.get(raster.name)) for raster, frame in pairs]
-        check_apart(self.rasters, [result for result, _ in outputs])
-        for raster, frame in zip(self.rasters[1:], self.frames[1:]):
-            passes(self.pipeline, raster, _remaining(raster, frame))
-        for raster, frame, (result, view) in zip(self.rasters, self.frames, outputs):
-            self._move(raster, frame, view)
-            data[raster.name] = (
-                buffers[raster.name] if raster.name in buffers else raster.hand_back(result, frame.delivery)
-            )
+        else:
+            self._run_together({} if out is None else buffers_by_name(out, self.rasters))
 
-    def moved(self, raster: Raster, frame: Frame, delivery: Any) -> Array:
+    def _run_together(self, buffers: Mapping[str, Any]) -> None:
+        moves, results = Moves(self.pipeline), {}
+        for raster, frame in zip(self.rasters, self.frames):
+            results[raster.name], view = raster.prepare(
+                layout_of(raster, frame, frame.delivery), buffers.get(raster.name)
+            )
+            moves.move(raster, steps := remaining(raster, frame), view)
+            if buffers and len(self.rasters) > 1:
+                passes(self.pipeline, raster, steps)
+        check_apart(self.rasters, {name: results[name] for name in buffers})
+        moves.run(self.pipeline.threads)
+        for raster, frame in zip(self.rasters, self.frames):
+            name = raster.name
+            self.data[name] = buffers[name] if name in buffers else raster.hand_back(results[name], frame.delivery)
+
+    def moved(self, raster: Raster, frame: Frame, delivery: Any) -> Any:
         """A fresh array of the raster after its frame's steps, laid out as it will be handed back."""
-        result, view = _prepare(raster, frame, delivery, None)
-        self._move(raster, frame, view)
+        result, view = raster.prepare(layout_of(raster, frame, delivery))
+        self._move(raster, remaining(raster, frame), view)
         return result
 
-    def _move(self, raster: Raster, frame: Frame, view: Any) -> None:
-        move(self.pipeline, raster, steps := _remaining(raster, frame), view)
-        if raster.is_mask and (pairs := (self.pipeline.sided_ids or {}).get(raster.name)):
-            canvas = (*raster.form.canvas, raster.depth) if raster.depth else raster.form.canvas
-            swap_in_masks(raster.name, view if isinstance(raster, Stack) else [view], pairs, steps, canvas)
+    def _move(self, raster: Raster, steps: Steps, view: Any) -> None:
+        if raster.device is None and not self.pipeline.sided_ids:
+            move(self.pipeline, raster, steps, view)
+        else:
+            (moves := Moves(self.pipeline)).move(raster, steps, view)
+            moves.run()
 
     def explain(self) -> str:
         lines = list(self.notes or ())
         for raster, frame in zip(self.rasters, self.frames):
-            lines += self._describe(raster, frame)
+            lines += described(self.pipeline, raster, frame)
         names = self.objects.roles if self.objects else ()
         return "\n".join(lines + [f"{name}: carried through the composed map, once" for name in names])
 
-    def _describe(self, raster: Raster, frame: Frame, reason: str = "") -> list[str]:
-        planned = passes(self.pipeline, raster, _remaining(raster, frame))
-        planned[-1].reason = reason or planned[-1].reason
-        return [f"{raster.name}:", *(f"  {line}" for line in describe(planned))]
-
     def current(self, raster: Raster, reason: str) -> Any:
-        """The raster as it stands, shaped like its `pixels`. An image starts from here from now on."""
-        frame = self.frames[self.rasters.index(raster)]
+        """The raster as it stands, on the host and shaped like its `pixels`. An image starts from here from now on."""
+        frame, own = self.frames[self.rasters.index(raster)], raster
+        if raster.device is not None:
+            if raster.host_copy is None:
+                if self.notes is not None:
+                    self.notes.append(f"{raster.name}: one round trip to the host for a whole batch, since {reason}")
+                fetch([other for sample in self.siblings for other in sample.rasters if other.name == raster.name])
+            own = raster.with_pixels(raster.on_host())
+            own.device = None
         if len(frame.steps) == raster.done:
-            return raster.pixels
+            return own.pixels
         if self.notes is not None and not raster.is_mask:
-            self.notes += self._describe(raster, frame, reason)
-        _, view = _prepare(raster, frame, None, None)
-        self._move(raster, frame, view)
-        if not raster.is_mask:
-            raster.pixels, raster.form, raster.depth, raster.done = view, frame.form, frame.depth, len(frame.steps)
+            self.notes += described(self.pipeline, own, frame, reason)
+        _, view = own.prepare(layout_of(own, frame, None))
+        self._move(own, remaining(own, frame), view)
+        if not raster.is_mask and not has_gradient(raster):
+            raster.restart(view, frame.form, frame.depth, len(frame.steps))
         return view
+
+    def remake(self, raster: Raster, steps_for: Callable[[Sequence[Any], int], Steps]) -> None:
+        """Finish the items of a stack on its device, and take each through steps that may read the others."""
+        frame, options = self.frames[self.rasters.index(raster)], self.pipeline._options[0]
+        items = raster.pixels
+        if len(frame.steps) > raster.done:
+            items = [allocate(frame.form, raster.device) for _ in items]
+            self._move(raster, remaining(raster, frame), items)
+        queue, gradient = Queue(self.pipeline._runner), has_gradient(raster)
+        results = [allocate(frame.form, raster.device) for _ in items]
+        for place, (item, result) in enumerate(zip(items, results)):
+            job = named(steps_for(items, place), raster.name), Layer(item).form, options, item, result
+            queue.add(raster.name, job, raster.device, gradient)
+        queue.run()
+        raster.restart(results, frame.form, frame.depth, len(frame.steps))
 
     def _first_picture(self, raster: Raster) -> Array:
         picture = self.current(raster, "the next transform asks for the pixels")
@@ -210,7 +252,7 @@ class Sample:
         if self.data.get("masks") is None:
             return None
         # They belong to the boxes.
-        return list(self.borrow("masks", "masks", self.objects_now()["masks"]).pixels)
+        return list(self.borrow("masks", "masks", self.objects_now()["masks"]).on_host())
 
     def boxes(self) -> Array | None:
         return self.objects.boxes_after(self.frame.steps) if self.objects else None
@@ -223,18 +265,13 @@ class Sample:
 
     def compute(self, source: Array, form: Form, steps: Steps) -> Array:
         result = allocate(form_after(steps, form))
-        backend(self.pipeline.backend)(steps, form, self.pipeline._options[0], source, result)
+        self.pipeline._runner.run(steps, form, self.pipeline._options[0], source, result)
         return result
 
     def open(self) -> Exchange:
         return Exchange(self)
 
 
-def _prepare(raster: Raster, frame: Frame, delivery: Any, out: Any) -> tuple[Array, Any]:
+def layout_of(raster: Raster, frame: Frame, delivery: Any) -> Layout:
     canvas = (*frame.canvas, frame.depth) if frame.depth else frame.canvas
-    return raster.prepare(canvas, frame.channels, frame.encoding, delivery, out)
-
-
-def _remaining(raster: Raster, frame: Frame) -> Steps:
-    steps = frame.steps[raster.done :] if raster.done else frame.steps
-    return with_pieces(raster, steps) if frame.mixes else steps
+    return raster.layout(canvas, frame.channels, frame.encoding, delivery)

@@ -28,7 +28,7 @@ def torch_type(dtype: np.dtype[Any]) -> Any:
 @cache
 def _numpy_type(dtype: Any) -> np.dtype[Any]:
     name = str(dtype).removeprefix("torch.")
-    return np.dtype("float32" if name == "bfloat16" else name)
+    return np.dtype("float32" if name == "bfloat16" else name if hasattr(np, name) or name == "bool" else "V1")
 
 
 def type_of(pixels: Pixels) -> np.dtype[Any]:
@@ -54,6 +54,18 @@ def permuted(pixels: Pixels, order: Sequence[int]) -> Pixels:
     return pixels.transpose(order) if isinstance(pixels, np.ndarray) else pixels.permute(order)
 
 
+def axis_moved(pixels: Pixels, old: int, new: int) -> Pixels:
+    """`np.moveaxis` takes several microseconds."""
+    return permuted(pixels, _order(pixels.ndim, old, new))
+
+
+@cache
+def _order(axes: int, old: int, new: int) -> tuple[int, ...]:
+    order = list(range(axes))
+    order.insert(new % axes, order.pop(old))
+    return tuple(order)
+
+
 def staging(size: int, device: Any) -> Any:
     """Bytes on the host from which a copy to the device doesn't wait."""
     torch = sys.modules["torch"]
@@ -69,7 +81,8 @@ def transferred(tensors: Sequence[Any], device: Any) -> list[Any]:
     laid = [t.detach().permute(order) if order else t.detach() for (_, t), order in zip(ranked, orders)]
     flat = [t.contiguous().view(-1).as_strided((t.numel(),), (1,)).view(torch.uint8) for t in laid]
     if flat[0].is_cpu:
-        block = torch.cat(flat, out=staging(sum(map(len, flat)), device)).to(device, non_blocking=True)
+        packed = torch.cat(flat, out=staging(sum(map(len, flat)), device))
+        block = packed.to(device, non_blocking=device.type == "cuda")
     else:
         block = torch.cat(flat).to(device)
     arrived, start = [], 0

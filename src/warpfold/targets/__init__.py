@@ -3,7 +3,7 @@
 from .objects import OBJECTS, OWNABLE, Objects
 from .params import BboxParams, KeypointParams
 from .rasters import Delivery, Raster
-from .sides import pairs_by_name, swap_in_masks
+from .sides import mirrors, pairs_by_name, swap_in_masks
 from .stacks import STACKS, Stack
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Objects",
     "Raster",
     "Stack",
+    "mirrors",
     "pairs_by_name",
     "swap_in_masks",
 ]

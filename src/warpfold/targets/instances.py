@@ -42,7 +42,7 @@ class Instances:
         if count > len(stack.pixels) and size > _MOST_BYTES:
             raise ValueError(f"the {count} copies in {self.name} would take {size >> 30} GiB")
         stack.pixels = range(count)
-        return stack.prepare(canvas, stack.form.channels, stack.form.encoding, delivery)
+        return stack.prepare(stack.layout(canvas, stack.form.channels, stack.form.encoding, delivery))
 
     def moved(self, rows: Rows, steps: Steps, canvas: Canvas, delivery: Delivery | None) -> tuple[Array, list[Array]]:
         """A mask for each row, which shows only that row's copy, and channels-last views of them."""

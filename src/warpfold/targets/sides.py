@@ -10,7 +10,7 @@ from ..arguments import integer, sequence
 from ..steps import Canvas, Steps
 from .following import follow
 from .mixes import guests
-from .routes import Flags
+from .routes import Flags, Route
 from .tensors import is_tensor
 
 Pairs = Sequence[tuple[Any, Any]]
@@ -64,10 +64,21 @@ def swap(name: str, values: NDArray[Any], pairs: Pairs) -> NDArray[Any]:
     return values
 
 
+def _routes(steps: Steps, canvas: Canvas) -> list[Route]:
+    return [
+        *follow(steps, canvas)[0],
+        *(own for guest in guests(steps) for own in follow(guest.steps, guest.canvas)[0]),
+    ]
+
+
+def mirrors(steps: Steps, canvas: Canvas) -> bool:
+    """Whether any part of the result is a mirror image."""
+    return any(route.mirrors for route in _routes(steps, canvas))
+
+
 def swap_in_masks(name: str, masks: Sequence[NDArray[Any]], pairs: Pairs, steps: Steps, canvas: Canvas) -> None:
     """Where the steps mirrored them. The masks are channels last, and have come from `canvas` through those steps."""
-    routes = follow(steps, canvas)[0]
-    routes += [route for guest in guests(steps) for route in follow(guest.steps, guest.canvas)[0]]
+    routes = _routes(steps, canvas)
     mirrors = [route for route in routes if route.mirrors]
     for mask in masks if mirrors else ():
         if len(mirrors) == len(routes):

@@ -1,14 +1,15 @@
 """Targets that hold several pictures: clips, stacks of masks, volumes and batches of them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..steps import Canvas, Encoding
+from ..steps import Canvas
+from ..steps.memory import Pixels, device_of, type_of
 from .empty import Empty
-from .rasters import Delivery, Raster, ValueRange, borrow, checked_buffer, form_of
-from .tensors import to_tensor
+from .rasters import Delivery, Layout, Raster, ValueRange, borrow, form_of
+from .tensors import is_brain
 
 STACKS = {
     "images": (True, False, False),
@@ -24,60 +25,54 @@ STACKS = {
 class Stack(Raster):
     """`pixels` is a sequence of items, each channels last: (height, width, channels), or with a depth before."""
 
-    def __init__(self, name: str, given: Any, role: str, value_range: ValueRange, canvas: Canvas) -> None:
+    def __init__(
+        self, name: str, given: Any, role: str, value_range: ValueRange, canvas: Canvas, stays: bool = False
+    ) -> None:
         """`canvas` is that of an empty list."""
         self.name, self.given, self._role = name, given, role
         self.several, deep, self.is_mask = STACKS[role]
         self.listed = self.several and isinstance(given, list | tuple)
         dims = 2 + deep
         if self.listed:
-            borrowed = [borrow(name, item, self.is_mask) for item in given]
+            borrowed = [borrow(name, item, self.is_mask, stays) for item in given]
             self.library, like = borrowed[0] if borrowed else ("numpy", np.empty((1,) * deep + canvas[::-1], np.uint8))
             items: Any = [array for _, array in borrowed]
-            shape, dtype = like.shape, like.dtype
-            if any((item.shape, item.dtype) != (shape, dtype) for item in items):
-                raise ValueError(f"{name}: its items differ in shape or type")
+            shape = tuple(like.shape)
+            if len({(item.shape, item.dtype, device_of(item)) for item in items}) > 1:
+                raise ValueError(f"{name}: its items differ in shape, type or device")
         else:
-            self.library, items = borrow(name, given, self.is_mask)
-            items = items if self.several else items[None]
-            shape, dtype = items.shape[1:], items.dtype
-        planar, self.flat = self.library == "torch", len(shape) == dims
+            self.library, like = borrow(name, given, self.is_mask, stays)
+            items = like if self.several else [like]
+            shape = tuple(like.shape[self.several :])
+        planar, self.flat, self.device = self.library == "torch", len(shape) == dims, device_of(like)
         if len(shape) not in (dims, dims + 1) or not all(shape):
             axes = "count, " * self.several + "channels, " * planar + "depth, " * deep + "height, width"
-            found = (len(items),) * self.several + shape
+            found = (len(items),) * self.several + shape if self.listed else tuple(like.shape)
             raise ValueError(f"{name}: expected the shape ({axes}{', channels' * (not planar)}), not {found}")
+        own = Layout(shape, type_of(like), None if self.flat else -1 - dims if planar else -1)
         shape = (*shape, 1) if self.flat else (*shape[1:], shape[0]) if planar else shape
-        self.form = form_of(name, dtype, shape[deep:], False, self.is_mask, value_range)
+        self.form = form_of(name, own.dtype, shape[deep:], False, self.is_mask, value_range)
         self.depth = shape[0] if deep else None
-        self.pixels = [self._channels_last(item, self.flat, planar) for item in items]
+        self.brain = own.dtype.char == "f" and is_brain(given[0] if self.listed else given)
+        self.pixels = list(map(own.channels_last, items) if type(items) is list else own.channels_last(items))
 
     @property
     def role(self) -> str:
         return self._role
 
-    @staticmethod
-    def _channels_last(item: NDArray[Any], flat: bool, planar: bool) -> NDArray[Any]:
-        return item[..., None] if flat else np.moveaxis(item, 0, -1) if planar else item
+    def items(self, pixels: Any) -> Sequence[Pixels]:
+        return pixels
 
-    def prepare(
-        self, canvas: Canvas, channels: int, encoding: Encoding, delivery: Delivery | None, out: Any = None
-    ) -> Any:
-        """`canvas` includes a volume's depth."""
-        if self.is_mask:
-            _, channels, encoding = self.form
-        planar, flat = self.layout(channels, delivery)
-        size = canvas[::-1]
-        shape = (len(self.pixels),) * self.several + (
-            size if flat else (channels, *size) if planar else (*size, channels)
-        )
-        result = (
-            np.empty(shape, encoding.dtype) if out is None else checked_buffer(self.name, out, shape, encoding.dtype)
-        )
-        return result, [self._channels_last(item, flat, planar) for item in (result if self.several else [result])]
+    def holding(self, items: Any) -> Any:
+        return list(items)
 
-    def hand_back(self, result: NDArray[Any], delivery: Delivery | None) -> Any:
+    def shaped(self, result: Pixels) -> Any:
+        # Autograd lets nothing be written into the views that iterating makes.
+        return [result[item] for item in range(len(result))] if self.several else [result]
+
+    def hand_back(self, result: Pixels, delivery: Delivery | None) -> Any:
         if self.listed and len(result):
             return [self.returned(item, self.given[0], delivery) for item in result]
         if delivery or self.library == "torch":
-            return to_tensor(result, self.given)
+            return self.returned(result, self.given, delivery)
         return Empty(row=result.shape[1:], dtype=result.dtype) if self.listed else result

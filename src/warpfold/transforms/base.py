@@ -27,6 +27,8 @@ class Transform(Checked):
     _decides = False
     """Whether it takes its own chance, in `_offer`, so that containers don't take it for it."""
     _own_hooks = False
+    _opaque = False
+    """Whether it runs code that is not ours, which may keep state and so must stay on the caller's thread."""
     _name = ""
     """For errors and `explain()`, where the name of the class would say nothing."""
 

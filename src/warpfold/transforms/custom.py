@@ -45,7 +45,7 @@ class BasicTransform(Transform):
 
     p = 0.5
     params: Params
-    _own_hooks = True
+    _own_hooks = _opaque = True
 
     def __init__(self, *args: Any, p: float | None = None, always_apply: bool | None = None) -> None:
         self.p, self.params = _probability(args, p, always_apply), {}

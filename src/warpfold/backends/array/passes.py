@@ -40,7 +40,8 @@ def run(steps: Steps, form: Form, options: Options, source: Pixels, destination:
                 if selected and one.result.encoding.integer:
                     source = source.view(library.cast(0, one.result.encoding.dtype).dtype)
     if destination is not None:
-        destination[...] = source
+        # Through a new view: autograd takes one for a leaf if it was made before its tensor was first written.
+        destination[None][...] = source
 
 
 def _library(device: Any) -> NumPyLibrary:
@@ -130,8 +131,8 @@ class _Passes:
             axes.append(list(zip(taps, shares)))
         pixels: Pixels = 0.0
         for corner in itertools.product(*reversed(axes)):
-            cell, weights = zip(*corner)
-            pixels = library.cast(pixels + source[cell] * reduce(mul, weights)[..., None], np.float32)
+            cell, factors = zip(*corner)
+            pixels = library.cast(pixels + source[cell] * reduce(mul, factors)[..., None], np.float32)
         return pixels
 
     def paint(self, paint: Paint, pixels: Pixels, position: Sequence[Array], selects: bool) -> Pixels:

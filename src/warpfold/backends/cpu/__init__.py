@@ -5,6 +5,6 @@ pixels wait between stages in the *tile*, as planar floats in the first-level ca
 of (stage, parameters): a draw changes the list, never the code.
 """
 
-from .dispatch import run
+from .dispatch import run, run_all
 
-__all__ = ["run"]
+__all__ = ["run", "run_all"]

@@ -1,5 +1,6 @@
 """Running a draw: from a tape if its structure has one that fits, and otherwise by planning it."""
 
+import ctypes
 import struct
 from collections.abc import Hashable, Sequence
 from itertools import islice
@@ -12,17 +13,18 @@ from ...plan import Options, Pass, plan
 from ...steps import Form, Steps
 from ...steps.parameters import address_of
 from .. import array
-from ..driver import drive, needs_driver
+from ..driver import Job, drive, needs_driver, one_by_one
 from . import machine
 from .program import Program, scratch
 from .schedule import schedule
 from .surface import strided
-from .tape import END, READS_ARRAYS, Tape, replayer
+from .tape import END, READS_ARRAYS, Tape, list_replayer, replayer
 
 PATIENCE = 3
 """A tape costs as much as planning five times, so a structure gets one only after this many draws without."""
 MOST_TAPES = 32
 MOST_STRUCTURES = 4096
+_NONE = None, None
 
 
 class _Known:
@@ -70,6 +72,28 @@ def run(steps: Steps, form: Form, options: Options, source: NDArray[Any], destin
         # Doubles must hold the addresses exactly.
         if max(*arrays, *numbers) < 2**52 and (tape := _record(steps, form, options, arrays + numbers)):
             known.replay, known.tapes = replayer(), tape + (known.tapes or END)
+
+
+def run_all(jobs: Sequence[Job]) -> None:
+    """Those that have tapes run in one native call, so that threads seldom queue for the GIL."""
+    _, start, size = scratch.block
+    listed: list[bytes | None] = []
+    for steps, form, options, source, destination in jobs:
+        key: tuple[Hashable, ...] = (options, form[1], form[2], source.ndim)
+        numbers: tuple[float, ...] = ()
+        for step in steps:
+            key += (step.structure,)
+            numbers += step.numbers
+        known = _known.get(key)
+        listed += (
+            (known.tapes, known.pack(id(source), id(destination), size, *numbers)) if known and known.tapes else _NONE
+        )
+    left: Sequence[int] = range(len(jobs))
+    if any(listed):
+        done = ctypes.create_string_buffer(len(jobs))
+        list_replayer()((ctypes.c_char_p * len(listed))(*listed), done, start, len(jobs))
+        left = [place for place, flag in enumerate(done.raw) if not flag]
+    one_by_one(run, jobs, left)
 
 
 def _run_passes(passes: Sequence[Pass], source: NDArray[Any], destination: NDArray[Any]) -> None:

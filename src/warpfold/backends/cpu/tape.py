@@ -17,7 +17,7 @@ import numpy as np
 
 from .program import TAPE_BYTES, drive
 from .stage import Code, compile_stage
-from .traced import F64, I32, I64, POINTER, Traced
+from .traced import F32, F64, I8, I32, I64, POINTER, Traced
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -29,6 +29,7 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "**": lambda a, b: a.intrinsic("pow", b),
     "float": lambda a, _: a,
     "integer": lambda a, _: a.to(I64),
+    "single": lambda a, _: a.to(F32),
 }
 _GUARDS: dict[tuple[str, bool], Callable[[Any, Any], Any]] = {
     ("<", True): operator.lt,
@@ -39,6 +40,13 @@ _GUARDS: dict[tuple[str, bool], Callable[[Any, Any], Any]] = {
     ("==", False): operator.ne,
 }
 _CODES: dict[Any, int] = {name: code for code, name in enumerate([*_ARITHMETIC, *_GUARDS])}
+_WORDS = {"d": "float", "q": "integer", "f": "single"}
+"""The kinds of word in a program. A float32 takes the lower half of its word."""
+
+
+def pack(layout: str, words: Sequence[Any]) -> bytes:
+    words = [word * math.inf if kind == "f" and abs(word) > 3.4e38 else word for kind, word in zip(layout, words)]
+    return struct.pack("=" + layout.replace("f", "f4x"), *words)
 
 
 def _value(number: Any) -> Any:
@@ -170,14 +178,12 @@ class Tape:
         operations = [(code, result, a, b) for (code, a, b), result in self._operations.items()]
         for index, (kind, word) in enumerate(zip(layout, words), start):
             if type(word) is Symbol:
-                operations.append((_CODES["float" if kind == "d" else "integer"], index, word.register, word.register))
+                operations.append((_CODES[_WORDS[kind]], index, word.register, word.register))
         fixed = [0 if type(word) is Symbol else word for word in words]
-        return struct.pack(
-            f"=4q{start - self._count}d{layout}{4 * len(operations)}i",
-            *(self._count, start, start + len(words), len(operations)),
-            *self._registers[self._count :],
-            *fixed,
-            *(field for operation in operations for field in operation),
+        head = self._count, start, start + len(words), len(operations), *self._registers[self._count :]
+        fields = [field for operation in operations for field in operation]
+        return pack(f"qqqq{'d' * (start - self._count)}{layout}", [*head, *fixed]) + struct.pack(
+            f"={len(fields)}i", *fields
         )
 
 
@@ -232,6 +238,22 @@ def _replay(code: Code) -> None:
     code.result = code.record.derive(POINTER(None))
 
 
+def _replay_list(code: Code) -> None:
+    """The same for pairs of tapes and inputs, which may be null. A byte for each notes that it ran."""
+    registers = code.tile.derive(code.builder.inttoptr(code.x.raw, POINTER))
+    for index in code.range(0, code.y):
+        pair, done = code.record + index * 16, code.function.append_basic_block()
+        with code.when(pair.load(I64) != 0):
+            tapes = pair.load(POINTER)
+            _load_inputs(code, registers, (pair + 8).load(POINTER), tapes.load(I64))
+            for program in programs(code, tapes, registers):
+                drive(code, program)
+                (code.tile + index).store(code.constant(1, I8))
+                code.builder.branch(done)
+        code.builder.branch(done)
+        code.builder.position_at_end(done)
+
+
 def programs(code: Code, tapes: Traced, registers: Traced) -> Iterator[Traced]:
     """Emit the caller's code, which must leave, for the first of the tapes that fits the inputs in the registers."""
     cursor = code.variable(tapes)
@@ -261,3 +283,10 @@ def replayer() -> Callable[[bytes, bytes, int], int | None]:
     """`replay(tapes, inputs, scratch)`."""
     signature = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)
     return signature(compile_stage(_replay)[0])
+
+
+@cache
+def list_replayer() -> Callable[[Any, Any, int, int], None]:
+    """`replay(pairs, flags, scratch, count)`."""
+    signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
+    return signature(compile_stage(_replay_list)[0])

@@ -39,7 +39,7 @@ class Function(Untranslated):
             raise ValueError(f"{self._name}: it changed the image's size, which the other targets can't follow")
         for raster in sample.rasters:
             if isinstance(results.get(raster.name), np.ndarray):
-                raster.library = "numpy"
+                raster.library, raster.device = "numpy", None
         if frame.log is not None:
             frame.log.append(drawn)
 
@@ -103,6 +103,10 @@ class FusedList:
 
     def __call__(self, *args: Any, **data: Any) -> Any:
         return self._pipeline(**_named(args, data))["image"] if args else self._pipeline(**data)
+
+    def batch(self, **data: Any) -> dict[str, Any]:
+        """As `Compose.batch`."""
+        return self._pipeline.batch(**data)
 
     def explain(self, *args: Any, **data: Any) -> str:
         """What runs natively; and, given a call's arguments, its passes."""

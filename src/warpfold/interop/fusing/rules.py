@@ -55,6 +55,7 @@ class Untranslated(Transform):
     """A foreign transform that runs as itself, between passes. Each library's subclass knows how to call it."""
 
     p = 1.0
+    _opaque = True
 
     def __init__(self, native: Any, reason: str) -> None:
         self.native, self.reason, self._name = native, reason, type(native).__name__

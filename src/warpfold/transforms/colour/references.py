@@ -73,6 +73,7 @@ class Adaptation(HoldsArrays):
         reference = Raster(name, image, False, declared if isinstance(declared, tuple) else None)
         if reference.form.channels != frame.channels:
             raise ValueError(f"the reference has {reference.form.channels} channels, but the image {frame.channels}")
+        reference.pixels = reference.on_host()
         return reference
 
 

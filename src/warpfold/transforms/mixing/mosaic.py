@@ -6,10 +6,9 @@ from types import SimpleNamespace
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...arguments import integer, one_of, sequence
-from ...steps import Canvas, Mix, Piece, Steps
+from ...steps import Canvas, Form, Mix, Piece, Steps
 from ..base import Transform
 from ..fields import Fill, IntegerPair, Interpolation, Probability, UnitRange
 from ..frame import Frame
@@ -92,22 +91,22 @@ class Mosaic(Transform):
         image = raster(item, "image")
         canvas = image.form.canvas
         if frame.data.get("image") is not None:
-            _check_alike("image", image.pixels, frame.pixels())
+            _check_alike("image", image.form, frame.form)
         if frame.data.get("mask") is None:
             return item, canvas
-        own = raster(frame.data, "mask").pixels
+        own = raster(frame.data, "mask").form
         if item.get("mask") is None:
-            return {**item, "mask": np.full((*canvas[::-1], own.shape[-1]), self.fill_mask, own.dtype)}, canvas
+            return {**item, "mask": np.full((*canvas[::-1], own.channels), self.fill_mask, own.encoding.dtype)}, canvas
         mask = raster(item, "mask")
         if mask.form.canvas != canvas:
             raise ValueError(f"mask: its size is {mask.form.canvas[::-1]}, but image's is {canvas[::-1]}")
-        _check_alike("mask", mask.pixels, own)
+        _check_alike("mask", mask.form, own)
         return item, canvas
 
 
-def _check_alike(name: str, other: NDArray[Any], own: NDArray[Any]) -> None:
-    if (other.dtype, other.shape[-1]) != (own.dtype, own.shape[-1]):
+def _check_alike(name: str, other: Form, own: Form) -> None:
+    if (other.encoding.dtype, other.channels) != (own.encoding.dtype, own.channels):
         raise ValueError(
-            f"{name}: is {other.dtype} with {other.shape[-1]} channels, but this sample's is {own.dtype} with "
-            f"{own.shape[-1]} here"
+            f"{name}: is {other.encoding.dtype} with {other.channels} channels, but this sample's is "
+            f"{own.encoding.dtype} with {own.channels} here"
         )

@@ -42,7 +42,7 @@ def _shown(frame: Frame, item: Item, own: Canvas, size: Canvas) -> NDArray[Any]:
     mask = raster(item, "mask")
     if item.get("bbox") is None and mask.form.canvas not in (own, size):
         raise ValueError(f"mask: its size is {mask.form.canvas[::-1]}, but image's is {own[::-1]}")
-    shown = mask.pixels > 0
+    shown = mask.on_host() > 0
     shown = (shown.any(axis=-1, keepdims=True) if mask.form.channels > 1 else shown).view(np.uint8)
     steps = _stretched(mask.form.canvas, size, "nearest")
     return frame.compute(shown, steps) if steps else shown
@@ -82,7 +82,7 @@ class OverlayElements(Transform):
         placed = Map(translation([-start for start in corner]), frame.canvas, border="constant")
         # Floats are in the image's own units.
         encoding = frame.encoding if encoding.dtype == frame.encoding.dtype else encoding
-        overlay = Layer(image.pixels, [*_stretched(own, size, "area"), placed], encoding=encoding)
+        overlay = Layer(image.on_host(), [*_stretched(own, size, "area"), placed], encoding=encoding)
         return [
             Pixel(_pasted, overlay, Layer(shown, [placed])),
             Erase(corner, size, None, mask_id, lambda: shown[..., 0].view(bool)),

@@ -1,6 +1,7 @@
 """Mixing each image of a batch with the one before it, and their labels alike."""
 
 import math
+import sys
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ def _getter(value: Any) -> Any:
 
 def soft_labels(labels: Any, num_classes: int | None, share: float) -> Any:
     """This share of each row, and the rest from the row before. Class indices are made one-hot, in float32."""
+    if is_tensor(labels) and not labels.is_cpu:
+        return _soft_on_device(labels, num_classes, share)
     rows = to_array("labels", labels) if is_tensor(labels) else np.asarray(labels)
     if rows.ndim not in (1, 2) or rows.dtype.kind not in ("iu" if rows.ndim == 1 else "biuf"):
         raise ValueError(f"labels are class indices or rows of probabilities, not {rows.dtype} {rows.shape}")
@@ -45,6 +48,16 @@ def soft_labels(labels: Any, num_classes: int | None, share: float) -> Any:
         rows = rows if rows.dtype.kind == "f" else rows.astype(np.float32)
         mixed = rows * share + np.roll(rows, 1, axis=0) * (1 - share)
     return to_tensor(mixed) if is_tensor(labels) else mixed
+
+
+def _soft_on_device(labels: Any, num_classes: int | None, share: float) -> Any:
+    """Checking the indices here would make the host wait, so that is left to torch."""
+    if labels.ndim == 1 and num_classes and not labels.is_floating_point():
+        labels = sys.modules["torch"].nn.functional.one_hot(labels.long(), num_classes)
+    if labels.ndim != 2 or num_classes not in (None, labels.shape[1]):
+        raise ValueError(f"labels are indices, with num_classes, or rows of that many numbers, not {labels.shape}")
+    rows = labels if labels.is_floating_point() else labels.float()
+    return rows * share + rows.roll(1, 0) * (1 - share)
 
 
 def _end_to_end(arrays: list[Array]) -> Array:
@@ -97,13 +110,14 @@ class _BatchMix(Transform):
         sample = opened.sample
         key = self._find_labels(sample.data)
         labels = sample.data[key] = soft_labels(sample.data[key], self.num_classes, self.share(params))
-        for batch in sample.rasters:
-            images = sample.current(batch, f"{type(self).__name__} mixes the finished images")
-            if len(images) != len(labels):
-                raise ValueError(f"{len(labels)} {key} for {len(images)} {batch.name}")
-            if batch.form.canvas != frame.canvas:
-                raise ValueError(f"the size of {batch.name} is {batch.form.canvas[::-1]}, not {frame.canvas[::-1]}")
-            if images:
+        for batch, own in zip(sample.rasters, sample.frames):
+            if len(batch.pixels) != len(labels):
+                raise ValueError(f"{len(labels)} {key} for {len(batch.pixels)} {batch.name}")
+            if own.canvas != frame.canvas:
+                raise ValueError(f"the size of {batch.name} is {own.canvas[::-1]}, not {frame.canvas[::-1]}")
+            if batch.device is not None:
+                sample.remake(batch, lambda images, place: self.steps(params, frame, images[place - 1]))
+            elif images := sample.current(batch, f"{type(self).__name__} mixes the finished images"):
                 batch.pixels = self._mixed(params, frame, images)
 
     def _mixed(self, params: Params, frame: Frame, images: list[Array]) -> list[Array]:

@@ -9,6 +9,7 @@ from typing import Any
 import albumentations
 
 from ....compose import Compose, ReplayCompose
+from ....compose.batch import Member
 from ....compose.moving import move
 from ....compose.records import checked
 from ....compose.replay import _Replay
@@ -54,6 +55,13 @@ class _Sample(Sample):
         self.objects = TheirObjects(leaders, self.data, roles, *params, canvas, volume, None, partial(move, pipeline))
 
 
+class _Member(_Sample, Member):
+    def draw(self, seed: int) -> None:
+        if self.pipeline.p < 1 and Rng(seed).random() >= self.pipeline.p:
+            self.objects = None  # a Compose that doesn't fire doesn't filter either
+        super().draw(seed)
+
+
 class Fused:
     """Called as the original was. A call that we can't take goes to the original."""
 
@@ -61,6 +69,8 @@ class Fused:
         self.native, self.transform = native, transform
         self._notes = notes_on(transform) + ([] if isinstance(transform, Untranslated) else notes(native))
         self._pipeline = None if isinstance(transform, Untranslated) else _pipeline(native, transform, options)
+        if self._pipeline is not None:
+            self._pipeline._member = _Member
         self._strict = isinstance(native, albumentations.Compose) and native.strict
 
     def __repr__(self) -> str:
@@ -82,6 +92,12 @@ class Fused:
         pipeline._draw(seed, sample.frame, force_apply)
         sample.run(None)
         return data
+
+    def batch(self, **data: Any) -> dict[str, Any]:
+        """As `Compose.batch`."""
+        if self._pipeline is None:
+            raise ValueError(f"batch: {self.transform!r}, and takes one sample at a time")
+        return self._pipeline.batch(**data)
 
     def explain(self, *args: Any, force_apply: bool = False, **data: Any) -> str:
         """What runs natively, and what differs on purpose; and, given a call's arguments, its passes."""

@@ -7,14 +7,17 @@ import numpy as np
 import torch
 from kornia.geometry.keypoints import Keypoints
 
-from ....backends import backend
+from ....backends import Runner
 from ....plan import Options, describe, plan
 from ....steps import Encoding, Form, Map, Step, Steps
 from ....steps.matrix import invert, multiply, translation
+from ....steps.memory import Pixels, device_of, empty, permuted, transferred, type_of
 from ....targets.rasters import form_of
-from ....transforms.frame import Array, Frame
+from ....targets.tensors import to_tensor
+from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ..rules import Params, Settings
+from ..stacks import run_each
 from .calls import BOX_MODES
 from .nodes import Augmentation
 
@@ -22,22 +25,23 @@ _IMAGES, _MASKS = Options(), Options(mask=True)
 _TO_POSITIONS, _TO_INDICES = translation((0.5, 0.5)), translation((-0.5, -0.5))
 
 
-def _batched(pixels: Array) -> Array:
+def _batched(pixels: Pixels) -> Pixels:
     return pixels if pixels.ndim == 4 else pixels[(None,) * (4 - pixels.ndim)]
 
 
-def frame_of(pixels: Array) -> Frame:
+def frame_of(pixels: Pixels) -> Frame:
     """No rule asks for the pixels, so a frame needs no contents. Kornia's formulas do their own clamping."""
     contents: Any = Batch
-    return Frame(form_of("image", pixels.dtype, pixels.shape[-3:], True, False, None), contents, None)
+    return Frame(form_of("image", type_of(pixels), tuple(pixels.shape[-3:]), True, False, None), contents, None)
 
 
 class Batch:
     """One draw of the augmentations for images like `image`, which can then be applied to each target."""
 
-    def __init__(self, leaves: Sequence[Augmentation], rng: Rng, image: Any, masked: bool, engine: str) -> None:
-        self.image, self.pixels = image, image.numpy()
-        self.run, self.count = backend(engine), len(self.pixels) if self.pixels.ndim == 4 else 1
+    def __init__(self, leaves: Sequence[Augmentation], rng: Rng, image: Any, masked: bool, runner: Runner) -> None:
+        self.runner, self.image = runner, image
+        self.pixels = self._borrowed(image)
+        self.count = len(self.pixels) if self.pixels.ndim == 4 else 1
         self.frame = frame = frame_of(self.pixels)
         self.form, self.keepdim, self.moves = frame.form, True, False
         self.steps: list[list[Step]] = [[] for _ in range(self.count)]
@@ -48,6 +52,9 @@ class Batch:
                 self._draw(leaf, rng)
             except (ValueError, OverflowError) as error:
                 raise ValueError(f"{leaf._name}: {error}") from error
+
+    def _borrowed(self, tensor: Any) -> Pixels:
+        return tensor.numpy() if tensor.is_cpu and not self.runner.wants_tensors else tensor
 
     def _draw(self, leaf: Augmentation, rng: Rng) -> None:
         frame, reach = self.frame, leaf._rule.reach
@@ -74,34 +81,32 @@ class Batch:
                     program.append(step)
         return step
 
-    def _moved(self, pixels: Array, programs: Sequence[Steps], form: Form, options: Options) -> Array:
-        width, height = self.frame.canvas
-        result = np.empty((len(programs), form.channels, height, width), pixels.dtype)
-        sources, destinations, run = pixels.transpose(0, 2, 3, 1), result.transpose(0, 2, 3, 1), self.run
-        for sample, steps in enumerate(programs):
-            run(steps, form, options, sources[sample], destinations[sample])
+    def _moved(self, pixels: Pixels, programs: Sequence[Steps], form: Form, options: Options) -> Pixels:
+        shape = len(programs), form.channels, *self.frame.canvas[::-1]
+        result = empty(shape, form.encoding.dtype, device_of(pixels))
+        run_each(self.runner, programs, form, options, permuted(pixels, (0, 2, 3, 1)), permuted(result, (0, 2, 3, 1)))
         return result
 
     def _images(self, image: Any) -> Any:
-        pixels = self.pixels if image is self.image else image.numpy()
+        pixels = self.pixels if image is self.image else self._borrowed(image)
         result = self._moved(_batched(pixels), self.steps, self.form, _IMAGES)
-        return torch.from_numpy(result[(0,) * (4 - pixels.ndim)] if self.keepdim else result)
+        return to_tensor(result[(0,) * (4 - pixels.ndim)] if self.keepdim else result)
 
     def _masks(self, mask: Any, programs: Sequence[Steps]) -> Any:
         """Three axes are samples if there are as many, and otherwise channels. One mask serves all the samples."""
-        given, count = mask.numpy(), len(programs)
+        given, count = mask, len(programs)
         by_sample = given.ndim == 2 or (given.ndim == 3 and len(given) in (1, count))
-        pixels = _batched(given[..., None, :, :] if by_sample else given)
-        if given.dtype.kind != "f" and any(map(_computes_labels, programs)):
-            pixels = pixels.astype(np.float64)
-        pixels = np.broadcast_to(pixels, (count, *pixels.shape[1:]))
-        form = Form(self.form.canvas, pixels.shape[1], Encoding.of(pixels.dtype, None))
-        result = torch.from_numpy(self._moved(pixels, programs, form, _MASKS)).to(mask.dtype)
+        stack = _batched(given[..., None, :, :] if by_sample else given)
+        if not given.is_floating_point() and any(map(_computes_labels, programs)):
+            stack = stack.double()
+        pixels = self._borrowed(stack if len(stack) == count else stack.expand(count, -1, -1, -1))
+        form = Form(self.form.canvas, pixels.shape[1], Encoding.of(type_of(pixels), None))
+        result = to_tensor(self._moved(pixels, programs, form, _MASKS)).to(mask.dtype)
         if not self.keepdim:
             return result
         return result[(0,) * (4 - given.ndim)] if count == 1 else result[:, 0] if by_sample else result
 
-    def _matrices(self, dtype: Any) -> Any:
+    def _matrices(self, like: Any) -> Any:
         """From the indices of old pixels to those of new ones."""
         matrices = []
         for steps in self.steps:
@@ -110,7 +115,10 @@ class Batch:
                 if type(step) is Map:
                     matrix = multiply(matrix, step.matrix)
             matrices.append(invert(multiply(matrix, _TO_POSITIONS)))
-        return torch.from_numpy(np.array(matrices).reshape(-1, 3, 3)).to(torch.promote_types(dtype, torch.float32))
+        stack = torch.from_numpy(np.array(matrices).reshape(-1, 3, 3)).to(
+            torch.promote_types(like.dtype, torch.float32)
+        )
+        return stack if like.device.type == "cpu" else transferred([stack], like.device)[0]
 
     def applied(self, value: Any, key: str) -> Any:
         if key == "input":
@@ -120,10 +128,10 @@ class Batch:
                 return [self._masks(mask, [steps]) for mask, steps in zip(value, self.mask_steps)]
             return self._masks(value, self.mask_steps)
         if key in BOX_MODES:
-            return value.transform_boxes(self._matrices(value.dtype)) if self.moves else value.clone()
+            return value.transform_boxes(self._matrices(value)) if self.moves else value.clone()
         if key == "keypoints":
             points = value if type(value) is Keypoints else Keypoints(value)
-            points = points.transform_keypoints(self._matrices(value.dtype)) if self.moves else points.clone()
+            points = points.transform_keypoints(self._matrices(value)) if self.moves else points.clone()
             return points if type(value) is Keypoints else points.data
         return value
 

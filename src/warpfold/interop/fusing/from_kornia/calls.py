@@ -9,6 +9,9 @@ from kornia.constants import DataKey
 from kornia.geometry.boxes import Boxes
 from kornia.geometry.keypoints import Keypoints
 
+from ....backends import Runner
+from ..stacks import unreachable
+
 Keys = tuple[str, ...]
 """For each argument, Kornia's name for its kind in lower case."""
 
@@ -35,24 +38,22 @@ def targets_among(names: tuple[str, ...]) -> tuple[tuple[str, ...], Keys]:
     return tuple(kinds), keys_of(tuple(kinds.values()))
 
 
-def _unreadable(value: Any, dtypes: set[Any]) -> str | None:
+def _unreadable(value: Any, dtypes: set[Any], runner: Runner) -> str | None:
     if type(value) is not torch.Tensor:
         return f"is a {type(value).__name__}"
-    if not value.is_cpu:
-        return f"is on {value.device}"
-    if value.requires_grad:
-        return "requires a gradient"
+    if reason := unreachable(runner, value):
+        return reason
     if value.dtype not in dtypes:
         return f"is {value.dtype}"
     return None if 2 <= value.ndim <= 4 and value.numel() else f"has the shape {tuple(value.shape)}"
 
 
-def _odd_mask(mask: Any, count: int, size: tuple[int, ...]) -> str | None:
+def _odd_mask(mask: Any, count: int, size: tuple[int, ...], runner: Runner) -> str | None:
     if type(mask) is list:
         if len(mask) != count or list in map(type, mask):
             return "is a list without one tensor for each sample"
-        return next(filter(None, (_odd_mask(entry, 1, size) for entry in mask)), None)
-    if reason := _unreadable(mask, _LABELS):
+        return next(filter(None, (_odd_mask(entry, 1, size, runner) for entry in mask)), None)
+    if reason := _unreadable(mask, _LABELS, runner):
         return reason
     fits = mask.shape[-2:] == size and (mask.ndim < 4 or len(mask) in (1, count))
     return None if fits else "doesn't match the image"
@@ -62,26 +63,27 @@ def _odd_objects(value: Any, key: str) -> str | None:
     for part in value if type(value) is list and key in BOX_MODES else [value]:
         if type(part) not in (torch.Tensor, Boxes if key in BOX_MODES else Keypoints):
             return f"is a {type(part).__name__}"
-        if not part.data.is_cpu or (key == "keypoints" and not part.dtype.is_floating_point):
-            return f"is {part.dtype} on {part.device}"
+        if key == "keypoints" and not part.dtype.is_floating_point:
+            return f"is {part.dtype}"
     return None
 
 
-def obstacle(values: Sequence[Any], keys: Keys) -> str | None:
+def obstacle(values: Sequence[Any], keys: Keys, runner: Runner) -> str | None:
     """Why Kornia must take these itself, if it must. It then also says what is wrong with them, if anything is."""
     if len(values) != len(keys) or "input" not in keys:
         return "the arguments are not an image and its targets, as data_keys lists them"
     image = values[first := keys.index("input")]
-    if reason := _unreadable(image, _FLOATS):
+    if reason := _unreadable(image, _FLOATS, runner):
         return f"the image {reason}"
     for place, key in enumerate(keys):
         value = values[place]
         if place == first or key == "class":
             continue
         if key == "input":
-            reason = _unreadable(value, {image.dtype}) or (None if value.shape == image.shape else "has two shapes")
+            reason = _unreadable(value, {image.dtype}, runner)
+            reason = reason or (None if value.shape == image.shape else "has two shapes")
         elif key == "mask":
-            reason = _odd_mask(value, len(image) if image.ndim == 4 else 1, image.shape[-2:])
+            reason = _odd_mask(value, len(image) if image.ndim == 4 else 1, image.shape[-2:], runner)
         else:
             reason = _odd_objects(value, key)
         if reason:

@@ -30,7 +30,7 @@ class FusedModule(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> None:
         super().__init__()
         checked = Compose([], **options)
-        self.native, self.transform, self._backend = native, transform, checked.backend
+        self.native, self.transform, self._runner = native, transform, checked._runner
         self._stream = None if checked.seed is None else checked._stream
         self._has_keys = isinstance(native, K.AugmentationSequential)
         self._keys = keys_of(tuple(native.data_keys or ())) if self._has_keys else _IMAGE_ONLY
@@ -70,7 +70,7 @@ class FusedModule(torch.nn.Module):  # type: ignore[misc]
         if len(args) == 1 and isinstance(args[0], dict) and not self._keys:
             names, keys = targets_among(tuple(args[0]))
             values = tuple([args[0][name] for name in names])
-        reason = reason or obstacle(values, keys)
+        reason = reason or obstacle(values, keys, self._runner)
         if reason or type(self.transform) is Native:
             if notes is not None:
                 notes += [f"this call runs natively: {reason}"] if reason else []
@@ -94,7 +94,7 @@ class FusedModule(torch.nn.Module):  # type: ignore[misc]
             values = self._fused(chosen, values, keys, rng, notes)
         else:
             for kind, group in groupby(chosen, type):
-                if kind is not Native and not (reason := obstacle(values, keys)):
+                if kind is not Native and not (reason := obstacle(values, keys, self._runner)):
                     values = self._fused(list(group), values, keys, rng, notes)
                     continue
                 for leaf in group:
@@ -107,7 +107,7 @@ class FusedModule(torch.nn.Module):  # type: ignore[misc]
     def _fused(
         self, chosen: Sequence[Any], values: Sequence[Any], keys: Keys, rng: Rng, notes: list[str] | None
     ) -> list[Any]:
-        batch = Batch(chosen, rng, values[keys.index("input")], "mask" in keys, self._backend)
+        batch = Batch(chosen, rng, values[keys.index("input")], "mask" in keys, self._runner)
         if notes is not None:
             notes += ["image:", *(f"  {line}" for line in batch.describe())]
         return list(map(batch.applied, values, keys))

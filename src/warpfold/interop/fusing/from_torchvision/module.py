@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from ....backends import backend
 from ....compose import Compose
 from ....transforms.base import Transform
 from ....transforms.rng import Rng
@@ -35,7 +34,7 @@ class FusedTransform(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, transform: Transform, options: Mapping[str, Any]) -> None:
         super().__init__()
         checked = Compose([transform], **options)
-        self.transform, self.backend = transform, checked.backend
+        self.transform, self._runner = transform, checked._runner
         self._is_random = is_random(transform)
         self._stream = None if checked.seed is None else checked._stream
 
@@ -48,7 +47,7 @@ class FusedTransform(torch.nn.Module):  # type: ignore[misc]
     def _run(self, inputs: tuple[Any, ...], seed: int, notes: list[str] | None) -> Any:
         if not inputs:
             raise TypeError("expected an image, or a structure that holds one")
-        scene, rng = Scene(inputs, backend(self.backend), self.strict and notes is None, notes), Rng(seed)
+        scene, rng = Scene(inputs, self._runner, self.strict and notes is None, notes), Rng(seed)
         transform: Any = self.transform
         if transform.p == 1 or rng.random() < transform.p:
             transform._fire(rng, scene)

@@ -9,26 +9,42 @@ import PIL.Image
 import torch
 from torchvision import tv_tensors
 
-from ....backends import Backend, allocate
+from ....backends import Runner, allocate
 from ....plan import Options, describe, plan
 from ....steps import Form, Map, Step, Steps, named
+from ....steps.memory import Pixels, device_of, empty, permuted, type_of
 from ....targets.rasters import form_of
+from ....targets.tensors import to_tensor
 from ....transforms.frame import Array, Frame
+from ..stacks import run_each, unreachable
 from .pillow import MODES, PAD, UNPAD, memory_of, pixels_of
 
 Pillow = PIL.Image.Image
 _OPTIONS = Options(), Options(mask=True)
+_LAST = 0, 2, 3, 1
 
 
 def to_array(tensor: Any) -> Array:
+    """On the host."""
+    plain = tensor if type(tensor) is torch.Tensor else tensor.as_subclass(torch.Tensor)
     try:
-        if type(tensor) is torch.Tensor:
-            return tensor.numpy()
-        with torch._C.DisableTorchFunctionSubclass():
-            return tensor.numpy()
+        return plain.numpy() if plain.is_cpu else plain.cpu().numpy()
     except (TypeError, RuntimeError):
-        gradient = " that requires a gradient" * tensor.requires_grad
-        raise ValueError(f"the input is a {tensor.dtype} tensor on {tensor.device}{gradient}") from None
+        raise _refusal(tensor) from None
+
+
+def _refusal(tensor: Any) -> ValueError:
+    gradient = " that requires a gradient" * tensor.requires_grad
+    return ValueError(f"the input is a {tensor.dtype} tensor on {tensor.device}{gradient}")
+
+
+def _borrowed(tensor: Any, runner: Runner) -> Pixels:
+    plain = tensor if type(tensor) is torch.Tensor else tensor.as_subclass(torch.Tensor)
+    if plain.is_cpu and not runner.wants_tensors:
+        return to_array(plain)
+    if unreachable(runner, plain) or plain.dtype is torch.bfloat16:
+        raise _refusal(plain)
+    return plain
 
 
 @lru_cache(maxsize=1024)
@@ -57,15 +73,15 @@ class Picture(Frame):
     item = 0
     """The item that steps are being made for, where that matters."""
 
-    def __init__(self, given: Any, run: Backend, notes: list[str] | None) -> None:
-        self.run, self.notes = run, notes
+    def __init__(self, given: Any, runner: Runner, notes: list[str] | None) -> None:
+        self.runner, self.notes = runner, notes
         self.load(given)
 
     def load(self, given: Any) -> None:
         self.given, self.kind, self.steps, self.rows, self.own_steps = given, type(given), [], None, None
         self.is_mask, self.shares = self.kind is tv_tensors.Mask, isinstance(given, torch.Tensor)
         if self.shares:
-            array = to_array(given)
+            array = _borrowed(given, self.runner)
         elif isinstance(given, Pillow):
             if given.mode not in MODES.values() or not all(given.size):
                 raise ValueError(f"the PIL image has the mode {given.mode} and the size {given.size}")
@@ -74,9 +90,9 @@ class Picture(Frame):
             array = np.atleast_3d(given).transpose(2, 0, 1)
         else:
             raise ValueError(f"the array is {given.dtype} {given.shape}")
-        self.start, self.lead = _layout(array.dtype, array.shape, self.is_mask)
+        self.start, self.lead = _layout(type_of(array), tuple(array.shape), self.is_mask)
         self.canvas, self.channels, self.encoding = (width, height), channels, _ = self.start
-        self.source = array.reshape(-1, channels, height, width).transpose(0, 2, 3, 1)
+        self.source = permuted(array.reshape(-1, channels, height, width), _LAST)
         if channels == 4 and self.kind is Pillow:
             self.channels, self.own_steps = 3, [[UNPAD]]
 
@@ -104,7 +120,7 @@ class Picture(Frame):
     def settle(self) -> None:
         """Take the steps now, so that `source` holds the items as they stand."""
         if self.steps or self.own_steps or self.rows is not None:
-            self.source, self.shares = self._computed().transpose(0, 2, 3, 1), True
+            self.source, self.shares = permuted(self._computed(), _LAST), True
             self.start, self.steps, self.rows, self.own_steps, self.given = self.form, [], None, None, None
 
     def value(self) -> Any:
@@ -117,7 +133,7 @@ class Picture(Frame):
         for step in self.steps:
             cropped = cropped and type(step) is Map and step.matrix[0] == step.matrix[4] == 1 and step.is_crop
         array = self._view() if cropped else self._computed()
-        tensor = torch.from_numpy(array.reshape(self.lead + array.shape[1 + self.is_mask :]))
+        tensor = to_tensor(array.reshape(self.lead + array.shape[1 + self.is_mask :]))
         return tensor if self.kind is torch.Tensor else tensor.as_subclass(self.kind)
 
     def _view(self) -> Array:
@@ -125,9 +141,12 @@ class Picture(Frame):
         left, top = int(sum([step.matrix[2] for step in maps])), int(sum([step.matrix[5] for step in maps]))
         if self.notes is not None:
             self.notes.append(f"{self._name()}: a view, with no pass")
-        return self.source[:, top : top + height, left : left + width].transpose(0, 3, 1, 2)
+        return permuted(self.source[:, top : top + height, left : left + width], (0, 3, 1, 2))
 
     def _as_pillow(self) -> Any:
+        if device_of(self.source) is not None:
+            self.settle()
+            self.source = to_array(self.source)
         image = PIL.Image.new(MODES[self.channels], (self.canvas[0], self.canvas[1]), None)
         steps, memory = [*self.own_steps[0], *self.steps] if self.own_steps else self.steps, memory_of(image)
         if memory is None:
@@ -143,22 +162,27 @@ class Picture(Frame):
         """Shaped (items, channels, height, width)."""
         (width, height), steps, own, start, source = self.canvas, self.steps, self.own_steps, self.start, self.source
         rows = range(len(source)) if self.rows is None else self.rows.tolist()
-        result = np.empty((len(rows), self.channels, height, width), self.encoding.dtype)
-        if self.is_mask and len(rows) > 1:
+        device = device_of(source)
+        result = empty((len(rows), self.channels, height, width), self.encoding.dtype, device)
+        if self.is_mask and len(rows) > 1 and device is None:
             # As channels of one picture, the planes share the work of finding each pixel's source.
             planes = (source if self.rows is None else source[self.rows]).transpose(3, 1, 2, 0)[0]
             self._run(steps, start._replace(channels=len(rows)), planes, result[:, 0].transpose(1, 2, 0))
-            return result
-        written = result.transpose(0, 2, 3, 1)
-        for item, row in enumerate(rows):
-            self._run(own[item] + steps if own else steps, start, source[row], written[item], item)
+        elif rows:
+            programs = [earlier + steps for earlier in own] if own else [steps] * len(rows)
+            sources = source if self.rows is None else [source[row] for row in rows]
+            self._note(programs[0], start)
+            run_each(self.runner, programs, start, _OPTIONS[self.is_mask], sources, permuted(result, _LAST))
         return result
 
-    def _run(self, steps: Steps, form: Form, source: Array, destination: Array, item: int = 0) -> None:
-        options = _OPTIONS[self.is_mask]
-        if self.notes is not None and not item:
-            self.notes += [f"{self._name()}:", *(f"  {line}" for line in describe(plan(steps, form, options)))]
-        self.run(steps, form, options, source, destination)
+    def _run(self, steps: Steps, form: Form, source: Array, destination: Array) -> None:
+        self._note(steps, form)
+        self.runner.run(steps, form, _OPTIONS[self.is_mask], source, destination)
+
+    def _note(self, steps: Steps, form: Form) -> None:
+        if self.notes is not None:
+            lines = describe(plan(steps, form, _OPTIONS[self.is_mask]))
+            self.notes += [f"{self._name()}:", *(f"  {line}" for line in lines)]
 
     def _name(self) -> str:
         return ("mask" if self.is_mask else "image") + (f", {self.count} of them" if self.count != 1 else "")

@@ -7,7 +7,7 @@ import torch
 from torchvision import tv_tensors
 from torchvision.transforms.v2.functional import convert_bounding_box_format
 
-from ....backends import Backend
+from ....backends import Runner
 from ....steps import Canvas, Steps
 from ....transforms.frame import Array, Frame
 from .pictures import Picture, Pillow, to_array
@@ -36,11 +36,11 @@ class Scene(Frame):
     shapes: list[Shapes]
 
     def __init__(
-        self, inputs: tuple[Any, ...], run: Backend, strict: bool = False, notes: list[str] | None = None
+        self, inputs: tuple[Any, ...], runner: Runner, strict: bool = False, notes: list[str] | None = None
     ) -> None:
         self.unpacks = len(inputs) > 1
         self.value = inputs if self.unpacks else inputs[0]
-        self.run, self.strict, self.notes = run, strict, notes
+        self.runner, self.strict, self.notes = runner, strict, notes
 
     def open(self) -> None:
         if type(self.value) in _BARE:
@@ -71,7 +71,7 @@ class Scene(Frame):
         self.route = route
 
     def picture(self, given: Any) -> Picture:
-        return Picture(given, self.run, self.notes)
+        return Picture(given, self.runner, self.notes)
 
     def replace(self, holder: Picture | Shapes, value: Any) -> None:
         """The scene must be closed before its holders are used again."""
@@ -143,7 +143,7 @@ class Scene(Frame):
         return boxes.points.reshape(-1, 4)
 
     def compute(self, source: Array, steps: Steps) -> Array:
-        own = Picture(source, self.run, None)
+        own = Picture(source, self.runner, None)
         own.add(steps, "an array of its own")
         own.settle()
         return own.source[0]

@@ -30,6 +30,8 @@ class Shapes:
 
     def load(self, given: Any) -> None:
         self.given, self.kind, array = given, type(given), to_array(given)
+        with torch._C.DisableTorchFunctionSubclass():
+            self.device = None if given.is_cpu else given.device
         self.canvas: Canvas = (given.canvas_size[1], given.canvas_size[0])
         self.points = self._read(array) if array.dtype.char in "fd" else None
 
@@ -47,6 +49,7 @@ class Shapes:
             return self.given if self.kind is not torch.Tensor else self.given.as_subclass(torch.Tensor)
         assert self.points is not None
         tensor = torch.from_numpy(np.ascontiguousarray(self._written(self.points)))
+        tensor = tensor if self.device is None else tensor.to(self.device)
         if self.kind is not torch.Tensor:
             tensor = tensor.as_subclass(self.kind)
             vars(tensor).update(self._attributes())

@@ -1,0 +1,92 @@
+"""Choosing a back end by where the pixels are, and handing it many jobs at once."""
+
+import importlib.util
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from typing import Any
+
+from .driver import Backend, Job, JobError, one_by_one
+from .threads import spread
+
+NAMES = "auto", "cpu", "triton", "array"
+
+
+@cache
+def _suits_triton(device: Any) -> bool:
+    if device.type != "cuda" or not importlib.util.find_spec("triton"):
+        return False
+    return sys.modules["torch"].cuda.get_device_capability(device) >= (7, 5)
+
+
+class Runner:
+    """A pipeline's back ends. Each is imported on demand, so that importing warpfold loads neither LLVM nor torch."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.wants_tensors = name, name in ("triton", "array")
+        self._repertoire: set[Any] = set()
+
+    def __reduce__(self) -> Any:
+        return Runner, (self.name,)
+
+    @cached_property
+    def _host(self) -> Any:
+        return importlib.import_module(".array" if self.name == "array" else ".cpu", __package__)
+
+    @cached_property
+    def run(self) -> Backend:
+        """For one job on NumPy arrays."""
+        return self._host.run
+
+    def choice(self, device: Any, gradient: bool) -> str:
+        """The back end for results on this device, which is None for NumPy arrays."""
+        if device is None:
+            return "array" if self.name == "array" else "cpu"
+        if gradient and self.name in ("cpu", "triton"):
+            raise ValueError(f"the tensor requires a gradient, which backend={self.name!r} would lose")
+        if self.name == "cpu":
+            raise ValueError(f"the tensor is on {device}, where backend='cpu' can't reach it")
+        return self.name if self.name != "auto" else "triton" if not gradient and _suits_triton(device) else "array"
+
+    def run_all(self, jobs: Sequence[Job], device: Any, gradient: bool) -> None:
+        """The jobs don't depend on each other."""
+        chosen = self.choice(device, gradient)
+        if chosen == "cpu":
+            self._host.run_all(jobs)
+        elif chosen == "triton":
+            importlib.import_module(".triton", __package__).run_all(jobs, device, self._repertoire)
+        else:
+            one_by_one(importlib.import_module(".array", __package__).run, jobs, range(len(jobs)))
+
+
+class Queue:
+    """Jobs that run together. Each may need those of earlier waves."""
+
+    def __init__(self, runner: Runner, in_words: Callable[[Any], str] = str) -> None:
+        self.runner, self._in_words = runner, in_words
+        self._groups: dict[tuple[int, Any, bool], tuple[list[Job], list[Any]]] = defaultdict(lambda: ([], []))
+
+    def add(self, name: Any, job: Job, device: Any, gradient: bool = False, wave: int = 0) -> None:
+        """An error in the job is reported under the name, put `in_words`. `device` is the destination's."""
+        jobs, names = self._groups[wave, device, gradient]
+        jobs.append(job)
+        names.append(name)
+
+    def run(self, threads: int = 1) -> None:
+        for key in sorted(self._groups, key=lambda key: key[0]):
+            jobs, names = self._groups.pop(key)
+            self._run(jobs, names, *key[1:], threads)
+
+    def _run(self, jobs: list[Job], names: list[Any], device: Any, gradient: bool, threads: int) -> None:
+        def work(part: range) -> None:
+            try:
+                self.runner.run_all(jobs[part.start : part.stop], device, gradient)
+            except ValueError as error:
+                name = names[part.start + (error.place if isinstance(error, JobError) else 0)]
+                raise ValueError(f"{self._in_words(name)}: {error}") from error
+
+        if threads == 1 or device is not None:
+            work(range(len(jobs)))
+        else:
+            spread(work, len(jobs), threads)

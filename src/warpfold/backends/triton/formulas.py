@@ -1,0 +1,121 @@
+"""Colour, and the warps of maps: how Python packs a formula's parameters, and how an operation reads them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...plan import Bend, Colour
+from ...steps import Formula, Layer, Pixel, Statistic, Table, Value, clip
+from . import measures
+from .operation import Code, Record, operation
+from .places import Locator, located
+from .source import F32, I32, U32, Traced
+from .surface import Surface, Window
+
+Kinds = tuple[tuple[Any, ...], ...]
+"""Each parameter's type, and what else the code for it depends on."""
+
+
+def _packed(
+    step: Pixel, channels: int, measured: Mapping[Any, int], layers: Iterator[tuple[Surface, int]]
+) -> tuple[Kinds, list[Any]]:
+    """Tuples with a number for each channel end the record, channel by channel."""
+    mixes = step.formula.mixes
+    kinds: list[tuple[Any, ...]] = []
+    words, columns = [step.seed], list[tuple[float, ...]]()
+    for parameter in step.parameters:
+        length = channels
+        if type(parameter) is tuple:
+            kinds.append((tuple, len(parameter) if mixes else 0))
+            words, columns = ([*words, *parameter], columns) if mixes else (words, [*columns, parameter])
+            length = len(parameter)
+        elif type(parameter) is Statistic:
+            kinds.append((Statistic, parameter.kind, measures.is_by_channel(parameter)))
+            words.append(measured[parameter])
+        elif type(parameter) is Table:
+            kinds.append((Table,))
+            words += parameter.numbers
+        elif type(parameter) is Layer:
+            surface, own = next(layers)
+            kinds.append((Layer, len(surface.strides) - 1, own if mixes or own == 1 else 0))
+            words += surface.words()
+            length = channels if own == 1 else own
+        else:
+            kinds.append((float,))
+            words.append(parameter)
+        if not mixes and length != channels:
+            raise ValueError(f"{step.by}: {length} values for {channels} channels")
+    return tuple(kinds), [*words, *(value for row in zip(*columns) for value in row)]
+
+
+class _Lookup:
+    def __init__(self, code: Code) -> None:
+        self.code, self.address, self.last = code, code.address(), code.parameter(F32) - 1.0
+
+    def __getitem__(self, index: Value) -> Traced:
+        return (self.address + self.code.traced(clip(self.code, index, 0.0, self.last), I32) * 4).load(F32)
+
+
+def _declared(code: Code, kind: tuple[Any, ...], count: int) -> Any:
+    if kind[0] is Layer:
+        _, dims, own = kind
+        window = Window(code, dims, own or count, grouped=not own)
+        return window.load(window.offset_of(code.cell), F32)
+    if kind[0] is tuple:
+        return code.parameters(kind[1], F32)
+    if kind[0] is Statistic:
+        return code.tally + code.parameter()
+    return _Lookup(code) if kind[0] is Table else code.parameter(F32)
+
+
+def _applied(code: Code, formula: Formula, kinds: Kinds, values: list[Traced]) -> Any:
+    """Declares what `_packed` packs."""
+    code.seed = code.parameter(U32)
+    declared = [_declared(code, kind, len(values)) for kind in kinds]
+    if formula.mixes:
+        given = [measures.read(code, k[1], own, 0) if k[0] is Statistic else own for k, own in zip(kinds, declared)]
+        return formula.function(code, values, *given)
+    results, tuples = [], [place for place, kind in enumerate(kinds) if kind[0] is tuple]
+    for index, value in enumerate(values):
+        channel, given = code.first + index, list(declared)
+        for place, kind in enumerate(kinds):
+            if kind[0] is tuple:
+                given[place] = code.tail(channel * len(tuples) + tuples.index(place))
+            elif kind[0] is Statistic:
+                given[place] = measures.read(code, kind[1], declared[place], channel if kind[2] else 0)
+            elif kind[0] is Layer:
+                given[place] = declared[place][0 if kind[2] else index]
+        code.channel = channel.view(U32)
+        results.append(formula.function(code, value, *given))
+    return results
+
+
+@operation
+def _colour(
+    code: Code, formula: Formula, kinds: Kinds, count: int, becomes: int, clamp: bool, locator: Locator | None
+) -> None:
+    if locator:
+        code.position = [value.to(F32) for value in locator.locate(code)]
+    results = _applied(code, formula, kinds, code.channels(count))
+    results = [clip(code, value) if clamp else value for value in (results if type(results) is list else [results])]
+    code.put(results * (becomes // len(results)))
+
+
+@operation
+def _warp(code: Code, formula: Formula, kinds: Kinds, locator: Locator) -> None:
+    code.position = position = [value.to(F32) for value in locator.locate(code)]
+    locator.keep(code, _applied(code, formula, kinds, list(position)))
+
+
+def colour(
+    own: Colour, count: int, precise: bool, measured: Mapping[Any, int], layers: Iterator[tuple[Surface, int]]
+) -> Record:
+    """`count` is how many of the channels a block has."""
+    step, (locator, matrix) = own.step, located(own.place, precise) if own.place else (None, ())
+    kinds, words = _packed(step, own.channels, measured, layers)
+    becomes = count if step.channels in (None, own.channels) else step.channels
+    return _colour(step.formula, kinds, count, becomes, own.clamp, locator)(*matrix, *words)
+
+
+def warped(bend: Bend, warp: Pixel, precise: bool) -> Record:
+    (locator, matrix), (kinds, words) = located(bend.place, precise), _packed(warp, len(bend.canvas), {}, iter(()))
+    return _warp(warp.formula, kinds, locator)(*matrix, *words)

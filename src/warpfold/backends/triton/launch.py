@@ -1,0 +1,118 @@
+"""Running a batch's jobs: one upload, and a launch for each round. Nothing waits, unless the driver asks to."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+
+from ...steps import Measure
+from ...steps.memory import fetched, staging
+from ..driver import Job, JobError, Orders, Wait, orders
+from .kernel import BLOCK, ENTRY, INTERPRETED, WARPS, kernel_for
+from .measures import read_on_host
+from .operation import UPLOADED, Operation
+from .programs import Programs, Words
+from .schedule import HEAD
+
+_MOST_BLOCKS = 2**31 - 1
+
+
+def run_all(jobs: Sequence[Job], device: Any, repertoire: set[Operation]) -> None:
+    """The jobs don't depend on each other. `repertoire` grows to hold all operations that their pipeline has needed."""
+    if device.type != "cuda" and not (INTERPRETED and device.type == "cpu"):
+        raise ValueError(f"backend='triton' needs CUDA tensors, not tensors on {device}")
+    stretch = _Stretch(device, repertoire)
+    driven = [(place, orders(*job)) for place, job in enumerate(jobs) if not stretch.add(place, job)]
+    with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+        while True:
+            waiting = [(place, own, wait) for place, own in driven if (wait := stretch.follow(place, own))]
+            stretch.launch()
+            if not waiting:
+                return
+            stretch.bring_back([wait for _, _, wait in waiting])
+            stretch, driven = _Stretch(device, repertoire), [(place, own) for place, own, _ in waiting]
+
+
+class _Stretch:
+    """The work between two round trips."""
+
+    def __init__(self, device: Any, repertoire: set[Operation]) -> None:
+        self.device, self.repertoire, self.programs = device, repertoire, Programs()
+        self.places: list[int] = []
+        """For each job, which of the caller's it is part of. Those of one place run one after another."""
+        self.tallies: Any = None
+
+    def add(self, place: int, job: Job) -> bool:
+        added = self.programs.add(job)
+        if added:
+            self.places.append(place)
+        return added
+
+    def follow(self, place: int, own: Orders) -> Wait | None:
+        try:
+            for order in own:
+                if isinstance(order, Wait):
+                    return order
+                added = self.add(place, order)
+                assert added, "the driver's jobs have no boundaries"
+        except ValueError as error:
+            raise JobError(place, error) from error
+        return None
+
+    def launch(self) -> None:
+        if not self.places:
+            return
+        programs, device = self.programs, self.device
+        words, starts = programs.written(lambda index, error: JobError(self.places[index], error))
+        self.repertoire.update(*(own.operations for own in set(programs.structures)))
+        sizes = np.array([words[starts + 1], [own.tally for own in programs.structures]])
+        self.offsets, (scratch, tally) = sizes.cumsum(axis=1) - sizes, sizes.sum(axis=1).tolist()
+        table, counts = _table(words, starts, self.offsets, np.array(self.places))
+
+        before = programs.upload.size // 8
+        table[:, 0] += before
+        host = staging((before + len(words) + table.size) * 8, device)
+        programs.upload.write(memory := host.numpy())
+        np.concatenate([words, table.ravel()], out=memory.view(np.int64)[before:])
+        upload = torch.empty_like(host, device=device).copy_(host, non_blocking=True).view(torch.int64)
+        assert upload.data_ptr() < UPLOADED
+        scratches = torch.empty(scratch // 8, dtype=torch.int64, device=device) if scratch else upload
+        self.tallies = torch.zeros(tally // 8, dtype=torch.int64, device=device) if tally else None
+
+        kernel, first = kernel_for(frozenset(self.repertoire)), 0
+        buffers = upload, scratches, upload if self.tallies is None else self.tallies
+        with np.errstate(all="ignore"):  # for the interpreter
+            for count in counts.tolist():
+                widest = int(table[first : first + count, 3].max())
+                for start in range(first, first + count, most := _MOST_BLOCKS // widest):
+                    grid, at = (min(most, first + count - start) * widest,), before + len(words) + start * ENTRY
+                    kernel[grid](*buffers, at, widest, BLOCK=BLOCK, num_warps=WARPS)
+                first += count
+
+    def bring_back(self, waits: Sequence[Wait]) -> None:
+        wanted = [wait for wait in waits if wait.pixels is not None]
+        surveyed = self.tallies is not None and len(wanted) < len(waits)
+        arrays = fetched([wait.pixels for wait in wanted] + [self.tallies] * surveyed)
+        for wait, array in zip(wanted, arrays):
+            wait.pixels = array
+        for index, (steps, *_, destination) in enumerate(self.programs.jobs if surveyed else ()):
+            if destination is None:
+                tally = arrays[-1].view(np.uint8)[self.offsets[1, index] :]
+                taken = [step for step in steps if type(step) is Measure]
+                for measure, part in zip(taken, self.programs.structures[index].tallied):
+                    if measure.into is not None:
+                        read_on_host(measure.statistic, tally[part], measure.into)
+
+
+def _table(words: Words, starts: Words, offsets: Words, places: Words) -> tuple[Words, Words]:
+    """The entries of all rounds, those of the first launch first; and how many each launch has."""
+    rounds = words[starts + 2]
+    jobs = np.repeat(np.arange(len(starts)), rounds)
+    numbers, earlier = np.arange(len(jobs)), rounds.cumsum() - rounds
+    listed = starts[jobs] + HEAD + 2 * (numbers - earlier[jobs])
+    opens = np.concatenate([[True], places[1:] != places[:-1]])
+    launches = numbers - np.maximum.accumulate(earlier * opens)[jobs]
+    table = np.stack([starts[jobs] + words[listed], *offsets[:, jobs], words[listed + 1]], axis=1)
+    return table[np.argsort(launches, kind="stable")], np.bincount(launches)

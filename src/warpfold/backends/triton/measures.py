@@ -1,0 +1,100 @@
+"""Statistics and histograms. Every block adds its share to the job's tally, where later passes read it."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...steps import Canvas, Formula, Histogram, Statistic
+from ...steps.parameters import LEVELS
+from .filters import ordered, unordered
+from .operation import Code, Record, operation
+from .source import F32, F64, I32, I64, U32, Traced
+
+_CELL = 16
+"""A statistic's bytes for one channel: the means of the values and of their squares, or an extreme's `ordered` key.
+
+A minimum is kept as the maximum of the negatives, so that every cell starts as zeros.
+"""
+
+
+def is_by_channel(statistic: Statistic | Histogram) -> bool:
+    return not statistic.of and (isinstance(statistic, Histogram) or statistic.per_channel)
+
+
+def size_of(statistic: Statistic | Histogram, channels: int) -> int:
+    each = math.prod(statistic.tiles) * LEVELS * 8 if isinstance(statistic, Histogram) else _CELL
+    return each * (channels if is_by_channel(statistic) else 1)
+
+
+def _values(code: Code, count: int, of: Formula | None) -> list[Traced]:
+    return [code.traced(of.function(code, code.channels(count)), F32)] if of else code.channels(count)
+
+
+def _atomic(code: Code, function: str, address: Traced, value: Traced, mask: Traced | None = None) -> None:
+    masked = f", mask={mask.name}" if mask is not None else ""
+    code.emit(f"tl.atomic_{function}({address.pointer(value.kind)}, {value.name}{masked}, sem='relaxed')")
+
+
+@operation
+def _statistic(code: Code, count: int, kind: str, of: Formula | None, by_channel: bool) -> None:
+    start, share = code.tally + code.parameter(), code.parameter(F64)
+    for channel, value in enumerate(_values(code, count, of)):
+        cell = start + (code.first + channel) * _CELL if by_channel else start
+
+        def total(values: Any) -> Traced:
+            return code.reduce("sum", code.where(code.live, values, 0.0))
+
+        if kind in ("min", "max"):
+            known = code.where(code.live & (value == value), value if kind == "max" else -value, -math.inf)
+            _atomic(code, "max", cell, ordered(code, code.reduce("max", known)).to(I64))
+        elif kind == "mean":
+            _atomic(code, "add", cell, total(value).to(F64) * share)
+        else:
+            # Sums about the block's own mean lose nothing in float32, however far from zero the values are.
+            mean = total(value) / (pixels := total(1.0))
+            first, second = total(value - mean).to(F64), total((value - mean) * (value - mean)).to(F64)
+            mean, pixels = mean.to(F64), pixels.to(F64)
+            _atomic(code, "add", cell, (first + pixels * mean) * share)
+            _atomic(code, "add", cell + 8, (second + mean * (first * 2.0 + pixels * mean)) * share)
+
+
+@operation
+def _histogram(code: Code, count: int, of: Formula | None) -> None:
+    start, (width, height, columns, rows, channels) = code.tally + code.parameter(), code.parameters(5)
+    tile = code.cell[1] * rows // height * columns + code.cell[0] * columns // width
+    for channel, value in enumerate(_values(code, count, of)):
+        level = code.floor(value * (LEVELS - 1.0) + 0.5)
+        counted = code.live & (level >= 0.0) & (level < LEVELS)
+        place = (tile * channels + code.first + channel) * LEVELS + code.where(counted, level, 0.0).to(I32)
+        _atomic(code, "add", start + place * 8, code.traced(1, I64).spread(), counted)
+
+
+def measure(statistic: Statistic | Histogram, offset: int, canvas: Canvas, channels: int, count: int) -> Record:
+    """`offset` is its place in the job's tally, and `count` how many of the channels a block has."""
+    channels = 1 if statistic.of else channels
+    if isinstance(statistic, Histogram):
+        return _histogram(count, statistic.of)(offset, *canvas[:2], *statistic.tiles, channels)
+    share = 1 / (math.prod(canvas) * (1 if is_by_channel(statistic) else channels))
+    return _statistic(count, statistic.kind, statistic.of, is_by_channel(statistic))(offset, share)
+
+
+def read(code: Code, kind: str, start: Traced, channel: Traced | int) -> Traced:
+    cell = start + channel * _CELL
+    if kind in ("min", "max"):
+        return unordered(code, cell.load(U32)) * (1.0 if kind == "max" else -1.0)
+    mean = cell.load(F64)
+    return mean.to(F32) if kind == "mean" else code.sqrt(code.maximum((cell + 8).load(F64) - mean * mean, 0.0).to(F32))
+
+
+def read_on_host(statistic: Statistic | Histogram, tally: NDArray[np.uint8], into: NDArray[Any]) -> None:
+    if isinstance(statistic, Histogram):
+        into[...] = tally.view(np.int64).reshape(into.shape)
+    elif statistic.kind in ("min", "max"):
+        keys = tally.view(np.uint32)[:: _CELL // 4]
+        extremes = np.where(keys >> 31, keys ^ np.uint32(1 << 31), ~keys).view(np.float32)
+        into[...] = extremes if statistic.kind == "max" else -extremes
+    else:
+        means, squares = tally.view(np.float64).reshape(-1, 2).T
+        into[...] = means if statistic.kind == "mean" else np.sqrt(np.maximum(squares - means * means, 0))

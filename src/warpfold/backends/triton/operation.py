@@ -1,0 +1,115 @@
+"""Writing an operation. Its record in a program is a head, and then its parameters, 8 bytes each.
+
+The head holds the operation's code and, in its upper half, the record's length in words.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, wraps
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from .source import BIT, F32, F64, I32, I64, U32, Source, Traced, Variable
+
+UPLOADED, SCRATCH = 1 << 50, 1 << 51
+"""Addresses from here on count from the start of the batch's upload, or of the job's scratch memory.
+
+So programs can be written before either is allocated. No device's own addresses are so high.
+"""
+
+_READERS = {F32: ("singles", 2, "f"), F64: ("doubles", 1, "d"), I64: ("longs", 1, "q"), I32: ("ints", 2, "q")}
+"""For each kind: the kernel's pointer to the record, how many of them make a word, and the word's layout."""
+
+
+class Operation(NamedTuple):
+    code: int
+    """A hash of the source, so that the same operations make the same kernel in any process, and Triton caches it."""
+    name: str
+    lines: tuple[str, ...]
+    registers: tuple[tuple[str, str], ...]
+    """The names and kinds of what it shares with other operations."""
+
+    def __hash__(self) -> int:
+        return self.code
+
+
+class Record(NamedTuple):
+    operation: Operation
+    layout: str
+    words: tuple[Any, ...]
+
+
+class Code(Source):
+    """The operation being written."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layout, self.tail_layout = "q", ""
+        self.registers: dict[str, str] = {}
+        self.cell = [Traced(self, axis, I32, True) for axis in "xyz"]
+        """The output pixel. Lanes past the end of the canvas repeat pixels of it, and are not `live`."""
+        self.live = Traced(self, "live", BIT, True)
+        self.first = Traced(self, "first", I32, False)
+        """The first of the channels that this block works on."""
+        self.tally = Traced(self, "tally", I64, False)
+        """The address of the job's measures, which start as zeros."""
+
+    def _word(self, index: Traced | int, kind: str) -> Traced:
+        pointer, scale, _ = _READERS[kind]
+        offset = index * scale
+        return self.let(f"tl.load({pointer} + {getattr(offset, 'name', offset)})", kind, False)
+
+    def parameter(self, kind: str = I64) -> Traced:
+        if kind == U32:
+            return self.parameter(I32).view(U32)
+        self.layout += _READERS[kind][2]
+        return self._word(len(self.layout) - 1, kind)
+
+    def parameters(self, count: int, kind: str = I64) -> list[Traced]:
+        return [self.parameter(kind) for _ in range(count)]
+
+    def tail(self, index: Traced | int, kind: str = F32) -> Traced:
+        """One of the words that follow the parameters, which must all be declared by now."""
+        self.tail_layout = _READERS[kind][2]
+        return self._word(index + len(self.layout), kind)
+
+    def address(self) -> Traced:
+        given = self.parameter()
+        upload, scratch = Traced(self, "upload", I64, False), Traced(self, "scratch", I64, False)
+        return self.where(given >= SCRATCH, scratch, self.where(given >= UPLOADED, upload, 0)) + (given & UPLOADED - 1)
+
+    def register(self, name: str, kind: str = F32) -> Variable:
+        self.registers[name] = kind
+        return Variable(self, name, kind, True)
+
+    def channels(self, count: int) -> list[Traced]:
+        return [self.register(f"c{channel}").value for channel in range(count)]
+
+    def put(self, values: Sequence[Any]) -> None:
+        for channel, value in enumerate(values):
+            self.register(f"c{channel}").value = value
+
+
+_by_code: dict[int, Operation] = {}
+
+
+def operation(write: Callable[..., None]) -> Callable[..., Callable[..., Record]]:
+    """Turn `write(code, *variant)` into `packer(*variant)(*words)`, which traces each variant once."""
+
+    @cache
+    @wraps(write)
+    def packer(*variant: Hashable) -> Callable[..., Record]:
+        write(code := Code(), *variant)
+        lines = tuple(code.lines())
+        number = int.from_bytes(blake2b("\n".join(lines).encode(), digest_size=4).digest(), "little") >> 1 or 1
+        made = Operation(number, write.__name__.strip("_"), lines, tuple(code.registers.items()))
+        while _by_code.setdefault(made.code, made).lines != lines:
+            made = made._replace(code=made.code + 1)
+        made, layout, tail = _by_code[made.code], code.layout, code.tail_layout
+
+        def record(*words: Any) -> Record:
+            length = len(words) + 1
+            return Record(made, layout + tail * (length - len(layout)), (made.code | length << 32, *words))
+
+        return record
+
+    return packer

@@ -1,0 +1,59 @@
+"""The arrays on the host that a batch's jobs read. They go up together with its programs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...steps import Dense, Layer, Map, Pixel, Step, Steps, Table
+from ...steps.parameters import Held, address_of
+from .operation import UPLOADED
+
+Array = NDArray[Any]
+
+
+def held_by(steps: Steps, start: int = 0) -> Iterator[tuple[int, Any]]:
+    """Each array or tensor that the steps read, and the place of its address among their numbers."""
+    for step in steps:
+        yield from _held(step, start)
+        start += len(step.numbers)
+
+
+def _held(step: Step, start: int) -> Iterator[tuple[int, Any]]:
+    if type(step) is Dense:
+        yield start, step.kernel
+    elif type(step) is Map and step.warp:
+        yield from _held(step.warp, start + len(step.numbers) - len(step.warp.numbers))
+    elif type(step) is Pixel:
+        start += 1
+        for parameter, kind in zip(step.parameters, step.kinds):
+            if type(parameter) is Table:
+                yield start, parameter.values
+            elif type(parameter) is Layer:
+                yield start, parameter.source
+                yield from held_by(parameter.steps, start + 2 * len(parameter.strides))
+            start += len(parameter.numbers) if isinstance(parameter, Held) else kind if type(kind) is int else not kind
+
+
+class Upload:
+    def __init__(self) -> None:
+        self.size = 0
+        self._parts: dict[tuple[Any, ...], tuple[int, Array]] = {}
+
+    def add(self, array: Array) -> int:
+        """The address that it will have. It keeps its strides, so a broadcast view stays small."""
+        key = address_of(array), array.shape, array.strides, array.itemsize
+        reaches = [(size - 1) * stride for size, stride in zip(array.shape, array.strides)]
+        below = -sum(reach for reach in reaches if reach < 0)
+        if key not in self._parts:
+            if any(stride % array.itemsize for stride in array.strides):
+                raise ValueError("an array whose strides split its elements can't be read on a GPU")
+            self._parts[key] = self.size + below, array
+            self.size += (sum(map(abs, reaches)) + array.itemsize + 15) // 16 * 16
+        return UPLOADED + self._parts[key][0]
+
+    def write(self, memory: NDArray[np.uint8]) -> None:
+        for offset, array in self._parts.values():
+            once = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+            np.ndarray(once.shape, once.dtype, memory, offset, once.strides)[...] = once

@@ -1,0 +1,176 @@
+"""A batch: a draw for each sample, written straight into one result."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..backends import spread
+from ..steps.memory import axis_moved
+from ..targets import OBJECTS, STACKS, Raster
+from ..targets.tensors import is_brain, is_tensor, to_pixels, to_tensor
+from ..targets.transfers import devices_of, sent_back, to_host
+from ..transforms.base import fire_in_turn
+from ..transforms.containers import keys_read_by, leaves
+from ..transforms.frame import Frame
+from ..transforms.rng import Rng
+from .moving import Moves
+from .results import Results, Wishes
+from .sample import Sample
+
+if TYPE_CHECKING:
+    from .compose import Compose
+
+
+class Member(Sample):
+    """`ready` holds the rasters that were borrowed for the whole batch at once."""
+
+    def __init__(self, pipeline: "Compose", data: dict[str, Any], ready: dict[str, Raster]) -> None:
+        self.pipeline, self.data, self._ready = pipeline, data, ready
+        if len(data) == 1 and "image" in ready:
+            image = ready.pop("image")
+            self.rasters, self.frame = [image], Frame(image.form, self, pipeline)
+            self.frames = [self.frame]
+        else:
+            self._admit()
+
+    def borrow(self, name: str, role: str, given: Any) -> Raster:
+        return self._ready.pop(name, None) or super().borrow(name, role, given)
+
+    def _fetch_labels(self, tables: Mapping[str, str]) -> None:
+        """The batch has fetched them."""
+
+    def draw(self, seed: int) -> None:
+        if (pipeline := self.pipeline)._is_plain:
+            try:
+                fire_in_turn(pipeline.transforms, Rng(seed), self.frame)
+            except AttributeError:
+                pipeline.transforms = pipeline.transforms  # see Container._fire
+                raise
+        else:
+            pipeline._draw(seed, self.frame, False)
+        if self.objects:
+            self.data.update(self.objects_now())
+
+
+@contextmanager
+def _blaming(index: list[int]) -> Iterator[None]:
+    """`index` holds the sample being worked on."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"sample {index[0]}: {error}") from error
+
+
+class Batch:
+    def __init__(self, pipeline: "Compose", data: dict[str, Any]) -> None:
+        self.pipeline, self.data = pipeline, data
+        roles, fields = pipeline._roles(), pipeline._label_fields()
+        given = [
+            name for name in dict.fromkeys([*roles, *fields, *keys_read_by(pipeline)]) if data.get(name) is not None
+        ]
+        pictures = [name for name in given if name in roles and roles[name] not in OBJECTS and name not in fields]
+        if not pictures:
+            raise TypeError(
+                f"image: missing; pass targets by name, as in augment.batch(image=images), not {list(data)}"
+            )
+        self.count = _length(pictures[0], data[pictures[0]])
+        if not self.count:
+            raise ValueError(f"{pictures[0]}: the batch is empty")
+        for name in given:
+            if _length(name, data[name]) != self.count:
+                raise ValueError(f"{name}: {len(data[name])} samples, but {pictures[0]} has {self.count}")
+        labels = {name: data[name] for name in given if name not in pictures and (name in roles or name in fields)}
+        self._label_devices = devices_of(labels)
+        self._columns = {name: data[name] for name in given}
+        if self._label_devices:
+            self._columns.update(to_host({name: labels[name] for name in self._label_devices}))
+        self._shared = {name: value for name, value in data.items() if name not in given}
+        self._stacked = {name: data[name] for name in pictures if not isinstance(data[name], list | tuple)}
+        self._rasters: dict[str, list[Raster]] = {}
+        for name in self._stacked:
+            self._borrow(name, roles[name])
+        self._opaque = any(leaf._opaque for leaf in leaves(pipeline))
+
+    def _borrow(self, name: str, role: str) -> None:
+        """Once for the whole stack, since slicing and checking a tensor costs as much as a draw."""
+        pipeline, column = self.pipeline, self.data[name]
+        stays = pipeline._runner.wants_tensors
+        whole = to_pixels(name, column, stays) if is_tensor(column) else column
+        self._columns[name] = items = list(to_tensor(whole) if is_tensor(column) else whole)
+        if role in STACKS or (type(whole) is np.ndarray and not whole.dtype.isnative):
+            return
+        with _blaming([0]):
+            first = Raster(name, items[0], role == "mask", pipeline._value_ranges[0], stays)
+        pixels = (
+            whole[..., None] if first.flat else axis_moved(whole, 1, -1) if is_tensor(column) else np.asarray(whole)
+        )
+        self._rasters[name] = [first.with_pixels(own) for own in pixels]
+
+    def _member(self, index: int) -> Member:
+        data, ready = self._shared.copy(), {}
+        for name, column in self._columns.items():
+            data[name] = column[index]
+        for name, rasters in self._rasters.items():
+            ready[name] = rasters[index]
+        return self.pipeline._member(self.pipeline, data, ready)
+
+    def run(self, seeds: Sequence[int], wishes: Wishes, threads: int) -> dict[str, Any]:
+        members: list[Any] = [None] * self.count
+        with _blaming(at := [0]):
+            first = members[0] = self._member(0)
+            on_device = any(raster.device is not None for raster in first.rasters)
+            first.check_backend()
+            # A user's own code may keep state, and nothing may be written to `out` before every draw has succeeded.
+            draws_first = on_device or self._opaque or wishes.out is not None or threads == 1
+            for at[0] in range(1, self.count if draws_first else 1):
+                members[at[0]] = self._member(at[0])
+            for at[0] in range(self.count if draws_first else 1):
+                members[at[0]].siblings = members if on_device else ()
+                members[at[0]].draw(seeds[at[0]])
+                members[at[0]].siblings = ()
+        results = Results(members if draws_first else [first], self.count, wishes, self._likes())
+
+        def work(part: range, threads: int = 1) -> None:
+            moves = Moves(self.pipeline)
+            with _blaming(at := [0]):
+                for index in part:
+                    at[0], member = index, members[index]
+                    if member is None:
+                        member = members[index] = self._member(index)
+                        member.draw(seeds[index])
+                    results.place(index, member, moves)
+            moves.run(threads)
+
+        if draws_first:
+            work(range(self.count), threads)
+        else:
+            spread(work, self.count, threads)
+        return self._gathered(members, results.handed_back())
+
+    def _likes(self) -> dict[str, tuple[Any, bool]]:
+        """For each stacked target: what was given, and whether that is bfloat16."""
+        return {name: (column, is_brain(column)) for name, column in self._stacked.items()}
+
+    def _gathered(self, members: Sequence[Member], pictures: dict[str, Any]) -> dict[str, Any]:
+        """What transforms added or replaced becomes a list too."""
+        data, names = self.data, dict.fromkeys(self._columns)
+        for member in members:
+            if self._opaque or len(member.data) > len(data):
+                own = member.data.items()
+                names.update({name: None for name, value in own if self._shared.get(name, names) is not value})
+        for name in names:
+            data[name] = pictures[name] if name in pictures else [member.data.get(name) for member in members]
+        if self._label_devices:
+            data.update(sent_back(data, self._label_devices))
+        return data
+
+
+def _length(name: str, column: Any) -> int:
+    if not isinstance(column, list | tuple) and not (
+        (isinstance(column, np.ndarray) or is_tensor(column)) and column.ndim
+    ):
+        raise TypeError(f"{name}: expected a list, an array or a tensor of samples, not {type(column).__name__}")
+    return len(column)
