@@ -1,5 +1,6 @@
 """`Compose.batch`: sample i is the single call with key i."""
 
+import gc
 import multiprocessing
 import pickle
 import threading
@@ -222,6 +223,7 @@ def test_a_module():
 def test_errors(arguments, error, message):
     with pytest.raises(error, match=message):
         augment().batch(**{"image": pictures()[0], "threads": 2, **arguments})
+    assert gc.isenabled()
 
 
 def test_what_a_back_end_can_t_do_is_refused():

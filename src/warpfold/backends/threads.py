@@ -1,16 +1,15 @@
 """Sharing a batch among threads."""
 
-import itertools
 import math
 import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 _LONGEST_SHARE = 8
-"""A thread takes this many items at a time, since each return from native code may have to wait for the GIL."""
+"""A thread takes up to this many items at a time, since each return from native code may have to wait for the GIL."""
 MOST_THREADS = 1024
 
 
@@ -42,17 +41,25 @@ def usable_cores() -> int:
     return math.ceil(min(cores, _quota()))
 
 
+@lru_cache(maxsize=64)
+def _parts(count: int, threads: int) -> list[range]:
+    """They shrink towards the end, so that the threads finish together."""
+    parts, start = [], 0
+    while start < count:
+        parts.append(range(start, start := start + max(min((count - start) // (threads * 3), _LONGEST_SHARE), 1)))
+    return parts
+
+
 def spread(work: Callable[[range], None], count: int, threads: int) -> None:
     """Call `work` on parts of `range(count)`, on this thread too. The earliest part's error is raised."""
-    share = max(min(count // (threads * 3), _LONGEST_SHARE), 1)
-    starts, errors = itertools.count(0, share), dict[int, BaseException]()
+    parts, errors = iter(_parts(count, threads)), dict[int, BaseException]()
 
     def take_parts() -> None:
-        while not errors and (start := next(starts)) < count:
+        while not errors and (part := next(parts, None)):
             try:
-                work(range(start, min(start + share, count)))
+                work(part)
             except BaseException as error:
-                errors[start] = error
+                errors[part.start] = error
 
     helpers = [_pool().submit(take_parts) for _ in range(min(threads, count) - 1)]
     try:

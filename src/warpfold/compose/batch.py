@@ -1,6 +1,6 @@
 """A batch: a draw for each sample, written straight into one result."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -117,8 +117,9 @@ class Batch:
             ready[name] = rasters[index]
         return self.pipeline._member(self.pipeline, data, ready)
 
-    def run(self, seeds: Sequence[int], wishes: Wishes, threads: int) -> dict[str, Any]:
+    def run(self, seeds_for: Callable[[int], Sequence[int]], wishes: Wishes, threads: int) -> dict[str, Any]:
         members: list[Any] = [None] * self.count
+        seeds = seeds_for(self.count)
         with _blaming(at := [0]):
             first = members[0] = self._member(0)
             on_device = any(raster.device is not None for raster in first.rasters)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from itertools import islice
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ from ..transforms.fields import Flag, Probability, interpolation
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng, mix
 from .batch import Batch, Member
+from .collector import paused
 from .records import params_of
 from .results import Wishes, float_name
 from .sample import ROLES, Sample
@@ -211,18 +213,20 @@ class Compose(Container):
         )
         if out is not None and channels_last:
             raise ValueError("batch: `out` has its own layout, so channels_last can't apply")
-        batch, stream = Batch(self, data), self._stream
-        if keys is None:
-            seeds = [stream.next() for _ in range(1 if same else batch.count)]
-        else:
-            keys = keys.tolist() if hasattr(keys, "tolist") else keys
-            if isinstance(keys, str | bytes) or not isinstance(keys, Iterable):
-                raise TypeError(f"batch: keys: expected one for each sample, not {keys!r}")
-            seeds = [mix(stream.keyed, key) for key in islice(keys, batch.count + 1)]
-            if len(seeds) != batch.count:
-                raise ValueError(f"batch: keys: expected one for each of the {batch.count} samples")
         threads = threads or (self.threads if self.threads > 1 else usable_cores())
-        return batch.run(seeds[:1] * batch.count if same else seeds, wishes, threads)
+        with paused():
+            return Batch(self, data).run(partial(self._seeds, keys, same), wishes, threads)
+
+    def _seeds(self, keys: Any, same: bool, count: int) -> list[int]:
+        if keys is None:
+            seeds = [self._stream.next() for _ in range(1 if same else count)]
+        elif isinstance(keys, str | bytes) or not isinstance(keys, Iterable):
+            raise TypeError(f"batch: keys: expected one for each sample, not {keys!r}")
+        else:
+            listed, state = keys.tolist() if hasattr(keys, "tolist") else keys, self._stream.keyed
+            if len(seeds := [mix(state, key) for key in islice(listed, count + 1)]) != count:
+                raise ValueError(f"batch: keys: expected one for each of the {count} samples")
+        return seeds[:1] * count if same else seeds
 
     def as_module(
         self, *, same_on_batch: bool = False, threads: int | None = None, dtype: Any = None, channels_last: bool = False
