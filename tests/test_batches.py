@@ -3,6 +3,8 @@
 import gc
 import multiprocessing
 import pickle
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -261,6 +263,15 @@ def test_threads_survive_a_fork_and_a_worker_has_one():
         assert pool.map_async(_sum_of_a_batch, range(2)).get(60) == [expected] * 2
     loader = torch.utils.data.DataLoader([0], num_workers=1, collate_fn=lambda _: usable_cores())
     assert list(loader) == [1]
+
+
+def test_none_of_it_needs_torch():
+    script = """import sys; sys.modules["torch"] = None
+import numpy as np, warpfold as wf
+images = np.ones((4, 9, 9, 3), "uint8")
+augment = wf.Compose([wf.HorizontalFlip(p=1), wf.HistogramMatching(p=1)], sided_ids={"mask": [(1, 2)]})
+assert (augment.batch(image=images, mask=images, hm_metadata=[[images[0]]] * 4)["mask"] == 2).all()"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_threads_share_the_frames_of_one_call():

@@ -100,6 +100,8 @@ def transferred(tensors: Sequence[Any], device: Any) -> list[Any]:
 
 def fetched(tensors: Sequence[Any]) -> list[NDArray[Any]]:
     """As arrays on the host, after one copy."""
+    if not tensors:
+        return []
     torch = sys.modules["torch"]
-    arrived = transferred(tensors, torch.device("cpu")) if tensors else ()
+    arrived = transferred(tensors, torch.device("cpu"))
     return [(tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy() for tensor in arrived]

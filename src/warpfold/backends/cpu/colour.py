@@ -48,8 +48,13 @@ def colour(
 
 
 @stage
-def recolour(code: Code, formula: Formula, kinds: Kinds, clamp: bool, reads: Layout, writes: Layout) -> None:
-    """A whole pass of one mixing formula, with no tile in between. Rows are at least a vector long."""
+def recolour(
+    code: Code, formula: Formula, kinds: Kinds, clamp: bool, reads: Layout, writes: Layout, alike: bool
+) -> None:
+    """A whole pass of one mixing formula, with no tile in between. Rows are at least a vector long.
+
+    If planar integers are stored `alike`, a formula that only repeats them needs no floats.
+    """
     source, destination = Memory(code, reads), Memory(code, writes)
     scale, offset, span, low = code.parameters(4, F32)
     code.seed = code.parameter().to(I32)
@@ -59,6 +64,10 @@ def recolour(code: Code, formula: Formula, kinds: Kinds, clamp: bool, reads: Lay
         x = code.x + code.minimum(index, code.count - LANES)
         pixel = [value * scale + offset for value in source.read(source.at(x, code.y, code.z), 0, LANES)]
         result = _channels(formula, formula.function(code, pixel, *values), writes.group)
+        if alike and len(pixel) == 1 and writes.arrangement == "packed" and all(own is pixel[0] for own in result):
+            grey = source.at(x, code.y, code.z).load(source.kind, LANES)
+            destination.at(x, code.y, code.z).store(grey.shuffle(sorted([*range(LANES)] * writes.group)))
+            continue
         stored = [_finished(code, value, clamp) * span + low for value in result]
         destination.write(destination.at(x, code.y, code.z), 0, stored)
 

@@ -8,11 +8,12 @@ from ...steps.parameters import LEVELS
 from .machine import LANES
 from .program import Program
 from .stage import PLANE, Code, stage
-from .traced import F32, F64, I32, I64, POINTER, Traced
+from .surface import Layout, Memory
+from .traced import F32, F64, I8, I32, I64, POINTER, Traced
 
 TALLY_BYTES = 2 * LANES * 8
 """What a measure keeps for each channel while its pass runs: two vectors of doubles."""
-_TURNS = 16
+_TURNS, _BYTE_TURNS = 16, 4
 
 
 def add_measure(program: Program, measure: Measure, one: Pass) -> int:
@@ -73,6 +74,26 @@ def count_levels(code: Code, of: Formula | None, mixed: int, tiled: bool) -> Non
                 add(own, index + part * turn, 1)
         for index in code.range(part * _TURNS, code.count):
             add(own, index, 1)
+
+
+@stage
+def count_bytes(code: Code, layout: Layout) -> None:
+    source, counts = Memory(code, layout), code.parameter(POINTER)
+    start, part = source.at(code.x, code.y, code.z), code.count // _BYTE_TURNS
+    step = 1 if layout.arrangement == "packed" else source.channel_stride
+
+    def add(pixel: Traced, first: Traced | int) -> None:
+        for channel in (first + c for c in range(layout.group)):
+            level = (start + pixel * source.strides[0] + step * channel).load(I8).to(I64, signed=False)
+            count = counts + (level + channel * LEVELS) * 8
+            count.store(count.load(I64) + 1)
+
+    for first in source.groups():
+        for index in code.range(0, part):
+            for turn in range(_BYTE_TURNS):
+                add(index + part * turn, first)
+        for index in code.range(part * _BYTE_TURNS, code.count):
+            add(index, first)
 
 
 _NEUTRAL = {"mean": 0.0, "std": 0.0, "min": math.inf, "max": -math.inf}

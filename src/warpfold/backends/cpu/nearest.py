@@ -12,26 +12,30 @@ _WORDS = {1: I8, 2: I16, 4: I32}
 
 
 @stage
-def pick(code: Code, route: Route, border: str, unit: int | None) -> None:
-    """A `unit` of None takes the unit's size from the parameters."""
+def pick(code: Code, route: Route, border: str, unit: int | None, near: bool) -> None:
+    """A `unit` of None takes the unit's size from the parameters. If the source is `near`, offsets have 32 bits."""
     positions = Positions(code, route)
     sizes = positions.sizes()
     source, destination, planes, size = Units(code), Units(code), code.parameter(), code.parameter()
     origin = code.parameter()  # 0 to write the span at the start of the destination's row, 1 to write it in place
-    offsets = code.stack(SPAN * 8)
+    offsets, kind, width = code.stack(SPAN * 8), I32 if near else I64, 4 if near else 8
+
+    def offset(index: Traced) -> Traced:
+        return (offsets + index * width).load(kind).to(I64)
+
     for index in code.vectors():
         cells = [code.floor(fold(code, p, side, border)) for p, side in zip(positions.at(index), sizes)]
-        (offsets + index * 8).store(total(cell * stride.to(F64) for cell, stride in zip(cells, source.strides)).to(I64))
+        (offsets + index * width).store(
+            total(cell * stride.to(F64) for cell, stride in zip(cells, source.strides)).to(kind)
+        )
     step, ahead = destination.strides[0], positions.ahead(source.strides)
     for plane in code.range(0, planes):
         reads, writes = source.at(plane), destination.at(plane, code.x * origin, code.y, code.z)
         for index, lanes in code.runs(0, code.count):
             for lane in range(0, lanes, 8):
-                (reads + ahead + (offsets + (index + lane) * 8).load(I64)).prefetch()
+                (reads + ahead + offset(index + lane)).prefetch()
             for lane in range(lanes):
-                code.copy(
-                    writes + (index + lane) * step, reads + (offsets + (index + lane) * 8).load(I64), unit or size
-                )
+                code.copy(writes + (index + lane) * step, reads + offset(index + lane), unit or size)
 
 
 def _cell(code: Code, index: Traced, scale: Traced, shift: Traced, size: Traced) -> Traced:

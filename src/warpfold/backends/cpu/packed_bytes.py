@@ -1,6 +1,6 @@
-"""Sorting interleaved bytes into channels and back, with AVX-512's byte permutations.
+"""Sorting a vector of pixels' interleaved bytes into channels and back, on x86.
 
-The instructions are named outright, since LLVM splits a shuffle of 48 bytes into a dozen.
+The instructions are named outright, since LLVM splits such a shuffle into a dozen.
 """
 
 from collections.abc import Sequence
@@ -8,10 +8,46 @@ from typing import Any
 
 from llvmlite import ir
 
+from .machine import AVX2, AVX512, VBMI
 from .stage import Code
 from .traced import BIT, F32, I8, I16, I32, Traced, vector
 
+AVAILABLE = VBMI or (AVX2 and not AVX512)
 PIXELS = 16
+
+
+def read(address: Traced, channels: int) -> list[Traced]:
+    return (_read_16 if VBMI else _read_8)(address, channels)
+
+
+def write(code: Code, address: Traced, values: Sequence[Traced]) -> None:
+    """Truncate and saturate. NaN converts to the least integer, which packing takes to 0 like any negative number."""
+    (_write_16 if VBMI else _write_8)(code, address, [code.minimum(255.0, value) for value in values])
+
+
+def shuffled(values: Traced, order: Traced | Sequence[int]) -> Traced:
+    """Each 16 bytes choose among their own, and a negative index gives 0."""
+    picks = order if isinstance(order, Traced) else values.derive(ir.Constant(values.raw.type, list(order)))
+    name = "llvm.x86.avx512.pshuf.b.512" if values.lanes == 64 else "llvm.x86.avx2.pshuf.b"
+    return values.call(name, values.raw.type, picks)
+
+
+def _read_8(address: Traced, channels: int) -> list[Traced]:
+    """The first and the last 16 bytes each hold four of the pixels."""
+    late = 8 * channels - 16
+    loaded = address.load(I8, 16).shuffle(range(32), (address + late).load(I8, 16))
+    starts = [pixel * channels - late * (pixel >= 4) for pixel in range(8)]
+    orders = ([byte for start in starts for byte in (start + c, -1, -1, -1)] for c in range(channels))
+    return [shuffled(loaded, order).view(I32, 8).to(F32) for order in orders]
+
+
+def _write_8(code: Code, address: Traced, values: Sequence[Traced]) -> None:
+    a, b, c, d = ([value.call("llvm.x86.avx.cvtt.ps2dq.256", vector(I32, 8)) for value in values] * 4)[:4]
+    low, high = (x.call("llvm.x86.avx2.packusdw", vector(I16, 16), y) for x, y in ((a, b), (c, d)))
+    packed, count = low.call("llvm.x86.avx2.packuswb", vector(I8, 32), high), len(values)
+    order = [channel * 4 + pixel for pixel in range(4) for channel in range(count)]
+    words = shuffled(packed, (order + [-1] * (16 - len(order))) * 2).view(I32, 8)
+    address.store(words.shuffle([*range(count), *range(4, 4 + count)]))
 
 
 def _constant(like: Traced, kind: Any, values: Sequence[int]) -> Traced:
@@ -22,7 +58,7 @@ def _permuted(values: Traced, order: Sequence[int]) -> Traced:
     return values.call("llvm.x86.avx512.permvar.qi.512", values.raw.type, _constant(values, I8, order))
 
 
-def read(address: Traced, channels: int) -> list[Traced]:
+def _read_16(address: Traced, channels: int) -> list[Traced]:
     """Each pixel gets a word, from which its channels are shifted out."""
     zeros, mask = _constant(address, I8, []), _constant(address, BIT, [1] * (PIXELS * channels))
     loaded = address.call("llvm.masked.load.v64i8.p0", zeros.raw.type, address.derive(I32(1)), mask, zeros)
@@ -31,13 +67,10 @@ def read(address: Traced, channels: int) -> list[Traced]:
     return [((words >> 8 * c) & 255).to(F32) for c in range(channels)]
 
 
-def write(code: Code, address: Traced, values: Sequence[Traced]) -> None:
-    """Truncate and saturate. NaN converts to the least integer, which packing takes to 0 like any negative number."""
+def _write_16(code: Code, address: Traced, values: Sequence[Traced]) -> None:
     zeros, everywhere, rounding = code.constant(0, I32).spread(PIXELS), code.constant(-1, I16), code.constant(4, I32)
     words = [
-        code.minimum(255.0, value).call(
-            "llvm.x86.avx512.mask.cvttps2dq.512", zeros.raw.type, zeros, everywhere, rounding
-        )
+        value.call("llvm.x86.avx512.mask.cvttps2dq.512", zeros.raw.type, zeros, everywhere, rounding)
         for value in values
     ]
     a, b, c, d = (words * 4)[:4]

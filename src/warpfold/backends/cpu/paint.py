@@ -60,10 +60,10 @@ def paint_stored(code: Code, route: Route, hole: bool, unit: int) -> None:
     values = code.tail((planes * unit + 7) // 8)
     _skip_untouched(positions, sizes, hole, [size.like(0) for size in sizes])
     step = destination.strides[0]
-    for plane in code.range(0, planes):
-        row, value = destination.at(plane, code.x, code.y, code.z), (values + plane * unit).load(I8, unit)
-        for index in code.vectors():
-            painted = ~_kept(positions, index, sizes, hole) & (code.iota(I16) < (code.count - index).to(I16))
+    for index in code.vectors():
+        painted = ~_kept(positions, index, sizes, hole) & (code.iota(I16) < (code.count - index).to(I16))
+        for plane in code.range(0, code.where(painted.any(), planes, 0)):
+            row, value = destination.at(plane, code.x, code.y, code.z), (values + plane * unit).load(I8, unit)
             with code.either(painted.all() & (step == unit)) as (all_lanes, some_lanes):
                 with all_lanes:
                     (row + index * unit).store(value.shuffle(list(range(unit)) * LANES))

@@ -99,7 +99,8 @@ def _pick(program: Program, one: Pass, places: Places, source: Surface, destinat
         program.spans.append(pick_columns(len(canvas), unit)(table, canvas[0], *axes, *surfaces, planes, in_place))
         return
     route, kept, matrix = places.find(one.place)
-    packer = pick(route, one.border, unit if unit in UNITS else None)
+    near = sum(side * abs(stride) for side, stride in zip(one.source.canvas, source.fields[1:])) < 1 << 31
+    packer = pick(route, one.border, unit if unit in UNITS else None, near)
     program.spans.append(packer(kept, *matrix, *one.source.canvas, *surfaces, planes, unit, in_place))
     _tile_if_steep(program, matrix)
 

@@ -53,6 +53,8 @@ def _add_pass(program: Program, one: Pass, source: Surface, destination: Surface
     if destination and shortcuts.is_bytewise(one, source, destination):
         _add_translation(program, one, source, destination, measured)
         return
+    if shortcuts.add_counting(program, one, source):
+        return
     if destination and (
         shortcuts.add_copy(program, one, source, destination)
         or shortcuts.add_recolouring(program, one, source, destination, measured)

@@ -1,24 +1,26 @@
 """Passes that only copy or change colours, which are fastest without the tile."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ...plan import Colour, Pass
-from ...steps import Canvas, stencil
+from ...steps import Canvas, Histogram, stencil
 from ...steps.form import MAX_SIDE
-from ...steps.matrix import IDENTITY
+from ...steps.matrix import IDENTITY, scales_and_shifts
 from . import bytewise
 from .colour import recolour
-from .machine import LANES
+from .machine import LANES, VBMI
+from .measures import count_bytes
 from .paint import paint_stencil
 from .parameters import packed
 from .places import Places
 from .program import Program
 from .samplers import UNITS, select, units
 from .surface import Surface, stored_words, strided
-from .transfer import copy_rows
+from .transfer import copy_box
 
 
 def _plain_colours(one: Pass) -> list[Colour]:
@@ -39,23 +41,30 @@ def _rows(one: Pass, *surfaces: Surface) -> Canvas:
 
 
 def add_copy(program: Program, one: Pass, source: Surface, destination: Surface) -> bool:
-    """Add the pass, if it only copies a box."""
-    if one.operations or one.kernel or one.filter or one.measures or not _stays_in_place(one):
+    """Add the pass, if it only copies a box. Its rows and slices may come in the opposite order."""
+    if one.operations or one.kernel or one.filter or one.measures or one.bends or one.border != "constant":
         return False
-    unit, planes = units(source, destination)
-    if not source.fields[1] == destination.fields[1] == unit:
+    (unit, planes), aligned = units(source, destination), scales_and_shifts(one.place[1])
+    if not aligned or aligned[0][0] < 0 or not source.fields[1] == destination.fields[1] == unit:
         return False
+    steps, shifts = aligned
+    first = tuple(math.floor(shift + step / 2) for step, shift in zip(steps, shifts))
+    for start, step, length, size in zip(first, steps, one.result.canvas, one.source.canvas):
+        if not (0 <= start < size and 0 <= start + step * (length - 1) < size):
+            return False
+    address, x, y, z, plane, channels = source.moved(one.corner).moved(first).fields
+    source = Surface(source.layout, (address, x, y * int(steps[1]), z * int(steps[-1]), plane, channels))
     program.begin_pass()
-    program.span = MAX_SIDE
-    program.spans.append(copy_rows()(*source.moved(one.corner).fields[:5], *destination.fields[:5], planes))
-    program.end_pass(_rows(one, source, destination))
+    box = (*_rows(one, source, destination), 1)[:3]
+    program.spans.append(copy_box()(*source.fields[:5], *destination.fields[:5], planes, *box))
+    program.end_pass((1, 1))
     return True
 
 
 def is_bytewise(one: Pass, source: Surface, destination: Surface) -> bool:
     """Whether each output byte depends only on one source byte and its channel, so that a table can stand in."""
     colours, layout = _plain_colours(one), source.layout
-    if not colours or not bytewise.AVAILABLE or any(colour.step.formula.mixes for colour in colours):
+    if not colours or any(colour.step.formula.mixes for colour in colours):
         return False
     if layout != destination.layout or layout.type != "B" or layout.arrangement not in ("planar", "packed"):
         return False
@@ -73,7 +82,10 @@ def add_lookup(program: Program, one: Pass, source: Surface, destination: Surfac
     channels = one.source.channels
     group = channels if destination.layout.arrangement == "packed" else 1
     surfaces = *source.fields[:5], *destination.fields[:5]
-    program.spans.append(bytewise.translate(group)(*surfaces, channels // group, tables.fields[0]))
+    kinds = program.reserve(channels * 8)
+    if not VBMI:
+        program.before.append(bytewise.classify(group)(tables.fields[0], channels // group, kinds))
+    program.spans.append(bytewise.translate(group)(*surfaces, channels // group, tables.fields[0], kinds))
     program.end_pass(canvas)
 
 
@@ -89,11 +101,27 @@ def add_recolouring(
     step, before, after = colours[0].step, one.source.encoding, one.result.encoding
     kinds, words = packed(step, one.source.channels, measured)
     scaling = 1 / before.span, -before.low / before.span, after.span, after.low
-    packer = recolour(step.formula, kinds, colours[0].clamp, source.layout, destination.layout)
+    alike = before is after and before.integer and source.layout.arrangement == "planar"
+    packer = recolour(step.formula, kinds, colours[0].clamp, source.layout, destination.layout, alike)
     program.begin_pass()
     program.span = MAX_SIDE
     program.spans.append(packer(*source.moved(one.corner).fields, *destination.fields, *scaling, step.seed, *words))
-    program.end_pass(one.result.canvas)
+    program.end_pass(_rows(one, source, destination))
+    return True
+
+
+def add_counting(program: Program, one: Pass, source: Surface) -> bool:
+    """Add the pass as one stage, if it only takes a Survey's plain histogram of bytes."""
+    if one.stores or one.operations or one.kernel or one.filter or not _stays_in_place(one):
+        return False
+    if [measure.statistic for measure in one.measures] != [Histogram()] or source.layout.type != "B":
+        return False
+    if source.layout.arrangement not in ("planar", "packed"):
+        return False
+    program.begin_pass()
+    program.span = MAX_SIDE
+    program.spans.append(count_bytes(source.layout)(*source.moved(one.corner).fields, *one.measures[0].numbers))
+    program.end_pass(_rows(one, source))
     return True
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...steps import Canvas, Encoding, Form, clip
 from . import packed_bytes
-from .machine import LANES, VBMI
+from .machine import LANES
 from .stage import Code
 from .traced import F16, F32, F64, I8, I16, I32, POINTER, Traced, join, pack
 
@@ -122,7 +122,7 @@ class Memory:
     def read(self, pixel: Traced, first: Traced | int, lanes: int) -> list[Traced]:
         """A group's channels, as floats in the stored units, for `lanes` pixels of a row."""
         _, item, arrangement, group = self.layout
-        if arrangement == "packed" and self.layout.type == "B" and VBMI and lanes == LANES:
+        if arrangement == "packed" and self.layout.type == "B" and packed_bytes.AVAILABLE and lanes == LANES:
             return packed_bytes.read(pixel, group)
         if arrangement in ("packed", "backwards"):
             backwards = arrangement == "backwards"
@@ -151,7 +151,12 @@ class Memory:
 
     def write(self, pixel: Traced, first: Traced | int, values: Sequence[Traced]) -> None:
         """The reverse of `read`. Integers are saturated and truncated, so the caller adds `rounding`."""
-        if self.layout.type == "B" and self.layout.arrangement == "packed" and VBMI and values[0].lanes == LANES:
+        if (
+            self.layout.type == "B"
+            and self.layout.arrangement == "packed"
+            and packed_bytes.AVAILABLE
+            and values[0].lanes == LANES
+        ):
             packed_bytes.write(self.code, pixel, values)
             return
         stored = [(value if self.layout.type in "efd" else self._saturated(value)).to(self.kind) for value in values]

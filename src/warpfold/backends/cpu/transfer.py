@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 
-from .machine import LANES
+from .machine import LANES, VBMI
 from .stage import Code, stage
 from .surface import Layout, Memory
-from .traced import F32, F64, I8, POINTER, Traced
+from .traced import F32, F64, I8, I64, POINTER, Traced
+
+_LINE, _LONG_RUN = 64, 1 << 16
 
 
 class Run:
@@ -101,18 +103,60 @@ def copy(code: Code, unit: int) -> None:
         for plane in code.range(0, planes):
             reads, writes = source.at(plane, run.x.like(0), run.y, run.z), destination.at(plane, code.x, code.y, code.z)
             if not backwards:
-                code.copy(writes + run.start * unit, reads + (run.x + run.start) * unit, (run.stop - run.start) * unit)
+                _copy_run(
+                    code, writes + run.start * unit, reads + (run.x + run.start) * unit, (run.stop - run.start) * unit
+                )
                 continue
-            for index, lanes in code.runs(run.start, run.stop, whole_vectors(unit)):
+            # Reading backwards hides from the processor where the next row starts.
+            ahead = source.strides[1] + (run.x - run.stop) * unit
+            in_parts = not VBMI and 16 % unit and unit < 8
+            start = _reverse_most(code, run, reads, writes, unit, ahead) if in_parts else run.start
+            for index, lanes in code.runs(start, run.stop, 1 if in_parts else whole_vectors(unit)):
+                (reads + ahead + index * unit).prefetch()
                 units = (reads + run.column(index, lanes, True) * unit).load(I8, lanes * unit)
-                order = [lane * unit + byte for lane in reversed(range(lanes)) for byte in range(unit)]
-                (writes + index * unit).store(units.shuffle(order))
+                (writes + index * unit).store(units.shuffle(_reversed(lanes, unit)))
+
+
+def _reversed(count: int, unit: int) -> list[int]:
+    return [lane * unit + byte for lane in reversed(range(count)) for byte in range(unit)]
+
+
+def _reverse_most(code: Code, run: Run, reads: Traced, writes: Traced, unit: int, ahead: Traced) -> Traced:
+    """As many units as fit 16 bytes at a time, which one shuffle turns round. Return where that stopped.
+
+    The spare bytes are read from units that follow, and written to units that the next turn overwrites.
+    """
+    count, spare = divmod(16, unit)
+    order = [spare + byte for byte in _reversed(count, unit)] + [0] * spare
+    turns = code.maximum(run.stop - run.start - 1, 0) // (count * 4)
+    for index in code.range(run.start, stop := run.start + turns * (count * 4), count * 4):
+        (reads + ahead + index * unit).prefetch()
+        for own in (index + count * turn for turn in range(4)):
+            (writes + own * unit).store(
+                (reads + (run.column(own, count, True) * unit - spare)).load(I8, 16).shuffle(order)
+            )
+    return stop
+
+
+def _copy_run(code: Code, writes: Traced, reads: Traced, size: Traced) -> None:
+    """For a row's few kilobytes, the C library's copy starts a string instruction, which is slow to get going."""
+    with code.either((size >= _LINE) & (size < _LONG_RUN)) as (row, other):
+        with row:
+            aligned = _LINE - (writes.derive(code.builder.ptrtoint(writes.raw, I64)) & _LINE - 1)
+            writes.store(reads.load(I8, _LINE))
+            for at in code.range(aligned, size - _LINE, _LINE):
+                (writes + at).store((reads + at).load(I8, _LINE))
+            (writes + (size - _LINE)).store((reads + (size - _LINE)).load(I8, _LINE))
+        with other:
+            code.copy(writes, reads, size)
 
 
 @stage
-def copy_rows(code: Code) -> None:
-    """`copy` where nothing is flipped, shifted or left out."""
-    source, destination, planes = Units(code), Units(code), code.parameter()
+def copy_box(code: Code) -> None:
+    """`copy` of all rows at once, where none is reversed or left out. A short row costs less than a call."""
+    source, destination, (planes, width, height, depth) = Units(code), Units(code), code.parameters(4)
     for plane in code.range(0, planes):
-        writes, reads = (surface.at(plane, code.x, code.y, code.z) for surface in (destination, source))
-        code.copy(writes, reads, code.count * source.strides[0])
+        for z in code.range(0, depth):
+            for y in code.range(0, height):
+                writes, reads = (surface.at(plane, y.like(0), y, z) for surface in (destination, source))
+                _copy_run(code, writes, reads, width * source.strides[0])
