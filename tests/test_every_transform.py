@@ -15,6 +15,7 @@ from warpfold.transforms.base import Transform
 from warpfold.transforms.containers import Container
 
 from .catalogue import rows
+from .catalogue.intensity import INTENSITY_ROWS
 from .pictures import as_type, blob, bounds, centroid, distance, photo, smooth, speckle
 
 ROWS = rows()
@@ -25,6 +26,7 @@ APART = {"Normalize", "ToTensorV2", "ToTensor3D", "ToFloat", "FromFloat", "Lambd
 APART |= {"CenterCrop3D", "CoarseDropout3D", "CubicSymmetry", "Pad3D", "PadIfNeeded3D", "RandomCrop3D"}
 APART |= {"BasicTransform", "DualTransform", "ImageOnlyTransform", "Transform", "Transform3D"}
 APART |= {"ConstrainedCoarseDropout", "CropNonEmptyMaskIfExists", "MaskDropout"}
+APART |= {row.name for row in INTENSITY_ROWS}
 APART |= {"CutMix", "MixUp", "RandomIoUCrop"}
 
 

@@ -17,8 +17,10 @@ from .transforms import distortion as _distortion
 from .transforms import dropout as _dropout
 from .transforms import filters as _filters
 from .transforms import geometry as _geometry
+from .transforms import intensity as _intensity
 from .transforms import mixing as _mixing
 from .transforms import noise as _noise
+from .transforms import smauglab as _smauglab
 from .transforms import vision as _vision
 from .transforms import volumes as _volumes
 from .transforms import weather as _weather
@@ -32,9 +34,11 @@ from .transforms.dropout import *
 from .transforms.filters import *
 from .transforms.functions import Lambda, NoOp
 from .transforms.geometry import *
+from .transforms.intensity import *
 from .transforms.mixing import *
 from .transforms.noise import *
 from .transforms.selective import SelectiveChannelTransform
+from .transforms.smauglab import *
 from .transforms.vision import *
 from .transforms.volumes import *
 from .transforms.weather import *
@@ -69,8 +73,10 @@ __all__ += _distortion.__all__
 __all__ += _dropout.__all__
 __all__ += _filters.__all__
 __all__ += _geometry.__all__
+__all__ += _intensity.__all__
 __all__ += _mixing.__all__
 __all__ += _noise.__all__
+__all__ += _smauglab.__all__
 __all__ += _volumes.__all__
 __all__ += _weather.__all__
 __all__ += _vision.__all__

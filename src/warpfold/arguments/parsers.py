@@ -54,6 +54,12 @@ def flag(value: Any) -> bool:
     return bool(value)
 
 
+def string(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"expected a string, not {value!r}")
+    return value
+
+
 def optional(parse: Parser) -> Parser:
     return lambda value: None if value is None else parse(value)
 
@@ -128,15 +134,16 @@ class PerAxis(dict[str, Any]):
 
 @dataclass(frozen=True)
 class per_axis:
-    """One range for both axes, or a dict with "x", "y" or both. A number stands for itself."""
+    """One range for all axes, or a dict with any of their `names`. A number stands for itself."""
 
     neutral: float
+    names: str = "xy"
 
     def __call__(self, value: Any) -> PerAxis:
-        axes = value if isinstance(value, Mapping) else {"x": value, "y": value}
-        if not axes or axes.keys() - {"x", "y"}:
-            raise ValueError(f"expected the keys 'x' and 'y', not {list(axes)}")
+        axes = value if isinstance(value, Mapping) else dict.fromkeys(self.names, value)
+        if not axes or axes.keys() - set(self.names):
+            raise ValueError(f"expected the keys {' and '.join(map(repr, self.names))}, not {list(axes)}")
         parse = pair(number(), lambda fixed: (fixed, fixed))
-        parsed = PerAxis({axis: parse(axes.get(axis, self.neutral)) for axis in "xy"})
+        parsed = PerAxis({axis: parse(axes.get(axis, self.neutral)) for axis in self.names})
         parsed.parser = self
         return parsed

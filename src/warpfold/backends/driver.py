@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..plan import Options, mask_steps, stored_fill
 from ..steps import (
+    Bins,
     Boundary,
     Call,
     Erase,
@@ -30,7 +31,7 @@ from ..steps import (
 )
 from ..steps.layers import split_last_pass
 from ..steps.memory import Pixels, device_of, empty, fetched, type_of
-from ..steps.parameters import LEVELS
+from ..steps.parameters import LEVELS, Measurable
 
 Array = NDArray[Any]
 Backend = Callable[[Steps, Form, Options, Pixels, Pixels | None], None]
@@ -161,14 +162,11 @@ class _Driver:
         return step.given(parameters)
 
     def _surveyed(self, survey: Survey, form: Form, source: Pixels) -> Generator[Job | Wait, None, list[Array]]:
-        assert survey.statistics, "without a Measure at their end, the steps would be stored"
-        channels = form_after(survey.steps, form).channels
-        results = [
-            np.zeros((*kind.tiles[::-1], 1 if kind.of else channels, LEVELS), np.int64)
-            if isinstance(kind, Histogram)
-            else np.zeros(channels)
-            for kind in survey.statistics
-        ]
+        if not survey.statistics:
+            pixels, _ = yield from self._computed(named(survey.steps, survey.by), form, source)
+            yield (wait := Wait(None if isinstance(pixels, np.ndarray) else pixels))
+            return [pixels if wait.pixels is None else wait.pixels]
+        results = [_zeros_for(kind, form_after(survey.steps, form).channels) for kind in survey.statistics]
         steps = named([*survey.steps, *map(Measure, survey.statistics, results)], survey.by)
         yield from self.run(steps, form, source, None)
         yield Wait()
@@ -203,6 +201,12 @@ class _Driver:
                 yield job
             else:
                 np.copyto(box, pixels)
+
+
+def _zeros_for(kind: Measurable, channels: int) -> Array:
+    if isinstance(kind, Histogram):
+        return np.zeros((*kind.tiles[::-1], 1 if kind.of else channels, LEVELS), np.int64)
+    return np.zeros((kind.size, channels) if isinstance(kind, Bins) else channels)
 
 
 def _box(pixels: Pixels, x: float, y: float, width: int, height: int) -> Pixels:

@@ -9,6 +9,7 @@ import numpy as np
 from ..backends import spread
 from ..steps.memory import axis_moved
 from ..targets import OBJECTS, STACKS, Raster
+from ..targets.grids import GRID_KEYS
 from ..targets.tensors import is_brain, is_tensor, to_pixels, to_tensor
 from ..targets.transfers import devices_of, sent_back, to_host
 from ..transforms.base import fire_in_turn
@@ -18,9 +19,12 @@ from ..transforms.rng import Rng
 from .moving import Moves
 from .results import Results, Wishes
 from .sample import Sample
+from .volumes import beside_stacks
 
 if TYPE_CHECKING:
     from .compose import Compose
+
+_FLAT = False, False, False
 
 
 class Member(Sample):
@@ -41,7 +45,8 @@ class Member(Sample):
     def _fetch_labels(self, tables: Mapping[str, str]) -> None:
         """The batch has fetched them."""
 
-    def draw(self, seed: int) -> None:
+    def draw(self, seed: int, batch_seed: int) -> None:
+        self.frame.batch_seed = batch_seed
         if (pipeline := self.pipeline)._is_plain:
             try:
                 fire_in_turn(pipeline.transforms, Rng(seed), self.frame)
@@ -76,6 +81,8 @@ class Batch:
             raise TypeError(
                 f"image: missing; pass targets by name, as in augment.batch(image=images), not {list(data)}"
             )
+        if any(STACKS.get(roles[name], _FLAT)[1] for name in pictures):
+            given += [name for name in GRID_KEYS if data.get(name) is not None]
         self.count = _length(pictures[0], data[pictures[0]])
         if not self.count:
             raise ValueError(f"{pictures[0]}: the batch is empty")
@@ -130,7 +137,7 @@ class Batch:
                 members[at[0]] = self._member(at[0])
             for at[0] in range(self.count if draws_first else 1):
                 members[at[0]].siblings = members if on_device else ()
-                members[at[0]].draw(seeds[at[0]])
+                members[at[0]].draw(seeds[at[0]], seeds[0])
                 members[at[0]].siblings = ()
         results = Results(members if draws_first else [first], self.count, wishes, self._likes())
 
@@ -141,7 +148,7 @@ class Batch:
                     at[0], member = index, members[index]
                     if member is None:
                         member = members[index] = self._member(index)
-                        member.draw(seeds[index])
+                        member.draw(seeds[index], seeds[0])
                     results.place(index, member, moves)
             moves.run(threads)
 
@@ -164,6 +171,8 @@ class Batch:
                 names.update({name: None for name, value in own if self._shared.get(name, names) is not value})
         for name in names:
             data[name] = pictures[name] if name in pictures else [member.data.get(name) for member in members]
+        if members[0].frame.depth or members[0].frame.others:
+            data.update(beside_stacks(members, data))
         if self._label_devices:
             data.update(sent_back(data, self._label_devices))
         return data

@@ -11,9 +11,10 @@ from ..backends import NAMES, Runner, usable_cores
 from ..backends.threads import MOST_THREADS
 from ..plan import Options
 from ..targets import OWNABLE, BboxParams, KeypointParams, pairs_by_name
+from ..targets.grids import GRID_KEYS
 from ..transforms.base import Transform, fire_in_turn
 from ..transforms.containers import Container, Transforms, keys_read_by
-from ..transforms.fields import Flag, Probability, interpolation
+from ..transforms.fields import Flag, Probability, label_interpolation
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng, mix
 from .batch import Batch, Member
@@ -108,7 +109,7 @@ class Compose(Container):
     p: Probability = 1.0
     is_check_shapes: Flag = True
     strict: Flag = False
-    mask_interpolation: Annotated[str | Any, optional(interpolation)] = None
+    mask_interpolation: Annotated[str | Any, optional(label_interpolation)] = None
     seed: Seed = None
     save_applied_params: Flag = False
     _: KW_ONLY
@@ -170,6 +171,7 @@ class Compose(Container):
         seed = self._stream.next() if key is None else mix(self._stream.keyed, key)
         sample = Sample(self, data)
         if self._is_plain:
+            sample.frame.batch_seed = seed
             try:
                 fire_in_turn(self.transforms, Rng(seed), sample.frame)
             except AttributeError:
@@ -259,12 +261,12 @@ class Compose(Container):
         if self._changed:
             self._settle()
         if self.strict:
-            known = {*self._roles(), *self._label_fields(), *keys_read_by(self)}
+            known = {*self._roles(), *self._label_fields(), *keys_read_by(self), *GRID_KEYS}
             for name in data.keys() - known:
                 raise ValueError(f"Compose: with strict=True, {name!r} is not a target{suggestion(name, known)}")
 
     def _draw(self, seed: int, frame: Frame, force: bool) -> None:
-        rng = Rng(seed)
+        rng, frame.batch_seed = Rng(seed), frame.batch_seed or seed
         if self._records or self.save_applied_params:
             frame.log = []
         if force or self.p == 1 or rng.random() < self.p:

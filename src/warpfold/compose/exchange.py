@@ -122,11 +122,21 @@ class Exchange(Mapping[str, Any]):
         for name in self._tables:
             if name in tables or (canvas != main.canvas and self._has_rows(name) and self[name] is not None):
                 objects.update(self._rows[name].restored(tables.get(name, self[name]), self._objects, canvas))
+        before = sample.volume_frame
+        grid, pyramid = before.grid if before.depth else None, before.pyramid
+        if (
+            grid
+            and grid.sized
+            and any(r.depth and (r.depth, r.form.canvas) != (before.depth, before.canvas) for r in rasters.values())
+        ):
+            raise ValueError("an opaque function that changes a volume's size can't carry its spacing or affine")
         sample.rasters, first = list(rasters.values()), next(iter(rasters.values()))
         main.canvas, main.depth, main.steps, main.others, main.delivery = canvas, first.depth, [], (), None
         if not first.is_mask:
             _, main.channels, main.encoding = first.form
         sample.assign_frames()
+        for frame in sample.frames:
+            frame.first_grid, frame.pyramid = grid, pyramid
         if self._tables:
             sample.data.update(objects)
             sample.admit_objects(self._tables)

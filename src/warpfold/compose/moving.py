@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..backends import Job, Queue, allocate
 from ..plan import Options, Pass, plan
-from ..steps import Erase, Form, Map, Mix, Step, Steps, form_after
+from ..steps import Form, Mix, Steps, form_after, is_solid
 from ..steps.memory import fetched
 from ..targets import Raster, Stack, mirrors, swap_in_masks
 from ..transforms.frame import Frame
@@ -79,15 +79,11 @@ def has_gradient(raster: Raster) -> bool:
     return any(getattr(item, "requires_grad", False) for item in raster.pixels)
 
 
-def _is_3d(step: Step) -> bool:
-    return len(step.canvas if type(step) is Map else step.size if type(step) is Erase else ()) == 3
-
-
 def _runs(raster: Raster, steps: Steps) -> list[tuple[Steps, Form, Form]]:
     """Runs of steps in two or three dimensions: each with the form that it receives, and the volume that it makes."""
     runs: list[tuple[Steps, Form, Form]] = []
     volume = raster.form._replace(canvas=(*raster.form.canvas, raster.depth or 1))
-    for solid, own in [(solid, list(own)) for solid, own in groupby(steps, _is_3d)] or [(True, [])]:
+    for solid, own in [(solid, list(own)) for solid, own in groupby(steps, is_solid)] or [(True, [])]:
         form = volume if solid else volume._replace(canvas=volume.canvas[:2])
         after = form_after(own, form)
         volume = (volume if raster.is_mask else after)._replace(canvas=(*after.canvas, volume.canvas[2])[:3])
@@ -97,7 +93,7 @@ def _runs(raster: Raster, steps: Steps) -> list[tuple[Steps, Form, Form]]:
 
 def _jobs(raster: Raster, steps: Steps, options: Options, destination: Any) -> Iterator[tuple[Job, int]]:
     """Those of a stack, each with its wave: it needs the jobs of earlier waves."""
-    if raster.depth is None or all(map(_is_3d, steps)):
+    if raster.depth is None or all(map(is_solid, steps)):
         form = raster.form if raster.depth is None else Form(_canvas(raster), *raster.form[1:])
         for source, result in zip(raster.pixels, destination):
             yield (steps, form, options, source, result), 0

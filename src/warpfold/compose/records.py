@@ -49,6 +49,8 @@ def params_of(drawn: Drawn) -> Plain:
     """What one transform drew. Its `steps` are written out where they are only matrices and boxes."""
     size = size_of(drawn.form.canvas, drawn.depth)
     params = {"state": drawn.rng.state, "size": size, "moves": _moves(drawn.steps), "looked": drawn.asked}
+    if drawn.grid and drawn.grid.sized:
+        params["spacing"] = drawn.grid.spacing.tolist()
     if drawn.mask_kernel:
         params["mask_interpolation"] = drawn.mask_kernel
     if drawn.steps is not None and (drawn.asked or params["moves"]):

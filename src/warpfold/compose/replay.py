@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from ..arguments import optional
+from ..arguments import optional, string
 from ..steps import Steps
 from ..transforms.base import Transform
 from ..transforms.custom import BasicTransform
-from ..transforms.fields import Flag, interpolation
+from ..transforms.fields import Flag, label_interpolation
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng
 from . import records
@@ -16,21 +16,15 @@ from .compose import WHOLE_CALL, Compose, Seed
 from .undo import undo
 
 
-def _name(value: Any) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"expected a string, not {value!r}")
-    return value
-
-
 @dataclass
 class ReplayCompose(Compose):
     """A Compose that also returns a record of its draw, under `save_key`. See `replay` and `undo`."""
 
     strict: Flag = field(default=False, kw_only=True)
-    mask_interpolation: Annotated[str | Any, optional(interpolation)] = field(default=None, kw_only=True)
+    mask_interpolation: Annotated[str | Any, optional(label_interpolation)] = field(default=None, kw_only=True)
     seed: Seed = field(default=None, kw_only=True)
     save_applied_params: Flag = field(default=False, kw_only=True)
-    save_key: Annotated[str, _name] = "replay"
+    save_key: Annotated[str, string] = "replay"
 
     _records = True
 

@@ -16,7 +16,9 @@ from ..transforms.frame import Frame
 from .buffers import buffers_by_name, check_apart
 from .exchange import Exchange
 from .explaining import described
+from .label_layers import LabelReader
 from .moving import Moves, has_gradient, move, passes, remaining
+from .volumes import admit_grid, beside_volumes
 
 if TYPE_CHECKING:
     from .compose import Compose
@@ -32,6 +34,7 @@ class Sample:
     """Transforms see the first raster. That is the image, unless there is none."""
 
     objects: Objects | None = None
+    _labels: LabelReader | None = None
     notes: list[str] | None = None
     """For `explain()`: the passes that had to run while transforms were still drawing."""
     siblings: Sequence["Sample"] = ()
@@ -67,6 +70,8 @@ class Sample:
         self.frame = Frame(first.form._replace(channels=3) if first.is_mask else first.form, self, pipeline)
         self.frame.depth = first.depth
         self.assign_frames()
+        if "affine" in data or "spacing" in data:
+            admit_grid(self)
         if tables:
             if first.device is not None:
                 self._fetch_labels(tables)
@@ -80,6 +85,10 @@ class Sample:
     def check_backend(self) -> None:
         if self.pipeline.backend == "triton" and self.rasters[0].device is None:
             raise TypeError(f"{self.rasters[0].name}: backend='triton' takes torch tensors")
+
+    @property
+    def volume_frame(self) -> Frame:
+        return next((frame for frame in self.frames if frame.depth), self.frame)
 
     def admit_objects(self, roles: Mapping[str, str]) -> None:
         """Read these keys of `data` as objects on the rasters, before any step."""
@@ -155,6 +164,8 @@ class Sample:
                 data[raster.name] = raster.hand_back(self.moved(raster, frame, frame.delivery), frame.delivery)
         else:
             self._run_together({} if out is None else buffers_by_name(out, self.rasters))
+        if self.frame.depth or self.frame.others:
+            data.update(beside_volumes(self))
 
     def _run_together(self, buffers: Mapping[str, Any]) -> None:
         moves, results = Moves(self.pipeline), {}
@@ -174,10 +185,10 @@ class Sample:
     def moved(self, raster: Raster, frame: Frame, delivery: Any) -> Any:
         """A fresh array of the raster after its frame's steps, laid out as it will be handed back."""
         result, view = raster.prepare(layout_of(raster, frame, delivery))
-        self._move(raster, remaining(raster, frame), view)
+        self.move_into(raster, remaining(raster, frame), view)
         return result
 
-    def _move(self, raster: Raster, steps: Steps, view: Any) -> None:
+    def move_into(self, raster: Raster, steps: Steps, view: Any) -> None:
         if raster.device is None and not self.pipeline.sided_ids:
             move(self.pipeline, raster, steps, view)
         else:
@@ -206,7 +217,7 @@ class Sample:
         if self.notes is not None and not raster.is_mask:
             self.notes += described(self.pipeline, own, frame, reason)
         _, view = own.prepare(layout_of(own, frame, None))
-        self._move(own, remaining(own, frame), view)
+        self.move_into(own, remaining(own, frame), view)
         if not raster.is_mask and not has_gradient(raster):
             raster.restart(view, frame.form, frame.depth, len(frame.steps))
         return view
@@ -217,7 +228,7 @@ class Sample:
         items = raster.pixels
         if len(frame.steps) > raster.done:
             items = [allocate(frame.form, raster.device) for _ in items]
-            self._move(raster, remaining(raster, frame), items)
+            self.move_into(raster, remaining(raster, frame), items)
         queue, gradient = Queue(self.pipeline._runner), has_gradient(raster)
         results = [allocate(frame.form, raster.device) for _ in items]
         for place, (item, result) in enumerate(zip(items, results)):
@@ -253,6 +264,18 @@ class Sample:
             return None
         # They belong to the boxes.
         return list(self.borrow("masks", "masks", self.objects_now()["masks"]).on_host())
+
+    def voxels(self, role: str) -> Array:
+        for raster in self.rasters:
+            if raster.depth and raster.is_mask == (role == "mask3d") and len(raster.pixels):
+                view: Array = self.current(raster, "the next transform asks for the voxels")[0].view()
+                view.flags.writeable = False
+                return view
+        raise ValueError(f"needs a {role}")
+
+    def labels(self) -> Layer | None:
+        self._labels = self._labels or LabelReader()
+        return self._labels.layer(self)
 
     def boxes(self) -> Array | None:
         return self.objects.boxes_after(self.frame.steps) if self.objects else None

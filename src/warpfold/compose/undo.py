@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..steps import Canvas, Encoding, Fill, Form, Map, Mix, Pixel, Step, Steps
-from ..steps.matrix import invert, scales_and_shifts
+from ..steps.matrix import IDENTITY, invert, scales_and_shifts
 from ..targets import STACKS, BboxParams
+from ..targets.grids import read_grid
+from ..targets.solid_warps import SolidWarp
 from ..targets.warps import Warp
 from ..transforms.base import Transform
 from ..transforms.custom import BasicTransform
@@ -16,10 +18,12 @@ from ..transforms.distortion.displacement import Grid, displacement
 from ..transforms.fields import fill as parse_fill
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng
+from ..transforms.volumes.splines import field_warp, node_indices
 from . import records
 from .compose import WHOLE_CALL, Compose
 from .sample import Sample
 
+_SOLID_NODES = 33
 _STAND_IN = "the canvas"
 """A mask that gives the size when only objects are passed."""
 
@@ -37,6 +41,8 @@ def _redrawn(record: Mapping[str, Any], draw: Mapping[str, Any]) -> Steps:
         contents: Any = _NoContents()
         frame = Frame(Form(tuple(draw["size"][:-3:-1]), 3, Encoding.of(np.dtype(np.uint8))), contents, None)
         frame.mask_kernel = draw.get("mask_interpolation")
+        if len(draw["size"]) == 3:
+            frame.depth, frame.first_grid = draw["size"][0], read_grid(draw)
         transform._fire(Rng.resumed(draw["state"]), frame)
         if not any(type(step) is Mix for step in frame.steps):
             return frame.steps
@@ -44,7 +50,13 @@ def _redrawn(record: Mapping[str, Any], draw: Mapping[str, Any]) -> Steps:
 
 
 def _inverse_warp(warp: Pixel, canvas: Canvas) -> Pixel:
-    """Found on a grid. Every warp keeps its canvas, and has the identity for its matrix."""
+    """Found on a grid."""
+    if len(canvas) == 3:
+        counts = [min(side, _SOLID_NODES) for side in canvas]
+        axes = np.meshgrid(*map(node_indices, canvas[::-1], counts[::-1]), indexing="ij")
+        points = np.stack(axes[::-1], axis=-1).reshape(-1, 3) + 0.5
+        moves = SolidWarp(warp, canvas).forward(points)[0] - points
+        return field_warp(moves[:, ::-1].reshape(*counts[::-1], 3), canvas)
     grid = Grid.over(canvas, [max(2, side / 256) for side in canvas])
     nodes = np.indices(grid.nodes[::-1])[::-1].reshape(2, -1).T * grid.spacing + grid.origin
     places, _ = Warp(warp, canvas).forward(nodes, thorough=False)
@@ -52,11 +64,15 @@ def _inverse_warp(warp: Pixel, canvas: Canvas) -> Pixel:
     return displacement(dx, dy, grid)
 
 
-def _inverse(step: Map, before: Canvas, fill: Fill, fill_mask: Fill) -> Map:
+def _inverse(step: Map, before: Canvas, fill: Fill, fill_mask: Fill) -> list[Map]:
     # A resize shows all of its source, so there is nothing to fill: blending its edge with a fill would darken it.
     resizes = step.kernel and step.border != "constant" and not step.warp and scales_and_shifts(step.matrix)
     style = step.kernel, step.mask_kernel, "replicate" if resizes else "constant", fill, fill_mask, step.ellipse
-    return Map(invert(step.matrix), before, *style, warp=step.warp and _inverse_warp(step.warp, before))
+    back, identity = Map(invert(step.matrix), before, *style), IDENTITY[len(before)]
+    if not step.warp:
+        return [back]
+    unbent = Map(identity, step.canvas, *style, warp=_inverse_warp(step.warp, step.canvas))
+    return [unbent] if (step.matrix, step.canvas) == (identity, before) else [unbent, back]
 
 
 class _Undo(Transform):
@@ -69,7 +85,7 @@ class _Undo(Transform):
             if draw["moves"]:
                 for step in records.steps_from_plain(draw["steps"]) if "steps" in draw else _redrawn(record, draw):
                     if type(step) is Map:
-                        self.steps.insert(0, _inverse(step, size[: len(step.canvas)], fill, fill_mask))
+                        self.steps[:0] = _inverse(step, size[: len(step.canvas)], fill, fill_mask)
                         size = step.canvas + size[len(step.canvas) :]
         self.size = size
 

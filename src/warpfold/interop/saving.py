@@ -11,6 +11,7 @@ from ..arguments import from_plain, suggestion, to_plain
 from ..arguments.plain import CLASS
 from ..arguments.rebuild import Misread, check_depth
 from ..transforms.base import Transform
+from . import smauglab
 from .files import decoded, write_whole
 from .foreign import from_albumentations
 
@@ -39,6 +40,8 @@ def from_dict(transform_dict: Mapping[str, Any], nonserializable: Mapping[str, A
     if not isinstance(transform_dict, Mapping):
         found = "nothing" if transform_dict is None else f"a {type(transform_dict).__name__}"
         raise Misread(f"expected a mapping with the key 'transform', but found {found}")
+    if smauglab.is_config(transform_dict):
+        return smauglab.pipeline_of(transform_dict)
     lines = getattr(transform_dict, "lines", {})
     version = transform_dict.get("__warpfold__", FORMAT)
     if version not in range(1, FORMAT + 1):
@@ -94,9 +97,16 @@ def save(
 
 
 def load(
-    filepath_or_buffer: File, data_format: str | None = None, nonserializable: Mapping[str, Any] | None = None
+    filepath_or_buffer: File,
+    data_format: str | None = None,
+    nonserializable: Mapping[str, Any] | None = None,
+    *,
+    section: str | None = None,
 ) -> Any:
-    """Read a pipeline that warpfold or Albumentations saved. Nothing in the file is run or imported."""
+    """Read a pipeline that warpfold or Albumentations saved, or a SmaugLab config. Nothing in it is run or imported.
+
+    section: of a SmaugLab config, "GPU" or "CPU". By default it is "GPU", if there is one.
+    """
     file: Any = filepath_or_buffer
     name = _name(file, "read")
     content = Path(file).read_bytes() if isinstance(file, str | os.PathLike) else file.read()
@@ -105,7 +115,10 @@ def load(
         if not text.strip():
             raise ValueError("it is empty")
         syntax = _syntax(name, data_format, "json" if text.lstrip().startswith("{") else "yaml")
-        return from_dict(syntax.parse(text), nonserializable)
+        plain = syntax.parse(text)
+        if section is not None and not smauglab.is_config(plain):
+            raise ValueError("only a SmaugLab config has sections")
+        return smauglab.pipeline_of(plain, section) if section else from_dict(plain, nonserializable)
     except ValueError as error:
         line = getattr(error, "line", None)
         raise ValueError(f"{name}{f', line {line}' if line else ''}: {error}") from None

@@ -8,8 +8,12 @@ from .passes import Pass
 
 
 def describe(passes: Sequence[Pass]) -> list[str]:
-    lines = []
-    for number, one in enumerate(passes, 1):
+    lines, number = [], 0
+    for one in passes:
+        if one.derives:
+            lines.append(f"without a pass: {_kinds(one)} for {one.measures[0].by}, through linear steps")
+            continue
+        number += 1
         outcome = _form(one.result) if one.stores else "nothing stored"
         names = ", ".join(name for name, _ in groupby(step.by for step in one.steps))
         if one.before:
@@ -18,11 +22,14 @@ def describe(passes: Sequence[Pass]) -> list[str]:
         if names:
             lines.append(f"  steps: {names}")
         if one.measures:
-            lines.append(
-                f"  measures: {', '.join(getattr(measure.statistic, 'kind', 'histogram') for measure in one.measures)}"
-            )
+            lines.append(f"  measures: {_kinds(one)}")
         lines.append(f"  ends: {one.reason}")
     return lines
+
+
+def _kinds(one: Pass) -> str:
+    statistics = [measure.statistic for measure in one.measures]
+    return ", ".join(getattr(statistic, "kind", type(statistic).__name__.lower()) for statistic in statistics)
 
 
 def _form(form: Form) -> str:

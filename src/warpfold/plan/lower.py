@@ -25,7 +25,7 @@ from ..steps import (
 )
 from ..steps.form import MAX_SIDE
 from ..steps.matrix import IDENTITY, apply, jacobian, length, multiply, translation
-from ..steps.sampling import KERNELS, widens
+from ..steps.sampling import KERNELS, SELECTING, widens
 from .passes import Bend, Colour, Paint, Pass
 
 # Nearest sampling often lands exactly between two pixels. A nudge, made on each map's own canvas, breaks the tie
@@ -63,7 +63,7 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
         lead += leading
 
     # Backwards: where an output pixel lies on each canvas.
-    blends = kernel is not None and kernel != "nearest"
+    blends = kernel not in SELECTING
     operations: list[Paint | Colour] = []
     bends: list[Bend] = []
     matrix, border = identity, "replicate" if kernel else "constant"
@@ -78,12 +78,12 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
             if step.warp:
                 bends.append(Bend((len(bends), matrix), size, "", step.warp))
                 matrix = identity
-            own = multiply(_NUDGE[dims], step.matrix) if step.kernel == "nearest" else step.matrix
+            own = multiply(_NUDGE[dims], step.matrix) if step.kernel and not blends else step.matrix
             if step.leans and step.kernel == "nearest":
                 own = multiply(own, translation((-0.5,) * dims))
             matrix = own if matrix is identity else multiply(own, matrix)
             if step.border == "constant":
-                edges = _footprint(matrix, canvas, size, kernel, antialias) if blends else None
+                edges = _footprint(matrix, canvas, size, kernel, antialias) if blends and not step.sharp else None
                 values = stored_fill(step, step.fill, count, stored_as)
                 operations.append(Paint((len(bends), matrix), size, False, values, stored_as, edges))
             if step.border and index == lead:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..steps import Call, Encoding, Erase, Fill, Filter, Map, Mix, Step, Steps, named
+from ..steps.sampling import SELECTING
 from .lower import stored_fill
 
 
@@ -24,10 +25,10 @@ def _for_mask(step: Step, encoding: Encoding) -> Step | None:
     if type(step) is Map:
         if step.border == "constant":
             _check_label(step, step.fill_mask, encoding)
-        if step.mask_kernel not in (None, "nearest") and not _can_blend(encoding):
+        if step.mask_kernel not in SELECTING and not _can_blend(encoding):
             raise ValueError(
                 f"{step.by}: mask_interpolation={step.mask_kernel!r} blends values, which {encoding.dtype} labels "
-                "can't take; use 'nearest', or pass a float mask"
+                "can't take; use 'nearest' or 'best_class', or pass a float mask"
             )
         return step.restyled(step.mask_kernel, step.mask_kernel, step.fill_mask)
     if type(step) is Erase and step.fill_mask is not None:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..steps import Boundary, Canvas, Encoding, Filter, Form, Matrix, Measure, Pixel, Step
+from ..steps.sampling import SELECTING
 
 Place = tuple[int, Matrix]
 """Where an output pixel lies on some canvas: a matrix applied to its centre (0) or to the result of bend n (from 1)."""
@@ -73,6 +74,8 @@ class Pass:
     measures: Sequence[Measure] = ()
     stores: bool = True
     """False for a pass that only measures. The next pass then reads the same source."""
+    derives: bool = False
+    """Whether its two pixels only stand in for the image, to carry statistics through linear formulas."""
     reason: str = ""
     before: Boundary | None = None
     """What made its source, unless a pass did."""
@@ -84,6 +87,6 @@ class Pass:
     @property
     def selects(self) -> bool:
         """Whether values are only moved, so that any type survives bit for bit."""
-        if self.filter or self.measures or self.kernel not in (None, "nearest"):
+        if self.filter or self.measures or self.kernel not in SELECTING:
             return False
         return all(type(operation) is Paint for operation in self.operations)

@@ -3,12 +3,27 @@
 import math
 from typing import NamedTuple
 
-from ..steps import Boundary, Canvas, Erase, Filter, Form, Map, Matrix, Measure, Pixel, Step, Steps, form_after
+from ..steps import (
+    Boundary,
+    Canvas,
+    Erase,
+    Filter,
+    Form,
+    Map,
+    Matrix,
+    Measure,
+    Pixel,
+    Resampled,
+    Step,
+    Steps,
+    form_after,
+)
 from ..steps.matrix import IDENTITY, invert, jacobian, length, multiply, scales_and_shifts
 from ..steps.sampling import widens
 from .lower import lower
 from .masks import mask_steps
 from .passes import Pass
+from .statistics import can_derive, derive, named_apart
 
 COARSE = 1.5
 """A canvas this much coarser than both source and output is a deliberate loss of resolution."""
@@ -26,42 +41,92 @@ def plan(steps: Steps, form: Form, options: Options) -> list[Pass]:
 
     Boundaries are for `backends.driver`, which plans what lies between them. Here they only explain where passes end.
     """
-    fuse, antialias, mask = options
-    if mask:
+    if options.mask:
         steps = mask_steps(steps, form.encoding)
-    passes: list[Pass] = []
-    group = _Group(form)
-    measures: list[Measure] = []
+    steps = named_apart(steps)
+    planner = _Planner(steps, form, options)
     for index, step in enumerate(steps):
         if type(step) is Measure:
-            measures.append(step)
+            planner.measures.append(step)
             continue
-        if measures:
-            # Storing here saves doing the work twice, but would cost a later map its single interpolation.
-            stores = bool(group.steps) and (
-                not fuse or bool(group.rough) or (group.computes and not _interpolates(steps[index:]))
-            )
-            passes.append(group.close(antialias, f"{measures[0].by} needs a statistic of the whole image"))
-            passes[-1].measures, passes[-1].stores, measures = measures, stores, []
-            if stores:
-                group = _Group(passes[-1].result)
+        if planner.measures:
+            planner.measure(index)
+        if type(step) is Pixel and step.formula.aside:
+            planner.set_aside(step, index)
+        else:
+            planner.add(step, index)
+    return planner.finish()
+
+
+class _Planner:
+    __slots__ = ("antialias", "aside", "fuse", "group", "measured", "measures", "passes", "since", "steps")
+
+    def __init__(self, steps: Steps, form: Form, options: Options) -> None:
+        self.steps, self.fuse, self.antialias = steps, options.fuse, options.antialias
+        self.passes: list[Pass] = []
+        self.group = _Group(form)
+        self.measures: list[Measure] = []
+        self.aside: Pixel | None = None  # the formula whose result `measures` are of
+        self.measured: Pass | None = None  # the last pass that measured the image itself
+        self.since: list[Step] = []  # the steps after it
+
+    def end(self, reason: str) -> None:
+        self.passes.append(self.group.close(self.antialias, reason))
+        self.group = _Group(self.passes[-1].result)
+
+    def add(self, step: Step, index: int) -> None:
+        group = self.group
+        self.since.append(step)
         if not group.steps:
             reason = None
         elif isinstance(step, Boundary):
             reason = f"{step.by} {step.reason}"
         else:
-            reason = group.refuses(step, steps, index, antialias) if fuse else "fuse=False"
+            reason = group.refuses(step, self.steps, index, self.antialias) if self.fuse else "fuse=False"
         if reason:
-            passes.append(group.close(antialias, reason))
-            group = _Group(passes[-1].result)
+            self.end(reason)
         if isinstance(step, Boundary):
-            group = _Group(form_after([step], group.form))
-            group.before = step
+            self.group = _Group(form_after([step], self.group.form))
+            self.group.before = step
+        elif type(step) is Resampled:
+            down, up = step.maps(form_after(self.group.steps, self.group.form).canvas)
+            self.group.add(down)
+            self.end(f"{step.by} loses resolution on purpose")
+            self.group.add(up)
+            self.group.rough = step.by
         else:
-            group.add(step)
-    passes.append(group.close(antialias, "the output is complete"))
-    passes[-1].measures, passes[-1].stores = measures, not measures
-    return passes
+            self.group.add(step)
+
+    def _is_worth_storing(self, index: int) -> bool:
+        """Storing saves doing the work twice, but would cost a later map its single interpolation."""
+        group = self.group
+        return bool(group.steps) and (
+            not self.fuse or bool(group.rough) or (group.computes and not _interpolates(self.steps[index:]))
+        )
+
+    def set_aside(self, step: Pixel, index: int) -> None:
+        if self._is_worth_storing(index):
+            self.end(f"{step.by} needs a statistic of the whole image")
+        self.aside = step
+
+    def measure(self, index: int) -> None:
+        measures, self.measures = self.measures, []
+        if self.fuse and self.measured and not self.aside and can_derive(measures, self.since, self.measured.result):
+            self.passes += derive(measures, self.since, self.measured, self.group.form)
+            return
+        one = self.group.close(self.antialias, f"{measures[0].by} needs a statistic of the whole image", self.aside)
+        one.measures, one.stores = measures, not self.aside and self._is_worth_storing(index)
+        self.passes.append(one)
+        if one.stores:
+            self.group = _Group(one.result)
+        if not self.aside:
+            self.measured, self.since = one, []
+        self.aside = None
+
+    def finish(self) -> list[Pass]:
+        last = self.group.close(self.antialias, "the output is complete", self.aside)
+        last.measures, last.stores = self.measures, not self.measures
+        return [*self.passes, last]
 
 
 def _interpolates(steps: Steps) -> bool:
@@ -100,13 +165,15 @@ class _Group:
         elif type(step) is Erase and step.fill is not None:
             self.rough = step.by
 
-    def close(self, antialias: bool, reason: str) -> Pass:
-        closed = lower(self.steps[:], self.form, self.kernel, antialias)
+    def close(self, antialias: bool, reason: str, aside: Pixel | None = None) -> Pass:
+        closed = lower([*self.steps, aside] if aside else self.steps[:], self.form, self.kernel, antialias)
         closed.reason, closed.before = reason, self.before
         return closed
 
     def refuses(self, step: Step, steps: Steps, index: int, antialias: bool) -> str | None:
         """Why `step`, which is `steps[index]`, can't join this pass."""
+        if type(step) is Resampled and step.kernel == "nearest" and not (self.kernel or self.filtered):
+            return None  # selecting commutes with every formula
         if isinstance(step, Filter):
             return (
                 None

@@ -4,15 +4,16 @@ Positions are continuous and list x first: pixel i covers [i, i + 1).
 """
 
 from .boundaries import Boundary, Call, Keep, Mix, Piece, Survey, form_after
-from .filters import Box, Coarse, Dense, Filter, Median, Shaped
+from .filters import Box, Coarse, Dense, Filter, Median, Resampled, Shaped
 from .form import Canvas, Encoding, Form
 from .formula import Formula, Math, Value, clip, formula, line, stencil
-from .kinds import Erase, Fill, Map, Measure, Pixel, Sieve, Step, Steps, named
+from .kinds import Erase, Fill, Map, Measure, Pixel, Sieve, Step, Steps, is_solid, named, solid
 from .layers import Layer, blank
 from .matrix import Matrix
-from .parameters import Histogram, Statistic, Table
+from .parameters import Bins, Histogram, Statistic, Table
 
 __all__ = [
+    "Bins",
     "Boundary",
     "Box",
     "Call",
@@ -36,6 +37,7 @@ __all__ = [
     "Mix",
     "Piece",
     "Pixel",
+    "Resampled",
     "Shaped",
     "Sieve",
     "Statistic",
@@ -48,7 +50,9 @@ __all__ = [
     "clip",
     "form_after",
     "formula",
+    "is_solid",
     "line",
     "named",
+    "solid",
     "stencil",
 ]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from .form import Canvas, Encoding, Form
 from .kinds import Fill, Map, Pixel, Step, Steps
-from .parameters import Histogram, Statistic
+from .parameters import Measurable
 
 
 class Boundary(Step):
@@ -39,7 +39,8 @@ class Survey(Boundary):
     """Measure the image, and go on with the steps `then(*results)`, which don't move pixels.
 
     Where a formula can use a statistic as it is, a Measure is cheaper. A Statistic's result has a value for each
-    channel. With `steps`, what is measured is a copy taken through them. `channels` and `encoding` are those of the
+    channel. With `steps`, what is measured is a copy taken through them; without `statistics`, that copy is the
+    result. `channels` and `encoding` are those of the
     result, where they change.
     """
 
@@ -48,7 +49,7 @@ class Survey(Boundary):
 
     def __init__(
         self,
-        statistics: Sequence[Statistic | Histogram],
+        statistics: Sequence[Measurable],
         then: Callable[..., Steps],
         steps: Steps = (),
         channels: int | None = None,

@@ -13,7 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .form import Canvas
-from .kinds import Step
+from .formula import Math, Value
+from .kinds import Map, Step, named
+from .matrix import axis_aligned
 from .numpy_math import XP
 from .parameters import address_of
 from .sampling import fold
@@ -105,7 +107,7 @@ class Median(Filter):
 
 
 class Shaped(Filter):
-    """The mean, minimum or maximum of the cells that are true in a footprint.
+    """The mean, minimum or maximum of the cells that are true in a footprint. For raw uint16, also their bits' union.
 
     Where the footprint's columns nest, as a disc's do, the cost grows with its width and not with its area.
     """
@@ -113,7 +115,10 @@ class Shaped(Filter):
     __slots__ = ("footprint", "operation")
 
     def __init__(
-        self, footprint: NDArray[np.bool_], operation: Literal["mean", "minimum", "maximum"], border: str = "replicate"
+        self,
+        footprint: NDArray[np.bool_],
+        operation: Literal["mean", "minimum", "maximum", "union"],
+        border: str = "replicate",
     ) -> None:
         self.footprint, self.operation, self.sizes = footprint, operation, footprint.shape[::-1]
         self.border, self.averages = border, False
@@ -129,6 +134,11 @@ class Shaped(Filter):
         if self.operation == "mean":
             return reduce(np.add, cells) / int(self.footprint.sum())
         return reduce(np.minimum if self.operation == "minimum" else np.maximum, cells)
+
+
+def joined(xp: Math, operation: str, a: Value, b: Value) -> Value:
+    """Two cells, by any of Shaped's operations but the mean."""
+    return xp.to_float(xp.to_bits(a) | xp.to_bits(b)) if operation == "union" else getattr(xp, operation)(a, b)
 
 
 class Coarse(Filter):
@@ -148,6 +158,27 @@ class Coarse(Filter):
 
     def describe(self) -> str:
         return f"{'x'.join(map(str, reversed(self.counts)))} blocks"
+
+
+class Resampled(Filter):
+    """Resize to `counts` pixels with `kernel`, and linearly back. The planner makes two maps of it."""
+
+    __slots__ = ("counts", "kernel")
+
+    def __init__(self, counts: Canvas, kernel: str) -> None:
+        self.counts = self.numbers = counts
+        self.kernel, self.structure = kernel, (Resampled, kernel)
+
+    def _unpack(self, numbers: tuple[Any, ...]) -> None:
+        self.counts = numbers
+
+    def maps(self, canvas: Canvas) -> Sequence[Map]:
+        def resize(old: Canvas, new: Canvas, kernel: str) -> Map:
+            # Map would take a kernel off a matrix that happens to be whole, which a tape can't follow.
+            step = Map(axis_aligned([a / b for a, b in zip(old, new)], [0.0] * len(old)), new, border="replicate")
+            return step.restyled(kernel, kernel, 0)
+
+        return named([resize(canvas, self.counts, self.kernel), resize(self.counts, canvas, "linear")], self.by)
 
 
 def representative(index: Any, size: Any, count: Any) -> Any:

@@ -33,6 +33,12 @@ class Encoding:
         low, high = value_range or (0.0, 1.0)
         return Encoding(dtype, low, high - low, value_range is not None, dtype.kind == "b")
 
+    @staticmethod
+    @lru_cache(maxsize=32)
+    def raw(dtype: np.dtype[Any]) -> "Encoding":
+        """Formulas see the stored numbers themselves, as suits Hounsfield units and label ids."""
+        return Encoding(dtype, 0.0, 1.0, False, True) if dtype.kind in "biu" else Encoding.of(dtype, None)
+
 
 class Form(NamedTuple):
     canvas: Canvas

@@ -48,10 +48,16 @@ class Formula:
     mixes: bool
     clamps: bool
     positional: bool
+    aside: bool = False
 
 
 def formula(
-    texture: Texture = "smooth", *, mixes: bool = False, clamps: bool = True, positional: bool = False
+    texture: Texture = "smooth",
+    *,
+    mixes: bool = False,
+    clamps: bool = True,
+    positional: bool = False,
+    aside: bool = False,
 ) -> Callable[[Callable[..., Value]], Formula]:
     """Declare `function(xp, value, *parameters)` a formula, in which black is 0 and white is 1.
 
@@ -59,8 +65,9 @@ def formula(
     mixes: `value` is the list of all channels, and the result is such a list, or one value for all of them.
     clamps: the result is clamped to 0..1, if the image has a range.
     positional: it reads `xp.position`, as all noise does.
+    aside: only the Measures that come next see its result, and the image goes on as it was.
     """
-    return lambda function: Formula(function, texture, mixes, clamps, positional or texture == "noise")
+    return lambda function: Formula(function, texture, mixes, clamps, positional or texture == "noise", aside)
 
 
 @formula("linear", clamps=False)

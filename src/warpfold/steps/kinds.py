@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .form import Canvas, Encoding
 from .formula import Formula
 from .matrix import Matrix, is_whole, scales_and_shifts
-from .parameters import Held, Histogram, Statistic, Table, address_of
+from .parameters import Held, Measurable, Statistic, Table, address_of
 
 Fill = float | tuple[float, ...]
 """One value, or one for each channel, in the array's own units."""
@@ -24,10 +24,12 @@ class Step:
     Together they hold all that decides its pixels, so a back end can prepare a structure once for all draws.
     """
 
-    __slots__ = ("by", "numbers", "structure")
+    __slots__ = ("by", "numbers", "solid", "structure")
 
     by: str
     """The name of the transform that drew it, for errors and `explain()`."""
+    solid: bool
+    """Set by `solid()`, and otherwise absent."""
     structure: Hashable
     numbers: tuple[Any, ...]
 
@@ -45,10 +47,22 @@ class Step:
 Steps = Sequence[Step]
 
 
-def named(steps: Steps, by: str) -> Steps:
+def named(steps: Sequence[_Step], by: str) -> Sequence[_Step]:
     for step in steps:
         step.by = by
     return steps
+
+
+def solid(steps: Steps) -> Steps:
+    """Declare that these steps take a volume as a whole, and not slice by slice."""
+    for step in steps:
+        step.solid = True
+    return steps
+
+
+def is_solid(step: Step) -> bool:
+    sides = step.canvas if type(step) is Map else step.size if type(step) is Erase else ()
+    return len(sides) == 3 or hasattr(step, "solid")
 
 
 class Map(Step):
@@ -56,13 +70,26 @@ class Map(Step):
 
     `kernel` is None for a map of whole pixels. `border` is None for one that never looks outside the old canvas.
     With `ellipse`, boxes stand for the ellipses that they enclose. With `leans`, nearest sampling looks under each
-    pixel's corner and not its centre, as torch's resize does; objects still follow the matrix.
+    pixel's corner and not its centre, as torch's resize does; objects still follow the matrix. With `sharp`,
+    a constant border is not blended with the picture's edge, as in ITK.
 
     A `warp` bends positions before the matrix applies, and needs a kernel and a border. Its formula mixes: it takes
     the list of coordinates and returns another. Its parameters are numbers, tuples and Tables.
     """
 
-    __slots__ = ("border", "canvas", "ellipse", "fill", "fill_mask", "kernel", "leans", "mask_kernel", "matrix", "warp")
+    __slots__ = (
+        "border",
+        "canvas",
+        "ellipse",
+        "fill",
+        "fill_mask",
+        "kernel",
+        "leans",
+        "mask_kernel",
+        "matrix",
+        "sharp",
+        "warp",
+    )
 
     def __init__(
         self,
@@ -76,12 +103,13 @@ class Map(Step):
         ellipse: bool = False,
         warp: "Pixel | None" = None,
         leans: bool = False,
+        sharp: bool = False,
     ) -> None:
         if kernel and not matrix[0] % 1 and not warp and is_whole(matrix):
             kernel = mask_kernel = None
         self.matrix, self.canvas, self.ellipse, self.warp, self.numbers = matrix, canvas, ellipse, warp, matrix + canvas
-        self.structure = kernel, mask_kernel, border, fill, fill_mask, leans
-        self.kernel, self.mask_kernel, self.border, self.fill, self.fill_mask, self.leans = self.structure
+        self.structure = kernel, mask_kernel, border, fill, fill_mask, leans, sharp
+        self.kernel, self.mask_kernel, self.border, self.fill, self.fill_mask, self.leans, self.sharp = self.structure
         if warp:
             self.structure, self.numbers = (self.structure, warp.structure), self.numbers + warp.numbers
 
@@ -91,7 +119,7 @@ class Map(Step):
         return parts is not None and min(parts[0]) == 1
 
     def restyled(self, kernel: str | None, mask_kernel: str | None, fill: Fill) -> "Map":
-        twin, style = copy(self), (kernel, mask_kernel, self.border, fill, self.fill_mask, self.leans)
+        twin, style = copy(self), (kernel, mask_kernel, self.border, fill, self.fill_mask, self.leans, self.sharp)
         twin.kernel, twin.mask_kernel, twin.fill = kernel, mask_kernel, fill
         twin.structure = (style, self.warp.structure) if self.warp else style
         return twin
@@ -108,7 +136,7 @@ class Measure(Step):
 
     __slots__ = ("into", "statistic")
 
-    def __init__(self, statistic: Statistic | Histogram, into: NDArray[Any] | None = None) -> None:
+    def __init__(self, statistic: Measurable, into: NDArray[Any] | None = None) -> None:
         self.statistic = self.structure = statistic
         self.into, self.numbers = into, ()
         if into is not None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .boundaries import Keep
-from .filters import Filter
+from .filters import Filter, Resampled
 from .form import Canvas, Encoding, Form
 from .kinds import Map, Pixel, Steps
 from .memory import Pixels, place_of, type_of
@@ -21,7 +21,7 @@ def split_last_pass(steps: Steps) -> tuple[Steps, Steps]:
     start = len(steps)
     while start and type(step := steps[start - 1]) is Pixel and step.stands_alone:
         start -= 1
-    start -= bool(start and isinstance(steps[start - 1], Map | Filter))
+    start -= bool(start and isinstance(steps[start - 1], Map | Filter) and type(steps[start - 1]) is not Resampled)
     return steps[:start], steps[start:]
 
 
@@ -29,6 +29,7 @@ class Layer(Held):
     """A `source` taken through `steps` of its own, which move no label, to the canvas of the Pixel that reads it.
 
     The source is a Keep, or pixels with their channels last. Unsigned integers count as 0..1, and floats as they are.
+    With an `encoding` it may be of any type that a mask has.
     `channel` picks one of its channels. A formula gets the layer as it gets the image: a list if it mixes channels,
     and otherwise the value for the channel at hand, which a layer of one channel shares among all.
     """
@@ -48,7 +49,12 @@ class Layer(Held):
         self.structure, self.numbers = "layer", ()
         if stored:
             dtype, shape = type_of(source), tuple(source.shape)
-            if dtype.char not in "BHefd" or not dtype.isnative or len(shape) < 3 or not all(shape):
+            if (
+                dtype.char not in ("?bBhHiIlLqQefd" if encoding else "BHefd")
+                or not dtype.isnative
+                or len(shape) < 3
+                or not all(shape)
+            ):
                 raise ValueError(f"a layer can't be {dtype} {shape}")
             self.form = Form(shape[-2::-1], shape[-1], encoding or Encoding.of(dtype, None))
             self.address, self.strides = place_of(source)

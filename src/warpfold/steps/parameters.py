@@ -47,6 +47,18 @@ class Histogram(NamedTuple):
     tiles: tuple[int, int] = (1, 1)
 
 
+class Bins(NamedTuple):
+    """For a Survey: the first channel numbers each pixel's bin, and a pixel outside 0..`size` is left out.
+
+    The result has a row for each bin: its number of pixels, and their sum in each of the other channels.
+    """
+
+    size: int
+
+
+Measurable = Statistic | Histogram | Bins
+
+
 class Held:
     """An array that a formula reads. Its place in memory counts among the step's numbers."""
 

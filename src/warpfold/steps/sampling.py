@@ -1,7 +1,7 @@
 """What interpolation kernels and borders mean along one axis, as formulas that all back ends share."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from .formula import Math, Value, clip
@@ -66,7 +66,29 @@ KERNELS = {
     "catmull_rom": Kernel(_catmull_rom, 2.0, overshoots=True, widens=True),
     "lanczos3": Kernel(_lanczos3, 3.0, overshoots=True, widens=True),
 }
-"""The kernels that blend. "nearest" selects, and has no weights."""
+"""The kernels that blend."""
+
+SELECTING = None, "nearest", "best_class"
+"""The others. "best_class" takes, of the pixels that "linear" would blend, the value with the most weight."""
+NEAREST_BONUS = 1e-4
+"""Of its own weight, added to each pixel's score under "best_class", so that the nearest wins a tie."""
+
+
+def linear_taps(xp: Math, position: Value, size: Value, border: str) -> tuple[Value, Value, Value]:
+    """The index of the first of the two pixels around a position, that of the second, and the second's share."""
+    along = fold(xp, position, size, border) - 0.5
+    first = xp.minimum(xp.floor(along), xp.maximum(size - 2.0, 0.0))
+    return first, xp.minimum(first + 1.0, size - 1.0), along - first
+
+
+def best_class(xp: Math, labels: Sequence[Value], weights: Sequence[Value]) -> Value:
+    best, most = labels[0], 0.0
+    for label, own in zip(labels, weights):
+        score = sum(
+            (xp.where(other == label, weight, 0.0) for other, weight in zip(labels, weights)), own * NEAREST_BONUS
+        )
+        best, most = xp.where(score > most, label, best), xp.maximum(score, most)
+    return best
 
 
 def widens(kernel: str | None, antialias: bool) -> bool:

@@ -20,6 +20,7 @@ from .clipping import cut, half_planes, rectangle
 from .holes import Holes
 from .mixes import own_pieces
 from .routes import Route
+from .solid_warps import SolidWarp
 from .warps import Warp
 
 MOST_COPIES = 10_000
@@ -72,7 +73,7 @@ def _on_axes(routes: list[Route], axes: int) -> list[Route]:
     return [route if route.axes == axes else _new_leg(route, axes) for route in routes]
 
 
-def _new_leg(route: Route, axes: int, warp: Warp | None = None) -> Route:
+def _new_leg(route: Route, axes: int, warp: Warp | SolidWarp | None = None) -> Route:
     return Route(IDENTITY[axes], [], [], route.ellipse, route.copy, route, warp, route.sieves)
 
 
@@ -82,9 +83,7 @@ def _cut(routes: list[Route], canvas: Canvas) -> None:
 
 
 def _mapped(routes: list[Route], step: Map, canvas: Canvas) -> list[Route]:
-    if step.warp and len(canvas) == 3:
-        raise ValueError(f"{step.by}: labels can't follow a warp in three dimensions")
-    warp = Warp(step.warp, step.canvas) if step.warp else None
+    warp = (Warp if len(canvas) == 2 else SolidWarp)(step.warp, step.canvas) if step.warp else None
     if step.border in ("reflect", "reflect_101", "wrap"):
         routes = _repeated(routes, step, canvas, warp)
     forward = invert(step.matrix)
@@ -93,7 +92,7 @@ def _mapped(routes: list[Route], step: Map, canvas: Canvas) -> list[Route]:
         route.matrix, route.ellipse = multiply(forward, route.matrix), route.ellipse or rounds
         if warp:
             route.bounds += half_planes(route.matrix, *warp.reach)  # spares the search for what is far away
-    return [_new_leg(route, 2, warp) for route in routes] if warp else routes
+    return [_new_leg(route, len(canvas), warp) for route in routes] if warp else routes
 
 
 def _mixed(routes: list[Route], mix: Mix, canvas: Canvas) -> list[Route]:
@@ -111,7 +110,7 @@ def _mixed(routes: list[Route], mix: Mix, canvas: Canvas) -> list[Route]:
     return sorted(mixed, key=lambda route: route.copy)
 
 
-def _repeated(routes: list[Route], step: Map, canvas: Canvas, warp: Warp | None) -> list[Route]:
+def _repeated(routes: list[Route], step: Map, canvas: Canvas, warp: Warp | SolidWarp | None) -> list[Route]:
     """The routes, and their copies in each tile of the repeated canvas that the map can see."""
     view = zip(*warp.reach) if warp else ((0, size) for size in step.canvas)
     corners = [apply(step.matrix, corner) for corner in itertools.product(*view)]

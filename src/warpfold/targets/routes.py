@@ -12,6 +12,7 @@ from ..steps.matrix import determinant, invert, is_projective, multiply, rows
 from .box_formats import Floats
 from .clipping import TOLERANCE, HalfPlane
 from .holes import Holes
+from .solid_warps import SolidWarp
 from .warps import Warp
 
 Flags = NDArray[np.bool_]
@@ -40,7 +41,7 @@ class Route:
     copy: bool = False
     """Whether a border made it."""
     before: "Route | None" = None
-    warp: Warp | None = None
+    warp: Warp | SolidWarp | None = None
     """Between `before` and this leg."""
     sieves: tuple[tuple[Sieve, "Route"], ...] = ()
     """Those on all legs so far, each with the route that ends where it stands."""
@@ -70,8 +71,8 @@ class Route:
         visible, local = np.ones(len(points), bool), np.eye(2) if jacobians else None
         for leg in reversed(self.legs()):
             if leg.warp:
-                places, found = leg.warp.forward(points[:, :2])
-                points = probes = np.hstack((places, points[:, 2:]))
+                places, found = leg.warp.forward(points[:, : leg.axes])
+                points = probes = np.hstack((places, points[:, leg.axes :]))
                 visible, local = visible & found, None if local is None else leg.warp.jacobians(places) @ local
             axes = leg.axes
             planes, square = np.array(leg.bounds).reshape(-1, axes + 1), np.array(leg.matrix).reshape(-1, axes + 1)
@@ -110,7 +111,7 @@ class Route:
             points[: leg.axes] = mapped(invert(leg.matrix), points[: leg.axes])
             yield leg, points[: leg.axes]
             if leg.warp:
-                points[:2] = leg.warp.backward(*points[:2])
+                points[: leg.axes] = leg.warp.backward(*points[: leg.axes])
 
 
 def mapped(matrix: Matrix, axes: Sequence[Floats]) -> list[Floats]:

@@ -1,7 +1,7 @@
 """Taking the outlines of objects along a route: what is left of each, and which share of it that is."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from .bending import bend
 from .box_formats import Floats
 from .clipping import TOLERANCE, Shape, area, covered, cut, extent, half_planes, rectangle, subtract
 from .routes import Route, mapped
+from .warps import Warp
 
 _FEW_CROSSING = 3
 """With more boxes outside the bounds than this, it pays to drop those that are wholly outside all at once."""
@@ -43,7 +44,7 @@ def carry_shapes(shapes: Sequence[Shape], route: Route) -> Remains:
     carried, shares = list(shapes), [1.0] * len(shapes)
     for leg in reversed(route.legs()):
         if leg.warp:
-            bend(carried, shares, leg.warp)
+            bend(carried, shares, cast(Warp, leg.warp))
         _straight(carried, shares, leg)
     remains = Remains(np.array([*map(extent, carried)]).reshape(-1, 4), np.array(shares), carried)
     _veil(remains, route)

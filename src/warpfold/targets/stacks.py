@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..steps import Canvas
+from ..steps import Canvas, Encoding
 from ..steps.memory import Pixels, device_of, type_of
 from .empty import Empty
 from .rasters import Delivery, Layout, Raster, ValueRange, borrow, form_of
@@ -51,7 +51,10 @@ class Stack(Raster):
             raise ValueError(f"{name}: expected the shape ({axes}{', channels' * (not planar)}), not {found}")
         own = Layout(shape, type_of(like), None if self.flat else -1 - dims if planar else -1)
         shape = (*shape, 1) if self.flat else (*shape[1:], shape[0]) if planar else shape
-        self.form = form_of(name, own.dtype, shape[deep:], False, self.is_mask, value_range)
+        is_ct = deep and own.dtype == np.int16 and not self.is_mask
+        self.form = form_of(name, own.dtype, shape[deep:], False, self.is_mask or is_ct, value_range)
+        if is_ct:
+            self.form = self.form._replace(encoding=Encoding.raw(own.dtype))
         self.depth = shape[0] if deep else None
         self.brain = own.dtype.char == "f" and is_brain(given[0] if self.listed else given)
         self.pixels = list(map(own.channels_last, items) if type(items) is list else own.channels_last(items))

@@ -24,11 +24,11 @@ def from_zero(limit: float) -> tuple[float, float]:
     return 0, limit
 
 
+_KERNELS = "nearest", "linear", "cubic", "area", "lanczos4"
 # OpenCV's constants, including its two bit-exact variants.
-interpolation = one_of(
-    *("nearest", "linear", "cubic", "area", "lanczos4"),
-    aliases={0: "nearest", 1: "linear", 2: "cubic", 3: "area", 4: "lanczos4", 5: "linear", 6: "nearest"},
-)
+_OPENCV_KERNELS = {0: "nearest", 1: "linear", 2: "cubic", 3: "area", 4: "lanczos4", 5: "linear", 6: "nearest"}
+interpolation = one_of(*_KERNELS, aliases=_OPENCV_KERNELS)
+label_interpolation = one_of(*_KERNELS, "best_class", aliases=_OPENCV_KERNELS)
 border = one_of(
     *("constant", "replicate", "reflect", "wrap", "reflect_101"),
     aliases={0: "constant", 1: "replicate", 2: "reflect", 3: "wrap", 4: "reflect_101"},

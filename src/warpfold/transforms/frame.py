@@ -1,5 +1,6 @@
 """The sample as it stands when a transform draws."""
 
+from collections.abc import Sequence
 from copy import copy
 from typing import Any, NamedTuple, Protocol
 from weakref import proxy
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..steps import Boundary, Form, Layer, Map, Mix, Pixel, Step, Steps, form_after, named
 from ..targets import Delivery
+from ..targets.grids import Grid
 from .rng import Rng
 
 Array = NDArray[Any]
@@ -21,6 +23,8 @@ class Contents(Protocol):
     def image(self) -> Array: ...
     def mask(self) -> Array | None: ...
     def masks(self) -> list[Array] | None: ...
+    def voxels(self, role: str) -> Array: ...
+    def labels(self) -> Layer | None: ...
     def boxes(self) -> Array | None: ...
     def box_labels(self) -> list[Any] | None: ...
     def keypoints(self) -> Array | None: ...
@@ -43,6 +47,7 @@ class Drawn(NamedTuple):
     mask_kernel: str | None = None
     params: dict[str, Any] | None = None
     """Those of a user's own transform."""
+    grid: Grid | None = None
 
 
 class Frame:
@@ -53,6 +58,12 @@ class Frame:
     """
 
     depth: int | None = None
+    first_grid: Grid | None = None
+    """Before the steps, if the call says where its voxels lie."""
+    pyramid: Sequence[Sequence[float]] = ()
+    """The scales that LabelPyramid asked for."""
+    batch_seed = 0
+    """The seed of the first sample of its batch, for draws that all the samples share."""
     delivery: Delivery | None = None
     mask_kernel: str | None = None
     mixes = asked = False
@@ -76,6 +87,15 @@ class Frame:
         """The call's keys, with the targets as they were passed. What is put here is returned."""
         return self._asking().data
 
+    @property
+    def grid(self) -> Grid:
+        """Where a volume's voxels lie as it stands."""
+        return (self.first_grid or Grid()).after(self.steps)
+
+    def voxels(self, role: str) -> Array:
+        """The first "volume" or "mask3d", channels last and read-only. Asking for a volume ends a pass."""
+        return self._asking().voxels(role)
+
     def pixels(self) -> Array:
         """The image, channels last and read-only. Asking ends a pass. A Survey measures each image for itself."""
         return self._asking().image()
@@ -87,6 +107,10 @@ class Frame:
     def masks(self) -> list[Array] | None:
         """Each of `masks`, channels last."""
         return self._asking().masks()
+
+    def labels(self) -> Layer | None:
+        """`mask3d`, for a formula of the whole volume to read. Its values are the ids themselves."""
+        return self._asking().labels()
 
     def boxes(self) -> Array | None:
         """Rows of (x0, y0, x1, y1)."""
@@ -129,8 +153,10 @@ class Frame:
         frames, self.asked = (self, *self.others), False
         drawn = [transform.draw(copy(rng), frame) for frame in frames]
         form, depth, start = self.form, self.depth, len(self.steps)
+        grid = self.grid if self.log is not None and self.first_grid else None
         for frame, steps in zip(frames, drawn):
             frame.mask_kernel = self.mask_kernel
             frame.add(steps, by)
         if self.log is not None:
-            self.log.append(Drawn(transform, rng, form, depth, self.steps[start:], self.asked, self.mask_kernel))
+            own = self.steps[start:]
+            self.log.append(Drawn(transform, rng, form, depth, own, self.asked, self.mask_kernel, grid=grid))

@@ -124,6 +124,12 @@ class Rng:
         rng._seed, rng._state = (int(part, 16) for part in state.split("-"))
         return rng
 
+    def beside(self, shared: "Rng") -> "Rng":
+        """A generator with `shared`'s numbers, and this one's children."""
+        twin = _new(Rng)
+        twin._seed, twin._state = self._seed, shared._state
+        return twin
+
     def __copy__(self) -> "Rng":
         twin = _new(Rng)
         twin._seed, twin._state = self._seed, self._state

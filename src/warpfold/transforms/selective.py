@@ -42,10 +42,13 @@ class _Branch:
     def image(self) -> Array:
         return self.compute(self.outer.pixels(), self.outer.form, self.frame.steps)
 
+    def voxels(self, role: str) -> Array:
+        raise ValueError("can't look at a volume from inside SelectiveChannelTransform")
+
     def mask(self) -> None:
         return None
 
-    masks = boxes = box_labels = keypoints = open = mask
+    labels = masks = boxes = box_labels = keypoints = open = mask
 
 
 @dataclass

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 
 import numpy as np
 
 from ...steps import Canvas, Coarse, Dense, Filter, Median, Shaped, clip
-from ...steps.filters import representative
+from ...steps.filters import joined, representative
 from ...steps.memory import Pixels
 from ...steps.numpy_math import XP, Array
 from ...steps.sampling import fold
@@ -29,7 +29,7 @@ def filtered(library: NumPyLibrary, pixels: Pixels, step: Filter) -> Pixels:
         at, cells = _neighbours(library, pixels, step.sizes, step.border), np.argwhere(step.footprint).tolist()
         if step.operation == "mean":
             return reduce(add, map(at, cells)) / len(cells)
-        return reduce(getattr(library.xp, step.operation), map(at, cells))
+        return reduce(partial(joined, library.xp, step.operation), map(at, cells))
     if isinstance(step, Dense):
         total = _weighted(library, pixels, step.kernel, step.border)
         return clip(library.xp, total) if step.clamps else total

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ...plan import Colour, Options, Paint, Pass, Place, plan
-from ...steps import Encoding, Form, Histogram, Layer, Statistic, Steps, clip
+from ...steps import Bins, Encoding, Form, Histogram, Layer, Statistic, Steps, clip
 from ...steps.matrix import is_projective, rows
 from ...steps.memory import Pixels, device_of
 from ...steps.numpy_math import XP, Array, warp_positions
-from ...steps.parameters import LEVELS
-from ...steps.sampling import KERNELS, coverage, first_tap, fold
+from ...steps.parameters import LEVELS, Measurable
+from ...steps.sampling import KERNELS, best_class, coverage, first_tap, fold, linear_taps
 from ..driver import drive, needs_driver
 from .filters import filtered
 from .library import NUMPY, NumPyLibrary
@@ -81,7 +81,7 @@ def _channels(pixels: Pixels) -> list[Pixels]:
 class _Passes:
     def __init__(self, library: NumPyLibrary) -> None:
         self.library, self.xp = library, library.xp
-        self.measured: dict[Statistic | Histogram, Pixels] = {}
+        self.measured: dict[Measurable, Pixels] = {}
 
     def pixels(self, one: Pass, source: Pixels, selects: bool) -> Pixels:
         """As formulas see them, or as they are stored if the pass `selects`."""
@@ -118,6 +118,11 @@ class _Passes:
         if one.kernel in (None, "nearest"):
             indices = (fold(XP, p, size, one.border).astype(np.intp) for p, size in zip(position, sizes))
             return source[tuple(map(library.put, indices))[::-1]]
+        if one.kernel == "best_class":
+            taps = [linear_taps(XP, p, size, one.border) for p, size in zip(position, sizes)][::-1]
+            corners = list(itertools.product(*([(near, 1 - share), (far, share)] for near, far, share in taps)))
+            labels = [source[tuple(library.put(index.astype(np.intp)) for index, _ in own)] for own in corners]
+            return best_class(xp, labels, [library.put(reduce(mul, [w for _, w in own])[..., None]) for own in corners])
         kernel = KERNELS[one.kernel or ""]
         axes = []
         for p, size, width in zip(map(library.put, position), sizes, one.widths):
@@ -127,8 +132,8 @@ class _Passes:
             total = sum(weights)
             # Past a horizon there is no position. What is sampled there is painted over, and must spoil no gradient.
             shares = [xp.where(total > 0.0, weight / total, 0.0) for weight in weights]
-            taps = [library.cast(fold(xp, centre, size, one.border), np.intp) for centre in centres]
-            axes.append(list(zip(taps, shares)))
+            cells = [library.cast(fold(xp, centre, size, one.border), np.intp) for centre in centres]
+            axes.append(list(zip(cells, shares)))
         pixels: Pixels = 0.0
         for corner in itertools.product(*reversed(axes)):
             cell, factors = zip(*corner)
@@ -163,11 +168,18 @@ class _Passes:
         result = library.broadcast(result, (*pixels.shape[:-1], step.channels or colour.channels))
         return library.cast(clip(xp, result) if colour.clamp else result, np.float32)
 
-    def measure(self, measure: Statistic | Histogram, pixels: Pixels) -> Pixels:
+    def measure(self, measure: Measurable, pixels: Pixels) -> Pixels:
+        if isinstance(measure, Bins):
+            return _binned(self.library.get(pixels).reshape(-1, pixels.shape[-1]), measure.size)
         values = measure.of.function(self.xp, _channels(pixels)) if measure.of else pixels
         if isinstance(measure, Histogram):
             return _histogram(self.library.get(values), *measure.tiles)
         return self.library.reduce(measure.kind, values.reshape(-1, values.shape[-1] if measure.per_channel else 1))
+
+
+def _binned(rows: Array, size: int) -> Array:
+    rows = rows[(rows[:, 0] >= 0) & (rows[:, 0] < size)]
+    return np.stack([np.bincount(rows[:, 0].astype(np.intp), own, size) for own in (None, *rows.T[1:])], axis=1)
 
 
 def _histogram(values: Array, columns: int, rows: int) -> Array:

@@ -70,13 +70,15 @@ def list_kernel(code: Code, working: Working) -> None:
 
 
 def extreme(code: Code, operation: str, a: Traced, b: Traced) -> Traced:
-    """The "minimum" or "maximum". Integers are unsigned."""
+    """The "minimum", "maximum" or "union". Integers are unsigned."""
+    if operation == "union":
+        return a | b
     return getattr(code, operation)(a, b) if a.is_float else a.intrinsic("u" + operation[:3], b)
 
 
 @stage
 def combine(code: Code, operation: str, working: Working, result: Working, clamps: bool) -> None:
-    """`operation` is "sum", "minimum" or "maximum". It declares the list, and the stored black and white."""
+    """`operation` is "sum", or as for `extreme`. It declares the list, and the stored black and white."""
     sweep, taps = Sweep(code), code.parameter(POINTER)
     black, white = code.parameters(2, F32)
     # Weights apply to the distance from black, which matters where they don't sum to 1.

@@ -3,13 +3,13 @@
 import math
 
 from ...plan import Pass
-from ...steps import Formula, Histogram, Measure
+from ...steps import Bins, Formula, Histogram, Measure
 from ...steps.parameters import LEVELS
 from .machine import LANES
 from .program import Program
 from .stage import PLANE, Code, stage
 from .surface import Layout, Memory
-from .traced import F32, F64, I8, I32, I64, POINTER, Traced
+from .traced import F32, F64, I8, I32, I64, POINTER, Traced, total
 
 TALLY_BYTES = 2 * LANES * 8
 """What a measure keeps for each channel while its pass runs: two vectors of doubles."""
@@ -20,6 +20,9 @@ def add_measure(program: Program, measure: Measure, one: Pass) -> int:
     """Return where the result will be: a double for each channel, or a histogram's counts."""
     canvas, channels, _ = one.result
     statistic = measure.statistic
+    if isinstance(statistic, Bins):
+        program.spans.append(sum_bins(channels)(*measure.numbers, statistic.size))
+        return 0
     count, mixed = (1, channels) if statistic.of else (channels, 0)
     results = measure.numbers[0] if measure.numbers else program.reserve(channels * 8)
     if isinstance(statistic, Histogram):
@@ -94,6 +97,40 @@ def count_bytes(code: Code, layout: Layout) -> None:
                 add(index + part * turn, first)
         for index in code.range(part * _BYTE_TURNS, code.count):
             add(index, first)
+
+
+@stage
+def sum_bins(code: Code, channels: int) -> None:
+    """Neighbours mostly share a bin, so whole vectors add up in registers until that changes."""
+    rows, size = code.parameter(POINTER), code.parameter(F32)
+    current, sums = code.variable(0, F32), [code.variable(0, F32, LANES) for _ in range(channels)]
+
+    def add(place: Traced, values: list[Traced]) -> None:
+        with code.when((place >= 0.0) & (place < size)):
+            for column, value in enumerate(values):
+                cell = rows + (place.to(I64) * channels + column) * 8
+                cell.store(cell.load(F64) + value.to(F64))
+
+    def flush() -> None:
+        vectors = [own.value for own in sums]
+        add(current.value, [total(vector[lane] for lane in range(LANES)) for vector in vectors])
+        for own in sums:
+            own.value = 0
+
+    for index in code.vectors():
+        places, *values = (code.plane(channel, index).load(F32, LANES) for channel in range(channels))
+        with code.either((places == places[0]).all() & (index + LANES <= code.count)) as (alike, mixed):
+            with alike:
+                with code.when(places[0] != current.value):
+                    flush()
+                    current.value = places[0]
+                for own, value in zip(sums, [1.0, *values]):
+                    own.value = own.value + value
+            with mixed:
+                for at in code.range(index, code.minimum(index + LANES, code.count)):
+                    place, *others = (code.plane(channel, at).load(F32) for channel in range(channels))
+                    add(place, [place.like(1), *others])
+    flush()
 
 
 _NEUTRAL = {"mean": 0.0, "std": 0.0, "min": math.inf, "max": -math.inf}

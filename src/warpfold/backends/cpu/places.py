@@ -5,6 +5,7 @@ from functools import cache
 from ...plan import Pass, Place
 from ...steps import Formula, Matrix
 from ...steps.matrix import is_projective
+from ...steps.sampling import SELECTING
 from .machine import LANES
 from .parameters import Kinds, Parameters, packed
 from .positions import AXIS_BYTES, Positions, Route, bend
@@ -33,7 +34,7 @@ class Places:
 
     def __init__(self, program: Program, one: Pass) -> None:
         self.program, self.one = program, one
-        self.exact = one.kernel is None or one.kernel == "nearest"
+        self.exact = one.kernel in SELECTING
         self.kept = [0]
 
     def find(self, place: Place) -> tuple[Route, int, Matrix]:

@@ -8,6 +8,7 @@ from ...steps.form import MAX_SIDE
 from ...steps.matrix import scales_and_shifts
 from ...steps.sampling import KERNELS
 from . import separable, transfer
+from .best_class import vote
 from .filters import filter_rows
 from .machine import LANES
 from .nearest import pick, pick_columns, tabulate_columns
@@ -90,7 +91,8 @@ def _pick(program: Program, one: Pass, places: Places, source: Surface, destinat
     unit, planes = units(source, destination)
     surfaces = *source.fields[:5], *destination.fields[:5]
     aligned = None if one.bends or one.border not in ("constant", "replicate") else scales_and_shifts(one.place[1])
-    if aligned and unit in UNITS and source.fields[1] == destination.fields[1] == unit:
+    votes = one.kernel == "best_class"
+    if aligned and not votes and unit in UNITS and source.fields[1] == destination.fields[1] == unit:
         canvas, length = one.source.canvas, one.result.canvas[0]
         across, *others = zip(*aligned, canvas)
         table = program.reserve((length + LANES) * 4)
@@ -100,8 +102,11 @@ def _pick(program: Program, one: Pass, places: Places, source: Surface, destinat
         return
     route, kept, matrix = places.find(one.place)
     near = sum(side * abs(stride) for side, stride in zip(one.source.canvas, source.fields[1:])) < 1 << 31
-    packer = pick(route, one.border, unit if unit in UNITS else None, near)
-    program.spans.append(packer(kept, *matrix, *one.source.canvas, *surfaces, planes, unit, in_place))
+    if votes:
+        packer, counts = vote(route, one.border, source.layout.item, near), [one.source.channels]
+    else:
+        packer, counts = pick(route, one.border, unit if unit in UNITS else None, near), [planes, unit]
+    program.spans.append(packer(kept, *matrix, *one.source.canvas, *surfaces, *counts, in_place))
     _tile_if_steep(program, matrix)
 
 

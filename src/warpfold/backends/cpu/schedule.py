@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from ...plan import Colour, Options, Paint, Pass, plan
-from ...steps import Form, Histogram, Layer, Statistic, line
+from ...steps import Form, Layer, line
 from ...steps.matrix import scales_and_shifts
-from ...steps.parameters import LEVELS, address_of
+from ...steps.parameters import LEVELS, Measurable, address_of
 from . import bytewise, paint, shortcuts, transfer
 from .colour import colour
 from .filters import filter_into, stores_rows
@@ -20,7 +20,7 @@ from .samplers import UNITS, sample, select, units
 from .stage import SPAN
 from .surface import Surface, dense, is_dense, size_of, stored_words, strided, surface
 
-Measured = dict[Statistic | Histogram, int]
+Measured = dict[Measurable, int]
 """Where each statistic will be, once its pass has run."""
 
 

@@ -12,9 +12,9 @@ from ...steps import Canvas, Encoding, Form, clip
 from . import packed_bytes
 from .machine import LANES
 from .stage import Code
-from .traced import F16, F32, F64, I8, I16, I32, POINTER, Traced, join, pack
+from .traced import F16, F32, F64, I8, I16, I32, I64, POINTER, Traced, join, pack
 
-_KINDS = {"B": I8, "b": I8, "H": I16, "h": I16, "e": F16, "f": F32, "d": F64}
+_FLOATS, _INTEGERS = {"e": F16, "f": F32, "d": F64}, {1: I8, 2: I16, 4: I32, 8: I64}
 
 
 class Layout(NamedTuple):
@@ -103,7 +103,7 @@ class Memory:
         self.code, self.layout = code, layout
         self.address = code.parameter(POINTER)
         *self.strides, self.channel_stride, self.channels = code.parameters(5)
-        self.kind = _KINDS[layout.type]
+        self.kind = _FLOATS.get(layout.type) or _INTEGERS[layout.item]
         self.rounding = 0.0 if layout.type in "efd" else 0.5
         if layout.arrangement != "strided":
             self.strides[0] = code.count.like(layout.item * (1 if layout.arrangement == "planar" else layout.group))

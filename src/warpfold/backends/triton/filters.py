@@ -6,6 +6,7 @@ from typing import Any
 
 from ...plan import Place
 from ...steps import Canvas, Dense, Encoding, Filter, Median, Shaped, clip
+from ...steps.filters import joined
 from ...steps.sampling import fold
 from .operation import Code, Record, operation
 from .places import Locator, located
@@ -47,13 +48,15 @@ def _combine(code: Code, locator: Locator, count: int, encoding: Encoding, borde
     """The weights end the record, or for a "dense" or "clamped" filter lie at an address."""
     around = _Neighbourhood(code, locator, count, border)
     kernel = code.address() if how in ("dense", "clamped") else None
-    extreme = {"minimum": math.inf, "maximum": -math.inf}.get(how)
+    extreme = {"minimum": math.inf, "maximum": -math.inf, "union": 0.0}.get(how)
     results = [code.variable(extreme or 0) for _ in range(count)]
     for number, offset in around.cells():
         weight = code.tail(number) if kernel is None else (kernel + number * 8).load(F64).to(F32)
         with code.when(weight != 0.0):
             for result, value in zip(results, around.window.values(offset, encoding)):
-                result.value = getattr(code, how)(value, result.value) if extreme else result.value + value * weight
+                result.value = (
+                    result.value + value * weight if extreme is None else joined(code, how, value, result.value)
+                )
     values = scaled([result.value for result in results], encoding)
     code.put([clip(code, value) for value in values] if how == "clamped" else values)
 

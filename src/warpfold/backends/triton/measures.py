@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...steps import Canvas, Formula, Histogram, Statistic
-from ...steps.parameters import LEVELS
+from ...steps import Bins, Canvas, Formula, Histogram, Statistic
+from ...steps.parameters import LEVELS, Measurable
 from .filters import ordered, unordered
 from .operation import Code, Record, operation
 from .source import F32, F64, I32, I64, U32, Traced
@@ -23,7 +23,9 @@ def is_by_channel(statistic: Statistic | Histogram) -> bool:
     return not statistic.of and (isinstance(statistic, Histogram) or statistic.per_channel)
 
 
-def size_of(statistic: Statistic | Histogram, channels: int) -> int:
+def size_of(statistic: Measurable, channels: int) -> int:
+    if isinstance(statistic, Bins):
+        return statistic.size * channels * 8
     each = math.prod(statistic.tiles) * LEVELS * 8 if isinstance(statistic, Histogram) else _CELL
     return each * (channels if is_by_channel(statistic) else 1)
 
@@ -71,8 +73,24 @@ def _histogram(code: Code, count: int, of: Formula | None) -> None:
         _atomic(code, "add", start + place * 8, code.traced(1, I64).spread(), counted)
 
 
-def measure(statistic: Statistic | Histogram, offset: int, canvas: Canvas, channels: int, count: int) -> Record:
+@operation
+def _bins(code: Code, count: int) -> None:
+    """Most blocks lie within one bin, and add up before they queue for it."""
+    start, size = code.tally + code.parameter(), code.parameter(F32)
+    place, *values = code.channels(count)
+    counted = code.live & (place >= 0.0) & (place < size)
+    place, values = code.where(counted, place, 0.0).to(I32), [code.traced(1.0, F32).spread(), *values]
+    last = code.reduce("max", place)
+    for column, value in enumerate(values):
+        together = code.reduce("sum", code.where(counted & (place == last), value, 0.0).to(F64))
+        _atomic(code, "add", start + (last * count + column) * 8, together)
+        _atomic(code, "add", start + (place * count + column) * 8, value.to(F64), counted & (place != last))
+
+
+def measure(statistic: Measurable, offset: int, canvas: Canvas, channels: int, count: int) -> Record:
     """`offset` is its place in the job's tally, and `count` how many of the channels a block has."""
+    if isinstance(statistic, Bins):
+        return _bins(count)(offset, statistic.size)
     channels = 1 if statistic.of else channels
     if isinstance(statistic, Histogram):
         return _histogram(count, statistic.of)(offset, *canvas[:2], *statistic.tiles, channels)
@@ -88,9 +106,9 @@ def read(code: Code, kind: str, start: Traced, channel: Traced | int) -> Traced:
     return mean.to(F32) if kind == "mean" else code.sqrt(code.maximum((cell + 8).load(F64) - mean * mean, 0.0).to(F32))
 
 
-def read_on_host(statistic: Statistic | Histogram, tally: NDArray[np.uint8], into: NDArray[Any]) -> None:
-    if isinstance(statistic, Histogram):
-        into[...] = tally.view(np.int64).reshape(into.shape)
+def read_on_host(statistic: Measurable, tally: NDArray[np.uint8], into: NDArray[Any]) -> None:
+    if not isinstance(statistic, Statistic):
+        into[...] = tally.view(into.dtype).reshape(into.shape)
     elif statistic.kind in ("min", "max"):
         keys = tally.view(np.uint32)[:: _CELL // 4]
         extremes = np.where(keys >> 31, keys ^ np.uint32(1 << 31), ~keys).view(np.float32)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...plan import Place
+from ...plan import Pass, Place
 from ...steps import Canvas
 from ...steps.matrix import is_projective
-from ...steps.sampling import fold
+from ...steps.sampling import SELECTING, fold
 from .operation import Code, Record, operation
 from .source import F32, F64, Traced
 
@@ -46,6 +46,10 @@ class Locator(NamedTuple):
 
     def _name(self, base: int, axis: int) -> str:
         return f"{'precise' if self.precise else 'bent'}{base}{'xyz'[axis]}"
+
+
+def is_precise(one: Pass) -> bool:
+    return one.kernel is not None and one.kernel in SELECTING
 
 
 def located(place: Place, precise: bool) -> tuple[Locator, tuple[float, ...]]:

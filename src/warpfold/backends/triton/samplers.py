@@ -1,16 +1,19 @@
 """Reading the source. Every index goes through `fold`, which keeps even NaN on the canvas."""
 
+import itertools
 from collections.abc import Sequence
+from functools import reduce
+from operator import mul
 from typing import Any
 
 from ...plan import Pass
 from ...steps import Encoding
 from ...steps.filters import representative
-from ...steps.sampling import KERNELS, first_tap, fold, widens
+from ...steps.sampling import KERNELS, best_class, first_tap, fold, linear_taps, widens
 from .operation import Code, Record, operation
-from .places import Locator, located
+from .places import Locator, is_precise, located
 from .source import F32, I32, I64, Traced
-from .surface import Surface, Window, scaled
+from .surface import UNITS, Surface, Window, in_registers, scaled
 
 _MOST_UNROLLED = 16
 
@@ -68,14 +71,28 @@ def _blend(code: Code, locator: Locator, count: int, encoding: Encoding, border:
     code.put([code.where(whole > 0.0, own.value / whole, 0.0) for own in sums])
 
 
+@operation
+def _vote(code: Code, locator: Locator, count: int, encoding: Encoding, border: str, selects: bool) -> None:
+    window, position = Window(code, locator.dims, count), locator.locate(code)
+    taps = [linear_taps(code, value, code.parameter(locator.kind), border) for value in position]
+    corners = list(itertools.product(*([(near, 1.0 - share), (far, share)] for near, far, share in taps)))
+    weights = [reduce(mul, [share.to(F32) for _, share in own]) for own in corners]
+    offsets, size = [window.offset_of([index for index, _ in own]) for own in corners], encoding.dtype.itemsize
+    labels = [window.load(own, UNITS[size]) if selects else window.values(own, encoding) for own in offsets]
+    best = [best_class(code, own, weights) for own in zip(*labels)]
+    code.put([half for own in best for half in in_registers(own, size)] if selects else scaled(best, encoding))
+
+
 def sample(one: Pass, source: Surface, count: int, selects: bool, antialias: bool) -> Record:
-    locator, matrix = located(one.place, one.kernel == "nearest")
+    locator, matrix = located(one.place, is_precise(one))
     words = *source.words(one.corner), *matrix, *one.source.canvas
     variant = locator, count, source.encoding, one.border
     if one.filter:
         return _pick(*variant, "coarse")(*words, *one.filter.numbers)
     if one.kernel in (None, "nearest"):
         return _pick(*variant, "bits" if selects else "values")(*words)
+    if one.kernel == "best_class":
+        return _vote(*variant, selects)(*words)
     if not widens(one.kernel, antialias):
         return _blend(*variant, one.kernel, False)(*words)
     return _blend(*variant, one.kernel, True)(*words, *one.widths, *map(KERNELS[one.kernel or ""].taps, one.widths))

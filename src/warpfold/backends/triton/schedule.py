@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...plan import Colour, Paint, Pass
-from ...steps import Canvas, Coarse, Encoding, Form, Layer
+from ...steps import Bins, Canvas, Coarse, Encoding, Form, Layer
 from ...steps.matrix import IDENTITY
 from . import measures
 from .filters import along_axes, filtered
@@ -18,7 +18,7 @@ from .formulas import colour, warped
 from .kernel import BLOCK
 from .operation import SCRATCH, Operation, Record
 from .paint import paint
-from .places import folded
+from .places import folded, is_precise
 from .samplers import sample
 from .surface import SEEN, Surface, store, strided
 
@@ -32,7 +32,7 @@ _MOST_ROWS = 2**31 - BLOCK
 def _mixes(one: Pass) -> bool:
     colours = [own for own in one.operations if isinstance(own, Colour)]
     changes = any(own.step.formula.mixes or own.step.channels not in (None, own.channels) for own in colours)
-    return changes or any(measure.statistic.of for measure in one.measures)
+    return changes or any(isinstance(own.statistic, Bins) or own.statistic.of for own in one.measures)
 
 
 def _groups(channels: int, most: int = _MOST_CHANNELS) -> int:
@@ -79,7 +79,7 @@ class Program:
         canvas, channels, encoding = one.source
         halved = selects and encoding.dtype.itemsize == 8
         groups = 1 if _mixes(one) else _groups(channels, _MOST_CHANNELS >> halved)
-        precise, source = one.kernel == "nearest", source._replace(encoding=encoding)
+        precise, source = is_precise(one), source._replace(encoding=encoding)
         records = [
             warped(bend, bend.warp, precise) if bend.warp else folded(bend.place, precise, bend.canvas, bend.border)
             for bend in one.bends

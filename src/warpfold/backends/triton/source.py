@@ -7,7 +7,8 @@ from typing import Any
 
 from ...steps import Value
 
-BIT, I32, U32, I64, F32, F64 = _RANKED = "tl.int1", "tl.int32", "tl.uint32", "tl.int64", "tl.float32", "tl.float64"
+BIT, I32, U32, I64, F32, F64 = "tl.int1", "tl.int32", "tl.uint32", "tl.int64", "tl.float32", "tl.float64"
+_RANKED = BIT, "tl.uint8", "tl.uint16", I32, U32, I64, F32, F64
 """Where two kinds meet, the later one wins."""
 
 

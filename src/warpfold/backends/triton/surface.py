@@ -12,7 +12,7 @@ from .source import F32, I32, I64, U32, Traced
 SEEN = Encoding.of(np.dtype(np.float32), None)
 """Values as formulas see them."""
 
-_UNITS = {1: "tl.uint8", 2: "tl.uint16", 4: "tl.int32", 8: "tl.int64"}
+UNITS = {1: "tl.uint8", 2: "tl.uint16", 4: "tl.int32", 8: "tl.int64"}
 
 
 class Surface(NamedTuple):
@@ -57,7 +57,7 @@ class Window:
         return [value - encoding.low for value in values] if encoding.low else values
 
     def bits(self, offset: Traced, size: int) -> list[Traced]:
-        return [half for unit in self.load(offset, _UNITS[size]) for half in in_registers(unit, size)]
+        return [half for unit in self.load(offset, UNITS[size]) for half in in_registers(unit, size)]
 
     def store(self, values: Sequence[Traced]) -> None:
         offset = self.offset_of(self.code.cell)
@@ -103,7 +103,7 @@ def _store_bits(code: Code, dims: int, count: int, size: int) -> None:
     units = [value.view(I32) for value in code.channels(count * (2 if size == 8 else 1))]
     if size == 8:
         units = [low.view(U32).to(I64) | high.to(I64) << 32 for low, high in zip(units[::2], units[1::2])]
-    window.store([unit.to(_UNITS[size]) for unit in units])
+    window.store([unit.to(UNITS[size]) for unit in units])
 
 
 def store(surface: Surface, count: int, selects: bool) -> Record:

@@ -9,9 +9,10 @@ from .rules import untranslated
 
 
 def fuse(pipeline: Any, *, strict: bool = False, seed: int | None = None, backend: str = "auto") -> Any:
-    """A fast stand-in for a torchvision, Kornia or Albumentations pipeline, called as that was.
+    """A fast stand-in for a pipeline of torchvision, Kornia, Albumentations, batchgeneratorsv2, MONAI or TorchIO.
 
-    A list may mix their transforms, ours and functions of an image. It takes one image, or targets by name.
+    It is called as that was. A list may mix the first three's transforms, ours and functions of an image. It takes
+    one image, or targets by name.
 
     strict: refuse a pipeline of which any part would have to run natively. Otherwise `explain()` lists those parts.
     seed: fixes the draws. Without it they follow the original's own seed, or torch's.

@@ -3,12 +3,13 @@
 import importlib
 import sys
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 from ...transforms.base import Transform
 
-OWNERS = "torchvision", "kornia", "albumentations"
-"""Top-level modules. To add one, list it here and write `from_NAME`, a package that is a `Library`."""
+OWNERS = "torchvision", "kornia", "albumentations", "batchgeneratorsv2", "monai", "torchio"
+"""Top-level modules. Each has a package `from_NAME` that is a `Library`, or has one as `DIALECT`."""
 
 
 class Fused(Protocol):
@@ -61,8 +62,10 @@ class Library(Protocol):
         """The arguments with which this pipeline takes an RGB array, with a mask and some boxes if it can."""
 
 
+@cache
 def library(name: str) -> Library:
-    return importlib.import_module(f".from_{name}", __package__)
+    package = importlib.import_module(f".from_{name}", __package__)
+    return getattr(package, "DIALECT", package)
 
 
 def owner_of(native: Any) -> str | None:
@@ -71,7 +74,19 @@ def owner_of(native: Any) -> str | None:
         owners = {*map(owner_of, native)}
         return "kornia" if "kornia" in owners else "torchvision" if "torchvision" in owners else None
     roots = (kind.__module__.partition(".")[0] for kind in type(native).__mro__ if not isinstance(native, type))
-    return next((root for root in roots if root in OWNERS), None)
+    owner = next((root for root in roots if root in OWNERS), None)
+    return _kornias(native) if owner == "kornia" else owner
+
+
+def holds_volumes(native: Any) -> bool:
+    return owner_of(native) in (*OWNERS[3:], "kornia3d")
+
+
+def _kornias(native: Any) -> str:
+    """Its augmentations of volumes are a library of their own here."""
+    solid = sys.modules["kornia"].augmentation.AugmentationBase3D
+    modules = native.modules() if hasattr(native, "modules") else ()
+    return "kornia3d" if any(isinstance(module, solid) for module in modules) else "kornia"
 
 
 def foreign(function: str, given: Any) -> TypeError:

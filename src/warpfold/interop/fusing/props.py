@@ -26,3 +26,13 @@ def mask_on(photo: NDArray[Any]) -> NDArray[np.uint8]:
         x, y = (2 * columns + 1 - left - right) / (right - left), (2 * rows + 1 - top - bottom) / (bottom - top)
         mask[np.hypot(x, y) < 1] = number
     return mask
+
+
+def scan_of(photo: NDArray[Any]) -> tuple[NDArray[np.float32], NDArray[np.int16], NDArray[np.float64]]:
+    """A small volume of one channel, which slides across the photograph; its labels; and a slanted affine."""
+    step = max(min(photo.shape[:2]) // 64, 1)
+    planes = [own[::step, ::step] for own in (photo.mean(axis=2), mask_on(photo))]
+    volume, labels = (np.stack([np.roll(own, (z, -z), (0, 1))[:44, :52] for z in range(36)])[None] for own in planes)
+    affine = np.array([[-1.1, 0, 0.2, 30], [0, 0, 1.6, -20], [0, 1.3, 0, 5], [0, 0, 0, 1]])
+    affine[:3, :3] = np.linalg.qr(affine[:3, :3])[0] * (1.1, 1.3, 1.6)
+    return volume.astype(np.float32), labels.astype(np.int16), affine

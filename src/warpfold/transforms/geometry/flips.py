@@ -21,6 +21,11 @@ def _reorientation(canvas: Canvas, order: tuple[int, ...], flipped: tuple[int, .
     return tuple(m for row in matrix for m in row), tuple(canvas[old] for old in axes)
 
 
+def reorder(canvas: Canvas, order: tuple[int, ...], flipped: tuple[int, ...]) -> Map:
+    """Take the axes in this order, then reverse the `flipped` ones."""
+    return Map(*_reorientation(canvas, order, flipped))
+
+
 def reorient(canvas: Canvas, transposed: bool = False, flipped: tuple[int, ...] = ()) -> Map:
     """Swap x and y if `transposed`, then reverse the `flipped` axes."""
     return Map(*_reorientation(canvas, (1, 0) if transposed else (0, 1), flipped))
@@ -28,8 +33,7 @@ def reorient(canvas: Canvas, transposed: bool = False, flipped: tuple[int, ...] 
 
 def any_symmetry(rng: Rng, canvas: Canvas) -> Steps:
     """One of the 8 symmetries of a square or the 48 of a cube: any order of the axes, each reversed or not."""
-    order, flipped = rng.choice(_symmetries(len(canvas)))
-    return [Map(*_reorientation(canvas, order, flipped))]
+    return [reorder(canvas, *rng.choice(_symmetries(len(canvas))))]
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer, number, optional, sequence
+from ...arguments import integer, number, optional, sequence, string
 from ...steps import Canvas, Map, Steps
 from ..base import Transform
 from ..fields import Interpolation, Pair, Probability, Side
@@ -107,12 +107,6 @@ def _shifts(value: Any) -> Any:
     return sequence(share, 2)(value) if np.ndim(value) else (0, share(value))
 
 
-def _key(value: Any) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"expected a string, not {value!r}")
-    return value
-
-
 @dataclass
 class RandomCropNearBBox(Transform):
     """Cut out the box that the call gives under `cropping_bbox_key`, with each of its sides moved at random.
@@ -122,7 +116,7 @@ class RandomCropNearBBox(Transform):
     """
 
     max_part_shift: Annotated[Pair, _shifts] = (0, 0.3)
-    cropping_bbox_key: Annotated[str, _key] = "cropping_bbox"
+    cropping_bbox_key: Annotated[str, string] = "cropping_bbox"
     p: Probability = 1.0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
-from ...arguments import number, sequence
+from ...arguments import number, sequence, string
 from ...steps import Canvas
 from ...targets import Raster
 from ..frame import Frame
@@ -13,12 +13,6 @@ Item = Mapping[str, Any]
 
 _ROUNDING = 1e-5
 _share = number(-_ROUNDING, 1 + _ROUNDING)
-
-
-def string(value: Any) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"expected a string, not {value!r}")
-    return value
 
 
 MetadataKey = Annotated[str, string]

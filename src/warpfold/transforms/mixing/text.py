@@ -8,14 +8,14 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import number, one_of, sequence
+from ...arguments import number, one_of, sequence, string
 from ...steps import Erase, Layer, Math, Pixel, Steps, Value, formula
 from ..base import Transform
 from ..dropout.holes import erase
 from ..fields import Flag, Probability, UnitRange
 from ..frame import Frame
 from ..rng import Rng
-from .metadata import Item, MetadataKey, blaming, box, entry, items, string
+from .metadata import Item, MetadataKey, blaming, box, entry, items
 
 
 @formula("stepped", clamps=False)

@@ -1,37 +1,25 @@
 """Cropping and padding volumes. Arguments list depth first, as arrays do."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from ...arguments import integer, one_of, optional, sequence
-from ...steps import Canvas, Map, Steps
+from ...steps import Canvas, Steps
 from ...steps.form import MAX_SIDE
-from ...steps.matrix import translation
 from ..fields import Fill, Flag, Probability, side
 from ..frame import Frame
 from ..geometry.pads import widths
 from ..rng import Rng
 from .base import VolumeTransform
-
-Triple = tuple[int, int, int] | Any
-
-
-def _window(canvas: Canvas, corner: Sequence[int], size: Canvas, fill: Fill, fill_mask: Fill) -> Steps:
-    """A box that on each axis either lies within the volume or holds it."""
-    if size == canvas:
-        return []
-    if all(new <= old for new, old in zip(size, canvas)):
-        return [Map(translation(corner), size)]
-    return [Map(translation(corner), size, None, None, "constant", fill, fill_mask)]
+from .maps import Triple, window
 
 
-def _centred(canvas: Canvas, size: Canvas) -> list[int]:
+def centred(canvas: Canvas, size: Canvas) -> list[int]:
     """The odd voxel is cut from the far end, or added there."""
     return [int((old - new) / 2) for old, new in zip(canvas, size)]
 
 
-def _anywhere(rng: Rng, canvas: Canvas, size: Canvas) -> list[int]:
+def anywhere(rng: Rng, canvas: Canvas, size: Canvas) -> list[int]:
     return [rng.integer(min(old - new, 0), max(old - new, 0)) for old, new in zip(canvas, size)]
 
 
@@ -58,7 +46,7 @@ class CenterCrop3D(_Crop3D):
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         size = self._size(canvas)
-        return _window(canvas, _centred(canvas, size), size, self.fill, self.fill_mask)
+        return window(canvas, centred(canvas, size), size, self.fill, self.fill_mask)
 
 
 @dataclass
@@ -67,7 +55,7 @@ class RandomCrop3D(_Crop3D):
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         size = self._size(canvas)
-        return _window(canvas, _anywhere(rng, canvas, size), size, self.fill, self.fill_mask)
+        return window(canvas, anywhere(rng, canvas, size), size, self.fill, self.fill_mask)
 
 
 @dataclass
@@ -86,7 +74,7 @@ class Pad3D(VolumeTransform):
         given = self.padding if isinstance(self.padding, tuple) else (self.padding,) * 3
         before, after = (given[-2::-2], given[::-2]) if len(given) == 6 else (given[::-1], given[::-1])
         size = tuple(map(sum, zip(before, canvas, after)))
-        return _window(canvas, [-width for width in before], size, self.fill, self.fill_mask)
+        return window(canvas, [-width for width in before], size, self.fill, self.fill_mask)
 
 
 @dataclass
@@ -108,5 +96,5 @@ class PadIfNeeded3D(VolumeTransform):
         size = tuple(map(max, canvas, self.min_zyx[::-1])) if self.min_zyx else canvas
         if self.pad_divisor_zyx:
             size = tuple(length + -length % divisor for length, divisor in zip(size, self.pad_divisor_zyx[::-1]))
-        corner = _centred(canvas, size) if self.position == "center" else _anywhere(rng, canvas, size)
-        return _window(canvas, corner, size, self.fill, self.fill_mask)
+        corner = centred(canvas, size) if self.position == "center" else anywhere(rng, canvas, size)
+        return window(canvas, corner, size, self.fill, self.fill_mask)

@@ -14,9 +14,10 @@ from ....transforms.containers import leaves
 from ..libraries import Library, foreign, library, owner_of
 from ..lists import Function, flattened
 from ..rules import Untranslated
+from ..seeding import globally_seeded
 from .outcomes import Outcome, Reader
 from .report import Report, Verdict, differs
-from .trials import Call, Trial, independent, seeded
+from .trials import Call, Trial, independent
 
 FEWEST_DRAWS = 30
 """With fewer, the test could hardly tell any two distributions apart."""
@@ -41,7 +42,7 @@ def check(
     if owner_of(native) is None and not isinstance(native, list | tuple):
         raise foreign("check", native)
     run = _Run(sample, draws, seed)
-    with seeded(seed):
+    with globally_seeded(seed):
         report = run.pipeline(native) if owner_of(native) else run.mixed(native)
     if out is not None:
         from .sheet import write_sheet
@@ -79,7 +80,7 @@ class _Run:
     def _call(self, native: Any, sample: Any) -> Call:
         if _is_photo(sample):
             return Call(*library(owner_of(native) or "").call_for(native, sample))
-        if owner_of(native) == "albumentations":
+        if owner_of(native) in ("albumentations", "batchgeneratorsv2"):
             return Call((), sample if isinstance(sample, Mapping) else {"image": sample})
         return Call(sample if isinstance(sample, tuple) else (sample,), {})
 

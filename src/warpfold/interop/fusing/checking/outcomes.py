@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....targets.tensors import is_tensor
+from ..libraries import holds_volumes
 
 _WORDS = {"mask": "mask", "box": "boxes", "point": "keypoints", "image": "image", "input": "image", "volume": "image"}
 """What a class, a role or a key with this in its name holds."""
@@ -54,6 +55,9 @@ class Reader:
         for processor in getattr(native, "processors", {}).values():
             roles.update(dict.fromkeys(processor.params.label_fields or (), "labels"))
         self._kinds = {str(name): _kind_named(role) or "other" for name, role in roles.items()}
+        self._is_deep = holds_volumes(native)
+        if self._is_deep:
+            self._kinds.update(dict.fromkeys(["label", "seg", "segmentation"], "mask"))
         self._skipped = {*_RECORDS, getattr(native, "save_key", None)}
         self.given: Outcome = {}
         self.given = self.read(args[0] if len(args) == 1 else args or kwargs)
@@ -64,12 +68,17 @@ class Reader:
             values = np.asarray(value.detach().cpu()) if is_tensor(value) else _array(value)
             given = self.given.get(name := _spoken(path))
             kind = self._kind(path, value, values, not outcome, given.kind if given else self._kinds.get(path))
-            shaped = _frames(values, is_tensor(value)) if kind == "image" else values
+            shaped = (
+                values if kind != "image" else _slices(values) if self._is_deep else _frames(values, is_tensor(value))
+            )
             outcome[name] = Target(kind, shaped, _form(value, values, kind))
         return outcome
 
     def _leaves(self, path: str, value: Any) -> Iterator[tuple[str, Any]]:
-        if isinstance(value, Mapping) or (isinstance(value, list | tuple) and not _is_table(value)):
+        if self._is_deep and hasattr(value, "affine"):  # MONAI's MetaTensor, or an image of TorchIO
+            yield path, value["data"] if isinstance(value, Mapping) else value
+            yield f"{path or 'image'}'s affine", np.asarray(value.affine, float)
+        elif isinstance(value, Mapping) or (isinstance(value, list | tuple) and not _is_table(value)):
             for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
                 if key not in self._skipped:
                     yield from self._leaves(f"{path}.{key}" if path else str(key), inner)
@@ -79,8 +88,10 @@ class Reader:
             yield path, value.data
 
     def _kind(self, path: str, value: Any, values: NDArray[Any], first: bool, known: str | None) -> str:
-        if values.dtype.kind not in "buif" or not values.ndim:
+        if values.dtype.kind not in "buif" or not values.ndim or (self._is_deep and values.ndim < 4):
             return "other"
+        if self._is_deep and not known:
+            return "mask" if "mask" in map(self._kinds.get, path.split(".")) else "image"
         known = known or _kind_named(type(value).__name__) or self._kinds.get(path.partition(".")[0])
         kind = known or _kind_named(path) or ("image" if first or values.ndim > 2 else "other")
         return "other" if kind == "image" and (values.ndim < 2 or isinstance(value, list | tuple)) else kind
@@ -107,6 +118,12 @@ def _array(value: Any) -> NDArray[Any]:
         return np.asarray(value)
     except ValueError:  # rows of several lengths
         return np.asarray(repr(value))
+
+
+def _slices(values: NDArray[Any]) -> NDArray[Any]:
+    """Of volumes with their channels first. The middle slice leads, since the first frame is looked at most."""
+    slices = np.moveaxis(values, -4, -1)
+    return np.roll(slices, -(values.shape[-3] // 2), -4).reshape(-1, *slices.shape[-3:])
 
 
 def _frames(values: NDArray[Any], planar: bool) -> NDArray[Any]:

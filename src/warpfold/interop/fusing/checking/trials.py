@@ -1,10 +1,8 @@
 """Putting one transform or one chain to the test."""
 
 import random
-import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -35,23 +33,9 @@ class Call(NamedTuple):
         """The call that hands a result of this one to the next transform."""
         if not self.args:
             return Call((), result)
+        if type(result) is list and isinstance(self.args[0], Mapping):  # it made several samples
+            result = result[0]
         return Call((result,) if len(self.args) == 1 else tuple(result), self.kwargs)
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """A check is repeatable, and leaves the global generators as it found them."""
-    torch, states = sys.modules.get("torch"), (random.getstate(), np.random.get_state())
-    with torch.random.fork_rng([]) if torch else nullcontext():
-        random.seed(seed)
-        np.random.seed(seed)
-        if torch:
-            torch.default_generator.manual_seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])
 
 
 def independent(native: Any, seed: int) -> Any:

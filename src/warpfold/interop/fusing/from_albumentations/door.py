@@ -56,10 +56,10 @@ class _Sample(Sample):
 
 
 class _Member(_Sample, Member):
-    def draw(self, seed: int) -> None:
+    def draw(self, seed: int, batch_seed: int) -> None:
         if self.pipeline.p < 1 and Rng(seed).random() >= self.pipeline.p:
             self.objects = None  # a Compose that doesn't fire doesn't filter either
-        super().draw(seed)
+        super().draw(seed, batch_seed)
 
 
 class Fused:

@@ -1,0 +1,94 @@
+"""What the intensity transforms share: the volume's own units, and a choice of channels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, TypeVar
+
+from ...arguments import integer, optional, sequence
+from ...steps import Canvas, Encoding, Keep, Layer, Math, Pixel, Steps, Value, clip, formula, line, solid
+from ..colour.normalize import UNBOUNDED
+from ..fields import Flag, Probability
+from ..frame import Frame
+from ..rng import Rng
+from ..volumes.base import VolumeTransform
+
+T = TypeVar("T")
+Channels = Annotated[tuple[int, ...] | Any, optional(sequence(integer(0)))]
+
+
+@formula(clamps=False)
+def _into_range(xp: Math, value: Value, factor: Value, offset: Value) -> Value:
+    return clip(xp, value * factor + offset)
+
+
+def in_own_units(steps: Steps, encoding: Encoding, to_float: bool = False) -> Steps:
+    """The steps, on the whole volume's stored numbers as unbounded floats. Unless `to_float`, the type is kept."""
+    is_plain = not (encoding.bounded or encoding.integer) and encoding.dtype.itemsize >= 4
+    if (is_plain and (encoding is UNBOUNDED or not to_float)) or not (steps or to_float):
+        return solid(steps)
+    span, low = encoding.span, encoding.low
+    back = Pixel(_into_range if encoding.bounded else line, 1 / span, -low / span, encoding=encoding)
+    return solid([Pixel(line, span, low, encoding=UNBOUNDED), *steps, *[back] * (not to_float)])
+
+
+@formula("linear", clamps=False)
+def _replace(xp: Math, value: Value, changed: Value, chosen: Value) -> Value:
+    return xp.where(chosen > 0.0, changed, value)
+
+
+def channel_by_channel(each: Sequence[Steps | None]) -> Steps:
+    """Take each channel through steps of its own, as a volume of one channel."""
+    if len(each) == 1 or not any(each):
+        return each[0] or []
+    kept, channels = Keep(), range(len(each))
+    replaced = [
+        Pixel(_replace, Layer(kept, steps, channel), tuple([float(other == channel) for other in channels]))
+        for channel, steps in enumerate(each)
+        if steps
+    ]
+    return [kept, *replaced]
+
+
+def per_channel(values: Sequence[float | None], neutral: float) -> tuple[float, ...]:
+    """A formula's parameter, where None stands for a channel that is left alone."""
+    return tuple([neutral if value is None else float(value) for value in values])
+
+
+def check_channels(chosen: Sequence[int] | None, count: int) -> Sequence[int]:
+    if chosen and max(chosen) >= count:
+        raise ValueError(f"a volume of {count} channel{'s' * (count > 1)} has no channel {max(chosen)}")
+    return range(count) if chosen is None else chosen
+
+
+def labels_of(frame: Frame) -> Layer:
+    if (labels := frame.labels()) is None:
+        raise ValueError("needs mask3d")
+    return labels
+
+
+class IntensityTransform(VolumeTransform):
+    _to_float = False
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        return in_own_units(self._change(rng, canvas, frame), frame.encoding, self._to_float)
+
+    def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        raise NotImplementedError
+
+
+@dataclass
+class _ByChannel(IntensityTransform):
+    _: KW_ONLY
+    channels: Channels = None
+    p_per_channel: Probability = 1.0
+    per_channel: Flag = True
+
+    def _each(self, rng: Rng, frame: Frame, draw: Callable[[], T]) -> list[T | None]:
+        """A draw for each channel, or None for one that is left alone."""
+        allowed, shared = check_channels(self.channels, frame.channels), draw()
+        chosen = [c in allowed and rng.random() < self.p_per_channel for c in range(frame.channels)]
+        return [(draw() if self.per_channel else shared) if own else None for own in chosen]
+
+
+ChannelTransform = _ByChannel
+"""`channels` may change, each with chance `p_per_channel`. Without `per_channel` they share one draw."""

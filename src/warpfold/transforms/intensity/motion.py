@@ -1,0 +1,85 @@
+"""Ghosts of a patient who moved during an MRI scan."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Annotated
+
+import numpy as np
+
+from ...arguments import integer
+from ...steps import Canvas, Filter, Keep, Layer, Map, Math, Matrix, Pixel, Steps, Survey, Value, formula
+from ...steps.matrix import multiply, translation
+from ..fields import Interpolation, Probability, Symmetric
+from ..frame import Array, Frame
+from ..rng import Rng
+from .base import IntensityTransform
+from .statistics import LEAST
+
+
+@formula("linear", clamps=False)
+def _plus(xp: Math, value: Value, other: Value) -> Value:
+    return value + other
+
+
+def _band(start: int, stop: int, size: int) -> Filter:
+    """Keep the real part of these frequencies along x, counted from the most negative."""
+    frequencies, taps = np.arange(start, stop) - size // 2, np.arange(-(size // 2), size // 2 + 1)
+    weights = np.cos(np.outer(taps, frequencies) * (math.tau / size)).sum(axis=1) / size
+    if size % 2 == 0:
+        weights[[0, -1]] /= 2  # both ends wrap around to one voxel
+    return Filter([tuple(weights.tolist()), (1.0,), (1.0,)], "wrap")
+
+
+def motion_steps(poses: Sequence[Matrix], times: Sequence[float], canvas: Canvas, kernel: str = "linear") -> Steps:
+    """Each pose maps positions to those at rest, from its time (0 to 1) on. The middle of the scan is at rest.
+
+    The spectrum is pieced together along x only, so each piece is a filter along x, and nothing needs an FFT.
+    """
+    order: list[Matrix | None] = [None, *poses]
+    middle = next((place for place, time in enumerate(times) if time > 0.5), len(times))
+    order[0], order[middle] = order[middle], order[0]
+    cuts = [0, *(int(canvas[0] * time) for time in times), canvas[0]]
+    bands = [_band(start, stop, canvas[0]) for start, stop in pairwise(cuts)]
+
+    def pieced(least: Array) -> Steps:
+        kept, fill = Keep(), tuple(least.tolist())
+        steps = [kept, bands[middle]]
+        for pose, band in zip(order, bands):
+            if pose:
+                steps.append(Pixel(_plus, Layer(kept, [Map(pose, canvas, kernel, None, "constant", fill), band])))
+        return steps
+
+    return [Survey([LEAST], pieced)]
+
+
+def _pose(angles: Sequence[float], shift: Sequence[float], canvas: Canvas) -> Matrix:
+    matrix = translation([side / 2 + own for side, own in zip(canvas, shift)])
+    for axis, angle in enumerate(angles):
+        turn, plane = np.eye(4), [(axis + 1) % 3, (axis + 2) % 3]
+        turn[np.ix_(plane, plane)] = [[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]
+        matrix = multiply(matrix, tuple(turn.ravel().tolist()))
+    return multiply(matrix, translation([-side / 2 for side in canvas]))
+
+
+@dataclass
+class Motion3D(IntensityTransform):
+    """Piece the spectrum together, along the last axis, from the volume at rest and after `num_transforms` moves.
+
+    Each move turns about the centre by `degrees` on every axis, and shifts by `translation` voxels. Labels stay.
+    """
+
+    degrees: Symmetric = (-10, 10)
+    translation: Symmetric = (-10, 10)
+    num_transforms: Annotated[int, integer(1, 16)] = 2
+    interpolation: Interpolation = "linear"
+    p: Probability = 0.5
+
+    def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        poses, times = [], []
+        for move in range(1, self.num_transforms + 1):
+            angles = [math.radians(rng.uniform(*self.degrees)) for _ in canvas]
+            poses.append(_pose(angles, [rng.uniform(*self.translation) for _ in canvas], canvas))
+            times.append((move + rng.uniform(-0.3, 0.3)) / (self.num_transforms + 1))
+        return motion_steps(poses, times, canvas, self.interpolation)

@@ -1,0 +1,118 @@
+"""From a scanner's values to a network's input."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+from ...arguments import integer, number, one_of
+from ...steps import Canvas, Layer, Math, Measure, Pixel, Statistic, Steps, Value, clip, formula, line
+from ..fields import Flag, Probability
+from ..frame import Frame
+from ..rng import Rng
+from .base import Channels, IntensityTransform, check_channels, labels_of
+from .statistics import standardised, standardised_within
+
+Level = Annotated[float, number()]
+
+
+@formula(clamps=False)
+def _window(xp: Math, value: Value, factor: Value, offset: Value, low: Value, high: Value) -> Value:
+    return clip(xp, value * factor + offset, low, high)
+
+
+def window_steps(factor: float, offset: float, limits: tuple[float, float] | None) -> Steps:
+    return [Pixel(_window, factor, offset, *limits) if limits else Pixel(line, factor, offset)]
+
+
+def above(value: Value, guide: Value) -> Value:
+    return value > guide
+
+
+def unlike(value: Value, guide: Value) -> Value:
+    return value != guide
+
+
+def marked(value: Value, guide: Value) -> Value:
+    return guide > 0.0
+
+
+def mask_channel(labels: Layer, channel: int = 0) -> Layer:
+    if channel >= labels.form.channels:
+        raise ValueError(f"mask3d has no channel {channel}")
+    return Layer(labels.source, labels.steps, channel, labels.form.encoding)
+
+
+def z_score_steps(over: str, by_channel: bool, labels: Layer | None = None, unbiased_for: int = 0) -> Steps:
+    """`unbiased_for` is the number of values in each statistic, if the variance is to divide by one less."""
+    lost = 1 / unbiased_for if unbiased_for else 0.0
+    if over == "all":
+        return standardised(by_channel, math.sqrt(1 - lost))
+    if over == "nonzero":
+        return standardised_within(unlike, 0.0, "zero", by_channel, lost)
+    if over == "mask":
+        return standardised_within(marked, labels, "standardised", by_channel, lost)
+    mean = Statistic("mean", per_channel=by_channel)
+    return [Measure(mean), *standardised_within(above, mean, "standardised", by_channel, lost)]
+
+
+@formula("stepped", clamps=False)
+def masked(xp: Math, value: Value, label: Value, limit: Value, fill: Value, chosen: Value) -> Value:
+    return xp.where((label < limit) & (chosen > 0.0), fill, value)
+
+
+@dataclass
+class ScaleIntensityRange(IntensityTransform):
+    """Take `a_min` to `b_min` and `a_max` to `b_max`, as float32. With `clip`, values stop there: a CT window."""
+
+    a_min: Level
+    a_max: Level
+    b_min: Level = 0.0
+    b_max: Level = 1.0
+    clip: Flag = False
+    p: Probability = 1.0
+
+    _to_float = True
+
+    def _check(self) -> None:
+        if self.a_min == self.a_max:
+            raise ValueError(f"a_min and a_max are both {self.a_min}")
+
+    def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        factor = (self.b_max - self.b_min) / (self.a_max - self.a_min)
+        limits = min(self.b_min, self.b_max), max(self.b_min, self.b_max)
+        return window_steps(factor, self.b_min - self.a_min * factor, limits if self.clip else None)
+
+
+@dataclass
+class ZNormalization(IntensityTransform):
+    """`out = (in - mean) / std`, as float32. Where there is no deviation, or no voxel to measure, the result is 0.
+
+    over: the voxels that are measured: "all", "above_mean", "nonzero" (and zeros stay 0), or where "mask" is positive.
+    per_channel: measure each channel apart.
+    """
+
+    over: Annotated[str, one_of("all", "above_mean", "nonzero", "mask")] = "all"
+    per_channel: Flag = True
+    p: Probability = 1.0
+
+    _to_float = True
+
+    def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        labels = mask_channel(labels_of(frame)) if self.over == "mask" else None
+        return z_score_steps(self.over, self.per_channel, labels)
+
+
+@dataclass
+class MaskIntensity(IntensityTransform):
+    """Fill the voxels whose label in `mask3d` is `below` a limit. nnU-Net marks what lies outside the body with -1."""
+
+    below: Level = 0
+    fill: Level = 0
+    channels: Channels = None
+    mask_channel: Annotated[int, integer(0)] = 0
+    p: Probability = 1.0
+
+    def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        allowed = check_channels(self.channels, frame.channels)
+        chosen = tuple([float(channel in allowed) for channel in range(frame.channels)])
+        return [Pixel(masked, mask_channel(labels_of(frame), self.mask_channel), self.below, self.fill, chosen)]

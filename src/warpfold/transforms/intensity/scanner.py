@@ -1,0 +1,154 @@
+"""What a poorer scan would show: noise, blur, coarse voxels and an uneven field."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any
+
+from ...arguments import integer, number, one_of, pair, sequence
+from ...steps import Canvas, Filter, Formula, Math, Pixel, Resampled, Steps, Value, formula
+from ...steps.noise import normal
+from ..fields import Flag, NonNegative, Pair, Probability, Symmetric, fixed
+from ..filters.blur import gaussian
+from ..frame import Frame
+from ..rng import Rng
+from .base import ChannelTransform, IntensityTransform, channel_by_channel, per_channel
+
+Axes = Annotated[tuple[int, ...] | Any, sequence(integer(0, 2))]
+"""As the array has them: 0 is the depth."""
+Scales = Annotated[Pair, pair(number(0, 1, above=True), fixed)]
+Sigmas = Annotated[Pair, pair(number(0, 100), fixed)]
+Order = Annotated[int, integer(0, 6)]
+EachAxis = Sequence[Sequence[float] | None]
+"""For each channel: numbers for x, y and z, or None if it is left alone."""
+
+MOST_ROWS = 9
+"""A separable filter reads each row around a voxel. With more than these, the depth is cheaper in a pass of its own."""
+
+
+@formula("noise", clamps=False)
+def _noise(xp: Math, value: Value, mean: Value, std: Value) -> Value:
+    return value + (normal(xp, xp.position) * std + mean)
+
+
+def noise_steps(means: Sequence[float | None], stds: Sequence[float | None], seed: int) -> Steps:
+    return [] if set(stds) == {None} else [Pixel(_noise, per_channel(means, 0.0), per_channel(stds, 0.0), seed=seed)]
+
+
+def separable(x: tuple[float, ...], y: tuple[float, ...], z: tuple[float, ...], border: str = "reflect_101") -> Steps:
+    if len(y) * len(z) > MOST_ROWS and min(len(y), len(z)) > 1:
+        return [Filter([(1.0,), (1.0,), z], border), Filter([x, y, (1.0,)], border)]
+    return [Filter([x, y, z], border)] if len(x + y + z) > 3 else []
+
+
+def blur_steps(sigmas: EachAxis) -> Steps:
+    def blur(own: Sequence[float]) -> Steps:
+        x, y, z = (gaussian(sigma, math.floor(3 * sigma + 0.25)) for sigma in own)
+        return separable(x, y, z)
+
+    return _on_channels(sigmas, blur)
+
+
+def low_resolution_steps(scales: EachAxis, canvas: Canvas, kernel: str = "nearest") -> Steps:
+    def coarsen(own: Sequence[float]) -> Steps:
+        counts = tuple([max(1, round(side * scale)) for side, scale in zip(canvas, own)])
+        return [] if counts == canvas else [Resampled(counts, kernel)]
+
+    return _on_channels(scales, coarsen)
+
+
+def _on_channels(numbers: EachAxis, steps_of: Any) -> Steps:
+    if numbers[0] and all(own == numbers[0] for own in numbers):
+        return steps_of(numbers[0])
+    return channel_by_channel([steps_of(own) if own else None for own in numbers])
+
+
+def _for_axes(rng: Rng, limits: Pair, axes: Sequence[int], per_axis: bool, neutral: float) -> list[float]:
+    drawn = [rng.uniform(*limits) for _ in range(3)] if per_axis else [rng.uniform(*limits)] * 3
+    return [drawn[axis] if axis in axes else neutral for axis in (2, 1, 0)]
+
+
+def terms(order: int) -> int:
+    return math.comb(order + 3, 3)
+
+
+@cache
+def _bias(order: int) -> Formula:
+    def polynomial(coordinates: Sequence[Value], degree: int, coefficients: Any) -> Value:
+        """Horner's rule in the first coordinate. The coefficients come lowest powers first."""
+        if not coordinates:
+            return next(coefficients)
+        parts = [polynomial(coordinates[1:], degree - power, coefficients) for power in range(degree + 1)]
+        total = parts.pop()
+        for part in reversed(parts):
+            total = total * coordinates[0] + part
+        return total
+
+    @formula(mixes=True, clamps=False, positional=True)
+    def biased(xp: Math, channels: Value, coefficients: Value, centre: Value, scale: Value) -> Value:
+        coordinates = [(at - middle) * factor for at, middle, factor in zip(xp.position, centre, scale)]
+        field = xp.exp(polynomial(coordinates[::-1], order, iter(coefficients)))
+        return [value * field for value in channels]
+
+    return biased
+
+
+def bias_steps(coefficients: Sequence[float], order: int, canvas: Canvas) -> Steps:
+    """The coefficients are in TorchIO's order: the power of the array's first axis changes slowest."""
+    centre, scale = zip(*[(side / 2, 2 / (side - 1) if side > 1 else 0.0) for side in canvas])
+    return [Pixel(_bias(order), tuple(coefficients), centre, scale)]
+
+
+@dataclass
+class GaussNoise3D(ChannelTransform):
+    """Add normal noise to each voxel. Its deviation and mean are drawn from ranges in the volume's own units."""
+
+    std: NonNegative = (0.0, 0.1)
+    mean: Symmetric = (0.0, 0.0)
+    p: Probability = 0.5
+
+    def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        drawn = self._each(rng, frame, lambda: (rng.uniform(*self.mean), rng.uniform(*self.std)))
+        means, stds = zip(*[own or (None, None) for own in drawn])
+        return noise_steps(means, stds, rng.seed())
+
+
+@dataclass
+class GaussianBlur3D(ChannelTransform):
+    """Blur along the `axes`, of which 0 is the depth. `sigma` is in voxels, and `per_axis` draws one for each."""
+
+    sigma: Sigmas = (0.5, 1.0)
+    axes: Axes = (0, 1, 2)
+    per_axis: Flag = True
+    p: Probability = 0.5
+
+    def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        return blur_steps(self._each(rng, frame, lambda: _for_axes(rng, self.sigma, self.axes, self.per_axis, 0.0)))
+
+
+@dataclass
+class SimulateLowResolution(ChannelTransform):
+    """Shrink the `axes` by a random `scale`, and enlarge them again linearly. Labels keep their resolution."""
+
+    scale: Scales = (0.5, 1.0)
+    axes: Axes = (0, 1, 2)
+    per_axis: Flag = False
+    downscale: Annotated[str, one_of("nearest", "linear")] = "nearest"
+    p: Probability = 0.5
+
+    def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        scales = self._each(rng, frame, lambda: _for_axes(rng, self.scale, self.axes, self.per_axis, 1.0))
+        return low_resolution_steps(scales, canvas, self.downscale)
+
+
+@dataclass
+class BiasField(IntensityTransform):
+    """Multiply by `exp(P)`, where P is a random polynomial in coordinates that run from -1 to 1."""
+
+    coefficients: Symmetric = (-0.5, 0.5)
+    order: Order = 3
+    p: Probability = 0.5
+
+    def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        return bias_steps([rng.uniform(*self.coefficients) for _ in range(terms(self.order))], self.order, canvas)

@@ -1,0 +1,145 @@
+"""Another sequence's look, from a bank of tone curves."""
+
+import os
+import zipfile
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from ...arguments import integer, number, one_of, optional, sequence, string
+from ...steps import Canvas, Layer, Math, Pixel, Steps, Table, Value, clip, formula
+from ..colour.normalize import UNBOUNDED
+from ..fields import Flag, Probability
+from ..frame import Array, Frame
+from ..intensity.base import labels_of
+from ..intensity.normalising import window_steps
+from ..intensity.statistics import restored
+from ..rng import Rng
+from .base import ByChannel, Known, knowing
+from .curves import with_quantiles
+from .filters import Amount
+from .labels import further
+from .palette import blurred
+from .synthseg import Share, biased, smooth_noise
+
+
+class _Bank(NamedTuple):
+    domains: list[str]
+    curves: dict[tuple[str, ...], Array]
+    """From a source to a target: a row for each class."""
+
+
+@lru_cache(maxsize=8)
+def _read(path: str, changed: int) -> _Bank:
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            shape = int(file["num_classes"]), int(file["L"])
+            curves = {tuple(name.split("__")): file[name].reshape(shape) for name in file.files if "__" in name}
+            return _Bank(list(map(str, file["labels"])), curves)
+    except (KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise ValueError(f"{path} is no bank of curves: {error}") from None
+
+
+@formula("stepped", mixes=True, clamps=False)
+def _is_class(xp: Math, labels: Value, number: Value, last: Value) -> Value:
+    if len(labels) == 1:
+        return xp.where(clip(xp, labels[0], 0.0, last) == number, 1.0, 0.0)
+    return sum(xp.where((number == float(own)) & (channel > 0.0), 1.0, 0.0) for own, channel in enumerate(labels))
+
+
+def _through(xp: Math, value: Value, curve: Any, last: Value) -> Value:
+    place = clip(xp, value) * last
+    near = curve[place]
+    return near + (curve[place + 1.0] - near) * (place - xp.floor(place))
+
+
+@formula(mixes=True, clamps=False)
+def _with_class(xp: Math, channels: Value, weight: Value, field: Value, first: Any, second: Any, last: Value) -> Value:
+    """The channels are the value, the weighted sum so far, and the sum of the weights."""
+    value, total, weights = [*channels, 0.0, 0.0][:3]
+    near, share = _through(xp, value, first, last), 1.0 / (xp.exp(-field[0]) + 1.0)
+    return [value, total + weight[0] * (near + (_through(xp, value, second, last) - near) * share), weights + weight[0]]
+
+
+@formula(mixes=True, clamps=False)
+def _weighted_mean(xp: Math, channels: Value) -> Value:
+    value, total, weights = channels
+    return clip(xp, xp.where(weights > 1e-6, total / weights, value))
+
+
+@dataclass(kw_only=True)
+class RandomDomainTransferGPU(ByChannel):
+    """Take each class through the tone curve of another domain, blended across the classes' blurred borders.
+
+    The bank is an .npz file, at `bank_path` or $SMAUGLAB_DOMAIN_BANK, with the domains' `labels`, `num_classes`, `L`,
+    and for each pair an array `SOURCE__TARGET` of (num_classes, L). It is read when the transform first fires.
+    """
+
+    bank_path: Annotated[str | None, optional(string)] = None
+    source_label: Annotated[str | None, optional(string)] = None
+    any_source: Flag = False
+    targets: Annotated[Any, optional(sequence(string))] = None
+    include_self: Flag = True
+    sigma: Annotated[float, number(0, 100)] = 2.0
+    zscore_io: Annotated[bool | str, one_of("auto", True, False)] = "auto"
+    pct: Annotated[float, number(0, 49)] = 1.0
+    blend_targets: Annotated[int, integer(1, 1000)] = 1
+    blend_concentration: Annotated[float, number(0, above=True)] = 1.0
+    p_class_mix: Probability = 0.0
+    p_spatial_mix: Probability = 0.0
+    spatial_mix_gain: Amount = 3.0
+    spatial_mix_scale: Share = 0.03
+    bias_field_std: Amount = 0.0
+    bias_scale: Share = 0.03
+    p: Probability = 0.2
+
+    def _choices(self) -> list[Array]:
+        path = self.bank_path or os.environ.get("SMAUGLAB_DOMAIN_BANK")
+        if not path or not os.path.isfile(path):
+            raise ValueError(f"needs a bank of curves, as bank_path or $SMAUGLAB_DOMAIN_BANK; found none at {path}")
+        domains, curves = _read(path, os.stat(path).st_mtime_ns)
+        sources = domains if self.any_source else [self.source_label]
+        pairs = [(a, b) for a in sources for b in self.targets or domains if self.include_self or a != b]
+        if missing := [pair for pair in pairs if pair not in curves] or not pairs:
+            raise ValueError(
+                f"{path} has the domains {domains}, and no curves for {missing}; see source_label and targets"
+            )
+        return [curves[pair] for pair in pairs]  # type: ignore[index]
+
+    def _curves(self, generator: Any, choices: list[Array]) -> Array:
+        def blended() -> Array:
+            chosen = generator.permutation(len(choices))[: self.blend_targets]
+            shares = generator.dirichlet([self.blend_concentration] * len(chosen))
+            return np.tensordot(shares, [choices[own] for own in chosen], 1)
+
+        apart = generator.random() < self.p_class_mix
+        return np.array([blended()[number] for number in range(len(choices[0]))]) if apart else blended()
+
+    def _channel(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        generator, choices, labels = own.numpy(), self._choices(), labels_of(frame)
+        first = self._curves(generator, choices)
+        second = self._curves(generator, choices) if generator.random() < self.p_spatial_mix else first
+        field, last = (
+            smooth_noise(generator, canvas, self.spatial_mix_scale, self.spatial_mix_gain),
+            first.shape[1] - 1.0,
+        )
+        steps = []
+        for label, curves in enumerate(zip(first, second)):
+            marked = Pixel(_is_class, float(label), len(first) - 1.0, channels=1, encoding=UNBOUNDED)
+            weight: Layer = further(labels, marked, *blurred([self.sigma] * 3))
+            steps.append(Pixel(_with_class, weight, field, *map(Table, curves), last, channels=3))
+        steps.append(Pixel(_weighted_mean, channels=1))
+        if self.bias_field_std:
+            steps.append(Pixel(biased, smooth_noise(generator, canvas, self.bias_scale, self.bias_field_std)))
+
+        def ranged(known: Known) -> Steps:
+            def rescaled(low: float, high: float) -> Steps:
+                factor = 1 / max(high - low, 1e-8)
+                return [*window_steps(factor, -low * factor, (0.0, 1.0)), *steps, *restored(known.mean, known.std)]
+
+            leaves = known.low < 0 or known.high > 1 if self.zscore_io == "auto" else self.zscore_io
+            return with_quantiles(known, (self.pct / 100, 1 - self.pct / 100), rescaled) if leaves else steps
+
+        return knowing(ranged)

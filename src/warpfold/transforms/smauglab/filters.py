@@ -1,0 +1,114 @@
+"""Convolutions, and losses of resolution."""
+
+from copy import copy
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from ...arguments import integer, number, sequence
+from ...steps import Canvas, Dense, Filter, Keep, Layer, Math, Pixel, Steps, Value, formula
+from ..fields import Flag
+from ..filters.blur import gaussian
+from ..frame import Frame
+from ..intensity.scanner import Scales, low_resolution_steps
+from ..rng import Rng
+from .base import Batched, ByChannel, Mixing, blend
+
+Amount = Annotated[float, number(0)]
+
+
+def _blur(rng: Rng, sigma: float) -> Filter:
+    return Filter([gaussian(max(rng.random() * sigma, 1e-3), 1) for _ in range(3)])
+
+
+@dataclass(kw_only=True)
+class RandomGaussianBlurGPU(Mixing):
+    """Blur with three taps on each axis, whose deviations are drawn from 0 to `sigma`."""
+
+    sigma: Amount = 1.0
+
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+        return [_blur(rng, self.sigma)]
+
+
+@dataclass(kw_only=True)
+class RandomUnsharpMaskGPU(Mixing):
+    """`in + amount * (in - blurred)`, with RandomGaussianBlurGPU's blur and an amount from 0 to `unsharp_amount`."""
+
+    sigma: Amount = 1.0
+    unsharp_amount: Amount = 1.5
+
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+        return [
+            kept := Keep(),
+            _blur(rng, self.sigma),
+            Pixel(blend, Layer(kept), 1 + rng.random() * self.unsharp_amount),
+        ]
+
+
+@formula("linear", clamps=False)
+def _laplace(xp: Math, box: Value, centre: Value) -> Value:
+    return centre * 27.0 - box
+
+
+@dataclass(kw_only=True)
+class RandomLaplaceGPU(Mixing):
+    """27 times each voxel, less the sum of the 3x3x3 box around it."""
+
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+        return [kept := Keep(), Filter([(1.0,) * 3] * 3), Pixel(_laplace, Layer(kept))]
+
+
+@formula(clamps=False)
+def _gradients(xp: Math, x: Value, y: Value, z: Value, absolute: Value) -> Value:
+    return xp.where(absolute > 0.0, abs(x) + abs(y) + abs(z), x + y + z)
+
+
+@dataclass(kw_only=True)
+class RandomScharrGPU(Mixing):
+    """The sum of Scharr's three derivatives, or with `absolute` of their magnitudes."""
+
+    absolute: Flag = True
+    retain_stats: Flag = True
+
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+        x, y, z = (
+            Filter([(-1.0, 0.0, 1.0) if other == axis else (3.0, 10.0, 3.0) for other in range(3)]) for axis in range(3)
+        )
+        return [kept := Keep(), x, Pixel(_gradients, Layer(kept, [y]), Layer(kept, [z]), float(self.absolute))]
+
+
+@dataclass(kw_only=True)
+class RandomRandConvGPU(Mixing):
+    """Correlate with a cube of random normal weights, whose side is one of `kernel_sizes`."""
+
+    kernel_sizes: Annotated[tuple[int, ...] | Any, sequence(integer(1, 31))] = (1, 3, 5, 7)
+
+    def _check(self) -> None:
+        if not self.kernel_sizes or not all(size % 2 for size in self.kernel_sizes):
+            raise ValueError(f"kernel_sizes: expected odd sizes, not {self.kernel_sizes}")
+
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+        side = rng.choice(self.kernel_sizes)
+        return [Dense(rng.numpy().normal(0, side**-1.5, (side,) * 3))]
+
+
+@dataclass(kw_only=True)
+class RandomLowResTransformGPU(Batched):
+    """Shrink each axis of every channel by its own random `scale`, and enlarge it again, both linearly."""
+
+    scale: Scales = (0.3, 1.0)
+
+    def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        return low_resolution_steps([[rng.uniform(*self.scale) for _ in canvas]], canvas, "linear")
+
+
+@dataclass(kw_only=True)
+class RandomAcqTransformGPU(ByChannel):
+    """Shrink one random axis by a random `scale`, and enlarge it again, as thick slices would."""
+
+    scale: Scales = (0.3, 1.0)
+
+    def _channel(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        shared = copy(rng)  # the channels were acquired together
+        axis, scale = shared.integer(0, 2), shared.uniform(*self.scale)
+        return low_resolution_steps([[scale if other == axis else 1.0 for other in range(3)]], canvas, "linear")

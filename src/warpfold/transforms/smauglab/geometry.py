@@ -1,0 +1,134 @@
+"""Flips, warps and crops, in voxels."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from ...arguments import integer, number, one_of, optional, pair, sequence
+from ...steps import Canvas, Math, Measure, Pixel, Statistic, Steps, Value, formula, solid
+from ..fields import Pair, Probability, UnitRange, fixed
+from ..frame import Frame
+from ..intensity.base import in_own_units
+from ..intensity.scanner import Axes
+from ..rng import Rng
+from ..volumes.base import VolumeTransform
+from ..volumes.maps import Floats, Style, about_centres, rearrange, window
+from ..volumes.windows import centred
+from .base import Batched
+
+
+@dataclass(kw_only=True)
+class RandomFlipTransformGPU(Batched):
+    """Reverse each of `flip_axis`, where 0 is the depth, with a chance of a half. If none was, one of them is."""
+
+    flip_axis: Axes = (0,)
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        flipped = [axis for axis in self.flip_axis if rng.random() < 0.5]
+        return rearrange(canvas, flipped=flipped or [rng.choice(self.flip_axis)]) if self.flip_axis else []
+
+
+def _ranges(count: int, symmetric: bool) -> Any:
+    """A parser of one range for all, or of one for each: as pairs, as limits, or as all their ends in a row."""
+    one = pair(number(), (lambda limit: (-limit, limit)) if symmetric else fixed)
+
+    def parse(value: Any) -> tuple[Pair, ...]:
+        if not isinstance(value, list | tuple) or len(value) == 2:
+            return (one(value),) * count
+        return sequence(one, count)(value if len(value) == count else list(zip(value[::2], value[1::2], strict=True)))
+
+    return parse
+
+
+def _shears(value: Any) -> Any:
+    """Six numbers are six limits, whatever their signs."""
+    in_a_row = isinstance(value, list | tuple) and len(value) == 6 and not isinstance(value[0], list | tuple)
+    return _ranges(6, True)([abs(limit) for limit in sequence(number(), 6)(value)] if in_a_row else value)
+
+
+def _about(vector: Floats) -> Floats:
+    """The rotation about this vector, by its length."""
+    angle = float(np.linalg.norm(vector))
+    cross = np.cross(np.eye(3), vector / (angle or 1))
+    return np.eye(3) + math.sin(angle) * cross + (1 - math.cos(angle)) * cross @ cross
+
+
+@dataclass(kw_only=True)
+class RandomAffineGPU(Batched):
+    """Shear, scale, rotate and shift about the centre. The three angles form one axis-angle vector.
+
+    `translate` is in shares of the width, the height and the depth.
+    """
+
+    degrees: Annotated[Any, _ranges(3, True)] = 10
+    translate: Annotated[Any, optional(sequence(number(0, 1), 3))] = (0.1, 0.1, 0.1)
+    scale: Annotated[Any, optional(_ranges(3, False))] = (0.9, 1.1)
+    shears: Annotated[Any, optional(_shears)] = 10
+    resample: Annotated[str, one_of("bilinear", "nearest", aliases={"BILINEAR": "bilinear", "NEAREST": "nearest"})] = (
+        "bilinear"
+    )
+    p: Probability = 0.5
+
+    def _check(self) -> None:
+        if self.scale and min(low for low, _ in self.scale) <= 0:
+            raise ValueError(f"scale must be above 0, not {self.scale}")
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        def drawn(ranges: Any, neutral: list[float]) -> Floats:
+            return np.array([rng.uniform(*own) for own in ranges] if ranges else neutral)
+
+        turn, scales = _about(-np.radians(drawn(self.degrees, []))), drawn(self.scale, [1.0] * 3)
+        xy, xz, yx, yz, zx, zy = np.tan(np.radians(drawn(self.shears, [0.0] * 6)))
+        shear = [[1, -yx, -zx], [-xy, xy * yx + 1, -xy * zx - zy], [-xz, -xz * yx - yz, xz * zx + yz * zy + 1]]
+        back, shape = np.linalg.inv(turn * scales @ np.array(shear))[::-1, ::-1], canvas[::-1]
+        shift = drawn([(-own, own) for own in self.translate or ()], [0.0] * 3)[::-1] * shape
+        style = Style("linear" if self.resample == "bilinear" else "nearest", "nearest", "constant")
+        return [about_centres(back, -back @ shift, shape, shape, style)]
+
+
+@formula("stepped", clamps=False, positional=True)
+def _outside(xp: Math, value: Value, fill: Value, *box: Value) -> Value:
+    for at, start, stop in zip(xp.position, box[:3], box[3:]):
+        value = xp.where((at > start) & (at < stop), value, fill)
+    return value
+
+
+def _pad_value(value: Any) -> Any:
+    return one_of("min")(value) if isinstance(value, str) else number()(value)
+
+
+@dataclass(kw_only=True)
+class RandomCropTransformGPU(Batched):
+    """Keep a box with a `crop` share of each side, centred at `pos`. The rest becomes `pad_value`, and 0 in masks."""
+
+    crop: UnitRange = (1.0, 1.0)
+    pos: UnitRange = (0.0, 1.0)
+    pad_value: Annotated[float | str, _pad_value] = "min"
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        size = tuple([max(1, round(rng.uniform(*self.crop) * side)) for side in canvas])
+        centres = [rng.uniform(*self.pos) * side for side in canvas]
+        corner = [min(max(round(at - new / 2), 0), old - new) for at, new, old in zip(centres, size, canvas)]
+        fill: Any = Statistic("min") if self.pad_value == "min" else self.pad_value
+        maps = [*window(canvas, corner, size), *window(size, [-start for start in corner], canvas)]
+        box = [float(edge) for edge in (*corner, *np.add(corner, size))]
+        steps = solid([*([Measure(fill)] if self.pad_value == "min" else []), *maps, Pixel(_outside, fill, *box)])
+        return in_own_units(steps, frame.encoding) if maps else []
+
+
+@dataclass(kw_only=True)
+class ShapeTransform(VolumeTransform):
+    """Keep a random number of the middle voxels, at least `shape_min`, on each axis but `ignore_axes`."""
+
+    shape_min: Annotated[int, integer(1)] = 1
+    ignore_axes: Axes = ()
+    p: Probability = 1.0
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        sides = enumerate(canvas[::-1])
+        shape = [
+            side if axis in self.ignore_axes else rng.integer(min(self.shape_min, side), side) for axis, side in sides
+        ]
+        return window(canvas, centred(canvas, size := tuple(shape[::-1])), size)

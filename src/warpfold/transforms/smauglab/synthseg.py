@@ -1,0 +1,159 @@
+"""A new image, drawn from the labels alone."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from ...arguments import integer, number, optional, pair, sequence
+from ...steps import Canvas, Layer, Math, Pixel, Resampled, Steps, Table, Value, clip, formula
+from ...steps.noise import normal
+from ..fields import Flag, IntegerPair, Probability
+from ..frame import Array, Frame
+from ..intensity.base import channel_by_channel, check_channels, labels_of
+from ..intensity.curves import unit_power
+from ..intensity.statistics import GREATEST, LEAST, measures
+from ..rng import Rng
+from ..volumes.maps import Style, resize
+from .base import Batched, Known, knowing
+from .filters import Amount
+from .labels import Moments, by_label, to_shares, with_moments
+from .palette import blurred
+from .partitions import Mixtures, Partition, Voxels, sampled
+
+Share = Annotated[float, number(0, 1, above=True)]
+Coarseness = Annotated[float, number(1, 100)]
+
+
+def smooth_noise(generator: Any, canvas: Canvas, scale: float, std: float) -> Layer:
+    """Normal noise on a grid of `scale` times the volume's size, enlarged."""
+    nodes = [max(2, math.ceil(scale * side)) for side in canvas]
+    noise = generator.normal(0, std, (*nodes[::-1], 1)).astype(np.float32)
+    return Layer(noise, [resize(tuple(nodes), canvas[::-1], Style())])
+
+
+@formula(clamps=False)
+def biased(xp: Math, value: Value, field: Value) -> Value:
+    return value * xp.exp(field)
+
+
+@formula("stepped", mixes=True, clamps=False)
+def _classes(xp: Math, channels: Value, labels: Value, numbers: Any, first: Value) -> Value:
+    return [channels[0], by_label(xp, labels, numbers, first)]
+
+
+@formula("noise", mixes=True, clamps=False)
+def _drawn(xp: Math, channels: Value, means: Any, stds: Any) -> Value:
+    return means[channels[1]] + stds[channels[1]] * normal(xp, xp.position, shared=True)
+
+
+@formula(clamps=False)
+def _clipped(xp: Math, value: Value, high: Value) -> Value:
+    return clip(xp, value, 0.0, high)
+
+
+@formula(clamps=False)
+def _share_to_power(xp: Math, value: Value, low: Value, high: Value, exponent: Value) -> Value:
+    return unit_power(xp, (value - low) * (1.0 / (high - low + 1e-8)), exponent)
+
+
+@dataclass(kw_only=True)
+class RandomSynthSegGPU(Batched):
+    """Replace the volume by one in 0..1 where each label has a random mean and noise, under a random scanner.
+
+    With `em_label_completion`, each label is first split by a Gaussian mixture of the real intensities.
+    """
+
+    apply_to_channel: Annotated[Any, optional(sequence(integer(0)))] = None
+    apply_bias_field: Flag = True
+    bias_field_std: Amount = 0.7
+    bias_scale: Share = 0.025
+    apply_intensity_augmentation: Flag = True
+    clip: Amount = 300.0
+    gamma_std: Amount = 0.5
+    apply_resolution: Flag = True
+    max_res_iso: Coarseness = 4.0
+    max_res_aniso: Coarseness = 8.0
+    blur_range: Coarseness = 1.03
+    em_label_completion: Flag = False
+    em_n_foreground_clusters: Annotated[int, integer(1, 64)] = 2
+    em_background_clusters_range: Annotated[IntegerPair, pair(integer(1, 64))] = (3, 10)
+    em_background_label: Annotated[int, integer()] = 0
+    em_n_iters: Annotated[int, integer(0, 1000)] = 20
+    em_max_fit_voxels: Voxels = 100_000
+    em_merge_prob: Probability = 0.5
+    p: Probability = 0.5
+
+    def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        chosen, labels = check_channels(self.apply_to_channel or (0,), frame.channels), labels_of(frame)
+
+        def synthesised(own: Rng) -> Steps:
+            seed, scanner = own.seed(), self._resolution(rng, canvas) if self.apply_resolution else ()
+            return [
+                *knowing(lambda known: self._painted(seed, known, labels, canvas)),
+                *self._scanned(own, canvas),
+                *scanner,
+            ]
+
+        return channel_by_channel([synthesised(rng.child(c)) if c in chosen else None for c in range(frame.channels)])
+
+    def _painted(self, seed: int, known: Known, labels: Layer, canvas: Canvas) -> Steps:
+        generator = np.random.default_rng(seed)
+
+        def labelled(found: Moments) -> Steps:
+            present = found.rows[:, 0] > 0
+            ids, start = (
+                found.ids[present],
+                [to_shares(known), Pixel(_classes, labels, *found.table(present.cumsum() - 1), channels=2)],
+            )
+
+            def painted(means: Array, stds: Array, splits: Steps) -> Steps:
+                return [*start, *splits, Pixel(_drawn, Table(means), Table(stds), seed=seed, channels=1)]
+
+            def fitted(indices: Array, voxels: Array) -> Steps:
+                partition = Partition(indices, voxels[:, 0], voxels[:, 1], len(ids))
+                self._mixtures(ids).apply(partition, generator)
+                looks = np.arange(partition.count)
+                for region in np.flatnonzero(generator.random(partition.count) < self.em_merge_prob):
+                    if len(elders := looks[:region][partition.parents[:region] == partition.parents[region]]):
+                        looks[region] = generator.choice(elders)
+                means, stds = generator.random((2, partition.count))[:, looks] * [[250], [30]]
+                return painted(means, stds, partition.steps)
+
+            if self.em_label_completion:
+                return sampled(generator, canvas, self.em_max_fit_voxels, start, fitted)
+            (means, stds), chance = generator.random((2, len(ids))) * [[250], [30]], generator.random()
+            dark = (0, 0) if chance < 0.05 else (15 / 250, 5 / 30) if chance < 0.3 else (1, 1)
+            return painted(means * np.where(ids == 0, dark[0], 1), stds * np.where(ids == 0, dark[1], 1), ())
+
+        return with_moments(labels, labelled)
+
+    def _mixtures(self, ids: Array) -> Any:
+        return Mixtures(
+            n_foreground_clusters=self.em_n_foreground_clusters,
+            background_clusters_range=self.em_background_clusters_range,
+            background_label=next(iter(np.flatnonzero(ids == self.em_background_label).tolist()), -1),
+            n_iters=self.em_n_iters,
+            max_fit_voxels=self.em_max_fit_voxels,
+        )
+
+    def _scanned(self, own: Rng, canvas: Canvas) -> Steps:
+        steps: list[Any] = []
+        if self.apply_bias_field:
+            field = smooth_noise(own.numpy(), canvas, self.bias_scale, own.random() * self.bias_field_std)
+            steps.append(Pixel(biased, field))
+        if self.apply_intensity_augmentation:
+            steps += [Pixel(_clipped, self.clip)] * bool(self.clip) + measures(LEAST, GREATEST)
+            steps.append(Pixel(_share_to_power, LEAST, GREATEST, math.exp(own.normal(0, self.gamma_std))))
+        return steps
+
+    def _resolution(self, rng: Rng, canvas: Canvas) -> Steps:
+        sizes, isotropic = [1.0] * 3, rng.random() < 0.1
+        sizes[rng.integer(0, 2)] = rng.uniform(1, self.max_res_aniso)
+        sizes = [rng.uniform(1, self.max_res_iso)] * 3 if isotropic else sizes
+        sizes = [1.0] * 3 if rng.random() < 0.05 else sizes
+        sigmas = [0.5 if size == 1 else 0.75 * rng.uniform(1, size) for size in sizes]
+        counts = tuple([max(1, int(side / size)) for side, size in zip(canvas, sizes)])
+        blur = blurred([sigma * rng.uniform(1 / self.blur_range, self.blur_range) for sigma in sigmas])
+        return blur if counts == canvas else [*blur, Resampled(counts, "nearest")]

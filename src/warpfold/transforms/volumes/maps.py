@@ -1,0 +1,115 @@
+"""Maps of volumes, from numbers that list the axes as arrays do: depth, height, width."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ...arguments import integer, one_of
+from ...steps import Canvas, Fill, Map, Math, Pixel, Steps, Table, Value, formula
+from ...steps.matrix import IDENTITY, axis_aligned, translation
+from ...targets.grids import on_positions
+from ..fields import label_interpolation
+from ..geometry.flips import reorder
+
+Floats = NDArray[np.float64]
+Triple = tuple[int, int, int] | Any
+
+LabelInterpolation = Annotated[str | Any, label_interpolation]
+
+
+class Style(NamedTuple):
+    """How a volume and its masks are resampled. A transform with these attributes serves as one."""
+
+    interpolation: str = "linear"
+    mask_interpolation: str = "nearest"
+    border_mode: str = "replicate"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+
+
+def _styled(style: Any) -> tuple[str, str, str, Fill, Fill]:
+    return style.interpolation, style.mask_interpolation, style.border_mode, style.fill, style.fill_mask
+
+
+def resample(linear: ArrayLike, shift: ArrayLike, shape: Sequence[int], style: Any, warp: Pixel | None = None) -> Map:
+    """A volume of this shape, whose voxel i is the old one's at the indices `linear @ i + shift`."""
+    square = np.eye(4)
+    square[:3, :3], square[:3, 3] = linear, shift
+    # Rounding errors would keep quarter turns and whole shifts from being lossless.
+    matrix = tuple([whole if abs(m - (whole := float(round(m)))) < 1e-12 else m for m in on_positions(square)])
+    return Map(matrix, tuple(map(int, shape))[::-1], *_styled(style), warp=warp)
+
+
+def about_centres(
+    linear: Floats, shift: ArrayLike, old: Sequence[int], new: Sequence[int], style: Any, warp: Pixel | None = None
+) -> Map:
+    """As `resample`, with indices counted from the middle of each shape."""
+    return resample(linear, (np.array(old) - 1) / 2 + shift - linear @ (np.array(new) - 1) / 2, new, style, warp)
+
+
+def resize(canvas: Canvas, shape: Sequence[int], style: Any) -> Map:
+    """The outer faces stay where they are."""
+    size = tuple(shape)[::-1]
+    return Map(axis_aligned([old / new for old, new in zip(canvas, size)], (0.0,) * 3), size, *_styled(style))
+
+
+def scaled_shape(shape: Sequence[int], scales: Sequence[float]) -> list[int]:
+    return [max(1, round(side * scale)) for side, scale in zip(shape, scales)]
+
+
+@formula(mixes=True)
+def _listed(xp: Math, position: Value, table: Any) -> Value:
+    return [table[xp.floor(position[0]) * 3.0 + (2.0 - own)] + 0.5 for own in range(3)]
+
+
+def probe(indices: NDArray[Any], kernel: str = "nearest") -> Map:
+    """One row of the voxels at these indices. With the `kernel` of the maps before it, only they are computed."""
+    return Map(IDENTITY[3], (len(indices), 1, 1), kernel, kernel, "replicate", warp=Pixel(_listed, Table(indices)))
+
+
+def bend(warp: Pixel, canvas: Canvas, style: Any) -> Map:
+    return Map(IDENTITY[3], canvas, *_styled(style), warp=warp)
+
+
+def window(
+    canvas: Canvas, corner: Sequence[int], size: Canvas, fill: Fill = 0, fill_mask: Fill = 0, border: str = "constant"
+) -> Steps:
+    """A box that may stick out of the volume. Unlike the other arguments here, `corner` and `size` list x first."""
+    if size == canvas and not any(corner):
+        return []
+    if all(0 <= start <= old - new for start, new, old in zip(corner, size, canvas)):
+        return [Map(translation(corner), size)]
+    return [Map(translation(corner), size, None, None, border, fill, fill_mask)]
+
+
+def rearrange(canvas: Canvas, order: Sequence[int] = (0, 1, 2), flipped: Sequence[int] = ()) -> Steps:
+    """`np.flip(volume.transpose(order), flipped)`, for a canvas of any number of axes."""
+    last = len(canvas) - 1
+    own = tuple([last - axis for axis in order[last::-1]])
+    if not flipped and own == tuple(range(last + 1)):
+        return []
+    return [reorder(canvas, own, tuple([last - axis for axis in flipped]))]
+
+
+def quarter_turns(canvas: Canvas, turns: int, axes: Sequence[int]) -> Steps:
+    """`np.rot90(volume, turns, axes)`."""
+    (first, second), order = axes, list(range(len(canvas)))
+    if turns % 2:
+        order[first], order[second] = second, first
+    return rearrange(canvas, order, ((), (first,), (first, second), (second,))[turns % 4])
+
+
+def rotation(first: int, second: int, radians: float) -> Floats:
+    """Turns the first axis towards the second."""
+    matrix, cos, sin = np.eye(3), math.cos(radians), math.sin(radians)
+    matrix[first, first] = matrix[second, second] = cos
+    matrix[second, first], matrix[first, second] = sin, -sin
+    return matrix
+
+
+def axis(value: Any) -> int | str:
+    """A parser: an axis of the array, or a direction in the body."""
+    return one_of(*"LRPAIS")(value) if isinstance(value, str) else int(integer(0, 2)(value))

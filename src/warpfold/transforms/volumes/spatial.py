@@ -1,0 +1,157 @@
+"""nnU-Net's one spatial transform. Its rotations are of the voxel grid, and know nothing of spacing."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import numpy as np
+
+from ...arguments import number, numbers, one_of, optional, pair, sequence
+from ...steps import Canvas, Steps
+from ..distortion.base import STRONGEST
+from ..fields import Flag, Pair, Probability, fixed, side
+from ..frame import Frame
+from ..rng import Rng
+from .base import VolumeTransform
+from .maps import Floats, Style, about_centres, rotation, window
+from .splines import MOST_NODES, along_each_axis, field_warp, node_indices
+
+BORDERS = {"zeros": "constant", "constant": "constant", "border": "replicate", "reflection": "reflect"}
+Sampler = Callable[..., float]
+"""`sample(rng, setting, **context)` draws one number."""
+
+_NODES_PER_SIGMA, _CELLS_PER_SIGMA = 4, 1.5
+
+
+def _uniform(rng: Rng, limits: Pair, **context: Any) -> float:
+    return rng.uniform(*limits)
+
+
+def draw_spatial(s: Any, rng: Rng, shape: Sequence[int], sample: Sampler = _uniform) -> dict[str, Any]:
+    """`s` has SpatialTransform's attributes, and `shape` has the axes of its `patch_size`."""
+    dims, affine, offsets = range(len(shape)), None, None
+
+    def each_axis(setting: Any, p_shared: float, **context: Any) -> list[float]:
+        if rng.random() < p_shared:
+            return [sample(rng, setting, dim=None, **context)] * len(dims)
+        return [sample(rng, setting, dim=dim, **context) for dim in dims]
+
+    rotates, scales, deforms = (rng.random() < p for p in (s.p_rotation, s.p_scaling, s.p_elastic_deform))
+    if rotates or scales:
+        affine = np.eye(3)
+        if scales:
+            affine = np.diag([1.0, *each_axis(s.scaling, s.p_synchronize_scaling_across_axes)][-3:])
+        if rotates:
+            angles = [angle * (rng.random() < s.p_rot_per_axis) for angle in each_axis(s.rotation, 0)]
+            for plane, angle in zip(((1, 2), (2, 0), (0, 1)), angles if len(dims) == 3 else angles[1:]):
+                affine = rotation(*plane, angle) @ affine
+        affine = affine[-len(dims) :, -len(dims) :]
+    if deforms:
+        size = s.patch_size
+        shares = each_axis(s.elastic_deform_scale, s.p_synchronize_def_scale_across_axes, patch_size=size)
+        magnitudes = [
+            sample(rng, s.elastic_deform_magnitude, patch_size=size, dim=dim, deformation_scale=shares[dim])
+            for dim in dims
+        ]
+        offsets = _blurred_noise(rng, size, [share * side for share, side in zip(shares, size)], magnitudes)
+    margins = np.broadcast_to(s.patch_center_dist_from_border, len(dims)).tolist()
+    centre = [
+        rng.uniform(margin, side - margin) if s.random_crop and 2 * margin <= side else side / 2
+        for side, margin in zip(shape, margins)
+    ]
+    return {"center_location_in_pixels": centre, "affine": affine, "elastic_offsets": offsets}
+
+
+def _blurred_noise(rng: Rng, size: Sequence[int], sigmas: Sequence[float], magnitudes: Sequence[float]) -> Floats:
+    """Periodic fields, on as few nodes as the narrowest blur allows. The noise is drawn for cells within a sigma."""
+    sigmas, sides, generator = [max(sigma, 0.1) for sigma in sigmas], (1, *size)[-3:], rng.numpy()
+    counts = [min(side, MOST_NODES, math.ceil(side / min(sigmas) * _NODES_PER_SIGMA) + 8) for side in sides]
+    fields = []
+    for sigma, magnitude in zip(sigmas, magnitudes):
+        blurs: list[Any] = []
+        for length, count in zip(sides, counts):
+            cells = min(count, math.ceil(length / sigma * _CELLS_PER_SIGMA) + 1)
+            width = max(sigma, length / cells / _CELLS_PER_SIGMA if cells < length else 0)
+            gaps = node_indices(length, count)[:, None] - np.arange(cells) * (length / cells)
+            laps = math.ceil(4 * width / length) + 1
+            blurs.append(sum(np.exp(-0.5 * ((gaps + lap * length) / width) ** 2) for lap in range(-laps, laps + 1)))
+        field = along_each_axis(blurs, generator.standard_normal([blur.shape[1] for blur in blurs]))
+        fields.append(field * (max(magnitude, 0) / abs(field).max()))
+    return np.stack(fields, axis=-1).reshape(*counts[-len(size) :], len(size))
+
+
+def spatial_steps(s: Any, params: Mapping[str, Any], canvas: Canvas, style: Style) -> Steps:
+    """A `patch_size` of two sides works within each slice."""
+    dims, old = len(s.patch_size), canvas[::-1]
+    new, centre = (old[0], *s.patch_size)[-3:], (old[0] / 2, *params["center_location_in_pixels"])[-3:]
+    affine, offsets = params["affine"], params["elastic_offsets"]
+    if affine is None and offsets is None:
+        corner = [math.floor(at) - side // 2 for at, side in zip(centre, new)]
+        border = "reflect_101" if style.border_mode == "reflect" else style.border_mode
+        return window(canvas, corner[::-1], new[::-1], style.fill, style.fill_mask, border)
+    linear, shift, warp = np.eye(3), np.array(centre) - np.divide(old, 2), None
+    if affine is not None:
+        linear[-dims:, -dims:] = affine
+    if offsets is not None:
+        field = np.zeros((*(1, *offsets.shape[:-1])[-3:], 3))
+        field[..., -dims:] = offsets
+        warp = field_warp(field, new[::-1])
+        shift -= linear @ field.mean(axis=(0, 1, 2)) * s.center_deformation
+    return [about_centres(linear, shift, old, new, style, warp)]
+
+
+def _range(low: float = -math.inf, high: float = math.inf, above: bool = False) -> Any:
+    return pair(number(low, high, above=above), fixed)
+
+
+@dataclass
+class SpatialTransform(VolumeTransform):
+    """Deform, rotate, scale and crop a volume to `patch_size` in one resampling, as nnU-Net does.
+
+    The arguments are batchgeneratorsv2's: `rotation` is in radians, a larger `scaling` shows more, and the elastic
+    field is noise blurred by `elastic_deform_scale` of the patch, at most `elastic_deform_magnitude` voxels long.
+    A `patch_size` of (height, width) works within each slice, and None keeps the size. `mode_seg="bilinear"` picks
+    the best class.
+    """
+
+    patch_size: Annotated[Sequence[int] | Any, optional(sequence(side))] = None
+    patch_center_dist_from_border: Annotated[float | Any, numbers(number())] = 0
+    random_crop: Flag = False
+    p_elastic_deform: Probability = 0
+    elastic_deform_scale: Annotated[Pair, _range(0, 100)] = (0, 0.2)
+    elastic_deform_magnitude: Annotated[Pair, _range(0, STRONGEST)] = (0, 0.2)
+    p_synchronize_def_scale_across_axes: Probability = 0
+    p_rotation: Probability = 0
+    rotation: Annotated[Pair, _range()] = (0, math.tau)
+    p_rot_per_axis: Probability = 1
+    p_scaling: Probability = 0
+    scaling: Annotated[Pair, _range(0, above=True)] = (0.7, 1.3)
+    p_synchronize_scaling_across_axes: Probability = 0
+    mode_seg: Annotated[str, one_of("bilinear", "nearest")] = "bilinear"
+    center_deformation: Flag = True
+    mode_image: Annotated[str, one_of("bilinear", "nearest")] = "bilinear"
+    padding_mode_image: Annotated[str, one_of(*BORDERS)] = "zeros"
+    padding_value_seg: Annotated[float, number()] = 0
+    padding_value_image: Annotated[float, number()] = 0
+    p: Probability = 1.0
+
+    def _check(self) -> None:
+        dims = 3 if self.patch_size is None else len(self.patch_size)
+        if dims not in (2, 3):
+            raise ValueError(f"patch_size: expected 2 or 3 sides, not {self.patch_size}")
+        if np.size(self.patch_center_dist_from_border) not in (1, dims):
+            raise ValueError("patch_center_dist_from_border: expected one number, or one for each side of the patch")
+        if self.padding_value_image and self.padding_mode_image != "constant":
+            raise ValueError("padding_value_image needs padding_mode_image='constant'")
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        style = Style(
+            "linear" if self.mode_image == "bilinear" else "nearest",
+            "best_class" if self.mode_seg == "bilinear" else "nearest",
+            BORDERS[self.padding_mode_image],
+            self.padding_value_image,
+            self.padding_value_seg,
+        )
+        own = self if self.patch_size else replace(self, patch_size=canvas[::-1])
+        return spatial_steps(own, draw_spatial(own, rng, canvas[len(own.patch_size) - 1 :: -1]), canvas, style)

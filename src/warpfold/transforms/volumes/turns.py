@@ -1,0 +1,101 @@
+"""Mirrors, quarter turns and reorientation of volumes. They move whole voxels, so they are lossless."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from ...arguments import sequence
+from ...steps import Canvas, Steps
+from ...targets.grids import spacing_of
+from ..fields import Probability
+from ..frame import Frame
+from ..rng import Rng
+from .base import VolumeTransform
+from .maps import Floats, axis, quarter_turns, rearrange
+
+_DIRECTIONS = "LRPAIS"
+"""The negative and the positive end of each axis of NIfTI's world."""
+
+
+def axis_codes(affine: Floats) -> str:
+    """For each axis of the array, the direction in the body that it runs most nearly towards, as in "RAS"."""
+    left, _, right = np.linalg.svd(affine[:3, :3] / spacing_of(affine))
+    cosines, codes = left @ right, [""] * 3
+    for own in np.argsort(-abs(cosines).max(axis=0), kind="stable"):
+        world = int(abs(cosines[:, own]).argmax())
+        codes[own] = _DIRECTIONS[2 * world + int(cosines[world, own] > 0)]
+        cosines[world] = 0
+    return "".join(codes)
+
+
+def _along(codes: str, direction: str) -> int:
+    return [_DIRECTIONS.index(code) // 2 for code in codes].index(_DIRECTIONS.index(direction) // 2)
+
+
+def reorientation(canvas: Canvas, affine: Floats, wanted: str) -> Steps:
+    codes = axis_codes(affine)
+    order = [_along(codes, direction) for direction in wanted]
+    return rearrange(canvas, order, [new for new, old in enumerate(order) if codes[old] != wanted[new]])
+
+
+def _affine(frame: Frame) -> Floats:
+    grid = frame.grid
+    if not grid.oriented:
+        raise ValueError("directions in the body need the volume's 4x4 affine; pass it as affine=")
+    return grid.affine
+
+
+def array_axes(axes: Sequence[int | str], frame: Frame) -> list[int]:
+    named = any(isinstance(own, str) for own in axes)
+    codes = axis_codes(_affine(frame)) if named else ""
+    found = [_along(codes, own) if isinstance(own, str) else own for own in axes]
+    if len(set(found)) < len(found):
+        raise ValueError(f"{axes} names an axis twice")
+    return found
+
+
+def orientation_code(value: Any) -> str:
+    letters = isinstance(value, str) and set(value) <= set(_DIRECTIONS)
+    if not letters or sorted(_DIRECTIONS.index(code) // 2 for code in value) != [0, 1, 2]:
+        raise ValueError(f"expected one each of L or R, P or A, and I or S, as in 'RAS', not {value!r}")
+    return str(value)
+
+
+@dataclass
+class Orientation(VolumeTransform):
+    """Reorder and reverse a volume's axes so that they run towards `axcodes`. The call must have an `affine`."""
+
+    axcodes: Annotated[str, orientation_code] = "RAS"
+    p: Probability = 1.0
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        return reorientation(canvas, _affine(frame), self.axcodes)
+
+
+@dataclass
+class Flip3D(VolumeTransform):
+    """Reverse each of a volume's `axes` with `flip_probability`.
+
+    An axis is 0, 1 or 2 for depth, height or width; or, if the call has an `affine`, one of the letters LRPAIS.
+    """
+
+    axes: Annotated[Sequence[int | str], sequence(axis)] = (0, 1, 2)
+    flip_probability: Probability = 0.5
+    p: Probability = 1.0
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        flipped = [own for own in array_axes(self.axes, frame) if rng.random() < self.flip_probability]
+        return rearrange(canvas, flipped=flipped)
+
+
+@dataclass
+class RandomRotate90_3D(VolumeTransform):
+    """Turn a volume by one, two or three quarters in the plane of two `axes`, which are given as for Flip3D."""
+
+    axes: Annotated[Sequence[int | str], sequence(axis, 2)] = (1, 2)
+    p: Probability = 0.75
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        return quarter_turns(canvas, rng.integer(1, 3), array_axes(self.axes, frame))

@@ -1,0 +1,140 @@
+"""Resampling volumes. Lengths are in the units of the call's `spacing` or `affine`, and in voxels without either."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from ...arguments import Parser, integer, number, numbers, one_of, per_axis, sequence
+from ...steps import Canvas, Steps
+from ..distortion.base import STRONGEST
+from ..fields import Border, Fill, Flag, Interpolation, Probability, side
+from ..frame import Frame
+from ..geometry.affine import Ranges
+from ..rng import Rng
+from .base import VolumeTransform
+from .maps import LabelInterpolation, Style, Triple, about_centres, bend, resize, rotation
+from .splines import spline_warp
+
+ANISOTROPIC = 3.0
+"""nnU-Net's limit: past this ratio of spacings, interpolating across slices does more harm than good."""
+
+_PLANES = (1, 2), (0, 2), (0, 1)
+"""The axes that a rotation about each axis moves."""
+
+
+def each_axis(each: Parser) -> Parser:
+    """One number for all three axes, or (depth, height, width)."""
+
+    def parse(value: Any) -> Any:
+        value = numbers(each)(value)
+        return sequence(each, 3)(value) if isinstance(value, tuple) else (value,) * 3
+
+    return parse
+
+
+@dataclass
+class Resize3D(VolumeTransform):
+    """Resample a volume to (depth, height, width) voxels."""
+
+    size: Annotated[Triple, sequence(side, 3)]
+    interpolation: Interpolation = "linear"
+    mask_interpolation: LabelInterpolation = "nearest"
+    p: Probability = 1.0
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        return [resize(canvas, self.size, Style(self.interpolation, self.mask_interpolation))]
+
+
+@dataclass
+class Spacing(VolumeTransform):
+    """Resample a volume to voxels of the size `pixdim`, keeping its centre. The call must have a `spacing` or `affine`.
+
+    `pixdim` is one number, or (depth, height, width). Each side is rounded to whole voxels.
+    """
+
+    pixdim: Annotated[float | Any, each_axis(number(0, above=True))]
+    interpolation: Interpolation = "linear"
+    mask_interpolation: LabelInterpolation = "nearest"
+    p: Probability = 1.0
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        if not frame.grid.sized:
+            raise ValueError("needs the size of the volume's voxels; pass spacing= or affine=")
+        steps = self.pixdim / frame.grid.spacing
+        steps[abs(steps - 1) < 1e-6] = 1  # headers hold float32
+        shape = [max(1, round(old / step)) for old, step in zip(canvas[::-1], steps.tolist())]
+        style = Style(self.interpolation, self.mask_interpolation)
+        return [about_centres(np.diag(steps), 0, canvas[::-1], shape, style)]
+
+
+@dataclass
+class Affine3D(VolumeTransform):
+    """Scale, rotate and translate a volume about its centre, in physical space.
+
+    One number is a fixed value. A range is drawn for each axis apart, and a dict gives "x" (width), "y" (height) and
+    "z" (depth) their own. `rotate` is in degrees about z, then y, then x, each in the direction of `np.rot90`.
+    `keep_ratio` draws one scale for all axes. `in_plane` leaves the axis with the largest spacing alone, and turns
+    only about it; "auto" does so if that spacing is over three times the smallest.
+    """
+
+    scale: Annotated[Ranges, per_axis(1.0, "xyz")] = (1.0, 1.0)
+    rotate: Annotated[Ranges, per_axis(0.0, "xyz")] = (0.0, 0.0)
+    translate: Annotated[Ranges, per_axis(0.0, "xyz")] = (0.0, 0.0)
+    keep_ratio: Flag = False
+    in_plane: Annotated[bool | str, one_of(False, True, "auto")] = False
+    interpolation: Interpolation = "linear"
+    mask_interpolation: LabelInterpolation = "nearest"
+    border_mode: Border = "constant"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 0.5
+
+    def _check(self) -> None:
+        if min(low for low, _ in self.scale.values()) <= 0:
+            raise ValueError(f"scale must be above 0, not {self.scale}")
+        if self.keep_ratio and len(set(self.scale.values())) > 1:
+            raise ValueError(f"keep_ratio needs the same scale for x, y and z, not {self.scale}")
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        scales, angles, shifts = (
+            [rng.uniform(*ranges[name]) for name in "zyx"] for ranges in (self.scale, self.rotate, self.translate)
+        )
+        scales, spacing = scales[:1] * 3 if self.keep_ratio else scales, frame.grid.spacing
+        if spacing.max() > ANISOTROPIC * spacing.min() if self.in_plane == "auto" else self.in_plane:
+            normal = int((spacing > spacing.max() * (1 - 1e-6)).argmax())
+            scales[normal], shifts[normal] = 1.0, 0.0
+            angles = [angle * (own == normal) for own, angle in enumerate(angles)]
+        back = np.diag(1 / (spacing * scales))
+        for plane, angle in zip(_PLANES, angles):
+            back = back @ rotation(*plane, -math.radians(angle))
+        return [about_centres(back * spacing, -back @ shifts, canvas[::-1], canvas[::-1], self)]
+
+
+@dataclass
+class ElasticTransform3D(VolumeTransform):
+    """Bend a volume by a cubic B-spline, whose control points move by up to `max_displacement` along each axis.
+
+    The outermost control points lie beyond the volume. `locked_borders` layers of them stay still on each face.
+    """
+
+    num_control_points: Annotated[int | Any, each_axis(integer(4, 64))] = 7
+    max_displacement: Annotated[float | Any, each_axis(number(0, STRONGEST))] = 7.5
+    locked_borders: Annotated[int, integer(0, 3)] = 2
+    interpolation: Interpolation = "linear"
+    mask_interpolation: LabelInterpolation = "nearest"
+    border_mode: Border = "constant"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 0.5
+
+    def _check(self) -> None:
+        if np.min(self.num_control_points) <= 2 * self.locked_borders:
+            raise ValueError(f"locked_borders={self.locked_borders} locks all of {self.num_control_points} points")
+
+    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        free = np.subtract(self.num_control_points, 2 * self.locked_borders)
+        moves = rng.numpy().uniform(-1, 1, (*free, 3)) * self.max_displacement / frame.grid.spacing
+        controls = np.pad(moves, [(self.locked_borders,) * 2] * 3 + [(0, 0)])
+        return [bend(spline_warp(controls, canvas), canvas, self)] if controls.any() else []
