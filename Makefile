@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-gpu bench bench-gpu
+.PHONY: demo test test-slow test-gpu bench bench-smauglab bench-gpu
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
@@ -14,14 +14,21 @@ test: $(VENV)/.test
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto
 
+test-slow: $(VENV)/.test
+	$(BIN)/pytest -m slow
+
 test-gpu: $(VENV)/.test
 	WARPFOLD_TEST_GPU=1 $(BIN)/pytest -m device
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
-bench-gpu: $(VENV)/.bench
+bench-smauglab: $(VENV)/smauglab
+	PYTHONPATH=$< $(BIN)/python -m benchmarks smauglab
+
+bench-gpu: $(VENV)/smauglab
 	$(BIN)/python -m benchmarks gpu
+	PYTHONPATH=$< $(BIN)/python -m benchmarks smauglab-gpu
 
 $(VENV)/.demo: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -34,4 +41,9 @@ $(VENV)/.test: $(VENV)/.demo requirements-test.txt
 
 $(VENV)/.bench: $(VENV)/.test requirements-bench.txt
 	$(BIN)/pip install --quiet --requirement requirements-bench.txt
+	touch $@
+
+# In a folder of its own, since it needs an older Kornia than the tests do.
+$(VENV)/smauglab: $(VENV)/.bench
+	$(BIN)/pip install --quiet --upgrade --no-deps --target $@ smauglab==2.0.0 kornia==0.8.3
 	touch $@

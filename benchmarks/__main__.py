@@ -18,14 +18,19 @@ SECTIONS = {
     "chains": ("chains", "report"),
     "threads": ("batches", "threads"),
     "host": ("batches", "host_time"),
+    "volumes": ("volumes", "report"),
+    "patches": ("volumes", "patches"),
     "gpu": ("gpu", "report"),
+    "smauglab": ("smauglab", "report"),
+    "smauglab-gpu": ("smauglab", "report_gpu"),
 }
+ON_REQUEST = "gpu", "smauglab", "smauglab-gpu"
 
 sections = [word for word in sys.argv[1:] if not word[0].isupper()]
 rows = [word for word in sys.argv[1:] if word[0].isupper()]
 if unknown := set(sections) - set(SECTIONS):
     sys.exit(f"no section {', '.join(unknown)}: choose from {', '.join(SECTIONS)}")
 print(f"Processor: {machine.NAME}, {machine.LANES} lanes")
-for name in sections or [name for name in SECTIONS if name != "gpu"]:
+for name in sections or [name for name in SECTIONS if name not in ON_REQUEST]:
     module, function = SECTIONS[name]
     getattr(importlib.import_module(f"benchmarks.{module}"), function)(*rows)

@@ -25,7 +25,7 @@ RANDOM = {
     **{name: {} for name in ("Affine", "GaussianNoise", "GaussianBlur", "UnsharpMask", "RandConv", "AcqTransform")},
     **{name: {} for name in ("Palette", "PaletteSynthesis", "SynthSeg", "RedistributeSeg", "BiasField")},
     "Affine shifted": {"degrees": 0, "shears": 0, "scale": [1, 1], "translate": [0.3, 0.1, 0]},
-    "Affine sheared": {"degrees": 0, "shears": [10, 20, 0, 0, -5, 0], "scale": [1, 1], "translate": None},
+    "Affine sheared": {"degrees": 0, "shears": [10, 0, 0, 0, 0, -20], "scale": [1, 1], "translate": None},
     "FlipTransform": {"flip_axis": [0, 2]},
     "CropTransform": {"crop": [0.4, 1]},
     "Clamp": {"max_clamp_amount": 0.45},

@@ -4,6 +4,7 @@ import runpy
 import subprocess
 import sys
 
+import nibabel
 import numpy as np
 import pytest
 from PIL import Image
@@ -13,6 +14,7 @@ from warpfold.cli import main
 from warpfold.cli.pictures import CELL, GAP, read_photo
 
 from .pictures import distance, photo
+from .scans import phantom
 
 
 @pytest.fixture
@@ -100,3 +102,29 @@ def test_photographs_are_read_upright_and_in_eight_bit_rgb(tmp_path):
 def test_the_demo_writes_a_picture_and_prints_its_speed(tmp_path, capsys):
     runpy.run_path("examples/demo.py")["main"](tmp_path / "demo.png")
     assert np.array(Image.open(tmp_path / "demo.png")).std() > 30 and "samples a second" in capsys.readouterr().out
+
+
+@pytest.fixture
+def scan(tmp_path):
+    volume, labels = phantom((40, 48, 12))
+    for name, voxels in {"scan": np.int16(volume * 4 - 500), "seg": labels, "small": labels[::2]}.items():
+        nibabel.save(nibabel.Nifti1Image(voxels, np.diag([-1.0, 1, 4, 1])), tmp_path / f"{name}.nii.gz")
+    (tmp_path / "cut.nii.gz").write_bytes((tmp_path / "scan.nii.gz").read_bytes()[:3000])
+    return lambda name: str(tmp_path / f"{name}.nii.gz")
+
+
+def test_preview_draws_three_planes_of_a_scan_in_proportion(scan, tmp_path):
+    out = tmp_path / "sheet.png"
+    assert main(["preview", scan("scan"), "--mask", scan("seg"), "--out", str(out), "--draws", "1"]) == 0
+    original, drawn = (np.hsplit(row, 3) for row in np.vsplit(np.array(Image.open(out))[GAP:, GAP:], 2))
+    assert [(cell != 32).any(axis=(0, 2)).sum() for cell in original] == [213, 213, 256]
+    assert all(np.ptp(cell, axis=2).max() > 50 for cell in original + drawn)  # the labels' colours
+    assert distance(original[0], drawn[0]) > 3
+
+
+@pytest.mark.parametrize(
+    ("source", "mask", "cause"), [("scan", "small", "not on the grid"), ("cut", "seg", "can't read")]
+)
+def test_preview_names_what_is_wrong_with_a_scan(scan, tmp_path, capsys, source, mask, cause):
+    assert main(["preview", scan(source), "--mask", scan(mask), "--out", str(tmp_path / "sheet.png")]) == 1
+    assert cause in capsys.readouterr().err and not (tmp_path / "sheet.png").exists()

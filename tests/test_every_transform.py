@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import warpfold as wf
+from warpfold.transforms import smauglab, volumes
 from warpfold.transforms.base import Transform
 from warpfold.transforms.containers import Container
 
@@ -23,10 +24,10 @@ EXPORTED = {name: kind for name in wf.__all__ if isinstance(kind := getattr(wf, 
 DATACLASSES = [name for name, kind in EXPORTED.items() if dataclasses.is_dataclass(kind)]
 # They change the image's type or units, need a volume or a mask, or run the user's code. Each has its own tests.
 APART = {"Normalize", "ToTensorV2", "ToTensor3D", "ToFloat", "FromFloat", "Lambda", "NoOp"}
-APART |= {"CenterCrop3D", "CoarseDropout3D", "CubicSymmetry", "Pad3D", "PadIfNeeded3D", "RandomCrop3D"}
 APART |= {"BasicTransform", "DualTransform", "ImageOnlyTransform", "Transform", "Transform3D"}
 APART |= {"ConstrainedCoarseDropout", "CropNonEmptyMaskIfExists", "MaskDropout"}
 APART |= {row.name for row in INTENSITY_ROWS}
+APART |= {*smauglab.__all__, *volumes.__all__}
 APART |= {"CutMix", "MixUp", "RandomIoUCrop"}
 
 

@@ -16,14 +16,19 @@ from benchmarks.recipes import CORE
 from warpfold.backends.triton import kernel, launch
 
 from .catalogue import rows
+from .catalogue.intensity import INTENSITY_ROWS
 from .catalogue.volumes import VOLUME_ROWS
 from .devices import DEVICE, on_device
 from .pictures import as_type, photo, speckle
+from .scans import phantom
+from .smauglab_cases import FIXED, RANDOM, config
 from .test_device_transforms import CHAIN
+from .test_space import BENT, made
 
 pytestmark = pytest.mark.device
 MOST_SPILLED = 64
 """Bytes for each thread."""
+SMAUGLAB = [config(*case) for case in {**FIXED, **RANDOM}.items() if "Domain" not in case[0]]
 KERNELS = 8
 """All operations are dealt among so many. Each is then several times larger than a real pipeline's."""
 
@@ -62,6 +67,9 @@ def test_every_transform_compiles(capability, needed, tmp_path):
         wf.Compose([row.make()], backend="triton")(image=image, mask=mask, key=0, **row.data)
     for row in VOLUME_ROWS:
         wf.Compose([row.make()], backend="triton")(volume=on_device(speckle(9, 11, 14, 2)), key=0)
+    scan = {"volume": on_device(phantom()[0]), "mask3d": on_device(phantom()[1][..., None]), "key": 0}
+    for transform in [*(row.make() for row in INTENSITY_ROWS), *map(made, BENT), *map(wf.from_dict, SMAUGLAB)]:
+        wf.Compose([transform], backend="triton")(**scan)
     for dtype in (np.float16, np.float64):
         data = {"image": on_device(as_type(photo(), dtype))[None], "mask": mask.long()[None], "keys": [0]}
         wf.Compose(CHAIN, backend="triton", antialias=True).batch(**data, dtype="bfloat16")

@@ -38,5 +38,7 @@ VOLUME_ROWS = [
     Row("PadIfNeeded3D", {"min_zyx": (12, 14, 20), "position": "random"}, fixed=False, moves=True),
     Row("CubicSymmetry", fixed=False, moves=True, timed=cube(defaults)),
     Row("CoarseDropout3D", {"num_holes_range": (2, 4), "fill_mask": 0}, fixed=False, hides=True, timed=cube(defaults)),
+    Row("Flip3D", fixed=False, moves=True),
+    Row("RandomRotate90_3D", {"axes": (0, 2)}, fixed=False, moves=True),
     Row("ToTensor3D", timed=cube(defaults)),
 ]

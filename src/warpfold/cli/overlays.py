@@ -18,12 +18,14 @@ def _colour(index: float) -> tuple[int, ...]:
     return tuple(_COLOURS[int(index) % len(_COLOURS)].tolist())
 
 
+def tinted(image: NDArray[np.uint8], mask: NDArray[Any]) -> NDArray[np.uint8]:
+    mask = mask.reshape(*image.shape[:2], -1)[..., 0].astype(np.int64)
+    return np.where(mask[..., None] != 0, image // 2 + _COLOURS[(mask - 1) % len(_COLOURS)] // 2, image)
+
+
 def overlaid(image: NDArray[np.uint8], labels: Mapping[str, Any]) -> NDArray[np.uint8]:
     """Shrunk to a cell first, so that lines stay sharp. The last column of a box or keypoint picks its colour."""
-    if "mask" in labels:
-        mask = labels["mask"].reshape(*image.shape[:2], -1)[..., 0].astype(np.int64)
-        image = np.where(mask[..., None] != 0, image // 2 + _COLOURS[(mask - 1) % len(_COLOURS)] // 2, image)
-    cell = Image.fromarray(image)
+    cell = Image.fromarray(tinted(image, labels["mask"]) if "mask" in labels else image)
     cell.thumbnail((CELL, CELL))
     across, down = cell.width / image.shape[1], cell.height / image.shape[0]
     pen = ImageDraw.Draw(cell)

@@ -2,22 +2,22 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..compose import Compose
-from ..interop import load
 from ..targets import BboxParams, KeypointParams
 from ..transforms.colour import ColorJitter, Normalize, ToTensorV2
 from ..transforms.dropout import CoarseDropout
 from ..transforms.geometry import Affine, HorizontalFlip, RandomResizedCrop
+from ..transforms.intensity import BiasField
+from ..transforms.volumes import Affine3D, ElasticTransform3D, Flip3D, ToTensor3D
 from .pictures import CELL
 
 
-def _default_recipe() -> Compose:
+def photo_recipe() -> Compose:
     transforms = [
         RandomResizedCrop((CELL, CELL), scale=(0.35, 1.0)),
         HorizontalFlip(),
@@ -28,15 +28,19 @@ def _default_recipe() -> Compose:
     return Compose(transforms, antialias=True)
 
 
+def scan_recipe() -> Compose:
+    warp = Affine3D(scale=(0.85, 1.15), rotate=(-20, 20), in_plane="auto", border_mode="replicate", p=1)
+    return Compose([Flip3D(["L"]), warp, ElasticTransform3D(border_mode="replicate"), BiasField(p=0.5)])
+
+
 def _members(transform: Any) -> Iterator[Any]:
     for member in getattr(transform, "transforms", ()):
         yield member
         yield from _members(member)
 
 
-def recipe_for(path: Path | None, seed: int | None, labels: Mapping[str, Any]) -> Compose:
+def recipe_for(saved: Any, seed: int | None, labels: Mapping[str, Any]) -> Compose:
     """The saved pipeline, changed to take these labels in pixels and to hand back arrays."""
-    saved = load(path) if path else _default_recipe()
     augment = saved if isinstance(saved, Compose) else Compose([saved])
     augment.seed = augment.seed if seed is None else seed
     boxes = augment.bbox_params or BboxParams("pascal_voc")
@@ -45,7 +49,7 @@ def recipe_for(path: Path | None, seed: int | None, labels: Mapping[str, Any]) -
     augment.bbox_params = dataclasses.replace(boxes, format="pascal_voc", label_fields=None)
     augment.keypoint_params = KeypointParams("xy", pairs=pairs or None)
     for member in _members(augment):
-        if isinstance(member, ToTensorV2):
+        if isinstance(member, ToTensorV2 | ToTensor3D):
             member.p = 0
         elif isinstance(member, Compose):
             member.bbox_params = member.keypoint_params = None
