@@ -13,7 +13,7 @@ import warpfold as wf
 from tests.scans import phantom
 
 from .timing import print_table
-from .volumes import SIDES, mean_of_draws, megabytes
+from .volumes import DRAWS, mean_of_draws, megabytes
 
 
 def _idle(node):
@@ -37,7 +37,7 @@ def _entrants(path, side, device):
     functions = {
         "warpfold": lambda volume, labels: ours.batch(volume=volume, mask3d=labels, threads=1),
         "SmaugLab": AugTransformsGPU(str(path)).to(device),
-        "copy": lambda volume, labels: volume.clone(),
+        "copy": lambda volume, labels: (volume.clone(), labels.clone()),
     }
     return {name: partial(prepared, function) for name, function in functions.items()}
 
@@ -48,8 +48,8 @@ def report(device="cpu"):
     with tempfile.TemporaryDirectory() as folder:
         for name, config in (("default", default), ("every p=0", _idle(default))):
             (path := Path(folder, f"{name}.json")).write_text(json.dumps(config))
-            for side in SIDES:
-                ours, theirs, copied = mean_of_draws(entrants := _entrants(path, side, device))
+            for side in DRAWS:
+                ours, theirs, copied = mean_of_draws(entrants := _entrants(path, side, device), side)
                 rows.append(
                     [name, f"{side}³", f"{ours:.2f}", f"{theirs:.1f}", f"{theirs / ours:.1f}x", f"{copied:.2f}"]
                 )

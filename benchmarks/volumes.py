@@ -16,23 +16,22 @@ from . import volume_recipes as recipes
 from .memory import peak_bytes
 from .timing import mean_times, print_table
 
-SIDES = 64, 128
-DRAWS = 40
-"""A rare draw can cost many times a common one, so each entrant makes this many calls, however long they take."""
+DRAWS = {64: 200, 128: 40}
+"""By side. A rare draw can cost many times a common one, so each entrant makes this many, however long they take."""
 
 
-def mean_of_draws(entrants):
+def mean_of_draws(entrants, side):
     """Milliseconds. `entrants` are functions that return a call, so that copying its input is not timed."""
-    for prepare in entrants.values():
-        for _ in range(DRAWS if prepare is entrants["warpfold"] else 1):  # it compiles what each draw needs
+    for name, prepare in entrants.items():
+        for _ in range(200 if name == "warpfold" else 1):  # a rare transform compiles when it first fires
             prepare()()
     totals = dict.fromkeys(entrants, 0.0)
-    for _ in range(DRAWS):
+    for _ in range(DRAWS[side]):
         for name, prepare in entrants.items():
             call, start = prepare(), time.perf_counter()
             call()
             totals[name] += time.perf_counter() - start
-    return [total / DRAWS * 1e3 for total in totals.values()]
+    return [total / DRAWS[side] * 1e3 for total in totals.values()]
 
 
 def _on_a_copy(pipeline, sample, by_name):
@@ -55,12 +54,12 @@ def report(*names):
         "TorchIO": (recipes.tutorial, recipes.mri),
     }
     rows = []
-    for (name, (recipe, sample)), side in itertools.product(cases.items(), SIDES):
+    for (name, (recipe, sample)), side in itertools.product(cases.items(), DRAWS):
         if names and name.split(",")[0].lower() not in map(str.lower, names):
             continue
         pipelines = {"warpfold": wf.fuse(recipe(side), strict=True, seed=0), "native": recipe(side)}
         entrants = {who: partial(_on_a_copy, own, sample(side), "nnU" in name) for who, own in pipelines.items()}
-        ours, theirs = mean_of_draws(entrants)
+        ours, theirs = mean_of_draws(entrants, side)
         rows.append([name, f"{side}³", f"{ours:.1f}", f"{theirs:.0f}", f"{theirs / ours:.1f}x"])
         rows[-1] += map(megabytes, entrants.values())
     header = ["recipe", "patch", "warpfold, ms", "native, ms", "speed-up", "warpfold, MB", "native, MB"]
