@@ -5,12 +5,14 @@ import sys as _sys
 from . import data as _data
 from . import import_paths as _import_paths
 from . import interop as _interop
+from . import recipes as recipes
 from .compose import Compose, ReplayCompose
 from .data import *
 from .interop import *
 from .interop import fusing as _fusing
 from .interop.fusing import *
 from .targets import BboxParams, KeypointParams
+from .targets.files import ImageFile, ImageFileError
 from .targets.transfers import to_device, to_host
 from .transforms import colour as _colour
 from .transforms import distortion as _distortion
@@ -26,7 +28,7 @@ from .transforms import volumes as _volumes
 from .transforms import weather as _weather
 from .transforms.colour import *
 from .transforms.containers import Container as BaseCompose
-from .transforms.containers import OneOf, OneOrOther, RandomOrder, Sequential, SomeOf
+from .transforms.containers import DuringEpochs, OneOf, OneOrOther, RandomOrder, Sequential, SomeOf
 from .transforms.custom import BasicTransform, DualTransform, ImageOnlyTransform, Transform3D
 from .transforms.decorators import map_transform, pixel_transform
 from .transforms.distortion import *
@@ -51,6 +53,9 @@ __all__ = [
     "BboxParams",
     "Compose",
     "DualTransform",
+    "DuringEpochs",
+    "ImageFile",
+    "ImageFileError",
     "ImageOnlyTransform",
     "KeypointParams",
     "Lambda",

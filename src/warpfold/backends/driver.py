@@ -112,16 +112,21 @@ class _Driver:
         self.kept: dict[Keep, tuple[Pixels, Form]] = {}
 
     def run(self, steps: Steps, form: Form, source: Pixels, destination: Pixels | None) -> Orders:
-        queue, waiting = list(reversed(steps)), []
+        queue, waiting, held = list(reversed(steps)), [], set[Keep]()
         while queue:
             step = queue.pop()
             if not isinstance(step, Boundary):
                 waiting.append((yield from self._readied(step)) if type(step) is Pixel and not step.ready else step)
                 continue
             source, form = yield from self._computed(waiting, form, source)
-            waiting = []
+            # Only a transform's own steps read what it kept.
+            waiting, active = [], {step.by, *(later.by for later in queue)} if held else ()
+            for done in [keep for keep in held if keep.by not in active]:
+                held.remove(done)
+                del self.kept[done]
             if isinstance(step, Keep):
                 self.kept[step] = source, form
+                held.add(step)
             elif isinstance(step, Survey):
                 results = yield from self._surveyed(step, form, source)
                 queue += reversed(named(step.then(*results), step.by))
@@ -174,7 +179,7 @@ class _Driver:
 
     def _mix(self, mix: Mix, form: Form, source: Pixels, destination: Pixels) -> Orders:
         placed, covered = list[Job](), 0
-        for corner, steps, _, pixels in mix.pieces:
+        for corner, steps, _, pixels, _ in mix.pieces:
             if pixels is None:
                 pixels = source
             elif (type_of(pixels), pixels.shape[-1]) != (form.encoding.dtype, form.channels):

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from ..targets import BboxParams
+from ..targets.box_formats import to_corners
 from .pictures import CELL
 
 _COLOURS = np.array(
@@ -16,6 +18,19 @@ _COLOURS = np.array(
 
 def _colour(index: float) -> tuple[int, ...]:
     return tuple(_COLOURS[int(index) % len(_COLOURS)].tolist())
+
+
+def in_pixels(item: Mapping[str, Any], params: BboxParams | None) -> dict[str, Any]:
+    """A dataset's labels as `overlaid` takes them. Each object has its own colour, and each joint."""
+    size = item["image"].shape[1::-1]
+    boxes = to_corners(np.asarray(item["bboxes"], float), params.format, size) if params and "bboxes" in item else ()
+    rings = [(ring, row) for row, shape in enumerate(item.get("polygons", ())) for ring in shape]
+    rings += [(np.reshape(corners, (4, 2)) * size, row) for row, corners in enumerate(item.get("obboxes", ()))]
+    joints = [(x, y, joint) for own in item.get("keypoints", ()) for joint, (x, y, seen) in enumerate(own) if seen > 0]
+    labels: dict[str, Any] = {"bboxes": [(*box, row) for row, box in enumerate(boxes)], "keypoints": joints, "rings": rings}
+    if len(masks := item.get("masks", ())):
+        labels["mask"] = np.where(np.any(masks, axis=0), np.argmax(masks, axis=0) + 1, 0)
+    return {**labels, **{name: item[name] for name in ("mask", "label") if name in item}}
 
 
 def tinted(image: NDArray[np.uint8], mask: NDArray[Any]) -> NDArray[np.uint8]:
@@ -33,6 +48,10 @@ def overlaid(image: NDArray[np.uint8], labels: Mapping[str, Any]) -> NDArray[np.
         x, y = round(left * across), round(top * down)
         far = max(round(right * across) - 1, x), max(round(bottom * down) - 1, y)
         pen.rectangle((x, y, *far), outline=_colour(index), width=2)
+    for ring, index in labels.get("rings", ()):
+        pen.polygon((ring * (across, down)).ravel().tolist(), outline=_colour(index))
+    if "label" in labels:
+        pen.text((4, 2), str(labels["label"]), "white", stroke_width=1, stroke_fill="black")
     for column, row, index in labels["keypoints"]:
         x, y = int((column + 0.5) * across), int((row + 0.5) * down)
         pen.ellipse((x - 4, y - 4, x + 4, y + 4), fill=_colour(index), outline="black")

@@ -1,16 +1,21 @@
 """`warpfold preview`."""
 
 from argparse import Namespace
+from itertools import cycle, islice
 from typing import Any
 
 from PIL import Image
 
+from ..compose import Compose
+from ..data.feeding import Feeder
 from ..interop import load
 from ..interop.picture_files import write_picture
-from .overlays import overlaid
+from .augment import for_files
+from .overlays import in_pixels, overlaid
 from .pictures import contact_sheet, read_mask, read_photo
 from .recipes import photo_recipe, recipe_for, scan_recipe, viewable
 from .scans import is_scan, planes, read_scan
+from .sources import fitted, is_dataset, open_dataset, pipelines_of
 
 
 def preview(given: Namespace) -> str:
@@ -19,6 +24,10 @@ def preview(given: Namespace) -> str:
         if path and given.out.exists() and given.out.samefile(path):
             raise ValueError(f"--out {given.out} is the {name} itself")
     what, draw = ("scan", _of_scan) if is_scan(given.photo) else ("photograph", _of_photo)
+    if is_dataset(given.photo):
+        what, draw = "first item", _of_dataset
+    elif flags := [name for name in ("images", "masks", "split", "task", "mode", "skip_bad") if getattr(given, name)]:
+        raise ValueError(f"--{flags[0].replace('_', '-')} is for datasets, not for a {what}")
     sheet, plan = draw(given)
     write_picture(sheet, given.out)
     return f"The plan of the first draw:\n{plan}\nWrote the {what} and {given.draws} draws to {given.out}"
@@ -45,3 +54,24 @@ def _of_scan(given: Namespace) -> tuple[Image.Image, str]:
     augment = recipe_for(load(given.recipe) if given.recipe else scan_recipe(), given.seed, {"keypoints": []})
     cells = [cell for key in range(given.draws) for cell in planes(augment(**scan, key=key))]
     return contact_sheet([*planes(scan), *cells], 3 if given.draws < 4 else 6), augment.explain(**scan, key=0)
+
+
+def _of_dataset(given: Namespace) -> tuple[Image.Image, str]:
+    if given.box or given.keypoint or given.mask:
+        raise ValueError("--box, --keypoint and --mask are for photographs; a dataset brings its own labels")
+    pipelines = for_files(pipelines_of(str(given.recipe)) if given.recipe else [photo_recipe()])
+    for pipeline in pipelines:
+        pipeline.seed = pipeline.seed if given.seed is None else given.seed
+    items = fitted(open_dataset(given.photo, given), pipelines)
+    if given.out.exists() and any(given.out.samefile(items.path(index)) for index in range(len(items))):
+        raise ValueError(f"--out {given.out} is an image of the dataset")
+    feeder, cells = Feeder(items, pipelines, forgiving=given.skip_bad), []
+    readable = (index for index in range(len(items)) if not (given.skip_bad and feeder.fault_of(index)))
+    if not (chosen := list(islice(readable, given.draws))):
+        raise ValueError(f"{given.photo}: nothing in it can be read")
+    plain = items.with_transform(Compose([])).transform
+    for key, augment in enumerate([plain, *islice(cycle(feeder.pipelines), given.draws)], -1):
+        assert isinstance(augment, Compose)
+        result = augment(**feeder.item(chosen[max(key, 0) % len(chosen)], key), key=key, epoch=0)
+        cells.append(overlaid(viewable(result["image"], augment), in_pixels(result, augment.bbox_params)))
+    return contact_sheet(cells), feeder.pipelines[0].explain(**feeder.item(chosen[0], 0), key=0, epoch=0)

@@ -16,7 +16,7 @@ from ..transforms.base import fire_in_turn
 from ..transforms.containers import keys_read_by, leaves
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng
-from .moving import Moves
+from .moving import Moves, remaining
 from .results import Results, Wishes
 from .sample import Sample
 from .volumes import beside_stacks
@@ -149,10 +149,22 @@ class Batch:
                     if member is None:
                         member = members[index] = self._member(index)
                         member.draw(seeds[index], seeds[0])
+                    is_file = member.rasters[0].file is not None
                     results.place(index, member, moves)
+                    if is_file and threads == 1 and wishes.out is None:
+                        # While the decoded pixels are in cache, and so that a batch never holds them all.
+                        moves.run()
+                        moves, member.rasters[0].pixels = Moves(self.pipeline), None
             moves.run(threads)
 
+        def decode(part: range) -> None:
+            with _blaming(at := [0]):
+                for at[0] in part:
+                    remaining(members[at[0]].rasters[0], members[at[0]].frame)
+
         if draws_first:
+            if threads > 1 and first.rasters[0].file and not first.frame.mixes:
+                spread(decode, self.count, threads)
             work(range(self.count), threads)
         else:
             spread(work, self.count, threads)

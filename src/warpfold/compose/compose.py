@@ -261,7 +261,7 @@ class Compose(Container):
         if self._changed:
             self._settle()
         if self.strict:
-            known = {*self._roles(), *self._label_fields(), *keys_read_by(self), *GRID_KEYS}
+            known = {*self._roles(), *self._label_fields(), *keys_read_by(self), *GRID_KEYS, "epoch"}
             for name in data.keys() - known:
                 raise ValueError(f"Compose: with strict=True, {name!r} is not a target{suggestion(name, known)}")
 

@@ -5,11 +5,12 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from ..backends import Job, Queue, allocate
-from ..plan import Options, Pass, plan
+from ..plan import Options, Pass, folded, plan
 from ..steps import Form, Mix, Steps, form_after, is_solid
 from ..steps.memory import fetched
 from ..targets import Raster, Stack, mirrors, swap_in_masks
 from ..transforms.frame import Frame
+from .decoding import decode_for
 
 if TYPE_CHECKING:
     from .compose import Compose
@@ -119,11 +120,18 @@ def passes(pipeline: "Compose", raster: Raster, steps: Steps) -> list[Pass]:
 
 
 def remaining(raster: Raster, frame: Frame) -> Steps:
-    steps = frame.steps[raster.done :] if raster.done else frame.steps
-    return _with_pieces(raster, steps) if frame.mixes else steps
+    """The steps that its `pixels` have yet to take. A file is decoded for them."""
+    steps: Steps = frame.steps[raster.done :] if raster.done else frame.steps
+    if frame.mixes:
+        steps = [step for step in steps if type(step) is not Mix or all(piece.drawn for piece in step.pieces)]
+        steps = _with_pieces(raster, folded(steps) if frame.pipeline.fuse else steps, frame.pipeline.fuse)
+    if raster.file:
+        own = [piece.steps for piece in steps[0].pieces if not piece.sample] if steps and type(steps[0]) is Mix else ()
+        decode_for(raster, own[0] if len(own) == 1 else steps, frame.pipeline.fuse and not own)
+    return [*raster.lead, *steps] if raster.lead else steps
 
 
-def _with_pieces(raster: Raster, steps: Steps) -> Steps:
+def _with_pieces(raster: Raster, steps: Steps, fuse: bool) -> Steps:
     """The steps, with each piece of another sample holding that sample's array for this target."""
 
     def filled(mix: Mix) -> Mix:
@@ -132,12 +140,12 @@ def _with_pieces(raster: Raster, steps: Steps) -> Steps:
             if piece.sample is not None:
                 if isinstance(raster, Stack) or piece.sample.get(raster.name) is None:
                     raise ValueError(f"{raster.name}: {mix.by} has no such target for the other samples")
-                other = Raster(
-                    f"{mix.by}: another sample's {raster.name}", piece.sample[raster.name], raster.is_mask, None
-                )
-                pieces[place] = piece._replace(
-                    pixels=other.pixels if other.device == raster.device else other.on_host()
-                )
+                name = f"{mix.by}: another sample's {raster.name}"
+                other = Raster(name, piece.sample[raster.name], raster.is_mask, None, lazy=True)
+                if other.file:
+                    decode_for(other, piece.steps, fuse)
+                pixels = other.pixels if other.device == raster.device else other.on_host()
+                pieces[place] = piece._replace(pixels=pixels, steps=[*other.lead, *piece.steps])
         twin = Mix(mix.canvas, pieces, mix.fill, mix.fill_mask)
         twin.by = mix.by
         return twin

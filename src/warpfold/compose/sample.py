@@ -44,7 +44,8 @@ class Sample:
     def __init__(self, pipeline: "Compose", data: dict[str, Any]) -> None:
         self.pipeline, self.data = pipeline, data
         if len(data) == 1 and "image" in data:
-            image = Raster("image", data["image"], False, pipeline._value_ranges[0], pipeline._runner.wants_tensors)
+            stays = pipeline._runner.wants_tensors
+            image = Raster("image", data["image"], False, pipeline._value_ranges[0], stays, True)
             self.rasters, self.frame = [image], Frame(image.form, self, pipeline)
             self.frames = [self.frame]
         else:
@@ -110,7 +111,7 @@ class Sample:
     def borrow(self, name: str, role: str, given: Any) -> Raster:
         ranges, stays = self.pipeline._value_ranges, self.pipeline._runner.wants_tensors
         if role not in STACKS:
-            return Raster(name, given, role == "mask", ranges[0], stays)
+            return Raster(name, given, role == "mask", ranges[0], stays, lazy=True)
         canvas = self.rasters[0].form.canvas if self.rasters else (1, 1)
         return Stack(name, given, role, ranges[STACKS[role][1]], canvas, stays)
 
@@ -151,7 +152,7 @@ class Sample:
         if out is None and len(data) == 1 and type(raster) is Raster and raster.library == "numpy":
             # The commonest call, written out: a small image spends most of its time between functions.
             (width, height), channels = frame.canvas, frame.channels
-            if channels > 1 and not (raster.is_mask or raster.done or frame.delivery or frame.mixes):
+            if channels > 1 and not (raster.is_mask or raster.done or raster.file or frame.delivery or frame.mixes):
                 data[raster.name] = result = np.empty((height, width, channels), frame.encoding.dtype)
                 move(pipeline, raster, frame.steps, result)
                 return
@@ -205,6 +206,8 @@ class Sample:
     def current(self, raster: Raster, reason: str) -> Any:
         """The raster as it stands, on the host and shaped like its `pixels`. An image starts from here from now on."""
         frame, own = self.frames[self.rasters.index(raster)], raster
+        if raster.file:
+            remaining(raster, frame)
         if raster.device is not None:
             if raster.host_copy is None:
                 if self.notes is not None:

@@ -1,9 +1,10 @@
-"""From files on disk to samples."""
+"""From files on disk to batches."""
 
 from .coco import CocoDataset
 from .dataset import Dataset
 from .folders import ClassFolders, MaskFolders
+from .loader import Loader
 from .report import DatasetError
 from .yolo import YoloDataset
 
-__all__ = ["ClassFolders", "CocoDataset", "Dataset", "DatasetError", "MaskFolders", "YoloDataset"]
+__all__ = ["ClassFolders", "CocoDataset", "Dataset", "DatasetError", "Loader", "MaskFolders", "YoloDataset"]

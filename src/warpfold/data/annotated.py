@@ -1,6 +1,8 @@
 """Datasets whose images hold objects: from rows of the table to targets."""
 
+import copy
 import dataclasses
+from array import array
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -65,11 +67,17 @@ class AnnotatedDataset(Dataset):
                 raise ValueError(f"keypoint_params: this dataset's joints are 'xy' or 'yx', not {given.format!r}")
             self.keypoint_params = pipeline.keypoint_params = dataclasses.replace(given, label_fields=None, pairs=pairs)
 
+    def by_object(self) -> Dataset:
+        """An item for each object that is no crowd and, if there are skeletons, has a visible joint."""
+        return _Objects(self)
+
     def _labels(self, position: int, path: str) -> Item:
-        table, size = self.table, self._size(position, path)
-        rows = table.rows_of(position)
+        rows = self.table.rows_of(position)
         if "iscrowd" not in self.targets:
-            rows = rows[numbers_in(table.crowds)[rows] == 0]
+            rows = rows[numbers_in(self.table.crowds)[rows] == 0]
+        return self._targets(rows, self._size(position, path))
+
+    def _targets(self, rows: NDArray[np.int64], size: Canvas) -> Item:
         scale = size if self._normalised else (1, 1)
         return {name: self._target(name, rows, size, scale) for name in self.targets if name != "image_id"}
 
@@ -103,6 +111,30 @@ class AnnotatedDataset(Dataset):
         if params.origin != self._origin:
             skeletons[skeletons[..., 2] > 0, :2] += 0.5 if params.origin == "corner" else -0.5
         return skeletons if params.format == "xy" else np.ascontiguousarray(skeletons[..., [1, 0, 2]])
+
+
+class _Objects(Dataset):
+    def __init__(self, whole: AnnotatedDataset) -> None:
+        super().__init__(whole.source, whole.mode, "raise")
+        self._whole, self.report, self.classes, table = whole, whole.report, whole.classes, whole.table
+        self.targets = tuple(name for name in whole.targets if name != "image_id")
+        self._images, self._rows = array("q"), array("q")
+        for image in range(len(whole)):
+            for row in table.rows_of(image).tolist():
+                if not table.crowds[row] and ("keypoints" not in self.targets or table.joints[row][2::3].any()):
+                    self._paths.append(whole.path(image))
+                    self._images.append(image)
+                    self._rows.append(row)
+        self.bbox_params, self.keypoint_params = whole.bbox_params, whole.keypoint_params
+        self.transform = whole.transform
+
+    def _agree(self, pipeline: Compose) -> None:
+        self._whole = copy.copy(self._whole)
+        self._whole._agree(pipeline)
+        self.bbox_params, self.keypoint_params = self._whole.bbox_params, self._whole.keypoint_params
+
+    def _labels(self, position: int, path: str) -> Item:
+        return self._whole._targets(np.array([self._rows[position]]), self._whole._size(self._images[position], path))
 
 
 def _oriented(corners: Floats, format: str, size: Canvas) -> NDArray[np.float32]:

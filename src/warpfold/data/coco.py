@@ -65,6 +65,12 @@ class CocoDataset(AnnotatedDataset):
         self._declare("coco", self._pairs() if pairs is None else pairs)
         self._finish(errors, transform)
 
+    def _drop_absent_targets(self) -> None:
+        """Masks stay only for objects that have no polygon."""
+        held = {"polygons": len(self.table.rings), "masks": self.table.runs.lengths().any(), "keypoints": self.joints}
+        self.targets, self.keypoint_params = tuple(name for name in self.targets if held.get(name, True)), None
+        self._declare("coco", self._pairs())
+
     def image_id(self, index: int) -> Id:
         return json.loads(self._ids[self._position(index)])
 

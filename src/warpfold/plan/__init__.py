@@ -1,9 +1,24 @@
 """Pure functions from steps to passes."""
 
 from .describe import describe
+from .footprint import footprint
 from .lower import stored_fill
 from .masks import mask_steps
+from .mosaics import folded
 from .passes import Bend, Colour, Paint, Pass, Place
 from .split import Options, plan
 
-__all__ = ["Bend", "Colour", "Options", "Paint", "Pass", "Place", "describe", "mask_steps", "plan", "stored_fill"]
+__all__ = [
+    "Bend",
+    "Colour",
+    "Options",
+    "Paint",
+    "Pass",
+    "Place",
+    "describe",
+    "folded",
+    "footprint",
+    "mask_steps",
+    "plan",
+    "stored_fill",
+]

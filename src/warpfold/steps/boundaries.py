@@ -40,8 +40,7 @@ class Survey(Boundary):
 
     Where a formula can use a statistic as it is, a Measure is cheaper. A Statistic's result has a value for each
     channel. With `steps`, what is measured is a copy taken through them; without `statistics`, that copy is the
-    result. `channels` and `encoding` are those of the
-    result, where they change.
+    result. `channels` and `encoding` are those of the result, where they change.
     """
 
     __slots__ = ("channels", "encoding", "statistics", "steps", "then")
@@ -70,6 +69,8 @@ class Piece(NamedTuple):
     sample: Mapping[str, Any] | None = None
     pixels: NDArray[Any] | None = None
     """The array of `sample` that belongs to the target being moved. The pipeline puts it here."""
+    drawn: bool = True
+    """False where earlier steps have put its pixels over this sample's, so that the Mix only joins their objects."""
 
 
 class Mix(Boundary):

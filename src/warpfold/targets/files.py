@@ -91,14 +91,15 @@ class ImageFile:
 
     mode: "rgb" and "grey" give 8 bits, whatever is stored. "stored" keeps the depth, grey and alpha. "mask" keeps
         the stored numbers: of a palette, the indices.
+    reduced: a pipeline that shrinks a JPEG to a half or less may decode it at 1/2, 1/4 or 1/8 of its size.
     """
 
-    def __init__(self, source: Source, mode: str = "rgb") -> None:
+    def __init__(self, source: Source, mode: str = "rgb", *, reduced: bool = True) -> None:
         if not isinstance(source, SOURCES):
             raise TypeError(f"expected a path or the bytes of an image file, not {type(source).__name__}")
         if mode not in MODES:
             raise ValueError(f"mode: expected one of {', '.join(MODES)}, not {mode!r}")
-        self.name, self.mode = _name_of(source), mode
+        self.name, self.mode, self.reduced = _name_of(source), mode, reduced
         with _blaming(self.name):
             if isinstance(source, str | os.PathLike):
                 with open(source, "rb", buffering=0) as stream:
@@ -108,6 +109,16 @@ class ImageFile:
 
     def __repr__(self) -> str:
         return f"ImageFile({self.name!r}, mode={self.mode!r})"
+
+    @property
+    def _can_shrink(self) -> bool:
+        return self._jpeg is not None
+
+    @property
+    def _reversed_axes(self) -> tuple[bool, bool]:
+        """Whether the upright x and y run against the stored ones."""
+        _, down, across = _UPRIGHT.get(self.info.orientation, (0, 1, 1))
+        return across < 0, down < 0
 
     def decode(self) -> NDArray[Any]:
         """Upright, as (height, width) or (height, width, channels)."""
@@ -121,7 +132,7 @@ class ImageFile:
             rows = self._jpeg.height
             if box:
                 start, end, way = (box[0], box[2], across) if transposed else (box[1], box[3], down)
-                rows = end if way > 0 else rows - start
+                rows = max(end if way > 0 else rows - start, 1)
             grey = self.mode == "grey" or (self.mode != "rgb" and self.info.mode == "L")
             pixels = jpeg.decode(self._data, self._jpeg, grey, shrink, -(-rows // shrink))
         if pixels is None:

@@ -23,10 +23,12 @@ class Guest(NamedTuple):
 def guests(steps: Steps) -> Iterator[Guest]:
     for place, mix in enumerate(steps):
         if type(mix) is Mix:
-            for corner, own, sample, _ in mix.pieces:
+            for corner, own, sample, *_ in mix.pieces:
                 if sample is not None:
                     picture = sample.get("image", sample.get("mask"))
-                    canvas = Raster(f"{mix.by}: another sample's image", picture, True, None).form.canvas
+                    canvas = Raster(
+                        f"{mix.by}: another sample's image", picture, "image" not in sample, None, lazy=True
+                    ).form.canvas
                     alone = named([Mix(mix.canvas, [Piece(corner, own)])], mix.by)
                     yield Guest(sample, canvas, [*alone, *map(without_guests, steps[place + 1 :])])
 

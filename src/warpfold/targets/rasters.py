@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import Canvas, Encoding, Form
+from ..steps import Canvas, Encoding, Form, Steps
 from ..steps.form import MAX_SIDE
 from ..steps.memory import Pixels, axis_moved, device_of, empty, fetched, place_of, type_of
+from .files import SOURCES, ImageFile
 from .tensors import is_brain, is_tensor, to_pixels, to_tensor
 
 ValueRange = tuple[float, float] | None
 
+FILES = *SOURCES, ImageFile
 _IMAGE_TYPES, _MASK_TYPES = "BHefd", "?bBhHiIlLqQefd"
 
 
@@ -82,13 +84,27 @@ class Raster:
     """Where its result is computed, as a tensor. None for the host, as an array. `pixels` may be on the host anyway."""
     host_copy: Any = None
     """Of `pixels`, once a transform has asked to see what is on a device."""
+    file: ImageFile | None = None
+    """What a `lazy` one has yet to decode. Until then `pixels` has only the right shape."""
+    lead: Steps = ()
+    """The steps from `pixels` to the frame's first canvas, after decoding at a reduced size."""
     several = brain = False
     """Whether it holds several items, and whether a float32 result is handed back as bfloat16."""
 
-    def __init__(self, name: str, given: Any, is_mask: bool, value_range: ValueRange, stays: bool = False) -> None:
+    def __init__(
+        self, name: str, given: Any, is_mask: bool, value_range: ValueRange, stays: bool = False, lazy: bool = False
+    ) -> None:
         self.name, self.given, self.is_mask = name, given, is_mask
         if type(given) is np.ndarray and (dtype := given.dtype).isnative:
             self.library, pixels, shape = "numpy", given, given.shape
+        elif isinstance(given, FILES):
+            file = given if isinstance(given, ImageFile) else ImageFile(given, "mask" if is_mask else "rgb")
+            if lazy and not is_mask and file.mode in ("rgb", "grey"):
+                shape = (*file.info.size[::-1], 3)[: 2 + (file.mode == "rgb")]
+                self.file, pixels = file, np.ndarray(shape, np.uint8, b"\0", 0, (0,) * len(shape))
+            else:
+                pixels = file.decode()
+            self.library, dtype, shape = "numpy", pixels.dtype, pixels.shape
         else:
             self.library, pixels = borrow(name, given, is_mask, stays)
             self.device, dtype, shape = device_of(pixels), type_of(pixels), tuple(pixels.shape)
@@ -109,6 +125,7 @@ class Raster:
 
     def restart(self, pixels: Any, form: Form, depth: int | None, done: int) -> None:
         self.pixels, self.form, self.depth, self.done, self.host_copy = pixels, form, depth, done, None
+        self.file, self.lead = None, ()
 
     def on_host(self) -> Any:
         """`pixels`, as arrays."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Annotated, Any
 
 from ..arguments import integer, optional
@@ -119,6 +120,22 @@ class Sequential(Container):
 
     def _fire_members(self, rng: Rng, frame: Frame) -> None:
         fire_in_turn(self.transforms, rng, frame)
+
+
+@dataclass
+class DuringEpochs(Container):
+    """Apply the transforms in order if the call's `epoch` is at least `start` and below `stop`. A Loader passes it."""
+
+    transforms: Transforms
+    start: Annotated[int, integer(0)] = 0
+    stop: Annotated[int | None, optional(integer(0))] = None
+    p: Probability = 1.0
+
+    def _fire_members(self, rng: Rng, frame: Frame) -> None:
+        if not isinstance(epoch := frame.contents.data.get("epoch"), Integral):
+            raise ValueError(f"DuringEpochs: pass a whole number as epoch= in the call, not {epoch!r}")
+        if self.start <= int(epoch) and (self.stop is None or int(epoch) < self.stop):
+            fire_in_turn(self.transforms, rng, frame)
 
 
 @dataclass

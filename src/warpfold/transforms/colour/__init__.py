@@ -7,7 +7,7 @@ from .dtypes import FromFloat, ToFloat
 from .fourier import FDA
 from .grey import ToGray, ToRGB
 from .histograms import AutoContrast, Equalize
-from .hue import ColorJitter, HueSaturationValue
+from .hue import ColorJitter, HSVGains, HueSaturationValue
 from .matching import HistogramMatching, PixelDistributionAdaptation
 from .normalize import Normalize, ToTensorV2
 from .stain import HEStain
@@ -24,6 +24,7 @@ __all__ = [
     "FancyPCA",
     "FromFloat",
     "HEStain",
+    "HSVGains",
     "HistogramMatching",
     "HueSaturationValue",
     "InvertImg",

@@ -95,3 +95,25 @@ class HueSaturationValue(Transform):
         if not saturation and not value:
             return [Pixel(turn_hue, turns)]
         return [Pixel(shift_hsv, turns, saturation, value, *((0.0, 1.0) if frame.encoding.bounded else (-3e38, 3e38)))]
+
+
+@formula(mixes=True)
+def _scale_hsv(xp: Math, rgb: Value, turns: Value, saturation: Value, value: Value) -> Value:
+    hue, top, chroma = to_hue(xp, rgb)
+    share = xp.minimum(chroma / xp.maximum(abs(top), 1e-12) * saturation, 1.0)
+    top = xp.minimum(top * value, xp.maximum(top, 1.0))
+    return from_hue(xp, hue + turns * 6.0, top, share * abs(top))
+
+
+@dataclass
+class HSVGains(Transform):
+    """YOLO's colour jitter: turn the hue by up to `hue` of a turn, and scale saturation and value by 1 ± their own."""
+
+    hue: Annotated[float, number(0, 0.5)] = 0.015
+    saturation: Annotated[float, number(0, 1)] = 0.7
+    value: Annotated[float, number(0, 1)] = 0.4
+    p: Probability = 0.5
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        turns, saturation, value = (rng.uniform(-own, own) for own in (self.hue, self.saturation, self.value))
+        return [Pixel(_scale_hsv, turns, 1 + saturation, 1 + value) if is_rgb(frame) else Pixel(gain, 1 + value, 0.0)]

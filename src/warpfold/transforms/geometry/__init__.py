@@ -14,6 +14,7 @@ from .pads import Pad, PadIfNeeded
 from .perspective import Perspective
 from .resizes import LongestMaxSize, RandomResizedCrop, RandomScale, RandomSizedCrop, Resize, SmallestMaxSize
 from .sides import CropAndPad
+from .subjects import ClassBalancedCrop, WarpAroundBox
 
 __all__ = [
     "D4",
@@ -21,6 +22,7 @@ __all__ = [
     "AtLeastOneBBoxRandomCrop",
     "BBoxSafeRandomCrop",
     "CenterCrop",
+    "ClassBalancedCrop",
     "Crop",
     "CropAndPad",
     "CropNonEmptyMaskIfExists",
@@ -46,4 +48,5 @@ __all__ = [
     "TimeReverse",
     "Transpose",
     "VerticalFlip",
+    "WarpAroundBox",
 ]

@@ -48,9 +48,9 @@ def entry(item: Item, name: str) -> Any:
     return item[name]
 
 
-def raster(item: Item, name: str) -> Raster:
+def raster(item: Item, name: str, lazy: bool = False) -> Raster:
     """The item's "image" or "mask"."""
-    return Raster(name, entry(item, name), name == "mask", None)
+    return Raster(name, entry(item, name), name == "mask", None, lazy=lazy)
 
 
 def box(item: Item, canvas: Canvas) -> tuple[int, ...]:

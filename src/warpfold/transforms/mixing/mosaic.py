@@ -9,6 +9,7 @@ import numpy as np
 
 from ...arguments import integer, one_of, sequence
 from ...steps import Canvas, Form, Mix, Piece, Steps
+from ...steps.form import MAX_SIDE
 from ..base import Transform
 from ..fields import Fill, IntegerPair, Interpolation, Probability, UnitRange
 from ..frame import Frame
@@ -43,6 +44,10 @@ class Mosaic(Transform):
     metadata_key: MetadataKey = "mosaic_metadata"
     p: Probability = 0.5
 
+    @property
+    def _partners(self) -> int:
+        return self.grid_yx[0] * self.grid_yx[1] - 1
+
     def _check(self) -> None:
         if any(count * cell < side for count, cell, side in zip(self.grid_yx, self.cell_shape, self.target_size)):
             raise ValueError(
@@ -57,14 +62,12 @@ class Mosaic(Transform):
         areas = [width * height for _, (width, height) in cells]
         chosen.insert(areas.index(max(areas)), None)
 
-        style = SimpleNamespace(**vars(self), area_for_downscale=None, border_mode="constant")
-        style.mask_interpolation = frame.mask_kernel or self.mask_interpolation
-        pieces = []
+        style, pieces = _style(self, frame), []
         for cell, index in zip(cells, chosen):
             sample, canvas = None, frame.canvas
             if index is not None:
                 with blaming(self.metadata_key, index):
-                    sample, canvas = self._admitted(offered[index], frame)
+                    sample, canvas = _admitted(offered[index], frame, self.fill_mask)
             pieces.append(Piece(cell[0], self._fitted(rng, canvas, cell, style), sample))
         return [Mix(self.target_size[::-1], pieces, self.fill, self.fill_mask)]
 
@@ -86,22 +89,65 @@ class Mosaic(Transform):
         x, y = (room * (off < 0) if all(off_centre) else room // 2 for room, off in zip(spare, off_centre))
         return [scaled, *pad_to(rng, scaled.canvas, (x + size[0], y + size[1]), "center", style), crop(x, y, *size)]
 
-    def _admitted(self, item: Item, frame: Frame) -> tuple[Item, Canvas]:
-        """The item, with a mask of `fill_mask` if it lacks one, and its size."""
-        image = raster(item, "image")
-        canvas = image.form.canvas
-        if frame.data.get("image") is not None:
-            _check_alike("image", image.form, frame.form)
-        if frame.data.get("mask") is None:
-            return item, canvas
-        own = raster(frame.data, "mask").form
-        if item.get("mask") is None:
-            return {**item, "mask": np.full((*canvas[::-1], own.channels), self.fill_mask, own.encoding.dtype)}, canvas
-        mask = raster(item, "mask")
-        if mask.form.canvas != canvas:
-            raise ValueError(f"mask: its size is {mask.form.canvas[::-1]}, but image's is {canvas[::-1]}")
-        _check_alike("mask", mask.form, own)
+
+@dataclass
+class CornerMosaic(Transform):
+    """YOLO's mosaic: four samples with a longer side of `size` meet at a random point of a canvas twice as large.
+
+    The call passes the others under `metadata_key`, as for Mosaic. This sample lies at the top left.
+    """
+
+    size: Annotated[int, integer(1, MAX_SIDE // 2)] = 640
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    metadata_key: MetadataKey = "mosaic_metadata"
+    p: Probability = 1.0
+
+    _partners = 3
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        full, offered = 2 * self.size, items(frame, self.metadata_key)
+        centre = [rng.integer(-(-self.size // 2), full - -(-self.size // 2)) for _ in "xy"]
+        style, pieces = _style(self, frame), []
+        chosen = [None, *rng.shuffled(range(len(offered)))[:3], None, None, None]
+        for index, (below, right) in zip(chosen, product((0, 1), (0, 1))):
+            sample, canvas = None, frame.canvas
+            if index is not None:
+                with blaming(self.metadata_key, index):
+                    sample, canvas = _admitted(offered[index], frame, self.fill_mask)
+            sides = [max(round(side * self.size / max(canvas)), 1) for side in canvas]
+            starts = [at - side * (not after) for at, side, after in zip(centre, sides, (right, below))]
+            x, y = corner = tuple([max(start, 0) for start in starts])
+            width, height = (min(start + side, full) - own for start, side, own in zip(starts, sides, corner))
+            steps = [resize(canvas, sides[0], sides[1], style), crop(x - starts[0], y - starts[1], width, height)]
+            pieces.append(Piece(corner, steps, sample))
+        return [Mix((full, full), pieces, self.fill, self.fill_mask)]
+
+
+def _style(mosaic: Mosaic | CornerMosaic, frame: Frame) -> Any:
+    style = SimpleNamespace(**vars(mosaic), area_for_downscale=None, border_mode="constant")
+    style.mask_interpolation = frame.mask_kernel or mosaic.mask_interpolation
+    return style
+
+
+def _admitted(item: Item, frame: Frame, fill_mask: Any) -> tuple[Item, Canvas]:
+    """The item, with a mask of `fill_mask` if it lacks one, and its size."""
+    image = raster(item, "image", lazy=True)
+    canvas = image.form.canvas
+    if frame.data.get("image") is not None:
+        _check_alike("image", image.form, frame.form)
+    if frame.data.get("mask") is None:
         return item, canvas
+    own = raster(frame.data, "mask").form
+    if item.get("mask") is None:
+        return {**item, "mask": np.full((*canvas[::-1], own.channels), fill_mask, own.encoding.dtype)}, canvas
+    mask = raster(item, "mask")
+    if mask.form.canvas != canvas:
+        raise ValueError(f"mask: its size is {mask.form.canvas[::-1]}, but image's is {canvas[::-1]}")
+    _check_alike("mask", mask.form, own)
+    return item, canvas
 
 
 def _check_alike(name: str, other: Form, own: Form) -> None:

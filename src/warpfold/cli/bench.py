@@ -1,0 +1,76 @@
+"""`warpfold bench`."""
+
+import time
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, count, repeat
+
+from ..backends import usable_cores
+from ..compose.moving import remaining
+from ..compose.sample import Sample, layout_of
+from ..data import Loader
+from ..data.feeding import Feeder, decoded
+from .sources import fitted, open_dataset, pipelines_of
+
+_WARM_UP = 200
+"""Images, during which most of what a pipeline needs is compiled."""
+
+
+def _rate(loader: Loader, seconds: float) -> float:
+    batches = (len(batch["index"]) for batch in chain.from_iterable(repeat(loader)))
+    warmed = 0
+    while warmed < _WARM_UP:
+        warmed += next(batches)
+    images, start = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - start) < seconds:
+        images += next(batches)
+    return images / elapsed
+
+
+def _stages(feeder: Feeder, seconds: float) -> dict[str, float]:
+    """Seconds for each image, on one thread."""
+    spent, end = Counter[str](), time.perf_counter() + seconds
+
+    @contextmanager
+    def timed(stage: str) -> Iterator[None]:
+        start = time.perf_counter_ns()
+        yield
+        spent[stage] += time.perf_counter_ns() - start
+
+    for key in count():
+        if key and time.perf_counter() > end:
+            break
+        if feeder.forgiving and feeder.fault_of(key % len(feeder.dataset)):
+            continue
+        with timed("reading"):
+            item = feeder.item(key % len(feeder.dataset), key)
+        with timed("decoding"):
+            item = decoded(item) if len(feeder.pipelines) > 1 else item
+        for pipeline in feeder.pipelines:
+            with timed("reading"):
+                sample = Sample(pipeline, {**item, "epoch": 0})
+            with timed("drawing"):
+                pipeline._draw(key, sample.frame, False)
+            with timed("labels"):
+                sample.objects_now()
+            with timed("decoding"):
+                jobs = [
+                    (raster, frame, remaining(raster, frame)) for raster, frame in zip(sample.rasters, sample.frames)
+                ]
+            with timed("pixels"):
+                for raster, frame, steps in jobs:
+                    sample.move_into(raster, steps, raster.prepare(layout_of(raster, frame, frame.delivery))[1])
+    return {stage: total / key / 1e9 for stage, total in spent.most_common()}
+
+
+def bench(given: Namespace) -> str:
+    pipelines, threads = pipelines_of(given.recipe), given.threads or usable_cores()
+    items, errors = fitted(open_dataset(given.dataset, given), pipelines), "skip" if given.skip_bad else "raise"
+    if not len(items):
+        raise ValueError(f"{given.dataset}: nothing in it can be read")
+    rate = _rate(Loader(items, pipelines, given.batch_size, threads=threads, errors=errors), given.seconds)
+    stages = _stages(Feeder(items, pipelines, forgiving=given.skip_bad), given.seconds / 2)
+    lines = [f"  {name:<9}{own * 1e3:8.2f} ms {own / sum(stages.values()):5.0%}" for name, own in stages.items()]
+    return "\n".join([f"{rate:,.0f} images per second on {threads} threads", "Each image, on one thread:", *lines])

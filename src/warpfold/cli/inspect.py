@@ -1,0 +1,40 @@
+"""`warpfold inspect`."""
+
+import warnings
+from argparse import Namespace
+
+from tqdm import tqdm
+
+from ..backends import spread, usable_cores
+from ..data.report import REFUSED, REPAIRED
+from ..targets.files import ImageFile, ImageFileError
+from .sources import open_dataset
+
+
+def inspect(given: Namespace) -> tuple[str, bool]:
+    """What to print, and whether nothing was refused. Every image is decoded, which opening a dataset doesn't do."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "left out")
+        dataset = open_dataset(given.dataset, given, skip=True)
+    found: dict[int, tuple[str, str, str]] = {}
+
+    def look(part: range) -> None:
+        for index in part:
+            try:
+                dataset.undecoded(index)
+                (file := ImageFile(dataset.path(index), dataset.mode)).decode()
+            except ImageFileError as error:
+                found[index] = REFUSED, "an image or mask that can't be used", str(error)
+            else:
+                if file.info.orientation != 1:
+                    found[index] = REPAIRED, "an image that its EXIF tag turns", file.name
+                elif file.info.mode == "CMYK":
+                    found[index] = REPAIRED, "a CMYK image, converted", file.name
+        progress.update(len(part))
+
+    with tqdm(total=len(dataset), unit="image", disable=None, leave=False) as progress:
+        spread(look, len(dataset), usable_cores())
+    for _, finding in sorted(found.items()):
+        dataset.report.note(*finding)
+    classes = f", in {len(dataset.classes):,} classes" * bool(dataset.classes)
+    return f"{repr(dataset)[1:-1]}{classes}\n{dataset.report.describe(given.places)}", not dataset.report.total(REFUSED)

@@ -1,0 +1,84 @@
+"""The dataset and the recipe that a command names."""
+
+import dataclasses
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from .. import recipes
+from ..arguments import suggestion
+from ..compose import Compose
+from ..data import ClassFolders, CocoDataset, Dataset, MaskFolders, YoloDataset
+from ..data.coco import TARGETS
+from ..data.yolo_config import TASKS, config_in
+from ..interop import load
+from ..transforms.containers import leaves
+from ..transforms.geometry import WarpAroundBox
+
+READY = [name for name in recipes.__all__ if not name.startswith("mvit")]
+"""The others are for clips, which no dataset has."""
+_OWN_FLAGS = {CocoDataset: ("images",), YoloDataset: ("split", "task"), MaskFolders: ("masks",), ClassFolders: ()}
+
+
+def add_dataset_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--images", type=Path, metavar="DIR", help="COCO: the folder of images, if it is not nearby")
+    parser.add_argument("--masks", type=Path, metavar="DIR", help="the masks of a folder of images")
+    parser.add_argument("--split", help="YOLO: which one (default: train)")
+    parser.add_argument("--task", choices=TASKS, help="YOLO: what the rows are")
+    parser.add_argument("--mode", choices=("rgb", "grey", "stored"), help="how to read images (default: rgb)")
+    parser.add_argument("--skip-bad", action="store_true", help="leave out the images that can't be read")
+
+
+def is_dataset(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in (".json", ".yaml", ".yml")
+
+
+def _kind(path: Path, given: Namespace) -> Any:
+    if not path.exists() or not is_dataset(path):
+        raise ValueError(f"{path}: expected a COCO .json file, a YOLO data.yaml, or a folder")
+    if not path.is_dir():
+        return CocoDataset if path.suffix.lower() == ".json" else YoloDataset
+    if given.masks:
+        return MaskFolders
+    return YoloDataset if config_in(str(path)) or (path / "labels").is_dir() else ClassFolders
+
+
+def open_dataset(path: Path, given: Namespace, skip: bool = False) -> Dataset:
+    """With every kind of label that it has."""
+    kind = _kind(path, given)
+    flags = {name: value for name in ("images", "masks", "split", "task") if (value := getattr(given, name))}
+    for name in flags.keys() - _OWN_FLAGS[kind]:
+        raise ValueError(f"--{name} doesn't apply to {path}, which is read as a {kind.__name__}")
+    flags.update(mode=given.mode or "rgb", errors="skip" if skip or given.skip_bad else "raise")
+    if kind is not CocoDataset:
+        return kind(path, **flags)
+    dataset = CocoDataset(path, targets=[name for name in TARGETS if name != "image_id"], **flags)
+    dataset._drop_absent_targets()
+    return dataset
+
+
+def pipelines_of(recipe: str) -> list[Compose]:
+    """One for each view. A file comes before a ready recipe of the same name."""
+    if not os.path.isfile(recipe) and recipe not in READY:
+        hint = suggestion(recipe, READY) or f"; the ready ones are {', '.join(READY)}"
+        raise ValueError(f"{recipe}: it is neither a file nor a ready recipe{hint}")
+    made = load(recipe) if os.path.isfile(recipe) else getattr(recipes, recipe)()
+    return [own if isinstance(own, Compose) else Compose([own]) for own in (made if isinstance(made, list) else [made])]
+
+
+def fitted(dataset: Dataset, pipelines: list[Compose]) -> Dataset:
+    """Give the pipelines the dataset's formats, and return the items that they take: objects, for top-down pose."""
+    for pipeline in pipelines:
+        boxes, joints = pipeline.bbox_params, pipeline.keypoint_params
+        if not dataset.bbox_params:
+            pipeline.bbox_params = None
+        elif boxes:
+            pipeline.bbox_params = dataclasses.replace(boxes, format=dataset.bbox_params.format, obb_format="yolo")
+        own = dataset.keypoint_params
+        pipeline.keypoint_params = own and dataclasses.replace(own, pairs=joints.pairs if joints else None)
+    if not any(isinstance(leaf, WarpAroundBox) for pipeline in pipelines for leaf in leaves(pipeline)):
+        return dataset
+    if not isinstance(dataset, CocoDataset | YoloDataset):
+        raise ValueError(f"{dataset.source}: the recipe frames objects, and this dataset has none")
+    return dataset.by_object()

@@ -1,0 +1,34 @@
+"""Which part of a source the first steps read, and how finely."""
+
+import math
+
+from ..steps import Canvas, Map, Steps
+from ..steps.matrix import IDENTITY, apply, is_projective, multiply
+
+_WIDEST_KERNEL = 4
+"""Its radius in pixels: of the source, or of the output where the kernel is widened."""
+
+
+def footprint(steps: Steps, canvas: Canvas) -> tuple[float, tuple[int, ...] | None]:
+    """The least distance in the source between output pixels, and the box that is read, if that is known."""
+    matrix, size, repeats = IDENTITY[2], canvas, False
+    for step in steps:
+        if type(step) is not Map or step.warp or is_projective(step.matrix) or step.kernel == "nearest":
+            break
+        matrix, size = multiply(matrix, step.matrix), step.canvas
+        repeats |= step.border not in (None, "constant") and _looks_outside(step, canvas)
+        canvas = size
+    a, b, _, d, e, *_ = matrix
+    # The singular values of a 2x2 matrix are the sum and the difference of these.
+    turning, mirroring = math.hypot(a + e, d - b) / 2, math.hypot(a - e, d + b) / 2
+    xs, ys = zip(*(apply(matrix, (x, y)) for x in (0, size[0]) for y in (0, size[1])))
+    margin = _WIDEST_KERNEL * max(turning + mirroring, 1) + 1
+    edges = min(xs) - margin, min(ys) - margin, max(xs) + margin, max(ys) + margin
+    known = not repeats and all(map(math.isfinite, edges))
+    return abs(turning - mirroring), tuple(map(math.ceil, edges)) if known else None
+
+
+def _looks_outside(step: Map, canvas: Canvas) -> bool:
+    corners = [apply(step.matrix, (x, y)) for x in (0, step.canvas[0]) for y in (0, step.canvas[1])]
+    outside = any(not -1e-6 <= at <= side + 1e-6 for corner in corners for at, side in zip(corner, canvas))
+    return outside or step.border == "wrap"

@@ -1,0 +1,53 @@
+"""Moving the maps that follow a mosaic into its pieces, so that its canvas is never built."""
+
+import math
+
+from ..steps import Map, Mix, Piece, Step, Steps, named
+from ..steps.matrix import axis_aligned, scales_and_shifts
+
+
+def folded(steps: Steps) -> Steps:
+    """Only maps that keep the axes leave the pieces rectangles. Each output pixel goes to the piece at its centre."""
+    result: list[Step] = []
+    for step in steps:
+        last = result[-1] if result else None
+        if type(last) is Mix and type(step) is Map and (both := _through(last, step)):
+            result[-1] = both
+        else:
+            result.append(step)
+    return result
+
+
+def _size(piece: Piece) -> tuple[int, ...] | None:
+    return next((step.canvas for step in reversed(piece.steps) if type(step) is Map), None)
+
+
+def _through(mix: Mix, step: Map) -> Mix | None:
+    parts, sizes = scales_and_shifts(step.matrix), list(map(_size, mix.pieces))
+    if not parts or step.warp or step.leans or len(step.canvas) != 2 or None in sizes:
+        return None
+    if all(piece.sample is None for piece in mix.pieces) or not all(piece.drawn for piece in mix.pieces):
+        return None
+    (scales, shifts), fills = parts, (mix.fill, mix.fill_mask)
+    if not all(1e-3 < abs(scale) < 1e3 for scale in scales) or not all(abs(shift) < 1e9 for shift in shifts):
+        return None
+
+    def span(axis: int, start: int, length: int) -> range:
+        ends = sorted((edge - shifts[axis]) / scales[axis] for edge in (start, start + length))
+        return range(*(min(max(math.ceil(end - 0.5), 0), step.canvas[axis]) for end in ends))
+
+    if any(len(span(axis, 0, side)) < step.canvas[axis] for axis, side in enumerate(mix.canvas)):
+        bare = sum(math.prod(size or ()) for size in sizes) < math.prod(mix.canvas)
+        if step.border != "constant" or (bare and fills != (step.fill, step.fill_mask)):
+            return None
+        fills = step.fill, step.fill_mask
+    pieces = []
+    for piece, size in zip(mix.pieces, sizes):
+        spans = [span(axis, *own) for axis, own in enumerate(zip(piece.corner, size or ()))]
+        if all(spans):
+            corner = tuple([own.start for own in spans])
+            moved = [scale * new + shift - old for scale, new, shift, old in zip(scales, corner, shifts, piece.corner)]
+            border = "replicate" if step.kernel else None
+            own = Map(axis_aligned(scales, moved), tuple(map(len, spans)), step.kernel, step.mask_kernel, border)
+            pieces.append(piece._replace(corner=corner, steps=[*piece.steps, own]))
+    return named([Mix(step.canvas, pieces, *fills)], mix.by)[0]

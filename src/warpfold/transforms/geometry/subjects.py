@@ -1,0 +1,113 @@
+"""Crops that frame a subject: one person for pose, or a mix of classes for segmentation."""
+
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Annotated, Any
+
+import numpy as np
+
+from ...arguments import integer, number, optional, pair, sequence
+from ...steps import Steps
+from ...steps.matrix import multiply, translation
+from ..base import Transform
+from ..fields import Fill, Interpolation, Pair, Probability, Side
+from ..frame import Array, Frame
+from ..rng import Rng
+from .affine import warp
+from .crops import crop
+from .resizes import Size
+
+_LEAST_JOINTS, _HALF_PADDING, _UPPER_CHANCE = 9, 1.5, 0.7
+"""For half a body: the visible joints that the whole needs, the padding of their box, and the upper half's chance."""
+
+
+def _within_one(rng: Rng) -> float:
+    while abs(value := rng.normal()) > 1:
+        pass
+    return value
+
+
+@dataclass
+class WarpAroundBox(Transform):
+    """Warp the sample's one box to fill `size`, as top-down pose models expect. It keeps its aspect ratio.
+
+    The box is widened by `padding` and by a factor in `scale`, moved by up to a share `shift` of its sides with the
+    chance `p_shift`, and turned by up to `rotate` degrees with `p_rotate`. These draws are normal, cut at one sigma.
+    With `p_half_body` it is first fitted to the visible joints among `upper_joints`, or to the others.
+    """
+
+    size: Size
+    padding: Annotated[float, number(0, above=True)] = 1.25
+    scale: Annotated[Pair, pair(number(0, above=True))] = (1.0, 1.0)
+    shift: Annotated[float, number(0)] = 0.0
+    p_shift: Probability = 0.3
+    rotate: Annotated[float, number(0)] = 0.0
+    p_rotate: Probability = 0.6
+    p_half_body: Probability = 0.0
+    upper_joints: Annotated[Any, sequence(integer(0))] = tuple(range(11))
+    interpolation: Interpolation = "linear"
+    mask_interpolation: Interpolation = "nearest"
+    fill: Fill = 0
+    fill_mask: Fill = 0
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        boxes = frame.boxes()
+        if boxes is None or len(boxes) != 1:
+            raise ValueError(f"needs one box, not {0 if boxes is None else len(boxes)}; see a dataset's by_object()")
+        corners, padding = boxes[0].reshape(2, 2), self.padding
+        if rng.random() < self.p_half_body and (half := self._half_body(rng, frame)) is not None:
+            corners, padding = half, _HALF_PADDING
+        centre, sides = corners.mean(axis=0), np.maximum(corners[1] - corners[0], 1) * padding
+        if rng.random() < self.p_shift:
+            centre = centre + sides * self.shift * [_within_one(rng), _within_one(rng)]
+        low, high = self.scale
+        step = float((sides / self.size[::-1]).max()) * ((high + low) + (high - low) * _within_one(rng)) / 2
+        angle = np.radians(self.rotate * _within_one(rng)) if rng.random() < self.p_rotate else 0.0
+        cos, sin, (x, y) = step * float(np.cos(angle)), step * float(np.sin(angle)), centre.tolist()
+        back = multiply((cos, -sin, x, sin, cos, y, 0.0, 0.0, 1.0), translation([-own / 2 for own in self.size[::-1]]))
+        return [warp(back, self.size[::-1], SimpleNamespace(**vars(self), border_mode="constant"))]
+
+    def _half_body(self, rng: Rng, frame: Frame) -> Array | None:
+        skeletons = np.asarray(frame.contents.open().sample.objects_now().get("keypoints", ()), float)
+        if skeletons.ndim != 3 or len(skeletons) != 1:
+            raise ValueError("p_half_body needs the box's skeleton, as keypoints shaped (1, K, 3)")
+        params, joints = frame.pipeline.keypoint_params, skeletons[0]
+        seen, upper = joints[:, 2] > 0, np.isin(np.arange(len(joints)), self.upper_joints)
+        halves = [own for own, least in ((seen & upper, 2), (seen & ~upper, 3)) if own.sum() >= least]
+        if seen.sum() < _LEAST_JOINTS or not halves:
+            return None
+        points = joints[halves[0 if rng.random() < _UPPER_CHANCE else -1], :2] + 0.5 * (params.origin != "corner")
+        return np.array([points.min(axis=0), points.max(axis=0)])[:, :: 1 if params.format == "xy" else -1]
+
+
+@dataclass
+class ClassBalancedCrop(Transform):
+    """Cut out up to `height` x `width` pixels, trying again while one class of the mask has over `max_share` of them.
+
+    Pixels of `ignore_index` don't count. The last of the `tries` stands.
+    """
+
+    height: Side
+    width: Side
+    max_share: Probability = 0.75
+    ignore_index: Annotated[int | None, optional(integer())] = 255
+    tries: Annotated[int, integer(1, 1000)] = 10
+    p: Probability = 1.0
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        if (mask := frame.mask()) is None:
+            raise ValueError("needs a mask")
+        width, height = min(self.width, frame.canvas[0]), min(self.height, frame.canvas[1])
+        for _ in range(self.tries):
+            x, y = rng.integer(0, frame.canvas[0] - width), rng.integer(0, frame.canvas[1] - height)
+            if self._is_balanced(mask[y : y + height, x : x + width].ravel()):
+                break
+        return [crop(x, y, width, height)]
+
+    def _is_balanced(self, ids: Array) -> bool:
+        # Masks have long runs, so counting those is many times quicker than counting pixels.
+        starts = np.flatnonzero(np.concatenate([[True], ids[1:] != ids[:-1]]))
+        classes, which = np.unique(ids[starts], return_inverse=True)
+        counts = np.bincount(which, np.diff(starts, append=len(ids)))[classes != self.ignore_index]
+        return len(counts) > 0 and bool(counts.max() <= self.max_share * counts.sum())

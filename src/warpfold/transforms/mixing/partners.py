@@ -1,0 +1,173 @@
+"""Blending or pasting a second sample into this one, with its labels."""
+
+import math
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import numpy as np
+
+from ...arguments import number, one_of
+from ...steps import Canvas, Erase, Layer, Math, Mix, Piece, Pixel, Step, Steps, Value, formula
+from ...targets.box_formats import to_corners
+from ...targets.outlines import Outlines
+from ..base import Transform
+from ..containers import Transforms
+from ..fields import Probability
+from ..frame import Array, Frame
+from ..geometry.crops import crop
+from ..geometry.flips import HorizontalFlip
+from ..geometry.resizes import Resize
+from ..rng import Rng
+from .metadata import Item, MetadataKey, blaming, items, raster
+
+Concentration = Annotated[float, number(0, above=True)]
+
+
+@formula("linear", clamps=False)
+def _blended(xp: Math, value: Value, other: Value, share: Value) -> Value:
+    return value + (other - value) * share
+
+
+@formula("stepped", clamps=False)
+def _covered(xp: Math, value: Value, other: Value, shown: Value) -> Value:
+    return xp.where(shown > 0.0, other, value)
+
+
+def _alone(rng: Rng, frame: Frame, item: Item, transforms: list[Any]) -> dict[str, Any]:
+    """Another sample after these transforms, with the formats of this call."""
+    pipeline = copy(frame.pipeline)
+    pipeline.transforms, pipeline.p, pipeline.strict = transforms, 1, False
+    return pipeline(**{"epoch": frame.data.get("epoch"), **item}, key=rng.seed())
+
+
+def _picture(other: Item, frame: Frame) -> Layer:
+    image = raster(other, "image")
+    if (image.form.channels, image.form.encoding.dtype) != (frame.channels, frame.encoding.dtype):
+        raise ValueError(
+            f"the other image is {image.form.encoding.dtype} with {image.form.channels} channels, but this one is "
+            f"{frame.encoding.dtype} with {frame.channels} here"
+        )
+    return Layer(image.on_host(), encoding=frame.encoding)
+
+
+def _joining(other: Item, canvas: Canvas, corner: Canvas = (0, 0), size: Canvas | None = None) -> Mix:
+    """The other sample's objects within a box join this one's."""
+    guest = Piece(corner, [crop(corner[0], corner[1], *size or canvas)], other, drawn=False)
+    return Mix(canvas, [Piece((0, 0), [crop(0, 0, *canvas)]), guest])
+
+
+def _pasting(other: Item, frame: Frame, region: Array) -> list[Step]:
+    """The other sample's image and mask within a region, which hides the objects below it."""
+    steps: list[Step] = [Pixel(_covered, _picture(other, frame), Layer(region.view(np.uint8)[..., None]))]
+    steps.append(Erase((0, 0), frame.canvas, None, 0, lambda: region))
+    if frame.data.get("mask") is not None:
+        ids = raster(other, "mask").on_host()
+        for id in np.unique(ids[region], axis=0):
+            own = region & (ids == id).all(axis=-1)
+            steps.append(Erase((0, 0), frame.canvas, None, tuple(id.tolist()), own.view, hides=False))
+    return steps
+
+
+@dataclass
+class _WithPartner(Transform):
+    pre_transforms: Transforms = field(default_factory=list)
+    metadata_key: MetadataKey = "partner_metadata"
+    p: Probability = 0.5
+
+    _partners = 1
+
+    def _partner(self, rng: Rng, frame: Frame) -> dict[str, Any] | None:
+        """One of those on offer, after `pre_transforms` and stretched to this one's size."""
+        if not (offered := items(frame, self.metadata_key)):
+            return None
+        with blaming(self.metadata_key, index := rng.integer(0, len(offered) - 1)):
+            return _alone(rng, frame, offered[index], [*self.pre_transforms, Resize(frame.canvas[1], frame.canvas[0])])
+
+
+@dataclass
+class SampleMixUp(_WithPartner):
+    """Blend another sample in, by a share that is Beta with `alpha`, and join its objects. The `mask` stays.
+
+    The call offers others under `metadata_key`, as for Mosaic. The chosen one first runs `pre_transforms`.
+    """
+
+    alpha: Concentration = 32
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        if not (other := self._partner(rng, frame)):
+            return []
+        share = float(rng.numpy().beta(self.alpha, self.alpha))
+        return [Pixel(_blended, _picture(other, frame), share), _joining(other, frame.canvas)]
+
+
+@dataclass
+class SampleCutMix(_WithPartner):
+    """Replace a box with that of another sample, labels included. Its share of the area is Beta with `alpha`.
+
+    See SampleMixUp for the other sample.
+    """
+
+    alpha: Concentration = 1
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        if not (other := self._partner(rng, frame)):
+            return []
+        root = math.sqrt(rng.numpy().beta(self.alpha, self.alpha))
+        width, height = size = tuple([max(1, int(side * root)) for side in frame.canvas])
+        x, y = (rng.integer(0, full - side) for full, side in zip(frame.canvas, size))
+        region = np.zeros(frame.canvas[::-1], bool)
+        region[y : y + height, x : x + width] = True
+        return [*_pasting(other, frame, region), _joining(other, frame.canvas, (x, y), size)]
+
+
+@dataclass
+class CopyPaste(_WithPartner):
+    """Paste a `share` of the objects of another sample, or of this one's mirror image, where they lie in that.
+
+    An object qualifies if its box covers at most `max_overlap` of each box here. The boxes need `polygons` or `masks`
+    among their label fields. See SampleMixUp for the other sample.
+    """
+
+    source: Annotated[str, one_of("partner", "mirror")] = "partner"
+    share: Probability = 0.5
+    max_overlap: Probability = 0.3
+
+    @property
+    def _partners(self) -> int:  # type: ignore[override]
+        return int(self.source == "partner")
+
+    def _check(self) -> None:
+        if self.source == "mirror" and self.pre_transforms:
+            raise ValueError("pre_transforms are for a partner, not for the mirror image")
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        params = frame.pipeline.bbox_params
+        fields = list(params.label_fields or ()) if params else []
+        if not (shapes := next((name for name in ("masks", "polygons") if name in fields), None)):
+            raise ValueError("needs 'polygons' or 'masks' among the label_fields of bbox_params")
+        other = self._partner(rng, frame) if self._partners else self._mirrored(rng, frame)
+        if not other or not len(other["bboxes"]):
+            return []
+        theirs = to_corners(np.array([row[:4] for row in other["bboxes"]], float), params.format, frame.canvas)
+        free = self._free(theirs, frame.boxes())
+        if not (rows := sorted(rng.shuffled(free)[: math.ceil(self.share * len(free))])):
+            return []
+        chosen = {name: _rows(other[name], rows) for name in ("bboxes", *fields)}
+        masks = np.asarray(chosen[shapes] if shapes == "masks" else Outlines(chosen[shapes], frame.canvas))
+        region = np.logical_or.reduce(masks.reshape(len(rows), *frame.canvas[::-1]) != 0)
+        return [*_pasting(other, frame, region), _joining({**chosen, "image": other["image"]}, frame.canvas)]
+
+    def _mirrored(self, rng: Rng, frame: Frame) -> dict[str, Any]:
+        own = {"image": frame.pixels(), "mask": frame.mask(), **frame.contents.open().sample.objects_now()}
+        return _alone(rng, frame, own, [HorizontalFlip(p=1)])
+
+    def _free(self, theirs: Array, own: Array | None) -> list[int]:
+        own = np.empty((0, 4)) if own is None else own
+        sides = np.minimum(theirs[:, None, 2:], own[:, 2:]) - np.maximum(theirs[:, None, :2], own[:, :2])
+        fits = sides.clip(0).prod(axis=-1) <= self.max_overlap * (own[:, 2:] - own[:, :2]).prod(axis=-1)
+        return np.flatnonzero(fits.all(axis=1)).tolist()
+
+
+def _rows(column: Any, rows: list[int]) -> Any:
+    return [column[row] for row in rows] if isinstance(column, list | tuple) else column[rows]
