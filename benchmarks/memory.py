@@ -7,7 +7,7 @@ from pathlib import Path
 from warpfold.backends.cpu.program import scratch
 
 
-def _resident(field):
+def resident(field):
     return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
 
 
@@ -18,8 +18,8 @@ def peak_bytes(call, draws=4):
         scratch.resize(1 << 18)
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-        before = _resident("VmRSS")
+        before = resident("VmRSS")
         result = call()
-        peaks.append(max(_resident("VmHWM"), _resident("VmRSS")) - before)
+        peaks.append(max(resident("VmHWM"), resident("VmRSS")) - before)
         del result
     return max(peaks)

@@ -29,6 +29,7 @@ APART |= {"ConstrainedCoarseDropout", "CropNonEmptyMaskIfExists", "MaskDropout"}
 APART |= {row.name for row in INTENSITY_ROWS}
 APART |= {*smauglab.__all__, *volumes.__all__}
 APART |= {"CutMix", "MixUp", "RandomIoUCrop"}
+APART |= {"ClassBalancedCrop", "CopyPaste", "CornerMosaic", "SampleCutMix", "SampleMixUp", "WarpAroundBox"}
 
 
 def each(selected):

@@ -214,7 +214,8 @@ def test_metadata_must_be_a_list_of_dicts(transform):
     ("transform", "fault", "message"),
     [
         (MOSAIC, {"image": None}, "image: missing"),
-        (MOSAIC, {"image": "a.png"}, "image: expected a NumPy array"),
+        (MOSAIC, {"image": 5}, "image: expected a NumPy array"),
+        (MOSAIC, {"image": "a.png"}, "a.png: No such file"),
         (MOSAIC, {"image": flat(1)[..., 0]}, "image: is uint8 with 1 channels"),
         (MOSAIC, {"mask": np.ones((3, 3), np.uint8)}, "mask: its size"),
         (MOSAIC, {"mask": np.ones((30, 40))}, "mask: is float64"),

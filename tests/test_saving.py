@@ -140,7 +140,7 @@ def test_every_field_survives_off_its_default():
         if not dataclasses.is_dataclass(kind):
             continue
         names = [field.name for field in dataclasses.fields(kind)]
-        side = (8, 8, 8) if name.endswith("3D") else 8
+        side = (8, 8, 8) if name.endswith("3D") else (8, 8) if name == "WarpAroundBox" else 8
         needed = {field.name: side for field in dataclasses.fields(kind) if field.default is dataclasses.MISSING}
         needed.update({"min_zyx": side} if "min_zyx" in names else {})
         members = {"transforms": [wf.HorizontalFlip(), wf.VerticalFlip()]} if "transforms" in names else {}

@@ -17,9 +17,16 @@ from warpfold.compose.sample import Sample
 from warpfold.plan import Options, mask_steps, plan
 from warpfold.steps import Boundary, Call, Erase, Map, Mix, Survey, form_after, named
 from warpfold.steps.matrix import axis_aligned
+from warpfold.transforms.base import Transform
 
 PAGE = Path(__file__).parent.parent / "docs" / "catalogue.md"
 TITLES = {"old": "Removed from Albumentations", "vision": "From torchvision"}
+FURTHER = {
+    "With other samples, or guided by labels": ("mixing", "geometry", "vision"),
+    "Volumes in space": ("volumes",),
+    "Intensities of volumes": ("intensity",),
+    "From SmaugLab": ("smauglab",),
+}
 INTRODUCTION = """# The catalogue
 
 `python -m tools.catalogue` writes this page from the code. `help(A.Rotate)` shows a transform's arguments.
@@ -96,6 +103,17 @@ def _family(row):
     return getattr(wf, row.name).__module__.split(".")[2]
 
 
+def _without_rows(listed):
+    kinds = [kind for name in sorted(set(wf.__all__) - listed) if isinstance(kind := getattr(wf, name), type)]
+    kinds = [kind for kind in kinds if issubclass(kind, Transform) and not issubclass(kind, wf.BaseCompose)]
+    lines = []
+    for title, families in FURTHER.items():
+        lines += [f"## {title}\n", "| Transform | What it does |", "|---|---|"]
+        own = [kind for kind in kinds if kind.__module__.split(".")[2] in families]
+        lines += [*(f"| `{kind.__name__}` | {_summary(kind)} |" for kind in own), ""]
+    return lines
+
+
 def page():
     lines = [INTRODUCTION]
     everything = sorted([*rows(), *MASK_ROWS, *TYPE_ROWS, *VOLUME_ROWS], key=lambda row: (_family(row), row.name))
@@ -106,6 +124,7 @@ def page():
             "|---|---|---|---|",
         ]
         lines += [*(_line(name, list(own)) for name, own in groupby(members, lambda row: row.name)), ""]
+    lines += _without_rows({row.name for row in everything})
     containers = [
         name for name in wf.__all__ if isinstance(kind := getattr(wf, name), type) and issubclass(kind, wf.BaseCompose)
     ]

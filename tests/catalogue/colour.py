@@ -23,6 +23,7 @@ ROWS = [
     Row("RandomBrightnessContrast", LINE),
     Row("RandomBrightnessContrast", {**LINE, "brightness_by_max": False}),
     Row("RandomBrightnessContrast", {**LINE, "ensure_safe_range": True}),
+    Rgb("HSVGains", fixed=False),
     Rgb("HueSaturationValue", {"hue_shift_limit": (13, 13), "sat_shift_limit": (25, 25), "val_shift_limit": (-9, -9)}),
     Rgb("HueSaturationValue", {"hue_shift_limit": (-7.6, -7.6), "sat_shift_limit": (0, 0), "val_shift_limit": (0, 0)}),
     Row("RandomGamma", {"gamma_limit": (70, 70)}),

@@ -93,7 +93,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             text, is_sound = inspect(given)
             print(text)
             return 0 if is_sound else 1
-        commands: dict[str, Any] = {"augment": augment, "bench": bench, "preview": preview, "nnunet-path": lambda _: nnunet.__path__[0]}
+        commands: dict[str, Any] = {
+            "augment": augment,
+            "bench": bench,
+            "preview": preview,
+            "nnunet-path": lambda _: nnunet.__path__[0],
+        }
         print(commands[given.command](given))
     except KeyboardInterrupt:
         return 130

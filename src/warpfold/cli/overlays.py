@@ -27,7 +27,11 @@ def in_pixels(item: Mapping[str, Any], params: BboxParams | None) -> dict[str, A
     rings = [(ring, row) for row, shape in enumerate(item.get("polygons", ())) for ring in shape]
     rings += [(np.reshape(corners, (4, 2)) * size, row) for row, corners in enumerate(item.get("obboxes", ()))]
     joints = [(x, y, joint) for own in item.get("keypoints", ()) for joint, (x, y, seen) in enumerate(own) if seen > 0]
-    labels: dict[str, Any] = {"bboxes": [(*box, row) for row, box in enumerate(boxes)], "keypoints": joints, "rings": rings}
+    labels: dict[str, Any] = {
+        "bboxes": [(*box, row) for row, box in enumerate(boxes)],
+        "keypoints": joints,
+        "rings": rings,
+    }
     if len(masks := item.get("masks", ())):
         labels["mask"] = np.where(np.any(masks, axis=0), np.argmax(masks, axis=0) + 1, 0)
     return {**labels, **{name: item[name] for name in ("mask", "label") if name in item}}
