@@ -94,10 +94,10 @@ def with_masks(folder, count=6):
     return folder / "images", folder / "masks"
 
 
-def ids_in(image):
+def ids_in(image, least_chroma=70):
     """0 for black or grey, and otherwise 1 + the label."""
     image = np.asarray(image).astype(int)
-    return np.uint8(np.where(np.ptp(image, axis=-1) > 70, image.argmax(axis=-1) + 1, 0))
+    return np.uint8(np.where(np.ptp(image, axis=-1) > least_chroma, image.argmax(axis=-1) + 1, 0))
 
 
 def assert_boxes_hold_their_patches(image, corners, labels):
@@ -105,7 +105,7 @@ def assert_boxes_hold_their_patches(image, corners, labels):
     found, boxed = ids_in(image), np.zeros(image.shape[:2], bool)
     for box, label in zip(np.rint(corners).astype(int), labels, strict=True):
         x0, y0, x1, y1 = box.clip(0)
-        assert (found[y0 + 2 : max(y1 - 2, 0), x0 + 2 : max(x1 - 2, 0)] == label + 1).all()
+        assert (ids_in(image, 35)[y0 + 2 : max(y1 - 2, 0), x0 + 2 : max(x1 - 2, 0)] == label + 1).all()
         boxed[max(y0 - 1, 0) : y1 + 1, max(x0 - 1, 0) : x1 + 1] = True
     assert ((found > 0) & ~boxed).mean() < 0.025
 

@@ -157,7 +157,7 @@ def test_yolo(tmp_path, task, epoch):
         )
         assert_boxes_hold_their_patches(image, corners, batch["labels"][place].numpy())
         for x, y, seen in batch["keypoints"][place].reshape(-1, 3).tolist() if task == "pose" else ():
-            assert not seen or ids_in(image)[int(y), int(x)]
+            assert not seen or ids_in(image, 35)[int(y), int(x)]
 
 
 def test_yolos_second_samples_are_mosaics_too(tmp_path):

@@ -142,6 +142,8 @@ def test_every_field_survives_off_its_default():
         names = [field.name for field in dataclasses.fields(kind)]
         side = (8, 8, 8) if name.endswith("3D") else (8, 8) if name == "WarpAroundBox" else 8
         needed = {field.name: side for field in dataclasses.fields(kind) if field.default is dataclasses.MISSING}
+        needed.update({"pre_transforms": [wf.VerticalFlip()]} if "pre_transforms" in names else {})
+        needed.update({"a_max": 9} if "a_max" in needed else {})
         needed.update({"min_zyx": side} if "min_zyx" in names else {})
         members = {"transforms": [wf.HorizontalFlip(), wf.VerticalFlip()]} if "transforms" in names else {}
         first = owners[name] if name in owners else kind(**needed | members)

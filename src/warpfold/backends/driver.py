@@ -198,7 +198,7 @@ class _Driver:
             covered += math.prod(size)
         if covered < math.prod(mix.canvas):
             fill = np.array(stored_fill(mix, mix.fill, form.channels, form.encoding), form.encoding.dtype)
-            bare = np.broadcast_to(fill, destination.shape)
+            bare = np.broadcast_to(np.full(destination.shape[1:], fill), destination.shape)  # whole rows copy fastest
             placed.insert(0, ((), form._replace(canvas=mix.canvas), self.options, bare, destination))
         for job in placed:
             own_steps, _, _, pixels, box = job

@@ -1,5 +1,6 @@
 """Taking the outlines of objects along a route: what is left of each, and which share of it that is."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..steps import Matrix
-from ..steps.matrix import apply, invert, is_projective, multiply
+from ..steps.matrix import apply, invert, is_projective, multiply, scales_and_shifts
 from .bending import bend
 from .box_formats import Floats
 from .clipping import TOLERANCE, Shape, area, covered, cut, extent, half_planes, rectangle, subtract
@@ -55,6 +56,10 @@ def carry_boxes(corners: Floats, route: Route) -> tuple[Floats, Floats]:
     """The boxes and shares that `carry_shapes` gives for their outlines, but all at once if the route is one leg."""
     if route.before:
         return carry_shapes(outlines(corners, route.ellipse), route)[:2]
+    if not (route.ellipse or route.holes) and (parts := scales_and_shifts(route.matrix)):
+        window = _window(route.bounds)
+        if window:
+            return _carry_upright(corners, window, *parts)
     vertices, matrix = _vertices(corners, route.ellipse), route.matrix
     planes = np.array([matrix[:3], matrix[3:6], matrix[6:], *route.bounds])
     values = (vertices.reshape(-1, 2) @ planes[:, :2].T + planes[:, 2]).reshape(len(vertices), -1, len(planes))
@@ -76,6 +81,26 @@ def carry_boxes(corners: Floats, route: Route) -> tuple[Floats, Floats]:
     if shapes:
         _veil(Remains(boxes, shares, shapes), route)
     return boxes, shares
+
+
+def _window(planes: Sequence[Sequence[float]]) -> list[float] | None:
+    """What half-planes leave, as (x0, y0, x1, y1), if each is upright."""
+    window = [-math.inf, -math.inf, math.inf, math.inf]
+    for a, b, c in planes:
+        if bool(a) == bool(b):
+            return None
+        slope = a or b
+        place = bool(b) + 2 * (slope < 0)
+        window[place] = (min if slope < 0 else max)(window[place], -c / slope)
+    return window
+
+
+def _carry_upright(corners: Floats, window: list[float], scales: Matrix, shifts: Matrix) -> tuple[Floats, Floats]:
+    left = np.minimum(np.maximum(corners, window[:2] * 2), window[2:] * 2)
+    sides, whole = left[:, 2:] - left[:, :2], corners[:, 2:] - corners[:, :2]
+    shares = sides * (sides > TOLERANCE) / np.maximum(whole, TOLERANCE)
+    x, y = (2 * (scale < 0) for scale in scales)
+    return (left * (scales * 2) + shifts * 2)[:, [x, 1 + y, 2 - x, 3 - y]], shares[:, 0] * shares[:, 1]
 
 
 def _vertices(corners: Floats, ellipse: bool = False) -> Floats:
