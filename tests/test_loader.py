@@ -120,7 +120,8 @@ def test_a_device_gets_every_label_as_a_tensor(tmp_path):
 
 def test_ctrl_c_ends_it(dataset):
     script = (
-        "import sys, warpfold as wf\n"
+        "import signal, sys, warpfold as wf\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored\n"
         "while True:\n"
         "    for _ in wf.Loader(wf.ClassFolders(sys.argv[1]), wf.Blur(), 2): print(flush=True)"
     )

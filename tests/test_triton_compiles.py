@@ -67,13 +67,20 @@ def test_every_transform_compiles(capability, needed, tmp_path):
         wf.Compose([row.make()], backend="triton")(image=image, mask=mask, key=0, **row.data)
     for row in VOLUME_ROWS:
         wf.Compose([row.make()], backend="triton")(volume=on_device(speckle(9, 11, 14, 2)), key=0)
-    scan = {"volume": on_device(phantom()[0]), "mask3d": on_device(phantom()[1][..., None]), "key": 0}
-    for transform in [*(row.make() for row in INTENSITY_ROWS), *map(made, BENT), *map(wf.from_dict, SMAUGLAB)]:
-        wf.Compose([transform], backend="triton")(**scan)
     for dtype in (np.float16, np.float64):
         data = {"image": on_device(as_type(photo(), dtype))[None], "mask": mask.long()[None], "keys": [0]}
         wf.Compose(CHAIN, backend="triton", antialias=True).batch(**data, dtype="bfloat16")
     assert_compiles([sorted(needed)[start::KERNELS] for start in range(KERNELS)], capability, tmp_path)
+
+
+def test_what_only_volumes_need_compiles(monkeypatch, tmp_path):
+    """These launches run, since the host waits for what most of them make."""
+    found, (volume, labels) = set(), phantom((6, 7, 9))
+    monkeypatch.setattr(launch, "kernel_for", lambda own: found.update(own) or kernel.kernel_for(own))
+    for transform in [*(row.make() for row in INTENSITY_ROWS), *map(made, BENT), *map(wf.from_dict, SMAUGLAB)]:
+        wf.Compose([transform], backend="triton")(volume=on_device(volume), mask3d=on_device(labels[..., None]), key=0)
+    for capability, start in ((80, 0), (90, 1)):
+        assert_compiles([sorted(found)[own::4] for own in (start, start + 2)], capability, tmp_path)
 
 
 @pytest.mark.parametrize("capability", [75, 90])
