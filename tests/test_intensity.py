@@ -21,6 +21,7 @@ from warpfold.transforms.intensity.motion import motion_steps
 from warpfold.transforms.intensity.scanner import bias_steps
 
 from .catalogue.intensity import INTENSITY_ROWS
+from .devices import on_device, on_host
 from .scans import phantom, planar
 from .test_every_transform import each
 
@@ -35,6 +36,15 @@ def run(transform, volume=VOLUME, labels=LABELS, key=0, **options):
 def assert_close(ours, theirs, tolerance=2e-5):
     theirs = np.asarray(theirs, np.float64)
     np.testing.assert_allclose(np.asarray(ours), theirs, rtol=0, atol=tolerance * max(np.abs(theirs).max(), 1e-3))
+
+
+@pytest.mark.device
+@pytest.mark.parametrize("engine", ["array", "triton"])
+@each(INTENSITY_ROWS)
+def test_runs_on_a_device(row, engine):
+    volume, labels = phantom((6, 7, 9), 2)
+    result = run(row.make(), on_device(volume), on_device(labels[..., None]), backend=engine)
+    assert_close(on_host(result), run(row.make(), volume, labels), 1e-3)
 
 
 class Given(IntensityTransform):

@@ -138,6 +138,9 @@ class Source:
 
     def call(self, template: str, *values: Any, kind: str | None = None) -> Traced:
         given = self.alike(*values)
+        if given[0].kind == BIT and any(value.wide for value in given):
+            # Triton's interpreter spreads the result of comparing two single floats as a float.
+            given = [value if value.wide else value.to(I32).spread() != 0 for value in given]
         expression = template.format(*(value.name for value in given))
         return self.let(expression, kind or given[0].kind, any(value.wide for value in given))
 
