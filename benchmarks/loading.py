@@ -156,7 +156,7 @@ def report(*names):
                 for decoder, workers in itertools.product(decoders, (cores, cores + 1))
             }
             best, loader = max(peers, key=lambda own: _rate(peers[own])), wf.Loader(dataset, ours, BATCH)
-            _rate(loader)
+            sum(1 for _ in loader)  # a rare transform compiles when it first fires
             fast, slow = np.mean([(_rate(loader), _rate(peers[best])) for _ in range(3)], axis=0)
         rows.append([name, f"{fast:,.0f}", f"{slow:,.0f}", best, f"{fast / slow:.1f}x"])
     print_table(
