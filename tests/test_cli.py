@@ -120,6 +120,12 @@ def test_preview_draws_three_planes_of_a_scan_in_proportion(scan, tmp_path):
     assert [(cell != 32).any(axis=(0, 2)).sum() for cell in original] == [213, 213, 256]
     assert all(np.ptp(cell, axis=2).max() > 50 for cell in original + drawn)  # the labels' colours
     assert distance(original[0], drawn[0]) > 3
+    wf.save(wf.Compose([wf.Flip3D(["L"], 1)]), recipe := str(tmp_path / "flip.json"))
+    assert main(["preview", scan("scan"), "--recipe", recipe, "--out", str(out), "--draws", "1"]) == 0
+    before, after = (
+        row[:CELL, (CELL - 213) // 2 :][:, :213] for row in np.vsplit(np.array(Image.open(out))[GAP:, GAP:], 2)
+    )
+    assert distance(before[:, ::-1], after) < 1 < distance(before, after)
 
 
 @pytest.mark.parametrize(

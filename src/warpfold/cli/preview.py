@@ -10,6 +10,8 @@ from ..compose import Compose
 from ..data.feeding import Feeder
 from ..interop import load
 from ..interop.picture_files import write_picture
+from ..transforms.containers import leaves
+from ..transforms.volumes import Orientation, Resize3D, Spacing
 from .augment import for_files
 from .overlays import in_pixels, overlaid
 from .pictures import contact_sheet, read_mask, read_photo
@@ -52,7 +54,10 @@ def _of_scan(given: Namespace) -> tuple[Image.Image, str]:
         raise ValueError("--box and --keypoint are for photographs, not for scans")
     scan = read_scan(given.photo, given.mask)
     augment = recipe_for(load(given.recipe) if given.recipe else scan_recipe(), given.seed, {"keypoints": []})
-    cells = [cell for key in range(given.draws) for cell in planes(augment(**scan, key=key))]
+    # A draw's own affine would undo its flips and scales, so all are shown on the grid that the recipe asks for.
+    regrid = Compose([leaf for leaf in leaves(augment) if isinstance(leaf, Orientation | Spacing | Resize3D)])
+    affine = regrid(**scan, key=0)["affine"]
+    cells = [cell for key in range(given.draws) for cell in planes({**augment(**scan, key=key), "affine": affine})]
     return contact_sheet([*planes(scan), *cells], 3 if given.draws < 4 else 6), augment.explain(**scan, key=0)
 
 
