@@ -97,6 +97,7 @@ assert not {"torch", "cv2", "scipy"} & set(sys.modules) and threading.active_cou
 
 @pytest.mark.skipif(platform.machine() != "x86_64" or not machine.AVX2, reason="needs an x86 processor with AVX2")
 @pytest.mark.parametrize("instructions", ["avx2", "baseline"])
+@pytest.mark.slow
 def test_older_instruction_sets_give_the_same_pictures(instructions):
     tests = "tests/test_every_transform.py::test_back_ends_agree"
     environment = {**os.environ, "WARPFOLD_ISA": instructions}

@@ -55,6 +55,7 @@ TRANSFORMS = [
 
 
 @pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.slow
 def test_check_passes_each_transform_of_a_recipe_and_the_whole(name):
     native, sample = RECIPES[name]()
     wf.fuse(native, strict=True)

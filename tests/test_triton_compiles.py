@@ -73,6 +73,7 @@ def test_every_transform_compiles(capability, needed, tmp_path):
     assert_compiles([sorted(needed)[start::KERNELS] for start in range(KERNELS)], capability, tmp_path)
 
 
+@pytest.mark.slow
 def test_what_only_volumes_need_compiles(monkeypatch, tmp_path):
     """These launches run, since the host waits for what most of them make."""
     found, (volume, labels) = set(), phantom((6, 7, 9))
