@@ -1,7 +1,7 @@
 """Arguments that check themselves. A field's annotation carries the function that parses what the user gave."""
 
 from .checked import Checked, suggestion
-from .parsers import Parser, flag, integer, number, numbers, one_of, optional, pair, per_axis, sequence, string
+from .parsers import Parser, flag, integer, number, numbers, one_of, optional, pair, parsed, per_axis, sequence, string
 from .plain import to_plain
 from .rebuild import from_plain
 
@@ -16,6 +16,7 @@ __all__ = [
     "one_of",
     "optional",
     "pair",
+    "parsed",
     "per_axis",
     "sequence",
     "string",

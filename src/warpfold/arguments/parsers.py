@@ -147,3 +147,11 @@ class per_axis:
         parsed = PerAxis({axis: parse(axes.get(axis, self.neutral)) for axis in self.names})
         parsed.parser = self
         return parsed
+
+
+def parsed(name: str, parse: Parser, value: Any) -> Any:
+    """An argument that is no dataclass field. Errors start with `name`."""
+    try:
+        return parse(value)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name}: {error}") from None

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import Annotated, Any
 
-from ..arguments import Parser, flag, integer, number, one_of, optional, pair, suggestion
+from ..arguments import Parser, flag, integer, number, one_of, optional, pair, parsed, suggestion
 from ..backends import NAMES, Runner, usable_cores
 from ..backends.threads import MOST_THREADS
 from ..plan import Options
@@ -51,13 +51,6 @@ def _value_range(value: Any) -> tuple[float, float] | str:
     if low == high:
         raise ValueError(f"the range {value} is empty")
     return float(low), float(high)
-
-
-def _argument(name: str, parse: Parser, value: Any) -> Any:
-    try:
-        return parse(value)
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"batch: {name}: {error}") from None
 
 
 def _options(fuse: bool, antialias: bool) -> tuple[Options, Options]:
@@ -208,10 +201,12 @@ class Compose(Container):
         if "key" in data or "force_apply" in data:
             raise TypeError("batch: it takes `keys`, with one for each sample, and neither `key` nor `force_apply`")
         self._admit(args, data)
-        same = _argument("same_on_batch", flag, same_on_batch)
-        threads = _argument("threads", optional(integer(1, MOST_THREADS)), threads)
+        same = parsed("batch: same_on_batch", flag, same_on_batch)
+        threads = parsed("batch: threads", optional(integer(1, MOST_THREADS)), threads)
         wishes = Wishes(
-            out, _argument("dtype", optional(float_name), dtype), _argument("channels_last", flag, channels_last)
+            out,
+            parsed("batch: dtype", optional(float_name), dtype),
+            parsed("batch: channels_last", flag, channels_last),
         )
         if out is not None and channels_last:
             raise ValueError("batch: `out` has its own layout, so channels_last can't apply")

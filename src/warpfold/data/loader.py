@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import flag, integer, one_of, optional
+from ..arguments import flag, integer, one_of, optional, parsed
 from ..backends import spread, usable_cores
 from ..backends.threads import MOST_THREADS
 from ..targets.grids import GRID_KEYS
@@ -22,13 +22,6 @@ from .feeding import Feeder, decoded
 from .sharing import batch_indices, epoch_order, step_count
 
 STATE_VERSION = 1
-
-
-def _checked(name: str, parse: Any, value: Any) -> Any:
-    try:
-        return parse(value)
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"Loader: {name}: {error}") from None
 
 
 def _place_in_group() -> tuple[int, int]:
@@ -77,14 +70,20 @@ class Loader:
         if (rank is None) != (world_size is None):
             raise ValueError("Loader: give both rank and world_size, or neither")
         place = _place_in_group() if rank is None else (rank, world_size)
-        self._world_size = _checked("world_size", integer(1), place[1])
-        self._rank = _checked("rank", integer(0, self._world_size - 1), place[0])
-        self._skips = _checked("errors", one_of("raise", "skip"), errors) == "skip"
-        self._feeder = Feeder(dataset, pipeline, _checked("reduced", flag, reduced), self._skips)
-        self._size, self._seed = _checked("batch_size", integer(1), batch_size), _checked("seed", integer(), seed)
-        self._shuffle, self._drop_last = _checked("shuffle", flag, shuffle), _checked("drop_last", flag, drop_last)
-        self._threads = _checked("threads", optional(integer(1, MOST_THREADS)), threads) or usable_cores()
-        self._prefetch, self._device = _checked("prefetch", integer(1, 1000), prefetch), device
+        self._world_size = parsed("Loader: world_size", integer(1), place[1])
+        self._rank = parsed("Loader: rank", integer(0, self._world_size - 1), place[0])
+        self._skips = parsed("Loader: errors", one_of("raise", "skip"), errors) == "skip"
+        self._feeder = Feeder(dataset, pipeline, parsed("Loader: reduced", flag, reduced), self._skips)
+        self._size, self._seed = (
+            parsed("Loader: batch_size", integer(1), batch_size),
+            parsed("Loader: seed", integer(), seed),
+        )
+        self._shuffle, self._drop_last = (
+            parsed("Loader: shuffle", flag, shuffle),
+            parsed("Loader: drop_last", flag, drop_last),
+        )
+        self._threads = parsed("Loader: threads", optional(integer(1, MOST_THREADS)), threads) or usable_cores()
+        self._prefetch, self._device = parsed("Loader: prefetch", integer(1, 1000), prefetch), device
         self._options = {"dtype": dtype, "channels_last": channels_last}
         self._start = self._position = 0, 0
         """The (epoch, step) of the next pass's first batch, and of the batch after the last one handed over."""
@@ -94,7 +93,7 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Of the next pass, which is otherwise the one after the last. A loaded place within that epoch is kept."""
-        if _checked("epoch", integer(0), epoch) != self._start[0]:
+        if parsed("Loader: epoch", integer(0), epoch) != self._start[0]:
             self._start = self._position = epoch, 0
 
     def _settings(self) -> dict[str, Any]:
@@ -111,7 +110,7 @@ class Loader:
             raise ValueError(
                 f"Loader: the state has version {state.get('version')!r}; this release reads {STATE_VERSION}"
             )
-        epoch, step = (_checked(name, integer(0), state.get(name)) for name in ("epoch", "step"))
+        epoch, step = (parsed(f"Loader: {name}", integer(0), state.get(name)) for name in ("epoch", "step"))
         for name, own in self._settings().items():
             if state.get(name) != own and (step or name == "seed"):
                 raise ValueError(f"Loader: the state has {name}={state.get(name)!r}, but this loader has {own!r}")

@@ -17,7 +17,7 @@ from .metadata import Item, MetadataKey, blaming, box, items, raster
 
 
 @formula("stepped", clamps=False)
-def _pasted(xp: Math, value: Value, overlay: Value, shown: Value) -> Value:
+def pasted(xp: Math, value: Value, overlay: Value, shown: Value) -> Value:
     return xp.where(shown > 0.0, overlay, value)
 
 
@@ -84,6 +84,6 @@ class OverlayElements(Transform):
         encoding = frame.encoding if encoding.dtype == frame.encoding.dtype else encoding
         overlay = Layer(image.on_host(), [*_stretched(own, size, "area"), placed], encoding=encoding)
         return [
-            Pixel(_pasted, overlay, Layer(shown, [placed])),
+            Pixel(pasted, overlay, Layer(shown, [placed])),
             Erase(corner, size, None, mask_id, lambda: shown[..., 0].view(bool)),
         ]

@@ -20,6 +20,7 @@ from ..geometry.flips import HorizontalFlip
 from ..geometry.resizes import Resize
 from ..rng import Rng
 from .metadata import Item, MetadataKey, blaming, items, raster
+from .overlay import pasted
 
 Concentration = Annotated[float, number(0, above=True)]
 
@@ -27,11 +28,6 @@ Concentration = Annotated[float, number(0, above=True)]
 @formula("linear", clamps=False)
 def _blended(xp: Math, value: Value, other: Value, share: Value) -> Value:
     return value + (other - value) * share
-
-
-@formula("stepped", clamps=False)
-def _covered(xp: Math, value: Value, other: Value, shown: Value) -> Value:
-    return xp.where(shown > 0.0, other, value)
 
 
 def _alone(rng: Rng, frame: Frame, item: Item, transforms: list[Any]) -> dict[str, Any]:
@@ -59,7 +55,7 @@ def _joining(other: Item, canvas: Canvas, corner: Canvas = (0, 0), size: Canvas 
 
 def _pasting(other: Item, frame: Frame, region: Array) -> list[Step]:
     """The other sample's image and mask within a region, which hides the objects below it."""
-    steps: list[Step] = [Pixel(_covered, _picture(other, frame), Layer(region.view(np.uint8)[..., None]))]
+    steps: list[Step] = [Pixel(pasted, _picture(other, frame), Layer(region.view(np.uint8)[..., None]))]
     steps.append(Erase((0, 0), frame.canvas, None, 0, lambda: region))
     if frame.data.get("mask") is not None:
         ids = raster(other, "mask").on_host()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer
+from ...arguments import integer, parsed
 from ...targets import Stack
 from ..rng import Rng
 
@@ -65,10 +65,7 @@ def foreground_locations(mask3d: Any, per_class: int = 10_000, seed: int = 0) ->
 
     Compute them once for a scan, and pass them to RandomPatch3D's pipeline as `locations=`.
     """
-    try:
-        per_class = integer(1)(per_class)
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"per_class: {error}") from None
+    per_class = parsed("per_class", integer(1), per_class)
     (mask,) = Stack("mask3d", mask3d, "mask3d", None, (1, 1)).pixels
     generator = np.random.default_rng(seed)
     kept: dict[Any, tuple[Array, Array]] = {}
