@@ -1,22 +1,33 @@
 """Stages that paint constant borders and holes."""
 
-from ...steps import clip
+from collections.abc import Iterator, Sequence
+
+from ...steps import Canvas, Matrix, clip
+from ...steps.matrix import rows
 from ...steps.sampling import coverage
 from .machine import LANES
 from .positions import Positions, Route
 from .stage import Code, stage
-from .traced import F32, F64, I8, I16, Traced, every, product
+from .stretches import Stretch, fringe
+from .traced import F32, F64, I8, I32, Traced, every, product
 from .transfer import Units, whole_vectors
 
 
-def _skip_untouched(positions: Positions, sizes: list[Traced], hole: bool, margins: list[Traced]) -> None:
-    """Finish at once if the span lies wholly inside a canvas, or wholly to one side of a hole."""
-    if extent := positions.extent():
-        axes = zip(extent, sizes, margins)
-        if hole:
-            positions.code.finish_if(~every((high >= 0.0) & (low < size) for (low, high), size, _ in axes))
-        else:
-            positions.code.finish_if(every((low >= edge) & (high < size - edge) for (low, high), size, edge in axes))
+MOST_FENCES = 24
+_ROUNDING = 0.25
+"""In pixels, more than a position can be off."""
+
+
+def _vectors(positions: Positions, sizes: list[Traced], hole: bool) -> Iterator[tuple[Traced, bool]]:
+    """The vectors that may need paint, and whether each surely needs it all over."""
+    if positions.route.is_affine and not hole:
+        yield from fringe(positions.within(sizes, -_ROUNDING), positions.within(sizes, _ROUNDING))
+        return
+    if extent := positions.extent() if hole else None:
+        crosses = every((high >= 0.0) & (low < size) for (low, high), size in zip(extent, sizes))
+        positions.code.finish_if(~crosses)
+    for index in positions.code.vectors():
+        yield index, False
 
 
 def _kept(positions: Positions, index: Traced, sizes: list[Traced], hole: bool) -> Traced:
@@ -26,29 +37,66 @@ def _kept(positions: Positions, index: Traced, sizes: list[Traced], hole: bool) 
 
 @stage
 def paint_tile(code: Code, route: Route, hole: bool, soft: bool) -> None:
-    """The tail holds a value for each channel."""
+    """The tail holds a value for each channel. Soft edges on an affine route are for `paint_fences`."""
     positions = Positions(code, route)
     sizes = positions.sizes()
-    edges = positions.sizes() if soft else [size.like(0) for size in sizes]
+    edges = positions.sizes() if soft else []
     channels = code.parameter()
     values = code.tail(channels)
-    _skip_untouched(positions, sizes, hole, [edge * 0.5 for edge in edges])
-    for index in code.vectors():
+    for index, outside in _vectors(positions, sizes, hole):
+        if outside:
+            _blend(code, index, channels, values, None)
+            continue
         if soft:
             axes = list(zip(positions.at(index), sizes, edges))
             whole = every(abs(p - size * 0.5) <= (size - edge) * 0.5 for p, size, edge in axes)
         else:
             whole = _kept(positions, index, sizes, hole)
         with code.when(~whole.all()):
-            if soft:
-                share = product(coverage(code, p, size, 1.0 / edge) for p, size, edge in axes)
-            for channel in code.range(0, channels):
-                plane, fill = code.plane(channel, index), (values + channel * 8).load(F64).to(F32)
-                old = plane.load(F32, LANES)
-                if soft:
-                    plane.store(code.where(share > 0.0, old * share + fill * (1.0 - share), fill))
-                else:
-                    plane.store(code.where(whole, old, fill))
+            share = product(coverage(code, p, size, 1.0 / edge) for p, size, edge in axes) if soft else whole
+            _blend(code, index, channels, values, share)
+
+
+def _blend(code: Code, index: Traced, channels: Traced, values: Traced, share: Traced | None) -> None:
+    """Keep this share of a vector, which may be true or false, and make up the rest with the values."""
+    for channel in code.range(0, channels):
+        plane, fill = code.plane(channel, index), (values + channel * 8).load(F64).to(F32).spread(LANES)
+        if share is None:
+            plane.store(fill)
+        elif share.is_float:
+            plane.store(code.where(share > 0.0, plane.load(F32, LANES) * share + fill * (1.0 - share), fill))
+        else:
+            plane.store(code.where(share, plane.load(F32, LANES), fill))
+
+
+def fences(matrix: Matrix, size: Canvas, edges: Sequence[float]) -> list[float]:
+    """For each axis of a canvas, a row and a reach: `clip(reach - abs(row . centre))` is the axis's `coverage`."""
+    numbers: list[float] = []
+    for (*steps, shift), side, edge in zip(rows(matrix), size, edges):
+        numbers += (number / edge for number in (*(*steps, 0.0)[:3], shift - side / 2, (side + edge) / 2))
+    return numbers
+
+
+@stage
+def paint_fences(code: Code) -> None:
+    """The soft edges of several canvases at once. The tail holds their `fences`, and a value for each channel."""
+    count, channels = code.parameters(2)
+    listed, values = code.tail(count * 5), code.tail(channels)
+    lines, inner, outer = code.stack(MOST_FENCES * 16), Stretch(code), Stretch(code)
+    x, y, z = (axis.to(F64) + 0.5 for axis in (code.x, code.y, code.z))
+    for fence in code.range(0, count):
+        step, down, deep, shift, reach = ((listed + (fence * 5 + word) * 8).load(F64) for word in range(5))
+        first = step * x + down * y + deep * z + shift
+        inner.narrow(first, step, reach - 1.0)
+        outer.narrow(first, step, reach)
+        for word, number in enumerate((first, step, reach)):
+            (lines + fence * 16 + word * 4).store(number.to(F32))
+    for index, outside in fringe(inner, outer):
+        share, along = code.variable(1, F32, LANES), code.iota(F32) + index.to(F32)
+        for fence in () if outside else code.range(0, count):
+            first, step, reach = ((lines + fence * 16 + word * 4).load(F32) for word in range(3))
+            share.value = share.value * clip(code, reach - abs(along * step + first))
+        _blend(code, index, channels, values, None if outside else share.value)
 
 
 @stage
@@ -58,10 +106,11 @@ def paint_stored(code: Code, route: Route, hole: bool, unit: int) -> None:
     sizes = positions.sizes()
     destination, planes = Units(code), code.parameter()
     values = code.tail((planes * unit + 7) // 8)
-    _skip_untouched(positions, sizes, hole, [size.like(0) for size in sizes])
     step = destination.strides[0]
-    for index in code.vectors():
-        painted = ~_kept(positions, index, sizes, hole) & (code.iota(I16) < (code.count - index).to(I16))
+    for index, outside in _vectors(positions, sizes, hole):
+        painted = code.iota(I32) < (code.count - index).to(I32)
+        if not outside:
+            painted &= ~_kept(positions, index, sizes, hole)
         for plane in code.range(0, code.where(painted.any(), planes, 0)):
             row, value = destination.at(plane, code.x, code.y, code.z), (values + plane * unit).load(I8, unit)
             with code.either(painted.all() & (step == unit)) as (all_lanes, some_lanes):

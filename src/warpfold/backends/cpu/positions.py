@@ -7,6 +7,7 @@ from ...steps import clip
 from ...steps.sampling import fold
 from .machine import LANES
 from .stage import SPAN, Code, stage
+from .stretches import Stretch
 from .traced import F32, F64, I64, POINTER, Traced, total
 
 ROWS_AHEAD = 4
@@ -23,6 +24,10 @@ class Route(NamedTuple):
     """Whether the matrix applies to a bend's kept positions, not to the pixels' own."""
     exact: bool
     """Whether positions are doubles. Selecting needs them, to break ties as the reference does."""
+
+    @property
+    def is_affine(self) -> bool:
+        return not (self.projective or self.bent)
 
 
 class Positions:
@@ -60,13 +65,25 @@ class Positions:
 
     def extent(self) -> list[tuple[Traced, Traced]] | None:
         """For each axis, the least and greatest position in the span, if its ends tell."""
-        if self.route.bent or self.route.projective:
+        if not self.route.is_affine:
             return None
         code, last = self.code, (self.code.count - 1).to(F64)
         ends = [
             (start.to(self.real), (start + row[0] * last).to(self.real)) for row, start in zip(self._rows, self._starts)
         ]
         return [(code.minimum(a, b), code.maximum(a, b)) for a, b in ends]
+
+    def lines(self) -> list[tuple[Traced, Traced]]:
+        """On an affine route, for each axis: the position of the span's first pixel, and the step to the next."""
+        return [(start, row[0]) for row, start in zip(self._rows, self._starts)]
+
+    def within(self, sizes: Sequence[Traced], margin: float) -> Stretch:
+        """On an affine route: where the span is on a canvas that is wider by this margin on each side."""
+        stretch = Stretch(self.code)
+        for (start, step), size in zip(self.lines(), sizes):
+            half = size.to(F64) * 0.5
+            stretch.narrow(start - half, step, half + margin)
+        return stretch
 
     def ahead(self, strides: Sequence[Traced]) -> Traced:
         """How many bytes further on the source is read a few rows later. Processors can't guess a slanted path."""

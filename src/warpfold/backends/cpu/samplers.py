@@ -7,7 +7,7 @@ from ...steps import Canvas, Matrix
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import scales_and_shifts
 from ...steps.sampling import KERNELS
-from . import separable, transfer
+from . import byte_pairs, separable, transfer
 from .best_class import vote
 from .filters import filter_rows
 from .machine import LANES
@@ -120,14 +120,18 @@ def _interpolate(
     program: Program, one: Pass, places: Places, source: Surface, aligned: Aligned | None, scale: float, offset: float
 ) -> None:
     name, canvas = one.kernel or "", one.source.canvas
-    if aligned and (name != "linear" or abs(aligned[0][0]) <= SPARSE or not _reads_pairs(one, source)):
-        bends = [None if bend.warp else scales_and_shifts(bend.place[1]) for bend in one.bends]
-        if None not in bends:
-            _resize(program, one, source, [*filter(None, bends), aligned], scale, offset)
+    pairs = name == "linear" and _reads_pairs(one, source)
+    fixed = pairs and _reads_byte_pairs(one, source)
+    bends = [None if bend.warp else scales_and_shifts(bend.place[1]) for bend in one.bends] if aligned else []
+    if aligned and None not in bends:
+        hops = [*filter(None, bends), aligned]
+        if fixed or not pairs or abs(aligned[0][0]) <= SPARSE:
+            (_resize_bytes if fixed else _resize)(program, one, source, hops, scale, offset)
             return
     route, kept, matrix = places.find(one.place)
-    if name == "linear" and _reads_pairs(one, source):
-        record = warp_pairs(route, source.layout, one.border)(kept, *matrix, *canvas, *source.fields, scale, offset)
+    if pairs:
+        packer = (byte_pairs.warp_bytes if fixed else warp_pairs)(route, source.layout, one.border)
+        record = packer(kept, *matrix, *canvas, *source.fields, scale, offset)
     else:
         axes: list[float] = []
         for size, width in zip(canvas, one.widths):
@@ -151,25 +155,47 @@ def _reads_pairs(one: Pass, source: Surface) -> bool:
     )
 
 
+def _reads_byte_pairs(one: Pass, source: Surface) -> bool:
+    """Within that, the envelope of `byte_pairs`."""
+    canvas = one.source.canvas
+    suits = byte_pairs.AVAILABLE and source.layout.type == "B" and len(canvas) == 2
+    return suits and all(size <= byte_pairs.LARGEST for size in (*canvas, source.fields[2]))
+
+
+def _along(program: Program, one: Pass, hops: list[Aligned], axis: int) -> tuple[float, ...]:
+    """The parameters of `separable.Along`, after any bends."""
+    length, kept = one.result.canvas[axis], 0
+    for bend, (scales, shifts) in zip(one.bends, hops):
+        along, packer = (length, kept, scales[axis], shifts[axis]), separable.bend_axis(bend is not one.bends[0], bend.border)
+        kept = program.reserve((length + LANES) * 8)
+        program.before.append(packer(*along, bend.canvas[axis], kept))
+    return length, kept, hops[-1][0][axis], hops[-1][1][axis]
+
+
+def _resize_bytes(
+    program: Program, one: Pass, source: Surface, hops: list[Aligned], scale: float, offset: float
+) -> None:
+    tables = [program.reserve(byte_pairs.table_bytes(length)) for length in one.result.canvas]
+    windowed = not one.bends and byte_pairs.fits_windows(source.layout, one.source.canvas[0], hops[0][0][0])
+    for axis, table in enumerate(tables):
+        packer = byte_pairs.tabulate_pairs(bool(one.bends), one.border, source.layout if windowed and not axis else None)
+        along = _along(program, one, hops, axis)
+        program.before.append(packer(*along, one.source.canvas[axis], source.fields[1 + axis], table))
+    packer = byte_pairs.resize_bytes(source.layout, windowed)
+    program.spans.append(packer(*source.fields, *tables, one.result.canvas[1], scale, offset))
+
+
 def _resize(program: Program, one: Pass, source: Surface, hops: list[Aligned], scale: float, offset: float) -> None:
     name, canvas, channels = one.kernel or "", one.source.canvas, one.source.channels
     kernel = KERNELS[name]
     scales, shifts = hops[-1]
     tables: list[int] = []
     for axis, length in enumerate(one.result.canvas):
-        kept = 0
-        for bend, hop in zip(one.bends, hops):
-            along = length, kept, hop[0][axis], hop[1][axis]
-            packer, kept = (
-                separable.bend_axis(bend is not one.bends[0], bend.border),
-                program.reserve((length + LANES) * 8),
-            )
-            program.before.append(packer(*along, bend.canvas[axis], kept))
-        width = one.widths[axis]
+        along, width = _along(program, one, hops, axis), one.widths[axis]
         taps = kernel.taps(width)
         table = program.reserve(separable.table_bytes(length, taps))
         packer = separable.tabulate(bool(one.bends), name, one.border)
-        program.before.append(packer(length, kept, scales[axis], shifts[axis], canvas[axis], width, taps, table))
+        program.before.append(packer(*along, canvas[axis], width, taps, table))
         tables += table, taps
 
     unrolled = None if one.widened else kernel.taps(1)

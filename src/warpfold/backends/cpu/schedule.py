@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 from ...plan import Colour, Options, Paint, Pass, plan
 from ...steps import Form, Layer, line
-from ...steps.matrix import scales_and_shifts
+from ...steps.matrix import is_projective, scales_and_shifts
 from ...steps.parameters import LEVELS, Measurable, address_of
 from . import bytewise, paint, shortcuts, transfer
 from .colour import colour
@@ -95,11 +96,15 @@ def _fill_tile(
 ) -> None:
     program.planes = max(program.planes, one.source.channels)
     sample(program, one, places, source)
-    for operation in operations:
-        if type(operation) is Colour:
-            _colour(program, operation, places, measured)
-        elif type(operation) is Paint:
-            _paint_tile(program, operation, places)
+    for fill, run in groupby(operations, _fenced_fill):
+        if fill:
+            _paint_fences(program, fill, [operation for operation in run if type(operation) is Paint])
+            continue
+        for operation in run:
+            if type(operation) is Colour:
+                _colour(program, operation, places, measured)
+            elif type(operation) is Paint:
+                _paint_tile(program, operation, places)
 
 
 def _add_translation(program: Program, one: Pass, source: Surface, destination: Surface, measured: Measured) -> None:
@@ -149,10 +154,27 @@ def _colour(program: Program, operation: Colour, places: Places, measured: Measu
     )
 
 
+def _seen(operation: Paint) -> list[float]:
+    return [(value - operation.encoding.low) / operation.encoding.span for value in operation.values]
+
+
+def _fenced_fill(operation: Paint | Colour) -> list[float] | None:
+    """What it paints, if it is a border with soft, straight edges."""
+    if type(operation) is Paint and operation.edges and not operation.place[0] and not is_projective(operation.place[1]):
+        return _seen(operation)
+    return None
+
+
+def _paint_fences(program: Program, fill: list[float], borders: Sequence[Paint]) -> None:
+    numbers = [n for one in borders for n in paint.fences(one.place[1], one.size, one.edges or ())]
+    for start in range(0, len(numbers), paint.MOST_FENCES * 5):
+        own = numbers[start : start + paint.MOST_FENCES * 5]
+        program.spans.append(paint.paint_fences()(len(own) // 5, len(fill), *own, *fill))
+
+
 def _paint_tile(program: Program, operation: Paint, places: Places) -> None:
     route, kept, matrix = places.find(operation.place)
-    edges, encoding = operation.edges, operation.encoding
-    seen = [(value - encoding.low) / encoding.span for value in operation.values]
+    edges, seen = operation.edges, _seen(operation)
     packer = paint.paint_tile(route, operation.hole, edges is not None)
     program.spans.append(packer(kept, *matrix, *operation.size, *edges or (), len(seen), *seen))
 

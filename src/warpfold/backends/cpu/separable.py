@@ -29,7 +29,7 @@ def _block(table: Traced, taps: Traced, index: Traced) -> Traced:
     return table + (index >> LANES.bit_length() - 1) * (taps + 1) * TAP_BYTES
 
 
-class _Along:
+class Along:
     """Positions along one axis. Declares its length, the address of a bend's positions or 0, a scale and a shift."""
 
     def __init__(self, code: Code) -> None:
@@ -49,14 +49,14 @@ class _Along:
 
 @stage
 def bend_axis(code: Code, bent: bool, border: str) -> None:
-    along, size, kept = _Along(code), code.parameter(F64), code.parameter(POINTER)
+    along, size, kept = Along(code), code.parameter(F64), code.parameter(POINTER)
     for index, position in along.vectors(bent):
         (kept + index * 8).store(fold(code, position, size, border))
 
 
 @stage
 def tabulate(code: Code, bent: bool, kernel: str, border: str) -> None:
-    along, axis, table = _Along(code), Axis(code), code.parameter(POINTER)
+    along, axis, table = Along(code), Axis(code), code.parameter(POINTER)
     for index, position in along.vectors(bent):
         block = _block(table, axis.count, index)
         axis.write_taps(block + TAP_BYTES, position, kernel, border)

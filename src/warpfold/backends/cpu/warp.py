@@ -1,7 +1,7 @@
 """Stages that interpolate the source at any positions."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from llvmlite import ir
 
@@ -59,23 +59,38 @@ def pair_bytes(layout: Layout) -> tuple[int, int]:
     return size, max(4, 1 << (size - 1).bit_length())
 
 
-def _fetch(start: Traced, offsets: Sequence[Traced], size: int) -> list[Traced]:
-    """Load `size` bytes at each offset. Return a vector of their first words, one of their second words, and so on."""
+_TWO_WORD_ORDER = [first + n for half in (0, 2) for first in range(half, LANES, 4) for n in (0, 1)]
+"""With the lanes in this order, words are sorted within each 128 bits, which every instruction set does in one step."""
+
+
+def sorted_words(parts: Sequence[Traced]) -> list[Traced]:
+    """From vectors that hold one or two words for each lane, to a vector for each word."""
+    if len(parts) == 1:
+        return [parts[0].view(I32)]
+    places = [_TWO_WORD_ORDER.index(lane) * 2 for lane in range(LANES)]
+    return [parts[0].shuffle([place + word for place in places], parts[1]).view(I32) for word in (0, 1)]
+
+
+def fetch_words(
+    start: Traced, offsets: Sequence[Traced], size: int, prepare: Callable[[Traced], Traced] = lambda loaded: loaded
+) -> list[Traced]:
+    """Load `size` bytes at each offset. Return a vector of their first words, one of their second words, and so on.
+
+    `prepare` may rearrange the bytes of loads of up to 8, as they lie side by side in a vector.
+    """
     words = size // 4
     if size == 8:
-        # In this order, words are sorted within each 128 bits, which every instruction set does in one step.
-        order = [first + n for half in (0, 2) for first in range(half, LANES, 4) for n in (0, 1)]
-        pairs = [(start + offsets[lane]).load(F64) for lane in order]
-        low, high = (pack(pairs[at : at + LANES // 2]).view(F32, LANES) for at in (0, LANES // 2))
-        return [low.shuffle([order.index(lane) * 2 + word for lane in range(LANES)], high).view(I32) for word in (0, 1)]
+        pairs = [(start + offsets[lane]).load(F64) for lane in _TWO_WORD_ORDER]
+        halves = (pack(pairs[at : at + LANES // 2]).view(F32, LANES) for at in (0, LANES // 2))
+        return sorted_words(list(map(prepare, halves)))
     if size == 4:
-        return [pack([(start + offset).load(I32) for offset in offsets])]
+        return [prepare(pack([(start + offset).load(I32) for offset in offsets]))]
     loaded = join([(start + offset).load(I32, words) for offset in offsets])
     return [loaded.shuffle(range(word, LANES * words, words)) for word in range(words)]
 
 
 def _element(source: Memory, words: Sequence[Traced], byte: int) -> Traced:
-    """The element that starts at this byte of what `_fetch` loaded."""
+    """The element that starts at this byte of what `fetch_words` loaded."""
     word, bits = words[byte // 4], source.layout.item * 8
     if bits == 64:
         halves = [lane + half for lane in range(LANES) for half in (0, LANES)]
@@ -83,6 +98,51 @@ def _element(source: Memory, words: Sequence[Traced], byte: int) -> Traced:
     if source.layout.type in "BH":
         return ((word >> 8 * (byte % 4)) & (1 << bits) - 1).to(F32)
     return source.to_floats((word >> 8 * (byte % 4)).to(ir.IntType(bits)).view(source.kind))
+
+
+def sampled_vectors(
+    positions: Positions,
+    sizes: Sequence[Traced],
+    source: Memory,
+    border: str,
+    locate: Callable[[Traced, list[Traced]], None],
+) -> tuple[Traced, Traced]:
+    """The start and stop of the vectors that the border won't paint over. The others are cleared.
+
+    `locate(index, positions)` finds their addresses, in a loop of its own, so that no load waits for arithmetic.
+    """
+    code = positions.code
+    if border != "constant":
+        start, stop = code.count.like(0), code.count
+        for index in code.vectors():
+            locate(index, positions.at(index))
+        return start, stop
+    if positions.route.is_affine:
+        start, stop = positions.within(sizes, 1.0).touched()
+        for index in code.range(start, stop, LANES):
+            locate(index, positions.at(index))
+    else:
+        first, last = code.variable(code.count), code.variable(0)
+        for index in code.vectors():
+            locate(index, where := positions.at(index))
+            reached = every(abs(p - size * 0.5) < size * 0.5 + 0.5 for p, size in zip(where, sizes)).any()
+            first.value = code.where(reached, code.minimum(first.value, index), first.value)
+            last.value = code.where(reached, index + LANES, last.value)
+        start, stop = first.value, last.value
+    with code.when((start > 0) | (stop < code.count)):
+        clear(code, source.channels, 0, start)
+        clear(code, source.channels, code.maximum(start, stop), code.count)
+    return start, stop
+
+
+def planes_of(source: Memory) -> Iterator[tuple[Traced, Traced]]:
+    """For each plane of pairs: its first channel, and the lowest address of its first pixel."""
+    _, item, arrangement, group = source.layout
+    if arrangement == "planar":
+        for first in source.code.range(0, source.channels):
+            yield first, source.address + source.channel_stride * first
+    else:
+        yield source.channels.like(0), source.address + (arrangement == "backwards") * (1 - group) * item
 
 
 @stage
@@ -97,30 +157,21 @@ def warp_pairs(code: Code, route: Route, layout: Layout, border: str) -> None:
     sizes, source = positions.sizes(), Memory(code, layout)
     scale, offset = code.parameters(2, F32)
     offsets, fractions = code.stack(PLANE), code.stack(PLANE * route.dims)
-    start, stop = code.variable(code.count), code.variable(0)
 
-    # Addresses first, in a loop of their own: the loads below then never wait for arithmetic.
-    for index in code.vectors():
-        where, distances = positions.at(index), []
+    def locate(index: Traced, where: list[Traced]) -> None:
+        distances = []
         for axis, (position, size) in enumerate(zip(where, sizes)):
             along = fold(code, position, size, border) - 0.5
             cell = code.minimum(along.to(I32), size.to(I32) - 2)
             (fractions + axis * PLANE + index * 4).store(along - cell.to(F32))
             distances.append(cell * source.strides[axis].to(I32))
         (offsets + index * 4).store(total(distances))
-        reached = every(abs(p - size * 0.5) < size * 0.5 + 0.5 for p, size in zip(where, sizes)).any()
-        reached |= border != "constant"
-        start.value = code.where(reached, code.minimum(start.value, index), start.value)
-        stop.value = code.where(reached, index + LANES, stop.value)
-    clear(code, source.channels, 0, start.value)
-    clear(code, source.channels, code.maximum(start.value, stop.value), code.count)
 
-    ahead = positions.ahead(source.strides)
-    pair, fetched = pair_bytes(layout)
+    start, stop = sampled_vectors(positions, sizes, source, border, locate)
+    ahead, (pair, fetched) = positions.ahead(source.strides), pair_bytes(layout)
     planar, backwards = layout.arrangement == "planar", layout.arrangement == "backwards"
-    for first in code.range(0, source.channels) if planar else [code.count.like(0)]:
-        base = source.address + (source.channel_stride * first if planar else backwards * (layout.item - pair // 2))
-        for index in code.range(start.value, stop.value, LANES):
+    for first, base in planes_of(source):
+        for index in code.range(start, stop, LANES):
             lanes = [(offsets + index * 4 + lane * 4).load(I32).to(I64) for lane in range(LANES)]
             right, *others = [(fractions + axis * PLANE + index * 4).load(F32, LANES) for axis in range(route.dims)]
             for lane, below in itertools.product(lanes[::8], (0, 1)):
@@ -131,7 +182,7 @@ def warp_pairs(code: Code, route: Route, layout: Layout, border: str) -> None:
                 row, share = base + -early, scale
                 for far, stride, fraction in zip(corner, source.strides[1:], others):
                     row, share = (row + stride, share * fraction) if far else (row, share - share * fraction)
-                words, second = _fetch(row, lanes, fetched), share * right
+                words, second = fetch_words(row, lanes, fetched), share * right
                 for c in range(len(sums)):
                     a, b = (_element(source, words, early + c * layout.item + side) for side in (0, pair // 2))
                     sums[c] = sums[c] + a * (share - second) + b * second
