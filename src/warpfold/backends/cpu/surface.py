@@ -96,6 +96,21 @@ def stored_words(values: tuple[float, ...], encoding: Encoding) -> tuple[int, ..
     return struct.unpack(f"={count}q", raw.ljust(count * 8))
 
 
+def _write_triples(address: Traced, channels: Sequence[Traced]) -> None:
+    """Interleave 8 words of 3 channels within each 128 bits. Moving words between the halves is slow with AVX2."""
+    owners = [[(part * 4 + lane) % 3 for lane in range(4)] for part in range(3)]
+    placed = []
+    for c, channel in enumerate(channels):
+        order = sorted(range(4), key=lambda pixel: (pixel * 3 + c) % 4)
+        placed.append(channel.shuffle([half + pixel for half in (0, 4) for pixel in order]))
+    for part, own in enumerate(owners):
+        words = placed[0]
+        for c in (1, 2):
+            words = words.shuffle([lane + 8 * (own[lane % 4] == c) for lane in range(8)], placed[c])
+        for half in (0, 1):
+            (address + (part * 16 + half * 48)).store(words.shuffle(range(half * 4, half * 4 + 4)))
+
+
 class Memory:
     """A surface as a stage sees it. It declares the surface's `fields` as the stage's next parameters."""
 
@@ -161,6 +176,9 @@ class Memory:
             return
         stored = [(value if self.layout.type in "efd" else self._saturated(value)).to(self.kind) for value in values]
         group, lanes = len(stored), stored[0].lanes
+        if self.layout.arrangement == "packed" and (group, self.layout.item, lanes) == (3, 4, 8):
+            _write_triples(pixel, stored)
+            return
         if self.layout.arrangement == "packed":
             pixel.store(join(stored).shuffle([c * lanes + n for n in range(lanes) for c in range(group)]))
             return
