@@ -164,7 +164,9 @@ def tabulate_pairs(code: Code, bent: bool, border: str, windowed: Layout | None)
             starts = code.minimum(starts, size.to(I32) * stride - _WINDOW)
             words = [(cells - starts) * 0x01010101 + word for word in np.array(order, np.int8).view(np.int32).tolist()]
             sharing = _WINDOW // len(order)
-            lanes = [four + half + n for half in range(0, 4, sharing) for four in range(0, LANES, 4) for n in range(sharing)]
+            lanes = [
+                four + half + n for half in range(0, 4, sharing) for four in range(0, LANES, 4) for n in range(sharing)
+            ]
             (block + _PICKS).store(join(words).shuffle([w * LANES + lane for lane in lanes for w in range(len(words))]))
         (block + _OFFSETS).store(starts)
         (block + _SHARES).store(_shares(code, fixed))

@@ -22,7 +22,8 @@ def colour(
     parameters = Parameters(code, kinds, channels)
 
     def vectors() -> Iterator[Traced]:
-        for index in code.vectors():
+        # Counting would take as long as such a formula does.
+        for index in code.vectors(4 if formula.texture == "linear" and not (mixed or positions) else 1):
             code.position = [p.to(F32) for p in positions.at(index)] if positions else ()
             yield index
 

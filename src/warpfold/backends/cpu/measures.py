@@ -154,11 +154,15 @@ def tally(code: Code, statistic: str, of: Formula | None, mixed: int) -> None:
     real, powers = (F64, 2) if statistic == "std" else (F32, 1)
     for channel in code.range(0, channels):
         partial = [code.variable(_NEUTRAL[statistic], real, LANES) for _ in range(powers)]
-        for index in code.vectors():
-            value = _measured(code, of, mixed, channel, index)
-            value = code.where(code.iota(I32) < (code.count - index).to(I32), value, _NEUTRAL[statistic]).to(real)
-            for running, term in zip(partial, (value, value * value)):
-                running.value = _combine(code, statistic, term, running.value)
+        whole = code.count & -LANES
+        for start, stop in (0, whole), (whole, code.count):
+            for index in code.range(start, stop, LANES):
+                value = _measured(code, of, mixed, channel, index)
+                if start is whole:
+                    value = code.where(code.iota(I32) < (code.count - index).to(I32), value, _NEUTRAL[statistic])
+                value = value.to(real)
+                for running, term in zip(partial, (value, value * value)):
+                    running.value = _combine(code, statistic, term, running.value)
         for power, running in enumerate(partial):
             kept = tallies + channel * TALLY_BYTES + power * LANES * 8
             kept.store(_combine(code, statistic, running.value.to(F64), kept.load(F64, LANES)))

@@ -1,39 +1,73 @@
 """Stages that select the pixel under each position, without looking at its value."""
 
+from ...steps import clip
 from ...steps.sampling import fold
 from .machine import AVX2, LANES
 from .positions import Positions, Route
 from .separable import WINDOW, permute
 from .stage import SPAN, Code, stage
-from .traced import F32, F64, I8, I16, I32, I64, POINTER, Traced, total
+from .traced import F32, F64, I8, I16, I32, I64, POINTER, Traced, pack, total
 from .transfer import Units
+from .warp import TWO_WORD_ORDER, sorted_words
 
 _WORDS = {1: I8, 2: I16, 4: I32}
 
 
+SHORT_SIDE = 1 << 19
+_SHIFT, _SHIFTED_ZERO = 1.5 * 2**20, 0x41380000
+"""A double near this one has 32 binary places, so its upper word counts whole pixels on from that of zero."""
+
+
+def _offsets(positions: Positions, index: Traced, sizes: list[Traced], source: Units, border: str) -> Traced:
+    code = positions.code
+    cells = [code.floor(fold(code, p, side, border)) for p, side in zip(positions.at(index), sizes)]
+    return total(cell * stride.to(F64) for cell, stride in zip(cells, source.strides))
+
+
+def _short_offsets(positions: Positions, index: Traced, sizes: list[Traced], source: Units) -> Traced:
+    """The same in half the instructions: on an affine route, for short sides, and where the border doesn't repeat."""
+    code, distances = positions.code, []
+    along = code.iota(F64).shuffle(TWO_WORD_ORDER) + index.to(F64)
+    for (start, step), side, stride in zip(positions.lines(), sizes, source.strides):
+        words = (along * step + (start + _SHIFT)).view(F32, 2 * LANES)
+        _, cell = sorted_words([words.shuffle(range(at, at + LANES)) for at in (0, LANES)])
+        distances.append(clip(code, cell, _SHIFTED_ZERO, side.to(I32) + (_SHIFTED_ZERO - 1)) * stride.to(I32))
+    return total(distances) - total(stride.to(I32) * _SHIFTED_ZERO for stride in source.strides[: len(sizes)])
+
+
 @stage
-def pick(code: Code, route: Route, border: str, unit: int | None, near: bool) -> None:
-    """A `unit` of None takes the unit's size from the parameters. If the source is `near`, offsets have 32 bits."""
+def pick(code: Code, route: Route, border: str, unit: int | None, reach: str, dense: bool) -> None:
+    """A `unit` of None takes the unit's size from the parameters. If `dense`, the destination's lie side by side.
+
+    `reach` is "far", "near" if offsets in the source fit 32 bits, or "short" if its sides are below SHORT_SIDE too.
+    """
     positions = Positions(code, route)
     sizes = positions.sizes()
     source, destination, planes, size = Units(code), Units(code), code.parameter(), code.parameter()
     origin = code.parameter()  # 0 to write the span at the start of the destination's row, 1 to write it in place
-    offsets, kind, width = code.stack(SPAN * 8), I32 if near else I64, 4 if near else 8
+    offsets, kind, width = code.stack(SPAN * 8), *((I64, 8) if reach == "far" else (I32, 4))
+    short = reach == "short" and route.is_affine and border in ("constant", "replicate")
+    start, stop = code.count.like(0), code.count
+    if route.is_affine and border == "constant":  # which paints over the rest
+        start, stop = positions.within(sizes, 1.0).touched()
+        stop = code.minimum(stop, code.count)
 
     def offset(index: Traced) -> Traced:
         return (offsets + index * width).load(kind).to(I64)
 
-    for index in code.vectors():
-        cells = [code.floor(fold(code, p, side, border)) for p, side in zip(positions.at(index), sizes)]
-        (offsets + index * width).store(
-            total(cell * stride.to(F64) for cell, stride in zip(cells, source.strides)).to(kind)
-        )
-    step, ahead = destination.strides[0], positions.ahead(source.strides)
+    for index in code.range(start, stop, LANES):
+        where = positions, index, sizes, source
+        (offsets + index * width).store(_short_offsets(*where) if short else _offsets(*where, border).to(kind))
+    step, ahead = unit if dense else destination.strides[0], positions.ahead(source.strides)
     for plane in code.range(0, planes):
         reads, writes = source.at(plane), destination.at(plane, code.x * origin, code.y, code.z)
-        for index, lanes in code.runs(0, code.count):
+        for index, lanes in code.runs(start, stop):
             for lane in range(0, lanes, 8):
                 (reads + ahead + offset(index + lane)).prefetch()
+            if dense and unit in _WORDS:
+                words = [(reads + offset(index + lane)).load(_WORDS[unit]) for lane in range(lanes)]
+                (writes + index * step).store(pack(words))
+                continue
             for lane in range(lanes):
                 code.copy(writes + (index + lane) * step, reads + offset(index + lane), unit or size)
 

@@ -10,7 +10,7 @@ from llvmlite import ir
 
 from .machine import AVX2, AVX512, VBMI
 from .stage import Code
-from .traced import BIT, F32, I8, I16, I32, Traced, vector
+from .traced import BIT, F32, F64, I8, I16, I32, Traced, vector
 
 AVAILABLE = VBMI or (AVX2 and not AVX512)
 PIXELS = 16
@@ -41,10 +41,23 @@ def _read_8(address: Traced, channels: int) -> list[Traced]:
     return [shuffled(loaded, order).view(I32, 8).to(F32) for order in orders]
 
 
-def _write_8(code: Code, address: Traced, values: Sequence[Traced]) -> None:
+def _narrowed_8(values: Sequence[Traced]) -> Traced:
+    """Each 128 bits hold four pixels of one channel after another."""
     a, b, c, d = ([value.call("llvm.x86.avx.cvtt.ps2dq.256", vector(I32, 8)) for value in values] * 4)[:4]
     low, high = (x.call("llvm.x86.avx2.packusdw", vector(I16, 16), y) for x, y in ((a, b), (c, d)))
-    packed, count = low.call("llvm.x86.avx2.packuswb", vector(I8, 32), high), len(values)
+    return low.call("llvm.x86.avx2.packuswb", vector(I8, 32), high)
+
+
+def write_planes(code: Code, addresses: Sequence[Traced], values: Sequence[Traced]) -> None:
+    """`write` to an address for each channel, where a vector has 8 lanes."""
+    words = _narrowed_8([code.minimum(255.0, value) for value in values]).view(I32, 8)
+    rows = words.shuffle([0, 4, 1, 5, 2, 6, 3, 7]).view(F64, 4)
+    for channel, address in enumerate(addresses):
+        address.store(rows[channel])
+
+
+def _write_8(code: Code, address: Traced, values: Sequence[Traced]) -> None:
+    packed, count = _narrowed_8(values), len(values)
     order = [channel * 4 + pixel for pixel in range(4) for channel in range(count)]
     words = shuffled(packed, (order + [-1] * (16 - len(order))) * 2).view(I32, 8)
     address.store(words.shuffle([*range(count), *range(4, 4 + count)]))

@@ -11,7 +11,7 @@ from . import byte_pairs, separable, transfer
 from .best_class import vote
 from .filters import filter_rows
 from .machine import LANES
-from .nearest import pick, pick_columns, tabulate_columns
+from .nearest import SHORT_SIDE, pick, pick_columns, tabulate_columns
 from .places import Places
 from .program import Program, round_up
 from .stage import SPAN
@@ -105,7 +105,10 @@ def _pick(program: Program, one: Pass, places: Places, source: Surface, destinat
     if votes:
         packer, counts = vote(route, one.border, source.layout.item, near), [one.source.channels]
     else:
-        packer, counts = pick(route, one.border, unit if unit in UNITS else None, near), [planes, unit]
+        reach = "far" if not near else "short" if all(side < SHORT_SIDE for side in one.source.canvas) else "near"
+        known = unit if unit in UNITS else None
+        packer = pick(route, one.border, known, reach, bool(known) and destination.fields[1] == unit)
+        counts = [planes, unit]
     program.spans.append(packer(kept, *matrix, *one.source.canvas, *surfaces, *counts, in_place))
     _tile_if_steep(program, matrix)
 
@@ -166,7 +169,10 @@ def _along(program: Program, one: Pass, hops: list[Aligned], axis: int) -> tuple
     """The parameters of `separable.Along`, after any bends."""
     length, kept = one.result.canvas[axis], 0
     for bend, (scales, shifts) in zip(one.bends, hops):
-        along, packer = (length, kept, scales[axis], shifts[axis]), separable.bend_axis(bend is not one.bends[0], bend.border)
+        along, packer = (
+            (length, kept, scales[axis], shifts[axis]),
+            separable.bend_axis(bend is not one.bends[0], bend.border),
+        )
         kept = program.reserve((length + LANES) * 8)
         program.before.append(packer(*along, bend.canvas[axis], kept))
     return length, kept, hops[-1][0][axis], hops[-1][1][axis]
@@ -178,7 +184,9 @@ def _resize_bytes(
     tables = [program.reserve(byte_pairs.table_bytes(length)) for length in one.result.canvas]
     windowed = not one.bends and byte_pairs.fits_windows(source.layout, one.source.canvas[0], hops[0][0][0])
     for axis, table in enumerate(tables):
-        packer = byte_pairs.tabulate_pairs(bool(one.bends), one.border, source.layout if windowed and not axis else None)
+        packer = byte_pairs.tabulate_pairs(
+            bool(one.bends), one.border, source.layout if windowed and not axis else None
+        )
         along = _along(program, one, hops, axis)
         program.before.append(packer(*along, one.source.canvas[axis], source.fields[1 + axis], table))
     packer = byte_pairs.resize_bytes(source.layout, windowed)

@@ -160,7 +160,12 @@ def _seen(operation: Paint) -> list[float]:
 
 def _fenced_fill(operation: Paint | Colour) -> list[float] | None:
     """What it paints, if it is a border with soft, straight edges."""
-    if type(operation) is Paint and operation.edges and not operation.place[0] and not is_projective(operation.place[1]):
+    if (
+        type(operation) is Paint
+        and operation.edges
+        and not operation.place[0]
+        and not is_projective(operation.place[1])
+    ):
         return _seen(operation)
     return None
 

@@ -118,16 +118,20 @@ class Code(VectorMath):
         """0 to count - 1: unrolled for a Python number."""
         return iter(range(count)) if isinstance(count, int) else self.range(0, count)
 
-    def vectors(self) -> Iterator[Traced]:
+    def vectors(self, unrolled: int = 1) -> Iterator[Traced]:
         """The start of each vector in the span. The last may run past its end, which suits only our own buffers."""
-        return self.range(0, self.count, LANES)
+        most = self.count & -(LANES * unrolled) if unrolled > 1 else 0
+        for start in self.range(0, most, LANES * unrolled) if unrolled > 1 else ():
+            yield from (start + LANES * turn for turn in range(unrolled))
+        yield from self.range(most, self.count, LANES)
 
     def runs(self, start: Traced | int, stop: Traced, lanes: int = LANES) -> Iterator[tuple[Traced, int]]:
         """(index, lanes) that cover exactly [start, stop), for the caller's buffers. The last two runs may overlap."""
         with self.either(stop - start >= lanes) as (long, short):
             with long:
+                last = stop - lanes
                 for index in self.range(start, stop, lanes):
-                    yield self.minimum(index, stop - lanes), lanes
+                    yield self.minimum(index, last), lanes
             with short:
                 for index in self.range(start, stop):
                     yield index, 1

@@ -166,14 +166,14 @@ class Memory:
 
     def write(self, pixel: Traced, first: Traced | int, values: Sequence[Traced]) -> None:
         """The reverse of `read`. Integers are saturated and truncated, so the caller adds `rounding`."""
-        if (
-            self.layout.type == "B"
-            and self.layout.arrangement == "packed"
-            and packed_bytes.AVAILABLE
-            and values[0].lanes == LANES
-        ):
-            packed_bytes.write(self.code, pixel, values)
-            return
+        if self.layout.type == "B" and packed_bytes.AVAILABLE and values[0].lanes == LANES:
+            if self.layout.arrangement == "packed":
+                packed_bytes.write(self.code, pixel, values)
+                return
+            if self.layout.arrangement == "planar" and LANES == 8:
+                starts = [pixel + self.channel_stride * (first + c) for c in range(len(values))]
+                packed_bytes.write_planes(self.code, starts, values)
+                return
         stored = [(value if self.layout.type in "efd" else self._saturated(value)).to(self.kind) for value in values]
         group, lanes = len(stored), stored[0].lanes
         if self.layout.arrangement == "packed" and (group, self.layout.item, lanes) == (3, 4, 8):

@@ -59,7 +59,7 @@ def pair_bytes(layout: Layout) -> tuple[int, int]:
     return size, max(4, 1 << (size - 1).bit_length())
 
 
-_TWO_WORD_ORDER = [first + n for half in (0, 2) for first in range(half, LANES, 4) for n in (0, 1)]
+TWO_WORD_ORDER = [first + n for half in (0, 2) for first in range(half, LANES, 4) for n in (0, 1)]
 """With the lanes in this order, words are sorted within each 128 bits, which every instruction set does in one step."""
 
 
@@ -67,7 +67,7 @@ def sorted_words(parts: Sequence[Traced]) -> list[Traced]:
     """From vectors that hold one or two words for each lane, to a vector for each word."""
     if len(parts) == 1:
         return [parts[0].view(I32)]
-    places = [_TWO_WORD_ORDER.index(lane) * 2 for lane in range(LANES)]
+    places = [TWO_WORD_ORDER.index(lane) * 2 for lane in range(LANES)]
     return [parts[0].shuffle([place + word for place in places], parts[1]).view(I32) for word in (0, 1)]
 
 
@@ -80,7 +80,7 @@ def fetch_words(
     """
     words = size // 4
     if size == 8:
-        pairs = [(start + offsets[lane]).load(F64) for lane in _TWO_WORD_ORDER]
+        pairs = [(start + offsets[lane]).load(F64) for lane in TWO_WORD_ORDER]
         halves = (pack(pairs[at : at + LANES // 2]).view(F32, LANES) for at in (0, LANES // 2))
         return sorted_words(list(map(prepare, halves)))
     if size == 4:

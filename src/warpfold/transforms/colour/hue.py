@@ -1,5 +1,6 @@
 """Changes of hue and saturation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from ..base import Transform
 from ..fields import Pair, Probability, Symmetric, symmetric
 from ..frame import Frame
 from ..rng import Rng
-from .spaces import from_hue, is_rgb, luma, to_hue
+from .spaces import hue_turned, is_rgb, luma, ranked
 from .tone import MEAN, gain, gain_about
 
 
@@ -26,18 +27,28 @@ def saturate(xp: Math, rgb: Value, factor: Value) -> Value:
 
 @formula(mixes=True, clamps=False)
 def turn_hue(xp: Math, rgb: Value, turns: Value) -> Value:
-    hue, top, chroma = to_hue(xp, rgb)
-    return from_hue(xp, hue + turns * 6.0, top, chroma)
+    return hue_turned(xp, rgb, turns)
+
+
+def _in_hsv(xp: Math, rgb: Value, turns: Value, change: Callable[[Value, Value, Value], tuple[Value, Value]]) -> Value:
+    """`change(saturation, value, chroma)` gives the new saturation and value. `turns` may be None."""
+    low, _, top = ranked(xp, rgb)
+    chroma = top - low
+    saturation, value = change(chroma / xp.maximum(abs(top), 1e-12), top, chroma)
+    stretch = saturation * abs(value) / xp.maximum(chroma, 1e-12)
+    return [value - (top - channel) * stretch for channel in (rgb if turns is None else hue_turned(xp, rgb, turns))]
 
 
 @formula(mixes=True, clamps=False)
-def shift_hsv(xp: Math, rgb: Value, turns: Value, saturation: Value, value: Value, low: Value, high: Value) -> Value:
-    hue, top, chroma = to_hue(xp, rgb)
-    own = chroma / xp.maximum(abs(top), 1e-12)
-    # Grey has no hue to strengthen. The shift fades in over the first level, so that rounding can't set it off.
-    shifted = clip(xp, own + saturation * clip(xp, chroma * 255.0), 0.0, xp.maximum(own, 1.0))
-    top = clip(xp, top + value, low, high)
-    return from_hue(xp, hue + turns * 6.0, top, shifted * abs(top))
+def shift_hsv(
+    xp: Math, rgb: Value, saturation: Value, value: Value, low: Value, high: Value, turns: Value = None
+) -> Value:
+    def shifted(own: Value, top: Value, chroma: Value) -> tuple[Value, Value]:
+        # Grey has no hue to strengthen. The shift fades in over the first level, so that rounding can't set it off.
+        faded = saturation * xp.minimum(chroma * 255.0, 1.0)
+        return clip(xp, own + faded, 0.0, xp.maximum(own, 1.0)), clip(xp, top + value, low, high)
+
+    return _in_hsv(xp, rgb, turns, shifted)
 
 
 _MEAN_GREY = Statistic("mean", grey)
@@ -94,15 +105,16 @@ class HueSaturationValue(Transform):
             return [Pixel(gain, 1.0, value)]
         if not saturation and not value:
             return [Pixel(turn_hue, turns)]
-        return [Pixel(shift_hsv, turns, saturation, value, *((0.0, 1.0) if frame.encoding.bounded else (-3e38, 3e38)))]
+        limits = (0.0, 1.0) if frame.encoding.bounded else (-3e38, 3e38)
+        return [Pixel(shift_hsv, saturation, value, *limits, *[turns] * bool(turns))]
 
 
 @formula(mixes=True)
 def _scale_hsv(xp: Math, rgb: Value, turns: Value, saturation: Value, value: Value) -> Value:
-    hue, top, chroma = to_hue(xp, rgb)
-    share = xp.minimum(chroma / xp.maximum(abs(top), 1e-12) * saturation, 1.0)
-    top = xp.minimum(top * value, xp.maximum(top, 1.0))
-    return from_hue(xp, hue + turns * 6.0, top, share * abs(top))
+    def scaled(own: Value, top: Value, _: Value) -> tuple[Value, Value]:
+        return xp.minimum(own * saturation, 1.0), xp.minimum(top * value, xp.maximum(top, 1.0))
+
+    return _in_hsv(xp, rgb, turns, scaled)
 
 
 @dataclass
