@@ -8,6 +8,7 @@ from warpfold.backends.cpu import machine
 # Imported on demand: loading every peer takes longer than many a section.
 SECTIONS = {
     "core": ("core", "report"),
+    "general": ("core", "report_general"),
     "cores": ("core", "report_all_cores"),
     "container": ("costs", "container"),
     "start": ("costs", "start_up_and_memory"),

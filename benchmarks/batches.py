@@ -11,14 +11,13 @@ import warpfold
 from warpfold.backends import usable_cores
 from warpfold.backends.triton import launch
 
-from .entrants import transforms_of
-from .recipes import CORE
+from .recipes import CORE, built
 from .timing import cpu_times, mean_times, print_table
 
 
 def pipeline_for(recipe, **options):
     boxes = warpfold.BboxParams("pascal_voc", ["labels"], min_visibility=0.1) if recipe.boxes else None
-    return warpfold.Compose(transforms_of(warpfold, recipe.transforms), boxes, seed=0, **options)
+    return warpfold.Compose(built(warpfold, recipe.transforms), boxes, seed=0, **options)
 
 
 def batch_of(recipe, count):

@@ -1,14 +1,15 @@
 """The core recipes against every peer."""
 
 import os
+import sys
 from functools import partial
 
 import numpy as np
 
 import warpfold
 
-from .entrants import OURS, PEERS, transforms_of
-from .recipes import CORE
+from .entrants import OURS, PEERS
+from .recipes import CORE, GENERAL, built
 from .timing import cpu_times, geometric_mean, mean_times, print_table
 
 
@@ -22,7 +23,7 @@ def floor_calls(recipe, samples):
     """Read as many source pixels as a draw needs, and fill fresh outputs."""
     height, width = recipe.size
     places = np.arange(1, height * width + 1, dtype=np.int32).reshape(recipe.size)
-    pipeline = warpfold.Compose(transforms_of(warpfold, recipe.transforms), seed=0)
+    pipeline = warpfold.Compose(built(warpfold, recipe.transforms), seed=0)
     calls = []
     for key, sample in enumerate(samples * 4):
         rasters = {name: sample[name] for name in ("image", "mask") if name in sample}
@@ -35,26 +36,51 @@ def floor_calls(recipe, samples):
     return calls
 
 
+def _entered(name, recipe, samples):
+    """A peer's calls, if it has all the transforms and takes such images."""
+    try:
+        calls = PEERS[name](recipe, samples)
+        for call in (calls or []) * 3:
+            call()
+    except Exception as error:
+        print(f"{name} is left out: {error!r:.150}", file=sys.stderr)
+        return None
+    return calls
+
+
 def measure(recipe, threads, rounds):
     samples = recipe.samples()
-    entrants = {name: build(recipe, samples) for name, build in {**OURS, **PEERS, "floor": floor_calls}.items()}
-    entrants = {name: calls for name, calls in entrants.items() if calls}
-    return mean_times(entrants, rounds, threads=threads) if threads > 1 else cpu_times(entrants, rounds)
+    entrants = {name: build(recipe, samples) for name, build in {**OURS, "floor": floor_calls}.items()}
+    # Tapes for every combination of transforms take some thousand draws to record.
+    mean_times({name: entrants[name] for name in OURS}, rounds=1, warm_up=3)
+    entrants.update({name: calls for name in PEERS if (calls := _entered(name, recipe, samples))})
+    timer = partial(mean_times, threads=threads) if threads > 1 else cpu_times
+    return timer(entrants, rounds, warm_up=0.3, patience=2)
 
 
-def report(threads=1, names=tuple(CORE), rounds=20):
+def _report(title, recipes, names, threads=1, rounds=20):
     rows, ratios = [], []
-    for name in names:
-        times = measure(CORE[name], threads, rounds)
+    for name in [name.lower() for name in names] or recipes:
+        times = measure(recipes[name], threads, rounds)
         best = min(times.keys() & PEERS.keys(), key=times.get)
         ratios.append([times[best] / times[layout] for layout in OURS])
         cells = {entrant: f"**{time:,.0f}**" if entrant == best else f"{time:,.0f}" for entrant, time in times.items()}
-        rows.append([name, *(cells.get(e, "-") for e in ("floor", *OURS, *PEERS)), *(f"{r:.1f}x" for r in ratios[-1])])
+        figures = *ratios[-1], times[next(iter(OURS))] / times["floor"]
+        rows.append([name, *(cells.get(e, "-") for e in ("floor", *OURS, *PEERS)), *(f"{r:.1f}x" for r in figures)])
     means = [f"**{geometric_mean(column):.1f}x**" for column in zip(*ratios)]
-    rows.append(["geometric mean", *[""] * (1 + len(OURS) + len(PEERS)), *means])
-    header = ["recipe", "floor", *(f"warpfold, {n}" for n in OURS), *PEERS, *(f"speed-up, {n}" for n in OURS)]
-    print_table(f"Core recipes, {threads} thread{'s' * (threads > 1)}: microseconds per sample", header, rows)
+    rows.append(["geometric mean", *[""] * (1 + len(OURS) + len(PEERS)), *means, ""])
+    ours, speed_ups = ([f"{word}, {layout}" for layout in OURS] for word in ("warpfold", "speed-up"))
+    header = ["recipe", "floor", *ours, *PEERS, *speed_ups, "over the floor"]
+    print_table(f"{title}, {threads} thread{'s' * (threads > 1)}: microseconds per sample", header, rows)
 
 
-def report_all_cores():
-    report(os.cpu_count(), rounds=10)
+def report(*names):
+    _report("Core recipes", CORE, names)
+
+
+def report_all_cores(*names):
+    _report("Core recipes", CORE, names, os.cpu_count(), rounds=10)
+
+
+def report_general(*names):
+    _report("Other recipes", GENERAL, names)

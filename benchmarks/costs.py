@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import albumentations
@@ -14,8 +15,8 @@ from torchvision import tv_tensors
 
 import warpfold
 
-from .entrants import OURS, same_vocabulary, transforms_of
-from .recipes import CORE, TINY, photographs
+from .entrants import OURS, same_vocabulary
+from .recipes import CORE, TINY, built, photographs
 from .timing import cpu_times, print_table
 
 
@@ -33,7 +34,7 @@ def container():
     for library in (warpfold, albumentations):
         name, flip = library.__name__, library.Compose([library.HorizontalFlip(p=1)])
         calls[name, "none"] = partial(library.Compose([]), image=image)
-        calls[name, "idle"] = partial(library.Compose(transforms_of(library, idle)), image=image)
+        calls[name, "idle"] = partial(library.Compose(built(library, idle)), image=image)
         calls[name, "flip"], calls[name, "keys"] = partial(flip, image=image), partial(flip, image=image, **keys)
     tensor, flip = (
         torch.from_numpy(image).permute(2, 0, 1).contiguous(),
@@ -71,9 +72,9 @@ import sys, numpy
 assert "torch" not in sys.modules
 augment = warpfold.Compose([getattr(warpfold, name)(**arguments) for name, arguments in {transforms}])
 sample = dict(image=numpy.ones((*{size}, 3), "uint8"), mask=numpy.ones({size}, "uint8") if {mask} else None)
-built = time.perf_counter()
+ready = time.perf_counter()
 augment(**sample)
-print(imported - start, time.perf_counter() - built)
+print(imported - start, time.perf_counter() - ready)
 """
 
 
@@ -91,9 +92,7 @@ def start_up_and_memory():
     rows = []
     for name, recipe in CORE.items():
         # Every transform fires, so that everything is compiled and every intermediate is made.
-        recipe = type(recipe)(
-            recipe.size, [(n, {**a, "p": 1}) for n, a in recipe.transforms], recipe.boxes, recipe.mask
-        )
+        recipe = replace(recipe, transforms=[(n, {**a, "p": 1}) for n, a in recipe.transforms])
         script = _START_UP.format(**vars(recipe))
         runs = [subprocess.check_output([sys.executable, "-c", script], text=True).split() for _ in range(3)]
         seconds = [f"{statistics.median(map(float, column)):.2f}" for column in zip(*runs)]

@@ -11,12 +11,15 @@ import augrs
 import cv2
 import fuse_augmentations
 import kornia.augmentation as kornia
+import numpy as np
 import torch
 import variopinta
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 import warpfold
+
+from .recipes import built
 
 cv2.setNumThreads(0)
 torch.set_num_threads(1)
@@ -25,19 +28,15 @@ warnings.filterwarnings("ignore", "Unknown Albumentations transform")
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
-def transforms_of(library, transforms):
-    return [getattr(library, name)(**arguments) for name, arguments in transforms]
-
-
 def same_vocabulary(library, recipe, samples, last=()):
     boxes = library.BboxParams("pascal_voc", label_fields=["labels"], min_visibility=0.1) if recipe.boxes else None
-    pipeline = library.Compose([*transforms_of(library, recipe.transforms), *last], bbox_params=boxes, seed=0)
+    pipeline = library.Compose([*built(library, recipe.transforms), *last], bbox_params=boxes, seed=0)
     return [partial(pipeline, **sample) for sample in samples]
 
 
 def with_fuse_augmentations(recipe, samples):
     """Around Albumentations' transforms, its fastest form. It doesn't filter the boxes, which is in its favour."""
-    *transforms, normalize = transforms_of(albumentations, recipe.transforms)
+    *transforms, normalize = built(albumentations, recipe.transforms)
     if not recipe.boxes and not recipe.mask:
         pipeline = fuse_augmentations.Compose([*transforms, normalize])
         return [partial(pipeline, image=sample["image"]) for sample in samples]
@@ -67,7 +66,7 @@ def _affine_ranges(name, a):
 COLOUR, WARPS = ("ColorJitter", "RandomBrightnessContrast", "HueSaturationValue"), ("Rotate", "Affine")
 
 
-def _variopinta_transform(name, a):
+def _variopinta_transform(name, a, size):
     if name in COLOUR:
         keys = "brightness_range", "contrast_range", "saturation_range", "hue_range"
         return variopinta.ColorJitter(**dict(zip(keys, _jitter_ranges(name, a))), p=a["p"])
@@ -81,7 +80,9 @@ def _variopinta_transform(name, a):
             shear_y_range=shear,
         )
     if name == "RandomResizedCrop":
-        return variopinta.RandomResizedCrop(*a["size"])
+        return variopinta.RandomResizedCrop(*a["size"], area_range=a.get("scale", (0.08, 1.0)))
+    if name == "SmallestMaxSize":  # which it lacks; its user would work the size out
+        return variopinta.Resize(*(round(side * a["max_size"] / min(size)) for side in size))
     if name == "GaussianBlur":
         return variopinta.GaussianBlur(kernel_size=a["blur_limit"][0], sigma_range=a["sigma_limit"], p=a["p"])
     return getattr(variopinta, {"ToGray": "Grayscale"}.get(name, name))(**a)
@@ -90,7 +91,7 @@ def _variopinta_transform(name, a):
 def with_variopinta(recipe, samples):
     if recipe.boxes:
         return None
-    transforms = [_variopinta_transform(*transform) for transform in recipe.transforms]
+    transforms = [_variopinta_transform(*transform, recipe.size) for transform in recipe.transforms]
     if not recipe.mask:
         pipeline = variopinta.Pipeline(transforms, seed=0).compile()
         return [partial(pipeline, sample["image"]) for sample in samples]
@@ -107,7 +108,9 @@ def _torchvision_transforms(name, a):
         fill = {tv_tensors.Mask: a.get("fill_mask", 0), "others": 0}
         return [v2.RandomAffine(degrees, shift, scale, (*shear, *shear), v2.InterpolationMode.BILINEAR, fill)]
     return {
-        "RandomResizedCrop": lambda: [v2.RandomResizedCrop(a["size"], antialias=False)],
+        "RandomResizedCrop": lambda: [v2.RandomResizedCrop(a["size"], a.get("scale", (0.08, 1)), antialias=False)],
+        "SmallestMaxSize": lambda: [v2.Resize(a["max_size"], antialias=False)],
+        "CenterCrop": lambda: [v2.CenterCrop((a["height"], a["width"]))],
         "RandomCrop": lambda: [v2.RandomCrop((a["height"], a["width"]))],
         "HorizontalFlip": lambda: [v2.RandomHorizontalFlip()],
         "VerticalFlip": lambda: [v2.RandomVerticalFlip()],
@@ -115,7 +118,7 @@ def _torchvision_transforms(name, a):
         "GaussianBlur": lambda: [v2.RandomApply([v2.GaussianBlur(a["blur_limit"], a["sigma_limit"])], a["p"])],
         "Normalize": lambda: [
             v2.ToDtype({tv_tensors.Image: torch.float32, "others": None}, True),
-            v2.Normalize(MEAN, STD),
+            v2.Normalize(a.get("mean", MEAN), a.get("std", STD)),
         ],
     }[name]()
 
@@ -128,7 +131,7 @@ def torchvision_pipeline(recipe):
 def with_torchvision(recipe, samples):
     pipeline, calls = torchvision_pipeline(recipe), []
     for sample in samples:
-        wrapped = {"image": tv_tensors.Image(torch.from_numpy(sample["image"]).permute(2, 0, 1))}
+        wrapped = {"image": tv_tensors.Image(torch.from_numpy(np.atleast_3d(sample["image"])).permute(2, 0, 1))}
         if recipe.mask:
             wrapped["mask"] = tv_tensors.Mask(sample["mask"])
         if recipe.boxes:
@@ -145,13 +148,13 @@ def _kornia_transform(name, a):
         degrees, shift, scale, shear = _affine_ranges(name, a)
         return kornia.RandomAffine(degrees, shift, scale, (*shear, *shear), p=1)
     return {
-        "RandomResizedCrop": lambda: kornia.RandomResizedCrop(a["size"]),
+        "RandomResizedCrop": lambda: kornia.RandomResizedCrop(a["size"], a.get("scale", (0.08, 1.0))),
         "RandomCrop": lambda: kornia.RandomCrop((a["height"], a["width"])),
         "HorizontalFlip": kornia.RandomHorizontalFlip,
         "VerticalFlip": kornia.RandomVerticalFlip,
         "ToGray": lambda: kornia.RandomGrayscale(p=a["p"]),
         "GaussianBlur": lambda: kornia.RandomGaussianBlur(a["blur_limit"], a["sigma_limit"], p=a["p"]),
-        "Normalize": lambda: kornia.Normalize(MEAN, STD),
+        "Normalize": lambda: kornia.Normalize(a.get("mean", MEAN), a.get("std", STD)),
     }[name]()
 
 
@@ -163,7 +166,7 @@ def kornia_pipeline(recipe):
 def with_kornia(recipe, samples):
     pipeline, calls = kornia_pipeline(recipe), []
     for sample in samples:
-        inputs = [torch.from_numpy(sample["image"]).permute(2, 0, 1)[None].contiguous() / 255]
+        inputs = [v2.functional.to_dtype(v2.functional.to_image(sample["image"]), scale=True)[None].contiguous()]
         if recipe.mask:
             inputs.append(torch.from_numpy(sample["mask"])[None, None].float())
         if recipe.boxes:

@@ -1,13 +1,28 @@
 """Arguments that check themselves. A field's annotation carries the function that parses what the user gave."""
 
-from .checked import Checked, suggestion
-from .parsers import Parser, flag, integer, number, numbers, one_of, optional, pair, parsed, per_axis, sequence, string
+from .checked import Checked, parsers_of, suggestion
+from .parsers import (
+    Parser,
+    PerAxis,
+    flag,
+    integer,
+    number,
+    numbers,
+    one_of,
+    optional,
+    pair,
+    parsed,
+    per_axis,
+    sequence,
+    string,
+)
 from .plain import to_plain
 from .rebuild import from_plain
 
 __all__ = [
     "Checked",
     "Parser",
+    "PerAxis",
     "flag",
     "from_plain",
     "integer",
@@ -17,6 +32,7 @@ __all__ = [
     "optional",
     "pair",
     "parsed",
+    "parsers_of",
     "per_axis",
     "sequence",
     "string",

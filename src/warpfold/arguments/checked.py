@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, get_type_hints
 
+from . import edits
 from .parsers import Parser, PerAxis
 
 
@@ -54,6 +55,8 @@ class Checked:
         super().__setattr__(name, value)
         if name in parsers:
             super().__setattr__("_changed", True)
+        if name in parsers or name == "p":
+            edits.note()
 
     def __post_init__(self) -> None:
         self._settle()

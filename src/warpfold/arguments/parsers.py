@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from . import edits
+
 Parser = Callable[[Any], Any]
 
 _LARGEST = 1e38  # formulas run in float32
@@ -127,6 +129,7 @@ class PerAxis(dict[str, Any]):
             super().update(self.parser({**self, **dict(*args, **kwargs)}))
         except (TypeError, ValueError) as error:
             raise type(error)(f"{self.owner}: {error}") from None
+        edits.note()
 
     def __reduce__(self) -> Any:
         return PerAxis, (dict(self),), vars(self)

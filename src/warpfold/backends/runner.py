@@ -39,6 +39,11 @@ class Runner:
         """For one job on NumPy arrays."""
         return self._host.run
 
+    @cached_property
+    def is_native(self) -> bool:
+        """Whether arrays, and tensors on the host, go to the cpu back end."""
+        return not self.wants_tensors and self._host.__name__.endswith("cpu")
+
     def choice(self, device: Any, gradient: bool) -> str:
         """The back end for results on this device, which is None for NumPy arrays."""
         if device is None:

@@ -23,6 +23,7 @@ from .volumes import beside_stacks
 
 if TYPE_CHECKING:
     from .compose import Compose
+    from .express import Express
 
 _FLAT = False, False, False
 
@@ -132,7 +133,9 @@ class Batch:
             on_device = any(raster.device is not None for raster in first.rasters)
             first.check_backend()
             # A user's own code may keep state, and nothing may be written to `out` before every draw has succeeded.
-            draws_first = on_device or self._opaque or wishes.out is not None or threads == 1
+            draws_first = on_device or self._opaque or wishes.out is not None
+            express = None if draws_first or wishes.dtype else self._express(first)
+            draws_first |= threads == 1 and not express
             for at[0] in range(1, self.count if draws_first else 1):
                 members[at[0]] = self._member(at[0])
             for at[0] in range(self.count if draws_first else 1):
@@ -142,9 +145,9 @@ class Batch:
         results = Results(members if draws_first else [first], self.count, wishes, self._likes())
 
         def work(part: range, threads: int = 1) -> None:
-            moves = Moves(self.pipeline)
+            moves, left = Moves(self.pipeline), self._hurry(express, part, seeds, first, results) if express else part
             with _blaming(at := [0]):
-                for index in part:
+                for index in left:
                     at[0], member = index, members[index]
                     if member is None:
                         member = members[index] = self._member(index)
@@ -166,23 +169,41 @@ class Batch:
             if threads > 1 and first.rasters[0].file and not first.frame.mixes:
                 spread(decode, self.count, threads)
             work(range(self.count), threads)
+        elif threads == 1:
+            work(range(self.count))
         else:
             spread(work, self.count, threads)
         return self._gathered(members, results.handed_back())
+
+    def _express(self, first: Member) -> "Express | None":
+        """It takes stacks of images and masks, where the samples have nothing else of their own."""
+        if not self.pipeline._is_plain or self._columns.keys() != self._rasters.keys():
+            return None
+        express = self.pipeline._warm(self.count)
+        alike = all(frame is first.frame for frame in first.frames)
+        return express if express and alike and express.takes(self._columns) else None
+
+    def _hurry(
+        self, express: "Express", part: range, seeds: Sequence[int], first: Member, results: Results
+    ) -> list[int]:
+        """Return the samples that it left undone."""
+        columns = [(self._rasters[raster.name], results.views(raster.name)) for raster in first.rasters]
+        samples = [(seeds[at], [own[at] for own, _ in columns], [own[at] for _, own in columns]) for at in part]
+        return [part[place] for place in express.run_all(self.pipeline, samples, first.frame)]
 
     def _likes(self) -> dict[str, tuple[Any, bool]]:
         """For each stacked target: what was given, and whether that is bfloat16."""
         return {name: (column, is_brain(column)) for name, column in self._stacked.items()}
 
-    def _gathered(self, members: Sequence[Member], pictures: dict[str, Any]) -> dict[str, Any]:
-        """What transforms added or replaced becomes a list too."""
+    def _gathered(self, members: Sequence[Any], pictures: dict[str, Any]) -> dict[str, Any]:
+        """What transforms added or replaced becomes a list too. A sample that the express took has no member."""
         data, names = self.data, dict.fromkeys(self._columns)
-        for member in members:
+        for member in filter(None, members):
             if self._opaque or len(member.data) > len(data):
                 own = member.data.items()
                 names.update({name: None for name, value in own if self._shared.get(name, names) is not value})
         for name in names:
-            data[name] = pictures[name] if name in pictures else [member.data.get(name) for member in members]
+            data[name] = pictures[name] if name in pictures else [own and own.data.get(name) for own in members]
         if members[0].frame.depth or members[0].frame.others:
             data.update(beside_stacks(members, data))
         if self._label_devices:

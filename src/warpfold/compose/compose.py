@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from itertools import islice
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from ..arguments import Parser, flag, integer, number, one_of, optional, pair, parsed, suggestion
 from ..backends import NAMES, Runner, usable_cores
@@ -13,7 +13,7 @@ from ..plan import Options
 from ..targets import OWNABLE, BboxParams, KeypointParams, pairs_by_name
 from ..targets.grids import GRID_KEYS
 from ..transforms.base import Transform, fire_in_turn
-from ..transforms.containers import Container, Transforms, keys_read_by
+from ..transforms.containers import Container, Transforms, keys_read_by, transform_list
 from ..transforms.fields import Flag, Probability, label_interpolation
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng, mix
@@ -23,6 +23,12 @@ from .records import params_of
 from .results import Wishes, float_name
 from .sample import ROLES, Sample
 from .stream import Stream
+
+if TYPE_CHECKING:
+    from .express import Express
+
+_WARM, _WARM_AGAIN = 32, 1000
+"""A pipeline starts to record its draws after this many, and waits that many more if a change made it start again."""
 
 
 def _params(kind: type) -> Parser:
@@ -117,11 +123,14 @@ class Compose(Container):
     _runner, _member = Runner("auto"), Member
     _is_plain = False
     """Whether a call need only fire the members. A small call is mostly Python's overhead, so each frame counts."""
+    _express, _calls = cast("Express | None", None), 0
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
         if name[0] != "_":
             self._is_plain = False
+            if name != "seed":
+                self._express, self._calls = None, 0
         if name == "seed":
             self._stream = Stream(self.seed)
         elif name == "backend":
@@ -130,6 +139,22 @@ class Compose(Container):
             self._options = _options(self.fuse, self.antialias)
         elif name == "value_range":
             self._value_ranges = _AUTO if self.value_range == "auto" else (self.value_range,) * 2
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_express": None, "_calls": 0}
+
+    def _warm(self, draws: int = 1) -> "Express | None":
+        if (express := self._express) and express.holds(self):
+            return express
+        own = vars(self)  # past `__setattr__`, which is slow
+        own["_express"], own["_calls"] = None, draws + (-_WARM_AGAIN if express else self._calls)
+        simple = self.threads == 1 and self.sided_ids is None
+        if simple and self._calls > _WARM and self._runner.is_native:
+            from .express import Express
+
+            self.transforms[:] = transform_list(self.transforms)
+            own["_express"] = Express(self)
+        return self._express
 
     def _roles(self) -> dict[str, str]:
         return {**ROLES, **self.additional_targets} if self.additional_targets else ROLES
@@ -162,6 +187,8 @@ class Compose(Container):
         if args or not self._is_plain:
             self._admit(args, data)
         seed = self._stream.next() if key is None else mix(self._stream.keyed, key)
+        if out is None and self._is_plain and (express := self._warm()) and express.call(self, seed, data):
+            return data
         sample = Sample(self, data)
         if self._is_plain:
             sample.frame.batch_seed = seed

@@ -156,6 +156,10 @@ class Results:
             destination = self._columns[raster.name].place(index, raster, frame)
             moves.move(raster, remaining(raster, frame), destination, index)
 
+    def views(self, name: str) -> Sequence[Any]:
+        """Where each sample's result goes, if it is laid out like the first's."""
+        return self._columns[name].views
+
     def handed_back(self) -> dict[str, Any]:
         return {
             name: self._buffers[name] if name in self._buffers else own.handed_back()

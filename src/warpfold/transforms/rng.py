@@ -15,9 +15,9 @@ import numpy as np
 T = TypeVar("T")
 
 _BITS_64, _BITS_128 = (1 << 64) - 1, (1 << 128) - 1
-_LEHMER = 0x12E15E35B500F16E2E714EB2B37916A5  # from L'Ecuyer's tables of good multipliers
+LEHMER = 0x12E15E35B500F16E2E714EB2B37916A5  # from L'Ecuyer's tables of good multipliers
 GOLDEN = 0x9E3779B97F4A7C15
-_UNIT = 2.0**-53
+UNIT = 2.0**-53
 
 
 def _digest(text: bytes, size: int) -> int:
@@ -52,7 +52,7 @@ _places: dict[int, tuple[int, int]] = {}
 _new = object.__new__
 
 
-def _place(place: int) -> tuple[int, int]:
+def constants_of(place: int) -> tuple[int, int]:
     """Unrelated constants for each place: any pattern among them would tie their streams together."""
     _places[place] = constants = _digest(b"times %d" % place, 16) | 1, _digest(b"plus %d" % place, 16)
     return constants
@@ -62,7 +62,7 @@ class Rng:
     __slots__ = ("_seed", "_state")
 
     def __init__(self, seed: int, place: int = -1) -> None:
-        times, plus = _places.get(place) or _place(place)
+        times, plus = _places.get(place) or constants_of(place)
         self._seed = self._state = (seed * times + plus) & _BITS_128 | 1
 
     def child(self, place: int) -> "Rng":
@@ -71,11 +71,11 @@ class Rng:
 
     def chance(self, place: int, p: float) -> "Rng | None":
         """`child(place)`, if `p` is 1 or its first `random()` is below `p`. Written out, since every call pays it."""
-        times, plus = _places.get(place) or _place(place)
+        times, plus = _places.get(place) or constants_of(place)
         seed = state = (self._seed * times + plus) & _BITS_128 | 1
         if p != 1.0:
-            state = state * _LEHMER & _BITS_128
-            if (state >> 75) * _UNIT >= p:
+            state = state * LEHMER & _BITS_128
+            if (state >> 75) * UNIT >= p:
                 return None
         child = _new(Rng)
         child._seed, child._state = seed, state
@@ -83,18 +83,18 @@ class Rng:
 
     def random(self) -> float:
         """Uniform in [0, 1)."""
-        state = self._state = self._state * _LEHMER & _BITS_128
-        return (state >> 75) * _UNIT
+        state = self._state = self._state * LEHMER & _BITS_128
+        return (state >> 75) * UNIT
 
     def uniform(self, low: float, high: float) -> float:
         if low == high:
             return low + 0.0
-        state = self._state = self._state * _LEHMER & _BITS_128
-        return low + (high - low) * _UNIT * (state >> 75)
+        state = self._state = self._state * LEHMER & _BITS_128
+        return low + (high - low) * UNIT * (state >> 75)
 
     def integer(self, low: int, high: int) -> int:
         """Both ends included."""
-        state = self._state = self._state * _LEHMER & _BITS_128
+        state = self._state = self._state * LEHMER & _BITS_128
         return low + ((high - low + 1) * state >> 128)
 
     def normal(self, mean: float = 0.0, std: float = 1.0) -> float:

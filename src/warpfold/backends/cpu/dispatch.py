@@ -16,9 +16,10 @@ from .. import array
 from ..driver import Job, drive, needs_driver, one_by_one
 from . import machine
 from .program import Program, scratch
+from .replay import READS_ARRAYS, list_replayer, replayer
 from .schedule import schedule
 from .surface import strided
-from .tape import END, READS_ARRAYS, Tape, list_replayer, replayer
+from .tape import END, Tape
 
 PATIENCE = 3
 """A tape costs as much as planning five times, so a structure gets one only after this many draws without."""
@@ -27,7 +28,9 @@ MOST_STRUCTURES = 4096
 _NONE = None, None
 
 
-class _Known:
+class Known:
+    """The tapes of one structure. `replay(tapes, inputs, scratch)` is null if none of them fits."""
+
     __slots__ = ("count", "misses", "pack", "replay", "tapes")
 
     def __init__(self, inputs: int) -> None:
@@ -36,7 +39,12 @@ class _Known:
         self.replay: Any = None
 
 
-_known: dict[tuple[Hashable, ...], _Known] = {}
+_known: dict[tuple[Hashable, ...], Known] = {}
+
+
+def known_for(structures: Sequence[Hashable], form: Form, options: Options) -> Known | None:
+    known = _known.get((options, form[1], form[2], len(form[0]) + 1, *structures))
+    return known if known and known.tapes else None
 
 
 def run(steps: Steps, form: Form, options: Options, source: NDArray[Any], destination: NDArray[Any] | None) -> None:
@@ -64,7 +72,7 @@ def run(steps: Steps, form: Form, options: Options, source: NDArray[Any], destin
     if not known:
         if len(_known) >= MOST_STRUCTURES:
             _known.clear()
-        known = _known[key] = _Known(len(numbers))
+        known = _known[key] = Known(len(numbers))
     known.misses += 1
     if not known.misses % PATIENCE and known.count < MOST_TAPES and READS_ARRAYS:
         known.count += 1
@@ -88,12 +96,17 @@ def run_all(jobs: Sequence[Job]) -> None:
         listed += (
             (known.tapes, known.pack(id(source), id(destination), size, *numbers)) if known and known.tapes else _NONE
         )
-    left: Sequence[int] = range(len(jobs))
-    if any(listed):
-        done = ctypes.create_string_buffer(len(jobs))
-        list_replayer()((ctypes.c_char_p * len(listed))(*listed), done, start, len(jobs))
-        left = [place for place, flag in enumerate(done.raw) if not flag]
-    one_by_one(run, jobs, left)
+    one_by_one(run, jobs, replay_all(listed, start))
+
+
+def replay_all(listed: Sequence[bytes | None], start: int) -> Sequence[int]:
+    """Run pairs of tapes and inputs. Return the places of the pairs that are None or didn't fit."""
+    count = len(listed) // 2
+    if not any(listed):
+        return range(count)
+    done = ctypes.create_string_buffer(count)
+    list_replayer()((ctypes.c_char_p * len(listed))(*listed), done, start, count)
+    return [place for place, flag in enumerate(done.raw) if not flag]
 
 
 def _run_passes(passes: Sequence[Pass], source: NDArray[Any], destination: NDArray[Any]) -> None:

@@ -12,7 +12,6 @@ from .stretches import Stretch, fringe
 from .traced import F32, F64, I8, I32, Traced, every, product
 from .transfer import Units, whole_vectors
 
-
 MOST_FENCES = 24
 _ROUNDING = 0.25
 """In pixels, more than a position can be off."""

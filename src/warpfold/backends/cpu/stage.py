@@ -161,9 +161,12 @@ class Code(VectorMath):
             self.builder.branch(after)
         self.builder.position_at_end(after)
 
+    def finish(self) -> None:
+        self.builder.branch(self._exit)
+
     def finish_if(self, condition: Traced) -> None:
         with self.when(condition):
-            self.builder.branch(self._exit)
+            self.finish()
 
     def source(self) -> str:
         self._entry.branch(self._start)

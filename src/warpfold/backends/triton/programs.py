@@ -16,8 +16,9 @@ from ...steps import Steps
 from ...steps.parameters import address_of
 from ..cpu.dispatch import MOST_STRUCTURES, MOST_TAPES, PATIENCE
 from ..cpu.program import TAPE_BYTES
+from ..cpu.replay import programs
 from ..cpu.stage import Code, compile_stage
-from ..cpu.tape import END, Tape, pack, programs
+from ..cpu.tape import END, Tape, pack
 from ..cpu.traced import I64, POINTER
 from ..driver import Job, needs_driver
 from .operation import Operation

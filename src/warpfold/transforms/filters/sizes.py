@@ -33,4 +33,4 @@ Sides = Annotated[IntegerPair, odd_sizes(LARGEST_SIDE)]
 
 
 def odd_size(rng: Rng, sizes: IntegerPair) -> int:
-    return rng.integer(sizes[0] // 2, sizes[1] // 2) * 2 + 1
+    return int(rng.integer(sizes[0] // 2, sizes[1] // 2)) * 2 + 1

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Protocol
 
 from ...arguments import number, one_of, optional, pair, per_axis
-from ...steps import Canvas, Map, Matrix, Steps
+from ...steps import Canvas, Map, Matrix, Steps, scalars
 from ...steps.matrix import IDENTITY, apply, axis_aligned, invert, multiply, translation
+from ...steps.scalars import DEGREE
 from ..base import Transform
 from ..fields import Border, Fill, Flag, Interpolation, Pair, Probability, Symmetric, fixed, symmetric
 from ..frame import Frame
@@ -37,12 +38,12 @@ def about_centre(
     canvas: Canvas, degrees: float, scale: Vector = (1.0, 1.0), shear: Vector = (0.0, 0.0), shift: Vector = (0, 0)
 ) -> Matrix:
     """Source to output: scale, turn anticlockwise, shear by angles in degrees, and shift."""
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    cos, sin = scalars.cos(degrees * DEGREE), scalars.sin(degrees * DEGREE)
     if not degrees % 90:
         cos, sin = round(cos), round(sin)  # so that a quarter turn moves whole pixels
     a, b, c, d = cos * scale[0], sin * scale[1], -sin * scale[0], cos * scale[1]
     if shear[0] or shear[1]:
-        x, y = -math.tan(math.radians(shear[0])), -math.tan(math.radians(shear[1]))
+        x, y = -scalars.tan(shear[0] * DEGREE), -scalars.tan(shear[1] * DEGREE)
         if abs(1 - x * y) < 1e-12 or max(abs(x), abs(y)) > 1e12:
             raise ValueError(f"the matrix is singular: the shear {shear} flattens the picture to a line")
         a, b, c, d = a + x * c, b + x * d, y * a + c, y * b + d
@@ -51,7 +52,7 @@ def about_centre(
 
 
 def _shift_by_share(rng: Rng, canvas: Canvas, x: Vector, y: Vector) -> Vector:
-    return int(rng.uniform(*x) * canvas[0]), int(rng.uniform(*y) * canvas[1])
+    return math.trunc(rng.uniform(*x) * canvas[0]), math.trunc(rng.uniform(*y) * canvas[1])
 
 
 @dataclass
@@ -200,6 +201,6 @@ class SafeRotate(Transform):
         back = about_centre(canvas, -rng.uniform(*self.limit))
         cos, sin = abs(back[0]), abs(back[1])
         # Albumentations' fit: whole pixels, with the centre taken as an index, so half a pixel right and down.
-        x, y = max(int(width * cos + height * sin), 1) / width, max(int(height * cos + width * sin), 1) / height
+        x, y = (max(math.trunc(along * cos + across * sin), 1) / along for along, across in (canvas, canvas[::-1]))
         stretch = axis_aligned((x, y), ((width - x * (width + 1)) / 2, (height - y * (height + 1)) / 2))
         return [warp(multiply(back, stretch), canvas, self, self.rotate_method)]

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Protocol
 from ...arguments import number, numbers, one_of, optional, pair, sequence
 from ...steps import Canvas, Map, Steps
 from ...steps.form import MAX_SIDE
+from ...steps.scalars import sqrt
 from ..base import Transform
 from ..fields import IntegerPair, Interpolation, Pair, Probability, Side, UnitRange, side, symmetric
 from ..frame import Frame
@@ -65,7 +66,7 @@ class RandomScale(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         (width, height), scale = frame.canvas, 1 + rng.uniform(*self.scale_limit)
-        width, height = max(1, int(width * scale)), max(1, int(height * scale))
+        width, height = max(1, math.trunc(width * scale)), max(1, math.trunc(height * scale))
         if max(width, height) > MAX_SIDE:
             raise ValueError(f"a scale of {scale:g} makes a side of over {MAX_SIDE} pixels")
         return [resize(frame.canvas, width, height, self)]
@@ -129,7 +130,7 @@ class RandomResizedCrop(Transform):
         for _ in range(10):
             area = full_width * full_height * rng.uniform(*self.scale)
             ratio = narrowest * (widest / narrowest) ** rng.random()
-            width, height = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+            width, height = round(sqrt(area * ratio)), round(sqrt(area / ratio))
             if 0 < width <= full_width and 0 < height <= full_height:
                 return crop_anywhere(rng, canvas, width, height)
         width, height = min(full_width, round(full_height * widest)), min(full_height, round(full_width / narrowest))
@@ -153,6 +154,6 @@ class RandomSizedCrop(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         canvas, height = frame.canvas, rng.integer(*self.min_max_height)
-        width = max(1, int(height * self.w2h_ratio))
+        width = max(1, math.trunc(height * self.w2h_ratio))
         box = crop_anywhere(rng, canvas, min(width, canvas[0]), min(height, canvas[1]))
         return [box, resize(box.canvas, self.size[1], self.size[0], self)]

@@ -82,11 +82,13 @@ class Fused:
             return self.native(*args, **data, **{"force_apply": True} if force_apply else {})
         if self._strict:
             self.native._validate_data(data)
+        seed = pipeline._stream.next()
         try:
+            if pipeline._is_plain and (express := pipeline._warm()) and express.call(pipeline, seed, data):
+                return data
             sample = _Sample(pipeline, data)
         except (TypeError, ValueError):
             return self.native(force_apply=force_apply, **data)
-        seed = pipeline._stream.next()
         if pipeline._is_plain:
             fire_in_turn(pipeline.transforms, Rng(seed), sample.frame)
             sample.run(None)

@@ -1,0 +1,141 @@
+"""Recording how one member of a pipeline draws, so that a script can repeat it with other random numbers."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from ..arguments import Checked, PerAxis, parsers_of
+from ..backends.cpu.tape import Symbol, Tape, Untapeable
+from ..steps import Boundary, Canvas, Dense, Encoding, Erase, Form, Map, Pixel, Step
+from ..steps.parameters import Held
+from ..targets import Delivery
+from ..transforms.containers import Container
+from ..transforms.frame import Frame
+from ..transforms.rng import LEHMER, UNIT, Rng, constants_of
+
+
+class Kind(NamedTuple):
+    """All that a frame knows of an image, but for its canvas."""
+
+    channels: int
+    encoding: Encoding
+    delivery: Delivery | None
+
+
+class Taped(NamedTuple):
+    canvas: Canvas
+    kind: Kind
+    structures: tuple[Hashable, ...]
+    numbers: tuple[Any, ...]
+
+
+class _SymbolRng(Rng):
+    """The same numbers as Rng's."""
+
+    __slots__ = ()
+    _seed: Any
+    _state: Any
+
+    def __init__(self, seed: Symbol) -> None:
+        self._seed = self._state = seed
+
+    def child(self, place: int) -> Rng:
+        return _SymbolRng(self._seed.tape.scrambled(self._seed, *constants_of(int(place))))
+
+    def chance(self, place: int, p: float) -> Rng | None:
+        child = self.child(place)
+        return child if p == 1 or child.random() < p else None
+
+    def _next(self, name: str, operand: Any, result: Any) -> Any:
+        state = self._state = self._state.tape.scrambled(self._state, LEHMER, 0)
+        return state.tape.note(name, state, operand, result(state.value))
+
+    def random(self) -> float:
+        return self._next("share", 0, lambda state: float(state >> 75)) * UNIT
+
+    def uniform(self, low: float, high: float) -> float:
+        return (
+            low + 0.0 if low == high else low + (high - low) * UNIT * self._next("share", 0, lambda s: float(s >> 75))
+        )
+
+    def integer(self, low: int, high: int) -> int:
+        count = high - low + 1
+        if not (count > 0 and low > -(2**52) and high < 2**52):
+            raise Untapeable
+        return low + self._next("below", count, lambda state: getattr(count, "value", count) * state >> 128)
+
+
+class _Unseen:
+    """Stands for the sample, at which no tape can look."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise Untapeable
+
+
+class _BlindFrame(Frame):
+    batch_seed: Any = property(lambda self: self.contents.batch_seed)
+
+    def add(self, steps: Any, by: str) -> None:
+        if not all(map(_is_only_numbers, steps)):
+            raise Untapeable
+        super().add(steps, by)
+
+
+def _is_only_numbers(step: Step) -> bool:
+    """Not so if it has arrays, which last for one call."""
+    if type(step) is Map:
+        return len(step.canvas) == 2 and (not step.warp or _is_only_numbers(step.warp))
+    if type(step) is Pixel:
+        return not any(isinstance(parameter, Held) for parameter in step.parameters)
+    if type(step) is Erase:
+        return not step.region
+    return not isinstance(step, Boundary | Dense) and getattr(step, "into", None) is None
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, tuple | PerAxis):
+        return all(map(_is_constant, value.values() if isinstance(value, PerAxis) else value))
+    return value is None or type(value) in (bool, int, float, str)
+
+
+def is_pure(transform: Any) -> bool:
+    """Whether all its code is ours, and its arguments can't change unnoticed."""
+    kind = type(transform)
+    if not kind.__module__.startswith(("warpfold.transforms.", "warpfold.interop.old.")) or transform._opaque:
+        return False
+    fields = {name: getattr(transform, name) for name in parsers_of(kind)}
+    members = fields.pop("transforms") if isinstance(transform, Container) else ()
+    return bool(fields) and all(map(_is_constant, fields.values())) and all(map(is_pure, members))
+
+
+def chance_of(member: Any) -> float | None:
+    """None unless it is a plain attribute, and the container takes it."""
+    return None if member._decides or type(p := vars(member).get("p")) not in (int, float) else p
+
+
+def _drawn(member: Any, place: int, rng: Rng, canvas: Canvas, kind: Kind, pipeline: Checked) -> Taped:
+    unseen: Any = _Unseen()
+    frame = _BlindFrame(Form(canvas, kind.channels, kind.encoding), unseen, pipeline)
+    frame.delivery = kind.delivery
+    if own := rng.child(place) if (p := chance_of(member)) is None else rng.chance(place, p):
+        if not is_pure(member):
+            raise Untapeable
+        (member._offer if p is None else member._fire)(own, frame)
+    structures, numbers = tuple(step.structure for step in frame.steps), sum((s.numbers for s in frame.steps), ())
+    hash(structures)  # a symbol among them refuses
+    return Taped(frame.canvas, Kind(frame.channels, frame.encoding, frame.delivery), structures, numbers)
+
+
+def record(
+    member: Any, place: int, seed: int, canvas: Canvas, kind: Kind, number: int, pipeline: Checked
+) -> tuple[Tape, Taped | None]:
+    """The tape of this draw, and what it drew, in symbols. Without that, the tape leads to where it was stuck."""
+    tape = Tape([-2, -2, *canvas, number], strict=True)
+    (_, _, *symbols, own_number), root = tape.inputs, _SymbolRng(Symbol(tape, 0, seed)).child(-1)
+    int(own_number)
+    try:
+        taped = _drawn(member, place, root, tuple(symbols), kind, pipeline)
+        plain = _drawn(member, place, Rng(seed), canvas, kind, pipeline)
+    except Exception:  # anything may fail on symbols, and the ordinary call reports what is really wrong
+        return tape, None
+    values = [getattr(own, "value", own) for own in (*taped.canvas, *taped.numbers)]
+    return tape, taped if values == [*plain.canvas, *plain.numbers] and taped[1:3] == plain[1:3] else None
