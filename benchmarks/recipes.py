@@ -124,13 +124,8 @@ def resize(side):
 
 
 def holes(count, side, p):
-    sides = side, side
-    return "CoarseDropout", {
-        "num_holes_range": (count, count),
-        "hole_height_range": sides,
-        "hole_width_range": sides,
-        "p": p,
-    }
+    sizes = {"hole_height_range": (side, side), "hole_width_range": (side, side)}
+    return "CoarseDropout", {"num_holes_range": (count, count), **sizes, "p": p}
 
 
 EVALUATION = [("SmallestMaxSize", {"max_size": 256}), ("CenterCrop", {"height": 224, "width": 224})]

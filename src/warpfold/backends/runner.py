@@ -2,12 +2,15 @@
 
 import importlib.util
 import sys
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
+from ..steps.lazy import lazy
 from .driver import Backend, Job, JobError, one_by_one
+from .native import imported, obstacle
 from .threads import spread
 
 NAMES = "auto", "cpu", "triton", "array"
@@ -20,6 +23,15 @@ def _suits_triton(device: Any) -> bool:
     return sys.modules["torch"].cuda.get_device_capability(device) >= (7, 5)
 
 
+@cache
+def _warn_once(reason: str) -> None:
+    warnings.warn(
+        f"warpfold can't run generated code here, so it uses backend='array', which is far slower: {reason}",
+        RuntimeWarning,
+        stacklevel=1,
+    )
+
+
 class Runner:
     """A pipeline's back ends. Each is imported on demand, so that importing warpfold loads neither LLVM nor torch."""
 
@@ -30,39 +42,46 @@ class Runner:
     def __reduce__(self) -> Any:
         return Runner, (self.name,)
 
-    @cached_property
-    def _host(self) -> Any:
-        return importlib.import_module(".array" if self.name == "array" else ".cpu", __package__)
+    @lazy
+    def _host_name(self) -> str:
+        if self.name == "array" or not (reason := obstacle()):
+            return "array" if self.name == "array" else "cpu"
+        if self.name != "auto":
+            raise RuntimeError(f"backend={self.name!r} needs generated code, which can't run here: {reason}")
+        _warn_once(reason)
+        return "array"
 
-    @cached_property
+    @lazy
     def run(self) -> Backend:
         """For one job on NumPy arrays."""
-        return self._host.run
+        return imported(f".{self._host_name}").run
 
-    @cached_property
+    @lazy
     def is_native(self) -> bool:
         """Whether arrays, and tensors on the host, go to the cpu back end."""
-        return not self.wants_tensors and self._host.__name__.endswith("cpu")
+        return not self.wants_tensors and self._host_name == "cpu"
 
     def choice(self, device: Any, gradient: bool) -> str:
         """The back end for results on this device, which is None for NumPy arrays."""
         if device is None:
-            return "array" if self.name == "array" else "cpu"
+            return self._host_name
         if gradient and self.name in ("cpu", "triton"):
             raise ValueError(f"the tensor requires a gradient, which backend={self.name!r} would lose")
         if self.name == "cpu":
             raise ValueError(f"the tensor is on {device}, where backend='cpu' can't reach it")
-        return self.name if self.name != "auto" else "triton" if not gradient and _suits_triton(device) else "array"
+        if self.name == "array" or (self.name == "auto" and (gradient or not _suits_triton(device))):
+            return "array"
+        return "triton" if self._host_name == "cpu" else "array"  # its programs come from tapes, which run natively
 
     def run_all(self, jobs: Sequence[Job], device: Any, gradient: bool) -> None:
         """The jobs don't depend on each other."""
         chosen = self.choice(device, gradient)
         if chosen == "cpu":
-            self._host.run_all(jobs)
+            imported(".cpu").run_all(jobs)
         elif chosen == "triton":
-            importlib.import_module(".triton", __package__).run_all(jobs, device, self._repertoire)
+            imported(".triton").run_all(jobs, device, self._repertoire)
         else:
-            one_by_one(importlib.import_module(".array", __package__).run, jobs, range(len(jobs)))
+            one_by_one(imported(".array").run, jobs, range(len(jobs)))
 
 
 class Queue:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from ..arguments import Parser, flag, integer, number, one_of, optional, pair, parsed, suggestion
 from ..backends import NAMES, Runner, usable_cores
+from ..backends.native import imported
 from ..backends.threads import MOST_THREADS
 from ..plan import Options
 from ..targets import OWNABLE, BboxParams, KeypointParams, pairs_by_name
@@ -150,10 +151,8 @@ class Compose(Container):
         own["_express"], own["_calls"] = None, draws + (-_WARM_AGAIN if express else self._calls)
         simple = self.threads == 1 and self.sided_ids is None
         if simple and self._calls > _WARM and self._runner.is_native:
-            from .express import Express
-
-            self.transforms[:] = transform_list(self.transforms)
-            own["_express"] = Express(self)
+            self.transforms[:] = parsed("Compose: transforms", transform_list, self.transforms)
+            own["_express"] = imported(".express", __package__).Express(self)
         return self._express
 
     def _roles(self) -> dict[str, str]:

@@ -1,12 +1,12 @@
 """Lending a sample, as it stands, to a user's own code, and going on from what that returns."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..steps import Encoding
+from ..steps.lazy import lazy
 from ..targets import Raster, Stack
 from ..transforms.frame import Frame
 from .inner_rows import InnerRows
@@ -41,7 +41,7 @@ class Exchange(Mapping[str, Any]):
             self._lent[name] = self._current(name)
         return self._lent[name]
 
-    @cached_property
+    @lazy
     def _objects(self) -> dict[str, Any]:
         return self.sample.objects_now()
 

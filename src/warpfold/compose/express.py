@@ -30,6 +30,8 @@ MOST_TAPES = 96
 """For each member."""
 _CREDIT, _WORTH = 256, 4
 """It stops trying after this many misses, and a hit makes up for that many."""
+_MOST_VALUES = 1 << 28
+"""Python hardly counts beside more, and the ordinary call explains what is too large."""
 _pack_arrays = struct.Struct("=3q").pack
 
 
@@ -150,6 +152,8 @@ class Express:
             self._credit -= 1
             if outcomes[missed] != GIVE_UP and len(self._tapes[missed]) < MOST_TAPES:
                 self._learn(self._record, pipeline, missed, seed, canvas, int(kind))
+            return None
+        if width * height * self._kinds[int(kind)][0] > _MOST_VALUES:
             return None
         if self._credit < _CREDIT:
             self._credit += _WORTH

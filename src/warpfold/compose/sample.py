@@ -1,14 +1,15 @@
 """One call's targets: checked at the door, drawn for, run, and handed back."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ..backends import Queue, allocate
 from ..steps import Form, Layer, Steps, form_after, named
+from ..steps.memory import TooLarge, empty
 from ..targets import OBJECTS, STACKS, Objects, Raster, Stack
 from ..targets.rasters import Layout, fetch
 from ..targets.transfers import devices_of, sent_back, to_host
@@ -146,14 +147,20 @@ class Sample:
 
     def run(self, out: Any) -> None:
         """Put the transformed targets in `data`. Labels and plans are checked before the first write to `out`."""
+        self.check_backend()
+        try:
+            self._run(out)
+        except TooLarge as error:
+            grower = max(self.frame.steps, key=lambda step: math.prod(getattr(step, "canvas", ())), default=None)
+            raise ValueError(f"{grower.by}: {error}" if grower else str(error)) from None
+
+    def _run(self, out: Any) -> None:
         pipeline, data, raster, frame = self.pipeline, self.data, self.rasters[0], self.frame
-        if pipeline.backend == "triton":
-            self.check_backend()
         if out is None and len(data) == 1 and type(raster) is Raster and raster.library == "numpy":
-            # The commonest call, written out: a small image spends most of its time between functions.
+            # A common call, written out: a small image spends most of its time between functions.
             (width, height), channels = frame.canvas, frame.channels
             if channels > 1 and not (raster.is_mask or raster.done or raster.file or frame.delivery or frame.mixes):
-                data[raster.name] = result = np.empty((height, width, channels), frame.encoding.dtype)
+                data[raster.name] = result = empty((height, width, channels), frame.encoding.dtype)
                 move(pipeline, raster, frame.steps, result)
                 return
         if self.objects:

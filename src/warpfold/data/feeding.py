@@ -2,10 +2,10 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 from ..compose import Compose
+from ..steps.lazy import lazy
 from ..targets.files import ImageFile, ImageFileError
 from ..targets.rasters import FILES
 from ..transforms.base import Transform
@@ -80,7 +80,7 @@ class _Partners(Sequence[Item]):
     def __init__(self, feeder: Feeder, key: Any, count: int, wanted: Mapping[str, Any]) -> None:
         self._feeder, self._key, self._count, self._wanted = feeder, key, count, wanted
 
-    @cached_property
+    @lazy
     def _items(self) -> list[Item]:
         feeder, rng, items = self._feeder, Rng(mix(0, self._key)), []
         for place in range(self._count):

@@ -24,9 +24,11 @@ from ..steps import (
     named,
 )
 from ..steps.form import MAX_SIDE
-from ..steps.matrix import IDENTITY, apply, jacobian, length, multiply, translation
+from ..steps.matrix import IDENTITY, apply, jacobian, length, multiply, scales_and_shifts, translation
 from ..steps.sampling import KERNELS, SELECTING, widens
 from .passes import Bend, Colour, Paint, Pass
+
+MOST_REPEATS = 1000
 
 # Nearest sampling often lands exactly between two pixels. A nudge, made on each map's own canvas, breaks the tie
 # the same way whatever flips are composed with it, and whatever the rounding.
@@ -110,10 +112,18 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
     for bend in reversed(bends):
         whole_way = multiply(whole_way, bend.place[1])
     widths = _footprint(whole_way, canvas, source.canvas, kernel, antialias)
+    if widens(kernel, antialias) and (bends or border != "constant") and not scales_and_shifts(whole_way):
+        _check_repeats(steps, math.prod(widths) * math.prod(canvas) / math.prod(source.canvas))
     result = Form(canvas, channels, encoding)
     return Pass(
         steps, source, corner, result, bends, (len(bends), matrix), border, kernel, widths, neighbourhood, operations
     )
+
+
+def _check_repeats(steps: Steps, repeats: float) -> None:
+    if repeats > MOST_REPEATS:
+        by = next(step.by for step in steps if type(step) is Map and step.kernel)
+        raise ValueError(f"{by}: its border repeats the picture over {MOST_REPEATS:,} times, too often to antialias")
 
 
 def _layers(step: Pixel, canvas: Canvas, onwards: Map, later: Steps) -> list[Pass]:

@@ -15,6 +15,9 @@ from .parameters import address_of
 Pixels = Any
 """An array or a tensor."""
 
+MOST_BYTES = 1 << 36
+"""Of one array that we allocate. The system would grant more, and kill the process while it is being filled."""
+
 
 def device_of(pixels: Pixels) -> Any:
     return None if isinstance(pixels, np.ndarray) else pixels.device
@@ -44,7 +47,14 @@ def place_of(pixels: Pixels) -> tuple[int, tuple[int, ...]]:
     return pixels.data_ptr(), tuple([stride * size for stride in pixels.stride()])
 
 
+class TooLarge(ValueError):
+    def __init__(self, what: str, size: float) -> None:
+        super().__init__(f"{what} would take {size / 2**30:,.0f} GiB, over the limit of {MOST_BYTES >> 30} GiB")
+
+
 def empty(shape: Sequence[int], dtype: np.dtype[Any], device: Any = None) -> Pixels:
+    if (size := math.prod(shape) * dtype.itemsize) > MOST_BYTES:
+        raise TooLarge(f"a {dtype} array of {tuple(shape)}", size)
     if device is None:
         return np.empty(shape, dtype)
     return sys.modules["torch"].empty(shape, dtype=torch_type(dtype), device=device)

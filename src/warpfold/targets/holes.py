@@ -1,13 +1,13 @@
 """The holes that were erased from one canvas."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..steps import Canvas, Erase
+from ..steps.lazy import lazy
 from .box_formats import Floats
 
 _MOST_COMPARISONS = 20_000
@@ -19,14 +19,14 @@ class Holes:
         self.canvas = canvas
         self.steps: list[Erase] = []
 
-    @cached_property
+    @lazy
     def boxes(self) -> Floats:
         """The first corner and the last of each hole, shaped (2, axes, holes)."""
         numbers = np.array([step.numbers for step in self.steps], np.float64).T
         corners, sizes = numbers[: len(self.canvas)], numbers[len(self.canvas) :]
         return np.array([corners, corners + sizes])
 
-    @cached_property
+    @lazy
     def are_boxes(self) -> bool:
         return not any(step.region for step in self.steps)
 
@@ -42,7 +42,7 @@ class Holes:
             return self._painted[indices[1][:, 0]].take(indices[0], axis=1)
         return self._painted[tuple(indices[::-1])]
 
-    @cached_property
+    @lazy
     def _painted(self) -> NDArray[np.bool_]:
         """With a clear margin of one pixel, for the points that lie outside."""
         painted = np.zeros([side + 2 for side in self.canvas[::-1]], bool)

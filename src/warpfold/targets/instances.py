@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..steps import Canvas, Erase, Map, Mix, Step, Steps, named
+from ..steps.lazy import lazy
 from .rasters import Delivery, Raster
 from .routes import Route
 from .rows import Rows
@@ -31,7 +31,7 @@ class Instances:
         if self.stack.form.canvas != canvas:
             raise ValueError(f"{name}: its size is {self.stack.form.canvas[::-1]}, but the image's is {canvas[::-1]}")
 
-    @cached_property
+    @lazy
     def boxes(self) -> list[tuple[int, int, int, int]]:
         """Around each mask as it was given, or zeros."""
         return [box_around(mask) for mask in self.stack.pixels]

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from copy import copy
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..steps import Canvas, Erase, Mix, Steps
+from ..steps.lazy import lazy
 from .clipping import Shape, covered, extent
 from .instances import Array, Instances, Mover, box_around, on_a_blank
 from .polygons import Polygons
@@ -67,7 +67,7 @@ class OutlinedInstances(Instances):
         self._has_pixels = np.array([isinstance(each, np.ndarray) for each in given.objects], bool)
         self.stack.pixels = [each[..., None] if has else None for each, has in zip(given.objects, self._has_pixels)]
 
-    @cached_property
+    @lazy
     def boxes(self) -> list[tuple[int, int, int, int]]:
         return [(0, 0, 0, 0) if mask is None else box_around(mask) for mask in self.stack.pixels]
 

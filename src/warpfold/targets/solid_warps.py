@@ -1,12 +1,12 @@
 """The way back through a warp of a volume, for the points that follow it."""
 
 import itertools
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..steps import Canvas, Pixel
+from ..steps.lazy import lazy
 from ..steps.numpy_math import warp_positions
 from .box_formats import Floats
 
@@ -46,17 +46,17 @@ class SolidWarp:
         """Of `forward`, in x and y."""
         return np.array(np.linalg.inv(self._linearised(places)[1])[:, :2, :2], float)
 
-    @cached_property
+    @lazy
     def reach(self) -> tuple[Canvas, Canvas]:
         """The corners of a box that holds all of the input that the canvas shows."""
         margin = 2 * abs(self._linearised(self._nodes)[0] - self._nodes).max() + max(self.canvas) / _NODES
         return (-margin,) * 3, tuple(side + margin for side in self.canvas)
 
-    @cached_property
+    @lazy
     def mirrors(self) -> bool:
         return bool(np.linalg.det(self._linearised(self._nodes)[1]).sum() < 0)
 
-    @cached_property
+    @lazy
     def _nodes(self) -> Floats:
         return np.array(list(itertools.product(*(np.linspace(0.5, side - 0.5, _NODES) for side in self.canvas))))
 

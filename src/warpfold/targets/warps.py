@@ -4,13 +4,13 @@ Positions are complex numbers here, x + iy, so that a list of them is one flat a
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..steps import Canvas, Pixel
+from ..steps.lazy import lazy
 from ..steps.numpy_math import warp_positions
 from .box_formats import Floats, Indices
 
@@ -61,7 +61,7 @@ class Warp:
             inverses = np.array([[dy.imag, -dy.real], [-dx.imag, dx.real]]) / _cross(dx, dy)
         return np.where(np.isfinite(inverses).all(axis=(0, 1)), inverses, np.eye(2)[..., None]).transpose(2, 0, 1)
 
-    @cached_property
+    @lazy
     def reach(self) -> tuple[Canvas, Canvas]:
         """The corners of a box that holds all of the input that the canvas shows."""
         _, values, radii = self._grid(_COARSE)
@@ -71,12 +71,12 @@ class Warp:
             return (0, 0), (0, 0)
         return ((x - margin).min(), (y - margin).min()), ((x + margin).max(), (y + margin).max())
 
-    @cached_property
+    @lazy
     def mirrors(self) -> bool:
         """Whether it does so as a whole. A local fold doesn't make a left hand of a right one."""
         return bool(np.nansum(self._areas) < 0)
 
-    @cached_property
+    @lazy
     def gentle(self) -> bool:
         """Whether it is nowhere near folding."""
         areas = -self._areas if self.mirrors else self._areas
@@ -100,7 +100,7 @@ class Warp:
         x, y = values.real, values.imag
         return (x > x0 - radii) & (x < x1 + radii) & (y > y0 - radii) & (y < y1 + radii)
 
-    @cached_property
+    @lazy
     def _areas(self) -> Floats:
         values = self._grid(_COARSE)[1]
         with np.errstate(all="ignore"):

@@ -1,10 +1,10 @@
 """Boxes that own masks, polygons, oriented boxes or skeletons. They are fitted to the richest of these shapes."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..steps import Canvas, Steps
+from ..steps.lazy import lazy
 from .box_formats import Floats
 from .boxes import Boxes
 from .clipping import Shape, rectangle
@@ -38,7 +38,7 @@ class Wholes(Boxes):
         self.members = members
         self._instances = next((member for member in members if isinstance(member, Instances)), None)
 
-    @cached_property
+    @lazy
     def _richest(self) -> tuple[list[Shape], list[Member | None]]:
         """For each object, its outline and the member that gave it. A mask's outline is the box around it."""
         shapes: list[Shape] = [[] for _ in range(len(self.table))]

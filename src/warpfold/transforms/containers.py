@@ -138,14 +138,30 @@ class DuringEpochs(Container):
             fire_in_turn(self.transforms, rng, frame)
 
 
+MOST_FIRED = 10_000
+
+
+def _most_fired(transform: Transform) -> int:
+    if not isinstance(transform, Container):
+        return 1
+    counts = [_most_fired(member) for member in transform] or [1]
+    if isinstance(transform, SomeOf):
+        return transform.n * max(counts) if transform.replace else sum(sorted(counts, reverse=True)[: transform.n])
+    return max(counts) if isinstance(transform, OneOf | OneOrOther) else sum(counts)
+
+
 @dataclass
 class SomeOf(Container):
     """Choose `n` of the transforms evenly, and apply them in their listed order, each with its own probability."""
 
     transforms: Transforms
-    n: Annotated[int, integer(0, 10_000)] = 1
+    n: Annotated[int, integer(0, MOST_FIRED)] = 1
     replace: Flag = False
     p: Probability = 1
+
+    def _check(self) -> None:
+        if _most_fired(self) > MOST_FIRED:
+            raise ValueError(f"with the containers in it, it could apply over {MOST_FIRED:,} transforms in one call")
 
     def _chosen(self, rng: Rng) -> list[int]:
         return sorted(self._drawn(rng))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import number
+from ..arguments import edits, number
 from .base import Transform
 from .frame import Drawn, Frame
 from .rng import Rng
@@ -63,6 +63,8 @@ class BasicTransform(Transform):
             object.__setattr__(self, name, number(0, 1)(value) if name == "p" else value)
         except (TypeError, ValueError) as error:
             raise type(error)(f"{type(self).__name__}: {name}: {error}") from None
+        if name == "p":
+            edits.note()
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={value!r}" for name, value in self.get_transform_init_args().items())

@@ -1,6 +1,8 @@
 """The processor that code is generated for, and LLVM's part in that."""
 
+import ctypes
 import os
+import sys
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -13,10 +15,12 @@ _LIMITS = {"avx2": ("haswell", "+avx2,+f16c,+fma"), "baseline": ("x86-64", "")}
 
 
 def _processor() -> tuple[str, str]:
-    limit = os.environ.get("WARPFOLD_ISA")
-    if not limit:
-        return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    host = llvm.get_host_cpu_features()
+    try:
+        host = llvm.get_host_cpu_features()
+    except RuntimeError:  # on some systems LLVM knows only the processor's name
+        host = llvm.FeatureMap()
+    if not (limit := os.environ.get("WARPFOLD_ISA")):
+        return llvm.get_host_cpu_name(), host.flatten()
     if limit not in _LIMITS or not host.get("sse2" if limit == "baseline" else limit):
         raise ValueError(f"WARPFOLD_ISA={limit!r}: expected one of {list(_LIMITS)} that this processor supports")
     return _LIMITS[limit]
@@ -32,15 +36,34 @@ LANES = 16 if AVX512 else 8
 
 _engines: list[Any] = []  # they own the machine code
 
+_ROUNDING = "floor", "floorf", "trunc", "rint"  # before SSE4.1
+C_FUNCTIONS = "memcpy", "memset", "pow", "fmod", "exp", "sin", "cos", "tan", *_ROUNDING
+"""All that generated code may call, but for Apple's `bzero` and Windows' probe of a large stack frame."""
+
+
+def check() -> None:
+    """Raise if generated code can't run in this process. LLVM would end the process instead."""
+    if sys.byteorder != "little" or sys.maxsize < 2**32:
+        raise OSError("generated code needs a little-endian processor of 64 bits")
+    llvm.check_jit_execution()
+    # Windows may have several C libraries loaded, which round differently. Python uses this one.
+    library = ctypes.CDLL("ucrtbase" if os.name == "nt" else None)
+    found = [(library, name) for name in C_FUNCTIONS]
+    if os.name == "nt":
+        found.append((ctypes.CDLL("ntdll"), "__chkstk"))
+    for owner, name in found:
+        if not hasattr(owner, name):
+            raise OSError(f"the C library lacks {name}")
+        llvm.add_symbol(name, ctypes.cast(getattr(owner, name), ctypes.c_void_p).value)
+
 
 def _target_machine() -> Any:
     return llvm.Target.from_triple(TRIPLE).create_target_machine(cpu=NAME, features=_FEATURES, opt=2, jit=True)
 
 
-def optimise(source: str) -> Any:
+def optimise(source: str, machine: Any) -> Any:
     module = llvm.parse_assembly(source)
-    machine = _target_machine()
-    module.triple, module.data_layout = TRIPLE, str(machine.target_data)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     # The code is vectorised and unrolled as written: LLVM's own attempts only add compile time.
     tuning = llvm.create_pipeline_tuning_options(speed_level=1)
@@ -52,7 +75,8 @@ def optimise(source: str) -> Any:
 
 def compile_function(source: str, name: str) -> int:
     """The address of a function in this LLVM module, valid for the life of the process and of its forks."""
-    engine = llvm.create_mcjit_compiler(optimise(source), _target_machine())
+    machine = _target_machine()
+    engine = llvm.create_mcjit_compiler(optimise(source, machine), machine)
     engine.finalize_object()
     _engines.append(engine)
     return engine.get_function_address(name)

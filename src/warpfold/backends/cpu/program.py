@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...steps import Canvas
+from ...steps.memory import MOST_BYTES, TooLarge
 from .stage import PLANE, SIGNATURE, SPAN, Code, Record, compile_stage, stage
 from .traced import I64, POINTER, Traced
 
@@ -78,6 +79,8 @@ class _Scratch(threading.local):
         self.resize(1 << 18)
 
     def resize(self, size: int) -> None:
+        if size > MOST_BYTES:
+            raise TooLarge("the pictures between its passes", size)
         memory = np.empty(size + 64, np.uint8)
         self.block = memory, round_up(memory.ctypes.data, 64), size
 

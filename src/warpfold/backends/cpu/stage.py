@@ -4,8 +4,6 @@ A stage is `next_record stage(parameters, tile, x, y, z, count)`. Its record in 
 parameters, 8 bytes each, so the stage itself knows where the next record starts.
 """
 
-import os
-import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
@@ -13,6 +11,7 @@ from typing import Any
 
 from llvmlite import ir
 
+from ..native import compiling
 from . import machine
 from .machine import LANES
 from .traced import BIT, F32, F64, I8, I64, POINTER, Traced, Type, vector
@@ -176,17 +175,9 @@ class Code(VectorMath):
         return str(self.function.module)
 
 
-_compiling = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    # A child forked in mid-compile would inherit LLVM's locks, held by a thread that it doesn't have.
-    os.register_at_fork(
-        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
-    )
-
-
 def compile_stage(write: Callable[..., None], *variant: Hashable) -> tuple[int, str]:
     """The stage's address, and the `struct` format of its parameters."""
-    with _compiling:
+    with compiling:
         code = Code(write.__name__)
         write(code, *variant)
         return machine.compile_function(code.source(), write.__name__), code.format
@@ -204,7 +195,7 @@ def stage(write: Callable[..., None]) -> Callable[..., Packer]:
     @wraps(write)
     def packer(*variant: Hashable) -> Packer:
         if variant not in packers:
-            with _compiling:
+            with compiling:
                 if variant not in packers:
                     packers[variant] = _packer(*compile_stage(write, *variant))
         return packers[variant]

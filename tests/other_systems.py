@@ -1,0 +1,58 @@
+"""Run the tour and some hostile chains, and then compile the stages that they used for other systems. Print a report."""
+
+import json
+import re
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import llvmlite.binding as llvm
+
+from warpfold.backends.cpu import machine
+
+from . import hostile
+
+X86 = machine.NAME, machine._FEATURES
+SYSTEMS = {
+    "x86_64-pc-windows-msvc-elf": X86,  # llvmlite loads ELF there too
+    "x86_64-apple-darwin": X86,
+    "arm64-apple-darwin": ("apple-m1", ""),
+    "aarch64-unknown-linux-gnu": ("generic", "+neon"),
+}
+VARIANTS = 2
+
+
+def called(source, triple):
+    """The symbols that its machine code leaves to the loader."""
+    target = llvm.Target.from_triple(triple).create_target_machine(*SYSTEMS[triple], opt=2, jit=True)
+    module = machine.optimise(source, target)
+    assert target.emit_object(module.clone())
+    text = target.emit_assembly(module)
+    own = set(re.findall(r"^([\w.$]+):", text, re.MULTILINE))
+    used = re.findall(
+        r"^\s+(?:movabsq\s+\$|callq?\s+|bl\s+|mov[zk]\s.*:abs_g0_nc:|adrp\s+\w+, )([A-Za-z_][\w.]*)", text, re.M
+    )
+    return {name.removeprefix("_" * ("apple" in triple)) for name in set(used) - own}
+
+
+def main(chains):
+    sources, compile_function = defaultdict(list), machine.compile_function
+    machine.compile_function = lambda source, name: sources[name].append(source) or compile_function(source, name)
+    hostile.tour()
+    ran = hostile.main(0, chains)
+    text = "".join(path.read_text("utf-8") for path in Path(machine.__file__).parent.glob("*.py"))
+    report = {"ran": ran, "unused": sorted(set(re.findall(r"@stage\ndef (\w+)", text)) - sources.keys())}
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    for triple in SYSTEMS:
+        suited = {name: [s for s in own if "x86" in triple or "llvm.x86" not in s] for name, own in sources.items()}
+        symbols = [called(source, triple) for own in suited.values() for source in own[:VARIANTS]]
+        report[triple] = {
+            "left out": [name for name, own in suited.items() if not own],
+            "calls": sorted(set().union(*symbols)),
+        }
+    print(json.dumps(report))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

@@ -1,0 +1,157 @@
+"""Calls that draw natively give exactly what the ordinary call gives, and notice every change to the pipeline."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import warpfold as wf
+from warpfold.backends.cpu import dispatch
+from warpfold.compose import compose, sample
+
+from .catalogue import rows
+from .pictures import speckle
+
+IMAGE = speckle(37, 45, 3)
+
+
+@pytest.fixture(autouse=True)
+def eager(monkeypatch):
+    monkeypatch.setattr(compose, "_WARM", 0)
+    monkeypatch.setattr(compose, "_WARM_AGAIN", 0)
+    monkeypatch.setattr(dispatch, "PATIENCE", 1)
+
+
+@pytest.fixture
+def ordinary_calls(monkeypatch):
+    calls, run = [], sample.Sample.run
+    monkeypatch.setattr(sample.Sample, "run", lambda self, out: (calls.append(0), run(self, out)))
+    return calls
+
+
+def assert_as_ordinary(augment, keys, data=lambda key: {"image": IMAGE}):
+    for key in keys:
+        given = data(key)
+        # Even an empty `out` takes the ordinary way.
+        result, expected = augment(**given, key=key), augment(**given, key=key, out={})
+        assert result.keys() == expected.keys()
+        for name in given:
+            assert type(result[name]) is type(expected[name])
+            np.testing.assert_array_equal(np.asarray(result[name]), np.asarray(expected[name]), strict=True)
+
+
+def varied(key):
+    image = speckle(30 + key % 17, 60 - key % 23, 3)
+    return {"image": image, "mask": image[..., 0] // 64, "label": key}
+
+
+@pytest.mark.parametrize("row", [row for row in rows() if not row.data], ids=lambda row: row.name)
+def test_every_transform_gives_the_ordinary_result(row):
+    image = speckle(121, 163, 3)
+    assert_as_ordinary(wf.Compose([row.make()], seed=0), range(8), lambda key: {"image": image, "mask": image[..., 0]})
+
+
+RECIPES = {
+    "classification": lambda: [wf.RandomResizedCrop((24, 20)), wf.HorizontalFlip(), wf.Normalize(), wf.ToTensorV2()],
+    "colour": lambda: [wf.HueSaturationValue(), wf.RandomGamma(), wf.ToGray(1), wf.GaussNoise(p=1)],
+    "warps": lambda: [wf.Affine((0.8, 1.2), (-0.1, 0.1), None, (-30, 30), (-5, 5), p=1), wf.SafeRotate()],
+    "sizes": lambda: [wf.RandomScale(0.5, p=1), wf.LongestMaxSize(40), wf.PadIfNeeded(44, 44), wf.RandomCrop(30, 30)],
+    "choices": lambda: [wf.OneOf([wf.GaussianBlur((3, 5)), wf.Sequential([wf.VerticalFlip(), wf.Blur((3, 5))])])],
+}
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_most_calls_skip_python_whatever_the_size(recipe, ordinary_calls):
+    augment = wf.Compose(RECIPES[recipe](), seed=1)
+    assert_as_ordinary(augment, range(250), varied)
+    ordinary_calls.clear()
+    for key in range(1000, 1100):
+        augment(**varied(key), key=key)
+    assert len(ordinary_calls) < 20
+
+
+def test_types_and_libraries_share_a_pipeline():
+    images = [
+        IMAGE,
+        IMAGE[..., 0],
+        IMAGE[..., :1],
+        IMAGE[::-1, ::2, ::-1],
+        IMAGE / np.float32(255),
+        IMAGE.astype(">u2"),
+    ]
+    images += torch.from_numpy(IMAGE).permute(2, 0, 1).contiguous(), Image.fromarray(IMAGE)
+    augment = wf.Compose([wf.Rotate(p=1), wf.RandomBrightnessContrast(p=1)], seed=0)
+    assert_as_ordinary(augment, range(120), lambda key: {"image": images[key % len(images)]})
+
+
+class Doubler(wf.ImageOnlyTransform):
+    def apply(self, img, **params):
+        return img * 2
+
+
+CHANGES = {
+    "p": lambda augment: setattr(augment[0], "p", 0),
+    "idle p": lambda augment: setattr(augment[3], "p", 1),
+    "own p": lambda augment: setattr(augment[4], "p", 1),
+    "argument": lambda augment: setattr(augment[1], "rotate", 77),
+    "axis": lambda augment: augment[1].scale.update(x=(3, 3)),
+    "append": lambda augment, new=wf.InvertImg(p=1): augment.transforms.append(new),  # noqa: B008
+    "nested": lambda augment: augment[2].transforms.reverse(),
+    "option": lambda augment: setattr(augment, "fuse", False),
+    "seed": lambda augment: augment.set_random_seed(5),
+    "target": lambda augment: augment.additional_targets.update(other="image"),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_takes_effect_on_the_next_call(change, ordinary_calls):
+    choice = wf.OneOf([wf.Transpose(), wf.RandomGamma()], p=1)
+    members = [wf.HorizontalFlip(p=1), wf.Affine(rotate=9, p=1), choice, wf.ToGray(p=0), Doubler(p=0)]
+    augment, data = wf.Compose(members, additional_targets={}, seed=0), {"image": IMAGE, "other": IMAGE}
+    before = [augment(**data, key=key % 3) for key in range(30)][-3:]
+    assert len(ordinary_calls) < 20
+    CHANGES[change](augment)
+    after = [augment(**data, key=key) for key in range(3)]
+    assert any(not np.array_equal(old[name], new[name]) for old, new in zip(before, after) for name in data)
+    for key, result in enumerate(after):
+        for name, expected in augment(**data, key=key, out={}).items():
+            np.testing.assert_array_equal(result[name], expected)
+
+
+def test_a_warm_pipeline_is_copied_pickled_and_saved_as_a_cold_one():
+    augment = wf.Compose(RECIPES["warps"](), seed=0)
+    cold = wf.to_dict(augment)
+    assert_as_ordinary(augment, range(20))
+    for twin in (pickle.loads(pickle.dumps(augment)), copy.deepcopy(augment), copy.copy(augment)):
+        assert twin == augment and wf.to_dict(twin) == cold
+        np.testing.assert_array_equal(twin(image=IMAGE, key=3)["image"], augment(image=IMAGE, key=3)["image"])
+
+
+def test_errors_stay_as_they_were():
+    augment = wf.Compose([wf.RandomCrop(30, 30)], seed=0)
+    assert_as_ordinary(augment, range(10))
+    with pytest.raises(ValueError, match="RandomCrop: the 30x30 crop is larger than the 20x45 image"):
+        augment(image=IMAGE[:20])
+    with pytest.raises(ValueError, match="mask: its size"):
+        augment(image=IMAGE, mask=IMAGE[1:])
+    with pytest.raises(ValueError, match="bbox_params"):
+        augment(image=IMAGE, bboxes=[])
+    augment.transforms.append(3)
+    with pytest.raises(TypeError, match="item 1 is 3"):
+        augment(image=IMAGE)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("last", [wf.ToTensorV2(), wf.RandomScale(0.05, p=0.2), wf.CLAHE(p=0.2)], ids=type)
+def test_batches_give_the_single_results(threads, last):
+    augment = wf.Compose([wf.RandomResizedCrop((24, 20)), wf.HorizontalFlip(), last], seed=0)
+    images = np.stack([np.roll(IMAGE, shift, 0) for shift in range(40)])
+    for keys in (range(40), range(40, 80)):
+        batch = augment.batch(image=images, mask=images[..., 0], keys=keys, threads=threads)
+        for place, key in enumerate(keys):
+            single = augment(image=images[place], mask=images[place, ..., 0], key=key, out={})
+            for name in single:
+                np.testing.assert_array_equal(np.asarray(batch[name][place]), np.asarray(single[name]))
