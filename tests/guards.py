@@ -17,7 +17,7 @@ _PAGE, _protect = mmap.PAGESIZE, ctypes.CDLL(None).mprotect
 def guarded_zeros(shape, dtype, at_end):
     """It touches the forbidden page before it, or the one after it. Pages that stay zero take no memory."""
     shape = (shape,) if isinstance(shape, int | np.integer) else tuple(shape)
-    used = math.prod(shape) * np.dtype(dtype).itemsize
+    used = int(math.prod(shape)) * np.dtype(dtype).itemsize
     size = program.round_up(used, _PAGE)
     memory = np.frombuffer(mmap.mmap(-1, size + 2 * _PAGE, mmap.MAP_PRIVATE), np.uint8)
     for offset in (0, _PAGE + size):

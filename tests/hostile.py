@@ -14,6 +14,7 @@ import warpfold as wf
 from warpfold.steps import Bins, Erase, Layer, Map, Pixel, Survey, Table, formula, stencil
 from warpfold.steps.sampling import KERNELS
 from warpfold.transforms.base import Transform
+from warpfold.transforms.fields import BORDERS
 
 from .catalogue import rows
 from .catalogue.intensity import INTENSITY_ROWS
@@ -21,8 +22,21 @@ from .catalogue.volumes import VOLUME_ROWS
 from .guards import everything_guarded, guarded
 from .pictures import speckle
 
-BORDERS = "constant", "replicate", "reflect", "reflect_101", "wrap"
-WILD = math.nan, math.inf, -math.inf, 1e38, -1e30, 2.0**31, -(2.0**31) - 1, 2.0**63, 65536.5, 2.0**19, 1e-40, 0.0
+WILD = (
+    math.nan,
+    math.inf,
+    -math.inf,
+    1e38,
+    -1e30,
+    2.0**31,
+    -(2.0**31) - 1,
+    2.0**63,
+    2.0**63 - 2048,
+    65536.5,
+    2.0**19,
+    1e-40,
+    0.0,
+)
 SIDES = 1, 1, 2, 3, 5, 7, 8, 9, 15, 16, 17, 31, 33, 64, 70
 
 
@@ -57,7 +71,7 @@ def _wild_map(rng, dims):
         matrix[row, rng.choice([row, dims]) if shape == "aligned" else rng.randrange(dims + 1)] = rng.choice(WILD)
     canvas = (rng.choice([*SIDES, 530]), *(rng.choice(SIDES[: -4 * dims + 7]) for _ in range(dims - 1)))
     kernel = rng.choice(["linear"] * 6 + ["nearest", *KERNELS])
-    style = kernel, rng.choice(["nearest", "best_class"]), rng.choice(BORDERS)
+    style = kernel, rng.choice(["nearest", "best_class"]), rng.choice([*BORDERS, None])
     bend = Pixel(_thrown, rng.choice(WILD), Table([1, rng.choice(WILD[:5]), -3])) if rng.random() < 0.2 else None
     return Given(lambda frame: [Map(tuple(matrix.ravel().tolist()), canvas, *style, warp=bend)])
 
@@ -67,7 +81,11 @@ def _wild_pad(rng, dims):
     matrix = np.eye(dims + 1)[[*rng.sample(range(dims), dims), dims]] if rng.random() < 0.3 else np.eye(dims + 1)
     matrix[:dims] *= [[rng.choice([1, -1])] for _ in range(dims)]
     matrix[:dims, dims] = shifts
-    canvas, border = tuple(rng.choice(SIDES[: -4 * dims + 7]) for _ in range(dims)), rng.choice(BORDERS)
+    canvas, border = tuple(rng.choice(SIDES[: -4 * dims + 7]) for _ in range(dims)), rng.choice([*BORDERS, None, None])
+    if rng.random() < 0.2:
+        matrix[rng.randrange(dims + 1), rng.randrange(dims + 1)] = rng.choice(
+            [0.0, 0.3, 2.5, *WILD]
+        )  # not whole after all
     return Given(lambda frame: [Map(tuple(matrix.ravel().tolist()), canvas, border=border)])
 
 
@@ -84,7 +102,7 @@ def _laid_out(rng, array, at_end):
     base = array.transpose(order)
     for axis, step in enumerate(steps):
         base = base.repeat(2, axis) if step == 2 else base if step else base.take([0], axis)
-    view = guarded(base, at_end)[tuple(slice(step == 2 and at_end or None, None, step or 1) for step in steps)]
+    view = guarded(base, at_end)[tuple(slice((step == 2 and at_end) or None, None, step or 1) for step in steps)]
     return np.broadcast_to(view.transpose(np.argsort(order)), array.shape)
 
 

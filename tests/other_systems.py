@@ -1,4 +1,4 @@
-"""Run the tour and some hostile chains, and then compile the stages that they used for other systems. Print a report."""
+"""Run the tour and some hostile chains, compile their stages for other systems, and print a report."""
 
 import json
 import re

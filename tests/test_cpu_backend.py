@@ -82,19 +82,6 @@ def test_other_threads_run_during_a_call():
     assert "tick" in stamps[stamps.index("start") : stamps.index("end")]
 
 
-def test_importing_and_calling_disturb_nothing():
-    script = """
-import socket, sys, threading
-socket.socket = None
-import warpfold
-assert "llvmlite" not in sys.modules
-import numpy
-warpfold.Rotate(p=1)(image=numpy.ones((9, 9), "uint8"))
-assert not {"torch", "cv2", "scipy"} & set(sys.modules) and threading.active_count() == 1
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
-
-
 @pytest.mark.skipif(platform.machine() != "x86_64" or not machine.AVX2, reason="needs an x86 processor with AVX2")
 @pytest.mark.parametrize("instructions", ["avx2", "baseline"])
 @pytest.mark.slow

@@ -1,55 +1,105 @@
 """Generated code stays inside its buffers: beside each lies a page whose touch would end the process."""
 
-import ctypes
-import mmap
+import json
+import os
+import platform
+import subprocess
 import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import warpfold as wf
+from warpfold.backends.cpu import machine
 
 from .catalogue import rows
 from .pictures import speckle
-from .test_fusing import COLOURS, ROUGH, WARPS, WHOLE
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+if sys.platform == "win32":
+    pytest.skip("needs mprotect", allow_module_level=True)
 
+from .guards import everything_guarded, guarded, guarded_zeros
 
-def guarded(array, at_end):
-    """A copy that touches the forbidden page before it, or the one after it."""
-    size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
-    memory = np.frombuffer(mmap.mmap(-1, size + 2 * mmap.PAGESIZE), np.uint8)
-    for offset in (0, mmap.PAGESIZE + size):
-        assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), mmap.PAGESIZE, 0)
-    start = mmap.PAGESIZE + (size - array.nbytes) * at_end
-    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
-
-
-def check(transforms, image, key=0, **data):
-    augment, targets = wf.Compose(transforms), {"image": image, "mask": speckle(*image.shape[:2]) // 64}
-    expected = augment(**targets, **data, key=key)
-    for at_end in (False, True):
-        out = {name: guarded(np.zeros_like(expected[name]), at_end) for name in targets}
-        augment(**{name: guarded(array, at_end) for name, array in targets.items()}, **data, key=key, out=out)
-        for name in targets:
-            np.testing.assert_array_equal(out[name], expected[name])
+ONLY_WITH_AVX2 = {"warp_bytes", "resize_bytes", "tabulate_pairs"}
+ONLY_WITHOUT_VBMI = {"classify"}
 
 
 @pytest.mark.parametrize("row", rows(), ids=lambda row: row.name)
 def test_every_transform(row):
-    check([row.make()], speckle(121, 163, 3), **row.data)
+    augment, targets = wf.Compose([row.make()]), {"image": speckle(121, 163, 3), "mask": speckle(121, 163) // 64}
+    expected = augment(**targets, **row.data, key=0)
+    for at_end in (False, True):
+        with everything_guarded(at_end):
+            result = augment(**{name: guarded(array, at_end) for name, array in targets.items()}, **row.data, key=0)
+        for name in targets:
+            np.testing.assert_array_equal(result[name], expected[name])
 
 
-@given(
-    st.lists(WHOLE | WARPS | COLOURS | ROUGH, max_size=3),
-    st.tuples(st.integers(1, 70), st.integers(1, 70), st.sampled_from([1, 3])),
-    st.sampled_from([np.uint8, np.float32]),
-    st.integers(0, 99),
-)
-def test_random_chains_at_any_size(transforms, shape, dtype, key):
-    check(transforms, speckle(*shape, dtype=dtype), key)
+def test_a_stage_that_strays_is_caught():
+    script = """
+from tests import hostile
+from warpfold.backends.cpu import separable
+separable.table_bytes = lambda length, taps: 64
+hostile.tour()
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode < 0
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="compiles for the host's x86 features")
+@pytest.mark.parametrize("instructions", ["", "baseline"])
+def test_every_stage_takes_hostile_values_and_compiles_for_other_systems(instructions):
+    command = [sys.executable, "-X", "faulthandler", "-m", "tests.other_systems", "20" if instructions else "70"]
+    run = subprocess.run(command, env={**os.environ, "WARPFOLD_ISA": instructions}, capture_output=True, text=True)
+    assert not run.returncode, run.stdout[-20:] + run.stderr
+    report = json.loads(run.stdout.splitlines()[-1])
+    assert report.pop("ran") > int(command[-1]) / 2
+    absent = ONLY_WITH_AVX2 if instructions or not machine.AVX2 else ONLY_WITHOUT_VBMI if machine.VBMI else set()
+    assert set(report.pop("unused")) == absent
+    for triple, found in report.items():
+        assert "memcpy" in found["calls"]
+        assert set(found["calls"]) <= {*machine.C_FUNCTIONS, "__chkstk" if "windows" in triple else "bzero"}
+        # Without AVX2 the code names no x86 instruction, and is what other processors get.
+        assert not found["left out"] or ("x86" not in triple and not instructions)
+
+
+FAR = [
+    [wf.HorizontalFlip(p=1)],
+    [wf.Transpose(p=1)],
+    [wf.Rotate((20, 20), border_mode="reflect", p=1)],
+    [wf.Affine(scale=1.2, p=1)],
+    [wf.Affine(shear=9, interpolation="cubic", p=1)],
+    [wf.GaussianBlur(p=1), wf.RandomGamma(p=1)],
+    [wf.Equalize(p=1)],
+]
+
+
+@pytest.mark.parametrize("transforms", FAR, ids=lambda transforms: type(transforms[0]).__name__)
+@pytest.mark.parametrize("direction", [1, -1])
+def test_offsets_beyond_32_bits(transforms, direction):
+    """Rows that lie 100 MB apart span 5 GB, of which only they take memory."""
+    image, augment = speckle(50, 40, 3), wf.Compose(transforms)
+    expected = augment(image=image, mask=image[..., 0], key=0)
+
+    def spread(array):
+        rows = guarded_zeros((len(array), 100_000_000 // array[0].size, *array.shape[1:]), np.uint8, True)
+        rows[::direction, -1] = array
+        return rows[::direction, -1]
+
+    out = {name: spread(np.zeros_like(array)) for name, array in expected.items()}
+    augment(image=spread(image), mask=spread(image[..., 0]), key=0, out=out)
+    assert np.abs(out["image"].astype(int) - expected["image"]).max() <= 1
+    np.testing.assert_array_equal(out["mask"], expected["mask"])
+
+
+@pytest.mark.slow
+def test_a_dense_picture_of_over_2_gib():
+    image = guarded_zeros((27_000, 27_001, 3), np.uint8, True)
+    image[-60:, -70:] = corner = speckle(60, 70, 3)
+    flipped = wf.Compose([wf.VerticalFlip(p=1), wf.HorizontalFlip(p=1), wf.InvertImg(p=1)])(image=image)["image"]
+    np.testing.assert_array_equal(flipped[:60, :70], 255 - corner[::-1, ::-1])
+    assert flipped[60:].min() == 255
+    turned = wf.Compose([wf.Affine(rotate=1e-7, p=1), wf.Blur((3, 3), p=1)])(image=image)["image"]
+    assert (
+        np.abs(turned[-50:-5, -50:-5] - wf.Blur((3, 3), p=1)(image=corner)["image"][-50:-5, -50:-5].astype(int)).max()
+        <= 2
+    )

@@ -23,8 +23,9 @@ def imported(name: str, package: str | None = __package__) -> ModuleType:
 def obstacle() -> str | None:
     """Why generated code can't run here, if it can't."""
     try:
-        imported(".cpu.machine").check()
-        imported(".cpu")
+        with compiling:
+            imported(".cpu.machine").check()
+            imported(".cpu")
     except (ImportError, OSError, RuntimeError) as error:
         return str(error) or type(error).__name__
     return None

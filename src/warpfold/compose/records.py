@@ -9,6 +9,7 @@ from ..steps import Canvas, Erase, Map, Step, Steps
 from ..transforms.base import Transform
 from ..transforms.containers import Container
 from ..transforms.frame import Drawn
+from .record_checks import check_record
 
 VERSION_KEY, VERSION = "__warpfold_replay__", 1
 """A record holds generators' states. So raise this if a transform comes to draw other numbers from the same state."""
@@ -99,6 +100,7 @@ def checked(given: Any) -> Mapping[str, Any]:
         raise ValueError(
             f"the record has version {given[VERSION_KEY]!r}, and this warpfold reads {VERSION}; upgrade it"
         )
+    check_record(given)
     return given
 
 
@@ -114,4 +116,6 @@ def transform_at(node: Mapping[str, Any], place: Sequence[int] = ()) -> Any:
     plain = {name: value for name, value in node.items() if name not in ("applied", "params")}
     if "transforms" in plain:
         plain["transforms"] = [transform_at(member) for member in plain["transforms"]]
-    return from_plain(plain)
+    if not isinstance(transform := from_plain(plain), Transform):
+        raise ValueError(f"the record is damaged: it has no transform at {list(place)}")
+    return transform

@@ -48,6 +48,8 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
         received.append((canvas, channels, encoding))
         if type(step) is Map:
             canvas = step.canvas
+            if len(canvas) != dims or any(side < 1 for side in canvas):
+                raise ValueError(f"{step.by}: a picture of {dims} axes can't have the canvas {canvas[::-1]}")
             if any(side > MAX_SIDE for side in canvas):
                 raise ValueError(f"{step.by}: a side of the canvas {canvas[::-1]} is over {MAX_SIDE}")
             if leading and not step.kernel and not step.border:
@@ -94,6 +96,8 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
                 bends.append(Bend((len(bends), matrix), size, step.border))
                 matrix = identity
         elif type(step) is Erase and step.fill is not None:
+            if len(step.size) != dims:
+                raise ValueError(f"{step.by}: a picture of {dims} axes can't have a hole of {step.size[::-1]}")
             inside = multiply(translation([-start for start in step.corner]), matrix)
             values = stored_fill(step, step.fill, count, stored_as)
             operations.append(Paint((len(bends), inside), step.size, True, values, stored_as, None))
@@ -106,7 +110,11 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
     if window is not identity:
         start, end = apply(window, (0,) * dims), apply(window, cropped)
         corner = tuple(map(math.floor, map(min, start, end)))
-        source = Form(tuple([math.floor(abs(b - a)) for a, b in zip(start, end)]), source.channels, source.encoding)
+        size = tuple([math.floor(abs(b - a)) for a, b in zip(start, end)])
+        # Samplers stay inside the source's canvas, so this alone keeps them inside its memory.
+        if not all(at >= 0 and 1 <= side <= whole - at for at, side, whole in zip(corner, size, source.canvas)):
+            raise ValueError(f"{steps[lead - 1].by}: it looks outside the picture, but has no border")
+        source = source._replace(canvas=size)
         matrix = multiply(translation([-start for start in corner]), matrix)
     whole_way = matrix
     for bend in reversed(bends):

@@ -13,8 +13,11 @@ from .rng import Rng
 
 
 def transform_list(value: Any) -> list[Transform]:
-    transforms = list(value) if isinstance(value, Iterable) and not isinstance(value, Transform) else [value]
-    for place, transform in enumerate(transforms):
+    transforms = []
+    for place, transform in enumerate(
+        value if isinstance(value, Iterable) and not isinstance(value, Transform) else [value]
+    ):
+        transforms.append(transform)
         if not isinstance(transform, Transform):
             hint = "; add () to make one" if isinstance(transform, type) else ""
             raise TypeError(f"item {place} is {transform!r}, not a warpfold transform{hint}")

@@ -29,10 +29,8 @@ _KERNELS = "nearest", "linear", "cubic", "area", "lanczos4"
 _OPENCV_KERNELS = {0: "nearest", 1: "linear", 2: "cubic", 3: "area", 4: "lanczos4", 5: "linear", 6: "nearest"}
 interpolation = one_of(*_KERNELS, aliases=_OPENCV_KERNELS)
 label_interpolation = one_of(*_KERNELS, "best_class", aliases=_OPENCV_KERNELS)
-border = one_of(
-    *("constant", "replicate", "reflect", "wrap", "reflect_101"),
-    aliases={0: "constant", 1: "replicate", 2: "reflect", 3: "wrap", 4: "reflect_101"},
-)
+BORDERS = "constant", "replicate", "reflect", "wrap", "reflect_101"
+border = one_of(*BORDERS, aliases=dict(enumerate(BORDERS)))
 side = integer(1, MAX_SIDE)
 fill = numbers(number())
 

@@ -145,4 +145,8 @@ class Program:
 
     def run(self) -> None:
         layout, words = self.words()
-        _runner()(struct.pack("=" + layout, *words))
+        try:
+            packed = struct.pack("=" + layout, *words)
+        except struct.error:
+            raise ValueError("a shift or a size is beyond 64 bits") from None
+        _runner()(packed)

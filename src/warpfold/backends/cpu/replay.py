@@ -127,6 +127,9 @@ def programs(code: Code, tapes: Traced, registers: Traced) -> Iterator[Traced]:
             kind, *fields = ((operations + index * 16 + 4 * field).load(I32).to(I64) for field in range(4))
             result, a, b = (registers + field * 8 for field in fields)
             for name in code.cases(kind, list(CODES)):
+                if name == "integer":
+                    with code.when(~(abs(a.load(F64)) < 2.0**62)):  # or NaN
+                        code.builder.branch(failed)
                 if name in _ARITHMETIC:
                     result.store(_ARITHMETIC[name](a.load(F64), b.load(F64)))
                 elif name in _WIDE:
