@@ -13,6 +13,8 @@ SECTIONS = {
     "container": ("costs", "container"),
     "start": ("costs", "start_up_and_memory"),
     "antialias": ("costs", "antialiasing"),
+    "growth": ("growth", "report"),
+    "leaks": ("growth", "leaks"),
     "sharpness": ("sharpness", "report"),
     "catalogue": ("catalogue", "report"),
     "torchvision": ("vision", "report"),

@@ -3,8 +3,6 @@
 import statistics
 import subprocess
 import sys
-import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -16,6 +14,7 @@ from torchvision import tv_tensors
 import warpfold
 
 from .entrants import OURS, same_vocabulary
+from .memory import traced_peak
 from .recipes import CORE, TINY, built, photographs
 from .timing import cpu_times, print_table
 
@@ -78,16 +77,6 @@ print(imported - start, time.perf_counter() - ready)
 """
 
 
-def _peak_bytes(call):
-    """In a new thread, which has no scratch memory yet."""
-    tracemalloc.start()
-    with ThreadPoolExecutor(1) as pool:
-        result = pool.submit(call).result()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak, sum(result[name].nbytes for name in ("image", "mask") if name in result)
-
-
 def start_up_and_memory():
     rows = []
     for name, recipe in CORE.items():
@@ -98,7 +87,9 @@ def start_up_and_memory():
         seconds = [f"{statistics.median(map(float, column)):.2f}" for column in zip(*runs)]
         call = partial(OURS["channels last"](recipe, recipe.samples())[0], key=0)
         call()
-        rows.append([name, *seconds, *(f"{size / 1e6:.2f}" for size in _peak_bytes(call))])
+        peak, result = traced_peak(call)
+        output = sum(result[target].nbytes for target in ("image", "mask") if target in result)
+        rows.append([name, *seconds, f"{peak / 1e6:.2f}", f"{output / 1e6:.2f}"])
     print_table(
         "Start-up and memory", ["recipe", "import, s", "first call, s", "peak, MB", "of which output, MB"], rows
     )

@@ -2,6 +2,8 @@
 
 import ctypes
 import re
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from warpfold.backends.cpu.program import scratch
@@ -23,3 +25,13 @@ def peak_bytes(call, draws=4):
         peaks.append(max(resident("VmHWM"), resident("VmRSS")) - before)
         del result
     return max(peaks)
+
+
+def traced_peak(call):
+    """The most that Python and NumPy hold for the call, and its result. A new thread has no scratch memory yet."""
+    tracemalloc.start()
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(call).result()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak, result

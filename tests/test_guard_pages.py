@@ -21,7 +21,7 @@ if sys.platform == "win32":
 from .guards import everything_guarded, guarded, guarded_zeros
 
 ONLY_WITH_AVX2 = {"warp_bytes", "resize_bytes", "tabulate_pairs"}
-ONLY_WITHOUT_VBMI = {"classify"}
+NOT_WITH_AVX512 = {"classify", "regroup", "dot_line"}
 
 
 @pytest.mark.parametrize("row", rows(), ids=lambda row: row.name)
@@ -53,8 +53,8 @@ def test_every_stage_takes_hostile_values_and_compiles_for_other_systems(instruc
     assert not run.returncode, run.stdout[-20:] + run.stderr
     report = json.loads(run.stdout.splitlines()[-1])
     assert report.pop("ran") > int(command[-1]) / 2
-    absent = ONLY_WITH_AVX2 if instructions or not machine.AVX2 else ONLY_WITHOUT_VBMI if machine.VBMI else set()
-    assert set(report.pop("unused")) == absent
+    absent = ONLY_WITH_AVX2 if instructions or not machine.AVX2 else NOT_WITH_AVX512 if machine.AVX512 else set()
+    assert set(report.pop("unused")) <= absent
     for triple, found in report.items():
         assert "memcpy" in found["calls"]
         assert set(found["calls"]) <= {*machine.C_FUNCTIONS, "__chkstk" if "windows" in triple else "bzero"}

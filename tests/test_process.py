@@ -107,7 +107,7 @@ def test_workers_forked_after_a_large_threaded_call():
 
 def test_calls_leave_nothing_behind():
     augment = wf.Compose([wf.RandomResizedCrop((9, 9)), wf.Rotate(p=1), wf.GaussNoise()], wf.BboxParams("pascal_voc"))
-    samples = [{**sample(key), "key": None} for key in range(4)]
+    samples = [sample(key) for key in range(20)]
 
     def allocated_after(count):
         for _ in range(count):
@@ -115,15 +115,15 @@ def test_calls_leave_nothing_behind():
                 augment(**own)
         return tracemalloc.get_traced_memory()[0]
 
-    allocated_after(300)
+    allocated_after(20)
     gc.disable()  # a cycle would hold each call's pictures
     tracemalloc.start()
     try:
-        before, after = allocated_after(50), allocated_after(300)
+        before, after = allocated_after(10), allocated_after(50)
     finally:
         tracemalloc.stop()
         gc.enable()
-    assert after - before < 60_000  # a late tape or two; 50 bytes a call would be over
+    assert after - before < 8000  # over 1,000 calls
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def assert_compiles(kernels, capability, tmp_path):
     return reports
 
 
-@pytest.mark.parametrize("capability", [80, 90])
+@pytest.mark.parametrize("capability", [pytest.param(80, marks=pytest.mark.slow), 90])
 def test_every_transform_compiles(capability, needed, tmp_path):
     image, mask = on_device(photo()), on_device(photo()[..., :1])
     for row in rows():

@@ -1,9 +1,9 @@
 """The base of every dataclass that users configure."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import Any, get_type_hints
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 from . import edits
 from .parsers import Parser, PerAxis
@@ -34,11 +34,17 @@ class Checked:
 
     _changed = False
 
-    def __new__(cls: Any, *args: Any, **kwargs: Any) -> Any:
+    if not TYPE_CHECKING:  # editors would show this signature in place of the fields
+
+        def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+            cls._check_call(kwargs)
+            return object.__new__(cls)
+
+    @classmethod
+    def _check_call(cls: Any, kwargs: Mapping[str, Any]) -> None:
         if "__dataclass_fields__" in vars(cls) and "_checks_names" not in vars(cls):  # else its constructor does
             for name in kwargs.keys() - parsers_of(cls).keys():
                 raise TypeError(f"{cls.__name__}: unknown argument {name!r}{suggestion(name, parsers_of(cls))}")
-        return object.__new__(cls)
 
     def __setattr__(self, name: str, value: Any) -> None:
         cls: Any = type(self)

@@ -12,10 +12,8 @@ from ..targets import OBJECTS, STACKS, Raster
 from ..targets.grids import GRID_KEYS
 from ..targets.tensors import is_brain, is_tensor, to_pixels, to_tensor
 from ..targets.transfers import devices_of, sent_back, to_host
-from ..transforms.base import fire_in_turn
 from ..transforms.containers import keys_read_by, leaves
 from ..transforms.frame import Frame
-from ..transforms.rng import Rng
 from .moving import Moves, remaining
 from .results import Results, Wishes
 from .sample import Sample
@@ -48,14 +46,7 @@ class Member(Sample):
 
     def draw(self, seed: int, batch_seed: int) -> None:
         self.frame.batch_seed = batch_seed
-        if (pipeline := self.pipeline)._is_plain:
-            try:
-                fire_in_turn(pipeline.transforms, Rng(seed), self.frame)
-            except AttributeError:
-                pipeline.transforms = pipeline.transforms  # see Container._fire
-                raise
-        else:
-            pipeline._draw(seed, self.frame, False)
+        self.pipeline._draw(seed, self.frame, False)
         if self.objects:
             self.data.update(self.objects_now())
 

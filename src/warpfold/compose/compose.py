@@ -13,7 +13,7 @@ from ..backends.threads import MOST_THREADS
 from ..plan import Options
 from ..targets import OWNABLE, BboxParams, KeypointParams, pairs_by_name
 from ..targets.grids import GRID_KEYS
-from ..transforms.base import Transform, fire_in_turn
+from ..transforms.base import fire_in_turn
 from ..transforms.containers import Container, Transforms, keys_read_by, transform_list
 from ..transforms.fields import Flag, Probability, label_interpolation
 from ..transforms.frame import Frame
@@ -60,12 +60,12 @@ def _value_range(value: Any) -> tuple[float, float] | str:
     return float(low), float(high)
 
 
-def _options(fuse: bool, antialias: bool) -> tuple[Options, Options]:
+def options_of(fuse: bool, antialias: bool) -> tuple[Options, Options]:
     """For images, and for masks."""
     return Options(fuse, antialias, False), Options(fuse, antialias, True)
 
 
-_AUTO: tuple[Any, Any] = (0.0, 1.0), None
+AUTO_RANGES: tuple[Any, Any] = (0.0, 1.0), None
 """The value ranges of images and of volumes."""
 
 WHOLE_CALL = (
@@ -137,9 +137,9 @@ class Compose(Container):
         elif name == "backend":
             self._runner = Runner(self.backend)
         elif name in ("fuse", "antialias"):
-            self._options = _options(self.fuse, self.antialias)
+            self._options = options_of(self.fuse, self.antialias)
         elif name == "value_range":
-            self._value_ranges = _AUTO if self.value_range == "auto" else (self.value_range,) * 2
+            self._value_ranges = AUTO_RANGES if self.value_range == "auto" else (self.value_range,) * 2
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_express": None, "_calls": 0}
@@ -189,15 +189,7 @@ class Compose(Container):
         if out is None and self._is_plain and (express := self._warm()) and express.call(self, seed, data):
             return data
         sample = Sample(self, data)
-        if self._is_plain:
-            sample.frame.batch_seed = seed
-            try:
-                fire_in_turn(self.transforms, Rng(seed), sample.frame)
-            except AttributeError:
-                self.transforms = self.transforms  # see Container._fire
-                raise
-        else:
-            self._draw(seed, sample.frame, force_apply)
+        self._draw(seed, sample.frame, force_apply)
         sample.run(out)
         return data
 
@@ -288,6 +280,13 @@ class Compose(Container):
 
     def _draw(self, seed: int, frame: Frame, force: bool) -> None:
         rng, frame.batch_seed = Rng(seed), frame.batch_seed or seed
+        if self._is_plain:
+            try:
+                fire_in_turn(self.transforms, rng, frame)
+            except AttributeError:
+                self.transforms = self.transforms  # see Container._fire
+                raise
+            return
         if self._records or self.save_applied_params:
             frame.log = []
         if force or self.p == 1 or rng.random() < self.p:
@@ -309,34 +308,3 @@ class Compose(Container):
         frame.mask_kernel = outer or self.mask_interpolation
         fire_in_turn(self.transforms, rng, frame)
         frame.mask_kernel = outer
-
-
-_UNSEEDED = Stream(None)
-
-
-def _call_alone(transform: Transform, *args: Any, force_apply: bool = False, **data: Any) -> dict[str, Any]:
-    points = data.get("keypoints")
-    if points is not None and len(points) and len(points[0]) > 3:
-        raise ValueError(
-            f"keypoints: {type(transform).__name__} alone takes rows of (x, y); use Compose for other formats"
-        )
-    pipeline = object.__new__(_Alone)
-    vars(pipeline).update(transforms=[transform], _forced=force_apply)
-    return pipeline(*args, **data)
-
-
-class _Alone(Compose):
-    """The default pipeline around one transform, made without parsing any arguments."""
-
-    _stream, _options, _value_ranges = _UNSEEDED, _options(True, False), _AUTO
-    bbox_params, keypoint_params = BboxParams("albumentations"), KeypointParams("xy", remove_invisible=False)
-    _forced: bool
-
-    def _fire_members(self, rng: Rng, frame: Frame) -> None:
-        if self._forced:
-            self.transforms[0]._fire(rng.child(0), frame)
-        else:
-            fire_in_turn(self.transforms, rng, frame)
-
-
-Transform._alone = _call_alone

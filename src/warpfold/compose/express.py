@@ -47,7 +47,8 @@ def _parts(holder: Any) -> Iterator[Any]:
     """The objects that make up its members and their arguments."""
     for member in holder.transforms:
         yield member
-        for name in ("p", *parsers_of(type(member))):
+        kind: Any = type(member)
+        for name in ("p", *parsers_of(kind)):
             value = vars(member).get(name)
             yield from value.values() if isinstance(value, PerAxis) else (value,)
         if isinstance(member, Container):
@@ -146,7 +147,7 @@ class Express:
         if start is None:
             self._learn(self._admit, form)
             return None
-        missed, width, height, kind, outcomes, numbers = self._script.draw(seed, *form[0], start)
+        missed, width, height, kind, outcomes, numbers = self._script.draw(seed, form[0], start)
         canvas = int(width), int(height)
         if missed >= 0:
             self._credit -= 1

@@ -99,7 +99,7 @@ def _is_constant(value: Any) -> bool:
 
 def is_pure(transform: Any) -> bool:
     """Whether all its code is ours, and its arguments can't change unnoticed."""
-    kind = type(transform)
+    kind: Any = type(transform)
     if not kind.__module__.startswith(("warpfold.transforms.", "warpfold.interop.old.")) or transform._opaque:
         return False
     fields = {name: getattr(transform, name) for name in parsers_of(kind)}

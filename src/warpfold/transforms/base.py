@@ -1,7 +1,7 @@
 """What every transform is."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from ..arguments import Checked
@@ -32,13 +32,14 @@ class Transform(Checked):
     _name = ""
     """For errors and `explain()`, where the name of the class would say nothing."""
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+    @classmethod
+    def _check_call(cls, kwargs: Mapping[str, Any]) -> None:
         if not cls._own_hooks and (hook := next((name for name in _HOOKS if hasattr(cls, name)), None)):
             raise TypeError(
                 f"{cls.__name__} defines {hook}(), which warpfold's compiled transforms never call; "
                 "subclass ImageOnlyTransform or DualTransform instead"
             )
-        return super().__new__(cls, *args, **kwargs)
+        super()._check_call(kwargs)
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         """The steps of one application. A ValueError raised here reaches the user under the transform's name."""

@@ -61,7 +61,11 @@ def _fixed(code: Code, position: Traced, size: Traced, border: str) -> Traced:
     """The cell in the upper half of a word, and the way to the next cell in the lower half. It is never the last."""
     if border not in ("constant", "replicate"):
         position = fold(code, position, size, border)
-    return clip(code, position * _ONE - _ONE / 2, 0.0, (size - 1.0) * (_ONE * (1 - 2.0**-23))).to(I32)
+    return _clamped(code, position * _ONE - _ONE / 2, size)
+
+
+def _clamped(code: Code, scaled: Traced, size: Traced) -> Traced:
+    return clip(code, scaled, 0.0, (size - 1.0) * (_ONE * (1 - 2.0**-23))).to(I32)
 
 
 def _shares(code: Code, fixed: Traced) -> Traced:
@@ -118,9 +122,13 @@ def warp_bytes(code: Code, route: Route, layout: Layout, border: str) -> None:
     sizes, source = positions.sizes(), Memory(code, layout)
     blender, offsets, weights = _Blender(source), code.stack(PLANE), [code.stack(PLANE) for _ in range(2)]
     strides = (source.strides[0] | source.strides[1] << 16).to(I32).spread(LANES)
+    scaled = positions.scaled(_ONE, -_ONE / 2) if route.is_affine and border in ("constant", "replicate") else None
 
     def locate(index: Traced, where: list[Traced]) -> None:
-        x, y = (_fixed(code, position, size, border) for position, size in zip(where, sizes))
+        if scaled:
+            x, y = (_clamped(code, position, size) for position, size in zip(scaled.at(index), sizes))
+        else:
+            x, y = (_fixed(code, position, size, border) for position, size in zip(where, sizes))
         cells = _halves(x >> 16).shuffle([half + half % 2 * 2 * LANES for half in range(2 * LANES)], _halves(y))
         (offsets + index * 4).store(_dot(cells.view(I32, LANES), strides))
         for kept, own in zip(weights, _split(_shares(code, x), _rearranged(code, y, [0, 1, 0, 1]))):

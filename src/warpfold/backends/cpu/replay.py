@@ -33,7 +33,7 @@ _ARITHMETIC: dict[str, Callable[[Traced, Traced], Traced]] = {
     "float": lambda a, _: a,
     "integer": lambda a, _: a.to(I64),
     "single": lambda a, _: a.to(F32),
-    **{name: lambda a, _, name=name: a.intrinsic(name) for name in FUNCTIONS},  # type: ignore[misc]
+    **{name: lambda a, _, name=name: a.intrinsic(name) for name in FUNCTIONS},
 }
 _WIDE: dict[str, Callable[[Traced, Traced], Traced]] = {
     "scramble": lambda a, b: (a * b.load(_I128) + (b + 16).load(_I128)) | 1,

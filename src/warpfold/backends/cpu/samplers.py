@@ -7,20 +7,18 @@ from ...steps import Canvas, Matrix
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import scales_and_shifts
 from ...steps.sampling import KERNELS
-from . import byte_pairs, separable, transfer
+from . import byte_pairs, transfer
 from .best_class import vote
 from .filters import filter_rows
 from .machine import LANES
 from .nearest import SHORT_SIDE, pick, pick_columns, tabulate_columns
 from .places import Places
-from .program import Program, round_up
+from .program import Program
+from .resizes import Aligned, add_byte_resize, add_resize
 from .stage import SPAN
 from .surface import Surface, surface
 from .taps import TAP_BYTES
 from .warp import pair_bytes, warp, warp_pairs
-
-Aligned = tuple[Matrix, Matrix]
-"""The scales and the shifts of an axis-aligned matrix."""
 
 UNITS = frozenset((1, 2, 3, 4, 6, 8, 12, 16))
 """The sizes of pixel, in bytes, that are moved by code of their own."""
@@ -129,7 +127,7 @@ def _interpolate(
     if aligned and None not in bends:
         hops = [*filter(None, bends), aligned]
         if fixed or not pairs or abs(aligned[0][0]) <= SPARSE:
-            (_resize_bytes if fixed else _resize)(program, one, source, hops, scale, offset)
+            (add_byte_resize if fixed else add_resize)(program, one, source, hops, scale, offset)
             return
     route, kept, matrix = places.find(one.place)
     if pairs:
@@ -163,62 +161,3 @@ def _reads_byte_pairs(one: Pass, source: Surface) -> bool:
     canvas = one.source.canvas
     suits = byte_pairs.AVAILABLE and source.layout.type == "B" and len(canvas) == 2
     return suits and all(size <= byte_pairs.LARGEST for size in (*canvas, source.fields[2]))
-
-
-def _along(program: Program, one: Pass, hops: list[Aligned], axis: int) -> tuple[float, ...]:
-    """The parameters of `separable.Along`, after any bends."""
-    length, kept = one.result.canvas[axis], 0
-    for bend, (scales, shifts) in zip(one.bends, hops):
-        along, packer = (
-            (length, kept, scales[axis], shifts[axis]),
-            separable.bend_axis(bend is not one.bends[0], bend.border),
-        )
-        kept = program.reserve((length + LANES) * 8)
-        program.before.append(packer(*along, bend.canvas[axis], kept))
-    return length, kept, hops[-1][0][axis], hops[-1][1][axis]
-
-
-def _resize_bytes(
-    program: Program, one: Pass, source: Surface, hops: list[Aligned], scale: float, offset: float
-) -> None:
-    tables = [program.reserve(byte_pairs.table_bytes(length)) for length in one.result.canvas]
-    windowed = not one.bends and byte_pairs.fits_windows(source.layout, one.source.canvas[0], hops[0][0][0])
-    for axis, table in enumerate(tables):
-        packer = byte_pairs.tabulate_pairs(
-            bool(one.bends), one.border, source.layout if windowed and not axis else None
-        )
-        along = _along(program, one, hops, axis)
-        program.before.append(packer(*along, one.source.canvas[axis], source.fields[1 + axis], table))
-    packer = byte_pairs.resize_bytes(source.layout, windowed)
-    program.spans.append(packer(*source.fields, *tables, one.result.canvas[1], scale, offset))
-
-
-def _resize(program: Program, one: Pass, source: Surface, hops: list[Aligned], scale: float, offset: float) -> None:
-    name, canvas, channels = one.kernel or "", one.source.canvas, one.source.channels
-    kernel = KERNELS[name]
-    scales, shifts = hops[-1]
-    tables: list[int] = []
-    for axis, length in enumerate(one.result.canvas):
-        along, width = _along(program, one, hops, axis), one.widths[axis]
-        taps = kernel.taps(width)
-        table = program.reserve(separable.table_bytes(length, taps))
-        packer = separable.tabulate(bool(one.bends), name, one.border)
-        program.before.append(packer(*along, canvas[axis], width, taps, table))
-        tables += table, taps
-
-    unrolled = None if one.widened else kernel.taps(1)
-    start, stop = 0, canvas[0]
-    if not one.bends and one.border in ("constant", "replicate"):
-        left, right = sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))
-        reach = kernel.reach(one.widths[0]) + 1
-        start, stop = math.floor(min(max(0, left - reach), stop - 1)), math.ceil(max(min(stop, right + reach), 1))
-    stride = round_up(canvas[0] + separable.WINDOW, 16) * 4
-    line = program.reserve(stride * channels)
-    program.rows.append(
-        separable.blend_rows(source.layout, len(canvas), unrolled)(
-            *source.fields, line, stride, start, stop, *tables[2:]
-        )
-    )
-    program.spans.append(
-        separable.resample_line(source.layout.group, unrolled)(line, stride, channels, *tables[:2], scale, offset)
-    )

@@ -67,9 +67,9 @@ class Script:
         self._buffer, self._unpack = ctypes.c_char * (result.size + 16), result.unpack_from
         self._pack = struct.Struct("=8x3dQ").pack_into
 
-    def draw(self, seed: int, width: int, height: int, kind: int) -> tuple[int, float, float, float, bytes, bytes]:
+    def draw(self, seed: int, canvas: Sequence[int], kind: int) -> tuple[int, float, float, float, bytes, bytes]:
         """The member that no tape fitted or -1, the state there, the outcomes, and the numbers as doubles."""
         buffer = self._buffer()
-        self._pack(buffer, 0, width, height, kind, seed)
+        self._pack(buffer, 0, *canvas, kind, seed)
         self._native(self._script, buffer)
         return self._unpack(buffer)

@@ -25,7 +25,7 @@ def table_bytes(length: int, taps: int) -> int:
     return (length + LANES - 1) // LANES * (taps + 1) * TAP_BYTES
 
 
-def _block(table: Traced, taps: Traced, index: Traced) -> Traced:
+def block_of(table: Traced, taps: Traced, index: Traced) -> Traced:
     return table + (index >> LANES.bit_length() - 1) * (taps + 1) * TAP_BYTES
 
 
@@ -58,7 +58,7 @@ def bend_axis(code: Code, bent: bool, border: str) -> None:
 def tabulate(code: Code, bent: bool, kernel: str, border: str) -> None:
     along, axis, table = Along(code), Axis(code), code.parameter(POINTER)
     for index, position in along.vectors(bent):
-        block = _block(table, axis.count, index)
+        block = block_of(table, axis.count, index)
         axis.write_taps(block + TAP_BYTES, position, kernel, border)
         least, greatest = code.variable(2**31 - 1, I32, LANES), code.variable(0, I32, LANES)
         for tap in code.range(0, axis.count):
@@ -75,7 +75,7 @@ def blend_rows(code: Code, layout: Layout, dims: int, unrolled: int | None) -> N
     line, line_stride, start, stop = code.parameter(POINTER), *code.parameters(3)
     tables = [(code.parameter(POINTER), code.parameter()) for _ in range(dims - 1)]
     taps = [
-        (_block(table, count, index) + TAP_BYTES + (index & LANES - 1) * 4, count)
+        (block_of(table, count, index) + TAP_BYTES + (index & LANES - 1) * 4, count)
         for (table, count), index in zip(tables, (code.y, code.z))
     ]
 
@@ -136,7 +136,7 @@ def resample_line(code: Code, group: int, unrolled: int | None) -> None:
     for first in [0] if group > 1 else code.range(0, channels):
         planes = [line + line_stride * (first + c) for c in range(group)]
         for index in code.vectors():
-            block = _block(table, count, code.x + index)
+            block = block_of(table, count, code.x + index)
             least, greatest = block.load(I32).to(I64), (block + 4).load(I32).to(I64)
             sums = [code.variable(0, F32, LANES) for _ in planes]
             with code.either((greatest - least < WINDOW * MOST_WINDOWS) & AVX2) as (near, apart):

@@ -15,7 +15,7 @@ from ....compose.records import checked
 from ....compose.replay import _Replay
 from ....compose.sample import Sample
 from ....targets import BboxParams, KeypointParams
-from ....transforms.base import Transform, fire_in_turn
+from ....transforms.base import Transform
 from ....transforms.containers import leaves
 from ....transforms.rng import Rng
 from ..rules import Untranslated, notes_on
@@ -89,10 +89,6 @@ class Fused:
             sample = _Sample(pipeline, data)
         except (TypeError, ValueError):
             return self.native(force_apply=force_apply, **data)
-        if pipeline._is_plain:
-            fire_in_turn(pipeline.transforms, Rng(seed), sample.frame)
-            sample.run(None)
-            return data
         if pipeline.p < 1 and not force_apply and Rng(seed).random() >= pipeline.p:
             sample.objects = None  # a Compose that doesn't fire doesn't filter either
         pipeline._draw(seed, sample.frame, force_apply)

@@ -1,0 +1,78 @@
+"""Resampling a line by dot products, which suits many taps, and processors that can't permute a whole vector.
+
+An output pixel's taps are neighbours in the line. They are read four at a time, for several pixels side by side.
+"""
+
+from .machine import LANES
+from .separable import block_of
+from .stage import Code, stage
+from .taps import tap_indices, tap_weights
+from .traced import F32, I32, I64, POINTER, Traced, join
+
+_RUN = 4
+_STEP = _RUN * LANES * 4
+"""A table has a block for each vector: where each pixel's taps start, and this many bytes of weights for each run."""
+
+
+def table_bytes(length: int, taps: int) -> int:
+    return (length + LANES - 1) // LANES * ((taps + _RUN - 1) // _RUN * _STEP + LANES * 4)
+
+
+def _block(table: Traced, runs: Traced, index: Traced) -> Traced:
+    return table + (index >> LANES.bit_length() - 1) * (runs * _STEP + LANES * 4)
+
+
+@stage
+def regroup(code: Code) -> None:
+    """Make the table from that of `separable.tabulate`, and clear the line, since a run may read past its taps."""
+    length, taps, size = code.parameters(3)
+    given, table, line = code.parameters(3, POINTER)
+    runs, zeros = (taps + _RUN - 1) // _RUN, code.constant(0).spread(LANES)
+    for at in code.range(0, size, LANES * 4):
+        (line + at).store(zeros)
+    for index in code.range(0, length, LANES):
+        old, block = block_of(given, taps, index), _block(table, runs, index)
+        least = code.variable(2**31 - 1, I32, LANES)
+        for tap in code.range(1, taps + 1):
+            least.value = code.minimum(least.value, tap_indices(old, tap).load(I32, LANES))
+        block.store(least.value * 4)
+        for at in code.range(0, runs * _STEP, LANES * 4):
+            (block + LANES * 4 + at).store(zeros)
+        for tap in code.range(1, taps + 1):
+            places = code.minimum(tap_indices(old, tap).load(I32, LANES) - least.value, (runs * _RUN - 1).to(I32))
+            places = (places >> 2) * _STEP + (places & 3) * 4
+            for lane in range(LANES):
+                weight = block + LANES * 4 * (1 + lane % _RUN) + lane // _RUN * 16 + places[lane].to(I64)
+                weight.store(weight.load(F32) + (tap_weights(old, tap) + lane * 4).load(F32))
+
+
+def _added_in_pairs(a: Traced, b: Traced) -> Traced:
+    """Within each four lanes: the sums of a's two pairs, and then of b's."""
+    first, second = (
+        a.shuffle([four + own + lane for four in range(0, LANES, 4) for own in (0, LANES) for lane in lanes], b)
+        for lanes in ((0, 2), (1, 3))
+    )
+    return first + second
+
+
+@stage
+def dot_line(code: Code, group: int) -> None:
+    """Like `separable.resample_line`, from this kind of table."""
+    line, line_stride, channels = code.parameter(POINTER), code.parameter(), code.parameter()
+    table, runs = code.parameter(POINTER), (code.parameter() + _RUN - 1) // _RUN
+    scale, offset = code.parameters(2, F32)
+    for first in [0] if group > 1 else code.range(0, channels):
+        planes = [line + line_stride * (first + c) for c in range(group)]
+        for index in code.vectors():
+            block = _block(table, runs, code.x + index)
+            starts = [(block + lane * 4).load(I32).to(I64) for lane in range(LANES)]
+            sums = [[code.variable(0, F32, LANES) for _ in range(_RUN)] for _ in planes]
+            for run in code.range(0, runs):
+                for turn in range(_RUN):
+                    weights = (block + LANES * 4 * (1 + turn) + run * _STEP).load(F32, LANES)
+                    for plane, own in zip(planes, sums):
+                        values = join([(plane + run * 16 + start).load(F32, _RUN) for start in starts[turn::_RUN]])
+                        own[turn].value = own[turn].value + values * weights
+            for c, own in enumerate(sums):
+                halves = (_added_in_pairs(a.value, b.value) for a, b in (own[:2], own[2:]))
+                code.plane(first + c, index).store(_added_in_pairs(*halves) * scale + offset)

@@ -1,0 +1,78 @@
+"""Choosing the stages of a map that keeps the axes, whose taps are tabulated once for each axis."""
+
+import math
+
+from ...plan import Pass
+from ...steps import Matrix
+from ...steps.sampling import KERNELS
+from . import byte_pairs, dots, separable
+from .machine import AVX2, AVX512, LANES
+from .program import Program, round_up
+from .surface import Surface
+
+Aligned = tuple[Matrix, Matrix]
+"""The scales and the shifts of an axis-aligned matrix."""
+
+
+def _along(program: Program, one: Pass, hops: list[Aligned], axis: int) -> tuple[float, ...]:
+    """The parameters of `separable.Along`, after any bends."""
+    length, kept = one.result.canvas[axis], 0
+    for bend, (scales, shifts) in zip(one.bends, hops):
+        along, packer = (
+            (length, kept, scales[axis], shifts[axis]),
+            separable.bend_axis(bend is not one.bends[0], bend.border),
+        )
+        kept = program.reserve((length + LANES) * 8)
+        program.before.append(packer(*along, bend.canvas[axis], kept))
+    return length, kept, hops[-1][0][axis], hops[-1][1][axis]
+
+
+def add_byte_resize(
+    program: Program, one: Pass, source: Surface, hops: list[Aligned], scale: float, offset: float
+) -> None:
+    tables = [program.reserve(byte_pairs.table_bytes(length)) for length in one.result.canvas]
+    windowed = not one.bends and byte_pairs.fits_windows(source.layout, one.source.canvas[0], hops[0][0][0])
+    for axis, table in enumerate(tables):
+        packer = byte_pairs.tabulate_pairs(
+            bool(one.bends), one.border, source.layout if windowed and not axis else None
+        )
+        along = _along(program, one, hops, axis)
+        program.before.append(packer(*along, one.source.canvas[axis], source.fields[1 + axis], table))
+    packer = byte_pairs.resize_bytes(source.layout, windowed)
+    program.spans.append(packer(*source.fields, *tables, one.result.canvas[1], scale, offset))
+
+
+def add_resize(program: Program, one: Pass, source: Surface, hops: list[Aligned], scale: float, offset: float) -> None:
+    name, canvas, channels = one.kernel or "", one.source.canvas, one.source.channels
+    kernel = KERNELS[name]
+    scales, shifts = hops[-1]
+    tables: list[int] = []
+    for axis, length in enumerate(one.result.canvas):
+        along, width = _along(program, one, hops, axis), one.widths[axis]
+        taps = kernel.taps(width)
+        table = program.reserve(separable.table_bytes(length, taps))
+        packer = separable.tabulate(bool(one.bends), name, one.border)
+        program.before.append(packer(*along, canvas[axis], width, taps, table))
+        tables += table, taps
+
+    unrolled = None if one.widened else kernel.taps(1)
+    start, stop = 0, canvas[0]
+    if not one.bends and one.border in ("constant", "replicate"):
+        left, right = sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))
+        reach = kernel.reach(one.widths[0]) + 1
+        start, stop = math.floor(min(max(0, left - reach), stop - 1)), math.ceil(max(min(stop, right + reach), 1))
+    stride = round_up(canvas[0] + separable.WINDOW + tables[1], 16) * 4
+    line = program.reserve(stride * channels)
+    program.rows.append(
+        separable.blend_rows(source.layout, len(canvas), unrolled)(
+            *source.fields, line, stride, start, stop, *tables[2:]
+        )
+    )
+    (table, taps), length = tables[:2], one.result.canvas[0]
+    # A run of taps may have spare ones, which weigh nothing unless they are NaN.
+    if (not AVX2 or (one.widened and not AVX512)) and one.source.encoding.integer and one.border != "wrap":
+        table, packer = program.reserve(dots.table_bytes(length, taps)), dots.dot_line(source.layout.group)
+        program.before.append(dots.regroup()(length, taps, stride * channels, tables[0], table, line))
+    else:
+        packer = separable.resample_line(source.layout.group, unrolled)
+    program.spans.append(packer(line, stride, channels, table, taps, scale, offset))

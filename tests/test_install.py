@@ -1,0 +1,74 @@
+"""What users install: types, a wheel, a clone, and the oldest and newest libraries."""
+
+import dataclasses
+import os
+import re
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+from mypy import api
+from PIL import Image
+
+import warpfold as wf
+
+from .pictures import photo
+
+ROOT = Path(__file__).parent.parent
+WITHOUT_TORCH = "colour cpu_backend distortion dropout dtypes errors filters formulas fusing geometry guard_pages"
+WITHOUT_TORCH += " limits mixing noise process saving steps weather"
+
+
+def test_editors_see_every_argument(tmp_path, monkeypatch):
+    kinds = {name: kind for name in wf.__all__ if dataclasses.is_dataclass(kind := getattr(wf, name))}
+    lines = ["import warpfold as A", "from warpfold.pytorch import ToTensorV2", "A.Rotate(limt=3)"]
+    lines += ("A.Compose([A.Rotate(9), A.Affine(scale=2, fill=(1, 2, 3)), ToTensorV2()], {'format': 'coco'})(image=1)",)
+    (script := tmp_path / "user.py").write_text("\n".join(lines + [f"reveal_type(A.{name})" for name in kinds]))
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setenv("MYPYPATH", "src")
+    report, *_ = api.run([str(script)])
+    assert re.findall("error: (.*) for", report) == ['Unexpected keyword argument "limt"'] and "Found 1 error" in report
+    for kind, shown in zip(kinds.values(), re.findall('Revealed type is "def (.*)"', report), strict=True):
+        assert set(re.findall(r"(\w+): ", shown)) == {field.name for field in dataclasses.fields(kind) if field.init}
+
+
+def environment(folder):
+    """A function that runs a program of a fresh virtual environment, there."""
+    venv.create(folder, with_pip=True)
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+    def run(program, *arguments, cwd=folder):
+        command = [folder / ("Scripts" if sys.platform == "win32" else "bin") / program, *arguments]
+        done = subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True)
+        assert not done.returncode, done.stdout[-3000:] + done.stderr[-3000:]
+        return done.stdout
+
+    return run
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_a_fresh_installation_previews_without_torch(source, tmp_path):
+    run = environment(tmp_path)
+    if source == "wheel":
+        run("pip", "wheel", "--no-deps", ROOT)
+    run("pip", "install", *tmp_path.glob("*.whl") if source == "wheel" else [f"git+{ROOT.as_uri()}"])
+    Image.fromarray(photo()).save(tmp_path / "photo.jpg")
+    assert "pass 1" in run("warpfold", "preview", "photo.jpg")
+    assert Image.open(tmp_path / "sheet.png").width > 1000
+    assert "torch" not in run("pip", "list")
+    assert {"py.typed", "pytorch.pyi"} <= set(re.split(r"[\s/\\]+", run("pip", "show", "--files", "warpfold")))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("age", ["oldest", "newest"])
+def test_the_ends_of_the_supported_ranges(age, tmp_path):
+    """The oldest NumPy has wheels up to Python 3.11."""
+    ranges = re.findall(r'"(.+?)"', re.search(r"^dependencies = (.*)", (ROOT / "pyproject.toml").read_text(), re.M)[1])
+    pins = [f"{own.replace('>=', '==')}.*" for own in ranges] if age == "oldest" else ranges
+    run = environment(tmp_path)
+    run("pip", "install", *pins, "albumentations==2.0.8", "hypothesis", "pytest", "scikit-image")
+    files = [f"tests/test_{name}.py" for name in WITHOUT_TORCH.split()]
+    run("pytest", "-p", "no:cacheprovider", *files, cwd=ROOT)
