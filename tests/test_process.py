@@ -4,7 +4,6 @@ import gc
 import os
 import subprocess
 import sys
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -109,21 +108,19 @@ def test_calls_leave_nothing_behind():
     augment = wf.Compose([wf.RandomResizedCrop((9, 9)), wf.Rotate(p=1), wf.GaussNoise()], wf.BboxParams("pascal_voc"))
     samples = [sample(key) for key in range(20)]
 
-    def allocated_after(count):
-        for _ in range(count):
-            for own in samples:
-                augment(**own)
-        return tracemalloc.get_traced_memory()[0]
+    def blocks_after(rounds):
+        for own in samples * rounds:
+            augment(**own)
+        cycles = gc.collect()
+        return sys.getallocatedblocks(), cycles
 
-    allocated_after(20)
-    gc.disable()  # a cycle would hold each call's pictures
-    tracemalloc.start()
+    blocks_after(20)
+    gc.disable()
     try:
-        before, after = allocated_after(10), allocated_after(50)
+        (before, _), (after, cycles) = blocks_after(5), blocks_after(50)
     finally:
-        tracemalloc.stop()
         gc.enable()
-    assert after - before < 8000  # over 1,000 calls
+    assert after - before < 100 and not cycles  # over 1,000 calls. A cycle would hold a call's pictures
 
 
 @pytest.mark.parametrize(

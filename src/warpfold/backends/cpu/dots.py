@@ -3,6 +3,8 @@
 An output pixel's taps are neighbours in the line. They are read four at a time, for several pixels side by side.
 """
 
+from collections.abc import Iterator, Sequence
+
 from .machine import LANES
 from .separable import block_of
 from .stage import Code, stage
@@ -63,16 +65,19 @@ def dot_line(code: Code, group: int) -> None:
     scale, offset = code.parameters(2, F32)
     for first in [0] if group > 1 else code.range(0, channels):
         planes = [line + line_stride * (first + c) for c in range(group)]
-        for index in code.vectors():
-            block = _block(table, runs, code.x + index)
-            starts = [(block + lane * 4).load(I32).to(I64) for lane in range(LANES)]
-            sums = [[code.variable(0, F32, LANES) for _ in range(_RUN)] for _ in planes]
-            for run in code.range(0, runs):
-                for turn in range(_RUN):
-                    weights = (block + LANES * 4 * (1 + turn) + run * _STEP).load(F32, LANES)
-                    for plane, own in zip(planes, sums):
-                        values = join([(plane + run * 16 + start).load(F32, _RUN) for start in starts[turn::_RUN]])
-                        own[turn].value = own[turn].value + values * weights
-            for c, own in enumerate(sums):
-                halves = (_added_in_pairs(a.value, b.value) for a, b in (own[:2], own[2:]))
-                code.plane(first + c, index).store(_added_in_pairs(*halves) * scale + offset)
+        # The commonest counts are unrolled: a loop would need a register for each pixel of each plane.
+        for count in code.cases(code.minimum(runs - 1, 2), (1, 2, runs)):
+            for index in code.vectors():
+                for c, value in enumerate(_dots(code, planes, _block(table, runs, code.x + index), count)):
+                    code.plane(first + c, index).store(value * scale + offset)
+
+
+def _dots(code: Code, planes: Sequence[Traced], block: Traced, runs: Traced | int) -> Iterator[Traced]:
+    starts = [(block + lane * 4).load(I32).to(I64) for lane in range(LANES)]
+    for plane in planes:
+        sums = [code.variable(0, F32, LANES) for _ in range(_RUN)]
+        for run in code.times(runs):
+            for turn, running in enumerate(sums):
+                values = join([(plane + run * 16 + start).load(F32, _RUN) for start in starts[turn::_RUN]])
+                running.value = running.value + values * (block + LANES * 4 * (1 + turn) + run * _STEP).load(F32, LANES)
+        yield _added_in_pairs(*(_added_in_pairs(a.value, b.value) for a, b in (sums[:2], sums[2:])))
