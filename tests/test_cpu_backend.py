@@ -83,10 +83,13 @@ def test_other_threads_run_during_a_call():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64" or not machine.AVX2, reason="needs an x86 processor with AVX2")
-@pytest.mark.parametrize("instructions", ["avx2", "baseline"])
+@pytest.mark.parametrize("instructions", ["avx2", "baseline", "avx512"])
 @pytest.mark.slow
-def test_older_instruction_sets_give_the_same_pictures(instructions):
-    tests = "tests/test_every_transform.py::test_back_ends_agree"
-    environment = {**os.environ, "WARPFOLD_ISA": instructions}
-    run = subprocess.run([sys.executable, "-m", "pytest", tests], env=environment, capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout
+def test_other_instruction_sets_give_the_same_pictures(instructions):
+    names = "colour", "every_transform", "express", "filter_steps", "fusing", "geometry", "sampling", "space", "steps"
+    tests = [f"tests/test_{name}.py" for name in names] + ["tests/test_guard_pages.py::test_every_transform"]
+    wide = instructions == "avx512"
+    command = [sys.executable, "-m", "pytest", *["-p", "tests.wide_vectors"] * wide, *tests]
+    environment = {**os.environ, "WARPFOLD_ISA": "" if wide else instructions}
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout[-5000:]
