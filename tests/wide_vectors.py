@@ -1,7 +1,7 @@
 """A pytest plugin that runs the code for AVX-512 on a processor with AVX2: `pytest -p tests.wide_vectors`.
 
-Each stage is written for 16 lanes, and compiled for Zen 4 to show that it can be. To run it, LLVM splits its vectors, and
-functions stand in for the instructions that it names.
+Each stage is written for 16 lanes, and compiled for Zen 4 to show that it can be. To run it, LLVM splits its vectors,
+and functions stand in for the instructions that it names.
 """
 
 import re

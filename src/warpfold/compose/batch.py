@@ -180,7 +180,7 @@ class Batch:
         """Return the samples that it left undone."""
         columns = [(self._rasters[raster.name], results.views(raster.name)) for raster in first.rasters]
         samples = [(seeds[at], [own[at] for own, _ in columns], [own[at] for _, own in columns]) for at in part]
-        return [part[place] for place in express.run_all(self.pipeline, samples, first.frame)]
+        return [part[place] for place in express.run_all(samples, first.frame)]
 
     def _likes(self) -> dict[str, tuple[Any, bool]]:
         """For each stacked target: what was given, and whether that is bfloat16."""

@@ -14,7 +14,7 @@ from ..plan import Options
 from ..targets import OWNABLE, BboxParams, KeypointParams, pairs_by_name
 from ..targets.grids import GRID_KEYS
 from ..transforms.base import fire_in_turn
-from ..transforms.containers import Container, Transforms, keys_read_by, transform_list
+from ..transforms.containers import Container, Transforms, keys_read_by
 from ..transforms.fields import Flag, Probability, label_interpolation
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng, mix
@@ -151,7 +151,7 @@ class Compose(Container):
         own["_express"], own["_calls"] = None, draws + (-_WARM_AGAIN if express else self._calls)
         simple = self.threads == 1 and self.sided_ids is None
         if simple and self._calls > _WARM and self._runner.is_native:
-            self.transforms[:] = parsed("Compose: transforms", transform_list, self.transforms)
+            self._check_members()
             own["_express"] = imported(".express", __package__).Express(self)
         return self._express
 
@@ -186,7 +186,7 @@ class Compose(Container):
         if args or not self._is_plain:
             self._admit(args, data)
         seed = self._stream.next() if key is None else mix(self._stream.keyed, key)
-        if out is None and self._is_plain and (express := self._warm()) and express.call(self, seed, data):
+        if out is None and self._is_plain and (express := self._warm()) and express.call(seed, data):
             return data
         sample = Sample(self, data)
         self._draw(seed, sample.frame, force_apply)
@@ -284,7 +284,7 @@ class Compose(Container):
             try:
                 fire_in_turn(self.transforms, rng, frame)
             except AttributeError:
-                self.transforms = self.transforms  # see Container._fire
+                self._check_members()  # see Container._fire
                 raise
             return
         if self._records or self.save_applied_params:

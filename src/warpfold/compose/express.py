@@ -65,7 +65,7 @@ class Express:
         self._copies = [own.copy() for own in self._mutables]
         self._members = [(place, own) for place, own in enumerate(pipeline.transforms) if chance_of(own) != 0]
         self._others = frozenset((*pipeline._roles(), *GRID_KEYS)) - {"image", "mask"}
-        self._range, self._options = pipeline._value_ranges[0], pipeline._options
+        self._declared, self._range, self._options = pipeline.value_range, pipeline._value_ranges[0], pipeline._options
         self._tapes: list[list[bytes]] = [[] for _ in self._members]
         self._outcomes: list[dict[tuple[Hashable, ...], int]] = [{} for _ in self._members]
         self._most_numbers = [0] * len(self._members)
@@ -102,10 +102,10 @@ class Express:
                 return None
         return rasters if rasters[0].device is None else None
 
-    def call(self, pipeline: "Compose", seed: int, data: dict[str, Any]) -> bool:
+    def call(self, seed: int, data: dict[str, Any]) -> bool:
         """Put the results in `data`, if it can."""
         rasters = self.takes(data) and self.borrowed(data["image"], data.get("mask"))
-        if not rasters or not (drawn := self.draw(pipeline, seed, rasters)):
+        if not rasters or not (drawn := self.draw(seed, rasters)):
             return False
         canvas, (key, (channels, encoding, delivery), tapes), numbers = drawn
         _, start, size = scratch.block
@@ -122,9 +122,7 @@ class Express:
         data.update(results)
         return True
 
-    def run_all(
-        self, pipeline: "Compose", samples: Sequence[tuple[int, Sequence[Raster], Sequence[Any]]], first: Frame
-    ) -> list[int]:
+    def run_all(self, samples: Sequence[tuple[int, Sequence[Raster], Sequence[Any]]], first: Frame) -> list[int]:
         """Each sample is a seed, rasters and their destinations, which suit a result like that of the `first` sample.
 
         Return the places of those that are left to do.
@@ -133,7 +131,7 @@ class Express:
         _, start, size = scratch.block
         listed: list[bytes | None] = []
         for seed, rasters, views in samples:
-            drawn = self.draw(pipeline, seed, rasters)
+            drawn = self.draw(seed, rasters)
             if drawn and (drawn[0], drawn[1].kind) == like:
                 for raster, view, known in zip(rasters, views, drawn[1].known):
                     listed += known.tapes, _pack_arrays(id(raster.pixels), id(view), size) + drawn[2]
@@ -141,7 +139,7 @@ class Express:
                 listed += (None, None) * len(rasters)
         return sorted({place // len(samples[0][1]) for place in replay_all(listed, start)})
 
-    def draw(self, pipeline: "Compose", seed: int, rasters: Sequence[Raster]) -> tuple[Canvas, _Route, bytes] | None:
+    def draw(self, seed: int, rasters: Sequence[Raster]) -> tuple[Canvas, _Route, bytes] | None:
         form = rasters[0].form
         start = self._starts.get(form[1:])
         if start is None:
@@ -152,7 +150,7 @@ class Express:
         if missed >= 0:
             self._credit -= 1
             if outcomes[missed] != GIVE_UP and len(self._tapes[missed]) < MOST_TAPES:
-                self._learn(self._record, pipeline, missed, seed, canvas, int(kind))
+                self._learn(self._record, missed, seed, canvas, int(kind))
             return None
         if width * height * self._kinds[int(kind)][0] > _MOST_VALUES:
             return None
@@ -187,9 +185,9 @@ class Express:
         if len(self._starts) < MOST_TAPES:
             self._starts[form[1:]] = self._number_of(Kind(*form[1:], None))
 
-    def _record(self, pipeline: "Compose", index: int, seed: int, canvas: Canvas, kind: int) -> None:
+    def _record(self, index: int, seed: int, canvas: Canvas, kind: int) -> None:
         (place, member), outcomes = self._members[index], self._outcomes[index]
-        tape, taped = record(member, place, seed, canvas, self._kinds[kind], kind, pipeline)
+        tape, taped = record(member, place, seed, canvas, self._kinds[kind], kind, self._declared)
         made = None
         if taped:
             after = self._number_of(taped.kind)

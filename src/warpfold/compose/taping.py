@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from ..arguments import Checked, PerAxis, parsers_of
+from ..arguments import PerAxis, parsers_of
 from ..backends.cpu.tape import Symbol, Tape, Untapeable
 from ..steps import Boundary, Canvas, Dense, Encoding, Erase, Form, Map, Pixel, Step
 from ..steps.parameters import Held
@@ -65,7 +65,10 @@ class _SymbolRng(Rng):
 
 
 class _Unseen:
-    """Stands for the sample, at which no tape can look."""
+    """Stands for the sample, and for the pipeline but for its `value_range`. No tape can look at them."""
+
+    def __init__(self, value_range: Any) -> None:
+        self.value_range = value_range
 
     def __getattr__(self, name: str) -> Any:
         raise Untapeable
@@ -112,9 +115,9 @@ def chance_of(member: Any) -> float | None:
     return None if member._decides or type(p := vars(member).get("p")) not in (int, float) else p
 
 
-def _drawn(member: Any, place: int, rng: Rng, canvas: Canvas, kind: Kind, pipeline: Checked) -> Taped:
-    unseen: Any = _Unseen()
-    frame = _BlindFrame(Form(canvas, kind.channels, kind.encoding), unseen, pipeline)
+def _drawn(member: Any, place: int, rng: Rng, canvas: Canvas, kind: Kind, value_range: Any) -> Taped:
+    unseen: Any = _Unseen(value_range)
+    frame = _BlindFrame(Form(canvas, kind.channels, kind.encoding), unseen, unseen)
     frame.delivery = kind.delivery
     if own := rng.child(place) if (p := chance_of(member)) is None else rng.chance(place, p):
         if not is_pure(member):
@@ -126,15 +129,15 @@ def _drawn(member: Any, place: int, rng: Rng, canvas: Canvas, kind: Kind, pipeli
 
 
 def record(
-    member: Any, place: int, seed: int, canvas: Canvas, kind: Kind, number: int, pipeline: Checked
+    member: Any, place: int, seed: int, canvas: Canvas, kind: Kind, number: int, value_range: Any
 ) -> tuple[Tape, Taped | None]:
     """The tape of this draw, and what it drew, in symbols. Without that, the tape leads to where it was stuck."""
     tape = Tape([-2, -2, *canvas, number], strict=True)
     (_, _, *symbols, own_number), root = tape.inputs, _SymbolRng(Symbol(tape, 0, seed)).child(-1)
     int(own_number)
     try:
-        taped = _drawn(member, place, root, tuple(symbols), kind, pipeline)
-        plain = _drawn(member, place, Rng(seed), canvas, kind, pipeline)
+        taped = _drawn(member, place, root, tuple(symbols), kind, value_range)
+        plain = _drawn(member, place, Rng(seed), canvas, kind, value_range)
     except Exception:  # anything may fail on symbols, and the ordinary call reports what is really wrong
         return tape, None
     values = [getattr(own, "value", own) for own in (*taped.canvas, *taped.numbers)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Annotated, Any
 
-from ..arguments import integer, optional
+from ..arguments import integer, optional, parsed
 from .base import Transform, fire_in_turn
 from .fields import Flag, Probability
 from .frame import Frame
@@ -51,8 +51,11 @@ class Container(Transform):
             self._fire_members(rng, frame)
         except AttributeError:
             # The list can be changed in place. Checking it only on failure keeps every call free of that cost.
-            self.transforms = self.transforms
+            self._check_members()
             raise
+
+    def _check_members(self) -> None:
+        parsed(f"{type(self).__name__}: transforms", transform_list, self.transforms)
 
     def _fire_members(self, rng: Rng, frame: Frame) -> None:
         raise NotImplementedError

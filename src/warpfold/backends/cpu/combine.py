@@ -33,21 +33,19 @@ class _List:
 
     def append(self, row: Traced, distance: Traced, weight: Traced) -> None:
         code = self.code
+        (self.address + _WEIGHT).store((self.address + _WEIGHT).load(F64) + weight)
+        if self.working == FIXED:
+            # Each weight makes up for the rounding of the last, so that their sum stays 1.
+            exact = weight * 2.0**15 + self._owed.value
+            weight = clip(code, code.floor(exact + 0.5), 0, 2**15 - 1)
+            self._owed.value = exact - weight
         with code.when(weight != 0.0):
             count = self.address.load(I64) + 1
             self.address.store(count)
-            (self.address + _WEIGHT).store((self.address + _WEIGHT).load(F64) + weight)
             entry = self.address + count * _ENTRY
             (entry + _ROW).store(row)
             (entry + _DISTANCE).store(distance)
-            if self.working == FIXED:
-                # Each weight makes up for the rounding of the last, so that their sum stays 1.
-                exact = weight * 2.0**15 + self._owed.value
-                rounded = clip(code, code.floor(exact + 0.5), 0, 2**15 - 1)
-                self._owed.value = exact - rounded
-                (entry + _WEIGHT).store(rounded.to(I32) * 0x10001)
-            else:
-                (entry + _WEIGHT).store(weight.to(F32))
+            (entry + _WEIGHT).store(weight.to(I32) * 0x10001 if self.working == FIXED else weight.to(F32))
 
 
 @stage

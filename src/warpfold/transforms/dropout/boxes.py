@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ...arguments import integer, number, optional, pair, sequence
 from ...steps import Steps
 from ...steps.form import MAX_SIDE
+from ...steps.scalars import sqrt
 from ..base import Transform
 from ..fields import Flag, IntegerPair, Pair, Probability, side
 from ..frame import Frame
@@ -47,7 +48,9 @@ class CoarseDropout(Transform):
 
 def _side(rng: Rng, full: int, limits: Pair, in_pixels: bool) -> int:
     low, high = limits
-    return rng.integer(int(min(low, full)), int(min(high, full))) if in_pixels else int(full * rng.uniform(low, high))
+    if in_pixels:
+        return rng.integer(math.trunc(min(low, full)), math.trunc(min(high, full)))
+    return math.trunc(full * rng.uniform(low, high))
 
 
 @dataclass
@@ -70,7 +73,7 @@ class Erasing(Transform):
         if most < least:
             return []
         area, ratio = rng.uniform(least, most), rng.uniform(narrowest, widest)
-        size = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+        size = round(sqrt(area * ratio)), round(sqrt(area / ratio))
         corner = rng.integer(0, width - size[0]), rng.integer(0, height - size[1])
         return erase(rng, frame, [(corner, size)], self.fill, self.fill_mask)
 

@@ -1,6 +1,7 @@
 """Cutting a box out of the canvas."""
 
 from dataclasses import dataclass
+from math import trunc
 from typing import Annotated
 
 from ...arguments import integer, number
@@ -130,5 +131,5 @@ class RandomCropFromBorders(Transform):
 
 def _trimmed(rng: Rng, full: int, before: float, after: float) -> tuple[int, int]:
     """The start and length of what is left, which is at least a pixel."""
-    start = rng.integer(0, min(int(before * full), full - 1))
-    return start, rng.integer(max(start + 1, int((1 - after) * full)), full) - start
+    start = rng.integer(0, min(trunc(before * full), full - 1))
+    return start, rng.integer(max(start + 1, trunc((1 - after) * full)), full) - start

@@ -1,34 +1,29 @@
 """Mirrors and quarter turns. They move whole pixels, so they are lossless."""
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from itertools import combinations, permutations, product
 
-from ...steps import Canvas, Map, Matrix, Steps
+from ...steps import Canvas, Map, Steps
 from ..base import Transform
 from ..fields import Probability
 from ..frame import Frame
 from ..rng import Rng
 
 
-@lru_cache(maxsize=256)
-def _reorientation(canvas: Canvas, order: tuple[int, ...], flipped: tuple[int, ...]) -> tuple[Matrix, Canvas]:
-    dims = len(canvas)
-    axes = (*order, *range(len(order), dims))
-    matrix = [[0.0] * (dims + 1) for _ in range(dims)] + [[0.0] * dims + [1.0]]
-    for new, old in enumerate(axes):
-        matrix[old][new], matrix[old][dims] = (-1.0, canvas[old]) if new in flipped else (1.0, 0.0)
-    return tuple(m for row in matrix for m in row), tuple(canvas[old] for old in axes)
-
-
 def reorder(canvas: Canvas, order: tuple[int, ...], flipped: tuple[int, ...]) -> Map:
     """Take the axes in this order, then reverse the `flipped` ones."""
-    return Map(*_reorientation(canvas, order, flipped))
+    dims = len(canvas)
+    axes, matrix = (*order, *range(len(order), dims)), [0.0] * (dims * (dims + 2)) + [1.0]
+    for new, old in enumerate(axes):
+        row = old * (dims + 1)
+        matrix[row + new], matrix[row + dims] = (-1.0, canvas[old]) if new in flipped else (1.0, 0.0)
+    return Map(tuple(matrix), tuple([canvas[old] for old in axes]))
 
 
 def reorient(canvas: Canvas, transposed: bool = False, flipped: tuple[int, ...] = ()) -> Map:
     """Swap x and y if `transposed`, then reverse the `flipped` axes."""
-    return Map(*_reorientation(canvas, (1, 0) if transposed else (0, 1), flipped))
+    return reorder(canvas, (1, 0) if transposed else (0, 1), flipped)
 
 
 def any_symmetry(rng: Rng, canvas: Canvas) -> Steps:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import trunc
 from typing import Annotated, Any
 
 from ...arguments import Parser, integer, number, numbers, optional
@@ -88,7 +89,7 @@ class CropAndPad(Transform):
         if self.px is not None:
             return self._four(rng, self.px, lambda low, high: rng.integer(low, max(low, high - 1)))
         top, right, bottom, left = self._four(rng, self.percent, rng.uniform)
-        return int(top * height), int(right * width), int(bottom * height), int(left * width)
+        return trunc(top * height), trunc(right * width), trunc(bottom * height), trunc(left * width)
 
     def _four(self, rng: Rng, amounts: Any, between: Callable[[Any, Any], float]) -> list[Any]:
         if isinstance(amounts, tuple) and len(amounts) == 4:
