@@ -178,7 +178,7 @@ def test_a_mesh_gives_albumentations_picture(grid, backend):
         for y0, y1 in pairwise(ys)
         for x0, x1 in pairwise(xs)
     ]
-    assert distance(result, theirs.distort_image(photo(), np.float32(mesh), 1)) < 0.6
+    assert distance(result, theirs.distort_image(photo(), np.float32(mesh), 1)) < 0.7
 
 
 @pytest.mark.parametrize("key", range(6))

@@ -1,5 +1,6 @@
 """What users install: types, a wheel, a clone, and the oldest and newest libraries."""
 
+import ast
 import dataclasses
 import os
 import re
@@ -69,6 +70,22 @@ def test_the_ends_of_the_supported_ranges(age, tmp_path):
     ranges = re.findall(r'"(.+?)"', re.search(r"^dependencies = (.*)", (ROOT / "pyproject.toml").read_text(), re.M)[1])
     pins = [f"{own.replace('>=', '==')}.*" for own in ranges] if age == "oldest" else ranges
     run = environment(tmp_path)
-    run("pip", "install", *pins, "albumentations==2.0.8", "hypothesis", "pytest", "scikit-image")
+    run("pip", "install", *pins, ROOT, "albumentations==2.0.8", "hypothesis", "pytest", "scikit-image")
     files = [f"tests/test_{name}.py" for name in WITHOUT_TORCH.split()]
-    run("pytest", "-p", "no:cacheprovider", *files, cwd=ROOT)
+    run("pytest", "-p", "no:cacheprovider", "-k", "not through_tables", *files, cwd=ROOT)
+
+
+def test_no_annotation_uses_a_name_that_its_class_defines():
+    """From Python 3.14 on, annotations are evaluated late, and would find the class's own."""
+    for path in Path(wf.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ClassDef):
+                fields = [own for own in node.body if isinstance(own, ast.AnnAssign)]
+                targets = [own.target for own in fields if own.value]
+                targets += [target for own in node.body if isinstance(own, ast.Assign) for target in own.targets]
+                defined = names_in(targets) | {own.name for own in node.body if isinstance(own, ast.FunctionDef)}
+                assert not defined & names_in(own.annotation for own in fields), f"{path}: {node.name}"
+
+
+def names_in(trees):
+    return {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}

@@ -41,7 +41,7 @@ def _params(kind: type) -> Parser:
     return optional(parse)
 
 
-def _roles(value: Any) -> dict[str, str]:
+def _named_roles(value: Any) -> dict[str, str]:
     if not isinstance(value, Mapping):
         raise TypeError(f"expected a dict from names to targets, not {value!r}")
     roles = {name: one_of(*ROLES)(role) for name, role in value.items()}
@@ -105,7 +105,7 @@ class Compose(Container):
     transforms: Transforms
     bbox_params: Annotated[BboxParams | Any, _params(BboxParams)] = None
     keypoint_params: Annotated[KeypointParams | Any, _params(KeypointParams)] = None
-    additional_targets: Annotated[dict[str, str] | None, optional(_roles)] = None
+    additional_targets: Annotated[dict[str, str] | None, optional(_named_roles)] = None
     p: Probability = 1.0
     is_check_shapes: Flag = True
     strict: Flag = False

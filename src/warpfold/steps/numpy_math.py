@@ -30,7 +30,8 @@ class NumPyMath:
     cos: Any = np.cos
 
     def to_bits(self, a: Value) -> Value:
-        return np.asarray(a).astype(np.int64).astype(np.uint32)
+        # NumPy 1 would widen a lone number at its first product, where it must wrap round.
+        return np.atleast_1d(a).astype(np.int64).astype(np.uint32)
 
     def to_float(self, bits: Value) -> Value:
         return bits.astype(np.float32)
