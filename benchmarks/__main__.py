@@ -26,11 +26,12 @@ SECTIONS = {
     "loading": ("loading", "report"),
     "decoders": ("loading", "decoders"),
     "scaling": ("loading", "scaling"),
+    "profile": ("profile", "report"),
     "gpu": ("gpu", "report"),
     "smauglab": ("smauglab", "report"),
     "smauglab-gpu": ("smauglab", "report_gpu"),
 }
-ON_REQUEST = "gpu", "smauglab", "smauglab-gpu"
+ON_REQUEST = "profile", "gpu", "smauglab", "smauglab-gpu"
 
 sections = [word for word in sys.argv[1:] if not word[0].isupper()]
 rows = [word for word in sys.argv[1:] if word[0].isupper()]

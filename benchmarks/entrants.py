@@ -23,7 +23,7 @@ from .recipes import built
 
 cv2.setNumThreads(0)
 torch.set_num_threads(1)
-warnings.filterwarnings("ignore", "Unknown Albumentations transform")
+warnings.filterwarnings("ignore", "Unknown Albumentations transform|ShiftScaleRotate is a special case")
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 

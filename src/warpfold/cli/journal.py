@@ -15,10 +15,15 @@ from ..interop.files import write_whole
 FOLDER = ".warpfold"
 
 
+def _real(path: Path) -> Path:
+    """Windows puts a prefix on the path if another thread is making its folder meanwhile."""
+    return Path(os.path.realpath(path).replace("\\\\?\\UNC\\", "\\\\").removeprefix("\\\\?\\"))
+
+
 class Journal:
     def __init__(self, out: Path, run: str, shard: int, overwrite: bool) -> None:
         """`run` stands for all that decides the results."""
-        self.out, self._run, self._lock = out.resolve(), run, threading.Lock()
+        self.out, self._run, self._lock = _real(out), run, threading.Lock()
         folder = self.out / FOLDER
         others = [path for path in folder.glob("*.jsonl") if not path.name.startswith(run)]
         foreign = self.out.exists() and any(path != folder for path in self.out.iterdir()) and not self._own()
@@ -37,7 +42,7 @@ class Journal:
         return sorted((self.out / FOLDER).glob(f"{self._run}-*.jsonl"))
 
     def _within(self, name: str) -> Path:
-        if not (path := Path(os.path.realpath(self.out / name))).is_relative_to(self.out):
+        if not (path := _real(self.out / name)).is_relative_to(self.out):
             raise ValueError(f"{self.out / name} leads out of {self.out}")
         return path
 
