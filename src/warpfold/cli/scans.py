@@ -25,7 +25,7 @@ def _read(path: Path) -> tuple[NDArray[np.float32], NDArray[Any]]:
     try:
         import nibabel
     except ImportError as error:
-        raise ImportError(f"reading {path} needs nibabel: pip install 'warpfold[nifti]'") from error
+        raise ImportError(f"reading {path} needs nibabel: install warpfold's `nifti` extra") from error
     faults = nibabel.filebasedimages.ImageFileError, nibabel.spatialimages.HeaderDataError
     try:
         stored = nibabel.load(path)
