@@ -1,5 +1,6 @@
 """What the container, start-up, memory and antialiasing cost."""
 
+import compileall
 import statistics
 import subprocess
 import sys
@@ -78,6 +79,7 @@ print(imported - start, time.perf_counter() - ready)
 
 
 def start_up_and_memory():
+    compileall.compile_dir(warpfold.__path__[0], quiet=1)  # as installing does
     rows = []
     for name, recipe in CORE.items():
         # Every transform fires, so that everything is compiled and every intermediate is made.
