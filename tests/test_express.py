@@ -155,3 +155,9 @@ def test_batches_give_the_single_results(threads, last):
             single = augment(image=images[place], mask=images[place, ..., 0], key=key, out={})
             for name in single:
                 np.testing.assert_array_equal(np.asarray(batch[name][place]), np.asarray(single[name]))
+
+
+def test_a_long_draw_is_given_up_once():
+    augment = wf.Compose([wf.RandomGravel(number_of_patches=200, p=1)], seed=0)
+    assert_as_ordinary(augment, range(6), lambda key: {"image": speckle(200, 200, 3)})
+    assert list(map(len, augment._express._tapes)) == [1]

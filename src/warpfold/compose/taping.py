@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from ..arguments import PerAxis, parsers_of
-from ..backends.cpu.tape import Symbol, Tape, Untapeable
+from ..backends.cpu.tape import Symbol, Tape, TooLong, Untapeable
 from ..steps import Boundary, Canvas, Dense, Encoding, Erase, Form, Map, Pixel, Step
 from ..steps.parameters import Held
 from ..targets import Delivery
@@ -138,6 +138,8 @@ def record(
     try:
         taped = _drawn(member, place, root, tuple(symbols), kind, value_range)
         plain = _drawn(member, place, Rng(seed), canvas, kind, value_range)
+    except TooLong:
+        return Tape([-2] * len(tape.inputs)), None  # which every later draw fits
     except Exception:  # anything may fail on symbols, and the ordinary call reports what is really wrong
         return tape, None
     values = [getattr(own, "value", own) for own in (*taped.canvas, *taped.numbers)]

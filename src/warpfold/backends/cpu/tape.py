@@ -24,6 +24,7 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
 _GUARDS = [(sign, holds) for sign in ("<", "<=", "==") for holds in (True, False)]
 _OTHERS = "+", "-", "*", "/", "%", "**", "float", "integer", "single", "scramble", "share", "below"
 CODES: dict[Any, int] = {name: code for code, name in enumerate([*_OTHERS, *FUNCTIONS, *_GUARDS])}
+_MOST_STRICT = 1000
 _WORDS = {"d": "float", "q": "integer", "f": "single"}
 """The kinds of word in a program. A float32 takes the lower half of its word."""
 
@@ -35,6 +36,10 @@ def pack(layout: str, words: Sequence[Any]) -> bytes:
 
 class Untapeable(Exception):
     """The code does something that a tape can't repeat."""
+
+
+class TooLong(Untapeable):
+    """Recording it would cost more than it saves."""
 
 
 def _value(number: Any) -> Any:
@@ -155,7 +160,8 @@ def _is(number: Any, constant: int) -> bool:
 class Tape:
     """Its registers are doubles: the inputs first, then constants and results as they are met, then the program.
 
-    A number of 128 bits takes two. If `strict`, only integers can be pinned, and no symbol gets into a cache.
+    A number of 128 bits takes two. If `strict`, only integers can be pinned, no symbol gets into a cache,
+    and the tape stays short.
     """
 
     def __init__(self, numbers: Sequence[float], strict: bool = False) -> None:
@@ -180,6 +186,8 @@ class Tape:
     def note(self, name: str, a: Any, b: Any, result: Any) -> Symbol:
         operation = CODES[name], self._register(a), self._register(b)
         if operation not in self._operations:
+            if self.strict and len(self._operations) > _MOST_STRICT:
+                raise TooLong
             self._operations[operation] = len(self._registers)
             self._registers += [0.0] * (1 + (name == "scramble"))
         return Symbol(self, self._operations[operation], result)
