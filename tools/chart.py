@@ -1,19 +1,17 @@
 """`python -m tools.chart` draws the README's chart from the table of core recipes in docs/benchmarks.md."""
 
-import re
 from pathlib import Path
 
 DOCS = Path(__file__).parent.parent / "docs"
 CHART = DOCS / "speed.svg"
-_LEFT, _UNIT, _ROW, _TOP, _WIDTH = 130, 26, 22, 44, 720
+_LEFT, _UNIT, _ROW, _TOP, _WIDTH = 130, 26, 26, 44, 620
 
 
 def _rows() -> list[tuple[str, float, str]]:
     """Each recipe's name, speed-up and fastest peer."""
-    section = (DOCS / "benchmarks.md").read_text("utf-8").partition("### Core recipes\n")[2].partition("\n#")[0]
-    header, _, *table = (
-        [cell.strip() for cell in line.split("|")[1:-1]] for line in re.findall(r"^\|.*", section, re.M)
-    )
+    section = (DOCS / "benchmarks.md").read_text("utf-8").partition("### Core recipes\n")[2]
+    lines = section[section.index("\n|") + 1 :].partition("\n\n")[0].splitlines()
+    header, _, *table = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
     column = header.index("speed-up")
     return [
         (row[0], float(row[column].strip("*x")), next((h for h, c in zip(header[:column], row) if "*" in c), ""))
