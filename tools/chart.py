@@ -4,7 +4,7 @@ from pathlib import Path
 
 DOCS = Path(__file__).parent.parent / "docs"
 CHART = DOCS / "speed.svg"
-_LEFT, _UNIT, _ROW, _TOP, _WIDTH = 130, 26, 26, 44, 620
+_LEFT, _UNIT, _ROW, _TOP, _WIDTH = 130, 26, 26, 44, 660
 
 
 def _rows() -> list[tuple[str, float, str]]:
