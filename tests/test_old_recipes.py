@@ -5,9 +5,9 @@ import warnings
 import cv2
 import numpy as np
 import pytest
-from warpfold.pytorch import ToTensorV2
 
 import warpfold as A
+from warpfold.pytorch import ToTensorV2
 
 from .pictures import photo, speckle
 from .test_saving import reloaded

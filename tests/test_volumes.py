@@ -8,9 +8,9 @@ import albumentations
 import numpy as np
 import pytest
 import torch
-from warpfold.pytorch import ToTensor3D
 
 import warpfold as wf
+from warpfold.pytorch import ToTensor3D
 
 from .catalogue.volumes import VOLUME_ROWS
 from .chance import assert_same_distribution, draws
