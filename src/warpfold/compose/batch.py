@@ -156,19 +156,17 @@ class Batch:
                 for at[0] in part:
                     remaining(members[at[0]].rasters[0], members[at[0]].frame)
 
-        if draws_first:
+        if draws_first or threads == 1:
             if threads > 1 and first.rasters[0].file and not first.frame.mixes:
                 spread(decode, self.count, threads)
             work(range(self.count), threads)
-        elif threads == 1:
-            work(range(self.count))
         else:
             spread(work, self.count, threads)
         return self._gathered(members, results.handed_back())
 
     def _express(self, first: Member) -> "Express | None":
         """It takes stacks of images and masks, where the samples have nothing else of their own."""
-        if not self.pipeline._is_plain or self._columns.keys() != self._rasters.keys():
+        if self._columns.keys() != self._rasters.keys():
             return None
         express = self.pipeline._warm(self.count)
         alike = all(frame is first.frame for frame in first.frames)

@@ -145,6 +145,8 @@ class Compose(Container):
         return {**vars(self), "_express": None, "_calls": 0}
 
     def _warm(self, draws: int = 1) -> "Express | None":
+        if not self._is_plain:
+            return None
         if (express := self._express) and express.holds(self):
             return express
         own = vars(self)  # past `__setattr__`, which is slow
@@ -186,7 +188,7 @@ class Compose(Container):
         if args or not self._is_plain:
             self._admit(args, data)
         seed = self._stream.next() if key is None else mix(self._stream.keyed, key)
-        if out is None and self._is_plain and (express := self._warm()) and express.call(seed, data):
+        if out is None and (express := self._warm()) and express.call(seed, data):
             return data
         sample = Sample(self, data)
         self._draw(seed, sample.frame, force_apply)

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from ..arguments import PerAxis, parsers_of
-from ..backends.cpu.tape import Symbol, Tape, TooLong, Untapeable
+from ..backends.cpu.tape import Symbol, Tape, TooLong, Untapeable, value_of
 from ..steps import Boundary, Canvas, Dense, Encoding, Erase, Form, Map, Pixel, Step
 from ..steps.parameters import Held
 from ..targets import Delivery
@@ -49,19 +49,20 @@ class _SymbolRng(Rng):
         state = self._state = self._state.tape.scrambled(self._state, LEHMER, 0)
         return state.tape.note(name, state, operand, result(state.value))
 
+    def _share(self) -> Any:
+        return self._next("share", 0, lambda state: float(state >> 75))
+
     def random(self) -> float:
-        return self._next("share", 0, lambda state: float(state >> 75)) * UNIT
+        return self._share() * UNIT
 
     def uniform(self, low: float, high: float) -> float:
-        return (
-            low + 0.0 if low == high else low + (high - low) * UNIT * self._next("share", 0, lambda s: float(s >> 75))
-        )
+        return low + 0.0 if low == high else low + (high - low) * UNIT * self._share()
 
     def integer(self, low: int, high: int) -> int:
         count = high - low + 1
         if not (count > 0 and low > -(2**52) and high < 2**52):
             raise Untapeable
-        return low + self._next("below", count, lambda state: getattr(count, "value", count) * state >> 128)
+        return low + self._next("below", count, lambda state: value_of(count) * state >> 128)
 
 
 class _Unseen:
@@ -134,7 +135,7 @@ def record(
     """The tape of this draw, and what it drew, in symbols. Without that, the tape leads to where it was stuck."""
     tape = Tape([-2, -2, *canvas, number], strict=True)
     (_, _, *symbols, own_number), root = tape.inputs, _SymbolRng(Symbol(tape, 0, seed)).child(-1)
-    int(own_number)
+    int(own_number)  # pins it: the tape is for this kind of pixel only
     try:
         taped = _drawn(member, place, root, tuple(symbols), kind, value_range)
         plain = _drawn(member, place, Rng(seed), canvas, kind, value_range)
@@ -142,5 +143,5 @@ def record(
         return Tape([-2] * len(tape.inputs)), None  # which every later draw fits
     except Exception:  # anything may fail on symbols, and the ordinary call reports what is really wrong
         return tape, None
-    values = [getattr(own, "value", own) for own in (*taped.canvas, *taped.numbers)]
+    values = [value_of(own) for own in (*taped.canvas, *taped.numbers)]
     return tape, taped if values == [*plain.canvas, *plain.numbers] and taped[1:3] == plain[1:3] else None

@@ -128,9 +128,8 @@ class Code(VectorMath):
         """(index, lanes) that cover exactly [start, stop), for the caller's buffers. The last two runs may overlap."""
         with self.either(stop - start >= lanes) as (long, short):
             with long:
-                last = stop - lanes
                 for index in self.range(start, stop, lanes):
-                    yield self.minimum(index, last), lanes
+                    yield self.minimum(index, stop - lanes), lanes
             with short:
                 for index in self.range(start, stop):
                     yield index, 1

@@ -42,7 +42,7 @@ class TooLong(Untapeable):
     """Recording it would cost more than it saves."""
 
 
-def _value(number: Any) -> Any:
+def value_of(number: Any) -> Any:
     return number.value if type(number) is Symbol else number
 
 
@@ -55,36 +55,36 @@ class Symbol:
         self.tape, self.register, self.value = tape, register, value
 
     def __add__(self, other: Any) -> Any:
-        return self if _is(other, 0) else self.tape.note("+", self, other, self.value + _value(other))
+        return self if _is(other, 0) else self.tape.note("+", self, other, self.value + value_of(other))
 
     def __mul__(self, other: Any) -> Any:
         if _is(other, 0) or _is(other, 1):
             return self if other else other
-        return self.tape.note("*", self, other, self.value * _value(other))
+        return self.tape.note("*", self, other, self.value * value_of(other))
 
     def __sub__(self, other: Any) -> Any:
-        return self if _is(other, 0) else self.tape.note("-", self, other, self.value - _value(other))
+        return self if _is(other, 0) else self.tape.note("-", self, other, self.value - value_of(other))
 
     def __rsub__(self, other: Any) -> Any:
         return self.tape.note("-", other, self, other - self.value)
 
     def __truediv__(self, other: Any) -> Any:
-        return self.tape.note("/", self, other, self.value / _value(other))
+        return self.tape.note("/", self, other, self.value / value_of(other))
 
     def __rtruediv__(self, other: Any) -> Any:
         return self.tape.note("/", other, self, other / self.value)
 
     def __floordiv__(self, other: Any) -> Any:
-        return math.floor(self / other) if type(self.value + _value(other)) is int else self._taken() // other
+        return math.floor(self / other) if type(self.value + value_of(other)) is int else self._taken() // other
 
     def __pow__(self, other: Any) -> Any:
-        return self.tape.note("**", self, other, self.value ** _value(other))
+        return self.tape.note("**", self, other, self.value ** value_of(other))
 
     def __neg__(self) -> Any:
         return self * -1
 
     def __mod__(self, other: Any) -> Any:
-        return self.tape.note("%", self, other, self.value % _value(other))
+        return self.tape.note("%", self, other, self.value % value_of(other))
 
     def __rmod__(self, other: Any) -> Any:
         return self.tape.note("%", other, self, other % self.value)
@@ -112,19 +112,19 @@ class Symbol:
         return -math.floor(-self)
 
     def __lt__(self, other: Any) -> bool:
-        return self.tape.guard("<", self, other, self.value < _value(other))
+        return self.tape.guard("<", self, other, self.value < value_of(other))
 
     def __le__(self, other: Any) -> bool:
-        return self.tape.guard("<=", self, other, self.value <= _value(other))
+        return self.tape.guard("<=", self, other, self.value <= value_of(other))
 
     def __gt__(self, other: Any) -> bool:
-        return self.tape.guard("<", other, self, self.value > _value(other))
+        return self.tape.guard("<", other, self, self.value > value_of(other))
 
     def __ge__(self, other: Any) -> bool:
-        return self.tape.guard("<=", other, self, self.value >= _value(other))
+        return self.tape.guard("<=", other, self, self.value >= value_of(other))
 
     def __eq__(self, other: Any) -> bool:
-        return self.tape.guard("==", self, other, self.value == _value(other))
+        return self.tape.guard("==", self, other, self.value == value_of(other))
 
     def __bool__(self) -> bool:
         return self != 0

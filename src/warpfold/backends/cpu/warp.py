@@ -112,13 +112,10 @@ def sampled_vectors(
     `locate(index, positions)` finds their addresses, in a loop of its own, so that no load waits for arithmetic.
     """
     code = positions.code
-    if border != "constant":
-        start, stop = code.count.like(0), code.count
-        for index in code.vectors():
-            locate(index, positions.at(index))
-        return start, stop
-    if positions.route.is_affine:
-        start, stop = positions.within(sizes, 1.0).touched()
+    if border != "constant" or positions.route.is_affine:
+        start, stop = (
+            positions.within(sizes, 1.0).touched() if border == "constant" else (code.count.like(0), code.count)
+        )
         for index in code.range(start, stop, LANES):
             locate(index, positions.at(index))
     else:

@@ -84,7 +84,7 @@ class Fused:
             self.native._validate_data(data)
         seed = pipeline._stream.next()
         try:
-            if pipeline._is_plain and (express := pipeline._warm()) and express.call(seed, data):
+            if (express := pipeline._warm()) and express.call(seed, data):
                 return data
             sample = _Sample(pipeline, data)
         except (TypeError, ValueError):
