@@ -48,12 +48,21 @@ def _narrowed_8(values: Sequence[Traced]) -> Traced:
     return low.call("llvm.x86.avx2.packuswb", vector(I8, 32), high)
 
 
+def _planes_8(code: Code, values: Sequence[Traced]) -> Traced:
+    """The bytes of up to four vectors, end to end."""
+    return _narrowed_8([code.minimum(255.0, value) for value in values]).view(I32, 8).shuffle([0, 4, 1, 5, 2, 6, 3, 7])
+
+
 def write_planes(code: Code, addresses: Sequence[Traced], values: Sequence[Traced]) -> None:
     """`write` to an address for each channel, where a vector has 8 lanes."""
-    words = _narrowed_8([code.minimum(255.0, value) for value in values]).view(I32, 8)
-    rows = words.shuffle([0, 4, 1, 5, 2, 6, 3, 7]).view(F64, 4)
+    rows = _planes_8(code, values).view(F64, 4)
     for channel, address in enumerate(addresses):
         address.store(rows[channel])
+
+
+def write_run(code: Code, address: Traced, values: Traced) -> None:
+    """The same for 32 values of one channel."""
+    address.store(_planes_8(code, [values.shuffle(range(start, start + 8)) for start in range(0, 32, 8)]))
 
 
 def _write_8(code: Code, address: Traced, values: Sequence[Traced]) -> None:

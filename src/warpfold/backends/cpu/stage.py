@@ -124,15 +124,21 @@ class Code(VectorMath):
             yield from (start + LANES * turn for turn in range(unrolled))
         yield from self.range(most, self.count, LANES)
 
-    def runs(self, start: Traced | int, stop: Traced, lanes: int = LANES) -> Iterator[tuple[Traced, int]]:
-        """(index, lanes) that cover exactly [start, stop), for the caller's buffers. The last two runs may overlap."""
+    def runs(self, start: Traced | int, stop: Traced, *widths: int) -> Iterator[tuple[Traced, int]]:
+        """(index, lanes) that cover exactly [start, stop), for the caller's buffers. The last two runs may overlap.
+
+        They have the first of the widths that fits, which is by default a vector's, or else 1.
+        """
+        lanes, *narrower = widths or (LANES,)
+        if lanes == 1:
+            yield from ((index, 1) for index in self.range(start, stop))
+            return
         with self.either(stop - start >= lanes) as (long, short):
             with long:
                 for index in self.range(start, stop, lanes):
                     yield self.minimum(index, stop - lanes), lanes
             with short:
-                for index in self.range(start, stop):
-                    yield index, 1
+                yield from self.runs(start, stop, *narrower, 1)
 
     def lanes_of(self, mask: Traced) -> Iterator[Traced]:
         """The index of each lane that is true."""

@@ -120,6 +120,8 @@ class Memory:
         *self.strides, self.channel_stride, self.channels = code.parameters(5)
         self.kind = _FLOATS.get(layout.type) or _INTEGERS[layout.item]
         self.rounding = 0.0 if layout.type in "efd" else 0.5
+        packs = layout[:3] == ("B", 1, "planar") and packed_bytes.AVAILABLE and LANES == 8
+        self.write_widths = (4 * LANES, LANES) if packs else (LANES,)
         if layout.arrangement != "strided":
             self.strides[0] = code.count.like(layout.item * (1 if layout.arrangement == "planar" else layout.group))
 
@@ -166,6 +168,10 @@ class Memory:
 
     def write(self, pixel: Traced, first: Traced | int, values: Sequence[Traced]) -> None:
         """The reverse of `read`. Integers are saturated and truncated, so the caller adds `rounding`."""
+        if values[0].lanes > LANES:
+            for c, value in enumerate(values):
+                packed_bytes.write_run(self.code, pixel + self.channel_stride * (first + c), value)
+            return
         if self.layout.type == "B" and packed_bytes.AVAILABLE and values[0].lanes == LANES:
             if self.layout.arrangement == "packed":
                 packed_bytes.write(self.code, pixel, values)
