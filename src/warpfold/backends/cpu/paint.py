@@ -1,18 +1,17 @@
 """Stages that paint constant borders and holes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from ...steps import Canvas, Matrix, clip
-from ...steps.matrix import rows
+from ...steps import clip
 from ...steps.sampling import coverage
+from .fences import blended
 from .machine import LANES
 from .positions import Positions, Route
 from .stage import Code, stage
-from .stretches import Stretch, fringe
+from .stretches import fringe
 from .traced import F32, F64, I8, I32, Traced, every, product
 from .transfer import Units, whole_vectors
 
-MOST_FENCES = 24
 _ROUNDING = 0.25
 """In pixels, more than a position can be off."""
 
@@ -63,39 +62,9 @@ def _blend(code: Code, index: Traced, channels: Traced, values: Traced, share: T
         if share is None:
             plane.store(fill)
         elif share.is_float:
-            plane.store(code.where(share > 0.0, plane.load(F32, LANES) * share + fill * (1.0 - share), fill))
+            plane.store(blended(code, plane.load(F32, LANES), fill, share))
         else:
             plane.store(code.where(share, plane.load(F32, LANES), fill))
-
-
-def fences(matrix: Matrix, size: Canvas, edges: Sequence[float]) -> list[float]:
-    """For each axis of a canvas, a row and a reach: `clip(reach - abs(row . centre))` is the axis's `coverage`."""
-    numbers: list[float] = []
-    for (*steps, shift), side, edge in zip(rows(matrix), size, edges):
-        numbers += (number / edge for number in (*(*steps, 0.0)[:3], shift - side / 2, (side + edge) / 2))
-    return numbers
-
-
-@stage
-def paint_fences(code: Code) -> None:
-    """The soft edges of several canvases at once. The tail holds their `fences`, and a value for each channel."""
-    count, channels = code.parameters(2)
-    listed, values = code.tail(count * 5), code.tail(channels)
-    lines, inner, outer = code.stack(MOST_FENCES * 16), Stretch(code), Stretch(code)
-    x, y, z = (axis.to(F64) + 0.5 for axis in (code.x, code.y, code.z))
-    for fence in code.range(0, count):
-        step, down, deep, shift, reach = ((listed + (fence * 5 + word) * 8).load(F64) for word in range(5))
-        first = step * x + down * y + deep * z + shift
-        inner.narrow(first, step, reach - 1.0)
-        outer.narrow(first, step, reach)
-        for word, number in enumerate((first, step, reach)):
-            (lines + fence * 16 + word * 4).store(number.to(F32))
-    for index, outside in fringe(inner, outer):
-        share, along = code.variable(1, F32, LANES), code.iota(F32) + index.to(F32)
-        for fence in () if outside else code.range(0, count):
-            first, step, reach = ((lines + fence * 16 + word * 4).load(F32) for word in range(3))
-            share.value = share.value * clip(code, reach - abs(along * step + first))
-        _blend(code, index, channels, values, None if outside else share.value)
 
 
 @stage

@@ -1,6 +1,6 @@
 """Stages that find where a span's pixels lie on another canvas."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import NamedTuple
 
@@ -49,14 +49,21 @@ class Positions:
         """Declare the canvas as the next parameters."""
         return self.code.parameters(self.route.dims, self.real)
 
-    def at(self, index: Traced) -> list[Traced]:
+    def vectors(self, start: Traced, stop: Traced) -> Iterator[tuple[Traced, list[Traced]]]:
+        """Each vector's index and what is `at` it, counting in floats too since converting is slow."""
+        along = self.code.variable(self.code.iota(self.real) + start.to(self.real))
+        for index in self.code.range(start, stop, LANES):
+            yield index, self.at(index, along.value)
+            along.value = along.value + LANES
+
+    def at(self, index: Traced, along: Traced | None = None) -> list[Traced]:
         """For each axis, the positions of the vector of pixels that starts at `index` in the span."""
         code, real = self.code, self.real
         if self.route.bent:
             kept = [self.kept_at(self._kept, axis, index).load(real, LANES) for axis in range(self.route.dims)]
             values = [sum((m.to(real) * p for m, p in zip(row, kept)), row[-1].to(real)) for row in self._rows]
         else:
-            along = code.iota(real) + index.to(real)
+            along = code.iota(real) + index.to(real) if along is None else along
             values = [row[0].to(real) * along + start.to(real) for row, start in zip(self._rows, self._starts)]
         if not self.route.projective:
             return values
@@ -87,7 +94,7 @@ class Positions:
 
     def within(self, sizes: Sequence[Traced], margin: float) -> Stretch:
         """On an affine route: where the span is on a canvas that is wider by this margin on each side."""
-        stretch = Stretch(self.code)
+        stretch = Stretch(self.code, self.code.count)
         for (start, step), size in zip(self.lines(), sizes):
             half = size.to(F64) * 0.5
             stretch.narrow(start - half, step, half + margin)

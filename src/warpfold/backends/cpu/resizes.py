@@ -5,7 +5,8 @@ import math
 from ...plan import Pass
 from ...steps import Matrix
 from ...steps.sampling import KERNELS
-from . import byte_pairs, dots, separable
+from . import byte_resize, dots, separable
+from .floats import Target
 from .machine import AVX2, AVX512, LANES
 from .program import Program, round_up
 from .surface import Surface
@@ -28,18 +29,25 @@ def _along(program: Program, one: Pass, hops: list[Aligned], axis: int) -> tuple
 
 
 def add_byte_resize(
-    program: Program, one: Pass, source: Surface, hops: list[Aligned], scale: float, offset: float
+    program: Program,
+    one: Pass,
+    source: Surface,
+    hops: list[Aligned],
+    fences: tuple[int, ...],
+    target: Target,
+    tail: list[float],
 ) -> None:
-    tables = [program.reserve(byte_pairs.table_bytes(length)) for length in one.result.canvas]
-    windowed = not one.bends and byte_pairs.fits_windows(source.layout, one.source.canvas[0], hops[0][0][0])
-    for axis, table in enumerate(tables):
-        packer = byte_pairs.tabulate_pairs(
-            bool(one.bends), one.border, source.layout if windowed and not axis else None
-        )
-        along = _along(program, one, hops, axis)
-        program.before.append(packer(*along, one.source.canvas[axis], source.fields[1 + axis], table))
-    packer = byte_pairs.resize_bytes(source.layout, windowed)
-    program.spans.append(packer(*source.fields, *tables, one.result.canvas[1], scale, offset))
+    (width, height), layout, packed = one.result.canvas, source.layout, target.arrangement == "packed"
+    windowed = not one.bends and byte_resize.fits_windows(layout, one.source.canvas[0], hops[0][0][0])
+    tables = []
+    for axis, kind in enumerate([(layout, packed) if windowed else (None, False), (None, False)]):
+        tables.append(program.reserve(byte_resize.Blocks(*kind).size(one.result.canvas[axis])))
+        along, packer = _along(program, one, hops, axis), byte_resize.tabulate_pairs(bool(one.bends), one.border, *kind)
+        program.before.append(packer(*along, one.source.canvas[axis], source.fields[1 + axis], tables[-1]))
+    plane = round_up(width, LANES) * 4
+    lines = [program.reserve(plane * one.source.channels) for _ in range(2)]
+    packer = byte_resize.resize_bytes(layout, windowed, bool(fences), target.arrangement)
+    program.spans.append(packer(*fences, *source.fields, *target.fields, *tables, height, *lines, plane, *tail))
 
 
 def add_resize(program: Program, one: Pass, source: Surface, hops: list[Aligned], scale: float, offset: float) -> None:

@@ -9,7 +9,9 @@ from ...steps.matrix import scales_and_shifts
 from ...steps.sampling import KERNELS
 from . import byte_pairs, transfer
 from .best_class import vote
+from .byte_warp import warp_bytes
 from .filters import filter_rows
+from .floats import Target
 from .machine import LANES
 from .nearest import SHORT_SIDE, pick, pick_columns, tabulate_columns
 from .places import Places
@@ -30,8 +32,21 @@ _FLAT = (1, 0, 1)
 _SAME_SPAN = (SPAN, 0, 0, 1, 0, 0, 1, 0, 0)
 
 
-def sample(program: Program, one: Pass, places: Places, source: Surface) -> None:
-    """Fill the tile with what the formulas see."""
+def reaches(one: Pass, source: Surface, destination: Surface) -> bool:
+    """Whether the pass's sampler can write to this destination itself."""
+    stored, _, arrangement, _ = destination.layout
+    if stored != "f" or one.kernel != "linear" or one.filter or not _reads_byte_pairs(one, source):
+        return False
+    return arrangement == "planar" or (arrangement == "packed" and source.layout.arrangement != "planar")
+
+
+def sample(
+    program: Program, one: Pass, places: Places, source: Surface, fences: tuple[int, ...], target: Target
+) -> None:
+    """Fill the tile with what the formulas see, or a destination that it `reaches`.
+
+    `fences` is a table of what will be painted over anyway, or empty.
+    """
     encoding, source = one.source.encoding, source.moved(one.corner)
     scale, offset = 1 / encoding.span, -encoding.low / encoding.span
     aligned = scales_and_shifts(one.place[1])
@@ -49,7 +64,7 @@ def sample(program: Program, one: Pass, places: Places, source: Surface) -> None
         _pick(program, one, places, source, picked, in_place=False)
         source, run = picked, _SAME_SPAN
     else:
-        _interpolate(program, one, places, source, aligned, scale, offset)
+        _interpolate(program, one, places, source, fences, target, scale, offset)
         return
     program.spans.append(transfer.load(source.layout)(*source.fields, *run, scale, offset))
 
@@ -118,21 +133,33 @@ def _tile_if_steep(program: Program, matrix: Matrix) -> None:
 
 
 def _interpolate(
-    program: Program, one: Pass, places: Places, source: Surface, aligned: Aligned | None, scale: float, offset: float
+    program: Program,
+    one: Pass,
+    places: Places,
+    source: Surface,
+    fences: tuple[int, ...],
+    target: Target,
+    scale: float,
+    offset: float,
 ) -> None:
-    name, canvas = one.kernel or "", one.source.canvas
+    name, canvas, aligned = one.kernel or "", one.source.canvas, scales_and_shifts(one.place[1])
     pairs = name == "linear" and _reads_pairs(one, source)
     fixed = pairs and _reads_byte_pairs(one, source)
     bends = [None if bend.warp else scales_and_shifts(bend.place[1]) for bend in one.bends] if aligned else []
     if aligned and None not in bends:
         hops = [*filter(None, bends), aligned]
-        if fixed or not pairs or abs(aligned[0][0]) <= SPARSE:
-            (add_byte_resize if fixed else add_resize)(program, one, source, hops, scale, offset)
+        if fixed:
+            add_byte_resize(program, one, source, hops, fences, target, byte_pairs.scaling(target, scale, offset))
+            return
+        if not pairs or abs(aligned[0][0]) <= SPARSE:
+            add_resize(program, one, source, hops, scale, offset)
             return
     route, kept, matrix = places.find(one.place)
     if pairs:
-        packer = (byte_pairs.warp_bytes if fixed else warp_pairs)(route, source.layout, one.border)
-        record = packer(kept, *matrix, *canvas, *source.fields, scale, offset)
+        variant = route, source.layout, one.border, bool(fences)
+        packer = warp_bytes(*variant, target.arrangement) if fixed else warp_pairs(*variant)
+        scaling = [*target.fields, *byte_pairs.scaling(target, scale, offset)] if fixed else [scale, offset]
+        record = packer(kept, *matrix, *canvas, *fences, *source.fields, *scaling)
     else:
         axes: list[float] = []
         for size, width in zip(canvas, one.widths):
@@ -157,7 +184,9 @@ def _reads_pairs(one: Pass, source: Surface) -> bool:
 
 
 def _reads_byte_pairs(one: Pass, source: Surface) -> bool:
-    """Within that, the envelope of `byte_pairs`."""
+    """The envelope of `byte_pairs`, which lies within that."""
     canvas = one.source.canvas
     suits = byte_pairs.AVAILABLE and source.layout.type == "B" and len(canvas) == 2
-    return suits and all(size <= byte_pairs.LARGEST for size in (*canvas, source.fields[2]))
+    return (
+        suits and _reads_pairs(one, source) and all(size <= byte_pairs.LARGEST for size in (*canvas, source.fields[2]))
+    )

@@ -12,12 +12,14 @@ from ...steps.matrix import is_projective, scales_and_shifts
 from ...steps.parameters import LEVELS, Measurable, address_of
 from . import bytewise, paint, shortcuts, transfer
 from .colour import colour
+from .fences import MOST_BORDERS, Fences, add_fences, add_painting
 from .filters import filter_into, stores_rows
+from .floats import Target
 from .measures import add_measure
 from .parameters import packed
 from .places import Places
 from .program import Program
-from .samplers import UNITS, sample, select, units
+from .samplers import UNITS, reaches, sample, select, units
 from .stage import SPAN
 from .surface import Surface, dense, is_dense, size_of, stored_words, strided, surface
 
@@ -75,36 +77,51 @@ def _add_pass(program: Program, one: Pass, source: Surface, destination: Surface
             _paint_stored(program, operation, places, destination)
     else:
         merged = None if one.measures else _final_line(one)
-        _fill_tile(program, one, places, source, one.operations[: -1 if merged else None], measured)
-        for measure in one.measures:
-            measured[measure.statistic] = add_measure(program, measure, one)
-        if destination:
-            _, channels, encoding = one.result
-            factors, offsets = merged or ((1.0,) * channels, (0.0,) * channels)
-            tail = [factor * encoding.span for factor in factors] + [x * encoding.span + encoding.low for x in offsets]
-            program.spans.append(transfer.store(destination.layout)(*destination.fields, *tail))
+        operations, channels, encoding = one.operations[: -1 if merged else None], *one.result[1:]
+        factors, offsets = merged or ((1.0,) * channels, (0.0,) * channels)
+        scaling = [factor * encoding.span for factor in factors], [x * encoding.span + encoding.low for x in offsets]
+        if (
+            destination
+            and not one.measures
+            and all(map(_fenced_fill, operations))
+            and reaches(one, source, destination)
+        ):
+            _fill(program, one, places, source, operations, measured, Target(*scaling, destination))
+        else:
+            _fill(program, one, places, source, operations, measured, Target.tile(one.source.channels))
+            for measure in one.measures:
+                measured[measure.statistic] = add_measure(program, measure, one)
+            if destination:
+                program.spans.append(transfer.store(destination.layout)(*destination.fields, *scaling[0], *scaling[1]))
     program.end_pass(one.result.canvas)
 
 
-def _fill_tile(
+def _fill(
     program: Program,
     one: Pass,
     places: Places,
     source: Surface,
     operations: Sequence[Paint | Colour],
     measured: Measured,
+    target: Target,
 ) -> None:
     program.planes = max(program.planes, one.source.channels)
-    sample(program, one, places, source)
+    work: list[Paint | Colour | tuple[Fences, list[float]]] = []
     for fill, run in groupby(operations, _fenced_fill):
-        if fill:
-            _paint_fences(program, fill, [operation for operation in run if type(operation) is Paint])
+        if not fill:
+            work += run
             continue
-        for operation in run:
-            if type(operation) is Colour:
-                _colour(program, operation, places, measured)
-            elif type(operation) is Paint:
-                _paint_tile(program, operation, places)
+        borders = [operation for operation in run if type(operation) is Paint]
+        for start in range(0, len(borders), MOST_BORDERS):
+            work.append((add_fences(program, borders[start : start + MOST_BORDERS], one.result.canvas), fill))
+    sample(program, one, places, source, next((own[0].table for own in work if isinstance(own, tuple)), ()), target)
+    for operation in work:
+        if isinstance(operation, Colour):
+            _colour(program, operation, places, measured)
+        elif isinstance(operation, Paint):
+            _paint_tile(program, operation, places)
+        else:
+            add_painting(program, *operation, target if target.destination else Target.tile(len(operation[1])))
 
 
 def _add_translation(program: Program, one: Pass, source: Surface, destination: Surface, measured: Measured) -> None:
@@ -139,7 +156,9 @@ def _colour(program: Program, operation: Colour, places: Places, measured: Measu
     for layer, one in zip([p for p in step.parameters if type(p) is Layer], operation.layers):
         source = strided(layer.address, one.source.encoding.dtype, layer.strides, one.source.channels)
         with program.aside(first):
-            _fill_tile(program, one, Places(program, one), source, one.operations, measured)
+            _fill(
+                program, one, Places(program, one), source, one.operations, measured, Target.tile(one.source.channels)
+            )
         layers.append((first, one.result.channels))
         first += one.result.channels
     route = None
@@ -168,13 +187,6 @@ def _fenced_fill(operation: Paint | Colour) -> list[float] | None:
     ):
         return _seen(operation)
     return None
-
-
-def _paint_fences(program: Program, fill: list[float], borders: Sequence[Paint]) -> None:
-    numbers = [n for one in borders for n in paint.fences(one.place[1], one.size, one.edges or ())]
-    for start in range(0, len(numbers), paint.MOST_FENCES * 5):
-        own = numbers[start : start + paint.MOST_FENCES * 5]
-        program.spans.append(paint.paint_fences()(len(own) // 5, len(fill), *own, *fill))
 
 
 def _paint_tile(program: Program, operation: Paint, places: Places) -> None:

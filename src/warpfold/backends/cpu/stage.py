@@ -86,7 +86,10 @@ class Code(VectorMath):
         return Variable(self, value.spread(value.lanes or lanes))
 
     def iota(self, kind: Type, lanes: int = LANES) -> Traced:
-        return Traced(self.builder, ir.Constant(vector(kind, lanes), list(range(lanes))))
+        return self.listed(range(lanes), kind)
+
+    def listed(self, numbers: Sequence[int], kind: Type) -> Traced:
+        return Traced(self.builder, ir.Constant(vector(kind, len(numbers)), list(numbers)))
 
     def plane(self, channel: Traced | int, index: Traced | int) -> Traced:
         return self.tile + channel * PLANE + index * 4
@@ -142,7 +145,10 @@ class Code(VectorMath):
 
     def lanes_of(self, mask: Traced) -> Iterator[Traced]:
         """The index of each lane that is true."""
-        bits = self.variable(mask.view(ir.IntType(mask.lanes), 0).to(I64, signed=False))
+        return self.set_bits(mask.view(ir.IntType(mask.lanes), 0).to(I64, signed=False))
+
+    def set_bits(self, word: Traced) -> Iterator[Traced]:
+        bits = self.variable(word)
         with self.loop(lambda: bits.value != 0):
             yield bits.value.intrinsic("cttz", self.constant(0, BIT))
             bits.value = bits.value & (bits.value - 1)

@@ -5,26 +5,28 @@ from collections.abc import Iterator
 
 from ...steps import clip
 from .machine import LANES
-from .stage import SPAN, Code
-from .traced import F64, I64, Traced
+from .stage import Code
+from .traced import F64, Traced
 
 
 class Stretch:
-    """The indices at which some lines are all within their bounds."""
+    """The indices below a count at which some lines are all within their bounds. A vector of counts is of many rows."""
 
-    def __init__(self, code: Code) -> None:
-        self.code = code
-        self._low, self._high = code.variable(0, F64), code.variable(code.count.to(F64))
+    def __init__(self, code: Code, count: Traced) -> None:
+        self.code, self.count = code, count
+        self._low, self._high = code.variable(0, F64, count.lanes), code.variable(count.to(F64))
 
     def narrow(self, first: Traced, step: Traced, reach: Traced) -> None:
         """To where `abs(first + step * index) < reach`."""
         code, inverse = self.code, 1.0 / self.code.maximum(abs(step), 1e-30)
-        behind = code.where(step < 0.0, first, -first)
+        behind = first * code.where(step < 0.0, step.like(1), -1.0)
         self._low.value = code.maximum((behind - reach) * inverse, self._low.value)
         self._high.value = code.minimum((behind + reach) * inverse + 1.0, self._high.value)
 
     def _ends(self) -> list[Traced]:
-        return [clip(self.code, end.value, 0.0, 1.0 * SPAN).to(I64) for end in (self._low, self._high)]
+        return [
+            clip(self.code, end.value, 0.0, self.count.to(F64)).to(self.count.kind) for end in (self._low, self._high)
+        ]
 
     def touched(self) -> tuple[Traced, Traced]:
         """The start and the stop of the vectors that have any such index."""
@@ -35,7 +37,7 @@ class Stretch:
         """The same for the vectors that have no other. The stop may come before the start."""
         code, (low, high) = self.code, self._ends()
         start = code.where(self._low.value > 0.0, low + LANES, 0)
-        return start & -LANES, code.where(high == code.count, high + LANES - 1, high) & -LANES
+        return start & -LANES, code.where(high == self.count, high + LANES - 1, high) & -LANES
 
 
 def fringe(inner: Stretch, outer: Stretch) -> Iterator[tuple[Traced, bool]]:
@@ -43,13 +45,14 @@ def fringe(inner: Stretch, outer: Stretch) -> Iterator[tuple[Traced, bool]]:
     code, (first, last) = inner.code, inner.covered()
     code.finish_if((first == 0) & (last >= code.count))
     start, stop = outer.touched()
-    for index in _around(code, start.like(0), start, stop, code.count):
+    for index in around(code, start.like(0), start, stop, code.count):
         yield index, True
-    for index in _around(code, start, first, code.maximum(first, last), stop):
+    for index in around(code, start, first, code.maximum(first, last), stop):
         yield index, False
 
 
-def _around(code: Code, start: Traced, gap: Traced, gap_end: Traced, stop: Traced) -> Iterator[Traced]:
+def around(code: Code, start: Traced, gap: Traced, gap_end: Traced, stop: Traced) -> Iterator[Traced]:
+    """The vectors from the start to the stop, but for those in the gap."""
     index = code.variable(code.where(start >= gap, code.maximum(start, gap_end), start))
     with code.loop(lambda: index.value < stop):
         current = index.value

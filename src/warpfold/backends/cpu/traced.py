@@ -104,6 +104,10 @@ class Traced:
         suffix = (f"v{self.lanes}" if self.lanes else "") + ("f" if self.is_float else "i") + str(_bits(self.kind))
         return self.call(f"llvm.{name}.{suffix}", self.raw.type, *others)
 
+    def fused(self, factor: "Traced", offset: "Traced") -> "Traced":
+        """`self * factor + offset`, which LLVM can't pull apart to move a shuffle in between."""
+        return self.intrinsic("fmuladd", factor.spread(self.lanes), offset.spread(self.lanes))
+
     def any(self) -> "Traced":
         return self.view(ir.IntType(self.lanes), 0) != 0
 

@@ -71,7 +71,7 @@ def store(code: Code, layout: Layout) -> None:
         lines = [[(table + c * 8).load(F64).to(F32) for table in (factors, offsets)] for c in channels]
         lines = [[factor, offset + destination.rounding] for factor, offset in lines]
         for index, lanes in code.runs(0, code.count, *destination.write_widths):
-            values = [code.plane(c, index).load(F32, lanes) * a + b for c, (a, b) in zip(channels, lines)]
+            values = [code.plane(c, index).load(F32, lanes).fused(a, b) for c, (a, b) in zip(channels, lines)]
             destination.write(destination.at(code.x + index, code.y, code.z), first, values)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from llvmlite import ir
 
 from ...steps.sampling import fold
+from .fences import Row
 from .machine import LANES
 from .positions import Positions, Route
 from .stage import PLANE, Code, stage
@@ -71,20 +72,19 @@ def sorted_words(parts: Sequence[Traced]) -> list[Traced]:
     return [parts[0].shuffle([place + word for place in places], parts[1]).view(I32) for word in (0, 1)]
 
 
-def fetch_words(
-    start: Traced, offsets: Sequence[Traced], size: int, prepare: Callable[[Traced], Traced] = lambda loaded: loaded
-) -> list[Traced]:
-    """Load `size` bytes at each offset. Return a vector of their first words, one of their second words, and so on.
-
-    `prepare` may rearrange the bytes of loads of up to 8, as they lie side by side in a vector.
-    """
-    words = size // 4
-    if size == 8:
-        pairs = [(start + offsets[lane]).load(F64) for lane in TWO_WORD_ORDER]
-        halves = (pack(pairs[at : at + LANES // 2]).view(F32, LANES) for at in (0, LANES // 2))
-        return sorted_words(list(map(prepare, halves)))
+def fetch_short(start: Traced, offsets: Sequence[Traced], size: int) -> list[Traced]:
+    """Load 4 or 8 bytes at each offset, side by side in one vector or in two that are in TWO_WORD_ORDER."""
     if size == 4:
-        return [prepare(pack([(start + offset).load(I32) for offset in offsets]))]
+        return [pack([(start + offset).load(I32) for offset in offsets])]
+    pairs = [(start + offsets[lane]).load(F64) for lane in TWO_WORD_ORDER]
+    return [pack(pairs[at : at + LANES // 2]).view(F32, LANES) for at in (0, LANES // 2)]
+
+
+def fetch_words(start: Traced, offsets: Sequence[Traced], size: int) -> list[Traced]:
+    """Load `size` bytes at each offset. Return a vector of their first words, one of their second words, and so on."""
+    words = size // 4
+    if size <= 8:
+        return sorted_words(fetch_short(start, offsets, size))
     loaded = join([(start + offset).load(I32, words) for offset in offsets])
     return [loaded.shuffle(range(word, LANES * words, words)) for word in range(words)]
 
@@ -103,33 +103,36 @@ def _element(source: Memory, words: Sequence[Traced], byte: int) -> Traced:
 def sampled_vectors(
     positions: Positions,
     sizes: Sequence[Traced],
-    source: Memory,
     border: str,
+    row: Row | None,
     locate: Callable[[Traced, list[Traced]], None],
+    located: Positions,
 ) -> tuple[Traced, Traced]:
-    """The start and stop of the vectors that the border won't paint over. The others are cleared.
+    """The start and stop of the vectors that no border will paint over.
 
-    `locate(index, positions)` finds their addresses, in a loop of its own, so that no load waits for arithmetic.
+    `locate` finds their addresses from what is `located` there, in a loop of its own so that no load waits for it.
     """
     code = positions.code
+    start, stop = row.touched() if row else (code.count.like(0), code.count)
     if border != "constant" or positions.route.is_affine:
-        start, stop = (
-            positions.within(sizes, 1.0).touched() if border == "constant" else (code.count.like(0), code.count)
-        )
-        for index in code.range(start, stop, LANES):
-            locate(index, positions.at(index))
-    else:
-        first, last = code.variable(code.count), code.variable(0)
-        for index in code.vectors():
-            locate(index, where := positions.at(index))
-            reached = every(abs(p - size * 0.5) < size * 0.5 + 0.5 for p, size in zip(where, sizes)).any()
-            first.value = code.where(reached, code.minimum(first.value, index), first.value)
-            last.value = code.where(reached, index + LANES, last.value)
-        start, stop = first.value, last.value
+        if border == "constant" and not row:
+            start, stop = positions.within(sizes, 1.0).touched()
+        for index, where in located.vectors(start, stop):
+            locate(index, where)
+        return start, stop
+    first, last = code.variable(code.count), code.variable(0)
+    for index, where in positions.vectors(start, stop):
+        locate(index, where)
+        reached = every(abs(p - size * 0.5) < size * 0.5 + 0.5 for p, size in zip(where, sizes)).any()
+        first.value = code.where(reached, code.minimum(first.value, index), first.value)
+        last.value = code.where(reached, index + LANES, last.value)
+    return first.value, last.value
+
+
+def clear_around(code: Code, channels: Traced, start: Traced, stop: Traced) -> None:
     with code.when((start > 0) | (stop < code.count)):
-        clear(code, source.channels, 0, start)
-        clear(code, source.channels, code.maximum(start, stop), code.count)
-    return start, stop
+        clear(code, channels, 0, start)
+        clear(code, channels, code.maximum(start, stop), code.count)
 
 
 def planes_of(source: Memory) -> Iterator[tuple[Traced, Traced]]:
@@ -143,7 +146,7 @@ def planes_of(source: Memory) -> Iterator[tuple[Traced, Traced]]:
 
 
 @stage
-def warp_pairs(code: Code, route: Route, layout: Layout, border: str) -> None:
+def warp_pairs(code: Code, route: Route, layout: Layout, border: str, fenced: bool) -> None:
     """Plain linear interpolation, fetching both neighbours in a row with one load.
 
     That load may be longer than the pair. The upper row's runs on towards the lower row, and the lower row's starts
@@ -151,7 +154,7 @@ def warp_pairs(code: Code, route: Route, layout: Layout, border: str) -> None:
     Offsets have 32 bits.
     """
     positions = Positions(code, route)
-    sizes, source = positions.sizes(), Memory(code, layout)
+    sizes, row, source = positions.sizes(), Row(code) if fenced else None, Memory(code, layout)
     scale, offset = code.parameters(2, F32)
     offsets, fractions = code.stack(PLANE), code.stack(PLANE * route.dims)
 
@@ -164,7 +167,8 @@ def warp_pairs(code: Code, route: Route, layout: Layout, border: str) -> None:
             distances.append(cell * source.strides[axis].to(I32))
         (offsets + index * 4).store(total(distances))
 
-    start, stop = sampled_vectors(positions, sizes, source, border, locate)
+    start, stop = sampled_vectors(positions, sizes, border, row, locate, positions)
+    clear_around(code, source.channels, start, stop)
     ahead, (pair, fetched) = positions.ahead(source.strides), pair_bytes(layout)
     planar, backwards = layout.arrangement == "planar", layout.arrangement == "backwards"
     for first, base in planes_of(source):
@@ -176,10 +180,10 @@ def warp_pairs(code: Code, route: Route, layout: Layout, border: str) -> None:
             sums = [offset] * (1 if planar else layout.group)
             for corner in itertools.product((0, 1), repeat=route.dims - 1):
                 early = (fetched - pair) * corner[0]
-                row, share = base + -early, scale
+                line, share = base + -early, scale
                 for far, stride, fraction in zip(corner, source.strides[1:], others):
-                    row, share = (row + stride, share * fraction) if far else (row, share - share * fraction)
-                words, second = fetch_words(row, lanes, fetched), share * right
+                    line, share = (line + stride, share * fraction) if far else (line, share - share * fraction)
+                words, second = fetch_words(line, lanes, fetched), share * right
                 for c in range(len(sums)):
                     a, b = (_element(source, words, early + c * layout.item + side) for side in (0, pair // 2))
                     sums[c] = sums[c] + a * (share - second) + b * second

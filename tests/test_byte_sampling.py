@@ -1,0 +1,67 @@
+"""Linear sampling of bytes into floats, which has code for each layout of source and destination, against SciPy."""
+
+import sys
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from warpfold.backends import Runner
+from warpfold.plan import Options
+from warpfold.steps import Encoding, Form, Map, Pixel, line, named
+
+from .pictures import speckle
+
+if sys.platform == "win32":
+    everything_guarded, guarded = nullcontext, lambda array, at_end: array.copy()
+else:
+    from .guards import everything_guarded, guarded
+
+FILL = 77
+MAPS = [
+    *(
+        ((x, 0, -3.3, 0, y, 0.4), size)
+        for x, y, size in [(0.37, 0.3, (531, 21)), (1.3, 1.4, (64, 19)), (2.9, 2, (5, 9))]
+    ),
+    ((-1.1, 0, 70.2, 0, -0.9, 25.1), (77, 30)),
+    ((7.6, 0, 0.2, 0, 0.7, -2.0), (13, 30)),
+    ((0.16, 0.1, -2.1, -0.02, 0.9, 6.3), (523, 33)),
+    ((0.2, -1.1, 40.0, 0.9, 0.3, -9.0), (70, 67)),
+    ((1.0, 0.02, 60.3, 0.03, 1.0, 20.2), (3, 2)),
+]
+
+
+def laid_out(array, arrangement, at_end):
+    if arrangement == "planar":
+        return guarded(array.transpose(2, 0, 1), at_end).transpose(1, 2, 0)
+    return guarded(array[..., ::-1], at_end)[..., ::-1] if arrangement == "backwards" else guarded(array, at_end)
+
+
+@pytest.mark.parametrize(
+    ("channels", "reads", "writes"),
+    [
+        *((count, "packed", "packed") for count in (1, 2, 3, 4)),
+        (3, "packed", "planar"),
+        (3, "backwards", "packed"),
+        (4, "backwards", "planar"),
+        (3, "planar", "packed"),
+        (6, "planar", "planar"),
+    ],
+)
+def test_every_layout(channels, reads, writes):
+    image, factors, offsets = speckle(23, 67, channels), np.arange(channels) + 2.0, np.arange(channels) - 1.5
+    form, floats = Form((67, 23), channels, Encoding.of(image.dtype)), Encoding.of(np.dtype(np.float32), None)
+    scaling = Pixel(line, tuple(factors.tolist()), tuple(offsets.tolist()), encoding=floats)
+    for number, (matrix, canvas) in enumerate(MAPS * 2):
+        at_end, steps = number < len(MAPS), [Map((*matrix, 0, 0, 1), canvas, "linear", None, "constant", FILL), scaling]
+        result = laid_out(np.full((*canvas[::-1], channels), np.nan, np.float32), writes, at_end)
+        with everything_guarded(at_end):
+            Runner("cpu").run(named(steps, "test"), form, Options(), laid_out(image, reads, at_end), result)
+        y, x = np.indices(canvas[::-1]) + 0.5
+        seen = np.tensordot(np.reshape(matrix, (2, 3)), [x, y, np.ones_like(x)], 1)[::-1] - 0.5
+        for channel, own in enumerate(image.transpose(2, 0, 1)):
+            expected = ndimage.map_coordinates(own, seen, float, order=1, mode="grid-constant", cval=FILL)
+            np.testing.assert_allclose(
+                (result[..., channel] - offsets[channel]) / factors[channel] * 255, expected, atol=0.03
+            )
