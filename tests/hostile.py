@@ -152,9 +152,9 @@ def tour():
             for transforms, pixels in calls:
                 wf.Compose(transforms)(image=guarded(pixels, at_end), mask=guarded(image[..., 0], at_end), key=0)
             wf.Compose([wf.CubicSymmetry()])(volume=guarded(volume, at_end), key=1)
-    warm = wf.Compose([wf.Rotate(p=1)])
+    warm = wf.Compose([wf.Rotate(p=1)], wf.BboxParams("coco"))
     for _ in range(40):
-        warm(image=image), warm.batch(image=image[None])
+        warm(image=image, bboxes=[(0, 0, 9, 9)]), warm.batch(image=image[None])
 
 
 def main(first, count):

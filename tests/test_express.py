@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ from PIL import Image
 
 import warpfold as wf
 from warpfold.backends.cpu import dispatch
-from warpfold.compose import compose, sample
+from warpfold.compose import compose, express_boxes, sample
+from warpfold.targets.box_formats import from_corners
 
 from .catalogue import rows
 from .pictures import speckle
@@ -23,6 +25,7 @@ def eager(monkeypatch):
     monkeypatch.setattr(compose, "_WARM", 0)
     monkeypatch.setattr(compose, "_WARM_AGAIN", 0)
     monkeypatch.setattr(dispatch, "PATIENCE", 1)
+    monkeypatch.setattr(express_boxes, "PATIENCE", 1)
 
 
 @pytest.fixture
@@ -71,6 +74,69 @@ def test_most_calls_skip_python_whatever_the_size(recipe, ordinary_calls):
     for key in range(1000, 1100):
         augment(**varied(key), key=key)
     assert len(ordinary_calls) < 20
+
+
+def with_boxes(format, key):
+    """Some have whole coordinates, and some stick out a little."""
+    rng, data = np.random.default_rng(key), varied(key)
+    size, count = np.array(data["image"].shape[1::-1] * 2), key % 9
+    starts = rng.uniform(-0.005, 0.8, (count, 2))
+    corners = np.hstack([starts, np.minimum(starts + rng.uniform(0.05, 0.7, (count, 2)), 1.005)]) * size
+    rows = from_corners(corners if key % 3 else corners.round(), format, tuple(size[:2].tolist()))
+    kinds = (
+        rows,
+        rows.astype(np.float32),
+        np.asfortranarray(rows),
+        [(*row, 7) for row in rows.tolist()],
+        torch.tensor(rows),
+    )
+    return {**data, "bboxes": kinds[key % 5], "ids": np.arange(count), "names": list("abcdefgh"[:count])}
+
+
+BOX_RULES = [
+    {"format": "pascal_voc"},
+    {"format": "coco", "min_visibility": 0.6, "min_area": 30},
+    {"format": "yolo", "min_width": 4, "min_height": 6, "check_each_transform": False},
+    {"format": "albumentations", "max_accept_ratio": 2, "clip": True},
+]
+
+
+@pytest.mark.parametrize("rules", BOX_RULES, ids=lambda rules: rules["format"])
+@pytest.mark.parametrize("recipe", ["classification", "warps", "sizes"])
+def test_boxes_skip_python_and_keep_their_bits(recipe, rules, ordinary_calls):
+    augment = wf.Compose(RECIPES[recipe](), wf.BboxParams(label_fields=["ids", "names"], **rules), seed=2)
+    assert_as_ordinary(augment, range(200), partial(with_boxes, rules["format"]))
+    assert len(ordinary_calls) < 200 + 110
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        wf.Rotate(rotate_method="ellipse"),
+        wf.Rotate(border_mode="reflect"),
+        wf.Perspective(),
+        wf.OpticalDistortion(),
+        wf.CoarseDropout(hole_height_range=(9, 9), hole_width_range=(9, 9)),
+        wf.Transpose(),
+    ],
+    ids=type,
+)
+def test_boxes_on_any_other_route_are_ordinary_too(other):
+    rules = wf.BboxParams("pascal_voc", ["ids", "names"], min_visibility=0.7)
+    augment = wf.Compose([wf.OneOf([wf.Rotate(), other], p=1), wf.CenterCrop(25, 30)], rules, seed=0)
+    assert_as_ordinary(augment, range(60), partial(with_boxes, "pascal_voc"))
+
+
+def test_boxes_are_checked_and_their_rules_may_change():
+    augment, boxes = wf.Compose([wf.Rotate(p=1)], wf.BboxParams("pascal_voc", ["ids"]), seed=0), [[9, 9, 30, 30]]
+    assert_as_ordinary(augment, range(10), lambda key: {"image": IMAGE, "bboxes": boxes, "ids": [0]})
+    for row, cause in ([9, 9, 90, 30], "is outside"), ([9, 9, 9, 30], "no area"), ([9, 9, np.inf, 30], "infinity"):
+        with pytest.raises(ValueError, match=cause):
+            augment(image=IMAGE, bboxes=[row], ids=[0])
+    with pytest.raises(ValueError, match="2 labels for 1 rows"):
+        augment(image=IMAGE, bboxes=boxes, ids=[0, 1])
+    augment.bbox_params.min_area = 5000
+    assert augment(image=IMAGE, bboxes=boxes, ids=[0])["ids"] == []
 
 
 def test_types_and_libraries_share_a_pipeline():
@@ -160,4 +226,4 @@ def test_batches_give_the_single_results(threads, last):
 def test_a_long_draw_is_given_up_once():
     augment = wf.Compose([wf.RandomGravel(number_of_patches=200, p=1)], seed=0)
     assert_as_ordinary(augment, range(6), lambda key: {"image": speckle(200, 200, 3)})
-    assert list(map(len, augment._express._tapes)) == [1]
+    assert list(map(len, augment._express._scripted._tapes)) == [1]

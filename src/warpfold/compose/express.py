@@ -1,12 +1,13 @@
 """The commonest calls, without drawing in Python: a script draws, and tapes plan and run what it drew.
 
-It takes an image on the host, with or without a mask. Whatever it can't do is left to the ordinary call, which has the
-same result, since a draw is a pure function of its seed. docs/architecture.md has the whole picture.
+It takes an image on the host, with or without a mask and boxes. Whatever it can't do is left to the ordinary call,
+which has the same result, since a draw is a pure function of its seed. docs/architecture.md has the whole picture.
 """
 
 import struct
-import threading
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,20 +15,19 @@ import numpy as np
 from ..arguments import PerAxis, edits, parsers_of
 from ..backends.cpu.dispatch import MOST_STRUCTURES, Known, known_for, replay_all
 from ..backends.cpu.program import scratch
-from ..backends.cpu.script import GIVE_UP, Script, finished
-from ..steps import Canvas, Form
+from ..backends.cpu.script import GIVE_UP
 from ..targets import Raster
 from ..targets.grids import GRID_KEYS
-from ..targets.rasters import FILES
+from ..targets.rasters import FILES, Layout
 from ..transforms.containers import Container
 from ..transforms.frame import Frame
-from .taping import Kind, chance_of, record
+from .express_boxes import BoxTapes
+from .scripting import Scripted
+from .taping import Kind
 
 if TYPE_CHECKING:
     from .compose import Compose
 
-MOST_TAPES = 96
-"""For each member."""
 _CREDIT, _WORTH = 256, 4
 """It stops trying after this many misses, and a hit makes up for that many."""
 _MOST_VALUES = 1 << 28
@@ -35,12 +35,32 @@ _MOST_VALUES = 1 << 28
 _pack_arrays = struct.Struct("=3q").pack
 
 
-class _Route(NamedTuple):
-    """For one series of outcomes: the result's kind, and the tapes of the image and of any mask."""
+class _Result(NamedTuple):
+    """How a raster's result is made. Its shape is `lead`, the height, the width and `trail`."""
 
-    key: Hashable
+    known: Known
+    lead: tuple[int, ...]
+    trail: tuple[int, ...]
+    layout: Layout
+
+
+class _Route(NamedTuple):
+    """For one series of outcomes."""
+
+    outcomes: bytes
     kind: Kind
-    known: Sequence[Known]
+    results: Sequence[_Result]
+    boxes: dict[bool, BoxTapes]
+
+
+class _Entry(NamedTuple):
+    """A call's rasters, and the routes of all that differ from them only in size."""
+
+    rasters: Sequence[Raster]
+    width: int
+    height: int
+    start: int
+    routes: dict[bytes, _Route]
 
 
 def _parts(holder: Any) -> Iterator[Any]:
@@ -63,17 +83,12 @@ class Express:
         lists = (own.transforms for own in (pipeline, *self._parts) if isinstance(own, Container))
         self._mutables = [own for own in (*lists, pipeline.additional_targets) if own is not None]
         self._copies = [own.copy() for own in self._mutables]
-        self._members = [(place, own) for place, own in enumerate(pipeline.transforms) if chance_of(own) != 0]
-        self._others = frozenset((*pipeline._roles(), *GRID_KEYS)) - {"image", "mask"}
-        self._declared, self._range, self._options = pipeline.value_range, pipeline._value_ranges[0], pipeline._options
-        self._tapes: list[list[bytes]] = [[] for _ in self._members]
-        self._outcomes: list[dict[tuple[Hashable, ...], int]] = [{} for _ in self._members]
-        self._most_numbers = [0] * len(self._members)
-        self._kinds: list[Kind] = []
-        self._starts: dict[Hashable, int] = {}
-        self._routes: dict[Hashable, _Route] = {}
-        self._script, self._credit = Script([b""] * len(self._members), 0), _CREDIT
-        self._learning = threading.Lock()
+        self._others = frozenset((*pipeline._roles(), *GRID_KEYS)) - {"image", "mask", "bboxes"}
+        self._range, self._options, self._params = pipeline._value_ranges[0], pipeline._options, pipeline.bbox_params
+        self._scripted, self._credit = Scripted(pipeline), _CREDIT
+        self._routes: dict[Hashable, dict[bytes, _Route]] = {}
+        self._arrays: dict[Hashable, _Entry] = {}
+        """By the types and shapes of NumPy arrays, which spares borrowing them."""
 
     def holds(self, pipeline: "Compose") -> bool:
         """Whether the pipeline is still as it was."""
@@ -91,35 +106,33 @@ class Express:
     def takes(self, data: dict[str, Any]) -> bool:
         return self._credit > 0 and "image" in data and data.keys().isdisjoint(self._others)
 
-    def borrowed(self, image: Any, mask: Any) -> list[Raster] | None:
-        for given in (image, mask):
-            if given is not None and type(given) is not np.ndarray and isinstance(given, FILES):
-                return None
-        rasters = [Raster("image", image, False, self._range)]
-        if mask is not None:
-            rasters.append(Raster("mask", mask, True, None))
-            if rasters[1].device is not None or rasters[1].form.canvas != rasters[0].form.canvas:
-                return None
-        return rasters if rasters[0].device is None else None
-
     def call(self, seed: int, data: dict[str, Any]) -> bool:
         """Put the results in `data`, if it can."""
-        rasters = self.takes(data) and self.borrowed(data["image"], data.get("mask"))
-        if not rasters or not (drawn := self.draw(seed, rasters)):
+        if not self.takes(data):
             return False
-        canvas, (key, (channels, encoding, delivery), tapes), numbers = drawn
+        image, mask, key = data["image"], data.get("mask"), None
+        if type(image) is np.ndarray and (mask is None or type(mask) is np.ndarray):
+            key = (image.dtype, image.shape) if mask is None else (image.dtype, image.shape, mask.dtype, mask.shape)
+        if entry := self._arrays.get(key):
+            sources: Sequence[Any] = image, mask
+        elif entry := self._admitted(image, mask, key):
+            sources = entry.rasters[0].pixels, entry.rasters[-1].pixels
+        if not entry or not (drawn := self._draw(seed, entry)):
+            return False
+        width, height, route, numbers = drawn
+        done = {} if data.get("bboxes") is None else self._boxes(seed, data, entry, route, numbers)
+        if done is None:
+            return False
         _, start, size = scratch.block
-        results = {}
-        for raster, known in zip(rasters, tapes):
-            if plain := channels > 1 and raster.library == "numpy" and not (delivery or raster.is_mask):
-                result = view = np.empty((canvas[1], canvas[0], channels), encoding.dtype)
-            else:
-                result, view = raster.prepare(raster.layout(canvas, channels, encoding, delivery))
-            if not known.replay(known.tapes, _pack_arrays(id(raster.pixels), id(view), size) + numbers, start):
-                self._routes.pop(key, None)  # in case the back end has started afresh
+        for raster, source, (known, lead, trail, layout) in zip(entry.rasters, sources, route.results):
+            result = np.empty((*lead, height, width, *trail), layout.dtype)
+            reads = source if source.ndim == 3 else source[:, :, None]
+            writes = result if trail else layout.channels_last(result)
+            if not known.replay(known.tapes, _pack_arrays(id(reads), id(writes), size) + numbers, start):
+                entry.routes.pop(route.outcomes, None)  # in case the back end has started afresh
                 return False
-            results[raster.name] = result if plain else raster.hand_back(result, delivery)
-        data.update(results)
+            done[raster.name] = raster.hand_back(result, route.kind.delivery)
+        data.update(done)
         return True
 
     def run_all(self, samples: Sequence[tuple[int, Sequence[Raster], Sequence[Any]]], first: Frame) -> list[int]:
@@ -127,73 +140,72 @@ class Express:
 
         Return the places of those that are left to do.
         """
-        like = first.canvas, (first.channels, first.encoding, first.delivery)
+        like, entry = (*first.canvas, (first.channels, first.encoding, first.delivery)), self._entry(samples[0][1])
         _, start, size = scratch.block
         listed: list[bytes | None] = []
         for seed, rasters, views in samples:
-            drawn = self.draw(seed, rasters)
-            if drawn and (drawn[0], drawn[1].kind) == like:
-                for raster, view, known in zip(rasters, views, drawn[1].known):
-                    listed += known.tapes, _pack_arrays(id(raster.pixels), id(view), size) + drawn[2]
+            drawn = entry and self._draw(seed, entry)
+            if drawn and (*drawn[:2], drawn[2].kind) == like:
+                for raster, view, result in zip(rasters, views, drawn[2].results):
+                    listed += result.known.tapes, _pack_arrays(id(raster.pixels), id(view), size) + drawn[3]
             else:
                 listed += (None, None) * len(rasters)
         return sorted({place // len(samples[0][1]) for place in replay_all(listed, start)})
 
-    def draw(self, seed: int, rasters: Sequence[Raster]) -> tuple[Canvas, _Route, bytes] | None:
-        form = rasters[0].form
-        start = self._starts.get(form[1:])
-        if start is None:
-            self._learn(self._admit, form)
+    def _admitted(self, image: Any, mask: Any, key: Hashable) -> _Entry | None:
+        if isinstance(image, FILES) or isinstance(mask, FILES):
             return None
-        missed, width, height, kind, outcomes, numbers = self._script.draw(seed, form[0], start)
-        canvas = int(width), int(height)
+        rasters = [Raster("image", image, False, self._range)]
+        if mask is not None:
+            rasters.append(Raster("mask", mask, True, None))
+        if any(own.device is not None or own.form.canvas != rasters[0].form.canvas for own in rasters):
+            return None
+        entry = self._entry(rasters)
+        if entry and key and all(own.given.dtype.isnative for own in rasters):
+            if len(self._arrays) >= MOST_STRUCTURES:
+                self._arrays.clear()
+            self._arrays[key] = entry._replace(rasters=[own.emptied() for own in rasters])
+        return entry
+
+    def _entry(self, rasters: Sequence[Raster]) -> _Entry | None:
+        if (start := self._scripted.start(rasters[0].form)) is None:
+            return None
+        alike = tuple([(own.form[1:], own.library, own.flat) for own in rasters])
+        width, height = rasters[0].form.canvas
+        return _Entry(rasters, width, height, start, self._routes.setdefault(alike, {}))
+
+    def _draw(self, seed: int, entry: _Entry) -> tuple[int, int, _Route, bytes] | None:
+        rasters, width, height, start, routes = entry
+        missed, width, height, kind, outcomes, numbers = self._scripted.script.draw(seed, width, height, start)
         if missed >= 0:
-            self._credit -= 1
-            if outcomes[missed] != GIVE_UP and len(self._tapes[missed]) < MOST_TAPES:
-                self._learn(self._record, missed, seed, canvas, int(kind))
-            return None
-        if width * height * self._kinds[int(kind)][0] > _MOST_VALUES:
+            if outcomes[missed] == GIVE_UP or not self._scripted.learn(missed, seed, (width, height), kind):
+                self._credit -= 1
             return None
         if self._credit < _CREDIT:
             self._credit += _WORTH
-        key = outcomes, start, rasters[-1].form[1:]
-        route = self._routes.get(key)
-        if not route or len(route.known) != len(rasters):
-            structures = [one for table, index in zip(self._outcomes, outcomes) for one in list(table)[index][1:]]
-            found = [known_for(structures, own.form, self._options[own.is_mask]) for own in rasters]
-            if None in found:
+        if not (route := routes.get(outcomes)):
+            if not (route := self._route(outcomes, self._scripted.kinds[kind], rasters)):
                 return None
-            if len(self._routes) >= MOST_STRUCTURES:
-                self._routes.clear()
-            route = self._routes[key] = _Route(key, self._kinds[int(kind)], list(filter(None, found)))
-        return canvas, route, numbers
+            if len(routes) >= MOST_STRUCTURES:
+                routes.clear()
+            routes[outcomes] = route
+        return (width, height, route, numbers) if width * height * route.kind.channels <= _MOST_VALUES else None
 
-    def _learn(self, how: Any, *arguments: Any) -> None:
-        """No thread waits for another. So a fork can at worst leave a child that learns no more."""
-        if self._learning.acquire(blocking=False):
-            try:
-                how(*arguments)
-            finally:
-                self._learning.release()
+    def _route(self, outcomes: bytes, kind: Kind, rasters: Sequence[Raster]) -> _Route | None:
+        structures, results = self._scripted.structures(outcomes), []
+        for raster in rasters:
+            if not (known := known_for(structures, raster.form, self._options[raster.is_mask])):
+                return None
+            layout = raster.layout((0, 0), *kind)
+            rows = layout.shape.index(0)
+            results.append(_Result(known, layout.shape[:rows], layout.shape[rows + 2 :], layout))
+        return _Route(outcomes, kind, results, defaultdict(BoxTapes))
 
-    def _number_of(self, kind: Kind) -> int:
-        if kind not in self._kinds:
-            self._kinds.append(kind)
-        return self._kinds.index(kind)
-
-    def _admit(self, form: Form) -> None:
-        if len(self._starts) < MOST_TAPES:
-            self._starts[form[1:]] = self._number_of(Kind(*form[1:], None))
-
-    def _record(self, index: int, seed: int, canvas: Canvas, kind: int) -> None:
-        (place, member), outcomes = self._members[index], self._outcomes[index]
-        tape, taped = record(member, place, seed, canvas, self._kinds[kind], kind, self._declared)
-        made = None
-        if taped:
-            after = self._number_of(taped.kind)
-            outcome = outcomes.setdefault((after, *taped.structures), len(outcomes))
-            if made := finished(tape, outcome, (*taped.canvas, after), taped.numbers):
-                self._most_numbers[index] = max(self._most_numbers[index], len(taped.numbers))
-                self._credit += 1
-        self._tapes[index].append(made or finished(tape, GIVE_UP, (0, 0, 0), ()) or b"")
-        self._script = Script(list(map(b"".join, self._tapes)), sum(self._most_numbers))
+    def _boxes(
+        self, seed: int, data: dict[str, Any], entry: _Entry, route: _Route, numbers: bytes
+    ) -> dict[str, Any] | None:
+        if not (params := self._params):
+            return None
+        form = entry.rasters[0].form
+        steps = partial(self._scripted.steps, seed, form)
+        return route.boxes[params.check_each_transform].carry(data, params, form.canvas, numbers, steps)

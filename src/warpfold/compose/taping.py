@@ -1,11 +1,11 @@
 """Recording how one member of a pipeline draws, so that a script can repeat it with other random numbers."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from ..arguments import PerAxis, parsers_of
 from ..backends.cpu.tape import Symbol, Tape, TooLong, Untapeable, value_of
-from ..steps import Boundary, Canvas, Dense, Encoding, Erase, Form, Map, Pixel, Step
+from ..steps import Boundary, Canvas, Dense, Encoding, Erase, Form, Map, Pixel, Step, Steps
 from ..steps.parameters import Held
 from ..targets import Delivery
 from ..transforms.containers import Container
@@ -25,6 +25,8 @@ class Taped(NamedTuple):
     canvas: Canvas
     kind: Kind
     structures: tuple[Hashable, ...]
+    marks: tuple[bool, ...]
+    """What structures leave out, since it matters only to objects."""
     numbers: tuple[Any, ...]
 
 
@@ -116,17 +118,34 @@ def chance_of(member: Any) -> float | None:
     return None if member._decides or type(p := vars(member).get("p")) not in (int, float) else p
 
 
-def _drawn(member: Any, place: int, rng: Rng, canvas: Canvas, kind: Kind, value_range: Any) -> Taped:
+def _blind_frame(form: Form, value_range: Any) -> Frame:
     unseen: Any = _Unseen(value_range)
-    frame = _BlindFrame(Form(canvas, kind.channels, kind.encoding), unseen, unseen)
-    frame.delivery = kind.delivery
+    return _BlindFrame(form, unseen, unseen)
+
+
+def _offer(member: Any, place: int, rng: Rng, frame: Frame) -> None:
     if own := rng.child(place) if (p := chance_of(member)) is None else rng.chance(place, p):
         if not is_pure(member):
             raise Untapeable
         (member._offer if p is None else member._fire)(own, frame)
+
+
+def steps_of(members: Sequence[tuple[int, Any]], seed: int, form: Form, value_range: Any) -> Steps:
+    """`members` come with their places."""
+    frame = _blind_frame(form, value_range)
+    for place, member in members:
+        _offer(member, place, Rng(seed), frame)
+    return frame.steps
+
+
+def _drawn(member: Any, place: int, rng: Rng, canvas: Canvas, kind: Kind, value_range: Any) -> Taped:
+    frame = _blind_frame(Form(canvas, kind.channels, kind.encoding), value_range)
+    frame.delivery = kind.delivery
+    _offer(member, place, rng, frame)
+    marks = tuple(getattr(step, "ellipse", False) or getattr(step, "hides", False) for step in frame.steps)
     structures, numbers = tuple(step.structure for step in frame.steps), sum((s.numbers for s in frame.steps), ())
     hash(structures)  # a symbol among them refuses
-    return Taped(frame.canvas, Kind(frame.channels, frame.encoding, frame.delivery), structures, numbers)
+    return Taped(frame.canvas, Kind(frame.channels, frame.encoding, frame.delivery), structures, marks, numbers)
 
 
 def record(
@@ -144,4 +163,4 @@ def record(
     except Exception:  # anything may fail on symbols, and the ordinary call reports what is really wrong
         return tape, None
     values = [value_of(own) for own in (*taped.canvas, *taped.numbers)]
-    return tape, taped if values == [*plain.canvas, *plain.numbers] and taped[1:3] == plain[1:3] else None
+    return tape, taped if values == [*plain.canvas, *plain.numbers] and taped[1:4] == plain[1:4] else None

@@ -15,7 +15,7 @@ FORMATS = {
     "coco": (False, np.kron([[1.0, 1.0], [0.0, 1.0]], np.eye(2))),
     "yolo": (True, np.kron([[1.0, 1.0], [-0.5, 0.5]], np.eye(2))),
 }
-_FROM_CORNERS = {name: np.linalg.inv(matrix) for name, (_, matrix) in FORMATS.items()}
+FROM_CORNERS = {name: np.linalg.inv(matrix) for name, (_, matrix) in FORMATS.items()}
 
 
 def to_corners(rows: Floats, format: str, canvas: Canvas) -> Floats:
@@ -24,4 +24,4 @@ def to_corners(rows: Floats, format: str, canvas: Canvas) -> Floats:
 
 
 def from_corners(corners: Floats, format: str, canvas: Canvas) -> Floats:
-    return (corners / (canvas * 2) if FORMATS[format][0] else corners) @ _FROM_CORNERS[format]
+    return (corners / (canvas * 2) if FORMATS[format][0] else corners) @ FROM_CORNERS[format]

@@ -57,9 +57,13 @@ class KeypointParams(Checked):
     pairs: Annotated[Sequence[tuple[int, int]] | None, optional(pairs_of(integer(0)))] = None
 
 
+def least_share(params: BboxParams) -> float:
+    return max(params.min_visibility - 1e-9, 1e-9)
+
+
 def within_limits(params: BboxParams, boxes: Floats, shares: Floats) -> Flags:
     """Which of these (x0, y0, x1, y1) survive."""
-    keep = shares >= max(params.min_visibility - 1e-9, 1e-9)
+    keep = shares >= least_share(params)
     if params.min_area or params.min_width or params.min_height or params.max_accept_ratio:
         width, height = (boxes[:, 2:] - boxes[:, :2]).T
         keep &= width * height >= params.min_area - TOLERANCE

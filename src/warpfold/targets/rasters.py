@@ -123,6 +123,12 @@ class Raster:
         twin.__dict__ = {**self.__dict__, "pixels": pixels}
         return twin
 
+    def emptied(self) -> "Raster":
+        """One that can lay out and hand back an array's results, and keeps no array alive."""
+        twin = self.with_pixels(None)
+        twin.given = None
+        return twin
+
     def restart(self, pixels: Any, form: Form, depth: int | None, done: int) -> None:
         self.pixels, self.form, self.depth, self.done, self.host_copy = pixels, form, depth, done, None
         self.file, self.lead = None, ()

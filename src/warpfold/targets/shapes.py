@@ -15,8 +15,6 @@ from .clipping import TOLERANCE, Shape, area, covered, cut, extent, half_planes,
 from .routes import Route, mapped
 from .warps import Warp
 
-_FEW_CROSSING = 3
-"""With more boxes outside the bounds than this, it pays to drop those that are wholly outside all at once."""
 _FEW_HOLES = 6
 """Up to this many are cut out of an outline exactly. More are looked up pixel by pixel."""
 _MOST_CELLS = 512
@@ -53,25 +51,26 @@ def carry_shapes(shapes: Sequence[Shape], route: Route) -> Remains:
 
 
 def carry_boxes(corners: Floats, route: Route) -> tuple[Floats, Floats]:
-    """The boxes and shares that `carry_shapes` gives for their outlines, but all at once if the route is one leg."""
+    """The boxes and shares that `carry_shapes` gives for their outlines, but all at once if the route is one leg.
+
+    `backends.cpu.boxes` repeats its arithmetic.
+    """
     if route.before:
         return carry_shapes(outlines(corners, route.ellipse), route)[:2]
-    if not (route.ellipse or route.holes) and (parts := scales_and_shifts(route.matrix)):
-        window = _window(route.bounds)
-        if window:
-            return _carry_upright(corners, window, *parts)
+    if not (route.ellipse or route.holes) and (window := upright_window(route)):
+        return _carry_upright(corners, window, route.matrix[:5:4], route.matrix[2:6:3])
     vertices, matrix = _vertices(corners, route.ellipse), route.matrix
-    planes = np.array([matrix[:3], matrix[3:6], matrix[6:], *route.bounds])
-    values = (vertices.reshape(-1, 2) @ planes[:, :2].T + planes[:, 2]).reshape(len(vertices), -1, len(planes))
+    a, b, c = np.array([matrix[:3], matrix[3:6], matrix[6:], *route.bounds]).T
+    values = vertices[..., :1] * a + vertices[..., 1:] * b + c  # a matrix product would round as the library likes
     if is_projective(matrix):
         values[..., :2] /= np.maximum(values[..., 2:3], 1e-12)
     least, greatest = np.minimum.reduce(values), np.maximum.reduce(values)
     boxes, shares = np.concatenate((least[:, :2], greatest[:, :2]), axis=1), np.ones(len(corners))
     shapes = [[outline] for outline in values[..., :2].transpose(1, 0, 2).tolist()] if route.holes else None
     crossing = (np.minimum.reduce(least[:, 3:], axis=1) < -TOLERANCE).nonzero()[0]
-    if len(crossing) > _FEW_CROSSING:
-        shares[np.minimum.reduce(greatest[:, 3:], axis=1) <= TOLERANCE] = 0
-        crossing = crossing[shares[crossing] > 0]
+    if len(crossing):
+        gone = np.minimum.reduce(greatest[crossing, 3:], axis=1) <= TOLERANCE
+        shares[crossing[gone]], crossing = 0, crossing[~gone]
     for row in crossing.tolist():
         cutting = [plane for plane, side in zip(route.bounds, least[row, 3:].tolist()) if side < -TOLERANCE]
         shape, shares[row] = _cut_and_mapped([vertices[:, row].tolist()], cutting, matrix)
@@ -83,10 +82,12 @@ def carry_boxes(corners: Floats, route: Route) -> tuple[Floats, Floats]:
     return boxes, shares
 
 
-def _window(planes: Sequence[Sequence[float]]) -> list[float] | None:
-    """What half-planes leave, as (x0, y0, x1, y1), if each is upright."""
+def upright_window(route: Route) -> list[float] | None:
+    """What its bounds leave, as (x0, y0, x1, y1), if they and its matrix keep the axes."""
+    if not scales_and_shifts(route.matrix):
+        return None
     window = [-math.inf, -math.inf, math.inf, math.inf]
-    for a, b, c in planes:
+    for a, b, c in route.bounds:
         if bool(a) == bool(b):
             return None
         slope = a or b

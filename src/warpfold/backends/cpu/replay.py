@@ -69,6 +69,11 @@ def _reads_arrays() -> bool:
 READS_ARRAYS = _reads_arrays()
 
 
+def address_in(array: Traced) -> Traced:
+    """Of the first element, given the array's object."""
+    return (array + _DATA).load(POINTER)
+
+
 def _load_inputs(code: Code, registers: Traced, given: Traced, count: Traced) -> None:
     """`given` holds the source's and the destination's objects, the scratch's size, and then the steps' numbers."""
     arrays = [(given + at).load(POINTER) for at in (0, 8)]

@@ -23,14 +23,14 @@ _MISSED, _STATE, _OUTCOMES = 0, 8, 32
 
 
 def finished(tape: Tape, outcome: int, state: Sequence[Any], numbers: Sequence[Any]) -> bytes | None:
-    return tape.finish("qq" + "d" * (3 + len(numbers)), [outcome, len(numbers), *state, *numbers])
+    return tape.finish("q" * 5 + "d" * len(numbers), [outcome, len(numbers), *state, *numbers])
 
 
 def _draw(code: Code) -> None:
     """The script is the number of members, and then the length and the bytes of each one's tapes."""
     result, count, registers = code.tile, code.record.load(I64), code.stack(TAPE_BYTES)
     code.copy(registers, result + _OUTCOMES, 16)
-    code.copy(registers + 16, result + _STATE, 24)
+    (registers + 16).store((result + _STATE).load(I64, 3).to(F64))
     tapes, numbers = code.variable(code.record + 8), code.variable(result + (count + _OUTCOMES))
     for member in code.range(0, count):
         (result + _MISSED).store(member)
@@ -41,9 +41,8 @@ def _draw(code: Code) -> None:
             code.finish_if(outcome == GIVE_UP)
             code.copy(numbers.value, program + 40, size)
             numbers.value = numbers.value + size
-            for field in range(0, 24, 8):
-                (registers + 16 + field).store(number := (program + 16 + field).load(F64))
-                (result + _STATE + field).store(number)
+            (result + _STATE).store(state := (program + 16).load(I64, 3))
+            (registers + 16).store(state.to(F64))
             code.builder.branch(done)
         (result + _OUTCOMES + member).store(code.constant(0, I8))
         code.finish()
@@ -63,13 +62,11 @@ class Script:
         """`tapes` has those of each member, joined."""
         lists = (struct.pack("=q", len(own) + len(END)) + own + END for own in tapes)
         self._script, self._native = struct.pack("=q", len(tapes)) + b"".join(lists), _drawer()
-        result = struct.Struct(f"=q3d{len(tapes)}s{most_numbers * 8}s")
-        self._buffer, self._unpack = ctypes.c_char * (result.size + 16), result.unpack_from
-        self._pack = struct.Struct("=8x3dQ").pack_into
+        self._unpack = struct.Struct(f"=4q{len(tapes)}s{most_numbers * 8}s").unpack_from
+        self._pack = struct.Struct(f"=8x3qQ{len(tapes) + most_numbers * 8 + 8}x").pack
 
-    def draw(self, seed: int, canvas: Sequence[int], kind: int) -> tuple[int, float, float, float, bytes, bytes]:
+    def draw(self, seed: int, width: int, height: int, kind: int) -> tuple[int, int, int, int, bytes, bytes]:
         """The member that no tape fitted or -1, the state there, the outcomes, and the numbers as doubles."""
-        buffer = self._buffer()
-        self._pack(buffer, 0, *canvas, kind, seed)
+        buffer = self._pack(width, height, kind, seed)  # which nothing else has seen, so it may still be written
         self._native(self._script, buffer)
         return self._unpack(buffer)

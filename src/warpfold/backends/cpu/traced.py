@@ -26,7 +26,7 @@ def _arithmetic(on_floats: str, on_integers: str, reflected: bool = False) -> Ca
     def method(self: "Traced", other: Any) -> "Traced":
         a, b = self.paired(other)[:: -1 if reflected else 1]
         if a.is_float:
-            return a.derive(getattr(a.builder, on_floats)(a.raw, b.raw, flags=["contract", "nsz"]))
+            return a.derive(getattr(a.builder, on_floats)(a.raw, b.raw, flags=a.builder.float_flags))
         return a.derive(getattr(a.builder, on_integers)(a.raw, b.raw))
 
     return method

@@ -24,7 +24,11 @@ class VectorMath:
     seed: Value
 
     def __init__(self, builder: Any) -> None:
-        self.builder = builder
+        self.builder, builder.float_flags = builder, ["contract", "nsz"]
+
+    def round_each_operation(self) -> None:
+        """From here on, as Python does: no product is fused with a sum."""
+        self.builder.float_flags = []
 
     def constant(self, value: Any, kind: Any = F32) -> Traced:
         """`value` as a traced value; a Python number becomes this kind."""

@@ -84,7 +84,8 @@ class Fused:
             self.native._validate_data(data)
         seed = pipeline._stream.next()
         try:
-            if (express := pipeline._warm()) and express.call(seed, data):
+            # Boxes keep Albumentations' rules, which the express call doesn't know.
+            if "bboxes" not in data and (express := pipeline._warm()) and express.call(seed, data):
                 return data
             sample = _Sample(pipeline, data)
         except (TypeError, ValueError):
