@@ -14,7 +14,7 @@ from .machine import AVX2, AVX512, LANES
 from .packed_bytes import shuffled
 from .stage import Code
 from .surface import Layout, Memory
-from .traced import F32, F64, I8, I16, I32, I64, Traced, join, vector
+from .traced import F32, F64, I8, I16, I32, Traced, join, vector
 from .warp import fetch_short, pair_bytes, sorted_words
 
 AVAILABLE = AVX2
@@ -109,19 +109,13 @@ class Pairs:
         """Declare a tail of each channel's factor, and then each one's offset."""
         return [self.code.tail(self.target.channels) for _ in range(2)]
 
-    @staticmethod
-    def offsets(listed: Traced) -> list[Traced]:
-        """A vector's, which are not negative. Loads are what limits a gather, so each takes two."""
-        twos = [(listed + lane * 4).load(I64) for lane in range(0, LANES, 2)]
-        return [offset for two in twos for offset in (two & 0xFFFFFFFF, two >> 32)]
+    def weighed(self, row: Traced, offsets: Sequence[Traced], lower: int, weights: Traced) -> list[Traced]:
+        """The sums of a row's pairs, with a word of weights for each pixel. They are still to be `placed`.
 
-    def fetch(self, row: Traced, offsets: Sequence[Traced], lower: int) -> list[Traced]:
-        """Loads stay inside the source for the reason that `warp_pairs` gives."""
-        return fetch_short(row + -self._spare * lower, offsets, self._fetched)
-
-    def weighed(self, loaded: Sequence[Traced], lower: int, weights: Traced) -> list[Traced]:
-        """The sums of what was fetched, with a word of weights for each pixel. They are still to be `placed`."""
+        Loads stay inside the source for the reason that `warp_pairs` gives.
+        """
         code, layout, group, early = self.code, self.source.layout, self.group, self._spare * lower
+        loaded = fetch_short(row + -early, offsets, self._fetched)
         if not self.target.packed:
             ordered = [rearranged(code, own, [byte + early for byte in pair_order(layout)]) for own in loaded]
             return [dot(pairs, weights) for pairs in channel_pairs(ordered, group)]

@@ -29,7 +29,7 @@ from .separable import Along
 from .stage import Code, stage
 from .surface import Layout
 from .traced import F32, F64, I32, I64, POINTER, Traced, join
-from .warp import clear_around, pair_bytes, planes_of
+from .warp import clear_around, listed_offsets, pair_bytes, planes_of
 
 _VECTOR = LANES * 4
 
@@ -115,7 +115,7 @@ def _resampled(
     """A vector's parts in each of the rows. A row is an address, and whether it is the lower one."""
     weights = [blocks.shares_at(block, part).load(I32, LANES) for part in range(blocks.parts)]
     picks = [blocks.picks_at(block, part).load(I32, LANES) for part in range(blocks.picks)]
-    offsets = pairs.offsets(block)
+    offsets = listed_offsets(block)
     if blocks.packed:
         windows = [offsets[part * LANES // 4 :][: LANES // 4] for part in range(blocks.parts)]
     else:
@@ -124,7 +124,7 @@ def _resampled(
     for row, lower in rows:
         (row + ahead + offsets[0]).prefetch()
         if not picks:
-            results.append(pairs.placed(pairs.weighed(pairs.fetch(row, offsets, lower), lower, weights[0])))
+            results.append(pairs.placed(pairs.weighed(row, offsets, lower, weights[0])))
             continue
         loaded = [picked(join([(row + at).load(F32, 4) for at in own]), order) for own, order in zip(windows, picks)]
         if blocks.packed:

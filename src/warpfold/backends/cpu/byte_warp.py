@@ -7,7 +7,7 @@ from .positions import Positions, Route
 from .stage import PLANE, Code, stage
 from .surface import Layout
 from .traced import I32, Traced
-from .warp import clear_around, planes_of, sampled_vectors
+from .warp import clear_around, listed_offsets, planes_of, sampled_vectors
 
 _MULTIPLY_HIGH = "llvm.x86.avx512.pmulhu.w.512" if AVX512 else "llvm.x86.avx2.pmulhu.w"
 
@@ -34,27 +34,16 @@ def warp_bytes(code: Code, route: Route, layout: Layout, border: str, fenced: bo
     start, stop = sampled_vectors(positions, sizes, border, row, locate, located)
     if arrangement == "tile":
         clear_around(code, source.channels, start, stop)
-    code.finish_if(start >= stop)
-    (offsets + ((stop + LANES - 1) & -LANES) * 4).store(code.constant(0, I32).spread(LANES))
     ahead = positions.ahead(source.strides) + source.strides[1]
     for first, base in planes_of(source):
-
-        def fetch(index: Traced, base: Traced = base) -> list[list[Traced]]:
-            lanes = pairs.offsets(offsets + index * 4)
+        factors, shifts = (target.of_channels(table, first) for table in tables)
+        for index in code.range(start, stop, LANES):
+            lanes = listed_offsets(offsets + index * 4)
             for lane in lanes[::8]:
                 (base + ahead + lane).prefetch()
-            return [pairs.fetch(base + source.strides[1] * lower, lanes, lower) for lower in (0, 1)]
-
-        factors, shifts = (target.of_channels(table, first) for table in tables)
-        # Each turn fetches for the next, so that less waits in the processor's queues.
-        loaded = [[code.variable(own) for own in own_row] for own_row in fetch(start)]
-        for index in code.range(start, stop, LANES):
-            upper, lower = (
-                pairs.weighed([own.value for own in loaded[n]], n, (weights[n] + index * 4).load(I32, LANES))
-                for n in (0, 1)
+            rows = (
+                pairs.weighed(base + source.strides[1] * lower, lanes, lower, (kept + index * 4).load(I32, LANES))
+                for lower, kept in enumerate(weights)
             )
-            sums = [a + b for a, b in zip(upper, lower)]
-            for variables, values in zip(loaded, fetch(index + LANES)):
-                for variable, value in zip(variables, values):
-                    variable.value = value
-            target.store(index, first, [own.fused(a, b) for own, a, b in zip(pairs.placed(sums), factors, shifts)])
+            parts = pairs.placed([upper + lower for upper, lower in zip(*rows)])
+            target.store(index, first, [part.fused(*line) for part, *line in zip(parts, factors, shifts)])

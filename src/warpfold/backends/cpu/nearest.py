@@ -8,7 +8,7 @@ from .separable import WINDOW, permute
 from .stage import SPAN, Code, stage
 from .traced import F32, F64, I8, I16, I32, I64, POINTER, Traced, pack, total
 from .transfer import Units
-from .warp import TWO_WORD_ORDER, sorted_words
+from .warp import TWO_WORD_ORDER, listed_offsets, sorted_words
 
 _WORDS = {1: I8, 2: I16, 4: I32}
 
@@ -24,10 +24,12 @@ def _offsets(positions: Positions, index: Traced, sizes: list[Traced], source: U
     return total(cell * stride.to(F64) for cell, stride in zip(cells, source.strides))
 
 
-def _short_offsets(positions: Positions, index: Traced, sizes: list[Traced], source: Units) -> Traced:
-    """The same in half the instructions: on an affine route, for short sides, and where the border doesn't repeat."""
+def _short_offsets(positions: Positions, along: Traced, sizes: list[Traced], source: Units) -> Traced:
+    """The same in half the instructions: on an affine route, for short sides, and where the border doesn't repeat.
+
+    `along` has the vector's indices in TWO_WORD_ORDER.
+    """
     code, distances = positions.code, []
-    along = code.iota(F64).shuffle(TWO_WORD_ORDER) + index.to(F64)
     for (start, step), side, stride in zip(positions.lines(), sizes, source.strides):
         words = (along * step + (start + _SHIFT)).view(F32, 2 * LANES)
         _, cell = sorted_words([words.shuffle(range(at, at + LANES)) for at in (0, LANES)])
@@ -52,24 +54,30 @@ def pick(code: Code, route: Route, border: str, unit: int | None, reach: str, de
         start, stop = positions.within(sizes, 1.0).touched()
         stop = code.minimum(stop, code.count)
 
-    def offset(index: Traced) -> Traced:
-        return (offsets + index * width).load(kind).to(I64)
+    def listed(index: Traced, lanes: int) -> list[Traced]:
+        if reach == "far":
+            return [(offsets + (index + lane) * 8).load(I64) for lane in range(lanes)]
+        return listed_offsets(offsets + index * 4, lanes)
 
+    along = code.variable(code.iota(F64).shuffle(TWO_WORD_ORDER) + start.to(F64))
     for index in code.range(start, stop, LANES):
-        where = positions, index, sizes, source
-        (offsets + index * width).store(_short_offsets(*where) if short else _offsets(*where, border).to(kind))
+        if short:
+            found, along.value = _short_offsets(positions, along.value, sizes, source), along.value + LANES
+        else:
+            found = _offsets(positions, index, sizes, source, border).to(kind)
+        (offsets + index * width).store(found)
     step, ahead = unit if dense else destination.strides[0], positions.ahead(source.strides)
     for plane in code.range(0, planes):
         reads, writes = source.at(plane), destination.at(plane, code.x * origin, code.y, code.z)
         for index, lanes in code.runs(start, stop):
-            for lane in range(0, lanes, 8):
-                (reads + ahead + offset(index + lane)).prefetch()
+            own = listed(index, lanes)
+            for offset in own[::8]:
+                (reads + ahead + offset).prefetch()
             if dense and unit in _WORDS:
-                words = [(reads + offset(index + lane)).load(_WORDS[unit]) for lane in range(lanes)]
-                (writes + index * step).store(pack(words))
+                (writes + index * step).store(pack([(reads + offset).load(_WORDS[unit]) for offset in own]))
                 continue
-            for lane in range(lanes):
-                code.copy(writes + (index + lane) * step, reads + offset(index + lane), unit or size)
+            for lane, offset in enumerate(own):
+                code.copy(writes + (index + lane) * step, reads + offset, unit or size)
 
 
 def _cell(code: Code, index: Traced, scale: Traced, shift: Traced, size: Traced) -> Traced:

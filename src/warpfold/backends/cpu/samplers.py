@@ -3,10 +3,10 @@
 import math
 
 from ...plan import Pass
-from ...steps import Canvas, Matrix
+from ...steps import Canvas, Encoding, Matrix
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import scales_and_shifts
-from ...steps.sampling import KERNELS
+from ...steps.sampling import KERNELS, SELECTING
 from . import byte_pairs, transfer
 from .best_class import vote
 from .byte_warp import warp_bytes
@@ -40,15 +40,13 @@ def reaches(one: Pass, source: Surface, destination: Surface) -> bool:
     return arrangement == "planar" or (arrangement == "packed" and source.layout.arrangement != "planar")
 
 
-def sample(
-    program: Program, one: Pass, places: Places, source: Surface, fences: tuple[int, ...], target: Target
-) -> None:
-    """Fill the tile with what the formulas see, or a destination that it `reaches`.
+def only_loads(one: Pass) -> bool:
+    return bool(one.filter) or one.kernel in SELECTING
 
-    `fences` is a table of what will be painted over anyway, or empty.
-    """
+
+def load(program: Program, one: Pass, places: Places, source: Surface, ramps: int) -> None:
+    """Fill the tile with what the formulas see, where the pass `only_loads`. It applies the `ramps`, unless 0."""
     encoding, source = one.source.encoding, source.moved(one.corner)
-    scale, offset = 1 / encoding.span, -encoding.low / encoding.span
     aligned = scales_and_shifts(one.place[1])
     if one.filter:
         assert aligned, "the planner lets only whole rows follow a filter"
@@ -56,17 +54,19 @@ def sample(
         run = _run(one.source.canvas, aligned)
     elif aligned and _moves_rows(one):
         run = _run(one.source.canvas, aligned)
-    elif places.exact:
+    else:
         dtype, channels = encoding.dtype, one.source.channels
         size = dtype.itemsize
         x, channel = (size * channels, size) if source.fields[4] == size else (size, size * SPAN)
         picked = surface(program.reserve(SPAN * size * channels), dtype, x, 0, 0, channel, channels)
         _pick(program, one, places, source, picked, in_place=False)
         source, run = picked, _SAME_SPAN
-    else:
-        _interpolate(program, one, places, source, fences, target, scale, offset)
-        return
-    program.spans.append(transfer.load(source.layout)(*source.fields, *run, scale, offset))
+    program.spans.append(transfer.load(source.layout, ramps != 0)(*source.fields, *run, *_seen(encoding), ramps))
+
+
+def _seen(encoding: Encoding) -> tuple[float, float]:
+    """The scale and the offset from what is stored to what formulas see."""
+    return 1 / encoding.span, -encoding.low / encoding.span
 
 
 def select(program: Program, one: Pass, places: Places, source: Surface, destination: Surface) -> None:
@@ -132,16 +132,11 @@ def _tile_if_steep(program: Program, matrix: Matrix) -> None:
         program.span, program.band = 64, 64
 
 
-def _interpolate(
-    program: Program,
-    one: Pass,
-    places: Places,
-    source: Surface,
-    fences: tuple[int, ...],
-    target: Target,
-    scale: float,
-    offset: float,
+def interpolate(
+    program: Program, one: Pass, places: Places, source: Surface, fences: tuple[int, ...], target: Target
 ) -> None:
+    """Fill the tile, or a destination that it `reaches`. `fences` is a table of what will be painted over, or empty."""
+    (scale, offset), source = _seen(one.source.encoding), source.moved(one.corner)
     name, canvas, aligned = one.kernel or "", one.source.canvas, scales_and_shifts(one.place[1])
     pairs = name == "linear" and _reads_pairs(one, source)
     fixed = pairs and _reads_byte_pairs(one, source)

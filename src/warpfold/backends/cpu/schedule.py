@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...plan import Colour, Options, Paint, Pass, plan
 from ...steps import Form, Layer, line
@@ -19,12 +19,23 @@ from .measures import add_measure
 from .parameters import packed
 from .places import Places
 from .program import Program
-from .samplers import UNITS, reaches, sample, select, units
+from .ramps import add_ramp, apply_ramp, is_ramp
+from .samplers import UNITS, interpolate, load, only_loads, reaches, select, units
 from .stage import SPAN
 from .surface import Surface, dense, is_dense, size_of, stored_words, strided, surface
 
 Measured = dict[Measurable, int]
 """Where each statistic will be, once its pass has run."""
+
+
+class _Borders(NamedTuple):
+    fences: Fences
+    fill: list[float]
+
+
+class _Ramp(NamedTuple):
+    address: int
+    channels: int
 
 
 def schedule(program: Program, passes: Sequence[Pass], source: Surface, destination: Surface) -> None:
@@ -106,22 +117,38 @@ def _fill(
     target: Target,
 ) -> None:
     program.planes = max(program.planes, one.source.channels)
-    work: list[Paint | Colour | tuple[Fences, list[float]]] = []
+    work: list[Paint | Colour | _Borders | _Ramp] = []
     for fill, run in groupby(operations, _fenced_fill):
-        if not fill:
-            work += run
+        if fill:
+            borders = [operation for operation in run if type(operation) is Paint]
+            for start in range(0, len(borders), MOST_BORDERS):
+                work.append(
+                    _Borders(add_fences(program, borders[start : start + MOST_BORDERS], one.result.canvas), fill)
+                )
             continue
-        borders = [operation for operation in run if type(operation) is Paint]
-        for start in range(0, len(borders), MOST_BORDERS):
-            work.append((add_fences(program, borders[start : start + MOST_BORDERS], one.result.canvas), fill))
-    sample(program, one, places, source, next((own[0].table for own in work if isinstance(own, tuple)), ()), target)
+        # Integers are never NaN, which a ramp could take to the other end of the range.
+        for merges, own in groupby(run, lambda operation: one.source.encoding.integer and is_ramp(operation)):
+            if merges:
+                colours = [operation for operation in own if type(operation) is Colour]
+                work.append(_Ramp(add_ramp(program, colours, measured), colours[0].channels))
+            else:
+                work += own
+    if only_loads(one):
+        first = work[0] if work else None
+        load(program, one, places, source, first.address if type(first) is _Ramp else 0)
+        work = work[type(first) is _Ramp :]
+    else:
+        table = next((own.fences.table for own in work if type(own) is _Borders), ())
+        interpolate(program, one, places, source, table, target)
     for operation in work:
         if isinstance(operation, Colour):
             _colour(program, operation, places, measured)
         elif isinstance(operation, Paint):
             _paint_tile(program, operation, places)
+        elif isinstance(operation, _Ramp):
+            program.spans.append(apply_ramp()(*operation))
         else:
-            add_painting(program, *operation, target if target.destination else Target.tile(len(operation[1])))
+            add_painting(program, *operation, target if target.destination else Target.tile(len(operation.fill)))
 
 
 def _add_translation(program: Program, one: Pass, source: Surface, destination: Surface, measured: Measured) -> None:

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterator
 
+from ...steps import clip
 from .machine import LANES, VBMI
+from .ramps import ramp_of
 from .stage import Code, stage
 from .surface import Layout, Memory
 from .traced import F32, F64, I8, I64, POINTER, Traced
@@ -47,18 +49,20 @@ def clear(code: Code, channels: Traced, start: Traced | int, stop: Traced) -> No
 
 
 @stage
-def load(code: Code, layout: Layout) -> None:
+def load(code: Code, layout: Layout, ramped: bool) -> None:
     source, run = Memory(code, layout), Run(code)
-    scale, offset = code.parameters(2, F32)
+    (scale, offset), ramps = code.parameters(2, F32), code.parameter(POINTER)
     whole = (run.start == 0) & (run.stop == code.count)
     clear(code, source.channels, code.where(whole, code.count & -LANES, 0), code.count)
     for backwards in run.directions():
         for first in source.groups():
+            lines = [ramp_of(ramps, first + c) if ramped else (1.0, 0.0) for c in range(layout.group)]
             for index, lanes in code.runs(run.start, run.stop):
                 pixel = source.at(run.column(index, lanes, backwards), run.y, run.z)
-                for c, value in enumerate(source.read(pixel, first, lanes)):
+                for c, (value, (slope, base, *ends)) in enumerate(zip(source.read(pixel, first, lanes), lines)):
                     value = value.shuffle(range(lanes)[::-1]) if backwards else value
-                    code.plane(first + c, index).store(value * scale + offset)
+                    value = value * (scale * slope) + (offset * slope + base)
+                    code.plane(first + c, index).store(clip(code, value, *ends) if ends else value)
 
 
 @stage

@@ -72,6 +72,14 @@ def sorted_words(parts: Sequence[Traced]) -> list[Traced]:
     return [parts[0].shuffle([place + word for place in places], parts[1]).view(I32) for word in (0, 1)]
 
 
+def listed_offsets(listed: Traced, lanes: int = LANES) -> list[Traced]:
+    """Of 32 bits each. Loads are what limits a gather, so each takes two."""
+    if lanes == 1:
+        return [listed.load(I32).to(I64)]
+    twos = [(listed + lane * 4).load(I64) for lane in range(0, lanes, 2)]
+    return [half.to(I32).to(I64) for two in twos for half in (two, two >> 32)]
+
+
 def fetch_short(start: Traced, offsets: Sequence[Traced], size: int) -> list[Traced]:
     """Load 4 or 8 bytes at each offset, side by side in one vector or in two that are in TWO_WORD_ORDER."""
     if size == 4:
@@ -173,7 +181,7 @@ def warp_pairs(code: Code, route: Route, layout: Layout, border: str, fenced: bo
     planar, backwards = layout.arrangement == "planar", layout.arrangement == "backwards"
     for first, base in planes_of(source):
         for index in code.range(start, stop, LANES):
-            lanes = [(offsets + index * 4 + lane * 4).load(I32).to(I64) for lane in range(LANES)]
+            lanes = listed_offsets(offsets + index * 4)
             right, *others = [(fractions + axis * PLANE + index * 4).load(F32, LANES) for axis in range(route.dims)]
             for lane, below in itertools.product(lanes[::8], (0, 1)):
                 (base + ahead + source.strides[1] * below + lane).prefetch()

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from ...arguments import number, pair
-from ...steps import Math, Measure, Pixel, Statistic, Step, Steps, Value, clip, formula
+from ...steps import Formula, Math, Measure, Pixel, Statistic, Step, Steps, Value, clip, formula
 from ..base import Transform
 from ..fields import Pair, Probability, Symmetric, symmetric
 from ..frame import Frame
 from ..rng import Rng
-from .spaces import hue_turned, is_rgb, luma, ranked
+from .spaces import SLIGHT, hue_nudged, hue_turned, is_rgb, luma, ranked
 from .tone import MEAN, gain, gain_about
 
 
@@ -30,23 +30,42 @@ def turn_hue(xp: Math, rgb: Value, turns: Value) -> Value:
     return hue_turned(xp, rgb, turns)
 
 
+@formula(mixes=True, clamps=False)
+def _nudge_hue(xp: Math, rgb: Value, turns: Value) -> Value:
+    return hue_nudged(xp, rgb, turns)
+
+
+def hue_step(turns: float) -> Pixel:
+    return Pixel(_nudge_hue if abs(turns) <= SLIGHT else turn_hue, turns)
+
+
 def _in_hsv(xp: Math, rgb: Value, turns: Value, change: Callable[[Value, Value, Value], tuple[Value, Value]]) -> Value:
-    """`change(saturation, value, chroma)` gives the new saturation and value. `turns` may be None."""
+    """`change(chroma, most, value)` gives the new chroma and value, where saturation is `chroma / most`.
+
+    `turns` is SLIGHT, or None.
+    """
     low, _, top = ranked(xp, rgb)
-    chroma = top - low
-    saturation, value = change(chroma / xp.maximum(abs(top), 1e-12), top, chroma)
-    stretch = saturation * abs(value) / xp.maximum(chroma, 1e-12)
-    return [value - (top - channel) * stretch for channel in (rgb if turns is None else hue_turned(xp, rgb, turns))]
+    chroma, most = top - low, xp.maximum(abs(top), 1e-12)
+    changed, value = change(chroma, most, top)
+    stretch = changed / (most * xp.maximum(chroma, 1e-12)) * abs(value)
+    return [value - (top - channel) * stretch for channel in (rgb if turns is None else hue_nudged(xp, rgb, turns))]
+
+
+def _after_turning(turns: float, step: Formula, *numbers: float) -> Steps:
+    """The formula takes a slight turn as its last parameter."""
+    if abs(turns) > SLIGHT:
+        return [hue_step(turns), Pixel(step, *numbers)]
+    return [Pixel(step, *numbers, *[turns] * bool(turns))]
 
 
 @formula(mixes=True, clamps=False)
 def shift_hsv(
     xp: Math, rgb: Value, saturation: Value, value: Value, low: Value, high: Value, turns: Value = None
 ) -> Value:
-    def shifted(own: Value, top: Value, chroma: Value) -> tuple[Value, Value]:
+    def shifted(chroma: Value, most: Value, top: Value) -> tuple[Value, Value]:
         # Grey has no hue to strengthen. The shift fades in over the first level, so that rounding can't set it off.
-        faded = saturation * xp.minimum(chroma * 255.0, 1.0)
-        return clip(xp, own + faded, 0.0, xp.maximum(own, 1.0)), clip(xp, top + value, low, high)
+        faded = xp.minimum(chroma, 1 / 255) * (saturation * 255.0)
+        return clip(xp, chroma + faded * most, 0.0, xp.maximum(chroma, most)), clip(xp, top + value, low, high)
 
     return _in_hsv(xp, rgb, turns, shifted)
 
@@ -85,7 +104,7 @@ class ColorJitter(Transform):
         if (factor := rng.uniform(*self.saturation)) != 1 and coloured:
             changes.append([Pixel(saturate, factor)])
         if (turns := rng.uniform(*self.hue)) and coloured:
-            changes.append([Pixel(turn_hue, turns)])
+            changes.append([hue_step(turns)])
         return [step for change in rng.shuffled(changes) for step in change]
 
 
@@ -104,15 +123,15 @@ class HueSaturationValue(Transform):
         if not is_rgb(frame):
             return [Pixel(gain, 1.0, value)]
         if not saturation and not value:
-            return [Pixel(turn_hue, turns)]
+            return [hue_step(turns)]
         limits = (0.0, 1.0) if frame.encoding.bounded else (-3e38, 3e38)
-        return [Pixel(shift_hsv, saturation, value, *limits, *[turns] * bool(turns))]
+        return _after_turning(turns, shift_hsv, saturation, value, *limits)
 
 
 @formula(mixes=True)
-def _scale_hsv(xp: Math, rgb: Value, turns: Value, saturation: Value, value: Value) -> Value:
-    def scaled(own: Value, top: Value, _: Value) -> tuple[Value, Value]:
-        return xp.minimum(own * saturation, 1.0), xp.minimum(top * value, xp.maximum(top, 1.0))
+def _scale_hsv(xp: Math, rgb: Value, saturation: Value, value: Value, turns: Value = None) -> Value:
+    def scaled(chroma: Value, most: Value, top: Value) -> tuple[Value, Value]:
+        return xp.minimum(chroma * saturation, most), xp.minimum(top * value, xp.maximum(top, 1.0))
 
     return _in_hsv(xp, rgb, turns, scaled)
 
@@ -128,4 +147,6 @@ class HSVGains(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         turns, saturation, value = (rng.uniform(-own, own) for own in (self.hue, self.saturation, self.value))
-        return [Pixel(_scale_hsv, turns, 1 + saturation, 1 + value) if is_rgb(frame) else Pixel(gain, 1 + value, 0.0)]
+        if not is_rgb(frame):
+            return [Pixel(gain, 1 + value, 0.0)]
+        return _after_turning(turns, _scale_hsv, 1 + saturation, 1 + value)

@@ -51,16 +51,24 @@ def ranked(xp: Math, rgb: Sequence[Value]) -> tuple[Value, Value, Value]:
     return xp.minimum(low, b), xp.maximum(low, xp.minimum(high, b)), xp.maximum(high, b)
 
 
-def hue_turned(xp: Math, rgb: Sequence[Value], turns: Value) -> list[Value]:
-    """What `from_hue` gives for a turned hue, without finding the hue.
+SLIGHT = 1 / 6
+
+
+def hue_nudged(xp: Math, rgb: Sequence[Value], turns: Value) -> list[Value]:
+    """What `from_hue` gives for a hue that is turned by at most SLIGHT, without finding the hue.
 
     Round the hue circle, a channel is a triangle wave that is cut off at the least and the greatest channel. Uncut it
-    would be `2 * channel - middle`. It slides along that by up to a sixth of a turn, and whole thirds trade channels.
+    would be `2 * channel - middle`, and it slides along that.
     """
-    (low, middle, top), thirds = ranked(xp, rgb), xp.floor(turns * 3.0 + 0.5)
-    slide = (top - low) * ((turns * 3.0 - thirds) * 2.0)
-    falling, rising = middle + slide, middle - slide
-    slid = [clip(xp, rgb[c] * 2.0 - xp.where(rgb[c - 2] > rgb[c - 1], falling, rising), low, top) for c in range(3)]
+    low, middle, top = ranked(xp, rgb)
+    falling, rising = ((top - low) * (turns * sixths) + middle for sixths in (6.0, -6.0))
+    return [clip(xp, rgb[c] * 2.0 - xp.where(rgb[c - 2] > rgb[c - 1], falling, rising), low, top) for c in range(3)]
+
+
+def hue_turned(xp: Math, rgb: Sequence[Value], turns: Value) -> list[Value]:
+    """The same for any turn. Whole thirds trade channels."""
+    thirds = xp.floor(turns * 3.0 + 0.5)
+    slid = hue_nudged(xp, rgb, (turns * 3.0 - thirds) * (1 / 3))
     thirds = thirds - xp.floor((thirds + 0.5) * (1 / 3)) * 3.0
     return [xp.where(thirds < 0.5, slid[c], xp.where(thirds < 1.5, slid[c - 1], slid[c - 2])) for c in range(3)]
 

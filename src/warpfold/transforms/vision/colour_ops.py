@@ -28,7 +28,7 @@ from ...steps import (
 from ..colour.channels import FEW, _reorder
 from ..colour.grey import _first
 from ..colour.histograms import look_up, with_counts
-from ..colour.hue import _MEAN_GREY, turn_hue
+from ..colour.hue import _MEAN_GREY, hue_step
 from ..colour.spaces import from_hue, is_rgb, luma, to_hue
 from ..colour.tone import MEAN, _invert_from, gain, power
 from ..filters.blur import gaussian
@@ -84,7 +84,7 @@ def _turn_byte_hue(xp: Math, rgb: Value, levels: Value) -> Value:
 def hue(frame: Frame, turns: float, pil: bool = False) -> list[Step]:
     if not is_rgb(frame):
         return []
-    return [Pixel(_turn_byte_hue, float(int(turns * 255) % 256)) if pil else Pixel(turn_hue, turns)]
+    return [Pixel(_turn_byte_hue, float(int(turns * 255) % 256)) if pil else hue_step(turns)]
 
 
 @formula("linear", positional=True)

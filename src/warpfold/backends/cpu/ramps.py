@@ -1,0 +1,64 @@
+"""Clamped linear formulas of one channel, in a row, are one *ramp*: `clip(value * slope + base, low, high)`.
+
+Its numbers are found before the pass, in native code, since a formula may read a statistic.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...plan import Colour, Paint
+from ...steps import Formula, Table, clip
+from .machine import LANES
+from .parameters import Kinds, Parameters, packed
+from .program import Program
+from .stage import Code, stage
+from .traced import F32, I32, POINTER, Traced
+
+_BYTES = 16
+
+
+def is_ramp(operation: Paint | Colour) -> bool:
+    if type(operation) is not Colour or not operation.clamp or operation.place or operation.layers:
+        return False
+    step = operation.step
+    return step.formula.texture == "linear" and not step.formula.mixes and Table not in map(type, step.parameters)
+
+
+def add_ramp(program: Program, colours: Sequence[Colour], measured: Mapping[Any, int]) -> int:
+    """Return where each channel's numbers will be."""
+    channels = colours[0].channels
+    ramps = program.reserve(channels * _BYTES)
+    for place, colour in enumerate(colours):
+        kinds, words = packed(colour.step, channels, measured)
+        program.before.append(extend_ramp(colour.step.formula, kinds)(ramps, place, channels, colour.step.seed, *words))
+    return ramps
+
+
+def ramp_of(ramps: Traced, channel: Traced | int) -> list[Traced]:
+    return [(ramps + channel * _BYTES + word * 4).load(F32) for word in range(4)]
+
+
+@stage
+def extend_ramp(code: Code, formula: Formula, kinds: Kinds) -> None:
+    """By one more formula. It declares how many came before."""
+    ramps, earlier, channels, code.seed = code.parameter(POINTER), *code.parameters(2), code.parameter().to(I32)
+    parameters = Parameters(code, kinds, channels)
+    for channel in code.range(0, channels):
+        code.channel, values = channel.to(I32), parameters.of_channel(channel)
+        black, white = (code.constant(formula.function(code, code.constant(end), *values)) for end in (0, 1))
+        slope, base, low, high = ramp_of(ramps, channel)
+        gain, first = white - black, earlier == 0
+        ends = [clip(code, end * gain + black) for end in (low, high)]
+        longer = slope * gain, base * gain + black, code.minimum(*ends), code.maximum(*ends)
+        for word, numbers in enumerate(zip((gain, black, 0.0, 1.0), longer)):
+            (ramps + channel * _BYTES + word * 4).store(code.where(first, *numbers))
+
+
+@stage
+def apply_ramp(code: Code) -> None:
+    ramps, channels = code.parameter(POINTER), code.parameter()
+    for channel in code.range(0, channels):
+        slope, base, low, high = ramp_of(ramps, channel)
+        for index in code.vectors(4):
+            plane = code.plane(channel, index)
+            plane.store(clip(code, plane.load(F32, LANES) * slope + base, low, high))
