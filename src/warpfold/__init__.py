@@ -1,16 +1,12 @@
 """Image augmentation, compiled. The vocabulary is Albumentations': `import warpfold as A`."""
 
 import sys as _sys
+import typing as _typing
 
-from . import data as _data
 from . import import_paths as _import_paths
 from . import interop as _interop
-from . import recipes as recipes
 from .compose import Compose, ReplayCompose
-from .data import *
 from .interop import *
-from .interop import fusing as _fusing
-from .interop.fusing import *
 from .targets import BboxParams, KeypointParams
 from .targets.files import ImageFile, ImageFileError
 from .targets.transfers import to_device, to_host
@@ -19,11 +15,8 @@ from .transforms import distortion as _distortion
 from .transforms import dropout as _dropout
 from .transforms import filters as _filters
 from .transforms import geometry as _geometry
-from .transforms import intensity as _intensity
 from .transforms import mixing as _mixing
 from .transforms import noise as _noise
-from .transforms import smauglab as _smauglab
-from .transforms import vision as _vision
 from .transforms import volumes as _volumes
 from .transforms import weather as _weather
 from .transforms.colour import *
@@ -36,12 +29,9 @@ from .transforms.dropout import *
 from .transforms.filters import *
 from .transforms.functions import Lambda, NoOp
 from .transforms.geometry import *
-from .transforms.intensity import *
 from .transforms.mixing import *
 from .transforms.noise import *
 from .transforms.selective import SelectiveChannelTransform
-from .transforms.smauglab import *
-from .transforms.vision import *
 from .transforms.volumes import *
 from .transforms.weather import *
 
@@ -78,15 +68,31 @@ __all__ += _distortion.__all__
 __all__ += _dropout.__all__
 __all__ += _filters.__all__
 __all__ += _geometry.__all__
-__all__ += _intensity.__all__
 __all__ += _mixing.__all__
 __all__ += _noise.__all__
-__all__ += _smauglab.__all__
 __all__ += _volumes.__all__
 __all__ += _weather.__all__
-__all__ += _vision.__all__
 __all__ += _interop.__all__
-__all__ += _fusing.__all__
-__all__ += _data.__all__
 
-_import_paths.install(_sys.modules[__name__])
+if _typing.TYPE_CHECKING:  # at run time, these are imported on first use
+    from . import data as _data
+    from . import recipes as recipes
+    from .data import *
+    from .interop import fusing as _fusing
+    from .interop.fusing import *
+    from .transforms import intensity as _intensity
+    from .transforms import smauglab as _smauglab
+    from .transforms import vision as _vision
+    from .transforms.intensity import *
+    from .transforms.smauglab import *
+    from .transforms.vision import *
+
+    __all__ += _data.__all__
+    __all__ += _fusing.__all__
+    __all__ += _vision.__all__
+    __all__ += _intensity.__all__
+    __all__ += _smauglab.__all__
+
+_import_paths.install(
+    _sys.modules[__name__], "data", "interop.fusing", "transforms.vision", "transforms.intensity", "transforms.smauglab"
+)

@@ -1,7 +1,10 @@
-"""Albumentations' module paths. Each offers every public name, so that `from warpfold.core.x import Y` works."""
+"""Where public names are found: in the top package, which imports some on first use, and at Albumentations' paths."""
 
 import sys
 from types import ModuleType
+from typing import Any
+
+from .arguments import deferred
 
 _PATHS = {
     "core": "bbox_utils composition keypoints_utils serialization transforms_interface",
@@ -18,15 +21,57 @@ _PATHS = {
     "augmentations.transforms3d": "transforms",
     "pytorch": "transforms",
 }
+_DEFERRED_MODULES = "data", "recipes"
+
+_public: dict[str, Any] = {}
+"""What has been imported so far."""
 
 
-def install(package: ModuleType) -> None:
-    public = {name: getattr(package, name) for name in package.__all__}
+class _Namespace(ModuleType):
+    """Offers every public name. Whatever lists them, be it `vars`, `dir` or `import *`, imports them all first."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__all__":
+            return vars(self)[name]
+        if name in _DEFERRED_MODULES and self.__name__ == __package__:
+            return deferred.imported(f".{name}", __package__)
+        if name not in _public and not name.startswith("_"):
+            for package in deferred.packages():
+                if name in _note(package):
+                    break
+        if name not in _public:
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}", name=name, obj=self)
+        setattr(self, name, _public[name])
+        return _public[name]
+
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        own = super().__dict__
+        if "__all__" not in own:
+            for package in deferred.packages():
+                _note(package)
+            for name in _DEFERRED_MODULES:
+                deferred.imported(f".{name}", __package__)
+            own.update({**_public, **own}, __all__=list(_public))
+        return own
+
+
+def _note(package: ModuleType) -> list[str]:
+    _public.update({name: getattr(package, name) for name in package.__all__})
+    return package.__all__
+
+
+def install(package: ModuleType, *later: str) -> None:
+    """`later` are the packages whose exports belong to the top one too, but are not imported yet."""
+    _note(package)
+    del package.__all__
+    deferred.names[:] = [f"{package.__name__}.{name}" for name in later]
+    package.__class__ = _Namespace
     for parent, children in _PATHS.items():
         for path in (parent, *(f"{parent}.{child}" for child in children.split())):
             name = f"{package.__name__}.{path}"
             if name not in sys.modules:
-                module = sys.modules[name] = ModuleType(name, __doc__)
-                vars(module).update(public, __all__=package.__all__, __path__=[])
+                module = sys.modules[name] = _Namespace(name, "Every public name of warpfold, at Albumentations' path.")
+                module.__path__ = []
                 owner, _, own = name.rpartition(".")
                 setattr(sys.modules[owner], own, module)

@@ -3,9 +3,9 @@
 import dataclasses
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, get_type_hints
+from typing import TYPE_CHECKING, Any, SupportsIndex, get_type_hints
 
-from . import edits
+from . import deferred, edits
 from .parsers import Parser, PerAxis
 
 
@@ -63,6 +63,9 @@ class Checked:
             super().__setattr__("_changed", True)
         if name in parsers or name == "p":
             edits.note()
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        return deferred.guarded(super().__reduce_ex__(protocol))
 
     def __post_init__(self) -> None:
         self._settle()

@@ -1,9 +1,10 @@
-"""The names under which classes are saved. A name only ever finds a class that this process has defined already."""
+"""The names under which classes are saved. A name only ever finds our own class, or one that is defined already."""
 
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from . import deferred
 from .checked import Checked, suggestion
 
 
@@ -51,15 +52,23 @@ _built_ins: dict[str, Any] = {}
 """Those that have been seen so far. Walking all classes would cost more than making a transform does."""
 
 
+def _known() -> dict[str, Any]:
+    # Of two classes with one name the later wins, as when a notebook's cell is run again.
+    with deferred.importing:
+        known = {name_of(kind): kind for kind in descendants(Checked) if _can_be_made(kind)}
+    _built_ins.update({full: kind for full, kind in known.items() if is_built_in(kind)})
+    return known
+
+
 def class_named(name: str) -> Any:
     if name in _built_ins:
         return _built_ins[name]
-    # Of two classes with one name the later wins, as when a notebook's cell is run again.
-    known = {name_of(kind): kind for kind in descendants(Checked) if _can_be_made(kind)}
-    _built_ins.update({full: kind for full, kind in known.items() if is_built_in(kind)})
     short = name.rpartition(".")[2]
     if name.startswith(("albumentations.", "warpfold.")):
         name = short
+    known, packages = _known(), deferred.packages()
+    while name not in known and next(packages, None):
+        known = _known()
     if name in known:
         return known[name]
     # A script's classes are in `__main__` when it runs, and in its own module when it is imported.

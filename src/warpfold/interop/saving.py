@@ -1,17 +1,15 @@
 """Whole pipelines as versioned data, and as files."""
 
-import importlib
 import io
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from ..arguments import from_plain, suggestion, to_plain
+from ..arguments import deferred, from_plain, suggestion, to_plain
 from ..arguments.plain import CLASS
 from ..arguments.rebuild import Misread, check_depth
 from ..transforms.base import Transform
-from . import smauglab
 from .files import decoded, write_whole
 from .foreign import from_albumentations
 
@@ -35,13 +33,17 @@ def to_dict(transform: Transform, on_not_implemented_error: str = "raise") -> di
     return {"__warpfold__": FORMAT, "transform": to_plain(transform, on_not_implemented_error == "raise")}
 
 
+def _smauglab() -> Any:
+    return deferred.imported(".smauglab", __package__)
+
+
 def from_dict(transform_dict: Mapping[str, Any], nonserializable: Mapping[str, Any] | None = None) -> Any:
     """Takes what `to_dict` gave, here or in Albumentations. `nonserializable` gives Lambdas and functions by name."""
     if not isinstance(transform_dict, Mapping):
         found = "nothing" if transform_dict is None else f"a {type(transform_dict).__name__}"
         raise Misread(f"expected a mapping with the key 'transform', but found {found}")
-    if smauglab.is_config(transform_dict):
-        return smauglab.pipeline_of(transform_dict)
+    if "transform" not in transform_dict and _smauglab().is_config(transform_dict):
+        return _smauglab().pipeline_of(transform_dict)
     lines = getattr(transform_dict, "lines", {})
     version = transform_dict.get("__warpfold__", FORMAT)
     if version not in range(1, FORMAT + 1):
@@ -76,7 +78,7 @@ def _syntax(name: str, data_format: str | None, otherwise: str) -> Any:
     if data_format not in (None, "json", "yaml"):
         raise ValueError(f"data_format: expected 'json' or 'yaml', not {data_format!r}")
     chosen = data_format or _EXTENSIONS.get(Path(name).suffix.lower(), otherwise)
-    return importlib.import_module(f".{chosen}_text", __package__)
+    return deferred.imported(f".{chosen}_text", __package__)
 
 
 def save(
@@ -116,9 +118,9 @@ def load(
             raise ValueError("it is empty")
         syntax = _syntax(name, data_format, "json" if text.lstrip().startswith("{") else "yaml")
         plain = syntax.parse(text)
-        if section is not None and not smauglab.is_config(plain):
+        if section is not None and not _smauglab().is_config(plain):
             raise ValueError("only a SmaugLab config has sections")
-        return smauglab.pipeline_of(plain, section) if section else from_dict(plain, nonserializable)
+        return _smauglab().pipeline_of(plain, section) if section else from_dict(plain, nonserializable)
     except ValueError as error:
         line = getattr(error, "line", None)
         raise ValueError(f"{name}{f', line {line}' if line else ''}: {error}") from None
