@@ -1,6 +1,7 @@
 """Arguments that check themselves. A field's annotation carries the function that parses what the user gave."""
 
 from .checked import Checked, parsers_of, suggestion
+from .declaring import dataclass
 from .parsers import (
     Parser,
     PerAxis,
@@ -23,6 +24,7 @@ __all__ = [
     "Checked",
     "Parser",
     "PerAxis",
+    "dataclass",
     "flag",
     "from_plain",
     "integer",

@@ -1,11 +1,10 @@
 """Transforms that hold others. They only decide which fire, so they never end a pass."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from numbers import Integral
 from typing import Annotated, Any
 
-from ..arguments import integer, optional, parsed
+from ..arguments import dataclass, integer, optional, parsed
 from .base import Transform, fire_in_turn
 from .fields import Flag, Probability
 from .frame import Frame

@@ -1,10 +1,9 @@
 """Transforming some channels only."""
 
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import Annotated, Any
 
-from ..arguments import integer, sequence
+from ..arguments import dataclass, integer, sequence
 from ..steps import Call, Formula, Keep, Layer, Math, Pixel, Steps, Value, formula
 from .base import Transform, fire_in_turn
 from .containers import Container, Sequential, Transforms, leaves

@@ -1,9 +1,9 @@
 """The IAA classes, through which 1.x ran imgaug."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
-from ...arguments import integer, number, optional, pair
+from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Map, Steps
 from ...steps.matrix import invert
 from ...transforms import filters, geometry, noise

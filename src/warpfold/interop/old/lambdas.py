@@ -1,13 +1,12 @@
 """1.x's Lambda, whose `bbox` and `keypoint` functions took one row at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
 import numpy as np
 
-from ...arguments import suggestion
+from ...arguments import dataclass, suggestion
 from .conversions import put
 
 _ORDER = ("image", "mask", "keypoint", "bbox", "name", "always_apply", "p")

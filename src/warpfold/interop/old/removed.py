@@ -1,12 +1,12 @@
 """The classes that 1.x had and 2.0.8 lacks. `p` is keyword-only here, since `always_apply` stood in its place."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer, number, optional, pair
+from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Erase, Layer, Math, Pixel, Steps, Value, formula
 from ...transforms import colour, filters, geometry
 from ...transforms.base import Transform

@@ -3,13 +3,12 @@
 import math
 from bisect import bisect
 from copy import copy
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import integer, number, optional, pair, sequence
+from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Dense, Filter, Math, Measure, Pixel, Steps, Value, formula
 from ...steps.noise import uniform
 from ...transforms.colour.hls import hls_lightness, relit

@@ -1,12 +1,11 @@
 """The warps that 1.x drew otherwise than 2.0.8 does. An old spelling turns a transform into its variant here."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 
-from ...arguments import number
+from ...arguments import dataclass, number
 from ...steps import Canvas, Filter, Math, Matrix, Pixel, Steps, Value, blank, formula
 from ...steps.matrix import axis_aligned, invert, multiply, translation
 from ...steps.noise import uniform

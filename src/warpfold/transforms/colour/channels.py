@@ -1,10 +1,10 @@
 """Shifting, reordering and mixing the channels."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from ...arguments import dataclass
 from ...steps import Call, Encoding, Math, Pixel, Step, Steps, Value, formula
 from ..base import Transform
 from ..fields import Probability, Symmetric

@@ -1,13 +1,12 @@
 """Contrast-limited adaptive histogram equalisation, with OpenCV's tiles and roundings."""
 
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer, number, pair, sequence
+from ...arguments import dataclass, integer, number, pair, sequence
 from ...steps import Canvas, Histogram, Map, Math, Pixel, Steps, Survey, Table, Value, clip, formula
 from ...steps.matrix import IDENTITY
 from ...steps.parameters import LEVELS

@@ -1,14 +1,13 @@
 """How the channels vary together, and jitter along those directions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 from typing import Annotated
 
 import numpy as np
 
-from ...arguments import number
+from ...arguments import dataclass, number
 from ...steps import Call, Form, Statistic, Steps, Survey, formula
 from ..base import Transform
 from ..fields import Probability

@@ -1,11 +1,10 @@
 """Between integers and floats."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import number, one_of, optional
+from ...arguments import dataclass, number, one_of, optional
 from ...steps import Encoding, Math, Pixel, Steps, Value, clip, formula, line
 from ..base import Transform
 from ..fields import Probability

@@ -1,12 +1,11 @@
 """Fourier domain adaptation (Yang and Soatto)."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
 import numpy as np
 
-from ...arguments import number, pair
+from ...arguments import dataclass, number, pair
 from ...steps import Call, Encoding, Pixel, Steps, line
 from ..fields import Pair, Probability, from_zero
 from ..frame import Array, Frame

@@ -1,10 +1,9 @@
 """From colour to grey, and back to three channels."""
 
-from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Annotated
 
-from ...arguments import integer, one_of
+from ...arguments import dataclass, integer, one_of
 from ...steps import Math, Pixel, Steps, Value, formula
 from ..base import Transform
 from ..fields import Probability

@@ -1,12 +1,11 @@
 """Curves made from the image's own histogram. They work on 256 levels, whatever the type."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import integer, number, one_of, optional, sequence
+from ...arguments import dataclass, integer, number, one_of, optional, sequence
 from ...steps import Encoding, Histogram, Layer, Math, Pixel, Steps, Survey, Table, Value, clip, formula
 from ...steps.parameters import LEVELS
 from ..base import Transform

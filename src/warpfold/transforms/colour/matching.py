@@ -1,13 +1,12 @@
 """Giving the image the colour statistics of a reference."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
 import numpy as np
 
-from ...arguments import one_of
+from ...arguments import dataclass, one_of
 from ...steps import Form, Pixel, Statistic, Steps, Survey
 from ..fields import Probability, UnitRange
 from ..frame import Array, Frame

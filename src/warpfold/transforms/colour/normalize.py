@@ -1,12 +1,11 @@
 """From pixel values to a network's input."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import number, numbers, one_of, optional
+from ...arguments import dataclass, number, numbers, one_of, optional
 from ...steps import Encoding, Math, Measure, Pixel, Statistic, Steps, Value, clip, formula, line
 from ...targets import Delivery
 from ..base import Transform

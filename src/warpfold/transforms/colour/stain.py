@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 
-from ...arguments import number, one_of, pair
+from ...arguments import dataclass, number, one_of, pair
 from ...steps import Math, Pixel, Steps, Value, formula
 from ..base import Transform
 from ..fields import Flag, Pair, Probability

@@ -1,9 +1,8 @@
 """The colour of the light."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
-from ...arguments import integer, one_of, optional, pair
+from ...arguments import dataclass, integer, one_of, optional, pair
 from ...steps import Pixel, Steps
 from ..base import Transform
 from ..fields import IntegerPair, Probability

@@ -1,10 +1,9 @@
 """Curves that treat every channel alike."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated, Any
 
-from ...arguments import integer, number, pair
+from ...arguments import dataclass, integer, number, pair
 from ...steps import Math, Measure, Pixel, Statistic, Steps, Value, clip, formula, line
 from ..base import Transform
 from ..fields import Flag, Pair, Probability, Symmetric, UnitRange, fixed

@@ -6,14 +6,13 @@ few points in each step, so the number of points changes the list of steps and n
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer, pair
+from ...arguments import dataclass, integer, pair
 from ...steps import Canvas, Formula, Math, Pixel, Steps, Value, blank, formula
 from ..base import Transform
 from ..fields import Border, Fill, Flag, IntegerPair, Interpolation, NonNegative, Probability, UnitRange, fixed

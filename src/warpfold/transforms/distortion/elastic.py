@@ -6,11 +6,10 @@ for such cells, and only the outermost pixels keep cells of their own.
 """
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated
 
-from ...arguments import number, one_of
+from ...arguments import dataclass, number, one_of
 from ...steps import Canvas, Filter, Math, Pixel, Steps, Value, blank, clip, formula
 from ...steps.noise import normal, uniform
 from ..base import Transform

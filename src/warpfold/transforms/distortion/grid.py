@@ -1,12 +1,11 @@
 """Stretching and squeezing bands of rows and columns."""
 
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import integer, number, pair
+from ...arguments import dataclass, integer, number, pair
 from ...steps import Math, Pixel, Steps, Table, Value, formula
 from ..base import Transform
 from ..fields import Border, Fill, Flag, Interpolation, Pair, Probability, symmetric

@@ -1,9 +1,8 @@
 """The barrel and the pincushion of a lens."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
-from ...arguments import number, one_of, pair
+from ...arguments import dataclass, number, one_of, pair
 from ...steps import Canvas, Math, Pixel, Steps, Value, formula
 from ..base import Transform
 from ..fields import Border, Fill, Interpolation, Pair, Probability, symmetric

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from ...arguments import integer, sequence
+from ...arguments import dataclass, integer, sequence
 from ...steps import Canvas, Map, Math, Matrix, Pixel, Steps, Table, Value, clip, formula
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import IDENTITY, invert, multiply

@@ -1,13 +1,12 @@
 """Hiding boxes of the picture: at random, or on a grid."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer, number, optional, pair, sequence
+from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Steps
 from ...steps.form import MAX_SIDE
 from ...steps.scalars import sqrt

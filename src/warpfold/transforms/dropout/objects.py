@@ -1,13 +1,12 @@
 """Hiding labelled objects, or parts of them."""
 
 import warnings
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer, number, optional, pair, sequence
+from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Steps
 from ..base import Transform
 from ..fields import IntegerPair, Probability, UnitRange

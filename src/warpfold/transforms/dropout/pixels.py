@@ -1,13 +1,12 @@
 """Hiding single pixels, or whole channels."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer, number, optional, pair
+from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Canvas, Erase, Formula, Math, Pixel, Steps, Value, formula
 from ...steps.noise import uniform
 from ...steps.numpy_math import NumPyMath

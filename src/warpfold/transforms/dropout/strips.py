@@ -1,9 +1,8 @@
 """Hiding whole columns and rows, as SpecAugment does in spectrograms."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
-from ...arguments import integer, pair
+from ...arguments import dataclass, integer, pair
 from ...steps import Canvas, Steps
 from ...steps.form import MAX_SIDE
 from ..base import Transform

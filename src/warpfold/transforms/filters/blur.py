@@ -1,6 +1,5 @@
 """Blurs that treat every direction alike."""
 
-from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import add
 from typing import Annotated, Any
@@ -8,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer, number, pair
+from ...arguments import dataclass, integer, number, pair
 from ...steps import Box, Filter, Median, Shaped, Steps
 from ...steps.scalars import exp
 from ..base import Transform

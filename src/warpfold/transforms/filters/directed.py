@@ -1,14 +1,13 @@
 """Blurs with a direction."""
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import number, pair
+from ...arguments import dataclass, number, pair
 from ...steps import Dense, Steps
 from ..base import Transform
 from ..fields import Flag, IntegerPair, NonNegative, Pair, Probability, Symmetric

@@ -1,14 +1,13 @@
 """Faults of lenses and glass. They displace the picture's pixels, and leave its labels alone."""
 
 import math
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer, number, one_of, pair
+from ...arguments import dataclass, integer, number, one_of, pair
 from ...steps import Call, Canvas, Filter, Formula, Keep, Layer, Map, Math, Pixel, Step, Steps, Value, formula
 from ...steps.matrix import IDENTITY, axis_aligned
 from ...steps.noise import uniform

@@ -1,14 +1,13 @@
 """Dilation and erosion."""
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer, one_of, sequence
+from ...arguments import dataclass, integer, one_of, sequence
 from ...steps import Call, Shaped, Step, Steps
 from ..base import Transform
 from ..fields import IntegerPair, Probability

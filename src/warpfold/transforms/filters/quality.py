@@ -1,13 +1,12 @@
 """Losses of resolution and of detail."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import integer, one_of, pair
+from ...arguments import dataclass, integer, one_of, pair
 from ...steps import Call, Coarse, Encoding, Pixel, Steps, line
 from ..base import Transform
 from ..fields import IntegerPair, Probability, UnitRange, interpolation

@@ -1,14 +1,13 @@
 """Filters that bring out edges. They overshoot, so they clamp where the image has a range."""
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer, number, one_of, pair
+from ...arguments import dataclass, integer, number, one_of, pair
 from ...steps import Dense, Keep, Layer, Math, Pixel, Steps, Value, clip, formula
 from ..base import Transform
 from ..fields import NonNegative, Pair, Probability, UnitRange, from_zero

@@ -1,14 +1,13 @@
 """Flattening patches of like colour."""
 
 import math
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer, number, optional, pair
+from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Call, Steps
 from ..base import Transform
 from ..fields import IntegerPair, Interpolation, Pair, Probability, from_zero, side

@@ -1,10 +1,9 @@
 """Turning, scaling, shearing and shifting about the centre."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated, Any, Protocol
 
-from ...arguments import number, one_of, optional, pair, per_axis
+from ...arguments import dataclass, number, one_of, optional, pair, per_axis
 from ...steps import Canvas, Map, Matrix, Steps, scalars
 from ...steps.matrix import IDENTITY, apply, axis_aligned, invert, multiply, translation
 from ...steps.scalars import DEGREE

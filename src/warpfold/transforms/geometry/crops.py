@@ -1,10 +1,9 @@
 """Cutting a box out of the canvas."""
 
-from dataclasses import dataclass
 from math import trunc
 from typing import Annotated
 
-from ...arguments import integer, number
+from ...arguments import dataclass, integer, number
 from ...steps import Canvas, Map, Steps
 from ..base import Transform
 from ..fields import Border, Fill, Flag, Probability, Side

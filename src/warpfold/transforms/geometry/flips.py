@@ -1,9 +1,9 @@
 """Mirrors and quarter turns. They move whole pixels, so they are lossless."""
 
-from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, permutations, product
 
+from ...arguments import dataclass
 from ...steps import Canvas, Map, Steps
 from ..base import Transform
 from ..fields import Probability

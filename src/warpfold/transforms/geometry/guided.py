@@ -1,13 +1,12 @@
 """Crops that look at the labels to decide where to cut."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import integer, number, optional, sequence, string
+from ...arguments import dataclass, integer, number, optional, sequence, string
 from ...steps import Canvas, Map, Steps
 from ..base import Transform
 from ..fields import Interpolation, Pair, Probability, Side

@@ -1,9 +1,8 @@
 """Growing the canvas."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, Protocol
 
-from ...arguments import Parser, integer, numbers, one_of, optional
+from ...arguments import Parser, dataclass, integer, numbers, one_of, optional
 from ...steps import Canvas, Map, Steps
 from ...steps.form import MAX_SIDE
 from ..base import Transform

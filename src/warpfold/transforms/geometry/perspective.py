@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from ...arguments import dataclass
 from ...steps import Canvas, Matrix, Steps
 from ...steps.matrix import apply, axis_aligned, invert, multiply, translation
 from ..base import Transform

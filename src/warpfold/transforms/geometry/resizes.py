@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Annotated, Any, Protocol
 
-from ...arguments import number, numbers, one_of, optional, pair, sequence
+from ...arguments import dataclass, number, numbers, one_of, optional, pair, sequence
 from ...steps import Canvas, Map, Steps
 from ...steps.form import MAX_SIDE
 from ...steps.scalars import sqrt

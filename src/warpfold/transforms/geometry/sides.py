@@ -1,11 +1,10 @@
 """Moving each side of the canvas in or out by an amount of its own."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from math import trunc
 from typing import Annotated, Any
 
-from ...arguments import Parser, integer, number, numbers, optional
+from ...arguments import Parser, dataclass, integer, number, numbers, optional
 from ...steps import Map, Steps
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import translation

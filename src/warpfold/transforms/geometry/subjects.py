@@ -1,12 +1,11 @@
 """Crops that frame a subject: one person for pose, or a mix of classes for segmentation."""
 
-from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import integer, number, optional, pair, sequence
+from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Steps
 from ...steps.matrix import multiply, translation
 from ..base import Transform

@@ -1,13 +1,12 @@
 """Several samples side by side."""
 
-from dataclasses import dataclass
 from itertools import pairwise, product
 from types import SimpleNamespace
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import integer, one_of, sequence
+from ...arguments import dataclass, integer, one_of, sequence
 from ...steps import Canvas, Form, Mix, Piece, Steps
 from ...steps.form import MAX_SIDE
 from ..base import Transform

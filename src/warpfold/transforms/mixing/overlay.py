@@ -1,12 +1,11 @@
 """Pasting small pictures on this one."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import optional
+from ...arguments import dataclass, optional
 from ...steps import Canvas, Erase, Layer, Map, Math, Pixel, Step, Steps, Value, formula
 from ...steps.matrix import axis_aligned, translation
 from ..base import Transform

@@ -2,12 +2,12 @@
 
 import math
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import number, one_of
+from ...arguments import dataclass, number, one_of
 from ...steps import Canvas, Erase, Layer, Math, Mix, Piece, Pixel, Step, Steps, Value, formula
 from ...targets.box_formats import to_corners
 from ...targets.outlines import Outlines

@@ -1,11 +1,10 @@
 """Rearranging the picture's own tiles."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import Annotated
 
-from ...arguments import integer, sequence
+from ...arguments import dataclass, integer, sequence
 from ...steps import Canvas, Mix, Piece, Steps
 from ..base import Transform
 from ..fields import IntegerPair, Probability

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import number, one_of, sequence, string
+from ...arguments import dataclass, number, one_of, sequence, string
 from ...steps import Erase, Layer, Math, Pixel, Steps, Value, formula
 from ..base import Transform
 from ..dropout.holes import erase

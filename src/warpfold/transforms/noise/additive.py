@@ -1,11 +1,10 @@
 """Noise that is added to the image, or multiplies it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any
 
-from ...arguments import Parser, number, one_of, optional, pair, sequence, suggestion
+from ...arguments import Parser, dataclass, number, one_of, optional, pair, sequence, suggestion
 from ...steps import Formula, Layer, Math, Pixel, Steps, Value, blank, formula
 from ...steps.noise import normal_quantile, uniform
 from ..base import Transform

@@ -1,10 +1,9 @@
 """Noise."""
 
 import itertools
-from dataclasses import dataclass
 from typing import Annotated
 
-from ...arguments import number, pair
+from ...arguments import dataclass, number, pair
 from ...steps import Formula, Math, Pixel, Steps, Value, formula
 from ...steps.noise import normal
 from ..base import Transform

@@ -1,9 +1,8 @@
 """The noise of a camera's sensor."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
-from ...arguments import number, pair
+from ...arguments import dataclass, number, pair
 from ...steps import Math, Measure, Pixel, Statistic, Steps, Value, formula
 from ...steps.noise import normal, uniform
 from ..base import Transform

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from ...arguments import integer, one_of, pair
+from ...arguments import dataclass, integer, one_of, pair
 from ...steps import Layer, Map, Math, Pixel, Steps, Table, Value, clip, formula
 from ...steps.matrix import axis_aligned
 from ..base import Transform

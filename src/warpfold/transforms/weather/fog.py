@@ -1,12 +1,11 @@
 """Fog."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 
-from ...arguments import number
+from ...arguments import dataclass, number
 from ...steps import Canvas, Layer, Math, Pixel, Steps, Value, formula
 from ..base import Transform
 from ..fields import Probability, UnitRange

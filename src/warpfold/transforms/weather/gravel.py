@@ -1,12 +1,11 @@
 """Gravel."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 
-from ...arguments import integer
+from ...arguments import dataclass, integer
 from ...steps import Canvas, Layer, Math, Pixel, Steps, Value, formula
 from ..base import Transform
 from ..colour.hls import hls_lightness, relit

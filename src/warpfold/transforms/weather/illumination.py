@@ -1,10 +1,9 @@
 """Uneven light."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated
 
-from ...arguments import number, one_of
+from ...arguments import dataclass, number, one_of
 from ...steps import Canvas, Math, Pixel, Steps, Value, formula
 from ..base import Transform
 from ..fields import Pair, Probability

@@ -1,11 +1,10 @@
 """Light and shade in a fractal pattern."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 
-from ...arguments import integer, number
+from ...arguments import dataclass, integer, number
 from ...steps import Canvas, Layer, Math, Measure, Pixel, Steps, Value, formula, line
 from ..base import Transform
 from ..colour.tone import MEAN

@@ -1,12 +1,11 @@
 """Rain."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 
-from ...arguments import integer, number, one_of, optional, pair
+from ...arguments import dataclass, integer, number, one_of, optional, pair
 from ...steps import Canvas, Filter, Layer, Pixel, Step, Steps
 from ...steps.form import MAX_SIDE
 from ..base import Transform

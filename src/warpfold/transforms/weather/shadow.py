@@ -1,10 +1,9 @@
 """Shadows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
-from ...arguments import integer, pair
+from ...arguments import dataclass, integer, pair
 from ...steps import Math, Pixel, Steps, Value, formula
 from ..base import Transform
 from ..fields import IntegerPair, Probability, UnitRange

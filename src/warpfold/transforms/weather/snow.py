@@ -1,10 +1,9 @@
 """Snow."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated
 
-from ...arguments import number, one_of
+from ...arguments import dataclass, number, one_of
 from ...steps import Layer, Math, Pixel, Steps, Value, blank, clip, formula
 from ...steps.noise import uniform
 from ..base import Transform

@@ -1,11 +1,10 @@
 """Liquid on the lens."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import number, one_of, optional
+from ...arguments import dataclass, number, one_of, optional
 from ...steps import Encoding, Layer, Math, Measure, Pixel, Statistic, Steps, Value, blank, clip, formula
 from ...steps.noise import uniform
 from ..base import Transform
