@@ -72,3 +72,13 @@ def test_a_bad_file_names_itself(tmp_path):
     for source in (path, tmp_path / "absent.jpg"):
         with pytest.raises(wf.ImageFileError, match=source.name):
             wf.Compose([wf.HorizontalFlip()])(image=source)
+
+
+def test_a_mosaics_own_picture_is_hardly_decoded_if_it_is_cropped_away(monkeypatch):
+    file, others = wf.ImageFile(jpeg(photo())), [{"image": photo()}] * 3
+    pipeline = wf.Compose([wf.CornerMosaic(60), wf.Crop(90, 0, 120, 120)])
+    expected = pipeline(image=file.decode(), mosaic_metadata=others, key=0)["image"]
+    boxes, decoded = [], file._decoded
+    monkeypatch.setattr(file, "_decoded", lambda shrink, box: boxes.append(box) or decoded(shrink, box))
+    np.testing.assert_array_equal(pipeline(image=file, mosaic_metadata=others, key=0)["image"], expected)
+    assert boxes == [(0, 0, 0, 0)]

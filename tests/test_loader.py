@@ -166,3 +166,18 @@ def test_two_real_ranks_share_an_epoch(dataset, tmp_path):
 def test_the_examples_loss_falls(tmp_path):
     losses = re.findall(r"132 images, loss ([\d.]+)", torchrun(ROOT / "examples/train_ddp.py", tmp_path / "photos"))
     assert len(losses) == 4 and float(losses[-1]) < 0.6 * float(losses[0])
+
+
+def test_partners_come_through_a_subclass_too(tmp_path):
+    class Relabelled(wf.CocoDataset):
+        def undecoded(self, index):
+            item = super().undecoded(index)
+            return {**item, "labels": item["labels"] + 100}
+
+    file = shelves.coco(tmp_path)
+    plain, own = (
+        next(iter(wf.Loader(kind(file, targets=["labels"]), wf.CornerMosaic(32), 4)))
+        for kind in (wf.CocoDataset, Relabelled)
+    )
+    np.testing.assert_array_equal(own["image"], plain["image"])
+    np.testing.assert_array_equal(np.concatenate(own["labels"]), np.concatenate(plain["labels"]) + 100)

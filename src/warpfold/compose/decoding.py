@@ -1,7 +1,7 @@
 """Decoding an image file once its steps are known: only as finely, and as far down, as they read it."""
 
 from ..plan import footprint
-from ..steps import Map, Steps, named
+from ..steps import Map, Mix, Steps, named
 from ..steps.matrix import axis_aligned
 from ..targets import Raster
 
@@ -14,6 +14,8 @@ def decode_for(raster: Raster, steps: Steps, fuse: bool) -> None:
     file, canvas = raster.file, raster.form.canvas
     assert file
     stride, box = footprint(steps, canvas)
+    if steps and type(steps[0]) is Mix and all(piece.sample is not None for piece in steps[0].pieces):
+        box = 0, 0, 0, 0  # later maps have left nothing of this sample's piece
     reduces = fuse and file.reduced and file._can_shrink
     shrink = next(own for own in _SHRINKS if own == 1 or (reduces and own <= min(stride, min(canvas) / 8)))
     if box:

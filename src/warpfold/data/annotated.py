@@ -14,6 +14,7 @@ from ..compose import Compose
 from ..steps import Canvas
 from ..targets import BboxParams, KeypointParams
 from ..targets.box_formats import Floats, from_corners
+from ..targets.files import FileInfo, image_info
 from ..targets.outlines import Outlines
 from . import rle
 from .columns import numbers_in
@@ -44,8 +45,8 @@ class AnnotatedDataset(Dataset):
     _origin: str
     """That of the table's keypoints."""
 
-    def _size(self, position: int, path: str) -> Canvas:
-        raise NotImplementedError
+    def _size(self, position: int, path: str, info: FileInfo) -> Canvas:
+        return info.size
 
     def _declare(self, box_format: str, pairs: Pairs) -> None:
         if "bboxes" in self.targets or "obboxes" in self.targets:
@@ -71,11 +72,11 @@ class AnnotatedDataset(Dataset):
         """An item for each object that is no crowd and, if there are skeletons, has a visible joint."""
         return _Objects(self)
 
-    def _labels(self, position: int, path: str) -> Item:
+    def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
         rows = self.table.rows_of(position)
         if "iscrowd" not in self.targets:
             rows = rows[numbers_in(self.table.crowds)[rows] == 0]
-        return self._targets(rows, self._size(position, path))
+        return self._targets(rows, self._size(position, path, info or image_info(path)))
 
     def _targets(self, rows: NDArray[np.int64], size: Canvas) -> Item:
         scale = size if self._normalised else (1, 1)
@@ -133,8 +134,9 @@ class _Objects(Dataset):
         self._whole._agree(pipeline)
         self.bbox_params, self.keypoint_params = self._whole.bbox_params, self._whole.keypoint_params
 
-    def _labels(self, position: int, path: str) -> Item:
-        return self._whole._targets(np.array([self._rows[position]]), self._whole._size(self._images[position], path))
+    def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
+        size = self._whole._size(self._images[position], path, info or image_info(path))
+        return self._whole._targets(np.array([self._rows[position]]), size)
 
 
 def _oriented(corners: Floats, format: str, size: Canvas) -> NDArray[np.float32]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..steps import Canvas
-from ..targets.files import ImageFileError, image_info
+from ..targets.files import FileInfo, ImageFileError, image_info
 from ..targets.routes import Flags
 from .annotated import AnnotatedDataset, Pairs, chosen_targets
 from .coco_entries import Entry, identifier, sided_pairs
@@ -74,12 +74,12 @@ class CocoDataset(AnnotatedDataset):
     def image_id(self, index: int) -> Id:
         return json.loads(self._ids[self._position(index)])
 
-    def _labels(self, position: int, path: str) -> Item:
-        labels = super()._labels(position, path)
+    def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
+        labels = super()._labels(position, path, info)
         return {**labels, "image_id": self.image_id(position)} if "image_id" in self.targets else labels
 
-    def _size(self, position: int, path: str) -> Canvas:
-        info, (width, height) = image_info(path), self._sizes[position].tolist()
+    def _size(self, position: int, path: str, info: FileInfo) -> Canvas:
+        width, height = self._sizes[position].tolist()
         if info.size != (width, height):
             turned = info.size == (height, width) and info.orientation > 4
             cause = "; its EXIF tag turns it, and labels must be drawn on the upright picture" * turned

@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex, TypeVar
 
 from ..compose import Compose
 from ..targets import BboxParams, KeypointParams
-from ..targets.files import ImageFile, read_image
+from ..targets.files import FileInfo, ImageFile, read_image
 from ..transforms.base import Transform
 from .columns import Texts
 from .disk import PathLike
@@ -72,10 +72,18 @@ class Dataset:
     def undecoded(self, index: SupportsIndex) -> Item:
         """The item before any transform, with its image as a path. In a mode other than "rgb" it is an ImageFile."""
         position = self._position(index)
+        if self.mode != "rgb":
+            return self._opened(position)
         path = self._paths[position]
-        return {"image": path if self.mode == "rgb" else ImageFile(path, self.mode), **self._labels(position, path)}
+        return {"image": path, **self._labels(position, path, None)}
 
-    def _labels(self, position: int, path: str) -> Item:
+    def _opened(self, position: int) -> Item:
+        """The same with an ImageFile, whose header serves the labels too."""
+        file = ImageFile(self._paths[position], self.mode)
+        return {"image": file, **self._labels(position, file.name, file.info)}
+
+    def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
+        """`info` is the image's, if that has been read."""
         raise NotImplementedError
 
     def _position(self, index: SupportsIndex) -> int:

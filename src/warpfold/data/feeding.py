@@ -1,12 +1,12 @@
 """Items of a dataset as the keys of a call, with the other samples that mosaics and mixes ask for."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..compose import Compose
 from ..steps.lazy import lazy
-from ..targets.files import ImageFile, ImageFileError
+from ..targets.files import SOURCES, ImageFile, ImageFileError
 from ..targets.rasters import FILES
 from ..transforms.base import Transform
 from ..transforms.containers import leaves
@@ -39,13 +39,25 @@ class Feeder:
 
     def item(self, index: int, key: Any, wanted: Mapping[str, Any] | None = None) -> Item:
         given = self.dataset.undecoded(index) if isinstance(self.dataset, Dataset) else self.dataset[index]
+        return self._completed(given, key, self.wanted if wanted is None else wanted)
+
+    def partner(self, index: int, key: Any, wanted: Mapping[str, Any]) -> Item:
+        """An item whose file is read at once, since several steps ask for its size."""
+        if getattr(type(self.dataset), "undecoded", None) is Dataset.undecoded:
+            return self._completed(self.dataset._opened(index), key, wanted)
+        item = self.item(index, key, wanted)
+        if isinstance(image := item.get("image"), SOURCES):
+            item["image"] = ImageFile(image)
+        return item
+
+    def _completed(self, given: Any, key: Any, wanted: Mapping[str, Any]) -> Item:
         if not isinstance(given, Mapping):
             raise TypeError(f"dataset: expected items that are dicts of targets, not {type(given).__name__}")
         item = dict(given)
-        if isinstance(image := item.get("image"), FILES) and not self.reduced:
+        if not self.reduced and isinstance(image := item.get("image"), FILES):
             item["image"] = copy.copy(image) if isinstance(image, ImageFile) else ImageFile(image)
             item["image"].reduced = False
-        for name, (count, inner) in (self.wanted if wanted is None else wanted).items():
+        for name, (count, inner) in wanted.items():
             item.setdefault(name, _Partners(self, (key, name), count, inner))
         return item
 
@@ -88,14 +100,14 @@ class _Partners(Sequence[Item]):
                 index = rng.integer(0, len(feeder.dataset) - 1)
                 if not (feeder.forgiving and feeder.fault_of(index)):
                     break
-            item = feeder.item(index, (self._key, place), self._wanted)
-            if isinstance(image := item.get("image"), FILES) and not isinstance(image, ImageFile):
-                item["image"] = ImageFile(image)  # several steps ask for its size
-            items.append(item)
+            items.append(feeder.partner(index, (self._key, place), self._wanted))
         return items
 
     def __len__(self) -> int:
         return self._count
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self._items)
 
     def __getitem__(self, index: Any) -> Any:
         return self._items[index]

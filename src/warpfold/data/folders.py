@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..targets.files import ImageFileError, image_info, read_mask
+from ..targets.files import FileInfo, ImageFileError, image_info, read_mask
 from .columns import Texts
 from .dataset import Augmenter, Dataset, Item
 from .disk import PathLike, entries, folded, images_under, is_image
@@ -60,7 +60,7 @@ class ClassFolders(Dataset):
                 self.labels.append(numbers[name])
         self._finish(errors, transform)
 
-    def _labels(self, position: int, path: str) -> Item:
+    def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
         return {"label": self.labels[position]}
 
 
@@ -116,9 +116,9 @@ class MaskFolders(Dataset):
     def mask_path(self, index: int) -> str:
         return self._masks[self._position(index)]
 
-    def _labels(self, position: int, path: str) -> Item:
+    def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
         name = self._masks[position]
-        mask, (width, height) = read_mask(name), image_info(path).size
+        mask, (width, height) = read_mask(name), (info or image_info(path)).size
         if mask.shape[:2] != (height, width):
             raise ImageFileError(f"{name}: it is {mask.shape[1]}x{mask.shape[0]}, but {path} is {width}x{height}")
         return {"mask": mask if mask.ndim == 2 else self._ids(name, mask)}

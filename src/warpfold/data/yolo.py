@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..steps import Canvas
-from ..targets.files import image_info
 from ..targets.routes import Flags
 from .annotated import AnnotatedDataset, Pairs, chosen_targets
 from .columns import Texts, numbers_in
@@ -81,9 +79,6 @@ class YoloDataset(AnnotatedDataset):
         self._paths = Texts(path for path, keep in zip(paths, kept) if keep)
         self._declare("yolo", settings.pairs if pairs is None else pairs)
         self._finish(errors, transform)
-
-    def _size(self, position: int, path: str) -> Canvas:
-        return image_info(path).size
 
     def _label_files(self, paths: Sequence[str], folders: Sequence[str]) -> list[str | None]:
         """Under "labels" where the image is under "images", or else beside the image."""

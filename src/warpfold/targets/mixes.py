@@ -8,6 +8,7 @@ import numpy as np
 
 from ..steps import Canvas, Map, Mix, Piece, Step, Steps, named
 from ..steps.matrix import scales_and_shifts, translation
+from .files import ImageFile
 from .rasters import Raster
 from .tensors import is_tensor, to_tensor
 
@@ -25,12 +26,15 @@ def guests(steps: Steps) -> Iterator[Guest]:
         if type(mix) is Mix:
             for corner, own, sample, *_ in mix.pieces:
                 if sample is not None:
-                    picture = sample.get("image", sample.get("mask"))
-                    canvas = Raster(
-                        f"{mix.by}: another sample's image", picture, "image" not in sample, None, lazy=True
-                    ).form.canvas
                     alone = named([Mix(mix.canvas, [Piece(corner, own)])], mix.by)
-                    yield Guest(sample, canvas, [*alone, *map(without_guests, steps[place + 1 :])])
+                    yield Guest(sample, _canvas(sample, mix.by), [*alone, *map(without_guests, steps[place + 1 :])])
+
+
+def _canvas(sample: Mapping[str, Any], by: str) -> Canvas:
+    picture = sample.get("image", sample.get("mask"))
+    if type(picture) is ImageFile:
+        return picture.info.size
+    return Raster(f"{by}: another sample's image", picture, "image" not in sample, None, lazy=True).form.canvas
 
 
 def without_guests(step: Step) -> Step:
