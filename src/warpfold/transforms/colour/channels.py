@@ -25,6 +25,11 @@ def _transform(xp: Math, channels: Value, matrix: Value, offsets: Value) -> Valu
     return [dot(channels, matrix[row * count :]) + offsets[row] for row in range(count)]
 
 
+@formula("linear", mixes=True)
+def _sepia(xp: Math, rgb: Value) -> Value:
+    return [dot(rgb, _SEPIA[row:]) for row in (0, 3, 6)]
+
+
 @formula("linear", mixes=True, clamps=False)
 def _reorder(xp: Math, channels: Value, order: Value) -> Value:
     def chosen(wanted: Value) -> Value:
@@ -88,4 +93,4 @@ class ToSepia(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        return [Pixel(_transform, _SEPIA, (0.0, 0.0, 0.0))] if is_rgb(frame) else []
+        return [Pixel(_sepia)] if is_rgb(frame) else []

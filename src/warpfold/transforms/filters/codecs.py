@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...targets.jpeg import turbo
 from ..extras import opencv
 
 Array = NDArray[Any]
@@ -42,6 +43,8 @@ def _by_pillow(kind: str, quality: int, pixels: Array) -> Array:
 def _by_opencv(kind: str, quality: int, pixels: Array) -> Array:
     cv2 = opencv("this codec")
     _, file = cv2.imencode(f".{kind}", pixels, (getattr(cv2, f"IMWRITE_{kind.upper()}_QUALITY"), quality))
+    if kind == "jpeg" and (library := turbo()):  # it decodes sooner, but its encoder rounds differently
+        return library.decode_jpeg(file, "GRAY" if pixels.shape[-1] == 1 else "BGR")
     return cv2.imdecode(file, cv2.IMREAD_GRAYSCALE if pixels.shape[-1] == 1 else cv2.IMREAD_COLOR).reshape(pixels.shape)
 
 
