@@ -11,10 +11,11 @@ from PIL import Image
 
 import warpfold as wf
 from warpfold.backends.cpu import dispatch
-from warpfold.compose import compose, express_boxes, sample
+from warpfold.compose import batch, compose, express_boxes, sample
 from warpfold.targets.box_formats import from_corners
 
 from .catalogue import rows
+from .devices import counted, on_device
 from .pictures import speckle
 
 IMAGE = speckle(37, 45, 3)
@@ -221,6 +222,47 @@ def test_batches_give_the_single_results(threads, last):
             single = augment(image=images[place], mask=images[place, ..., 0], key=key, out={})
             for name in single:
                 np.testing.assert_array_equal(np.asarray(batch[name][place]), np.asarray(single[name]))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_batches_of_lists_with_boxes_skip_python_too(threads, monkeypatch):
+    transforms = [wf.Rotate(p=1), wf.Resize(24, 20), wf.RandomScale(0.2, p=0.1)]
+    augment = wf.Compose(transforms, wf.BboxParams("coco", ["ids", "names"], min_visibility=0.5), seed=0)
+    samples, drawn, draw = [with_boxes("coco", key) for key in range(60)], [], batch.Member.draw
+    samples[7]["image"] = samples[7]["image"].astype(np.float32)
+    columns = {name: [own[name] for own in samples] for name in samples[0]}
+    monkeypatch.setattr(batch.Member, "draw", lambda *given: (drawn.append(0), draw(*given)))
+    for _ in range(3):
+        drawn.clear()
+        results = augment.batch(**columns, keys=range(60), threads=threads)
+    assert len(drawn) < 20
+    for key, own in enumerate(samples):
+        for name, expected in augment(**own, key=key, out={}).items():
+            assert type(results[name][key]) is type(expected)
+            np.testing.assert_array_equal(np.asarray(results[name][key]), np.asarray(expected), strict=True)
+
+
+@pytest.mark.device
+@pytest.mark.parametrize(
+    ("last", "dtype"), [(wf.Normalize(), None), (wf.Normalize(), "float16"), (wf.RandomScale(0.3, p=0.3), None)]
+)
+def test_batches_on_a_device_draw_natively_and_keep_their_one_launch(last, dtype, monkeypatch):
+    transforms, drawn, draw = [wf.Rotate(p=1), wf.CenterCrop(9, 12), last], [], batch.Member.draw
+    augment = wf.Compose(transforms, wf.BboxParams("coco", ["ids"]), backend="triton", seed=0)
+    images = on_device(IMAGE[:14, :15])[None].repeat(8, 1, 1, 1)
+    data = {"image": images, "mask": list(images[:, 0]), "bboxes": [[(2, 3, 8, 7)]] * 8, "ids": [[5]] * 8}
+    with monkeypatch.context() as cold:
+        cold.setattr(compose, "_WARM", 100)
+        expected = augment.batch(**data, keys=range(8), dtype=dtype)
+    monkeypatch.setattr(batch.Member, "draw", lambda *given: (drawn.append(0), draw(*given)))
+    for _ in range(3):
+        drawn.clear()
+        with counted() as counts:
+            results = augment.batch(**data, keys=range(8), dtype=dtype)
+        for name in data:
+            torch.testing.assert_close(results[name], expected[name], rtol=0, atol=0)
+    assert counts == {"copy_": 1, "launch": 1}
+    assert len(drawn) == 1 or dtype or type(last) is wf.RandomScale
 
 
 def test_a_long_draw_is_given_up_once():

@@ -57,9 +57,12 @@ class Runner:
         return imported(f".{self._host_name}").run
 
     @lazy
-    def is_native(self) -> bool:
-        """Whether arrays, and tensors on the host, go to the cpu back end."""
-        return not self.wants_tensors and self._host_name == "cpu"
+    def uses_tapes(self) -> bool:
+        return self._host_name == "cpu"
+
+    def launches(self, device: Any) -> bool:
+        """Whether results on this device, without a gradient, come from the triton back end."""
+        return self.name != "cpu" and self.choice(device, False) == "triton"
 
     def choice(self, device: Any, gradient: bool) -> str:
         """The back end for results on this device, which is None for NumPy arrays."""

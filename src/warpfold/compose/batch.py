@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..backends import spread
+from ..backends.native import imported
 from ..steps.memory import axis_moved
 from ..targets import OBJECTS, STACKS, Raster
 from ..targets.grids import GRID_KEYS
@@ -21,13 +22,16 @@ from .volumes import beside_stacks
 
 if TYPE_CHECKING:
     from .compose import Compose
-    from .express import Express
+    from .express_batch import ExpressBatch
 
 _FLAT = False, False, False
 
 
 class Member(Sample):
     """`ready` holds the rasters that were borrowed for the whole batch at once."""
+
+    express_objects: Sequence[str] = ("bboxes",)
+    """Those that an express call would move as this does."""
 
     def __init__(self, pipeline: "Compose", data: dict[str, Any], ready: dict[str, Raster]) -> None:
         self.pipeline, self.data, self._ready = pipeline, data, ready
@@ -124,19 +128,23 @@ class Batch:
             on_device = any(raster.device is not None for raster in first.rasters)
             first.check_backend()
             # A user's own code may keep state, and nothing may be written to `out` before every draw has succeeded.
-            draws_first = on_device or self._opaque or wishes.out is not None
-            express = None if draws_first or wishes.dtype else self._express(first)
-            draws_first |= threads == 1 and not express
+            careful = self._opaque or wishes.out is not None
+            express = None if careful or (wishes.dtype and not on_device) else self._express(first, seeds)
+            draws_first = on_device or careful or (threads == 1 and not express)
             for at[0] in range(1, self.count if draws_first else 1):
-                members[at[0]] = self._member(at[0])
-            for at[0] in range(self.count if draws_first else 1):
-                members[at[0]].siblings = members if on_device else ()
-                members[at[0]].draw(seeds[at[0]], seeds[0])
-                members[at[0]].siblings = ()
-        results = Results(members if draws_first else [first], self.count, wishes, self._likes())
+                if not express or not express.draw(at[0]):
+                    members[at[0]] = self._member(at[0])
+            present = list(filter(None, members))
+            for at[0], member in enumerate(members):
+                if member:
+                    member.siblings = present if on_device else ()
+                    member.draw(seeds[at[0]], seeds[0])
+                    member.siblings = ()
+        results = Results(present, self.count, wishes, self._likes())
 
         def work(part: range, threads: int = 1) -> None:
-            moves, left = Moves(self.pipeline), self._hurry(express, part, seeds, first, results) if express else part
+            moves = Moves(self.pipeline)
+            left = part if not express else express.queue(results, moves) if on_device else express.run(part, results)
             with _blaming(at := [0]):
                 for index in left:
                     at[0], member = index, members[index]
@@ -162,37 +170,36 @@ class Batch:
             work(range(self.count), threads)
         else:
             spread(work, self.count, threads)
-        return self._gathered(members, results.handed_back())
+        return self._gathered(members, express.labels if express else {}, results.handed_back())
 
-    def _express(self, first: Member) -> "Express | None":
-        """It takes stacks of images and masks, where the samples have nothing else of their own."""
-        if self._columns.keys() != self._rasters.keys():
+    def _express(self, first: Member, seeds: Sequence[int]) -> "ExpressBatch | None":
+        pipeline, image = self.pipeline, first.rasters[0]
+        suits = not pipeline._runner.wants_tensors if image.device is None else pipeline._runner.launches(image.device)
+        if image.file or not suits or not (express := pipeline._warm(self.count)) or not express.takes(self._columns):
             return None
-        express = self.pipeline._warm(self.count)
-        alike = all(frame is first.frame for frame in first.frames)
-        return express if express and alike and express.takes(self._columns) else None
-
-    def _hurry(
-        self, express: "Express", part: range, seeds: Sequence[int], first: Member, results: Results
-    ) -> list[int]:
-        """Return the samples that it left undone."""
-        columns = [(self._rasters[raster.name], results.views(raster.name)) for raster in first.rasters]
-        samples = [(seeds[at], [own[at] for own, _ in columns], [own[at] for _, own in columns]) for at in part]
-        return [part[place] for place in express.run_all(samples, first.frame)]
+        kind = imported(".express_batch", __package__).ExpressBatch
+        return kind(express, first, seeds, self._columns, self._rasters) if express.entry(first.rasters) else None
 
     def _likes(self) -> dict[str, tuple[Any, bool]]:
         """For each stacked target: what was given, and whether that is bfloat16."""
         return {name: (column, is_brain(column)) for name, column in self._stacked.items()}
 
-    def _gathered(self, members: Sequence[Any], pictures: dict[str, Any]) -> dict[str, Any]:
-        """What transforms added or replaced becomes a list too. A sample that the express took has no member."""
+    def _gathered(self, members: Sequence[Any], labels: Mapping[int, Any], pictures: dict[str, Any]) -> dict[str, Any]:
+        """What transforms added or replaced becomes a list too. A sample that the express took has only `labels`."""
         data, names = self.data, dict.fromkeys(self._columns)
         for member in filter(None, members):
             if self._opaque or len(member.data) > len(data):
                 own = member.data.items()
                 names.update({name: None for name, value in own if self._shared.get(name, names) is not value})
         for name in names:
-            data[name] = pictures[name] if name in pictures else [own and own.data.get(name) for own in members]
+            if name in pictures:
+                data[name] = pictures[name]
+                continue
+            given = self._columns.get(name, [None] * self.count)
+            data[name] = [
+                labels[at].get(name, given[at]) if at in labels else own.data.get(name)
+                for at, own in enumerate(members)
+            ]
         if members[0].frame.depth or members[0].frame.others:
             data.update(beside_stacks(members, data))
         if self._label_devices:

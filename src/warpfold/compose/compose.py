@@ -152,7 +152,7 @@ class Compose(Container):
         own = vars(self)  # past `__setattr__`, which is slow
         own["_express"], own["_calls"] = None, draws + (-_WARM_AGAIN if express else self._calls)
         simple = self.threads == 1 and self.sided_ids is None
-        if simple and self._calls > _WARM and self._runner.is_native:
+        if simple and self._calls > _WARM and self._runner.uses_tapes:
             self._check_members()
             own["_express"] = imported(".express", __package__).Express(self)
         return self._express

@@ -6,22 +6,23 @@ which has the same result, since a draw is a pure function of its seed. docs/arc
 
 import struct
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..arguments import PerAxis, edits, parsers_of
-from ..backends.cpu.dispatch import MOST_STRUCTURES, Known, known_for, replay_all
+from ..backends.cpu.dispatch import MOST_STRUCTURES, Known, known_for
 from ..backends.cpu.program import scratch
 from ..backends.cpu.script import GIVE_UP
+from ..steps import Form, Steps
 from ..targets import Raster
 from ..targets.grids import GRID_KEYS
 from ..targets.rasters import FILES, Layout
 from ..transforms.containers import Container
-from ..transforms.frame import Frame
 from .express_boxes import BoxTapes
+from .moving import has_gradient
 from .scripting import Scripted
 from .taping import Kind
 
@@ -32,7 +33,7 @@ _CREDIT, _WORTH = 256, 4
 """It stops trying after this many misses, and a hit makes up for that many."""
 _MOST_VALUES = 1 << 28
 """Python hardly counts beside more, and the ordinary call explains what is too large."""
-_pack_arrays = struct.Struct("=3q").pack
+pack_arrays = struct.Struct("=3q").pack
 
 
 class _Result(NamedTuple):
@@ -49,11 +50,13 @@ class _Route(NamedTuple):
 
     outcomes: bytes
     kind: Kind
+    structures: tuple[Hashable, ...]
     results: Sequence[_Result]
+    """On the host."""
     boxes: dict[bool, BoxTapes]
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     """A call's rasters, and the routes of all that differ from them only in size."""
 
     rasters: Sequence[Raster]
@@ -61,6 +64,10 @@ class _Entry(NamedTuple):
     height: int
     start: int
     routes: dict[bytes, _Route]
+
+
+Draw = tuple[int, int, _Route, bytes]
+"""The result's width and height, the route, and the steps' numbers."""
 
 
 def _parts(holder: Any) -> Iterator[Any]:
@@ -83,11 +90,15 @@ class Express:
         lists = (own.transforms for own in (pipeline, *self._parts) if isinstance(own, Container))
         self._mutables = [own for own in (*lists, pipeline.additional_targets) if own is not None]
         self._copies = [own.copy() for own in self._mutables]
-        self._others = frozenset((*pipeline._roles(), *GRID_KEYS)) - {"image", "mask", "bboxes"}
+        self._others = frozenset((*pipeline._roles(), *GRID_KEYS)) - {
+            "image",
+            "mask",
+            *pipeline._member.express_objects,
+        }
         self._range, self._options, self._params = pipeline._value_ranges[0], pipeline._options, pipeline.bbox_params
-        self._scripted, self._credit = Scripted(pipeline), _CREDIT
+        self._scripted, self._credit, self._stays = Scripted(pipeline), _CREDIT, pipeline._runner.wants_tensors
         self._routes: dict[Hashable, dict[bytes, _Route]] = {}
-        self._arrays: dict[Hashable, _Entry] = {}
+        self._arrays: dict[Hashable, Entry] = {}
         """By the types and shapes of NumPy arrays, which spares borrowing them."""
 
     def holds(self, pipeline: "Compose") -> bool:
@@ -103,7 +114,7 @@ class Express:
             self._seen = latest
         return True
 
-    def takes(self, data: dict[str, Any]) -> bool:
+    def takes(self, data: Mapping[str, Any]) -> bool:
         return self._credit > 0 and "image" in data and data.keys().isdisjoint(self._others)
 
     def call(self, seed: int, data: dict[str, Any]) -> bool:
@@ -115,12 +126,12 @@ class Express:
             key = (image.dtype, image.shape) if mask is None else (image.dtype, image.shape, mask.dtype, mask.shape)
         if entry := self._arrays.get(key):
             sources: Sequence[Any] = image, mask
-        elif entry := self._admitted(image, mask, key):
+        elif entry := self._on_host(image, mask, key):
             sources = entry.rasters[0].pixels, entry.rasters[-1].pixels
-        if not entry or not (drawn := self._draw(seed, entry)):
+        if not entry or not (drawn := self.draw(seed, entry)):
             return False
         width, height, route, numbers = drawn
-        done = {} if data.get("bboxes") is None else self._boxes(seed, data, entry, route, numbers)
+        done = {} if data.get("bboxes") is None else self.boxes(seed, data, entry, drawn)
         if done is None:
             return False
         _, start, size = scratch.block
@@ -128,53 +139,44 @@ class Express:
             result = np.empty((*lead, height, width, *trail), layout.dtype)
             reads = source if source.ndim == 3 else source[:, :, None]
             writes = result if trail else layout.channels_last(result)
-            if not known.replay(known.tapes, _pack_arrays(id(reads), id(writes), size) + numbers, start):
+            if not known.replay(known.tapes, pack_arrays(id(reads), id(writes), size) + numbers, start):
                 entry.routes.pop(route.outcomes, None)  # in case the back end has started afresh
                 return False
             done[raster.name] = raster.hand_back(result, route.kind.delivery)
         data.update(done)
         return True
 
-    def run_all(self, samples: Sequence[tuple[int, Sequence[Raster], Sequence[Any]]], first: Frame) -> list[int]:
-        """Each sample is a seed, rasters and their destinations, which suit a result like that of the `first` sample.
-
-        Return the places of those that are left to do.
-        """
-        like, entry = (*first.canvas, (first.channels, first.encoding, first.delivery)), self._entry(samples[0][1])
-        _, start, size = scratch.block
-        listed: list[bytes | None] = []
-        for seed, rasters, views in samples:
-            drawn = entry and self._draw(seed, entry)
-            if drawn and (*drawn[:2], drawn[2].kind) == like:
-                for raster, view, result in zip(rasters, views, drawn[2].results):
-                    listed += result.known.tapes, _pack_arrays(id(raster.pixels), id(view), size) + drawn[3]
-            else:
-                listed += (None, None) * len(rasters)
-        return sorted({place // len(samples[0][1]) for place in replay_all(listed, start)})
-
-    def _admitted(self, image: Any, mask: Any, key: Hashable) -> _Entry | None:
+    def admitted(self, image: Any, mask: Any) -> Entry | None:
         if isinstance(image, FILES) or isinstance(mask, FILES):
             return None
-        rasters = [Raster("image", image, False, self._range)]
+        rasters = [Raster("image", image, False, self._range, self._stays)]
         if mask is not None:
-            rasters.append(Raster("mask", mask, True, None))
-        if any(own.device is not None or own.form.canvas != rasters[0].form.canvas for own in rasters):
+            rasters.append(Raster("mask", mask, True, None, self._stays))
+        return self.entry(rasters)
+
+    def _on_host(self, image: Any, mask: Any, key: Hashable) -> Entry | None:
+        entry = None if self._stays else self.admitted(image, mask)
+        if not entry or entry.rasters[0].device is not None:
             return None
-        entry = self._entry(rasters)
-        if entry and key and all(own.given.dtype.isnative for own in rasters):
+        if key and all(own.given.dtype.isnative for own in entry.rasters):
             if len(self._arrays) >= MOST_STRUCTURES:
                 self._arrays.clear()
-            self._arrays[key] = entry._replace(rasters=[own.emptied() for own in rasters])
+            self._arrays[key] = entry._replace(rasters=[own.emptied() for own in entry.rasters])
         return entry
 
-    def _entry(self, rasters: Sequence[Raster]) -> _Entry | None:
-        if (start := self._scripted.start(rasters[0].form)) is None:
+    def entry(self, rasters: Sequence[Raster]) -> Entry | None:
+        image, last = rasters[0], rasters[-1]
+        if last.device != image.device or last.form.canvas != image.form.canvas:
             return None
-        alike = tuple([(own.form[1:], own.library, own.flat) for own in rasters])
-        width, height = rasters[0].form.canvas
-        return _Entry(rasters, width, height, start, self._routes.setdefault(alike, {}))
+        if (image.device is not None and any(map(has_gradient, rasters))) or (
+            start := self._scripted.start(image.form)
+        ) is None:
+            return None
+        alike = image.device, *[(own.form[1:], own.library, own.flat) for own in rasters]
+        width, height = image.form.canvas
+        return Entry(rasters, width, height, start, self._routes.setdefault(alike, {}))
 
-    def _draw(self, seed: int, entry: _Entry) -> tuple[int, int, _Route, bytes] | None:
+    def draw(self, seed: int, entry: Entry) -> Draw | None:
         rasters, width, height, start, routes = entry
         missed, width, height, kind, outcomes, numbers = self._scripted.script.draw(seed, width, height, start)
         if missed >= 0:
@@ -193,19 +195,20 @@ class Express:
 
     def _route(self, outcomes: bytes, kind: Kind, rasters: Sequence[Raster]) -> _Route | None:
         structures, results = self._scripted.structures(outcomes), []
-        for raster in rasters:
+        for raster in rasters if rasters[0].device is None else ():
             if not (known := known_for(structures, raster.form, self._options[raster.is_mask])):
                 return None
             layout = raster.layout((0, 0), *kind)
             rows = layout.shape.index(0)
             results.append(_Result(known, layout.shape[:rows], layout.shape[rows + 2 :], layout))
-        return _Route(outcomes, kind, results, defaultdict(BoxTapes))
+        return _Route(outcomes, kind, structures, results, defaultdict(BoxTapes))
 
-    def _boxes(
-        self, seed: int, data: dict[str, Any], entry: _Entry, route: _Route, numbers: bytes
-    ) -> dict[str, Any] | None:
+    def builder(self, seed: int, form: Form) -> Callable[[], Steps]:
+        """Of the steps that the script drew."""
+        return partial(self._scripted.steps, seed, form)
+
+    def boxes(self, seed: int, data: Mapping[str, Any], entry: Entry, draw: Draw) -> dict[str, Any] | None:
         if not (params := self._params):
             return None
-        form = entry.rasters[0].form
-        steps = partial(self._scripted.steps, seed, form)
-        return route.boxes[params.check_each_transform].carry(data, params, form.canvas, numbers, steps)
+        form, tapes = entry.rasters[0].form, draw[2].boxes[params.check_each_transform]
+        return tapes.carry(data, params, form.canvas, draw[3], self.builder(seed, form))

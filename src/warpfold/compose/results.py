@@ -57,6 +57,7 @@ class _Column:
         self.stacks, self.layout = stacks, layout_of(raster, frame, frame.delivery)
         self.shape = _shape_of(raster, frame) if stacks and not has_gradient(raster) else None
         self.whole: Any = None
+        self.views: list[Any] = []
         self.apart: dict[int, tuple[Raster, Any, Any]] = {}
         """The samples that don't fit it."""
 
@@ -109,7 +110,7 @@ class Results:
         """`drawn` are the samples that have drawn so far, and `likes` the stacks that were given."""
         self.wishes, first = wishes, drawn[0]
         self._columns: dict[str, _Column] = {}
-        self._retyped = len(drawn)
+        self._retyped = set(map(id, drawn))
         for sample in drawn if wishes.dtype else ():
             self._retype(sample)
         self._buffers = {} if wishes.out is None else buffers_by_name(wishes.out, first.rasters)
@@ -148,7 +149,7 @@ class Results:
                     passes(sample.pipeline, raster, steps)
 
     def place(self, index: int, sample: Sample, moves: Moves) -> None:
-        if self.wishes.dtype and index >= self._retyped:
+        if self.wishes.dtype and id(sample) not in self._retyped:
             self._retype(sample)
         if len(sample.rasters) != len(self._columns):
             raise ValueError(f"it has {[raster.name for raster in sample.rasters]}, not {list(self._columns)}")
@@ -157,7 +158,7 @@ class Results:
             moves.move(raster, remaining(raster, frame), destination, index)
 
     def views(self, name: str) -> Sequence[Any]:
-        """Where each sample's result goes, if it is laid out like the first's."""
+        """Where each sample's result goes, if it is laid out like the first's. Empty if they are not stacked."""
         return self._columns[name].views
 
     def handed_back(self) -> dict[str, Any]:

@@ -35,8 +35,8 @@ class Scripted:
             self._learn(self._number_of, kind)
         return self.kinds.index(kind) if kind in self.kinds else None
 
-    def structures(self, outcomes: bytes) -> list[Hashable]:
-        return [one for table, index in zip(self._outcomes, outcomes) for one in list(table)[index][2:]]
+    def structures(self, outcomes: bytes) -> tuple[Hashable, ...]:
+        return tuple(one for table, index in zip(self._outcomes, outcomes) for one in list(table)[index][2:])
 
     def steps(self, seed: int, form: Form) -> Steps:
         """Of a draw that the script can make."""

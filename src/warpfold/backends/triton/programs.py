@@ -21,12 +21,15 @@ from ..cpu.stage import Code, compile_stage
 from ..cpu.tape import END, Tape, pack
 from ..cpu.traced import I64, POINTER
 from ..driver import Job, needs_driver
+from ..unbuilt import Unbuilt
 from .operation import Operation
 from .schedule import Program
 from .surface import strided
 from .upload import Upload, held_by
 
 Words = NDArray[np.int64]
+_pack_arrays = struct.Struct("=10d").pack
+"""Of two pictures."""
 
 
 class Structure:
@@ -101,12 +104,19 @@ class Programs:
         self.upload = Upload()
         self.jobs: list[Job] = []
         self.structures: list[Structure] = []
-        self._numbers: list[tuple[Any, ...]] = []
+        self._inputs: list[bytes] = []
+        self._numbers: dict[int, tuple[Any, ...]] = {}
+        """Those of the jobs whose steps are built."""
 
     def add(self, job: Job) -> bool:
-        """False for a job that needs the driver."""
+        """False for a job that needs the driver. Its steps may be Unbuilt."""
         steps, form, options, source, destination = job
         key: tuple[Hashable, ...] = (options, form[1], form[2], len(form[0]), getattr(destination, "dtype", None))
+        if isinstance(steps, Unbuilt):
+            if not (structure := _known.get(key + steps.structures)):
+                return self.add((steps.build(), form, options, source, destination))
+            self._append(job, structure, (_pack_arrays(*self._arrays(job)) + steps.numbers)[: structure.size])
+            return True
         numbers: tuple[Any, ...] = ()
         for step in steps:
             key += (step.structure,)
@@ -123,19 +133,28 @@ class Programs:
             for place, held in held_by(steps):
                 changed[place] = self.upload.add(held) if isinstance(held, np.ndarray) else changed[place]
             numbers = tuple(changed)
+        self._numbers[len(self.jobs)] = numbers
+        self._append(job, structure, structure.pack(*self._arrays(job), *numbers))
+        return True
+
+    def _arrays(self, job: Job) -> tuple[int, ...]:
+        """The inputs before the steps' numbers."""
+        _, form, _, source, destination = job
         if isinstance(source, np.ndarray):
             address, strides = self.upload.add(source), tuple([stride // source.itemsize for stride in source.strides])
         else:
             address, strides = source.data_ptr(), source.stride()
         target = (address, strides) if destination is None else (destination.data_ptr(), destination.stride())
-        self._numbers.append((address, target[0], *strides, *target[1], *form[0], *numbers))
+        return address, target[0], *strides, *target[1], *form[0]
+
+    def _append(self, job: Job, structure: Structure, inputs: bytes) -> None:
         self.jobs.append(job)
         self.structures.append(structure)
-        return True
+        self._inputs.append(inputs)
 
     def written(self, failing: Callable[[int, ValueError], Exception]) -> tuple[Words, Words]:
         """All the programs' words, and where each starts."""
-        inputs = [own.pack(*numbers) for own, numbers in zip(self.structures, self._numbers)]
+        inputs = self._inputs
         words, starts = _from_tapes(self.structures, inputs)
         parts, end = [words], len(words)
         for index in np.flatnonzero(words[starts] == 0).tolist():
@@ -148,7 +167,11 @@ class Programs:
         return np.concatenate(parts) if len(parts) > 1 else words, starts
 
     def _plan(self, index: int) -> Words:
-        job, structure, numbers = self.jobs[index], self.structures[index], self._numbers[index]
+        job, structure, numbers = self.jobs[index], self.structures[index], self._numbers.get(index, ())
+        if isinstance(job[0], Unbuilt):
+            job = (job[0].build(), *job[1:])
+            numbers = tuple(number for step in job[0] for number in step.numbers)
+        numbers = self._arrays(job) + numbers
         program = _planned(job, numbers)
         structure.operations |= program.operations()
         structure.tally, structure.tallied = program.tally, program.tallied

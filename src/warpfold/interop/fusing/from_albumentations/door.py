@@ -56,6 +56,8 @@ class _Sample(Sample):
 
 
 class _Member(_Sample, Member):
+    express_objects = ()  # they keep Albumentations' rules
+
     def draw(self, seed: int, batch_seed: int) -> None:
         if self.pipeline.p < 1 and Rng(seed).random() >= self.pipeline.p:
             self.objects = None  # a Compose that doesn't fire doesn't filter either
@@ -84,8 +86,7 @@ class Fused:
             self.native._validate_data(data)
         seed = pipeline._stream.next()
         try:
-            # Boxes keep Albumentations' rules, which the express call doesn't know.
-            if "bboxes" not in data and (express := pipeline._warm()) and express.call(seed, data):
+            if (express := pipeline._warm()) and express.call(seed, data):
                 return data
             sample = _Sample(pipeline, data)
         except (TypeError, ValueError):
