@@ -5,6 +5,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 
 from warpfold.backends import Runner
@@ -65,3 +66,18 @@ def test_every_layout(channels, reads, writes):
             np.testing.assert_allclose(
                 (result[..., channel] - offsets[channel]) / factors[channel] * 255, expected, atol=0.03
             )
+
+
+@pytest.mark.parametrize(("channels", "reads"), [(1, "packed"), (3, "packed"), (4, "packed"), (3, "planar")])
+@pytest.mark.parametrize(("kernel", "theirs"), [("triangle", "BILINEAR"), ("lanczos3", "LANCZOS")])
+def test_wide_kernels(channels, reads, kernel, theirs):
+    image = speckle(150, 131, channels) // 2 + 64
+    form, floats = Form((131, 150), channels, Encoding.of(image.dtype)), Encoding.of(np.dtype(np.float32), None)
+    for at_end, (width, height) in enumerate([(40, 67), (97, 13)]):
+        resize = Map((131 / width, 0, 0, 0, 150 / height, 0, 0, 0, 1), (width, height), kernel, None, "replicate")
+        steps, result = [resize, Pixel(line, 255.0, 0.0, encoding=floats)], np.empty((height, width, channels), "f")
+        with everything_guarded(at_end):
+            Runner("cpu").run(named(steps, "test"), form, Options(), laid_out(image, reads, at_end), result)
+        for channel, own in enumerate(image.transpose(2, 0, 1).astype(np.float32)):
+            expected = np.array(Image.fromarray(own).resize((width, height), Image.Resampling[theirs]))
+            np.testing.assert_allclose(result[4:-4, 4:-4, channel], expected[4:-4, 4:-4], atol=0.03)

@@ -163,6 +163,7 @@ CHANGES = {
     "p": lambda augment: setattr(augment[0], "p", 0),
     "idle p": lambda augment: setattr(augment[3], "p", 1),
     "own p": lambda augment: setattr(augment[4], "p", 1),
+    "function": lambda augment: setattr(augment[5], "image", lambda image, **_: image // 2),
     "argument": lambda augment: setattr(augment[1], "rotate", 77),
     "axis": lambda augment: augment[1].scale.update(x=(3, 3)),
     "append": lambda augment, new=wf.InvertImg(p=1): augment.transforms.append(new),  # noqa: B008
@@ -176,7 +177,7 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_takes_effect_on_the_next_call(change, ordinary_calls):
     choice = wf.OneOf([wf.Transpose(), wf.RandomGamma()], p=1)
-    members = [wf.HorizontalFlip(p=1), wf.Affine(rotate=9, p=1), choice, wf.ToGray(p=0), Doubler(p=0)]
+    members = [wf.HorizontalFlip(p=1), wf.Affine(rotate=9, p=1), choice, wf.ToGray(p=0), Doubler(p=0), wf.Lambda()]
     augment, data = wf.Compose(members, additional_targets={}, seed=0), {"image": IMAGE, "other": IMAGE}
     before = [augment(**data, key=key % 3) for key in range(30)][-3:]
     assert len(ordinary_calls) < 20

@@ -21,6 +21,7 @@ from ..targets import Raster
 from ..targets.grids import GRID_KEYS
 from ..targets.rasters import FILES, Layout
 from ..transforms.containers import Container
+from ..transforms.functions import NoOp
 from .express_boxes import BoxTapes
 from .moving import has_gradient
 from .scripting import Scripted
@@ -73,7 +74,7 @@ Draw = tuple[int, int, _Route, bytes]
 def _parts(holder: Any) -> Iterator[Any]:
     """The objects that make up its members and their arguments."""
     for member in holder.transforms:
-        yield member
+        yield from (member, isinstance(member, NoOp) and member._idle)
         kind: Any = type(member)
         for name in ("p", *parsers_of(kind)):
             value = vars(member).get(name)

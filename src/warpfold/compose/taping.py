@@ -10,6 +10,7 @@ from ..steps.parameters import Held
 from ..targets import Delivery
 from ..transforms.containers import Container
 from ..transforms.frame import Frame
+from ..transforms.functions import NoOp
 from ..transforms.rng import LEHMER, UNIT, Rng, constants_of
 
 
@@ -106,6 +107,8 @@ def _is_constant(value: Any) -> bool:
 def is_pure(transform: Any) -> bool:
     """Whether all its code is ours, and its arguments can't change unnoticed."""
     kind: Any = type(transform)
+    if isinstance(transform, NoOp) and transform._idle:
+        return True
     if not kind.__module__.startswith(("warpfold.transforms.", "warpfold.interop.old.")) or transform._opaque:
         return False
     fields = {name: getattr(transform, name) for name in parsers_of(kind)}

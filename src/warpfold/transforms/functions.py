@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ..arguments import edits
 from .custom import DualTransform, Params
 from .frame import Drawn, Frame
 from .rng import Rng
 
 Function = Callable[..., Any] | None
+_TARGETS = "image", "mask", "keypoints", "bboxes"
 
 
 class NoOp(DualTransform):
@@ -45,9 +47,14 @@ class Lambda(NoOp):
     ) -> None:
         super().__init__(p=p, always_apply=always_apply)
         self.image, self.mask, self.keypoints, self.bboxes, self.name = image, mask, keypoints, bboxes, name
-        for target in ("image", "mask", "keypoints", "bboxes"):
+        for target in _TARGETS:
             if not callable(getattr(self, target) or print):
                 raise TypeError(f"Lambda: {target}: expected a function, not {getattr(self, target)!r}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name in _TARGETS:
+            edits.note()
 
     @property
     def targets(self) -> Mapping[str, Callable[..., Any]]:

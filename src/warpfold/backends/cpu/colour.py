@@ -61,15 +61,22 @@ def recolour(
     code.seed = code.parameter().to(I32)
     values = Parameters(code, kinds, reads.group).of_channel(0)
     low, clamp = low + destination.rounding, clamp and writes.type not in "BH"  # storing saturates anyway
+
+    def computed(x: Traced) -> tuple[list[Traced], list[Any]]:
+        pixel = [value * scale + offset for value in source.read(source.at(x, code.y, code.z), 0, LANES)]
+        return pixel, _channels(formula, formula.function(code, pixel, *values), writes.group)
+
+    def only_repeats(pixel: list[Traced], result: list[Any]) -> bool:
+        return all(own is pixel[0] for own in result)
+
+    if alike and reads.group == 1 and writes.arrangement == "packed" and only_repeats(*computed(code.x)):
+        for index, lanes in code.runs(code.x, code.x + code.count, 16 // reads.item):
+            grey = source.at(index, code.y, code.z).load(source.kind, lanes)
+            destination.at(index, code.y, code.z).store_shuffled(grey, sorted([*range(lanes)] * writes.group))
+        return
     for index in code.vectors():
         x = code.x + code.minimum(index, code.count - LANES)
-        pixel = [value * scale + offset for value in source.read(source.at(x, code.y, code.z), 0, LANES)]
-        result = _channels(formula, formula.function(code, pixel, *values), writes.group)
-        if alike and len(pixel) == 1 and writes.arrangement == "packed" and all(own is pixel[0] for own in result):
-            grey = source.at(x, code.y, code.z).load(source.kind, LANES)
-            destination.at(x, code.y, code.z).store(grey.shuffle(sorted([*range(LANES)] * writes.group)))
-            continue
-        stored = [_finished(code, value, clamp) * span + low for value in result]
+        stored = [_finished(code, value, clamp) * span + low for value in computed(x)[1]]
         destination.write(destination.at(x, code.y, code.z), 0, stored)
 
 

@@ -67,6 +67,11 @@ def _blend(code: Code, index: Traced, channels: Traced, values: Traced, share: T
             plane.store(code.where(share, plane.load(F32, LANES), fill))
 
 
+def _unit_at(address: Traced) -> Traced:
+    """With junk after it, which every program has, up to a length that can be shuffled."""
+    return address.load(I8, 16)
+
+
 @stage
 def paint_stored(code: Code, route: Route, hole: bool, unit: int) -> None:
     """Paint the destination itself. The tail holds a unit for each plane."""
@@ -80,13 +85,13 @@ def paint_stored(code: Code, route: Route, hole: bool, unit: int) -> None:
         if not outside:
             painted &= ~_kept(positions, index, sizes, hole)
         for plane in code.range(0, code.where(painted.any(), planes, 0)):
-            row, value = destination.at(plane, code.x, code.y, code.z), (values + plane * unit).load(I8, unit)
+            row, value = destination.at(plane, code.x, code.y, code.z), _unit_at(values + plane * unit)
             with code.either(painted.all() & (step == unit)) as (all_lanes, some_lanes):
                 with all_lanes:
-                    (row + index * unit).store(value.shuffle(list(range(unit)) * LANES))
+                    (row + index * unit).store_shuffled(value, [*range(unit)] * LANES)
                 with some_lanes:
                     for lane in code.lanes_of(painted):
-                        (row + (index + lane) * step).store(value)
+                        (row + (index + lane) * step).store_shuffled(value, range(unit))
 
 
 @stage
@@ -103,24 +108,25 @@ def paint_runs(code: Code, hole: bool, unit: int) -> None:
     if hole:
         code.finish_if(start >= stop)
     for plane in code.range(0, planes):
-        row, value = destination.at(plane, code.x, code.y, code.z), (values + plane * unit).load(I8, unit)
+        row, value = destination.at(plane, code.x, code.y, code.z), _unit_at(values + plane * unit)
         for first, last in [(start, stop)] if hole else [(start.like(0), start), (stop, code.count)]:
             with code.either(last - first >= whole_vectors(unit)) as branches:
                 for branch, most in zip(branches, (whole_vectors(unit), LANES // 2)):
                     with branch:
                         for index, lanes in code.runs(first, last, most):
-                            (row + index * unit).store(value.shuffle(list(range(unit)) * lanes))
+                            (row + index * unit).store_shuffled(value, [*range(unit)] * lanes)
 
 
 @stage
 def paint_stencil(code: Code, unit: int) -> None:
     """Copy the source's units, but for those whose byte in the stencil is set. The tail holds the unit to paint."""
     source, holes, destination = Units(code), Units(code), Units(code)
-    value = code.tail((unit + 7) // 8).load(I8, unit)
+    value, filled = _unit_at(code.tail((unit + 7) // 8)), code.stack(whole_vectors(unit) * unit)
+    filled.store_shuffled(value, [*range(unit)] * whole_vectors(unit))
     reads, marks, writes = (
         surface.at(code.x.like(0), code.x, code.y, code.z) for surface in (source, holes, destination)
     )
     for index, lanes in code.runs(0, code.count, whole_vectors(unit)):
         hidden = (marks + index).load(I8, lanes).shuffle([lane for lane in range(lanes) for _ in range(unit)]) != 0
         kept = (reads + index * unit).load(I8, lanes * unit)
-        (writes + index * unit).store(code.where(hidden, value.shuffle(list(range(unit)) * lanes), kept))
+        (writes + index * unit).store(code.where(hidden, filled.load(I8, lanes * unit), kept))

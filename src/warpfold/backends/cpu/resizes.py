@@ -5,7 +5,7 @@ import math
 from ...plan import Pass
 from ...steps import Matrix
 from ...steps.sampling import KERNELS
-from . import byte_resize, dots, separable
+from . import byte_resize, byte_rows, dots, separable
 from .floats import Target
 from .machine import AVX2, AVX512, LANES
 from .program import Program, round_up
@@ -71,11 +71,14 @@ def add_resize(program: Program, one: Pass, source: Surface, hops: list[Aligned]
         start, stop = math.floor(min(max(0, left - reach), stop - 1)), math.ceil(max(min(stop, right + reach), 1))
     stride = round_up(canvas[0] + separable.WINDOW + tables[1], 16) * 4
     line = program.reserve(stride * channels)
-    program.rows.append(
-        separable.blend_rows(source.layout, len(canvas), unrolled)(
-            *source.fields, line, stride, start, stop, *tables[2:]
-        )
-    )
+    stored, _, arrangement, _ = source.layout
+    blended = *source.fields, line, stride, start, stop, *tables[2:]
+    are_bytes = AVX2 and stored == "B" and arrangement in ("packed", "planar") and len(canvas) == 2
+    if are_bytes and one.widened and stop - start >= byte_rows.WIDTH:
+        listed, scale = program.reserve(byte_rows.list_bytes(tables[3])), scale / byte_rows.WHOLE
+        program.rows.append(byte_rows.blend_byte_rows(source.layout)(*blended, listed))
+    else:
+        program.rows.append(separable.blend_rows(source.layout, len(canvas), unrolled)(*blended))
     (table, taps), length = tables[:2], one.result.canvas[0]
     # A run of taps may have spare ones, which weigh nothing unless they are NaN.
     if (not AVX2 or (one.widened and not AVX512)) and one.source.encoding.integer and one.border != "wrap":

@@ -120,6 +120,14 @@ class Traced:
     def store(self, value: "Traced") -> None:
         self.builder.store(value.raw, self.raw, align=1)
 
+    def store_shuffled(self, value: "Traced", order: Sequence[int]) -> None:
+        """In pieces of a power of two lanes. LLVM would build a vector of any other length lane by lane."""
+        start, size = 0, _bits(value.kind) // 8
+        while start < len(order):
+            piece = order[start : start + min(1 << (len(order) - start).bit_length() - 1, value.lanes)]
+            (self + start * size).store(value.shuffle(piece))
+            start += len(piece)
+
     def prefetch(self) -> None:
         """Start to bring this address into the cache. It need not be valid."""
         self.call("llvm.prefetch.p0", ir.VoidType(), *(self.derive(I32(flag)) for flag in (0, 3, 1)))

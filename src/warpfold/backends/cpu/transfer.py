@@ -132,8 +132,9 @@ def _reverse_most(code: Code, run: Run, reads: Traced, writes: Traced, unit: int
     """
     count, spare = divmod(16, unit)
     order = [spare + byte for byte in _reversed(count, unit)] + [0] * spare
-    turns = code.maximum(run.stop - run.start - 1, 0) // (count * 4)
-    for index in code.range(run.start, stop := run.start + turns * (count * 4), count * 4):
+    stop = code.where(run.stop - run.start > count * 4, run.stop - 1, run.start)
+    for start in code.range(run.start, stop, count * 4):
+        index = code.minimum(start, stop - count * 4)
         (reads + ahead + index * unit).prefetch()
         for own in (index + count * turn for turn in range(4)):
             (writes + own * unit).store(
