@@ -16,7 +16,7 @@ from ..backends.threads import MOST_THREADS
 from ..targets.grids import GRID_KEYS
 from ..targets.tensors import is_tensor
 from ..targets.transfers import to_device
-from ..transforms.containers import keys_read_by
+from ..transforms.containers import keys_read_by, leaves
 from .dataset import Item
 from .feeding import Feeder, decoded
 from .sharing import batch_indices, epoch_order, step_count
@@ -120,12 +120,16 @@ class Loader:
         (epoch, first), steps, stream = self._start, len(self), self._stream()
         self._position, self._start = self._start, (epoch + 1, 0)
         order = epoch_order(len(self._feeder.dataset), self._seed, epoch, self._shuffle)
-        pool, ahead = ThreadPoolExecutor(1, "warpfold-loader"), deque[Future[dict[str, Any] | None]]()
+        # Two batches share the threads, so that one fills the other's pauses. A user's own transform may keep state.
+        opaque = any(leaf._opaque for own in self._feeder.pipelines for leaf in leaves(own))
+        at_once = 1 if opaque else min(self._threads, 2)
+        pool, ahead = ThreadPoolExecutor(at_once, "warpfold-loader"), deque[Future[dict[str, Any] | None]]()
         try:
             for step in range(first, steps):
                 while len(ahead) <= self._prefetch and (later := step + len(ahead)) < steps:
                     indices = batch_indices(order, later, steps, self._size, self._rank, self._world_size)
-                    ahead.append(pool.submit(self._delivered, indices, epoch, stream))
+                    threads = (self._threads + later % at_once) // at_once
+                    ahead.append(pool.submit(self._delivered, indices, epoch, stream, threads))
                 batch = ahead.popleft().result()
                 self._position = (epoch, step + 1) if step + 1 < steps else (epoch + 1, 0)
                 if batch is not None:
@@ -141,15 +145,15 @@ class Loader:
 
         return torch.cuda.current_stream(self._device) if torch.device(self._device).type == "cuda" else None
 
-    def _delivered(self, indices: list[int], epoch: int, stream: Any) -> dict[str, Any] | None:
+    def _delivered(self, indices: list[int], epoch: int, stream: Any, threads: int) -> dict[str, Any] | None:
         try:
-            batch = self._batch(indices, epoch)
+            batch = self._batch(indices, epoch, threads)
         except ValueError:
             if not self._skips or (readable := self._readable(indices)) == indices:
                 raise
             if not readable:
                 return None
-            batch = self._batch(readable, epoch)
+            batch = self._batch(readable, epoch, threads)
         pictures = [own for value in batch.values() for own in (value[:1] if isinstance(value, list) else [value])]
         if self._device is None and not any(map(is_tensor, pictures)):
             return batch
@@ -170,7 +174,7 @@ class Loader:
         # The other ranks expect a step, so another item stands in.
         return [next(index for index in range(len(self._feeder.dataset)) if not self._feeder.fault_of(index))]
 
-    def _batch(self, indices: list[int], epoch: int) -> dict[str, Any]:
+    def _batch(self, indices: list[int], epoch: int, threads: int) -> dict[str, Any]:
         feeder, keys = self._feeder, [(self._seed, epoch, index) for index in indices]
         items: list[Item] = [{}] * len(indices)
 
@@ -179,16 +183,14 @@ class Loader:
                 item = feeder.item(indices[place], keys[place])
                 items[place] = decoded(item) if len(feeder.pipelines) > 1 else item
 
-        spread(read, len(indices), self._threads)
+        spread(read, len(indices), threads)
         columns = {name: [item.get(name) for item in items] for item in items[:1] for name in item}
         first = feeder.pipelines[0]
         read_keys = (name for own in feeder.pipelines for name in keys_read_by(own))
         taken = {*first._roles(), *first._label_fields(), *GRID_KEYS, *read_keys}
         targets: dict[str, Any] = {name: column for name, column in columns.items() if name in taken}
         views = [
-            own.batch(
-                **targets, epoch=epoch, keys=[(*key, view) for key in keys], threads=self._threads, **self._options
-            )
+            own.batch(**targets, epoch=epoch, keys=[(*key, view) for key in keys], threads=threads, **self._options)
             for view, own in enumerate(feeder.pipelines)
         ]
         batch = {name: _collated(column) for name, column in columns.items() if name not in taken}
