@@ -87,6 +87,7 @@ def _add_pass(program: Program, one: Pass, source: Surface, destination: Surface
             assert type(operation) is Paint
             _paint_stored(program, operation, places, destination)
     else:
+        one = shortcuts.with_long_rows(one, source, destination)
         merged = None if one.measures else _final_line(one)
         operations, channels, encoding = one.operations[: -1 if merged else None], *one.result[1:]
         factors, offsets = merged or ((1.0,) * channels, (0.0,) * channels)
