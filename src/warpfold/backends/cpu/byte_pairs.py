@@ -51,11 +51,7 @@ def fixed(code: Code, position: Traced, size: Traced, border: str) -> Traced:
     """The cell in the upper half of a word, and the way to the next cell in the lower half. It is never the last."""
     if border not in ("constant", "replicate"):
         position = fold(code, position, size, border)
-    return clamped(code, position * ONE - ONE / 2, size)
-
-
-def clamped(code: Code, scaled: Traced, size: Traced) -> Traced:
-    return clip(code, scaled, 0.0, (size - 1.0) * (ONE * (1 - 2.0**-23))).to(I32)
+    return clip(code, position * ONE - ONE / 2, 0.0, (size - 1.0) * (ONE * (1 - 2.0**-23))).to(I32)
 
 
 def shares(code: Code, position: Traced) -> Traced:

@@ -1,7 +1,6 @@
 """Stages that find where a span's pixels lie on another canvas."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
 from typing import NamedTuple
 
 from ...steps import clip
@@ -70,13 +69,6 @@ class Positions:
         w = values.pop()
         scale = 1.0 / w
         return [code.where(w > 0.0, value * scale, float("-inf")) for value in values]
-
-    def scaled(self, factor: float, shift: float) -> "Positions":
-        """`position * factor + shift`, which on an affine route costs nothing for each pixel."""
-        twin = copy(self)
-        twin._rows = [[m * factor for m in row] for row in self._rows]
-        twin._starts = [start * factor + shift for start in self._starts]
-        return twin
 
     def extent(self) -> list[tuple[Traced, Traced]] | None:
         """For each axis, the least and greatest position in the span, if its ends tell."""

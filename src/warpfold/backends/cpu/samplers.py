@@ -9,7 +9,7 @@ from ...steps.matrix import scales_and_shifts
 from ...steps.sampling import KERNELS, SELECTING
 from . import byte_pairs, transfer
 from .best_class import vote
-from .byte_warp import warp_bytes
+from .byte_warp import STEEPEST, STEPS_BYTES, tabulate_steps, warp_bytes
 from .filters import filter_rows
 from .floats import Target
 from .machine import LANES
@@ -150,11 +150,18 @@ def interpolate(
             add_resize(program, one, source, hops, scale, offset)
             return
     route, kept, matrix = places.find(one.place)
-    if pairs:
-        variant = route, source.layout, one.border, bool(fences)
-        packer = warp_bytes(*variant, target.arrangement) if fixed else warp_pairs(*variant)
-        scaling = [*target.fields, *byte_pairs.scaling(target, scale, offset)] if fixed else [scale, offset]
-        record = packer(kept, *matrix, *canvas, *fences, *source.fields, *scaling)
+    common, variant = (
+        (kept, *matrix, *canvas, *fences, *source.fields),
+        (route, source.layout, one.border, bool(fences)),
+    )
+    if fixed:
+        stepped = route.is_affine and one.border == "constant" and all(abs(m) < STEEPEST for m in matrix[:4:3])
+        steps = program.reserve(STEPS_BYTES) if stepped else 0
+        program.before += [tabulate_steps()(*matrix[:4:3], steps)] if stepped else []
+        packer = warp_bytes(*variant, stepped, target.arrangement)
+        record = packer(*common, *target.fields, steps, *byte_pairs.scaling(target, scale, offset))
+    elif pairs:
+        record = warp_pairs(*variant)(*common, scale, offset)
     else:
         axes: list[float] = []
         for size, width in zip(canvas, one.widths):

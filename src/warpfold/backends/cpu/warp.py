@@ -114,18 +114,17 @@ def sampled_vectors(
     border: str,
     row: Row | None,
     locate: Callable[[Traced, list[Traced]], None],
-    located: Positions,
 ) -> tuple[Traced, Traced]:
     """The start and stop of the vectors that no border will paint over.
 
-    `locate` finds their addresses from what is `located` there, in a loop of its own so that no load waits for it.
+    `locate(index, positions)` finds their addresses, in a loop of its own, so that no load waits for arithmetic.
     """
     code = positions.code
     start, stop = row.touched() if row else (code.count.like(0), code.count)
     if border != "constant" or positions.route.is_affine:
         if border == "constant" and not row:
             start, stop = positions.within(sizes, 1.0).touched()
-        for index, where in located.vectors(start, stop):
+        for index, where in positions.vectors(start, stop):
             locate(index, where)
         return start, stop
     first, last = code.variable(code.count), code.variable(0)
@@ -175,7 +174,7 @@ def warp_pairs(code: Code, route: Route, layout: Layout, border: str, fenced: bo
             distances.append(cell * source.strides[axis].to(I32))
         (offsets + index * 4).store(total(distances))
 
-    start, stop = sampled_vectors(positions, sizes, border, row, locate, positions)
+    start, stop = sampled_vectors(positions, sizes, border, row, locate)
     clear_around(code, source.channels, start, stop)
     ahead, (pair, fetched) = positions.ahead(source.strides), pair_bytes(layout)
     planar, backwards = layout.arrangement == "planar", layout.arrangement == "backwards"
