@@ -141,12 +141,13 @@ class Batch:
                     member.draw(seeds[at[0]], seeds[0])
                     member.siblings = ()
         results = Results(present, self.count, wishes, self._likes())
+        left: Sequence[int] = express.run(results, threads) if express and not on_device else range(self.count)
 
         def work(part: range, threads: int = 1) -> None:
             moves = Moves(self.pipeline)
-            left = part if not express else express.queue(results, moves) if on_device else express.run(part, results)
+            indices = express.queue(results, moves) if express and on_device else left[part.start : part.stop]
             with _blaming(at := [0]):
-                for index in left:
+                for index in indices:
                     at[0], member = index, members[index]
                     if member is None:
                         member = members[index] = self._member(index)
@@ -169,7 +170,7 @@ class Batch:
                 spread(decode, self.count, threads)
             work(range(self.count), threads)
         else:
-            spread(work, self.count, threads)
+            spread(work, len(left), threads)
         return self._gathered(members, express.labels if express else {}, results.handed_back())
 
     def _express(self, first: Member, seeds: Sequence[int]) -> "ExpressBatch | None":

@@ -73,19 +73,19 @@ class ExpressBatch:
         ready = {index: self._ready.pop(index) for index in indices}
         return {index: own for index, own in ready.items() if (*own.draw[:2], own.draw[2].kind) == like}
 
-    def run(self, part: range, results: Results) -> list[int]:
+    def run(self, results: Results, threads: int) -> list[int]:
         """On the host. Return the samples that are left to do."""
-        _, start, size = scratch.block
-        ready, views = self._fitting(filter(self.draw, part)), list(map(results.views, self._names))
+        size, indices = scratch.block[2], range(len(self._seeds))
+        ready, views = self._fitting(filter(self.draw, indices)), list(map(results.views, self._names))
         listed: list[bytes | None] = []
         for index, (rasters, (_, _, route, numbers), _) in ready.items():
             for raster, own, result in zip(rasters, views, route.results):
                 listed += result.known.tapes, pack_arrays(id(raster.pixels), id(own[index]), size) + numbers
-        missed = {place // len(views) for place in replay_all(listed, start)}
+        missed = {place // len(views) for place in replay_all(listed, size, threads)}
         self.labels.update(
             {index: own.labels for place, (index, own) in enumerate(ready.items()) if place not in missed}
         )
-        return [index for index in part if index not in self.labels]
+        return [index for index in indices if index not in self.labels]
 
     def queue(self, results: Results, moves: Moves) -> list[int]:
         """The same on a device, for all that have drawn."""

@@ -14,6 +14,7 @@ from ...steps import Form, Steps
 from ...steps.parameters import address_of
 from .. import array
 from ..driver import Job, drive, needs_driver, one_by_one
+from ..threads import spread
 from . import machine
 from .program import Program, scratch
 from .replay import READS_ARRAYS, list_replayer, replayer
@@ -84,7 +85,7 @@ def run(steps: Steps, form: Form, options: Options, source: NDArray[Any], destin
 
 def run_all(jobs: Sequence[Job]) -> None:
     """Those that have tapes run in one native call, so that threads seldom queue for the GIL."""
-    _, start, size = scratch.block
+    size = scratch.block[2]
     listed: list[bytes | None] = []
     for steps, form, options, source, destination in jobs:
         key: tuple[Hashable, ...] = (options, form[1], form[2], source.ndim)
@@ -96,17 +97,23 @@ def run_all(jobs: Sequence[Job]) -> None:
         listed += (
             (known.tapes, known.pack(id(source), id(destination), size, *numbers)) if known and known.tapes else _NONE
         )
-    one_by_one(run, jobs, replay_all(listed, start))
+    one_by_one(run, jobs, replay_all(listed, size))
 
 
-def replay_all(listed: Sequence[bytes | None], start: int) -> Sequence[int]:
-    """Run pairs of tapes and inputs. Return the places of the pairs that are None or didn't fit."""
+def replay_all(listed: Sequence[bytes | None], size: int, threads: int = 1) -> Sequence[int]:
+    """Run pairs of tapes and inputs, which name scratch memory of this size. Return the places of those left undone."""
     count = len(listed) // 2
     if not any(listed):
         return range(count)
-    done = ctypes.create_string_buffer(count)
-    list_replayer()((ctypes.c_char_p * len(listed))(*listed), done, start, count)
-    return [place for place, flag in enumerate(done.raw) if not flag]
+    pairs, progress = (ctypes.c_char_p * len(listed))(*listed), (ctypes.c_int64 * (count // 8 + 2))()
+
+    def take_pairs(_: range) -> None:
+        if scratch.block[2] < size:
+            scratch.resize(size)
+        list_replayer()(pairs, progress, scratch.block[1], count)
+
+    spread(take_pairs, min(threads, count), threads)
+    return [place for place, flag in enumerate(bytes(progress)[8 : 8 + count]) if not flag]
 
 
 def _run_passes(passes: Sequence[Pass], source: NDArray[Any], destination: NDArray[Any]) -> None:

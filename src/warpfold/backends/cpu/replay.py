@@ -104,16 +104,25 @@ def _replay(code: Code) -> None:
 
 
 def _replay_list(code: Code) -> None:
-    """The same for pairs of tapes and inputs, which may be null. A byte for each notes that it ran."""
-    registers = code.tile.derive(code.builder.inttoptr(code.x.raw, POINTER))
-    for index in code.range(0, code.y):
+    """The same for pairs of tapes and inputs, which may be null.
+
+    Threads may share the list, since they take its items by a count. After that, a byte for each notes that it ran.
+    """
+    registers, taken = code.tile.derive(code.builder.inttoptr(code.x.raw, POINTER)), code.variable(0)
+
+    def takes_one() -> Traced:
+        taken.value = code.y.derive(code.builder.atomic_rmw("add", code.tile.raw, I64(1), "monotonic"))
+        return taken.value < code.y
+
+    with code.loop(takes_one):
+        index = taken.value
         pair, done = code.record + index * 16, code.function.append_basic_block()
         with code.when(pair.load(I64) != 0):
             tapes = pair.load(POINTER)
             _load_inputs(code, registers, (pair + 8).load(POINTER), tapes.load(I64))
             for program in programs(code, tapes, registers):
                 drive(code, program)
-                (code.tile + index).store(code.constant(1, I8))
+                (code.tile + 8 + index).store(code.constant(1, I8))
                 code.builder.branch(done)
         code.builder.branch(done)
         code.builder.position_at_end(done)
@@ -157,6 +166,6 @@ def replayer() -> Callable[[bytes, bytes, int], int | None]:
 
 @cache
 def list_replayer() -> Callable[[Any, Any, int, int], None]:
-    """`replay(pairs, flags, scratch, count)`."""
+    """`replay(pairs, count and flags, scratch, length)`."""
     signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
     return signature(compile_stage(_replay_list)[0])
