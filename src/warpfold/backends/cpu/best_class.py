@@ -1,55 +1,94 @@
 """The stage that selects, among the pixels around each position, the value with the most linear weight."""
 
 import itertools
+from collections.abc import Sequence
 
 from llvmlite import ir
 
-from ...steps.sampling import NEAREST_BONUS, linear_taps
+from ...steps.sampling import NEAREST_BONUS, best_class, linear_taps
+from .machine import LANES
 from .positions import AXIS_BYTES, Positions, Route
 from .stage import SPAN, Code, stage
-from .traced import F64, I32, I64, Traced, every, pack, product, total
+from .traced import F32, F64, I32, I64, Traced, every, pack, product, total
 from .transfer import Units
+
+
+def _neighbours(code: Code, row: Traced, offsets: Sequence[Traced], step: Traced, item: int) -> list[Traced]:
+    """The labels at these offsets, and those a `step` further on. Where they lie side by side, one load gets both."""
+    kind = I64 if item == 8 else I32
+
+    def loaded(start: Traced, size: int) -> Traced:
+        return pack([(start + offset).load(ir.IntType(8 * size)) for offset in offsets])
+
+    left, right = (code.variable(0, kind, LANES) for _ in range(2))
+    with code.either((step == item) & (item < 8)) as (together, apart):
+        with together:
+            if item < 8:
+                both = loaded(row, 2 * item).to(I64 if item == 4 else I32, signed=False)
+                left.value, right.value = (both & (1 << 8 * item) - 1).to(kind), (both >> 8 * item).to(kind)
+        with apart:
+            left.value, right.value = (loaded(start, item).to(kind, signed=False) for start in (row, row + step))
+    return [left.value, right.value]
+
+
+def _weights(shares: Sequence[Traced]) -> list[Traced]:
+    """Of a cell's corners, x changing fastest."""
+    return [product(own) for own in itertools.product(*((1.0 - share, share) for share in shares[::-1]))]
+
+
+def _majority(code: Code, labels: Sequence[Traced], shares: Sequence[Traced]) -> tuple[Traced, Traced]:
+    """The heavier of two of the labels, and whether it has most of all the weight, by more than any bonus."""
+    first = other = labels[0]
+    for label in labels[1:]:
+        other = code.where(label == first, other, label)
+    weights = _weights(shares)
+    a, b = (total(code.where(label == own, w, 0.0) for label, w in zip(labels, weights)) for own in (first, other))
+    return code.where(a > b, first, other), code.maximum(a, b) > 0.5 + NEAREST_BONUS
 
 
 @stage
 def vote(code: Code, route: Route, border: str, item: int, near: bool) -> None:
-    """Labels are compared as bits. Nearly all positions lie within one label, and only the others are weighed."""
-    positions, kind = Positions(code, route), ir.IntType(8 * item)
+    """Labels are compared as bits. Mostly one fills the nearer side of a cell, and seldom does none have a majority."""
+    positions = Positions(code, route)
     sizes = positions.sizes()
     source, destination, planes = Units(code), Units(code), code.parameter()
     origin = code.parameter()  # as for `pick`
-    offsets, fractions = code.stack(SPAN * 8), code.stack(AXIS_BYTES * route.dims)
+    steps = [code.where(size > 1.0, stride, 0) for size, stride in zip(sizes, source.strides)]
+    (kind, width), stored = (I32, 4) if near else (I64, 8), ir.IntType(8 * item)
+    cells, sides, winners = (code.stack(SPAN * size) for size in (width, width, item))
+    fractions = code.stack(AXIS_BYTES * route.dims)
+
+    def corners(start: Traced, listed: Traced, dims: int) -> list[Traced]:
+        """Over the first `dims` axes, x changing fastest."""
+        offsets = [(listed + lane * width).load(kind).to(I64) for lane in range(LANES)]
+        rows = [start]
+        for step in steps[1:dims]:
+            rows += [row + step for row in rows]
+        return [label for row in rows for label in _neighbours(code, row, offsets, steps[0], item)]
+
     for index in code.vectors():
         distances = []
         for axis, (position, size) in enumerate(zip(positions.at(index), sizes)):
             cell, _, share = linear_taps(code, position, size, border)
             (fractions + axis * AXIS_BYTES + index * 8).store(share)
             distances.append(cell * source.strides[axis].to(F64))
-        (offsets + index * 8).store(total(distances).to(I32 if near else I64).to(I64))
-
-    corners = list(itertools.product((0, 1), repeat=route.dims))
-    steps = [code.where(size > 1.0, stride, 0) for size, stride in zip(sizes, source.strides)]
-    apart = [total(step * far for step, far in zip(steps, corner)) for corner in corners]
-
-    def winner(labels: list[Traced], index: Traced) -> Traced:
-        shares = []
-        for axis, fars in enumerate(zip(*corners)):
-            fraction = (fractions + axis * AXIS_BYTES + index * 8).load(F64)
-            shares.append(pack([fraction if far else 1.0 - fraction for far in fars]))
-        weights, together = product(shares), pack(labels)
-        scores = weights * NEAREST_BONUS
-        for lane, label in enumerate(labels):
-            scores = scores + code.where(together == label, weights[lane], 0.0)
-        best, most = labels[0], scores[0]
-        for lane, label in enumerate(labels[1:], 1):
-            best, most = code.where(scores[lane] > most, label, best), code.maximum(scores[lane], most)
-        return best
-
+        (cells + index * width).store((distance := total(distances)).to(kind))
+        (sides + index * width).store((distance + code.where(share > 0.5, steps[-1].to(F64), 0.0)).to(kind))
     for plane in code.range(0, planes):
         reads, writes = source.at(plane), destination.at(plane, code.x * origin, code.y, code.z)
-        for index in code.range(0, code.count):
-            cell, written = reads + (offsets + index * 8).load(I64), writes + index * destination.strides[0]
-            labels = [(cell + distance).load(kind) for distance in apart]
-            written.store(labels[0])
-            with code.when(~every(label == labels[0] for label in labels[1:])):
-                written.store(winner(labels, index))
+        for index in code.vectors():
+            first, *others = corners(reads, sides + index * width, route.dims - 1)
+            (written := winners + index * item).store(first.to(stored))
+            with code.when(~every(other == first for other in others).all()):
+                labels = corners(reads, cells + index * width, route.dims)
+                shares = [(fractions + axis * AXIS_BYTES + index * 8).load(F64, LANES) for axis in range(route.dims)]
+                leader, wins = _majority(code, labels, [share.to(F32) for share in shares])
+                written.store(leader.to(stored))
+                with code.when(~wins.all()):
+                    written.store(best_class(code, labels, _weights(shares)).to(stored))
+        with code.either(destination.strides[0] == item) as (dense, strided):
+            with dense:
+                code.copy(writes, winners, code.count * item)
+            with strided:
+                for index in code.range(0, code.count):
+                    code.copy(writes + index * destination.strides[0], winners + index * item, item)
