@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
 from ...arguments import integer, sequence
@@ -16,11 +17,16 @@ from ..rng import Rng, mix
 ChannelList = Annotated[tuple[int, ...] | Any, sequence(integer(0))]
 
 
+@lru_cache(maxsize=256)
+def _shared_seed(batch_seed: int, name: str, count: int) -> int:
+    return mix(batch_seed, (name, count))
+
+
 def shared_generator(frame: Frame, name: str) -> Rng:
     """The same for every sample of a batch, and another each time that this name asks."""
     counts = vars(frame).setdefault("shared_draws", {})
-    counts[name] = counts.get(name, 0) + 1
-    return Rng(mix(frame.batch_seed, (name, counts[name])))
+    counts[name] = count = counts.get(name, 0) + 1
+    return Rng(_shared_seed(frame.batch_seed, name, count))
 
 
 @dataclass(kw_only=True)

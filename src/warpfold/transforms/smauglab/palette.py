@@ -113,8 +113,7 @@ class _Palette(Batched):
                 partition = Partition(indices, voxels[:, 0], voxels[:, 1], 2)
                 for split in splits:
                     split.apply(partition, generator)
-                regions = partition.regions.astype(np.intp)
-                sizes, sums = (np.bincount(regions, own, partition.count) for own in (None, partition.values))
+                sizes, sums = (np.bincount(partition.regions, own, partition.count) for own in (None, partition.values))
                 lines = _lines(generator, sums / np.maximum(sizes, 1), self.alpha_magnitude_range)
                 return [
                     *(kept, *start, *partition.steps, Pixel(_remapped, *map(Table, lines), dark, channels=1)),

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
 
 from ...arguments import Checked, flag, integer, number, optional, pair, sequence
-from ...steps import Canvas, Formula, Math, Pixel, Steps, Survey, Table, Value, clip, formula
-from ...steps.numpy_math import NumPyMath, argument
+from ...steps import Canvas, Math, Pixel, Steps, Survey, Table, Value, clip, formula
 from ..fields import IntegerPair, NonNegative, Probability, fixed
 from ..frame import Array
 from ..volumes.maps import probe
@@ -24,10 +22,11 @@ Voxels = Annotated[int, integer(1, 1 << 22)]
 
 
 class Partition:
-    """Some voxels' positions, values and regions, and the steps that give all voxels theirs, as a second channel."""
+    """Some voxels' indices, values and regions, and the steps that give all voxels theirs, as a second channel."""
 
     def __init__(self, indices: Array, values: Array, regions: Array, count: int) -> None:
-        self.positions, self.values, self.regions, self.count = indices[:, ::-1] + 0.5, values, regions, count
+        self.indices, self.values, self.regions, self.count = indices, values, regions.astype(np.intp), count
+        self._levels = np.fmin(np.fmax(values * _STEPS, 0), _STEPS - 1).astype(np.intp)
         self.steps: list[Pixel] = []
         self.parents = np.arange(count)
         """The region that each was split from last."""
@@ -35,27 +34,37 @@ class Partition:
     def members(self, region: int) -> Array:
         return np.flatnonzero(self.regions == region)
 
-    def split(self, counts: Sequence[int], make: Callable[[Array], Pixel]) -> None:
-        """Each region becomes `counts` of them. `make` gets the number of each one's first."""
-        step = make(np.cumsum(counts) - counts)
-        xp, given = NumPyMath(list(self.positions.T)), (argument(own, as_list=True) for own in step.parameters)
-        self.regions = step.formula.function(xp, [self.values, self.regions], *given)[1]
-        self.steps.append(step)
-        self.count, self.parents = sum(counts), np.repeat(np.arange(self.count), counts)
+    def split(self, counts: Sequence[int], regions: Array, steps: Sequence[Pixel]) -> None:
+        """Each region becomes `counts` of them."""
+        self.steps += steps
+        self.regions, self.count, self.parents = regions, sum(counts), np.repeat(np.arange(self.count), counts)
 
     def split_by_value(self, parts: Sequence[Array]) -> None:
         """For each region, the part that each step of value belongs to."""
         counts = [int(own.max()) + 1 for own in parts]
-        self.split(counts, lambda firsts: Pixel(_by_value, Table(np.array(parts) + firsts[:, None])))
+        table = np.array(parts) + (np.cumsum(counts) - counts)[:, None]
+        regions = table.take(self.regions * _STEPS + self._levels, mode="clip")
+        self.split(counts, regions, [Pixel(_by_value, Table(table))])
 
     def histogram(self, region: int, most: int) -> Array:
-        values = self.values[self.members(region)[:most]]
-        return np.bincount(np.clip(values * _STEPS, 0, _STEPS - 1).astype(np.intp), minlength=_STEPS)
+        return np.bincount(self._levels.take(self.members(region)[:most]), minlength=_STEPS)
+
+
+def random_indices(generator: Any, shape: Sequence[int], count: int) -> Array:
+    """`generator.integers(0, shape, (count, 3))`, which with several bounds takes four times as long."""
+    state, sides = generator.bit_generator.state, np.array(shape)[:, None]
+    words = generator.integers(0, 1 << 32, (count, 3), np.uint32).T
+    # NumPy scales each word to its side. It draws none for a side of 1, and again for the few that would bias it.
+    scaled = np.multiply(words, sides, order="C")
+    if min(shape) > 1 and (scaled.astype(np.uint32).min(axis=1) >= (1 << 32) % sides[:, 0]).all():
+        return np.right_shift(scaled, 32, out=scaled).T
+    generator.bit_generator.state = state
+    return generator.integers(0, shape, (count, 3))
 
 
 def sampled(generator: Any, canvas: Canvas, count: int, steps: Steps, then: Callable[[Array, Array], Steps]) -> Steps:
     """Go on with the indices of random voxels, and their rows of channels after the steps."""
-    indices = generator.integers(0, canvas[::-1], (count, 3))
+    indices = random_indices(generator, canvas[::-1], count)
     return [Survey([], lambda voxels: then(indices, voxels[0, 0]), [*steps, probe(indices)])]
 
 
@@ -65,18 +74,23 @@ def _by_value(xp: Math, channels: Value, parts: Any) -> Value:
     return [value, parts[region * _STEPS + clip(xp, xp.floor(value * _STEPS), 0.0, _STEPS - 1.0)]]
 
 
-@cache
-def _nearest_seed(seeds: int) -> Formula:
-    @formula("stepped", mixes=True, clamps=False, positional=True)
-    def nearest(xp: Math, channels: Value, firsts: Any, places: Any, regions: Value) -> Value:
-        (value, region), best, least = channels, 0.0, _FAR * _FAR
-        for seed in range(seeds):
-            gaps = [at - places[regions * (seed * 3.0 + axis) + region] for axis, at in enumerate(xp.position)]
-            distance = gaps[0] * gaps[0] + gaps[1] * gaps[1] + gaps[2] * gaps[2]
-            best, least = xp.where(distance < least, float(seed), best), xp.minimum(distance, least)
-        return [value, firsts[region] + best]
+@formula("stepped", mixes=True, clamps=False, positional=True)
+def _cells(xp: Math, channels: Value, chosen: Value, added: Value, seeds: Value) -> Value:
+    """Split the `chosen` region by the nearest seed, and move the later ones up. Each seed is x, y and z."""
+    (value, region), best, least = channels, 0.0, _FAR * _FAR
+    for seed in range(len(seeds) // 3):
+        x, y, z = (at - seeds[seed * 3 + axis] for axis, at in enumerate(xp.position))
+        distance = x * x + y * y + z * z
+        best, least = xp.where(distance < least, float(seed), best), xp.minimum(distance, least)
+    return [value, region + xp.where(region == chosen, best, xp.where(region > chosen, added, 0.0))]
 
-    return nearest
+
+def _nearest(indices: Array, seeds: Array) -> Array:
+    """Which seed is nearest to each voxel, or the first of those. Both have a row for each axis."""
+    # The voxel's own square doesn't matter, and the seed's number fits in the lowest bits.
+    scores = (seeds.T * -128.0) @ indices.astype(float)
+    scores += ((seeds * seeds).sum(axis=0) * 64.0 + np.arange(len(scores)))[:, None]
+    return scores.min(axis=0).astype(np.intp) & 63
 
 
 def _k_means(counts: Array, k: int) -> Array:
@@ -125,15 +139,18 @@ class _Voronoi(Checked):
     skip_prob: Probability = 0.4
 
     def apply(self, partition: Partition, generator: Any) -> None:
-        places, counts = np.full((max(self.s_choices), 3, partition.count), _FAR), [1] * partition.count
+        counts, cells, steps = [1] * partition.count, np.zeros_like(partition.regions), list[Pixel]()
         for region in range(1, partition.count):
             members = partition.members(region)
             if len(members) and generator.random() >= self.skip_prob:
                 counts[region] = count = min(int(generator.choice(self.s_choices)), len(members))
-                places[:count, :, region] = partition.positions[generator.choice(members, count, replace=False)]
+                axes = partition.indices.T
+                seeds = axes.take(generator.choice(members, count, replace=False), axis=1)
+                cells[members] = _nearest(axes.take(members, axis=1), seeds)
+                places = (seeds.T[:, ::-1] + 0.5).ravel().tolist() + [_FAR] * (3 * (max(self.s_choices) - count))
+                steps.append(Pixel(_cells, float(region), count - 1.0, tuple(places)))
         if max(counts) > 1:
-            nearest, regions = _nearest_seed(len(places)), float(partition.count)
-            partition.split(counts, lambda firsts: Pixel(nearest, Table(firsts), Table(places), regions))
+            partition.split(counts, (np.cumsum(counts) - counts).take(partition.regions) + cells, steps[::-1])
 
 
 @dataclass(kw_only=True)
