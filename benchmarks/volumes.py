@@ -17,21 +17,28 @@ from .memory import peak_bytes
 from .timing import mean_times, print_table
 
 DRAWS = {64: 200, 128: 40}
-"""By side. A rare draw can cost many times a common one, so each entrant makes this many, however long they take."""
+"""By side. A rare draw can cost many times a common one, so each entrant makes at least this many."""
+WARM_UP, SECONDS = 5, 20
+"""The least time for our first draws, which compile and are not counted, and for the turns of all entrants."""
+
+
+def _turns(least, seconds):
+    end = time.perf_counter() + seconds
+    return itertools.takewhile(lambda turn: turn <= least or time.perf_counter() < end, itertools.count(1))
 
 
 def mean_of_draws(entrants, side):
     """Milliseconds. `entrants` are functions that return a call, so that copying its input is not timed."""
     for name, prepare in entrants.items():
-        for _ in range(200 if name == "warpfold" else 1):  # a rare transform compiles when it first fires
+        for _ in _turns(200, WARM_UP) if name == "warpfold" else range(1):  # a rare transform compiles when it fires
             prepare()()
-    totals = dict.fromkeys(entrants, 0.0)
-    for _ in range(DRAWS[side]):
+    times = {name: [] for name in entrants}
+    for _ in _turns(DRAWS[side], SECONDS):
         for name, prepare in entrants.items():
             call, start = prepare(), time.perf_counter()
             call()
-            totals[name] += time.perf_counter() - start
-    return [total / DRAWS[side] * 1e3 for total in totals.values()]
+            times[name].append(time.perf_counter() - start)
+    return [np.mean(own) * 1e3 for own in times.values()]
 
 
 def _on_a_copy(pipeline, sample, by_name):
