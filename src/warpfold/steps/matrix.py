@@ -3,6 +3,7 @@
 A draw composes a handful of them. At this size unrolled Python is several times faster than NumPy.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -11,6 +12,9 @@ Matrix = tuple[float, ...]
 IDENTITY: dict[int, Matrix] = {
     dims: tuple(float(i == j) for i in range(dims + 1) for j in range(dims + 1)) for dims in (2, 3)
 }
+
+
+_PERMUTATIONS = tuple(itertools.permutations([(1, 0, 0), (0, 1, 0), (0, 0, 1)]))
 
 
 def rows(matrix: Matrix) -> list[Matrix]:
@@ -46,7 +50,8 @@ def translation(shifts: Sequence[float]) -> Matrix:
 def multiply(outer: Matrix, inner: Matrix) -> Matrix:
     """The matrix that applies `inner`, then `outer`."""
     if len(outer) != 9:
-        return tuple(dot(row, inner[column::4]) for row in rows(outer) for column in range(4))
+        columns = inner[::4], inner[1::4], inner[2::4], inner[3::4]
+        return tuple([a * w + b * x + c * y + d * z for a, b, c, d in rows(outer) for w, x, y, z in columns])
     a, b, c, d, e, f, g, h, i = outer
     r, s, t, u, v, w, x, y, z = inner
     return (
@@ -88,7 +93,8 @@ def apply(matrix: Matrix, point: Sequence[float]) -> list[float]:
         x, y = point
         w = g * x + h * y + i or math.nan
         return [(a * x + b * y + c) / w, (d * x + e * y + f) / w]
-    *position, w = (dot(row, point) + row[-1] for row in rows(matrix))
+    x, y, z = point
+    *position, w = [a * x + b * y + c * z + d for a, b, c, d in rows(matrix)]
     return [p / (w or math.nan) for p in position]
 
 
@@ -112,13 +118,9 @@ def is_whole(matrix: Matrix) -> bool:
         return (abs(a), abs(b), abs(d), abs(e)) in ((1, 0, 0, 1), (0, 1, 1, 0)) and not (
             c % 1 or f % 1 or g or h or i != 1
         )
-    if is_projective(matrix):
-        return False
-    return (
-        not any(m % 1 for m in matrix)
-        and all(sum(map(abs, row[:-1])) == 1 for row in rows(matrix)[:-1])
-        and determinant(matrix) != 0
-    )
+    a, b, c, x, d, e, f, y, g, h, i, z = matrix[:12]
+    sizes = (abs(a), abs(b), abs(c)), (abs(d), abs(e), abs(f)), (abs(g), abs(h), abs(i))
+    return sizes in _PERMUTATIONS and not (x % 1 or y % 1 or z % 1 or is_projective(matrix))
 
 
 def jacobian(matrix: Matrix, canvas: Sequence[int]) -> list[Matrix]:

@@ -3,7 +3,7 @@
 The matrices here are those of NIfTI: 4x4 arrays that take a voxel's indices, in the array's own order.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +19,12 @@ _TO_INDICES = np.array([[0, 0, 1, -0.5], [0, 1, 0, -0.5], [1, 0, 0, -0.5], [0, 0
 _SAME = np.eye(4)
 
 
-def on_positions(indices: Floats) -> Matrix:
-    """A Map's matrix, from the one that gives the old indices of each new voxel."""
-    return tuple((_TO_POSITIONS @ indices @ _TO_INDICES).ravel().tolist())
+def on_positions(linear: Sequence[Sequence[float]], shift: Sequence[float]) -> Matrix:
+    """A Map's matrix, where the new voxel i is the old one at the indices `linear @ i + shift`."""
+    matrix: Matrix = 0.0, 0.0, 0.0, 1.0
+    for (z, y, x), own in zip(linear, shift):
+        matrix = x, y, z, own + 0.5 - (x + y + z) / 2, *matrix
+    return matrix
 
 
 def on_indices(steps: Steps) -> Floats:

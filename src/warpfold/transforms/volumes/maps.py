@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...arguments import integer, one_of
 from ...steps import Canvas, Fill, Map, Math, Pixel, Steps, Table, Value, formula
-from ...steps.matrix import IDENTITY, axis_aligned, translation
+from ...steps.matrix import IDENTITY, axis_aligned, dot, translation
 from ...targets.grids import on_positions
 from ..fields import label_interpolation
 from ..geometry.flips import reorder
 
 Floats = NDArray[np.float64]
+Rows = Sequence[Sequence[float]]
 Triple = tuple[int, int, int] | Any
 
 LabelInterpolation = Annotated[str | Any, label_interpolation]
@@ -36,18 +37,23 @@ def _styled(style: Any) -> tuple[str, str, str, Fill, Fill]:
 
 def resample(linear: ArrayLike, shift: ArrayLike, shape: Sequence[int], style: Any, warp: Pixel | None = None) -> Map:
     """A volume of this shape, whose voxel i is the old one's at the indices `linear @ i + shift`."""
-    square = np.eye(4)
-    square[:3, :3], square[:3, 3] = linear, shift
+    return _resample(np.asarray(linear, float).tolist(), np.full(3, shift, float).tolist(), shape, style, warp)
+
+
+def _resample(rows: Rows, shift: Sequence[float], shape: Sequence[int], style: Any, warp: Pixel | None) -> Map:
     # Rounding errors would keep quarter turns and whole shifts from being lossless.
-    matrix = tuple([whole if abs(m - (whole := float(round(m)))) < 1e-12 else m for m in on_positions(square)])
+    matrix = tuple([whole if abs(m - (whole := float(round(m)))) < 1e-12 else m for m in on_positions(rows, shift)])
     return Map(matrix, tuple(map(int, shape))[::-1], *_styled(style), warp=warp)
 
 
 def about_centres(
-    linear: Floats, shift: ArrayLike, old: Sequence[int], new: Sequence[int], style: Any, warp: Pixel | None = None
+    linear: Floats | Rows, shift: Any, old: Sequence[int], new: Sequence[int], style: Any, warp: Pixel | None = None
 ) -> Map:
     """As `resample`, with indices counted from the middle of each shape."""
-    return resample(linear, (np.array(old) - 1) / 2 + shift - linear @ (np.array(new) - 1) / 2, new, style, warp)
+    rows, middle = linear.tolist() if isinstance(linear, np.ndarray) else linear, [(side - 1) / 2 for side in new]
+    shifts = shift if isinstance(shift, list) else np.full(3, shift, float).tolist()
+    moved = [(side - 1) / 2 + own - dot(row, middle) for side, own, row in zip(old, shifts, rows)]
+    return _resample(rows, moved, new, style, warp)
 
 
 def resize(canvas: Canvas, shape: Sequence[int], style: Any) -> Map:

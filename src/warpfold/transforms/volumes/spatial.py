@@ -14,7 +14,7 @@ from ..fields import Flag, Pair, Probability, fixed, side
 from ..frame import Frame
 from ..rng import Rng
 from .base import VolumeTransform
-from .maps import Floats, Style, about_centres, rotation, window
+from .maps import Floats, Rows, Style, about_centres, window
 from .splines import MOST_NODES, along_each_axis, field_warp, node_indices
 
 BORDERS = {"zeros": "constant", "constant": "constant", "border": "replicate", "reflection": "reflect"}
@@ -39,14 +39,17 @@ def draw_spatial(s: Any, rng: Rng, shape: Sequence[int], sample: Sampler = _unif
 
     rotates, scales, deforms = (rng.random() < p for p in (s.p_rotation, s.p_scaling, s.p_elastic_deform))
     if rotates or scales:
-        affine = np.eye(3)
-        if scales:
-            affine = np.diag([1.0, *each_axis(s.scaling, s.p_synchronize_scaling_across_axes)][-3:])
+        factors = [1.0, *each_axis(s.scaling, s.p_synchronize_scaling_across_axes)][-3:] if scales else [1.0] * 3
+        affine = [[factors[0], 0.0, 0.0], [0.0, factors[1], 0.0], [0.0, 0.0, factors[2]]]
         if rotates:
             angles = [angle * (rng.random() < s.p_rot_per_axis) for angle in each_axis(s.rotation, 0)]
-            for plane, angle in zip(((1, 2), (2, 0), (0, 1)), angles if len(dims) == 3 else angles[1:]):
-                affine = rotation(*plane, angle) @ affine
-        affine = affine[-len(dims) :, -len(dims) :]
+            for (first, second), angle in zip(((1, 2), (2, 0), (0, 1)), angles if len(dims) == 3 else angles[1:]):
+                cos, sin, both = math.cos(angle), math.sin(angle), list(zip(affine[first], affine[second]))
+                affine[first], affine[second] = (
+                    [cos * a - sin * b for a, b in both],
+                    [sin * a + cos * b for a, b in both],
+                )
+        affine = [row[-len(dims) :] for row in affine[-len(dims) :]]
     if deforms:
         size = s.patch_size
         shares = each_axis(s.elastic_deform_scale, s.p_synchronize_def_scale_across_axes, patch_size=size)
@@ -55,7 +58,7 @@ def draw_spatial(s: Any, rng: Rng, shape: Sequence[int], sample: Sampler = _unif
             for dim in dims
         ]
         offsets = _blurred_noise(rng, size, [share * side for share, side in zip(shares, size)], magnitudes)
-    margins = np.broadcast_to(s.patch_center_dist_from_border, len(dims)).tolist()
+    margins = np.broadcast_to(s.patch_center_dist_from_border, len(dims)).tolist() if s.random_crop else shape
     centre = [
         rng.uniform(margin, side - margin) if s.random_crop and 2 * margin <= side else side / 2
         for side, margin in zip(shape, margins)
@@ -81,6 +84,10 @@ def _blurred_noise(rng: Rng, size: Sequence[int], sigmas: Sequence[float], magni
     return np.stack(fields, axis=-1).reshape(*counts[-len(size) :], len(size))
 
 
+def _in_plane(affine: Rows) -> Rows:
+    return [(1.0, 0.0, 0.0), *((0.0, *row) for row in affine)]
+
+
 def spatial_steps(s: Any, params: Mapping[str, Any], canvas: Canvas, style: Style) -> Steps:
     """A `patch_size` of two sides works within each slice."""
     dims, old = len(s.patch_size), canvas[::-1]
@@ -90,14 +97,13 @@ def spatial_steps(s: Any, params: Mapping[str, Any], canvas: Canvas, style: Styl
         corner = [math.floor(at) - side // 2 for at, side in zip(centre, new)]
         border = "reflect_101" if style.border_mode == "reflect" else style.border_mode
         return window(canvas, corner[::-1], new[::-1], style.fill, style.fill_mask, border)
-    linear, shift, warp = np.eye(3), np.array(centre) - np.divide(old, 2), None
-    if affine is not None:
-        linear[-dims:, -dims:] = affine
+    linear = np.eye(3).tolist() if affine is None else affine if dims == 3 else _in_plane(affine)
+    shift, warp = [at - side / 2 for at, side in zip(centre, old)], None
     if offsets is not None:
         field = np.zeros((*(1, *offsets.shape[:-1])[-3:], 3))
         field[..., -dims:] = offsets
         warp = field_warp(field, new[::-1])
-        shift -= linear @ field.mean(axis=(0, 1, 2)) * s.center_deformation
+        shift = (shift - linear @ field.mean(axis=(0, 1, 2)) * s.center_deformation).tolist()
     return [about_centres(linear, shift, old, new, style, warp)]
 
 

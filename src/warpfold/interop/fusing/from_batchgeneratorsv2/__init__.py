@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -12,7 +12,7 @@ from ....transforms.containers import OneOf, Sequential
 from ....transforms.frame import Array
 from ..props import scan_of
 from ..rules import Settings
-from ..scans import Case, Dialect, Refusal
+from ..scans import Case, Dialect, Refusal, Volume
 from ..scans.dialect import seeded
 from .rules import RULES
 
@@ -21,6 +21,14 @@ _OTHERS = "regression_target", "keypoints", "bbox"
 
 def _fixed(native: Any, params: Mapping[str, Any], seed: int, /, **data: Any) -> Any:
     return seeded(seed, native.apply, data, **params)
+
+
+@cache
+def _targets(kind: type) -> tuple[list[str], bool]:
+    """The keys that such a transform changes, and whether its translation takes slices that count as channels."""
+    kinds = {base.__name__ for base in kind.__mro__}
+    names = ["image"] * ("SegOnlyTransform" not in kinds) + ["segmentation"] * ("ImageOnlyTransform" not in kinds)
+    return names, bool(kinds & {"SpatialTransform", "Convert2DTo3DTransform"})
 
 
 class _Generators(Dialect):
@@ -44,12 +52,12 @@ class _Generators(Dialect):
         case.value = native(**value)
 
     def names(self, settings: Settings, case: Case) -> list[Any]:
-        kinds, value = {kind.__name__ for kind in type(settings).__mro__}, case.value
-        if any(value.get(name) is not None for name in _OTHERS):
-            raise Refusal(f"it was given one of {', '.join(_OTHERS)}")
-        if case.in_plane and not kinds & {"SpatialTransform", "Convert2DTo3DTransform"}:
+        (names, takes_planes), value = _targets(type(settings)), case.value  # type: ignore[arg-type]
+        for name in _OTHERS:
+            if value.get(name) is not None:
+                raise Refusal(f"it was given one of {', '.join(_OTHERS)}")
+        if case.in_plane and not takes_planes:
             raise Refusal("the slices count as channels")
-        names = ["image"] * ("SegOnlyTransform" not in kinds) + ["segmentation"] * ("ImageOnlyTransform" not in kinds)
         return [name for name in names if value.get(name) is not None]
 
     def read(self, value: Any, name: Any) -> tuple[Any, Any, bool]:
@@ -57,7 +65,7 @@ class _Generators(Dialect):
             raise Refusal(f"{name} is not a{' float32' * (name == 'image')} tensor")
         return given, None, name == "segmentation"
 
-    def written(self, value: Any, results: Mapping[Any, tuple[Any, Array]]) -> Any:
+    def written(self, value: Any, results: Mapping[Any, tuple[Any, Volume]]) -> Any:
         return {**value, **{name: tensor for name, (tensor, _) in results.items()}}
 
     def members(self, native: Any) -> list[Any] | None:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import lru_cache
 from typing import Any
 
 import torch
 
 from ....backends import Queue
-from ....steps import Math, Pixel, Steps, Value, formula
+from ....steps import Canvas, Map, Math, Pixel, Steps, Value, formula
+from ....steps.memory import axis_moved
 from ....targets.tensors import to_tensor
 from ....transforms.intensity import curves, scanner
 from ....transforms.intensity.normalising import masked
@@ -111,6 +113,7 @@ def _draw_spatial(s: Settings, rng: Rng, case: Case) -> Params:
 def _heard_spatial(native: Any, theirs: Params) -> Params:
     return {
         **theirs,
+        "affine": None if theirs["affine"] is None else theirs["affine"].tolist(),
         "elastic_offsets": None if theirs["elastic_offsets"] is None else theirs["elastic_offsets"].numpy(),
     }
 
@@ -152,7 +155,8 @@ def _mask_image(s: Settings, params: Params, case: Case) -> None:
 
 @formula("stepped", clamps=False)
 def _relabel(xp: Math, label: Value, old: Value, new: Value) -> Value:
-    return xp.where(label == old, new, label)
+    # A plain choice would become a masked store, which is slow on AMD's processors.
+    return label + xp.where(label == old, new - old, 0.0)
 
 
 def _remove_label(s: Settings, params: Params, volume: Volume) -> Steps:
@@ -167,16 +171,22 @@ def _remove_label(s: Settings, params: Params, volume: Volume) -> Steps:
     ]
 
 
+@lru_cache(maxsize=64)
+def _shrink(canvas: Canvas, scales: tuple[float, ...]) -> Map:
+    return resize(canvas, scaled_shape(canvas[::-1], scales), Style("nearest"))
+
+
 def _pyramid(s: Settings, params: Params, case: Case) -> None:
     if case.value.get("segmentation") is not None:
         (labels := case.volumes.pop("segmentation")).settle()
         queue, levels = Queue(case.runner), []
         for scale in s.ds_scales:
-            level = copy(labels)
-            shape = scaled_shape(labels.shape, scale if isinstance(scale, tuple | list) else [scale] * 3)
-            level.add([resize(labels.form.canvas, shape, Style("nearest"))], "DownsampleSegForDSTransform")
-            is_ready = shape == list(labels.shape) and labels.changed
-            levels.append(to_tensor(labels.source).movedim(-1, 0) if is_ready else to_tensor(level.started(queue)))
+            shrink = _shrink(labels.form.canvas, tuple(scale) if isinstance(scale, tuple | list) else (scale,) * 3)
+            if shrink.canvas == labels.form.canvas and labels.changed:
+                levels.append(to_tensor(axis_moved(labels.source, -1, 0)))
+            else:
+                (level := copy(labels)).add([shrink], "DownsampleSegForDSTransform")
+                levels.append(to_tensor(level.started(queue)))
         queue.run()
         case.value = {**case.value, "segmentation": levels}
 

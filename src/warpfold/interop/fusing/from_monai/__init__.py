@@ -15,7 +15,7 @@ from ....transforms.containers import OneOf, Sequential
 from ....transforms.frame import Array
 from ..props import scan_of
 from ..rules import Settings
-from ..scans import Case, Dialect, Refusal
+from ..scans import Case, Dialect, Refusal, Volume
 from ..scans.dialect import seeded
 from .rules import ALONE, RULES
 
@@ -44,9 +44,9 @@ class _Monai(Dialect):
             else (given, None, False)
         )
 
-    def written(self, value: Any, results: Mapping[Any, tuple[Any, Array]]) -> Any:
-        def tracked(old: Any, tensor: Any, affine: Array) -> Any:
-            meta = {**getattr(old, "meta", {}), "affine": torch.from_numpy(affine)}
+    def written(self, value: Any, results: Mapping[Any, tuple[Any, Volume]]) -> Any:
+        def tracked(old: Any, tensor: Any, volume: Volume) -> Any:
+            meta = {**getattr(old, "meta", {}), "affine": torch.from_numpy(volume.affine)}
             return MetaTensor(tensor, meta=meta) if get_track_meta() else tensor
 
         if not isinstance(value, Mapping):

@@ -14,7 +14,7 @@ from ....transforms.containers import OneOf, Sequential
 from ....transforms.frame import Array
 from ..props import scan_of
 from ..rules import Settings
-from ..scans import Case, Dialect, Refusal
+from ..scans import Case, Dialect, Refusal, Volume
 from ..scans.dialect import seeded
 from .rules import RULES
 
@@ -58,12 +58,12 @@ class _TorchIO(Dialect):
             return image, None, False
         return image.data, image.affine, image[torchio.TYPE] != torchio.INTENSITY
 
-    def written(self, value: Any, results: Mapping[Any, tuple[Any, Array]]) -> Any:
-        def replaced(old: Any, tensor: Any, affine: Array) -> Any:
+    def written(self, value: Any, results: Mapping[Any, tuple[Any, Volume]]) -> Any:
+        def replaced(old: Any, tensor: Any, volume: Volume) -> Any:
             if not isinstance(old, torchio.Image):
                 return tensor if torch.is_tensor(old) else tensor.numpy()
             new = _shallow(old)
-            new[torchio.DATA], new[torchio.AFFINE] = tensor, affine
+            new[torchio.DATA], new[torchio.AFFINE] = tensor, volume.affine
             return new
 
         if not isinstance(value, torchio.Subject):

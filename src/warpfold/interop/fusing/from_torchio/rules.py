@@ -99,7 +99,8 @@ def _motion(s: Settings, params: Params, volume: Volume) -> Steps:
     for degrees, shift in zip(own["degrees"], own["translation"]):
         move = np.eye(4)
         move[:3, :3], move[:3, 3] = _euler(degrees), shift
-        poses.append(on_positions(np.linalg.solve(world, move @ world)))
+        back = np.linalg.solve(world, move @ world)
+        poses.append(on_positions(back[:3, :3].tolist(), back[:3, 3].tolist()))
     return [*volume.floats(), *motion_steps(poses, list(own["times"]), volume.form.canvas, s.image_interpolation)]
 
 

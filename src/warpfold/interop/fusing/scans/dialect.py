@@ -1,7 +1,7 @@
 """From a library's objects to transforms of Cases, and the stand-in that runs them."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +12,7 @@ from ....compose import Compose
 from ....steps import Steps
 from ....transforms.base import Transform
 from ....transforms.containers import Sequential
-from ....transforms.frame import Array, Frame
+from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ..libraries import Pinned, library
 from ..rules import Params, Settings, Untranslated, notes_on
@@ -48,8 +48,8 @@ class Dialect:
         """A volume's voxels with their channels first, its affine, and whether it holds labels."""
         raise NotImplementedError
 
-    def written(self, value: Any, results: Mapping[Any, tuple[Any, Array]]) -> Any:
-        """A value like this, with these tensors and affines. The given one stays as it is."""
+    def written(self, value: Any, results: Mapping[Any, tuple[Any, Volume]]) -> Any:
+        """A value like this, with these volumes' tensors. The given one stays as it is."""
         raise NotImplementedError
 
     def members(self, native: Any) -> list[Any] | None:
@@ -187,12 +187,11 @@ class Native(Untranslated):
         _as_case(frame, self._name).call(self.native, self.reason)
 
 
-def _flattened(transform: Any) -> Iterator[Any]:
-    if type(transform) is Sequential and transform.p == 1:
-        for member in transform:
-            yield from _flattened(member)
-    else:
-        yield transform
+def _flattened(members: Sequence[Any]) -> list[Any]:
+    flat: list[Any] = []
+    for member in members:
+        flat += _flattened(member.transforms) if type(member) is Sequential and member.p == 1 else (member,)
+    return flat
 
 
 class FusedVolumes:
@@ -228,14 +227,16 @@ class FusedVolumes:
             Case(dialect, own, self._runner, self.strict and notes is None, notes)
             for own in (value if several else [value])
         ]
-        for place, member in enumerate(_flattened(self.transform)):
-            made = []
-            for number, case in enumerate(cases):
-                if own := rng.child(number).chance(place, member.p):
+        rngs = list(map(rng.child, range(len(cases))))
+        for place, member in enumerate(_flattened([self.transform])):
+            forked = False
+            for case, parent in zip(cases, rngs):
+                if own := parent.chance(place, member.p):
                     member._fire(own, case)
-                several |= case.forks is not None
-                made += [case] if case.forks is None else case.forks
-            cases = made
+                    forked |= case.forks is not None
+            if forked:
+                cases = [made for case in cases for made in ([case] if case.forks is None else case.forks)]
+                rngs, several = list(map(rng.child, range(len(cases)))), True
         queue = Queue(self._runner)
         values = [case.started(queue) for case in cases]
         queue.run(sys.modules["torch"].get_num_threads())

@@ -32,16 +32,20 @@ class Volume:
 
     def __init__(self, name: str, given: Any, affine: Any, is_label: bool, case: "Case") -> None:
         self.name, self.is_label, self.runner, self.notes = name, is_label, case.runner, case.notes
-        if is_tensor(given) and (reason := unreachable(case.runner, given) or ("is bfloat16" * is_brain(given))):
+        if (tensor := is_tensor(given)) and (
+            reason := unreachable(case.runner, given) or ("is bfloat16" * is_brain(given))
+        ):
             raise Refusal(f"{name} {reason}")
-        if getattr(given, "ndim", None) != 4 or not 0 < min(given.shape) <= max(given.shape) <= MAX_SIDE:
+        if len(shape := tuple(getattr(given, "shape", ()))) != 4 or not 0 < min(shape) <= max(shape) <= MAX_SIDE:
             raise Refusal(f"{name} is not (channels, depth, height, width)")
-        pixels = to_pixels(name, given, case.runner.wants_tensors) if is_tensor(given) else np.asarray(given)
-        if type_of(pixels).kind not in "buif" or not type_of(pixels).isnative:
+        pixels = to_pixels(name, given, case.runner.wants_tensors) if tensor else np.asarray(given)
+        if (dtype := type_of(pixels)).kind not in "buif" or not dtype.isnative:
             raise Refusal(f"{name} is {given.dtype}")
         self.source, self.steps = axis_moved(pixels, 0, -1), list[Step]()
-        self.start = self.form = Form(tuple(given.shape[:0:-1]), len(given), Encoding.raw(type_of(pixels)))
-        self._affine = np.eye(4) if affine is None else np.array(affine, float)
+        self.start = self.form = Form(shape[:0:-1], shape[0], Encoding.raw(dtype))
+        self._affine = None if affine is None else np.array(affine, float)
+        self._taken: Steps = ()
+        """The maps between that affine and `source`. Few calls ask where they led."""
         self.changed = False
 
     def __copy__(self) -> "Volume":
@@ -55,7 +59,8 @@ class Volume:
 
     @property
     def affine(self) -> Array:
-        return self._affine @ on_indices(self.steps)
+        travelled = on_indices([*self._taken, *self.steps])
+        return travelled if self._affine is None else self._affine @ travelled
 
     def floats(self) -> Steps:
         """The steps that make it float32."""
@@ -69,7 +74,7 @@ class Volume:
         """Steps that move the anatomy, and leave the grid where it was."""
         affine = self.affine
         self.add(steps, by)
-        self._affine = affine @ np.linalg.inv(on_indices(self.steps))
+        self._affine, self._taken = affine @ np.linalg.inv(on_indices(self.steps)), ()
 
     def started(self, queue: Queue, result: Pixels = None) -> Pixels:
         """Channels first, and complete once the queue has run."""
@@ -85,7 +90,8 @@ class Volume:
         if self.steps:
             result = self.started(queue := Queue(self.runner))
             queue.run()
-            self._affine, self.source, self.start, self.steps = self.affine, axis_moved(result, 0, -1), self.form, []
+            self._taken = [*self._taken, *(step for step in self.steps if type(step) is Map)]
+            self.source, self.start, self.steps = axis_moved(result, 0, -1), self.form, []
 
     def layer(self, channel: int) -> Layer:
         self.settle()
@@ -130,7 +136,7 @@ class Case(Frame):
     def started(self, queue: Queue) -> Any:
         """Its value, which is complete once the queue has run."""
         changed = {name: own for name, own in self.volumes.items() if own.changed}
-        results = {name: (to_tensor(own.started(queue)), own.affine) for name, own in changed.items()}
+        results = {name: (to_tensor(own.started(queue)), own) for name, own in changed.items()}
         self.value, self.volumes = self.dialect.written(self.value, results), {}
         return self.value
 
