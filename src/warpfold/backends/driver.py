@@ -23,6 +23,7 @@ from ..steps import (
     Measure,
     Mix,
     Pixel,
+    Statistic,
     Step,
     Steps,
     Survey,
@@ -113,12 +114,15 @@ class _Driver:
 
     def run(self, steps: Steps, form: Form, source: Pixels, destination: Pixels | None) -> Orders:
         queue, waiting, held = list(reversed(steps)), [], set[Keep]()
+        known: dict[Measurable, Array] = {}  # of `source`
         while queue:
             step = queue.pop()
             if not isinstance(step, Boundary):
                 waiting.append((yield from self._readied(step)) if type(step) is Pixel and not step.ready else step)
                 continue
-            source, form = yield from self._computed(waiting, form, source)
+            if waiting or not isinstance(step, Keep | Survey):
+                source, form = yield from self._computed(waiting, form, source)
+                known = {}
             # Only a transform's own steps read what it kept.
             waiting, active = [], {step.by, *(later.by for later in queue)} if held else ()
             for done in [keep for keep in held if keep.by not in active]:
@@ -128,7 +132,7 @@ class _Driver:
                 self.kept[step] = source, form
                 held.add(step)
             elif isinstance(step, Survey):
-                results = yield from self._surveyed(step, form, source)
+                results = yield from self._surveyed(step, form, source, known)
                 queue += reversed(named(step.then(*results), step.by))
             elif isinstance(step, Call):
                 if not isinstance(source, np.ndarray):
@@ -166,15 +170,21 @@ class _Driver:
                 parameters[place] = Layer(source, last, encoding=form.encoding)
         return step.given(parameters)
 
-    def _surveyed(self, survey: Survey, form: Form, source: Pixels) -> Generator[Job | Wait, None, list[Array]]:
+    def _surveyed(
+        self, survey: Survey, form: Form, source: Pixels, known: dict[Measurable, Array]
+    ) -> Generator[Job | Wait, None, list[Array]]:
         if not survey.statistics:
             pixels, _ = yield from self._computed(named(survey.steps, survey.by), form, source)
             yield (wait := Wait(None if isinstance(pixels, np.ndarray) else pixels))
             return [pixels if wait.pixels is None else wait.pixels]
+        if not survey.steps and all(type(kind) is Statistic and kind in known for kind in survey.statistics):
+            return [known[kind] for kind in survey.statistics]
         results = [_zeros_for(kind, form_after(survey.steps, form).channels) for kind in survey.statistics]
         steps = named([*survey.steps, *map(Measure, survey.statistics, results)], survey.by)
         yield from self.run(steps, form, source, None)
         yield Wait()
+        if not survey.steps:
+            known.update(zip(survey.statistics, results))
         return results
 
     def _mix(self, mix: Mix, form: Form, source: Pixels, destination: Pixels) -> Orders:

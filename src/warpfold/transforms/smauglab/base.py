@@ -95,6 +95,17 @@ def knowing(then: Callable[[Known], Steps]) -> Steps:
     return [Survey([MEAN, STD, LEAST, GREATEST], measured)]
 
 
+class Span(NamedTuple):
+    """The same where its extremes are enough."""
+
+    low: float
+    high: float
+
+
+def spanning(then: Callable[[Span], Steps]) -> Steps:
+    return [Survey([LEAST, GREATEST], lambda low, high: then(Span(float(low[0]), float(high[0]))))]
+
+
 @dataclass(kw_only=True)
 class _ByChannel(_Batched):
     apply_to_channel: ChannelList = (0,)

@@ -16,7 +16,7 @@ from ..intensity.normalising import window_steps
 from ..intensity.scanner import Order, bias_steps, noise_steps, terms
 from ..intensity.statistics import GREATEST, LEAST, MEAN, STD, measures, over
 from ..rng import Rng
-from .base import Gated, Known, Mixing, Retaining, knowing
+from .base import Gated, Known, Mixing, Retaining, Span, spanning
 
 _FINE = 1 << 16
 """Quantiles are found to within one of so many steps of the range."""
@@ -97,7 +97,7 @@ def _by_bin(xp: Math, value: Value, low: Value, density: Value, table: Any) -> V
     return table[(value - low) * density]
 
 
-def _equalised(known: Known) -> Steps:
+def _equalised(known: Span) -> Steps:
     low, span = known.low, known.high - known.low
 
     def looked_up(counts: Array) -> Steps:
@@ -114,10 +114,10 @@ class RandomHistogramEqualizationGPU(Mixing):
     """Flatten the histogram of 256 bins between the least and the greatest value."""
 
     def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
-        return knowing(_equalised)
+        return spanning(_equalised)
 
 
-def with_quantiles(known: Known, shares: tuple[float, float], then: Callable[[float, float], Steps]) -> Steps:
+def with_quantiles(known: Known | Span, shares: tuple[float, float], then: Callable[[float, float], Steps]) -> Steps:
     low, step = known.low, (known.high - known.low) / _FINE
 
     def found(rows: Array) -> Steps:
@@ -139,7 +139,7 @@ class RandomClampGPU(Retaining):
 
     def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
         shares = rng.random() * self.max_clamp_amount, 1 - rng.random() * self.max_clamp_amount
-        return knowing(lambda known: with_quantiles(known, shares, lambda *limits: window_steps(1.0, 0.0, limits)))
+        return spanning(lambda known: with_quantiles(known, shares, lambda *limits: window_steps(1.0, 0.0, limits)))
 
 
 @dataclass(kw_only=True)

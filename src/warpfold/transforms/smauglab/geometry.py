@@ -90,9 +90,9 @@ class RandomAffineGPU(Batched):
 
 @formula("stepped", clamps=False, positional=True)
 def _outside(xp: Math, value: Value, fill: Value, *box: Value) -> Value:
-    for at, start, stop in zip(xp.position, box[:3], box[3:]):
-        value = xp.where((at > start) & (at < stop), value, fill)
-    return value
+    """Add the fill to the zeros there. Choosing between the two would become a slow masked store."""
+    x, y, z = (abs(at - middle) < half for at, middle, half in zip(xp.position, box[:3], box[3:]))
+    return value + xp.where(x & y & z, 0.0, fill)
 
 
 def _pad_value(value: Any) -> Any:
@@ -113,7 +113,7 @@ class RandomCropTransformGPU(Batched):
         corner = [min(max(round(at - new / 2), 0), old - new) for at, new, old in zip(centres, size, canvas)]
         fill: Any = Statistic("min") if self.pad_value == "min" else self.pad_value
         maps = [*window(canvas, corner, size), *window(size, [-start for start in corner], canvas)]
-        box = [float(edge) for edge in (*corner, *np.add(corner, size))]
+        box = [start + side / 2 for start, side in zip(corner, size)] + [side / 2 for side in size]
         steps = solid([*([Measure(fill)] if self.pad_value == "min" else []), *maps, Pixel(_outside, fill, *box)])
         return in_own_units(steps, frame.encoding) if maps else []
 

@@ -1,19 +1,22 @@
 """Statistics of each label, and the volume as shares of its range."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...steps import Bins, Layer, Math, Pixel, Statistic, Step, Steps, Survey, Table, Value, formula, line
+from ...steps import Bins, Layer, Math, Pixel, Statistic, Step, Steps, Survey, Table, Value, form_after, formula, line
 from ..frame import Array
-from .base import Known
+from .base import Known, Span
 
 MOST_IDS = 1 << 16
 """From the least label to the greatest."""
+_USUAL_FIRST, _USUAL_IDS = -1, 512
+"""Most label maps keep to these, and then need no pass to find their range."""
 
 
-def to_shares(known: Known, guard: float = 1e-8) -> Pixel:
+def to_shares(known: Known | Span, guard: float = 1e-8) -> Pixel:
     factor = 1 / (known.high - known.low + guard)
     return Pixel(line, factor, -known.low * factor)
 
@@ -67,13 +70,19 @@ def mean_and_std(rows: Array) -> tuple[Array, Array]:
 def with_moments(labels: Layer, then: Callable[[Moments], Steps], steps: Steps = ()) -> Steps:
     """Of the volume after the steps, which change no voxel of the result."""
 
+    def binned(first: int, size: int, then: Callable[[Array], Steps]) -> Steps:
+        return [Survey([Bins(size)], then, [*steps, Pixel(_powers, labels, float(first), channels=3)])]
+
     def within(least: Array, greatest: Array) -> Steps:
         if not greatest[0] - least[0] < MOST_IDS:
             raise ValueError(f"the labels run from {least[0]} to {greatest[0]}, which is over {MOST_IDS} ids")
         first, count = int(least[0]), int(greatest[0] - least[0]) + 1
-        powers = Pixel(_powers, labels, float(first), channels=3)
-        return [
-            Survey([Bins(1 << count.bit_length())], lambda rows: then(Moments(first, rows[:count])), [*steps, powers])
-        ]
+        return binned(first, 1 << count.bit_length(), lambda rows: then(Moments(first, rows[:count])))
 
-    return [Survey([Statistic("min"), Statistic("max")], within, [Pixel(_ids, labels)])]
+    def guessed(rows: Array) -> Steps:
+        if rows[:, 0].sum() < math.prod(form_after(labels.steps, labels.form).canvas):
+            return [Survey([Statistic("min"), Statistic("max")], within, [Pixel(_ids, labels)])]
+        present = np.flatnonzero(rows[:, 0]).tolist()
+        return then(Moments(_USUAL_FIRST + present[0], rows[present[0] : present[-1] + 1]))
+
+    return binned(_USUAL_FIRST, _USUAL_IDS, guessed)

@@ -15,7 +15,7 @@ from ..frame import Array, Frame
 from ..intensity.base import channel_by_channel
 from ..intensity.scanner import separable
 from ..rng import Rng
-from .base import Batched, Known, knowing
+from .base import Batched, Span, spanning
 from .labels import Moments, by_label, mean_and_std, to_shares, with_moments
 from .partitions import Counts, KMeans, Mixtures, Overlay, Partition, Voronoi, Voxels, sampled
 
@@ -100,7 +100,7 @@ class _Palette(Batched):
             _LEAST_SAMPLE, *(getattr(own, "max_fit_voxels", getattr(own, "n_kmeans_subsample", 0)) for own in splits)
         )
 
-        def ranged(known: Known) -> Steps:
+        def ranged(known: Span) -> Steps:
             generator, kept = np.random.default_rng(seed), Keep()
             start = [to_shares(known), Pixel(_lit, dark, channels=2)]
             guide = Layer(kept), known.low + dark * (known.high - known.low)
@@ -125,7 +125,7 @@ class _Palette(Batched):
 
             return sampled(generator, canvas, most, start, fitted)
 
-        return channel_by_channel([knowing(ranged), *[None] * (frame.channels - 1)])
+        return channel_by_channel([spanning(ranged), *[None] * (frame.channels - 1)])
 
 
 @dataclass(kw_only=True)

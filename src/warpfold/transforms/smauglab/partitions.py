@@ -1,7 +1,9 @@
 """Splitting regions further. A split is fitted to a sample of voxels, and is a formula of (value, region)."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated, Any
 
 import numpy as np
@@ -93,14 +95,23 @@ def _nearest(indices: Array, seeds: Array) -> Array:
     return scores.min(axis=0).astype(np.intp) & 63
 
 
+def _one_of(generator: Any, options: Sequence[int]) -> int:
+    """`generator.choice(options)`, without making an array of them."""
+    return options[generator.integers(len(options))]
+
+
 def _k_means(counts: Array, k: int) -> Array:
-    present = _CENTRES[counts > 0]
-    centres = np.linspace(present[0], present[-1], k)
+    """A cluster is a run of steps, so running totals give its size and its sum."""
+    present = np.flatnonzero(counts)
+    sizes, sums = ([0, *own.cumsum().tolist()] for own in (counts, counts * _CENTRES))
+    centres = np.linspace(_CENTRES[present[0]], _CENTRES[present[-1]], k).tolist()
     for _ in range(10):
-        parts = np.searchsorted((centres[1:] + centres[:-1]) / 2, _CENTRES)
-        sizes = np.bincount(parts, counts, k)
-        centres = np.sort(np.where(sizes > 0, np.bincount(parts, counts * _CENTRES, k) / np.maximum(sizes, 1), centres))
-    return np.searchsorted((centres[1:] + centres[:-1]) / 2, _CENTRES)
+        ends = [0, *(math.floor((a + b) / 2 * _STEPS + 0.5) for a, b in pairwise(centres)), _STEPS]
+        centres = sorted(
+            (sums[stop] - sums[start]) / size if (size := sizes[stop] - sizes[start]) else old
+            for (start, stop), old in zip(pairwise(ends), centres)
+        )
+    return np.searchsorted([(a + b) / 2 for a, b in pairwise(centres)], _CENTRES)
 
 
 def mixture(counts: Array, k: int, rounds: int) -> Array:
@@ -130,7 +141,7 @@ class _KMeans(Checked):
         """Region 0 is the dark voxels, and region 1 the rest."""
         counts, whole = partition.histogram(1, self.n_kmeans_subsample), np.zeros(_STEPS, np.intp)
         if generator.random() >= self.skip_prob and counts.sum() >= 4:
-            partition.split_by_value([whole, _k_means(counts, generator.choice(self.c_choices))])
+            partition.split_by_value([whole, _k_means(counts, _one_of(generator, self.c_choices))])
 
 
 @dataclass(kw_only=True)
@@ -143,7 +154,7 @@ class _Voronoi(Checked):
         for region in range(1, partition.count):
             members = partition.members(region)
             if len(members) and generator.random() >= self.skip_prob:
-                counts[region] = count = min(int(generator.choice(self.s_choices)), len(members))
+                counts[region] = count = min(_one_of(generator, self.s_choices), len(members))
                 axes = partition.indices.T
                 seeds = axes.take(generator.choice(members, count, replace=False), axis=1)
                 cells[members] = _nearest(axes.take(members, axis=1), seeds)

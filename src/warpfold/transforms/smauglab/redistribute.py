@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...arguments import integer, pair
-from ...steps import Bins, Canvas, Encoding, Layer, Math, Pixel, Shaped, Steps, Survey, Table, Value, formula
+from ...steps import Bins, Canvas, Encoding, Keep, Layer, Math, Pixel, Shaped, Steps, Survey, Table, Value, formula
 from ..fields import Flag, IntegerPair, NonNegative, Probability
 from ..frame import Array, Frame
 from ..intensity.base import labels_of
@@ -22,6 +22,9 @@ _GROUP = 12
 """So many regions grow together, a bit for each. Their voxels are then counted by the pattern of bits."""
 _BITS = Encoding.raw(np.dtype(np.uint16))
 _NODES = 4096
+_PLACES = np.linspace(0, 1, _NODES)
+_SHORT_REACH = 3
+"""Up to here a square grows faster in one pass than its two sides do in turn."""
 
 
 @formula("stepped", mixes=True, clamps=False)
@@ -43,7 +46,7 @@ def _powers(xp: Math, channels: Value, pattern: Value) -> Value:
 def _everywhere(xp: Math, channels: Value, curve: Any) -> Value:
     place = channels[0] * (_NODES - 1.0)
     near = curve[place]
-    return [channels[0], near + (curve[place + 1.0] - near) * (place - xp.floor(place))]
+    return near + (curve[place + 1.0] - near) * (place - xp.floor(place))
 
 
 def _density(xp: Math, value: Value, mean: Value, sharpness: Value, height: Value) -> Value:
@@ -54,19 +57,14 @@ def _density(xp: Math, value: Value, mean: Value, sharpness: Value, height: Valu
 @formula("stepped", mixes=True, clamps=False)
 def _within(xp: Math, channels: Value, labels: Value, first: Value, *tables: Any) -> Value:
     if len(labels) == 1:
-        return [channels[0], _density(xp, channels[0], *(table[labels[0] - first] for table in tables))]
+        return _density(xp, channels[0], *(table[labels[0] - first] for table in tables))
     terms = (_density(xp, channels[0], *(table[float(number)] for table in tables)) for number in range(len(labels)))
-    return [channels[0], sum(xp.where(channel > 0.0, term, 0.0) for channel, term in zip(labels, terms))]
+    return sum(xp.where(channel > 0.0, term, 0.0) for channel, term in zip(labels, terms))
 
 
-@formula(mixes=True, clamps=False)
-def _added(xp: Math, channels: Value, low: Value, high: Value) -> Value:
-    return channels[0] + (channels[1] - low) * (2.0 / (high - low + 1e-6))
-
-
-@formula(mixes=True, clamps=False)
-def _second(xp: Math, channels: Value) -> Value:
-    return channels[1]
+@formula(clamps=False)
+def _added(xp: Math, bumps: Value, original: Value, factor: Value, offset: Value, low: Value, high: Value) -> Value:
+    return (original * factor + offset) + (bumps - low) * (2.0 / (high - low + 1e-6))
 
 
 def _grown(
@@ -80,8 +78,10 @@ def _grown(
     marks = (
         (_bit_of_label, *found.table(bits)) if labels.form.channels == 1 else (_bits_of_channels, tuple(bits.tolist()))
     )
-    lines = [np.ones([2 * reach + 1 if other == axis else 1 for other in range(3)], bool) for axis in range(3) if reach]
-    pattern = further(labels, Pixel(*marks, channels=1, encoding=_BITS), *(Shaped(own, "union") for own in lines))
+    side = 2 * reach + 1
+    shapes = [*([(1, side, side)] if reach <= _SHORT_REACH else [(1, 1, side), (1, side, 1)]), (side, 1, 1)]
+    growth = [Shaped(np.ones(shape, bool), "union") for shape in shapes if reach]
+    pattern = further(labels, Pixel(*marks, channels=1, encoding=_BITS), *growth)
 
     def counted(rows: Array) -> Steps:
         own = (np.arange(len(rows)) >> np.arange(len(group))[:, None] & 1) @ rows
@@ -138,10 +138,11 @@ class RandomRedistributeSegGPU(ByChannel):
         if confined:
             tables = np.zeros((3, regions[-1] + 1))
             tables[:, regions] = mean, 1 / width, height
-            bumps = Pixel(_within, labels, float(found.first), *map(Table, tables), channels=2)
+            bumps = Pixel(_within, labels, float(found.first), *map(Table, tables))
         else:
-            distances = (np.linspace(0, 1, _NODES)[:, None] - mean) / width
-            bumps = Pixel(_everywhere, Table(np.exp(np.maximum(-0.5 * distances**2, -40)) @ height), channels=2)
-        low, high = LEAST._replace(of=_second, per_channel=False), GREATEST._replace(of=_second, per_channel=False)
-        steps = [to_shares(known), bumps, *measures(low, high), Pixel(_added, low, high, channels=1)]
+            distances = (_PLACES - mean[:, None]) * (1 / width[:, None])
+            bumps = Pixel(_everywhere, Table(height @ np.exp(np.maximum(-0.5 * distances**2, -40))))
+        kept, shares = Keep(), to_shares(known)
+        added = Pixel(_added, Layer(kept), *shares.parameters, LEAST, GREATEST)
+        steps = [kept, shares, bumps, *measures(LEAST, GREATEST), added]
         return [*steps, *restored(known.mean, known.std)] if self.retain_stats else steps
