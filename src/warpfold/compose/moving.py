@@ -22,6 +22,9 @@ def move(pipeline: "Compose", raster: Raster, steps: Steps, destination: Any) ->
     try:
         if type(raster) is Raster:
             run(steps, raster.form, options, raster.pixels, destination)
+        elif raster.depth and len(destination) == 1 and all(map(is_solid, steps)):
+            canvas, channels, encoding = raster.form
+            run(steps, Form((*canvas, raster.depth), channels, encoding), options, raster.pixels[0], destination[0])
         else:
             for job, _ in _jobs(raster, steps, options, destination):
                 run(*job)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..backends import Queue, allocate
@@ -49,6 +50,10 @@ class Sample:
             image = Raster("image", data["image"], False, pipeline._value_ranges[0], stays, True)
             self.rasters, self.frame = [image], Frame(image.form, self, pipeline)
             self.frames = [self.frame]
+        elif len(data) == 1 and type(given := data.get("volume")) is np.ndarray:
+            volume = Stack("volume", given, "volume", pipeline._value_ranges[1], (1, 1))
+            self.rasters, self.frame = [volume], Frame(volume.form, self, pipeline)
+            self.frames, self.frame.depth = [self.frame], volume.depth
         else:
             self._admit()
 
@@ -156,13 +161,20 @@ class Sample:
 
     def _run(self, out: Any) -> None:
         pipeline, data, raster, frame = self.pipeline, self.data, self.rasters[0], self.frame
-        if out is None and len(data) == 1 and type(raster) is Raster and raster.library == "numpy":
-            # A common call, written out: a small image spends most of its time between functions.
+        if out is None and len(data) == 1 and raster.library == "numpy":
+            # Common calls, written out: a small picture spends most of its time between functions.
             (width, height), channels = frame.canvas, frame.channels
-            if channels > 1 and not (raster.is_mask or raster.done or raster.file or frame.delivery or frame.mixes):
-                data[raster.name] = result = empty((height, width, channels), frame.encoding.dtype)
-                move(pipeline, raster, frame.steps, result)
-                return
+            if not (raster.is_mask or raster.done or raster.file or frame.delivery or frame.mixes):
+                if channels > 1 and type(raster) is Raster:
+                    data[raster.name] = result = empty((height, width, channels), frame.encoding.dtype)
+                    move(pipeline, raster, frame.steps, result)
+                    return
+                if frame.depth and not raster.several and pipeline.threads == 1:
+                    bare = channels == 1 and (raster.flat or raster.form.channels > 1)
+                    shape = (frame.depth, height, width, channels)[: 4 - bare]
+                    data[raster.name] = result = empty(shape, frame.encoding.dtype)
+                    move(pipeline, raster, frame.steps, [result[..., None] if bare else result])
+                    return
         if self.objects:
             data.update(self.objects_now())
             if self._label_devices:

@@ -1,11 +1,12 @@
 """Targets that hold several pictures: clips, stacks of masks, volumes and batches of them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ..steps import Canvas, Encoding
+from ..steps import Canvas, Encoding, Form
 from ..steps.memory import Pixels, device_of, type_of
 from .empty import Empty
 from .rasters import Delivery, Layout, Raster, ValueRange, borrow, form_of
@@ -22,6 +23,26 @@ STACKS = {
 """For each role: whether it holds several items, whether an item has a depth, and whether it is a mask."""
 
 
+Shape = tuple[int, ...]
+
+
+@lru_cache(maxsize=1024)
+def _described(
+    name: str, role: str, dtype: np.dtype[Any], shape: Shape, lead: Shape, planar: bool, value_range: ValueRange
+) -> tuple[Form, int | None, Layout]:
+    """An item's form, depth and layout. `lead` is the stack's own axis, if it has one."""
+    several, deep, is_mask = STACKS[role]
+    dims = 2 + deep
+    if len(shape) not in (dims, dims + 1) or not all(shape):
+        axes = "count, " * several + "channels, " * planar + "depth, " * deep + "height, width"
+        raise ValueError(f"{name}: expected the shape ({axes}{', channels' * (not planar)}), not {lead + shape}")
+    layout = Layout(shape, dtype, None if len(shape) == dims else -1 - dims if planar else -1)
+    shape = (*shape, 1) if len(shape) == dims else (*shape[1:], shape[0]) if planar else shape
+    is_ct = deep and dtype == np.int16 and not is_mask
+    form = form_of(name, dtype, shape[deep:], False, is_mask or is_ct, value_range)
+    return form._replace(encoding=Encoding.raw(dtype)) if is_ct else form, shape[0] if deep else None, layout
+
+
 class Stack(Raster):
     """`pixels` is a sequence of items, each channels last: (height, width, channels), or with a depth before."""
 
@@ -32,30 +53,25 @@ class Stack(Raster):
         self.name, self.given, self._role = name, given, role
         self.several, deep, self.is_mask = STACKS[role]
         self.listed = self.several and isinstance(given, list | tuple)
-        dims = 2 + deep
+        if type(given) is np.ndarray and given.dtype.isnative and not self.several:
+            # A small volume spends most of its time between functions.
+            self.library, self.flat = "numpy", given.ndim == 2 + deep
+            self.form, self.depth, _ = _described(name, role, given.dtype, given.shape, (), False, value_range)
+            self.pixels = [given[..., None] if self.flat else given]
+            return
         if self.listed:
             borrowed = [borrow(name, item, self.is_mask, stays) for item in given]
             self.library, like = borrowed[0] if borrowed else ("numpy", np.empty((1,) * deep + canvas[::-1], np.uint8))
             items: Any = [array for _, array in borrowed]
-            shape = tuple(like.shape)
+            lead, shape = (len(items),), tuple(like.shape)
             if len({(item.shape, item.dtype, device_of(item)) for item in items}) > 1:
                 raise ValueError(f"{name}: its items differ in shape, type or device")
         else:
             self.library, like = borrow(name, given, self.is_mask, stays)
             items = like if self.several else [like]
-            shape = tuple(like.shape[self.several :])
-        planar, self.flat, self.device = self.library == "torch", len(shape) == dims, device_of(like)
-        if len(shape) not in (dims, dims + 1) or not all(shape):
-            axes = "count, " * self.several + "channels, " * planar + "depth, " * deep + "height, width"
-            found = (len(items),) * self.several + shape if self.listed else tuple(like.shape)
-            raise ValueError(f"{name}: expected the shape ({axes}{', channels' * (not planar)}), not {found}")
-        own = Layout(shape, type_of(like), None if self.flat else -1 - dims if planar else -1)
-        shape = (*shape, 1) if self.flat else (*shape[1:], shape[0]) if planar else shape
-        is_ct = deep and own.dtype == np.int16 and not self.is_mask
-        self.form = form_of(name, own.dtype, shape[deep:], False, self.is_mask or is_ct, value_range)
-        if is_ct:
-            self.form = self.form._replace(encoding=Encoding.raw(own.dtype))
-        self.depth = shape[0] if deep else None
+            lead, shape = tuple(like.shape[: self.several]), tuple(like.shape[self.several :])
+        planar, self.flat, self.device = self.library == "torch", len(shape) == 2 + deep, device_of(like)
+        self.form, self.depth, own = _described(name, role, type_of(like), shape, lead, planar, value_range)
         self.brain = own.dtype.char == "f" and is_brain(given[0] if self.listed else given)
         self.pixels = list(map(own.channels_last, items) if type(items) is list else own.channels_last(items))
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...arguments import integer, one_of
 from ...steps import Canvas, Fill, Map, Math, Pixel, Steps, Table, Value, formula
-from ...steps.matrix import IDENTITY, axis_aligned, dot, translation
+from ...steps.matrix import IDENTITY, axis_aligned, dot
 from ...targets.grids import on_positions
 from ..fields import label_interpolation
 from ..geometry.flips import reorder
@@ -84,11 +84,11 @@ def window(
     canvas: Canvas, corner: Sequence[int], size: Canvas, fill: Fill = 0, fill_mask: Fill = 0, border: str = "constant"
 ) -> Steps:
     """A box that may stick out of the volume. Unlike the other arguments here, `corner` and `size` list x first."""
-    if size == canvas and not any(corner):
-        return []
-    if all(0 <= start <= old - new for start, new, old in zip(corner, size, canvas)):
-        return [Map(translation(corner), size)]
-    return [Map(translation(corner), size, None, None, border, fill, fill_mask)]
+    (x, y, z), (width, height, depth) = corner, size
+    matrix = 1.0, 0.0, 0.0, x, 0.0, 1.0, 0.0, y, 0.0, 0.0, 1.0, z, 0.0, 0.0, 0.0, 1.0
+    if 0 <= x <= canvas[0] - width and 0 <= y <= canvas[1] - height and 0 <= z <= canvas[2] - depth:
+        return [] if size == canvas else [Map(matrix, size)]
+    return [Map(matrix, size, None, None, border, fill, fill_mask)]
 
 
 def rearrange(canvas: Canvas, order: Sequence[int] = (0, 1, 2), flipped: Sequence[int] = ()) -> Steps:

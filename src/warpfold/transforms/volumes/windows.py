@@ -33,7 +33,7 @@ class _Crop3D(VolumeTransform):
 
     def _size(self, canvas: Canvas) -> Canvas:
         size: Canvas = self.size[::-1]
-        if not self.pad_if_needed and any(new > old for new, old in zip(size, canvas)):
+        if not self.pad_if_needed and (size[0] > canvas[0] or size[1] > canvas[1] or size[2] > canvas[2]):
             raise ValueError(
                 f"the crop {self.size} is larger than the volume {canvas[::-1]}; pad_if_needed=True pads it first"
             )
