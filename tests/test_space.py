@@ -97,6 +97,23 @@ def test_best_class_is_the_largest_trilinear_weight(backend):
     assert (result["mask3d"] != np.take([0, 3, 700], np.argmax(weights, 0))).mean() < 2e-3
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int32, np.int64])
+@pytest.mark.parametrize("channels", [1, 2])
+def test_best_class_agrees_with_the_reference_within_labels_and_between_them(dtype, channels):
+    blocks = np.random.default_rng(0).choice([0, 3, np.iinfo(dtype).max], (3, 3, 3, channels)).astype(dtype)
+    labels = blocks.repeat(4, 0).repeat(6, 1).repeat(14, 2)
+    for warp, data in (
+        (made("Affine3D"), {"mask3d": labels}),
+        (made("Affine3D"), {"mask3d": labels[:, :1, ::-1]}),
+        (wf.Resize3D((6, 9, 21)), {"mask3d": labels}),
+        (wf.Rotate(p=1), {"mask": labels[0]}),
+    ):
+        ours, expected = (
+            wf.Compose([warp], mask_interpolation="best_class", backend=own)(**data, key=1) for own in ("cpu", "array")
+        )
+        np.testing.assert_equal(ours, expected)
+
+
 @pytest.mark.parametrize("name", [*RIGID, *BENT])
 def test_points_stay_on_their_voxels(name):
     points = np.array([[10.0, 8, 6], [9, 7, 7], [11, 9, 7]])
