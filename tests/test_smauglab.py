@@ -11,11 +11,14 @@ from scipy import ndimage
 from scipy.stats import ks_2samp
 
 import warpfold as wf
+from warpfold.steps import solid
 from warpfold.transforms import smauglab
+from warpfold.transforms.smauglab import partitions
 
 from .devices import DEVICE
 from .scans import phantom
 from .smauglab_cases import DRAWS, FIXED, RANDOM, config, features, sample, write_bank
+from .test_steps import Fixed
 
 RECORDED = np.load(Path(__file__).parent / "samples" / "recorded" / "smauglab.npz")
 VOLUME, LABELS = map(torch.tensor, sample())
@@ -88,14 +91,34 @@ def test_odd_volumes_and_masks_give_finite_results_and_other_channels_stay(case,
         assert "Transform" in case or "Affine" in case or torch.equal(result[1], volume[0])
 
 
-def test_rings_of_many_labels_are_scipys(monkeypatch):
-    volume, labels = phantom((12, 13, 14))[0], np.random.default_rng(0).integers(0, 30, (3, 4, 4)) * 7
-    labels, found = ndimage.zoom(labels, (4, 13 / 4, 3.5), order=0), []
+@pytest.mark.parametrize(("reach", "least", "apart"), [(2, 0, 7), (4, -1, 1), (1, -2, 1), (1, 500, 1), (3, 0, 700)])
+def test_rings_of_many_labels_are_scipys(monkeypatch, reach, least, apart):
+    volume, labels = phantom((12, 13, 14))[0], np.random.default_rng(0).permutation(48).reshape(3, 4, 4) % 30
+    labels, found = ndimage.zoom(labels * apart + least, (4, 13 / 4, 3.5), order=0), []
     monkeypatch.setattr(wf.RandomRedistributeSegGPU, "_bumps", lambda *args: found.append(args[-1]) or [])
-    wf.RandomRedistributeSegGPU(dilation_iterations_range=(2, 2))(volume=volume, mask3d=labels)
-    shares = volume[..., 0] / volume.max()
-    rings = [ndimage.binary_dilation(labels == id, np.ones((5, 5, 5))) & (labels != id) for id in np.unique(labels)]
+    wf.RandomRedistributeSegGPU(dilation_iterations_range=(reach, reach))(volume=volume, mask3d=labels)
+    shares, cube = volume[..., 0] / volume.max(), np.ones((2 * reach + 1,) * 3)
+    rings = [ndimage.binary_dilation(labels == id, cube) & (labels != id) for id in np.unique(labels)]
     np.testing.assert_allclose(found[0], [[(shares[ring] ** n).sum() for n in range(3)] for ring in rings], rtol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(64, 64, 64), (30, 37, 41), (1, 5, 9), (3, 5, (1 << 23) - 1000)])
+def test_sampled_voxels_are_numpys(shape):
+    ours, theirs = (np.random.default_rng(0) for _ in range(2))
+    np.testing.assert_array_equal(
+        partitions.random_indices(ours, shape, 40_001), theirs.integers(0, shape, (40_001, 3))
+    )
+    assert ours.bit_generator.state == theirs.bit_generator.state
+
+
+def test_a_samples_cells_are_those_of_the_whole_volume():
+    start = np.zeros((9, 10, 11, 2), np.float32)
+    start[..., 1] = np.random.default_rng(0).integers(0, 5, start.shape[:3])
+    partition = partitions.Partition(np.argwhere(start[..., 0] == 0), *start.reshape(-1, 2).T, 5)
+    partitions.Voronoi(skip_prob=0.3).apply(partition, np.random.default_rng(1))
+    result = wf.Compose([Fixed(lambda: solid(partition.steps))])(volume=start)["volume"]
+    np.testing.assert_array_equal(result[..., 1].ravel(), partition.regions)
+    assert len(np.unique(partition.regions)) == partition.count > 10
 
 
 def test_quantiles_are_numpys():

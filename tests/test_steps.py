@@ -8,6 +8,7 @@ from scipy import ndimage
 
 import warpfold as wf
 from warpfold.steps import (
+    Call,
     Erase,
     Filter,
     Histogram,
@@ -100,6 +101,27 @@ def test_layers_of_the_kept_image_take_any_steps(backend):
 
     expected = IMAGE * 2 - boxed(boxed(IMAGE) - IMAGE[:, ::-1, 1:2])
     np.testing.assert_allclose(run(backend, make, wf.Crop(4, 2, 30, 20)), expected[2:20, 4:30], atol=1e-5)
+
+
+def test_a_kept_copy_takes_its_steps_and_the_image_does_not(backend):
+    def make():
+        return [kept := Keep([BOX]), Pixel(line, 2.0, 0.0), Pixel(minus, Layer(kept))]
+
+    np.testing.assert_allclose(run(backend, make), IMAGE * 2 - boxed(IMAGE), atol=1e-5)
+
+
+def test_surveys_in_a_row_each_see_the_image_as_it_stands(backend):
+    seen = []
+
+    def look(*steps):
+        return Survey([Statistic("max")], lambda most: seen.append(most[0]) or [], steps)
+
+    def make():
+        double = Pixel(line, 2.0, 0.0)
+        return [look(), look(double), Keep(), look(), double, look(), Call(lambda image: image * 2), look()]
+
+    run(backend, make)
+    np.testing.assert_allclose(seen[:5], IMAGE.max() * np.array([1, 2, 1, 2, 4]), rtol=1e-6)
 
 
 def test_a_mixing_formula_gets_lists_and_may_change_the_channels(backend):

@@ -87,6 +87,7 @@ def drive(run: Backend, *job: Any) -> None:
             run(*order)
         elif order.pixels is not None:
             (order.pixels,) = fetched([order.pixels])
+        del order  # so that the next picture can take its source's memory
 
 
 def one_by_one(run: Backend, jobs: Sequence[Job], places: Iterable[int]) -> None:
@@ -129,7 +130,7 @@ class _Driver:
                 held.remove(done)
                 del self.kept[done]
             if isinstance(step, Keep):
-                self.kept[step] = source, form
+                self.kept[step] = yield from self._computed(named(step.steps, step.by), form, source)
                 held.add(step)
             elif isinstance(step, Survey):
                 results = yield from self._surveyed(step, form, source, known)

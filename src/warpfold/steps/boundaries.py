@@ -29,10 +29,16 @@ class Call(Boundary):
 
 
 class Keep(Boundary):
-    """Hold on to the image as it stands, as the source of Layers in later steps."""
+    """Hold on to the image as it stands, as the source of Layers in later steps.
 
-    __slots__ = ()
+    With `steps`, it holds only a copy taken through them, which may be far smaller.
+    """
+
+    __slots__ = ("steps",)
     reason = "reads the image at several places"
+
+    def __init__(self, steps: Steps = ()) -> None:
+        self.steps = steps
 
 
 class Survey(Boundary):

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...arguments import integer, number, one_of, optional, sequence
-from ...steps import Bins, Canvas, Keep, Layer, Math, Pixel, Steps, Survey, Table, Value, clip, formula
+from ...steps import Bins, Canvas, Encoding, Keep, Layer, Math, Pixel, Steps, Survey, Table, Value, clip, formula
 from ..fields import NonNegative, Pair, Probability
 from ..filters.blur import gaussian
 from ..frame import Array, Frame
@@ -22,6 +22,7 @@ from .partitions import Counts, KMeans, Mixtures, Overlay, Partition, Voronoi, V
 SigmaList = Annotated[tuple[float, ...] | Any, sequence(number(0, 100))]
 _SIGMAS = 0.0, 0.0, 0.0, 0.3, 0.5, 0.8
 _LEAST_SAMPLE = 40_000
+_BYTES = Encoding.raw(np.dtype(np.uint8))
 
 
 @formula("stepped", mixes=True, clamps=False)
@@ -41,14 +42,19 @@ def _relabelled(xp: Math, channels: Value, labels: Value, first: Value, *tables:
     return channels[0] + (clip(xp, channels[0] * factor + offset) - channels[0]) * strength
 
 
+@formula("stepped", clamps=False)
+def _above(xp: Math, value: Value, dark: Value) -> Value:
+    return xp.where(value > dark, 1.0, 0.0)
+
+
 @formula("stepped", mixes=True, clamps=False)
-def _lit_powers(xp: Math, channels: Value, original: Value, dark: Value) -> Value:
-    return [xp.where(original[0] > dark, 1.0, 0.0), channels[0], channels[0] * channels[0]]
+def _lit_powers(xp: Math, channels: Value, lit: Value) -> Value:
+    return [lit[0], channels[0], channels[0] * channels[0]]
 
 
 @formula("stepped", clamps=False)
-def _scored(xp: Math, value: Value, original: Value, dark: Value, mean: Value, factor: Value) -> Value:
-    return xp.where(original > dark, (value - mean) * factor, 0.0)
+def _scored(xp: Math, value: Value, lit: Value, mean: Value, factor: Value) -> Value:
+    return xp.where(lit > 0.0, (value - mean) * factor, 0.0)
 
 
 def _lines(generator: Any, means: Array, magnitudes: Pair) -> tuple[Array, Array]:
@@ -101,13 +107,13 @@ class _Palette(Batched):
         )
 
         def ranged(known: Span) -> Steps:
-            generator, kept = np.random.default_rng(seed), Keep()
+            generator = np.random.default_rng(seed)
             start = [to_shares(known), Pixel(_lit, dark, channels=2)]
-            guide = Layer(kept), known.low + dark * (known.high - known.low)
+            lit = Keep([Pixel(_above, known.low + dark * (known.high - known.low), encoding=_BYTES)])
 
             def standardised(rows: Array) -> Steps:
                 mean, std = map(float, mean_and_std(rows[1]))
-                return [Pixel(_scored, *guide, mean, 1 / std if std > 1e-4 else 0.0)]
+                return [Pixel(_scored, Layer(lit), mean, 1 / std if std > 1e-4 else 0.0)]
 
             def fitted(indices: Array, voxels: Array) -> Steps:
                 partition = Partition(indices, voxels[:, 0], voxels[:, 1], 2)
@@ -116,11 +122,11 @@ class _Palette(Batched):
                 sizes, sums = (np.bincount(partition.regions, own, partition.count) for own in (None, partition.values))
                 lines = _lines(generator, sums / np.maximum(sizes, 1), self.alpha_magnitude_range)
                 return [
-                    *(kept, *start, *partition.steps, Pixel(_remapped, *map(Table, lines), dark, channels=1)),
+                    *(lit, *start, *partition.steps, Pixel(_remapped, *map(Table, lines), dark, channels=1)),
                     *blurred([first] * 3),
                     *(_overlaid(generator, labels, overlay) if labels and overlay.enabled else ()),
                     *blurred([second] * 3),
-                    Survey([Bins(2)], standardised, [Pixel(_lit_powers, *guide, channels=3)]),
+                    Survey([Bins(2)], standardised, [Pixel(_lit_powers, Layer(lit), channels=3)]),
                 ]
 
             return sampled(generator, canvas, most, start, fitted)
