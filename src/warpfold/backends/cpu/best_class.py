@@ -77,6 +77,7 @@ def vote(code: Code, route: Route, border: str, item: int, near: bool) -> None:
     for plane in code.range(0, planes):
         reads, writes = source.at(plane), destination.at(plane, code.x * origin, code.y, code.z)
         for index in code.vectors():
+            (reads + steps[-1] * 2 + (sides + index * width).load(kind).to(I64)).prefetch()  # two slices on
             first, *others = corners(reads, sides + index * width, route.dims - 1)
             (written := winners + index * item).store(first.to(stored))
             with code.when(~every(other == first for other in others).all()):
