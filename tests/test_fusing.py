@@ -144,6 +144,12 @@ def test_antialiasing_follows_the_composed_scale(backend):
     assert not wf.Compose([wf.Resize(8, 16)], backend=backend)(image=stripes)["image"].any()
 
 
+def test_an_antialiased_edge_has_no_halo_behind_a_later_resize(backend):
+    transforms = [wf.Affine(scale=0.7, rotate=9, fill=200, p=1), wf.Pad(4, fill=200), wf.Resize(150, 150)]
+    result = wf.Compose(transforms, antialias=True, backend=backend)(image=np.full((30, 30), 200, np.uint8))
+    assert (result["image"] == 200).all()
+
+
 def test_there_and_back_is_sharper_than_step_by_step():
     fused, stepwise = both([TURN, wf.Rotate((-20, -20), p=1)], image=photo())
     middle = np.s_[40:-40, 50:-50]

@@ -87,7 +87,8 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
                 own = multiply(own, translation((-0.5,) * dims))
             matrix = own if matrix is identity else multiply(own, matrix)
             if step.border == "constant":
-                edges = _footprint(matrix, canvas, size, kernel, antialias) if blends and not step.sharp else None
+                soft = blends and not step.sharp
+                edges = _footprint(_whole_way(matrix, bends), canvas, size, kernel, antialias) if soft else None
                 values = stored_fill(step, step.fill, count, stored_as)
                 operations.append(Paint((len(bends), matrix), size, False, values, stored_as, edges))
             if step.border and index == lead:
@@ -116,9 +117,7 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
             raise ValueError(f"{steps[lead - 1].by}: it looks outside the picture, but has no border")
         source = source._replace(canvas=size)
         matrix = multiply(translation([-start for start in corner]), matrix)
-    whole_way = matrix
-    for bend in reversed(bends):
-        whole_way = multiply(whole_way, bend.place[1])
+    whole_way = _whole_way(matrix, bends)
     widths = _footprint(whole_way, canvas, source.canvas, kernel, antialias)
     if widens(kernel, antialias) and (bends or border != "constant") and not scales_and_shifts(whole_way):
         _check_repeats(steps, math.prod(widths) * math.prod(canvas) / math.prod(source.canvas))
@@ -126,6 +125,13 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
     return Pass(
         steps, source, corner, result, bends, (len(bends), matrix), border, kernel, widths, neighbourhood, operations
     )
+
+
+def _whole_way(matrix: Matrix, bends: Sequence[Bend]) -> Matrix:
+    """From the output, as if the bends left positions alone."""
+    for bend in reversed(bends):
+        matrix = multiply(matrix, bend.place[1])
+    return matrix
 
 
 def _check_repeats(steps: Steps, repeats: float) -> None:

@@ -11,10 +11,12 @@ from ...steps import Form, Layer, line
 from ...steps.matrix import is_projective, scales_and_shifts
 from ...steps.parameters import LEVELS, Measurable, address_of
 from . import bytewise, paint, shortcuts, transfer
+from .blocks import add_blocks
 from .colour import colour
 from .fences import MOST_BORDERS, Fences, add_fences, add_painting
 from .filters import filter_into, stores_rows
 from .floats import Target
+from .joining import joined
 from .measures import add_measure
 from .parameters import packed
 from .places import Places
@@ -71,10 +73,12 @@ def _add_pass(program: Program, one: Pass, source: Surface, destination: Surface
         return
     if destination and (
         shortcuts.add_copy(program, one, source, destination)
+        or add_blocks(program, one, source, destination)
         or shortcuts.add_recolouring(program, one, source, destination, measured)
         or shortcuts.add_stencil(program, one, source, destination)
     ):
         return
+    one = joined(one, source, destination)
     program.begin_pass()
     places = Places(program, one)
     if destination and stores_rows(one, source, destination):
@@ -87,7 +91,6 @@ def _add_pass(program: Program, one: Pass, source: Surface, destination: Surface
             assert type(operation) is Paint
             _paint_stored(program, operation, places, destination)
     else:
-        one = shortcuts.with_long_rows(one, source, destination)
         merged = None if one.measures else _final_line(one)
         operations, channels, encoding = one.operations[: -1 if merged else None], *one.result[1:]
         factors, offsets = merged or ((1.0,) * channels, (0.0,) * channels)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -39,18 +38,6 @@ def _rows(one: Pass, *surfaces: Surface) -> Canvas:
     width, height, *depth = one.result.canvas
     joined = all(surface.fields[2] == surface.fields[1] * width for surface in surfaces)
     return (width * height, 1, *depth) if joined else one.result.canvas
-
-
-def with_long_rows(one: Pass, source: Surface, destination: Surface | None) -> Pass:
-    """The same pass with its rows end to end, where no pixel's place matters. Stages then get whole spans."""
-    if one.kernel or one.filter or not _stays_in_place(one) or one.source.canvas != one.result.canvas:
-        return one
-    if any(type(own) is not Colour or own.place or own.layers for own in one.operations):
-        return one
-    if any(getattr(measure.statistic, "tiles", (1, 1)) != (1, 1) for measure in one.measures):
-        return one
-    canvas = _rows(one, source, destination or source)
-    return replace(one, source=one.source._replace(canvas=canvas), result=one.result._replace(canvas=canvas))
 
 
 def add_copy(program: Program, one: Pass, source: Surface, destination: Surface) -> bool:
