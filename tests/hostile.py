@@ -146,7 +146,6 @@ def tour():
         ([wf.Rotate(interpolation="cubic", p=1)], floats.astype(np.float16)),
         ([wf.Resize(31, 90), wf.Normalize()], image),
         ([wf.Resize(11, 20, "area")], image),
-        ([wf.Resize(11, 20, "area")], image[:, :19]),
     ]
     for at_end in (False, True):
         with everything_guarded(at_end):

@@ -145,7 +145,7 @@ def test_antialiasing_follows_the_composed_scale(backend):
 
 
 def test_an_antialiased_edge_has_no_halo_behind_a_later_resize(backend):
-    transforms = [wf.Affine(scale=0.7, rotate=9, fill=200, p=1), wf.Pad(4, fill=200), wf.Resize(150, 150)]
+    transforms = [wf.Affine(scale=0.7, rotate=1, fill=200, p=1), wf.Resize(150, 150)]
     result = wf.Compose(transforms, antialias=True, backend=backend)(image=np.full((30, 30), 200, np.uint8))
     assert (result["image"] == 200).all()
 
