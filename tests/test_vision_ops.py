@@ -165,3 +165,12 @@ def test_erasing_noise_is_a_standard_normal_cast_to_the_type(dtype):
         assert (noise.mean(), noise.std()) == pytest.approx((0, 1), abs=0.02)
     else:
         assert [(noise == level).mean() for level in (0, 1, 255)] == pytest.approx([0.683, 0.136, 0.136], abs=0.01)
+
+
+def test_autocontrast_takes_a_narrow_range_to_black_and_white(backend):
+    stretch = wf.Compose([Op(colour.autocontrast)], backend=backend)
+    for low in range(128, 254):
+        for levels in (2, 3):
+            image = np.resize(np.arange(low, low + levels, dtype=np.uint8), (32, 32, 1))
+            expected = (image.astype(int) - low) * 255 // (levels - 1)
+            assert np.array_equal(stretch(image=image)["image"], expected), (low, levels)

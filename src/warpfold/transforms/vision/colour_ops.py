@@ -131,8 +131,9 @@ def solarize(frame: Frame, threshold: float) -> list[Step]:
     return [Pixel(_invert_from, (edge - encoding.low) / encoding.span)]
 
 
-@formula("linear")
+@formula()
 def _autocontrast(xp: Math, value: Value, low: Value, high: Value, offset: Value) -> Value:
+    """Not declared linear: as `value * slope + base`, a narrow range loses the digits that truncation turns on."""
     return xp.where(high - low > abs(high) * 1e-6, (value - low) * (1.0 / (high - low)) + offset, value)
 
 
