@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from ...backends import Queue
-from ...compose import Compose
 from ...steps import Steps
 from ...steps.memory import device_of, empty
 from ...targets.tensors import to_tensor
@@ -18,12 +17,12 @@ from ...transforms.containers import Sequential
 from ...transforms.frame import Array
 from ...transforms.volumes.maps import Style, rearrange, resample, window
 from .from_kornia.calls import keys_of
-from .from_kornia.natively import extras, seeded
-from .libraries import Pinned
+from .from_kornia.natively import extras
+from .libraries import Pinned, runner_and_stream
 from .props import scan_of
 from .rules import Untranslated, notes_on
 from .scans import Case, Refusal, Volume
-from .scans.dialect import seeded as called_with_seed
+from .seeding import torch_seeded
 
 _KERNELS = {"BILINEAR": "linear", "NEAREST": "nearest"}
 
@@ -86,20 +85,19 @@ class FusedModule(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> None:
         super().__init__()
-        checked = Compose([], **options)
-        self.native, self.transform, self._runner = native, transform, checked._runner
-        self._stream = None if checked.seed is None else checked._stream
+        self.native, self.transform = native, transform
+        self._runner, self._stream = runner_and_stream(options)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         if self._stream is None:
             return self._call(args, kwargs, None)
-        with seeded(self._stream.next()):
+        with torch_seeded(self._stream.next()):
             return self._call(args, kwargs, None)
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
         notes = notes_on(self.transform)
         if args and not notes:
-            with seeded(None):
+            with torch_seeded(None):
                 self._call(args, kwargs, notes)
         return "\n".join(notes) or "nothing runs natively"
 
@@ -154,7 +152,8 @@ class _Seeded:
         self.seed, self.module, self.explain = seed, module, getattr(module, "explain", lambda *_, **__: "")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return called_with_seed(self.seed, self.module, *args, **kwargs)
+        with torch_seeded(self.seed):
+            return self.module(*args, **kwargs)
 
 
 def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:

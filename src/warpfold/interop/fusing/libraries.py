@@ -6,6 +6,9 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, NamedTuple, Protocol
 
+from ...backends import Runner
+from ...compose import Compose
+from ...compose.stream import Stream
 from ...transforms.base import Transform
 
 OWNERS = "torchvision", "kornia", "albumentations", "batchgeneratorsv2", "monai", "torchio"
@@ -60,6 +63,12 @@ class Library(Protocol):
 
     def call_for(self, native: Any, photo: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments with which this pipeline takes an RGB array, with a mask and some boxes if it can."""
+
+
+def runner_and_stream(options: Mapping[str, Any]) -> tuple[Runner, Stream | None]:
+    """From the options that `fused` is given, checked as Compose checks them. Without a seed there is no stream."""
+    checked = Compose([], **options)
+    return checked._runner, None if checked.seed is None else checked._stream
 
 
 @cache

@@ -1,9 +1,7 @@
 """A translation is a row of a table: how a foreign transform draws, and what steps its draw comes to."""
 
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 from ...steps import Steps
@@ -27,21 +25,12 @@ class Rule:
     """Why a transform with these settings can't be translated, if it can't."""
 
 
-def settings_of(native: Any, names: Any = None) -> Settings:
-    """The public attributes, or those that are named."""
-    names = [name for name in vars(native) if name[0] != "_"] if names is None else names
-    return SimpleNamespace(**{name: deepcopy(getattr(native, name)) for name in names})
-
-
 class Translated(Transform):
     """The rule `RULES[name]` of a library, with one transform's settings. With `params` it draws nothing."""
 
     def __init__(self, owner: str, name: str, settings: Settings, p: float = 1.0, params: Params | None = None) -> None:
         self.owner, self._name, self.settings, self.p, self.params = owner, name, settings, p, params
         self._rule: Rule = library(owner).RULES[name]
-
-    def __reduce__(self) -> Any:
-        return Translated, (self.owner, self._name, self.settings, self.p, self.params)
 
     def __repr__(self) -> str:
         return f"{self.owner}.{self._name}"

@@ -7,13 +7,14 @@ from typing import Any
 import kornia.augmentation as K
 import torch
 
-from ....compose import Compose
 from ....transforms.base import Transform
-from ....transforms.containers import leaves
 from ....transforms.rng import Rng
+from ..libraries import runner_and_stream
+from ..rules import notes_on
+from ..seeding import torch_seeded
 from .batch import Batch
 from .calls import BOX_MODES, Keys, closed, keys_of, obstacle, opened, targets_among
-from .natively import Native, extras, run_alone, seeded
+from .natively import Native, extras, run_alone
 from .nodes import Series
 
 _IMAGE_ONLY = ("input",)
@@ -29,9 +30,8 @@ class FusedModule(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> None:
         super().__init__()
-        checked = Compose([], **options)
-        self.native, self.transform, self._runner = native, transform, checked._runner
-        self._stream = None if checked.seed is None else checked._stream
+        self.native, self.transform = native, transform
+        self._runner, self._stream = runner_and_stream(options)
         self._has_keys = isinstance(native, K.AugmentationSequential)
         self._keys = keys_of(tuple(native.data_keys or ())) if self._has_keys else _IMAGE_ONLY
 
@@ -40,9 +40,9 @@ class FusedModule(torch.nn.Module):  # type: ignore[misc]
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
         """What runs natively and why; and, given a call's arguments, its first sample's passes. It uses up no draw."""
-        notes = [repr(leaf) for leaf in leaves(self.transform) if type(leaf) is Native] or ["nothing runs natively"]
+        notes = notes_on(self.transform) or ["nothing runs natively"]
         if args or kwargs:
-            with seeded(None):
+            with torch_seeded(None):
                 self._call(args, kwargs, self._stream.peek() if self._stream else None, notes)
         return "\n".join(notes)
 
@@ -77,7 +77,7 @@ class FusedModule(torch.nn.Module):  # type: ignore[misc]
                 return None
             if seed is None:
                 return self.native(*args, **kwargs)
-            with seeded(seed):
+            with torch_seeded(seed):
                 return self.native(*args, **kwargs)
 
         results = self._run(values, keys, seed, notes)
@@ -100,7 +100,7 @@ class FusedModule(torch.nn.Module):  # type: ignore[misc]
                 for leaf in group:
                     if notes is not None:
                         notes.append(f"then {leaf._name}, natively{'' if kind is Native else f': {reason}'}")
-                    with seeded(rng.seed()):
+                    with torch_seeded(rng.seed()):
                         values = run_alone(leaf.native, values, keys, extras(self.native))
         return list(map(closed, values, given, keys)) if boxed else list(values)
 

@@ -1,7 +1,6 @@
 """Letting Kornia run a module itself."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import kornia.augmentation as K
@@ -13,21 +12,10 @@ from ....steps import Encoding
 from ....transforms.frame import Array, Frame
 from ....transforms.rng import Rng
 from ..rules import Untranslated
+from ..seeding import torch_seeded
 
 _KEYS = {"image": "input", "mask": "mask", "bboxes": "bbox", "keypoints": "keypoints"}
 _CORNERS = [[0, 1], [2, 1], [2, 3], [0, 3]]
-
-
-@contextmanager
-def seeded(seed: int | None) -> Iterator[None]:
-    """Torch's generator, seeded if there is a seed, and afterwards as it was."""
-    state = torch.get_rng_state()
-    if seed is not None:
-        torch.default_generator.manual_seed(seed)
-    try:
-        yield
-    finally:
-        torch.set_rng_state(state)
 
 
 def run_alone(native: Any, values: Sequence[Any], keys: Sequence[Any], extra_args: Any = None) -> list[Any]:
@@ -57,7 +45,7 @@ class Native(Untranslated):
             raise ValueError(f"{self._name}: Kornia runs it, and needs an image")
         given = {name: np.asarray(data[name]) for name in roles}
         values = [_lent(role, given[name], frame) for name, role in roles.items()]
-        with seeded(rng.seed()), torch.no_grad():
+        with torch_seeded(rng.seed()), torch.no_grad():
             results = dict(zip(roles, run_alone(self.native, values, [_KEYS[role] for role in roles.values()])))
         canvas = next(iter(results.values())).shape[:-3:-1]
         taken = {name: _taken(role, results[name], given[name], canvas, frame.encoding) for name, role in roles.items()}

@@ -14,10 +14,11 @@ from ....transforms.rng import Rng
 from ..libraries import Pinned
 from ..props import boxes_on, mask_on, points_on
 from ..rules import Params
+from ..seeding import torch_seeded
 from .batch import frame_of
 from .calls import keys_of, targets_among
 from .module import FusedModule
-from .natively import extras, seeded
+from .natively import extras
 from .nodes import Augmentation, Series
 from .rows import samplers_of
 from .translation import children_of, translate
@@ -77,7 +78,7 @@ def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, A
     listed = kwargs.get("data_keys") or getattr(native, "data_keys", None) or ["input"]
     names, keys = targets_among(tuple(args[0])) if is_dict else ((), keys_of(tuple(listed)))
     image = args[0][names[keys.index("input")]] if is_dict else args[keys.index("input")]
-    with seeded(seed):
+    with torch_seeded(seed):
         for module in native.modules():
             if type(module) in _LIGHTS:
                 _narrow(module)

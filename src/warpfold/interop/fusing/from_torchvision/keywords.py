@@ -10,6 +10,7 @@ from torchvision.transforms import v2
 
 from ....transforms.frame import Drawn, Frame
 from ....transforms.rng import Rng
+from ..seeding import torch_seeded
 
 
 def _wrapped(role: str, target: Any, width: int, height: int) -> Any:
@@ -56,8 +57,7 @@ def call_by_keywords(native: Any, name: str, rng: Rng, frame: Frame) -> None:
     roles = {key: role for key, role in data.roles.items() if takes_all or role == "image"}
     try:
         given = {key: _wrapped(role, data[key], *frame.canvas) for key, role in roles.items()}
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(rng.seed())
+        with torch_seeded(rng.seed()):
             made = native(given) if takes_all else {k: native(v.as_subclass(torch.Tensor)) for k, v in given.items()}
         results = {key: _unwrapped(role, made[key], data[key]) for key, role in roles.items()}
         resized = any(v2.functional.get_size(made[key]) != [*frame.canvas[::-1]] for key in roles)

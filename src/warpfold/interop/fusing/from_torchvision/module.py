@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 
-from ....compose import Compose
 from ....transforms.base import Transform
 from ....transforms.rng import Rng
+from ..libraries import runner_and_stream
 from ..rules import notes_on
+from ..seeding import torch_seeded
 from .scene import Scene
 from .translation import is_random
 
@@ -33,10 +34,8 @@ class FusedTransform(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, transform: Transform, options: Mapping[str, Any]) -> None:
         super().__init__()
-        checked = Compose([transform], **options)
-        self.transform, self._runner = transform, checked._runner
-        self._is_random = is_random(transform)
-        self._stream = None if checked.seed is None else checked._stream
+        self.transform, self._is_random = transform, is_random(transform)
+        self._runner, self._stream = runner_and_stream(options)
 
     def forward(self, *inputs: Any) -> Any:
         if self._stream is not None:
@@ -57,7 +56,7 @@ class FusedTransform(torch.nn.Module):  # type: ignore[misc]
         """What runs natively and why; and, given a call's arguments, its passes. It uses up no draw."""
         always, notes = notes_on(self.transform), list[str]()
         if inputs:
-            with torch.random.fork_rng(devices=[]):
+            with torch_seeded(None):
                 self._run(inputs, self._stream.peek() if self._stream else _seeds.cell.random_().item(), notes)
         lines = [line for line in always if line not in notes] + notes
         return "\n".join(lines) or "every transform is translated"

@@ -20,6 +20,7 @@ from ....transforms.rng import Rng
 from .. import props
 from ..libraries import Pinned
 from ..rules import Params
+from ..seeding import torch_seeded
 from .module import FusedTransform
 from .translation import Native, Ported, forced, members, translate
 
@@ -43,8 +44,7 @@ _V1_NAMES = {
 
 
 def _seeded(seed: int, function: Callable[..., Any], *args: Any) -> Any:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with torch_seeded(seed):
         return function(*args)
 
 

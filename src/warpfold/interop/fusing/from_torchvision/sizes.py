@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
-from ....steps import Canvas, Map, Step, Steps, form_after
+from ....steps import Canvas, Step, Steps, form_after
 from ....transforms.frame import Frame
+from ....transforms.geometry.flips import reorient
 from ....transforms.rng import Rng
 from ....transforms.vision import RandomZoomOut, ScaleJitter
 from ....transforms.vision import geometry_ops as ops
@@ -16,14 +17,9 @@ from .port import Port, alike, fills, move, our_draw
 _Mover = partial(Port, act=move)
 
 
-@lru_cache(maxsize=256)
-def _mirror(canvas: Canvas) -> Steps:
-    return (Map((-1.0, 0.0, canvas[0], 0.0, 1.0, 0.0, 0.0, 0.0, 1.0), canvas),)
-
-
-@lru_cache(maxsize=256)
-def _upend(canvas: Canvas) -> Steps:
-    return (Map((1.0, 0.0, 0.0, 0.0, -1.0, canvas[1], 0.0, 0.0, 1.0), canvas),)
+@lru_cache(maxsize=512)
+def _flip(canvas: Canvas, axis: int) -> Steps:
+    return (reorient(canvas, False, (axis,)),)
 
 
 def _resized(canvas: Canvas, size: Sequence[int] | None, longest: int | None) -> Canvas:
@@ -133,8 +129,8 @@ def _crop_is_plain(settings: Settings, params: Params, canvas: Canvas) -> bool:
 
 
 RULES = {
-    "RandomHorizontalFlip": _Mover(lambda s, _, frame: _mirror(frame.canvas)),
-    "RandomVerticalFlip": _Mover(lambda s, _, frame: _upend(frame.canvas)),
+    "RandomHorizontalFlip": _Mover(lambda s, _, frame: _flip(frame.canvas, 0)),
+    "RandomVerticalFlip": _Mover(lambda s, _, frame: _flip(frame.canvas, 1)),
     "Resize": _Mover(lambda s, _, frame: _resize_to(s, frame, s.size, s.max_size), refusal=_resize_refusal),
     "ScaleJitter": _Mover(_resize_as_drawn, our_draw, public=alike(ScaleJitter, "target_size", "scale_range")),
     "RandomShortestSize": _Mover(_resize_as_drawn, _draw_shortest),

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from ....steps import Filter, Map, Math, Pixel, Steps, Value, blank, formula
+from ....steps.matrix import IDENTITY
 from ....steps.noise import uniform
 from ....transforms.distortion.displacement import Grid, displacement
 from ....transforms.filters.blur import gaussian
@@ -76,8 +77,7 @@ def _elastic(settings: Settings, params: Params, frame: Frame) -> Steps:
     grid = Grid(frame.canvas, (1.0, 1.0), (0.5, 0.5))
     bend = displacement(field[..., 0] * (width / 2), field[..., 1] * (height / 2), grid)
     kernel = "nearest" if settings.interpolation == "nearest" else "linear"
-    identity = ops.affine_matrix((0, 0), 0, (0, 0), 1, (0, 0))
-    return [Map(identity, frame.canvas, kernel, "nearest", "constant", *fills(settings, frame), warp=bend)]
+    return [Map(IDENTITY[2], frame.canvas, kernel, "nearest", "constant", *fills(settings, frame), warp=bend)]
 
 
 def _elastic_refusal(settings: Settings) -> str | None:
