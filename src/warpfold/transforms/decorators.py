@@ -9,10 +9,10 @@ from typing import Annotated, Any
 import numpy as np
 
 from ..arguments import number, pair
-from ..steps import Formula, Map, Math, Pixel, Steps, Value
-from ..steps.matrix import IDENTITY
+from ..steps import Formula, Math, Pixel, Steps, Value
 from ..steps.numpy_math import NumPyMath
 from .base import Transform
+from .distortion.base import bend
 from .fields import Border, Fill, Interpolation, Pair, Probability, fixed
 from .frame import Frame
 from .rng import Rng
@@ -104,9 +104,6 @@ def map_transform(function: Function) -> Any:
 
     def draw(self: Any, rng: Rng, frame: Frame, numbers: list[float]) -> Steps:
         formula, _ = _traced(function, True, False, 2, len(numbers))
-        bend = Pixel(formula, *frame.canvas, *numbers, seed=rng.seed())
-        kernels = ("linear" if kernel == "area" else kernel for kernel in (self.interpolation, self.mask_interpolation))
-        style = self.border_mode, self.fill, self.fill_mask
-        return [Map(IDENTITY[2], frame.canvas, next(kernels), next(kernels), *style, warp=bend)]
+        return [bend(Pixel(formula, *frame.canvas, *numbers, seed=rng.seed()), frame.canvas, self)]
 
     return _transform(function, 3, draw, _WARP_FIELDS)

@@ -1,5 +1,6 @@
 """Shifting, reordering and mixing the channels."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -56,6 +57,13 @@ def mix_channels(matrix: Array, offsets: Array, encoding: Encoding) -> Step:
     return Call(lambda pixels: stored(pixels @ matrix.T + shifts, encoding))
 
 
+def reordered(order: Sequence[int]) -> list[Step]:
+    """Channel i of the result is channel `order[i]`."""
+    if list(order) == sorted(order):
+        return []
+    return [Pixel(_reorder, tuple(order)) if len(order) <= FEW else Call(partial(np.take, indices=order, axis=-1))]
+
+
 @dataclass
 class ChannelShuffle(Transform):
     """Put the channels in a random order."""
@@ -63,10 +71,7 @@ class ChannelShuffle(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        order = rng.shuffled(range(frame.channels))
-        if order == sorted(order):
-            return []
-        return [Pixel(_reorder, tuple(order)) if len(order) <= FEW else Call(partial(np.take, indices=order, axis=-1))]
+        return reordered(rng.shuffled(range(frame.channels)))
 
 
 @dataclass

@@ -11,7 +11,7 @@ from ...steps import Canvas, Histogram, Map, Math, Pixel, Steps, Survey, Table, 
 from ...steps.matrix import IDENTITY
 from ...steps.parameters import LEVELS
 from ..base import Transform
-from ..fields import IntegerPair, Pair, Probability
+from ..fields import IntegerPair, Pair, Probability, from_one
 from ..frame import Frame
 from ..rng import Rng
 from .lab import opencv_lightness, relit
@@ -71,7 +71,7 @@ def _equalise(limit: float, tile: Canvas, counts: NDArray[Any]) -> Steps:
 class CLAHE(Transform):
     """Equalise the lightness within each tile of a (columns, rows) grid, with slopes of at most about `clip_limit`."""
 
-    clip_limit: Annotated[Pair, pair(number(1), lambda limit: (1, limit))] = 4.0
+    clip_limit: Annotated[Pair, pair(number(1), from_one)] = 4.0
     tile_grid_size: Annotated[IntegerPair, sequence(integer(1, 256), 2)] = (8, 8)
     p: Probability = 0.5
 

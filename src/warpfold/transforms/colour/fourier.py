@@ -7,12 +7,13 @@ import numpy as np
 
 from ...arguments import dataclass, number, pair
 from ...steps import Call, Encoding, Pixel, Steps, line
-from ..fields import Pair, Probability, from_zero
+from ..fields import Key, Pair, Probability, from_zero
 from ..frame import Array, Frame
+from ..layers import stretch
 from ..rng import Rng
 from .channels import stored
 from .normalize import UNBOUNDED
-from .references import Adaptation, Key, Reader, Sources, computed, read_rgb_image, stretch
+from .references import Adaptation, Reader, Sources, computed, read_rgb_image
 
 _BAND = 32
 """Rows are transformed this many at a time, so that their whole spectra stay in the cache."""
@@ -72,5 +73,6 @@ class FDA(Adaptation):
         reach = int(min(frame.canvas) * rng.uniform(*self.beta_limit))
         if not reach:
             return []
-        seen = computed(frame, reference, [stretch(reference, frame.canvas), Pixel(line, 1.0, 0.0, encoding=UNBOUNDED)])
+        resized = stretch(reference.form.canvas, frame.canvas)
+        seen = computed(frame, reference, [resized, Pixel(line, 1.0, 0.0, encoding=UNBOUNDED)])
         return [Call(partial(_swap_amplitudes, seen, reach, frame.encoding))]

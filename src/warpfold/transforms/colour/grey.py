@@ -37,7 +37,7 @@ def _weighted(xp: Math, channels: Value, weights: Value, offset: Value) -> Value
 
 
 @formula("linear", mixes=True, clamps=False)
-def _first(xp: Math, channels: Value) -> Value:
+def first_channel(xp: Math, channels: Value) -> Value:
     return channels[0]
 
 
@@ -84,4 +84,4 @@ class ToRGB(Transform):
     p: Probability = 1.0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        return [] if is_rgb(frame) else [Pixel(_first, channels=self.num_output_channels)]
+        return [] if is_rgb(frame) else [Pixel(first_channel, channels=self.num_output_channels)]

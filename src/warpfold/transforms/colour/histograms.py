@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import dataclass, integer, number, one_of, optional, sequence
+from ...arguments import dataclass, integer, number, one_of, optional, sequence, string
 from ...steps import Encoding, Histogram, Layer, Math, Pixel, Steps, Survey, Table, Value, clip, formula
 from ...steps.parameters import LEVELS
 from ..base import Transform
@@ -14,7 +14,6 @@ from ..frame import Array, Frame
 from ..rng import Rng
 from .holders import HoldsArrays
 from .hue import grey
-from .references import key_name
 from .spaces import is_rgb, luma
 
 _RAMP = np.arange(LEVELS)
@@ -87,7 +86,7 @@ class Equalize(HoldsArrays):
     mode: Annotated[str, one_of("cv", "pil")] = "cv"
     by_channels: Flag = True
     mask: Annotated[Any, optional(_mask_or_function)] = None
-    mask_params: Annotated[tuple[str, ...] | Any, sequence(key_name)] = ()
+    mask_params: Annotated[tuple[str, ...] | Any, sequence(string)] = ()
     p: Probability = 0.5
 
     def _check(self) -> None:

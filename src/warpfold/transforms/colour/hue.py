@@ -70,7 +70,7 @@ def shift_hsv(
     return _in_hsv(xp, rgb, turns, shifted)
 
 
-_MEAN_GREY = Statistic("mean", grey)
+MEAN_GREY = Statistic("mean", grey)
 
 
 def _about_one(spread: float) -> tuple[float, float]:
@@ -99,7 +99,7 @@ class ColorJitter(Transform):
         if (factor := rng.uniform(*self.brightness)) != 1:
             changes.append([Pixel(gain, factor, 0.0)])
         if (factor := rng.uniform(*self.contrast)) != 1:
-            mean = _MEAN_GREY if coloured else MEAN
+            mean = MEAN_GREY if coloured else MEAN
             changes.append([Measure(mean), Pixel(gain_about, factor, 1 - factor, mean)])
         if (factor := rng.uniform(*self.saturation)) != 1 and coloured:
             changes.append([Pixel(saturate, factor)])

@@ -8,13 +8,14 @@ import numpy as np
 
 from ...arguments import dataclass, one_of
 from ...steps import Form, Pixel, Statistic, Steps, Survey
-from ..fields import Probability, UnitRange
+from ..fields import Key, Probability, UnitRange
 from ..frame import Array, Frame
+from ..layers import stretch
 from ..rng import Rng
 from .channels import mix_channels
 from .covariance import DEVIATIONS, MEANS, principal_axes, with_covariance
 from .histograms import look_up, with_counts
-from .references import Adaptation, Key, Reader, Sources, measured, read_rgb_image, stretch
+from .references import Adaptation, Reader, Sources, measured, read_rgb_image
 from .tone import gain
 
 _EXTREMES = Statistic("min", per_channel=True), Statistic("max", per_channel=True)
@@ -38,7 +39,7 @@ class HistogramMatching(Adaptation):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         reference, share = self._reference(rng, frame), rng.uniform(*self.blend_ratio)
-        resized = [stretch(reference, frame.canvas)]
+        resized = [stretch(reference.form.canvas, frame.canvas)]
         (wanted,) = measured(frame, reference, lambda then: [with_counts(reference.form.encoding, then, resized)])
         return [with_counts(frame.encoding, lambda counts: [look_up(list(map(_matched, counts, wanted)), share)])]
 

@@ -7,9 +7,10 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...arguments import optional, sequence
-from ...steps import Canvas, Map, Steps, named
+from ...steps import Map, Steps, named
 from ...steps.matrix import IDENTITY
 from ...targets import Raster
+from ..fields import Key
 from ..frame import Array, Frame
 from ..rng import Rng
 from .holders import HoldsArrays
@@ -36,15 +37,8 @@ def _reader(value: Any) -> Any:
     return read_rgb_image if theirs and value.__name__ == "read_rgb_image" else value
 
 
-def key_name(value: Any) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"expected the name of a key, not {value!r}")
-    return value
-
-
 Sources = Annotated[Sequence[Any] | None, optional(sequence(lambda source: source))]
 Reader = Annotated[Callable[[Any], Any] | None, optional(_reader)]
-Key = Annotated[str, key_name]
 
 
 class Adaptation(HoldsArrays):
@@ -75,11 +69,6 @@ class Adaptation(HoldsArrays):
             raise ValueError(f"the reference has {reference.form.channels} channels, but the image {frame.channels}")
         reference.pixels = reference.on_host()
         return reference
-
-
-def stretch(reference: Raster, canvas: Canvas) -> Map:
-    x, y = (own / side for own, side in zip(reference.form.canvas, canvas))
-    return Map((x, 0.0, 0.0, 0.0, y, 0.0, 0.0, 0.0, 1.0), canvas, "linear", "nearest", "replicate")
 
 
 def computed(frame: Frame, reference: Raster, steps: Steps) -> Array:

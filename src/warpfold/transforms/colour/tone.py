@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from ...arguments import dataclass, integer, number, pair
 from ...steps import Math, Measure, Pixel, Statistic, Steps, Value, clip, formula, line
 from ..base import Transform
-from ..fields import Flag, Pair, Probability, Symmetric, UnitRange, fixed
+from ..fields import Flag, Pair, Probability, Symmetric, UnitRange, fixed, from_one
 from ..frame import Frame
 from ..rng import Rng
 
@@ -44,7 +44,7 @@ def _bezier(xp: Math, value: Value, low: Value, high: Value) -> Value:
 
 
 @formula("stepped", clamps=False)
-def _invert_from(xp: Math, value: Value, threshold: Value) -> Value:
+def invert_from(xp: Math, value: Value, threshold: Value) -> Value:
     return xp.where(value >= threshold, 1.0 - value, value)
 
 
@@ -76,7 +76,7 @@ class RandomBrightnessContrast(Transform):
 class RandomGamma(Transform):
     """Raise each value to a random power, given in percent: `out = in ** (gamma / 100)`."""
 
-    gamma_limit: Annotated[Pair, pair(number(1), lambda limit: (1, limit))] = (80, 120)
+    gamma_limit: Annotated[Pair, pair(number(1), from_one)] = (80, 120)
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
@@ -122,7 +122,7 @@ class Solarize(Transform):
         if frame.encoding.integer:
             # Half way between two levels, float32's rounding can't put either on the wrong side.
             threshold = (math.ceil(threshold * span) - 0.5) / span
-        return [Pixel(_invert_from, threshold)]
+        return [Pixel(invert_from, threshold)]
 
 
 def _bit_ranges(value: Any) -> Any:

@@ -7,21 +7,18 @@ few points in each step, so the number of points changes the list of steps and n
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...arguments import dataclass, integer, pair
 from ...steps import Canvas, Formula, Math, Pixel, Steps, Value, blank, formula
 from ..base import Transform
 from ..fields import Border, Fill, Flag, IntegerPair, Interpolation, NonNegative, Probability, UnitRange, fixed
-from ..frame import Frame
+from ..frame import Array, Frame
 from ..rng import Rng
 from .base import KeypointMethod, bend
 from .displacement import TOLERANCE, Grid, displacement
-
-Array = NDArray[Any]
 
 _POINTS_PER_STEP = 8
 _MOST_PER_SIDE = 32

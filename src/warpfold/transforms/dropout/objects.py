@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Steps
 from ..base import Transform
-from ..fields import IntegerPair, Probability, UnitRange
+from ..fields import IntegerPair, Probability, UnitRange, from_one
 from ..frame import Frame
 from ..rng import Rng
 from .components import Components
@@ -30,7 +30,7 @@ class MaskDropout(Transform):
     An object is a connected piece of one value that is not 0. One number n means from 1 to n of them.
     """
 
-    max_objects: Annotated[IntegerPair, pair(integer(1), lambda most: (1, most))] = (1, 1)
+    max_objects: Annotated[IntegerPair, pair(integer(1), from_one)] = (1, 1)
     fill: HoleFill = 0
     fill_mask: HoleMaskFill = 0
     p: Probability = 0.5

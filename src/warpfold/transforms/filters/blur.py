@@ -11,11 +11,10 @@ from ...arguments import dataclass, integer, number, pair
 from ...steps import Box, Filter, Median, Shaped, Steps
 from ...steps.scalars import exp
 from ..base import Transform
-from ..fields import IntegerPair, NonNegative, Pair, Probability, from_zero
+from ..fields import IntegerPair, NonNegative, Pair, Probability, from_one, from_zero
 from ..frame import Frame
 from ..rng import Rng
-from .sizes import LARGEST_SIDE, Sides, Taps, from_one, odd_size
-from .sizes import MOST_TAPS as MOST_TAPS
+from .sizes import LARGEST_SIDE, MOST_TAPS, Sides, Taps, odd_size
 
 _BELLS = {3: (1, 2, 1), 5: (1, 4, 6, 4, 1), 7: (2, 7, 14, 18, 14, 7, 2), 9: (4, 13, 30, 51, 60, 51, 30, 13, 4)}
 

@@ -3,15 +3,12 @@
 import io
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...targets.jpeg import turbo
 from ..extras import opencv
-
-Array = NDArray[Any]
+from ..frame import Array
 
 LONGEST_SIDES = {"jpeg": 65500, "webp": 16383}
 

@@ -12,19 +12,14 @@ from ...steps import Call, Canvas, Filter, Formula, Keep, Layer, Map, Math, Pixe
 from ...steps.matrix import IDENTITY, axis_aligned
 from ...steps.noise import uniform
 from ..base import Transform
-from ..fields import Interpolation, NonNegative, Pair, Probability, Symmetric
+from ..fields import Interpolation, NonNegative, Pair, Probability, Symmetric, from_one
 from ..frame import Frame
+from ..layers import towards, unlabelled
 from ..rng import Rng
 from .blur import gaussian
-from .sizes import MOST_TAPS, from_one
-from .unlabelled import unlabelled
+from .sizes import MOST_TAPS
 
 MOST_ZOOMS = 256
-
-
-@formula("linear", clamps=False)
-def _towards(xp: Math, value: Value, other: Value, share: Value) -> Value:
-    return value + (other - value) * share
 
 
 def _zoom(canvas: Canvas, factor: float) -> Map:
@@ -54,7 +49,7 @@ class ZoomBlur(Transform):
         steps: list[Step] = [kept := Keep()]
         # A running mean stays in range wherever it is stored. The image itself counts twice.
         for n in range(1, math.ceil(reach / step)):
-            steps.append(Pixel(_towards, Layer(kept, [_zoom(frame.canvas, 1 + n * step)]), 1 / (n + 2)))
+            steps.append(Pixel(towards, Layer(kept, [_zoom(frame.canvas, 1 + n * step)]), 1 / (n + 2)))
         return steps
 
 

@@ -11,9 +11,9 @@ from ...steps import Call, Coarse, Encoding, Pixel, Steps, line
 from ..base import Transform
 from ..fields import IntegerPair, Probability, UnitRange, interpolation
 from ..frame import Frame
+from ..layers import stretch, unlabelled
 from ..rng import Rng
 from .codecs import LONGEST_SIDES, compressed
-from .unlabelled import stretch, unlabelled
 
 _BYTES = Encoding.of(np.dtype(np.uint8))
 

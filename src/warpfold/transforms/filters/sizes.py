@@ -12,10 +12,6 @@ LARGEST_SIDE = 255
 """Of a neighbourhood whose cost grows with its area."""
 
 
-def from_one(limit: float) -> tuple[float, float]:
-    return 1, limit
-
-
 def odd_sizes(most: int) -> Parser:
     """A range of sizes; one number n means (3, n). Each end is raised to be odd and at least 3."""
     size = number(high=most)

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Call, Steps
 from ..base import Transform
-from ..fields import IntegerPair, Interpolation, Pair, Probability, from_zero, side
+from ..fields import IntegerPair, Interpolation, Pair, Probability, from_one, from_zero, side
 from ..frame import Frame
+from ..layers import stretch, unlabelled
 from ..rng import Rng
-from .sizes import from_one
-from .unlabelled import stretch, unlabelled
 
 COMPACTNESS = 10.0
 ROUNDS = 10

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import dataclass, integer, number, optional, sequence, string
+from ...arguments import dataclass, integer, number, optional, sequence
 from ...steps import Canvas, Map, Steps
 from ..base import Transform
-from ..fields import Interpolation, Pair, Probability, Side
+from ..fields import Interpolation, Key, Pair, Probability, Side
 from ..frame import Frame
 from ..rng import Rng
 from .crops import Share, crop, crop_anywhere, crop_between
@@ -115,7 +115,7 @@ class RandomCropNearBBox(Transform):
     """
 
     max_part_shift: Annotated[Pair, _shifts] = (0, 0.3)
-    cropping_bbox_key: Annotated[str, string] = "cropping_bbox"
+    cropping_bbox_key: Key = "cropping_bbox"
     p: Probability = 1.0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:

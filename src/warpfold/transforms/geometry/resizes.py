@@ -9,7 +9,7 @@ from ...steps import Canvas, Map, Steps
 from ...steps.form import MAX_SIDE
 from ...steps.scalars import sqrt
 from ..base import Transform
-from ..fields import IntegerPair, Interpolation, Pair, Probability, Side, UnitRange, side, symmetric
+from ..fields import IntegerPair, Interpolation, Pair, Probability, Side, UnitRange, from_one, side, symmetric
 from ..frame import Frame
 from ..rng import Rng
 from .crops import crop_anywhere, crop_centre
@@ -143,7 +143,7 @@ class RandomSizedCrop(Transform):
     A side that would be longer than the image's is cut to it.
     """
 
-    min_max_height: Annotated[IntegerPair, pair(side, lambda most: (1, most))]
+    min_max_height: Annotated[IntegerPair, pair(side, from_one)]
     size: Size
     w2h_ratio: Annotated[float, number(0, above=True)] = 1.0
     interpolation: Interpolation = "linear"

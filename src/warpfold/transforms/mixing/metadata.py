@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Any
 
-from ...arguments import number, sequence, string
+from ...arguments import number, sequence
 from ...steps import Canvas
 from ...targets import Raster
 from ..frame import Frame
@@ -13,9 +13,6 @@ Item = Mapping[str, Any]
 
 _ROUNDING = 1e-5
 _share = number(-_ROUNDING, 1 + _ROUNDING)
-
-
-MetadataKey = Annotated[str, string]
 
 
 def items(frame: Frame, key: str) -> Sequence[Item]:

@@ -10,14 +10,14 @@ from ...arguments import dataclass, integer, one_of, sequence
 from ...steps import Canvas, Form, Mix, Piece, Steps
 from ...steps.form import MAX_SIDE
 from ..base import Transform
-from ..fields import Fill, IntegerPair, Interpolation, Probability, UnitRange
+from ..fields import Fill, IntegerPair, Interpolation, Key, Probability, UnitRange
 from ..frame import Frame
 from ..geometry.crops import crop
 from ..geometry.pads import pad_to
 from ..geometry.resizes import Size, resize
 from ..rng import Rng
 from ..tiles import MOST_TILES_PER_SIDE
-from .metadata import Item, MetadataKey, blaming, items, raster
+from .metadata import Item, blaming, items, raster
 
 Cell = tuple[Canvas, Canvas]
 """The corner and the size of what the output shows of it."""
@@ -40,7 +40,7 @@ class Mosaic(Transform):
     mask_interpolation: Interpolation = "nearest"
     fill: Fill = 0
     fill_mask: Fill = 0
-    metadata_key: MetadataKey = "mosaic_metadata"
+    metadata_key: Key = "mosaic_metadata"
     p: Probability = 0.5
 
     @property
@@ -101,7 +101,7 @@ class CornerMosaic(Transform):
     mask_interpolation: Interpolation = "nearest"
     fill: Fill = 0
     fill_mask: Fill = 0
-    metadata_key: MetadataKey = "mosaic_metadata"
+    metadata_key: Key = "mosaic_metadata"
     p: Probability = 1.0
 
     _partners = 3

@@ -7,22 +7,18 @@ from numpy.typing import NDArray
 
 from ...arguments import dataclass, optional
 from ...steps import Canvas, Erase, Layer, Map, Math, Pixel, Step, Steps, Value, formula
-from ...steps.matrix import axis_aligned, translation
+from ...steps.matrix import translation
 from ..base import Transform
-from ..fields import Probability, fill
+from ..fields import Key, Probability, fill
 from ..frame import Frame
+from ..layers import stretched
 from ..rng import Rng
-from .metadata import Item, MetadataKey, blaming, box, items, raster
+from .metadata import Item, blaming, box, items, raster
 
 
 @formula("stepped", clamps=False)
 def pasted(xp: Math, value: Value, overlay: Value, shown: Value) -> Value:
     return xp.where(shown > 0.0, overlay, value)
-
-
-def _stretched(canvas: Canvas, size: Canvas, kernel: str) -> Steps:
-    scales = [side / new for side, new in zip(canvas, size)]
-    return [] if canvas == size else [Map(axis_aligned(scales, (0.0, 0.0)), size, kernel, border="replicate")]
 
 
 def _place(rng: Rng, item: Item, own: Canvas, canvas: Canvas) -> tuple[Canvas, Canvas]:
@@ -43,7 +39,7 @@ def _shown(frame: Frame, item: Item, own: Canvas, size: Canvas) -> NDArray[Any]:
         raise ValueError(f"mask: its size is {mask.form.canvas[::-1]}, but image's is {own[::-1]}")
     shown = mask.on_host() > 0
     shown = (shown.any(axis=-1, keepdims=True) if mask.form.channels > 1 else shown).view(np.uint8)
-    steps = _stretched(mask.form.canvas, size, "nearest")
+    steps = stretched(mask.form.canvas, size, "nearest")
     return frame.compute(shown, steps) if steps else shown
 
 
@@ -55,7 +51,7 @@ class OverlayElements(Transform):
     of the sides; otherwise it lands anywhere), and a "mask_id" to write into this sample's mask.
     """
 
-    metadata_key: MetadataKey = "overlay_metadata"
+    metadata_key: Key = "overlay_metadata"
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
@@ -81,7 +77,7 @@ class OverlayElements(Transform):
         placed = Map(translation([-start for start in corner]), frame.canvas, border="constant")
         # Floats are in the image's own units.
         encoding = frame.encoding if encoding.dtype == frame.encoding.dtype else encoding
-        overlay = Layer(image.on_host(), [*_stretched(own, size, "area"), placed], encoding=encoding)
+        overlay = Layer(image.on_host(), [*stretched(own, size, "area"), placed], encoding=encoding)
         return [
             Pixel(pasted, overlay, Layer(shown, [placed])),
             Erase(corner, size, None, mask_id, lambda: shown[..., 0].view(bool)),

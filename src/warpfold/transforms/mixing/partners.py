@@ -8,26 +8,22 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...arguments import dataclass, number, one_of
-from ...steps import Canvas, Erase, Layer, Math, Mix, Piece, Pixel, Step, Steps, Value, formula
+from ...steps import Canvas, Erase, Layer, Mix, Piece, Pixel, Step, Steps
 from ...targets.box_formats import to_corners
 from ...targets.outlines import Outlines
 from ..base import Transform
 from ..containers import Transforms
-from ..fields import Probability
+from ..fields import Key, Probability
 from ..frame import Array, Frame
 from ..geometry.crops import crop
 from ..geometry.flips import HorizontalFlip
 from ..geometry.resizes import Resize
+from ..layers import towards
 from ..rng import Rng
-from .metadata import Item, MetadataKey, blaming, items, raster
+from .metadata import Item, blaming, items, raster
 from .overlay import pasted
 
 Concentration = Annotated[float, number(0, above=True)]
-
-
-@formula("linear", clamps=False)
-def _blended(xp: Math, value: Value, other: Value, share: Value) -> Value:
-    return value + (other - value) * share
 
 
 def _alone(rng: Rng, frame: Frame, item: Item, transforms: list[Any]) -> dict[str, Any]:
@@ -68,7 +64,7 @@ def _pasting(other: Item, frame: Frame, region: Array) -> list[Step]:
 @dataclass
 class _WithPartner(Transform):
     pre_transforms: Transforms = field(default_factory=list)
-    metadata_key: MetadataKey = "partner_metadata"
+    metadata_key: Key = "partner_metadata"
     p: Probability = 0.5
 
     _partners = 1
@@ -94,7 +90,7 @@ class SampleMixUp(_WithPartner):
         if not (other := self._partner(rng, frame)):
             return []
         share = float(rng.numpy().beta(self.alpha, self.alpha))
-        return [Pixel(_blended, _picture(other, frame), share), _joining(other, frame.canvas)]
+        return [Pixel(towards, _picture(other, frame), share), _joining(other, frame.canvas)]
 
 
 @dataclass

@@ -11,10 +11,10 @@ from ...arguments import dataclass, number, one_of, sequence, string
 from ...steps import Erase, Layer, Math, Pixel, Steps, Value, formula
 from ..base import Transform
 from ..dropout.holes import erase
-from ..fields import Flag, Probability, UnitRange
+from ..fields import Flag, Key, Probability, UnitRange
 from ..frame import Frame
 from ..rng import Rng
-from .metadata import Item, MetadataKey, blaming, box, entry, items
+from .metadata import Item, blaming, box, entry, items
 
 
 @formula("stepped", clamps=False)
@@ -62,7 +62,7 @@ class TextImage(Transform):
     font_size_fraction_range: UnitRange = (0.8, 0.9)
     font_color: Annotated[Sequence[float], sequence(number(0, 255))] = (0, 0, 0)
     clear_bg: Flag = False
-    metadata_key: MetadataKey = "textimage_metadata"
+    metadata_key: Key = "textimage_metadata"
     p: Probability = 0.5
 
     def _check(self) -> None:

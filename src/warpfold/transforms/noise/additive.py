@@ -9,12 +9,11 @@ from ...steps import Formula, Layer, Math, Pixel, Steps, Value, blank, formula
 from ...steps.noise import normal_quantile, uniform
 from ..base import Transform
 from ..colour.tone import gain
-from ..fields import Flag, Pair, Probability
+from ..fields import Flag, Pair, Probability, either_way
 from ..frame import Frame
+from ..layers import add_layer, stretched
 from ..rng import Rng
-from .patterns import add_layer, enlarged
 from .quantiles import QUANTILES, beta_quantiles, laplace_quantile
-from .ranges import either_way
 
 _QUANTILE_OF: dict[str, Any] = {
     "uniform": lambda xp, u: u,
@@ -95,7 +94,7 @@ class AdditiveNoise(Transform):
         if self.approximation == 1 or self.spatial_mode == "constant":
             return [add]
         coarse = tuple(max(int(side * self.approximation), 1) for side in frame.canvas)
-        noise = Layer(blank(coarse, frame.channels), [add, *enlarged(coarse, frame.canvas)])
+        noise = Layer(blank(coarse, frame.channels), [add, *stretched(coarse, frame.canvas)])
         return [Pixel(add_layer, noise, 1.0)]
 
     def _parameters(self, rng: Rng, channels: int) -> tuple[Any, ...]:

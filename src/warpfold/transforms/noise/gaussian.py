@@ -1,4 +1,4 @@
-"""Noise."""
+"""Normal noise, for each pixel or on a coarser lattice."""
 
 import itertools
 from typing import Annotated

@@ -9,11 +9,10 @@ from ..base import Transform
 from ..colour.hls import hls_lightness, relit
 from ..colour.hue import turn_hue
 from ..colour.spaces import is_rgb, raised
-from ..fields import Pair, Probability, UnitRange
+from ..fields import Pair, Probability, Shares, UnitRange
 from ..frame import Frame
 from ..rng import Rng
 from .quantiles import poisson_quantile
-from .ranges import Shares
 
 _GAMMA = 2.2
 _FAINTEST_PHOTON = 1e-14

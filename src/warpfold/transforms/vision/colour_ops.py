@@ -5,32 +5,16 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
-from ...steps import (
-    Call,
-    Filter,
-    Keep,
-    Layer,
-    Math,
-    Measure,
-    Pixel,
-    Statistic,
-    Step,
-    Steps,
-    Value,
-    clip,
-    formula,
-    line,
-)
-from ..colour.channels import FEW, _reorder
-from ..colour.grey import _first
+from ...steps import Filter, Keep, Layer, Math, Measure, Pixel, Statistic, Step, Steps, Value, clip, formula, line
+from ..colour.channels import reordered
+from ..colour.grey import first_channel
 from ..colour.histograms import look_up, with_counts
-from ..colour.hue import _MEAN_GREY, hue_step
+from ..colour.hue import MEAN_GREY, hue_step
 from ..colour.spaces import from_hue, is_rgb, luma, to_hue
-from ..colour.tone import MEAN, _invert_from, gain, power
+from ..colour.tone import MEAN, gain, invert_from, power
 from ..filters.blur import gaussian
 from ..frame import Array, Frame
 
@@ -58,7 +42,7 @@ def _contrast(xp: Math, value: Value, factor: Value, mean: Value, offset: Value)
 
 
 def contrast(frame: Frame, factor: float, pil: bool = False) -> list[Step]:
-    mean = _MEAN_GREY if is_rgb(frame) else MEAN
+    mean = MEAN_GREY if is_rgb(frame) else MEAN
     return [] if factor == 1 else [Measure(mean), Pixel(_contrast, factor, mean, _blend_offset(frame, factor, pil))]
 
 
@@ -128,7 +112,7 @@ def solarize(frame: Frame, threshold: float) -> list[Step]:
     encoding = frame.encoding
     # Half way between two levels, float32's rounding can't put either on the wrong side.
     edge = math.ceil(threshold) - 0.5 if encoding.integer else threshold
-    return [Pixel(_invert_from, (edge - encoding.low) / encoding.span)]
+    return [Pixel(invert_from, (edge - encoding.low) / encoding.span)]
 
 
 @formula()
@@ -167,7 +151,7 @@ def _grey(xp: Math, rgb: Value, offset: Value) -> Value:
 def grey(frame: Frame, channels: int = 1, pil: bool = False) -> list[Step]:
     if is_rgb(frame):
         return [Pixel(_grey, 0.0 if pil else truncation(frame), channels=channels)]
-    return [] if channels == 1 else [Pixel(_first, channels=channels)]
+    return [] if channels == 1 else [Pixel(first_channel, channels=channels)]
 
 
 def gaussian_blur(frame: Frame, sizes: Sequence[int], sigmas: Sequence[float]) -> list[Step]:
@@ -180,6 +164,4 @@ def permute_channels(frame: Frame, order: Sequence[int]) -> list[Step]:
     """Channel i of the result is channel `order[i]`."""
     if len(order) != frame.channels:
         raise ValueError(f"the permutation has {len(order)} entries, but the image has {frame.channels} channels")
-    if list(order) == sorted(order):
-        return []
-    return [Pixel(_reorder, tuple(order)) if len(order) <= FEW else Call(partial(np.take, indices=order, axis=-1))]
+    return reordered(order)

@@ -9,7 +9,7 @@ from ...arguments import dataclass, number
 from ...steps import Canvas, Layer, Math, Pixel, Steps, Value, formula
 from ..base import Transform
 from ..fields import Probability, UnitRange
-from ..filters.blur import MOST_TAPS
+from ..filters.sizes import MOST_TAPS
 from ..frame import Array, Frame
 from ..rng import Rng
 from .shared import blur

@@ -6,9 +6,8 @@ from typing import Annotated
 from ...arguments import dataclass, number, one_of
 from ...steps import Canvas, Math, Pixel, Steps, Value, formula
 from ..base import Transform
-from ..fields import Pair, Probability
+from ..fields import Pair, Probability, Shares, either_way
 from ..frame import Frame
-from ..noise.ranges import Shares, either_way
 from ..rng import Rng
 from .shared import squared_distance
 

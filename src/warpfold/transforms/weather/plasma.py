@@ -8,10 +8,9 @@ from ...arguments import dataclass, integer, number
 from ...steps import Canvas, Layer, Math, Measure, Pixel, Steps, Value, formula, line
 from ..base import Transform
 from ..colour.tone import MEAN
-from ..fields import Pair, Probability
+from ..fields import Pair, Probability, Shares, either_way
 from ..frame import Array, Frame
-from ..noise.patterns import add_layer, enlarged
-from ..noise.ranges import Shares, either_way
+from ..layers import add_layer, stretched
 from ..rng import Rng
 
 Change = Annotated[Pair, either_way(number(-1, 1))]
@@ -72,7 +71,7 @@ def plasma(rng: Rng, canvas: Canvas, size: int, roughness: float) -> Layer:
             grid += offset / (2 * amplitude)
         grid = refined(grid, noise(4, *grid.shape))
     grid = grid[:height, :width, None]
-    return Layer(grid, [*enlarged(coarse, canvas), Pixel(line, *_stretching(grid))])
+    return Layer(grid, [*stretched(coarse, canvas), Pixel(line, *_stretching(grid))])
 
 
 @formula("linear")

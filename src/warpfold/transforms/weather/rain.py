@@ -11,9 +11,9 @@ from ...steps.form import MAX_SIDE
 from ..base import Transform
 from ..colour.tone import gain
 from ..fields import Pair, Probability
-from ..filters.blur import MOST_TAPS
+from ..filters.sizes import MOST_TAPS
 from ..frame import Array, Frame
-from ..noise.patterns import add_layer
+from ..layers import add_layer
 from ..rng import Rng
 from .shared import Rgb, paint
 

@@ -11,7 +11,7 @@ from ..colour.hls import hls_lightness, relit
 from ..colour.spaces import from_hue, is_rgb, luma, to_hue
 from ..fields import Probability, UnitRange
 from ..frame import Frame
-from ..noise.patterns import white_noise
+from ..layers import white_noise
 from ..rng import Rng
 from .shared import blur
 

@@ -9,11 +9,10 @@ from ...steps import Encoding, Layer, Math, Measure, Pixel, Statistic, Steps, Va
 from ...steps.noise import uniform
 from ..base import Transform
 from ..extras import opencv
-from ..fields import Pair, Probability, from_zero
-from ..filters.blur import MOST_TAPS
+from ..fields import Pair, Probability, either_way, from_zero
+from ..filters.sizes import MOST_TAPS
 from ..frame import Array, Frame
-from ..noise.patterns import add_layer, white_noise
-from ..noise.ranges import either_way
+from ..layers import add_layer, white_noise
 from ..rng import Rng
 from .shared import blur, paint, rgb
 
