@@ -189,6 +189,20 @@ def test_seeds():
     assert draws(wf.fuse(unseeded)) != draws(wf.fuse(unseeded))
 
 
+def test_a_seed_holds_for_a_pipeline_that_runs_natively():
+    class Own(A.Compose):
+        pass
+
+    def draws(fused):
+        return [fused(image=photo())["image"][0, 0].tolist() for _ in range(5)]
+
+    native = Own([A.RandomCrop(9, 9)])
+    fused = wf.fuse(native, seed=3)
+    assert (first := draws(fused)) == draws(wf.fuse(native, seed=3)) != draws(fused)
+    fused.set_random_seed(3)
+    assert draws(fused) == first
+
+
 def test_strict_keys_and_force_apply():
     fused = wf.fuse(A.Compose([A.InvertImg(p=1)], p=0, strict=True))
     assert distance(fused(image=photo(), force_apply=True)["image"], 255 - photo()) == 0

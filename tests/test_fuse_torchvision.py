@@ -253,3 +253,20 @@ def test_a_call_is_found_for_any_transform(name, arguments):
     assert v2.functional.get_size(args[0]) == [*SIZE]
     with warnings.catch_warnings():
         compare(native, *args)
+
+
+@pytest.mark.parametrize("container", [v2.Compose, lambda members: torch.nn.Sequential(*members)])
+def test_a_containers_hooks_run(container):
+    native, picture = container([v2.RandomHorizontalFlip(1)]), torch.rand(3, 9, 11)
+    native.register_forward_hook(lambda module, args, result: result + 1)
+    assert wf.fuse(native)(picture).equal(picture.flip(-1) + 1)
+    assert "it has hooks" in wf.fuse(native).explain()
+
+
+@pytest.mark.parametrize("native", [v2.RandomCrop(9), v2.Lambda(lambda picture: picture * torch.rand(()))])
+def test_a_seed_holds_for_what_runs_natively(native):
+    picture = torch.rand(3, 40, 50).bfloat16()
+    fused, twin, state = wf.fuse(native, seed=3), wf.fuse(native, seed=3), torch.get_rng_state()
+    first = fused(picture)
+    assert first.equal(twin(picture)) and not first.equal(fused(picture))
+    assert torch.get_rng_state().equal(state)

@@ -118,3 +118,16 @@ def test_the_rest_runs_natively_and_is_named():
     assert torch.equal(wf.fuse(monai.RandFlip(1, 0))(flat), flat.flip(1))
     with pytest.raises(ValueError, match="can't be part of a list"):
         wf.fuse([monai.Flip()])(np.zeros((4, 4, 3), np.uint8))
+    with pytest.raises(ValueError, match="can't be part of a list"):
+        wf.fuse([K.RandomHorizontalFlip3D()])
+
+
+def test_kornias_hooks_run():
+    flip, volumes = K.RandomHorizontalFlip3D(p=1), torch.rand(2, 1, 4, 5, 6)
+    flip.register_forward_hook(lambda module, args, result: result + 1)
+    for native in (flip, K.AugmentationSequential(flip)):
+        assert wf.fuse(native)(volumes).equal(volumes.flip(-1) + 1)
+
+
+def test_check_takes_the_largest_seed():
+    assert wf.check(monai.Flip(0), torch.rand(1, 4, 5, 6), draws=30, seed=2**32 - 1)

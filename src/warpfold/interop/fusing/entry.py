@@ -15,7 +15,7 @@ def fuse(pipeline: Any, *, strict: bool = False, seed: int | None = None, backen
     one image, or targets by name.
 
     strict: refuse a pipeline of which any part would have to run natively. Otherwise `explain()` lists those parts.
-    seed: fixes the draws. Without it they follow the original's own seed, or torch's.
+    seed: fixes the draws. Without it they follow the original's own seed, or torch's. A list's follow neither.
     """
     options = {"seed": seed, "backend": backend}
     if owner := owner_of(pipeline):

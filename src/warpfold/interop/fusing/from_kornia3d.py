@@ -20,7 +20,7 @@ from .from_kornia.calls import keys_of
 from .from_kornia.natively import extras
 from .libraries import Pinned, runner_and_stream
 from .props import scan_of
-from .rules import Untranslated, notes_on
+from .rules import Untranslated, has_hooks, notes_on
 from .scans import Case, Refusal, Volume
 from .seeding import torch_seeded
 
@@ -64,6 +64,8 @@ def _leaves(native: Any) -> list[Any]:
 def _refusal(native: Any) -> str | None:
     if vars(native).get("random_apply") or extras(native) not in ({}, extras(K.AugmentationSequential())):
         return "it has random_apply or extra_args"
+    if any(map(has_hooks, [native, *_leaves(native)])):
+        return "it has hooks"
     for leaf in _leaves(native):
         name, flags = type(leaf).__name__, getattr(leaf, "flags", {})
         if name not in RULES or type(leaf) is not getattr(K, name):

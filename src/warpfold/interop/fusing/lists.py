@@ -13,7 +13,7 @@ from ...transforms.base import Transform
 from ...transforms.containers import Sequential
 from ...transforms.frame import Drawn, Frame
 from ...transforms.rng import Rng
-from .libraries import library, owner_of
+from .libraries import holds_volumes, library, owner_of
 from .rules import Untranslated, notes_on
 
 
@@ -52,6 +52,8 @@ def flattened(members: Sequence[Any]) -> Iterator[Any]:
 def _translated(place: int, member: Any) -> Transform:
     if isinstance(member, Transform):
         return member
+    if holds_volumes(member):
+        raise ValueError(f"fuse: item {place} takes another library's volumes, and can't be part of a list")
     if owner := owner_of(member):
         return library(owner).translate(member)
     if isinstance(member, type) or not callable(member):

@@ -53,6 +53,11 @@ class Untranslated(Transform):
         return f"{self._name} runs natively: {self.reason}"
 
 
+def has_hooks(native: Any) -> bool:
+    """Whether it is a torch module with forward hooks, which only a call of the module itself runs."""
+    return bool(getattr(native, "_forward_hooks", None) or getattr(native, "_forward_pre_hooks", None))
+
+
 def untranslated(transform: Transform) -> list[Untranslated]:
     return [leaf for leaf in leaves(transform) if isinstance(leaf, Untranslated)]
 

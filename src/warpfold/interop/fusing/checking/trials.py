@@ -96,7 +96,8 @@ class Trial:
     def _fixed(self) -> tuple[Finding, Finding]:
         found = []
         for number in range(_PINS):
-            pinned = self.library.pinned(self.native, self.seed * _PINS + number, *deepcopy(self.call))
+            seed = (self.seed * _PINS + number) % 2**32  # NumPy's global generator takes no more
+            pinned = self.library.pinned(self.native, seed, *deepcopy(self.call))
             theirs, ours = self._both(pinned.native, pinned.fused)
             self._require_fused(pinned.fused)
             self._excuses.update(pinned.differences)

@@ -1,6 +1,7 @@
 """The stand-in for a pipeline or a lone transform of Albumentations."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import fields
 from functools import partial
@@ -14,13 +15,16 @@ from ....compose.moving import move
 from ....compose.records import checked
 from ....compose.replay import _Replay
 from ....compose.sample import Sample
+from ....compose.stream import Stream
 from ....targets import BboxParams, KeypointParams
 from ....transforms.base import Transform
 from ....transforms.containers import leaves
 from ....transforms.rng import Rng
+from ..libraries import runner_and_stream
 from ..rules import Untranslated, notes_on
 from .differences import notes
 from .labels import TheirObjects
+from .native import drawing_from
 from .translation import forced, refusal
 
 
@@ -74,6 +78,8 @@ class Fused:
         if self._pipeline is not None:
             self._pipeline._member = _Member
         self._strict = isinstance(native, albumentations.Compose) and native.strict
+        # For the calls that go to the original. Without a seed of ours, they follow its own.
+        _, self._stream = runner_and_stream(options)
 
     def __repr__(self) -> str:
         return f"fuse({self.native!r})"
@@ -81,7 +87,7 @@ class Fused:
     def __call__(self, *args: Any, force_apply: bool = False, **data: Any) -> dict[str, Any]:
         pipeline = self._pipeline
         if pipeline is None or args:
-            return self.native(*args, **data, **{"force_apply": True} if force_apply else {})
+            return self._natively(*args, **data, **{"force_apply": True} if force_apply else {})
         if self._strict:
             self.native._validate_data(data)
         seed = pipeline._stream.next()
@@ -90,12 +96,16 @@ class Fused:
                 return data
             sample = _Sample(pipeline, data)
         except (TypeError, ValueError):
-            return self.native(force_apply=force_apply, **data)
+            return self._natively(force_apply=force_apply, **data)
         if pipeline.p < 1 and not force_apply and Rng(seed).random() >= pipeline.p:
             sample.objects = None  # a Compose that doesn't fire doesn't filter either
         pipeline._draw(seed, sample.frame, force_apply)
         sample.run(None)
         return data
+
+    def _natively(self, /, *args: Any, **data: Any) -> dict[str, Any]:
+        with drawing_from(Rng(self._stream.next()), self.native) if self._stream else nullcontext():
+            return self.native(*args, **data)
 
     def batch(self, **data: Any) -> dict[str, Any]:
         """As `Compose.batch`."""
@@ -120,6 +130,7 @@ class Fused:
 
     def set_random_seed(self, seed: int | None) -> None:
         (self._pipeline or self.native).set_random_seed(seed)
+        self._stream = self._stream and Stream(seed)
 
     def replay(self, saved_augmentations: Mapping[str, Any], **data: Any) -> dict[str, Any]:
         """Apply the draw that a fused ReplayCompose recorded to these targets."""

@@ -25,7 +25,7 @@ def _overrides(native: Any, *hooks: str) -> bool:
 
 
 @contextmanager
-def _drawing_from(rng: Rng, native: Any) -> Iterator[None]:
+def drawing_from(rng: Rng, native: Any) -> Iterator[None]:
     """Its own generators would ignore the pipeline's seed, and repeat in each worker."""
     kept = [(each, each.random_generator, each.py_random) for each in walk(native) if hasattr(each, "py_random")]
     generators = rng.numpy(), random.Random(rng.seed())
@@ -57,7 +57,7 @@ class Native(Untranslated):
 
     def _fire(self, rng: Rng, frame: Frame, force: bool = True) -> None:
         data, drawn = frame.contents.open(), Drawn(self, copy(rng), frame.form, frame.depth)
-        with _drawing_from(rng, self.native):
+        with drawing_from(rng, self.native):
             if self._decides or _overrides(self.native, "apply_with_params"):
                 results = self.native(**data, **{"force_apply": True} if force else {})
             else:

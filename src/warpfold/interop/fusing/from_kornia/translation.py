@@ -8,6 +8,7 @@ import torch
 from kornia.constants import DataKey
 
 from ....transforms.base import Transform
+from ..rules import has_hooks
 from .natively import Native, extras
 from .nodes import Augmentation, Series
 from .table import REASONS, RULES
@@ -30,7 +31,7 @@ def translate(native: Any) -> Transform:
 
 def _translate(native: Any, extra_args: Mapping[Any, Any]) -> Transform:
     held = children_of(native)
-    if native._forward_hooks or native._forward_pre_hooks:
+    if has_hooks(native):
         return Native(native, "it has hooks")
     if held is None:
         if reason := _unknown(native):

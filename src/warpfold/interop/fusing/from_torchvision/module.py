@@ -47,6 +47,7 @@ class FusedTransform(torch.nn.Module):  # type: ignore[misc]
         if not inputs:
             raise TypeError("expected an image, or a structure that holds one")
         scene, rng = Scene(inputs, self._runner, self.strict and notes is None, notes), Rng(seed)
+        scene.seeded = self._stream is not None
         transform: Any = self.transform
         if transform.p == 1 or rng.random() < transform.p:
             transform._fire(rng, scene)

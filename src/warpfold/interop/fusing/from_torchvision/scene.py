@@ -1,5 +1,6 @@
 """One call's inputs: taken apart when a translated transform needs them, and put together for any other."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from torchvision.transforms.v2.functional import convert_bounding_box_format
 from ....backends import Runner
 from ....steps import Canvas, Steps
 from ....transforms.frame import Array, Frame
+from ....transforms.rng import Rng
+from ..seeding import torch_seeded
 from .pictures import Picture, Pillow, to_array
 from .shapes import HOLDERS, XYXY, Boxes, Shapes
 from .structure import Route, find, rebuilt
@@ -28,6 +31,8 @@ class Scene(Frame):
     While it is open, `leaves` are those of `value`, and `now` has for each its Picture, its Shapes or its new value.
     """
 
+    seeded = False
+    """Whether `fuse` was given a seed, which what runs natively must then follow too."""
     route: Route | None = None
     leaves: list[Any]
     now: list[Any]
@@ -92,13 +97,14 @@ class Scene(Frame):
             if len(self.images) > 1 or first is not self.images[0]:
                 self.close()
 
-    def call(self, native: Any, reason: str) -> None:
+    def call(self, native: Any, reason: str, rng: Rng) -> None:
         line = f"{type(native).__name__} runs natively: {reason}"
         if self.strict:
             raise ValueError(f"with strict=True, nothing may run natively, but for this input {line}")
         value = self.close()
         self.note(line)
-        result = native(*value) if self.unpacks else native(value)
+        with torch_seeded(rng.seed()) if self.seeded else nullcontext():
+            result = native(*value) if self.unpacks else native(value)
         self.value, self.unpacks = result, self.unpacks and isinstance(result, tuple | list)
 
     def delegate(self, holder: Picture | Shapes, native: Any, params: Any) -> None:

@@ -13,7 +13,7 @@ from ....transforms.base import Transform
 from ....transforms.containers import OneOf, RandomOrder, Sequential
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
-from ..rules import Params, Settings, Translated, Untranslated
+from ..rules import Params, Settings, Translated, Untranslated, has_hooks
 from . import colour, conversions, labels, policies, sizes, warps
 from .keywords import call_by_keywords
 from .pictures import Pillow
@@ -104,7 +104,7 @@ class Ported(Translated):
             return
         except ValueError as error:
             reason = str(error)
-        frame.call(self.native, reason)
+        frame.call(self.native, reason, rng)
 
 
 def _take_as_v1(scene: Scene) -> None:
@@ -119,7 +119,7 @@ def _take_as_v1(scene: Scene) -> None:
 class Native(Untranslated):
     def _fire(self, rng: Rng, frame: Frame) -> None:
         if type(frame) is Scene:
-            frame.call(self.native, self.reason)
+            frame.call(self.native, self.reason, rng)
         else:
             call_by_keywords(self.native, self._name, rng, frame)
 
@@ -152,13 +152,13 @@ def _container(native: Any, inside: list[Transform]) -> Transform:
 
 
 def translate(native: Any) -> Transform:
+    if has_hooks(native):
+        return Native(native, "it has hooks")
     name = own_name(native)
     if (inside := members(native)) is not None:
         return _container(native, [translate(member) for member in inside])
     if name not in RULES:
         return Native(native, _REASONS.get(name or "", "it is not one of torchvision's own classes"))
-    if native.__dict__.get("_forward_hooks") or native.__dict__.get("_forward_pre_hooks"):
-        return Native(native, "it has hooks")
     try:
         return Ported(native)
     except (TypeError, ValueError) as error:
