@@ -55,12 +55,13 @@ def translate(code: Code, group: int) -> None:
 
 
 def _ways(code: Code, tables: Traced, group: int, kind: Traced) -> Iterator[LookUp]:
-    if VBMI:
-        yield _by_permuting(code, tables, group)
-        return
     for case in code.cases(kind.load(I64), _KINDS):
-        way = _by_masking if case == _MASKS else _by_shuffling if case == _SHARED and AVX2 else _one_by_one
-        yield way(code, tables, group)
+        if case == _MASKS:
+            yield _by_masking(code, tables, group)
+        elif VBMI:
+            yield _by_permuting(code, tables, group, 1 if case == _SHARED else group)
+        else:
+            yield (_by_shuffling if case == _SHARED and AVX2 else _one_by_one)(code, tables, group)
 
 
 def _by_vectors(group: int, change: Callable[[Traced, int], Traced]) -> LookUp:
@@ -71,14 +72,15 @@ def _by_vectors(group: int, change: Callable[[Traced, int], Traced]) -> LookUp:
     return look_up
 
 
-def _by_permuting(code: Code, tables: Traced, group: int) -> LookUp:
-    held = [[(tables + c * LEVELS + at).load(I8, _WIDTH) for at in range(0, LEVELS, _WIDTH)] for c in range(group)]
+def _by_permuting(code: Code, tables: Traced, group: int, count: int) -> LookUp:
+    """`count` tables take turns."""
+    held = [[(tables + c * LEVELS + at).load(I8, _WIDTH) for at in range(0, LEVELS, _WIDTH)] for c in range(count)]
 
     def change(levels: Traced, start: int) -> Traced:
         result = levels
         for channel, quarters in enumerate(held):
             low, high = (a.call(_PERMUTE, a.raw.type, levels, b) for a, b in (quarters[:2], quarters[2:]))
-            order = [lane + _WIDTH * ((start + lane) % group == channel) for lane in range(_WIDTH)]
+            order = [lane + _WIDTH * ((start + lane) % count == channel) for lane in range(_WIDTH)]
             result = result.shuffle(order, code.where(levels < 0, high, low))
         return result
 

@@ -1,6 +1,7 @@
 """The stages that run formulas."""
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...steps import Formula, clip
@@ -10,6 +11,8 @@ from .positions import Positions, Route
 from .stage import Code, stage
 from .surface import Layout, Memory
 from .traced import F32, I32, Traced
+
+Mixing = Callable[[list[Traced]], list[Traced]]
 
 
 @stage
@@ -74,10 +77,27 @@ def recolour(
             grey = source.at(index, code.y, code.z).load(source.kind, lanes)
             destination.at(index, code.y, code.z).store_shuffled(grey, sorted([*range(lanes)] * writes.group))
         return
+
+    def mixed(stored: list[Traced]) -> list[Traced]:
+        result = formula.function(code, [value * scale + offset for value in stored], *values)
+        return [_finished(code, value, clamp) * span + low for value in _channels(formula, result, writes.group)]
+
+    is_matrix = formula.texture == "linear" and reads.type == writes.type == "B"
+    pays = is_matrix and len(set(map(id, computed(code.x)[1]))) > 1
+    result_for = _as_matrix(code, mixed, reads.group) if pays else mixed
     for index in code.vectors():
         x = code.x + code.minimum(index, code.count - LANES)
-        stored = [_finished(code, value, clamp) * span + low for value in computed(x)[1]]
+        stored = result_for(source.read(source.at(x, code.y, code.z), 0, LANES))
         destination.write(destination.at(x, code.y, code.z), 0, stored)
+
+
+def _as_matrix(code: Code, linear: Mixing, count: int) -> Mixing:
+    """The same function of bytes with a product for each pair of channels, and none for their scaling."""
+    black, *whites = (
+        linear([code.constant(255.0 * (c == lit)).spread(LANES) for c in range(count)]) for lit in range(-1, count)
+    )
+    rows = [[(white[c] - base) * (1 / 255) for white in whites] for c, base in enumerate(black)]
+    return lambda stored: [sum(map(operator.mul, stored, row), base) for row, base in zip(rows, black)]
 
 
 def _finished(code: Code, value: Any, clamp: bool) -> Traced:

@@ -12,7 +12,7 @@ from ...steps.form import MAX_SIDE
 from ...steps.matrix import IDENTITY, scales_and_shifts
 from . import bytewise
 from .colour import recolour
-from .machine import LANES, VBMI
+from .machine import LANES
 from .measures import count_bytes
 from .paint import paint_stencil
 from .parameters import packed
@@ -83,8 +83,7 @@ def add_lookup(program: Program, one: Pass, source: Surface, destination: Surfac
     group = channels if destination.layout.arrangement == "packed" else 1
     surfaces = *source.fields[:5], *destination.fields[:5]
     kinds = program.reserve(channels * 8)
-    if not VBMI:
-        program.before.append(bytewise.classify(group)(tables.fields[0], channels // group, kinds))
+    program.before.append(bytewise.classify(group)(tables.fields[0], channels // group, kinds))
     program.spans.append(bytewise.translate(group)(*surfaces, channels // group, tables.fields[0], kinds))
     program.end_pass(canvas)
 

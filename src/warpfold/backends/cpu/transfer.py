@@ -107,9 +107,8 @@ def copy(code: Code, unit: int) -> None:
         for plane in code.range(0, planes):
             reads, writes = source.at(plane, run.x.like(0), run.y, run.z), destination.at(plane, code.x, code.y, code.z)
             if not backwards:
-                _copy_run(
-                    code, writes + run.start * unit, reads + (run.x + run.start) * unit, (run.stop - run.start) * unit
-                )
+                first, size = run.start * unit, (run.stop - run.start) * unit
+                _copy_run(code, writes + first, reads + run.x * unit + first, size, source.strides[1])
                 continue
             # Reading backwards hides from the processor where the next row starts.
             ahead = source.strides[1] + (run.x - run.stop) * unit
@@ -143,13 +142,17 @@ def _reverse_most(code: Code, run: Run, reads: Traced, writes: Traced, unit: int
     return stop
 
 
-def _copy_run(code: Code, writes: Traced, reads: Traced, size: Traced) -> None:
-    """For a row's few kilobytes, the C library's copy starts a string instruction, which is slow to get going."""
+def _copy_run(code: Code, writes: Traced, reads: Traced, size: Traced, ahead: Traced) -> None:
+    """For a row's few kilobytes, the C library's copy starts a string instruction, which is slow to get going.
+
+    The next row to read lies `ahead`, which the processor can't foresee in a crop or a flip.
+    """
     with code.either((size >= _LINE) & (size < _LONG_RUN)) as (row, other):
         with row:
             aligned = _LINE - (writes.derive(code.builder.ptrtoint(writes.raw, I64)) & _LINE - 1)
             writes.store(reads.load(I8, _LINE))
             for at in code.range(aligned, size - _LINE, _LINE):
+                (reads + ahead + at).prefetch()
                 (writes + at).store((reads + at).load(I8, _LINE))
             (writes + (size - _LINE)).store((reads + (size - _LINE)).load(I8, _LINE))
         with other:
@@ -164,4 +167,4 @@ def copy_box(code: Code) -> None:
         for z in code.range(0, depth):
             for y in code.range(0, height):
                 writes, reads = (surface.at(plane, y.like(0), y, z) for surface in (destination, source))
-                _copy_run(code, writes, reads, width * source.strides[0])
+                _copy_run(code, writes, reads, width * source.strides[0], source.strides[1])
