@@ -15,6 +15,8 @@ from warpfold.compose import batch, compose, express_boxes, sample
 from warpfold.targets.box_formats import from_corners
 
 from .catalogue import rows
+from .catalogue.intensity import INTENSITY_ROWS
+from .catalogue.volumes import VOLUME_ROWS
 from .devices import counted, on_device
 from .pictures import speckle
 
@@ -56,6 +58,34 @@ def varied(key):
 def test_every_transform_gives_the_ordinary_result(row):
     image = speckle(121, 163, 3)
     assert_as_ordinary(wf.Compose([row.make()], seed=0), range(8), lambda key: {"image": image, "mask": image[..., 0]})
+
+
+def scan(key):
+    volume = speckle(16 + key % 2, 18 + key % 3, 20, 2) / np.float32(255)
+    if key % 4 == 3:
+        return {"volume": torch.from_numpy(volume).permute(3, 0, 1, 2)}
+    return {"volume": volume if key % 4 else volume[..., 0], "mask3d": np.int16(volume[..., 1] * 3)}
+
+
+@pytest.mark.parametrize("row", [*VOLUME_ROWS, *INTENSITY_ROWS], ids=lambda row: row.name)
+def test_every_transform_of_volumes_gives_the_ordinary_result(row):
+    assert_as_ordinary(wf.Compose([row.make()], seed=0), range(6), lambda key: scan(key % 2))
+
+
+def test_volumes_skip_python_too(ordinary_calls):
+    augment = wf.Compose([wf.Pad3D(2), wf.RandomCrop3D((9, 10, 11)), wf.ToTensor3D()], seed=0)
+    assert_as_ordinary(augment, range(100), scan)
+    assert len(ordinary_calls) < 100 + 50
+    with pytest.raises(ValueError, match="mask3d: its depth"):
+        augment(**{**scan(0), "mask3d": scan(0)["mask3d"][1:]})
+
+
+@pytest.mark.parametrize(
+    "last", [wf.HorizontalFlip(), wf.Affine3D(rotate=(-30, 30), p=1), wf.LabelPyramid([1, 0.5])], ids=type
+)
+def test_volumes_keep_their_slices_grids_and_pyramids(last):
+    augment = wf.Compose([wf.Resize3D((8, 20, 20)), last], seed=0)
+    assert_as_ordinary(augment, range(12), lambda key: scan(0))
 
 
 RECIPES = {

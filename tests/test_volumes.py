@@ -8,14 +8,17 @@ import albumentations
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 import warpfold as wf
 from warpfold.pytorch import ToTensor3D
+from warpfold.transforms.volumes.maps import Style, resample
 
 from .catalogue.volumes import VOLUME_ROWS
 from .chance import assert_same_distribution, draws
 from .pictures import as_type, photo, speckle
 from .test_every_transform import each
+from .test_vision_ops import Op
 
 SHAPE = 9, 11, 13
 VOLUME = speckle(*SHAPE, 3)
@@ -144,3 +147,16 @@ def test_2d_and_3d_transforms_take_turns(backend):
 def test_refuses(name, arguments, cause):
     with pytest.raises(ValueError, match=f"{name}.*{cause}"):
         getattr(wf, name)(**arguments)(volume=VOLUME)
+
+
+@pytest.mark.parametrize("depth", [(1, 2), (-1, 7), (1, -2), (-1, 3), (1, 0.5)], ids=str)
+@pytest.mark.parametrize("kernel", ["nearest", "best_class"])
+def test_turning_within_slices_matches_scipy_and_the_reference(depth, kernel):
+    """`depth` is the step and the first of the slices that are read. Some lie outside the volume."""
+    volume, labels = speckle(9, 40, 70) / np.float32(255), speckle(9, 40, 70) // 100
+    linear, shift = [[depth[0], 0, 0], [0, 0.31, 0.83], [0, -0.83, 0.31]], [depth[1], 1.37, 40.21]
+    turn = Op(lambda frame: [resample(linear, shift, (6, 37, 45), Style("linear", kernel))])
+    ours, plain = (wf.Compose([turn], backend=name)(volume=volume, mask3d=labels) for name in ("cpu", "array"))
+    expected = ndimage.affine_transform(volume, linear, shift, (6, 37, 45), order=1, mode="nearest")
+    np.testing.assert_allclose(ours["volume"], expected, atol=1e-4)
+    np.testing.assert_array_equal(ours["mask3d"], plain["mask3d"])

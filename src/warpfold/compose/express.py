@@ -1,7 +1,7 @@
 """The commonest calls, without drawing in Python: a script draws, and tapes plan and run what it drew.
 
-It takes an image on the host, with or without a mask and boxes. Whatever it can't do is left to the ordinary call,
-which has the same result, since a draw is a pure function of its seed. docs/architecture.md has the whole picture.
+It takes an image with or without a mask and boxes, or a volume with or without its mask. Whatever it can't do is left
+to the ordinary call, which has the same result, since a draw is a pure function of its seed. See docs/architecture.md.
 """
 
 import struct
@@ -17,7 +17,7 @@ from ..backends.cpu.dispatch import MOST_STRUCTURES, Known, known_for
 from ..backends.cpu.program import scratch
 from ..backends.cpu.script import GIVE_UP
 from ..steps import Form, Steps
-from ..targets import Raster
+from ..targets import Raster, Stack
 from ..targets.grids import GRID_KEYS
 from ..targets.rasters import FILES, Layout
 from ..transforms.containers import Container
@@ -91,12 +91,10 @@ class Express:
         lists = (own.transforms for own in (pipeline, *self._parts) if isinstance(own, Container))
         self._mutables = [own for own in (*lists, pipeline.additional_targets) if own is not None]
         self._copies = [own.copy() for own in self._mutables]
-        self._others = frozenset((*pipeline._roles(), *GRID_KEYS)) - {
-            "image",
-            "mask",
-            *pipeline._member.express_objects,
-        }
-        self._range, self._options, self._params = pipeline._value_ranges[0], pipeline._options, pipeline.bbox_params
+        targets = frozenset((*pipeline._roles(), *GRID_KEYS))
+        self._beside_image = targets - {"image", "mask", *pipeline._member.express_objects}
+        self._beside_volume = targets - {"volume", "mask3d"}
+        self._ranges, self._options, self._params = pipeline._value_ranges, pipeline._options, pipeline.bbox_params
         self._scripted, self._credit, self._stays = Scripted(pipeline), _CREDIT, pipeline._runner.wants_tensors
         self._routes: dict[Hashable, dict[bytes, _Route]] = {}
         self._arrays: dict[Hashable, Entry] = {}
@@ -116,19 +114,23 @@ class Express:
         return True
 
     def takes(self, data: Mapping[str, Any]) -> bool:
-        return self._credit > 0 and "image" in data and data.keys().isdisjoint(self._others)
+        return self._credit > 0 and "image" in data and data.keys().isdisjoint(self._beside_image)
 
     def call(self, seed: int, data: dict[str, Any]) -> bool:
         """Put the results in `data`, if it can."""
-        if not self.takes(data):
+        if self.takes(data):
+            image, mask, axes = data["image"], data.get("mask"), 3
+        elif self._credit > 0 and data.get("volume") is not None and data.keys().isdisjoint(self._beside_volume):
+            image, mask, axes = data["volume"], data.get("mask3d"), 4
+        else:
             return False
-        image, mask, key = data["image"], data.get("mask"), None
+        key: Any = None
         if type(image) is np.ndarray and (mask is None or type(mask) is np.ndarray):
-            key = (image.dtype, image.shape) if mask is None else (image.dtype, image.shape, mask.dtype, mask.shape)
+            key = axes, image.dtype, image.shape, None if mask is None else (mask.dtype, mask.shape)
         if entry := self._arrays.get(key):
             sources: Sequence[Any] = image, mask
-        elif entry := self._on_host(image, mask, key):
-            sources = entry.rasters[0].pixels, entry.rasters[-1].pixels
+        elif entry := self._on_host(image, mask, axes, key):
+            sources = [own.items(own.pixels)[0] for own in entry.rasters]
         if not entry or not (drawn := self.draw(seed, entry)):
             return False
         width, height, route, numbers = drawn
@@ -138,7 +140,7 @@ class Express:
         _, start, size = scratch.block
         for raster, source, (known, lead, trail, layout) in zip(entry.rasters, sources, route.results):
             result = np.empty((*lead, height, width, *trail), layout.dtype)
-            reads = source if source.ndim == 3 else source[:, :, None]
+            reads = source if source.ndim == axes else source[..., None]
             writes = result if trail else layout.channels_last(result)
             if not known.replay(known.tapes, pack_arrays(id(reads), id(writes), size) + numbers, start):
                 entry.routes.pop(route.outcomes, None)  # in case the back end has started afresh
@@ -150,13 +152,17 @@ class Express:
     def admitted(self, image: Any, mask: Any) -> Entry | None:
         if isinstance(image, FILES) or isinstance(mask, FILES):
             return None
-        rasters = [Raster("image", image, False, self._range, self._stays)]
+        rasters = [Raster("image", image, False, self._ranges[0], self._stays)]
         if mask is not None:
             rasters.append(Raster("mask", mask, True, None, self._stays))
         return self.entry(rasters)
 
-    def _on_host(self, image: Any, mask: Any, key: Hashable) -> Entry | None:
-        entry = None if self._stays else self.admitted(image, mask)
+    def _admitted_volume(self, volume: Any, mask: Any) -> Entry | None:
+        given = {"volume": volume} if mask is None else {"volume": volume, "mask3d": mask}
+        return self.entry([Stack(name, own, name, self._ranges[1], (1, 1)) for name, own in given.items()])
+
+    def _on_host(self, image: Any, mask: Any, axes: int, key: Hashable) -> Entry | None:
+        entry = None if self._stays else (self.admitted if axes == 3 else self._admitted_volume)(image, mask)
         if not entry or entry.rasters[0].device is not None:
             return None
         if key and all(own.given.dtype.isnative for own in entry.rasters):
@@ -167,13 +173,13 @@ class Express:
 
     def entry(self, rasters: Sequence[Raster]) -> Entry | None:
         image, last = rasters[0], rasters[-1]
-        if last.device != image.device or last.form.canvas != image.form.canvas:
+        if last.device != image.device or last.form.canvas != image.form.canvas or last.depth != image.depth:
             return None
-        if (image.device is not None and any(map(has_gradient, rasters))) or (
-            start := self._scripted.start(image.form)
-        ) is None:
+        if image.device is not None and any(map(has_gradient, rasters)):
             return None
-        alike = image.device, *[(own.form[1:], own.library, own.flat) for own in rasters]
+        if (start := self._scripted.start(image.form, image.depth)) is None:
+            return None
+        alike = image.device, image.depth, *[(own.form[1:], own.library, own.flat) for own in rasters]
         width, height = image.form.canvas
         return Entry(rasters, width, height, start, self._routes.setdefault(alike, {}))
 
@@ -192,14 +198,16 @@ class Express:
             if len(routes) >= MOST_STRUCTURES:
                 routes.clear()
             routes[outcomes] = route
-        return (width, height, route, numbers) if width * height * route.kind.channels <= _MOST_VALUES else None
+        values = width * height * (route.kind.depth or 1) * route.kind.channels
+        return (width, height, route, numbers) if values <= _MOST_VALUES else None
 
     def _route(self, outcomes: bytes, kind: Kind, rasters: Sequence[Raster]) -> _Route | None:
         structures, results = self._scripted.structures(outcomes), []
         for raster in rasters if rasters[0].device is None else ():
-            if not (known := known_for(structures, raster.form, self._options[raster.is_mask])):
+            canvas = (0, 0, kind.depth) if kind.depth else (0, 0)
+            if not (known := known_for(structures, raster.form._replace(canvas=canvas), self._options[raster.is_mask])):
                 return None
-            layout = raster.layout((0, 0), *kind)
+            layout = raster.layout(canvas, kind.channels, kind.encoding, kind.delivery)
             rows = layout.shape.index(0)
             results.append(_Result(known, layout.shape[:rows], layout.shape[rows + 2 :], layout))
         return _Route(outcomes, kind, structures, results, defaultdict(BoxTapes))

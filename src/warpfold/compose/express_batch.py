@@ -69,7 +69,7 @@ class ExpressBatch:
     def _fitting(self, indices: Iterable[int]) -> dict[int, _Ready]:
         """Those that have drawn a result like the first sample's."""
         frame = self._frame
-        like = *frame.canvas, (frame.channels, frame.encoding, frame.delivery)
+        like = *frame.canvas, (frame.channels, frame.encoding, frame.delivery, None)
         ready = {index: self._ready.pop(index) for index in indices}
         return {index: own for index, own in ready.items() if (*own.draw[:2], own.draw[2].kind) == like}
 

@@ -28,9 +28,9 @@ class Scripted:
         self.script = Script([b""] * len(self._members), 0)
         self._learning = threading.Lock()
 
-    def start(self, form: Form) -> int | None:
+    def start(self, form: Form, depth: int | None) -> int | None:
         """The number of this image's kind."""
-        kind = Kind(form.channels, form.encoding, None)
+        kind = Kind(form.channels, form.encoding, None, depth)
         if kind not in self.kinds and len(self.kinds) < MOST_TAPES:
             self._learn(self._number_of, kind)
         return self.kinds.index(kind) if kind in self.kinds else None

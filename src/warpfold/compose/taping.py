@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..arguments import PerAxis, parsers_of
 from ..backends.cpu.tape import Symbol, Tape, TooLong, Untapeable, value_of
-from ..steps import Boundary, Canvas, Dense, Encoding, Erase, Form, Map, Pixel, Step, Steps
+from ..steps import Boundary, Canvas, Dense, Encoding, Erase, Form, Map, Pixel, Step, Steps, is_solid
 from ..steps.parameters import Held
 from ..targets import Delivery
 from ..transforms.containers import Container
@@ -15,11 +15,12 @@ from ..transforms.rng import LEHMER, UNIT, Rng, constants_of
 
 
 class Kind(NamedTuple):
-    """All that a frame knows of an image, but for its canvas."""
+    """All that a frame knows of an image, but for its width and height."""
 
     channels: int
     encoding: Encoding
     delivery: Delivery | None
+    depth: int | None
 
 
 class Taped(NamedTuple):
@@ -79,10 +80,13 @@ class _Unseen:
 
 
 class _BlindFrame(Frame):
+    # Using any of these makes a draw untapeable.
     batch_seed: Any = property(lambda self: self.contents.batch_seed)
+    grid: Any = property(lambda self: self.contents.grid)
+    pyramid: Any = property()
 
     def add(self, steps: Any, by: str) -> None:
-        if not all(map(_is_only_numbers, steps)):
+        if not all(_is_only_numbers(step) and is_solid(step) == bool(self.depth) for step in steps):
             raise Untapeable
         super().add(steps, by)
 
@@ -90,7 +94,7 @@ class _BlindFrame(Frame):
 def _is_only_numbers(step: Step) -> bool:
     """Not so if it has arrays, which last for one call."""
     if type(step) is Map:
-        return len(step.canvas) == 2 and (not step.warp or _is_only_numbers(step.warp))
+        return not step.warp or _is_only_numbers(step.warp)
     if type(step) is Pixel:
         return not any(isinstance(parameter, Held) for parameter in step.parameters)
     if type(step) is Erase:
@@ -143,12 +147,13 @@ def steps_of(members: Sequence[tuple[int, Any]], seed: int, form: Form, value_ra
 
 def _drawn(member: Any, place: int, rng: Rng, canvas: Canvas, kind: Kind, value_range: Any) -> Taped:
     frame = _blind_frame(Form(canvas, kind.channels, kind.encoding), value_range)
-    frame.delivery = kind.delivery
+    frame.delivery, frame.depth = kind.delivery, kind.depth
     _offer(member, place, rng, frame)
     marks = tuple(getattr(step, "ellipse", False) or getattr(step, "hides", False) for step in frame.steps)
     structures, numbers = tuple(step.structure for step in frame.steps), sum((s.numbers for s in frame.steps), ())
-    hash(structures)  # a symbol among them refuses
-    return Taped(frame.canvas, Kind(frame.channels, frame.encoding, frame.delivery), structures, marks, numbers)
+    kind = Kind(frame.channels, frame.encoding, frame.delivery, frame.depth)
+    hash((kind, structures))  # a symbol among them refuses
+    return Taped(frame.canvas, kind, structures, marks, numbers)
 
 
 def record(

@@ -62,6 +62,8 @@ def formula(
     """Declare `function(xp, value, *parameters)` a formula, in which black is 0 and white is 1.
 
     texture: how it bears interpolation. The planner never moves a "stepped" or "noise" formula past one.
+        A "linear" one that reads only numbers must be a sum of multiples of the values: it may be tried on black and
+        white alone.
     mixes: `value` is the list of all channels, and the result is such a list, or one value for all of them.
     clamps: the result is clamped to 0..1, if the image has a range.
     positional: it reads `xp.position`, as all noise does.

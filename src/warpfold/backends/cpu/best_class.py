@@ -75,9 +75,10 @@ def vote(code: Code, route: Route, border: str, item: int, near: bool) -> None:
         (cells + index * width).store((distance := total(distances)).to(kind))
         (sides + index * width).store((distance + code.where(share > 0.5, steps[-1].to(F64), 0.0)).to(kind))
     for plane in code.range(0, planes):
-        reads, writes = source.at(plane), destination.at(plane, code.x * origin, code.y, code.z)
+        reads = source.at(plane) + positions.slice_in(source.strides)
+        writes = destination.at(plane, code.x * origin, code.y, code.z)
         for index in code.vectors():
-            (reads + steps[-1] * 2 + (sides + index * width).load(kind).to(I64)).prefetch()  # two slices on
+            (reads + source.strides[2] * 2 + (sides + index * width).load(kind).to(I64)).prefetch()  # two slices on
             first, *others = corners(reads, sides + index * width, route.dims - 1)
             (written := winners + index * item).store(first.to(stored))
             with code.when(~every(other == first for other in others).all()):

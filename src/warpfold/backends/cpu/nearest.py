@@ -68,7 +68,8 @@ def pick(code: Code, route: Route, border: str, unit: int | None, reach: str, de
         (offsets + index * width).store(found)
     step, ahead = unit if dense else destination.strides[0], positions.ahead(source.strides)
     for plane in code.range(0, planes):
-        reads, writes = source.at(plane), destination.at(plane, code.x * origin, code.y, code.z)
+        reads = source.at(plane) + positions.slice_in(source.strides)
+        writes = destination.at(plane, code.x * origin, code.y, code.z)
         for index, lanes in code.runs(start, stop):
             own = listed(index, lanes)
             for offset in own[::8]:

@@ -1,9 +1,10 @@
 """A pass's places as the parameters of `Positions`."""
 
+import math
 from functools import cache
 
 from ...plan import Pass, Place
-from ...steps import Formula, Matrix
+from ...steps import Canvas, Formula, Matrix
 from ...steps.matrix import is_projective
 from ...steps.sampling import SELECTING
 from .machine import LANES
@@ -11,6 +12,7 @@ from .parameters import Kinds, Parameters, packed
 from .positions import AXIS_BYTES, Positions, Route, bend
 from .program import Program
 from .stage import Code, stage
+from .surface import Surface
 from .traced import F32, I32, POINTER
 
 _route = cache(Route)
@@ -25,6 +27,23 @@ def _warp(code: Code, route: Route, formula: Formula, kinds: Kinds) -> None:
         code.position = [position.to(F32) for position in positions.at(index)]
         for axis, moved in zip(range(route.dims), formula.function(code, list(code.position), *values), strict=True):
             positions.kept_at(kept, axis, index).store(code.constant(moved).spread(LANES).to(positions.real))
+
+
+def by_slices(one: Pass, source: Surface) -> tuple[Place, Canvas, Surface]:
+    """Where a pass reads, the canvas there, and the source.
+
+    If each slice of the result comes from a whole slice of the source, they are a picture's, and the source's slices
+    are in the result's order. A sampler of pictures reads the slice at its own z, and has half as many taps.
+    """
+    (base, matrix), canvas = one.place, one.source.canvas
+    if len(canvas) == 3 and not base and not is_projective(matrix):
+        a, b, xz, x, c, d, yz, y, zx, zy, step, z = matrix[:12]
+        if not (xz or yz or zx or zy) and step in (1, -1) and not z % 1:
+            first = math.floor(z) - (step < 0)
+            if 0 <= first < canvas[2] and 0 <= first + step * (one.result.canvas[2] - 1) < canvas[2]:
+                slices = source.moved((0, 0, first)).stepping(1, int(step))
+                return (0, (a, b, x, c, d, y, 0.0, 0.0, 1.0)), canvas[:2], slices
+    return one.place, canvas, source
 
 
 class Places:

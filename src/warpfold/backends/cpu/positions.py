@@ -97,6 +97,10 @@ class Positions:
         steps = [clip(self.code, row[1] * ROWS_AHEAD, -1e3, 1e3).to(I64) for row in self._rows[: self.route.dims]]
         return total(step * stride for step, stride in zip(steps, strides))
 
+    def slice_in(self, strides: Sequence[Traced]) -> Traced | int:
+        """How many bytes into the source the route's canvas lies. See `places.by_slices`."""
+        return strides[2] * self.code.z if self.route.dims == 2 else 0
+
     def kept_at(self, address: Traced, axis: int, index: Traced) -> Traced:
         return address + axis * AXIS_BYTES + index * (8 if self.route.exact else 4)
 

@@ -14,7 +14,7 @@ from .filters import filter_rows
 from .floats import Target
 from .machine import LANES
 from .nearest import SHORT_SIDE, pick, pick_columns, tabulate_columns
-from .places import Places
+from .places import Places, by_slices
 from .program import Program
 from .resizes import Aligned, add_byte_resize, add_resize
 from .stage import SPAN
@@ -102,7 +102,6 @@ def _run(canvas: Canvas, aligned: Aligned) -> tuple[int, ...]:
 
 def _pick(program: Program, one: Pass, places: Places, source: Surface, destination: Surface, in_place: bool) -> None:
     unit, planes = units(source, destination)
-    surfaces = *source.fields[:5], *destination.fields[:5]
     aligned = None if one.bends or one.border not in ("constant", "replicate") else scales_and_shifts(one.place[1])
     votes = one.kernel == "best_class"
     if aligned and not votes and unit in UNITS and source.fields[1] == destination.fields[1] == unit:
@@ -111,18 +110,20 @@ def _pick(program: Program, one: Pass, places: Places, source: Surface, destinat
         table = program.reserve((length + LANES) * 4)
         program.before.append(tabulate_columns()(length, *across, table))
         axes = [number for axis in others for number in axis]
+        surfaces = *source.fields[:5], *destination.fields[:5]
         program.spans.append(pick_columns(len(canvas), unit)(table, canvas[0], *axes, *surfaces, planes, in_place))
         return
-    route, kept, matrix = places.find(one.place)
-    near = sum(side * abs(stride) for side, stride in zip(one.source.canvas, source.fields[1:])) < 1 << 31
+    place, canvas, source = by_slices(one, source)
+    (route, kept, matrix), surfaces = places.find(place), (*source.fields[:5], *destination.fields[:5])
+    near = sum(side * abs(stride) for side, stride in zip(canvas, source.fields[1:])) < 1 << 31
     if votes:
         packer, counts = vote(route, one.border, source.layout.item, near), [one.source.channels]
     else:
-        reach = "far" if not near else "short" if all(side < SHORT_SIDE for side in one.source.canvas) else "near"
+        reach = "far" if not near else "short" if all(side < SHORT_SIDE for side in canvas) else "near"
         known = unit if unit in UNITS else None
         packer = pick(route, one.border, known, reach, bool(known) and destination.fields[1] == unit)
         counts = [planes, unit]
-    program.spans.append(packer(kept, *matrix, *one.source.canvas, *surfaces, *counts, in_place))
+    program.spans.append(packer(kept, *matrix, *canvas, *surfaces, *counts, in_place))
     _tile_if_steep(program, matrix)
 
 
@@ -149,7 +150,8 @@ def interpolate(
         if not pairs or abs(aligned[0][0]) <= SPARSE:
             add_resize(program, one, source, hops, scale, offset)
             return
-    route, kept, matrix = places.find(one.place)
+    place, canvas, source = by_slices(one, source) if pairs else (one.place, canvas, source)
+    route, kept, matrix = places.find(place)
     common, variant = (
         (kept, *matrix, *canvas, *fences, *source.fields),
         (route, source.layout, one.border, bool(fences)),

@@ -52,8 +52,7 @@ def add_copy(program: Program, one: Pass, source: Surface, destination: Surface)
     for start, step, length, size in zip(first, steps, one.result.canvas, one.source.canvas):
         if not (0 <= start < size and 0 <= start + step * (length - 1) < size):
             return False
-    address, x, y, z, plane, channels = source.moved(one.corner).moved(first).fields
-    source = Surface(source.layout, (address, x, y * int(steps[1]), z * int(steps[-1]), plane, channels))
+    source = source.moved(one.corner).moved(first).stepping(int(steps[1]), int(steps[-1]))
     program.begin_pass()
     box = (*_rows(one, source, destination), 1)[:3]
     program.spans.append(copy_box()(*source.fields[:5], *destination.fields[:5], planes, *box))

@@ -41,6 +41,11 @@ class Surface(NamedTuple):
         address += corner[0] * x + corner[1] * y + (corner[2] * z if len(corner) == 3 else 0)
         return Surface(self.layout, (address, x, y, z, channel, channels))
 
+    def stepping(self, down: int, deep: int) -> "Surface":
+        """With rows and slices taken in these steps, which may be negative."""
+        address, x, y, z, channel, channels = self.fields
+        return Surface(self.layout, (address, x, y * down, z * deep, channel, channels))
+
 
 @cache
 def _layout(dtype: np.dtype[Any], x: int, channel: int, channels: int) -> Layout:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ...steps import clip
 from .machine import LANES, VBMI
+from .positions import ROWS_AHEAD
 from .ramps import ramp_of
 from .stage import Code, stage
 from .surface import Layout, Memory
@@ -24,6 +25,7 @@ class Run:
         self.code = code
         (width, x, self.step), (height, y, y_step), (depth, z, z_step) = (code.parameters(3) for _ in range(3))
         self.x, self.y, self.z = x + self.step * code.x, y + y_step * code.y, z + z_step * code.z
+        self.rows_ahead = y_step * ROWS_AHEAD
         entry = code.where(self.step >= 0, -self.x, self.x - width + 1)
         inside = (self.y >= 0) & (self.y < height) & (self.z >= 0) & (self.z < depth)
         self.start = code.maximum(entry, 0)
@@ -59,6 +61,7 @@ def load(code: Code, layout: Layout, ramped: bool) -> None:
             lines = [ramp_of(ramps, first + c) if ramped else (1.0, 0.0) for c in range(layout.group)]
             for index, lanes in code.runs(run.start, run.stop):
                 pixel = source.at(run.column(index, lanes, backwards), run.y, run.z)
+                (pixel + source.strides[1] * run.rows_ahead).prefetch()
                 for c, (value, (slope, base, *ends)) in enumerate(zip(source.read(pixel, first, lanes), lines)):
                     value = value.shuffle(range(lanes)[::-1]) if backwards else value
                     value = value * (scale * slope) + (offset * slope + base)

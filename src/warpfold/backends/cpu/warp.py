@@ -178,7 +178,8 @@ def warp_pairs(code: Code, route: Route, layout: Layout, border: str, fenced: bo
     clear_around(code, source.channels, start, stop)
     ahead, (pair, fetched) = positions.ahead(source.strides), pair_bytes(layout)
     planar, backwards = layout.arrangement == "planar", layout.arrangement == "backwards"
-    for first, base in planes_of(source):
+    for first, plane in planes_of(source):
+        base = plane + positions.slice_in(source.strides)
         for index in code.range(start, stop, LANES):
             lanes = listed_offsets(offsets + index * 4)
             right, *others = [(fractions + axis * PLANE + index * 4).load(F32, LANES) for axis in range(route.dims)]
