@@ -1,8 +1,11 @@
 """Blending many rows of bytes in fixed point, on x86. One instruction weighs and adds two rows."""
 
+from collections.abc import Iterator
+
 from ...steps import clip
 from .byte_pairs import dot
-from .machine import LANES
+from .machine import LANES, VBMI
+from .packed_bytes import read_two
 from .separable import block_of
 from .stage import Code, stage
 from .surface import Layout, Memory
@@ -13,6 +16,9 @@ WHOLE = 2**14
 """A weight of 1. Kernels that overshoot have greater ones."""
 WIDTH = LANES * 4
 """The fewest columns that it can blend."""
+
+Twos = Iterator[tuple[list[Traced], Traced]]
+"""A loop over the rows in twos: their addresses, and words with both their weights."""
 
 
 def list_bytes(taps: int) -> int:
@@ -54,24 +60,45 @@ def blend_byte_rows(code: Code, layout: Layout) -> None:
     source, line, (line_stride, start, stop) = Memory(code, layout), code.parameter(POINTER), code.parameters(3)
     table, count, listed = code.parameter(POINTER), code.parameter(), code.parameter(POINTER)
     taps = block_of(table, count, code.y) + TAP_BYTES + (code.y & LANES - 1) * 4
-    length, zeros = _listed(code, taps, count, source.strides[1], listed), code.listed([0] * WIDTH, I8)
+    length = _listed(code, taps, count, source.strides[1], listed)
     group = layout.group if layout.arrangement == "packed" else 1
-    in_order = [quarter * LANES + four + n for four in range(0, LANES, 4) for quarter in range(4) for n in range(4)]
+
+    def twos(pixels: Traced) -> Iterator[tuple[list[Traced], Traced]]:
+        for two in (listed + at for at in code.range(0, length, 24)):
+            yield [pixels + (two + at).load(I64) for at in (0, 8)], (two + 16).load(I32).spread(LANES)
+
     for first in [0] if group > 1 else code.range(0, source.channels):
         for index in code.range(start, stop, WIDTH):
-            column, parts = code.minimum(index, stop - WIDTH), list[Traced]()
-            for part in range(group):
-                pixels = source.at(column) + source.channel_stride * first + part * WIDTH
-                sums = [code.variable(0, I32, LANES) for _ in range(4)]
-                for two in (listed + at for at in code.range(0, length, 24)):
-                    rows = ((pixels + (two + at).load(I64)).load(I8, WIDTH) for at in (0, 8))
-                    weights = (two + 16).load(I32).spread(LANES)
-                    for running, pairs in zip(
-                        sums, (own for half in _unpacked(*rows) for own in _unpacked(half, zeros))
-                    ):
-                        running.value = running.value + dot(pairs, weights)
-                joined = join([running.value for running in sums])
-                parts += (joined.shuffle(in_order[at : at + LANES]).to(F32) for at in range(0, WIDTH, LANES))
-            for vector in range(4):
-                for c, value in enumerate(source.sort(parts[vector * group : (vector + 1) * group])):
+            column = code.minimum(index, stop - WIDTH)
+            pixels = source.at(column) + source.channel_stride * first
+            if VBMI and group == 3:
+                vectors = _sorted_first(code, twos(pixels), group)
+            else:
+                parts = [own for part in range(group) for own in _unsorted(code, twos(pixels + part * WIDTH))]
+                vectors = [source.sort(parts[vector * group : (vector + 1) * group]) for vector in range(4)]
+            for vector, channels in enumerate(vectors):
+                for c, value in enumerate(channels):
                     (line + line_stride * (first + c) + (column + vector * LANES) * 4).store(value)
+
+
+def _unsorted(code: Code, twos: Twos) -> list[Traced]:
+    """The sums of WIDTH bytes, as they lie."""
+    sums, zeros = [code.variable(0, I32, LANES) for _ in range(4)], code.listed([0] * WIDTH, I8)
+    for rows, weights in twos:
+        halves = _unpacked(*(row.load(I8, WIDTH) for row in rows))
+        for running, pairs in zip(sums, (own for half in halves for own in _unpacked(half, zeros))):
+            running.value = running.value + dot(pairs, weights)
+    joined = join([running.value for running in sums])
+    in_order = [quarter * LANES + four + n for four in range(0, LANES, 4) for quarter in range(4) for n in range(4)]
+    return [joined.shuffle(in_order[at : at + LANES]).to(F32) for at in range(0, WIDTH, LANES)]
+
+
+def _sorted_first(code: Code, twos: Twos, group: int) -> list[list[Traced]]:
+    """The sums of WIDTH pixels: for each vector, its channels. One permutation pairs, widens and sorts the bytes."""
+    sums = [[code.variable(0, I32, LANES) for _ in range(group)] for _ in range(4)]
+    for rows, weights in twos:
+        for vector, own in enumerate(sums):
+            upper, lower = (row + vector * LANES * group for row in rows)
+            for running, pairs in zip(own, read_two(upper, lower, group)):
+                running.value = running.value + dot(pairs, weights)
+    return [[running.value.to(F32) for running in own] for own in sums]

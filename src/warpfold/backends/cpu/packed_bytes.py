@@ -80,12 +80,25 @@ def _permuted(values: Traced, order: Sequence[int]) -> Traced:
     return values.call("llvm.x86.avx512.permvar.qi.512", values.raw.type, _constant(values, I8, order))
 
 
+def _first_bytes(address: Traced, count: int) -> Traced:
+    """And zeros after them."""
+    zeros, mask = _constant(address, I8, []), _constant(address, BIT, [1] * count)
+    return address.call("llvm.masked.load.v64i8.p0", zeros.raw.type, address.derive(I32(1)), mask, zeros)
+
+
+def read_two(first: Traced, second: Traced, channels: int) -> list[Traced]:
+    """With VBMI and up to 3 channels. For each channel, words whose halves hold the bytes of the two addresses."""
+    a, b = (_first_bytes(address, PIXELS * channels) for address in (first, second))
+    starts, zero = range(0, PIXELS * channels, channels), 63
+    orders = ([at for start in starts for at in (start + c, zero, 64 + start + c, zero)] for c in range(channels))
+    name = "llvm.x86.avx512.vpermi2var.qi.512"
+    return [a.call(name, a.raw.type, _constant(a, I8, order), b).view(I32, PIXELS) for order in orders]
+
+
 def _read_16(address: Traced, channels: int) -> list[Traced]:
     """Each pixel gets a word, from which its channels are shifted out."""
-    zeros, mask = _constant(address, I8, []), _constant(address, BIT, [1] * (PIXELS * channels))
-    loaded = address.call("llvm.masked.load.v64i8.p0", zeros.raw.type, address.derive(I32(1)), mask, zeros)
     order = [n * channels + min(byte, channels - 1) for n in range(PIXELS) for byte in range(4)]
-    words = _permuted(loaded, order).view(I32, PIXELS)
+    words = _permuted(_first_bytes(address, PIXELS * channels), order).view(I32, PIXELS)
     return [((words >> 8 * c) & 255).to(F32) for c in range(channels)]
 
 

@@ -13,6 +13,8 @@ from .surface import Surface
 
 Aligned = tuple[Matrix, Matrix]
 """The scales and the shifts of an axis-aligned matrix."""
+_WIDEST_PERMUTED = 3
+"""With AVX-512, dot products are faster than permutations only past this shrink."""
 
 
 def _along(program: Program, one: Pass, hops: list[Aligned], axis: int) -> tuple[float, ...]:
@@ -81,7 +83,8 @@ def add_resize(program: Program, one: Pass, source: Surface, hops: list[Aligned]
         program.rows.append(separable.blend_rows(source.layout, len(canvas), unrolled)(*blended))
     (table, taps), length = tables[:2], one.result.canvas[0]
     # A run of taps may have spare ones, which weigh nothing unless they are NaN.
-    if (not AVX2 or (one.widened and not AVX512)) and one.source.encoding.integer and one.border != "wrap":
+    by_dots = not AVX2 or (one.widened and (not AVX512 or one.widths[0] > _WIDEST_PERMUTED))
+    if by_dots and one.source.encoding.integer and one.border != "wrap":
         table, packer = program.reserve(dots.table_bytes(length, taps)), dots.dot_line(source.layout.group)
         program.before.append(dots.regroup()(length, taps, stride * channels, tables[0], table, line))
     else:
