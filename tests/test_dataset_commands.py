@@ -132,6 +132,27 @@ def test_overwrites_only_when_told(augment, tmp_path, capsys):
     assert augment(path, "--seed", 1, "--overwrite") == 0 and len(results(tmp_path / "out")) == 12 + 2
 
 
+def test_an_edited_polygon_makes_another_run(augment, tmp_path, capsys):
+    path = shelves.coco(tmp_path / "set")
+    assert augment(path) == 0
+    document = json.loads(path.read_bytes())
+    ring = document["annotations"][0]["segmentation"][0]
+    ring[:] = ring[2:] + ring[:2]
+    path.write_text(json.dumps(document))
+    assert augment(path) == 1 and "other settings" in capsys.readouterr().err
+    assert augment(path, "--overwrite") == 0
+
+
+def test_a_journal_of_version_1_goes_on(augment, tmp_path, capsys):
+    path = shelves.coco(tmp_path / "set")
+    assert augment(path) == 0
+    (journal,), before = (tmp_path / "out" / ".warpfold").iterdir(), results(tmp_path / "out")
+    records = list(map(json.loads, journal.read_text().strip().splitlines()))[:-3]
+    old = ({name: own for name, own in record.items() if name not in ("version", "details")} for record in records)
+    journal.write_text("\n".join(map(json.dumps, old)))
+    assert augment(path) == 0 and "Wrote 3 images" in capsys.readouterr().out and results(tmp_path / "out") == before
+
+
 def test_writes_nothing_outside_whatever_a_file_name_says(augment, tmp_path):
     path = shelves.coco(
         tmp_path / "set", change=lambda own: own["images"][0].update(file_name="../../set/images/é 0.PNG")

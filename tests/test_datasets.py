@@ -200,3 +200,11 @@ def test_works_in_torchs_loader_and_draws_masks_at_the_outputs_size(tmp_path):
         image, labels = item["image"].numpy(), item["labels"].numpy()
         assert_boxes_hold_their_patches(image, item["bboxes"].numpy(), labels)
         assert (np.tensordot(labels + 1, item["masks"].numpy(), 1) != ids_in(image)).mean() < 0.03
+
+
+def test_an_assigned_pipeline_agrees_with_the_dataset(tmp_path):
+    dataset, flip = wf.CocoDataset(shelves.coco(tmp_path)), [wf.HorizontalFlip(p=1)]
+    plain = dataset[0]
+    dataset.transform = wf.Compose(flip, wf.BboxParams("pascal_voc"))
+    (x, y, width, height), side = plain["bboxes"].T, plain["image"].shape[1]
+    np.testing.assert_allclose(dataset[0]["bboxes"].T, [side - x - width, y, side - x, y + height], atol=1e-4)

@@ -5,6 +5,7 @@ import json
 import os
 import re
 from argparse import Namespace
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from tqdm import tqdm
 
 from ..backends import spread, usable_cores
 from ..compose import Compose
-from ..data import Dataset
+from ..data import Dataset, MaskFolders
 from ..data.feeding import Feeder
 from ..interop import to_dict
 from ..targets.files import image_info
@@ -41,18 +42,29 @@ def _check_apart(dataset: Dataset, out: Path) -> None:
         raise ValueError(f"--out {out} and the dataset lie within each other; choose a folder apart from it")
 
 
-def _fingerprint(dataset: Dataset, pipelines: list[Compose], given: Namespace) -> str:
-    """Of the settings, the images' names and sizes, and the labels."""
-    settings = [list(map(to_dict, pipelines)), given.seed, given.copies, dataset.mode, dataset.classes, dataset.targets]
-    digest = hashlib.sha256(json.dumps(settings, default=repr).encode())
-    for path in map(dataset.path, range(len(dataset))):
-        digest.update(
-            os.fsencode(f"{os.path.basename(path)}\0{os.path.getsize(path) if os.path.exists(path) else ''}\0")
-        )
-    if table := getattr(dataset, "table", None):
-        for column in (table.images, table.labels, table.corners):
-            digest.update(column)
+def _named_and_sized(paths: Iterable[str]) -> Iterator[bytes]:
+    for path in paths:
+        yield os.fsencode(f"{os.path.basename(path)}\0{os.path.getsize(path) if os.path.exists(path) else ''}\0")
+
+
+def _digest(parts: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
     return digest.hexdigest()[:16]
+
+
+def _fingerprints(dataset: Dataset, pipelines: list[Compose], given: Namespace) -> tuple[str, str]:
+    """Of the settings, the images' names and sizes, and the boxes; and of the other labels."""
+    settings = [list(map(to_dict, pipelines)), given.seed, given.copies, dataset.mode, dataset.classes, dataset.targets]
+    places, details = range(len(dataset)), list[Any]()
+    run = [json.dumps(settings, default=repr).encode(), *_named_and_sized(map(dataset.path, places))]
+    if table := getattr(dataset, "table", None):
+        run += table.images, table.labels, table.corners
+        details += table.crowds, table.rings.values, table.joints.values, table.runs.values
+    if isinstance(dataset, MaskFolders):
+        details += _named_and_sized(map(dataset.mask_path, places))
+    return _digest(run), _digest(details)
 
 
 def augment(given: Namespace) -> str:
@@ -60,7 +72,7 @@ def augment(given: Namespace) -> str:
     feeder = Feeder(items := fitted(dataset, pipelines), pipelines, reduced=False, forgiving=given.skip_bad)
     _check_apart(dataset, given.out)
     (shard, shards), each, writer = given.shard, given.copies * len(pipelines), writer_for(dataset)
-    journal = Journal(given.out, _fingerprint(dataset, pipelines, given), shard, given.overwrite)
+    journal = Journal(given.out, *_fingerprints(dataset, pipelines, given), shard, given.overwrite)
     done = set(journal.finished())
     mine = [task for index in range(shard, len(items), shards) for task in range(index * each, (index + 1) * each)]
     left = [task for task in mine if task not in done]

@@ -13,6 +13,7 @@ from typing import Any
 from ..interop.files import write_whole
 
 FOLDER = ".warpfold"
+VERSION = 2
 
 
 def _real(path: Path) -> Path:
@@ -21,11 +22,11 @@ def _real(path: Path) -> Path:
 
 
 class Journal:
-    def __init__(self, out: Path, run: str, shard: int, overwrite: bool) -> None:
-        """`run` stands for all that decides the results."""
+    def __init__(self, out: Path, run: str, details: str, shard: int, overwrite: bool) -> None:
+        """`run` and `details` stand for all that decides the results."""
         self.out, self._run, self._lock = _real(out), run, threading.Lock()
-        folder = self.out / FOLDER
-        others = [path for path in folder.glob("*.jsonl") if not path.name.startswith(run)]
+        folder, self._stamp = self.out / FOLDER, {"version": VERSION, "details": details}
+        others = [path for path in folder.glob("*.jsonl") if not self._is_ours(path)]
         foreign = self.out.exists() and any(path != folder for path in self.out.iterdir()) and not self._own()
         if (others or foreign) and not overwrite:
             what = "a run with other settings" if others else "other files"
@@ -37,6 +38,11 @@ class Journal:
         self._path = self._within(f"{FOLDER}/{run}-{shard}.jsonl")
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._append("")  # ends a line that a kill cut short
+
+    def _is_ours(self, path: Path) -> bool:
+        """Records of version 1 have neither a version nor details."""
+        stamps = (record.get(name, own) == own for record in _records(path) for name, own in self._stamp.items())
+        return path.name.startswith(self._run) and all(stamps)
 
     def _own(self) -> list[Path]:
         return sorted((self.out / FOLDER).glob(f"{self._run}-*.jsonl"))
@@ -57,7 +63,7 @@ class Journal:
 
     def finish(self, task: int, files: Mapping[str, bytes], record: Mapping[str, Any]) -> None:
         self.write(files)
-        self._append(json.dumps({**record, "task": task, "files": list(files)}))
+        self._append(json.dumps({**record, **self._stamp, "task": task, "files": list(files)}))
 
     def finished(self) -> dict[int, dict[str, Any]]:
         """The records of all shards, in order. One whose files have gone doesn't count."""

@@ -127,7 +127,7 @@ class _Objects(Dataset):
                     self._images.append(image)
                     self._rows.append(row)
         self.bbox_params, self.keypoint_params = whole.bbox_params, whole.keypoint_params
-        self.transform = whole.transform
+        vars(self)["transform"] = whole.transform
 
     def _agree(self, pipeline: Compose) -> None:
         self._whole = copy.copy(self._whole)

@@ -45,6 +45,13 @@ class Dataset:
         self.source, self.mode, self.report = os.path.abspath(source), mode, Report()
         self._paths = Texts()
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # A pipeline that had not agreed with the dataset could read its boxes in another format.
+        if name == "transform" and (self.bbox_params or self.keypoint_params):
+            self._take(value)
+        else:
+            super().__setattr__(name, value)
+
     def _finish(self, errors: str, transform: Augmenter | None) -> None:
         self.report.settle(errors)
         if not len(self) and not self.report.total(REFUSED):
@@ -110,7 +117,7 @@ class Dataset:
             transform = pipeline
         elif transform is not None and not callable(transform):
             raise TypeError(f"transform: expected a pipeline, or a function of an item's keys, not {transform!r}")
-        self.transform = transform
+        vars(self)["transform"] = transform
 
     def _agree(self, pipeline: Compose) -> None:
         """Give this dataset and the pipeline the same params."""

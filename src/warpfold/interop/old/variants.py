@@ -22,7 +22,7 @@ from ...transforms.filters.blur import gaussian
 from ...transforms.frame import Frame
 from ...transforms.noise import GaussNoise, ISONoise
 from ...transforms.noise.quantiles import poisson_quantile
-from ...transforms.noise.sensor import _LIGHTNESS_SPREAD, _hue_noise
+from ...transforms.noise.sensor import LIGHTNESS_SPREAD, hue_noise
 from ...transforms.rng import Rng
 
 
@@ -56,8 +56,8 @@ class ISONoiseV1(ISONoise):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         shift, intensity = rng.uniform(*self.color_shift), rng.uniform(*self.intensity)
-        grain = Measure(_LIGHTNESS_SPREAD), Pixel(_fine_grain, intensity, _LIGHTNESS_SPREAD, seed=rng.seed())
-        return [*grain, Pixel(_hue_noise, shift * intensity, seed=rng.seed())] if is_rgb(frame) else grain
+        grain = Measure(LIGHTNESS_SPREAD), Pixel(_fine_grain, intensity, LIGHTNESS_SPREAD, seed=rng.seed())
+        return [*grain, Pixel(hue_noise, shift * intensity, seed=rng.seed())] if is_rgb(frame) else grain
 
 
 # OpenCV has these tables for small sizes, where others have a formula.

@@ -16,7 +16,7 @@ from ...transforms.fields import Symmetric
 from ...transforms.filters.blur import gaussian
 from ...transforms.frame import Frame
 from ...transforms.geometry import Affine, Perspective, ShiftScaleRotate
-from ...transforms.geometry.affine import Vector, _fitted, about_centre, warp
+from ...transforms.geometry.affine import Vector, about_centre, fitted_output, warp
 from ...transforms.geometry.perspective import Quad, rectangle_to_quad
 from ...transforms.rng import Rng
 
@@ -37,7 +37,7 @@ class AffineV1(Affine):
         shear = rng.uniform(*self.shear["x"]), rng.uniform(*self.shear["y"])
         forward = sheared_first(canvas, rng.uniform(*self.rotate), scale, shear, self._shift(rng, canvas))
         if self.fit_output:
-            forward, canvas = _fitted(forward, canvas)
+            forward, canvas = fitted_output(forward, canvas)
         return [warp(invert(forward), canvas, self, self.rotate_method)]
 
 

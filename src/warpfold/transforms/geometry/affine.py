@@ -93,7 +93,7 @@ class Affine(Transform):
         shear = rng.uniform(*self.shear["x"]), rng.uniform(*self.shear["y"])
         forward = about_centre(canvas, rng.uniform(*self.rotate), scale, shear, self._shift(rng, canvas))
         if self.fit_output and forward != IDENTITY[2]:
-            forward, canvas = _fitted(forward, canvas)
+            forward, canvas = fitted_output(forward, canvas)
         return [warp(invert(forward), canvas, self, self.rotate_method)]
 
     def _scale(self, rng: Rng, low: float, high: float) -> float:
@@ -110,7 +110,7 @@ class Affine(Transform):
         return 0, 0
 
 
-def _fitted(forward: Matrix, canvas: Canvas) -> tuple[Matrix, Canvas]:
+def fitted_output(forward: Matrix, canvas: Canvas) -> tuple[Matrix, Canvas]:
     """Albumentations' canvas: the whole pixels around the corners, taken as indices."""
     xs, ys = zip(*(apply(forward, (x + 0.5, y + 0.5)) for x in (0, canvas[0]) for y in (0, canvas[1])))
     left, top = math.floor(min(xs) - 0.5), math.floor(min(ys) - 0.5)

@@ -18,7 +18,7 @@ _GAMMA = 2.2
 _FAINTEST_PHOTON = 1e-14
 """Below this, shot noise is lost in the rounding of a float32."""
 
-_LIGHTNESS_SPREAD = Statistic("std", formula(mixes=True)(hls_lightness))
+LIGHTNESS_SPREAD = Statistic("std", formula(mixes=True)(hls_lightness))
 
 
 @formula("noise", mixes=True)
@@ -29,7 +29,7 @@ def _grain(xp: Math, channels: Value, intensity: Value, spread: Value) -> Value:
 
 
 @formula("noise", mixes=True, clamps=False)
-def _hue_noise(xp: Math, rgb: Value, turns: Value) -> Value:
+def hue_noise(xp: Math, rgb: Value, turns: Value) -> Value:
     return turn_hue.function(xp, rgb, normal(xp, xp.position, shared=True) * turns)
 
 
@@ -47,8 +47,8 @@ class ISONoise(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         shift, intensity = rng.uniform(*self.color_shift), rng.uniform(*self.intensity)
-        grain = Measure(_LIGHTNESS_SPREAD), Pixel(_grain, intensity, _LIGHTNESS_SPREAD, seed=rng.seed())
-        return [*grain, Pixel(_hue_noise, shift * intensity / 360, seed=rng.seed())] if is_rgb(frame) else grain
+        grain = Measure(LIGHTNESS_SPREAD), Pixel(_grain, intensity, LIGHTNESS_SPREAD, seed=rng.seed())
+        return [*grain, Pixel(hue_noise, shift * intensity / 360, seed=rng.seed())] if is_rgb(frame) else grain
 
 
 @formula("noise")

@@ -8,13 +8,12 @@ from functools import partial
 from typing import Any
 
 from ....backends import Queue
-from ....compose import Compose
 from ....steps import Steps
 from ....transforms.base import Transform
 from ....transforms.containers import Sequential
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
-from ..libraries import Pinned, library
+from ..libraries import Pinned, library, runner_and_stream
 from ..rules import Params, Settings, Untranslated, notes_on
 from ..seeding import globally_seeded
 from .volume import Case, Refusal, Volume
@@ -200,9 +199,8 @@ class FusedVolumes:
     strict = False
 
     def __init__(self, owner: str, transform: Transform, options: Mapping[str, Any]) -> None:
-        checked = Compose([], **options)
-        self.owner, self.transform, self._runner = owner, transform, checked._runner
-        self._stream = None if checked.seed is None else checked._stream
+        self.owner, self.transform = owner, transform
+        self._runner, self._stream = runner_and_stream(options)
 
     def __repr__(self) -> str:
         return f"fuse({self.transform!r})"
