@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 import warpfold
-from warpfold.backends import usable_cores
+from warpfold.backends import spread, usable_cores
 from warpfold.backends.triton import launch
 
 from .recipes import CORE, built
@@ -32,14 +32,29 @@ def as_tensors(batch, device):
     return {**batch, **{name: torch.from_numpy(own).contiguous().to(device) for name, own in pictures.items()}}
 
 
+def _read_and_fill(sources, results, threads):
+    """How memory itself scales. Each thread makes two calls, which release the GIL."""
+
+    def work(part):
+        np.array_split(sources, threads)[part.start].max()
+        np.array_split(results, threads)[part.start].fill(0)
+
+    spread(work, threads, threads)
+
+
 def threads(*names):
     rows, cores = [], usable_cores()
     for name in [name.lower() for name in names] or CORE:
         pipeline, batch = pipeline_for(CORE[name]), batch_of(CORE[name], 32)
         entrants = {count: [partial(pipeline.batch, **batch, threads=count)] for count in (1, cores)}
-        one, every = (time / 32 for time in mean_times(entrants, rounds=20, seconds=0.1).values())
-        rows.append([name, f"{one:,.0f}", f"{every:,.0f}", f"{one / every / cores:.2f}x"])
-    print_table("Batches of 32: microseconds per sample", ["recipe", "1 thread", f"{cores} threads", "per core"], rows)
+        sizes = batch["image"][0].nbytes, pipeline.batch(**batch)["image"][0].nbytes
+        sources, results = (np.ones((32, size), np.uint8) for size in sizes)
+        entrants.update({-count: [partial(_read_and_fill, sources, results, count)] for count in (1, cores)})
+        one, every, *floors = (time / 32 for time in mean_times(entrants, rounds=20, seconds=0.1).values())
+        shares = one / every / cores, floors[0] / floors[1] / cores
+        rows.append([name, f"{one:,.0f}", f"{every:,.0f}", *(f"{share:.2f}x" for share in shares)])
+    header = ["recipe", "1 thread", f"{cores} threads", "per core", "reading and filling, per core"]
+    print_table("Batches of 32: microseconds per sample", header, rows)
 
 
 def host_time(*names):
