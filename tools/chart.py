@@ -4,7 +4,7 @@ from pathlib import Path
 
 DOCS = Path(__file__).parent.parent / "docs"
 CHART = DOCS / "speed.svg"
-_LEFT, _UNIT, _ROW, _TOP, _WIDTH = 130, 26, 26, 44, 660
+_LEFT, _LONGEST, _ROW, _TOP, _WIDTH = 130, 370, 26, 44, 660
 
 
 def _rows() -> list[tuple[str, float, str]]:
@@ -21,8 +21,9 @@ def _rows() -> list[tuple[str, float, str]]:
 
 def chart() -> str:
     rows, parts = _rows(), []
+    unit = _LONGEST / max(ratio for _, ratio, _ in rows)
     for place, (name, ratio, peer) in enumerate(rows):
-        y, end, colour = _TOP + place * _ROW, _LEFT + ratio * _UNIT, "#5b9bd5" if peer else "#1f4e79"
+        y, end, colour = _TOP + place * _ROW, _LEFT + ratio * unit, "#5b9bd5" if peer else "#1f4e79"
         parts += (
             f'<text x="{_LEFT - 8}" y="{y + 13}" text-anchor="end">{name}</text>',
             f'<rect x="{_LEFT}" y="{y}" width="{end - _LEFT:.0f}" height="17" fill="{colour}"/>',
@@ -36,8 +37,8 @@ def chart() -> str:
             '<rect width="100%" height="100%" fill="white"/>',
             '<text x="10" y="24" font-size="15">Speed over the fastest of six other libraries, on one thread</text>',
             *parts,
-            f'<path d="M{_LEFT + _UNIT} {_TOP - 4}V{bottom}" stroke="black" stroke-dasharray="3"/>',
-            f'<text x="{_LEFT + _UNIT}" y="{bottom + 14}" text-anchor="middle">1x</text>',
+            f'<path d="M{_LEFT + unit:.0f} {_TOP - 4}V{bottom}" stroke="black" stroke-dasharray="3"/>',
+            f'<text x="{_LEFT + unit:.0f}" y="{bottom + 14}" text-anchor="middle">1x</text>',
             "</svg>\n",
         ]
     )
