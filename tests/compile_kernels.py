@@ -14,14 +14,14 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from warpfold.backends.triton.kernel import BLOCK, WARPS, load
+from warpfold.backends.triton.kernel import BLOCK, OPTIONS, load
 
-SIGNATURE = {"words": "*i64", "scratches": "*i64", "tallies": "*i64", "table": "i64", "widest": "i32"}
+SIGNATURE = {"words": "*i64", "scratches": "*i64", "tallies": "*i64", "table": "i64"}
 
 
 def compiled(source, capability):
     kernel = ASTSource(load(source), {**SIGNATURE, "BLOCK": "constexpr"}, {"BLOCK": BLOCK})
-    ptx = triton.compile(kernel, GPUTarget("cuda", capability, 32), {"num_warps": WARPS}).asm["ptx"]
+    ptx = triton.compile(kernel, GPUTarget("cuda", capability, 32), OPTIONS).asm["ptx"]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel.ptx").write_text(ptx)
         target = re.search(r"\.target (\w+)", ptx)[1]

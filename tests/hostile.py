@@ -106,8 +106,8 @@ def _laid_out(rng, array, at_end):
     return np.broadcast_to(view.transpose(np.argsort(order)), array.shape)
 
 
-def chain(seed):
-    """Return whether it ran, and was not refused."""
+def case(seed):
+    """A pipeline, and its targets."""
     rng, at_end = random.Random(seed), bool(seed % 2)
     dims = rng.choice([2, 2, 2, 3])
     usual = [row for row in (rows() if dims == 2 else VOLUME_ROWS + INTENSITY_ROWS) if not row.data]
@@ -120,11 +120,31 @@ def chain(seed):
     with np.errstate(all="ignore"):
         for _ in range(rng.choice([0, 9]) * (image.dtype.kind == "f")):
             image.flat[rng.randrange(image.size)] = rng.choice(WILD)
-        names = ("image", "mask") if dims == 2 else ("volume", "mask3d")
-        data = {name: _laid_out(rng, array, at_end) for name, array in zip(names, (image, mask))}
-        augment = wf.Compose(transforms, antialias=rng.random() < 0.2, value_range=rng.choice(["auto", None]))
-        with everything_guarded(at_end), contextlib.suppress(ValueError, ArithmeticError):
-            return bool(augment(**data, key=seed))
+    names = ("image", "mask") if dims == 2 else ("volume", "mask3d")
+    data = {name: _laid_out(rng, array, at_end) for name, array in zip(names, (image, mask))}
+    return wf.Compose(transforms, antialias=rng.random() < 0.2, value_range=rng.choice(["auto", None])), data
+
+
+def chain(seed):
+    """Return whether it ran, and was not refused."""
+    augment, data = case(seed)
+    with (
+        np.errstate(all="ignore"),
+        everything_guarded(bool(seed % 2)),
+        contextlib.suppress(ValueError, ArithmeticError),
+    ):
+        return bool(augment(**data, key=seed))
+    return False
+
+
+def chain_on_gpu(seed):
+    """The same on tensors, for a memory checker to watch."""
+    import torch
+
+    augment, data = case(seed)
+    tensors = {name: torch.from_numpy(np.array(array)).cuda().movedim(-1, 0) for name, array in data.items()}
+    with np.errstate(all="ignore"), contextlib.suppress(ValueError, ArithmeticError):
+        return all(result.cpu().numel() for result in augment(**tensors, key=seed).values())
     return False
 
 

@@ -131,7 +131,7 @@ def test_what_comes_in_comes_out():
     flip = wf.Compose([wf.HorizontalFlip(p=1)])
     pillows = flip.batch(image=[PIL.Image.fromarray(image) for image in images])["image"]
     assert [type(image) for image in pillows] == [PIL.Image.Image] * COUNT
-    np.testing.assert_equal(np.array(pillows), np.array(images)[:, :, ::-1])
+    np.testing.assert_equal(np.stack(pillows), np.array(images)[:, :, ::-1])
     given = tv_tensors.Image(torch.stack(tensors("cpu", images, [])[0]))
     assert type(result := flip.batch(image=given)["image"]) is tv_tensors.Image
     delivered = wf.Compose([flip, wf.ToTensorV2()]).batch(image=images)["image"]

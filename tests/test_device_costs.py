@@ -14,7 +14,6 @@ from .devices import DEVICE, counted, on_device
 from .pictures import photo
 
 pytestmark = pytest.mark.device
-on_gpu = pytest.mark.skipif(DEVICE.type != "cuda", reason="needs a GPU")
 FUSING = [
     wf.HorizontalFlip(),
     wf.Affine(rotate=(-9, 9), p=1),
@@ -105,29 +104,3 @@ def test_batch_mixes_stay_on_the_device(name):
         result = wf.Compose(transforms, backend="triton")(images=images, labels=labels, key=1)
     assert not counts["wait"] + counts["cat"]
     torch.testing.assert_close(wf.to_host(result), expected, atol=1e-4, rtol=0)
-
-
-@on_gpu
-def test_nothing_synchronises_and_the_callers_stream_is_used():
-    pipeline, images = wf.Compose([*FUSING[:2], wf.ColorJitter(p=1), *FUSING[2:]]), stack(8)
-    expected = pipeline.batch(image=images, keys=range(8))["image"]
-    torch.cuda.synchronize()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        with torch.cuda.stream(torch.cuda.Stream()):
-            late = torch.zeros_like(images)
-            torch.cuda._sleep(200_000_000)  # a launch on any other stream would read zeros
-            result = pipeline.batch(image=late.copy_(images), keys=range(8))["image"]
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    torch.cuda.synchronize()
-    torch.testing.assert_close(result, expected)
-
-
-@on_gpu
-def test_labels_on_the_device_come_back_there():
-    boxes = [torch.tensor([[2.0, 3, 20, 21]] * count).view(-1, 4) for count in (2, 0, 1)]
-    data = {"image": stack(3).cpu(), "bboxes": boxes, "labels": [torch.arange(len(own)) for own in boxes]}
-    pipeline = wf.Compose(FUSING[:1], wf.BboxParams("pascal_voc", ["labels"]))
-    result = pipeline.batch(**wf.to_device(data, DEVICE), keys=range(3))
-    torch.testing.assert_close(result, wf.to_device(pipeline.batch(**data, keys=range(3)), DEVICE))

@@ -273,6 +273,60 @@ def test_batches_of_lists_with_boxes_skip_python_too(threads, monkeypatch):
             np.testing.assert_array_equal(np.asarray(results[name][key]), np.asarray(expected), strict=True)
 
 
+ALIKE = {
+    "arrays": lambda rows, ids: (rows.astype(np.float32), ids),
+    "further columns": lambda rows, ids: (np.column_stack([rows, ids]), ids.astype(str)),
+    "tensors": lambda rows, ids: (torch.tensor(rows), torch.tensor(ids)),
+    "two types": lambda rows, ids: (rows.astype(np.float32 if len(ids) % 2 else np.float64), ids),
+    "tuples": lambda rows, ids: (rows, tuple(ids)),
+}
+
+
+@pytest.mark.parametrize("kind", ALIKE)
+def test_a_batchs_boxes_move_together_and_are_still_each_samples_own(kind):
+    transforms = [wf.Rotate(p=1), wf.CenterCrop(24, 20), wf.CoarseDropout(p=0.2)]
+    augment = wf.Compose(transforms, wf.BboxParams("coco", ["ids", "names"], min_visibility=0.5), seed=0)
+    samples = [with_boxes("coco", key * 5) for key in range(40)]
+    for own in samples:
+        own["bboxes"], own["ids"] = ALIKE[kind](own["bboxes"], own["ids"])
+    columns = {name: [own[name] for own in samples] for name in samples[0]}
+    for _ in range(3):
+        results = augment.batch(**columns, keys=range(40))
+    for key, own in enumerate(samples):
+        for name, expected in augment(**own, key=key, out={}).items():
+            assert type(results[name][key]) is type(expected)
+            np.testing.assert_array_equal(np.asarray(results[name][key]), np.asarray(expected), strict=True)
+    with pytest.raises(ValueError, match=r"sample 0: ids: 5 labels for 0 rows"):  # though the totals agree
+        augment.batch(**{**columns, "ids": [*columns["ids"][1:], columns["ids"][0]]})
+    columns["bboxes"][7][1, 2] = 900
+    with pytest.raises(ValueError, match="sample 7: bboxes: row 1"):
+        augment.batch(**columns)
+
+
+def test_a_batch_without_keys_uses_up_the_draws_of_as_many_calls():
+    together, alone = (wf.Compose([wf.Rotate(p=1)], seed=3) for _ in range(2))
+    results = [image for count in (2, 70, 64, 1) for image in together.batch(image=[IMAGE] * count)["image"]]
+    np.testing.assert_array_equal(results, [alone(image=IMAGE)["image"] for _ in results])
+
+
+@pytest.mark.device
+def test_native_draws_on_a_device_take_any_sizes_and_name_the_sample_at_fault():
+    transforms = [wf.Affine(scale=0.5, border_mode="reflect", p=1), wf.Resize(6, 7)]
+    augment = wf.Compose(transforms, antialias=True, backend="triton")
+    images = [on_device(IMAGE[: 9 + key, key:20]) for key in range(5)]
+    for _ in range(3):
+        result = augment.batch(image=images, mask=[own[0] for own in images], keys=range(5))
+    for key, own in enumerate(images):
+        for name, expected in augment(image=own, mask=own[0], key=key).items():
+            assert torch.equal(result[name][key], expected)
+    seldom = wf.Compose([wf.Resize(6, 7), wf.Rotate(fill_mask=300, p=0.3)], backend="triton")
+    plain = [key for key in range(20) if "Rotate" not in seldom.explain(image=images[0], key=key)]
+    keys = [*plain[:2], min(set(range(20)) - set(plain)), *plain[2:4]]
+    for _ in range(3):
+        with pytest.raises(ValueError, match=r"sample 2: mask: Rotate: .*300"):
+            seldom.batch(image=images, mask=[own[0] for own in images], keys=keys)
+
+
 @pytest.mark.device
 @pytest.mark.parametrize(
     ("last", "dtype"), [(wf.Normalize(), None), (wf.Normalize(), "float16"), (wf.RandomScale(0.3, p=0.3), None)]
@@ -293,7 +347,7 @@ def test_batches_on_a_device_draw_natively_and_keep_their_one_launch(last, dtype
         for name in data:
             torch.testing.assert_close(results[name], expected[name], rtol=0, atol=0)
     assert counts == {"copy_": 1, "launch": 1}
-    assert len(drawn) == 1 or dtype or type(last) is wf.RandomScale
+    assert not drawn or type(last) is wf.RandomScale
 
 
 def test_a_long_draw_is_given_up_once():

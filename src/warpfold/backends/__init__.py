@@ -3,5 +3,6 @@
 from .driver import Job, allocate
 from .runner import NAMES, Queue, Runner
 from .threads import spread, usable_cores
+from .unbuilt import Unbuilt
 
-__all__ = ["NAMES", "Job", "Queue", "Runner", "allocate", "spread", "usable_cores"]
+__all__ = ["NAMES", "Job", "Queue", "Runner", "Unbuilt", "allocate", "spread", "usable_cores"]

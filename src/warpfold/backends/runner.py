@@ -4,7 +4,7 @@ import importlib.util
 import sys
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -12,6 +12,7 @@ from ..steps.lazy import lazy
 from .driver import Backend, Job, JobError, one_by_one
 from .native import imported, obstacle
 from .threads import spread
+from .unbuilt import Unbuilt
 
 NAMES = "auto", "cpu", "triton", "array"
 
@@ -92,13 +93,19 @@ class Queue:
 
     def __init__(self, runner: Runner, in_words: Callable[[Any], str] = str) -> None:
         self.runner, self._in_words = runner, in_words
-        self._groups: dict[tuple[int, Any, bool], tuple[list[Job], list[Any]]] = defaultdict(lambda: ([], []))
+        self._groups: dict[tuple[int, Any, bool], tuple[list[Any], list[Any]]] = defaultdict(lambda: ([], []))
 
     def add(self, name: Any, job: Job, device: Any, gradient: bool = False, wave: int = 0) -> None:
         """An error in the job is reported under the name, put `in_words`. `device` is the destination's."""
         jobs, names = self._groups[wave, device, gradient]
         jobs.append(job)
         names.append(name)
+
+    def add_unbuilt(self, names: Iterable[Any], many: Unbuilt) -> None:
+        """For a device on which the runner `launches`. There is a name for each sample."""
+        jobs, listed = self._groups[0, many.destinations.device, False]
+        jobs.append(many)
+        listed += names
 
     def run(self, threads: int = 1) -> None:
         for key in sorted(self._groups, key=lambda key: key[0]):

@@ -11,6 +11,7 @@ from ..backends.native import imported
 from ..steps.memory import axis_moved
 from ..targets import OBJECTS, STACKS, Raster
 from ..targets.grids import GRID_KEYS
+from ..targets.rasters import FILES
 from ..targets.tensors import is_brain, is_tensor, to_pixels, to_tensor
 from ..targets.transfers import devices_of, sent_back, to_host
 from ..transforms.containers import keys_read_by, leaves
@@ -92,7 +93,8 @@ class Batch:
             self._columns.update(to_host({name: labels[name] for name in self._label_devices}))
         self._shared = {name: value for name, value in data.items() if name not in given}
         self._stacked = {name: data[name] for name in pictures if not isinstance(data[name], list | tuple)}
-        self._rasters: dict[str, list[Raster]] = {}
+        self._stacks: dict[str, tuple[Raster, Any]] = {}
+        """The first sample's raster, and all samples' pixels."""
         for name in self._stacked:
             self._borrow(name, roles[name])
         self._opaque = any(leaf._opaque for leaf in leaves(pipeline))
@@ -102,7 +104,7 @@ class Batch:
         pipeline, column = self.pipeline, self.data[name]
         stays = pipeline._runner.wants_tensors
         whole = to_pixels(name, column, stays) if is_tensor(column) else column
-        self._columns[name] = items = list(to_tensor(whole) if is_tensor(column) else whole)
+        self._columns[name] = items = _indexable(to_tensor(whole) if is_tensor(column) else whole)
         if role in STACKS or (type(whole) is np.ndarray and not whole.dtype.isnative):
             return
         with _blaming([0]):
@@ -110,45 +112,46 @@ class Batch:
         pixels = (
             whole[..., None] if first.flat else axis_moved(whole, 1, -1) if is_tensor(column) else np.asarray(whole)
         )
-        self._rasters[name] = [first.with_pixels(own) for own in pixels]
+        self._stacks[name] = first, _indexable(pixels)
 
     def _member(self, index: int) -> Member:
         data, ready = self._shared.copy(), {}
         for name, column in self._columns.items():
             data[name] = column[index]
-        for name, rasters in self._rasters.items():
-            ready[name] = rasters[index]
+        for name, (first, pixels) in self._stacks.items():
+            ready[name] = first.with_pixels(pixels[index])
         return self.pipeline._member(self.pipeline, data, ready)
 
     def run(self, seeds_for: Callable[[int], Sequence[int]], wishes: Wishes, threads: int) -> dict[str, Any]:
-        members: list[Any] = [None] * self.count
+        members: dict[int, Member] = {}
         seeds = seeds_for(self.count)
+        # A user's own code may keep state, and nothing may be written to `out` before every draw has succeeded.
+        careful = self._opaque or wishes.out is not None
+        express = None if careful else self._express(seeds, wishes)
         with _blaming(at := [0]):
-            first = members[0] = self._member(0)
+            first = express.outline() if express else members.setdefault(0, self._member(0))
             on_device = any(raster.device is not None for raster in first.rasters)
             first.check_backend()
-            # A user's own code may keep state, and nothing may be written to `out` before every draw has succeeded.
-            careful = self._opaque or wishes.out is not None
-            express = None if careful or (wishes.dtype and not on_device) else self._express(first, seeds)
             draws_first = on_device or careful or (threads == 1 and not express)
-            for at[0] in range(1, self.count if draws_first else 1):
-                if not express or not express.draw(at[0]):
-                    members[at[0]] = self._member(at[0])
-            present = list(filter(None, members))
-            for at[0], member in enumerate(members):
-                if member:
-                    member.siblings = present if on_device else ()
-                    member.draw(seeds[at[0]], seeds[0])
-                    member.siblings = ()
-        results = Results(present, self.count, wishes, self._likes())
-        left: Sequence[int] = express.run(results, threads) if express and not on_device else range(self.count)
+            for at[0] in self._left(express) if draws_first else ():
+                members[at[0]] = members.get(at[0]) or self._member(at[0])
+            present = list(members.values())
+            for at[0], member in members.items():
+                member.siblings = present if on_device else ()
+                member.draw(seeds[at[0]], seeds[0])
+                member.siblings = ()
+        results = Results([first, *present] if express else present, self.count, wishes, self._likes())
+        if express and not on_device:
+            express.run(results, threads)
+        left = self._left(express)
 
         def work(part: range, threads: int = 1) -> None:
             moves = Moves(self.pipeline)
-            indices = express.queue(results, moves) if express and on_device else left[part.start : part.stop]
+            if express and on_device:
+                express.queue(results, moves)
             with _blaming(at := [0]):
-                for index in indices:
-                    at[0], member = index, members[index]
+                for index in self._left(express) if on_device else left[part.start : part.stop]:
+                    at[0], member = index, members.get(index)
                     if member is None:
                         member = members[index] = self._member(index)
                         member.draw(seeds[index], seeds[0])
@@ -171,24 +174,37 @@ class Batch:
             work(range(self.count), threads)
         else:
             spread(work, len(left), threads)
-        return self._gathered(members, express.labels if express else {}, results.handed_back())
+        with _blaming(at):
+            for at[0] in express.move_boxes() if express else ():
+                members.setdefault(at[0], self._member(at[0])).draw(seeds[at[0]], seeds[0])
+        return self._gathered(members, express, results.handed_back())
 
-    def _express(self, first: Member, seeds: Sequence[int]) -> "ExpressBatch | None":
-        pipeline, image = self.pipeline, first.rasters[0]
-        suits = not pipeline._runner.wants_tensors if image.device is None else pipeline._runner.launches(image.device)
-        if image.file or not suits or not (express := pipeline._warm(self.count)) or not express.takes(self._columns):
+    def _express(self, seeds: Sequence[int], wishes: Wishes) -> "ExpressBatch | None":
+        """One that has drawn for some of the samples."""
+        pipeline, columns = self.pipeline, self._columns
+        if "image" not in columns or ("image" not in self._stacks and isinstance(columns["image"][0], FILES)):
             return None
-        kind = imported(".express_batch", __package__).ExpressBatch
-        return kind(express, first, seeds, self._columns, self._rasters) if express.entry(first.rasters) else None
+        if not (express := pipeline._warm(self.count)) or not express.takes(columns):
+            return None
+        batch = imported(".express_batch", __package__).ExpressBatch(pipeline, express, seeds, columns, self._stacks)
+        return batch if batch.draw(bool(wishes.dtype)) else None
+
+    def _left(self, express: "ExpressBatch | None") -> Sequence[int]:
+        """The samples that draw in Python."""
+        if not express:
+            return range(self.count)
+        return sorted(range(self.count) - express.draws.keys()) if len(express.draws) < self.count else ()
 
     def _likes(self) -> dict[str, tuple[Any, bool]]:
         """For each stacked target: what was given, and whether that is bfloat16."""
         return {name: (column, is_brain(column)) for name, column in self._stacked.items()}
 
-    def _gathered(self, members: Sequence[Any], labels: Mapping[int, Any], pictures: dict[str, Any]) -> dict[str, Any]:
-        """What transforms added or replaced becomes a list too. A sample that the express took has only `labels`."""
+    def _gathered(
+        self, members: Mapping[int, Member], express: "ExpressBatch | None", pictures: dict[str, Any]
+    ) -> dict[str, Any]:
+        """What transforms added or replaced becomes a list too. `members` are those that drew in Python."""
         data, names = self.data, dict.fromkeys(self._columns)
-        for member in filter(None, members):
+        for member in members.values():
             if self._opaque or len(member.data) > len(data):
                 own = member.data.items()
                 names.update({name: None for name, value in own if self._shared.get(name, names) is not value})
@@ -196,16 +212,22 @@ class Batch:
             if name in pictures:
                 data[name] = pictures[name]
                 continue
-            given = self._columns.get(name, [None] * self.count)
-            data[name] = [
-                labels[at].get(name, given[at]) if at in labels else own.data.get(name)
-                for at, own in enumerate(members)
-            ]
-        if members[0].frame.depth or members[0].frame.others:
-            data.update(beside_stacks(members, data))
+            given, changed = (
+                self._columns.get(name, [None] * self.count),
+                express.labels.get(name, {}) if express else {},
+            )
+            changed.update({at: member.data.get(name) for at, member in members.items()})
+            data[name] = [changed[at] if at in changed else given[at] for at in range(self.count)]
+        if not express and (members[0].frame.depth or members[0].frame.others):
+            data.update(beside_stacks([members[at] for at in range(self.count)], data))
         if self._label_devices:
             data.update(sent_back(data, self._label_devices))
         return data
+
+
+def _indexable(stack: Any) -> Any:
+    """A gradient is taken apart once. Indexing would make the backward pass fill a whole stack for each sample."""
+    return list(stack) if getattr(stack, "requires_grad", False) else stack
 
 
 def _length(name: str, column: Any) -> int:

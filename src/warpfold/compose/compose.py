@@ -236,7 +236,7 @@ class Compose(Container):
 
     def _seeds(self, keys: Any, same: bool, count: int) -> list[int]:
         if keys is None:
-            seeds = [self._stream.next() for _ in range(1 if same else count)]
+            seeds = self._stream.take(1 if same else count)
         elif isinstance(keys, str | bytes) or not isinstance(keys, Iterable):
             raise TypeError(f"batch: keys: expected one for each sample, not {keys!r}")
         else:

@@ -6,23 +6,25 @@ to the ordinary call, which has the same result, since a draw is a pure function
 
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..arguments import PerAxis, edits, parsers_of
+from ..backends.cpu.boxes import MISSED
 from ..backends.cpu.dispatch import MOST_STRUCTURES, Known, known_for
 from ..backends.cpu.program import scratch
 from ..backends.cpu.script import GIVE_UP
+from ..backends.unbuilt import Pattern
 from ..steps import Form, Steps
 from ..targets import Raster, Stack
 from ..targets.grids import GRID_KEYS
 from ..targets.rasters import FILES, Layout
 from ..transforms.containers import Container
 from ..transforms.functions import NoOp
-from .express_boxes import BoxTapes
+from .express_boxes import BoxTable, BoxTapes
 from .moving import has_gradient
 from .scripting import Scripted
 from .taping import Kind
@@ -51,7 +53,7 @@ class _Route(NamedTuple):
 
     outcomes: bytes
     kind: Kind
-    structures: tuple[Hashable, ...]
+    pattern: Pattern
     results: Sequence[_Result]
     """On the host."""
     boxes: dict[bool, BoxTapes]
@@ -201,6 +203,18 @@ class Express:
         values = width * height * (route.kind.depth or 1) * route.kind.channels
         return (width, height, route, numbers) if values <= _MOST_VALUES else None
 
+    def draw_all(self, seeds: Sequence[int], entries: Mapping[int, Entry]) -> dict[int, Draw]:
+        """`draw` for these samples of a batch, which share their routes. Those on a known one take one native call."""
+        routes, draws = next(iter(entries.values())).routes, {}
+        drawn = self._scripted.script.draw_all(map(seeds.__getitem__, entries), [own[1:4] for own in entries.values()])
+        for index, (missed, width, height, _, outcomes, numbers) in zip(entries, drawn):
+            if missed < 0 and (route := routes.get(outcomes)) and width * height * route.kind.channels <= _MOST_VALUES:
+                draws[index] = width, height, route, numbers
+            elif draw := self.draw(seeds[index], entries[index]):
+                draws[index] = draw
+        self._credit = min(self._credit + _WORTH * len(draws), _CREDIT)
+        return draws
+
     def _route(self, outcomes: bytes, kind: Kind, rasters: Sequence[Raster]) -> _Route | None:
         structures, results = self._scripted.structures(outcomes), []
         for raster in rasters if rasters[0].device is None else ():
@@ -210,14 +224,28 @@ class Express:
             layout = raster.layout(canvas, kind.channels, kind.encoding, kind.delivery)
             rows = layout.shape.index(0)
             results.append(_Result(known, layout.shape[:rows], layout.shape[rows + 2 :], layout))
-        return _Route(outcomes, kind, structures, results, defaultdict(BoxTapes))
+        return _Route(outcomes, kind, {}, results, defaultdict(BoxTapes))
 
-    def builder(self, seed: int, form: Form) -> Callable[[], Steps]:
-        """Of the steps that the script drew."""
-        return partial(self._scripted.steps, seed, form)
+    def steps(self, seed: int, form: Form) -> Steps:
+        """Those that the script drew."""
+        return self._scripted.steps(seed, form)
+
+    def table(self, data: Mapping[str, Any]) -> BoxTable | None:
+        try:
+            return BoxTable(data, self._params) if self._params else None
+        except (TypeError, ValueError):
+            return None
+
+    def uncarried(self, result: int, seed: int, entry: Entry, draw: Draw, cuts: bool) -> None:
+        if result == MISSED:
+            form = entry.rasters[0].form
+            draw[2].boxes[cuts].learn(form.canvas, cuts, partial(self.steps, seed, form))
 
     def boxes(self, seed: int, data: Mapping[str, Any], entry: Entry, draw: Draw) -> dict[str, Any] | None:
-        if not (params := self._params):
+        """One sample's, with their label fields, unless the ordinary call must see to them."""
+        if not (table := self.table(data)):
             return None
-        form, tapes = entry.rasters[0].form, draw[2].boxes[params.check_each_transform]
-        return tapes.carry(data, params, form.canvas, draw[3], self.builder(seed, form))
+        if (kept := table.carry(draw[2].boxes[table.cuts], entry.width, entry.height, draw[3])) >= 0:
+            return table.survivors(kept)
+        self.uncarried(kept, seed, entry, draw, table.cuts)
+        return None

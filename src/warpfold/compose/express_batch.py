@@ -1,98 +1,182 @@
 """The samples of a batch that a script can draw for. Their results are laid out like the first sample's."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, chain
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from ..backends import Unbuilt
 from ..backends.cpu.dispatch import replay_all
 from ..backends.cpu.program import scratch
-from ..backends.unbuilt import Unbuilt
+from ..steps import Form, Steps
 from ..targets import Raster
-from .express import Draw, Express, pack_arrays
+from ..targets.tensors import is_tensor, to_array, to_tensor
+from ..transforms.frame import Frame
+from .express import Draw, Entry, Express, pack_arrays
 from .moving import Moves
 from .results import Results
+from .sample import Sample
 
 if TYPE_CHECKING:
-    from .sample import Sample
+    from .compose import Compose
 
 
-class _Ready(NamedTuple):
-    rasters: Sequence[Raster]
-    draw: Draw
-    labels: dict[str, Any]
+class Outline(Sample):
+    """Rasters, and a frame as a native draw leaves it. That is enough to lay results out."""
+
+    def __init__(self, pipeline: "Compose", rasters: Sequence[Raster], draw: Draw) -> None:
+        channels, encoding, delivery, _ = draw[2].kind
+        self.pipeline, self.rasters = pipeline, list(rasters)
+        self.frame = Frame(Form(draw[:2], channels, encoding), self, pipeline)
+        self.frames, self.frame.delivery = [self.frame] * len(rasters), delivery
+
+
+def _joined(column: Sequence[Any]) -> Any:
+    """The samples' labels in a row, or None unless slices of that are what each sample would get alone."""
+    if len(set(map(type, column))) > 1:
+        return None
+    if type(column[0]) is list:
+        return list(chain.from_iterable(column))
+    arrays = [to_array("", own) for own in column] if is_tensor(column[0]) else column
+    if type(arrays[0]) is not np.ndarray or len({own.dtype for own in arrays}) > 1:
+        return None
+    joined = np.concatenate(arrays, dtype=arrays[0].dtype)
+    joined = joined if arrays is column else to_tensor(joined)
+    return joined if type(joined) is type(column[0]) else None
 
 
 class ExpressBatch:
     def __init__(
         self,
+        pipeline: "Compose",
         express: Express,
-        first: "Sample",
         seeds: Sequence[int],
         columns: Mapping[str, Any],
-        stacks: Mapping[str, Sequence[Raster]],
+        stacks: Mapping[str, tuple[Raster, Any]],
     ) -> None:
-        """`columns` has each key's samples, and `stacks` the rasters of those that were borrowed as a whole."""
-        self._express, self._seeds, self._columns = express, seeds, columns
-        self._frame, self._names = first.frame, [raster.name for raster in first.rasters]
-        listed = ({"image", "mask"} & columns.keys()) - stacks.keys()
-        self._stacks = None if listed else [stacks[name] for name in self._names]
-        self._entry = express.entry(first.rasters)
-        self._ready: dict[int, _Ready] = {}
-        self.labels: dict[int, dict[str, Any]] = {}
-        """Of the samples that it has done: the keys that changed, but for the pictures."""
+        """`columns` has each key's samples, and `stacks` the first raster and all pixels of those that are stacked."""
+        self._pipeline, self._express, self._seeds, self._columns = pipeline, express, seeds, columns
+        self._names = [name for name in ("image", "mask") if name in columns]
+        is_stacked = all(name in stacks for name in self._names)
+        self._stacks = [stacks[name][1] for name in self._names] if is_stacked else None
+        self._first = express.entry([stacks[name][0] for name in self._names]) if is_stacked else self._admitted(0)
+        self._entries: dict[int, Entry] = {}
+        self.draws: dict[int, Draw] = {}
+        """Of the samples that need no draw in Python, as far as is known."""
+        self.labels: dict[str, dict[int, Any]] = {}
+        """The keys that change, but for the pictures."""
 
-    def draw(self, index: int) -> bool:
-        """Return whether the sample needs no draw in Python."""
-        express, columns, entry = self._express, self._columns, self._entry
-        if not entry:
+    def _admitted(self, index: int) -> Entry | None:
+        masks = self._columns.get("mask")
+        try:
+            return self._express.admitted(self._columns["image"][index], None if masks is None else masks[index])
+        except (TypeError, ValueError):
+            return None
+
+    def draw(self, retypes: bool) -> bool:
+        """Return whether any sample needs no draw in Python. `retypes` is whether a last step changes the type."""
+        first, runner = self._first, self._pipeline._runner
+        if not first or len(first.rasters) != len(self._names):
+            return False
+        device, count = first.rasters[0].device, len(self._seeds)
+        if runner.wants_tensors or retypes if device is None else not runner.launches(device):
             return False
         if self._stacks:
-            rasters: Sequence[Raster] = [stack[index] for stack in self._stacks]
+            self._entries = dict.fromkeys(range(count), first)
         else:
-            try:
-                own = express.admitted(columns["image"][index], columns["mask"][index] if "mask" in columns else None)
-            except (TypeError, ValueError):
-                return False
-            if not own or own.routes is not entry.routes:
-                return False
-            entry, rasters = own, own.rasters
-        draw = express.draw(self._seeds[index], entry)
-        if not draw:
-            return False
-        labels: dict[str, Any] | None = {}
-        if "bboxes" in columns and columns["bboxes"][index] is not None:
-            data = {name: column[index] for name, column in columns.items() if name not in self._names}
-            labels = express.boxes(self._seeds[index], data, entry, draw)
-        if labels is not None:
-            self._ready[index] = _Ready(rasters, draw, labels)
-        return labels is not None
+            entries = enumerate([first, *map(self._admitted, range(1, count))])
+            self._entries = {index: own for index, own in entries if own and own.routes is first.routes}
+        self.draws = self._express.draw_all(self._seeds, self._entries)
+        return bool(self.draws)
 
-    def _fitting(self, indices: Iterable[int]) -> dict[int, _Ready]:
-        """Those that have drawn a result like the first sample's."""
-        frame = self._frame
-        like = *frame.canvas, (frame.channels, frame.encoding, frame.delivery, None)
-        ready = {index: self._ready.pop(index) for index in indices}
-        return {index: own for index, own in ready.items() if (*own.draw[:2], own.draw[2].kind) == like}
+    def outline(self) -> Outline:
+        """Of the first sample that it has drawn for."""
+        index, draw = next(iter(self.draws.items()))
+        return Outline(self._pipeline, self._entries[index].rasters, draw)
 
-    def run(self, results: Results, threads: int) -> list[int]:
-        """On the host. Return the samples that are left to do."""
-        size, indices = scratch.block[2], range(len(self._seeds))
-        ready, views = self._fitting(filter(self.draw, indices)), list(map(results.views, self._names))
-        listed: list[bytes | None] = []
-        for index, (rasters, (_, _, route, numbers), _) in ready.items():
-            for raster, own, result in zip(rasters, views, route.results):
-                listed += result.known.tapes, pack_arrays(id(raster.pixels), id(own[index]), size) + numbers
-        missed = {place // len(views) for place in replay_all(listed, size, threads)}
-        self.labels.update(
-            {index: own.labels for place, (index, own) in enumerate(ready.items()) if place not in missed}
+    def _keep_fitting(self, results: Results) -> None:
+        """Those that have drawn a result like the outline's."""
+        width, height, route, _ = next(iter(self.draws.values()))
+        draws = self.draws.items() if all(results.views(name) is not None for name in self._names) else ()
+        self.draws = {
+            index: own for index, own in draws if own[0] == width and own[1] == height and own[2].kind == route.kind
+        }
+
+    def _sources(self, place: int) -> Any:
+        """The pixels of one target, by sample."""
+        if self._stacks:
+            return self._stacks[place]
+        return [self._entries[at].rasters[place].pixels if at in self.draws else None for at in range(len(self._seeds))]
+
+    def run(self, results: Results, threads: int) -> None:
+        """On the host. Only the samples that it has done stay in `draws`."""
+        self._keep_fitting(results)
+        size, listed = scratch.block[2], list[bytes | None]()
+        targets = [(list(self._sources(at)), list(results.views(name))) for at, name in enumerate(self._names)]
+        for index, (_, _, route, numbers) in self.draws.items():
+            for (sources, views), result in zip(targets, route.results):
+                listed += result.known.tapes, pack_arrays(id(sources[index]), id(views[index]), size) + numbers
+        indices = list(self.draws)
+        for place in replay_all(listed, size, threads):
+            self.draws.pop(indices[place // len(targets)], None)
+
+    def queue(self, results: Results, moves: Moves) -> None:
+        """The same on a device."""
+        rasters, kind = self.outline().rasters, next(iter(self.draws.values()))[2].kind
+        self._keep_fitting(results)
+        patterns, numbers = (
+            [own[2].pattern for own in self.draws.values()],
+            [own[3] for own in self.draws.values()],
         )
-        return [index for index in indices if index not in self.labels]
+        for place, raster in enumerate(rasters) if self.draws else ():
+            last, options = results.retyping(raster, kind.encoding), self._pipeline._options[raster.is_mask]
+            pixels = self._sources(place), results.views(raster.name)
+            many = Unbuilt(list(self.draws), patterns, numbers, self._steps, last, raster.form, options, *pixels)
+            moves.move_unbuilt(raster.name, many)
 
-    def queue(self, results: Results, moves: Moves) -> list[int]:
-        """The same on a device, for all that have drawn."""
-        ready, views = self._fitting(list(self._ready)), list(map(results.views, self._names))
-        for index, (rasters, (_, _, route, numbers), labels) in ready.items() if all(views) else ():
-            steps: Any = Unbuilt(route.structures, numbers, self._express.builder(self._seeds[index], rasters[0].form))
-            for raster, own in zip(rasters, views):
-                moves.move(raster, steps, own[index], index)
-            self.labels[index] = labels
-        return [index for index in range(len(self._seeds)) if index not in self.labels]
+    def _steps(self, index: int) -> Steps:
+        return self._express.steps(self._seeds[index], self._entries[index].rasters[0].form)
+
+    def move_boxes(self) -> Sequence[int]:
+        """Of the samples that it has done, while a device still works. Return those whose boxes are left to move."""
+        if not self.draws or "bboxes" not in self._columns:
+            return ()
+        left = self._move_together()
+        return [index for index in self.draws if not self._move_alone(index)] if left is None else left
+
+    def _move_together(self) -> list[int] | None:
+        """Reading a sample's boxes and handing them back takes several times as long as moving them."""
+        names = [name for name in ("bboxes", *self._pipeline._label_fields()) if name in self._columns]
+        try:
+            columns = {name: list(self._columns[name]) for name in names}
+            counts = {tuple(map(len, column)) for column in columns.values()}
+            data = {name: _joined(column) for name, column in columns.items()}
+        except (TypeError, ValueError):
+            return None
+        if len(counts) > 1 or type(data["bboxes"]) is list or not (table := self._express.table(data)):
+            return None
+        starts, entries, cuts = [0, *accumulate(counts.pop())], self._entries, table.cuts
+        ends = table.carry_all(
+            (route.boxes[cuts], starts[at], starts[at + 1], entries[at].width, entries[at].height, numbers)
+            for at, (_, _, route, numbers) in self.draws.items()
+        )
+        left, parts, start = [], {}, 0
+        for index, end in zip(self.draws, ends):
+            if end < 0:
+                self._express.uncarried(end, self._seeds[index], entries[index], self.draws[index], cuts)
+                left.append(index)
+            else:
+                parts[index] = slice(start, start := end)
+        for name, joined in table.survivors(start).items():
+            self.labels[name] = dict(zip(parts, map(joined.__getitem__, parts.values())))
+        return left
+
+    def _move_alone(self, index: int) -> bool:
+        data = {name: column[index] for name, column in self._columns.items() if name not in self._names}
+        if data["bboxes"] is None:
+            return True
+        moved = self._express.boxes(self._seeds[index], data, self._entries[index], self.draws[index])
+        for name, labels in (moved or {}).items():
+            self.labels.setdefault(name, {})[index] = labels
+        return moved is not None

@@ -1,7 +1,7 @@
 """The boxes of an express call. Their route is taped like a plan, and native code carries them along it."""
 
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import Any
 
@@ -23,44 +23,54 @@ from ..targets.shapes import upright_window
 from ..targets.tables import Labels, Table
 
 _MATRICES = {name: np.stack([own, FROM_CORNERS[name]]).tobytes() for name, (_, own) in FORMATS.items()}
-_pack = struct.Struct(native.GIVEN + "256s2d").pack
+_pack_table, _pack_sample = struct.Struct(native.TABLE).pack, struct.Struct(native.SAMPLE).pack
 
 
 class BoxTapes:
     """For one structure of steps, and one setting of `check_each_transform`."""
 
     def __init__(self) -> None:
-        self._tapes, self._misses, self._is_possible = b"", 0, True
+        self.tapes, self._misses, self._is_possible = END, 0, True
 
-    def carry(
-        self, data: Mapping[str, Any], params: BboxParams, canvas: Canvas, numbers: bytes, steps: Callable[[], Steps]
-    ) -> dict[str, Any] | None:
-        """The boxes and their label fields, unless the ordinary call must see to them."""
-        if not self._is_possible:
-            return None
-        try:
-            table = Table("bboxes", data["bboxes"], 4, finite=False)
-            labels = Labels(data, params.label_fields or (), "bboxes", {})
-        except (TypeError, ValueError):
-            return None
-        rows, kept = np.ascontiguousarray(table.numbers), native.MISSED
-        results, sources = np.empty((len(rows), 4)), np.empty(len(rows), np.int64)
-        if self._tapes:
-            overhang = np.inf if params.clip or params.filter_invalid_bboxes else OVERHANG
-            door = TOLERANCE, overhang, FORMATS[params.format][0]
-            limits = params.min_area, params.min_width, params.min_height, params.max_accept_ratio or 0
-            arrays = len(rows), id(rows), id(results), id(sources)
-            given = _pack(*arrays, *door, least_share(params), *limits, _MATRICES[params.format], *canvas)
-            kept = native.carrier()(self._tapes, given + numbers)
-        if kept == native.MISSED:
-            self._misses += 1
-            if not self._misses % PATIENCE and self._misses <= MOST_TAPES * PATIENCE:
-                tape = _record(steps(), canvas, params.check_each_transform)
-                self._tapes, self._is_possible = (tape or b"") + (self._tapes or END), tape is not None
-        if kept < 0:
-            return None
-        sources = sources[:kept]
-        return {"bboxes": table.hand_back(results[:kept], sources), **labels.select(Rows((), sources, sources))}
+    def learn(self, canvas: Canvas, cuts: bool, steps: Callable[[], Steps]) -> None:
+        """From a draw that no tape fitted."""
+        self._misses += 1
+        if self._is_possible and not self._misses % PATIENCE and self._misses <= MOST_TAPES * PATIENCE:
+            tape = _record(steps(), canvas, cuts)
+            self.tapes, self._is_possible = (tape or b"") + self.tapes, tape is not None
+
+
+class BoxTable:
+    """The boxes and label fields of a sample, or of many in a row."""
+
+    def __init__(self, data: Mapping[str, Any], params: BboxParams) -> None:
+        """Raises TypeError or ValueError for what the ordinary call must see to."""
+        self._table = Table("bboxes", data["bboxes"], 4, finite=False)
+        self._labels = Labels(data, params.label_fields or (), "bboxes", {})
+        rows = self._rows = np.ascontiguousarray(self._table.numbers)
+        self._results, self._sources = np.empty((len(rows), 4)), np.empty(len(rows), np.int64)
+        self.cuts = params.check_each_transform
+        overhang = np.inf if params.clip or params.filter_invalid_bboxes else OVERHANG
+        door = TOLERANCE, overhang, FORMATS[params.format][0]
+        limits = params.min_area, params.min_width, params.min_height, params.max_accept_ratio or 0
+        arrays = id(rows), id(self._results), id(self._sources)
+        self._packed = _pack_table(*arrays, *door, least_share(params), *limits, _MATRICES[params.format])
+
+    def carry(self, tapes: BoxTapes, width: int, height: int, numbers: bytes) -> int:
+        """As one sample. Return how many survive, or MISSED or REFUSED."""
+        return native.carrier()(tapes.tapes, _pack_sample(0, len(self._rows), width, height) + numbers, self._packed, 0)
+
+    def carry_all(self, samples: Iterable[tuple[BoxTapes, int, int, int, int, bytes]]) -> list[int]:
+        """Each also has its first row and the row after its last. The counts of survivors add up."""
+        listed: list[bytes] = []
+        for tapes, first, stop, width, height, numbers in samples:
+            listed += tapes.tapes, _pack_sample(first, stop, width, height) + numbers
+        return native.carry_all(listed, self._packed)
+
+    def survivors(self, count: int) -> dict[str, Any]:
+        sources = self._sources[:count]
+        boxes = self._table.hand_back(self._results[:count], sources)
+        return {"bboxes": boxes, **self._labels.select(Rows((), sources, sources))}
 
 
 def _record(steps: Steps, canvas: Canvas, cuts: bool) -> bytes | None:

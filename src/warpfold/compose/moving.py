@@ -1,10 +1,10 @@
 """Taking one image, mask or stack through steps."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import TYPE_CHECKING, Any
 
-from ..backends import Job, Queue, allocate
+from ..backends import Job, Queue, Unbuilt, allocate
 from ..plan import Options, Pass, folded, plan
 from ..steps import Form, Mix, Steps, form_after, is_solid
 from ..steps.memory import fetched
@@ -49,6 +49,9 @@ class Moves:
                 self._queue.add(name, job, raster.device, gradient, wave)
         if pipeline.sided_ids and raster.name in pipeline.sided_ids and mirrors(steps, _canvas(raster)):
             self._sided.append((raster, steps, destination))
+
+    def move_unbuilt(self, name: str, many: Unbuilt) -> None:
+        self._queue.add_unbuilt(zip(repeat(name), many.samples), many)
 
     def run(self, threads: int = 1) -> None:
         self._queue.run(threads)

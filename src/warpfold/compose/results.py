@@ -57,7 +57,7 @@ class _Column:
         self.stacks, self.layout = stacks, layout_of(raster, frame, frame.delivery)
         self.shape = _shape_of(raster, frame) if stacks and not has_gradient(raster) else None
         self.whole: Any = None
-        self.views: list[Any] = []
+        self.views: Any = None
         self.apart: dict[int, tuple[Raster, Any, Any]] = {}
         """The samples that don't fit it."""
 
@@ -70,7 +70,7 @@ class _Column:
         elif self.shape is not None:
             self.whole = self._empty(raster, layout)
         if self.whole is not None:
-            self.views = list(layout.channels_last(self.whole))
+            self.views = layout.channels_last(self.whole)
 
     def _empty(self, raster: Raster, layout: Layout) -> Any:
         if not self.wishes.channels_last or layout.channels in (None, -1) or raster.is_mask:
@@ -134,8 +134,11 @@ class Results:
 
     def _retype(self, sample: Sample) -> None:
         for raster, frame in zip(sample.rasters, sample.frames):
-            if not raster.is_mask:
-                frame.add(_stored_as(frame.encoding, self.wishes.dtype), "dtype")
+            frame.add(self.retyping(raster, frame.encoding), "dtype")
+
+    def retyping(self, raster: Raster, encoding: Encoding) -> Steps:
+        """The steps that give a result the type that was asked for."""
+        return _stored_as(encoding, self.wishes.dtype) if self.wishes.dtype and not raster.is_mask else ()
 
     def _check_before_writing(self, drawn: Sequence[Sample]) -> None:
         rasters = [raster for sample in drawn for raster in sample.rasters]
@@ -157,8 +160,8 @@ class Results:
             destination = self._columns[raster.name].place(index, raster, frame)
             moves.move(raster, remaining(raster, frame), destination, index)
 
-    def views(self, name: str) -> Sequence[Any]:
-        """Where each sample's result goes, if it is laid out like the first's. Empty if they are not stacked."""
+    def views(self, name: str) -> Any:
+        """The stack in which each sample's result goes, if it is laid out like the first's. None if there is none."""
         return self._columns[name].views
 
     def handed_back(self) -> dict[str, Any]:

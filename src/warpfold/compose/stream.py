@@ -5,8 +5,12 @@ import os
 import sys
 from typing import Any
 
+import numpy as np
+
 from ..transforms.rng import GOLDEN, mix, scramble
 
+_MANY = 64
+"""From this many seeds on, NumPy is faster, even when the last batch has pushed its code out of the cache."""
 _forks = 0
 """How many forks lie between this process and the one that imported warpfold."""
 _arrivals = itertools.count()
@@ -56,6 +60,14 @@ class Stream:
     def next(self) -> int:
         call = self._last = next(self._calls)
         return scramble(self._origin + call * GOLDEN) if self._forks == _forks else self._state(call)
+
+    def take(self, count: int) -> list[int]:
+        """What so many calls of `next` give."""
+        if count < _MANY or self._forks != _forks:
+            return [self.next() for _ in range(count)]
+        calls = list(itertools.islice(self._calls, count))
+        self._last = calls[-1]
+        return scramble(np.array(calls, np.uint64) * np.uint64(GOLDEN) + np.uint64(self._origin)).tolist()
 
     def peek(self) -> int:
         return self._state(self._last + 1)

@@ -1,6 +1,7 @@
 """Transforms that hold others. They only decide which fire, so they never end a pass."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from numbers import Integral
 from typing import Annotated, Any
 
@@ -60,19 +61,28 @@ class Container(Transform):
         raise NotImplementedError
 
 
-def leaves(transform: Transform) -> Iterator[Any]:
-    if isinstance(transform, Container):
-        for member in transform:
-            yield from leaves(member)
-    else:
-        yield transform
+def leaves(transform: Transform) -> list[Any]:
+    if not isinstance(transform, Container):
+        return [transform]
+    found: list[Any] = []
+    for member in transform.transforms:
+        found += leaves(member) if isinstance(member, Container) else (member,)
+    return found
 
 
-def keys_read_by(container: Container) -> Iterator[str]:
-    """The keys of a call that its transforms take as parameters."""
+@lru_cache(maxsize=1024)
+def _key_names(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if name.endswith("_key")]
+
+
+def keys_read_by(container: Container) -> list[str]:
+    """The keys of a call that its transforms take as parameters. Every batch asks."""
+    keys: list[str] = []
     for leaf in leaves(container):
-        yield from getattr(leaf, "targets_as_params", None) or getattr(leaf, "mask_params", ())
-        yield from (value for name, value in vars(leaf).items() if name.endswith("_key") and isinstance(value, str))
+        keys += getattr(leaf, "targets_as_params", None) or getattr(leaf, "mask_params", ())
+        if names := _key_names(tuple(own := vars(leaf))):
+            keys += [own[name] for name in names if isinstance(own[name], str)]
+    return keys
 
 
 @dataclass

@@ -41,8 +41,9 @@ def mix(state: int, key: Any) -> int:
     return scramble(state + (key + 1) * GOLDEN)
 
 
-def scramble(z: int) -> int:
-    z &= _BITS_64
+def scramble(z: Any) -> Any:
+    """Of an integer, or of an array of uint64."""
+    z = z & _BITS_64
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & _BITS_64
     z = (z ^ z >> 27) * 0x94D049BB133111EB & _BITS_64
     return z ^ z >> 31

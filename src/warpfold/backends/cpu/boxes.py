@@ -13,7 +13,7 @@ from typing import Any
 from ...steps import Canvas, Matrix, clip
 from .program import TAPE_BYTES
 from .replay import address_in, programs
-from .stage import Code, Variable, compile_stage
+from .stage import SIGNATURE, Code, Variable, compile_stage
 from .tape import Tape
 from .traced import BIT, F64, I64, POINTER, Traced, every, total
 
@@ -22,12 +22,14 @@ MOST_PLANES = 60
 _POLYGON_BYTES = (MOST_PLANES + 8) * 16
 """Each cut adds at most one vertex."""
 
-GIVEN = "=4q8d"
-"""The count, and the objects of three dense arrays: the rows, and room for the results and for their rows' indices.
+TABLE = "=3q8d256s"
+"""The objects of three dense arrays: the rows, and room for the results and for their rows' indices.
 
 Then the tolerance, the overhang allowed, whether the format is in shares of the canvas, the least share, area, width
-and height, and the greatest ratio. The format's two matrices follow, and then the tape's inputs: canvas and numbers.
+and height, the greatest ratio, and the format's two matrices.
 """
+SAMPLE = "=2q2d"
+"""Its first row, the row after its last, and its canvas. That and the steps' numbers are the tape's inputs."""
 
 Box = Sequence[Traced]
 
@@ -146,15 +148,16 @@ class _Carrier:
 
 def _carry_boxes(code: Code) -> None:
     code.round_each_operation()
-    given, registers = code.tile, code.stack(TAPE_BYTES)
-    rows, results, sources = (address_in((given + at).load(POINTER)) for at in (8, 16, 24))
-    tolerance, overhang, relative, least_share, *least, ratio = _doubles(given + 32, 8)
-    matrices, kept = given + 96, code.variable(0)
-    code.copy(registers, matrices + 256, code.record.load(I64) * 8)
+    sample, registers = code.tile, code.stack(TAPE_BYTES)
+    given = sample.derive(code.builder.inttoptr(code.x.raw, POINTER))
+    rows, results, sources = (address_in((given + at).load(POINTER)) for at in (0, 8, 16))
+    tolerance, overhang, relative, least_share, *least, ratio = _doubles(given + 24, 8)
+    matrices, kept, (first, stop) = given + 88, code.variable(code.y), ((sample + at).load(I64) for at in (0, 8))
+    code.copy(registers, sample + 16, code.record.load(I64) * 8)
     for route in programs(code, code.record, registers):
         carrier, source = _Carrier(code, route, tolerance), _doubles(registers, 2) * 2
         units = [[code.where(relative != 0.0, side, 1.0) for side in own] for own in (source, carrier.canvas * 2)]
-        for row in code.range(0, given.load(I64)):
+        for row in code.range(first, stop):
             read = [end * unit for end, unit in zip(_times(_doubles(rows + row * 32, 4), matrices), units[0])]
             box = [clip(code, end, 0.0, side) for end, side in zip(read, source)]
             carrier.require(every(abs(a - b) < side * overhang for a, b, side in zip(box, read, source)))
@@ -172,7 +175,35 @@ def _carry_boxes(code: Code) -> None:
     code.result = given.derive(I64(MISSED).inttoptr(POINTER))
 
 
+def _carry_list(code: Code) -> None:
+    """Each sample's results follow those of the last one that was carried."""
+    carry, place = code.builder.inttoptr(code.z.raw, SIGNATURE.as_pointer()), code.variable(0)
+    for index in code.range(0, code.y):
+        tapes, sample = ((code.record + index * 16 + at).load(POINTER) for at in (0, 8))
+        result = code.builder.call(carry, [own.raw for own in (tapes, sample, code.x, place.value, index, index)])
+        (code.tile + index * 8).store(end := index.derive(code.builder.ptrtoint(result, I64)))
+        place.value = code.maximum(place.value, end)
+
+
 @cache
-def carrier() -> Callable[[bytes, bytes], int]:
-    """`carry(tapes, given)` returns how many boxes survive, or MISSED if no tape fits, or REFUSED."""
-    return ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_char_p)(compile_stage(_carry_boxes)[0])
+def _address() -> int:
+    return compile_stage(_carry_boxes)[0]
+
+
+@cache
+def carrier() -> Callable[[bytes, bytes, bytes, int], int]:
+    """`carry(tapes, sample, table, place)` returns the place after its results, MISSED if no tape fits, or REFUSED."""
+    return ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_char_p] * 3, ctypes.c_int64)(_address())
+
+
+@cache
+def _list_carrier() -> Callable[[Any, Any, bytes, int, int], None]:
+    signature = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p, *[ctypes.c_int64] * 2)
+    return signature(compile_stage(_carry_list)[0])
+
+
+def carry_all(listed: Sequence[bytes], table: bytes) -> list[int]:
+    """What `carrier` returns, for pairs of tapes and samples."""
+    ends = (ctypes.c_int64 * (len(listed) // 2))()
+    _list_carrier()((ctypes.c_char_p * len(listed))(*listed), ends, table, len(ends), _address())
+    return ends[:]

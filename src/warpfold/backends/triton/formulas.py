@@ -59,7 +59,7 @@ def _declared(code: Code, kind: tuple[Any, ...], count: int) -> Any:
     if kind[0] is Layer:
         _, dims, own = kind
         window = Window(code, dims, own or count, grouped=not own)
-        return window.load(window.offset_of(code.cell), F32)
+        return window.load(window.offset_of(code.cell(dims)), F32)
     if kind[0] is tuple:
         return code.parameters(kind[1], F32)
     if kind[0] is Statistic:
@@ -79,7 +79,7 @@ def _applied(code: Code, formula: Formula, kinds: Kinds, values: list[Traced]) -
         channel, given = code.first + index, list(declared)
         for place, kind in enumerate(kinds):
             if kind[0] is tuple:
-                given[place] = code.tail(channel * len(tuples) + tuples.index(place))
+                given[place] = code.tail(code.first * len(tuples), index * len(tuples) + tuples.index(place))
             elif kind[0] is Statistic:
                 given[place] = measures.read(code, kind[1], declared[place], channel if kind[2] else 0)
             elif kind[0] is Layer:

@@ -10,12 +10,13 @@ from typing import Any
 from .operation import Operation
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
-BLOCK = 1 << 14 if INTERPRETED else 256
-"""Pixels for each block. With two for each thread, common kernels need under 100 registers, and with four over 150.
+SIDE, ROWS = (128, 128) if INTERPRETED else (32, 8)
+"""A block is a tile of pixels, so that it finds its place without a division for each, and a rotated read stays local.
 
-The interpreter's time goes by blocks, and hardly by their size.
+With two pixels for each thread, common kernels need under 100 registers. The interpreter's time goes by blocks, and
+hardly by their size.
 """
-WARPS = 4
+BLOCK, OPTIONS = SIDE * ROWS, {"num_warps": 4}
 
 ENTRY = 4
 """For each job of a round, the launch's table holds where the round starts in the upload, the job's offsets in the
@@ -25,38 +26,41 @@ _TEMPLATE = """\
 import triton
 import triton.language as tl
 
-@triton.jit(do_not_specialize=["table", "widest"])
-def run_round(words, scratches, tallies, table: tl.int64, widest: tl.int32, BLOCK: tl.constexpr):
-    job = tl.program_id(0) // widest
-    block = tl.program_id(0) - job * widest
-    entry = words + table + job * {entry}
-    if block < tl.load(entry + 3):
-        at = tl.load(entry)
+@triton.jit(do_not_specialize=["table"])
+def run_round(words, scratches, tallies, table: tl.int64, BLOCK: tl.constexpr):
+    block = tl.program_id(0).to(tl.uint32)
+    entry = words + table + tl.program_id(1) * {entry}
+    if block < tl.load(entry + 3).to(tl.uint32):
+        header = words + tl.load(entry)
         upload = words.to(tl.int64)
         scratch = scratches.to(tl.int64) + tl.load(entry + 1)
         tally = tallies.to(tl.int64) + tl.load(entry + 2)
-        width = tl.load(words + at).to(tl.int32)
-        height = tl.load(words + at + 1).to(tl.int32)
-        rows = tl.load(words + at + 2).to(tl.int32)
-        groups = tl.load(words + at + 3).to(tl.int32)
-        first = block % groups * tl.load(words + at + 4).to(tl.int32)
-        start = (block // groups).to(tl.int64) * BLOCK
-        along = (start % width).to(tl.int32) + tl.arange(0, BLOCK)
-        row = (start // width).to(tl.int32) + along // width
-        live = row < rows
-        x = along % width
-        y = tl.minimum(row, rows - 1)
+        width = tl.load(header).to(tl.int32)
+        height = tl.load(header + 1).to(tl.uint32)
+        rows = tl.load(header + 2).to(tl.int32)
+        columns = tl.load(header + 3).to(tl.uint32)
+        groups = tl.load(header + 4).to(tl.uint32)
+        tile = block // groups
+        band = tile // columns
+        first = (block - tile * groups).to(tl.int32) * tl.load(header + 5).to(tl.int32)
+        x = (tile - band * columns).to(tl.int32) * {side} + tl.arange(0, BLOCK) % {side}
+        row = band.to(tl.int32) * {rows} + tl.arange(0, BLOCK) // {side}
+        live = (x < width) & (row < rows)
+        x = tl.minimum(x, width - 1)
+        row = tl.minimum(row, rows - 1)
+        z = (row.to(tl.uint32) // height).to(tl.int32)
+        y = row - z * height.to(tl.int32)
 {prologue}
-        at += 5
-        head = tl.load(words + at)
+        following = header + 6
+        head = tl.load(following)
         while head != 0:
-            longs = words + at
+            longs = following
             ints = longs.to(tl.pointer_type(tl.int32))
             singles = longs.to(tl.pointer_type(tl.float32))
             doubles = longs.to(tl.pointer_type(tl.float64))
             code = head.to(tl.int32)
-            at += head >> 32
-            head = tl.load(words + at)
+            following += head >> 32
+            head = tl.load(following)
 {branches}
 """
 
@@ -76,13 +80,9 @@ def _branches(operations: Sequence[Operation]) -> list[str]:
 
 def source_of(operations: frozenset[Operation]) -> str:
     registers = sorted({register for own in operations for register in own.registers})
-    prologue = [
-        "z = y // height",
-        "y -= z * height",
-        *(f"{name} = tl.zeros([BLOCK], {kind})" for name, kind in registers),
-    ]
-    branches = _indented(_branches(sorted(operations)), 3)
-    return _TEMPLATE.format(entry=ENTRY, prologue="\n".join(_indented(prologue, 2)), branches="\n".join(branches))
+    prologue = "\n".join(_indented([f"{name} = tl.zeros([BLOCK], {kind})" for name, kind in registers], 2))
+    branches = "\n".join(_indented(_branches(sorted(operations)), 3))
+    return _TEMPLATE.format(entry=ENTRY, side=SIDE, rows=ROWS, prologue=prologue, branches=branches)
 
 
 def load(source: str) -> Any:

@@ -10,21 +10,29 @@ import torch
 from ...steps import Measure
 from ...steps.memory import fetched, staging
 from ..driver import Job, JobError, Orders, Wait, orders
-from .kernel import BLOCK, ENTRY, INTERPRETED, WARPS, kernel_for
+from ..unbuilt import Unbuilt
+from .kernel import BLOCK, ENTRY, INTERPRETED, OPTIONS, kernel_for
 from .measures import read_on_host
 from .operation import UPLOADED, Operation
 from .programs import Programs, Words
 from .schedule import HEAD
 
-_MOST_BLOCKS = 2**31 - 1
+_MOST_JOBS = 65535
+"""Of one launch. It is the limit of a grid's second axis."""
 
 
-def run_all(jobs: Sequence[Job], device: Any, repertoire: set[Operation]) -> None:
+def run_all(jobs: Sequence[Job | Unbuilt], device: Any, repertoire: set[Operation]) -> None:
     """The jobs don't depend on each other. `repertoire` grows to hold all operations that their pipeline has needed."""
     if device.type != "cuda" and not (INTERPRETED and device.type == "cpu"):
         raise ValueError(f"backend='triton' needs CUDA tensors, not tensors on {device}")
-    stretch = _Stretch(device, repertoire)
-    driven = [(place, orders(*job)) for place, job in enumerate(jobs) if not stretch.add(place, job)]
+    stretch, driven, place = _Stretch(device, repertoire), [], 0
+    for job in jobs:
+        if isinstance(job, Unbuilt):
+            stretch.programs.add_unbuilt(job)
+            stretch.places += range(place, place := place + len(job.samples))
+        else:
+            driven += [] if stretch.add(place, job) else [(place, orders(*job))]
+            place += 1
     with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
         while True:
             waiting = [(place, own, wait) for place, own in driven if (wait := stretch.follow(place, own))]
@@ -86,9 +94,9 @@ class _Stretch:
         with np.errstate(all="ignore"):  # for the interpreter
             for count in counts.tolist():
                 widest = int(table[first : first + count, 3].max())
-                for start in range(first, first + count, most := _MOST_BLOCKS // widest):
-                    grid, at = (min(most, first + count - start) * widest,), before + len(words) + start * ENTRY
-                    kernel[grid](*buffers, at, widest, BLOCK=BLOCK, num_warps=WARPS)
+                for start in range(first, first + count, _MOST_JOBS):
+                    grid = widest, min(_MOST_JOBS, first + count - start)
+                    kernel[grid](*buffers, before + len(words) + start * ENTRY, BLOCK=BLOCK, **OPTIONS)
                 first += count
 
     def bring_back(self, waits: Sequence[Wait]) -> None:
@@ -97,7 +105,7 @@ class _Stretch:
         arrays = fetched([wait.pixels for wait in wanted] + [self.tallies] * surveyed)
         for wait, array in zip(wanted, arrays):
             wait.pixels = array
-        for index, (steps, *_, destination) in enumerate(self.programs.jobs if surveyed else ()):
+        for index, (steps, *_, destination) in self.programs.built.items() if surveyed else ():
             if destination is None:
                 tally = arrays[-1].view(np.uint8)[self.offsets[1, index] :]
                 taken = [step for step in steps if type(step) is Measure]

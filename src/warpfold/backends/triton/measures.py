@@ -64,13 +64,18 @@ def _statistic(code: Code, count: int, kind: str, of: Formula | None, by_channel
 
 @operation
 def _histogram(code: Code, count: int, of: Formula | None) -> None:
+    """Additions to one address queue. So a block adds up its lowest level first, which a plain background fills."""
     start, (width, height, columns, rows, channels) = code.tally + code.parameter(), code.parameters(5)
-    tile = code.cell[1] * rows // height * columns + code.cell[0] * columns // width
+    x, y, _ = code.cell(3)
+    tile = y * rows // height * columns + x * columns // width
     for channel, value in enumerate(_values(code, count, of)):
         level = code.floor(value * (LEVELS - 1.0) + 0.5)
         counted = code.live & (level >= 0.0) & (level < LEVELS)
         place = (tile * channels + code.first + channel) * LEVELS + code.where(counted, level, 0.0).to(I32)
-        _atomic(code, "add", start + place * 8, code.traced(1, I64).spread(), counted)
+        lowest = code.reduce("min", place)
+        together = code.reduce("sum", (counted & (place == lowest)).to(I32))
+        _atomic(code, "add", start + lowest * 8, together.to(I64))
+        _atomic(code, "add", start + place * 8, code.traced(1, I64).spread(), counted & (place != lowest))
 
 
 @operation

@@ -45,18 +45,22 @@ class Code(Source):
         super().__init__()
         self.layout, self.tail_layout = "q", ""
         self.registers: dict[str, str] = {}
-        self.cell = [Traced(self, axis, I32, True) for axis in "xyz"]
-        """The output pixel. Lanes past the end of the canvas repeat pixels of it, and are not `live`."""
         self.live = Traced(self, "live", BIT, True)
+        """Lanes past the edges of the canvas repeat pixels of it, and are not live."""
         self.first = Traced(self, "first", I32, False)
         """The first of the channels that this block works on."""
         self.tally = Traced(self, "tally", I64, False)
         """The address of the job's measures, which start as zeros."""
 
-    def _word(self, index: Traced | int, kind: str) -> Traced:
+    def cell(self, dims: int) -> list[Traced]:
+        """The output pixel. A picture's rows need no division into slices."""
+        return [Traced(self, axis, I32, True) for axis in (("x", "row") if dims == 2 else "xyz")]
+
+    def _word(self, index: int, kind: str, further: Traced | None = None) -> Traced:
+        """With the constant added last, words share a pointer. Otherwise each one's offset is kept in a register."""
         pointer, scale, _ = _READERS[kind]
-        offset = index * scale
-        return self.let(f"tl.load({pointer} + {getattr(offset, 'name', offset)})", kind, False)
+        pointer += "" if further is None else f" + {(further * scale).name}"
+        return self.let(f"tl.load({pointer} + {index * scale})", kind, False)
 
     def parameter(self, kind: str = I64) -> Traced:
         if kind == U32:
@@ -67,10 +71,10 @@ class Code(Source):
     def parameters(self, count: int, kind: str = I64) -> list[Traced]:
         return [self.parameter(kind) for _ in range(count)]
 
-    def tail(self, index: Traced | int, kind: str = F32) -> Traced:
-        """One of the words that follow the parameters, which must all be declared by now."""
+    def tail(self, start: Traced, index: int = 0, kind: str = F32) -> Traced:
+        """Word `start + index` of those that follow the parameters, which must all be declared by now."""
         self.tail_layout = _READERS[kind][2]
-        return self._word(index + len(self.layout), kind)
+        return self._word(index + len(self.layout), kind, start)
 
     def address(self) -> Traced:
         given = self.parameter()

@@ -18,7 +18,7 @@ def _paint(code: Code, locator: Locator, count: int, hole: bool, size: int) -> N
     """`size` is that of a stored value if the registers hold bits, and otherwise 0."""
     position, box = locator.locate(code), code.parameters(locator.dims, locator.kind)
     inside = reduce(and_, [(value >= 0.0) & (value < side) for value, side in zip(position, box)])
-    fills = [code.tail(code.first + channel, I64 if size else F32) for channel in range(count)]
+    fills = [code.tail(code.first, channel, I64 if size else F32) for channel in range(count)]
     fills = [half for fill in fills for half in in_registers(fill, size)] if size else fills
     pairs = zip(fills, code.channels(len(fills)))
     code.put([code.where(inside, fill, own) if hole else code.where(inside, own, fill) for fill, own in pairs])
@@ -28,7 +28,7 @@ def _paint(code: Code, locator: Locator, count: int, hole: bool, size: int) -> N
 def _paint_softly(code: Code, locator: Locator, count: int) -> None:
     position, box, sharpness = locator.locate(code), *(code.parameters(locator.dims, F32) for _ in range(2))
     kept = reduce(mul, [coverage(code, *axis) for axis in zip(position, box, sharpness)])
-    pairs = zip([code.tail(code.first + channel) for channel in range(count)], code.channels(count))
+    pairs = zip([code.tail(code.first, channel) for channel in range(count)], code.channels(count))
     code.put([code.where(kept > 0.0, own * kept + fill * (1.0 - kept), fill) for fill, own in pairs])
 
 

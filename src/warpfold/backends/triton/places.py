@@ -29,7 +29,7 @@ class Locator(NamedTuple):
         if self.base:
             start = [code.register(self._name(self.base, axis), self.kind).value for axis in range(self.dims)]
         else:
-            start = [index.to(self.kind) + 0.5 for index in code.cell[: self.dims]]
+            start = [index.to(self.kind) + 0.5 for index in code.cell(self.dims)]
         position = []
         for _ in range(self.dims + self.projective):
             *factors, shift = code.parameters(self.dims + 1, self.kind)

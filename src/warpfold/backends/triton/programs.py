@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...plan import plan
-from ...steps import Steps
+from ...plan import Options, plan
+from ...steps import Form, Steps
 from ...steps.parameters import address_of
 from ..cpu.dispatch import MOST_STRUCTURES, MOST_TAPES, PATIENCE
 from ..cpu.program import TAPE_BYTES
@@ -28,8 +28,9 @@ from .surface import strided
 from .upload import Upload, held_by
 
 Words = NDArray[np.int64]
-_pack_arrays = struct.Struct("=10d").pack
+_pack_arrays, _pack_addresses = struct.Struct("=10d").pack, struct.Struct("=2d").pack
 """Of two pictures."""
+_pack_entry = struct.Struct("=3q").pack
 
 
 class Structure:
@@ -71,8 +72,8 @@ def _emitter() -> Callable[[int, bytes, int, int], None]:
 def _from_tapes(structures: Sequence[Structure], inputs: Sequence[bytes]) -> tuple[Words, Words]:
     """The programs, and where each starts. One whose first word is zero found no tape."""
     tapes = {own: own.tapes for own in set(structures)}  # which another thread may replace meanwhile
-    rows = {own: (address_of(words), own.size, most + 1) for own, (words, most) in tapes.items()}
-    entries = np.array([rows[own] for own in structures], np.int64)
+    rows = {own: _pack_entry(address_of(words), own.size, most + 1) for own, (words, most) in tapes.items()}
+    entries = np.frombuffer(bytearray().join(map(rows.__getitem__, structures)), np.int64).reshape(-1, 3)
     ends = entries[:, 2].cumsum()
     words, starts = np.zeros(ends[-1], np.int64), ends - entries[:, 2]
     registers = np.empty(max(TAPE_BYTES, *(own.size for own in tapes)), np.uint8)
@@ -99,43 +100,82 @@ def _planned(job: Job, numbers: Sequence[Any]) -> Program:
     )
 
 
+def _key(form: Form, options: Options, destination: Any) -> tuple[Hashable, ...]:
+    """The steps' structures follow."""
+    return options, form[1], form[2], len(form[0]), getattr(destination, "dtype", None)
+
+
+def _structure_of(job: Job) -> tuple[Any, tuple[Any, ...]]:
+    """It is None for a job that needs the driver. The steps' numbers come with it."""
+    steps, form, options, _, destination = job
+    key = _key(form, options, destination)
+    numbers: tuple[Any, ...] = ()
+    for step in steps:
+        key += (step.structure,)
+        numbers += step.numbers
+    if not (structure := _known.get(key)) and not needs_driver(steps, options):
+        if len(_known) >= MOST_STRUCTURES:
+            _known.clear()
+        structure = _known[key] = Structure(steps, 4 + 3 * len(form[0]) + len(numbers))
+    return structure, numbers
+
+
+def _packed_arrays(many: Unbuilt) -> list[bytes]:
+    """What `Programs._arrays` gives, for each sample. A tensor for each would cost more than its draw."""
+    sources, target, (gap, *writes) = many.sources, many.destinations.data_ptr(), many.destinations.stride()
+    gap *= many.destinations.element_size()
+    if isinstance(sources, Sequence):
+        return [
+            _pack_arrays(own.data_ptr(), target + at * gap, *own.stride(), *writes, *own.shape[1::-1])
+            for at, own in zip(many.samples, map(sources.__getitem__, many.samples))
+        ]
+    source, (step, *reads) = sources.data_ptr(), sources.stride()
+    step *= sources.element_size()
+    shared = _pack_arrays(0, 0, *reads, *writes, *many.form.canvas)[16:]
+    return [_pack_addresses(source + at * step, target + at * gap) + shared for at in many.samples]
+
+
 class Programs:
     def __init__(self) -> None:
         self.upload = Upload()
-        self.jobs: list[Job] = []
         self.structures: list[Structure] = []
+        self.built: dict[int, Job] = {}
+        """By their places among the structures."""
         self._inputs: list[bytes] = []
         self._numbers: dict[int, tuple[Any, ...]] = {}
-        """Those of the jobs whose steps are built."""
+        self._unbuilt: list[tuple[int, Unbuilt]] = []
+        """Each with the place of its first sample."""
 
     def add(self, job: Job) -> bool:
-        """False for a job that needs the driver. Its steps may be Unbuilt."""
-        steps, form, options, source, destination = job
-        key: tuple[Hashable, ...] = (options, form[1], form[2], len(form[0]), getattr(destination, "dtype", None))
-        if isinstance(steps, Unbuilt):
-            if not (structure := _known.get(key + steps.structures)):
-                return self.add((steps.build(), form, options, source, destination))
-            self._append(job, structure, (_pack_arrays(*self._arrays(job)) + steps.numbers)[: structure.size])
-            return True
-        numbers: tuple[Any, ...] = ()
-        for step in steps:
-            key += (step.structure,)
-            numbers += step.numbers
-        structure = _known.get(key)
+        """False for a job that needs the driver."""
+        structure, numbers = _structure_of(job)
         if not structure:
-            if needs_driver(steps, options):
-                return False
-            if len(_known) >= MOST_STRUCTURES:
-                _known.clear()
-            structure = _known[key] = Structure(steps, 4 + 3 * len(form[0]) + len(numbers))
+            return False
         if structure.holds:
             changed = list(numbers)
-            for place, held in held_by(steps):
+            for place, held in held_by(job[0]):
                 changed[place] = self.upload.add(held) if isinstance(held, np.ndarray) else changed[place]
             numbers = tuple(changed)
-        self._numbers[len(self.jobs)] = numbers
-        self._append(job, structure, structure.pack(*self._arrays(job), *numbers))
+        self.built[len(self.structures)], self._numbers[len(self.structures)] = job, numbers
+        self.structures.append(structure)
+        self._inputs.append(structure.pack(*self._arrays(job), *numbers))
         return True
+
+    def add_unbuilt(self, many: Unbuilt) -> None:
+        key, last = _key(many.form, many.options, many.destinations), tuple([step.structure for step in many.last])
+        ending = np.array([number for step in many.last for number in step.numbers], np.float64).tobytes()
+        known = {}
+        for identity, place in dict(zip(map(id, many.patterns), range(len(many.samples)))).items():
+            if not (structure := (kept := many.patterns[place]).get((key, last))):
+                structure = kept[key, last] = _structure_of(many.job(many.samples[place]))[0]
+            known[identity] = structure
+        listed, packed = list(map(known.__getitem__, map(id, many.patterns))), _packed_arrays(many)
+        self._unbuilt.append((len(self.structures), many))
+        self.structures += listed
+        self._inputs += [
+            (arrays + numbers)[: own.size - len(ending)] + ending
+            for own, arrays, numbers in zip(listed, packed, many.numbers)
+        ]
 
     def _arrays(self, job: Job) -> tuple[int, ...]:
         """The inputs before the steps' numbers."""
@@ -146,11 +186,6 @@ class Programs:
             address, strides = source.data_ptr(), source.stride()
         target = (address, strides) if destination is None else (destination.data_ptr(), destination.stride())
         return address, target[0], *strides, *target[1], *form[0]
-
-    def _append(self, job: Job, structure: Structure, inputs: bytes) -> None:
-        self.jobs.append(job)
-        self.structures.append(structure)
-        self._inputs.append(inputs)
 
     def written(self, failing: Callable[[int, ValueError], Exception]) -> tuple[Words, Words]:
         """All the programs' words, and where each starts."""
@@ -167,11 +202,13 @@ class Programs:
         return np.concatenate(parts) if len(parts) > 1 else words, starts
 
     def _plan(self, index: int) -> Words:
-        job, structure, numbers = self.jobs[index], self.structures[index], self._numbers.get(index, ())
-        if isinstance(job[0], Unbuilt):
-            job = (job[0].build(), *job[1:])
+        if index in self.built:
+            job, numbers = self.built[index], self._numbers[index]
+        else:
+            start, many = next(own for own in reversed(self._unbuilt) if own[0] <= index)
+            job = many.job(many.samples[index - start])
             numbers = tuple(number for step in job[0] for number in step.numbers)
-        numbers = self._arrays(job) + numbers
+        structure, numbers = self.structures[index], self._arrays(job) + numbers
         program = _planned(job, numbers)
         structure.operations |= program.operations()
         structure.tally, structure.tallied = program.tally, program.tallied

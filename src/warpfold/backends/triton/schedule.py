@@ -15,7 +15,7 @@ from ...steps.matrix import IDENTITY
 from . import measures
 from .filters import along_axes, filtered
 from .formulas import colour, warped
-from .kernel import BLOCK
+from .kernel import ROWS, SIDE
 from .operation import SCRATCH, Operation, Record
 from .paint import paint
 from .places import folded, is_precise
@@ -26,7 +26,7 @@ HEAD = 3
 """The words before the list of rounds."""
 _MOST_CHANNELS = 4
 """A block has this many at most, unless a formula mixes them."""
-_MOST_ROWS = 2**31 - BLOCK
+_MOST_ROWS = 2**31 - ROWS
 
 
 def _mixes(one: Pass) -> bool:
@@ -69,11 +69,11 @@ class Program:
         return _planar(start, form)
 
     def _add_round(self, canvas: Canvas, channels: int, groups: int, records: list[Record]) -> None:
-        rows = math.prod(canvas[1:])
-        blocks = (rows * canvas[0] + (BLOCK - 1)) // BLOCK * groups
+        rows, columns = math.prod(canvas[1:]), (canvas[0] + (SIDE - 1)) // SIDE
+        blocks = (rows + (ROWS - 1)) // ROWS * columns * groups
         if max(rows, blocks) > _MOST_ROWS:
             raise ValueError(f"the canvas {canvas[::-1]} is too large for a GPU")
-        self._rounds.append((blocks, (*canvas[:2], rows, groups, channels // groups), records))
+        self._rounds.append((blocks, (*canvas[:2], rows, columns, groups, channels // groups), records))
 
     def _add_pass(self, one: Pass, source: Surface, target: Surface | None, selects: bool, antialias: bool) -> None:
         canvas, channels, encoding = one.source

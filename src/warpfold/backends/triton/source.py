@@ -146,6 +146,8 @@ class Source:
 
     def divide(self, a: Any, b: Any) -> Traced:
         """On float32, `/` compiles to an approximation, though it is exact in Triton's interpreter."""
+        if isinstance(a, Traced) and not isinstance(b, Traced) and abs(math.frexp(b)[0]) == 0.5 and 1e-9 < abs(b) < 1e9:
+            return a if b == 1 else a * (1 / b)  # which is exact for a power of two
         a, b = self.alike(a, b)
         return self.call("tl.div_rn({}, {})" if a.kind == F32 else "{} / {}", a.spread(b.wide), b.spread(a.wide))
 

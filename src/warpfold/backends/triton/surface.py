@@ -60,7 +60,7 @@ class Window:
         return [half for unit in self.load(offset, UNITS[size]) for half in in_registers(unit, size)]
 
     def store(self, values: Sequence[Traced]) -> None:
-        offset = self.offset_of(self.code.cell)
+        offset = self.offset_of(self.code.cell(len(self._strides)))
         for plane, value in zip(self._planes, values):
             self.code.emit(f"tl.store({(plane + offset).pointer(value.kind)}, {value.name}, mask=live)")
 
