@@ -1,5 +1,7 @@
 """Batches: how they scale with cores, and what they cost the host of a GPU."""
 
+import copy
+import multiprocessing
 from collections import defaultdict
 from functools import partial
 from unittest import mock
@@ -8,11 +10,11 @@ import numpy as np
 import torch
 
 import warpfold
-from warpfold.backends import spread, usable_cores
+from warpfold.backends import usable_cores
 from warpfold.backends.triton import launch
 
 from .recipes import CORE, built
-from .timing import cpu_times, mean_times, print_table
+from .timing import cpu_times, print_table, turn
 
 
 def pipeline_for(recipe, **options):
@@ -32,28 +34,47 @@ def as_tensors(batch, device):
     return {**batch, **{name: torch.from_numpy(own).contiguous().to(device) for name, own in pictures.items()}}
 
 
-def _read_and_fill(sources, results, threads):
-    """How memory itself scales. Each thread makes two calls, which release the GIL."""
+_TURN = 0.2
+"""Seconds."""
 
-    def work(part):
-        np.array_split(sources, threads)[part.start].max()
-        np.array_split(results, threads)[part.start].fill(0)
 
-    spread(work, threads, threads)
+def _rate(call):
+    count, seconds = turn([call], _TURN)
+    return count / seconds
+
+
+def _serve(connection, pipeline, batch):
+    """Take a turn when asked, on a batch of its own."""
+    call = partial(pipeline.batch, **copy.deepcopy(batch), threads=1)
+    while connection.recv():
+        connection.send(_rate(call))
+
+
+def _rates(pipeline, batch, cores):
+    """Batches per second: on one thread, on all, and of a process for each core."""
+    one, every = (partial(pipeline.batch, **batch, threads=count) for count in (1, cores))
+    turn([one, every], 2)
+    context, rates = multiprocessing.get_context("fork"), []
+    pipes = [context.Pipe() for _ in range(cores - 1)]
+    for _, theirs in pipes:
+        context.Process(target=_serve, args=(theirs, pipeline, batch), daemon=True).start()
+    for _ in range(21):
+        threaded = _rate(one), _rate(every)
+        for ours, _ in pipes:
+            ours.send(True)
+        rates.append([*threaded, _rate(one) + sum(ours.recv() for ours, _ in pipes)])
+    for ours, _ in pipes:
+        ours.send(False)
+    return np.mean(rates[1:], axis=0)
 
 
 def threads(*names):
     rows, cores = [], usable_cores()
     for name in [name.lower() for name in names] or CORE:
-        pipeline, batch = pipeline_for(CORE[name]), batch_of(CORE[name], 32)
-        entrants = {count: [partial(pipeline.batch, **batch, threads=count)] for count in (1, cores)}
-        sizes = batch["image"][0].nbytes, pipeline.batch(**batch)["image"][0].nbytes
-        sources, results = (np.ones((32, size), np.uint8) for size in sizes)
-        entrants.update({-count: [partial(_read_and_fill, sources, results, count)] for count in (1, cores)})
-        one, every, *floors = (time / 32 for time in mean_times(entrants, rounds=20, seconds=0.1).values())
-        shares = one / every / cores, floors[0] / floors[1] / cores
-        rows.append([name, f"{one:,.0f}", f"{every:,.0f}", *(f"{share:.2f}x" for share in shares)])
-    header = ["recipe", "1 thread", f"{cores} threads", "per core", "reading and filling, per core"]
+        one, every, apart = _rates(pipeline_for(CORE[name]), batch_of(CORE[name], 32), cores)
+        times = (f"{1e6 / 32 / rate:,.0f}" for rate in (one, every))
+        rows.append([name, *times, *(f"{rate / one / cores:.2f}x" for rate in (every, apart))])
+    header = ["recipe", "1 thread", f"{cores} threads", "per core", f"{cores} processes, per core"]
     print_table("Batches of 32: microseconds per sample", header, rows)
 
 

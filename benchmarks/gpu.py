@@ -1,6 +1,8 @@
 """The core recipes on a GPU, against Kornia and against torchvision drawing for each sample."""
 
+import statistics
 import sys
+import time
 from functools import partial
 
 import torch
@@ -10,6 +12,9 @@ from .batches import as_tensors, batch_of, pipeline_for
 from .entrants import kornia_pipeline, torchvision_pipeline
 from .recipes import CORE
 from .timing import geometric_mean, mean_times, print_table
+
+WARM_UP = 10_000
+"""Samples, in which the kernel compiles and most tapes are recorded."""
 
 
 def _kornia(recipe, batch, device):
@@ -51,18 +56,31 @@ def _finished(call):
     torch.cuda.synchronize()
 
 
+def _host_time(call):
+    """Microseconds until the call returns, with the device idle at its start."""
+    times = []
+    for _ in range(50):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+        torch.cuda.synchronize()
+    return statistics.mean(times) * 1e6
+
+
 def report(*names):
     if not torch.cuda.is_available():
         sys.exit("this section needs a CUDA device")
     for count in (32, 256):
         rows, ratios = [], []
         for name in [name.lower() for name in names] or CORE:
-            calls = {who: [partial(_finished, call)] for who, call in entrants(CORE[name], count, "cuda").items()}
-            for _ in range(5):
-                calls["warpfold"][0]()  # compiling is no part of the warm-up's second
-            ours, *theirs = mean_times(calls, rounds=5, patience=2, warm_up=0.3).values()
-            ratios.append([time / ours for time in theirs])
-            rows.append([name, *(f"{time / 1e3:.2f}" for time in (ours, *theirs)), *(f"{r:.1f}x" for r in ratios[-1])])
-        rows.append(["geometric mean", "", "", "", *(f"**{geometric_mean(own):.1f}x**" for own in zip(*ratios))])
-        header = ["recipe", "warpfold", "kornia", "torchvision", "over kornia", "over torchvision"]
+            own = entrants(CORE[name], count, "cuda")
+            for _ in range(WARM_UP // count):
+                own["warpfold"]()
+            calls = {who: [partial(_finished, call)] for who, call in own.items()}
+            ours, *theirs = mean_times(calls, rounds=8, patience=1.5, warm_up=0.3).values()
+            ratios.append([taken / ours for taken in theirs])
+            times = (f"{taken / 1e3:.2f}" for taken in (ours, _host_time(own["warpfold"]), *theirs))
+            rows.append([name, *times, *(f"{ratio:.1f}x" for ratio in ratios[-1])])
+        rows.append(["geometric mean", *[""] * 4, *(f"**{geometric_mean(own):.1f}x**" for own in zip(*ratios))])
+        header = ["recipe", "warpfold", "its host", "kornia", "torchvision", "over kornia", "over torchvision"]
         print_table(f"{torch.cuda.get_device_name()}, batches of {count}: milliseconds", header, rows)

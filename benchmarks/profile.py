@@ -1,61 +1,101 @@
-"""Where the core recipes' time goes, by Linux's `perf`, which is told the stages' addresses."""
+"""Where the time goes, by Linux's `perf`, which is told the stages' addresses."""
 
+import itertools
 import os
 import subprocess
 import tempfile
+import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
+import torch
+from torchvision.transforms import v2
+
+import warpfold as wf
+from warpfold.backends import usable_cores
 from warpfold.backends.cpu import machine
 
+from . import volume_recipes
+from .batches import batch_of, pipeline_for
 from .entrants import OURS
-from .recipes import CORE
-from .timing import mean_times, print_table
+from .loading import BATCH, dataset_of
+from .recipes import CORE, photographs
+from .timing import print_table, turn
 
 PARTS = {
-    "sampling": "warp resize tabulate pick",
-    "colour": "colour tally load translate",
-    "filters": "combine fetch extend",
+    "sampling": "warp _warp resize tabulate pick vote blend_ dot_line resample regroup bend",
+    "colour": "colour recolour translate classify apply_ramp tally count_ sum_bins",
+    "filters": "combine fetch extend slide_ list_ fold_axis",
     "borders": "paint",
-    "storing": "store",
-    "tapes": "_replay _draw",
+    "copying": "load store copy",
+    "tapes": "_replay _draw _carry",
 }
+"""How the names of their stages begin."""
+LIBRARIES = {"decoding": "_jpeg", "system": "[kernel"}
+HERTZ, WARM_UP, SECONDS = 2000, 8, 4
 
 
-def _shares(calls, stages):
-    """Of the samples that fall in each part."""
+def _part_of(line):
+    stages = (part for part, words in PARTS.items() if any(f"stage:{own}" in line for own in words.split()))
+    return next(stages, None) or next((part for part, word in LIBRARIES.items() if word in line), "the rest")
+
+
+def _busy(calls):
+    """How many cores are at work. It is measured apart, since `perf` can take one for itself."""
+    used = time.process_time()
+    elapsed = turn(calls, SECONDS)[1]
+    return (time.process_time() - used) / elapsed
+
+
+def _shares(calls, threads, stages):
+    """Of the threads' time, for each part."""
     starts, names = sorted(stages), Path(f"/tmp/perf-{os.getpid()}.map")
     sizes = [min(end - start, 1 << 15) for start, end in zip(starts, [*starts[1:], 1 << 64])]
     names.write_text("".join(f"{start:x} {size:x} stage:{stages[start]}\n" for start, size in zip(starts, sizes)))
     with tempfile.NamedTemporaryFile() as data:
-        record = ["perf", "record", "-q", "-e", "cpu-clock", "-o", data.name, "-p", str(os.getpid()), "sleep", "2"]
-        with subprocess.Popen(record) as recording:
+        record = ["perf", "record", "-q", "-e", "cpu-clock", "-F", str(HERTZ), "-o", data.name, "-p", str(os.getpid())]
+        with subprocess.Popen([*record, "sleep", str(SECONDS)]) as recording:
             while recording.poll() is None:
-                mean_times({"": calls}, rounds=1, warm_up=0)
-        symbols = subprocess.check_output(["perf", "script", "-i", data.name, "-F", "ip,sym"], text=True).splitlines()
+                turn(calls, 0.05)
+        lines = subprocess.check_output(["perf", "script", "-i", data.name, "-F", "ip,sym,dso"], text=True).splitlines()
     names.unlink()
-    parts = (
-        next(
-            (part for part, words in PARTS.items() if any(f"stage:{own}" in line for own in words.split())), "the rest"
-        )
-        for line in symbols
-    )
-    return {part: count / len(symbols) for part, count in Counter(parts).items()}
+    busy = _busy(calls) / threads if threads > 1 else 1
+    shares = {part: count / len(lines) * busy for part, count in Counter(map(_part_of, lines)).items()}
+    return {**shares, "waiting": 1 - busy}
+
+
+def _cases(folder):
+    """Names, calls and their threads: the core recipes, and then whatever misses its aim."""
+    for name, recipe in CORE.items():
+        yield name, OURS["channels last"](recipe, recipe.samples()), 1
+    shrink, cores = wf.Compose([wf.Resize(56, 56)], antialias=True), usable_cores()
+    yield "antialiasing", [partial(shrink, image=photo) for photo in photographs(224, 224)], 1
+    floats = torch.from_numpy(photographs(256, 256)[0]).permute(2, 0, 1).contiguous()[None] / 255
+    yield "a lone flip", [partial(wf.fuse(v2.Compose([v2.RandomHorizontalFlip(1)])), floats)], 1
+    for name in ("imagenet", "geom5"):
+        yield f"{name}, threads", [partial(pipeline_for(CORE[name]).batch, **batch_of(CORE[name], 32))], cores
+    for side in (64, 128):
+        fused = wf.fuse(volume_recipes.nnunet(side, flat=True), strict=True, seed=0)
+        yield f"nnU-Net in plane, {side}³", [partial(fused, **volume_recipes.nnunet_sample(side, flat=True))], 1
+    loader = wf.Loader(dataset_of(folder, (480, 640))(), wf.recipes.yolo(), BATCH)
+    yield "YOLO loading", [partial(next, itertools.chain.from_iterable(itertools.repeat(loader)))], cores
 
 
 def report():
     """It must run first, since a stage that was compiled earlier has no name."""
-    stages, compile_function, rows, columns = {}, machine.compile_function, [], [*PARTS, "the rest"]
+    stages, compile_function, rows = {}, machine.compile_function, []
+    columns = [*PARTS, *LIBRARIES, "the rest", "waiting"]
 
     def noting(source, name):
         stages[address := compile_function(source, name)] = name
         return address
 
-    with mock.patch.object(machine, "compile_function", noting):
-        for name, recipe in CORE.items():
-            calls = OURS["channels last"](recipe, recipe.samples())
-            mean_times({name: calls}, rounds=1, warm_up=4)
-            shares = _shares(calls, stages)
-            rows.append([name, *(f"{shares.get(part, 0):.0%}" for part in columns)])
-    print_table("Where the time goes", ["recipe", *columns], rows)
+    with mock.patch.object(machine, "compile_function", noting), tempfile.TemporaryDirectory() as folder:
+        for name, calls, threads in _cases(folder):
+            turn(calls, 0)
+            turn(calls, WARM_UP)
+            shares = _shares(calls, threads, stages)
+            rows.append([name, *(f"{shares[part]:.0%}" if shares.get(part, 0) > 0.005 else "" for part in columns)])
+    print_table("Where the time goes", ["case", *columns], rows)

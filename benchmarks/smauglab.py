@@ -24,6 +24,7 @@ def _entrants(path, side, device):
     volume, labels = (torch.tensor(own).float().reshape(1, 1, *(side,) * 3) for own in phantom((side,) * 3))
     batch = [own.repeat(2, 1, 1, 1, 1).to(device) for own in ((volume - volume.mean()) / volume.std(), labels)]
     ours = wf.load(path)
+    ours.set_random_seed(0)
 
     def finished(function, *tensors):
         result = function(*tensors)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 
-def _turn(calls, seconds, clock=time.perf_counter):
+def turn(calls, seconds, clock=time.perf_counter):
     """How many calls were made, and in what time."""
     end, start = time.perf_counter() + seconds, clock()
     for count, call in enumerate(itertools.cycle(calls), 1):
@@ -22,19 +22,19 @@ def mean_times(entrants, rounds=10, seconds=0.05, threads=1, warm_up=1.0, patien
     An entrant that has had `patience` seconds in all takes no more turns. `clock` is for one thread.
     """
     for calls in entrants.values():
-        _turn(calls, 0)
+        turn(calls, 0)
         left = warm_up
         while left > 0:
-            left -= _turn(calls, left, clock)[1]
+            left -= turn(calls, left, clock)[1]
     totals = {name: [0, 0.0] for name in entrants}
     with ThreadPoolExecutor(threads) as pool:
         for _, (name, calls) in itertools.product(range(rounds), entrants.items()):
             if totals[name][1] > patience:
                 continue
             turns = (
-                list(pool.map(_turn, [calls] * threads, [seconds] * threads))
+                list(pool.map(turn, [calls] * threads, [seconds] * threads))
                 if threads > 1
-                else [_turn(calls, seconds, clock)]
+                else [turn(calls, seconds, clock)]
             )
             totals[name][0] += sum(count for count, _ in turns)
             totals[name][1] += max(elapsed for _, elapsed in turns)
