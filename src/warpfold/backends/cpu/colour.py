@@ -36,7 +36,7 @@ def colour(
             for index in vectors():
                 plane = code.plane(channel, index)
                 result = formula.function(code, plane.load(F32, LANES), *parameters.at(values, index))
-                plane.store(_finished(code, result, clamp))
+                plane.overwrite(_finished(code, result, clamp))
         return
 
     values = parameters.of_channel(0)
@@ -45,7 +45,7 @@ def colour(
         result = formula.function(code, pixel, *parameters.at(values, index))
         if isinstance(result, list) or produced <= 4:
             for c, value in enumerate(_channels(formula, result, produced)):
-                code.plane(c, index).store(_finished(code, value, clamp))
+                code.plane(c, index).overwrite(_finished(code, value, clamp))
         else:
             for channel in code.range(0, produced):
                 code.plane(channel, index).store(_finished(code, result, clamp))

@@ -165,7 +165,7 @@ def tally(code: Code, statistic: str, of: Formula | None, mixed: int) -> None:
                     running.value = _combine(code, statistic, term, running.value)
         for power, running in enumerate(partial):
             kept = tallies + channel * TALLY_BYTES + power * LANES * 8
-            kept.store(_combine(code, statistic, running.value.to(F64), kept.load(F64, LANES)))
+            kept.overwrite(_combine(code, statistic, running.value.to(F64), kept.load(F64, LANES)))
 
 
 @stage

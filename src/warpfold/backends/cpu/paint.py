@@ -64,7 +64,7 @@ def _blend(code: Code, index: Traced, channels: Traced, values: Traced, share: T
         elif share.is_float:
             plane.store(blended(code, plane.load(F32, LANES), fill, share))
         else:
-            plane.store(code.where(share, plane.load(F32, LANES), fill))
+            plane.overwrite(code.where(share, plane.load(F32, LANES), fill))
 
 
 def _unit_at(address: Traced) -> Traced:

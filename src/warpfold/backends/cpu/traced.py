@@ -120,6 +120,10 @@ class Traced:
     def store(self, value: "Traced") -> None:
         self.builder.store(value.raw, self.raw, align=1)
 
+    def overwrite(self, floats: "Traced") -> None:
+        """Store what may partly be there already. LLVM would make that a masked store, which is very slow on AMD."""
+        self.store(floats.intrinsic("arithmetic.fence"))
+
     def store_shuffled(self, value: "Traced", order: Sequence[int]) -> None:
         """In pieces of a power of two lanes. LLVM would build a vector of any other length lane by lane."""
         start, size = 0, _bits(value.kind) // 8

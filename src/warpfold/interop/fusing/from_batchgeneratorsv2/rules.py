@@ -155,8 +155,7 @@ def _mask_image(s: Settings, params: Params, case: Case) -> None:
 
 @formula("stepped", clamps=False)
 def _relabel(xp: Math, label: Value, old: Value, new: Value) -> Value:
-    # A plain choice would become a masked store, which is slow on AMD's processors.
-    return label + xp.where(label == old, new - old, 0.0)
+    return xp.where(label == old, new, label)
 
 
 def _remove_label(s: Settings, params: Params, volume: Volume) -> Steps:
