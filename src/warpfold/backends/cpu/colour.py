@@ -83,8 +83,7 @@ def recolour(
         return [_finished(code, value, clamp) * span + low for value in _channels(formula, result, writes.group)]
 
     is_matrix = formula.texture == "linear" and reads.type == writes.type == "B"
-    pays = is_matrix and len(set(map(id, computed(code.x)[1]))) > 1
-    result_for = _as_matrix(code, mixed, reads.group) if pays else mixed
+    result_for = _as_matrix(code, mixed, reads.group) if is_matrix else mixed
     for index in code.vectors():
         x = code.x + code.minimum(index, code.count - LANES)
         stored = result_for(source.read(source.at(x, code.y, code.z), 0, LANES))

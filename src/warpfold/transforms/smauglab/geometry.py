@@ -90,9 +90,8 @@ class RandomAffineGPU(Batched):
 
 @formula("stepped", clamps=False, positional=True)
 def _outside(xp: Math, value: Value, fill: Value, *box: Value) -> Value:
-    """Add the fill to the zeros there. Choosing between the two would become a slow masked store."""
     x, y, z = (abs(at - middle) < half for at, middle, half in zip(xp.position, box[:3], box[3:]))
-    return value + xp.where(x & y & z, 0.0, fill)
+    return xp.where(x & y & z, value, fill)
 
 
 def _pad_value(value: Any) -> Any:
