@@ -7,10 +7,14 @@ from llvmlite import ir
 
 from ...steps.sampling import NEAREST_BONUS, best_class, linear_taps
 from .machine import LANES
-from .positions import AXIS_BYTES, Positions, Route
+from .nearest import is_short, offsets_at, short_offsets
+from .positions import Positions, Route
 from .stage import SPAN, Code, stage
 from .traced import F32, F64, I32, I64, Traced, every, pack, product, total
 from .transfer import Units
+
+_TIE = 2.0**-31
+"""A position midway between two sides counts as this much nearer to the first."""
 
 
 def _neighbours(code: Code, row: Traced, offsets: Sequence[Traced], step: Traced, item: int) -> list[Traced]:
@@ -47,33 +51,39 @@ def _majority(code: Code, labels: Sequence[Traced], shares: Sequence[Traced]) ->
 
 
 @stage
-def vote(code: Code, route: Route, border: str, item: int, near: bool) -> None:
+def vote(code: Code, route: Route, border: str, item: int, reach: str) -> None:
     """Labels are compared as bits. Mostly one fills the nearer side of a cell, and seldom does none have a majority."""
     positions = Positions(code, route)
     sizes = positions.sizes()
     source, destination, planes = Units(code), Units(code), code.parameter()
     origin = code.parameter()  # as for `pick`
     steps = [code.where(size > 1.0, stride, 0) for size, stride in zip(sizes, source.strides)]
-    (kind, width), stored = (I32, 4) if near else (I64, 8), ir.IntType(8 * item)
-    cells, sides, winners = (code.stack(SPAN * size) for size in (width, width, item))
-    fractions = code.stack(AXIS_BYTES * route.dims)
+    (kind, width), stored = (I64, 8) if reach == "far" else (I32, 4), ir.IntType(8 * item)
+    cell, sides, winners = code.stack(LANES * width), code.stack(SPAN * width), code.stack(SPAN * item)
 
     def corners(start: Traced, listed: Traced, dims: int) -> list[Traced]:
         """Over the first `dims` axes, x changing fastest."""
-        offsets = [(listed + lane * width).load(kind).to(I64) for lane in range(LANES)]
-        rows = [start]
+        offsets, rows = offsets_at(listed, reach), [start]
         for step in steps[1:dims]:
             rows += [row + step for row in rows]
         return [label for row in rows for label in _neighbours(code, row, offsets, steps[0], item)]
 
-    for index in code.vectors():
-        distances = []
-        for axis, (position, size) in enumerate(zip(positions.at(index), sizes)):
-            cell, _, share = linear_taps(code, position, size, border)
-            (fractions + axis * AXIS_BYTES + index * 8).store(share)
-            distances.append(cell * source.strides[axis].to(F64))
-        (cells + index * width).store((distance := total(distances)).to(kind))
-        (sides + index * width).store((distance + code.where(share > 0.5, steps[-1].to(F64), 0.0)).to(kind))
+    def located(index: Traced) -> tuple[Traced, list[Traced]]:
+        """The offsets of a vector's cells, and where in them it lies."""
+        taps = [linear_taps(code, position, size, border) for position, size in zip(positions.at(index), sizes)]
+        return total(own[0] * stride.to(F64) for own, stride in zip(taps, source.strides)), [own[2] for own in taps]
+
+    if is_short(route, border, reach):
+        *lines, (start, step) = positions.lines()
+        axes = [(at - 0.5, by, code.maximum(size - 1.0, 1.0)) for (at, by), size in zip(lines, sizes)]
+        axes.append((start - _TIE, step, sizes[-1]))
+        strided = [(*axis, stride) for axis, stride in zip(axes, source.strides)]
+        for index, found in short_offsets(code, strided, code.count.like(0), code.count):
+            (sides + index * width).store(found)
+    else:
+        for index in code.vectors():
+            distance, shares = located(index)
+            (sides + index * width).store((distance + code.where(shares[-1] > 0.5, steps[-1].to(F64), 0.0)).to(kind))
     for plane in code.range(0, planes):
         reads = source.at(plane) + positions.slice_in(source.strides)
         writes = destination.at(plane, code.x * origin, code.y, code.z)
@@ -82,15 +92,16 @@ def vote(code: Code, route: Route, border: str, item: int, near: bool) -> None:
             first, *others = corners(reads, sides + index * width, route.dims - 1)
             (written := winners + index * item).store(first.to(stored))
             with code.when(~every(other == first for other in others).all()):
-                labels = corners(reads, cells + index * width, route.dims)
-                shares = [(fractions + axis * AXIS_BYTES + index * 8).load(F64, LANES) for axis in range(route.dims)]
+                distance, shares = located(index)
+                cell.store(distance.to(kind))
+                labels = corners(reads, cell, route.dims)
                 leader, wins = _majority(code, labels, [share.to(F32) for share in shares])
                 written.store(leader.to(stored))
                 with code.when(~wins.all()):
                     written.store(best_class(code, labels, _weights(shares)).to(stored))
-        with code.either(destination.strides[0] == item) as (dense, strided):
+        with code.either(destination.strides[0] == item) as (dense, apart):
             with dense:
                 code.copy(writes, winners, code.count * item)
-            with strided:
+            with apart:
                 for index in code.range(0, code.count):
                     code.copy(writes + index * destination.strides[0], winners + index * item, item)

@@ -1,5 +1,7 @@
 """Stages that select the pixel under each position, without looking at its value."""
 
+from collections.abc import Iterator, Sequence
+
 from ...steps import clip
 from ...steps.sampling import fold
 from .machine import AVX2, LANES
@@ -24,17 +26,32 @@ def _offsets(positions: Positions, index: Traced, sizes: list[Traced], source: U
     return total(cell * stride.to(F64) for cell, stride in zip(cells, source.strides))
 
 
-def _short_offsets(positions: Positions, along: Traced, sizes: list[Traced], source: Units) -> Traced:
-    """The same in half the instructions: on an affine route, for short sides, and where the border doesn't repeat.
+def is_short(route: Route, border: str, reach: str) -> bool:
+    return reach == "short" and route.is_affine and border in ("constant", "replicate")
 
-    `along` has the vector's indices in TWO_WORD_ORDER.
+
+def short_offsets(
+    code: Code, axes: Sequence[tuple[Traced, Traced, Traced, Traced]], start: Traced, stop: Traced
+) -> Iterator[tuple[Traced, Traced]]:
+    """Each vector's index and offsets, in half the instructions, where the route `is_short`.
+
+    An axis is the first pixel's position, the step to the next, the size and the stride.
     """
-    code, distances = positions.code, []
-    for (start, step), side, stride in zip(positions.lines(), sizes, source.strides):
-        words = (along * step + (start + _SHIFT)).view(F32, 2 * LANES)
-        _, cell = sorted_words([words.shuffle(range(at, at + LANES)) for at in (0, LANES)])
-        distances.append(clip(code, cell, _SHIFTED_ZERO, side.to(I32) + (_SHIFTED_ZERO - 1)) * stride.to(I32))
-    return total(distances) - total(stride.to(I32) * _SHIFTED_ZERO for stride in source.strides[: len(sizes)])
+    along = code.variable(code.iota(F64).shuffle(TWO_WORD_ORDER) + start.to(F64))
+    origin = total(stride.to(I32) * _SHIFTED_ZERO for *_, stride in axes)
+    for index in code.range(start, stop, LANES):
+        distances = []
+        for first, step, side, stride in axes:
+            words = (along.value * step + (first + _SHIFT)).view(F32, 2 * LANES)
+            _, cell = sorted_words([words.shuffle(range(at, at + LANES)) for at in (0, LANES)])
+            distances.append(clip(code, cell, _SHIFTED_ZERO, side.to(I32) + (_SHIFTED_ZERO - 1)) * stride.to(I32))
+        along.value = along.value + LANES
+        yield index, total(distances) - origin
+
+
+def offsets_at(listed: Traced, reach: str, lanes: int = LANES) -> list[Traced]:
+    """They have 64 bits if the reach is "far", and otherwise 32."""
+    return [(listed + lane * 8).load(I64) for lane in range(lanes)] if reach == "far" else listed_offsets(listed, lanes)
 
 
 @stage
@@ -48,30 +65,23 @@ def pick(code: Code, route: Route, border: str, unit: int | None, reach: str, de
     source, destination, planes, size = Units(code), Units(code), code.parameter(), code.parameter()
     origin = code.parameter()  # 0 to write the span at the start of the destination's row, 1 to write it in place
     offsets, kind, width = code.stack(SPAN * 8), *((I64, 8) if reach == "far" else (I32, 4))
-    short = reach == "short" and route.is_affine and border in ("constant", "replicate")
     start, stop = code.count.like(0), code.count
     if route.is_affine and border == "constant":  # which paints over the rest
         start, stop = positions.within(sizes, 1.0).touched()
         stop = code.minimum(stop, code.count)
-
-    def listed(index: Traced, lanes: int) -> list[Traced]:
-        if reach == "far":
-            return [(offsets + (index + lane) * 8).load(I64) for lane in range(lanes)]
-        return listed_offsets(offsets + index * 4, lanes)
-
-    along = code.variable(code.iota(F64).shuffle(TWO_WORD_ORDER) + start.to(F64))
-    for index in code.range(start, stop, LANES):
-        if short:
-            found, along.value = _short_offsets(positions, along.value, sizes, source), along.value + LANES
-        else:
-            found = _offsets(positions, index, sizes, source, border).to(kind)
-        (offsets + index * width).store(found)
+    if is_short(route, border, reach):
+        axes = [(*line, side, stride) for line, side, stride in zip(positions.lines(), sizes, source.strides)]
+        for index, found in short_offsets(code, axes, start, stop):
+            (offsets + index * width).store(found)
+    else:
+        for index in code.range(start, stop, LANES):
+            (offsets + index * width).store(_offsets(positions, index, sizes, source, border).to(kind))
     step, ahead = unit if dense else destination.strides[0], positions.ahead(source.strides)
     for plane in code.range(0, planes):
         reads = source.at(plane) + positions.slice_in(source.strides)
         writes = destination.at(plane, code.x * origin, code.y, code.z)
         for index, lanes in code.runs(start, stop):
-            own = listed(index, lanes)
+            own = offsets_at(offsets + index * width, reach, lanes)
             for offset in own[::8]:
                 (reads + ahead + offset).prefetch()
             if dense and unit in _WORDS:

@@ -116,10 +116,10 @@ def _pick(program: Program, one: Pass, places: Places, source: Surface, destinat
     place, canvas, source = by_slices(one, source)
     (route, kept, matrix), surfaces = places.find(place), (*source.fields[:5], *destination.fields[:5])
     near = sum(side * abs(stride) for side, stride in zip(canvas, source.fields[1:])) < 1 << 31
+    reach = "far" if not near else "short" if all(side < SHORT_SIDE for side in canvas) else "near"
     if votes:
-        packer, counts = vote(route, one.border, source.layout.item, near), [one.source.channels]
+        packer, counts = vote(route, one.border, source.layout.item, reach), [one.source.channels]
     else:
-        reach = "far" if not near else "short" if all(side < SHORT_SIDE for side in canvas) else "near"
         known = unit if unit in UNITS else None
         packer = pick(route, one.border, known, reach, bool(known) and destination.fields[1] == unit)
         counts = [planes, unit]
