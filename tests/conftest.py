@@ -1,9 +1,12 @@
+import gc
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+if "PYTEST_XDIST_WORKER" in os.environ:  # each core has a worker already, so the peers' threads would only spin
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 if not os.environ.get("WARPFOLD_TEST_GPU"):
     os.environ["TRITON_INTERPRET"] = "1"
 
@@ -12,6 +15,11 @@ settings.register_profile(
 )
 settings.register_profile("long", settings.get_profile("quick"), max_examples=3000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_collection_finish():
+    """Spare the collector the millions of objects that the peers and the tests have made by now."""
+    gc.freeze()
 
 
 @pytest.fixture(params=["cpu", "array"])
