@@ -160,3 +160,13 @@ def test_turning_within_slices_matches_scipy_and_the_reference(depth, kernel):
     expected = ndimage.affine_transform(volume, linear, shift, (6, 37, 45), order=1, mode="nearest")
     np.testing.assert_allclose(ours["volume"], expected, atol=1e-4)
     np.testing.assert_array_equal(ours["mask3d"], plain["mask3d"])
+
+
+def test_the_next_slice_has_no_say_in_a_tie_within_a_slice(backend):
+    labels = speckle(4, 40, 70) // 100
+    midway = Op(
+        lambda frame: [resample(np.eye(3), [0, 0.5, 0.5], (frame.depth, 40, 70), Style("linear", "best_class"))]
+    )
+    pipeline = wf.Compose([midway], backend=backend)
+    together, *alone = (pipeline(volume=own, mask3d=own)["mask3d"] for own in (labels, *labels[:, None]))
+    np.testing.assert_array_equal(together, np.concatenate(alone))

@@ -24,7 +24,16 @@ from ..steps import (
     named,
 )
 from ..steps.form import MAX_SIDE
-from ..steps.matrix import IDENTITY, apply, jacobian, length, multiply, scales_and_shifts, translation
+from ..steps.matrix import (
+    IDENTITY,
+    apply,
+    jacobian,
+    length,
+    multiply,
+    scales_and_shifts,
+    takes_whole_slices,
+    translation,
+)
 from ..steps.sampling import KERNELS, SELECTING, widens
 from .passes import Bend, Colour, Paint, Pass
 
@@ -33,6 +42,7 @@ MOST_REPEATS = 1000
 # Nearest sampling often lands exactly between two pixels. A nudge, made on each map's own canvas, breaks the tie
 # the same way whatever flips are composed with it, and whatever the rounding.
 _NUDGE = {dims: translation((1e-7,) * dims) for dims in (2, 3)}
+_NUDGE_IN_PLANE = translation((1e-7, 1e-7, 0.0))
 
 
 def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pass:
@@ -82,7 +92,7 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
             if step.warp:
                 bends.append(Bend((len(bends), matrix), size, "", step.warp))
                 matrix = identity
-            own = multiply(_NUDGE[dims], step.matrix) if step.kernel and not blends else step.matrix
+            own = multiply(_nudge(step), step.matrix) if step.kernel and not blends else step.matrix
             if step.leans and step.kernel == "nearest":
                 own = multiply(own, translation((-0.5,) * dims))
             matrix = own if matrix is identity else multiply(own, matrix)
@@ -125,6 +135,13 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
     return Pass(
         steps, source, corner, result, bends, (len(bends), matrix), border, kernel, widths, neighbourhood, operations
     )
+
+
+def _nudge(step: Map) -> Matrix:
+    """A map that takes whole slices has no tie between them, and a nudge would let the next slice vote."""
+    dims = len(step.canvas)
+    whole = dims == 3 and not step.warp and not step.leans and takes_whole_slices(step.matrix)
+    return _NUDGE_IN_PLANE if whole else _NUDGE[dims]
 
 
 def _whole_way(matrix: Matrix, bends: Sequence[Bend]) -> Matrix:

@@ -102,6 +102,12 @@ def is_projective(matrix: Matrix) -> bool:
     return matrix[6:] != (0, 0, 1) if len(matrix) == 9 else matrix[12:] != (0, 0, 0, 1)
 
 
+def takes_whole_slices(matrix: Matrix) -> bool:
+    """Of a volume's matrix: whether each slice reads one slice alone, the next reading its neighbour."""
+    zx, zy, step, z = matrix[8:12]
+    return not (zx or zy or is_projective(matrix)) and step in (1, -1) and not z % 1
+
+
 def scales_and_shifts(matrix: Matrix) -> tuple[Matrix, Matrix] | None:
     """The arguments of `axis_aligned` that give this matrix, if there are any."""
     if len(matrix) == 9:

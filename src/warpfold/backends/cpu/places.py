@@ -5,7 +5,7 @@ from functools import cache
 
 from ...plan import Pass, Place
 from ...steps import Canvas, Formula, Matrix
-from ...steps.matrix import is_projective
+from ...steps.matrix import is_projective, takes_whole_slices
 from ...steps.sampling import SELECTING
 from .machine import LANES
 from .parameters import Kinds, Parameters, packed
@@ -16,8 +16,6 @@ from .surface import Surface
 from .traced import F32, I32, POINTER
 
 _route = cache(Route)
-_NUDGES = 1e-6
-"""The planner shifts each map of a selecting pass by a hair, to break ties. A whole slice has none to break."""
 
 
 @stage
@@ -38,11 +36,10 @@ def by_slices(one: Pass, source: Surface) -> tuple[Place, Canvas, Surface]:
     are in the result's order. A sampler of pictures reads the slice at its own z, and has half as many taps.
     """
     (base, matrix), canvas = one.place, one.source.canvas
-    if len(canvas) == 3 and not base and not is_projective(matrix):
-        a, b, xz, x, c, d, yz, y, zx, zy, step, z = matrix[:12]
-        slack = _NUDGES if one.kernel in SELECTING else 0.0
-        if not (xz or yz or zx or zy) and step in (1, -1) and (z + slack) % 1 <= 2 * slack:
-            first = math.floor(z + slack) - (step < 0)
+    if len(canvas) == 3 and not base and takes_whole_slices(matrix):
+        a, b, xz, x, c, d, yz, y, _, _, step, z = matrix[:12]
+        if not (xz or yz):
+            first = math.floor(z) - (step < 0)
             if 0 <= first < canvas[2] and 0 <= first + step * (one.result.canvas[2] - 1) < canvas[2]:
                 slices = source.moved((0, 0, first)).stepping(1, int(step))
                 return (0, (a, b, x, c, d, y, 0.0, 0.0, 1.0)), canvas[:2], slices
