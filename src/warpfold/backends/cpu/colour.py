@@ -4,13 +4,13 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ...steps import Formula, clip
+from ...steps import Formula, Table, clip
 from .machine import LANES
 from .parameters import Kinds, Parameters
 from .positions import Positions, Route
-from .stage import Code, stage
+from .stage import WIDE, Code, stage
 from .surface import Layout, Memory
-from .traced import F32, I32, Traced
+from .traced import F32, I32, Traced, join
 
 Mixing = Callable[[list[Traced]], list[Traced]]
 
@@ -24,31 +24,35 @@ def colour(
     channels, code.seed = code.parameter(), code.parameter().to(I32)
     parameters = Parameters(code, kinds, channels)
 
-    def vectors() -> Iterator[Traced]:
-        # Counting would take as long as such a formula does.
-        for index in code.vectors(4 if formula.texture == "linear" and not (mixed or positions) else 1):
-            code.position = [p.to(F32) for p in positions.at(index)] if positions else ()
-            yield index
+    # One channel's formula, or noise, is a chain in which each instruction waits for the last. Several vectors at once
+    # fill the gaps. Other mixing formulas would run out of registers, and a table is looked up vector by vector.
+    abreast = (not mixed or formula.texture == "noise") and all(kind is not Table for kind, _ in kinds)
+
+    def vectors() -> Iterator[tuple[Traced, int]]:
+        for index, lanes in code.wide_vectors(WIDE if abreast else LANES):
+            parts = [positions.at(index + at) for at in range(0, lanes, LANES)] if positions else []
+            code.position = [join([part.to(F32) for part in axis]) for axis in zip(*parts)]
+            yield index, lanes
 
     if not mixed:
         for channel in code.range(0, channels):
             code.channel, values = channel.to(I32), parameters.of_channel(channel)
-            for index in vectors():
+            for index, lanes in vectors():
                 plane = code.plane(channel, index)
-                result = formula.function(code, plane.load(F32, LANES), *parameters.at(values, index))
-                plane.overwrite(_finished(code, result, clamp))
+                result = formula.function(code, plane.load(F32, lanes), *parameters.at(values, index, lanes))
+                plane.overwrite(_finished(code, result, clamp, lanes))
         return
 
     values = parameters.of_channel(0)
-    for index in vectors():
-        pixel = [code.plane(c, index).load(F32, LANES) for c in range(mixed)]
-        result = formula.function(code, pixel, *parameters.at(values, index))
+    for index, lanes in vectors():
+        pixel = [code.plane(c, index).load(F32, lanes) for c in range(mixed)]
+        result = formula.function(code, pixel, *parameters.at(values, index, lanes))
         if isinstance(result, list) or produced <= 4:
             for c, value in enumerate(_channels(formula, result, produced)):
-                code.plane(c, index).overwrite(_finished(code, value, clamp))
+                code.plane(c, index).overwrite(_finished(code, value, clamp, lanes))
         else:
             for channel in code.range(0, produced):
-                code.plane(channel, index).store(_finished(code, result, clamp))
+                code.plane(channel, index).store(_finished(code, result, clamp, lanes))
 
 
 @stage
@@ -99,8 +103,8 @@ def _as_matrix(code: Code, linear: Mixing, count: int) -> Mixing:
     return lambda stored: [sum(map(operator.mul, stored, row), base) for row, base in zip(rows, black)]
 
 
-def _finished(code: Code, value: Any, clamp: bool) -> Traced:
-    return code.constant(clip(code, value) if clamp else value).spread(LANES)
+def _finished(code: Code, value: Any, clamp: bool, lanes: int = LANES) -> Traced:
+    return code.constant(clip(code, value) if clamp else value).spread(lanes)
 
 
 def _channels(formula: Formula, result: Any, count: int) -> list[Any]:

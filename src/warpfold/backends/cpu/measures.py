@@ -1,13 +1,14 @@
 """Stages that measure the tile, and their place in a program."""
 
 import math
+from collections.abc import Sequence
 
 from ...plan import Pass
 from ...steps import Bins, Formula, Histogram, Measure
 from ...steps.parameters import LEVELS
 from .machine import LANES
 from .program import Program
-from .stage import PLANE, Code, stage
+from .stage import PLANE, Code, Variable, stage
 from .surface import Layout, Memory
 from .traced import F32, F64, I8, I32, I64, POINTER, Traced, total
 
@@ -147,6 +148,15 @@ def start_tally(code: Code, statistic: str) -> None:
         (tallies + index * (LANES * 8)).store(code.constant(_NEUTRAL[statistic], F64).spread(LANES))
 
 
+def _gather(code: Code, statistic: str, partial: Sequence[Variable], values: Sequence[Traced]) -> None:
+    """Into the results for each power. They are combined among themselves first, which waits for no earlier one."""
+    for running, terms in zip(partial, (values, [value * value for value in values])):
+        found = values[0].like(_NEUTRAL[statistic])  # so that an extreme passes over NaN
+        for term in terms:
+            found = _combine(code, statistic, term, found)
+        running.value = _combine(code, statistic, found, running.value)
+
+
 @stage
 def tally(code: Code, statistic: str, of: Formula | None, mixed: int) -> None:
     tallies, channels = code.parameter(POINTER), code.parameter()
@@ -154,15 +164,11 @@ def tally(code: Code, statistic: str, of: Formula | None, mixed: int) -> None:
     real, powers = (F64, 2) if statistic == "std" else (F32, 1)
     for channel in code.range(0, channels):
         partial = [code.variable(_NEUTRAL[statistic], real, LANES) for _ in range(powers)]
-        whole = code.count & -LANES
-        for start, stop in (0, whole), (whole, code.count):
-            for index in code.range(start, stop, LANES):
-                value = _measured(code, of, mixed, channel, index)
-                if start is whole:
-                    value = code.where(code.iota(I32) < (code.count - index).to(I32), value, _NEUTRAL[statistic])
-                value = value.to(real)
-                for running, term in zip(partial, (value, value * value)):
-                    running.value = _combine(code, statistic, term, running.value)
+        for index, lanes in code.wide_vectors():
+            values = [_measured(code, of, mixed, channel, index + at) for at in range(0, lanes, LANES)]
+            if lanes == LANES:
+                values = [code.where(code.iota(I32) < (code.count - index).to(I32), values[0], _NEUTRAL[statistic])]
+            _gather(code, statistic, partial, [value.to(real) for value in values])
         for power, running in enumerate(partial):
             kept = tallies + channel * TALLY_BYTES + power * LANES * 8
             kept.overwrite(_combine(code, statistic, running.value.to(F64), kept.load(F64, LANES)))

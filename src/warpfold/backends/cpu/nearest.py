@@ -103,6 +103,12 @@ def tabulate_columns(code: Code) -> None:
         (table + index * 4).store(_cell(code, code.iota(F64) + index.to(F64), *axis).to(I32))
 
 
+def _permute_two(code: Code, vectors: list[Traced], indices: Traced) -> Traced:
+    if WINDOW > LANES:
+        return permute(vectors, indices)
+    return code.where(indices < LANES, *(permute([own], indices) for own in vectors))
+
+
 @stage
 def pick_columns(code: Code, dims: int, unit: int) -> None:
     """`pick` along a source row, where both surfaces have their units side by side and the border doesn't repeat."""
@@ -118,14 +124,14 @@ def pick_columns(code: Code, dims: int, unit: int) -> None:
         for index, lanes in code.runs(0, code.count):
             apart = code.count > 0
             if lanes > 1 and unit in _WORDS and AVX2:
-                # Columns only rise or only fall, so the ends of a vector tell whether one window holds them all.
+                # Columns only rise or only fall, so the ends of a vector tell whether two vectors hold them all.
                 first, last = column(index), column(index + (lanes - 1))
-                start = code.minimum(code.minimum(first, last), width - WINDOW)
-                apart = (start < 0) | (code.maximum(first, last) - start >= WINDOW)
+                start = code.minimum(code.minimum(first, last), width - 2 * LANES)
+                apart = (start < 0) | (code.maximum(first, last) - start >= 2 * LANES)
                 with code.when(~apart):
-                    words = [(reads + (start + at) * unit).load(_WORDS[unit], LANES) for at in range(0, WINDOW, LANES)]
-                    window = [part.to(I32, signed=False).view(F32) for part in words]
-                    chosen = permute(window, (table + index * 4).load(I32, lanes) - start.to(I32))
+                    words = [(reads + (start + at) * unit).load(_WORDS[unit], LANES) for at in (0, LANES)]
+                    within = (table + index * 4).load(I32, lanes) - start.to(I32)
+                    chosen = _permute_two(code, [part.to(I32, signed=False).view(F32) for part in words], within)
                     (writes + index * unit).store(chosen.view(I32).to(_WORDS[unit]))
             with code.when(apart):
                 for lane in range(lanes):

@@ -67,10 +67,10 @@ class Parameters:
                 values.append(numbers if length else numbers[0])
         return values
 
-    def at(self, values: Sequence[Any], index: Traced) -> list[Any]:
+    def at(self, values: Sequence[Any], index: Traced, lanes: int) -> list[Any]:
         def loaded(plane: Any) -> Any:
             return (
-                list(map(loaded, plane)) if isinstance(plane, list) else self.code.plane(plane, index).load(F32, LANES)
+                list(map(loaded, plane)) if isinstance(plane, list) else self.code.plane(plane, index).load(F32, lanes)
             )
 
         return [loaded(value) if kind is Layer else value for (kind, _), value in zip(self.kinds, values)]

@@ -8,7 +8,6 @@ from typing import Any
 
 from ...plan import Colour, Paint
 from ...steps import Formula, Table, clip
-from .machine import LANES
 from .parameters import Kinds, Parameters, packed
 from .program import Program
 from .stage import Code, stage
@@ -59,6 +58,6 @@ def apply_ramp(code: Code) -> None:
     ramps, channels = code.parameter(POINTER), code.parameter()
     for channel in code.range(0, channels):
         slope, base, low, high = ramp_of(ramps, channel)
-        for index in code.vectors(4):
+        for index, lanes in code.wide_vectors():
             plane = code.plane(channel, index)
-            plane.store(clip(code, plane.load(F32, LANES) * slope + base, low, high))
+            plane.store(clip(code, plane.load(F32, lanes) * slope + base, low, high))

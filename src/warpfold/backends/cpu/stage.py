@@ -21,6 +21,8 @@ SPAN = 512
 """The most pixels that a stage gets at once."""
 PLANE = SPAN * 4 + 192
 """Bytes from one channel to the next in the tile. Planes exactly 4 KiB apart would stall each other's loads."""
+WIDE = 32
+"""The lanes of several vectors, which LLVM computes side by side."""
 
 SIGNATURE = ir.FunctionType(POINTER, [POINTER, POINTER, I64, I64, I64, I64])
 
@@ -120,12 +122,16 @@ class Code(VectorMath):
         """0 to count - 1: unrolled for a Python number."""
         return iter(range(count)) if isinstance(count, int) else self.range(0, count)
 
-    def vectors(self, unrolled: int = 1) -> Iterator[Traced]:
+    def vectors(self) -> Iterator[Traced]:
         """The start of each vector in the span. The last may run past its end, which suits only our own buffers."""
-        most = self.count & -(LANES * unrolled) if unrolled > 1 else 0
-        for start in self.range(0, most, LANES * unrolled) if unrolled > 1 else ():
-            yield from (start + LANES * turn for turn in range(unrolled))
-        yield from self.range(most, self.count, LANES)
+        return self.range(0, self.count, LANES)
+
+    def wide_vectors(self, lanes: int = WIDE) -> Iterator[tuple[Traced, int]]:
+        """(index, lanes) that cover what `vectors` does, with this many lanes as far as they fit."""
+        most = self.count & -lanes if lanes > LANES else 0
+        if lanes > LANES:
+            yield from ((index, lanes) for index in self.range(0, most, lanes))
+        yield from ((index, LANES) for index in self.range(most, self.count, LANES))
 
     def runs(self, start: Traced | int, stop: Traced, *widths: int) -> Iterator[tuple[Traced, int]]:
         """(index, lanes) that cover exactly [start, stop), for the caller's buffers. The last two runs may overlap.
