@@ -176,7 +176,8 @@ class Batch:
             spread(work, len(left), threads)
         with _blaming(at):
             for at[0] in express.move_boxes() if express else ():
-                members.setdefault(at[0], self._member(at[0])).draw(seeds[at[0]], seeds[0])
+                member = members[at[0]] = self._member(at[0])
+                member.draw(seeds[at[0]], seeds[0])
         return self._gathered(members, express, results.handed_back())
 
     def _express(self, seeds: Sequence[int], wishes: Wishes) -> "ExpressBatch | None":
@@ -212,10 +213,8 @@ class Batch:
             if name in pictures:
                 data[name] = pictures[name]
                 continue
-            given, changed = (
-                self._columns.get(name, [None] * self.count),
-                express.labels.get(name, {}) if express else {},
-            )
+            given = self._columns.get(name, [None] * self.count)
+            changed = express.labels.get(name, {}) if express else {}
             changed.update({at: member.data.get(name) for at, member in members.items()})
             data[name] = [changed[at] if at in changed else given[at] for at in range(self.count)]
         if not express and (members[0].frame.depth or members[0].frame.others):

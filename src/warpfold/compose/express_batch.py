@@ -90,14 +90,17 @@ class ExpressBatch:
         self.draws = self._express.draw_all(self._seeds, self._entries)
         return bool(self.draws)
 
-    def outline(self) -> Outline:
-        """Of the first sample that it has drawn for."""
+    def _leader(self) -> tuple[Sequence[Raster], Draw]:
+        """The first sample that it has drawn for."""
         index, draw = next(iter(self.draws.items()))
-        return Outline(self._pipeline, self._entries[index].rasters, draw)
+        return self._entries[index].rasters, draw
+
+    def outline(self) -> Outline:
+        return Outline(self._pipeline, *self._leader())
 
     def _keep_fitting(self, results: Results) -> None:
         """Those that have drawn a result like the outline's."""
-        width, height, route, _ = next(iter(self.draws.values()))
+        _, (width, height, route, _) = self._leader()
         draws = self.draws.items() if all(results.views(name) is not None for name in self._names) else ()
         self.draws = {
             index: own for index, own in draws if own[0] == width and own[1] == height and own[2].kind == route.kind
@@ -123,14 +126,12 @@ class ExpressBatch:
 
     def queue(self, results: Results, moves: Moves) -> None:
         """The same on a device."""
-        rasters, kind = self.outline().rasters, next(iter(self.draws.values()))[2].kind
+        rasters, (_, _, route, _) = self._leader()
         self._keep_fitting(results)
-        patterns, numbers = (
-            [own[2].pattern for own in self.draws.values()],
-            [own[3] for own in self.draws.values()],
-        )
+        patterns = [own[2].pattern for own in self.draws.values()]
+        numbers = [own[3] for own in self.draws.values()]
         for place, raster in enumerate(rasters) if self.draws else ():
-            last, options = results.retyping(raster, kind.encoding), self._pipeline._options[raster.is_mask]
+            last, options = results.retyping(raster, route.kind.encoding), self._pipeline._options[raster.is_mask]
             pixels = self._sources(place), results.views(raster.name)
             many = Unbuilt(list(self.draws), patterns, numbers, self._steps, last, raster.form, options, *pixels)
             moves.move_unbuilt(raster.name, many)

@@ -7,7 +7,7 @@ from llvmlite import ir
 
 from ...steps.sampling import NEAREST_BONUS, best_class, linear_taps
 from .machine import LANES
-from .nearest import is_short, offsets_at, short_offsets
+from .nearest import is_short, offset_type, offsets_at, short_offsets
 from .positions import Positions, Route
 from .stage import SPAN, Code, stage
 from .traced import F32, F64, I32, I64, Traced, every, pack, product, total
@@ -58,7 +58,7 @@ def vote(code: Code, route: Route, border: str, item: int, reach: str) -> None:
     source, destination, planes = Units(code), Units(code), code.parameter()
     origin = code.parameter()  # as for `pick`
     steps = [code.where(size > 1.0, stride, 0) for size, stride in zip(sizes, source.strides)]
-    (kind, width), stored = (I64, 8) if reach == "far" else (I32, 4), ir.IntType(8 * item)
+    (kind, width), stored = offset_type(reach), ir.IntType(8 * item)
     cell, sides, winners = code.stack(LANES * width), code.stack(SPAN * width), code.stack(SPAN * item)
 
     def corners(start: Traced, listed: Traced, dims: int) -> list[Traced]:

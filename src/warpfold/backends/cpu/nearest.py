@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from llvmlite import ir
+
 from ...steps import clip
 from ...steps.sampling import fold
 from .machine import AVX2, LANES
@@ -49,8 +51,12 @@ def short_offsets(
         yield index, total(distances) - origin
 
 
+def offset_type(reach: str) -> tuple[ir.Type, int]:
+    """And its size in bytes."""
+    return (I64, 8) if reach == "far" else (I32, 4)
+
+
 def offsets_at(listed: Traced, reach: str, lanes: int = LANES) -> list[Traced]:
-    """They have 64 bits if the reach is "far", and otherwise 32."""
     return [(listed + lane * 8).load(I64) for lane in range(lanes)] if reach == "far" else listed_offsets(listed, lanes)
 
 
@@ -64,7 +70,7 @@ def pick(code: Code, route: Route, border: str, unit: int | None, reach: str, de
     sizes = positions.sizes()
     source, destination, planes, size = Units(code), Units(code), code.parameter(), code.parameter()
     origin = code.parameter()  # 0 to write the span at the start of the destination's row, 1 to write it in place
-    offsets, kind, width = code.stack(SPAN * 8), *((I64, 8) if reach == "far" else (I32, 4))
+    offsets, kind, width = code.stack(SPAN * 8), *offset_type(reach)
     start, stop = code.count.like(0), code.count
     if route.is_affine and border == "constant":  # which paints over the rest
         start, stop = positions.within(sizes, 1.0).touched()

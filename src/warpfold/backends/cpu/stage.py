@@ -177,12 +177,9 @@ class Code(VectorMath):
             self.builder.branch(after)
         self.builder.position_at_end(after)
 
-    def finish(self) -> None:
-        self.builder.branch(self._exit)
-
     def finish_if(self, condition: Traced) -> None:
         with self.when(condition):
-            self.finish()
+            self.builder.branch(self._exit)
 
     def source(self) -> str:
         self._entry.branch(self._start)

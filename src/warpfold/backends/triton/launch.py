@@ -29,9 +29,11 @@ def run_all(jobs: Sequence[Job | Unbuilt], device: Any, repertoire: set[Operatio
     for job in jobs:
         if isinstance(job, Unbuilt):
             stretch.programs.add_unbuilt(job)
-            stretch.places += range(place, place := place + len(job.samples))
+            stretch.places += range(place, place + len(job.samples))
+            place += len(job.samples)
         else:
-            driven += [] if stretch.add(place, job) else [(place, orders(*job))]
+            if not stretch.add(place, job):
+                driven.append((place, orders(*job)))
             place += 1
     with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
         while True:

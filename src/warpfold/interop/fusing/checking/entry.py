@@ -64,7 +64,7 @@ def _each(own: Library, native: Any) -> Iterator[Any]:
 
 
 def _name(native: Any, translation: Transform) -> str:
-    only, *others = [*leaves(translation)] or [translation]
+    only, *others = leaves(translation) or [translation]
     return type(native).__name__ if others else only._name or type(only).__name__
 
 
@@ -128,7 +128,7 @@ class _Run:
     def _alone(self, own: Library, member: Any, calls: list[Call]) -> tuple[Verdict, Call]:
         """With the first of the calls that the original takes."""
         translation = own.translate(member)
-        name, parts = _name(member, translation), [*leaves(translation)]
+        name, parts = _name(member, translation), leaves(translation)
         if parts and all(isinstance(part, Untranslated) for part in parts):
             return Verdict(name, native=parts[0].reason), calls[0]
         errors = []
