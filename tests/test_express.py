@@ -303,6 +303,16 @@ def test_a_batchs_boxes_move_together_and_are_still_each_samples_own(kind):
         augment.batch(**columns)
 
 
+def test_a_batch_that_misses_one_route_many_times_still_learns_the_others(monkeypatch):
+    augment = wf.Compose([wf.Rotate(p=1)], wf.BboxParams("coco"), seed=0)
+    data = {"image": [IMAGE] * 50, "bboxes": [np.array([[2.0, 3, 8, 7]])] * 50}
+    recorded, record = [], express_boxes._record
+    monkeypatch.setattr(express_boxes, "_record", lambda *given: recorded.append(record(*given)) or recorded[-1])
+    for _ in range(3):
+        augment.batch(**data)
+    assert 0 < len(recorded) == len(set(recorded))
+
+
 def test_a_batch_without_keys_uses_up_the_draws_of_as_many_calls():
     together, alone = (wf.Compose([wf.Rotate(p=1)], seed=3) for _ in range(2))
     results = [image for count in (2, 70, 64, 1) for image in together.batch(image=[IMAGE] * count)["image"]]

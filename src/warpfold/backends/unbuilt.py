@@ -1,6 +1,6 @@
 """Many jobs whose steps were drawn natively, and exist only as numbers."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..plan import Options
@@ -29,7 +29,7 @@ class Unbuilt(NamedTuple):
     form: Form
     """The sources may have other sizes."""
     options: Options
-    sources: Pixels | Sequence[Pixels]
+    sources: Pixels | Mapping[int, Pixels]
     destinations: Pixels
     """Of the whole batch, as are the sources."""
 

@@ -129,7 +129,7 @@ class Batch:
         careful = self._opaque or wishes.out is not None
         express = None if careful else self._express(seeds, wishes)
         with _blaming(at := [0]):
-            first = express.outline() if express else members.setdefault(0, self._member(0))
+            first = express.outline if express else members.setdefault(0, self._member(0))
             on_device = any(raster.device is not None for raster in first.rasters)
             first.check_backend()
             draws_first = on_device or careful or (threads == 1 and not express)
@@ -194,7 +194,7 @@ class Batch:
         """The samples that draw in Python."""
         if not express:
             return range(self.count)
-        return sorted(range(self.count) - express.draws.keys()) if len(express.draws) < self.count else ()
+        return sorted({*range(self.count)} - {*express.samples}) if len(express.samples) < self.count else ()
 
     def _likes(self) -> dict[str, tuple[Any, bool]]:
         """For each stacked target: what was given, and whether that is bfloat16."""

@@ -48,7 +48,7 @@ class _Result(NamedTuple):
     layout: Layout
 
 
-class _Route(NamedTuple):
+class Route(NamedTuple):
     """For one series of outcomes."""
 
     outcomes: bytes
@@ -66,10 +66,10 @@ class Entry(NamedTuple):
     width: int
     height: int
     start: int
-    routes: dict[bytes, _Route]
+    routes: dict[bytes, Route]
 
 
-Draw = tuple[int, int, _Route, bytes]
+Draw = tuple[int, int, Route, bytes]
 """The result's width and height, the route, and the steps' numbers."""
 
 
@@ -98,7 +98,7 @@ class Express:
         self._beside_volume = targets - {"volume", "mask3d"}
         self._ranges, self._options, self._params = pipeline._value_ranges, pipeline._options, pipeline.bbox_params
         self._scripted, self._credit, self._stays = Scripted(pipeline), _CREDIT, pipeline._runner.wants_tensors
-        self._routes: dict[Hashable, dict[bytes, _Route]] = {}
+        self._routes: dict[Hashable, dict[bytes, Route]] = {}
         self._arrays: dict[Hashable, Entry] = {}
         """By the types and shapes of NumPy arrays, which spares borrowing them."""
 
@@ -136,7 +136,7 @@ class Express:
         if not entry or not (drawn := self.draw(seed, entry)):
             return False
         width, height, route, numbers = drawn
-        done = {} if data.get("bboxes") is None else self.boxes(seed, data, entry, drawn)
+        done = {} if data.get("bboxes") is None else self.boxes(seed, data, entry, route, numbers)
         if done is None:
             return False
         _, start, size = scratch.block
@@ -203,19 +203,22 @@ class Express:
         values = width * height * (route.kind.depth or 1) * route.kind.channels
         return (width, height, route, numbers) if values <= _MOST_VALUES else None
 
-    def draw_all(self, seeds: Sequence[int], entries: Mapping[int, Entry]) -> dict[int, Draw]:
-        """`draw` for these samples of a batch, which share their routes. Those on a known one take one native call."""
-        routes, draws = next(iter(entries.values())).routes, {}
-        drawn = self._scripted.script.draw_all(map(seeds.__getitem__, entries), [own[1:4] for own in entries.values()])
-        for index, (missed, width, height, _, outcomes, numbers) in zip(entries, drawn):
-            if missed < 0 and (route := routes.get(outcomes)) and width * height * route.kind.channels <= _MOST_VALUES:
-                draws[index] = width, height, route, numbers
-            elif draw := self.draw(seeds[index], entries[index]):
-                draws[index] = draw
-        self._credit = min(self._credit + _WORTH * len(draws), _CREDIT)
-        return draws
+    def draw_like(self, first: Draw, seeds: Sequence[int], entries: Sequence[Entry]) -> tuple[list[Any], list[bytes]]:
+        """The routes and numbers of samples that share their routes. `first` is what the first of them has drawn.
 
-    def _route(self, outcomes: bytes, kind: Kind, rasters: Sequence[Raster]) -> _Route | None:
+        A sample has no route unless its result is laid out like the first's.
+        """
+        _, widths, heights, starts, (known, *_) = zip(*entries)
+        heads, outcomes, numbers = self._scripted.script.draw_all(seeds, widths, heights, starts)
+        routes, size, kind = list(map(known.get, outcomes)), first[:2], first[2].kind
+        self._credit = min(self._credit + _WORTH * (alike := heads.count(heads[0])), _CREDIT)
+        for at, head in enumerate(heads) if alike < len(heads) or not all(routes) else ():
+            if head != heads[0] or not routes[at]:
+                own = self.draw(seeds[at], entries[at])  # which may learn something
+                routes[at], numbers[at] = own[2:] if own and own[:2] == size and own[2].kind == kind else (None, b"")
+        return routes, numbers
+
+    def _route(self, outcomes: bytes, kind: Kind, rasters: Sequence[Raster]) -> Route | None:
         structures, results = self._scripted.structures(outcomes), []
         for raster in rasters if rasters[0].device is None else ():
             canvas = (0, 0, kind.depth) if kind.depth else (0, 0)
@@ -224,7 +227,7 @@ class Express:
             layout = raster.layout(canvas, kind.channels, kind.encoding, kind.delivery)
             rows = layout.shape.index(0)
             results.append(_Result(known, layout.shape[:rows], layout.shape[rows + 2 :], layout))
-        return _Route(outcomes, kind, {}, results, defaultdict(BoxTapes))
+        return Route(outcomes, kind, {}, results, defaultdict(BoxTapes))
 
     def steps(self, seed: int, form: Form) -> Steps:
         """Those that the script drew."""
@@ -236,16 +239,13 @@ class Express:
         except (TypeError, ValueError):
             return None
 
-    def uncarried(self, result: int, seed: int, entry: Entry, draw: Draw, cuts: bool) -> None:
-        if result == MISSED:
-            form = entry.rasters[0].form
-            draw[2].boxes[cuts].learn(form.canvas, cuts, partial(self.steps, seed, form))
-
-    def boxes(self, seed: int, data: Mapping[str, Any], entry: Entry, draw: Draw) -> dict[str, Any] | None:
-        """One sample's, with their label fields, unless the ordinary call must see to them."""
+    def boxes(self, seed: int, data: Mapping[str, Any], entry: Entry, route: Route, numbers: bytes) -> Any:
+        """One sample's and their label fields by name, or None if the ordinary call must see to them."""
         if not (table := self.table(data)):
             return None
-        if (kept := table.carry(draw[2].boxes[table.cuts], entry.width, entry.height, draw[3])) >= 0:
+        if (kept := table.carry(route.boxes[table.cuts], entry.width, entry.height, numbers)) >= 0:
             return table.survivors(kept)
-        self.uncarried(kept, seed, entry, draw, table.cuts)
+        if kept == MISSED:
+            form = entry.rasters[0].form
+            route.boxes[table.cuts].learn(form.canvas, table.cuts, partial(self.steps, seed, form))
         return None

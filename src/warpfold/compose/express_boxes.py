@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -60,12 +61,10 @@ class BoxTable:
         """As one sample. Return how many survive, or MISSED or REFUSED."""
         return native.carrier()(tapes.tapes, _pack_sample(0, len(self._rows), width, height) + numbers, self._packed, 0)
 
-    def carry_all(self, samples: Iterable[tuple[BoxTapes, int, int, int, int, bytes]]) -> list[int]:
-        """Each also has its first row and the row after its last. The counts of survivors add up."""
-        listed: list[bytes] = []
-        for tapes, first, stop, width, height, numbers in samples:
-            listed += tapes.tapes, _pack_sample(first, stop, width, height) + numbers
-        return native.carry_all(listed, self._packed)
+    def carry_all(self, tapes: Iterable[BoxTapes], numbers: Iterable[bytes], *samples: Iterable[int]) -> list[int]:
+        """`samples` are the columns of `native.SAMPLE`. The counts of survivors add up."""
+        inputs = list(map(add, map(_pack_sample, *samples), numbers))
+        return native.carry_all([own.tapes for own in tapes], inputs, self._packed)
 
     def survivors(self, count: int) -> dict[str, Any]:
         sources = self._sources[:count]

@@ -7,7 +7,7 @@ unusual there, such as a box that deserves an error, is REFUSED here.
 import ctypes
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from functools import cache
 from typing import Any
 
 from ...steps import Canvas, Matrix, clip
@@ -15,12 +15,14 @@ from .program import TAPE_BYTES
 from .replay import address_in, programs
 from .stage import SIGNATURE, Code, Variable, compile_stage
 from .tape import Tape
-from .traced import BIT, F64, I64, POINTER, Traced, every, total
+from .traced import BIT, F64, I64, POINTER, Traced, every, pack, total
 
 MISSED, REFUSED = -1, -2
 MOST_PLANES = 60
 _POLYGON_BYTES = (MOST_PLANES + 8) * 16
 """Each cut adds at most one vertex."""
+_FAR = 1e300
+"""Four numbers below this have a finite sum."""
 
 TABLE = "=3q8d256s"
 """The objects of three dense arrays: the rows, and room for the results and for their rows' indices.
@@ -95,17 +97,21 @@ class _Carrier:
         corners, blocks = [(x0, y0), (x1, y0), (x1, y1), (x0, y1)], [code.stack(_POLYGON_BYTES) for _ in range(2)]
         _put(blocks[0], [number for corner in corners for number in corner])
         polygon, spare, size = code.variable(blocks[0]), code.variable(blocks[1]), code.variable(4)
-        whole, crosses, gone = self._area(polygon.value, size.value), code.variable(0, BIT), code.variable(0, BIT)
+        crosses, gone, (xs, ys) = code.variable(0, BIT), code.variable(0, BIT), map(pack, zip(*corners))
         for number in code.range(0, self.count):
             plane = _doubles(self.planes + number * 24, 3)
-            sides = [_at(plane, *corner) for corner in corners]
-            self.require(abs(total(sides)) < math.inf)
-            gone.value = gone.value | (reduce(code.maximum, sides) <= self.tolerance)
-            with code.when(reduce(code.minimum, sides) < -self.tolerance):
-                crosses.value = 1
-                self._halve(polygon, spare, size, plane)
-        left = self._area(polygon.value, size.value) / code.where(whole != 0.0, whole, 1.0)
-        self.share.value = code.where(crosses.value, code.where(gone.value, 0.0, left), 1.0)
+            sides = _at(plane, xs, ys)
+            with code.when(~((sides > self.tolerance) & (sides < _FAR)).all()):
+                self.require(abs(total(sides[corner] for corner in range(4))) < math.inf)
+                gone.value = gone.value | (sides <= self.tolerance).all()
+                with code.when((sides < -self.tolerance).any()):
+                    crosses.value = 1
+                    self._halve(polygon, spare, size, plane)
+        self.share.value = 1.0
+        with code.when(crosses.value):
+            _put(spare.value, [number for corner in corners for number in corner])
+            whole, left = self._area(spare.value, code.constant(4, I64)), self._area(polygon.value, size.value)
+            self.share.value = code.where(gone.value, 0.0, left / code.where(whole != 0.0, whole, 1.0))
         for own, start in zip(self.box, (math.inf, math.inf, -math.inf, -math.inf)):
             own.value = start
         for index in code.range(0, size.value):
@@ -176,10 +182,10 @@ def _carry_boxes(code: Code) -> None:
 
 
 def _carry_list(code: Code) -> None:
-    """Each sample's results follow those of the last one that was carried."""
+    """It lists all tapes, then all samples. A sample's results follow those of the last one that was carried."""
     carry, place = code.builder.inttoptr(code.z.raw, SIGNATURE.as_pointer()), code.variable(0)
     for index in code.range(0, code.y):
-        tapes, sample = ((code.record + index * 16 + at).load(POINTER) for at in (0, 8))
+        tapes, sample = ((code.record + at * 8).load(POINTER) for at in (index, index + code.y))
         result = code.builder.call(carry, [own.raw for own in (tapes, sample, code.x, place.value, index, index)])
         (code.tile + index * 8).store(end := index.derive(code.builder.ptrtoint(result, I64)))
         place.value = code.maximum(place.value, end)
@@ -202,8 +208,9 @@ def _list_carrier() -> Callable[[Any, Any, bytes, int, int], None]:
     return signature(compile_stage(_carry_list)[0])
 
 
-def carry_all(listed: Sequence[bytes], table: bytes) -> list[int]:
-    """What `carrier` returns, for pairs of tapes and samples."""
-    ends = (ctypes.c_int64 * (len(listed) // 2))()
-    _list_carrier()((ctypes.c_char_p * len(listed))(*listed), ends, table, len(ends), _address())
+def carry_all(tapes: list[bytes], samples: list[bytes], table: bytes) -> list[int]:
+    """What `carrier` returns for each sample."""
+    ends, listed = (ctypes.c_int64 * len(samples))(), (ctypes.c_char_p * (len(samples) * 2))()
+    listed[:] = [*tapes, *samples]
+    _list_carrier()(listed, ends, table, len(ends), _address())
     return ends[:]

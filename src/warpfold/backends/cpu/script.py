@@ -6,7 +6,7 @@ of pixel. It gives the new state, the number of an *outcome*, which tells the st
 
 import ctypes
 import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -75,7 +75,7 @@ class Script:
         lists = (struct.pack("=q", len(own) + len(END)) + own + END for own in tapes)
         result = struct.Struct(f"=4q{len(tapes)}s{most_numbers * 8}s16x")
         self._script, self._native = struct.pack("=2q", len(tapes), result.size) + b"".join(lists), _drawer()
-        self._unpack, self._unpack_all = result.unpack, result.iter_unpack
+        self._unpack, self._unpack_all = result.unpack, struct.Struct(result.format.replace("4q", "32s")).iter_unpack
         self._pack = struct.Struct(f"=8x3qQ{result.size - 40}x").pack
 
     def draw(self, seed: int, width: int, height: int, kind: int) -> Drawn:
@@ -83,8 +83,8 @@ class Script:
         self._native(self._script, buffer, 1)
         return self._unpack(buffer)
 
-    def draw_all(self, seeds: Iterable[int], states: Sequence[tuple[int, int, int]]) -> Iterator[Drawn]:
-        pack = self._pack
-        buffer = b"".join([pack(width, height, kind, seed) for seed, (width, height, kind) in zip(seeds, states)])
-        self._native(self._script, buffer, len(states))
-        return self._unpack_all(buffer)
+    def draw_all(self, seeds: Sequence[int], *states: Iterable[int]) -> list[list[bytes]]:
+        """From columns of widths, heights and kinds. It gives columns too, with all before the outcomes in one."""
+        buffer = b"".join(map(self._pack, *states, seeds))
+        self._native(self._script, buffer, len(seeds))
+        return list(map(list, zip(*self._unpack_all(buffer))))

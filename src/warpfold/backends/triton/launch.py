@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,8 @@ from ..unbuilt import Unbuilt
 from .kernel import BLOCK, ENTRY, INTERPRETED, OPTIONS, kernel_for
 from .measures import read_on_host
 from .operation import UPLOADED, Operation
-from .programs import Programs, Words
-from .schedule import HEAD
+from .programs import Programs
+from .rounds import rounds_of
 
 _MOST_JOBS = 65535
 """Of one launch. It is the limit of a grid's second axis."""
@@ -76,30 +77,25 @@ class _Stretch:
             return
         programs, device = self.programs, self.device
         words, starts = programs.written(lambda index, error: JobError(self.places[index], error))
-        self.repertoire.update(*(own.operations for own in set(programs.structures)))
-        sizes = np.array([words[starts + 1], [own.tally for own in programs.structures]])
-        self.offsets, (scratch, tally) = sizes.cumsum(axis=1) - sizes, sizes.sum(axis=1).tolist()
-        table, counts = _table(words, starts, self.offsets, np.array(self.places))
-
+        self.repertoire.update(*{own.operations for own in programs.structures})
+        *self.offsets, tally = accumulate([own.tally for own in programs.structures], initial=0)
         before = programs.upload.size // 8
-        table[:, 0] += before
+        table, launches, scratch = rounds_of(words, before, starts, self.places, self.offsets)
         host = staging((before + len(words) + table.size) * 8, device)
         programs.upload.write(memory := host.numpy())
-        np.concatenate([words, table.ravel()], out=memory.view(np.int64)[before:])
+        np.concatenate([words, table], out=memory.view(np.int64)[before:])
         upload = torch.empty_like(host, device=device).copy_(host, non_blocking=True).view(torch.int64)
         assert upload.data_ptr() < UPLOADED
         scratches = torch.empty(scratch // 8, dtype=torch.int64, device=device) if scratch else upload
         self.tallies = torch.zeros(tally // 8, dtype=torch.int64, device=device) if tally else None
 
-        kernel, first = kernel_for(frozenset(self.repertoire)), 0
+        kernel = kernel_for(frozenset(self.repertoire))
         buffers = upload, scratches, upload if self.tallies is None else self.tallies
         with np.errstate(all="ignore"):  # for the interpreter
-            for count in counts.tolist():
-                widest = int(table[first : first + count, 3].max())
-                for start in range(first, first + count, _MOST_JOBS):
-                    grid = widest, min(_MOST_JOBS, first + count - start)
+            for count, widest, end in launches:
+                for start in range(end - count, end, _MOST_JOBS):
+                    grid = widest, min(_MOST_JOBS, end - start)
                     kernel[grid](*buffers, before + len(words) + start * ENTRY, BLOCK=BLOCK, **OPTIONS)
-                first += count
 
     def bring_back(self, waits: Sequence[Wait]) -> None:
         wanted = [wait for wait in waits if wait.pixels is not None]
@@ -109,20 +105,8 @@ class _Stretch:
             wait.pixels = array
         for index, (steps, *_, destination) in self.programs.built.items() if surveyed else ():
             if destination is None:
-                tally = arrays[-1].view(np.uint8)[self.offsets[1, index] :]
+                tally = arrays[-1].view(np.uint8)[self.offsets[index] :]
                 taken = [step for step in steps if type(step) is Measure]
                 for measure, part in zip(taken, self.programs.structures[index].tallied):
                     if measure.into is not None:
                         read_on_host(measure.statistic, tally[part], measure.into)
-
-
-def _table(words: Words, starts: Words, offsets: Words, places: Words) -> tuple[Words, Words]:
-    """The entries of all rounds, those of the first launch first; and how many each launch has."""
-    rounds = words[starts + 2]
-    jobs = np.repeat(np.arange(len(starts)), rounds)
-    numbers, earlier = np.arange(len(jobs)), rounds.cumsum() - rounds
-    listed = starts[jobs] + HEAD + 2 * (numbers - earlier[jobs])
-    opens = np.concatenate([[True], places[1:] != places[:-1]])
-    launches = numbers - np.maximum.accumulate(earlier * opens)[jobs]
-    table = np.stack([starts[jobs] + words[listed], *offsets[:, jobs], words[listed + 1]], axis=1)
-    return table[np.argsort(launches, kind="stable")], np.bincount(launches)

@@ -2,9 +2,10 @@
 
 import ctypes
 import struct
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
-from itertools import islice
+from itertools import islice, repeat
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from .surface import strided
 from .upload import Upload, held_by
 
 Words = NDArray[np.int64]
-_pack_arrays, _pack_addresses = struct.Struct("=10d").pack, struct.Struct("=2d").pack
+_pack_arrays = struct.Struct("=10d").pack
 """Of two pictures."""
 _pack_entry = struct.Struct("=3q").pack
 
@@ -41,21 +42,22 @@ class Structure:
         self.operations: frozenset[Operation] = frozenset()
         self.tally, self.tallied = 0, list[slice]()
         self.count = self.misses = 0
-        self.tapes: tuple[Words, int] = np.frombuffer(END, np.int64), 0
-        """With the most words that one of their programs has."""
+        self.hold(END, 0)
+
+    def hold(self, tapes: bytes, most: int) -> None:
+        """`most` is the most words that one of their programs has."""
+        self.tapes = tapes, most, _pack_entry(address_of(np.frombuffer(tapes, np.uint8)), self.size, most + 1)
 
 
 _known: dict[tuple[Hashable, ...], Structure] = {}
 
 
 def _emit(code: Code) -> None:
-    """For each job, the list holds its tapes, the bytes of its inputs, and where its program goes."""
+    """For each job, one list holds its tapes, the size of its inputs and where its program goes; another its inputs."""
     registers = code.tile.derive(code.builder.inttoptr(code.x.raw, POINTER))
-    inputs = code.variable(code.tile)
     for index in code.range(0, code.y):
         entry, done = code.record + index * 24, code.function.append_basic_block()
-        code.copy(registers, inputs.value, size := (entry + 8).load(I64))
-        inputs.value = inputs.value + size
+        code.copy(registers, (code.tile + index * 8).load(POINTER), (entry + 8).load(I64))
         for program in programs(code, entry.load(POINTER), registers):
             code.copy((entry + 16).load(POINTER), program, program.load(I64) * 8)
             code.builder.branch(done)
@@ -64,21 +66,21 @@ def _emit(code: Code) -> None:
 
 
 @cache
-def _emitter() -> Callable[[int, bytes, int, int], None]:
-    signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_int64)
+def _emitter() -> Callable[[int, Any, int, int], None]:
+    signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, ctypes.c_int64)
     return signature(compile_stage(_emit)[0])
 
 
 def _from_tapes(structures: Sequence[Structure], inputs: Sequence[bytes]) -> tuple[Words, Words]:
     """The programs, and where each starts. One whose first word is zero found no tape."""
-    tapes = {own: own.tapes for own in set(structures)}  # which another thread may replace meanwhile
-    rows = {own: _pack_entry(address_of(words), own.size, most + 1) for own, (words, most) in tapes.items()}
-    entries = np.frombuffer(bytearray().join(map(rows.__getitem__, structures)), np.int64).reshape(-1, 3)
+    held = [own.tapes for own in structures]  # which another thread may replace meanwhile
+    entries = np.frombuffer(bytearray().join([entry for _, _, entry in held]), np.int64).reshape(-1, 3)
     ends = entries[:, 2].cumsum()
     words, starts = np.zeros(ends[-1], np.int64), ends - entries[:, 2]
-    registers = np.empty(max(TAPE_BYTES, *(own.size for own in tapes)), np.uint8)
+    registers = np.empty(TAPE_BYTES + max(map(len, inputs)), np.uint8)
     entries[:, 2] = starts * 8 + address_of(words)
-    _emitter()(address_of(entries), b"".join(inputs), address_of(registers), len(entries))
+    (listed := (ctypes.c_char_p * len(inputs))())[:] = [*inputs]
+    _emitter()(address_of(entries), listed, address_of(registers), len(entries))
     return words, starts
 
 
@@ -105,6 +107,12 @@ def _key(form: Form, options: Options, destination: Any) -> tuple[Hashable, ...]
     return options, form[1], form[2], len(form[0]), getattr(destination, "dtype", None)
 
 
+@cache
+def _interned(*key: Hashable) -> object:
+    """It stands for the key, and is quicker to hash."""
+    return object()
+
+
 def _structure_of(job: Job) -> tuple[Any, tuple[Any, ...]]:
     """It is None for a job that needs the driver. The steps' numbers come with it."""
     steps, form, options, _, destination = job
@@ -124,15 +132,16 @@ def _packed_arrays(many: Unbuilt) -> list[bytes]:
     """What `Programs._arrays` gives, for each sample. A tensor for each would cost more than its draw."""
     sources, target, (gap, *writes) = many.sources, many.destinations.data_ptr(), many.destinations.stride()
     gap *= many.destinations.element_size()
-    if isinstance(sources, Sequence):
+    if isinstance(sources, Mapping):
         return [
             _pack_arrays(own.data_ptr(), target + at * gap, *own.stride(), *writes, *own.shape[1::-1])
             for at, own in zip(many.samples, map(sources.__getitem__, many.samples))
         ]
     source, (step, *reads) = sources.data_ptr(), sources.stride()
     step *= sources.element_size()
-    shared = _pack_arrays(0, 0, *reads, *writes, *many.form.canvas)[16:]
-    return [_pack_addresses(source + at * step, target + at * gap) + shared for at in many.samples]
+    rows = np.multiply.outer(many.samples, [step, gap, *[0.0] * 8])
+    rows += np.array([source, target, *reads, *writes, *many.form.canvas])
+    return rows.view("V80").ravel().tolist()
 
 
 class Programs:
@@ -142,6 +151,7 @@ class Programs:
         self.built: dict[int, Job] = {}
         """By their places among the structures."""
         self._inputs: list[bytes] = []
+        """Junk may follow them."""
         self._numbers: dict[int, tuple[Any, ...]] = {}
         self._unbuilt: list[tuple[int, Unbuilt]] = []
         """Each with the place of its first sample."""
@@ -162,20 +172,18 @@ class Programs:
         return True
 
     def add_unbuilt(self, many: Unbuilt) -> None:
-        key, last = _key(many.form, many.options, many.destinations), tuple([step.structure for step in many.last])
-        ending = np.array([number for step in many.last for number in step.numbers], np.float64).tobytes()
-        known = {}
-        for identity, place in dict(zip(map(id, many.patterns), range(len(many.samples)))).items():
-            if not (structure := (kept := many.patterns[place]).get((key, last))):
-                structure = kept[key, last] = _structure_of(many.job(many.samples[place]))[0]
-            known[identity] = structure
-        listed, packed = list(map(known.__getitem__, map(id, many.patterns))), _packed_arrays(many)
+        key = _interned(_key(many.form, many.options, many.destinations), *[step.structure for step in many.last])
+        listed: list[Any] = list(map(dict.get, many.patterns, repeat(key)))
+        for place, pattern in enumerate(many.patterns) if None in listed else ():
+            if key not in pattern:
+                pattern[key] = _structure_of(many.job(many.samples[place]))[0]
+            listed[place] = pattern[key]
+        inputs = list(map(add, _packed_arrays(many), many.numbers))
+        if ending := np.array([number for step in many.last for number in step.numbers], np.float64).tobytes():
+            inputs = [own[: structure.size - len(ending)] + ending for own, structure in zip(inputs, listed)]
         self._unbuilt.append((len(self.structures), many))
         self.structures += listed
-        self._inputs += [
-            (arrays + numbers)[: own.size - len(ending)] + ending
-            for own, arrays, numbers in zip(listed, packed, many.numbers)
-        ]
+        self._inputs += inputs
 
     def _arrays(self, job: Job) -> tuple[int, ...]:
         """The inputs before the steps' numbers."""
@@ -217,6 +225,6 @@ class Programs:
             structure.count += 1
             layout, symbols = _planned(job, (tape := Tape(numbers)).inputs).words()
             if recorded := tape.finish(layout, symbols):
-                earlier, most = structure.tapes
-                structure.tapes = np.frombuffer(recorded + earlier.tobytes(), np.int64), max(most, len(symbols))
+                earlier, most, _ = structure.tapes
+                structure.hold(recorded + earlier, max(most, len(symbols)))
         return np.frombuffer(pack(*program.words()), np.int64)
