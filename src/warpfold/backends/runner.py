@@ -120,7 +120,4 @@ class Queue:
                 name = names[part.start + (error.place if isinstance(error, JobError) else 0)]
                 raise ValueError(f"{self._in_words(name)}: {error}") from error
 
-        if threads == 1 or device is not None:
-            work(range(len(jobs)))
-        else:
-            spread(work, len(jobs), threads)
+        spread(work, len(jobs), threads if device is None else 1)

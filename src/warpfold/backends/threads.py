@@ -52,6 +52,9 @@ def _parts(count: int, threads: int) -> list[range]:
 
 def spread(work: Callable[[range], None], count: int, threads: int) -> None:
     """Call `work` on parts of `range(count)`, on this thread too. The earliest part's error is raised."""
+    if count and 1 in (threads, count):
+        work(range(count))
+        return
     parts, errors = iter(_parts(count, threads)), dict[int, BaseException]()
 
     def take_parts() -> None:

@@ -5,17 +5,32 @@ from dataclasses import replace
 from ...plan import Colour, Pass
 from ...steps import Canvas, Histogram, Layer
 from ...steps.matrix import scales_and_shifts
+from .program import Program
+from .stage import SPAN
 from .surface import Surface
 
 
 def joined(one: Pass, source: Surface, destination: Surface | None) -> Pass:
     """The same pass, with rows that long if no formula reads a position and all rows follow without gaps."""
-    width = one.result.canvas[0]
-    if any(own.fields[2] != own.fields[1] * width for own in (source, destination) if own):
-        return one
-    if any(type(own := measure.statistic) is Histogram and own.tiles != (1, 1) for measure in one.measures):
-        return one
-    return _joined(one) or one
+    return (_follow_on(one, source, destination) and _joined(one)) or one
+
+
+def stacked(program: Program, one: Pass, destination: Surface | None, placed: int) -> Canvas:
+    """Put short rows side by side in the tile, for all but the `placed` records. Return the canvas to run over."""
+    width, height, *_ = canvas = one.result.canvas
+    if width * 2 > SPAN or height < 2 or (program.band > 1 and width > program.span):
+        return canvas
+    if not _follow_on(one, destination):
+        return canvas
+    program.stack_rows(width, placed)
+    return _long(canvas)
+
+
+def _follow_on(one: Pass, *surfaces: Surface | None) -> bool:
+    """Whether neither these surfaces nor the pass's measures tell where a row ends."""
+    if any(own.fields[2] != own.fields[1] * one.result.canvas[0] for own in surfaces if own):
+        return False
+    return not any(type(own := measure.statistic) is Histogram and own.tiles != (1, 1) for measure in one.measures)
 
 
 def _joined(one: Pass) -> Pass | None:

@@ -1,6 +1,7 @@
 """A sample's program: its records, its scratch memory, and the native loop that runs them."""
 
 import ctypes
+import math
 import struct
 import threading
 from collections.abc import Callable, Iterator
@@ -39,6 +40,18 @@ def _aside(code: Code) -> None:
     """Run a nested list on later planes of the tile."""
     first = code.parameter()
     code.result = _run_list(code, code.tail(0), code.plane(first, 0), code.x, code.y, code.z, code.count)
+
+
+@stage
+def _row_by_row(code: Code) -> None:
+    """Run a nested list for each of the short rows that make up the span, on its part of the tile."""
+    width = code.parameter()
+    listed, y = code.tail(0), code.variable(code.x // width)
+    following = code.variable(listed)
+    for index in code.range(0, code.count, width):
+        following.value = _run_list(code, listed, code.plane(0, index), 0, y.value, code.z, width)
+        y.value = y.value + 1
+    code.result = following.value
 
 
 def drive(code: Code, program: Traced) -> None:
@@ -125,6 +138,11 @@ class Program:
         yield
         self.spans.append(_END)
         self.planes = max(planes, first + self.planes)
+
+    def stack_rows(self, width: int, first: int) -> None:
+        """Let a span hold several of a slice's rows, laid end to end. The `first` records take them one by one."""
+        self.spans = [_row_by_row()(width), *self.rows, *self.spans[:first], _END, *self.spans[first:]]
+        self.rows, self.span, self.band = [], math.floor(SPAN / width) * width, 1
 
     def end_pass(self, canvas: Canvas) -> None:
         if self.rows:

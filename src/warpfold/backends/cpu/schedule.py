@@ -16,7 +16,7 @@ from .colour import colour
 from .fences import MOST_BORDERS, Fences, add_fences, add_painting
 from .filters import filter_into, stores_rows
 from .floats import Target
-from .joining import joined
+from .joining import joined, stacked
 from .measures import add_measure
 from .parameters import packed
 from .places import Places
@@ -80,7 +80,7 @@ def _add_pass(program: Program, one: Pass, source: Surface, destination: Surface
         return
     one = joined(one, source, destination)
     program.begin_pass()
-    places = Places(program, one)
+    places, canvas = Places(program, one), one.result.canvas
     if destination and stores_rows(one, source, destination):
         rows = filter_into(program, one, source, destination)
         if rows is not destination:
@@ -103,12 +103,13 @@ def _add_pass(program: Program, one: Pass, source: Surface, destination: Surface
         ):
             _fill(program, one, places, source, operations, measured, Target(*scaling, destination))
         else:
-            _fill(program, one, places, source, operations, measured, Target.tile(one.source.channels))
+            placed = _fill(program, one, places, source, operations, measured, Target.tile(one.source.channels))
             for measure in one.measures:
                 measured[measure.statistic] = add_measure(program, measure, one)
             if destination:
                 program.spans.append(transfer.store(destination.layout)(*destination.fields, *scaling[0], *scaling[1]))
-    program.end_pass(one.result.canvas)
+            canvas = stacked(program, one, destination, placed)
+    program.end_pass(canvas)
 
 
 def _fill(
@@ -119,7 +120,8 @@ def _fill(
     operations: Sequence[Paint | Colour],
     measured: Measured,
     target: Target,
-) -> None:
+) -> int:
+    """Return how many records there are up to the last that needs to know where its pixels are."""
     program.planes = max(program.planes, one.source.channels)
     work: list[Paint | Colour | _Borders | _Ramp] = []
     for fill, run in groupby(operations, _fenced_fill):
@@ -144,6 +146,7 @@ def _fill(
     else:
         table = next((own.fences.table for own in work if type(own) is _Borders), ())
         interpolate(program, one, places, source, table, target)
+    placed = len(program.spans)
     for operation in work:
         if isinstance(operation, Colour):
             _colour(program, operation, places, measured)
@@ -153,6 +156,9 @@ def _fill(
             program.spans.append(apply_ramp()(*operation))
         else:
             add_painting(program, *operation, target if target.destination else Target.tile(len(operation.fill)))
+        if type(operation) is not _Ramp and (type(operation) is not Colour or operation.place or operation.layers):
+            placed = len(program.spans)
+    return placed
 
 
 def _add_translation(program: Program, one: Pass, source: Surface, destination: Surface, measured: Measured) -> None:
