@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import warpfold as wf
+from warpfold.compose.sample import Sample
 from warpfold.interop.fusing import from_albumentations as theirs
 from warpfold.interop.fusing.checking import fixed
 from warpfold.interop.fusing.checking.outcomes import Reader
@@ -106,6 +107,20 @@ def test_nearest_resizes_take_opencvs_pixels(kernel):
     native.mask_interpolation = kernel
     result = wf.fuse(native)(image=photo(), mask=mask)["mask"]
     assert (result != native(image=photo(), mask=mask)["mask"]).mean() < 0.03  # ties
+
+
+@pytest.mark.parametrize("kernel", [0, 1])
+def test_warm_resizes_draw_natively_and_still_lean(kernel, monkeypatch):
+    native, image = A.Compose([A.RandomResizedCrop((23, 31), interpolation=kernel)]), speckle(50, 70, 3)
+    cold, warm = wf.fuse(native, seed=0), wf.fuse(native)
+    for _ in range(200):
+        warm(image=image, mask=image[..., 0])
+    warm.set_random_seed(0)
+    expected, ordinary, run = [cold(image=image, mask=image[..., 0]) for _ in range(20)], [], Sample.run
+    monkeypatch.setattr(Sample, "run", lambda *given: (ordinary.append(0), run(*given)))
+    for own in expected:
+        np.testing.assert_equal(warm(image=image, mask=image[..., 0]), own)
+    assert len(ordinary) < 10
 
 
 def test_a_second_turn_leaves_boxes_tighter():

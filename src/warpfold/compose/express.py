@@ -73,23 +73,25 @@ Draw = tuple[int, int, Route, bytes]
 """The result's width and height, the route, and the steps' numbers."""
 
 
-def _parts(holder: Any) -> Iterator[Any]:
-    """The objects that make up its members and their arguments."""
-    for member in holder.transforms:
+def _parts(members: Sequence[Any]) -> Iterator[Any]:
+    """The objects that make up these transforms and their arguments."""
+    for member in members:
         yield from (member, isinstance(member, NoOp) and member._idle)
         kind: Any = type(member)
         for name in ("p", *parsers_of(kind)):
             value = vars(member).get(name)
             yield from value.values() if isinstance(value, PerAxis) else (value,)
         if isinstance(member, Container):
-            yield from _parts(member)
+            yield from _parts(member.transforms)
+        elif inner := getattr(member, "_restyles", None):
+            yield from _parts([inner])
 
 
 class Express:
     """For one state of a pipeline. It is dropped when that changes."""
 
     def __init__(self, pipeline: "Compose") -> None:
-        self._seen, self._parts = edits.latest, list(_parts(pipeline))
+        self._seen, self._parts = edits.latest, list(_parts(pipeline.transforms))
         lists = (own.transforms for own in (pipeline, *self._parts) if isinstance(own, Container))
         self._mutables = [own for own in (*lists, pipeline.additional_targets) if own is not None]
         self._copies = [own.copy() for own in self._mutables]
@@ -110,7 +112,7 @@ class Express:
         except ValueError:  # it compared a new member, of which an argument is an array
             return False
         if (latest := edits.latest) != self._seen:
-            if list(map(id, _parts(pipeline))) != list(map(id, self._parts)):
+            if list(map(id, _parts(pipeline.transforms))) != list(map(id, self._parts)):
                 return False
             self._seen = latest
         return True

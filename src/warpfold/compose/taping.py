@@ -113,6 +113,8 @@ def is_pure(transform: Any) -> bool:
     kind: Any = type(transform)
     if isinstance(transform, NoOp) and transform._idle:
         return True
+    if transform._restyles:
+        return is_pure(transform._restyles)
     if not kind.__module__.startswith(("warpfold.transforms.", "warpfold.interop.old.")) or transform._opaque:
         return False
     fields = {name: getattr(transform, name) for name in parsers_of(kind)}

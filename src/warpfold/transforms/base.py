@@ -29,6 +29,8 @@ class Transform(Checked):
     _own_hooks = False
     _opaque = False
     """Whether it runs code that is not ours, which may keep state and so must stay on the caller's thread."""
+    _restyles: "Transform | None" = None
+    """The transform that it draws with, if it only changes the style of those steps."""
     _name = ""
     """For errors and `explain()`, where the name of the class would say nothing."""
 

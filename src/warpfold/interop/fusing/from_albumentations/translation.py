@@ -76,6 +76,8 @@ class Leaning(Transform):
     def __init__(self, resize: Any) -> None:
         self.resize, self.p, self._name = resize, resize.p, resize._name
 
+    _restyles = property(lambda self: self.resize)
+
     def __repr__(self) -> str:
         return repr(self.resize)
 
