@@ -72,10 +72,12 @@ def test_a_quarter_turn_is_a_permutation(backend):
     np.testing.assert_array_equal(result, np.rot90(ramp))
 
 
-@pytest.mark.parametrize("size", [(30, 41), (100, 20), (7, 9)])
-def test_antialiasing_matches_pillow(backend, size):
-    expected = Image.fromarray(photo()).resize(size[::-1], Image.Resampling.BILINEAR)
-    result = wf.Compose([wf.Resize(*size)], antialias=True, backend=backend)(image=photo())["image"]
+@pytest.mark.parametrize("mode", ["RGB", "CMYK"])
+@pytest.mark.parametrize("size", [(30, 41), (100, 20), (7, 9), (70, 130)])
+def test_antialiasing_matches_pillow(backend, size, mode):
+    image = np.dstack([photo(), photo()[::-1, :, 0]])[..., : len(mode)].copy()
+    expected = Image.frombytes(mode, image.shape[1::-1], image).resize(size[::-1], Image.Resampling.BILINEAR)
+    result = wf.Compose([wf.Resize(*size)], antialias=True, backend=backend)(image=image)["image"]
     assert distance(result[1:-1, 1:-1], np.array(expected)[1:-1, 1:-1]) < 0.5
 
 

@@ -58,8 +58,8 @@ def _added_in_pairs(a: Traced, b: Traced) -> Traced:
 
 
 @stage
-def dot_line(code: Code, group: int) -> None:
-    """Like `separable.resample_line`, from this kind of table."""
+def dot_line(code: Code, group: int, packed: bool) -> None:
+    """Like `separable.resample_line`, from this kind of table. A `packed` line has each pixel's 4 channels together."""
     line, line_stride, channels = code.parameter(POINTER), code.parameter(), code.parameter()
     table, runs = code.parameter(POINTER), (code.parameter() + _RUN - 1) // _RUN
     scale, offset = code.parameters(2, F32)
@@ -68,7 +68,9 @@ def dot_line(code: Code, group: int) -> None:
         # The commonest counts are unrolled: a loop would need a register for each pixel of each plane.
         for count in code.cases(code.minimum(runs - 1, 2), (1, 2, runs)):
             for index in code.vectors():
-                for c, value in enumerate(_dots(code, planes, _block(table, runs, code.x + index), count)):
+                block = _block(table, runs, code.x + index)
+                values = _packed_dots(code, line, block, count) if packed else _dots(code, planes, block, count)
+                for c, value in enumerate(values):
                     code.plane(first + c, index).store(value * scale + offset)
 
 
@@ -81,3 +83,17 @@ def _dots(code: Code, planes: Sequence[Traced], block: Traced, runs: Traced | in
                 values = join([(plane + run * 16 + start).load(F32, _RUN) for start in starts[turn::_RUN]])
                 running.value = running.value + values * (block + LANES * 4 * (1 + turn) + run * _STEP).load(F32, LANES)
         yield _added_in_pairs(*(_added_in_pairs(a.value, b.value) for a, b in (sums[:2], sums[2:])))
+
+
+def _packed_dots(code: Code, line: Traced, block: Traced, runs: Traced | int) -> list[Traced]:
+    """Each four lanes hold the channels of one tap."""
+    starts = [line + (block + lane * 4).load(I32).to(I64) * 4 for lane in range(LANES)]
+    sums, fours = [code.variable(0, F32, LANES) for _ in range(_RUN)], range(0, LANES, 4)
+    for run in code.times(runs):
+        for turn, running in enumerate(sums):
+            weights = (block + LANES * 4 * (1 + turn) + run * _STEP).load(F32, LANES)
+            for tap in range(_RUN):
+                values = join([(own + (run * _RUN + tap) * 16).load(F32, 4) for own in starts[turn::_RUN]])
+                running.value = running.value + values * weights.shuffle(sorted([four + tap for four in fours] * 4))
+    pixels = join([running.value for running in sums])
+    return [pixels.shuffle([turn * LANES + four + c for four in fours for turn in range(_RUN)]) for c in range(4)]

@@ -9,7 +9,7 @@ from . import byte_resize, byte_rows, dots, separable
 from .floats import Target
 from .machine import AVX2, AVX512, LANES
 from .program import Program, round_up
-from .surface import Surface
+from .surface import Surface, surface
 
 Aligned = tuple[Matrix, Matrix]
 """The scales and the shifts of an axis-aligned matrix."""
@@ -73,7 +73,15 @@ def add_resize(program: Program, one: Pass, source: Surface, hops: list[Aligned]
         start, stop = math.floor(min(max(0, left - reach), stop - 1)), math.ceil(max(min(stop, right + reach), 1))
     stride = round_up(canvas[0] + separable.WINDOW + tables[1], 16) * 4
     line = program.reserve(stride * channels)
-    stored, _, arrangement, _ = source.layout
+    (stored, item, arrangement, group), (table, taps), length = source.layout, tables[:2], one.result.canvas[0]
+    # A run of taps may have spare ones, which weigh nothing unless they are NaN.
+    by_dots = not AVX2 or (one.widened and (not AVX512 or one.widths[0] > _WIDEST_PERMUTED))
+    by_dots = by_dots and one.source.encoding.integer and one.border != "wrap"
+    # Four channels fill four lanes, so a shrink can sort them into planes afterwards, when there are fewer pixels.
+    if packed := by_dots and one.widened and (arrangement, group) == ("packed", 4):
+        address, _, y, z, _, _ = source.fields
+        source = surface(address, one.source.encoding.dtype, item, y, z, 0, 1)
+        start, stop = start * group, stop * group
     blended = *source.fields, line, stride, start, stop, *tables[2:]
     are_bytes = AVX2 and stored == "B" and arrangement in ("packed", "planar") and len(canvas) == 2
     if are_bytes and one.widened and stop - start >= byte_rows.WIDTH:
@@ -81,12 +89,9 @@ def add_resize(program: Program, one: Pass, source: Surface, hops: list[Aligned]
         program.rows.append(byte_rows.blend_byte_rows(source.layout)(*blended, listed))
     else:
         program.rows.append(separable.blend_rows(source.layout, len(canvas), unrolled)(*blended))
-    (table, taps), length = tables[:2], one.result.canvas[0]
-    # A run of taps may have spare ones, which weigh nothing unless they are NaN.
-    by_dots = not AVX2 or (one.widened and (not AVX512 or one.widths[0] > _WIDEST_PERMUTED))
-    if by_dots and one.source.encoding.integer and one.border != "wrap":
-        table, packer = program.reserve(dots.table_bytes(length, taps)), dots.dot_line(source.layout.group)
+    if by_dots:
+        table, packer = program.reserve(dots.table_bytes(length, taps)), dots.dot_line(group, packed)
         program.before.append(dots.regroup()(length, taps, stride * channels, tables[0], table, line))
     else:
-        packer = separable.resample_line(source.layout.group, unrolled)
+        packer = separable.resample_line(group, unrolled)
     program.spans.append(packer(line, stride, channels, table, taps, scale, offset))
