@@ -8,6 +8,8 @@ from functools import partial
 import torch
 from torchvision import tv_tensors
 
+from warpfold.backends.triton.kernel import kernel_for
+
 from .batches import as_tensors, batch_of, pipeline_for
 from .entrants import kornia_pipeline, torchvision_pipeline
 from .recipes import CORE
@@ -67,6 +69,18 @@ def _host_time(call):
     return statistics.mean(times) * 1e6
 
 
+def _steady_times(own):
+    """Our time, our host's and the peers', without compiling, which a rare draw can cause long after the warm-up."""
+    calls = {who: [partial(_finished, call)] for who, call in own.items()}
+    while True:
+        compiled = kernel_for.cache_info().misses
+        ours, *theirs = mean_times(calls, rounds=8, patience=1.5, warm_up=0.3).values()
+        host = _host_time(own["warpfold"])
+        if kernel_for.cache_info().misses == compiled:
+            return ours, host, *theirs
+        print("A kernel compiled, so this recipe is timed again.", file=sys.stderr)
+
+
 def report(*names):
     if not torch.cuda.is_available():
         sys.exit("this section needs a CUDA device")
@@ -76,10 +90,9 @@ def report(*names):
             own = entrants(CORE[name], count, "cuda")
             for _ in range(WARM_UP // count):
                 own["warpfold"]()
-            calls = {who: [partial(_finished, call)] for who, call in own.items()}
-            ours, *theirs = mean_times(calls, rounds=8, patience=1.5, warm_up=0.3).values()
+            ours, host, *theirs = _steady_times(own)
             ratios.append([taken / ours for taken in theirs])
-            times = (f"{taken / 1e3:.2f}" for taken in (ours, _host_time(own["warpfold"]), *theirs))
+            times = (f"{taken / 1e3:.2f}" for taken in (ours, host, *theirs))
             rows.append([name, *times, *(f"{ratio:.1f}x" for ratio in ratios[-1])])
         rows.append(["geometric mean", *[""] * 4, *(f"**{geometric_mean(own):.1f}x**" for own in zip(*ratios))])
         header = ["recipe", "warpfold", "its host", "kornia", "torchvision", "over kornia", "over torchvision"]
