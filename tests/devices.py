@@ -3,14 +3,19 @@
 import os
 from collections import Counter
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from triton.runtime.interpreter import interpreter_builder
 
 from warpfold.backends.triton import launch
 
 DEVICE = torch.device("cuda", 0) if os.environ.get("WARPFOLD_TEST_GPU") else torch.device("cpu")
+
+if DEVICE.type == "cpu":  # the interpreter would check each operation for overflow, only to drop the result
+    interpreter_builder.options = replace(interpreter_builder.options, sanitize_overflow=False)
 
 
 def on_device(array, channels=True):
