@@ -82,6 +82,25 @@ def test_other_threads_run_during_a_call():
     assert "tick" in stamps[stamps.index("start") : stamps.index("end")]
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="limits x86 code")
+def test_float16_where_the_processor_cannot_convert_it():
+    script = """
+import numpy as np, pytest, warpfold as wf
+from warpfold.backends.cpu import stage, traced
+volume, labels = np.ones((4, 5, 6), np.float32), np.indices((4, 5, 6))[2] % 2
+for kinds in ("fe", "ef"):
+    result = wf.MaskIntensity(1, -5)(volume=volume.astype(kinds[0]), mask3d=labels.astype(kinds[1]))
+    np.testing.assert_array_equal(result["volume"], np.where(labels, 1, -5))
+def widen(code):
+    code.tile.store(code.tile.load(traced.F16).to(traced.F32))
+with pytest.raises(RuntimeError, match="widen.*float16"):
+    stage.compile_stage(widen)
+"""
+    environment = {**os.environ, "WARPFOLD_ISA": "baseline"}
+    run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64" or not machine.AVX2, reason="needs an x86 processor with AVX2")
 @pytest.mark.parametrize("instructions", ["avx2", "baseline", "avx512"])
 @pytest.mark.slow

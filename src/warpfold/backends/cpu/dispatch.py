@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...plan import Options, Pass, plan
+from ...plan import Colour, Options, Pass, plan
 from ...steps import Form, Steps
 from ...steps.parameters import address_of
 from .. import array
@@ -64,9 +64,7 @@ def run(steps: Steps, form: Form, options: Options, source: NDArray[Any], destin
         drive(run, steps, form, options, source, destination)
         return
     passes = plan(steps, form, options)
-    if not machine.CONVERTS_HALVES and any(
-        np.float16 in (p.source.encoding.dtype, p.result.encoding.dtype) for p in passes
-    ):
+    if not machine.CONVERTS_HALVES and _meet_halves(passes):
         array.run(steps, form, options, source, destination)
         return
     _run_passes(passes, source, written)
@@ -114,6 +112,14 @@ def replay_all(listed: Sequence[bytes | None], size: int, threads: int = 1) -> S
 
     spread(take_pairs, min(threads, count), threads)
     return [place for place, flag in enumerate(bytes(progress)[8 : 8 + count]) if not flag]
+
+
+def _meet_halves(passes: Sequence[Pass]) -> bool:
+    return any(
+        np.float16 in (one.source.encoding.dtype, one.result.encoding.dtype)
+        or any(_meet_halves(own.layers) for own in one.operations if type(own) is Colour)
+        for one in passes
+    )
 
 
 def _run_passes(passes: Sequence[Pass], source: NDArray[Any], destination: NDArray[Any]) -> None:

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import sys
 from typing import Any
 
@@ -75,6 +76,9 @@ def optimise(source: str, machine: Any) -> Any:
 
 def compile_function(source: str, name: str) -> int:
     """The address of a function in this LLVM module, valid for the life of the process and of its forks."""
+    if not CONVERTS_HALVES and re.search(r"\bhalf\b", source):
+        # LLVM would call a helper that the process may lack, at address 0.
+        raise RuntimeError(f"{name}: this processor can't convert float16")
     machine = _target_machine()
     engine = llvm.create_mcjit_compiler(optimise(source, machine), machine)
     engine.finalize_object()
