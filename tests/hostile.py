@@ -165,7 +165,7 @@ def tour():
         ([wf.Rotate(p=1), wf.Normalize(normalization="image")], floats),
         ([wf.Rotate(interpolation="cubic", p=1)], floats.astype(np.float16)),
         ([wf.Resize(31, 90), wf.Normalize()], image),
-        ([wf.Resize(11, 20, "area")], image),
+        *(([wf.Resize(11, 20, "area")], own) for own in (image, speckle(45, 67, 4))),
     ]
     for at_end in (False, True):
         with everything_guarded(at_end):
