@@ -12,7 +12,7 @@ from typing import Any
 
 from ...steps import Canvas, Matrix, clip
 from .program import TAPE_BYTES
-from .replay import address_in, programs
+from .replay import address_in, pointers_to, programs
 from .stage import SIGNATURE, Code, Variable, compile_stage
 from .tape import Tape
 from .traced import BIT, F64, I64, POINTER, Traced, every, pack, total
@@ -155,7 +155,7 @@ class _Carrier:
 def _carry_boxes(code: Code) -> None:
     code.round_each_operation()
     sample, registers = code.tile, code.stack(TAPE_BYTES)
-    given = sample.derive(code.builder.inttoptr(code.x.raw, POINTER))
+    given = code.x.as_pointer()
     rows, results, sources = (address_in((given + at).load(POINTER)) for at in (0, 8, 16))
     tolerance, overhang, relative, least_share, *least, ratio = _doubles(given + 24, 8)
     matrices, kept, (first, stop) = given + 88, code.variable(code.y), ((sample + at).load(I64) for at in (0, 8))
@@ -177,7 +177,7 @@ def _carry_boxes(code: Code) -> None:
                 _put(results + kept.value * 32, _times(box, matrices + 128))
                 (sources + kept.value * 8).store(row)
                 kept.value = kept.value + 1
-        code.builder.ret(code.builder.inttoptr(kept.value.raw, POINTER))
+        code.builder.ret(kept.value.as_pointer().raw)
     code.result = given.derive(I64(MISSED).inttoptr(POINTER))
 
 
@@ -210,7 +210,6 @@ def _list_carrier() -> Callable[[Any, Any, bytes, int, int], None]:
 
 def carry_all(tapes: list[bytes], samples: list[bytes], table: bytes) -> list[int]:
     """What `carrier` returns for each sample."""
-    ends, listed = (ctypes.c_int64 * len(samples))(), (ctypes.c_char_p * (len(samples) * 2))()
-    listed[:] = [*tapes, *samples]
-    _list_carrier()(listed, ends, table, len(ends), _address())
+    ends = (ctypes.c_int64 * len(samples))()
+    _list_carrier()(pointers_to(tapes + samples), ends, table, len(ends), _address())
     return ends[:]

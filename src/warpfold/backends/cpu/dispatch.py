@@ -17,7 +17,7 @@ from ..driver import Job, drive, needs_driver, one_by_one
 from ..threads import spread
 from . import machine
 from .program import Program, scratch
-from .replay import READS_ARRAYS, list_replayer, replayer
+from .replay import READS_ARRAYS, list_replayer, pointers_to, replayer
 from .schedule import schedule
 from .surface import strided
 from .tape import END, Tape
@@ -103,7 +103,7 @@ def replay_all(listed: Sequence[bytes | None], size: int, threads: int = 1) -> S
     count = len(listed) // 2
     if not any(listed):
         return range(count)
-    pairs, progress = (ctypes.c_char_p * len(listed))(*listed), (ctypes.c_int64 * (count // 8 + 2))()
+    pairs, progress = pointers_to(listed), (ctypes.c_int64 * (count // 8 + 2))()
 
     def take_pairs(_: range) -> None:
         if scratch.block[2] < size:

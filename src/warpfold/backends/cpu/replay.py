@@ -2,7 +2,7 @@
 
 import ctypes
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -95,7 +95,7 @@ def _load_inputs(code: Code, registers: Traced, given: Traced, count: Traced) ->
 
 def _replay(code: Code) -> None:
     """Try each tape in turn on the inputs, and run the first program that results. Return null if none does."""
-    registers = code.tile.derive(code.builder.inttoptr(code.x.raw, POINTER))
+    registers = code.x.as_pointer()
     _load_inputs(code, registers, code.tile, code.record.load(I64))
     for program in programs(code, code.record, registers):
         drive(code, program)
@@ -108,7 +108,7 @@ def _replay_list(code: Code) -> None:
 
     Threads may share the list, since they take its items by a count. After that, a byte for each notes that it ran.
     """
-    registers, taken = code.tile.derive(code.builder.inttoptr(code.x.raw, POINTER)), code.variable(0)
+    registers, taken = code.x.as_pointer(), code.variable(0)
 
     def takes_one() -> Traced:
         taken.value = code.y.derive(code.builder.atomic_rmw("add", code.tile.raw, I64(1), "monotonic"))
@@ -155,6 +155,13 @@ def programs(code: Code, tapes: Traced, registers: Traced) -> Iterator[Traced]:
         code.builder.position_at_end(finished)
         yield registers + program * 8
         code.builder.position_at_end(failed)
+
+
+def pointers_to(blocks: Sequence[bytes | None]) -> Any:
+    """A C array of their addresses, which keeps them alive."""
+    pointers = (ctypes.c_char_p * len(blocks))()
+    pointers[:] = [*blocks]  # quicker than passing them to the constructor
+    return pointers
 
 
 @cache

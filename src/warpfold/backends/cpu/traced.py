@@ -91,6 +91,9 @@ class Traced:
         """The same bits as another kind."""
         return self.derive(self.builder.bitcast(self.raw, vector(kind, self.lanes if lanes is None else lanes)))
 
+    def as_pointer(self) -> "Traced":
+        return self.derive(self.builder.inttoptr(self.raw, POINTER))
+
     def call(self, name: str, result: Type, *others: "Traced") -> "Traced":
         """The intrinsic `name` of this value and the others."""
         module, arguments = self.builder.module, [value.raw for value in (self, *others)]

@@ -17,7 +17,7 @@ from ...steps import Form, Steps
 from ...steps.parameters import address_of
 from ..cpu.dispatch import MOST_STRUCTURES, MOST_TAPES, PATIENCE
 from ..cpu.program import TAPE_BYTES
-from ..cpu.replay import programs
+from ..cpu.replay import pointers_to, programs
 from ..cpu.stage import Code, compile_stage
 from ..cpu.tape import END, Tape, pack
 from ..cpu.traced import I64, POINTER
@@ -54,7 +54,7 @@ _known: dict[tuple[Hashable, ...], Structure] = {}
 
 def _emit(code: Code) -> None:
     """For each job, one list holds its tapes, the size of its inputs and where its program goes; another its inputs."""
-    registers = code.tile.derive(code.builder.inttoptr(code.x.raw, POINTER))
+    registers = code.x.as_pointer()
     for index in code.range(0, code.y):
         entry, done = code.record + index * 24, code.function.append_basic_block()
         code.copy(registers, (code.tile + index * 8).load(POINTER), (entry + 8).load(I64))
@@ -79,8 +79,7 @@ def _from_tapes(structures: Sequence[Structure], inputs: Sequence[bytes]) -> tup
     words, starts = np.zeros(ends[-1], np.int64), ends - entries[:, 2]
     registers = np.empty(TAPE_BYTES + max(map(len, inputs)), np.uint8)
     entries[:, 2] = starts * 8 + address_of(words)
-    (listed := (ctypes.c_char_p * len(inputs))())[:] = [*inputs]
-    _emitter()(address_of(entries), listed, address_of(registers), len(entries))
+    _emitter()(address_of(entries), pointers_to(inputs), address_of(registers), len(entries))
     return words, starts
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...steps.parameters import address_of
 from ..cpu.stage import Code, compile_stage
-from ..cpu.traced import I64, POINTER, Traced
+from ..cpu.traced import I64, Traced
 from .kernel import ENTRY
 from .programs import Words
 from .schedule import HEAD
@@ -26,7 +26,7 @@ class Rounds(NamedTuple):
 
 def _sort(code: Code) -> None:
     """A counting sort. The jobs are columns of starts, places and tallies' offsets."""
-    table, launches = (code.tile.derive(code.builder.inttoptr(own.raw, POINTER)) for own in (code.x, code.y))
+    table, launches = code.x.as_pointer(), code.y.as_pointer()
     scratch, turn, last, end = (code.variable(0) for _ in range(4))
 
     def rounds() -> Iterator[tuple[Traced, list[Traced]]]:
@@ -53,7 +53,7 @@ def _sort(code: Code) -> None:
         for word, number in enumerate(entry):
             (table + ((launch + 16).load(I64) * ENTRY + word) * 8).store(number)
         (launch + 16).store((launch + 16).load(I64) + 1)
-    code.result = code.tile.derive(code.builder.inttoptr(scratch.value.raw, POINTER))
+    code.result = scratch.value.as_pointer()
 
 
 @cache
