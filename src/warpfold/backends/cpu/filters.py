@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -61,7 +61,7 @@ def filter_rows(
     if isinstance(step, Median):
         return _median(ring_of, step, stored)
     if isinstance(step, Shaped):
-        return _shaped(ring_of(FLOATS if step.operation == "mean" else _for_ranks(stored)), step)
+        return _shaped(partial(ring_of, FLOATS if step.operation == "mean" else _for_ranks(stored)), step)
     if isinstance(step, Dense):
         return _dense(ring_of(_for_sums(step, stored, math.prod(step.sizes))), step)
     if isinstance(step, Box) and stored == "B" and len(step.sizes) == 2 and min(step.sizes) >= SLIDING_SIDE:
@@ -86,11 +86,17 @@ def _finish(ring: Ring, operation: str, listed: int, clamps: bool = False) -> Su
 
 def _separable(ring: Ring, step: Filter) -> Surface:
     along, *across = step.weights
-    shares = map(math.prod, itertools.product(*reversed(across)))
-    line = ring.combined("sum", [(row, 0, share) for row, share in enumerate(shares)], ring.read)
+    return _across_then_along(ring, "sum", list(map(math.prod, itertools.product(*reversed(across)))), along)
+
+
+def _across_then_along(ring: Ring, operation: str, shares: Sequence[float], along: Sequence[float]) -> Surface:
+    """Combine the window's rows into a line, and then each run of that. The ring needs no margins."""
+    if len(along) == 1:
+        return _finish(ring, operation, ring.listed([(row, 0, own * along[0]) for row, own in enumerate(shares)]))
+    line = ring.combined(operation, [(row, 0, share) for row, share in enumerate(shares)], ring.read)
     ring.extend(line)
     taps = [(NO_ROW, line + (tap - len(along) // 2) * ring.unit, weight) for tap, weight in enumerate(along)]
-    return _finish(ring, "sum", ring.listed(taps))
+    return _finish(ring, operation, ring.listed(taps))
 
 
 def _box(ring: Ring, width: int, height: int) -> Surface:
@@ -113,9 +119,13 @@ def _dense(ring: Ring, step: Dense) -> Surface:
     return _finish(ring, "sum", listed, step.clamps and ring.working == FLOATS)
 
 
-def _shaped(ring: Ring, step: Shaped) -> Surface:
+def _shaped(ring_of: RingOf, step: Shaped) -> Surface:
     """Each distinct column of the footprint becomes a line, which builds on the last if that is part of it."""
     operation, area = "sum" if step.operation == "mean" else step.operation, int(step.footprint.sum())
+    if area == step.footprint.size:
+        ring, width = ring_of(margins=False), step.sizes[0]
+        return _across_then_along(ring, operation, [1.0] * ring.rows, [1 / area] * width)
+    ring = ring_of()
     columns = [frozenset(np.flatnonzero(cells).tolist()) for cells in step.footprint.reshape(ring.rows, -1).T]
     parts: dict[frozenset[int], list[Tap]] = {}
     last: frozenset[int] = frozenset()

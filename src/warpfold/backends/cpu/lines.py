@@ -109,45 +109,69 @@ def origin(scale: float, shift: float) -> tuple[int, int]:
     return (math.floor(shift), 1) if scale > 0 else (math.floor(shift) - 1, -1)
 
 
+class _Window:
+    """Declares the window; and for y and z the source's size, an `origin`, the neighbourhood's size and its `fold_axis`.
+
+    It finishes the stage where the row is outside the source, or no column is `wanted`.
+    """
+
+    def __init__(self, code: Code, wanted: Traced) -> None:
+        self.code, self.address = code, code.parameter(POINTER)
+        (height, y, y_step, self.rows), self._y_shown = code.parameters(4), code.parameter(POINTER)
+        (self._depth, z, z_step, self.slices), self._z_shown = code.parameters(4), code.parameter(POINTER)
+        self._y, self._z, state = y + y_step * code.y, z + z_step * code.z, self.address + STATE * 8
+        with code.when(code.y == 0):
+            state.store(y.like(OUTSIDE))
+            (self.address + NO_ROW * 8).store(y.like(0))
+        self.inside = (self._y >= 0) & (self._y < height) & (self._z >= 0) & (self._z < self._depth) & wanted
+        state.store(code.where(self.inside, code.minimum(state.load(I64) + 1, LATER), OUTSIDE))
+
+    def entries(self, source: Memory) -> Iterator[tuple[Traced, Traced, Traced, Traced]]:
+        """For each: its address, the source row that it shows, its layer, and its y before the border folds it."""
+        code = self.code
+        code.finish_if(~self.inside)
+        for layer in code.range(0, self.slices):
+            shown_z = code.variable(0)
+            with code.when(self._depth > 1):
+                shown_z.value = _entry(self._z_shown, self._z + layer - (self.slices >> 1))
+            for tap in code.range(0, self.rows):
+                y = self._y + tap - (self.rows >> 1)
+                row = source.at(0, _entry(self._y_shown, y), shown_z.value)
+                yield self.address + (layer * self.rows + tap) * 8, row, layer, y
+
+
+@stage
+def fetch_in_place(code: Code, layout: Layout) -> None:
+    """List the source's own rows in the window, where they need neither converting nor margins."""
+    source, (start, stop) = Memory(code, layout), code.parameters(2)
+    for entry, row, _, _ in _Window(code, start < stop).entries(source):
+        entry.store(row)
+
+
 @stage
 def fetch(code: Code, layout: Layout, working: Working) -> None:
     """Bring columns [start, stop) of the rows around this one into the ring, and list them in the window.
 
-    For y and z it declares the source's size, an `origin`, the neighbourhood's size and its `fold_axis`.
     A slot's tag is the address of the row that it holds.
     """
     group = interleaved(layout)
     source, margins = Memory(code, layout), _Margins(code, group * working.item)
-    window, ring, tags, slot_of = code.parameters(4, POINTER)
+    ring, tags, slot_of = code.parameters(3, POINTER)
     slots, start, stop = code.parameters(3)
-    (height, y, y_step, rows), y_shown = code.parameters(4), code.parameter(POINTER)
-    (depth, z, z_step, slices), z_shown = code.parameters(4), code.parameter(POINTER)
-    y, z, state = y + y_step * code.y, z + z_step * code.z, window + STATE * 8
-
+    window = _Window(code, start < stop)
     with code.when(code.y == 0):
-        state.store(y.like(OUTSIDE))
-        (window + NO_ROW * 8).store(y.like(0))
-        for slot in code.range(0, slots * slices):
-            (tags + slot * 8).store(y.like(0))
-    inside = (y >= 0) & (y < height) & (z >= 0) & (z < depth) & (start < stop)
-    state.store(code.where(inside, code.minimum(state.load(I64) + 1, LATER), OUTSIDE))
-    code.finish_if(~inside)
-
-    for layer in code.range(0, slices):
-        shown_z = code.variable(0)
-        with code.when(depth > 1):
-            shown_z.value = _entry(z_shown, z + layer - (slices >> 1))
-        for tap in code.range(0, rows):
-            index = y + tap - (rows >> 1)
-            row, slot = source.at(0, _entry(y_shown, index), shown_z.value), _entry(slot_of, index) + layer * slots
-            line, tag = ring + slot * margins.planes * margins.stride, tags + slot * 8
-            (window + (layer * rows + tap) * 8).store(line)
-            with code.when(tag.load(POINTER) != row):
-                tag.store(row)
-                for plane in code.range(0, margins.planes):
-                    own = line + margins.stride * plane
-                    _convert(source, row + source.channel_stride * plane, own, working, start * group, stop * group)
-                    margins.fill(own)
+        for slot in code.range(0, slots * window.slices):
+            (tags + slot * 8).store(slot.like(0))
+    for entry, row, layer, y in window.entries(source):
+        slot = _entry(slot_of, y) + layer * slots
+        line, tag = ring + slot * margins.planes * margins.stride, tags + slot * 8
+        entry.store(line)
+        with code.when(tag.load(POINTER) != row):
+            tag.store(row)
+            for plane in code.range(0, margins.planes):
+                own = line + margins.stride * plane
+                _convert(source, row + source.channel_stride * plane, own, working, start * group, stop * group)
+                margins.fill(own)
 
 
 def _convert(source: Memory, row: Traced, line: Traced, working: Working, start: Traced, stop: Traced) -> None:

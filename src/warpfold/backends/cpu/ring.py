@@ -65,9 +65,13 @@ class Ring:
             axes += 1, 0, 0, 1, 0
         self._margins = self.planes, self.stride, width, *self.reached, tables[0][0]
         self.window = program.reserve((self.rows - lines.STATE) * 8) - lines.STATE * 8
-        ring = self.window, self.line(slots * slices), program.reserve(slots * slices * 8), tables[1][1], slots
+        stored, _, arrangement, _ = source.layout
+        if not margins and self.planes == 1 and stored == working.type != FIXED.type and arrangement in ("planar", "packed"):
+            program.rows.append(lines.fetch_in_place(source.layout)(*source.fields, *self.read, self.window, *axes))
+            return
+        ring = self.line(slots * slices), program.reserve(slots * slices * 8), tables[1][1], slots
         filled = self._margins if margins else (self.planes, self.stride, width, 0, 0, 0)
-        program.rows.append(lines.fetch(source.layout, working)(*source.fields, *filled, *ring, *self.read, *axes))
+        program.rows.append(lines.fetch(source.layout, working)(*source.fields, *filled, *ring, *self.read, self.window, *axes))
 
     def _fold(self, step: Filter, size: int, axis: int, slots: int) -> list[int]:
         radius = step.sizes[axis] // 2
