@@ -162,6 +162,8 @@ def tour():
         ([wf.Rotate(p=1), wf.Rotate(border_mode="reflect", p=1)], image),
         ([wf.Compose([wf.Rotate(p=1)], mask_interpolation="best_class")], image),
         ([wf.Resize(31, 90), wf.Pad(3, border_mode="wrap"), wf.Resize(40, 40)], floats),
+        ([wf.GaussianBlur(p=1), wf.Morphological(p=1)], floats),
+        ([wf.HorizontalFlip(p=1), wf.Pad(3)], image),
         ([wf.Rotate(p=1), wf.Normalize(normalization="image")], floats),
         ([wf.Rotate(interpolation="cubic", p=1)], floats.astype(np.float16)),
         ([wf.Resize(31, 90), wf.Normalize()], image),

@@ -66,6 +66,15 @@ def test_nearest_columns_are_those_of_the_reference(dtype):
         np.testing.assert_array_equal(fast(**sample)["mask"], plain(**sample)["mask"])
 
 
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 5, 6, 8, 12, 16])
+def test_mirrors_of_pixels_of_any_size(size):
+    alone, padded = (wf.Compose([wf.HorizontalFlip(p=1), *later]) for later in ([], [wf.Pad((3, 0, 2, 0))]))
+    for width in (1, 7, 8, 16, 31, 32, 33, 64, 65, 131):
+        image = speckle(3, width, size)
+        np.testing.assert_array_equal(alone(image=image)["image"], image[:, ::-1])
+        np.testing.assert_array_equal(padded(image=image)["image"], np.pad(image[:, ::-1], ((0, 0), (3, 2), (0, 0))))
+
+
 def test_other_threads_run_during_a_call():
     augment, image = wf.Compose([wf.GaussianBlur(sigma_limit=(60, 60), p=1)]), speckle(900, 900, 3)
     augment(image=image)
@@ -106,7 +115,8 @@ with pytest.raises(RuntimeError, match="widen.*float16"):
 @pytest.mark.slow
 def test_other_instruction_sets_give_the_same_pictures(instructions):
     names = "colour", "every_transform", "express", "filter_steps", "fusing", "geometry", "sampling", "space", "steps"
-    tests = [f"tests/test_{name}.py" for name in names] + ["tests/test_guard_pages.py::test_every_transform"]
+    tests = [f"tests/test_{name}.py" for name in (*names, "intensity", "volumes")]
+    tests += "tests/test_guard_pages.py::test_every_transform", f"{__file__}::test_mirrors_of_pixels_of_any_size"
     wide = instructions == "avx512"
     command = [sys.executable, "-m", "pytest", *["-p", "tests.wide_vectors"] * wide, *tests]
     environment = {**os.environ, "WARPFOLD_ISA": "" if wide else instructions}

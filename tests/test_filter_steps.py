@@ -42,6 +42,10 @@ KINDS = {
     "disc": lambda border: Shaped(DISC, "mean", border),
     "minimum": lambda border: Shaped(holed(3, 3), "minimum", border),
     "maximum": lambda border: Shaped(holed(7, 9), "maximum", border),
+    "column": lambda border: Filter([(0.5,), tuple(weights(5))], border),
+    "rectangle": lambda border: Shaped(np.ones((3, 5), bool), "maximum", border),
+    "bar": lambda border: Shaped(np.ones((5, 1), bool), "minimum", border),
+    "rectangle's mean": lambda border: Shaped(np.ones((5, 3), bool), "mean", border),
     **{f"median {n}": lambda border, n=n: Median((n, n), border) for n in (3, 5, 7)},
     "median 5x9": lambda border: Median((9, 5), border),
     "median 19x15": lambda border: Median((15, 19), border),
@@ -111,16 +115,18 @@ def test_crops_flips_and_pads_follow_in_the_same_pass(kind, border):
         Filter([tuple(weights(size)) for size in (3, 5, 7)]),
         Dense(weights(3, 5, 3), "wrap", averages=True),
         Shaped(holed(3, 3, 5), "minimum"),
+        Shaped(np.ones((3, 1, 1), bool), "maximum", "wrap"),
         Median((3, 3, 3)),
         Median((7, 7, 7)),
     ],
     ids=Filter.describe,
 )
-def test_volumes(backend, step):
-    volume = speckle(5, 6, 35, 2)
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_volumes(backend, step, dtype):
+    volume = speckle(5, 6, 35, 2, dtype=dtype)
     result, form = np.empty_like(volume), Form((35, 6, 5), 2, Encoding.of(volume.dtype))
     Runner(backend).run(named([step], "test"), form, Options(), volume, result)
-    np.testing.assert_allclose(result, scipys(volume, step), atol=0.6)
+    np.testing.assert_allclose(levels(result), scipys(volume, step), atol=0.6 if dtype is np.uint8 else 0.01)
 
 
 @pytest.mark.parametrize("size", [3, 9])

@@ -7,12 +7,12 @@ from dataclasses import replace
 from ...plan import Paint, Pass
 from ...steps import Matrix
 from ...steps.matrix import scales_and_shifts, translation
+from .copies import copy_box
 from .paint import paint_runs
 from .program import Program
 from .samplers import UNITS, units
 from .shortcuts import add_copy
 from .surface import Surface, stored_words
-from .transfer import copy_box
 
 Box = list[tuple[int, int]]
 """Where it starts and stops on each axis."""
@@ -61,6 +61,6 @@ def add_blocks(program: Program, one: Pass, source: Surface, destination: Surfac
         program.begin_pass()
         for part in [box] if paint.hole else _around(box, canvas):
             written, sides = destination.moved(tuple([start for start, _ in part])), [b - a for a, b in part]
-            program.spans.append(copy_box()(*filled, *written.fields[:5], 1, *sides))
+            program.spans.append(copy_box(None)(*filled, *written.fields[:5], 1, *sides))
         program.end_pass((1, 1))
     return True

@@ -110,9 +110,9 @@ def origin(scale: float, shift: float) -> tuple[int, int]:
 
 
 class _Window:
-    """Declares the window; and for y and z the source's size, an `origin`, the neighbourhood's size and its `fold_axis`.
+    """Declares its address; and for y and z the source's size, an `origin`, the filter's size and its `fold_axis`.
 
-    It finishes the stage where the row is outside the source, or no column is `wanted`.
+    Its `entries` finish the stage where the row is outside the source, or no column is `wanted`.
     """
 
     def __init__(self, code: Code, wanted: Traced) -> None:

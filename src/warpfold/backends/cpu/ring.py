@@ -23,7 +23,7 @@ class Ring:
     """The source rows around each output row, in a `working` type. Making one adds the stages that keep it filled.
 
     `columns` are those that the output shows, and `reached` those that their neighbourhoods cover. Without `margins`,
-    the ring has only the columns that are `read` from the source.
+    the ring has only the columns that are `read` from the source, and is left out if those need no converting.
     """
 
     def __init__(
@@ -65,13 +65,14 @@ class Ring:
             axes += 1, 0, 0, 1, 0
         self._margins = self.planes, self.stride, width, *self.reached, tables[0][0]
         self.window = program.reserve((self.rows - lines.STATE) * 8) - lines.STATE * 8
-        stored, _, arrangement, _ = source.layout
-        if not margins and self.planes == 1 and stored == working.type != FIXED.type and arrangement in ("planar", "packed"):
-            program.rows.append(lines.fetch_in_place(source.layout)(*source.fields, *self.read, self.window, *axes))
+        (stored, _, arrangement, _), window = source.layout, (*self.read, self.window, *axes)
+        is_line = self.planes == 1 and arrangement in ("planar", "packed") and stored == working.type
+        if is_line and working != FIXED and not margins:
+            program.rows.append(lines.fetch_in_place(source.layout)(*source.fields, *window))
             return
         ring = self.line(slots * slices), program.reserve(slots * slices * 8), tables[1][1], slots
         filled = self._margins if margins else (self.planes, self.stride, width, 0, 0, 0)
-        program.rows.append(lines.fetch(source.layout, working)(*source.fields, *filled, *ring, *self.read, self.window, *axes))
+        program.rows.append(lines.fetch(source.layout, working)(*source.fields, *filled, *ring, *window))
 
     def _fold(self, step: Filter, size: int, axis: int, slots: int) -> list[int]:
         radius = step.sizes[axis] // 2

@@ -10,6 +10,7 @@ from ...steps.sampling import KERNELS, SELECTING
 from . import byte_pairs, transfer
 from .best_class import vote
 from .byte_warp import STEEPEST, STEPS_BYTES, tabulate_steps, warp_bytes
+from .copies import copy
 from .filters import filter_rows
 from .floats import Target
 from .machine import LANES
@@ -76,7 +77,7 @@ def select(program: Program, one: Pass, places: Places, source: Surface, destina
     unit, planes = units(source, destination)
     if aligned and _moves_rows(one) and unit in UNITS and source.fields[1] == destination.fields[1] == unit:
         run = _run(one.source.canvas, aligned)
-        program.spans.append(transfer.copy(unit)(*source.fields[:5], *destination.fields[:5], planes, *run))
+        program.spans.append(copy(unit)(*source.fields[:5], *destination.fields[:5], planes, *run))
         program.span = MAX_SIDE  # no tile limits it
     else:
         _pick(program, one, places, source, destination, in_place=True)

@@ -12,6 +12,7 @@ from ...steps.form import MAX_SIDE
 from ...steps.matrix import IDENTITY, scales_and_shifts
 from . import bytewise
 from .colour import recolour
+from .copies import copy_box
 from .machine import LANES
 from .measures import count_bytes
 from .paint import paint_stencil
@@ -20,7 +21,6 @@ from .places import Places
 from .program import Program
 from .samplers import UNITS, select, units
 from .surface import Surface, stored_words, strided
-from .transfer import copy_box
 
 
 def _plain_colours(one: Pass) -> list[Colour]:
@@ -41,21 +41,23 @@ def _rows(one: Pass, *surfaces: Surface) -> Canvas:
 
 
 def add_copy(program: Program, one: Pass, source: Surface, destination: Surface) -> bool:
-    """Add the pass, if it only copies a box. Its rows and slices may come in the opposite order."""
+    """Add the pass, if it only copies a box. Its pixels, rows and slices may come in the opposite order."""
     if one.operations or one.kernel or one.filter or one.measures or one.bends or one.border != "constant":
         return False
     (unit, planes), aligned = units(source, destination), scales_and_shifts(one.place[1])
-    if not aligned or aligned[0][0] < 0 or not source.fields[1] == destination.fields[1] == unit:
+    if not aligned or not source.fields[1] == destination.fields[1] == unit:
         return False
     steps, shifts = aligned
+    if steps[0] < 0 and unit not in UNITS:
+        return False
     first = tuple(math.floor(shift + step / 2) for step, shift in zip(steps, shifts))
     for start, step, length, size in zip(first, steps, one.result.canvas, one.source.canvas):
         if not (0 <= start < size and 0 <= start + step * (length - 1) < size):
             return False
     source = source.moved(one.corner).moved(first).stepping(int(steps[1]), int(steps[-1]))
     program.begin_pass()
-    box = (*_rows(one, source, destination), 1)[:3]
-    program.spans.append(copy_box()(*source.fields[:5], *destination.fields[:5], planes, *box))
+    mirrored, box = (None, _rows(one, source, destination)) if steps[0] > 0 else (unit, one.result.canvas)
+    program.spans.append(copy_box(mirrored)(*source.fields[:5], *destination.fields[:5], planes, *(*box, 1)[:3]))
     program.end_pass((1, 1))
     return True
 

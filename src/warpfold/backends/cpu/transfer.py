@@ -1,17 +1,14 @@
-"""Stages that move runs of a row: into the tile, out of it, or straight from source to destination."""
+"""Stages that move runs of a row: into the tile, or out of it."""
 
-import math
 from collections.abc import Iterator
 
 from ...steps import clip
-from .machine import LANES, VBMI
+from .machine import LANES
 from .positions import ROWS_AHEAD
 from .ramps import ramp_of
 from .stage import Code, stage
 from .surface import Layout, Memory
-from .traced import F32, F64, I8, I64, POINTER, Traced
-
-_LINE, _LONG_RUN = 64, 1 << 16
+from .traced import F32, F64, POINTER, Traced
 
 
 class Run:
@@ -94,80 +91,3 @@ class Units:
 
     def at(self, plane: Traced, *indices: Traced) -> Traced:
         return self.address + sum((s * index for s, index in zip(self.strides, indices)), self.plane_stride * plane)
-
-
-def whole_vectors(unit: int) -> int:
-    """How many units fill a whole number of vectors."""
-    return max(LANES * 4 // math.gcd(unit, LANES * 4), LANES // 2)
-
-
-@stage
-def copy(code: Code, unit: int) -> None:
-    """Both surfaces have their units side by side."""
-    source, destination, planes, run = Units(code), Units(code), code.parameter(), Run(code)
-    code.finish_if(run.start >= run.stop)
-    for backwards in run.directions():
-        for plane in code.range(0, planes):
-            reads, writes = source.at(plane, run.x.like(0), run.y, run.z), destination.at(plane, code.x, code.y, code.z)
-            if not backwards:
-                first, size = run.start * unit, (run.stop - run.start) * unit
-                _copy_run(code, writes + first, reads + run.x * unit + first, size, source.strides[1])
-                continue
-            # Reading backwards hides from the processor where the next row starts.
-            ahead = source.strides[1] + (run.x - run.stop) * unit
-            in_parts = not VBMI and 16 % unit and unit < 8
-            start = _reverse_most(code, run, reads, writes, unit, ahead) if in_parts else run.start
-            for index, lanes in code.runs(start, run.stop, 1 if in_parts else whole_vectors(unit)):
-                (reads + ahead + index * unit).prefetch()
-                units = (reads + run.column(index, lanes, True) * unit).load(I8, lanes * unit)
-                (writes + index * unit).store(units.shuffle(_reversed(lanes, unit)))
-
-
-def _reversed(count: int, unit: int) -> list[int]:
-    return [lane * unit + byte for lane in reversed(range(count)) for byte in range(unit)]
-
-
-def _reverse_most(code: Code, run: Run, reads: Traced, writes: Traced, unit: int, ahead: Traced) -> Traced:
-    """As many units as fit 16 bytes at a time, which one shuffle turns round. Return where that stopped.
-
-    The spare bytes are read from units that follow, and written to units that the next turn overwrites.
-    """
-    count, spare = divmod(16, unit)
-    order = [spare + byte for byte in _reversed(count, unit)] + [0] * spare
-    stop = code.where(run.stop - run.start > count * 4, run.stop - 1, run.start)
-    for start in code.range(run.start, stop, count * 4):
-        index = code.minimum(start, stop - count * 4)
-        (reads + ahead + index * unit).prefetch()
-        for own in (index + count * turn for turn in range(4)):
-            (writes + own * unit).store(
-                (reads + (run.column(own, count, True) * unit - spare)).load(I8, 16).shuffle(order)
-            )
-    return stop
-
-
-def _copy_run(code: Code, writes: Traced, reads: Traced, size: Traced, ahead: Traced) -> None:
-    """For a row's few kilobytes, the C library's copy starts a string instruction, which is slow to get going.
-
-    The next row to read lies `ahead`, which the processor can't foresee in a crop or a flip.
-    """
-    with code.either((size >= _LINE) & (size < _LONG_RUN)) as (row, other):
-        with row:
-            aligned = _LINE - (writes.derive(code.builder.ptrtoint(writes.raw, I64)) & _LINE - 1)
-            writes.store(reads.load(I8, _LINE))
-            for at in code.range(aligned, size - _LINE, _LINE):
-                (reads + ahead + at).prefetch()
-                (writes + at).store((reads + at).load(I8, _LINE))
-            (writes + (size - _LINE)).store((reads + (size - _LINE)).load(I8, _LINE))
-        with other:
-            code.copy(writes, reads, size)
-
-
-@stage
-def copy_box(code: Code) -> None:
-    """`copy` of all rows at once, where none is reversed or left out. A short row costs less than a call."""
-    source, destination, (planes, width, height, depth) = Units(code), Units(code), code.parameters(4)
-    for plane in code.range(0, planes):
-        for z in code.range(0, depth):
-            for y in code.range(0, height):
-                writes, reads = (surface.at(plane, y.like(0), y, z) for surface in (destination, source))
-                _copy_run(code, writes, reads, width * source.strides[0], source.strides[1])
