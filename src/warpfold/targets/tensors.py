@@ -1,6 +1,7 @@
 """Meeting torch tensors without importing torch, and without waking a subclass's `__torch_function__`."""
 
 import sys
+from functools import cache
 from typing import Any
 
 from numpy import ndarray
@@ -21,10 +22,14 @@ def to_array(name: str, tensor: Any) -> NDArray[Any]:
             raise ValueError(f"{name}: the tensor is on {tensor.device}, but is needed on the host")
         if tensor.requires_grad:
             raise ValueError(f"{name}: the tensor requires a gradient, which would be lost; detach it first")
-        try:
-            return tensor.numpy()
-        except (TypeError, RuntimeError) as error:
-            raise TypeError(f"{name}: can't read a {tensor.dtype} tensor: {error}") from None
+        return _viewed(name, tensor)
+
+
+def _viewed(name: str, tensor: Any) -> NDArray[Any]:
+    try:
+        return tensor.numpy()
+    except (TypeError, RuntimeError) as error:
+        raise TypeError(f"{name}: can't read a {tensor.dtype} tensor: {error}") from None
 
 
 def to_pixels(name: str, tensor: Any, stays: bool) -> Pixels:
@@ -39,18 +44,23 @@ def to_pixels(name: str, tensor: Any, stays: bool) -> Pixels:
         tensor = tensor.detach()
     if tensor.dtype == torch.bfloat16:
         tensor = tensor.float()
-    return tensor.resolve_neg() if stays or tensor.requires_grad or not tensor.is_cpu else to_array(name, tensor)
+    return tensor.resolve_neg() if stays or tensor.requires_grad or not tensor.is_cpu else _viewed(name, tensor)
 
 
-def to_tensor(pixels: Pixels, like: Any = None) -> Any:
-    """A tensor on the same memory, of `like`'s class if that is a tensor."""
+@cache
+def _torch() -> Any:
     try:
         import torch
     except ImportError as error:
         raise ImportError("ToTensorV2 needs torch: install warpfold's `torch` extra") from error
+    return torch
 
+
+def to_tensor(pixels: Pixels, like: Any = None) -> Any:
+    """A tensor on the same memory, of `like`'s class if that is a tensor."""
+    torch = _torch()
     tensor = torch.from_numpy(pixels) if isinstance(pixels, ndarray) else pixels
-    if type(like) is not torch.Tensor and isinstance(like, torch.Tensor):
+    if like is not None and type(like) is not torch.Tensor and isinstance(like, torch.Tensor):
         tensor = tensor.as_subclass(type(like))
         vars(tensor).update(vars(like))
     return tensor
@@ -60,5 +70,7 @@ def is_brain(given: Any) -> bool:
     """Whether it is a bfloat16 tensor, for which float32 stands in until the result is handed back."""
     if not is_tensor(given):
         return False
-    with (torch := sys.modules["torch"])._C.DisableTorchFunctionSubclass():
+    if type(given) is (torch := sys.modules["torch"]).Tensor:
+        return given.dtype is torch.bfloat16
+    with torch._C.DisableTorchFunctionSubclass():
         return given.dtype is torch.bfloat16

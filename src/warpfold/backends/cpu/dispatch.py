@@ -83,6 +83,8 @@ def run(steps: Steps, form: Form, options: Options, source: NDArray[Any], destin
 
 def run_all(jobs: Sequence[Job]) -> None:
     """Those that have tapes run in one native call, so that threads seldom queue for the GIL."""
+    if len(jobs) == 1:
+        return one_by_one(run, jobs, [0])
     size = scratch.block[2]
     listed: list[bytes | None] = []
     for steps, form, options, source, destination in jobs:

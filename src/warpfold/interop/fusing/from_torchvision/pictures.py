@@ -63,6 +63,14 @@ def _selects_inside(step: Step) -> bool:
     return type(step) is Map and step.kernel in (None, "nearest") and step.border != "constant"
 
 
+def _keeps_rows(step: Step) -> bool:
+    return type(step) is Map and not step.kernel and not step.border and not step.matrix[1]
+
+
+def _as_channels(planes: Array) -> Array:
+    return planes.reshape(-1, *planes.shape[2:]).transpose(1, 2, 0)
+
+
 class Picture(Frame):
     """`source` is shaped (items, height, width, channels), and `kind` is the class that torchvision would hold now."""
 
@@ -92,7 +100,8 @@ class Picture(Frame):
             raise ValueError(f"the array is {given.dtype} {given.shape}")
         self.start, self.lead = _layout(type_of(array), tuple(array.shape), self.is_mask)
         self.canvas, self.channels, self.encoding = (width, height), channels, _ = self.start
-        self.source = permuted(array.reshape(-1, channels, height, width), _LAST)
+        is_stack = len(self.lead) == 1 and not self.is_mask
+        self.source = permuted(array if is_stack else array.reshape(-1, channels, height, width), _LAST)
         if channels == 4 and self.kind is Pillow:
             self.channels, self.own_steps = 3, [[UNPAD]]
 
@@ -133,7 +142,9 @@ class Picture(Frame):
         for step in self.steps:
             cropped = cropped and type(step) is Map and step.matrix[0] == step.matrix[4] == 1 and step.is_crop
         array = self._view() if cropped else self._computed()
-        tensor = to_tensor(array.reshape(self.lead + array.shape[1 + self.is_mask :]))
+        if len(self.lead) != 1 or self.is_mask:
+            array = array.reshape(self.lead + array.shape[1 + self.is_mask :])
+        tensor = to_tensor(array)
         return tensor if self.kind is torch.Tensor else tensor.as_subclass(self.kind)
 
     def _view(self) -> Array:
@@ -164,10 +175,12 @@ class Picture(Frame):
         rows = range(len(source)) if self.rows is None else self.rows.tolist()
         device = device_of(source)
         result = empty((len(rows), self.channels, height, width), self.encoding.dtype, device)
-        if self.is_mask and len(rows) > 1 and device is None:
+        if device is None and len(rows) == 1:
+            self._run(own[0] + steps if own else steps, start, source[rows[0]], result[0].transpose(1, 2, 0))
+        elif device is None and rows and (self.is_mask or self._only_mirrors_planes()):
             # As channels of one picture, the planes share the work of finding each pixel's source.
-            planes = (source if self.rows is None else source[self.rows]).transpose(3, 1, 2, 0)[0]
-            self._run(steps, start._replace(channels=len(rows)), planes, result[:, 0].transpose(1, 2, 0))
+            planes = _as_channels((source if self.rows is None else source[self.rows]).transpose(0, 3, 1, 2))
+            self._run(steps, Form(start.canvas, planes.shape[2], start.encoding), planes, _as_channels(result))
         elif rows:
             programs = [earlier + steps for earlier in own] if own else [steps] * len(rows)
             sources = source if self.rows is None else [source[row] for row in rows]
@@ -175,8 +188,16 @@ class Picture(Frame):
             run_each(self.runner, programs, start, _OPTIONS[self.is_mask], sources, permuted(result, _LAST))
         return result
 
+    def _only_mirrors_planes(self) -> bool:
+        """Whether evenly spaced planes are only cropped and flipped, on one thread."""
+        item, _, x, channel = self.source.strides
+        if self.own_steps or self.rows is not None or x != self.source.itemsize or item != channel * self.channels:
+            return False
+        return all(map(_keeps_rows, self.steps)) and torch.get_num_threads() == 1
+
     def _run(self, steps: Steps, form: Form, source: Array, destination: Array) -> None:
-        self._note(steps, form)
+        if self.notes is not None:
+            self._note(steps, form)
         self.runner.run(steps, form, _OPTIONS[self.is_mask], source, destination)
 
     def _note(self, steps: Steps, form: Form) -> None:
