@@ -55,6 +55,29 @@ def test_tapes_repeat_the_planner_exactly(monkeypatch):
     assert len(planned) < len(samples)
 
 
+@pytest.mark.parametrize(
+    "first",
+    [
+        wf.NoOp(),
+        wf.CenterCrop3D((5, 6, 19)),
+        wf.GaussianBlur3D((0.7, 0.7), p=1),
+        wf.GaussNoise3D(p=1),
+        wf.SpatialTransform((6, 19), p_rotation=1),
+    ],
+    ids=lambda first: type(first).__name__,
+)
+def test_a_tape_serves_several_mirrors_of_a_volume(monkeypatch, first):
+    augment, volume = wf.Compose([first, wf.Flip3D(p=1)], seed=0), speckle(7, 9, 23, 1, dtype=np.float32)
+    samples = [{"volume": volume, "mask3d": (volume * 4).astype(np.int16), "key": key} for key in range(100)]
+    monkeypatch.setattr(dispatch, "_known", {})
+    monkeypatch.setattr(dispatch, "MOST_TAPES", 0)
+    expected = [augment(**sample) for sample in samples]
+    monkeypatch.setattr(dispatch, "MOST_TAPES", 32)
+    for sample, result in zip(samples, expected):
+        np.testing.assert_equal(augment(**sample), result)
+    assert 0 < max(known.count for known in dispatch._known.values()) < 7
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64"])
 def test_nearest_columns_are_those_of_the_reference(dtype):
     """Enlarged or mildly shrunk, a vector's columns lie in one window of the row. Otherwise they are fetched singly."""

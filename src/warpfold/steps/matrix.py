@@ -105,7 +105,7 @@ def is_projective(matrix: Matrix) -> bool:
 def takes_whole_slices(matrix: Matrix) -> bool:
     """Of a volume's matrix: whether each slice reads one slice alone, the next reading its neighbour."""
     zx, zy, step, z = matrix[8:12]
-    return not (zx or zy or is_projective(matrix)) and step in (1, -1) and not z % 1
+    return not (zx or zy or is_projective(matrix)) and abs(step) == 1 and not z % 1
 
 
 def scales_and_shifts(matrix: Matrix) -> tuple[Matrix, Matrix] | None:
@@ -115,6 +115,16 @@ def scales_and_shifts(matrix: Matrix) -> tuple[Matrix, Matrix] | None:
         return None if b or d or g or h or i != 1 else ((a, e), (c, f))
     parts = matrix[:11:5], matrix[3:12:4]
     return parts if axis_aligned(*parts) == matrix else None
+
+
+def origin(scale: float, shift: float) -> tuple[int, int]:
+    """Along an axis of a whole-pixel map: the index that output index 0 reads, and a step of 1 or -1.
+
+    No branch tells the directions apart, so one tape serves both.
+    """
+    if abs(scale) != 1:
+        raise ValueError("a map without a kernel must move whole pixels")
+    return math.floor(shift + scale / 2), math.floor(scale)
 
 
 def is_whole(matrix: Matrix) -> bool:

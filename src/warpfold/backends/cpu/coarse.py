@@ -3,7 +3,8 @@
 from ...plan import Pass
 from ...steps import Coarse, Matrix
 from ...steps.filters import representative
-from .lines import interleaved, line_surface, origin
+from ...steps.matrix import origin
+from .lines import interleaved, line_surface
 from .program import Program
 from .stage import Code, stage
 from .surface import Layout, Memory, Surface

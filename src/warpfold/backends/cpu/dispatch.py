@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...plan import Colour, Options, Pass, plan
-from ...steps import Form, Steps
+from ...steps import Form, Map, Steps
+from ...steps.matrix import scales_and_shifts
 from ...steps.parameters import address_of
 from .. import array
 from ..driver import Job, drive, needs_driver, one_by_one
@@ -140,9 +141,19 @@ def _run_passes(passes: Sequence[Pass], source: NDArray[Any], destination: NDArr
     scratch.trim(memory)
 
 
+def _mirror_entries(steps: Steps, end: int) -> set[int]:
+    """The places of the signs and shifts by which a volume may be mirrored. Pinned, they would need eight tapes."""
+    places = set[int]()
+    for step in reversed(steps):
+        end -= len(step.numbers)
+        if type(step) is Map and len(step.canvas) == 3 and not step.border and scales_and_shifts(step.matrix):
+            places.update(end + entry for entry in (0, 3, 5, 7, 10, 11))
+    return places
+
+
 def _record(steps: Steps, form: Form, options: Options, numbers: Sequence[float]) -> bytes | None:
     """Plan again, on symbols in the order in which `run` and the replayer list the numbers."""
-    tape = Tape(numbers)
+    tape = Tape(numbers, loose=_mirror_entries(steps, len(numbers)))
     inputs, dims = iter(tape.inputs), len(form.canvas)
     source, destination, start, size = islice(inputs, 4)
     source_strides, strides, canvas = (tuple(islice(inputs, count)) for count in (dims + 1, dims + 1, dims))

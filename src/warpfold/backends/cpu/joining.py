@@ -42,7 +42,7 @@ def _joined(one: Pass) -> Pass | None:
         or not (aligned := scales_and_shifts(one.place[1]))
     ):
         return None
-    if aligned[0][:2] != (1, 1) or aligned[1][:2] != (0, 0) or one.source.canvas[:2] != one.result.canvas[:2]:
+    if aligned[0][0] + aligned[0][1] != 2 or aligned[1][:2] != (0, 0) or one.source.canvas[:2] != one.result.canvas[:2]:
         return None
     operations = []
     for colour in one.operations:

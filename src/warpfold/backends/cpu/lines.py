@@ -5,7 +5,6 @@ fixed number of elements away and nothing is shuffled. Any other row becomes a p
 Each source row is converted once, into a ring of lines. For each output row, a *window* lists the lines around it.
 """
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -102,11 +101,6 @@ def line_surface(line: int, source: Surface, held: str, plane_stride: int) -> Su
     if source.layout.arrangement == "backwards":
         line, channel = line + (group - 1) * channel, -channel
     return surface(line, dtype, dtype.itemsize * group, 0, 0, channel, source.fields[5])
-
-
-def origin(scale: float, shift: float) -> tuple[int, int]:
-    """Along an axis of a whole-pixel map: the index that output index 0 reads, and a step of 1 or -1."""
-    return (math.floor(shift), 1) if scale > 0 else (math.floor(shift) - 1, -1)
 
 
 class _Window:

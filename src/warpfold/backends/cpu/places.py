@@ -1,11 +1,10 @@
 """A pass's places as the parameters of `Positions`."""
 
-import math
 from functools import cache
 
 from ...plan import Pass, Place
 from ...steps import Canvas, Formula, Matrix
-from ...steps.matrix import is_projective, takes_whole_slices
+from ...steps.matrix import is_projective, origin, takes_whole_slices
 from ...steps.sampling import SELECTING
 from .machine import LANES
 from .parameters import Kinds, Parameters, packed
@@ -39,9 +38,9 @@ def by_slices(one: Pass, source: Surface) -> tuple[Place, Canvas, Surface]:
     if len(canvas) == 3 and not base and takes_whole_slices(matrix):
         a, b, xz, x, c, d, yz, y, _, _, step, z = matrix[:12]
         if not (xz or yz):
-            first = math.floor(z) - (step < 0)
+            first, step = origin(step, z)
             if 0 <= first < canvas[2] and 0 <= first + step * (one.result.canvas[2] - 1) < canvas[2]:
-                slices = source.moved((0, 0, first)).stepping(1, int(step))
+                slices = source.moved((0, 0, first)).stepping(1, step)
                 return (0, (a, b, x, c, d, y, 0.0, 0.0, 1.0)), canvas[:2], slices
     return one.place, canvas, source
 

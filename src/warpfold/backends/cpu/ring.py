@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ...plan import Pass
 from ...steps import Filter, Matrix
+from ...steps.matrix import origin
 from . import lines
 from .combine import combine, list_bytes, list_taps
 from .lines import BYTES, FIXED, FLOATS, Working
@@ -44,7 +45,7 @@ class Ring:
         self.group = lines.interleaved(source.layout)
         self.planes, self.unit = one.source.channels // self.group, self.group * working.item
         self.rows = math.prod(step.sizes[1:])
-        self.entering = self.rows - 1 if scales[1] > 0 else 0
+        self.entering = (self.rows - 1) * (1 + origin(scales[1], 0)[1]) // 2
 
         width, radius = canvas[0], step.sizes[0] // 2
         ends = sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))
@@ -60,7 +61,7 @@ class Ring:
         tables = [self._fold(step, size, axis, slots) for axis, size in enumerate(canvas)]
         axes: list[int] = []
         for axis in range(1, len(canvas)):
-            axes += canvas[axis], *lines.origin(scales[axis], shifts[axis]), step.sizes[axis], tables[axis][0]
+            axes += canvas[axis], *origin(scales[axis], shifts[axis]), step.sizes[axis], tables[axis][0]
         if len(canvas) == 2:
             axes += 1, 0, 0, 1, 0
         self._margins = self.planes, self.stride, width, *self.reached, tables[0][0]

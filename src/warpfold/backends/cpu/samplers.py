@@ -1,11 +1,9 @@
 """Choosing the stages that bring a pass's source into the tile, or straight to its destination."""
 
-import math
-
 from ...plan import Pass
 from ...steps import Canvas, Encoding, Matrix
 from ...steps.form import MAX_SIDE
-from ...steps.matrix import scales_and_shifts
+from ...steps.matrix import origin, scales_and_shifts
 from ...steps.sampling import KERNELS, SELECTING
 from . import byte_pairs, transfer
 from .best_class import vote
@@ -97,7 +95,7 @@ def _run(canvas: Canvas, aligned: Aligned) -> tuple[int, ...]:
     """The parameters of `transfer.Run`."""
     run: tuple[int, ...] = ()
     for size, step, shift in zip(canvas, *aligned):
-        run += (size, math.floor(shift), 1) if step > 0 else (size, math.floor(shift) - 1, -1)
+        run += size, *origin(step, shift)
     return run if len(canvas) == 3 else run + _FLAT
 
 

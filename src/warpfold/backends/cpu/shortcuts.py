@@ -1,6 +1,5 @@
 """Passes that only copy or change colours, which are fastest without the tile."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from ...plan import Colour, Pass
 from ...steps import Canvas, Histogram, stencil
 from ...steps.form import MAX_SIDE
-from ...steps.matrix import IDENTITY, scales_and_shifts
+from ...steps.matrix import IDENTITY, origin, scales_and_shifts
 from . import bytewise
 from .colour import recolour
 from .copies import copy_box
@@ -47,14 +46,13 @@ def add_copy(program: Program, one: Pass, source: Surface, destination: Surface)
     (unit, planes), aligned = units(source, destination), scales_and_shifts(one.place[1])
     if not aligned or not source.fields[1] == destination.fields[1] == unit:
         return False
-    steps, shifts = aligned
+    first, steps = zip(*map(origin, *aligned))
     if steps[0] < 0 and unit not in UNITS:
         return False
-    first = tuple(math.floor(shift + step / 2) for step, shift in zip(steps, shifts))
     for start, step, length, size in zip(first, steps, one.result.canvas, one.source.canvas):
         if not (0 <= start < size and 0 <= start + step * (length - 1) < size):
             return False
-    source = source.moved(one.corner).moved(first).stepping(int(steps[1]), int(steps[-1]))
+    source = source.moved(one.corner).moved(first).stepping(steps[1], steps[-1])
     program.begin_pass()
     mirrored, box = (None, _rows(one, source, destination)) if steps[0] > 0 else (unit, one.result.canvas)
     program.spans.append(copy_box(mirrored)(*source.fields[:5], *destination.fields[:5], planes, *(*box, 1)[:3]))

@@ -8,7 +8,7 @@ as a guard. Any later draw that passes the guards would have taken the same bran
 import math
 import operator
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from .program import TAPE_BYTES
@@ -161,10 +161,10 @@ class Tape:
     """Its registers are doubles: the inputs first, then constants and results as they are met, then the program.
 
     A number of 128 bits takes two. If `strict`, only integers can be pinned, no symbol gets into a cache,
-    and the tape stays short.
+    and the tape stays short. The `loose` inputs stay symbols whatever their values.
     """
 
-    def __init__(self, numbers: Sequence[float], strict: bool = False) -> None:
+    def __init__(self, numbers: Sequence[float], strict: bool = False, loose: Container[int] = ()) -> None:
         self._count, self.strict = len(numbers), strict
         self._registers: list[float | bytes] = [0.0] * len(numbers)
         self._constants: dict[float | tuple[int, int], int] = {}
@@ -172,7 +172,7 @@ class Tape:
         symbols = [Symbol(self, register, number) for register, number in enumerate(numbers)]
         # Most entries of most matrices are always 0 or 1. Assuming so removes most of the arithmetic.
         self.inputs: Sequence[Any] = tuple(
-            symbol.pinned() if symbol.value in (0, 1, -1) else symbol for symbol in symbols
+            own.pinned() if own.value in (0, 1, -1) and own.register not in loose else own for own in symbols
         )
 
     def _register(self, number: Any) -> int:
