@@ -25,7 +25,7 @@ from .recipes import CORE, photographs
 from .timing import print_table, turn
 
 PARTS = {
-    "sampling": "warp _warp resize tabulate pick vote blend_ dot_line resample regroup bend",
+    "sampling": "warp _warp resize tabulate pick vote list_rows blend_ dot_line resample regroup bend",
     "colour": "colour recolour translate classify apply_ramp tally count_ sum_bins",
     "filters": "combine fetch extend slide_ list_ fold_axis",
     "borders": "paint",

@@ -73,6 +73,7 @@ def test_every_layout(channels, reads, writes):
 @pytest.mark.parametrize(("kernel", "theirs"), [("triangle", "BILINEAR"), ("lanczos3", "LANCZOS")])
 def test_wide_kernels(channels, reads, kernel, theirs):
     image = speckle(150, 131, channels) // 2 + 64
+    image[30:70], image[70:110] = 0, 255  # which a kernel may overshoot
     form, floats = Form((131, 150), channels, Encoding.of(image.dtype)), Encoding.of(np.dtype(np.float32), None)
     for at_end, (width, height) in enumerate([(40, 67), (97, 13)]):
         resize = Map((131 / width, 0, 0, 0, 150 / height, 0, 0, 0, 1), (width, height), kernel, None, "replicate")
@@ -81,4 +82,4 @@ def test_wide_kernels(channels, reads, kernel, theirs):
             Runner("cpu").run(named(steps, "test"), form, Options(), laid_out(image, reads, at_end), result)
         for channel, own in enumerate(image.transpose(2, 0, 1).astype(np.float32)):
             expected = np.array(Image.fromarray(own).resize((width, height), Image.Resampling[theirs]))
-            np.testing.assert_allclose(result[4:-4, 4:-4, channel], expected[4:-4, 4:-4], atol=0.03)
+            np.testing.assert_allclose(result[4:-4, 4:-4, channel], expected[4:-4, 4:-4].clip(0, 255), atol=0.03)

@@ -20,7 +20,7 @@ if sys.platform == "win32":
 
 from .guards import everything_guarded, guarded, guarded_zeros
 
-ONLY_WITH_AVX2 = {"warp_bytes", "resize_bytes", "tabulate_pairs", "tabulate_steps", "blend_byte_rows"}
+ONLY_WITH_AVX2 = {"warp_bytes", "resize_bytes", "tabulate_pairs", "tabulate_steps", "list_rows", "blend_byte_rows"}
 NOT_WITH_AVX512 = {"classify", "regroup", "dot_line"}
 
 

@@ -1,15 +1,19 @@
 """Resampling a line by dot products, which suits many taps, and processors that can't permute a whole vector.
 
-An output pixel's taps are neighbours in the line. They are read four at a time, for several pixels side by side.
+An output pixel's taps are neighbours in the line. They are read 16 bytes at a time, for several pixels side by side.
+The line and the weights are floats, or else `words` in fixed point.
 """
 
+import operator
 from collections.abc import Iterator, Sequence
 
+from .byte_pairs import dot
+from .byte_rows import Rounding
 from .machine import LANES
 from .separable import block_of
 from .stage import Code, stage
 from .taps import tap_indices, tap_weights
-from .traced import F32, I32, I64, POINTER, Traced, join
+from .traced import F32, I16, I32, I64, POINTER, Traced, join
 
 _RUN = 4
 _STEP = _RUN * LANES * 4
@@ -20,16 +24,21 @@ def table_bytes(length: int, taps: int) -> int:
     return (length + LANES - 1) // LANES * ((taps + _RUN - 1) // _RUN * _STEP + LANES * 4)
 
 
+def _runs(taps: Traced, words: bool) -> Traced:
+    length = _RUN * (1 + words)
+    return (taps + length - 1) // length
+
+
 def _block(table: Traced, runs: Traced, index: Traced) -> Traced:
     return table + (index >> LANES.bit_length() - 1) * (runs * _STEP + LANES * 4)
 
 
 @stage
-def regroup(code: Code) -> None:
+def regroup(code: Code, words: bool) -> None:
     """Make the table from that of `separable.tabulate`, and clear the line, since a run may read past its taps."""
     length, taps, size = code.parameters(3)
     given, table, line = code.parameters(3, POINTER)
-    runs, zeros = (taps + _RUN - 1) // _RUN, code.constant(0).spread(LANES)
+    runs, zeros, item = _runs(taps, words), code.constant(0).spread(LANES), 2 if words else 4
     for at in code.range(0, size, LANES * 4):
         (line + at).store(zeros)
     for index in code.range(0, length, LANES):
@@ -37,15 +46,19 @@ def regroup(code: Code) -> None:
         least = code.variable(2**31 - 1, I32, LANES)
         for tap in code.range(1, taps + 1):
             least.value = code.minimum(least.value, tap_indices(old, tap).load(I32, LANES))
-        block.store(least.value * 4)
+        block.store(least.value * item)
         for at in code.range(0, runs * _STEP, LANES * 4):
             (block + LANES * 4 + at).store(zeros)
+        rounding = Rounding(code)
         for tap in code.range(1, taps + 1):
-            places = code.minimum(tap_indices(old, tap).load(I32, LANES) - least.value, (runs * _RUN - 1).to(I32))
-            places = (places >> 2) * _STEP + (places & 3) * 4
+            places = (tap_indices(old, tap).load(I32, LANES) - least.value) * item
+            places = code.minimum(places, (runs * 16 - item).to(I32))
+            places = (places >> 4) * _STEP + (places & 15)
+            weights = tap_weights(old, tap).load(F32, LANES)
+            weights = rounding.of(weights).to(I16) if words else weights
             for lane in range(LANES):
                 weight = block + LANES * 4 * (1 + lane % _RUN) + lane // _RUN * 16 + places[lane].to(I64)
-                weight.store(weight.load(F32) + (tap_weights(old, tap) + lane * 4).load(F32))
+                weight.store(weight.load(weights.kind) + weights[lane])
 
 
 def _added_in_pairs(a: Traced, b: Traced) -> Traced:
@@ -58,10 +71,10 @@ def _added_in_pairs(a: Traced, b: Traced) -> Traced:
 
 
 @stage
-def dot_line(code: Code, group: int, packed: bool) -> None:
+def dot_line(code: Code, group: int, packed: bool, words: bool) -> None:
     """Like `separable.resample_line`, from this kind of table. A `packed` line has each pixel's 4 channels together."""
     line, line_stride, channels = code.parameter(POINTER), code.parameter(), code.parameter()
-    table, runs = code.parameter(POINTER), (code.parameter() + _RUN - 1) // _RUN
+    table, runs = code.parameter(POINTER), _runs(code.parameter(), words)
     scale, offset = code.parameters(2, F32)
     for first in [0] if group > 1 else code.range(0, channels):
         planes = [line + line_stride * (first + c) for c in range(group)]
@@ -69,20 +82,23 @@ def dot_line(code: Code, group: int, packed: bool) -> None:
         for count in code.cases(code.minimum(runs - 1, 2), (1, 2, runs)):
             for index in code.vectors():
                 block = _block(table, runs, code.x + index)
-                values = _packed_dots(code, line, block, count) if packed else _dots(code, planes, block, count)
+                values = _packed_dots(code, line, block, count) if packed else _dots(code, planes, block, count, words)
                 for c, value in enumerate(values):
                     code.plane(first + c, index).store(value * scale + offset)
 
 
-def _dots(code: Code, planes: Sequence[Traced], block: Traced, runs: Traced | int) -> Iterator[Traced]:
+def _dots(code: Code, planes: Sequence[Traced], block: Traced, runs: Traced | int, words: bool) -> Iterator[Traced]:
+    kind, product = (I32, dot) if words else (F32, operator.mul)
     starts = [(block + lane * 4).load(I32).to(I64) for lane in range(LANES)]
     for plane in planes:
-        sums = [code.variable(0, F32, LANES) for _ in range(_RUN)]
+        sums = [code.variable(0, kind, LANES) for _ in range(_RUN)]
         for run in code.times(runs):
             for turn, running in enumerate(sums):
-                values = join([(plane + run * 16 + start).load(F32, _RUN) for start in starts[turn::_RUN]])
-                running.value = running.value + values * (block + LANES * 4 * (1 + turn) + run * _STEP).load(F32, LANES)
-        yield _added_in_pairs(*(_added_in_pairs(a.value, b.value) for a, b in (sums[:2], sums[2:])))
+                values = join([(plane + run * 16 + start).load(kind, _RUN) for start in starts[turn::_RUN]])
+                running.value = running.value + product(
+                    values, (block + LANES * 4 * (1 + turn) + run * _STEP).load(kind, LANES)
+                )
+        yield _added_in_pairs(*(_added_in_pairs(a.value, b.value) for a, b in (sums[:2], sums[2:]))).to(F32)
 
 
 def _packed_dots(code: Code, line: Traced, block: Traced, runs: Traced | int) -> list[Traced]:

@@ -82,16 +82,21 @@ def add_resize(program: Program, one: Pass, source: Surface, hops: list[Aligned]
         address, _, y, z, _, _ = source.fields
         source = surface(address, one.source.encoding.dtype, item, y, z, 0, 1)
         start, stop = start * group, stop * group
-    blended = *source.fields, line, stride, start, stop, *tables[2:]
+    blended = *source.fields, line, stride, start, stop
     are_bytes = AVX2 and stored == "B" and arrangement in ("packed", "planar") and len(canvas) == 2
+    words = False
     if are_bytes and one.widened and stop - start >= byte_rows.WIDTH:
-        listed, scale = program.reserve(byte_rows.list_bytes(tables[3])), scale / byte_rows.WHOLE
-        program.rows.append(byte_rows.blend_byte_rows(source.layout)(*blended, listed))
+        words = by_dots and not packed and byte_rows.has_words(source.layout)
+        scale /= byte_rows.WHOLE * (byte_rows.WORD_WHOLE if words else 1)
+        height, (down, count) = one.result.canvas[1], tables[2:]
+        listed = program.reserve(byte_rows.list_bytes(height, count))
+        program.before.append(byte_rows.list_rows()(height, count, source.fields[2], down, listed))
+        program.rows.append(byte_rows.blend_byte_rows(source.layout, words)(*blended, listed, count))
     else:
-        program.rows.append(separable.blend_rows(source.layout, len(canvas), unrolled)(*blended))
+        program.rows.append(separable.blend_rows(source.layout, len(canvas), unrolled)(*blended, *tables[2:]))
     if by_dots:
-        table, packer = program.reserve(dots.table_bytes(length, taps)), dots.dot_line(group, packed)
-        program.before.append(dots.regroup()(length, taps, stride * channels, tables[0], table, line))
+        table, packer = program.reserve(dots.table_bytes(length, taps)), dots.dot_line(group, packed, words)
+        program.before.append(dots.regroup(words)(length, taps, stride * channels, tables[0], table, line))
     else:
         packer = separable.resample_line(group, unrolled)
     program.spans.append(packer(line, stride, channels, table, taps, scale, offset))

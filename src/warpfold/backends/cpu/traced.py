@@ -135,6 +135,10 @@ class Traced:
             (self + start * size).store(value.shuffle(piece))
             start += len(piece)
 
+    def halved(self, times: int) -> "Traced":
+        """`>>` of a signed integer."""
+        return self.derive(self.builder.ashr(self.raw, self.like(times).spread(self.lanes).raw))
+
     def prefetch(self) -> None:
         """Start to bring this address into the cache. It need not be valid."""
         self.call("llvm.prefetch.p0", ir.VoidType(), *(self.derive(I32(flag)) for flag in (0, 3, 1)))
