@@ -16,6 +16,8 @@ WHOLE = 2**14
 """A weight of 1. Kernels that overshoot have greater ones."""
 WORD_WHOLE = 2**6
 """A grey level in a line of words, which leaves them room for that overshoot."""
+_HALF = WHOLE // WORD_WHOLE // 2
+"""What a sum starts from, so that it is rounded when it becomes a word."""
 WIDTH = LANES * 4
 """The fewest columns that it can blend."""
 
@@ -100,7 +102,7 @@ def blend_byte_rows(code: Code, layout: Layout, words: bool) -> None:
             column = code.minimum(index, stop - WIDTH)
             pixels = source.at(column) + source.channel_stride * first
             if words:
-                vectors = _sorted_words([_sums(code, twos(pixels + part * WIDTH)) for part in range(group)])
+                vectors = _sorted_words([_sums(code, twos(pixels + part * WIDTH), _HALF) for part in range(group)])
             elif VBMI and group == 3:
                 vectors = _sorted_first(code, twos(pixels), group)
             else:
@@ -116,9 +118,9 @@ def has_words(layout: Layout) -> bool:
     return LANES == 8 and (layout.arrangement == "planar" or layout.group == 3)
 
 
-def _sums(code: Code, twos: Twos) -> list[Traced]:
+def _sums(code: Code, twos: Twos, start: int = 0) -> list[Traced]:
     """Of WIDTH bytes. Each vector has a quarter of each 16."""
-    sums, zeros = [code.variable(0, I32, LANES) for _ in range(4)], code.listed([0] * WIDTH, I8)
+    sums, zeros = [code.variable(start, I32, LANES) for _ in range(4)], code.listed([0] * WIDTH, I8)
     for rows, weights in twos:
         halves = _unpacked(*(row.load(I8, WIDTH) for row in rows))
         for running, pairs in zip(sums, (own for half in halves for own in _unpacked(half, zeros))):
@@ -128,8 +130,7 @@ def _sums(code: Code, twos: Twos) -> list[Traced]:
 
 def _sorted_words(parts: list[list[Traced]]) -> list[list[Traced]]:
     """From the `_sums` of WIDTH pixels of 1 or 3 channels: for each half of them, a vector for each channel."""
-    group, shift = len(parts), (WHOLE // WORD_WHOLE).bit_length() - 1
-    rounded = [(own + (1 << shift - 1)).halved(shift) for part in parts for own in part]
+    group, rounded = len(parts), [own.halved(_HALF.bit_length()) for part in parts for own in part]
     words = join([a.call(_PACK, vector(I16, 16), b) for a, b in zip(rounded[::2], rounded[1::2])])
     eights = [
         range(start, start + 8)
