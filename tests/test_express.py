@@ -21,6 +21,7 @@ from .devices import counted, on_device
 from .pictures import speckle
 
 IMAGE = speckle(37, 45, 3)
+CARRIED = express_boxes.carried
 
 
 @pytest.fixture(autouse=True)
@@ -29,6 +30,7 @@ def eager(monkeypatch):
     monkeypatch.setattr(compose, "_WARM_AGAIN", 0)
     monkeypatch.setattr(dispatch, "PATIENCE", 1)
     monkeypatch.setattr(express_boxes, "PATIENCE", 1)
+    monkeypatch.setattr(express_boxes, "carried", lambda *given: None)  # so that the ordinary call is all Python
 
 
 @pytest.fixture
@@ -156,6 +158,21 @@ def test_boxes_on_any_other_route_are_ordinary_too(other):
     rules = wf.BboxParams("pascal_voc", ["ids", "names"], min_visibility=0.7)
     augment = wf.Compose([wf.OneOf([wf.Rotate(), other], p=1), wf.CenterCrop(25, 30)], rules, seed=0)
     assert_as_ordinary(augment, range(60), partial(with_boxes, "pascal_voc"))
+
+
+@pytest.mark.parametrize("rules", BOX_RULES, ids=lambda rules: rules["format"])
+def test_an_ordinary_calls_boxes_move_natively_and_keep_their_bits(rules, monkeypatch):
+    others = [wf.Rotate(), wf.Perspective(), wf.CoarseDropout(), wf.Rotate(border_mode="wrap"), wf.HorizontalFlip()]
+    steps = [wf.CornerMosaic(40, p=0.7), wf.Affine((0.5, 1.5), p=1), wf.OneOf(others), wf.CenterCrop(30, 30)]
+    augment, done = wf.Compose(steps, wf.BboxParams(label_fields=["ids", "names"], **rules), seed=0), []
+    samples = [with_boxes(rules["format"], key) for key in range(80)]
+    calls = [partial(augment, **samples[key], mosaic_metadata=samples[key + 5 :: 5][:3], key=key) for key in range(65)]
+    expected = [call() for call in calls]
+    monkeypatch.setattr(express_boxes, "carried", lambda *given: done.append(CARRIED(*given)) or done[-1])
+    for call, old in zip(calls, expected):
+        for name in ("bboxes", "ids", "names"):
+            np.testing.assert_array_equal(np.asarray(call()[name]), np.asarray(old[name]), strict=True)
+    assert len(done) > sum(own is not None for own in done) > len(done) / 2
 
 
 def test_boxes_are_checked_and_their_rules_may_change():

@@ -26,6 +26,7 @@ from .sample import ROLES, Sample
 from .stream import Stream
 
 if TYPE_CHECKING:
+    from ..targets.boxes import Carrier
     from .express import Express
 
 _WARM, _WARM_AGAIN = 32, 1000
@@ -125,6 +126,7 @@ class Compose(Container):
     _is_plain = False
     """Whether a call need only fire the members. A small call is mostly Python's overhead, so each frame counts."""
     _express, _calls = cast("Express | None", None), 0
+    _box_calls = 0
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
@@ -142,7 +144,7 @@ class Compose(Container):
             self._value_ranges = AUTO_RANGES if self.value_range == "auto" else (self.value_range,) * 2
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_express": None, "_calls": 0}
+        return {**vars(self), "_express": None, "_calls": 0, "_box_calls": 0}
 
     def _warm(self, draws: int = 1) -> "Express | None":
         if not self._is_plain:
@@ -156,6 +158,13 @@ class Compose(Container):
             self._check_members()
             own["_express"] = imported(".express", __package__).Express(self)
         return self._express
+
+    def _box_carrier(self) -> "Carrier | None":
+        """Native code for the boxes of a call that draws in Python, once enough have come to repay compiling it."""
+        if self._box_calls < _WARM:
+            vars(self)["_box_calls"] = self._box_calls + 1
+            return None
+        return imported(".express_boxes", __package__).carried if self._runner.uses_tapes else None
 
     def _roles(self) -> dict[str, str]:
         return {**ROLES, **self.additional_targets} if self.additional_targets else ROLES

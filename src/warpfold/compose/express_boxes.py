@@ -1,4 +1,7 @@
-"""The boxes of an express call. Their route is taped like a plan, and native code carries them along it."""
+"""The boxes of an express call. Their route is taped like a plan, and native code carries them along it.
+
+That code also serves an ordinary call, which finds the route in Python.
+"""
 
 import struct
 from collections.abc import Callable, Iterable, Mapping
@@ -10,15 +13,17 @@ import numpy as np
 
 from ..backends.cpu import boxes as native
 from ..backends.cpu.dispatch import MOST_TAPES, PATIENCE
-from ..backends.cpu.tape import END, Tape
+from ..backends.cpu.replay import READS_ARRAYS
+from ..backends.cpu.tape import END, Tape, constant
 from ..steps import Canvas, Steps
 from ..steps.matrix import is_projective
 from ..targets import BboxParams
-from ..targets.box_formats import FORMATS, FROM_CORNERS
+from ..targets.box_formats import FORMATS, FROM_CORNERS, Floats, Indices
 from ..targets.boxes import OVERHANG
 from ..targets.clipping import TOLERANCE
 from ..targets.following import follow
 from ..targets.params import least_share
+from ..targets.routes import Route
 from ..targets.rows import Rows
 from ..targets.shapes import upright_window
 from ..targets.tables import Labels, Table
@@ -48,14 +53,8 @@ class BoxTable:
         """Raises TypeError or ValueError for what the ordinary call must see to."""
         self._table = Table("bboxes", data["bboxes"], 4, finite=False)
         self._labels = Labels(data, params.label_fields or (), "bboxes", {})
-        rows = self._rows = np.ascontiguousarray(self._table.numbers)
-        self._results, self._sources = np.empty((len(rows), 4)), np.empty(len(rows), np.int64)
+        self._packed, self._rows, self._results, self._sources = _packed(self._table.numbers, params)
         self.cuts = params.check_each_transform
-        overhang = np.inf if params.clip or params.filter_invalid_bboxes else OVERHANG
-        door = TOLERANCE, overhang, FORMATS[params.format][0]
-        limits = params.min_area, params.min_width, params.min_height, params.max_accept_ratio or 0
-        arrays = id(rows), id(self._results), id(self._sources)
-        self._packed = _pack_table(*arrays, *door, least_share(params), *limits, _MATRICES[params.format])
 
     def carry(self, tapes: BoxTapes, width: int, height: int, numbers: bytes) -> int:
         """As one sample. Return how many survive, or MISSED or REFUSED."""
@@ -72,8 +71,43 @@ class BoxTable:
         return {"bboxes": boxes, **self._labels.select(Rows((), sources, sources))}
 
 
+def _packed(numbers: Floats, params: BboxParams) -> tuple[bytes, Floats, Floats, Indices]:
+    """`native.TABLE`, and its three arrays, which must outlive it."""
+    rows, results, sources = (
+        np.ascontiguousarray(numbers),
+        np.empty((len(numbers), 4)),
+        np.empty(len(numbers), np.int64),
+    )
+    overhang = np.inf if params.clip or params.filter_invalid_bboxes else OVERHANG
+    door = TOLERANCE, overhang, FORMATS[params.format][0]
+    limits = params.min_area, params.min_width, params.min_height, params.max_accept_ratio or 0
+    table = _pack_table(
+        id(rows), id(results), id(sources), *door, least_share(params), *limits, _MATRICES[params.format]
+    )
+    return table, rows, results, sources
+
+
+def _is_plain(route: Route) -> bool:
+    """Whether boxes stay quadrilaterals on it, and meet only the edges of canvases."""
+    if route.before or route.holes or route.sieves or route.ellipse:
+        return False
+    return route.axes == 2 and not is_projective(route.matrix) and len(route.bounds) <= native.MOST_PLANES
+
+
+def carried(
+    numbers: Floats, params: BboxParams, canvas: Canvas, route: Route, size: Canvas
+) -> tuple[Floats, Indices] | None:
+    """A `Carrier`."""
+    if not READS_ARRAYS or not _is_plain(route):
+        return None
+    table, rows, results, sources = _packed(numbers, params)
+    tapes = constant(2, *native.program(size, route.matrix, upright_window(route), route.bounds)) + END
+    kept = native.carrier()(tapes, _pack_sample(0, len(rows), *canvas), table, 0)
+    return (results[:kept], sources[:kept]) if kept >= 0 else None
+
+
 def _record(steps: Steps, canvas: Canvas, cuts: bool) -> bytes | None:
-    """None unless there is one route, on which boxes stay quadrilaterals and meet only the edges of canvases."""
+    """None unless there is one route, which is plain."""
     if any(
         getattr(step, "warp", None) or getattr(step, "border", None) not in (None, "constant", "replicate")
         for step in steps
@@ -86,6 +120,6 @@ def _record(steps: Steps, canvas: Canvas, cuts: bool) -> bytes | None:
         (route,), size = follow(steps, tuple(tape.inputs[:2]), cuts)
     except ValueError:
         return None
-    if route.holes or route.sieves or route.ellipse or is_projective(route.matrix):
+    if not _is_plain(route):
         return None
-    return native.finished(tape, size, route.matrix, upright_window(route), route.bounds)
+    return tape.finish(*native.program(size, route.matrix, upright_window(route), route.bounds))

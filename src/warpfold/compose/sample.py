@@ -103,7 +103,8 @@ class Sample:
         for raster in reversed(self.rasters):
             volume = (*raster.form.canvas, raster.depth) if raster.depth else volume
         params, canvas = (pipeline.bbox_params, pipeline.keypoint_params), self.rasters[0].form.canvas
-        self.objects = Objects(self.data, roles, *params, canvas, volume, pipeline.sided_ids, partial(move, pipeline))
+        helpers = partial(move, pipeline), pipeline._box_carrier() if pipeline.bbox_params else None
+        self.objects = Objects(self.data, roles, *params, canvas, volume, pipeline.sided_ids, *helpers)
 
     def objects_now(self) -> dict[str, Any]:
         """Each table and label field as it stands. Keypoints with a z follow the first volume."""

@@ -1,12 +1,13 @@
 """Bounding boxes: their checks at the door, and their one fit after all maps."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..steps import Canvas, Steps
-from .box_formats import Floats, from_corners, to_corners
+from .box_formats import Floats, Indices, from_corners, to_corners
 from .clipping import TOLERANCE
 from .following import follow
 from .params import BboxParams, within_limits
@@ -24,9 +25,15 @@ _SLACKS = np.array([[1.0, 0, 0, 0, -1, 0], [0, 1, 0, 0, 0, -1], [0, 0, -1, 0, 1,
 """Takes a box to x0, y0, -x1, -y1, its width and its height, so that one minimum tells whether all boxes are sound."""
 
 
+Carrier = Callable[[Floats, BboxParams, Canvas, Route, Canvas], tuple[Floats, Indices] | None]
+"""Takes rows along a route from one canvas to another, faster. It gives the survivors and their places, or declines."""
+
+
 class Boxes:
-    def __init__(self, name: str, given: Any, params: BboxParams, canvas: Canvas) -> None:
-        self.name, self.params, self.canvas = name, params, canvas
+    def __init__(
+        self, name: str, given: Any, params: BboxParams, canvas: Canvas, carrier: Carrier | None = None
+    ) -> None:
+        self.name, self.params, self.canvas, self._carrier = name, params, canvas, carrier
         self.table = Table(name, given, 4)
         self.corners = corners = to_corners(self.table.numbers, params.format, canvas)
         self.sources = np.arange(len(corners))
@@ -49,7 +56,9 @@ class Boxes:
 
     def after(self, steps: Steps) -> tuple[Floats, Rows, Canvas]:
         """The surviving boxes as (x0, y0, x1, y1), their rows, and their canvas."""
-        routes, canvas = follow(steps, self.canvas, self.params.check_each_transform)
+        return self._along(*follow(steps, self.canvas, self.params.check_each_transform))
+
+    def _along(self, routes: list[Route], canvas: Canvas) -> tuple[Floats, Rows, Canvas]:
         if len(routes) == 1:
             boxes, shares = self._carried_on(routes[0])
         else:
@@ -62,7 +71,15 @@ class Boxes:
         return boxes, shares * sifted(route, partial(carry_boxes, self.corners)) if route.sieves else shares
 
     def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
-        boxes, rows, canvas = self.after(steps)
+        if self._carrier is None:
+            boxes, rows, canvas = self.after(steps)
+        else:
+            routes, canvas = follow(steps, self.canvas, self.params.check_each_transform)
+            if len(routes) == 1 and (
+                done := self._carrier(self.table.numbers, self.params, self.canvas, routes[0], canvas)
+            ):
+                return {self.name: self.table.hand_back(*done)}, Rows.product(routes, done[1])
+            boxes, rows, _ = self._along(routes, canvas)
         return {self.name: self.written(boxes, rows, canvas)}, rows
 
     def written(self, boxes: Floats, rows: Rows, canvas: Canvas) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..steps import Canvas, Steps
-from .boxes import Boxes
+from .boxes import Boxes, Carrier
 from .instances import Instances, Mover
 from .keypoints import Keypoints
 from .mixes import guests, joined
@@ -37,12 +37,13 @@ class Objects:
         volume: Canvas | None = None,
         sided: Mapping[str, Pairs] | None = None,
         move: Mover | None = None,
+        carrier: Carrier | None = None,
     ) -> None:
         """`roles` has the role of each key of `data` that holds objects.
 
         `volume` is the canvas of keypoints that have a z, if the call has a volume. `move` is needed for masks.
         """
-        self.roles, self._params = roles, (bbox_params, keypoint_params)
+        self.roles, self._params, self._carrier = roles, (bbox_params, keypoint_params), carrier
         self._canvas, self._volume, self._sided, self._move = canvas, volume, sided or {}, move
         fields = bbox_params.label_fields or () if bbox_params else ()
         self._owned = [field for field in fields if field in roles]
@@ -65,7 +66,7 @@ class Objects:
         if role == "bboxes" and boxes:
             if name == role and self._owned:
                 return Wholes(name, given, boxes, canvas, list(self._members.values()))
-            return Boxes(name, given, boxes, canvas)
+            return Boxes(name, given, boxes, canvas, self._carrier)
         if role == "obboxes" and boxes:
             return OrientedBoxes(name, given, boxes, canvas)
         if role == "keypoints" and points:
@@ -114,9 +115,10 @@ class Objects:
             roles = {name: role for name, role in self.roles.items() if sample.get(name) is not None}
             roles = {name: role for name, role in roles.items() if len(sample[name])}
             try:
-                found.append((Objects(sample, roles, *self._params, canvas, None, self._sided, self._move), own))
+                guest = Objects(sample, roles, *self._params, canvas, None, self._sided, self._move, self._carrier)
             except (TypeError, ValueError) as error:
                 raise type(error)(f"{own[0].by}: another sample's {error}") from None
+            found.append((guest, own))
         return found
 
     def _gathered(self, steps: Steps, name: str, ask: Callable[["Objects", Any, Steps], Any]) -> list[Any]:

@@ -8,13 +8,13 @@ import ctypes
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from ...steps import Canvas, Matrix, clip
 from .program import TAPE_BYTES
 from .replay import address_in, pointers_to, programs
 from .stage import SIGNATURE, Code, Variable, compile_stage
-from .tape import Tape
 from .traced import BIT, F64, I64, POINTER, Traced, every, pack, total
 
 MISSED, REFUSED = -1, -2
@@ -36,13 +36,13 @@ SAMPLE = "=2q2d"
 Box = Sequence[Traced]
 
 
-def finished(
-    tape: Tape, canvas: Canvas, matrix: Matrix, window: Sequence[Any] | None, planes: Sequence[Any]
-) -> bytes | None:
-    """An upright route has a window in place of its planes."""
-    numbers = [*canvas, *matrix[:6], *(window or (number for plane in planes for number in plane))]
-    fits = len(planes) <= MOST_PLANES
-    return tape.finish("q" + "d" * len(numbers), [-1 if window else len(planes), *numbers]) if fits else None
+def program(
+    canvas: Canvas, matrix: Matrix, window: Sequence[Any] | None, planes: Sequence[Any]
+) -> tuple[str, list[Any]]:
+    """What a tape must give, as a layout and words. An upright route has a window in place of its MOST_PLANES."""
+    numbers = [*canvas, *matrix[:6], *(window or chain.from_iterable(planes))]
+    assert len(planes) <= MOST_PLANES
+    return "q" + "d" * len(numbers), [-1 if window else len(planes), *numbers]
 
 
 def _doubles(address: Traced, count: int) -> list[Traced]:

@@ -221,5 +221,10 @@ class Tape:
         return b"".join((head, *held, pack(layout, fixed), struct.pack(f"={len(fields)}i", *fields)))
 
 
+def constant(inputs: int, layout: str, words: Sequence[Any]) -> bytes:
+    """A tape that gives this program whatever its inputs. The layout has no float32."""
+    return struct.pack("=4q" + layout, inputs, inputs, inputs + len(words), 0, *words)
+
+
 END = bytes(8)
 """Follows the last of several tapes."""
