@@ -25,7 +25,7 @@ from .memory import resident
 from .recipes import CORE, Recipe
 from .timing import mean_times, print_table
 
-BATCH, COUNT, SECONDS = 32, 2048, 1.5
+BATCH, COUNT, SECONDS, TURNS = 32, 2048, 1.5, 10
 DECODERS = {
     "simplejpeg": lambda path: simplejpeg.decode_jpeg(Path(path).read_bytes()),
     "OpenCV": lambda path: cv2.imread(path, cv2.IMREAD_COLOR_RGB),
@@ -157,7 +157,7 @@ def report(*names):
             }
             best, loader = max(peers, key=lambda own: _rate(peers[own])), wf.Loader(dataset, ours, BATCH)
             sum(1 for _ in loader)  # a rare transform compiles when it first fires
-            fast, slow = np.mean([(_rate(loader), _rate(peers[best])) for _ in range(3)], axis=0)
+            fast, slow = np.mean([(_rate(loader), _rate(peers[best])) for _ in range(TURNS)], axis=0)
         rows.append([name, f"{fast:,.0f}", f"{slow:,.0f}", best, f"{fast / slow:.1f}x"])
     print_table(
         f"From files to batches on {cores} cores: images per second",
