@@ -182,6 +182,16 @@ def test_a_batch_and_a_video_get_one_draw(name, arguments):
     compare(native, tv_tensors.Video(torch.stack([batch, batch.flip(-2)])))
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_batch_that_is_only_flipped_and_cropped_may_lie_in_any_order(threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    native = v2.Compose([v2.RandomHorizontalFlip(1), v2.CenterCrop((20, 33)), v2.RandomVerticalFlip(1)])
+    batch, fused = torch.arange(4 * 3 * 30 * 40.0).reshape(4, 3, 30, 40), wf.fuse(native, strict=True)
+    for own in batch, batch[::2], batch[:, :2], batch[:1].expand(3, -1, -1, -1), batch.reshape(2, 2, 3, 30, 40):
+        assert torch.equal(fused(own), native(own))
+    assert torch.equal(fused(batch.contiguous(memory_format=torch.channels_last)), native(batch))
+
+
 def test_grey_images_become_rgb():
     compare(v2.RGB(), image("bytes")[:1], levels=0)
     compare(v2.RGB(), image("pillow").convert("L"), levels=0)

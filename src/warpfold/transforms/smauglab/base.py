@@ -37,7 +37,9 @@ class _Batched(IntensityTransform):
     p_batch: Probability = 1.0
     same_on_batch: Flag = False
 
-    _decides = True
+    @property
+    def _decides(self) -> bool:  # type: ignore[override]
+        return self.p > 0  # one that can't fire is then passed over without a generator
 
     def _offer(self, rng: Rng, frame: Frame) -> None:
         if self.p and (self.same_on_batch or self.p_batch < 1):
