@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
+import warpfold as wf
 from warpfold.backends import Runner
 from warpfold.plan import Options
 from warpfold.steps import Encoding, Form, Map, Pixel, line, named
@@ -83,3 +84,12 @@ def test_wide_kernels(channels, reads, kernel, theirs):
         for channel, own in enumerate(image.transpose(2, 0, 1).astype(np.float32)):
             expected = np.array(Image.fromarray(own).resize((width, height), Image.Resampling[theirs]))
             np.testing.assert_allclose(result[4:-4, 4:-4, channel], expected[4:-4, 4:-4].clip(0, 255), atol=0.03)
+
+
+@pytest.mark.parametrize("shape", [(993, 64), (64, 993)])
+def test_fine_stripes_average_out_under_a_steep_shrink(shape):
+    """Each weight is half a unit of fixed point off, and the stripes follow the rounding."""
+    stripes = np.indices(shape)[np.argmax(shape)] % 2 * 255
+    size = [1 if side == max(shape) else side for side in shape]
+    result = wf.Resize(*size, "area")(image=stripes.astype(np.uint8))["image"]
+    np.testing.assert_allclose(result, stripes.mean(), atol=0.6)

@@ -18,6 +18,8 @@ WORD_WHOLE = 2**6
 """A grey level in a line of words, which leaves them room for that overshoot."""
 _HALF = WHOLE // WORD_WHOLE // 2
 """What a sum starts from, so that it is rounded when it becomes a word."""
+MOST_TAPS = 64
+"""Along an axis. Up to here, rounding the weights can cost a quarter of a grey level at worst."""
 WIDTH = LANES * 4
 """The fewest columns that it can blend."""
 

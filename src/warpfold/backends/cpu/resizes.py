@@ -85,8 +85,8 @@ def add_resize(program: Program, one: Pass, source: Surface, hops: list[Aligned]
     blended = *source.fields, line, stride, start, stop
     are_bytes = AVX2 and stored == "B" and arrangement in ("packed", "planar") and len(canvas) == 2
     words = False
-    if are_bytes and one.widened and stop - start >= byte_rows.WIDTH:
-        words = by_dots and not packed and byte_rows.has_words(source.layout)
+    if are_bytes and one.widened and stop - start >= byte_rows.WIDTH and tables[3] <= byte_rows.MOST_TAPS:
+        words = by_dots and not packed and taps <= byte_rows.MOST_TAPS and byte_rows.has_words(source.layout)
         scale /= byte_rows.WHOLE * (byte_rows.WORD_WHOLE if words else 1)
         height, (down, count) = one.result.canvas[1], tables[2:]
         listed = program.reserve(byte_rows.list_bytes(height, count))
