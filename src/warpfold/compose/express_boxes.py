@@ -73,18 +73,12 @@ class BoxTable:
 
 def _packed(numbers: Floats, params: BboxParams) -> tuple[bytes, Floats, Floats, Indices]:
     """`native.TABLE`, and its three arrays, which must outlive it."""
-    rows, results, sources = (
-        np.ascontiguousarray(numbers),
-        np.empty((len(numbers), 4)),
-        np.empty(len(numbers), np.int64),
-    )
+    rows = np.ascontiguousarray(numbers)
+    arrays = rows, np.empty((len(rows), 4)), np.empty(len(rows), np.int64)
     overhang = np.inf if params.clip or params.filter_invalid_bboxes else OVERHANG
     door = TOLERANCE, overhang, FORMATS[params.format][0]
     limits = params.min_area, params.min_width, params.min_height, params.max_accept_ratio or 0
-    table = _pack_table(
-        id(rows), id(results), id(sources), *door, least_share(params), *limits, _MATRICES[params.format]
-    )
-    return table, rows, results, sources
+    return _pack_table(*map(id, arrays), *door, least_share(params), *limits, _MATRICES[params.format]), *arrays
 
 
 def _is_plain(route: Route) -> bool:

@@ -39,7 +39,7 @@ Box = Sequence[Traced]
 def program(
     canvas: Canvas, matrix: Matrix, window: Sequence[Any] | None, planes: Sequence[Any]
 ) -> tuple[str, list[Any]]:
-    """What a tape must give, as a layout and words. An upright route has a window in place of its MOST_PLANES."""
+    """What a tape must give, as a layout and words. An upright route has a window in place of its planes."""
     numbers = [*canvas, *matrix[:6], *(window or chain.from_iterable(planes))]
     assert len(planes) <= MOST_PLANES
     return "q" + "d" * len(numbers), [-1 if window else len(planes), *numbers]

@@ -43,10 +43,7 @@ def _block(listed: Traced, taps: Traced, row: Traced) -> Traced:
 class Rounding:
     """Takes weights to parts of WHOLE, one after another. Their running sum is rounded, so that no error builds up."""
 
-    def __init__(
-        self,
-        code: Code,
-    ) -> None:
+    def __init__(self, code: Code) -> None:
         self._code, (self._total, self._rounded) = code, (code.variable(0, F32, LANES) for _ in range(2))
 
     def of(self, weight: Traced) -> Traced:
