@@ -121,7 +121,8 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
     if window is not identity:
         start, end = apply(window, (0,) * dims), apply(window, cropped)
         size = tuple([math.floor(abs(b - a)) for a, b in zip(start, end)])
-        corner = tuple([math.floor((a + b - side) / 2) for a, b, side in zip(start, end, size)])  # the lesser
+        # The lesser ends, without a comparison that would tie a tape to one direction.
+        corner = tuple([math.floor((a + b - side) / 2) for a, b, side in zip(start, end, size)])
         # Samplers stay inside the source's canvas, so this alone keeps them inside its memory.
         if not all(at >= 0 and 1 <= side <= whole - at for at, side, whole in zip(corner, size, source.canvas)):
             raise ValueError(f"{steps[lead - 1].by}: it looks outside the picture, but has no border")

@@ -95,9 +95,8 @@ def _dots(code: Code, planes: Sequence[Traced], block: Traced, runs: Traced | in
         for run in code.times(runs):
             for turn, running in enumerate(sums):
                 values = join([(plane + run * 16 + start).load(kind, _RUN) for start in starts[turn::_RUN]])
-                running.value = running.value + product(
-                    values, (block + LANES * 4 * (1 + turn) + run * _STEP).load(kind, LANES)
-                )
+                weights = (block + LANES * 4 * (1 + turn) + run * _STEP).load(kind, LANES)
+                running.value = running.value + product(values, weights)
         yield _added_in_pairs(*(_added_in_pairs(a.value, b.value) for a, b in (sums[:2], sums[2:]))).to(F32)
 
 

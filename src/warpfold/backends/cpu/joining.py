@@ -42,6 +42,7 @@ def _joined(one: Pass) -> Pass | None:
         or not (aligned := scales_and_shifts(one.place[1]))
     ):
         return None
+    # Each scale is 1 or -1. Their sum makes one guard on a tape, whichever axis is mirrored.
     if aligned[0][0] + aligned[0][1] != 2 or aligned[1][:2] != (0, 0) or one.source.canvas[:2] != one.result.canvas[:2]:
         return None
     operations = []

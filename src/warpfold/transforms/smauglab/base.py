@@ -42,7 +42,7 @@ class _Batched(IntensityTransform):
         return self.p > 0  # one that can't fire is then passed over without a generator
 
     def _offer(self, rng: Rng, frame: Frame) -> None:
-        if self.p and (self.same_on_batch or self.p_batch < 1):
+        if self.same_on_batch or self.p_batch < 1:
             shared = shared_generator(frame, type(self).__name__)
             if shared.random() >= self.p_batch:
                 return

@@ -63,7 +63,7 @@ def _selects_inside(step: Step) -> bool:
     return type(step) is Map and step.kernel in (None, "nearest") and step.border != "constant"
 
 
-def _keeps_rows(step: Step) -> bool:
+def _crops_or_flips(step: Step) -> bool:
     return type(step) is Map and not step.kernel and not step.border and not step.matrix[1]
 
 
@@ -184,7 +184,8 @@ class Picture(Frame):
         elif rows:
             programs = [earlier + steps for earlier in own] if own else [steps] * len(rows)
             sources = source if self.rows is None else [source[row] for row in rows]
-            self._note(programs[0], start)
+            if self.notes is not None:
+                self.notes += self._described(programs[0], start)
             run_each(self.runner, programs, start, _OPTIONS[self.is_mask], sources, permuted(result, _LAST))
         return result
 
@@ -193,17 +194,16 @@ class Picture(Frame):
         item, _, x, channel = self.source.strides
         if self.own_steps or self.rows is not None or x != self.source.itemsize or item != channel * self.channels:
             return False
-        return all(map(_keeps_rows, self.steps)) and torch.get_num_threads() == 1
+        return all(map(_crops_or_flips, self.steps)) and torch.get_num_threads() == 1
 
     def _run(self, steps: Steps, form: Form, source: Array, destination: Array) -> None:
         if self.notes is not None:
-            self._note(steps, form)
+            self.notes += self._described(steps, form)
         self.runner.run(steps, form, _OPTIONS[self.is_mask], source, destination)
 
-    def _note(self, steps: Steps, form: Form) -> None:
-        if self.notes is not None:
-            lines = describe(plan(steps, form, _OPTIONS[self.is_mask]))
-            self.notes += [f"{self._name()}:", *(f"  {line}" for line in lines)]
+    def _described(self, steps: Steps, form: Form) -> list[str]:
+        lines = describe(plan(steps, form, _OPTIONS[self.is_mask]))
+        return [f"{self._name()}:", *(f"  {line}" for line in lines)]
 
     def _name(self) -> str:
         return ("mask" if self.is_mask else "image") + (f", {self.count} of them" if self.count != 1 else "")
