@@ -124,12 +124,15 @@ def _their_yolo():
 
 
 def _rate(loader):
-    """Images per second, once the workers run and what was made ahead is used up."""
-    batches = itertools.chain.from_iterable(itertools.repeat(loader))
+    """Images per second, once the workers run and what was made ahead is used up.
+
+    Batches that are made at once arrive together, so only whole rounds count. Our loader makes two at once.
+    """
+    batches, at_once = itertools.chain.from_iterable(itertools.repeat(loader)), getattr(loader, "num_workers", 2)
     for _ in range(4):
         next(batches)
     count, start = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < SECONDS or count % max(getattr(loader, "num_workers", 1), 1):
+    while (elapsed := time.perf_counter() - start) < SECONDS or count % at_once:
         next(batches)
         count += 1
     return count * BATCH / elapsed
