@@ -41,8 +41,8 @@ class Feeder:
         given = self.dataset.undecoded(index) if isinstance(self.dataset, Dataset) else self.dataset[index]
         return self._completed(given, key, self.wanted if wanted is None else wanted)
 
-    def partner(self, index: int, key: Any, wanted: Mapping[str, Any]) -> Item:
-        """An item whose file is read at once, since several steps ask for its size."""
+    def opened(self, index: int, key: Any, wanted: Mapping[str, Any]) -> Item:
+        """An item whose file is read at once, since its labels and several steps ask for its size."""
         if getattr(type(self.dataset), "undecoded", None) is Dataset.undecoded:
             return self._completed(self.dataset._opened(index), key, wanted)
         item = self.item(index, key, wanted)
@@ -100,7 +100,7 @@ class _Partners(Sequence[Item]):
                 index = rng.integer(0, len(feeder.dataset) - 1)
                 if not (feeder.forgiving and feeder.fault_of(index)):
                     break
-            items.append(feeder.partner(index, (self._key, place), self._wanted))
+            items.append(feeder.opened(index, (self._key, place), self._wanted))
         return items
 
     def __len__(self) -> int:

@@ -180,7 +180,7 @@ class Loader:
 
         def read(part: range) -> None:
             for place in part:
-                item = feeder.item(indices[place], keys[place])
+                item = feeder.opened(indices[place], keys[place], feeder.wanted)
                 items[place] = decoded(item) if len(feeder.pipelines) > 1 else item
 
         spread(read, len(indices), threads)

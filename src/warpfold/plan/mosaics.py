@@ -33,8 +33,11 @@ def _through(mix: Mix, step: Map) -> Mix | None:
         return None
 
     def span(axis: int, start: int, length: int) -> range:
-        ends = sorted((edge - shifts[axis]) / scales[axis] for edge in (start, start + length))
-        return range(*(min(max(math.ceil(end - 0.5), 0), step.canvas[axis]) for end in ends))
+        shift, scale, side = shifts[axis], scales[axis], step.canvas[axis]
+        low, high = sorted(
+            [math.ceil((start - shift) / scale - 0.5), math.ceil((start + length - shift) / scale - 0.5)]
+        )
+        return range(side)[max(low, 0) : max(high, 0)]
 
     if any(len(span(axis, 0, side)) < step.canvas[axis] for axis, side in enumerate(mix.canvas)):
         bare = sum(math.prod(size or ()) for size in sizes) < math.prod(mix.canvas)

@@ -86,14 +86,15 @@ def upright_window(route: Route) -> list[float] | None:
     """What its bounds leave, as (x0, y0, x1, y1), if they and its matrix keep the axes."""
     if not scales_and_shifts(route.matrix):
         return None
-    window = [-math.inf, -math.inf, math.inf, math.inf]
+    edges: list[list[float]] = [[-math.inf], [-math.inf], [math.inf], [math.inf]]
     for a, b, c in route.bounds:
-        if bool(a) == bool(b):
+        if a and not b:
+            edges[2 if a < 0 else 0].append(-c / a)
+        elif b and not a:
+            edges[3 if b < 0 else 1].append(-c / b)
+        else:
             return None
-        slope = a or b
-        place = bool(b) + 2 * (slope < 0)
-        window[place] = (min if slope < 0 else max)(window[place], -c / slope)
-    return window
+    return [max(edges[0]), max(edges[1]), min(edges[2]), min(edges[3])]
 
 
 def _carry_upright(corners: Floats, window: list[float], scales: Matrix, shifts: Matrix) -> tuple[Floats, Floats]:
