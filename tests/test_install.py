@@ -20,6 +20,7 @@ from .pictures import photo
 ROOT = Path(__file__).parent.parent
 WITHOUT_TORCH = "colour cpu_backend distortion dropout dtypes errors filters formulas fusing geometry guard_pages"
 WITHOUT_TORCH += " limits mixing noise process saving steps weather"
+WITHOUT_TORCH += " byte_sampling decoding express file_images filter_steps frame"
 
 
 def test_editors_see_every_argument(tmp_path, monkeypatch):
@@ -70,9 +71,9 @@ def test_the_ends_of_the_supported_ranges(age, tmp_path):
     ranges = re.findall(r'"(.+?)"', re.search(r"^dependencies = (.*)", (ROOT / "pyproject.toml").read_text(), re.M)[1])
     pins = [f"{own.replace('>=', '==')}.*" for own in ranges] if age == "oldest" else ranges
     run = environment(tmp_path)
-    run("pip", "install", *pins, ROOT, "albumentations==2.0.8", "hypothesis", "pytest", "scikit-image")
+    run("pip", "install", *pins, ROOT, "albumentations==2.0.8", "hypothesis", "pytest", "scikit-image", "simplejpeg")
     files = [f"tests/test_{name}.py" for name in WITHOUT_TORCH.split()]
-    run("pytest", "-p", "no:cacheprovider", "-k", "not through_tables", *files, cwd=ROOT)
+    run("pytest", "-p", "no:cacheprovider", "-k", "not through_tables and not ToTensor3D", *files, cwd=ROOT)
 
 
 def test_no_annotation_uses_a_name_that_its_class_defines():
