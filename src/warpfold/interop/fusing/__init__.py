@@ -2,5 +2,6 @@
 
 from .checking import check
 from .entry import fuse
+from .releases import NativeWarning
 
-__all__ = ["check", "fuse"]
+__all__ = ["NativeWarning", "check", "fuse"]
