@@ -131,9 +131,9 @@ class ExpressBatch:
         targets, size, listed, arrays = self._targets(results), scratch.block[2], list[bytes | None](), list[Any]()
         for at, _, route, numbers in zip(*self._draws):
             for (sources, views), result in zip(targets, route.results):
-                arrays += (source := sources[at]), (view := views[at])  # which must outlive the call
+                arrays += (source := sources[at]), (view := views[at])
                 listed += result.known.tapes, pack_arrays(id(source), id(view), size) + numbers
-        if undone := {place // len(targets) for place in replay_all(listed, size, threads)}:
+        if undone := {place // len(targets) for place in replay_all(listed, arrays, size, threads)}:
             self._draws = self._draws.only([place not in undone for place in range(len(self.samples))])
 
     def queue(self, results: Results, moves: Moves) -> None:

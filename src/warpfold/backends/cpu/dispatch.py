@@ -98,17 +98,20 @@ def run_all(jobs: Sequence[Job]) -> None:
         listed += (
             (known.tapes, known.pack(id(source), id(destination), size, *numbers)) if known and known.tapes else _NONE
         )
-    one_by_one(run, jobs, replay_all(listed, size))
+    one_by_one(run, jobs, replay_all(listed, jobs, size))
 
 
-def replay_all(listed: Sequence[bytes | None], size: int, threads: int = 1) -> Sequence[int]:
-    """Run pairs of tapes and inputs, which name scratch memory of this size. Return the places of those left undone."""
+def replay_all(listed: Sequence[bytes | None], owner: object, size: int, threads: int = 1) -> Sequence[int]:
+    """Run pairs of tapes and inputs, which name scratch memory of this size. Return the places of those left undone.
+
+    `owner` holds every array whose address is among the inputs. Each thread keeps it alive while it works.
+    """
     count = len(listed) // 2
     if not any(listed):
         return range(count)
     pairs, progress = pointers_to(listed), (ctypes.c_int64 * (count // 8 + 2))()
 
-    def take_pairs(_: range) -> None:
+    def take_pairs(_: range, _owner: object = owner) -> None:
         if scratch.block[2] < size:
             scratch.resize(size)
         list_replayer()(pairs, progress, scratch.block[1], count)
