@@ -37,8 +37,8 @@ def test_preview_draws_different_cells_and_prints_the_plan_without_torch(path):
 @pytest.mark.parametrize(
     ("source", "out", "cause"),
     [
-        ("absent.png", "sheet.png", "can't read"),
-        ("text.png", "sheet.png", "can't read"),
+        ("absent.png", "sheet.png", "absent.png: No such file"),
+        ("text.png", "sheet.png", "text.png: is empty, damaged"),
         ("a photo é.png", "a photo é.png", "the photograph itself"),
         ("a photo é.png", "sheet.txt", "name it .png"),
         ("a photo é.png", "absent/sheet.png", "can't write"),

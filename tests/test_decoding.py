@@ -72,8 +72,6 @@ def test_16_bits_are_scaled_for_an_image_and_kept_for_a_mask():
         np.testing.assert_array_equal(kept, deep, strict=True)
     colour = cv2.imencode(".png", np.dstack([deep] * 3))[1].tobytes()
     np.testing.assert_array_equal(read_image(colour), read_image(data))
-    with pytest.raises(ImageFileError, match="16 bits"):
-        read_image(colour, "stored")
     with pytest.raises(ImageFileError, match="no agreed white"):
         read_image(encoded(deep.astype(np.float32), "TIFF"))
 

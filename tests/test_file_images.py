@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+import skimage.data
 from PIL import Image
 
 import warpfold as wf
@@ -41,11 +42,29 @@ def test_without_reducing_it_is_the_decoded_arrays_result(chain, orientation):
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("shrink", [2, 4, 8])
 def test_a_reduced_picture_lies_where_the_full_one_does(orientation, shrink):
-    file = wf.ImageFile(jpeg(np.dstack([smooth(243, 329)[..., 0]] * 3), orientation))
+    file = wf.ImageFile(jpeg(np.dstack([smooth(243, 329)[..., 0]] * 3), orientation), reduced=True)
     pipeline = wf.Compose([wf.Crop(9, 9, 9 + 28 * shrink, 9 + 28 * shrink), wf.Resize(27, 27)], wf.BboxParams("coco"))
     ours, full = (pipeline(image=own, bboxes=[[20, 20, 30, 30]]) for own in (file, file.decode()))
     assert f"decoding at 1/{shrink}" in pipeline.explain(image=file) and ours["bboxes"] == full["bboxes"]
     assert 0 < distance(ours["image"], full["image"]) < {2: 1, 4: 2, 8: 5}[shrink]
+
+
+@pytest.mark.parametrize("kernel", ["linear", "cubic", "area", "nearest"])
+@pytest.mark.parametrize("then", [[], [wf.ColorJitter(p=1)], [wf.Sharpen(1, p=1)], [wf.Equalize(p=1)]])
+def test_by_default_a_path_gives_what_its_pixels_give(kernel, then):
+    for picture in (skimage.data.coffee(), skimage.data.grass()):
+        data = jpeg(picture)
+        pixels = np.array(Image.open(io.BytesIO(data)).convert("RGB"))
+        for side in (15, 31, 64):
+            pipeline = wf.Compose([wf.Resize(side, side, interpolation=kernel), *then])
+            assert distance(pipeline(image=data, key=0)["image"], pipeline(image=pixels, key=0)["image"]) < 1.5
+
+
+def test_by_default_a_steep_average_is_decoded_at_a_reduced_size_and_in_one_pass():
+    data = jpeg(skimage.data.coffee())
+    plan = wf.Compose([wf.Resize(15, 15, interpolation="area"), wf.Normalize()]).explain(image=data)
+    assert "decoding at 1/4" in plan and "pass 2" not in plan
+    assert "decoding" not in wf.Compose([wf.Resize(15, 15)]).explain(image=data)
 
 
 @pytest.mark.parametrize("threads", [1, 2])

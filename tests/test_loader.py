@@ -104,7 +104,7 @@ def test_a_bad_file_names_itself_or_is_skipped(dataset, pipeline):
 
 
 def test_reduced_decoding_has_a_switch(dataset):
-    small = wf.Compose([wf.Resize(16, 16)])
+    small = wf.Compose([wf.Resize(6, 6, interpolation="area")])
     reduced, full = (
         next(iter(wf.Loader(dataset, small, 1, shuffle=False, reduced=own)))["image"][0] for own in (True, False)
     )

@@ -7,36 +7,33 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
+
+from ..targets.files import ImageFile, ImageFileError, read_image
+from ..targets.samples import as_rgb
 
 CELL, GAP = 256, 6
 
 
-def _upright(path: Path) -> Image.Image:
-    try:
-        with Image.open(path) as stored:
-            return ImageOps.exif_transpose(stored)
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise OSError(f"can't read {path}: {getattr(error, 'strerror', None) or error}") from error
-
-
 def read_mask(path: Path) -> NDArray[np.int32]:
     """Ids: a palette's indices, grey levels, or one for each colour. Black is 0."""
-    stored = _upright(path)
-    if len(stored.getbands()) == 1:
-        return np.asarray(stored).astype(np.int32)
-    return np.asarray(stored.convert("RGB")) @ np.array([1 << 16, 1 << 8, 1], np.int32)
+    file = ImageFile(path, "mask")
+    if file.info.mode in ("RGB", "RGBA", "CMYK"):
+        return read_image(path) @ np.array([1 << 16, 1 << 8, 1], np.int32)
+    if file.info.mode == "bands":
+        raise ImageFileError(f"{path}: it has several bands or pages, where a mask of ids has one")
+    return np.atleast_3d(file.decode())[..., 0].astype(np.int32)
 
 
 def read_photo(path: Path) -> NDArray[np.uint8]:
-    """Upright 8-bit RGB, whatever the file's mode."""
-    photo = _upright(path)
-    if photo.mode.startswith(("I", "F")):
-        # Pillow would saturate these at 255.
-        values = np.nan_to_num(np.asarray(photo, np.float64))
-        low, high = (0, 65535) if photo.mode.startswith("I;16") else (values.min(), values.max())
-        photo = Image.fromarray(np.rint((values - low) * (255 / (high - low or 1))).astype(np.uint8))
-    return np.array(photo.convert("RGB"))
+    """Upright 8-bit RGB. Floats run from 0 to 1, as they do in a pipeline."""
+    file = ImageFile(path, "stored")
+    if file.info.white or file.info.mode == "bands":
+        return read_image(path)
+    values = np.nan_to_num(file.decode())
+    if values.dtype.kind != "f" or values.min() < 0 or values.max() > 1:
+        raise ImageFileError(f"{path}: it holds {values.dtype} with no agreed white; scale it to floats from 0 to 1")
+    return as_rgb(np.rint(values * 255), file.info._replace(white=255), np.uint8)
 
 
 def contact_sheet(pictures: Sequence[NDArray[Any]], columns: int | None = None) -> Image.Image:

@@ -1,23 +1,39 @@
 """Decoding an image file once its steps are known: only as finely, and as far down, as they read it."""
 
 from ..plan import footprint
-from ..steps import Map, Mix, Steps, named
+from ..steps import Erase, Map, Measure, Mix, Pixel, Sieve, Step, Steps, named
 from ..steps.matrix import axis_aligned
+from ..steps.sampling import widens
 from ..targets import Raster
 
 _SHRINKS = 8, 4, 2, 1
 """Those that a JPEG's blocks give cheaply."""
+_SAFE_STRIDE = 6
+"""In pixels of the reduced picture. Where an antialiased kernel still averages this many, detailed photographs differ
+from their full decoding by under one grey level. With 4 they differ by up to 1.4, and without antialiasing by up to 25.
+"""
 
 
-def decode_for(raster: Raster, steps: Steps, fuse: bool) -> None:
+def _keeps_differences_small(step: Step) -> bool:
+    """Sharpening, equalising and thresholds magnify a small difference."""
+    return type(step) in (Map, Erase, Measure, Sieve) or (type(step) is Pixel and step.formula.texture != "stepped")
+
+
+def decode_for(raster: Raster, steps: Steps, fuse: bool, antialias: bool = False) -> None:
     """A reduced picture gets a `lead`: the map back to its full size, which folds into those that follow."""
     file, canvas = raster.file, raster.form.canvas
     assert file
-    stride, box = footprint(steps, canvas)
+    stride, box, kernels = footprint(steps, canvas)
     if steps and type(steps[0]) is Mix and all(piece.sample is not None for piece in steps[0].pieces):
         box = 0, 0, 0, 0  # later maps have left nothing of this sample's piece
-    reduces = fuse and file.reduced and file._can_shrink
-    shrink = next(own for own in _SHRINKS if own == 1 or (reduces and own <= min(stride, min(canvas) / 8)))
+    if not (fuse and file._can_shrink and kernels):
+        most = 1.0
+    elif file.reduced is None:
+        is_safe = all(widens(kernel, antialias) for kernel in kernels) and all(map(_keeps_differences_small, steps))
+        most = stride / _SAFE_STRIDE if is_safe else 1
+    else:
+        most = stride if file.reduced else 1
+    shrink = next(own for own in _SHRINKS if own == 1 or own <= min(most, min(canvas) / 8))
     if box:
         box = tuple([min(max(edge, 0), side) for edge, side in zip(box, canvas * 2)])
     pixels = file._decoded(shrink, box)
@@ -25,5 +41,5 @@ def decode_for(raster: Raster, steps: Steps, fuse: bool) -> None:
     if (size := pixels.shape[1::-1]) != canvas:
         # The last row and column may stand for fewer pixels, and a turned picture has them at its start.
         shifts = [(own - side / shrink) * back for own, side, back in zip(size, canvas, file._reversed_axes)]
-        lead = Map(axis_aligned([1 / shrink] * 2, shifts), canvas, "linear", border="replicate")
+        lead = Map(axis_aligned([1 / shrink] * 2, shifts), canvas, kernels[0], border="replicate")
         raster.form, raster.lead = raster.form._replace(canvas=size), named([lead], f"decoding at 1/{shrink}")

@@ -1,6 +1,7 @@
 """Which part of a source the first steps read, and how finely."""
 
 import math
+from typing import NamedTuple
 
 from ..steps import Canvas, Map, Steps
 from ..steps.matrix import IDENTITY, apply, is_projective, multiply
@@ -9,15 +10,26 @@ _WIDEST_KERNEL = 4
 """Its radius in pixels: of the source, or of the output where the kernel is widened."""
 
 
-def footprint(steps: Steps, canvas: Canvas) -> tuple[float, tuple[int, ...] | None]:
-    """The least distance in the source between output pixels, and the box that is read, if that is known."""
+class Footprint(NamedTuple):
+    stride: float
+    """The least distance in the source between output pixels."""
+    box: tuple[int, ...] | None
+    """The part of the source that is read, if that is known."""
+    kernels: list[str]
+    """Those of the maps that were followed, in order."""
+
+
+def footprint(steps: Steps, canvas: Canvas) -> Footprint:
     matrix, size, repeats = IDENTITY[2], canvas, False
+    kernels = []
     for step in steps:
         if type(step) is not Map or step.warp or is_projective(step.matrix) or step.kernel == "nearest":
             break
         matrix, size = multiply(matrix, step.matrix), step.canvas
         repeats |= step.border not in (None, "constant") and _looks_outside(step, canvas)
         canvas = size
+        if step.kernel:
+            kernels.append(step.kernel)
     a, b, _, d, e, *_ = matrix
     # The singular values of a 2x2 matrix are the sum and the difference of these.
     turning, mirroring = math.hypot(a + e, d - b) / 2, math.hypot(a - e, d + b) / 2
@@ -25,7 +37,7 @@ def footprint(steps: Steps, canvas: Canvas) -> tuple[float, tuple[int, ...] | No
     margin = _WIDEST_KERNEL * max(turning + mirroring, 1) + 1
     edges = min(xs) - margin, min(ys) - margin, max(xs) + margin, max(ys) + margin
     known = not repeats and all(map(math.isfinite, edges))
-    return abs(turning - mirroring), tuple(map(math.ceil, edges)) if known else None
+    return Footprint(abs(turning - mirroring), tuple(map(math.ceil, edges)) if known else None, kernels)
 
 
 def _looks_outside(step: Map, canvas: Canvas) -> bool:

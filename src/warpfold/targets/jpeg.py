@@ -20,10 +20,14 @@ class Header(NamedTuple):
     orientation: int
     height_at: int | None
     """Where the height is written, if decoding can stop at any row."""
+    bits: int = 8
 
 
 def orientation_in(exif: bytes) -> int:
-    """EXIF's orientation, from 1 to 8. A damaged block counts as upright, as it does in viewers."""
+    """EXIF's orientation, from 1 to 8. A damaged block counts as upright, as it does in viewers.
+
+    Pillow's `Exif` takes five times as long as the whole of `read_header`, and warns of damage in other tags.
+    """
     exif = exif.removeprefix(b"Exif\0\0")
     order = "<" if exif[:2] == b"II" else ">"
     try:
@@ -40,7 +44,7 @@ def orientation_in(exif: bytes) -> int:
 
 
 def read_header(stream: IO[bytes]) -> Header | None:
-    """None for anything but a tidy 8-bit JPEG. Pillow takes ten times as long, and holds the GIL meanwhile."""
+    """None unless it is a tidy JPEG of 8 or 12 bits. Pillow takes ten times as long, and holds the GIL meanwhile."""
     if stream.read(2) != b"\xff\xd8":
         return None
     frame, orientation, height_at, restarts = b"", 0, None, False
@@ -55,12 +59,12 @@ def read_header(stream: IO[bytes]) -> Header | None:
         elif marker == _RESTARTS:
             restarts = any(body)
         elif marker == _SCAN:
-            if len(frame) < 6 or frame[0] != 8:
+            if len(frame) < 6 or frame[0] not in (8, 12):
                 break
             height, width, components = struct.unpack_from(">HHB", frame, 1)
             one_scan = body[:1] == frame[5:6] and not restarts
             if height and width and components in (1, 3, 4):
-                return Header(width, height, components, orientation or 1, height_at if one_scan else None)
+                return Header(width, height, components, orientation or 1, height_at if one_scan else None, frame[0])
             break
     return None
 

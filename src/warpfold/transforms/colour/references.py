@@ -4,12 +4,11 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
-import numpy as np
-
 from ...arguments import optional, sequence
 from ...steps import Map, Steps, named
 from ...steps.matrix import IDENTITY
 from ...targets import Raster
+from ...targets.files import read_deep_rgb
 from ..fields import Key
 from ..frame import Array, Frame
 from ..rng import Rng
@@ -18,15 +17,7 @@ from .holders import HoldsArrays
 
 def read_rgb_image(source: Any) -> Any:
     """A file's pixels, upright. What is not a path is taken to be an image already."""
-    if not isinstance(source, str | os.PathLike):
-        return source
-    from PIL import Image, ImageOps
-
-    with Image.open(source) as image:
-        upright = ImageOps.exif_transpose(image) or image
-        if image.mode.startswith("I;16"):  # converting would saturate it
-            return np.dstack([np.asarray(upright)] * 3)
-        return np.asarray(upright.convert("RGB"))
+    return read_deep_rgb(source) if isinstance(source, str | os.PathLike) else source
 
 
 def _reader(value: Any) -> Any:
