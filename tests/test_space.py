@@ -87,6 +87,42 @@ def test_anisotropic_patches_turn_in_plane(spacing, flat):
     assert np.allclose(wf.Compose([warp])(volume=depths, spacing=spacing)["volume"], depths, atol=1e-4) == flat
 
 
+RESPACINGS = {
+    "1 to 1.5": (wf.Spacing(1.5), 61),
+    "1 to 2": (wf.Spacing(2), 60),
+    "1 to 3": (wf.Spacing(3), 61),
+    "halved": (wf.Resize3D((30, 30, 30)), 60),
+    "scaled": (wf.Affine3D(scale=0.5, p=1), 60),
+    "nnU-Net's": (wf.SpatialTransform(p_scaling=1, scaling=2), 60),
+}
+
+
+@pytest.mark.parametrize("kernel", ["nearest", "best_class"])
+@pytest.mark.parametrize("name", RESPACINGS)
+def test_ties_do_not_shift_labels(name, kernel):
+    """Each voxel's label is its index, so it tells how far from its place it was taken."""
+    transform, side = RESPACINGS[name]
+    labels = indices((side,) * 3).astype(np.int16)
+    result = wf.Compose([transform], mask_interpolation=kernel)(mask3d=labels, affine=np.eye(4))
+    places = indices(result["mask3d"].shape[:3]) @ result["affine"][:3, :3].T + result["affine"][:3, 3]
+    errors = (result["mask3d"] - places)[((places >= 0) & (places <= side - 1)).all(axis=-1)]
+    assert abs(errors).max() == pytest.approx(0.5)
+    assert abs(errors.mean(axis=0)).max() < 0.03
+
+
+@pytest.mark.device
+def test_ties_fall_alike_on_every_back_end_and_in_a_replay():
+    labels = np.random.default_rng(0).integers(0, 99, (8, 10, 12), np.int16)
+    steps, data = [wf.Spacing(2), wf.Flip3D(flip_probability=1)], {"mask3d": labels, "spacing": (1, 1, 1)}
+    expected = labels[np.ix_([1, 2, 5, 6], [1, 2, 5, 6, 9], [1, 2, 5, 6, 9, 10])][::-1, ::-1, ::-1]
+    for options in ({}, {"backend": "array"}, {"fuse": False}):
+        np.testing.assert_equal(wf.Compose(steps, **options)(**data)["mask3d"], expected)
+    on_device = wf.Compose(steps, backend="triton")(mask3d=torch.tensor(labels, device=DEVICE), spacing=(1, 1, 1))
+    np.testing.assert_equal(on_device["mask3d"].cpu().numpy(), expected)
+    record = wf.ReplayCompose(steps)(**data)["replay"]
+    np.testing.assert_equal(wf.ReplayCompose.replay(record, **data)["mask3d"], expected)
+
+
 def test_best_class_is_the_largest_trilinear_weight(backend):
     labels = np.random.default_rng(0).choice([0, 3, 700], LABELS.shape).astype(np.int16)
     pipeline = wf.Compose([made("Affine3D", mask_interpolation="best_class")], backend=backend)

@@ -21,7 +21,7 @@ Plain = dict[str, Any]
 
 
 def _step_to_plain(step: Step) -> Plain | None:
-    if type(step) is Map and not step.warp:
+    if type(step) is Map and not step.warp and not step.tie_periods:
         names = "matrix", "canvas", "kernel", "mask_kernel", "border", "fill", "fill_mask", "ellipse", "leans"
     elif type(step) is Erase and not step.region:
         names = "corner", "size", "fill", "fill_mask", "hides"  # type: ignore[assignment]

@@ -34,7 +34,7 @@ from ..steps.matrix import (
     takes_whole_slices,
     translation,
 )
-from ..steps.sampling import KERNELS, SELECTING, widens
+from ..steps.sampling import KERNELS, SELECTING, alternate, widens
 from .passes import Bend, Colour, Paint, Pass
 
 MOST_REPEATS = 1000
@@ -43,6 +43,8 @@ MOST_REPEATS = 1000
 # the same way whatever flips are composed with it, and whatever the rounding.
 _NUDGE = {dims: translation((1e-7,) * dims) for dims in (2, 3)}
 _NUDGE_IN_PLANE = translation((1e-7, 1e-7, 0.0))
+_ALTERNATING_NUDGE = 2.0**-9
+"""Warps compute in float32, where this still counts 8,192 pixels from the origin."""
 
 
 def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pass:
@@ -91,6 +93,9 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
         elif type(step) is Map:
             if step.warp:
                 bends.append(Bend((len(bends), matrix), size, "", step.warp))
+                matrix = identity
+            if step.tie_periods and not blends and not _resamples(steps[index + 1 :]):
+                bends.append(Bend((len(bends), matrix), size, "", _alternating(step.tie_periods)))
                 matrix = identity
             own = multiply(_nudge(step), step.matrix) if step.kernel and not blends else step.matrix
             if step.leans and step.kernel == "nearest":
@@ -143,6 +148,16 @@ def _nudge(step: Map) -> Matrix:
     dims = len(step.canvas)
     whole = dims == 3 and not step.warp and not step.leans and takes_whole_slices(step.matrix)
     return _NUDGE_IN_PLANE if whole else _NUDGE[dims]
+
+
+def _resamples(steps: Steps) -> bool:
+    """If so, positions before these steps are no pixels' centres, and make no ties."""
+    return any(type(step) is Map and step.kernel for step in steps)
+
+
+def _alternating(periods: Sequence[int]) -> Pixel:
+    frequencies = tuple([0.5 / period if period else 0.0 for period in periods])
+    return Pixel(alternate, frequencies, tuple([_ALTERNATING_NUDGE * bool(period) for period in periods]))
 
 
 def _whole_way(matrix: Matrix, bends: Sequence[Bend]) -> Matrix:

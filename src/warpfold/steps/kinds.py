@@ -73,6 +73,9 @@ class Map(Step):
     pixel's corner and not its centre, as torch's resize does; objects still follow the matrix. With `sharp`,
     a constant border is not blended with the picture's edge, as in ITK.
 
+    A position exactly between two pixels selects the later one. On an axis with a number in `tie_periods`, such ties
+    recur every so many pixels, and select the later and the earlier one in turn.
+
     A `warp` bends positions before the matrix applies, and needs a kernel and a border. Its formula mixes: it takes
     the list of coordinates and returns another. Its parameters are numbers, tuples and Tables.
     """
@@ -88,6 +91,7 @@ class Map(Step):
         "mask_kernel",
         "matrix",
         "sharp",
+        "tie_periods",
         "warp",
     )
 
@@ -104,12 +108,15 @@ class Map(Step):
         warp: "Pixel | None" = None,
         leans: bool = False,
         sharp: bool = False,
+        tie_periods: tuple[int, ...] = (),
     ) -> None:
         if kernel and not matrix[0] % 1 and not warp and is_whole(matrix):
             kernel = mask_kernel = None
         self.matrix, self.canvas, self.ellipse, self.warp, self.numbers = matrix, canvas, ellipse, warp, matrix + canvas
-        self.structure = kernel, mask_kernel, border, fill, fill_mask, leans, sharp
-        self.kernel, self.mask_kernel, self.border, self.fill, self.fill_mask, self.leans, self.sharp = self.structure
+        self.structure = kernel, mask_kernel, border, fill, fill_mask, leans, sharp, tie_periods
+        self.kernel, self.mask_kernel, self.border = kernel, mask_kernel, border
+        self.fill, self.fill_mask = fill, fill_mask
+        self.leans, self.sharp, self.tie_periods = leans, sharp, tie_periods
         if warp:
             self.structure, self.numbers = (self.structure, warp.structure), self.numbers + warp.numbers
 
@@ -119,7 +126,8 @@ class Map(Step):
         return parts is not None and min(parts[0]) == 1
 
     def restyled(self, kernel: str | None, mask_kernel: str | None, fill: Fill) -> "Map":
-        twin, style = copy(self), (kernel, mask_kernel, self.border, fill, self.fill_mask, self.leans, self.sharp)
+        twin = copy(self)
+        style = kernel, mask_kernel, self.border, fill, self.fill_mask, self.leans, self.sharp, self.tie_periods
         twin.kernel, twin.mask_kernel, twin.fill = kernel, mask_kernel, fill
         twin.structure = (style, self.warp.structure) if self.warp else style
         return twin

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from .formula import Math, Value, clip
+from .formula import Math, Value, clip, formula
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -89,6 +89,14 @@ def best_class(xp: Math, labels: Sequence[Value], weights: Sequence[Value]) -> V
         )
         best, most = xp.where(score > most, label, best), xp.maximum(score, most)
     return best
+
+
+@formula(mixes=True)
+def alternate(xp: Math, position: Value, frequencies: Value, nudges: Value) -> Value:
+    """A warp that nudges positions forwards in the first half of each cycle, and backwards in the second."""
+    cycles = [at * frequency for at, frequency in zip(position, frequencies)]
+    signs = [xp.where(cycle - xp.floor(cycle) < 0.5, 1.0, -1.0) for cycle in cycles]
+    return [at + sign * nudge for at, sign, nudge in zip(position, signs, nudges)]
 
 
 def widens(kernel: str | None, antialias: bool) -> bool:

@@ -82,7 +82,7 @@ def bend(warp: Pixel, canvas: Canvas, style: Any) -> Map:
 
 def window(
     canvas: Canvas, corner: Sequence[int], size: Canvas, fill: Fill = 0, fill_mask: Fill = 0, border: str = "constant"
-) -> Steps:
+) -> list[Map]:
     """A box that may stick out of the volume. Unlike the other arguments here, `corner` and `size` list x first."""
     (x, y, z), (width, height, depth) = corner, size
     matrix = 1.0, 0.0, 0.0, x, 0.0, 1.0, 0.0, y, 0.0, 0.0, 1.0, z, 0.0, 0.0, 0.0, 1.0

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...arguments import number, numbers, one_of, optional, pair, sequence
-from ...steps import Canvas, Steps
+from ...steps import Canvas, Map, Steps
 from ..distortion.base import STRONGEST
 from ..fields import Flag, Pair, Probability, fixed, side
 from ..frame import Frame
@@ -16,6 +16,7 @@ from ..rng import Rng
 from .base import VolumeTransform
 from .maps import Floats, Rows, Style, about_centres, window
 from .splines import MOST_NODES, along_each_axis, field_warp, node_indices
+from .ties import balanced
 
 BORDERS = {"zeros": "constant", "constant": "constant", "border": "replicate", "reflection": "reflect"}
 Sampler = Callable[..., float]
@@ -88,7 +89,7 @@ def _in_plane(affine: Rows) -> Rows:
     return [(1.0, 0.0, 0.0), *((0.0, *row) for row in affine)]
 
 
-def spatial_steps(s: Any, params: Mapping[str, Any], canvas: Canvas, style: Style) -> Steps:
+def spatial_steps(s: Any, params: Mapping[str, Any], canvas: Canvas, style: Style) -> list[Map]:
     """A `patch_size` of two sides works within each slice."""
     dims, old = len(s.patch_size), canvas[::-1]
     new, centre = (old[0], *s.patch_size)[-3:], (old[0] / 2, *params["center_location_in_pixels"])[-3:]
@@ -160,4 +161,7 @@ class SpatialTransform(VolumeTransform):
             self.padding_value_seg,
         )
         own = self if self.patch_size else replace(self, patch_size=canvas[::-1])
-        return spatial_steps(own, draw_spatial(own, rng, canvas[len(own.patch_size) - 1 :: -1]), canvas, style)
+        params = draw_spatial(own, rng, canvas[len(own.patch_size) - 1 :: -1])
+        steps = spatial_steps(own, params, canvas, style)
+        # A random scale makes no planes of ties, and looking for them would keep the draw from being traced.
+        return list(map(balanced, steps)) if self.scaling[0] == self.scaling[1] else steps

@@ -16,6 +16,7 @@ from ..rng import Rng
 from .base import VolumeTransform
 from .maps import LabelInterpolation, Style, Triple, about_centres, bend, resize, rotation
 from .splines import spline_warp
+from .ties import balanced
 
 ANISOTROPIC = 3.0
 """nnU-Net's limit: past this ratio of spacings, interpolating across slices does more harm than good."""
@@ -44,7 +45,7 @@ class Resize3D(VolumeTransform):
     p: Probability = 1.0
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return [resize(canvas, self.size, Style(self.interpolation, self.mask_interpolation))]
+        return [balanced(resize(canvas, self.size, Style(self.interpolation, self.mask_interpolation)))]
 
 
 @dataclass
@@ -66,7 +67,7 @@ class Spacing(VolumeTransform):
         steps[abs(steps - 1) < 1e-6] = 1  # headers hold float32
         shape = [max(1, round(old / step)) for old, step in zip(canvas[::-1], steps.tolist())]
         style = Style(self.interpolation, self.mask_interpolation)
-        return [about_centres(np.diag(steps), 0, canvas[::-1], shape, style)]
+        return [balanced(about_centres(np.diag(steps), 0, canvas[::-1], shape, style))]
 
 
 @dataclass
@@ -109,7 +110,7 @@ class Affine3D(VolumeTransform):
         back = np.diag(1 / (spacing * scales))
         for plane, angle in zip(_PLANES, angles):
             back = back @ rotation(*plane, -math.radians(angle))
-        return [about_centres(back * spacing, -back @ shifts, canvas[::-1], canvas[::-1], self)]
+        return [balanced(about_centres(back * spacing, -back @ shifts, canvas[::-1], canvas[::-1], self))]
 
 
 @dataclass
