@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import weakref
 
 import numpy as np
 import PIL.Image
@@ -15,6 +16,7 @@ from torchvision import tv_tensors
 
 import warpfold as wf
 from warpfold.backends import spread, usable_cores
+from warpfold.compose.batch import Member
 
 from .devices import DEVICE, on_device
 from .pictures import photo, speckle
@@ -225,7 +227,6 @@ def test_a_module():
 def test_errors(arguments, error, message):
     with pytest.raises(error, match=message):
         augment().batch(**{"image": pictures()[0], "threads": 2, **arguments})
-    assert gc.isenabled()
 
 
 def test_what_a_back_end_can_t_do_is_refused():
@@ -244,6 +245,40 @@ def test_users_code_stays_on_the_callers_thread():
     noting = wf.Lambda(image=lambda image, **_: seen.add(threading.get_ident()) or image)
     wf.Compose([noting]).batch(image=np.zeros((200, 64, 64, 3), np.uint8), threads=4)
     assert seen == {threading.get_ident()}
+
+
+@pytest.mark.parametrize("enabled", [False, True])
+def test_the_garbage_collector_is_the_callers_to_switch(enabled):
+    """The switch may come from another thread at any time. Here it comes during the batch."""
+    seen = []
+
+    def switch(image, **_):
+        seen.append(gc.isenabled())
+        (gc.enable if enabled else gc.disable)()
+        return image
+
+    try:
+        wf.Compose([wf.Lambda(image=switch)]).batch(image=pictures()[0][:1])
+        assert seen == [True] and gc.isenabled() == enabled
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_batch_does_not_keep_each_samples_steps_until_its_end(threads):
+    """They would reach the collector's oldest generation, and bring on full collections."""
+    alive, counts = weakref.WeakSet(), []
+
+    class Counted(Member):
+        def draw(self, *seeds):
+            alive.add(self)
+            counts.append(len(alive))
+            super().draw(*seeds)
+
+    pipeline = wf.Compose([wf.Rotate(p=1)], keypoint_params=wf.KeypointParams("xy"))
+    pipeline._member = Counted
+    pipeline.batch(image=np.zeros((100, 8, 8, 3), np.uint8), keypoints=np.ones((100, 1, 2)), threads=threads)
+    assert len(counts) == 100 and max(counts) < 20
 
 
 def test_the_work_is_really_shared():

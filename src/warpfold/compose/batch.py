@@ -26,6 +26,12 @@ if TYPE_CHECKING:
     from .express_batch import ExpressBatch
 
 _FLAT = False, False, False
+_AT_ONCE = 16
+"""A single thread finishes this many samples before it draws for more.
+
+Each holds some thirty small objects. If a whole batch's lived on, they would bring on full garbage collections, which
+in a process with torch take as long as the draws in between.
+"""
 
 
 class Member(Sample):
@@ -132,7 +138,7 @@ class Batch:
             first = express.outline if express else members.setdefault(0, self._member(0))
             on_device = any(raster.device is not None for raster in first.rasters)
             first.check_backend()
-            draws_first = on_device or careful or (threads == 1 and not express)
+            draws_first = on_device or careful
             for at[0] in self._left(express) if draws_first else ():
                 members[at[0]] = members.get(at[0]) or self._member(at[0])
             present = list(members.values())
@@ -144,19 +150,29 @@ class Batch:
         if express and not on_device:
             express.run(results, threads)
         left = self._left(express)
+        has_volume = any(raster.depth for raster in first.rasters)
+        drawn = {index: member.data for index, member in members.items()}
+
+        def draw(index: int) -> Member:
+            member = self._member(index)
+            member.draw(seeds[index], seeds[0])
+            drawn[index] = member.data
+            if has_volume:
+                members[index] = member
+            return member
 
         def work(part: range, threads: int = 1) -> None:
             moves = Moves(self.pipeline)
             if express and on_device:
                 express.queue(results, moves)
+            indices = self._left(express) if on_device else left[part.start : part.stop]
             with _blaming(at := [0]):
-                for index in self._left(express) if on_device else left[part.start : part.stop]:
-                    at[0], member = index, members.get(index)
-                    if member is None:
-                        member = members[index] = self._member(index)
-                        member.draw(seeds[index], seeds[0])
+                samples = []
+                for at[0] in indices:
+                    samples.append(members.get(at[0]) or draw(at[0]))
+                for at[0], member in zip(indices, samples):
                     is_file = member.rasters[0].file is not None
-                    results.place(index, member, moves)
+                    results.place(at[0], member, moves)
                     if is_file and threads == 1 and wishes.out is None:
                         # While the decoded pixels are in cache, and so that a batch never holds them all.
                         moves.run()
@@ -168,17 +184,24 @@ class Batch:
                 for at[0] in part:
                     remaining(members[at[0]].rasters[0], members[at[0]].frame)
 
-        if draws_first or threads == 1:
+        if draws_first:
             if threads > 1 and first.rasters[0].file and not first.frame.mixes:
                 spread(decode, self.count, threads)
             work(range(self.count), threads)
+        elif threads == 1:
+            for start in range(0, len(left), _AT_ONCE):
+                work(range(start, start + _AT_ONCE))
         else:
             spread(work, len(left), threads)
         with _blaming(at):
             for at[0] in express.move_boxes() if express else ():
-                member = members[at[0]] = self._member(at[0])
-                member.draw(seeds[at[0]], seeds[0])
-        return self._gathered(members, express, results.handed_back())
+                draw(at[0])
+        data = self._gathered(drawn, express, results.handed_back())
+        if has_volume:
+            data.update(beside_stacks([members[index] for index in range(self.count)], data))
+        if self._label_devices:
+            data.update(sent_back(data, self._label_devices))
+        return data
 
     def _express(self, seeds: Sequence[int], wishes: Wishes) -> "ExpressBatch | None":
         """One that has drawn for some of the samples."""
@@ -201,26 +224,21 @@ class Batch:
         return {name: (column, is_brain(column)) for name, column in self._stacked.items()}
 
     def _gathered(
-        self, members: Mapping[int, Member], express: "ExpressBatch | None", pictures: dict[str, Any]
+        self, drawn: Mapping[int, dict[str, Any]], express: "ExpressBatch | None", pictures: dict[str, Any]
     ) -> dict[str, Any]:
-        """What transforms added or replaced becomes a list too. `members` are those that drew in Python."""
+        """What transforms added or replaced becomes a list too. `drawn` has the samples that drew in Python."""
         data, names = self.data, dict.fromkeys(self._columns)
-        for member in members.values():
-            if self._opaque or len(member.data) > len(data):
-                own = member.data.items()
-                names.update({name: None for name, value in own if self._shared.get(name, names) is not value})
+        for own in drawn.values():
+            if self._opaque or len(own) > len(data):
+                names.update({name: None for name, value in own.items() if self._shared.get(name, names) is not value})
         for name in names:
             if name in pictures:
                 data[name] = pictures[name]
                 continue
             given = self._columns.get(name, [None] * self.count)
             changed = express.labels.get(name, {}) if express else {}
-            changed.update({at: member.data.get(name) for at, member in members.items()})
+            changed.update({at: own.get(name) for at, own in drawn.items()})
             data[name] = [changed[at] if at in changed else given[at] for at in range(self.count)]
-        if not express and (members[0].frame.depth or members[0].frame.others):
-            data.update(beside_stacks([members[at] for at in range(self.count)], data))
-        if self._label_devices:
-            data.update(sent_back(data, self._label_devices))
         return data
 
 

@@ -19,7 +19,6 @@ from ..transforms.fields import Flag, Probability, label_interpolation
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng, mix
 from .batch import Batch, Member
-from .collector import paused
 from .records import params_of
 from .results import Wishes, float_name
 from .sample import ROLES, Sample
@@ -240,8 +239,7 @@ class Compose(Container):
         if out is not None and channels_last:
             raise ValueError("batch: `out` has its own layout, so channels_last can't apply")
         threads = threads or (self.threads if self.threads > 1 else usable_cores())
-        with paused():
-            return Batch(self, data).run(partial(self._seeds, keys, same), wishes, threads)
+        return Batch(self, data).run(partial(self._seeds, keys, same), wishes, threads)
 
     def _seeds(self, keys: Any, same: bool, count: int) -> list[int]:
         if keys is None:
