@@ -11,7 +11,6 @@ from pycocotools.coco import COCO
 
 import warpfold as wf
 from warpfold.cli import main
-from warpfold.cli.journal import Journal
 
 from . import shelves
 from .shelves import assert_boxes_hold_their_patches, digest, ids_in
@@ -89,32 +88,11 @@ def test_folders_stay_folders(augment, tmp_path):
     assert np.bincount(wf.ClassFolders(tmp_path / "views").labels).tolist() == [8, 8, 8]
 
 
-def test_shards_and_a_killed_run_add_up_to_the_whole(augment, tmp_path, monkeypatch):
-    path, finish = shelves.coco(tmp_path / "set"), Journal.finish
-    assert (
-        augment(path)
-        == augment(path, "--shard", "1/2", out="shards")
-        == augment(path, "--shard", "0/2", out="shards")
-        == 0
-    )
-
-    def killed(journal, task, *rest):
-        if task > 4:
-            raise KeyboardInterrupt
-        finish(journal, task, *rest)
-
-    with monkeypatch.context() as patched:
-        patched.setattr(Journal, "finish", killed)
-        assert augment(path, out="killed") == 130
-    with next((tmp_path / "killed" / ".warpfold").iterdir()).open("a") as journal:
-        journal.write('{"task": 5, "fi')
-    early = {own: own.stat().st_ino for own in (tmp_path / "killed" / "images").iterdir()}
-    assert (
-        0 < len(early) < 12
-        and augment(path, out="killed") == 0
-        and all(own.stat().st_ino == was for own, was in early.items())
-    )
-    assert results(tmp_path / "out") == results(tmp_path / "shards") == results(tmp_path / "killed")
+def test_shards_add_up_to_the_whole(augment, tmp_path):
+    path = shelves.coco(tmp_path / "set")
+    assert augment(path) == 0
+    assert augment(path, "--shard", "1/2", out="shards") == augment(path, "--shard", "0/2", out="shards") == 0
+    assert results(tmp_path / "out") == results(tmp_path / "shards")
 
 
 def test_overwrites_only_when_told(augment, tmp_path, capsys):
@@ -139,18 +117,8 @@ def test_an_edited_polygon_makes_another_run(augment, tmp_path, capsys):
     ring = document["annotations"][0]["segmentation"][0]
     ring[:] = ring[2:] + ring[:2]
     path.write_text(json.dumps(document))
-    assert augment(path) == 1 and "other settings" in capsys.readouterr().err
+    assert augment(path) == 1 and "have changed" in capsys.readouterr().err
     assert augment(path, "--overwrite") == 0
-
-
-def test_a_journal_of_version_1_goes_on(augment, tmp_path, capsys):
-    path = shelves.coco(tmp_path / "set")
-    assert augment(path) == 0
-    (journal,), before = (tmp_path / "out" / ".warpfold").iterdir(), results(tmp_path / "out")
-    records = list(map(json.loads, journal.read_text().strip().splitlines()))[:-3]
-    old = ({name: own for name, own in record.items() if name not in ("version", "details")} for record in records)
-    journal.write_text("\n".join(map(json.dumps, old)))
-    assert augment(path) == 0 and "Wrote 3 images" in capsys.readouterr().out and results(tmp_path / "out") == before
 
 
 def test_writes_nothing_outside_whatever_a_file_name_says(augment, tmp_path):

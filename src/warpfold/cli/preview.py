@@ -1,23 +1,25 @@
 """`warpfold preview`."""
 
 from argparse import Namespace
-from itertools import cycle, islice
+from itertools import islice
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from ..compose import Compose
-from ..data.feeding import Feeder
 from ..interop import load
 from ..interop.picture_files import write_picture
 from ..transforms.containers import leaves
 from ..transforms.volumes import Orientation, Resize3D, Spacing
-from .augment import for_files
+from .drawing import Drawer
 from .overlays import in_pixels, overlaid
 from .pictures import contact_sheet, read_mask, read_photo
 from .recipes import photo_recipe, recipe_for, scan_recipe, viewable
 from .scans import is_scan, planes, read_scan
 from .sources import fitted, is_dataset, open_dataset, pipelines_of
+from .units import picture_in
 
 
 def preview(given: Namespace) -> str:
@@ -45,7 +47,7 @@ def _of_photo(given: Namespace) -> tuple[Image.Image, str]:
         labels["mask"] = read_mask(given.mask)
     augment = recipe_for(load(given.recipe) if given.recipe else photo_recipe(), given.seed, labels)
     results = (augment(image=image, key=key, **labels) for key in range(given.draws))
-    cells = [overlaid(viewable(result["image"], augment), result) for result in results]
+    cells = [overlaid(viewable(picture_in(result)), result) for result in results]
     return contact_sheet([overlaid(image, labels), *cells]), augment.explain(image=image, key=0)
 
 
@@ -64,19 +66,21 @@ def _of_scan(given: Namespace) -> tuple[Image.Image, str]:
 def _of_dataset(given: Namespace) -> tuple[Image.Image, str]:
     if given.box or given.keypoint or given.mask:
         raise ValueError("--box, --keypoint and --mask are for photographs; a dataset brings its own labels")
-    pipelines = for_files(pipelines_of(str(given.recipe)) if given.recipe else [photo_recipe()])
+    pipelines = pipelines_of(str(given.recipe)) if given.recipe else [photo_recipe()]
     for pipeline in pipelines:
         pipeline.seed = pipeline.seed if given.seed is None else given.seed
     items = fitted(open_dataset(given.photo, given), pipelines)
     if given.out.exists() and any(given.out.samefile(items.path(index)) for index in range(len(items))):
         raise ValueError(f"--out {given.out} is an image of the dataset")
-    feeder, cells = Feeder(items, pipelines, forgiving=given.skip_bad), []
-    readable = (index for index in range(len(items)) if not (given.skip_bad and feeder.fault_of(index)))
+    drawer = Drawer(items, pipelines, given.mode, given.skip_bad)
+    readable = (index for index in range(len(items)) if not given.skip_bad or drawer.is_readable(index))
     if not (chosen := list(islice(readable, given.draws))):
         raise ValueError(f"{given.photo}: nothing in it can be read")
-    plain = items.with_transform(Compose([])).transform
-    for key, augment in enumerate([plain, *islice(cycle(feeder.pipelines), given.draws)], -1):
-        assert isinstance(augment, Compose)
-        result = augment(**feeder.item(chosen[max(key, 0) % len(chosen)], key), key=key, epoch=0)
-        cells.append(overlaid(viewable(result["image"], augment), in_pixels(result, augment.bbox_params)))
-    return contact_sheet(cells), feeder.pipelines[0].explain(**feeder.item(chosen[0], 0), key=0, epoch=0)
+    cells = [_cell(Drawer(items, [Compose([])], given.mode, given.skip_bad), chosen[0], 0)]
+    cells += [_cell(drawer, chosen[key % len(chosen)], key) for key in range(given.draws)]
+    return contact_sheet(cells), drawer.explain(chosen[0], 0)
+
+
+def _cell(drawer: Drawer, index: int, key: int) -> NDArray[np.uint8]:
+    draw = drawer.draw(index, key, key)
+    return overlaid(viewable(draw.colours, draw.white), in_pixels(draw.targets, drawer.dataset.bbox_params))

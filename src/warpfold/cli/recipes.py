@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from ..compose import Compose
 from ..targets import BboxParams, KeypointParams
-from ..transforms.colour import ColorJitter, Normalize, ToTensorV2
+from ..transforms.colour import ColorJitter
 from ..transforms.dropout import CoarseDropout
 from ..transforms.geometry import Affine, HorizontalFlip, RandomResizedCrop
 from ..transforms.intensity import BiasField
-from ..transforms.volumes import Affine3D, ElasticTransform3D, Flip3D, ToTensor3D
+from ..transforms.volumes import Affine3D, ElasticTransform3D, Flip3D
 from .pictures import CELL
+from .units import for_pictures
 
 
 def photo_recipe() -> Compose:
@@ -40,7 +41,7 @@ def _members(transform: Any) -> Iterator[Any]:
 
 
 def recipe_for(saved: Any, seed: int | None, labels: Mapping[str, Any]) -> Compose:
-    """The saved pipeline, changed to take these labels in pixels and to hand back arrays."""
+    """The saved pipeline, changed to take these labels in pixels and to give results for `picture_in`."""
     augment = saved if isinstance(saved, Compose) else Compose([saved])
     augment.seed = augment.seed if seed is None else seed
     boxes = augment.bbox_params or BboxParams("pascal_voc")
@@ -49,22 +50,16 @@ def recipe_for(saved: Any, seed: int | None, labels: Mapping[str, Any]) -> Compo
     augment.bbox_params = dataclasses.replace(boxes, format="pascal_voc", label_fields=None)
     augment.keypoint_params = KeypointParams("xy", pairs=pairs or None)
     for member in _members(augment):
-        if isinstance(member, ToTensorV2 | ToTensor3D):
-            member.p = 0
-        elif isinstance(member, Compose):
+        if isinstance(member, Compose):
             member.bbox_params = member.keypoint_params = None
-    return augment
+    return for_pictures(augment)
 
 
-def viewable(image: NDArray[Any], augment: Compose) -> NDArray[np.uint8]:
-    """8-bit RGB. A standard Normalize is undone, and any other range that is not 0..1 is stretched."""
-    values: Any = np.atleast_3d(image).astype(np.float32)
-    standard = [t for t in _members(augment) if isinstance(t, Normalize) and t.p and t.normalization == "standard"]
+def viewable(image: NDArray[Any], white: int | None = None) -> NDArray[np.uint8]:
+    """8-bit RGB. Floats that do not lie in 0..1 are stretched."""
+    values = np.nan_to_num(np.atleast_3d(image).astype(np.float32))
     if image.dtype.kind in "ui":
-        values /= np.iinfo(image.dtype).max
-    elif standard:
-        values = (values * standard[-1].std + standard[-1].mean) * standard[-1].max_pixel_value
-        values /= 255 if values.max() > 1.5 else 1
+        values /= white or np.iinfo(image.dtype).max
     elif values.min() < 0 or values.max() > 1:
         values = (values - values.min()) / (np.ptp(values) or 1)
     shown = values[..., :3] if values.shape[2] >= 3 else values[..., [0, 0, 0]]

@@ -1,16 +1,17 @@
 """Augmented items in the format of the dataset that they came from."""
 
-import io
 import json
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from ..data import ClassFolders, CocoDataset, Dataset, MaskFolders, YoloDataset, rle
-from ..targets.clipping import area
+from ...data import ClassFolders, CocoDataset, Dataset, MaskFolders, YoloDataset, rle
+from ...targets.clipping import area
+from .encoders import encoded_mask, palette_of
 
 Files = dict[str, bytes]
 """By their paths within the output folder."""
@@ -18,53 +19,58 @@ Record = dict[str, Any]
 Result = Mapping[str, Any]
 
 
-def encoded(pixels: NDArray[Any], extension: str) -> bytes:
-    stream = io.BytesIO()
-    try:
-        picture = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
-    except TypeError:
-        raise ValueError(f"no image file holds {pixels.dtype} {pixels.shape}") from None
-    options = {"jpg": {"quality": 95}, "png": {"compress_level": 1}, "tif": {}}[extension]
-    picture.save(stream, Image.registered_extensions()[f".{extension}"], **options)
-    return stream.getvalue()
-
-
-def lossless_extension(pixels: NDArray[Any]) -> str:
-    return "png" if pixels.dtype in (np.uint8, np.uint16) else "tif"
+def stem_of(dataset: Dataset, index: int) -> str:
+    """Made of the item's place and the letters of its name, so that it can't lead out of a folder."""
+    letters = re.sub(r"[^\w-]+", "_", Path(dataset.path(index)).stem)
+    return f"{index:06d}_{letters[:50]}"
 
 
 class Writer:
     """For class folders. The other kinds override what differs."""
 
-    def __init__(self, dataset: Any) -> None:
+    def __init__(self, dataset: Any, items: Dataset) -> None:
+        """`items` are those that are drawn: the dataset's images, or its objects."""
         self.dataset = dataset
+        self._images: Sequence[int] = getattr(items, "_images", range(len(items)))
+
+    def inputs(self, item: Result, index: int) -> Record:
+        """All that the item's labels contribute to its results."""
+        return {name: target for name, target in item.items() if name != "image"}
+
+    def folders(self) -> Sequence[str]:
+        """Those that must exist even if they are empty, as a class's must for the others to keep their numbers."""
+        return self.dataset.classes if isinstance(self.dataset, ClassFolders) else ()
 
     def folder(self, result: Result) -> str:
         """That of the image."""
         return self.dataset.classes[result["label"]]
 
-    def labels(self, stem: str, result: Result, source: int) -> tuple[Files, Record]:
+    def labels(self, stem: str, result: Result, index: int) -> tuple[Files, Record]:
         """An item's further files, and what the `summary` needs to know of it."""
         return {}, {}
 
     def summary(self, records: Iterable[Record]) -> Files:
+        """The files that describe the whole folder. Each record also has its "task", and the "path" of its image."""
         return {}
 
 
 class _MaskWriter(Writer):
+    def inputs(self, item: Result, index: int) -> Record:
+        return {"mask": item["mask"], "palette": palette_of(self.dataset.mask_path(index))}
+
     def folder(self, result: Result) -> str:
         return "images"
 
-    def labels(self, stem: str, result: Result, source: int) -> tuple[Files, Record]:
-        extension = lossless_extension(result["mask"])
-        return {f"masks/{stem}.{extension}": encoded(result["mask"], extension)}, {}
+    def labels(self, stem: str, result: Result, index: int) -> tuple[Files, Record]:
+        extension, content = encoded_mask(result["mask"], palette_of(self.dataset.mask_path(index)))
+        return {f"masks/{stem}.{extension}": content}, {}
 
 
 class _YoloWriter(Writer):
     def folder(self, result: Result) -> str:
         return "images/train"
 
-    def labels(self, stem: str, result: Result, source: int) -> tuple[Files, Record]:
+    def labels(self, stem: str, result: Result, index: int) -> tuple[Files, Record]:
         size, lines = result["image"].shape[1::-1], []
         for row, label in enumerate(result["labels"].tolist()):
             if self.dataset.task == "segment" and len(rings := result["polygons"][row]):
@@ -102,12 +108,18 @@ def _rounded(numbers: Any) -> list[float]:
 
 
 class _CocoWriter(Writer):
+    def inputs(self, item: Result, index: int) -> Record:
+        """A row's number changes with the rows before it, and is only the way to its other keys."""
+        rows = [(self.dataset.table.notes[row], len(self.dataset.table.joints[row])) for row in item["rows"].tolist()]
+        return {**super().inputs(item, index), "rows": rows, "notes": self.dataset.image_notes[self._images[index]]}
+
     def folder(self, result: Result) -> str:
         return "images"
 
-    def labels(self, stem: str, result: Result, source: int) -> tuple[Files, Record]:
+    def labels(self, stem: str, result: Result, index: int) -> tuple[Files, Record]:
         height, width = result["image"].shape[:2]
-        image = {**json.loads(self.dataset.image_notes[source] or "{}"), "width": width, "height": height}
+        notes = json.loads(self.dataset.image_notes[self._images[index]] or "{}")
+        image = {**notes, "width": width, "height": height}
         return {}, {"image": image, "objects": [self._object(result, row) for row in range(len(result["bboxes"]))]}
 
     def _object(self, result: Result, row: int) -> Record:
@@ -129,7 +141,7 @@ class _CocoWriter(Writer):
     def summary(self, records: Iterable[Record]) -> Files:
         images, objects = [], list[Record]()
         for record in records:
-            id, name = record["task"] + 1, record["files"][0].removeprefix("images/")
+            id, name = record["task"] + 1, record["path"].removeprefix("images/")
             images.append({**record["image"], "id": id, "file_name": name})
             objects += [
                 {**own, "id": place, "image_id": id} for place, own in enumerate(record["objects"], len(objects) + 1)
@@ -138,6 +150,6 @@ class _CocoWriter(Writer):
         return {"annotations.json": json.dumps({"info": {}, **self.dataset.header, **lists}).encode()}
 
 
-def writer_for(dataset: Dataset) -> Writer:
+def writer_for(dataset: Dataset, items: Dataset) -> Writer:
     kinds = {ClassFolders: Writer, MaskFolders: _MaskWriter, YoloDataset: _YoloWriter, CocoDataset: _CocoWriter}
-    return kinds[type(dataset)](dataset)
+    return kinds[type(dataset)](dataset, items)

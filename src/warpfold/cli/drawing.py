@@ -1,0 +1,208 @@
+"""Draws of a dataset's items as pictures, each with its file's own depth, channels and alpha."""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..compose import Compose
+from ..data import Dataset
+from ..data.dataset import Item
+from ..data.feeding import Feeder
+from ..targets.files import FileInfo, ImageFile, ImageFileError, image_info
+from .alpha import geometry_of
+from .units import for_pictures, picture_in, states_white, stored_as
+
+_DEEP_WHITE = 65535
+
+
+class Layout(NamedTuple):
+    """How the pictures of one draw are given to the recipe."""
+
+    colours: int
+    dtype: np.dtype[Any]
+    with_alpha: bool = False
+    """Whether alpha follows the colours as a further channel, for a recipe that is written for four."""
+
+
+class Draw(NamedTuple):
+    colours: NDArray[Any]
+    """(height, width, channels), without alpha."""
+    alpha: NDArray[Any] | None
+    """(height, width, 1), of the same type."""
+    targets: Item
+    source: FileInfo
+    """Of the item's own file."""
+    white: int | None = None
+    """That of a declared depth which its type does not fill, such as 4095."""
+
+
+def _white(dtype: np.dtype[Any]) -> int:
+    return int(np.iinfo(dtype).max) if dtype.kind in "iu" else 1
+
+
+def _converted(pixels: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """White stays white."""
+    return pixels if pixels.dtype == dtype else stored_as(pixels * (_white(dtype) / _white(pixels.dtype)), dtype)
+
+
+class _Picture:
+    """An image file. A JPEG has no alpha and one depth, so it is left for the pipeline to decode as far as it needs."""
+
+    def __init__(self, path: str, mode: str, stretches: bool) -> None:
+        """With `stretches`, a declared depth is scaled to its type's whole range, which colour steps expect."""
+        self._path = path
+        self.info = image_info(path)
+        self._colours: NDArray[Any] | None = None
+        self.alpha: NDArray[Any] | None = None
+        self.white: int | None = None
+        if self.info.format == "JPEG" and self.info.white == 255:
+            is_grey = mode == "grey" or (mode == "stored" and self.info.mode == "L")
+            self.layout = Layout(1 if is_grey else 3, np.dtype(np.uint8))
+            return
+        pixels = np.atleast_3d(ImageFile(path, mode).decode())
+        if pixels.dtype == np.uint16 and (white := self.info.white) and white < _DEEP_WHITE:
+            # A file whose numbers contradict its depth keeps them.
+            self.white = white if pixels.max() <= white else None
+        if stretches and self.white:
+            pixels = stored_as(pixels * (_DEEP_WHITE / self.white), pixels.dtype)
+        if pixels.shape[2] in (2, 4) and self.info.mode in ("LA", "RGBA", "P", "PA"):
+            self.alpha = pixels[..., -1:]
+            pixels = np.ascontiguousarray(pixels[..., :-1])
+        self._colours = pixels
+        self.layout = Layout(pixels.shape[2], pixels.dtype)
+
+    def colours_as(self, layout: Layout) -> NDArray[Any] | ImageFile:
+        """It is only ever widened. What still differs from the layout is for the recipe to refuse."""
+        colours = self._colours
+        if colours is None:
+            file = ImageFile(self._path, "grey" if self.layout.colours == 1 else "rgb", reduced=False)
+            if layout == self.layout:
+                return file
+            colours = np.atleast_3d(file.decode())
+        colours = _converted(colours, np.promote_types(colours.dtype, layout.dtype))
+        if colours.shape[2] == 1 and layout.colours == 3:
+            colours = colours.repeat(3, axis=2)
+        return np.dstack([colours, self._alpha_in(colours.dtype)]) if layout.with_alpha else colours
+
+    def alpha_as(self, layout: Layout) -> NDArray[Any]:
+        """In every channel, so that each transform draws as it does for the colours."""
+        return self._alpha_in(layout.dtype).repeat(layout.colours + layout.with_alpha, axis=2)
+
+    def _alpha_in(self, dtype: np.dtype[Any]) -> NDArray[Any]:
+        if self.alpha is None:
+            return np.full((*self.info.size[::-1], 1), _white(dtype), dtype)
+        return _converted(self.alpha, dtype)
+
+
+class _Items:
+    """The dataset as one draw sees it: its own item and any partners, all in one layout."""
+
+    def __init__(self, dataset: Dataset, mode: str, stretches: bool, index: int) -> None:
+        self._dataset = dataset
+        self._mode = mode
+        self._stretches = stretches
+        self._read: dict[int, _Picture] = {}
+        self.own = self._picture(index)
+        self.layout = self.own.layout
+        self.gives_alpha = False
+
+    def __len__(self) -> int:
+        return len(self._dataset)
+
+    def __getitem__(self, index: int) -> Item:
+        picture = self._picture(index)
+        image = picture.alpha_as(self.layout) if self.gives_alpha else picture.colours_as(self.layout)
+        return {**self._dataset.undecoded(index), "image": image}
+
+    def _picture(self, index: int) -> _Picture:
+        if index not in self._read:
+            self._read[index] = _Picture(self._dataset.path(index), self._mode, self._stretches)
+        return self._read[index]
+
+    @property
+    def has_alpha(self) -> bool:
+        return any(picture.alpha is not None for picture in self._read.values())
+
+    def in_declared_depth(self, draw: Draw) -> Draw:
+        """The draw in the depth that its files declare, if they agree on one and it still has their type."""
+        white = self.own.white
+        if not white or draw.colours.dtype != np.uint16 or any(own.white != white for own in self._read.values()):
+            return draw
+        if not self._stretches:
+            return draw._replace(white=white) if draw.colours.max() <= white else draw
+        colours = stored_as(draw.colours * (white / _DEEP_WHITE), draw.colours.dtype)
+        alpha = None if draw.alpha is None else stored_as(draw.alpha * (white / _DEEP_WHITE), colours.dtype)
+        return draw._replace(colours=colours, alpha=alpha, white=white)
+
+    def wider_layout(self) -> Layout | None:
+        """What to try if the recipe refuses this one: that of the partners, then RGB for grey, then RGBA."""
+        layouts = [self.layout, *(picture.layout for picture in self._read.values())]
+        shared = self.layout._replace(
+            colours=max(own.colours for own in layouts), dtype=np.result_type(*(own.dtype for own in layouts))
+        )
+        if shared != self.layout:
+            return shared
+        if shared.colours == 1 and self._mode != "grey":
+            return shared._replace(colours=3)
+        return shared._replace(with_alpha=True) if self.has_alpha and not shared.with_alpha else None
+
+
+class Drawer:
+    """`mode` is the flag's. Without one, pictures are read as they are stored, unless the dataset says otherwise."""
+
+    def __init__(self, dataset: Dataset, pipelines: list[Compose], mode: str | None, skip_bad: bool) -> None:
+        self._feeder = Feeder(dataset, pipelines, reduced=False, forgiving=skip_bad)
+        self.dataset: Dataset = self._feeder.dataset
+        self.mode = mode or ("stored" if dataset.mode == "rgb" else dataset.mode)
+        self.has_partners = bool(self._feeder.wanted)
+        self.pipelines = list(map(for_pictures, self._feeder.pipelines))
+        self._stretches = not any(map(states_white, pipelines))
+        self._geometries = list(map(geometry_of, self.pipelines))
+
+    def draw(self, index: int, view: int, key: Any) -> Draw:
+        """`view` chooses among the pipelines, in turn."""
+        view %= len(self.pipelines)
+        items, result = self._fitting_draw(index, view, key)
+        colours = np.atleast_3d(picture_in(result))
+        alpha = None
+        if items.has_alpha:
+            colours = colours[..., :3] if items.layout.with_alpha else colours
+            items.gives_alpha = True
+            moved = self._geometries[view](**self._call(items, index, key))["image"]
+            alpha = _converted(np.atleast_3d(moved)[..., :1], colours.dtype)
+        return items.in_declared_depth(Draw(colours, alpha, result, items.own.info))
+
+    def explain(self, index: int, key: Any) -> str:
+        """The plan of the first view."""
+        items, _ = self._fitting_draw(index, 0, key)
+        return self.pipelines[0].explain(**self._call(items, index, key))
+
+    def is_readable(self, index: int) -> bool:
+        try:
+            self.dataset.undecoded(index)
+            ImageFile(self.dataset.path(index), self.mode).decode()
+        except ImageFileError:
+            return False
+        return True
+
+    def _fitting_draw(self, index: int, view: int, key: Any) -> tuple[_Items, Item]:
+        """The draw in the narrowest layout that the recipe takes."""
+        items = _Items(self.dataset, self.mode, self._stretches, index)
+        while True:
+            try:
+                return items, self.pipelines[view](**self._call(items, index, key))
+            except ImageFileError:
+                raise
+            except ValueError as error:
+                if not items.layout.with_alpha:  # most recipes refuse four channels, which would hide the real cause
+                    cause = error
+                if not (wider := items.wider_layout()):
+                    raise cause from None
+                items.layout = wider
+
+    def _call(self, items: _Items, index: int, key: Any) -> Item:
+        feeder = copy.copy(self._feeder)
+        feeder.dataset = items
+        return {**feeder.item(index, key), "key": key, "epoch": 0}
