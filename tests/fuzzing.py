@@ -175,6 +175,7 @@ def _coco(folder):
         for entry, encode in zip(document["annotations"], (rle.to_text, np.ndarray.tolist)):
             size = [document["images"][0][side] for side in ("height", "width")]
             entry["segmentation"] = {"size": size, "counts": encode(rle.from_mask(np.tri(*size, -70)))}
+        document["annotations"][2].update(segmentation=[], attributes={"occluded": False, "rotation": 30.0})
 
     return json.loads(shelves.coco(folder, 2, with_runs).read_text("utf-8"))
 
@@ -203,7 +204,8 @@ def try_rle(rng, folder):
 
 @cache
 def _yolo(folder, task):
-    shelves.yolo(folder / task, task, 2)
+    with shelves.yolo(folder / task, task, 2).open("a", encoding="utf-8") as config:
+        config.write("path: .\nchannels: 3\n")
     return {
         path: path.read_text("utf-8") for path in (folder / task / "data.yaml", folder / task / "labels/train/0.txt")
     }

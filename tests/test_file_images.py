@@ -50,7 +50,7 @@ def test_a_reduced_picture_lies_where_the_full_one_does(orientation, shrink):
 
 
 @pytest.mark.parametrize("kernel", ["linear", "cubic", "area", "nearest"])
-@pytest.mark.parametrize("then", [[], [wf.ColorJitter(p=1)], [wf.Sharpen(1, p=1)], [wf.Equalize(p=1)]])
+@pytest.mark.parametrize("then", [[], [wf.ColorJitter(p=1)], [wf.Sharpen(1, p=1)], [wf.AutoContrast(p=1)]])
 def test_by_default_a_path_gives_what_its_pixels_give(kernel, then):
     for picture in (skimage.data.coffee(), skimage.data.grass()):
         data = jpeg(picture)
@@ -65,6 +65,8 @@ def test_by_default_a_steep_average_is_decoded_at_a_reduced_size_and_in_one_pass
     plan = wf.Compose([wf.Resize(15, 15, interpolation="area"), wf.Normalize()]).explain(image=data)
     assert "decoding at 1/4" in plan and "pass 2" not in plan
     assert "decoding" not in wf.Compose([wf.Resize(15, 15)]).explain(image=data)
+    stretch = wf.Compose([wf.Resize(15, 15, interpolation="area"), wf.Normalize(normalization="min_max")])
+    assert "decoding" not in stretch.explain(image=data)
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -160,6 +160,11 @@ def test_previews_are_no_pages_and_unlike_pages_are_refused():
         writer.write(GREY[:9, :9], subfiletype=1)
         writer.write(COLOUR)
     same(read_image(stream.getvalue()), COLOUR)
+    with tifffile.TiffWriter(stream := io.BytesIO()) as writer:
+        writer.write(GREY[:9, :9], subfiletype=1)
+        writer.write(GREY > 99)
+    with pytest.raises(ImageFileError, match="starts with a preview"):
+        read_image(stream.getvalue())
     with pytest.raises(ImageFileError, match="2 pages that differ"):
         read_image(as_tiff(GREY, GREY.T), "stored")
 

@@ -6,7 +6,7 @@ from argparse import Namespace
 from tqdm import tqdm
 
 from ..backends import spread, usable_cores
-from ..data.report import REFUSED, REPAIRED
+from ..data.report import REFUSED, REPAIRED, SKIPPED
 from ..targets.files import ImageFile, ImageFileError
 from .sources import open_dataset
 
@@ -26,7 +26,9 @@ def inspect(given: Namespace) -> tuple[str, bool]:
             except ImageFileError as error:
                 found[index] = REFUSED, "an image or mask that can't be used", str(error)
             else:
-                if file.info.orientation != 1:
+                if file.info.animated:
+                    found[index] = SKIPPED, "an animation's frames after the first", file.name
+                elif file.info.orientation != 1:
                     found[index] = REPAIRED, "an image that its EXIF tag turns", file.name
                 elif file.info.mode == "CMYK":
                     found[index] = REPAIRED, "a CMYK image, converted", file.name

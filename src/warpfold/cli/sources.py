@@ -18,6 +18,7 @@ from ..transforms.geometry import WarpAroundBox
 
 READY = [name for name in recipes.__all__ if not name.startswith("mvit")]
 """The others are for clips, which no dataset has."""
+_YOLO_SIGNS = "labels", "obj.names", "train/labels", "train/_darknet.labels"
 _OWN_FLAGS = {CocoDataset: ("images",), YoloDataset: ("split", "task"), MaskFolders: ("masks",), ClassFolders: ()}
 
 
@@ -26,7 +27,7 @@ def add_dataset_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--masks", type=Path, metavar="DIR", help="the masks of a folder of images")
     parser.add_argument("--split", help="YOLO: which one (default: train)")
     parser.add_argument("--task", choices=TASKS, help="YOLO: what the rows are")
-    parser.add_argument("--mode", choices=("rgb", "grey", "stored"), help="how to read images (default: rgb)")
+    parser.add_argument("--mode", choices=("rgb", "grey", "stored"), help="how to read images")
     parser.add_argument("--skip-bad", action="store_true", help="leave out the images that can't be read")
 
 
@@ -41,7 +42,7 @@ def _kind(path: Path, given: Namespace) -> Any:
         return CocoDataset if path.suffix.lower() == ".json" else YoloDataset
     if given.masks:
         return MaskFolders
-    return YoloDataset if config_in(str(path)) or (path / "labels").is_dir() else ClassFolders
+    return YoloDataset if config_in(str(path)) or any((path / name).exists() for name in _YOLO_SIGNS) else ClassFolders
 
 
 def open_dataset(path: Path, given: Namespace, skip: bool = False) -> Dataset:
@@ -50,7 +51,9 @@ def open_dataset(path: Path, given: Namespace, skip: bool = False) -> Dataset:
     flags = {name: value for name in ("images", "masks", "split", "task") if (value := getattr(given, name))}
     for name in flags.keys() - _OWN_FLAGS[kind]:
         raise ValueError(f"--{name} doesn't apply to {path}, which is read as a {kind.__name__}")
-    flags.update(mode=given.mode or "rgb", errors="skip" if skip or given.skip_bad else "raise")
+    flags["errors"] = "skip" if skip or given.skip_bad else "raise"
+    if given.mode:
+        flags["mode"] = given.mode
     if kind is not CocoDataset:
         return kind(path, **flags)
     dataset = CocoDataset(path, targets=[name for name in TARGETS if name != "image_id"], **flags)

@@ -19,9 +19,9 @@ from ..targets.outlines import Outlines
 from . import rle
 from .columns import numbers_in
 from .dataset import Dataset, Item
+from .joint_names import Pairs
+from .report import SKIPPED
 from .table import Table
-
-Pairs = Sequence[tuple[int, int]] | None
 
 
 def chosen_targets(asked: Iterable[str], offered: Sequence[str]) -> tuple[str, ...]:
@@ -74,8 +74,6 @@ class AnnotatedDataset(Dataset):
 
     def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
         rows = self.table.rows_of(position)
-        if "iscrowd" not in self.targets:
-            rows = rows[numbers_in(self.table.crowds)[rows] == 0]
         return self._targets(rows, self._size(position, path, info or image_info(path)))
 
     def _targets(self, rows: NDArray[np.int64], size: Canvas) -> Item:
@@ -117,12 +115,16 @@ class AnnotatedDataset(Dataset):
 class _Objects(Dataset):
     def __init__(self, whole: AnnotatedDataset) -> None:
         super().__init__(whole.source, whole.mode, "raise")
-        self._whole, self.report, self.classes, table = whole, whole.report, whole.classes, whole.table
+        self._whole, self.report, self.classes, table = whole, copy.deepcopy(whole.report), whole.classes, whole.table
         self.targets = tuple(name for name in whole.targets if name != "image_id")
         self._images, self._rows = array("q"), array("q")
         for image in range(len(whole)):
             for row in table.rows_of(image).tolist():
-                if not table.crowds[row] and ("keypoints" not in self.targets or table.joints[row][2::3].any()):
+                if table.crowds[row]:
+                    self.report.note(SKIPPED, "a crowd", whole.path(image))
+                elif "keypoints" in self.targets and not table.joints[row][2::3].any():
+                    self.report.note(SKIPPED, "an object without a visible joint", whole.path(image))
+                else:
                     self._paths.append(whole.path(image))
                     self._images.append(image)
                     self._rows.append(row)

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,18 @@ from numpy.typing import NDArray
 from ..steps import Canvas
 from ..targets.files import FileInfo, ImageFileError, image_info
 from ..targets.routes import Flags
-from .annotated import AnnotatedDataset, Pairs, chosen_targets
-from .coco_entries import Entry, identifier, sided_pairs
+from .annotated import AnnotatedDataset, chosen_targets
+from .coco_entries import Entry, identifier
 from .coco_file import CocoFile, Id, ListedImage
+from .coco_paths import folder_near, image_in
 from .columns import Texts, numbers_in
-from .dataset import Augmenter, Item
-from .disk import Finder, PathLike
+from .dataset import Augmenter, Item, check_choice
+from .disk import Finder, PathLike, folded
+from .joint_names import Pairs, pairs_by_names
 from .report import REFUSED, REPAIRED, SKIPPED, DatasetError, Refusal, shown
 
 TARGETS = "bboxes", "labels", "polygons", "masks", "keypoints", "iscrowd", "rows", "image_id"
+_NO_SHAPE = "an object without a segmentation, given an empty one"
 
 
 class CocoDataset(AnnotatedDataset):
@@ -28,7 +30,9 @@ class CocoDataset(AnnotatedDataset):
 
     images: the folder that each `file_name` is in. By default it is looked for near the annotations.
     targets: any of "bboxes", "labels", "polygons", "masks", "keypoints", "iscrowd", "rows" and "image_id". The others
-        are neither checked nor kept. Crowds come only with "iscrowd".
+        are neither checked nor kept.
+    crowds: what `iscrowd: 1` means. "objects" reads such annotations as ordinary ones, and "skip" leaves them out. By
+        default they come only with the target "iscrowd", and a file that seems to flag ordinary masks is an error.
     category_ids: the id of each label, to share another split's. By default the file's categories, in order of id.
     pairs: the joints that are each other's left and right. By default those whose names say so.
     mode: "rgb", "grey", or "stored", which keeps depth and channels.
@@ -46,10 +50,12 @@ class CocoDataset(AnnotatedDataset):
         transform: Augmenter | None = None,
         category_ids: Sequence[Id] | None = None,
         pairs: Pairs = None,
+        crowds: str | None = None,
         mode: str = "rgb",
         errors: str = "raise",
     ) -> None:
         super().__init__(annotations, mode, errors)
+        check_choice("crowds", crowds, (None, "objects", "skip"))
         self.targets = chosen_targets(targets, TARGETS)
         file = CocoFile(self.source, self.targets, self.report)
         self.table, self.header = file.table, file.header
@@ -57,7 +63,7 @@ class CocoDataset(AnnotatedDataset):
         listed = list(file.images.items())
         paths, sizes = self._locate(file, images)
         kept = np.array([bool(path) and id not in file.refused_images for (id, _), path in zip(listed, paths)], bool)
-        self._join(file, sizes, kept)
+        self._join(file, sizes, kept, crowds)
         chosen = np.flatnonzero(kept).tolist()
         self._paths, self._sizes = Texts(paths[place] for place in chosen), sizes[kept]
         self._ids = Texts(json.dumps(listed[place][0]) for place in chosen)
@@ -70,6 +76,8 @@ class CocoDataset(AnnotatedDataset):
         held = {"polygons": len(self.table.rings), "masks": self.table.runs.lengths().any(), "keypoints": self.joints}
         self.targets, self.keypoint_params = tuple(name for name in self.targets if held.get(name, True)), None
         self._declare("coco", self._pairs())
+        if "polygons" not in self.targets and "masks" not in self.targets:
+            self.report.forget(REPAIRED, _NO_SHAPE)
 
     def image_id(self, index: int) -> Id:
         return json.loads(self._ids[self._position(index)])
@@ -112,14 +120,15 @@ class CocoDataset(AnnotatedDataset):
         return [names if isinstance(names := each.get("keypoints"), list) else [] for each in self.categories]
 
     def _pairs(self) -> Pairs:
-        found = [sided_pairs(names) for names in self._joint_names() if names]
-        return found[0] if found and all(pairs == found[0] for pairs in found) else None
+        table, names = self.table, self._joint_names()
+        posed = set(numbers_in(table.labels)[table.kept[table.joints.lengths()[table.kept] > 0]].tolist())
+        return pairs_by_names({label: own for label, own in enumerate(names) if own or label in posed})
 
     def _locate(self, file: CocoFile, folder: PathLike | None) -> tuple[list[str], NDArray[np.int64]]:
         """The path of each listed image, or "", and its size."""
         finder, listed = Finder(), list(file.images.values())
         if folder is None:
-            folder = _nearby(self.source, [image.name for image in listed[:20]], finder)
+            folder = folder_near(self.source, [image.name for image in listed[:20]], finder)
         elif not os.path.isdir(folder):
             raise DatasetError(f"{os.fspath(folder)}: there is no such folder of images")
         root, paths, sizes = os.path.abspath(folder), [], np.ones((len(listed), 2), np.int64)
@@ -130,12 +139,30 @@ class CocoDataset(AnnotatedDataset):
                 path = ""
                 self.report.note(REFUSED, refusal.oddity, file.place_of_image(image), refusal.detail)
             paths.append(path)
+        self._refuse_shared(file, root, paths)
         return paths, sizes
+
+    def _refuse_shared(self, file: CocoFile, root: str, paths: list[str]) -> None:
+        """An image may be listed twice. But if only the ends of two names were found, they may be two images'."""
+        names: dict[str, set[str]] = {}
+        for image, path in zip(file.images.values(), paths):
+            if path and path != os.path.join(root, image.name):
+                names[path] = set()
+        for image, path in zip(file.images.values(), paths):
+            if path in names:
+                names[path].add(folded(image.name.strip().replace("\\", "/")))
+        for place, (image, path) in enumerate(zip(file.images.values(), paths)):
+            if len(names.get(path, ())) > 1 and path != os.path.join(root, image.name):
+                paths[place] = ""
+                detail = f"{shown(image.name)} leads to {path}"
+                self.report.note(
+                    REFUSED, "a file_name that leads to another's file", file.place_of_image(image), detail
+                )
 
     def _found(self, file: CocoFile, image: ListedImage, root: str, finder: Finder) -> tuple[str, Canvas]:
         path = os.path.join(root, image.name)
         if not os.path.isfile(path):
-            if not (found := _forgiven(root, image.name, finder)):
+            if not (found := image_in(root, image.name, finder)):
                 raise Refusal("an image file that is missing", path)
             path = found
             self.report.note(REPAIRED, "a file_name that differs from the file's", file.place_of_image(image), path)
@@ -148,7 +175,7 @@ class CocoDataset(AnnotatedDataset):
         self.report.note(REPAIRED, "a missing size, read from the image", file.place_of_image(image))
         return path, size
 
-    def _join(self, file: CocoFile, sizes: NDArray[np.int64], kept: Flags) -> None:
+    def _join(self, file: CocoFile, sizes: NDArray[np.int64], kept: Flags, crowds: str | None) -> None:
         """Point each row at its image and label, and check it against them. A refused row takes its image with it."""
         table, report = self.table, self.report
         images, labels = numbers_in(table.images), numbers_in(table.labels)
@@ -185,9 +212,38 @@ class CocoDataset(AnnotatedDataset):
         )
         self.joints = int(max(named.max(), counts[live].max(initial=0)))
         _check_format(file, table.boxes()[live], own_sizes[live], int(live.argmax()) if live.any() else 0)
+        if self._leaves_out_crowds(file, live, crowds):
+            drop(SKIPPED, "a crowd", numbers_in(table.crowds) > 0)
+        self._count_missing_shapes(file, live)
         sound, refused = table.mend_boxes(own_sizes, live, report, file.place)
         kept[images[refused]] = False
         table.group(sound, kept)
+
+    def _leaves_out_crowds(self, file: CocoFile, live: Flags, crowds: str | None) -> bool:
+        flags = numbers_in(self.table.crowds)
+        if crowds == "objects":
+            flags[:] = 0
+        if crowds or "iscrowd" in self.targets:
+            return crowds == "skip"
+        flagged = np.flatnonzero(live & (flags > 0))
+        if len(flagged) and (file.is_from_cvat or len(flagged) == live.sum()):
+            raise DatasetError(
+                f"{file.place(int(flagged[0]))}: {len(flagged):,} of {live.sum():,} annotations are marked as crowds, "
+                'but CVAT and other tools mark every brush mask so; pass crowds="objects" to read them as ordinary '
+                'objects, or crowds="skip" to leave them out'
+            )
+        return True
+
+    def _count_missing_shapes(self, file: CocoFile, live: Flags) -> None:
+        has_runs, has_rings = self.table.runs.lengths() > 0, self.table.ring_counts() > 0
+        if "polygons" in self.targets or "masks" in self.targets:
+            rows = np.flatnonzero(live & ~has_runs & ~has_rings)
+            self.report.note_rows(REPAIRED, _NO_SHAPE, rows.tolist(), file.place)
+        if "polygons" in self.targets and "masks" not in self.targets:
+            rows = np.flatnonzero(live & has_runs)
+            self.report.note_rows(
+                SKIPPED, 'run lengths, which only the target "masks" holds', rows.tolist(), file.place
+            )
 
 
 def _check_format(file: CocoFile, corners: NDArray[Any], sizes: NDArray[Any], first: int) -> None:
@@ -206,24 +262,3 @@ def _check_format(file: CocoFile, corners: NDArray[Any], sizes: NDArray[Any], fi
         raise DatasetError(
             f"{file.place(first)}: the boxes fit their images as x0, y0, x1, y1, but not as COCO's x, y, width, height"
         )
-
-
-def _forgiven(root: str, name: str, finder: Finder) -> str | None:
-    """The path that another system meant. Of an absolute one that is not here, the longest end that is."""
-    whole = PureWindowsPath(name.strip())
-    ends = ["/".join(whole.parts[start:]) for start in range(1, len(whole.parts))] if whole.anchor else [name.strip()]
-    return next((path for end in ends if (path := finder.find(root, end)) and os.path.isfile(path)), None)
-
-
-def _nearby(annotations: str, names: Sequence[str], finder: Finder) -> str:
-    """The folder of images, in the layouts that are common: annotations/instances_val2017.json has val2017/."""
-    here = os.path.dirname(annotations)
-    split = os.path.splitext(os.path.basename(annotations))[0].rpartition("_")[2]
-    for base in (here, os.path.dirname(here)):
-        for inner in ((split,), ("images", split), (), ("images",), ("data",)):
-            folder = os.path.join(base, *inner)
-            if any(_forgiven(folder, name, finder) for name in names):
-                return folder
-    if names:
-        raise DatasetError(f"{annotations}: {shown(names[0])} is not nearby; name its folder with images= or --images")
-    return here

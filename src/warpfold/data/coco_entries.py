@@ -1,6 +1,7 @@
 """One entry of a COCO file: its fields, as exporters write them."""
 
 import json
+import math
 import re
 from array import array
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -18,8 +19,6 @@ Note = Callable[[str, str], None]
 
 _MOST_PIXELS = 2**32 - 1
 _WHOLE = re.compile(r"(-?[1-9][0-9]{0,17}|0)(\.0*)?")
-_SIDE = re.compile(r"(?<![a-z])[lr](?![a-z])|left|right")
-_OTHER_SIDE = {"l": "r", "r": "l", "left": "right", "right": "left"}
 _FLAGS = {"0": False, "1": True, "false": False, "true": True, "none": False, "": False}
 
 
@@ -117,6 +116,29 @@ def given_corners(entry: Entry, note: Note) -> tuple[float, ...] | None:
     return (box[0], box[1], box[0] + box[2], box[1] + box[3]) if box and box[2] and box[3] else None
 
 
+def attributes_of(entry: Entry) -> Entry:
+    attributes = entry.get("attributes")
+    return attributes if type(attributes) is dict else {}
+
+
+def rotation_of(entry: Entry) -> float:
+    """The degrees by which CVAT turns a plain box clockwise about its centre. A segmentation is already turned."""
+    given = attributes_of(entry).get("rotation")
+    if not given or entry.get("segmentation"):
+        return 0.0
+    return floats([given], "a box's rotation")[0] % 360
+
+
+def turned_ring(corners: Sequence[float], degrees: float) -> "array[float]":
+    x0, y0, x1, y1 = corners
+    if x1 < x0 or y1 < y0:
+        raise Refusal("a box with a negative width or height")
+    centre = complex(x0 + x1, y0 + y1) / 2
+    turn = complex(round(math.cos(math.radians(degrees)), 15), round(math.sin(math.radians(degrees)), 15))
+    points = [centre + (complex(x, y) - centre) * turn for x, y in ((x0, y0), (x1, y0), (x1, y1), (x0, y1))]
+    return array("d", [value for point in points for value in (point.real, point.imag)])
+
+
 def fitted_corners(rings: Sequence[Sequence[float]], joints: Sequence[float]) -> tuple[float, ...]:
     if rings:
         return around([x for ring in rings for x in ring[::2]], [y for ring in rings for y in ring[1::2]])
@@ -128,12 +150,3 @@ def notes_of(entry: Entry, known: Collection[str]) -> str:
     """The entry's other keys, as JSON."""
     others = {key: value for key, value in entry.items() if key not in known}
     return json.dumps(others, separators=(",", ":")) if others else ""
-
-
-def sided_pairs(names: Sequence[Any]) -> list[tuple[int, int]] | None:
-    """The joints whose names differ by left and right, or by L and R. None if no names do, or some are ambiguous."""
-    words = [re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", str(name)).lower() for name in names]
-    places = {word: place for place, word in enumerate(words)}
-    twins = [places.get(_SIDE.sub(lambda found: _OTHER_SIDE[found[0]], word), -1) for word in words]
-    pairs = [(place, twin) for place, twin in enumerate(twins) if place < twin]
-    return pairs if pairs and len(places) == len(words) else None

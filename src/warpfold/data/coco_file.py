@@ -48,6 +48,8 @@ class CocoFile:
         self.refused_images: set[Id | None] = set()
         self.refused_rows, self.run_sizes = array("q"), array("q")
         """The latter has a row, a width and a height for each mask."""
+        self.is_from_cvat = False
+        """Whether some crowd has the attribute that CVAT gives every shape."""
         self._hashes = array("q")
         self._read()
 
@@ -124,6 +126,8 @@ class CocoFile:
             raise
 
     def _row(self, entry: Entry, image: int) -> Row:
+        if "segments_info" in entry:
+            raise DatasetError(f"{self._place(*self._at)}: it is panoptic; read its PNG files with MaskFolders")
         note, category = self._note, identifier(entry.get("category_id"), "a category_id")
         corners, crowd = fields.given_corners(entry, note), fields.is_crowd(entry, note)
         segmentation = entry.get("segmentation") if self._wants_shapes or not corners else None
@@ -142,6 +146,13 @@ class CocoFile:
                 note(REPAIRED, "a missing or empty bbox, fitted to the object")
         elif rings and corners[2] > 2 and max(map(max, rings)) <= 1:
             raise Refusal("a polygon in shares of the image, where COCO has pixels")
+        elif degrees := fields.rotation_of(entry):
+            rings = [fields.turned_ring(corners, degrees)]
+            corners = fields.fitted_corners(rings, ())
+            entry = {**entry, "attributes": {**entry["attributes"], "rotation": 0.0}}  # it must not apply twice
+            note(REPAIRED, "a rotated box, read as a polygon and the box around it")
+        if crowd and "occluded" in fields.attributes_of(entry):
+            self.is_from_cvat = True
         return Row(
             image,
             self.category_ids.setdefault(category, len(self.category_ids)),

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..targets.files import FileInfo, ImageFileError, image_info, read_mask
+from ..targets.files import FileInfo, ImageFile, ImageFileError, image_info, read_image
 from .columns import Texts
 from .dataset import Augmenter, Dataset, Item
 from .disk import PathLike, entries, folded, images_under, is_image
+from .layouts import other_than_classes
 from .report import REFUSED, SKIPPED, DatasetError
 
 _SUFFIXES = "", "_mask", "_label", "_gt", "_seg", "_segmentation"
+_UNLABELLED = "no_label"
+"""Where CVAT puts the images that have no class."""
 
 
 class ClassFolders(Dataset):
@@ -42,6 +45,13 @@ class ClassFolders(Dataset):
         folders = [(_composed(entry.name), entry.path) for entry in found if entry.is_dir()]
         if not folders:
             raise DatasetError(f"{self.source}: expected a folder for each class in it")
+        if classes is None:
+            if cause := other_than_classes(found):
+                raise DatasetError(f"{self.source}: {cause}. If they really are classes, list them as classes=[...]")
+            if unlabelled := dict(folders).get(_UNLABELLED):
+                folders.remove((_UNLABELLED, unlabelled))
+                for path in images_under(unlabelled, self.report):
+                    self.report.note(SKIPPED, "an image without a label", path)
         for entry in found:
             if not entry.is_dir() and is_image(entry.name):
                 self.report.note(SKIPPED, "an image outside the class folders", entry.path)
@@ -72,7 +82,8 @@ class MaskFolders(Dataset):
     """Images, and under the same names in another folder their masks of class ids. An item has "image" and "mask".
 
     suffix: what a mask's name has before its extension that the image's lacks. "_mask" and the like are found.
-    colours: for masks that are stored in colour, the (red, green, blue) of each id, or "keep" for three channels.
+    colours: for masks whose colours tell the class, the (red, green, blue) of each id, or "keep" for three channels.
+        Without it, the ids are the stored numbers: grey levels, or a palette's indices.
     mode: "rgb", "grey", or "stored", which keeps the image's depth and channels.
     errors: "skip" leaves out images that have no mask or several, where "raise" stops.
     """
@@ -117,18 +128,29 @@ class MaskFolders(Dataset):
         return self._masks[self._position(index)]
 
     def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
-        name = self._masks[position]
-        mask, (width, height) = read_mask(name), (info or image_info(path)).size
-        if mask.shape[:2] != (height, width):
-            raise ImageFileError(f"{name}: it is {mask.shape[1]}x{mask.shape[0]}, but {path} is {width}x{height}")
-        return {"mask": mask if mask.ndim == 2 else self._ids(name, mask)}
+        file = ImageFile(self._masks[position], "mask")
+        (width, height), size = file.info.size, (info or image_info(path)).size
+        if (width, height) != size:
+            raise ImageFileError(f"{file.name}: it is {width}x{height}, but {path} is {size[0]}x{size[1]}")
+        return {"mask": self._ids(file)}
 
-    def _ids(self, name: str, mask: NDArray[Any]) -> NDArray[Any]:
-        if mask.shape[2] in (2, 4) and mask[..., -1].min() != mask[..., -1].max() and np.ptp(mask[..., :-1]) == 0:
+    def _ids(self, file: ImageFile) -> NDArray[Any]:
+        name, mask, mode = file.name, file.decode(), file.info.mode
+        if mode in ("LA", "RGBA") and np.ptp(mask[..., -1]) > 0 and np.ptp(mask[..., :-1]) == 0:
             raise ImageFileError(f"{name}: it is drawn in its transparency only; save the ids as grey levels")
-        colour = mask[..., :3] if mask.shape[2] > 2 else mask[..., [0, 0, 0]]
+        if mode == "P" and isinstance(self._colours, np.ndarray):
+            # Such a palette may have colours for further ids, as VOC's has for 255.
+            is_in_order = np.array_equal(packed_colours(file._palette()[: len(self._colours)]), self._colours)
+            if is_in_order:
+                return mask
+        if self._colours is not None:
+            colour = read_image(name)
+        elif mode in ("RGB", "RGBA", "CMYK"):
+            colour = mask[..., :3]
+        else:
+            return np.ascontiguousarray(mask[..., 0]) if mode in ("LA", "PA") else mask
         if isinstance(self._colours, str):
-            return np.ascontiguousarray(colour)
+            return colour
         if self._colours is None:
             if (colour != colour[..., :1]).any():
                 raise ImageFileError(f"{name}: it is in colour; give the colour of each class id as colours=[...]")

@@ -45,6 +45,10 @@ class Report:
         if len(rows) > MOST_PLACES:
             self.counts[outcome, oddity] += len(rows) - MOST_PLACES
 
+    def forget(self, outcome: str, oddity: str) -> None:
+        self.counts.pop((outcome, oddity), None)
+        self.places.pop((outcome, oddity), None)
+
     def total(self, outcome: str) -> int:
         return sum(count for (own, _), count in self.counts.items() if own == outcome)
 

@@ -78,6 +78,9 @@ class Table:
         """A view, as (x0, y0, x1, y1)."""
         return numbers_in(self.corners).reshape(-1, 4)
 
+    def ring_counts(self) -> NDArray[np.int64]:
+        return np.diff(numbers_in(self._first_rings))
+
     def rings_of(self, row: int) -> list[NDArray[np.float32]]:
         return [self.rings[ring].reshape(-1, 2) for ring in range(*self._first_rings[row : row + 2])]
 

@@ -6,11 +6,15 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ..steps import Canvas
+from ..targets.files import FileInfo, ImageFileError
 from ..targets.routes import Flags
-from .annotated import AnnotatedDataset, Pairs, chosen_targets
+from .annotated import AnnotatedDataset, chosen_targets
 from .columns import Texts, numbers_in
 from .dataset import Augmenter, check_choice
 from .disk import Finder, PathLike, files_under, read_text
+from .joint_names import Pairs
+from .layouts import SPLITS
 from .report import REFUSED, REPAIRED, SKIPPED, DatasetError, Refusal
 from .table import Table
 from .yolo_config import TASKS, YoloConfig
@@ -23,6 +27,7 @@ _USUAL = {
     "obb": ("obboxes", "labels"),
 }
 _FURTHER = {"detect": (), "segment": ("masks",), "pose": (), "obb": ("bboxes", "polygons", "masks")}
+_SPLIT_LISTS = {name for names in SPLITS.values() for name in names}
 
 
 def _beside_images(path: str) -> str | None:
@@ -32,14 +37,22 @@ def _beside_images(path: str) -> str | None:
     return os.sep.join([*parts[: places[-1]], "labels", *parts[places[-1] + 1 :]]) if places else None
 
 
+def _is_label_file(path: str) -> bool:
+    """Other text files list the classes or a split's images, or describe the dataset."""
+    stem, extension = os.path.splitext(os.path.basename(path).lower())
+    return extension == ".txt" and not stem.startswith(("classes", "readme", "license")) and stem not in _SPLIT_LISTS
+
+
 class YoloDataset(AnnotatedDataset):
     """One split of a YOLO dataset. Boxes are in shares of the image, as in its files; polygons and joints in pixels.
 
     config: data.yaml, or the dataset's folder.
     task: "detect", "segment", "pose" or "obb". By default data.yaml's `task`, or else what the rows show.
     targets: by default the task's own. "segment" and "obb" can also give "masks".
-    pairs: the joints that are each other's left and right. By default data.yaml's `flip_idx`.
-    mode: "rgb", "grey", or "stored", which keeps depth and channels.
+    pairs: the joints that are each other's left and right. By default data.yaml's `flip_idx`, or those whose
+        `kpt_names` say so.
+    mode: "rgb", "grey", or "stored", which keeps depth and channels. By default "rgb", unless data.yaml has
+        `channels`: then "grey" for 1, and "stored" for any other count than 3.
     errors: "skip" leaves out the images with refused rows, where "raise" stops.
     """
 
@@ -54,13 +67,17 @@ class YoloDataset(AnnotatedDataset):
         targets: Iterable[str] | None = None,
         transform: Augmenter | None = None,
         pairs: Pairs = None,
-        mode: str = "rgb",
+        mode: str | None = None,
         errors: str = "raise",
     ) -> None:
-        super().__init__(config, mode, errors)
+        super().__init__(config, "rgb" if mode is None else mode, errors)
         check_choice("task", task, (None, *TASKS))
         settings = YoloConfig(self.source, self.report)
         self.source, self.split, self.splits, self.joints = settings.path, split, settings.splits(), settings.joints
+        self.channels = settings.channels if mode is None else None
+        """How many each image has, unless `mode` overrides data.yaml."""
+        if self.channels:
+            self.mode = {1: "grey", 3: "rgb"}.get(self.channels, "stored")
         self.table, reader = Table(), RowReader(settings, task or settings.task)
         paths = list(settings.images(split))
         files = self._label_files(paths, settings.searched)
@@ -80,6 +97,11 @@ class YoloDataset(AnnotatedDataset):
         self._declare("yolo", settings.pairs if pairs is None else pairs)
         self._finish(errors, transform)
 
+    def _size(self, position: int, path: str, info: FileInfo) -> Canvas:
+        if self.mode == "stored" and self.channels not in (None, info.bands):
+            raise ImageFileError(f"{path}: it has {info.bands} channels, but {self.source} says {self.channels}")
+        return info.size
+
     def _label_files(self, paths: Sequence[str], folders: Sequence[str]) -> list[str | None]:
         """Under "labels" where the image is under "images", or else beside the image."""
         finder, files = Finder(), []
@@ -93,9 +115,9 @@ class YoloDataset(AnnotatedDataset):
             raise DatasetError(f"{self.source}: no image has a label file, such as {_beside_images(name) or name}")
         homes = [found for folder in folders if (own := _beside_images(folder)) and (found := finder.find("", own))]
         self.searched, used = (*folders, *homes), set(files)
-        for home in homes:
+        for home in self.searched:
             for file in files_under(home):
-                if file not in used and file.lower().endswith(".txt") and os.path.basename(file) != "classes.txt":
+                if file not in used and _is_label_file(file):
                     self.report.note(SKIPPED, "a label file without an image", file)
         return files
 

@@ -1,24 +1,34 @@
 """A YOLO dataset's data.yaml: its classes, its skeleton, and the images of a split. Nothing in it is run or fetched."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .disk import Finder, entries, images_under, is_image, read_text
+from .joint_names import Pairs, pairs_by_names
+from .layouts import SPLITS, split_of
 from .report import REFUSED, REPAIRED, DatasetError, Report, shown
+from .yolo_paths import elsewhere, under_root
 
 TASKS = "detect", "segment", "pose", "obb"
-SPLITS = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test", "testing")}
 MOST_CLASSES, MOST_JOINTS = 1_000_000, 10_000
+_CLASS_LISTS = "classes.txt", "obj.names", "_darknet.labels"
+_NAMES_KEY = re.compile(r"^names\s*:", re.MULTILINE)
 
 
 def config_in(folder: str) -> str | None:
+    """The file with a usual name, or else the only YAML file that has `names`."""
     found = {
         entry.name.lower(): entry.path for entry in entries(folder) if entry.name.lower().endswith((".yaml", ".yml"))
     }
-    return next(
-        (found[name] for name in ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml") if name in found), None
-    )
+    for name in ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml"):
+        if name in found:
+            return found[name]
+    configs = [path for path in found.values() if _NAMES_KEY.search(read_text(path))]
+    if len(configs) > 1:
+        raise DatasetError(f"{folder}: it has {' and '.join(map(os.path.basename, configs))}; name one of them")
+    return configs[0] if configs else None
 
 
 def _whole(value: Any) -> int | None:
@@ -39,6 +49,7 @@ class YoloConfig:
         """None if nothing names or counts them."""
         self.joints, self.numbers_per_joint = self._skeleton()
         self.pairs = self._pairs()
+        self.channels = self._channels()
         self.task: str | None = self._entries.get("task") or ("pose" if self.joints else None)
         if self.task not in (None, *TASKS):
             raise self.error("task", f"expected one of {', '.join(TASKS)}, not {shown(self.task)}")
@@ -83,10 +94,20 @@ class YoloConfig:
         return tuple(names)
 
     def _listed_classes(self) -> tuple[str, ...] | None:
-        for name in ("classes.txt", "labels/classes.txt", "obj.names"):
-            if path := self._finder.find(self.folder, name):
-                return tuple(line.strip() for line in read_text(path).strip().split("\n"))
+        for inner in ("", "labels", "labels/train", "train", "train/labels", "images"):
+            for name in _CLASS_LISTS:
+                if path := self._finder.find(self.folder, os.path.join(inner, name)):
+                    if not (text := read_text(path).strip()):
+                        raise DatasetError(f"{path}: it is empty; expected a class's name on each line")
+                    return tuple(line.strip() for line in text.split("\n"))
         return None
+
+    def _channels(self) -> int:
+        given = self._entries.get("channels")
+        count = 3 if given is None else _whole(given)
+        if not count:
+            raise self.error("channels", f"expected a count of 1 or more, not {shown(given)}")
+        return count
 
     def _numbers(self, key: str) -> list[int] | None:
         given = self._entries.get(key)
@@ -103,27 +124,47 @@ class YoloConfig:
             )
         return (shape[0], shape[1]) if shape else (0, 3)
 
-    def _pairs(self) -> list[tuple[int, int]] | None:
+    def _pairs(self) -> Pairs:
         twins = self._numbers("flip_idx")
         if not twins:
-            return None
+            return pairs_by_names(self._joint_names())
         if sorted(twins) != list(range(self.joints)) or any(twins[twin] != own for own, twin in enumerate(twins)):
             raise self.error("flip_idx", f"expected each of the {self.joints} joints once, so that two flips undo")
         return [(own, twin) for own, twin in enumerate(twins) if own < twin]
+
+    def _joint_names(self) -> dict[int, list[object]]:
+        """By label."""
+        given, names = self._entries.get("kpt_names") or {}, {}
+        for key, own in given.items() if isinstance(given, Mapping) else [(None, given)]:
+            label = _whole(key)
+            if label is None or not isinstance(own, list) or len(own) > self.joints:
+                expected = f"expected each class's number, with the names of up to {self.joints} joints"
+                raise self.error("kpt_names", f"{expected}, not {shown(given)}")
+            names[label] = own
+        return {label: names.get(label, []) for label in range(len(self.classes or names))} if names else {}
 
     def splits(self) -> list[str]:
         return [split for split in SPLITS if self._sources(split)]
 
     def _sources(self, split: str) -> list[tuple[str, Any]]:
         """The keys and values that list the split."""
-        names = SPLITS.get(split, (split,))
+        meaning = split_of(split) if split.lower() in (name for names in SPLITS.values() for name in names) else None
+
+        def is_meant(name: object) -> bool:
+            return name == split or (meaning is not None and split_of(str(name)) == meaning)
+
         if self._has_file:
-            key = next((name for name in names if self._entries.get(name)), split)
+            keys = [key for key, given in self._entries.items() if given and is_meant(key)]
+            key = split if split in keys or not keys else keys[0]
             given = self._entries.get(key) or []
             return [(key, each) for each in (given if isinstance(given, list) else [given])]
-        layouts = [layout for name in names for layout in (f"images/{name}", f"{name}/images")]
-        layouts += ["images", "."] * (split == "train" and not any(map(self._sources, ("val", "test"))))
-        return [(split, layout) for layout in layouts if self._finder.find(self.folder, layout)][:1]
+        images = self._finder.find(self.folder, "images")
+        for home in filter(None, (images, self.folder)):
+            if folders := [entry.path for entry in entries(home) if entry.is_dir() and is_meant(entry.name)]:
+                return [(split, self._finder.find(folder, "images") or folder) for folder in folders]
+        if split == "train" and not any(map(self._sources, ("val", "test"))):
+            return [(split, images or self.folder)]
+        return []
 
     def images(self, split: str) -> Iterator[str]:
         if not (sources := self._sources(split)):
@@ -134,35 +175,35 @@ class YoloConfig:
             path = self._resolved(key, source.strip())
             if os.path.isdir(path):
                 self.searched.append(path)
-                yield from images_under(path, self._report, (".txt", ".npy", ".cache", ".names"))
+                yield from images_under(path, self._report, (".txt", ".npy", ".cache", ".names", ".labels"))
             else:
                 yield from [path] if is_image(path) else self._listed_images(path)
 
     def _resolved(self, key: str, source: str) -> str:
         """Where the file says. A dataset that was moved, or exported with "../", has the path's end beside the file."""
         root = os.path.expanduser(str(self._entries.get("path") or "")).replace("\\", "/")
-        meant = os.path.join(root, os.path.expanduser(source).replace("\\", "/"))
-        if path := self._finder.find(self.folder, meant):
-            return os.path.abspath(path)
-        if path := self._by_its_end(self.folder, meant, len(source.replace("\\", "/").strip("./").split("/"))):
-            self._report.note(REPAIRED, "a path that is not there, found beside data.yaml", self._place(key), path)
+        source = os.path.expanduser(source).replace("\\", "/")
+        found = under_root(self.folder, root, source, self._finder)
+        if len(found) > 1:
+            raise self.error("path", f"{shown(root)} may lead to {' or '.join(found)}; make it absolute")
+        if found:
+            return found[0]
+        meant = os.path.join(root, source)
+        if path := elsewhere(self.folder, meant, len(source.strip("./").split("/")), self._finder):
+            self._report.note(REPAIRED, "a path that is not there, found elsewhere", self._place(key), path)
             return path
-        raise self.error(key, f"{os.path.normpath(os.path.join(self.folder, meant))} is missing")
-
-    def _by_its_end(self, folder: str, path: str, least: int) -> str | None:
-        """The longest end of the path that is in the folder. Under two parts, it might be another split's."""
-        parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".", "..")]
-        ends = ("/".join(parts[start:]) for start in range(len(parts) + 1 - min(least, 2, len(parts) or 1)))
-        return next((os.path.abspath(found) for end in ends if (found := self._finder.find(folder, end))), None)
+        others = f", and {shown(root)} is not in the working folder or a datasets folder"
+        others *= bool(root.strip("./")) and not os.path.isabs(root)
+        raise self.error(key, f"{os.path.normpath(os.path.join(self.folder, meant))} is missing{others}")
 
     def _listed_images(self, listing: str) -> Iterator[str]:
         folder = os.path.dirname(listing)
         for line, text in enumerate(read_text(listing).split("\n"), 1):
             if name := text.strip().strip('"'):
                 path = self._finder.find(folder, name)
-                if not path and (path := self._by_its_end(folder, name, 2)):
+                if not path and (path := elsewhere(folder, name, 2, self._finder)):
                     self._report.note(
-                        REPAIRED, "a path that is not there, found beside its list", f"{listing}, line {line}", path
+                        REPAIRED, "a path that is not there, found elsewhere", f"{listing}, line {line}", path
                     )
                 if path and os.path.isfile(path):
                     yield os.path.abspath(path)

@@ -62,6 +62,8 @@ class RowReader:
             if self.task in ("pose", "obb"):
                 note(REPAIRED, f"a plain box among the rows of the task {self.task!r}")
             return Row(image, label, line, corners, [(x0, y0, x1, y0, x1, y1, x0, y1)] * (self.task == "obb"))
+        if not joints and _has_visibilities(numbers):
+            raise Refusal("a row with joints, but no kpt_shape in data.yaml", f"it seems to have {(count - _BOX) // 3}")
         if self.task == "pose" or (self.task == "obb" and count != _CORNERS) or count % 2 or count < 6:
             expected = {"pose": f"{1 + _BOX + joints}", "obb": "9"}.get(
                 self.task or "", "5, or a polygon's 7, 9, 11..."
@@ -93,6 +95,12 @@ class RowReader:
         seen = numbers[2::3] if step == 3 else [2.0 * (x >= 0 and y >= 0 and x + y > 0) for x, y in zip(xs, ys)]
         _check_shares([value for x, y, visible in zip(xs, ys, seen) if visible > 0 for value in (x, y)])
         return [value for joint in zip(xs, ys, seen) for value in (joint if joint[2] > 0 else (0.0, 0.0, 0.0))]
+
+
+def _has_visibilities(numbers: Sequence[float]) -> bool:
+    """Whether every third number after a box is 0, 1 or 2. No polygon has a 2, being a whole side beyond the image."""
+    flags = set(numbers[_BOX + 2 :: 3])
+    return (len(numbers) - _BOX) % 3 == 0 and 2 in flags and flags <= {0, 1, 2}
 
 
 def _check_shares(numbers: Sequence[float]) -> None:

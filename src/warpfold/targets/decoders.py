@@ -16,21 +16,21 @@ _MOST_BANDS_AT_THE_LIMIT = 4
 
 def read_header(stream: IO[bytes]) -> tuple[FileInfo, jpeg.Header | None]:
     """With a JPEG's own header, if the fast decoder can take it."""
-    bands = 1
     if header := jpeg.read_header(stream):
         mode = {1: "L", 3: "RGB", 4: "CMYK"}[header.components]
-        info = FileInfo((header.width, header.height), "JPEG", mode, header.orientation, (1 << header.bits) - 1)
+        white = (1 << header.bits) - 1
+        info = FileInfo((header.width, header.height), "JPEG", mode, header.orientation, white, header.components)
     else:
         stream.seek(0)
         signature = stream.read(len(png.SIGNATURE))
         if signature == png.SIGNATURE:
             info = png.read_header(stream)
         elif signature.startswith(tiff.SIGNATURES) and tiff.has_libraries():
-            info, bands = tiff.read_header(stream)
+            info = tiff.read_header(stream)
         else:
             info = pillow_files.read_header(stream)
     width, height = info.size
-    _check_size(width, height, bands)
+    _check_size(width, height, info.bands)
     if 5 <= info.orientation <= 8:
         info = info._replace(size=(height, width))
     return info, header if info.white == 255 else None
@@ -60,7 +60,7 @@ def decode(data: bytes, info: FileInfo, mode: str, shrink: int = 1) -> NDArray[A
             return in_full_range(samples, info.white, np.uint8)
         return samples
     if not _is_for_tifffile(info, mode) and not _is_odd_netpbm(data, info) and not _is_deep_jpeg(info):
-        image = _in_pillow(data, info)
+        image = in_pillow(data, info)
         if image.mode[0] not in "IF":  # Pillow would clip these
             return pillow_files.in_8_bits(image, "RGB" if mode == "rgb" else "L", shrink)
     from PIL import Image
@@ -84,17 +84,21 @@ def _samples(data: bytes, info: FileInfo, mode: str) -> NDArray[Any]:
         return codecs("imagecodecs", "JPEG 2000 at its own depth").jpeg2k_decode(data)
     if info.format == "AVIF" and info.white != 255:
         return codecs("imagecodecs", "AVIF at its own depth").avif_decode(data, index=0)
-    return pillow_files.samples_of(_in_pillow(data, info), info, mode == "mask")
+    return pillow_files.samples_of(in_pillow(data, info), info, mode == "mask")
 
 
-def _in_pillow(data: bytes, info: FileInfo) -> Any:
-    return pillow_files.opened(io.BytesIO(png.without_metadata(data) if info.format == "PNG" else data))
+def in_pillow(data: bytes, info: FileInfo) -> Any:
+    image = pillow_files.opened(io.BytesIO(png.without_metadata(data) if info.format == "PNG" else data))
+    if sorted(image.size) != sorted(info.size):
+        raise ValueError("starts with a preview; save its picture as a file of its own")
+    return image
 
 
 def _is_for_tifffile(info: FileInfo, mode: str) -> bool:
-    """Pillow converts palettes and colour spaces, which tifffile leaves as they are."""
-    needs_no_converting = mode == "mask" or info.mode in (*_PLAIN_MODES, "bands")
-    return info.format == "TIFF" and needs_no_converting and tiff.has_libraries()
+    """Pillow converts palettes and colour spaces, and has the fax compressions that only the newest tifffile has."""
+    if info.format != "TIFF" or (info.white, info.bands) == (1, 1):
+        return False
+    return (mode == "mask" or info.mode in (*_PLAIN_MODES, "bands")) and tiff.has_libraries()
 
 
 def _is_odd_netpbm(data: bytes, info: FileInfo) -> bool:

@@ -91,6 +91,11 @@ class ImageFile:
         """Upright, as (height, width) or (height, width, channels)."""
         return self._decoded(1, None)
 
+    def _palette(self) -> NDArray[np.uint8]:
+        """The (red, green, blue) of each index, in a file whose mode is "P"."""
+        with _blaming(self.name):
+            return np.array(decoders.in_pillow(self._data, self.info).getpalette(), np.uint8).reshape(-1, 3)
+
     def _decoded(self, shrink: int, box: tuple[int, ...] | None) -> NDArray[Any]:
         """Only a JPEG can `shrink`. Outside the `box`, which is in upright pixels of full size, it may be black."""
         transposed, down, across = _UPRIGHT.get(self.info.orientation, (0, 1, 1))

@@ -39,7 +39,7 @@ def read_header(stream: IO[bytes]) -> FileInfo:
     # An MPO's further pictures are previews and depth maps, and a PSD's are its layers.
     animated = image.format not in ("MPO", "PSD") and getattr(image, "is_animated", False)
     mode = "L" if image.mode[0] in "1IF" else image.mode
-    return FileInfo(image.size, image.format, mode, orientation, _white(image, stream), animated)
+    return FileInfo(image.size, image.format, mode, orientation, _white(image, stream), len(image.getbands()), animated)
 
 
 def _white(image: Any, stream: IO[bytes]) -> int | None:
@@ -84,7 +84,7 @@ def _tiff_header(image: Any) -> FileInfo:
         raise ImportError(_NEEDS_EXTRA)
     mode = "L" if image.mode[0] in "1IF" else image.mode
     orientation = tags.get(tiff.ORIENTATION, 1)
-    return FileInfo((tags[_WIDTH], tags[_HEIGHT]), "TIFF", mode, orientation, white)
+    return FileInfo((tags[_WIDTH], tags[_HEIGHT]), "TIFF", mode, orientation, white, bands)
 
 
 def samples_of(image: Any, info: FileInfo, as_mask: bool) -> NDArray[Any]:

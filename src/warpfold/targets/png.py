@@ -56,7 +56,8 @@ def read_header(stream: IO[bytes]) -> FileInfo:
         raise ValueError("has a damaged header")
     mode = _MODES[colours]
     white = 255 if mode == "P" else (1 << bits) - 1
-    return FileInfo((width, height), "PNG", mode, exif_orientation or text_orientation or 1, white, animated)
+    orientation = exif_orientation or text_orientation or 1
+    return FileInfo((width, height), "PNG", mode, orientation, white, len(mode), animated)
 
 
 def _orientation_in_text(kind: bytes, chunk: bytes) -> int | None:

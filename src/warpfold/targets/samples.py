@@ -19,6 +19,8 @@ class FileInfo(NamedTuple):
     """EXIF's. 1 is upright."""
     white: int | None = 255
     """The number for full intensity: 4095 in a file that declares 12 bits. None for floats and signed numbers."""
+    bands: int = 3
+    """The samples of each pixel, on all pages together. A palette's index is one."""
     animated: bool = False
     """Whether further frames follow the first, which is the one that is read."""
 

@@ -87,8 +87,7 @@ def _mode(page: Any, planes: int) -> str:
     return modes.get(page.photometric, "bands")
 
 
-def read_header(stream: IO[bytes]) -> tuple[FileInfo, int]:
-    """With the count of bands."""
+def read_header(stream: IO[bytes]) -> FileInfo:
     with _opened(stream) as file:
         pages = _pages(file)
         page, planes = pages[0], _planes(file, pages)
@@ -99,8 +98,8 @@ def read_header(stream: IO[bytes]) -> tuple[FileInfo, int]:
     bits = int(np.max(page.bitspersample))
     white = declared_white(bits, tags) if page.dtype.kind in "ub" and bits <= 16 else None
     orientation = int(tags[ORIENTATION]) if tags[ORIENTATION] in range(1, 9) else 1
-    info = FileInfo((page.imagewidth, page.imagelength), "TIFF", _mode(page, planes), orientation, white)
-    return info, planes * page.size // math.prod(info.size)
+    size = page.imagewidth, page.imagelength
+    return FileInfo(size, "TIFF", _mode(page, planes), orientation, white, planes * page.size // math.prod(size))
 
 
 def decode(data: bytes, info: FileInfo, as_mask: bool) -> NDArray[Any]:
