@@ -229,6 +229,12 @@ def test_errors(arguments, error, message):
         augment().batch(**{"image": pictures()[0], "threads": 2, **arguments})
 
 
+@pytest.mark.parametrize("affines", [[None, np.eye(4)], [np.eye(4), None]])
+def test_an_affine_for_only_some_samples_is_refused(affines):
+    with pytest.raises(ValueError, match="affine: it is None for some samples"):
+        wf.Compose([wf.HorizontalFlip(p=1)]).batch(volume=np.zeros((2, 4, 6, 8), np.float32), affine=affines)
+
+
 def test_what_a_back_end_can_t_do_is_refused():
     with pytest.raises(ValueError, match="is for float results"):
         wf.Compose([]).batch(image=pictures()[0], dtype="float16")

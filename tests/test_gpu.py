@@ -79,6 +79,7 @@ def test_batches_that_are_still_queued_keep_their_own_parameters():
 
 def test_a_loader_pins_its_batches_or_hands_them_over_on_the_callers_stream(tmp_path):
     dataset, augment = wf.CocoDataset(shelves.coco(tmp_path)), wf.recipes.imagenet(64)
+    torch.cuda.init()
     expected = list(wf.Loader(dataset, augment, 1))
     assert all(batch["image"].is_pinned() for batch in expected)
     with torch.cuda.stream(torch.cuda.Stream()):

@@ -92,6 +92,8 @@ class Batch:
         for name in given:
             if _length(name, data[name]) != self.count:
                 raise ValueError(f"{name}: {len(data[name])} samples, but {pictures[0]} has {self.count}")
+            if name in GRID_KEYS and len({own is None for own in data[name]}) > 1:
+                raise ValueError(f"{name}: it is None for some samples; give it for all of them or for none")
         labels = {name: data[name] for name in given if name not in pictures and (name in roles or name in fields)}
         self._label_devices = devices_of(labels)
         self._columns = {name: data[name] for name in given}

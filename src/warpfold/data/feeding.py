@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from ..compose import Compose
@@ -11,21 +12,27 @@ from ..targets.rasters import FILES
 from ..transforms.base import Transform
 from ..transforms.containers import leaves
 from ..transforms.rng import Rng, mix
+from .backgrounds import declared_keys, empty_tables
 from .dataset import Dataset, Item
 
 _MOST_TRIES = 100
+"""Of finding a readable item, or one with objects."""
 
 
 class Feeder:
-    """`pipelines` are copies that know the dataset's label formats. With `forgiving`, partners are readable ones."""
+    """`pipelines` are copies that know the dataset's label formats. With `forgiving`, partners are readable ones.
 
-    def __init__(self, dataset: Any, pipeline: Any, reduced: bool = True, forgiving: bool = False) -> None:
+    `reduced` is as for ImageFile. If it is None, an item's own ImageFile keeps its setting.
+    """
+
+    def __init__(self, dataset: Any, pipeline: Any, reduced: bool | None = None, forgiving: bool = False) -> None:
         self.several = isinstance(pipeline, list | tuple)
         given = list(pipeline) if self.several else [pipeline]
         if not given or not all(isinstance(own, Transform) for own in given):
             raise TypeError(
                 f"pipeline: expected a warpfold pipeline, or a list with one for each view, not {pipeline!r}"
             )
+        self._copied = _attributes(dataset, pipeline)
         self.pipelines = [copy.copy(own) if isinstance(own, Compose) else Compose([own]) for own in given]
         if isinstance(dataset, Dataset):
             if dataset.transform is not None:
@@ -35,38 +42,92 @@ class Feeder:
                 raise ValueError("pipeline: the views must have the same formats of boxes and keypoints")
             dataset, self.pipelines = twins[0], [own.transform for own in twins]  # type: ignore[misc]
         self.dataset, self.reduced, self.forgiving = dataset, reduced, forgiving
-        self.wanted = wanted_by(leaf for own in self.pipelines for leaf in leaves(own))
+        self.wanted = wanted_by(self.transforms())
+        self.roles = {name: role for own in self.pipelines for name, role in own._roles().items()}
+        self._declared = [] if self._reads_our_dataset else declared_keys(self.pipelines)
+
+    def transforms(self) -> Iterator[Any]:
+        """Those of all views, without their containers."""
+        return (leaf for own in self.pipelines for leaf in leaves(own))
+
+    def is_current(self, dataset: Any, pipeline: Any) -> bool:
+        """Whether its copies are of these, and nothing that it took from them has been assigned since."""
+        is_same = list(map(id, _attributes(dataset, pipeline))) == list(map(id, self._copied))
+        return is_same and self.wanted == wanted_by(self.transforms())
+
+    @property
+    def _reads_our_dataset(self) -> bool:
+        """A subclass that overrides `undecoded` doesn't count."""
+        return getattr(type(self.dataset), "undecoded", None) is Dataset.undecoded
 
     def item(self, index: int, key: Any, wanted: Mapping[str, Any] | None = None) -> Item:
+        return self._completed(self._given(index), key, self.wanted if wanted is None else wanted)
+
+    def _given(self, index: int) -> Mapping[str, Any]:
         given = self.dataset.undecoded(index) if isinstance(self.dataset, Dataset) else self.dataset[index]
-        return self._completed(given, key, self.wanted if wanted is None else wanted)
+        if not isinstance(given, Mapping):
+            raise TypeError(f"dataset: expected items that are dicts of targets, not {type(given).__name__}")
+        return given
+
+    @lazy
+    def _empty_tables(self) -> dict[str, Any]:
+        """What a background item lacks, going by one with objects. A mosaic joins only the keys that its item has."""
+        count = len(self.dataset)
+        for index in range(0, count, count // _MOST_TRIES + 1):
+            with suppress(ImageFileError):
+                if tables := empty_tables([self._given(index)], self.pipelines):
+                    return tables
+        return {name: [] for name in self._declared}
 
     def opened(self, index: int, key: Any, wanted: Mapping[str, Any]) -> Item:
         """An item whose file is read at once, since its labels and several steps ask for its size."""
-        if getattr(type(self.dataset), "undecoded", None) is Dataset.undecoded:
+        if self._reads_our_dataset:
             return self._completed(self.dataset._opened(index), key, wanted)
         item = self.item(index, key, wanted)
         if isinstance(image := item.get("image"), SOURCES):
             item["image"] = ImageFile(image)
         return item
 
-    def _completed(self, given: Any, key: Any, wanted: Mapping[str, Any]) -> Item:
-        if not isinstance(given, Mapping):
-            raise TypeError(f"dataset: expected items that are dicts of targets, not {type(given).__name__}")
+    def _completed(self, given: Mapping[str, Any], key: Any, wanted: Mapping[str, Any]) -> Item:
         item = dict(given)
-        if not self.reduced and isinstance(image := item.get("image"), FILES):
-            item["image"] = copy.copy(image) if isinstance(image, ImageFile) else ImageFile(image)
-            item["image"].reduced = False
+        if any(item.get(name) is None for name in self._declared):
+            item.update({name: empty for name, empty in self._empty_tables.items() if item.get(name) is None})
+        if self.reduced is not None:
+            for name, file in self._files(item, "image"):
+                item[name] = copy.copy(file)
+                item[name].reduced = self.reduced
         for name, (count, inner) in wanted.items():
             item.setdefault(name, _Partners(self, (key, name), count, inner))
         return item
 
+    def _files(self, item: Item, role: str) -> list[tuple[str, ImageFile]]:
+        """The item's targets that are files, by name. The role is "image" or "mask"."""
+        mode = "mask" if role == "mask" else "rgb"
+        return [
+            (name, value if isinstance(value, ImageFile) else ImageFile(value, mode))
+            for name, value in item.items()
+            if self.roles.get(name) == role and isinstance(value, FILES)
+        ]
+
     def fault_of(self, index: int) -> ImageFileError | None:
+        """The error of the first of an item's images and masks that can't be decoded."""
         try:
-            decoded(self.item(index, None, {}))
+            item = self.item(index, None, {})
+            for _, file in self._files(item, "image") + self._files(item, "mask"):
+                file.decode()
         except ImageFileError as error:
             return error
         return None
+
+
+def _attributes(dataset: Any, pipeline: Any) -> list[Any]:
+    """The objects that a Feeder copies, and the values of their public attributes."""
+    owners = list(pipeline) if isinstance(pipeline, list | tuple) else [pipeline]
+    composed = [own for own in owners if isinstance(own, Compose)]
+    copied = [own for one in composed for own in (one, one.bbox_params, one.keypoint_params) if own is not None]
+    if isinstance(dataset, Dataset):
+        copied.append(dataset)
+    return [pipeline, *owners, *(value for own in copied for name, value in vars(own).items() if name[0] != "_")]
 
 
 def decoded(item: Item) -> Item:
