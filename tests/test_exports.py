@@ -129,6 +129,29 @@ def face_and_pen(names):
     return coco(FACE, PEN, categories=[face, {"id": 2, "name": "pen", "keypoints": names}])
 
 
+def test_each_category_mirrors_its_own_skeleton():
+    path, expected = face_and_pen(["tip", "cap"]), [[79, 69], [47, 21]]
+    dataset = wf.CocoDataset(path, targets=["keypoints"])
+    (batch,) = wf.Loader(dataset, FLIP, 1)
+    assert batch["keypoints"][0][:, :2, 0].tolist() == expected
+    assert [item["keypoints"][0, :2, 0].tolist() for item in dataset.with_transform(FLIP).by_object()] == expected
+    wf.save(wf.Compose(FLIP.transforms, dataset.bbox_params, dataset.keypoint_params), "a.json")
+    assert wf.load("a.json")(**dataset[0])["keypoints"][:, :2, 0].tolist() == expected
+    assert main(["augment", "a.json", path, "--out", "out"]) == 0
+    assert [own["keypoints"][:4:3] for own in COCO("out/annotations.json").anns.values()] == expected
+
+
+def test_augment_keeps_yolos_channels_and_each_classs_skeleton():
+    names = "kpt_names: {0: [left_ear, right_ear], 1: [tip, cap]}"
+    put(config := yolo("set"), text=f"train: images/train\nnames: [cat, pen]\nchannels: 1\nkpt_shape: [2, 3]\n{names}")
+    put("set/labels/train/a.txt", text="\n".join(f"{label}{ROW[1:]} 0.4 0.5 2 0.55 0.5 2" for label in (0, 1)))
+    wf.save(FLIP, "recipe.json")
+    assert main(["augment", "recipe.json", config, "--out", "out"]) == 0
+    written = wf.YoloDataset("out")
+    np.testing.assert_allclose(written[0]["keypoints"][..., 0], [[45, 60], [60, 45]], atol=1e-3)
+    assert written.mode == "grey" and written.keypoint_params == wf.YoloDataset(config).keypoint_params
+
+
 @pytest.mark.parametrize("names", [[], ["1", "2"]])
 def test_a_skeleton_of_unknown_sides_does_not_take_anothers(names):
     with pytest.raises(ValueError, match="pairs"):

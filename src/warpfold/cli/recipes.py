@@ -46,7 +46,8 @@ def recipe_for(saved: Any, seed: int | None, labels: Mapping[str, Any]) -> Compo
     augment.seed = augment.seed if seed is None else seed
     boxes = augment.bbox_params or BboxParams("pascal_voc")
     points = augment.keypoint_params or KeypointParams("xy")
-    pairs = [pair for pair in points.pairs or () if max(pair) < len(labels["keypoints"])]
+    given = () if isinstance(points.pairs, Mapping) else points.pairs or ()  # lone points have no label
+    pairs = [pair for pair in given if max(pair) < len(labels["keypoints"])]
     augment.bbox_params = dataclasses.replace(boxes, format="pascal_voc", label_fields=None)
     augment.keypoint_params = KeypointParams("xy", pairs=pairs or None)
     for member in _members(augment):

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,8 @@ class AnnotatedDataset(Dataset):
         return info.size
 
     def _declare(self, box_format: str, pairs: Pairs) -> None:
+        if "keypoints" in self.targets and isinstance(pairs, Mapping):  # the first label field chooses among them
+            self.targets = tuple(dict.fromkeys(("bboxes", "labels", *self.targets)))
         if "bboxes" in self.targets or "obboxes" in self.targets:
             own = "bboxes" if "bboxes" in self.targets else "obboxes"
             fields = [name for name in self.targets if name not in (own, "image_id")]

@@ -34,7 +34,8 @@ class CocoDataset(AnnotatedDataset):
     crowds: what `iscrowd: 1` means. "objects" reads such annotations as ordinary ones, and "skip" leaves them out. By
         default they come only with the target "iscrowd", and a file that seems to flag ordinary masks is an error.
     category_ids: the id of each label, to share another split's. By default the file's categories, in order of id.
-    pairs: the joints that are each other's left and right. By default those whose names say so.
+    pairs: the joints that are each other's left and right, or a dict of them by label, which brings the target
+        "labels". By default those whose names say so.
     mode: "rgb", "grey", or "stored", which keeps depth and channels.
     errors: "skip" leaves out the images with refused entries, where "raise" stops.
     """

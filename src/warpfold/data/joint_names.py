@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 
-Pairs = Sequence[tuple[int, int]] | None
+Pairs = Sequence[tuple[int, int]] | Mapping[int, Sequence[tuple[int, int]]] | None
+"""For all skeletons, or by label."""
 
 _SIDE = re.compile(r"(?<![a-z])[lr](?![a-z])|left|right")
 _OTHER_SIDE = {"l": "r", "r": "l", "left": "right", "right": "left"}
 
 
-def _sided_pairs(names: Sequence[object]) -> Pairs:
+def _sided_pairs(names: Sequence[object]) -> list[tuple[int, int]] | None:
     """The joints whose names differ by left and right, or by L and R. None if the names can't tell."""
     words = [re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", str(name)).lower() for name in names]
     places = {word: place for place, word in enumerate(words)}
@@ -22,6 +23,9 @@ def _sided_pairs(names: Sequence[object]) -> Pairs:
 
 
 def pairs_by_names(skeletons: Mapping[int, Sequence[object]]) -> Pairs:
-    """From the joints' names of each label that has a skeleton. None unless they all show the same sides."""
-    found = list(map(_sided_pairs, skeletons.values()))
-    return found[0] if any(found) and all(pairs == found[0] for pairs in found) else None
+    """From the joints' names of each label that has a skeleton. Unless some names show sides, none are trusted to."""
+    found = {label: pairs for label, names in skeletons.items() if (pairs := _sided_pairs(names)) is not None}
+    if not any(found.values()):
+        return None
+    first = next(iter(found.values()))
+    return first if all(found.get(label) == first for label in skeletons) else found

@@ -74,6 +74,8 @@ class YoloDataset(AnnotatedDataset):
         check_choice("task", task, (None, *TASKS))
         settings = YoloConfig(self.source, self.report)
         self.source, self.split, self.splits, self.joints = settings.path, split, settings.splits(), settings.joints
+        self.joint_names = settings.joint_names
+        """By label."""
         self.channels = settings.channels if mode is None else None
         """How many each image has, unless `mode` overrides data.yaml."""
         if self.channels:

@@ -48,6 +48,7 @@ class YoloConfig:
         self.classes = self._classes()
         """None if nothing names or counts them."""
         self.joints, self.numbers_per_joint = self._skeleton()
+        self.joint_names = self._joint_names()
         self.pairs = self._pairs()
         self.channels = self._channels()
         self.task: str | None = self._entries.get("task") or ("pose" if self.joints else None)
@@ -127,7 +128,7 @@ class YoloConfig:
     def _pairs(self) -> Pairs:
         twins = self._numbers("flip_idx")
         if not twins:
-            return pairs_by_names(self._joint_names())
+            return pairs_by_names(self.joint_names)
         if sorted(twins) != list(range(self.joints)) or any(twins[twin] != own for own, twin in enumerate(twins)):
             raise self.error("flip_idx", f"expected each of the {self.joints} joints once, so that two flips undo")
         return [(own, twin) for own, twin in enumerate(twins) if own < twin]

@@ -1,5 +1,6 @@
 """Keypoints: their formats, and their way through the maps."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from .params import KeypointParams
 from .rasters import Delivery
 from .routes import Flags, Route
 from .rows import Rows
+from .sides import Pairs
 from .tables import Table
 
 _NUDGE = 1e-5
@@ -29,10 +31,10 @@ class Points:
         self.probes = np.minimum(self.positions + _NUDGE, np.subtract(canvas, _NUDGE))
 
 
-def twins(name: str, params: KeypointParams, count: int) -> Indices:
+def twins(name: str, pairs: Pairs | None, count: int) -> Indices:
     """For each keypoint, the one whose place it takes in a mirror."""
     order = np.arange(count)
-    for left, right in params.pairs or () if count else ():
+    for left, right in pairs or () if count else ():
         if max(left, right) >= count:
             raise ValueError(f"{name}: the pair {(left, right)} names a keypoint past the {count} that were given")
         order[left], order[right] = right, left
@@ -50,7 +52,9 @@ class Keypoints:
             size, what = "x".join(map(str, canvas[::-1])), "image" if len(canvas) == 2 else "volume"
             cause = f"is outside the {size} {what} as {params.format!r}; fix `format`, or set remove_invisible=False"
             self.table.refuse(~self._points.inside & self._points.known, cause)
-        self._twins = twins(name, params, len(self.table))
+        if isinstance(params.pairs, Mapping):
+            raise ValueError(f"{name}: pairs by label are for skeletons, which are shaped (objects, joints, 3)")
+        self._twins = twins(name, params.pairs, len(self.table))
 
     def after(self, steps: Steps) -> tuple[Floats, Rows]:
         """The surviving rows, with continuous coordinates."""

@@ -71,7 +71,9 @@ class Objects:
             return OrientedBoxes(name, given, boxes, canvas)
         if role == "keypoints" and points:
             if name in self._owned or are_skeletons(given):
-                return Skeletons(name, given, points, canvas)
+                owner = boxes.label_fields or () if boxes and name in self._owned else ()
+                fields = [field for field in (*(points.label_fields or ()), *owner) if field not in self.roles]
+                return Skeletons(name, given, points, canvas, data.get(fields[0]) if fields else None)
             return Keypoints(name, given, points, self._volume if self._volume and "z" in points.format else canvas)
         if role == "polygons":
             return Polygons(name, given, canvas)

@@ -1,17 +1,19 @@
 """What users say about their objects."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
-from ..arguments import Checked, flag, integer, number, one_of, optional
+from ..arguments import Checked, flag, number, one_of, optional
 from .box_formats import FORMATS, Floats
 from .clipping import TOLERANCE
 from .routes import Flags
-from .sides import pairs_of
+from .sides import joint_pairs
 from .tables import LabelFields
+
+_JointPairs = Sequence[tuple[int, int]]
 
 
 @dataclass
@@ -45,7 +47,8 @@ class KeypointParams(Checked):
 
     With `origin="center"` coordinates are pixel indices, so (0, 0) is the first pixel's centre. With "corner" they
     are continuous, like those of boxes. `pairs` lists the rows, or a skeleton's joints, that are each other's left
-    and right: they trade coordinates when the picture is mirrored.
+    and right: they trade coordinates when the picture is mirrored. Skeletons that differ by class take a dict from
+    each label to its pairs. The labels are those of their first label field, or of their boxes'.
     """
 
     format: Annotated[str, one_of("xy", "yx", "xya", "xys", "xyas", "xysa", "xyz")]
@@ -54,7 +57,7 @@ class KeypointParams(Checked):
     angle_in_degrees: Annotated[bool, flag] = True
     check_each_transform: Annotated[bool, flag] = True
     origin: Annotated[str, one_of("center", "corner")] = "center"
-    pairs: Annotated[Sequence[tuple[int, int]] | None, optional(pairs_of(integer(0)))] = None
+    pairs: Annotated[_JointPairs | Mapping[Any, _JointPairs] | None, optional(joint_pairs)] = None
 
 
 def least_share(params: BboxParams) -> float:

@@ -29,10 +29,19 @@ def pairs_of(each: Any) -> Any:
     return parse
 
 
+def _id(value: Any) -> int | str:
+    return value if isinstance(value, str) else integer()(value)
+
+
+def joint_pairs(value: Any) -> Pairs | dict[int | str, Pairs]:
+    parse = pairs_of(integer(0))
+    return {_id(label): parse(pairs) for label, pairs in value.items()} if isinstance(value, Mapping) else parse(value)
+
+
 def pairs_by_name(value: Any) -> dict[str, Pairs]:
     if not isinstance(value, Mapping):
         raise TypeError(f"expected a dict from masks and label fields to pairs of ids, not {value!r}")
-    parse = pairs_of(lambda id: id if isinstance(id, str) else integer()(id))
+    parse = pairs_of(_id)
     return {name: parse(pairs) for name, pairs in value.items()}
 
 

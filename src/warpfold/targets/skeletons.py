@@ -1,5 +1,6 @@
 """Keypoints shaped (N, K, 3). A joint keeps its slot, and only its visibility says that it has left."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from .keypoints import Points, twins
 from .params import KeypointParams
 from .rasters import Delivery
 from .rows import Rows
+from .sides import Pairs
 from .tensors import is_tensor, to_array, to_tensor
 
 
@@ -25,7 +27,8 @@ def are_skeletons(given: Any) -> bool:
 
 
 class Skeletons:
-    def __init__(self, name: str, given: Any, params: KeypointParams, canvas: Canvas) -> None:
+    def __init__(self, name: str, given: Any, params: KeypointParams, canvas: Canvas, labels: Any = None) -> None:
+        """`labels` choose each row's pairs, where `params` has them by label."""
         self.name, self.given, self.params, self.canvas = name, given, params, canvas
         if params.format not in ("xy", "yx"):
             raise ValueError(f"{name}: a skeleton's joints are 'xy' or 'yx' and a visibility, not {params.format!r}")
@@ -42,7 +45,22 @@ class Skeletons:
         self._columns = [params.format.index(axis) for axis in "xy"]
         self._points = Points(joints[..., self._columns], params, canvas)
         self._labelled = (joints[..., 2] > 0) & self._points.known
-        self._twins = twins(name, params, joints.shape[1])
+        self._twins = np.empty(joints.shape[:2], np.intp)
+        self._lacks_pairs = np.zeros(len(joints), bool)
+        if isinstance(params.pairs, Mapping):
+            self._pair_by_label(params.pairs, labels)
+        else:
+            self._twins[:] = twins(name, params.pairs, joints.shape[1])
+            self._lacks_pairs[:] = params.pairs is None
+
+    def _pair_by_label(self, pairs: Mapping[Any, Pairs], labels: Any) -> None:
+        count, length = len(self.joints), self.joints.shape[1]
+        if count and (labels is None or len(labels) != count):
+            raise ValueError(f"{self.name}: pairs by label need a label field with a label for each skeleton")
+        for row, label in enumerate(labels if count else ()):
+            own = pairs.get(label.item() if hasattr(label, "item") else label)
+            self._twins[row] = twins(self.name, own, length)
+            self._lacks_pairs[row] = own is None and self._labelled[row].any()
 
     def after(self, steps: Steps) -> tuple[Floats, Rows]:
         """Every skeleton in its own row, and then each further appearance that has a visible joint."""
@@ -69,12 +87,14 @@ class Skeletons:
             visibility = joints[labelled][:, 2] * (visible & points.inside[sources][labelled])
             joints[labelled] = np.column_stack((moved[:, self._columns] - points.shift, visibility))
             joints[..., 2] *= points.known[sources]
-            if route.mirrors and self.params.pairs is None:
+            if route.mirrors and self._lacks_pairs[sources].any():
                 raise ValueError(
                     "the picture is mirrored, so KeypointParams needs the `pairs` of a skeleton's left and right "
-                    "joints; pass pairs=[] if it has none"
+                    "joints; pass pairs=[] if it has none, or a dict with those of each label"
                 )
-            result[places] = joints[:, self._twins] if route.mirrors else joints
+            if route.mirrors:
+                joints = joints[np.arange(len(joints))[:, None], self._twins[sources]]
+            result[places] = joints
         return result
 
     def written(self, joints: Floats) -> Any:

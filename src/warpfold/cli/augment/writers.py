@@ -89,9 +89,13 @@ class _YoloWriter(Writer):
 
         dataset = self.dataset
         config = {"task": dataset.task, "train": "images/train", "names": list(dataset.classes)}
+        if dataset.channels not in (None, 3):
+            config["channels"] = dataset.channels
         if dataset.task == "pose":
             config["kpt_shape"] = [dataset.joints, 3]
-            if (pairs := dataset.keypoint_params.pairs) is not None:
+            if dataset.joint_names:
+                config["kpt_names"] = dataset.joint_names
+            if isinstance(pairs := dataset.keypoint_params.pairs, Sequence):
                 twins = {**dict(pairs), **{right: left for left, right in pairs}}
                 config["flip_idx"] = [twins.get(joint, joint) for joint in range(dataset.joints)]
         return {"data.yaml": yaml.safe_dump(config, allow_unicode=True, sort_keys=False).encode()}
