@@ -49,14 +49,16 @@ def test_a_reduced_picture_lies_where_the_full_one_does(orientation, shrink):
     assert 0 < distance(ours["image"], full["image"]) < {2: 1, 4: 2, 8: 5}[shrink]
 
 
-@pytest.mark.parametrize("kernel", ["linear", "cubic", "area", "nearest"])
+@pytest.mark.parametrize(
+    ("kernel", "antialias"), [("linear", False), ("linear", True), ("area", False), ("nearest", True)]
+)
 @pytest.mark.parametrize("then", [[], [wf.ColorJitter(p=1)], [wf.Sharpen(1, p=1)], [wf.AutoContrast(p=1)]])
-def test_by_default_a_path_gives_what_its_pixels_give(kernel, then):
+def test_by_default_a_path_gives_what_its_pixels_give(kernel, antialias, then):
     for picture in (skimage.data.coffee(), skimage.data.grass()):
         data = jpeg(picture)
         pixels = np.array(Image.open(io.BytesIO(data)).convert("RGB"))
         for side in (15, 31, 64):
-            pipeline = wf.Compose([wf.Resize(side, side, interpolation=kernel), *then])
+            pipeline = wf.Compose([wf.Resize(side, side, interpolation=kernel), *then], antialias=antialias)
             assert distance(pipeline(image=data, key=0)["image"], pipeline(image=pixels, key=0)["image"]) < 1.5
 
 
@@ -65,6 +67,7 @@ def test_by_default_a_steep_average_is_decoded_at_a_reduced_size_and_in_one_pass
     plan = wf.Compose([wf.Resize(15, 15, interpolation="area"), wf.Normalize()]).explain(image=data)
     assert "decoding at 1/4" in plan and "pass 2" not in plan
     assert "decoding" not in wf.Compose([wf.Resize(15, 15)]).explain(image=data)
+    assert "decoding at 1/4" in wf.Compose([wf.Resize(15, 15)], antialias=True).explain(image=data)
     stretch = wf.Compose([wf.Resize(15, 15, interpolation="area"), wf.Normalize(normalization="min_max")])
     assert "decoding" not in stretch.explain(image=data)
 

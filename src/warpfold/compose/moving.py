@@ -133,7 +133,9 @@ def remaining(raster: Raster, frame: Frame) -> Steps:
         steps = _with_pieces(raster, folded(steps) if frame.pipeline.fuse else steps, frame.pipeline.fuse)
     if raster.file:
         own = [piece.steps for piece in steps[0].pieces if not piece.sample] if steps and type(steps[0]) is Mix else ()
-        decode_for(raster, own[0] if len(own) == 1 else steps, frame.pipeline.fuse and not own)
+        decode_for(
+            raster, own[0] if len(own) == 1 else steps, frame.pipeline.fuse and not own, frame.pipeline.antialias
+        )
     return [*raster.lead, *steps] if raster.lead else steps
 
 
@@ -149,7 +151,7 @@ def _with_pieces(raster: Raster, steps: Steps, fuse: bool) -> Steps:
                 name = f"{mix.by}: another sample's {raster.name}"
                 other = Raster(name, piece.sample[raster.name], raster.is_mask, None, lazy=True)
                 if other.file:
-                    decode_for(other, piece.steps, fuse)
+                    decode_for(other, [*piece.steps, mix], fuse)  # any step may follow the mix
                 pixels = other.pixels if other.device == raster.device else other.on_host()
                 pieces[place] = piece._replace(pixels=pixels, steps=[*other.lead, *piece.steps])
         twin = Mix(mix.canvas, pieces, mix.fill, mix.fill_mask)
