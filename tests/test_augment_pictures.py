@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+import yaml
 from PIL import Image
 
 import warpfold as wf
@@ -220,7 +221,7 @@ def test_every_transform_moves_alpha_as_it_moves_a_mask(row):
     (found,) = augmented(recipe)
     expected = recipe(image=photo(), mask=alpha, key=(0, 0, 0))
     assert_same(np.atleast_3d(found[..., :-1]), np.atleast_3d(expected["image"]))
-    if row.moves or not (row.hides or np.array_equal(expected["mask"], alpha)):
+    if row.moves or row.name in ("AtLeastOneBBoxRandomCrop", "RandAugment"):
         assert ((found[..., -1] > 127) != (expected["mask"] > 127)).mean() < 0.02
     else:
         assert_same(found[..., -1], alpha)
@@ -257,3 +258,16 @@ def test_a_mask_keeps_its_palette_and_takes_a_fill_beyond_it():
     written = Image.open(next(Path("out/masks").iterdir()))
     assert_same(np.array(written), padded(BYTES[..., 0] % 2, 255))
     assert written.getpalette()[:6] == [0, 0, 0, 128, 64, 0]
+
+
+@pytest.mark.parametrize(
+    ("pixels", "declared", "transform", "channels"),
+    [(WORDS, 10, FLIP, 10), (WORDS[..., 0], 1, FLIP, 1), (WORDS[..., 0], 1, wf.ToRGB(p=1), 3)],
+)
+def test_yolo_declares_the_channels_that_were_written(pixels, declared, transform, channels):
+    put(pixels, "a.tif", **BANDS if declared > 1 else {})
+    Path("in/cat/a.txt").write_text("0 0.5 0.5 0.2 0.2")
+    Path("in/data.yaml").write_text(f"train: cat\nnames: [cat]\nchannels: {declared}")
+    (found,) = augmented([transform], folder="images/train")
+    assert found.dtype == np.uint16 and np.atleast_3d(found).shape[2] == channels
+    assert yaml.safe_load(Path("out/data.yaml").read_text())["channels"] == channels

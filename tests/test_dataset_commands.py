@@ -60,6 +60,36 @@ def test_pycocotools_finds_each_object_where_it_is(augment, tmp_path):
         )
 
 
+def test_cvats_rotated_boxes_and_crowds_and_skeletons_of_other_lengths_are_written_back(augment, tmp_path):
+    def as_cvat_exports(document):
+        turned, plain = document["annotations"]
+        turned.update(bbox=[30, 40, 40, 10], segmentation=[], attributes={"occluded": False, "rotation": 90})
+        plain.update(bbox=[5, 6, 7, 8], segmentation=[], iscrowd=1, attributes={"occluded": True})
+        plain["keypoints"] = [8, 9, 2]
+        document["categories"][1]["keypoints"] = ["tip"]
+
+    wf.save(wf.Compose([wf.Pad((3, 0))]), tmp_path / "pad.json")
+    assert augment(shelves.coco(tmp_path / "set", 1, as_cvat_exports), recipe=tmp_path / "pad.json") == 0
+    turned, plain = list(COCO(tmp_path / "out" / "annotations.json").anns.values())[:2]
+    assert (turned["bbox"], turned["area"], len(turned["keypoints"])) == ([48, 25, 10, 40], 400, 9)
+    assert turned["attributes"] == {"occluded": False, "rotation": 0}
+    assert (plain["bbox"], plain["iscrowd"], plain["keypoints"]) == ([8, 6, 7, 8], 1, [11, 9, 2])
+    assert plain["attributes"] == {"occluded": True} and not plain.get("segmentation")
+
+
+def test_each_category_is_mirrored_by_its_own_skeleton(augment, tmp_path):
+    def two_skeletons(document):
+        first, second = document["annotations"]
+        first["keypoints"] = [10, 1, 2, 20, 2, 2, 30, 3, 2]
+        second["keypoints"] = [*first["keypoints"], 40, 4, 1]
+        document["categories"][1]["keypoints"] = ["nose", "tail", "left_paw", "right_paw"]
+
+    wf.save(wf.Compose([wf.HorizontalFlip(p=1)]), tmp_path / "flip.json")
+    assert augment(shelves.coco(tmp_path / "set", 1, two_skeletons), recipe=tmp_path / "flip.json") == 0
+    written = list(COCO(tmp_path / "out" / "annotations.json").anns.values())
+    assert [own["keypoints"][1::3] for own in written[:2]] == [[2, 1, 3], [1, 2, 4, 3]]
+
+
 @pytest.mark.parametrize("task", ["detect", "segment", "pose", "obb"])
 def test_yolo_stays_yolo(augment, tmp_path, task):
     assert augment(shelves.yolo(tmp_path / "set", task)) == 0

@@ -26,6 +26,18 @@ class Layout(NamedTuple):
     """Whether alpha follows the colours as a further channel, for a recipe that is written for four."""
 
 
+class _Reading(NamedTuple):
+    flag: str | None
+    """That of --mode."""
+    is_grey: bool
+    """Whether the flag or the dataset asks for one channel."""
+    stretches: bool
+    """Whether a declared depth is scaled to its type's whole range, which colour steps expect."""
+
+    def mode_for(self, info: FileInfo) -> str:
+        return self.flag or ("grey" if self.is_grey and info.mode != "L" else "stored")
+
+
 class Draw(NamedTuple):
     colours: NDArray[Any]
     """(height, width, channels), without alpha."""
@@ -50,10 +62,10 @@ def _converted(pixels: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
 class _Picture:
     """An image file. A JPEG has no alpha and one depth, so it is left for the pipeline to decode as far as it needs."""
 
-    def __init__(self, path: str, mode: str, stretches: bool) -> None:
-        """With `stretches`, a declared depth is scaled to its type's whole range, which colour steps expect."""
+    def __init__(self, path: str, reading: _Reading) -> None:
         self._path = path
         self.info = image_info(path)
+        mode = reading.mode_for(self.info)
         self._colours: NDArray[Any] | None = None
         self.alpha: NDArray[Any] | None = None
         self.white: int | None = None
@@ -65,7 +77,7 @@ class _Picture:
         if pixels.dtype == np.uint16 and (white := self.info.white) and white < _DEEP_WHITE:
             # A file whose numbers contradict its depth keeps them.
             self.white = white if pixels.max() <= white else None
-        if stretches and self.white:
+        if reading.stretches and self.white:
             pixels = stored_as(pixels * (_DEEP_WHITE / self.white), pixels.dtype)
         if pixels.shape[2] in (2, 4) and self.info.mode in ("LA", "RGBA", "P", "PA"):
             self.alpha = pixels[..., -1:]
@@ -99,10 +111,9 @@ class _Picture:
 class _Items:
     """The dataset as one draw sees it: its own item and any partners, all in one layout."""
 
-    def __init__(self, dataset: Dataset, mode: str, stretches: bool, index: int) -> None:
+    def __init__(self, dataset: Dataset, reading: _Reading, index: int) -> None:
         self._dataset = dataset
-        self._mode = mode
-        self._stretches = stretches
+        self._reading = reading
         self._read: dict[int, _Picture] = {}
         self.own = self._picture(index)
         self.layout = self.own.layout
@@ -118,7 +129,7 @@ class _Items:
 
     def _picture(self, index: int) -> _Picture:
         if index not in self._read:
-            self._read[index] = _Picture(self._dataset.path(index), self._mode, self._stretches)
+            self._read[index] = _Picture(self._dataset.path(index), self._reading)
         return self._read[index]
 
     @property
@@ -130,7 +141,7 @@ class _Items:
         white = self.own.white
         if not white or draw.colours.dtype != np.uint16 or any(own.white != white for own in self._read.values()):
             return draw
-        if not self._stretches:
+        if not self._reading.stretches:
             return draw._replace(white=white) if draw.colours.max() <= white else draw
         colours = stored_as(draw.colours * (white / _DEEP_WHITE), draw.colours.dtype)
         alpha = None if draw.alpha is None else stored_as(draw.alpha * (white / _DEEP_WHITE), colours.dtype)
@@ -144,21 +155,20 @@ class _Items:
         )
         if shared != self.layout:
             return shared
-        if shared.colours == 1 and self._mode != "grey":
+        if shared.colours == 1 and not self._reading.is_grey:
             return shared._replace(colours=3)
         return shared._replace(with_alpha=True) if self.has_alpha and not shared.with_alpha else None
 
 
 class Drawer:
-    """`mode` is the flag's. Without one, pictures are read as they are stored, unless the dataset says otherwise."""
+    """`mode` is the flag's. Without one, pictures are read as they are stored."""
 
     def __init__(self, dataset: Dataset, pipelines: list[Compose], mode: str | None, skip_bad: bool) -> None:
         self._feeder = Feeder(dataset, pipelines, reduced=False, forgiving=skip_bad)
         self.dataset: Dataset = self._feeder.dataset
-        self.mode = mode or ("stored" if dataset.mode == "rgb" else dataset.mode)
+        self.reading = _Reading(mode, dataset.mode == "grey", not any(map(states_white, pipelines)))
         self.has_partners = bool(self._feeder.wanted)
         self.pipelines = list(map(for_pictures, self._feeder.pipelines))
-        self._stretches = not any(map(states_white, pipelines))
         self._geometries = list(map(geometry_of, self.pipelines))
 
     def draw(self, index: int, view: int, key: Any) -> Draw:
@@ -182,14 +192,15 @@ class Drawer:
     def is_readable(self, index: int) -> bool:
         try:
             self.dataset.undecoded(index)
-            ImageFile(self.dataset.path(index), self.mode).decode()
+            path = self.dataset.path(index)
+            ImageFile(path, self.reading.mode_for(image_info(path))).decode()
         except ImageFileError:
             return False
         return True
 
     def _fitting_draw(self, index: int, view: int, key: Any) -> tuple[_Items, Item]:
         """The draw in the narrowest layout that the recipe takes."""
-        items = _Items(self.dataset, self.mode, self._stretches, index)
+        items = _Items(self.dataset, self.reading, index)
         while True:
             try:
                 return items, self.pipelines[view](**self._call(items, index, key))

@@ -72,11 +72,12 @@ def _of_dataset(given: Namespace) -> tuple[Image.Image, str]:
     items = fitted(open_dataset(given.photo, given), pipelines)
     if given.out.exists() and any(given.out.samefile(items.path(index)) for index in range(len(items))):
         raise ValueError(f"--out {given.out} is an image of the dataset")
-    drawer = Drawer(items, pipelines, given.mode, given.skip_bad)
+    mode = given.mode if given.recipe else items.mode  # the default recipe can't take further bands
+    drawer = Drawer(items, pipelines, mode, given.skip_bad)
     readable = (index for index in range(len(items)) if not given.skip_bad or drawer.is_readable(index))
     if not (chosen := list(islice(readable, given.draws))):
         raise ValueError(f"{given.photo}: nothing in it can be read")
-    cells = [_cell(Drawer(items, [Compose([])], given.mode, given.skip_bad), chosen[0], 0)]
+    cells = [_cell(Drawer(items, [Compose([])], mode, given.skip_bad), chosen[0], 0)]
     cells += [_cell(drawer, chosen[key % len(chosen)], key) for key in range(given.draws)]
     return contact_sheet(cells), drawer.explain(chosen[0], 0)
 

@@ -31,7 +31,7 @@ def _produced(drawer: Drawer, writer: Writer, seed: int, index: int, copy: int) 
     draw = drawer.draw(index, copy, (seed, index, copy))
     stem = f"{stem_of(drawer.dataset, index)}_{copy}"
     extension, picture = encoded_picture(draw)
-    labels, record = writer.labels(stem, draw.targets, index)
+    labels, record = writer.labels(stem, draw, index)
     return {f"{writer.folder(draw.targets)}/{stem}.{extension}": picture, **labels}, record
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ...targets.files import image_info
+from ...targets.files import ImageFile, image_info
 from ..drawing import Draw
 
 Encoded = tuple[str, bytes]
@@ -88,11 +88,7 @@ def encoded_picture(draw: Draw) -> Encoded:
 
 
 def palette_of(path: str) -> list[int] | None:
-    info = image_info(path)
-    if info.mode != "P":
-        return None
-    with Image.open(path, formats=[info.format]) as mask:
-        return mask.getpalette()
+    return ImageFile(path, "mask")._palette().ravel().tolist() if image_info(path).mode == "P" else None
 
 
 def encoded_mask(mask: NDArray[Any], palette: list[int] | None) -> Encoded:

@@ -91,9 +91,10 @@ class Fingerprints:
         self._writer = writer
         self._of_own_files = cache(self._read)
         saved = list(map(to_dict, recipe))
+        mode = drawer.reading.flag or ("one channel" if drawer.reading.is_grey else "stored")
         settings = _fingerprint(
             [saved, list(map(file_digest, _files_named_in(saved)))],
-            [seed, copies, drawer.mode],
+            [seed, copies, mode],
             [dataset.classes, dataset.targets, writer.summary([])],
         )
         self.run = Run(settings, _code())

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ...data import ClassFolders, CocoDataset, Dataset, MaskFolders, YoloDataset, rle
 from ...targets.clipping import area
+from ..drawing import Draw
 from .encoders import encoded_mask, palette_of
 
 Files = dict[str, bytes]
@@ -45,7 +46,7 @@ class Writer:
         """That of the image."""
         return self.dataset.classes[result["label"]]
 
-    def labels(self, stem: str, result: Result, index: int) -> tuple[Files, Record]:
+    def labels(self, stem: str, draw: Draw, index: int) -> tuple[Files, Record]:
         """An item's further files, and what the `summary` needs to know of it."""
         return {}, {}
 
@@ -61,8 +62,8 @@ class _MaskWriter(Writer):
     def folder(self, result: Result) -> str:
         return "images"
 
-    def labels(self, stem: str, result: Result, index: int) -> tuple[Files, Record]:
-        extension, content = encoded_mask(result["mask"], palette_of(self.dataset.mask_path(index)))
+    def labels(self, stem: str, draw: Draw, index: int) -> tuple[Files, Record]:
+        extension, content = encoded_mask(draw.targets["mask"], palette_of(self.dataset.mask_path(index)))
         return {f"masks/{stem}.{extension}": content}, {}
 
 
@@ -70,8 +71,8 @@ class _YoloWriter(Writer):
     def folder(self, result: Result) -> str:
         return "images/train"
 
-    def labels(self, stem: str, result: Result, index: int) -> tuple[Files, Record]:
-        size, lines = result["image"].shape[1::-1], []
+    def labels(self, stem: str, draw: Draw, index: int) -> tuple[Files, Record]:
+        result, size, lines = draw.targets, draw.colours.shape[1::-1], []
         for row, label in enumerate(result["labels"].tolist()):
             if self.dataset.task == "segment" and len(rings := result["polygons"][row]):
                 numbers = (_one_ring(rings) / size).ravel()
@@ -82,15 +83,17 @@ class _YoloWriter(Writer):
                 joints = result["keypoints"][row] / (*size, 1)
                 numbers = np.append(numbers, joints * (joints[:, 2:] > 0))
             lines.append(f"{label} {' '.join(f'{number:.6f}' for number in numbers)}\n")
-        return {f"labels/train/{stem}.txt": "".join(lines).encode()}, {}
+        channels = draw.colours.shape[2] + (draw.alpha is not None)
+        return {f"labels/train/{stem}.txt": "".join(lines).encode()}, {"channels": channels}
 
     def summary(self, records: Iterable[Record]) -> Files:
         import yaml
 
         dataset = self.dataset
         config = {"task": dataset.task, "train": "images/train", "names": list(dataset.classes)}
-        if dataset.channels not in (None, 3):
-            config["channels"] = dataset.channels
+        counts = {record["channels"] for record in records}
+        if dataset.mode != "rgb" and len(counts) == 1:  # a recipe may change the count
+            config["channels"] = counts.pop()
         if dataset.task == "pose":
             config["kpt_shape"] = [dataset.joints, 3]
             if dataset.joint_names:
@@ -120,8 +123,9 @@ class _CocoWriter(Writer):
     def folder(self, result: Result) -> str:
         return "images"
 
-    def labels(self, stem: str, result: Result, index: int) -> tuple[Files, Record]:
-        height, width = result["image"].shape[:2]
+    def labels(self, stem: str, draw: Draw, index: int) -> tuple[Files, Record]:
+        result = draw.targets
+        height, width = draw.colours.shape[:2]
         notes = json.loads(self.dataset.image_notes[self._images[index]] or "{}")
         image = {**notes, "width": width, "height": height}
         return {}, {"image": image, "objects": [self._object(result, row) for row in range(len(result["bboxes"]))]}
