@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..plan import Options, mask_steps, stored_fill
+from ..plan import Options, adds_detail, magnifies, mask_steps, stored_fill
 from ..steps import (
     Bins,
     Boundary,
@@ -103,8 +103,9 @@ def orders(steps: Steps, form: Form, options: Options, source: Pixels, destinati
     if options.mask:
         steps = mask_steps(steps, form.encoding)
     device = device_of(source if destination is None else destination)
-    return _Driver(options._replace(mask=False), device, getattr(source, "requires_grad", False)).run(
-        steps, form, source, destination
+    options = options._replace(mask=False)
+    return _Driver(options, device, getattr(source, "requires_grad", False)).run(
+        steps, form, options, source, destination
     )
 
 
@@ -113,7 +114,7 @@ class _Driver:
         self.options, self.device, self.gradient = options, device, gradient
         self.kept: dict[Keep, tuple[Pixels, Form]] = {}
 
-    def run(self, steps: Steps, form: Form, source: Pixels, destination: Pixels | None) -> Orders:
+    def run(self, steps: Steps, form: Form, options: Options, source: Pixels, destination: Pixels | None) -> Orders:
         queue, waiting, held = list(reversed(steps)), [], set[Keep]()
         known: dict[Measurable, Array] = {}  # of `source`
         while queue:
@@ -122,7 +123,9 @@ class _Driver:
                 waiting.append((yield from self._readied(step)) if type(step) is Pixel and not step.ready else step)
                 continue
             if waiting or not isinstance(step, Keep | Survey):
-                source, form = yield from self._computed(waiting, form, source)
+                magnified = options.magnified or magnifies(step) or any(map(magnifies, queue))
+                source, form = yield from self._computed(waiting, form, source, options._replace(magnified=magnified))
+                options = options._replace(detailed=options.detailed or any(map(adds_detail, waiting)))
                 known = {}
             # Only a transform's own steps read what it kept.
             waiting, active = [], {step.by, *(later.by for later in queue)} if held else ()
@@ -149,13 +152,15 @@ class _Driver:
                 mixed = form._replace(canvas=step.canvas)
                 yield from self._mix(step, form, source, canvas := allocate(mixed, self.device))
                 source, form = canvas, mixed
-        yield waiting, form, self.options, source, destination
+        yield waiting, form, options, source, destination
 
-    def _computed(self, steps: Steps, form: Form, source: Pixels) -> Generator[Job | Wait, None, tuple[Pixels, Form]]:
+    def _computed(
+        self, steps: Steps, form: Form, source: Pixels, options: Options | None = None
+    ) -> Generator[Job | Wait, None, tuple[Pixels, Form]]:
         if not steps:
             return source, form
         result = form_after(steps, form)
-        yield from self.run(steps, form, source, stored := allocate(result, self.device))
+        yield from self.run(steps, form, options or self.options, source, stored := allocate(result, self.device))
         return stored, result
 
     def _readied(self, step: Pixel) -> Generator[Job | Wait, None, Step]:
@@ -182,7 +187,7 @@ class _Driver:
             return [known[kind] for kind in survey.statistics]
         results = [_zeros_for(kind, form_after(survey.steps, form).channels) for kind in survey.statistics]
         steps = named([*survey.steps, *map(Measure, survey.statistics, results)], survey.by)
-        yield from self.run(steps, form, source, None)
+        yield from self.run(steps, form, self.options, source, None)
         yield Wait()
         if not survey.steps:
             known.update(zip(survey.statistics, results))

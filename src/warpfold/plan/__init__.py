@@ -6,7 +6,7 @@ from .lower import stored_fill
 from .masks import mask_steps
 from .mosaics import folded
 from .passes import Bend, Colour, Paint, Pass, Place
-from .split import Options, plan
+from .split import Options, adds_detail, magnifies, plan
 
 __all__ = [
     "Bend",
@@ -15,9 +15,11 @@ __all__ = [
     "Paint",
     "Pass",
     "Place",
+    "adds_detail",
     "describe",
     "folded",
     "footprint",
+    "magnifies",
     "mask_steps",
     "plan",
     "stored_fill",

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from ..steps import (
     Boundary,
+    Call,
     Canvas,
+    Dense,
     Erase,
     Filter,
     Form,
@@ -16,17 +18,22 @@ from ..steps import (
     Resampled,
     Step,
     Steps,
+    Survey,
     form_after,
 )
 from ..steps.matrix import IDENTITY, invert, jacobian, length, multiply, scales_and_shifts
-from ..steps.sampling import widens
+from ..steps.sampling import SELECTING, widens
 from .lower import lower
 from .masks import mask_steps
+from .narrowing import narrowed
 from .passes import Pass
 from .statistics import can_derive, derive, named_apart
 
 COARSE = 1.5
 """A canvas this much coarser than both source and output is a deliberate loss of resolution."""
+
+STEEP = 2.0
+"""A curve or a clamp that magnifies differences by more than this stays before a later interpolation."""
 
 
 class Options(NamedTuple):
@@ -34,6 +41,10 @@ class Options(NamedTuple):
     antialias: bool = False
     mask: bool = False
     """Whether the array is a mask, which takes the steps' geometry and none of their colour."""
+    detailed: bool = False
+    """Whether a step before these `adds_detail`."""
+    magnified: bool = False
+    """Whether a step after these `magnifies`."""
 
 
 def plan(steps: Steps, form: Form, options: Options) -> list[Pass]:
@@ -59,8 +70,6 @@ def plan(steps: Steps, form: Form, options: Options) -> list[Pass]:
 
 
 class _Planner:
-    __slots__ = ("antialias", "aside", "fuse", "group", "measured", "measures", "passes", "since", "steps")
-
     def __init__(self, steps: Steps, form: Form, options: Options) -> None:
         self.steps, self.fuse, self.antialias = steps, options.fuse, options.antialias
         self.passes: list[Pass] = []
@@ -69,6 +78,10 @@ class _Planner:
         self.aside: Pixel | None = None  # the formula whose result `measures` are of
         self.measured: Pass | None = None  # the last pass that measured the image itself
         self.since: list[Step] = []  # the steps after it
+        # The last transform that added detail, and the last that will magnify differences, with its place.
+        self.detailed = "an earlier transform" if options.detailed else ""
+        magnifiers = [(index, step.by) for index, step in enumerate(steps) if magnifies(step)] or [(0, "")]
+        self.exact_until, self.magnifier = (len(steps), "a later transform") if options.magnified else magnifiers[-1]
 
     def end(self, reason: str) -> None:
         self.passes.append(self.group.close(self.antialias, reason))
@@ -81,21 +94,40 @@ class _Planner:
             reason = None
         elif isinstance(step, Boundary):
             reason = f"{step.by} {step.reason}"
+        elif not self.fuse:
+            reason = "fuse=False"
         else:
-            reason = group.refuses(step, self.steps, index, self.antialias) if self.fuse else "fuse=False"
+            reason = group.refuses(step, self.steps, index, self.antialias) or self._would_show(step, index)
         if reason:
+            if self.fuse and _blends(step) and (parts := narrowed(self.steps[index:], group.canvas)):
+                crop, step = parts
+                group.add(crop)
             self.end(reason)
+        if adds_detail(step):
+            self.detailed = step.by
         if isinstance(step, Boundary):
             self.group = _Group(form_after([step], self.group.form))
             self.group.before = step
         elif type(step) is Resampled:
-            down, up = step.maps(form_after(self.group.steps, self.group.form).canvas)
+            down, up = step.maps(self.group.canvas)
             self.group.add(down)
             self.end(f"{step.by} loses resolution on purpose")
             self.group.add(up)
             self.group.rough = step.by
         else:
             self.group.add(step)
+
+    def _would_show(self, step: Step, index: int) -> str | None:
+        """Fusing saves an interpolation or a rounding. This says why, for this step, that would change the picture."""
+        group = self.group
+        interpolates_again = _blends(step) and group.kernel is not None
+        if interpolates_again and self.detailed:
+            return f"{step.by} softens the detail from {self.detailed} once more"
+        if index < self.exact_until and group.computes:
+            rounds = form_after(group.steps, group.form).encoding.integer
+            if interpolates_again or (rounds and (_blends(step) or type(step) is Pixel)):
+                return f"{self.magnifier} would magnify what fusing changes"
+        return None
 
     def _is_worth_storing(self, index: int) -> bool:
         """Storing saves doing the work twice, but would cost a later map its single interpolation."""
@@ -133,6 +165,26 @@ def _interpolates(steps: Steps) -> bool:
     return any(type(step) is Map and step.kernel for step in steps)
 
 
+def _blends(step: Step) -> bool:
+    return type(step) is Map and step.kernel not in SELECTING
+
+
+def _sharpens(step: Step) -> bool:
+    return type(step) in (Filter, Dense) and isinstance(step, Filter) and not step.averages
+
+
+def magnifies(step: Step) -> bool:
+    """Whether the step can turn a difference of one level into many, as sharpening, equalising and codecs do."""
+    return _sharpens(step) or type(step) in (Survey, Call)
+
+
+def adds_detail(step: Step) -> bool:
+    """Whether a smooth picture can leave the step with detail as fine as its pixels."""
+    if type(step) is Pixel:
+        return step.layered or step.formula.texture == "noise"
+    return _sharpens(step) or (type(step) is Erase and step.fill is not None)
+
+
 class _Group:
     """The steps of the pass being gathered, and what they rule out."""
 
@@ -146,6 +198,10 @@ class _Group:
         self.computes = self.filtered = False
         self.rough = ""  # the last transform whose result can't be computed after interpolating
         self.curved = ""  # the last one that doesn't commute with averaging
+
+    @property
+    def canvas(self) -> Canvas:
+        return form_after(self.steps, self.form).canvas
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
@@ -195,6 +251,24 @@ class _Group:
             return f"{step.by} enlarges a canvas that lost resolution on purpose"
         if self.curved and widens(step.kernel, antialias) and max(_pixel_sizes(step.matrix, step.canvas)) > 1 + 1e-9:
             return f"{step.by} averages the result of {self.curved}, which is not linear"
+        if self.curved and step.kernel != "nearest" and (steep := self._steep()):
+            return f"{step.by} interpolates the result of {steep}, which is steep or clips"
+        return None
+
+    def _steep(self) -> str | None:
+        """The first transform whose curve or clamp bends too sharply to be applied to blended values."""
+        slope, encoding = 1.0, self.form.encoding
+        for step in self.steps:
+            if type(step) is Pixel:
+                formula = step.formula
+                bends = formula.texture != "linear" or (formula.clamps and encoding.bounded)
+                if formula.slope:
+                    slope = slope * formula.slope(*step.parameters)
+                elif bends:
+                    return step.by
+                if bends and slope > STEEP:
+                    return step.by
+                encoding = step.encoding or encoding
         return None
 
     def _is_coarse(self, steps: Steps, index: int) -> bool:

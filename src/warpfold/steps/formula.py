@@ -2,12 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Literal, Protocol
+
+from .scalars import greater
 
 Value = Any
 """A number for each pixel: an array, or a traced vector. It has Python's arithmetic, comparisons, `abs`, `&`, `|`."""
 
 Texture = Literal["linear", "smooth", "stepped", "noise"]
+
+Slope = Callable[..., float]
+"""From a formula's parameters to about the most by which it magnifies a difference between two values."""
 
 
 class Math(Protocol):
@@ -49,6 +55,7 @@ class Formula:
     clamps: bool
     positional: bool
     aside: bool = False
+    slope: Slope | None = None
 
 
 def formula(
@@ -58,6 +65,7 @@ def formula(
     clamps: bool = True,
     positional: bool = False,
     aside: bool = False,
+    slope: Slope | None = None,
 ) -> Callable[[Callable[..., Value]], Formula]:
     """Declare `function(xp, value, *parameters)` a formula, in which black is 0 and white is 1.
 
@@ -68,11 +76,22 @@ def formula(
     clamps: the result is clamped to 0..1, if the image has a range.
     positional: it reads `xp.position`, as all noise does.
     aside: only the Measures that come next see its result, and the image goes on as it was.
+    slope: lets a gentle curve or clamp follow a later interpolation. Without it, the formula stays before that.
     """
-    return lambda function: Formula(function, texture, mixes, clamps, positional or texture == "noise", aside)
+    return lambda function: Formula(function, texture, mixes, clamps, positional or texture == "noise", aside, slope)
 
 
-@formula("linear", clamps=False)
+def unit_slope(*parameters: Any) -> float:
+    """The slope of a formula that only shifts or turns colours."""
+    return 1.0
+
+
+def factor_slope(factor: float | tuple[float, ...], *parameters: Any) -> float:
+    """The slope of a formula that multiplies by its first parameter, or blends with a level by that factor."""
+    return reduce(greater, map(abs, factor if isinstance(factor, tuple) else (factor,)), 1.0)
+
+
+@formula("linear", clamps=False, slope=factor_slope)
 def line(xp: Math, value: Value, factor: Value, offset: Value) -> Value:
     """Back ends know this one, and can merge it with the scaling that storing needs anyway."""
     return value * factor + offset

@@ -12,3 +12,17 @@ def _also_of_symbols(plain: Callable[[float], float]) -> Callable[[Any], float]:
 
 sqrt, exp, sin, cos, tan = map(_also_of_symbols, (math.sqrt, math.exp, math.sin, math.cos, math.tan))
 DEGREE = math.pi / 180
+
+
+def lesser(a: Any, b: Any) -> Any:
+    """`min(a, b)`, which a tape records as one operation and not as a branch."""
+    if hasattr(a, "tape") or hasattr(b, "tape"):
+        return (a if hasattr(a, "tape") else b).chosen("min", a, b)
+    return min(a, b)
+
+
+def greater(a: Any, b: Any) -> Any:
+    """`max(a, b)`, which a tape records as one operation and not as a branch."""
+    if hasattr(a, "tape") or hasattr(b, "tape"):
+        return (a if hasattr(a, "tape") else b).chosen("max", a, b)
+    return max(a, b)

@@ -30,6 +30,8 @@ _ARITHMETIC: dict[str, Callable[[Traced, Traced], Traced]] = {
     "/": operator.truediv,
     "%": _remainder,
     "**": lambda a, b: a.intrinsic("pow", b),
+    "min": lambda a, b: a.derive(a.builder.select((b < a).raw, b.raw, a.raw)),
+    "max": lambda a, b: a.derive(a.builder.select((b > a).raw, b.raw, a.raw)),
     "float": lambda a, _: a,
     "integer": lambda a, _: a.to(I64),
     "single": lambda a, _: a.to(F32),

@@ -22,7 +22,7 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
 }
 """By LLVM's names. It calls the C library that Python does, so the two round alike."""
 _GUARDS = [(sign, holds) for sign in ("<", "<=", "==") for holds in (True, False)]
-_OTHERS = "+", "-", "*", "/", "%", "**", "float", "integer", "single", "scramble", "share", "below"
+_OTHERS = "+", "-", "*", "/", "%", "**", "min", "max", "float", "integer", "single", "scramble", "share", "below"
 CODES: dict[Any, int] = {name: code for code, name in enumerate([*_OTHERS, *FUNCTIONS, *_GUARDS])}
 _MOST_STRICT = 1000
 _WORDS = {"d": "float", "q": "integer", "f": "single"}
@@ -95,6 +95,10 @@ class Symbol:
     def through(self, function: str) -> Any:
         """One of FUNCTIONS."""
         return self.tape.note(function, self, self, FUNCTIONS[function](self.value))
+
+    def chosen(self, name: str, a: Any, b: Any) -> Any:
+        """The "min" or the "max" of two numbers."""
+        return self.tape.note(name, a, b, (min if name == "min" else max)(value_of(a), value_of(b)))
 
     def __abs__(self) -> Any:
         return self.through("fabs")

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ...arguments import dataclass
-from ...steps import Call, Encoding, Math, Pixel, Step, Steps, Value, formula
+from ...steps import Call, Encoding, Math, Pixel, Step, Steps, Value, factor_slope, formula
 from ..base import Transform
 from ..fields import Probability, Symmetric
 from ..frame import Array, Frame
@@ -20,13 +20,13 @@ FEW = 8
 _SEPIA = (0.393, 0.769, 0.189, 0.349, 0.686, 0.168, 0.272, 0.534, 0.131)
 
 
-@formula("linear", mixes=True)
+@formula("linear", mixes=True, slope=factor_slope)
 def _transform(xp: Math, channels: Value, matrix: Value, offsets: Value) -> Value:
     count = len(channels)
     return [dot(channels, matrix[row * count :]) + offsets[row] for row in range(count)]
 
 
-@formula("linear", mixes=True)
+@formula("linear", mixes=True, slope=lambda: sum(_SEPIA[:3]))
 def _sepia(xp: Math, rgb: Value) -> Value:
     return [dot(rgb, _SEPIA[row:]) for row in (0, 3, 6)]
 

@@ -4,7 +4,7 @@ from functools import partial, reduce
 from typing import Annotated
 
 from ...arguments import dataclass, integer, one_of
-from ...steps import Math, Pixel, Steps, Value, formula
+from ...steps import Math, Pixel, Steps, Value, formula, unit_slope
 from ..base import Transform
 from ..fields import Probability
 from ..frame import Array, Frame
@@ -16,7 +16,7 @@ from .normalize import stretch_to_range
 from .spaces import is_rgb, lightness
 
 
-@formula(mixes=True)
+@formula(mixes=True, slope=unit_slope)
 def _lightness(xp: Math, rgb: Value) -> Value:
     return lightness(xp, rgb)
 
@@ -26,7 +26,7 @@ def _average(xp: Math, channels: Value) -> Value:
     return sum(channels) * (1 / len(channels))
 
 
-@formula(mixes=True, clamps=False)
+@formula(mixes=True, clamps=False, slope=unit_slope)
 def _greatest(xp: Math, channels: Value) -> Value:
     return reduce(xp.maximum, channels)
 
@@ -44,7 +44,7 @@ def first_channel(xp: Math, channels: Value) -> Value:
 _METHODS = {
     "weighted_average": grey,
     "from_lab": _lightness,
-    "desaturation": formula(mixes=True, clamps=False)(hls_lightness),
+    "desaturation": formula(mixes=True, clamps=False, slope=unit_slope)(hls_lightness),
     "average": _average,
     "max": _greatest,
 }

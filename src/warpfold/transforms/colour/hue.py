@@ -5,7 +5,20 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from ...arguments import number, pair
-from ...steps import Formula, Math, Measure, Pixel, Statistic, Step, Steps, Value, clip, formula
+from ...steps import (
+    Formula,
+    Math,
+    Measure,
+    Pixel,
+    Statistic,
+    Step,
+    Steps,
+    Value,
+    clip,
+    factor_slope,
+    formula,
+    unit_slope,
+)
 from ..base import Transform
 from ..fields import Pair, Probability, Symmetric, symmetric
 from ..frame import Frame
@@ -19,18 +32,18 @@ def grey(xp: Math, rgb: Value) -> Value:
     return luma(rgb)
 
 
-@formula("linear", mixes=True)
+@formula("linear", mixes=True, slope=factor_slope)
 def saturate(xp: Math, rgb: Value, factor: Value) -> Value:
     base = luma(rgb) * (1.0 - factor)
     return [channel * factor + base for channel in rgb]
 
 
-@formula(mixes=True, clamps=False)
+@formula(mixes=True, clamps=False, slope=unit_slope)
 def turn_hue(xp: Math, rgb: Value, turns: Value) -> Value:
     return hue_turned(xp, rgb, turns)
 
 
-@formula(mixes=True, clamps=False)
+@formula(mixes=True, clamps=False, slope=unit_slope)
 def _nudge_hue(xp: Math, rgb: Value, turns: Value) -> Value:
     return hue_nudged(xp, rgb, turns)
 
@@ -58,7 +71,7 @@ def _after_turning(turns: float, step: Formula, *numbers: float) -> Steps:
     return [Pixel(step, *numbers, *[turns] * bool(turns))]
 
 
-@formula(mixes=True, clamps=False)
+@formula(mixes=True, clamps=False, slope=unit_slope)
 def shift_hsv(
     xp: Math, rgb: Value, saturation: Value, value: Value, low: Value, high: Value, turns: Value = None
 ) -> Value:
@@ -128,7 +141,7 @@ class HueSaturationValue(Transform):
         return _after_turning(turns, shift_hsv, saturation, value, *limits)
 
 
-@formula(mixes=True)
+@formula(mixes=True, slope=lambda saturation, value, *_: factor_slope(saturation) * factor_slope(value))
 def _scale_hsv(xp: Math, rgb: Value, saturation: Value, value: Value, turns: Value = None) -> Value:
     def scaled(chroma: Value, most: Value, top: Value) -> tuple[Value, Value]:
         return xp.minimum(chroma * saturation, most), xp.minimum(top * value, xp.maximum(top, 1.0))

@@ -4,7 +4,8 @@ import math
 from typing import Annotated, Any
 
 from ...arguments import dataclass, integer, number, pair
-from ...steps import Math, Measure, Pixel, Statistic, Steps, Value, clip, formula, line
+from ...steps import Math, Measure, Pixel, Statistic, Steps, Value, clip, factor_slope, formula, line
+from ...steps.scalars import greater
 from ..base import Transform
 from ..fields import Flag, Pair, Probability, Symmetric, UnitRange, fixed, from_one
 from ..frame import Frame
@@ -13,31 +14,42 @@ from ..rng import Rng
 MEAN = Statistic("mean")
 
 
-@formula("linear")
+@formula("linear", slope=factor_slope)
 def gain(xp: Math, value: Value, factor: Value, offset: Value) -> Value:
     return value * factor + offset
 
 
-@formula("linear")
+@formula("linear", slope=factor_slope)
 def gain_about(xp: Math, value: Value, factor: Value, share: Value, level: Value) -> Value:
     return value * factor + share * level
 
 
-@formula("linear")
+@formula("linear", slope=factor_slope)
 def _safe_gain(xp: Math, value: Value, factor: Value, share: Value, level: Value) -> Value:
     """The nearest line that keeps both black and white in range."""
     offset = xp.minimum(xp.where(factor > 0.0, xp.maximum(share * level, 0.0), share * level), 1.0)
     return value * xp.where(factor > 0.0, xp.minimum(factor, 1.0 - offset), xp.maximum(factor, -offset)) + offset
 
 
-@formula(clamps=False)
+def power_slope(exponent: float) -> float:
+    """A root is steepest at black, but only over a few levels. It counts as the power that undoes it."""
+    return greater(exponent, 1 / greater(exponent, 1e-6))
+
+
+def _bezier_slope(low: float | tuple[float, ...], high: float | tuple[float, ...]) -> float:
+    """Its steepest slope is at either end or in the middle."""
+    points = zip(*(own if isinstance(own, tuple) else (own,) for own in (low, high)))
+    return factor_slope(tuple([slope for a, b in points for slope in (3 * a, 3 - 3 * b, 0.75 * (1 + b - a))]))
+
+
+@formula(clamps=False, slope=power_slope)
 def power(xp: Math, value: Value, exponent: Value) -> Value:
     """Odd about 0, so that negative values stay finite."""
     size = xp.exp(xp.minimum(xp.log(xp.maximum(abs(value), 1e-37)) * exponent, 88.0))
     return xp.where(value > 0.0, size, xp.where(value < 0.0, -size, value))
 
 
-@formula(clamps=False)
+@formula(clamps=False, slope=_bezier_slope)
 def _bezier(xp: Math, value: Value, low: Value, high: Value) -> Value:
     t = clip(xp, value)
     return ((low + (high - low) * t) * (3.0 - t * 3.0) + t * t) * t

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Annotated, Any
 
 from ...arguments import Parser, dataclass, number, one_of, optional, pair, sequence, suggestion
-from ...steps import Formula, Layer, Math, Pixel, Steps, Value, blank, formula
+from ...steps import Formula, Layer, Math, Pixel, Steps, Value, blank, formula, unit_slope
 from ...steps.noise import normal_quantile, uniform
 from ..base import Transform
 from ..colour.tone import gain
@@ -56,7 +56,7 @@ def _noise_params(given: Any) -> dict[str, Any]:
 def _adder(noise_type: str, spatial_mode: str) -> Formula:
     constant = spatial_mode == "constant"
 
-    @formula("linear" if constant else "noise")
+    @formula("linear" if constant else "noise", slope=unit_slope)
     def add_noise(xp: Math, value: Value, offset: Value, scale: Value, *shape: Value) -> Value:
         u = uniform(xp, () if constant else xp.position, shared=spatial_mode == "shared")
         return value + (_QUANTILE_OF[noise_type](xp, u, *shape) * scale + offset)

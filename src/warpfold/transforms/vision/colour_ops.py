@@ -8,7 +8,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...steps import Filter, Keep, Layer, Math, Measure, Pixel, Statistic, Step, Steps, Value, clip, formula, line
+from ...steps import (
+    Filter,
+    Keep,
+    Layer,
+    Math,
+    Measure,
+    Pixel,
+    Statistic,
+    Step,
+    Steps,
+    Value,
+    clip,
+    factor_slope,
+    formula,
+    line,
+    unit_slope,
+)
 from ..colour.channels import reordered
 from ..colour.grey import first_channel
 from ..colour.histograms import look_up, with_counts
@@ -36,7 +52,7 @@ def brightness(frame: Frame, factor: float) -> list[Step]:
     return [] if factor == 1 else [Pixel(gain, factor, 0.0 if factor % 1 == 0 else truncation(frame))]
 
 
-@formula("linear")
+@formula("linear", slope=factor_slope)
 def _contrast(xp: Math, value: Value, factor: Value, mean: Value, offset: Value) -> Value:
     return value * factor + (mean * (1.0 - factor) + offset)
 
@@ -46,7 +62,7 @@ def contrast(frame: Frame, factor: float, pil: bool = False) -> list[Step]:
     return [] if factor == 1 else [Measure(mean), Pixel(_contrast, factor, mean, _blend_offset(frame, factor, pil))]
 
 
-@formula("linear", mixes=True)
+@formula("linear", mixes=True, slope=factor_slope)
 def _saturate(xp: Math, rgb: Value, factor: Value, offset: Value) -> Value:
     base = luma(rgb) * (1.0 - factor) + offset
     return [channel * factor + base for channel in rgb]
@@ -56,7 +72,7 @@ def saturation(frame: Frame, factor: float, pil: bool = False) -> list[Step]:
     return [Pixel(_saturate, factor, _blend_offset(frame, factor, pil))] if is_rgb(frame) and factor != 1 else []
 
 
-@formula(mixes=True, clamps=False)
+@formula(mixes=True, clamps=False, slope=unit_slope)
 def _turn_byte_hue(xp: Math, rgb: Value, levels: Value) -> Value:
     """Through Pillow's HSV, whose bytes are truncated. A turn is 255 levels, but they wrap at 256."""
     hue, top, chroma = to_hue(xp, rgb)

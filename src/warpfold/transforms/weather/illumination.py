@@ -4,7 +4,7 @@ import math
 from typing import Annotated
 
 from ...arguments import dataclass, number, one_of
-from ...steps import Canvas, Math, Pixel, Steps, Value, formula
+from ...steps import Canvas, Math, Pixel, Steps, Value, formula, unit_slope
 from ..base import Transform
 from ..fields import Pair, Probability, Shares, either_way
 from ..frame import Frame
@@ -12,18 +12,18 @@ from ..rng import Rng
 from .shared import squared_distance
 
 
-@formula(positional=True)
+@formula(positional=True, slope=unit_slope)
 def _ramp(xp: Math, value: Value, start: Value, across: Value, down: Value) -> Value:
     return value * (start + (xp.position[0] - 0.5) * across + (xp.position[1] - 0.5) * down)
 
 
-@formula(mixes=True, positional=True)
+@formula(mixes=True, positional=True, slope=unit_slope)
 def _cone(xp: Math, channels: Value, x: Value, y: Value, slope: Value) -> Value:
     factor = xp.sqrt(squared_distance(xp, x, y)) * slope + 1.0
     return [channel * factor for channel in channels]
 
 
-@formula(mixes=True, positional=True)
+@formula(mixes=True, positional=True, slope=unit_slope)
 def _spot(xp: Math, channels: Value, x: Value, y: Value, falloff: Value, peak: Value) -> Value:
     factor = xp.exp(squared_distance(xp, x, y) * falloff) * peak + 1.0
     return [channel * factor for channel in channels]

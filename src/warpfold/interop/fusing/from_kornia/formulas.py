@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from functools import reduce, wraps
 
-from ....steps import Formula, Math, Value, clip, formula
-from ....steps.formula import Texture
+from ....steps import Formula, Math, Value, clip, factor_slope, formula, unit_slope
+from ....steps.formula import Slope, Texture
 from ....transforms.colour import hue, tone
 from ....transforms.colour.hls import hls_lightness, relit
 from ....transforms.colour.spaces import dot, luma
 
 
 def clamped(
-    texture: Texture = "smooth", *, mixes: bool = False, positional: bool = False
+    texture: Texture = "smooth", *, mixes: bool = False, positional: bool = False, slope: Slope | None = None
 ) -> Callable[[Callable[..., Value]], Formula]:
     """Like `formula`, for a function that is to see and give only values in 0..1."""
 
@@ -23,19 +23,19 @@ def clamped(
         def inside(xp: Math, value: Value, *parameters: Value) -> Value:
             return limited(xp, function(xp, limited(xp, value), *parameters))
 
-        return Formula(inside, texture, mixes, False, positional)
+        return Formula(inside, texture, mixes, False, positional, slope=slope)
 
     return declare
 
 
-gain = clamped()(tone.gain.function)
-gain_about = clamped()(tone.gain_about.function)
-grey = clamped(mixes=True)(lambda xp, rgb: luma(rgb))
-blend_with_grey = clamped(mixes=True)(hue.saturate.function)
-turn_hue = clamped(mixes=True)(hue.turn_hue.function)
+gain = clamped(slope=factor_slope)(tone.gain.function)
+gain_about = clamped(slope=factor_slope)(tone.gain_about.function)
+grey = clamped(mixes=True, slope=unit_slope)(lambda xp, rgb: luma(rgb))
+blend_with_grey = clamped(mixes=True, slope=factor_slope)(hue.saturate.function)
+turn_hue = clamped(mixes=True, slope=unit_slope)(hue.turn_hue.function)
 
 
-@clamped(mixes=True)
+@clamped(mixes=True, slope=factor_slope)
 def scale_saturation(xp: Math, rgb: Value, factor: Value) -> Value:
     """That of HSV, which ends where the least channel is black."""
     top = reduce(xp.maximum, rgb)
@@ -43,7 +43,7 @@ def scale_saturation(xp: Math, rgb: Value, factor: Value) -> Value:
     return [top - (top - channel) * factor for channel in rgb]
 
 
-@clamped()
+@clamped(slope=lambda exponent, factor: tone.power_slope(exponent) * factor_slope(factor))
 def gamma(xp: Math, value: Value, exponent: Value, factor: Value) -> Value:
     return xp.where(exponent > 0.0, tone.power.function(xp, value, exponent), 1.0) * factor
 
