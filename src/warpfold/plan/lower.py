@@ -35,6 +35,7 @@ from ..steps.matrix import (
     translation,
 )
 from ..steps.sampling import KERNELS, SELECTING, alternate, widens
+from .nan import keeping_nan
 from .passes import Bend, Colour, Paint, Pass
 
 MOST_REPEATS = 1000
@@ -89,7 +90,10 @@ def lower(steps: Steps, source: Form, kernel: str | None, antialias: bool) -> Pa
         if type(step) is Pixel:
             place = (len(bends), matrix) if step.formula.positional else None
             layers = _layers(step, size, Map(matrix, canvas), steps[index:]) if step.layered and step.ready else ()
-            operations.append(Colour(step, count, step.formula.clamps and stored_as.bounded, place, layers))
+            clamp = step.formula.clamps and stored_as.bounded
+            if not source.encoding.integer:
+                step, clamp = keeping_nan(step, clamp), False
+            operations.append(Colour(step, count, clamp, place, layers))
         elif type(step) is Map:
             if step.warp:
                 bends.append(Bend((len(bends), matrix), size, "", step.warp))

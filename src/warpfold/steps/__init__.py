@@ -6,7 +6,7 @@ Positions are continuous and list x first: pixel i covers [i, i + 1).
 from .boundaries import Boundary, Call, Keep, Mix, Piece, Survey, form_after
 from .filters import Box, Coarse, Dense, Filter, Median, Resampled, Shaped
 from .form import Canvas, Encoding, Form
-from .formula import Formula, Math, Value, clip, factor_slope, formula, line, stencil, unit_slope
+from .formula import Formula, Math, Value, clamp, clip, factor_slope, formula, line, stencil, unit_slope
 from .kinds import Erase, Fill, Map, Measure, Pixel, Sieve, Step, Steps, is_solid, named, solid
 from .layers import Layer, blank
 from .matrix import Matrix
@@ -47,6 +47,7 @@ __all__ = [
     "Table",
     "Value",
     "blank",
+    "clamp",
     "clip",
     "factor_slope",
     "form_after",

@@ -56,6 +56,7 @@ class Formula:
     positional: bool
     aside: bool = False
     slope: Slope | None = None
+    replaces: bool = False
 
 
 def formula(
@@ -66,6 +67,7 @@ def formula(
     positional: bool = False,
     aside: bool = False,
     slope: Slope | None = None,
+    replaces: bool = False,
 ) -> Callable[[Callable[..., Value]], Formula]:
     """Declare `function(xp, value, *parameters)` a formula, in which black is 0 and white is 1.
 
@@ -77,8 +79,10 @@ def formula(
     positional: it reads `xp.position`, as all noise does.
     aside: only the Measures that come next see its result, and the image goes on as it was.
     slope: lets a gentle curve or clamp follow a later interpolation. Without it, the formula stays before that.
+    replaces: it paints over some pixels, NaN too, and returns the others as they are. Under any other formula, a
+        pixel that is NaN stays so.
     """
-    return lambda function: Formula(function, texture, mixes, clamps, positional or texture == "noise", aside, slope)
+    return lambda function: Formula(function, texture, mixes, clamps, positional or texture == "noise", aside, slope, replaces)
 
 
 def unit_slope(*parameters: Any) -> float:
@@ -97,10 +101,16 @@ def line(xp: Math, value: Value, factor: Value, offset: Value) -> Value:
     return value * factor + offset
 
 
-@formula("stepped", clamps=False)
+@formula("stepped", clamps=False, replaces=True)
 def stencil(xp: Math, value: Value, hole: Value, colour: Value) -> Value:
     """Back ends know this one too, and can paint the holes of a Layer without looking at the other pixels."""
     return xp.where(hole > 0.0, colour, value)
+
+
+def clamp(xp: Math, value: Value, low: Value = 0.0, high: Value = 1.0) -> Value:
+    """Clamp to [low, high]. NaN stays NaN."""
+    value = xp.where(value < low, low, value)
+    return xp.where(value > high, high, value)
 
 
 def clip(xp: Math, value: Value, low: Value = 0.0, high: Value = 1.0) -> Value:

@@ -20,7 +20,7 @@ def towards(xp: Math, value: Value, other: Value, share: Value) -> Value:
     return value + (other - value) * share
 
 
-@formula("linear")
+@formula("linear", replaces=True)
 def _replace(xp: Math, value: Value, other: Value) -> Value:
     return other
 

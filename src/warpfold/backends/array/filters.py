@@ -7,7 +7,7 @@ from operator import add
 
 import numpy as np
 
-from ...steps import Canvas, Coarse, Dense, Filter, Median, Shaped, clip
+from ...steps import Canvas, Coarse, Dense, Filter, Median, Shaped, clamp
 from ...steps.filters import joined, representative
 from ...steps.memory import Pixels
 from ...steps.numpy_math import XP, Array
@@ -32,7 +32,7 @@ def filtered(library: NumPyLibrary, pixels: Pixels, step: Filter) -> Pixels:
         return reduce(partial(joined, library.xp, step.operation), map(at, cells))
     if isinstance(step, Dense):
         total = _weighted(library, pixels, step.kernel, step.border)
-        return clip(library.xp, total) if step.clamps else total
+        return clamp(library.xp, total) if step.clamps else total
     for axis, weights in enumerate(reversed(step.weights)):
         shape = [-1 if other == axis else 1 for other in range(len(step.sizes))]
         pixels = _weighted(library, pixels, np.reshape(weights, shape), step.border)

@@ -44,9 +44,16 @@ class NumPyLibrary:
         return np.partition(np.array(parts), len(parts) // 2, axis=0)[len(parts) // 2]
 
     def reduce(self, kind: str, rows: Pixels) -> Pixels:
-        """The mean, std, min or max of each column."""
-        function: Any = {"mean": np.mean, "std": np.std, "min": np.nanmin, "max": np.nanmax}[kind]
-        return function(rows.astype(np.float64), axis=0).astype(np.float32)
+        """The mean, std, min or max of each column's finite values."""
+        finite, values = np.isfinite(rows), rows.astype(np.float64)
+        if kind == "min":
+            return values.min(axis=0, where=finite, initial=np.inf).astype(np.float32)
+        if kind == "max":
+            return values.max(axis=0, where=finite, initial=-np.inf).astype(np.float32)
+        count = finite.sum(axis=0)
+        mean = values.sum(axis=0, where=finite) / count
+        result = mean if kind == "mean" else np.sqrt(((values - mean) ** 2).sum(axis=0, where=finite) / count)
+        return result.astype(np.float32)
 
 
 NUMPY = NumPyLibrary()

@@ -151,7 +151,10 @@ class TorchLibrary(NumPyLibrary):
         return torch.stack(list(parts)).sort(0).values[len(parts) // 2]
 
     def reduce(self, kind: str, rows: Pixels) -> Pixels:
+        finite = rows.isfinite()
         if kind in ("min", "max"):
-            known = torch.where(rows.isnan(), torch.inf if kind == "min" else -torch.inf, rows)
+            known = torch.where(finite, rows, torch.inf if kind == "min" else -torch.inf)
             return known.amin(0) if kind == "min" else known.amax(0)
-        return rows.mean(0) if kind == "mean" else self.xp.sqrt(rows.var(0, correction=0))
+        count, values = finite.sum(0), torch.where(finite, rows, 0.0)
+        mean = values.sum(0) / count
+        return mean if kind == "mean" else self.xp.sqrt((torch.where(finite, values - mean, 0.0) ** 2).sum(0) / count)

@@ -5,7 +5,7 @@ address. Each pass first turns its taps into a *list*: their number and their
 total weight, and then an entry for each.
 """
 
-from ...steps import clip
+from ...steps import clamp, clip
 from .lines import FIRST, FIXED, FLOATS, Sweep, Working, converted
 from .machine import AVX512, LANES
 from .stage import Code, stage
@@ -102,7 +102,7 @@ def combine(code: Code, operation: str, working: Working, result: Working, clamp
                     else:
                         running.value = extreme(code, operation, running.value, value)
             for n, running in enumerate(totals):
-                value = clip(code, running.value, black, white) if clamps else running.value
+                value = clamp(code, running.value, black, white) if clamps else running.value
                 (written + (index + n * lanes) * result.item).store(converted(code, value, working, result))
 
 

@@ -12,8 +12,10 @@ from .stage import PLANE, Code, Variable, stage
 from .surface import Layout, Memory
 from .traced import F32, F64, I8, I32, I64, POINTER, Traced, total
 
-TALLY_BYTES = 2 * LANES * 8
-"""What a measure keeps for each channel while its pass runs: two vectors of doubles."""
+TALLY_BYTES = 3 * LANES * 8
+"""What a measure keeps for each channel while its pass runs: a vector of doubles for the values, one for their squares,
+and one that counts the values that were skipped because they are not finite."""
+_SKIPPED = 2 * LANES * 8
 _TURNS, _BYTE_TURNS = 16, 4
 
 
@@ -34,7 +36,7 @@ def add_measure(program: Program, measure: Measure, one: Pass) -> int:
     pooled, step = (1, 1) if statistic.per_channel and not statistic.of else (count, 0)
     pixels = canvas[0] * canvas[1] * (canvas[2] if len(canvas) == 3 else 1) * pooled
     program.before.append(start_tally(kind)(tallies, count))
-    program.spans.append(tally(kind, statistic.of, mixed)(tallies, count))
+    program.spans.append(tally(kind, statistic.of, mixed, not one.source.encoding.integer)(tallies, count))
     program.after.append(finish_tally(kind)(tallies, pooled, step, pixels, results, channels))
     return results
 
@@ -144,8 +146,9 @@ def _combine(code: Code, statistic: str, new: Traced, old: Traced) -> Traced:
 @stage
 def start_tally(code: Code, statistic: str) -> None:
     tallies, channels = code.parameter(POINTER), code.parameter()
-    for index in code.range(0, channels * 2):
-        (tallies + index * (LANES * 8)).store(code.constant(_NEUTRAL[statistic], F64).spread(LANES))
+    for channel in code.range(0, channels):
+        for part, start in enumerate((_NEUTRAL[statistic], _NEUTRAL[statistic], 0.0)):
+            (tallies + channel * TALLY_BYTES + part * LANES * 8).store(code.constant(start, F64).spread(LANES))
 
 
 def _gather(code: Code, statistic: str, partial: Sequence[Variable], values: Sequence[Traced]) -> None:
@@ -158,20 +161,29 @@ def _gather(code: Code, statistic: str, partial: Sequence[Variable], values: Seq
 
 
 @stage
-def tally(code: Code, statistic: str, of: Formula | None, mixed: int) -> None:
+def tally(code: Code, statistic: str, of: Formula | None, mixed: int, skips: bool) -> None:
+    """With `skips`, the values may be NaN or infinite."""
     tallies, channels = code.parameter(POINTER), code.parameter()
     # Floats can sum one span. A variance is a difference of sums, so it takes doubles throughout.
     real, powers = (F64, 2) if statistic == "std" else (F32, 1)
     for channel in code.range(0, channels):
         partial = [code.variable(_NEUTRAL[statistic], real, LANES) for _ in range(powers)]
+        skipped = code.variable(0, F32, LANES)
         for index, lanes in code.wide_vectors():
             values = [_measured(code, of, mixed, channel, index + at) for at in range(0, lanes, LANES)]
             if lanes == LANES:
                 values = [code.where(code.iota(I32) < (code.count - index).to(I32), values[0], _NEUTRAL[statistic])]
+            if skips:
+                finite = [abs(value) < math.inf for value in values]
+                values = [code.where(own, value, _NEUTRAL[statistic]) for own, value in zip(finite, values)]
+                skipped.value = skipped.value + total(code.where(own, 0.0, 1.0) for own in finite)
             _gather(code, statistic, partial, [value.to(real) for value in values])
         for power, running in enumerate(partial):
             kept = tallies + channel * TALLY_BYTES + power * LANES * 8
             kept.overwrite(_combine(code, statistic, running.value.to(F64), kept.load(F64, LANES)))
+        if skips and statistic in ("mean", "std"):
+            kept = tallies + channel * TALLY_BYTES + _SKIPPED
+            kept.store(kept.load(F64, LANES) + skipped.value.to(F64))
 
 
 @stage
@@ -181,14 +193,16 @@ def finish_tally(code: Code, statistic: str) -> None:
     results, count = code.parameter(POINTER), code.parameter()
     for channel in code.range(0, count):
         running = [code.variable(_NEUTRAL[statistic], F64) for _ in range(2)]
+        counted = code.variable(pixels)
         for member in code.range(channel * step, channel * step + pooled):
             for lane in code.range(0, LANES):
+                counted.value = counted.value - (tallies + member * TALLY_BYTES + _SKIPPED + lane * 8).load(F64)
                 for power, variable in enumerate(running):
                     value = (tallies + member * TALLY_BYTES + lane * 8 + power * LANES * 8).load(F64)
                     variable.value = _combine(code, statistic, value, variable.value)
         result, squares = (variable.value for variable in running)
         if statistic in ("mean", "std"):
-            result = result / pixels
+            result = result / counted.value
         if statistic == "std":
-            result = code.sqrt(code.maximum(squares / pixels - result * result, 0.0))
+            result = code.sqrt(code.maximum(squares / counted.value - result * result, 0.0))
         (results + channel * 8).store(result)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...plan import Place
-from ...steps import Canvas, Dense, Encoding, Filter, Median, Shaped, clip
+from ...steps import Canvas, Dense, Encoding, Filter, Median, Shaped, clamp
 from ...steps.filters import joined
 from ...steps.sampling import fold
 from .operation import Code, Record, operation
@@ -58,7 +58,7 @@ def _combine(code: Code, locator: Locator, count: int, encoding: Encoding, borde
                     result.value + value * weight if extreme is None else joined(code, how, value, result.value)
                 )
     values = scaled([result.value for result in results], encoding)
-    code.put([clip(code, value) for value in values] if how == "clamped" else values)
+    code.put([clamp(code, value) for value in values] if how == "clamped" else values)
 
 
 @operation

@@ -12,8 +12,8 @@ from .filters import ordered, unordered
 from .operation import Code, Record, operation
 from .source import F32, F64, I32, I64, U32, Traced
 
-_CELL = 16
-"""A statistic's bytes for one channel: the means of the values and of their squares, or an extreme's `ordered` key.
+_CELL = 24
+"""A statistic's bytes for one channel: the sum, the sum of squares and the count, or an extreme's `ordered` key.
 
 A minimum is kept as the maximum of the negatives, so that every cell starts as zeros.
 """
@@ -41,25 +41,29 @@ def _atomic(code: Code, function: str, address: Traced, value: Traced, mask: Tra
 
 @operation
 def _statistic(code: Code, count: int, kind: str, of: Formula | None, by_channel: bool) -> None:
-    start, share = code.tally + code.parameter(), code.parameter(F64)
+    start = code.tally + code.parameter()
     for channel, value in enumerate(_values(code, count, of)):
         cell = start + (code.first + channel) * _CELL if by_channel else start
+        counted = code.live & (abs(value) < math.inf)
 
-        def total(values: Any) -> Traced:
-            return code.reduce("sum", code.where(code.live, values, 0.0))
+        def total(values: Any, counted: Traced = counted) -> Traced:
+            return code.reduce("sum", code.where(counted, values, 0.0))
 
         if kind in ("min", "max"):
-            known = code.where(code.live & (value == value), value if kind == "max" else -value, -math.inf)
+            known = code.where(counted, value if kind == "max" else -value, -math.inf)
             _atomic(code, "max", cell, ordered(code, code.reduce("max", known)).to(I64))
-        elif kind == "mean":
-            _atomic(code, "add", cell, total(value).to(F64) * share)
+            continue
+        pixels = total(1.0)
+        _atomic(code, "add", cell + 16, pixels.to(F64))
+        if kind == "mean":
+            _atomic(code, "add", cell, total(value).to(F64))
         else:
             # Sums about the block's own mean lose nothing in float32, however far from zero the values are.
-            mean = total(value) / (pixels := total(1.0))
+            mean = total(value) / code.maximum(pixels, 1.0)
             first, second = total(value - mean).to(F64), total((value - mean) * (value - mean)).to(F64)
             mean, pixels = mean.to(F64), pixels.to(F64)
-            _atomic(code, "add", cell, (first + pixels * mean) * share)
-            _atomic(code, "add", cell + 8, (second + mean * (first * 2.0 + pixels * mean)) * share)
+            _atomic(code, "add", cell, first + pixels * mean)
+            _atomic(code, "add", cell + 8, second + mean * (first * 2.0 + pixels * mean))
 
 
 @operation
@@ -99,16 +103,18 @@ def measure(statistic: Measurable, offset: int, canvas: Canvas, channels: int, c
     channels = 1 if statistic.of else channels
     if isinstance(statistic, Histogram):
         return _histogram(count, statistic.of)(offset, *canvas[:2], *statistic.tiles, channels)
-    share = 1 / (math.prod(canvas) * (1 if is_by_channel(statistic) else channels))
-    return _statistic(count, statistic.kind, statistic.of, is_by_channel(statistic))(offset, share)
+    return _statistic(count, statistic.kind, statistic.of, is_by_channel(statistic))(offset)
 
 
 def read(code: Code, kind: str, start: Traced, channel: Traced | int) -> Traced:
     cell = start + channel * _CELL
     if kind in ("min", "max"):
         return unordered(code, cell.load(U32)) * (1.0 if kind == "max" else -1.0)
-    mean = cell.load(F64)
-    return mean.to(F32) if kind == "mean" else code.sqrt(code.maximum((cell + 8).load(F64) - mean * mean, 0.0).to(F32))
+    count = (cell + 16).load(F64)
+    mean = cell.load(F64) / count
+    if kind == "mean":
+        return mean.to(F32)
+    return code.sqrt(code.maximum((cell + 8).load(F64) / count - mean * mean, 0.0).to(F32))
 
 
 def read_on_host(statistic: Measurable, tally: NDArray[np.uint8], into: NDArray[Any]) -> None:
@@ -119,5 +125,6 @@ def read_on_host(statistic: Measurable, tally: NDArray[np.uint8], into: NDArray[
         extremes = np.where(keys >> 31, keys ^ np.uint32(1 << 31), ~keys).view(np.float32)
         into[...] = extremes if statistic.kind == "max" else -extremes
     else:
-        means, squares = tally.view(np.float64).reshape(-1, 2).T
+        sums = tally.view(np.float64).reshape(-1, 3)
+        means, squares = sums[:, :2].T / np.maximum(sums[:, 2], 1)
         into[...] = means if statistic.kind == "mean" else np.sqrt(np.maximum(squares - means * means, 0))

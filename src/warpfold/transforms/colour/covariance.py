@@ -30,7 +30,9 @@ def with_covariance(form: Form, then: Callable[[Array, Array], Steps], channels:
         found: list[Array] = []
 
         def note(pixels: Array) -> Array:
-            found.append(np.cov(pixels.reshape(-1, form.channels).T, bias=True) / form.encoding.span**2)
+            rows = pixels.reshape(-1, form.channels)
+            rows = rows if form.encoding.integer else rows[np.isfinite(rows).all(axis=1)]
+            found.append(np.cov(rows.T, bias=True) / form.encoding.span**2)
             return pixels
 
         return [Call(note), Survey([MEANS], lambda means: then(means, found.pop()), channels=channels)]

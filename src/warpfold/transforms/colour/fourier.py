@@ -10,6 +10,7 @@ from ...steps import Call, Encoding, Pixel, Steps, line
 from ..fields import Key, Pair, Probability, from_zero
 from ..frame import Array, Frame
 from ..layers import stretch
+from ..nan import around_nan
 from ..rng import Rng
 from .channels import stored
 from .normalize import UNBOUNDED
@@ -75,4 +76,4 @@ class FDA(Adaptation):
             return []
         resized = stretch(reference.form.canvas, frame.canvas)
         seen = computed(frame, reference, [resized, Pixel(line, 1.0, 0.0, encoding=UNBOUNDED)])
-        return [Call(partial(_swap_amplitudes, seen, reach, frame.encoding))]
+        return [Call(partial(around_nan, partial(_swap_amplitudes, seen, reach, frame.encoding)))]

@@ -79,7 +79,8 @@ class PixelDistributionAdaptation(Adaptation):
                 turn = _rotation(spread, wanted)
                 matrix = turn * share + np.eye(len(origin)) * (1 - share)
                 return [mix_channels(matrix, (target - turn @ origin) * share, encoding)]
-            # A constant channel's spread is only rounding.
+            # A constant channel's spread is only rounding, and one without a finite pixel has no origin.
+            origin = np.where(np.isfinite(origin), origin, 0)
             scale = wanted / np.where(spread > abs(origin) * 1e-5 + 1e-12, spread, np.inf)
             factors, offsets = scale * share + (1 - share), (target - scale * origin) * share
             return [Pixel(gain, tuple(factors.tolist()), tuple(offsets.tolist()))]

@@ -45,25 +45,25 @@ def colour_of(values: Fill, channels: int, encoding: Encoding) -> tuple[float, .
     return tuple((value - encoding.low) / encoding.span for value in (each * channels)[:channels])
 
 
-@formula("noise", clamps=False)
+@formula("noise", clamps=False, replaces=True)
 def _noise_in_box(xp: Math, value: Value, left: Value, top: Value, right: Value, bottom: Value) -> Value:
     x, y = xp.position[:2]
     return xp.where((x > left) & (x < right) & (y > top) & (y < bottom), uniform(xp, xp.position), value)
 
 
-@formula("noise", clamps=False)
+@formula("noise", clamps=False, replaces=True)
 def _noise_in_holes(xp: Math, value: Value, hole: Value) -> Value:
     return xp.where(hole > 0.0, uniform(xp, xp.position), value)
 
 
-@formula("noise", clamps=False)
+@formula("noise", clamps=False, replaces=True)
 def _own_colour_in_holes(xp: Math, value: Value, hole: Value) -> Value:
     return xp.where(hole > 0.0, uniform(xp, [hole]), value)
 
 
 def _inpaint(hidden: NDArray[Any], method: str, encoding: Encoding, image: NDArray[Any]) -> NDArray[Any]:
     cv2, low, span = opencv(f"fill={method!r}"), encoding.low, encoding.span
-    levels = np.clip(np.rint((image.astype(np.float32) - low) * (255 / span)), 0, 255).astype(np.uint8)
+    levels = np.fmin(np.fmax(np.rint((image.astype(np.float32) - low) * (255 / span)), 0), 255).astype(np.uint8)
     guess = cv2.inpaint(levels, hidden, 3, getattr(cv2, method.upper())).reshape(image.shape)
     return np.where(hidden[..., None], (guess * (span / 255) + low).astype(image.dtype), image)
 

@@ -40,7 +40,7 @@ class ChannelDropout(Transform):
 
 
 def _dropout(shared: bool) -> Formula:
-    @formula("noise", clamps=False)
+    @formula("noise", clamps=False, replaces=True)
     def drop_pixels(xp: Math, value: Value, chance: Value, colour: Value) -> Value:
         return xp.where(uniform(xp, xp.position, shared) < chance, colour, value)
 

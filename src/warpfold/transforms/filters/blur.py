@@ -13,6 +13,7 @@ from ...steps.scalars import exp
 from ..base import Transform
 from ..fields import IntegerPair, NonNegative, Pair, Probability, from_one, from_zero
 from ..frame import Frame
+from ..nan import restoring_nan
 from ..rng import Rng
 from .sizes import LARGEST_SIDE, MOST_TAPS, Sides, Taps, odd_size
 
@@ -68,7 +69,7 @@ class MedianBlur(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        return [Median((odd_size(rng, self.blur_limit),) * 2)]
+        return restoring_nan([Median((odd_size(rng, self.blur_limit),) * 2)], frame)
 
 
 @lru_cache(maxsize=64)

@@ -12,6 +12,7 @@ from ..base import Transform
 from ..fields import IntegerPair, Probability, UnitRange, interpolation
 from ..frame import Frame
 from ..layers import stretch, unlabelled
+from ..nan import restoring_nan
 from ..rng import Rng
 from .codecs import LONGEST_SIDES, compressed
 
@@ -61,4 +62,5 @@ class ImageCompression(Transform):
         call = Call(partial(compressed, kind, rng.integer(*self.quality_range)))
         if frame.encoding.dtype == np.uint8:
             return [call]
-        return [Pixel(line, 1.0, 0.0, encoding=_BYTES), call, Pixel(line, 1.0, 0.0, encoding=frame.encoding)]
+        there, back = (Pixel(line, 1.0, 0.0, encoding=encoding) for encoding in (_BYTES, frame.encoding))
+        return restoring_nan([there, call, back], frame)

@@ -13,6 +13,7 @@ from ..base import Transform
 from ..fields import IntegerPair, Interpolation, Pair, Probability, from_one, from_zero, side
 from ..frame import Frame
 from ..layers import stretch, unlabelled
+from ..nan import around_nan, restoring_nan
 from ..rng import Rng
 
 COMPACTNESS = 10.0
@@ -80,10 +81,9 @@ class Superpixels(Transform):
         chosen = rng.numpy().random(count) < share
         if not chosen.any():
             return []
-        call = Call(partial(_flattened, chosen))
+        call = Call(partial(around_nan, partial(_flattened, chosen)))
         if not self.max_size or max(canvas) <= self.max_size:
             return [call]
         small = tuple(max(length * self.max_size // max(canvas), 1) for length in canvas)
-        return unlabelled(
-            [stretch(canvas, small, self.interpolation), call, stretch(small, canvas, self.interpolation)]
-        )
+        down, up = stretch(canvas, small, self.interpolation), stretch(small, canvas, self.interpolation)
+        return restoring_nan(unlabelled([down, call, up]), frame)

@@ -55,7 +55,7 @@ def z_score_steps(over: str, by_channel: bool, labels: Layer | None = None, unbi
     return [Measure(mean), *standardised_within(above, mean, "standardised", by_channel, lost)]
 
 
-@formula("stepped", clamps=False)
+@formula("stepped", clamps=False, replaces=True)
 def masked(xp: Math, value: Value, label: Value, limit: Value, fill: Value, chosen: Value) -> Value:
     return xp.where((label < limit) & (chosen > 0.0), fill, value)
 

@@ -16,7 +16,7 @@ from ..rng import Rng
 from .metadata import Item, blaming, box, items, raster
 
 
-@formula("stepped", clamps=False)
+@formula("stepped", clamps=False, replaces=True)
 def pasted(xp: Math, value: Value, overlay: Value, shown: Value) -> Value:
     return xp.where(shown > 0.0, overlay, value)
 

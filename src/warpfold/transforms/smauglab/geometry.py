@@ -88,7 +88,7 @@ class RandomAffineGPU(Batched):
         return [about_centres(back, -back @ shift, shape, shape, style)]
 
 
-@formula("stepped", clamps=False, positional=True)
+@formula("stepped", clamps=False, positional=True, replaces=True)
 def _outside(xp: Math, value: Value, fill: Value, *box: Value) -> Value:
     x, y, z = (abs(at - middle) < half for at, middle, half in zip(xp.position, box[:3], box[3:]))
     return xp.where(x & y & z, value, fill)

@@ -165,7 +165,7 @@ class MixUp(_BatchMix):
         return [Pixel(_blend, Layer(other), params["lam"])]
 
 
-@formula("stepped", clamps=False, positional=True)
+@formula("stepped", clamps=False, positional=True, replaces=True)
 def _paste(xp: Math, value: Value, other: Value, height: Value, *box: Value) -> Value:
     x, y = xp.position[:2]
     return xp.where(in_box((x, y - xp.floor(y / height) * height), *box), other, value)

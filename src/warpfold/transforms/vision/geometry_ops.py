@@ -191,12 +191,12 @@ def in_box(position: Sequence[Value], left: Value, top: Value, right: Value, bot
     return (x > left) & (x < right) & (y > top) & (y < bottom)
 
 
-@formula("noise", clamps=False)
+@formula("noise", clamps=False, replaces=True)
 def _normal_in_box(xp: Math, value: Value, factor: Value, offset: Value, *box: Value) -> Value:
     return xp.where(in_box(xp.position, *box), normal(xp, xp.position) * factor + offset, value)
 
 
-@formula("noise", clamps=False)
+@formula("noise", clamps=False, replaces=True)
 def _cast_normal_in_box(xp: Math, value: Value, level: Value, *box: Value) -> Value:
     """Cut towards zero and wrapped round, as a cast to unsigned integers leaves it."""
     noise = normal(xp, xp.position)
