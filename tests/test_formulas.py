@@ -8,6 +8,9 @@ import pytest
 from scipy import ndimage
 
 import warpfold as wf
+from warpfold.steps import Layer
+from warpfold.transforms.frame import Frame
+from warpfold.transforms.rng import Rng
 
 from .pictures import blob, centroid, photo, speckle
 
@@ -64,13 +67,12 @@ def test_a_formula_may_mix_channels_and_draw_noise(backend):
     np.testing.assert_allclose(np.cov(result[:, 1:].T), np.diag([1 / 12, 1 / 12, 1]), atol=0.03, rtol=0.15)
 
 
-def test_what_a_formula_uses_decides_where_passes_end():
+def test_a_formula_fuses_with_all_but_a_later_interpolation():
     def passes(transform):
         return wf.Compose([wf.Rotate(p=1), transform, wf.Rotate(p=1)]).explain(image=photo()).count("pass ")
 
-    assert passes(Vignette(p=1)) == passes(Ripple(p=1)) == 1
-    for function in (lambda xp, v: xp.floor(v * 4) / 4, lambda xp, v: v + xp.normal(), lambda xp, v: v * (v > 0.5)):
-        assert passes(wf.pixel_transform(function)(p=1)) == 2
+    assert passes(Ripple(p=1)) == 1 and passes(Vignette(p=1)) == 2
+    assert "pass 2" not in wf.Compose([wf.Rotate(p=1), Vignette(p=1), wf.Transpose(p=1)]).explain(image=photo())
 
 
 def test_a_coordinate_map_moves_pixels_and_labels(backend):
@@ -117,3 +119,40 @@ def test_a_wrong_result_or_parameter_is_refused():
         wf.map_transform(lambda xp, x, y: x)(p=1)(image=IMAGE)
     with pytest.raises(TypeError, match="give the parameter 'gain' a default"):
         wf.pixel_transform(lambda xp, value, gain: value)
+
+
+GAIN = 1.0
+
+
+def test_globals_and_closures_are_read_at_every_draw(backend, monkeypatch):
+    schedule = {"offset": 0.0, "inverts": False, "shift": 0}
+
+    @wf.pixel_transform
+    def Scheduled(xp, value):
+        value = value * GAIN + schedule["offset"]
+        return 1 - value if schedule["inverts"] else value
+
+    shifted = wf.map_transform(lambda xp, x, y: (x + schedule["shift"], y))(border_mode="wrap", p=1)
+    augment = wf.Compose([shifted, Scheduled(p=1)], backend=backend)
+    for call in range(60):  # past the first tapes
+        monkeypatch.setitem(globals(), "GAIN", 1 - call / 100)
+        schedule.update(offset=call / 200, inverts=call % 7 == 0, shift=call % 5)
+        expected = np.roll(IMAGE, -(call % 5), 1) * GAIN + call / 200
+        np.testing.assert_allclose(augment(image=IMAGE)["image"], expected if call % 7 else 1 - expected, atol=1e-5)
+
+
+def test_formulas_that_differ_only_in_numbers_share_their_code():
+    def step(gain):
+        return wf.pixel_transform(lambda xp, value: value * gain)(p=1).draw(
+            Rng(0), Frame(Layer(IMAGE).form, Rng, None)
+        )[0]
+
+    assert step(0.25).formula is step(0.5).formula
+
+
+def test_nan_stays_unless_a_formula_looks_for_it(backend):
+    def result(function):
+        return wf.Compose([wf.pixel_transform(function)(p=1)], backend=backend)(image=np.float32([[np.nan, 0.5]]))
+
+    np.testing.assert_array_equal(result(lambda xp, v: xp.clip(v, 0, 0.25))["image"], [[np.nan, 0.25]])
+    np.testing.assert_array_equal(result(lambda xp, v: xp.where(v == v, v, 1))["image"], [[1, 0.5]])

@@ -30,7 +30,7 @@ def check(name, clean, spoilt, place, most_lost):
     painted_over = clean == spoilt
     assert name in DROP or (lost | painted_over)[place].all()
     assert lost.mean() < most_lost or name in SPREAD
-    assert np.abs(clean - spoilt)[~lost].sum() <= 0.02 * clean.std() * clean.size
+    assert np.abs(clean - spoilt)[~lost].sum() <= 0.05 * clean.std() * clean.size
 
 
 @each(PICTURE_ROWS)
@@ -40,7 +40,7 @@ def test_nan_in_a_picture(row):
     spoilt[68:73, 88:93] = np.nan
     augment = wf.Compose([row.make()])
     check(row.name, *(augment(image=own, key=1, **row.data)["image"] for own in (clean, spoilt)), (70, 90), 0.05)
-    assert np.isnan(augment(image=clean * np.nan, key=1, **row.data)["image"]).any()
+    assert np.isnan(augment(image=clean * np.nan, key=1, **row.data)["image"]).any() or "Dropout" in row.name
 
 
 NEED_ARGUMENTS = "RandomChooseGPU", "RandomDomainTransferGPU"

@@ -90,7 +90,7 @@ class Compose(Container):
     save_applied_params: also return `applied_transforms`, a list of (name, what it drew).
     seed: fixes the draws. See `__call__` for `key`.
     strict: refuse keys that are neither targets nor label fields, which otherwise pass through.
-    is_check_shapes: refuse images and masks of different sizes. If False, each is drawn for at its own size.
+    is_check_shapes: refuse images and masks of different sizes. If False, they all show the same part of the scene.
     mask_interpolation: overrides that of every transform inside.
     fuse: False runs one step at a time, which defines the meaning.
     backend: "cpu" is generated vector code, "triton" a generated GPU kernel, and "array" plain NumPy or torch, which

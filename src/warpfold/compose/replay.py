@@ -66,6 +66,8 @@ class _Recorded:
     transform: Transform
     drawn: Mapping[str, Any]
 
+    _restyles = property(lambda self: self.transform)
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         """At another size, the same numbers are drawn for that size."""
         size, recorded = [frame.depth, *frame.canvas[::-1]], self.drawn["size"]

@@ -82,7 +82,9 @@ def formula(
     replaces: it paints over some pixels, NaN too, and returns the others as they are. Under any other formula, a
         pixel that is NaN stays so.
     """
-    return lambda function: Formula(function, texture, mixes, clamps, positional or texture == "noise", aside, slope, replaces)
+    return lambda function: Formula(
+        function, texture, mixes, clamps, positional or texture == "noise", aside, slope, replaces
+    )
 
 
 def unit_slope(*parameters: Any) -> float:

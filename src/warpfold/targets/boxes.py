@@ -56,7 +56,10 @@ class Boxes:
 
     def after(self, steps: Steps) -> tuple[Floats, Rows, Canvas]:
         """The surviving boxes as (x0, y0, x1, y1), their rows, and their canvas."""
-        return self._along(*follow(steps, self.canvas, self.params.check_each_transform))
+        return self._along(*self._followed(steps))
+
+    def _followed(self, steps: Steps) -> tuple[list[Route], Canvas]:
+        return follow(steps, self.canvas, self.params.check_each_transform, self.corners.reshape(-1, 2))
 
     def _along(self, routes: list[Route], canvas: Canvas) -> tuple[Floats, Rows, Canvas]:
         if len(routes) == 1:
@@ -74,7 +77,7 @@ class Boxes:
         if self._carrier is None:
             boxes, rows, canvas = self.after(steps)
         else:
-            routes, canvas = follow(steps, self.canvas, self.params.check_each_transform)
+            routes, canvas = self._followed(steps)
             if len(routes) == 1 and (
                 done := self._carrier(self.table.numbers, self.params, self.canvas, routes[0], canvas)
             ):

@@ -4,6 +4,8 @@ import itertools
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from ..steps import Canvas, Erase, Map, Mix, Sieve, Steps
 from ..steps.form import MAX_SIDE
 from ..steps.matrix import (
@@ -16,20 +18,31 @@ from ..steps.matrix import (
     scales_and_shifts,
     translation,
 )
+from .box_formats import Floats
 from .clipping import cut, half_planes, rectangle
 from .holes import Holes
 from .mixes import own_pieces
+from .regions import clipped, region_around, region_of
 from .routes import Route
 from .solid_warps import SolidWarp
 from .warps import Warp
 
 MOST_COPIES = 10_000
+_REPEATING = "reflect", "reflect_101", "wrap"
 _EVERYTHING = [rectangle(-MAX_SIDE, -MAX_SIDE, MAX_SIDE, MAX_SIDE)]
 
 
-def follow(steps: Steps, canvas: Canvas, cut_on_the_way: bool = True) -> tuple[list[Route], Canvas]:
-    """The routes of this sample, with those of its border's copies last, and the output's canvas."""
-    routes, canvas = _walk([Route(IDENTITY[len(canvas)], [], [])], steps, canvas, cut_on_the_way)
+def follow(
+    steps: Steps, canvas: Canvas, cut_on_the_way: bool = True, points: Floats | None = None
+) -> tuple[list[Route], Canvas]:
+    """The routes of this sample, with those of its border's copies last, and the output's canvas.
+
+    If all objects lie among the `points`, copies of the picture that show none of them may be left out.
+    """
+    route = Route(IDENTITY[len(canvas)], [], [])
+    if any(type(step) is Map and step.border in _REPEATING for step in steps):
+        route.region = region_around(np.array([[0] * len(canvas), canvas]) if points is None else points)
+    routes, canvas = _walk([route], steps, canvas, cut_on_the_way)
     if not cut_on_the_way or not routes[0].bounds:
         routes = _on_axes(routes, len(canvas))
         _cut(routes, canvas)
@@ -84,7 +97,7 @@ def _cut(routes: list[Route], canvas: Canvas) -> None:
 
 def _mapped(routes: list[Route], step: Map, canvas: Canvas) -> list[Route]:
     warp = (Warp if len(canvas) == 2 else SolidWarp)(step.warp, step.canvas) if step.warp else None
-    if step.border in ("reflect", "reflect_101", "wrap"):
+    if step.border in _REPEATING:
         routes = _repeated(routes, step, canvas, warp)
     forward = invert(step.matrix)
     rounds = step.ellipse and step.kernel is not None and not scales_and_shifts(forward)
@@ -121,15 +134,27 @@ def _repeated(routes: list[Route], step: Map, canvas: Canvas, warp: Warp | Solid
             # Towards a horizon the copies never end, and are soon too small to label.
             low, high = max(-4.0 * size, low), min(5.0 * size, high)
         axes.append(list(itertools.islice(_tiles(size, step.border, low, high), MOST_COPIES + 1)))
-    if len(routes) * math.prod(map(len, axes)) > MOST_COPIES:
-        raise ValueError(f"{step.by}: the border repeats each object over {MOST_COPIES} times; use a constant border")
+    too_many = ValueError(f"{step.by}: the border repeats each object over {MOST_COPIES} times; use a constant border")
+    if math.prod(map(len, axes)) > MOST_COPIES:
+        raise too_many
+    forward, regions = invert(step.matrix), list(map(region_of, routes))
+    start, end = warp.reach if warp else ((0, 0, 0), step.canvas)
     copies = []
     for number, tile in enumerate(itertools.product(*axes)):
         scales, shifts, starts, ends = zip(*tile)
-        for route in routes:
-            copies.append(copy := route.branch(axis_aligned(scales, shifts)))
-            copy.bounds += half_planes(copy.matrix, starts, ends)
+        for route, region in zip(routes, regions):
+            if not region and (number or route.copy):
+                continue
+            copy = route.branch(axis_aligned(scales, shifts))
+            within = half_planes(copy.matrix, starts, ends)
+            copy.bounds += within
             copy.copy |= number > 0
+            if copy.copy:
+                copy.region = clipped(region, [*half_planes(multiply(forward, copy.matrix), start, end), *within])
+            if not copy.copy or copy.region:
+                copies.append(copy)
+        if len(copies) > MOST_COPIES:
+            raise too_many
     return copies
 
 

@@ -58,7 +58,7 @@ class Keypoints:
 
     def after(self, steps: Steps) -> tuple[Floats, Rows]:
         """The surviving rows, with continuous coordinates."""
-        routes, _ = follow(steps, self.canvas, self.params.check_each_transform)
+        routes, _ = follow(steps, self.canvas, self.params.check_each_transform, self._points.positions)
         numbers, visible = map(np.array, zip(*map(self._moved, routes)))
         rows = Rows.slotted(routes, visible, not self.params.remove_invisible)
         return numbers[rows.ways, rows.sources], rows

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..steps import Matrix, Sieve
 from ..steps.matrix import determinant, invert, is_projective, multiply, rows
 from .box_formats import Floats
-from .clipping import TOLERANCE, HalfPlane
+from .clipping import TOLERANCE, HalfPlane, Polygon
 from .holes import Holes
 from .solid_warps import SolidWarp
 from .warps import Warp
@@ -45,6 +45,8 @@ class Route:
     """Between `before` and this leg."""
     sieves: tuple[tuple[Sieve, "Route"], ...] = ()
     """Those on all legs so far, each with the route that ends where it stands."""
+    region: Polygon | None = None
+    """At the start of this leg, a convex region outside which it carries nothing, if that is known."""
 
     @property
     def axes(self) -> int:
@@ -63,7 +65,7 @@ class Route:
         """A route that goes on by itself from here, through the matrix if there is one."""
         matrix = multiply(matrix, self.matrix) if matrix else self.matrix
         bounds, holes = self.bounds[:], self.holes[:]
-        return Route(matrix, bounds, holes, self.ellipse, self.copy, self.before, self.warp, self.sieves)
+        return Route(matrix, bounds, holes, self.ellipse, self.copy, self.before, self.warp, self.sieves, self.region)
 
     def carry(self, points: Floats, probes: Floats | None = None, jacobians: bool = False) -> Arrival:
         """Take rows of (x, y) or (x, y, z) to the output. Each is as visible as its probe, which lies next to it."""

@@ -64,7 +64,7 @@ class Skeletons:
 
     def after(self, steps: Steps) -> tuple[Floats, Rows]:
         """Every skeleton in its own row, and then each further appearance that has a visible joint."""
-        routes, _ = follow(steps, self.canvas, self.params.check_each_transform)
+        routes, _ = follow(steps, self.canvas, self.params.check_each_transform, self._points.positions)
         count = len(self.joints)
         joints = self.moved(Rows.product(routes, np.arange(count)))
         rows = Rows.slotted(routes, (joints[..., 2] > 0).any(axis=1).reshape(len(routes), count), True)

@@ -31,6 +31,8 @@ class Transform(Checked):
     """Whether it runs code that is not ours, which may keep state and so must stay on the caller's thread."""
     _restyles: "Transform | None" = None
     """The transform that it draws with, if it only changes the style of those steps."""
+    _states_size = False
+    """Whether it resizes to a size that its arguments state, which targets of all sizes then get."""
     _name = ""
     """For errors and `explain()`, where the name of the class would say nothing."""
 

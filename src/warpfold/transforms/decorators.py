@@ -3,20 +3,17 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import make_dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Annotated, Any
 
-import numpy as np
-
 from ..arguments import number, pair
-from ..steps import Formula, Math, Pixel, Steps, Value
-from ..steps.numpy_math import NumPyMath
+from ..steps import Pixel, Steps
 from .base import Transform
 from .distortion.base import bend
 from .fields import Border, Fill, Interpolation, Pair, Probability, fixed
 from .frame import Frame
 from .rng import Rng
-from .tracing import Namespace, Varying, located, unwrapped
+from .tracing import formula_of, located, trace
 
 Function = Callable[..., Any]
 
@@ -30,34 +27,16 @@ _WARP_FIELDS = [
 ]
 
 
-def _evaluate(function: Function, spread: bool, xp: Math, value: Value, *numbers: Value) -> tuple[Value, Namespace]:
-    """`numbers` are the width, the height and the parameters. With `spread`, a list is passed as arguments."""
-    namespace = Namespace(xp, numbers[0], numbers[1], has_channel=not isinstance(value, list))
-    wrap = partial(Varying, namespace)
-    given: Any = list(map(wrap, value)) if isinstance(value, list) else wrap(value)
-    try:
-        return unwrapped(function(namespace, *(given if spread else [given]), *map(wrap, numbers[2:]))), namespace
-    except (TypeError, ValueError, AttributeError, IndexError) as error:
-        raise located(error, function) from error
-
-
-@cache
-def _traced(function: Function, spread: bool, clamps: bool, listed: int, parameters: int) -> tuple[Formula, int]:
-    """Try the function on one pixel, or on a list of `listed` values. Return its formula, and how many it gives."""
-    one = np.ones(1, np.float32)
-    with np.errstate(all="ignore"):
-        result, used = _evaluate(
-            function, spread, NumPyMath([one] * 2), [one] * listed or one, *[one] * (2 + parameters)
-        )
-    count = len(result) if isinstance(result, list) else None
-    if count != 2 if spread else count == 0 or (count and not listed):
-        expected = "x and y" if spread else "a list of channels, or one value" if listed else "one value"
+def _step(
+    function: Function, frame: Frame, values: int | None, spread: bool, numbers: list[float], clamps: bool, seed: int
+) -> Pixel:
+    """The arguments are those of `trace`."""
+    program, parameters = trace(function, frame.canvas, values, spread, numbers)
+    count = None if isinstance(program.results, int) else len(program.results)
+    if count != 2 if spread else count == 0 or (count and not values):
+        expected = "x and y" if spread else "a list of channels, or one value" if values else "one value"
         raise located(TypeError(f"it must return {expected}"), function)
-    texture: Any = "noise" if used._draws else "stepped" if used._stepped else "smooth"
-    formula = Formula(
-        lambda *given: _evaluate(function, spread, *given)[0], texture, bool(listed), clamps, used._positional
-    )
-    return formula, count or listed
+    return Pixel(formula_of(program, clamps), *parameters, seed=seed, channels=None if spread else count or values)
 
 
 def _transform(function: Function, leading: int, draw: Callable[..., Steps], extra: Sequence[Any]) -> Any:
@@ -90,8 +69,7 @@ def pixel_transform(function: Function | None = None, *, mixes: bool = False, cl
         return partial(pixel_transform, mixes=mixes, clamps=clamps)
 
     def draw(self: Any, rng: Rng, frame: Frame, numbers: list[float]) -> Steps:
-        formula, channels = _traced(function, False, clamps, frame.channels * mixes, len(numbers))
-        return [Pixel(formula, *frame.canvas, *numbers, seed=rng.seed(), channels=channels or None)]
+        return [_step(function, frame, frame.channels if mixes else None, False, numbers, clamps, rng.seed())]
 
     return _transform(function, 2, draw, ())
 
@@ -103,7 +81,6 @@ def map_transform(function: Function) -> Any:
     """
 
     def draw(self: Any, rng: Rng, frame: Frame, numbers: list[float]) -> Steps:
-        formula, _ = _traced(function, True, False, 2, len(numbers))
-        return [bend(Pixel(formula, *frame.canvas, *numbers, seed=rng.seed()), frame.canvas, self)]
+        return [bend(_step(function, frame, 2, True, numbers, False, rng.seed()), frame.canvas, self)]
 
     return _transform(function, 3, draw, _WARP_FIELDS)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..steps import Boundary, Form, Layer, Map, Mix, Pixel, Step, Steps, form_after, named
 from ..targets import Delivery
 from ..targets.grids import Grid
+from .rescaling import has_geometry, rescaled
 from .rng import Rng
 
 Array = NDArray[Any]
@@ -151,7 +152,7 @@ class Frame:
     def add_to_all(self, transform: Any, rng: Rng, by: str) -> None:
         """A draw is a pure function of the generator, so each other frame gets the same one by drawing again."""
         frames, self.asked = (self, *self.others), False
-        drawn = [transform.draw(copy(rng), frame) for frame in frames]
+        drawn = [transform.draw(copy(rng), self), *(self._draw_for(frame, transform, rng) for frame in self.others)]
         form, depth, start = self.form, self.depth, len(self.steps)
         grid = self.grid if self.log is not None and self.first_grid else None
         for frame, steps in zip(frames, drawn):
@@ -160,3 +161,23 @@ class Frame:
         if self.log is not None:
             own = self.steps[start:]
             self.log.append(Drawn(transform, rng, form, depth, own, self.asked, self.mask_kernel, grid=grid))
+
+    def _draw_for(self, other: "Frame", transform: Any, rng: Rng) -> Steps:
+        """Geometry is drawn for this frame's size and scaled to the other's. All else is drawn for the other's own.
+
+        A picture beside a volume is no view of the same scene, since 3D transforms leave it alone.
+        """
+        size = other.canvas, other.depth
+        if size == (self.canvas, self.depth) or (self.depth is None) != (other.depth is None):
+            return transform.draw(copy(rng), other)
+        canvas, own = ((*frame.canvas, frame.depth) if frame.depth else frame.canvas for frame in (self, other))
+        other.canvas, other.depth = self.canvas, self.depth
+        try:
+            steps = transform.draw(copy(rng), other)
+        finally:
+            other.canvas, other.depth = size
+        if not has_geometry(steps):
+            return steps and transform.draw(copy(rng), other)
+        drawer = transform._restyles or transform
+        kernels = getattr(drawer, "interpolation", "linear"), getattr(drawer, "mask_interpolation", "nearest")
+        return rescaled(steps, canvas, own, drawer._states_size, kernels)

@@ -1,30 +1,38 @@
-"""What users' formulas are given. It means the same on every back end, and so do its errors."""
+"""Tracing a user's function into a formula, which means the same on every back end, as do its errors.
+
+The function is traced at every draw, and each plain number that it uses becomes a parameter. So a change to a global or
+a closure takes effect at once, and functions that do the same arithmetic share one compiled formula.
+"""
 
 import math
 import operator
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
-from ..steps import Math, Value, noise
+from ..steps import Formula, Math, Value, noise
+from ..steps.formula import Texture
+
+Instruction = tuple[Any, ...]
+"""The name of an operation, and then the places of its operands among the earlier instructions."""
+
+_OPERATORS: dict[str, Callable[..., Value]] = {
+    name: getattr(operator, name) for name in ("add", "sub", "mul", "truediv", "neg", "abs")
+}
+_COMPARISONS: dict[str, Callable[..., Value]] = {
+    name: getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq", "ne")
+}
+_NOISES = {"uniform": noise.uniform, "normal": noise.normal}
 
 
-def _raw(value: Any) -> Value:
-    if not isinstance(value, Varying | Real):
-        raise TypeError(f"expected a number, not {type(value).__name__}")
-    return value.raw if isinstance(value, Varying) else float(value)
+def _binary(name: str) -> Any:
+    return lambda self, other: self.xp._apply(name, self, other)
 
 
-def _arithmetic(function: Callable[[Value, Value], Value]) -> tuple[Any, Any]:
-    return (
-        lambda self, other: Varying(self.xp, function(self.raw, _raw(other))),
-        lambda self, other: Varying(self.xp, function(_raw(other), self.raw)),
-    )
-
-
-def _comparison(function: Callable[[Value, Value], Value]) -> Any:
-    return lambda self, other: self.xp._chosen(function(self.raw, _raw(other)), 1.0, 0.0)
+def _reflected(name: str) -> Any:
+    return lambda self, other: self.xp._apply(name, other, self)
 
 
 class Varying:
@@ -32,21 +40,18 @@ class Varying:
 
     __array_ufunc__ = None  # so that NumPy's functions refuse it, and its scalars defer to it
 
-    def __init__(self, xp: "Namespace", raw: Value) -> None:
-        self.xp, self.raw = xp, raw
+    def __init__(self, xp: "Namespace", place: int) -> None:
+        self.xp, self.place = xp, place
 
-    __add__, __radd__ = _arithmetic(operator.add)
-    __sub__, __rsub__ = _arithmetic(operator.sub)
-    __mul__, __rmul__ = _arithmetic(operator.mul)
-    __truediv__, __rtruediv__ = _arithmetic(operator.truediv)
-    __lt__, __le__, __gt__ = map(_comparison, (operator.lt, operator.le, operator.gt))
-    __ge__, __eq__, __ne__ = map(_comparison, (operator.ge, operator.eq, operator.ne))
+    __add__, __sub__, __mul__, __truediv__ = map(_binary, ("add", "sub", "mul", "truediv"))
+    __radd__, __rsub__, __rmul__, __rtruediv__ = map(_reflected, ("add", "sub", "mul", "truediv"))
+    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_binary, _COMPARISONS)
 
     def __neg__(self) -> "Varying":
-        return Varying(self.xp, -self.raw)
+        return self.xp._apply("neg", self)
 
     def __abs__(self) -> "Varying":
-        return Varying(self.xp, abs(self.raw))
+        return self.xp._apply("abs", self)
 
     def __and__(self, other: Any) -> "Varying":
         return self.xp.minimum(self, other)
@@ -67,8 +72,7 @@ class Varying:
         """Any but a small whole power is of the absolute value, and keeps the sign."""
         if isinstance(exponent, int | float) and exponent in range(1, 9):
             return math.prod([self] * (int(exponent) - 1), start=self)
-        size = self.xp.exp(self.xp.log(abs(self)) * exponent)
-        return Varying(self.xp, self.xp._math.where(self.raw < 0.0, -size.raw, size.raw))
+        return self.xp._apply("signed_like", self.xp.exp(self.xp.log(abs(self)) * exponent), self)
 
     def __rpow__(self, base: Any) -> "Varying":
         return self.xp.exp(self.xp.log(base) * self)
@@ -83,80 +87,144 @@ class Varying:
 
 
 class Namespace:
-    """A formula's `xp`. It notes what the formula uses, which decides how it may fuse."""
+    """A formula's `xp`. It lists the instructions that the function asks for, and the numbers that they use."""
 
     pi = math.pi
 
-    def __init__(self, xp: Math, width: Value, height: Value, has_channel: bool) -> None:
-        self._math, self._has_channel, self._draws = xp, has_channel, 0
-        self._stepped = self._positional = False
-        self.width, self.height = Varying(self, width), Varying(self, height)
+    def __init__(self, width: float, height: float) -> None:
+        self._instructions: list[Instruction] = []
+        self._numbers: list[float] = []
+        self.width, self.height = self._varying(width), self._varying(height)
 
-    def _call(self, function: Callable[..., Value], *values: Any) -> Varying:
-        return Varying(self, function(*map(_raw, values)))
+    def _append(self, *instruction: Any) -> Varying:
+        self._instructions.append(instruction)
+        return Varying(self, len(self._instructions) - 1)
 
-    def _position(self, axis: int) -> Varying:
-        self._positional = True
-        return Varying(self, self._math.position[axis])
+    def _varying(self, value: Any) -> Varying:
+        if type(value) is Varying and value.xp is self:
+            return value
+        if not isinstance(value, Real):
+            found = "a value from an earlier call" if type(value) is Varying else type(value).__name__
+            raise TypeError(f"expected a number, not {found}")
+        self._numbers.append(float(value))
+        return self._append("number")
+
+    def _apply(self, name: str, *operands: Any) -> Varying:
+        return self._append(name, *[self._varying(operand).place for operand in operands])
 
     @property
     def x(self) -> Varying:
-        return self._position(0)
+        return self._append("x")
 
     @property
     def y(self) -> Varying:
-        return self._position(1)
+        return self._append("y")
 
     def where(self, condition: Any, a: Any, b: Any) -> Varying:
         if not isinstance(condition, Varying):
-            return self._call(lambda value: value, a if condition else b)
-        return self._chosen(condition.raw != 0.0, a, b)
-
-    def _chosen(self, condition: Value, a: Any, b: Any) -> Varying:
-        self._stepped = True
-        return Varying(self, self._math.where(condition, _raw(a), _raw(b)))
+            return self._varying(a if condition else b)
+        return self._apply("where", condition, a, b)
 
     def floor(self, a: Any) -> Varying:
-        self._stepped = True
-        return self._call(self._math.floor, a)
+        return self._apply("floor", a)
 
     def minimum(self, a: Any, b: Any) -> Varying:
-        return self._call(self._math.minimum, a, b)
+        return self._apply("minimum", a, b)
 
     def maximum(self, a: Any, b: Any) -> Varying:
-        return self._call(self._math.maximum, a, b)
+        return self._apply("maximum", a, b)
 
     def clip(self, a: Any, low: Any, high: Any) -> Varying:
         return self.minimum(self.maximum(a, low), high)
 
     def sqrt(self, a: Any) -> Varying:
-        return self._call(self._math.sqrt, self.maximum(a, 0))
+        return self._apply("sqrt", self.maximum(a, 0))
 
     def exp(self, a: Any) -> Varying:
-        return self._call(self._math.exp, self.clip(a, -87, 88))
+        return self._apply("exp", self.clip(a, -87, 88))
 
     def log(self, a: Any) -> Varying:
-        return self._call(self._math.log, self.maximum(a, 1e-37))
+        return self._apply("log", self.maximum(a, 1e-37))
 
     def sin(self, a: Any) -> Varying:
-        return self._call(self._math.sin, a)
+        return self._apply("sin", a)
 
     def cos(self, a: Any) -> Varying:
-        return self._call(self._math.cos, a)
-
-    def _random(self, kind: Callable[..., Value]) -> Varying:
-        self._draws += 1
-        return Varying(self, kind(self._math, [self.x.raw, self.y.raw, float(self._draws)], not self._has_channel))
+        return self._apply("cos", a)
 
     def uniform(self) -> Varying:
-        return self._random(noise.uniform)
+        return self._append("uniform")
 
     def normal(self) -> Varying:
-        return self._random(noise.normal)
+        return self._append("normal")
 
 
-def unwrapped(result: Any) -> Value:
-    return [_raw(value) for value in result] if isinstance(result, list | tuple) else _raw(result)
+class Program(NamedTuple):
+    """What a function did. It holds no number, so it is the same from draw to draw."""
+
+    instructions: tuple[Instruction, ...]
+    results: int | tuple[int, ...]
+    """The place of the result, or of each of a list of results."""
+    mixes: bool
+
+    def evaluate(self, xp: Math, value: Value, *numbers: Value) -> Value:
+        inputs = {"value": iter(value if self.mixes else [value]), "number": iter(numbers)}
+        values: list[Value] = []
+        noises = 0
+        for name, *places in self.instructions:
+            if name in inputs:
+                values.append(next(inputs[name]))
+            elif name in ("x", "y"):
+                values.append(xp.position["xy".index(name)])
+            elif name in _NOISES:
+                noises += 1
+                values.append(_NOISES[name](xp, [*xp.position[:2], float(noises)], self.mixes))
+            else:
+                values.append(_evaluated(xp, name, [values[place] for place in places]))
+        return values[self.results] if isinstance(self.results, int) else [values[place] for place in self.results]
+
+
+def _evaluated(xp: Math, name: str, operands: Sequence[Value]) -> Value:
+    if name in _OPERATORS:
+        return _OPERATORS[name](*operands)
+    if name in _COMPARISONS:
+        return xp.where(_COMPARISONS[name](*operands), 1.0, 0.0)
+    if name == "where":
+        return xp.where(operands[0] != 0.0, *operands[1:])
+    if name == "signed_like":
+        size, sign = operands
+        return xp.where(sign < 0.0, -size, size)
+    return getattr(xp, name)(*operands)
+
+
+def trace(
+    function: Callable[..., Any], canvas: Sequence[int], values: int | None, spread: bool, numbers: Sequence[float]
+) -> tuple[Program, list[float]]:
+    """The function's program, and the numbers to run it with.
+
+    It is given a list of so many `values`, or one value for None. With `spread`, the list is passed as arguments.
+    """
+    xp = Namespace(*canvas)
+    given: Any = [xp._append("value") for _ in range(values)] if values else xp._append("value")
+    try:
+        result = function(xp, *(given if spread else [given]), *map(xp._varying, numbers))
+        listed = isinstance(result, list | tuple)
+        results = tuple([xp._varying(own).place for own in result]) if listed else xp._varying(result).place
+    except (TypeError, ValueError, AttributeError, IndexError) as error:
+        raise located(error, function) from error
+    return Program(tuple(xp._instructions), results, bool(values)), xp._numbers
+
+
+@lru_cache(maxsize=256)
+def formula_of(program: Program, clamps: bool) -> Formula:
+    """What the program uses decides how it may fuse."""
+    used = {instruction[0] for instruction in program.instructions}
+    noisy, stepped = not used.isdisjoint(_NOISES), not used.isdisjoint(("where", "floor", *_COMPARISONS))
+    texture: Texture = "noise" if noisy else "stepped" if stepped else "smooth"
+    positional = noisy or "x" in used or "y" in used
+    # A value differs from itself only if it is NaN, so such a formula means to replace those.
+    tests_for_nan = any(own[0] in ("eq", "ne") and own[1] == own[2] for own in program.instructions)
+    return Formula(program.evaluate, texture, program.mixes, clamps, positional, replaces=tests_for_nan)
 
 
 def located(error: Exception, function: Callable[..., Any]) -> TypeError:

@@ -109,5 +109,5 @@ def _finished(code: Code, value: Any, clamp: bool, lanes: int = LANES) -> Traced
 
 def _channels(formula: Formula, result: Any, count: int) -> list[Any]:
     if isinstance(result, list) and len(result) != count:
-        raise ValueError(f"{formula.function.__name__} returns {len(result)} channels, not {count}")
+        raise ValueError(f"a formula returns {len(result)} channels, not {count}")
     return result if isinstance(result, list) else [result] * count

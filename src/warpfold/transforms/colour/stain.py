@@ -57,7 +57,8 @@ def _densities(frame: Frame) -> Array:
     # Multiples of the golden ratio spread evenly, and fall in step with no row length.
     picks = np.arange(count) if count <= _SAMPLES else (np.arange(_SAMPLES) * 0.6180339887 % 1 * count).astype(int)
     seen = (pixels[picks // width, picks % width].T.astype(float, "C") - frame.encoding.low) / frame.encoding.span
-    return -np.log(np.fmin(np.fmax(seen, _TINY), 1))
+    known = ~np.isnan(seen).any(axis=0)
+    return -np.log(np.fmin(np.fmax(seen[:, known] if known.any() else seen, _TINY), 1))
 
 
 def _by_extreme_angles(densities: Array) -> Array:

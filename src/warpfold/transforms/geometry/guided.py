@@ -67,6 +67,8 @@ class RandomSizedBBoxSafeCrop(Transform):
 
     area_for_downscale = None
 
+    _states_size = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         box = _crop_around_boxes(rng, frame, self.erosion_rate)
         return [box, resize(box.canvas, self.width, self.height, self)]

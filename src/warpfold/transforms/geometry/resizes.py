@@ -49,6 +49,8 @@ class Resize(Transform):
     area_for_downscale: AreaForDownscale = None
     p: Probability = 1.0
 
+    _states_size = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         return [resize(frame.canvas, self.width, self.height, self)]
 
@@ -79,6 +81,8 @@ class _MaxSize(Transform):
     mask_interpolation: Interpolation = "nearest"
     area_for_downscale: AreaForDownscale = None
     p: Probability = 1.0
+
+    _states_size = True
 
     def _check(self) -> None:
         if (self.max_size is None) == (self.max_size_hw is None) or self.max_size_hw == (None, None):
@@ -119,6 +123,8 @@ class RandomResizedCrop(Transform):
     area_for_downscale: AreaForDownscale = None
     p: Probability = 1.0
 
+    _states_size = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         box = self._box(rng, frame.canvas)
         return [box, resize(box.canvas, self.size[1], self.size[0], self)]
@@ -150,6 +156,8 @@ class RandomSizedCrop(Transform):
     mask_interpolation: Interpolation = "nearest"
     area_for_downscale: AreaForDownscale = None
     p: Probability = 1.0
+
+    _states_size = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         canvas, height = frame.canvas, rng.integer(*self.min_max_height)

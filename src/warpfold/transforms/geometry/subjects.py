@@ -50,6 +50,8 @@ class WarpAroundBox(Transform):
     fill_mask: Fill = 0
     p: Probability = 1.0
 
+    _states_size = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         boxes = frame.boxes()
         if boxes is None or len(boxes) != 1:

@@ -42,6 +42,8 @@ class ScaleJitter(Parametrised):
     antialias: Annotated[bool | None, lambda value: flag(value or False)] = True
     p: Probability = 1.0
 
+    _states_size = True
+
     def _check(self) -> None:
         if self.interpolation == "lanczos" and not self.antialias:
             raise ValueError("the interpolation 'lanczos' needs antialias=True")

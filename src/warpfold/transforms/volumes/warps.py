@@ -44,6 +44,8 @@ class Resize3D(VolumeTransform):
     mask_interpolation: LabelInterpolation = "nearest"
     p: Probability = 1.0
 
+    _states_size = True
+
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return [balanced(resize(canvas, self.size, Style(self.interpolation, self.mask_interpolation)))]
 
