@@ -1,17 +1,19 @@
 """The pipeline that users call."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import numpy as np
 
 from ..arguments import Parser, flag, integer, number, one_of, optional, pair, parsed, suggestion
 from ..backends import NAMES, Runner, usable_cores
 from ..backends.native import imported
 from ..backends.threads import MOST_THREADS
 from ..plan import Options
-from ..targets import OWNABLE, BboxParams, KeypointParams, pairs_by_name
+from ..targets import OWNABLE, BboxParams, KeypointParams, Raster, pairs_by_name
 from ..targets.grids import GRID_KEYS
 from ..transforms.base import fire_in_turn
 from ..transforms.containers import Container, Transforms, keys_read_by
@@ -23,6 +25,7 @@ from .records import params_of
 from .results import Wishes, float_name
 from .sample import ROLES, Sample
 from .stream import Stream
+from .value_range import check_range
 
 if TYPE_CHECKING:
     from ..targets.boxes import Carrier
@@ -121,6 +124,8 @@ class Compose(Container):
     sided_ids: Annotated[dict[str, Any] | None, optional(pairs_by_name)] = None
 
     _records = False
+    _checks_range = True
+    """False in the stand-in for another library's pipeline, which treats any floats as its owner does."""
     _runner, _member = Runner("auto"), Member
     _is_plain = False
     """Whether a call need only fire the members. A small call is mostly Python's overhead, so each frame counts."""
@@ -287,8 +292,17 @@ class Compose(Container):
             for name in data.keys() - known:
                 raise ValueError(f"Compose: with strict=True, {name!r} is not a target{suggestion(name, known)}")
 
+    def _check_ranges(self, rasters: Sequence[Raster]) -> None:
+        for raster in rasters:
+            encoding = raster.form.encoding
+            if encoding.bounded and not encoding.integer and self._checks_range:
+                for pixels in raster.items(raster.pixels)[:1]:
+                    if type(pixels) is np.ndarray and not raster.depth:
+                        check_range(raster.name, pixels, encoding, self)
+
     def _draw(self, seed: int, frame: Frame, force: bool) -> None:
         rng, frame.batch_seed = Rng(seed), frame.batch_seed or seed
+        self._check_ranges(cast(Sample, frame.contents).rasters)
         if self._is_plain:
             try:
                 fire_in_turn(self.transforms, rng, frame)

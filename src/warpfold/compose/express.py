@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import proxy
 
 import numpy as np
 
@@ -91,6 +92,7 @@ class Express:
     """For one state of a pipeline. It is dropped when that changes."""
 
     def __init__(self, pipeline: "Compose") -> None:
+        self._pipeline = proxy(pipeline)
         self._seen, self._parts = edits.latest, list(_parts(pipeline.transforms))
         lists = (own.transforms for own in (pipeline, *self._parts) if isinstance(own, Container))
         self._mutables = [own for own in (*lists, pipeline.additional_targets) if own is not None]
@@ -135,6 +137,8 @@ class Express:
             sources: Sequence[Any] = image, mask
         elif entry := self._on_host(image, mask, axes, key):
             sources = [own.items(own.pixels)[0] for own in entry.rasters]
+        if entry and axes == 3 and not entry.rasters[0].form.encoding.integer:
+            self._pipeline._check_ranges([entry.rasters[0].with_pixels(sources[0])])
         if not entry or not (drawn := self.draw(seed, entry)):
             return False
         width, height, route, numbers = drawn

@@ -100,6 +100,7 @@ class ExpressBatch:
         device, count = first.rasters[0].device, len(self._seeds)
         if runner.wants_tensors or retypes if device is None else not runner.launches(device):
             return False
+        self._pipeline._check_ranges(first.rasters)
         if self._stacks:
             entries = dict.fromkeys(range(count), first)
         else:

@@ -31,6 +31,10 @@ class Transform(Checked):
     """Whether it runs code that is not ours, which may keep state and so must stay on the caller's thread."""
     _restyles: "Transform | None" = None
     """The transform that it draws with, if it only changes the style of those steps."""
+    _assumes_range = False
+    """Whether it may clamp a float picture to the value range, or gives nonsense for one that is far outside it."""
+    _changes_units = False
+    """Whether the picture's values after it have another range than before."""
     _states_size = False
     """Whether it resizes to a size that its arguments state, which targets of all sizes then get."""
     _name = ""

@@ -71,7 +71,9 @@ def pixel_transform(function: Function | None = None, *, mixes: bool = False, cl
     def draw(self: Any, rng: Rng, frame: Frame, numbers: list[float]) -> Steps:
         return [_step(function, frame, frame.channels if mixes else None, False, numbers, clamps, rng.seed())]
 
-    return _transform(function, 2, draw, ())
+    kind = _transform(function, 2, draw, ())
+    kind._assumes_range, kind._changes_units = clamps, not clamps
+    return kind
 
 
 def map_transform(function: Function) -> Any:

@@ -1,6 +1,6 @@
 """Pieces for the layers that transforms make, and the formulas that read them. No label follows a layer."""
 
-from ..steps import Canvas, Keep, Layer, Map, Math, Pixel, Steps, Value, formula
+from ..steps import Canvas, Encoding, Keep, Layer, Map, Math, Pixel, Steps, Value, formula
 from ..steps.matrix import axis_aligned
 from ..steps.noise import normal
 
@@ -20,15 +20,17 @@ def towards(xp: Math, value: Value, other: Value, share: Value) -> Value:
     return value + (other - value) * share
 
 
-@formula("linear", replaces=True)
-def _replace(xp: Math, value: Value, other: Value) -> Value:
+def _other(xp: Math, value: Value, other: Value) -> Value:
     return other
 
 
-def unlabelled(steps: Steps) -> Steps:
-    """Take only the image through steps that end on the canvas where they began."""
+_REPLACE = {clamps: formula("linear", clamps=clamps, replaces=True)(_other) for clamps in (False, True)}
+
+
+def unlabelled(steps: Steps, encoding: Encoding) -> Steps:
+    """Take only the image through steps that end on the canvas where they began. Only integers cut overshoot off."""
     kept = Keep()
-    return [kept, Pixel(_replace, Layer(kept, steps))]
+    return [kept, Pixel(_REPLACE[encoding.integer], Layer(kept, steps))]
 
 
 def stretch(canvas: Canvas, size: Canvas, kernel: str = "linear") -> Map:

@@ -19,6 +19,8 @@ from ...transforms.rng import Rng
 class Succeeded(Transform):
     """Draws as its successor does."""
 
+    _assumes_range = property(lambda self: self._successor()._assumes_range)
+
     def _successor(self) -> Transform:
         raise NotImplementedError
 
@@ -133,6 +135,8 @@ class TemplateTransform(HoldsArrays):
     name: str | None = None
     _: KW_ONLY
     p: Probability = 0.5
+
+    _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         template = rng.choice(self.templates)

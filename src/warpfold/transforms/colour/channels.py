@@ -83,6 +83,8 @@ class RGBShift(Transform):
     b_shift_limit: Symmetric = (-20, 20)
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         if frame.channels > 3:
             raise ValueError(f"needs an image of up to 3 channels, not {frame.channels}")
@@ -96,6 +98,8 @@ class ToSepia(Transform):
     """Tint brown, like an old photograph. A grey image stays as it is."""
 
     p: Probability = 0.5
+
+    _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         return [Pixel(_sepia)] if is_rgb(frame) else []

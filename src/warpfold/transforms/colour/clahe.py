@@ -75,6 +75,8 @@ class CLAHE(Transform):
     tile_grid_size: Annotated[IntegerPair, sequence(integer(1, 256), 2)] = (8, 8)
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         is_rgb(frame)
         (width, height), (columns, rows) = frame.canvas, self.tile_grid_size

@@ -63,6 +63,8 @@ class FancyPCA(Transform):
     alpha: Annotated[float, number(0)] = 0.1
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         strengths, encoding = [rng.normal(0, self.alpha) for _ in range(frame.channels)], frame.encoding
 

@@ -57,6 +57,8 @@ class FromFloat(Transform):
     max_value: MaxValue = None
     p: Probability = 1.0
 
+    _changes_units = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         old, new = frame.encoding, Encoding.of(np.dtype(self.dtype))
         white = self.max_value or new.span

@@ -58,6 +58,8 @@ class ToGray(Transform):
     method: Annotated[str, one_of(*_METHODS, "pca")] = "weighted_average"
     p: Probability = 0.5
 
+    _assumes_range = property(lambda self: self.method in ("from_lab", "pca"))
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         if frame.channels == 1:
             return []

@@ -89,6 +89,8 @@ class Equalize(HoldsArrays):
     mask_params: Annotated[tuple[str, ...] | Any, sequence(string)] = ()
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def _check(self) -> None:
         if self.mask_params and not callable(self.mask):
             raise ValueError("mask_params are the arguments of `mask`, which is not a function")
@@ -128,6 +130,8 @@ class AutoContrast(Transform):
     ignore: Annotated[int | None, optional(integer(0, 255))] = None
     method: Annotated[str, one_of("cdf", "pil")] = "cdf"
     p: Probability = 0.5
+
+    _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         cutoff, ignored, ranks = self.cutoff, self.ignore, self.method == "cdf"

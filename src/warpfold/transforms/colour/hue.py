@@ -106,6 +106,8 @@ class ColorJitter(Transform):
     hue: Annotated[Pair, pair(number(-0.5, 0.5), symmetric)] = (-0.5, 0.5)
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         coloured = is_rgb(frame)
         changes: list[list[Step]] = []
@@ -129,6 +131,8 @@ class HueSaturationValue(Transform):
     sat_shift_limit: Symmetric = (-30, 30)
     val_shift_limit: Symmetric = (-20, 20)
     p: Probability = 0.5
+
+    _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         turns = rng.uniform(*self.hue_shift_limit) / 180
@@ -157,6 +161,8 @@ class HSVGains(Transform):
     saturation: Annotated[float, number(0, 1)] = 0.7
     value: Annotated[float, number(0, 1)] = 0.4
     p: Probability = 0.5
+
+    _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         turns, saturation, value = (rng.uniform(-own, own) for own in (self.hue, self.saturation, self.value))

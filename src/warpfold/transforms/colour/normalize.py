@@ -59,6 +59,8 @@ class Normalize(Transform):
     ] = "standard"
     p: Probability = 1.0
 
+    _changes_units = True
+
     def _check(self) -> None:
         if self.normalization == "standard" and None in (self.mean, self.std, self.max_pixel_value):
             raise ValueError("the standard normalization needs mean, std and max_pixel_value")

@@ -39,6 +39,8 @@ class Adaptation(HoldsArrays):
     read_fn: Reader
     metadata_key: Key
 
+    _assumes_range = True
+
     def _check(self) -> None:
         if self.reference_images and self.read_fn is None:
             raise ValueError("reference_images need a read_fn")

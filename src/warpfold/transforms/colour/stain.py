@@ -96,6 +96,8 @@ class HEStain(Transform):
     augment_background: Flag = False
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def _check(self) -> None:
         if self.preset and self.method != "preset":
             raise ValueError(f"a preset needs method='preset', not {self.method!r}")

@@ -48,6 +48,8 @@ class PlanckianJitter(Transform):
     sampling_method: Annotated[str, one_of("uniform", "gaussian")] = "uniform"
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def _check(self) -> None:
         coolest, limit = _COOLEST[self.mode], self.temperature_limit
         if limit and not coolest <= limit[0] <= _WHITE <= limit[1] <= _HOTTEST:

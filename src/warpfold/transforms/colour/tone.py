@@ -76,6 +76,8 @@ class RandomBrightnessContrast(Transform):
     ensure_safe_range: Flag = False
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         factor, share = 1 + rng.uniform(*self.contrast_limit), rng.uniform(*self.brightness_limit)
         curve = _safe_gain if self.ensure_safe_range else gain_about
@@ -91,6 +93,8 @@ class RandomGamma(Transform):
     gamma_limit: Annotated[Pair, pair(number(1), from_one)] = (80, 120)
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         return [Pixel(power, rng.uniform(*self.gamma_limit) / 100)]
 
@@ -102,6 +106,8 @@ class RandomToneCurve(Transform):
     scale: Annotated[float, number(0, 1)] = 0.1
     per_channel: Flag = False
     p: Probability = 0.5
+
+    _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         def points() -> list[float]:
@@ -118,6 +124,8 @@ class InvertImg(Transform):
 
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         return [Pixel(line, -1.0, 1.0)]
 
@@ -128,6 +136,8 @@ class Solarize(Transform):
 
     threshold_range: UnitRange = (0.5, 0.5)
     p: Probability = 0.5
+
+    _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         threshold, span = rng.uniform(*self.threshold_range), frame.encoding.span
@@ -151,6 +161,8 @@ class Posterize(Transform):
 
     num_bits: Annotated[Any, _bit_ranges] = 4
     p: Probability = 0.5
+
+    _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         ranges = self.num_bits if isinstance(self.num_bits[0], tuple) else [self.num_bits]

@@ -100,7 +100,8 @@ class GlassBlur(Transform):
         if self.mode == "exact":
             return [blur, Call(partial(_swapped, self.max_delta, self.iterations, rng.seed())), blur]
         warp = Pixel(_scatter(self.iterations), self.max_delta, seed=rng.seed())
-        return [blur, *unlabelled([Map(IDENTITY[2], frame.canvas, "nearest", border="reflect", warp=warp), blur])]
+        scatter = Map(IDENTITY[2], frame.canvas, "nearest", border="reflect", warp=warp)
+        return [blur, *unlabelled([scatter, blur], frame.encoding)]
 
 
 @formula(mixes=True)
@@ -128,6 +129,8 @@ class ChromaticAberration(Transform):
     mode: Annotated[str, one_of("green_purple", "red_blue", "random")] = "green_purple"
     interpolation: Interpolation = "linear"
     p: Probability = 0.5
+
+    _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         if frame.channels != 3:

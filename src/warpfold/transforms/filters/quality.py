@@ -44,7 +44,7 @@ class Downscale(Transform):
         down, up = (interpolation(kernels[way]) for way in ("downscale", "upscale"))
         if down == up == "nearest":
             return [Coarse(small)]
-        return unlabelled([stretch(frame.canvas, small, down), stretch(small, frame.canvas, up)])
+        return unlabelled([stretch(frame.canvas, small, down), stretch(small, frame.canvas, up)], frame.encoding)
 
 
 @dataclass
@@ -54,6 +54,8 @@ class ImageCompression(Transform):
     compression_type: Annotated[str, one_of(*LONGEST_SIDES)] = "jpeg"
     quality_range: Annotated[IntegerPair, pair(integer(1, 100))] = (99, 100)
     p: Probability = 0.5
+
+    _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         kind = self.compression_type

@@ -39,6 +39,8 @@ class Sharpen(Transform):
     sigma: Annotated[float, number(0, above=True)] = 1.0
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         alpha = rng.uniform(*self.alpha)
         if self.method == "gaussian":
@@ -55,6 +57,8 @@ class Emboss(Transform):
     alpha: UnitRange = (0.2, 0.5)
     strength: Strength = (0.2, 0.7)
     p: Probability = 0.5
+
+    _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         alpha = rng.uniform(*self.alpha)
@@ -86,6 +90,8 @@ class UnsharpMask(Transform):
     threshold: Annotated[int, integer(0, 255)] = 10
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         size, sigma, alpha = odd_size(rng, self.blur_limit), rng.uniform(*self.sigma_limit), rng.uniform(*self.alpha)
         kept, blur = Keep(), sized_gaussian(sigma, size)
@@ -112,6 +118,8 @@ class RingingOvershoot(Transform):
     blur_limit: Sides = (7, 15)
     cutoff: Annotated[Pair, pair(number(0, math.pi))] = (math.pi / 4, math.pi / 2)
     p: Probability = 0.5
+
+    _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         phases, shares, cells = _rings(odd_size(rng, self.blur_limit))

@@ -86,4 +86,4 @@ class Superpixels(Transform):
             return [call]
         small = tuple(max(length * self.max_size // max(canvas), 1) for length in canvas)
         down, up = stretch(canvas, small, self.interpolation), stretch(small, canvas, self.interpolation)
-        return restoring_nan(unlabelled([down, call, up]), frame)
+        return restoring_nan(unlabelled([down, call, up], frame.encoding), frame)

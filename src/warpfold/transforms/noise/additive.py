@@ -80,6 +80,8 @@ class AdditiveNoise(Transform):
     approximation: Annotated[float, number(0, 1)] = 1.0
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def _check(self) -> None:
         if (given := self.noise_params) is None:
             return
@@ -131,6 +133,8 @@ class MultiplicativeNoise(Transform):
     per_channel: Flag = False
     elementwise: Flag = False
     p: Probability = 0.5
+
+    _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         low, high = self.multiplier

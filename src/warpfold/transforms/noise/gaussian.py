@@ -49,6 +49,8 @@ class GaussNoise(Transform):
     noise_scale_factor: Annotated[float, number(0, 1, above=True)] = 1
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         add = _GAUSSIAN_NOISE[not self.per_channel, self.noise_scale_factor < 1]
         mean, std = rng.uniform(*self.mean_range), rng.uniform(*self.std_range)

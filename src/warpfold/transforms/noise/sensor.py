@@ -45,6 +45,8 @@ class ISONoise(Transform):
     intensity: Annotated[Pair, pair(number(0, 1e6))] = (0.1, 0.5)
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         shift, intensity = rng.uniform(*self.color_shift), rng.uniform(*self.intensity)
         grain = Measure(LIGHTNESS_SPREAD), Pixel(_grain, intensity, LIGHTNESS_SPREAD, seed=rng.seed())
@@ -66,6 +68,8 @@ class ShotNoise(Transform):
     scale_range: Annotated[Pair, pair(number(0))] = (0.1, 0.3)
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         photon = rng.uniform(*self.scale_range)
         return [Pixel(_count_photons, photon, seed=rng.seed())] if photon > _FAINTEST_PHOTON else []
@@ -85,6 +89,8 @@ class SaltAndPepper(Transform):
     amount: Shares = (0.01, 0.06)
     salt_vs_pepper: Shares = (0.4, 0.6)
     p: Probability = 0.5
+
+    _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         amount = rng.uniform(*self.amount)

@@ -28,6 +28,8 @@ class RandomPhotometricDistort(Parametrised):
 
     _decides = True
 
+    _assumes_range = True
+
     def make_params(self, rng: Rng, frame: Frame) -> Params:
         def factor(limits: Pair) -> float | None:
             return rng.uniform(*limits) if rng.random() < self.p else None

@@ -40,6 +40,8 @@ class _Policy(Parametrised):
     fill: OptionalFill
     fill_mask: Fill = 0
 
+    _assumes_range = True
+
     def _style(self, frame: Frame, pil: bool) -> Style:
         return Style(self.interpolation, self.fill or 0, self.fill_mask, pil)
 

@@ -86,6 +86,8 @@ class RandomSunFlare(Transform):
     method: Annotated[str, one_of("overlay", "physics_based")] = "overlay"
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         (x0, y0, x1, y1), (width, height) = self.flare_roi, frame.canvas
         angle = math.tau * rng.uniform(*self.angle_range)

@@ -71,6 +71,8 @@ class RandomFog(Transform):
     fog_coef_range: UnitRange = (0.3, 1)
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         thickness = rng.uniform(*self.fog_coef_range)
         return fog(frame.canvas, _scatter(rng, frame.canvas, thickness), self.alpha_coef * thickness)

@@ -39,6 +39,8 @@ class RandomGravel(Transform):
     number_of_patches: Annotated[int, integer(1, 1000)] = 2
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         is_rgb(frame)
         region = [int(share * side) for share, side in zip(self.gravel_roi, frame.canvas * 2)]

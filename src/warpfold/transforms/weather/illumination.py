@@ -56,6 +56,8 @@ class Illumination(Transform):
     sigma_range: Annotated[Pair, either_way(number(0.2, 1))] = (0.2, 1.0)
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         (width, height), intensity = frame.canvas, rng.uniform(*self.intensity_range)
         if self.effect_type == "darken" or (self.effect_type == "both" and rng.random() < 0.5):

@@ -93,6 +93,8 @@ class PlasmaBrightnessContrast(Transform):
     roughness: Roughness = 3.0
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         brightness, contrast = rng.uniform(*self.brightness_range), rng.uniform(*self.contrast_range)
         pattern = plasma(rng, frame.canvas, self.plasma_size, self.roughness)

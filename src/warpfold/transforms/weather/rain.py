@@ -67,6 +67,8 @@ class RandomRain(Transform):
     rain_type: Annotated[str, one_of(*_DROPS_PER_ROW)] = "default"
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         width, height = frame.canvas
         length = max(height // 8, 1) if self.drop_length is None else self.drop_length

@@ -53,6 +53,8 @@ class RandomSnow(Transform):
     method: Annotated[str, one_of("bleach", "texture")] = "bleach"
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         is_rgb(frame)
         amount = rng.uniform(*self.snow_point_range)

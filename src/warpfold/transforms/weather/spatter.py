@@ -75,6 +75,8 @@ class Spatter(Transform):
     color: Annotated[tuple[float, float, float] | Any, optional(rgb)] = None
     p: Probability = 0.5
 
+    _assumes_range = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         noise = Pixel(white_noise, rng.uniform(*self.mean), rng.uniform(*self.std), seed=rng.seed())
         return self._steps(rng, frame, blank(frame.canvas), [noise])

@@ -1,0 +1,51 @@
+"""Refusing a float picture that the first colour step would whiten, because it is in other units than declared."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..steps import Encoding
+from ..transforms.base import Transform
+from ..transforms.containers import leaves
+
+_GLANCE, _LOOK = 32, 1024
+"""How many values every call reads, and how many decide once one of those is far outside the range."""
+_LEAST_SHARE = 0.05
+"""Of all values. Fewer are specks on a black ground, and no picture."""
+
+
+def check_range(name: str, pixels: NDArray[Any], encoding: Encoding, pipeline: Transform) -> None:
+    """A value is far outside the range if it misses it by more than the range's own span."""
+    low, high = encoding.low - encoding.span, encoding.low + 2 * encoding.span
+    glance = pixels.flat[_places(pixels.size, _GLANCE)].tolist()
+    if (low <= min(glance) and max(glance) <= high) or not (user := _first_to_assume_range(pipeline)):
+        return
+    values = pixels.flat[_places(pixels.size, _LOOK)]
+    # A black ground is in range in any units, so it has no say.
+    shown = values[np.isfinite(values) & (values != 0)]
+    far = np.count_nonzero((shown < low) | (shown > high))
+    if far * 2 > len(shown) and far >= _LEAST_SHARE * len(values):
+        raise ValueError(
+            f"{name}: its values run from about {shown.min():.4g} to {shown.max():.4g}, but {user} takes "
+            f"{encoding.low:g} for black and {encoding.low + encoding.span:g} for white. Declare the range, as in "
+            "Compose(..., value_range=(0, 255)), or pass value_range=None never to clamp"
+        )
+
+
+@lru_cache(maxsize=256)
+def _places(size: int, count: int) -> NDArray[np.intp]:
+    """Multiples of the golden ratio spread evenly, and fall in step with no row length."""
+    return (np.arange(count) * 0.6180339887498949 % 1 * size).astype(np.intp)
+
+
+def _first_to_assume_range(pipeline: Transform) -> str | None:
+    """The search ends at a transform that may change the picture's units, as a user's own function may."""
+    for leaf in leaves(pipeline):
+        if leaf._decides or leaf.p:
+            if leaf._assumes_range:
+                return leaf._name or type(leaf).__name__
+            if leaf._opaque or leaf._changes_units:
+                return None
+    return None
