@@ -29,6 +29,8 @@ def _wrapped(formula: Formula, clamp: bool, layered: bool) -> Formula:
 
         def finished(result: Value) -> Value:
             kept = clip(xp, result) if clamp else result
+            if isinstance(result, int | float):
+                return kept if carries else xp.where(missing, given, kept)
             if layered:  # the NaN may come from the other picture
                 kept = xp.where(result != result, result, kept)
             return xp.where(missing & (result != result) if carries else missing, given, kept)
