@@ -43,7 +43,7 @@ def installed(requirement):
 def run_with(requirements, *arguments):
     """Run pytest with these arguments in a process where the given releases hide the pinned ones."""
     folders = [*map(installed, requirements), ROOT / "src"]
-    variables = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, folders))}
+    variables = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, folders)), "ALBUMENTATIONS_OFFLINE": "1"}
     _run("-m", "pytest", "-p", "no:cacheprovider", *arguments, env=variables)
 
 

@@ -20,6 +20,7 @@ from .catalogue.dropout import MASK_ROWS
 from .catalogue.types import TYPE_ROWS
 from .catalogue.volumes import VOLUME_ROWS
 from .pictures import as_type, distance, photo, smooth, speckle
+from .releases import run_with
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -286,3 +287,32 @@ def test_a_fused_replay_compose_replays():
 def test_explain_names_differences_only_for_labels_that_are_taken():
     assert "ElasticTransform differs on purpose" in wf.fuse(labelled(A.ElasticTransform())).explain()
     assert wf.fuse(A.Compose([A.ElasticTransform()])).explain() == "Nothing runs natively."
+
+
+@pytest.mark.parametrize(
+    ("native", "name", "value"),
+    [(A.SafeRotate(), "scale", {"x": (2, 2), "y": (2, 2)}), (A.RandomCrop3D((2, 2, 2)), "pad_position", "center")],
+    ids=["SafeRotate", "RandomCrop3D"],
+)
+def test_an_attribute_that_is_no_argument_sends_it_to_the_original(native, name, value):
+    fused = wf.fuse(native)
+    assert fused.explain() == "Nothing runs natively."
+    setattr(fused, name, value)
+    assert f"its {name} no longer matches" in fused.explain()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "requirements",
+    [
+        "albumentations==1.3.1 qudida==0.0.4",
+        "albumentations==1.4.10 albucore==0.0.12",
+        "albumentations==1.4.24 albucore==0.0.23",
+        "albumentations==2.0.0 albucore==0.0.23",
+        "albumentations==2.0.7",
+        "albumentationsx==2.0.9 albucore==0.0.33",
+        "albumentationsx==2.5.1 albucore==0.2.21 numkong==7.8.7",
+    ],
+)
+def test_other_releases_run_natively(requirements):
+    run_with(requirements.split(), "tests/test_fuse_any_release.py", "-k", "albumentations", "--tb=line")

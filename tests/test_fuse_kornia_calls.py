@@ -9,10 +9,15 @@ import pytest
 
 import warpfold as wf
 
-from .test_fuse_kornia import KEYS, K, both, from_kornia, sample, torch
+from .test_fuse_kornia import BEFORE_0_8_3, BEFORE_0_9, KEYS, K, both, from_kornia, sample, torch
 
 Boxes = pytest.importorskip("kornia.geometry.boxes").Boxes
+DataKey = pytest.importorskip("kornia.constants").DataKey
+Resample = pytest.importorskip("kornia.constants").Resample
 Keypoints = pytest.importorskip("kornia.geometry.keypoints").Keypoints
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+from_0_9 = pytest.mark.skipif(BEFORE_0_9, reason="Kornia itself fails")
 
 
 def lossless(**options):
@@ -48,7 +53,7 @@ def assert_same(ours, theirs):
 
 def compare(native, *args, **kwargs):
     fused = wf.fuse(native)
-    assert_same(fused(*args, **kwargs), native(*args, **kwargs))
+    assert_same(fused(*args, **kwargs), native(*map(copy.copy, args), **kwargs))
     return fused.explain(*args, **kwargs)
 
 
@@ -57,7 +62,8 @@ def compare(native, *args, **kwargs):
 @pytest.mark.parametrize("mask_batch", [(), (1,), (2,), (4,), (1, 2)])
 def test_shapes(batch, mask_batch, keepdim):
     native = fixed(data_keys=["input", "mask"], keepdim=keepdim)
-    assert "pass 1" in compare(native, torch.rand(*batch, 30, 40), torch.randint(9, (*mask_batch, 30, 40)))
+    explanation = compare(native, torch.rand(*batch, 30, 40), torch.randint(9, (*mask_batch, 30, 40)))
+    assert "pass 1" in explanation or (BEFORE_0_9 and (batch, mask_batch) not in [((2, 3), (2,)), ((3,), ())])
 
 
 @pytest.mark.parametrize("keepdim", [False, True])
@@ -83,11 +89,11 @@ def test_every_kind_of_target():
         ("bbox_xyxy", [boxes[0], boxes[1, :2], boxes[2, :0]]),
         ("bbox_xyxy", boxes[:, :0]),
         ("keypoints", Keypoints(points)),
-        ("keypoints", points.double()),
+        ("keypoints", points if BEFORE_0_8_3 else points.double()),
         ("label", torch.arange(3)),
         ("image", 1 - image),
     ]
-    keys, values = zip(("input", image), *targets)
+    keys, values = zip(("input", image), *targets[3 if BEFORE_0_9 else 0 :])
     native = K.AugmentationSequential(
         K.RandomHorizontalFlip(),
         K.RandomRotation90((2, 2)),
@@ -103,9 +109,21 @@ def test_every_kind_of_target():
 
 def test_keys_in_the_call_and_dicts():
     image, mask, boxes, points = sample(1)
-    assert "pass 1" in compare(fixed(), boxes[0], image[0], points[0], data_keys=["bbox_xyxy", "input", 5])
-    data = {"id": "a", "mask-b": mask, "image": image, "bbox_xyxy_2": boxes, "class": torch.ones(1), "masked": mask}
+    assert "pass 1" in compare(fixed(), image[0], boxes[0], points[0], data_keys=["input", "bbox_xyxy", 5])
+    data = {"id": "a", "image": image, "mask-b": mask, "bbox_xyxy": boxes, "class": torch.ones(1), "masked": mask}
     assert "pass 1" in compare(fixed(data_keys=None), data)
+    if not BEFORE_0_9:
+        assert "pass 1" in compare(fixed(), boxes[0], image[0], data_keys=["bbox_xyxy", "input"])
+        assert "pass 1" in compare(fixed(data_keys=None), {"bbox_xyxy_2": boxes, "image": image})
+
+
+@pytest.mark.parametrize("key", [key for key in DataKey if key.name.startswith(("BBOX", "KEYPOINTS"))], ids=str)
+@pytest.mark.parametrize("middle", [K.RandomRotation((20, 20), p=1), torch.nn.Identity()], ids=["fused", "native"])
+def test_each_key_keeps_its_convention(key, middle):
+    image, _, boxes, points = sample()
+    given = points if "KEYPOINTS" in key.name else boxes if "XY" in key.name else Boxes.from_tensor(boxes).data
+    native = fixed(K.Resize((90, 77)), middle, K.RandomHorizontalFlip(p=1), data_keys=["input", key])
+    assert_same(wf.fuse(native)(image, given)[1], native(image, given)[1])
 
 
 def test_inputs_are_neither_written_nor_shared():
@@ -135,12 +153,12 @@ def test_a_chain_is_resampled_once_and_moves_labels_alike():
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int32])
 def test_extra_args(dtype):
-    extra = {K.container.augment.DataKey.MASK: {"resample": "bilinear", "align_corners": False}}
-    extra[K.container.augment.DataKey.INPUT] = {"resample": "bicubic"}
+    extra = {DataKey.MASK: {"resample": Resample.BILINEAR, "align_corners": False}}
+    extra[DataKey.INPUT] = {"resample": Resample.BICUBIC}
     native = K.AugmentationSequential(K.Resize((64, 32)), data_keys=KEYS, extra_args=extra)
     image, mask, boxes, points = sample()
     assert "cubic" in compare(native, image, mask.to(dtype), boxes, points)
-    extra[K.container.augment.DataKey.INPUT] = {"antialias": True}
+    extra[DataKey.INPUT] = {"antialias": True}
     assert "extra_args set antialias" in compare(K.AugmentationSequential(K.Resize(9), extra_args=extra), image)
 
 
@@ -170,13 +188,14 @@ def test_one_draw_for_each_sample_or_for_the_batch():
     image = sample(1)[0].expand(16, -1, -1, -1)
     assert distinct(wf.fuse(lossless())(image)) > 12
     same, noise = wf.fuse(lossless(same_on_batch=True)), wf.fuse(K.RandomGaussianNoise(p=1, same_on_batch=True))
-    assert distinct(same(image)) == distinct(noise(image)) == 1
+    assert (distinct(same(image)), distinct(noise(image))) == (1, 16 if BEFORE_0_9 else 1)
     assert distinct(torch.stack([same(image)[0] for _ in range(8)])) > 5
     jitter = wf.fuse(K.ColorJiggle((1.3, 1.3), (0.5, 0.5)))
     batches = torch.stack([jitter(image) for _ in range(20)])
     assert (max(map(distinct, batches)), distinct(batches)) == (1, 2)
 
 
+@from_0_9
 def test_the_batch_and_the_sample_each_have_a_chance():
     torch.manual_seed(0)
     native = K.RandomInvert(p=0.25)
@@ -194,7 +213,10 @@ def test_the_batch_and_the_sample_each_have_a_chance():
 )
 def test_random_apply(count, weights):
     """Each member appends its digit to the pixel's value."""
-    members = [K.Denormalize(digit, 10) for digit in (1, 2, 3)]
+    members = [K.Denormalize(digit, 10.0) for digit in (1.0, 2.0, 3.0)]
+    if BEFORE_0_9 and type(count) is tuple:
+        pytest.skip("Kornia itself can't choose no member, and may choose one whose weight is 0")
+    weights = weights and list(map(float, weights))
     native, calls = K.ImageSequential(*members, random_apply=count, random_apply_weights=weights), 1500
     torch.manual_seed(0)
     fused, zeros = wf.fuse(native, strict=True), torch.zeros(2, 1, 1, 1)
@@ -240,7 +262,7 @@ def hooked():
     [
         (Upright(p=1), "not one of Kornia's own"),
         (torch.nn.Conv2d(3, 2, 1), "requires a gradient"),
-        (K.RandomClahe(grid_size=(2, 2), p=1), "our CLAHE"),
+        pytest.param(K.RandomClahe(grid_size=(2, 2), p=1), "our CLAHE", marks=from_0_9),
         (K.RandomCrop((41, 53), (-1, 0, 1, 0)), "padding is negative"),
         (K.RandomRotation(torch.nn.Parameter(torch.tensor([9.0, 9.0])), p=1), "learnable"),
         (hooked(), "hooks"),
@@ -261,6 +283,7 @@ def test_random_members_that_run_natively(member, random_apply):
     assert fused(smooth()).shape == smooth().shape
 
 
+@from_0_9
 def test_calls_that_run_natively():
     image, mask, boxes, points = sample()
     native = fixed(data_keys=KEYS)
@@ -279,19 +302,85 @@ def test_the_last_draw_is_not_kept_but_params_work():
     params = fused.forward_parameters(image.shape)
     assert "given params" in compare(native, image, params=params)
     assert_same(fused.inverse(fused(image, params=params), params=params), image)
-    with pytest.raises(ValueError, match="no record"):
-        fused.inverse(fused(image))
+    assert_same(fused.inverse(fused(image, params=params)), image)
+    assert_same(fused.transform_matrix, native.transform_matrix)
+    result = fused(image)
+    assert_same(fused.inverse(native(image, params=params), params=params), image)
+    fused(image)
+    for stale in fused.inverse, native.inverse:
+        with pytest.raises(ValueError, match="no record"):
+            stale(result)
     for name in ("transform_matrix", "_params"):
         with pytest.raises(AttributeError, match="no record"):
             getattr(fused, name)
+    for record in native.transform_matrix, fused[0].transform_matrix, fused[0]._params:
+        with pytest.raises(ValueError, match="no record"):
+            record[0]
+    with pytest.raises(ValueError, match="no record"):
+        native(result, params=native._params)
+    fused(image)
+    assert_same(native.to("cpu").inverse(native(image)), image)
+
+
+def outcome(run, *args):
+    try:
+        return run(*args)
+    except (RuntimeError, ValueError, NotImplementedError) as error:
+        return type(error)
+
+
+def edited(native, change):
+    change(native)
+    return native
+
+
+FLIP = K.RandomHorizontalFlip(p=1)
+ODD = {
+    "a crop larger than the picture": lambda: [K.RandomCrop((50, 53))],
+    "a quarter turn of an oblong": lambda: [K.RandomRotation90((1, 1), p=1, resample="bicubic")],
+    "a member listed twice": lambda: [FLIP, FLIP],
+    "a flip after padding": lambda: [K.PadTo((60, 70)), FLIP],
+    "antialiased masks": lambda: [K.Resize(11, antialias=True)],
+    "a size changed in one place": lambda: [edited(K.CenterCrop(31), lambda crop: crop.flags.update(size=(31, 33)))],
+    "a replaced method": lambda: [
+        edited(K.RandomInvert(p=1), lambda own: setattr(own, "apply_transform", lambda x, *_, **__: x / 2))
+    ],
+    "a value that the generator holds": lambda: [
+        edited(K.RandomErasing((1.0, 1.0), (41 / 53, 41 / 53), 0.3, p=1), lambda own: setattr(own, "value", 0.9))
+    ],
+}
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_odd_settings_give_what_the_original_gives(name):
+    native = K.AugmentationSequential(*ODD[name](), data_keys=KEYS)
+    assert_same(outcome(wf.fuse(native), *sample()), outcome(native, *sample()))
+
+
+def test_a_reason_names_what_no_rule_reads():
+    turn = K.RandomRotation(9)
+    fused = wf.fuse(turn)
+    turn._param_generator.sampler_dict["degrees"] = torch.distributions.Normal(0.0, 5.0)
+    assert "its degrees is not a fixed uniform range" in fused.explain()
+    assert "its flag wobble" in wf.fuse(edited(K.RandomInvert(), lambda own: own.flags.update(wobble=1))).explain()
+
+
+def test_contrast_of_grey_batches_is_the_originals():
+    compare(
+        K.ColorJitter(contrast=(0.4, 0.4)),
+        sample(channels=1)[0].clamp(0, 1) * torch.tensor([1, 0.5, 0.1]).view(3, 1, 1, 1),
+    )
+
+
+def test_a_stand_in_inside_a_container_moves_labels():
+    native = K.AugmentationSequential(wf.fuse(K.RandomHorizontalFlip(p=1)), data_keys=KEYS)
+    assert_same(native(*sample()), K.AugmentationSequential(FLIP, data_keys=KEYS)(*sample()))
 
 
 @pytest.mark.parametrize(
     ("native", "message"),
     [
-        (K.RandomCrop((50, 9)), "RandomCrop: the size"),
         (K.CenterCrop(50), "CenterCrop: the size"),
-        (K.RandomRotation90((0, 3), p=1), "square"),
         (K.RandomHue((0.1, 0.2)), "RandomHue: needs an image of 3 channels"),
         (K.Normalize((0, 1, 2), 1), "mean has 3 values"),
     ],
@@ -301,10 +390,11 @@ def test_errors_name_the_augmentation(native, message):
         wf.fuse(native)(sample(channels=2)[0])
 
 
+@pytest.mark.skipif(BEFORE_0_8_3, reason="its masks lie up to half a pixel from its pictures")
 @pytest.mark.parametrize("middle", [K.RandomGamma((0.7, 0.7)), Upright(p=1), torch.nn.Hardtanh(0.2, 0.6)])
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
 def test_the_translation_works_in_a_compose(middle, dtype):
-    turn = K.RandomAffine((20, 20), padding_mode="fill", fill_value=0.5, p=1)
+    turn = K.RandomAffine((20, 20), padding_mode="fill", fill_value=0.5, align_corners=True, p=1)
     native = K.AugmentationSequential(turn, middle, K.CenterCrop((80, 110)), K.Normalize(0.4, 0.5))
     image, mask, points = smooth(1), sample(1, (96, 128))[1], torch.tensor([[[50.0, 40.0], [70.5, 60.0]]])
     keys = ["input", "mask", "bbox_xyxy", "keypoints"]

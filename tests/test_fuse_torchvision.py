@@ -11,17 +11,20 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 import warpfold as wf
-from warpfold.interop.fusing.from_torchvision import RULES, call_for, pinned
+from warpfold.interop.fusing.from_torchvision import RULES, call_for, pinned, translate
+from warpfold.interop.fusing.from_torchvision.releases import RELEASES
 from warpfold.interop.fusing.from_torchvision.scene import Scene
 from warpfold.transforms.rng import Rng
 
 from .pictures import photo
-from .tv_samples import SIZE, assert_same, boxes, image, keypoints, targets
+from .releases import run_with
+from .tv_samples import HAS_KEYPOINTS, SIZE, assert_same, boxes, image, keypoints, targets
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*passing through", "ignore:Anti-alias", "ignore:.*deprecated")
 
 FILLS = {tv_tensors.Mask: 7, "others": (1, 0, 1)}
-BICUBIC, BILINEAR = v1.InterpolationMode.BICUBIC, v1.InterpolationMode.BILINEAR
+MODES = v1.InterpolationMode
+BICUBIC, BILINEAR = MODES.BICUBIC, MODES.BILINEAR
 
 GEOMETRY = [
     ("RandomHorizontalFlip", {}),
@@ -30,9 +33,8 @@ GEOMETRY = [
     ("Resize", {"size": 70, "max_size": 80, "interpolation": BICUBIC}),
     ("Resize", {"size": None, "max_size": 201}),
     ("Resize", {"size": 50, "antialias": False}),
-    ("Resize", {"size": (90, 77), "interpolation": "nearest"}),
-    ("Resize", {"size": (90, 77), "interpolation": "nearest-exact"}),
-    ("Resize", {"size": (90, 77), "interpolation": "lanczos"}),
+    ("Resize", {"size": (90, 77), "interpolation": MODES.NEAREST}),
+    ("Resize", {"size": (90, 77), "interpolation": MODES.NEAREST_EXACT}),
     ("CenterCrop", {"size": (50, 96)}),
     ("CenterCrop", {"size": (124, 96)}),
     ("RandomResizedCrop", {"size": (64, 99), "scale": (0.2, 0.7)}),
@@ -100,10 +102,14 @@ LABELS = [
     ("ConvertBoundingBoxFormat", {"format": "CXCYWH"}),
     ("ConvertBoundingBoxFormat", {"format": tv_tensors.BoundingBoxFormat.XYWH}),
     ("ClampBoundingBoxes", {}),
-    ("ClampBoundingBoxes", {"clamping_mode": None}),
     ("ClampKeyPoints", {}),
     ("SetClampingMode", {"clamping_mode": "hard"}),
 ]
+if HAS_KEYPOINTS:
+    LABELS += [("ClampBoundingBoxes", {"clamping_mode": None})]
+if RELEASES.number >= (0, 28):
+    GEOMETRY.insert(8, ("Resize", {"size": (90, 77), "interpolation": "lanczos"}))
+LABELS = [row for row in LABELS if hasattr(v2, row[0])]
 ELSEWHERE = {"GaussianNoise", "MixUp", "CutMix", "UniformTemporalSubsample"}
 ROWS = GEOMETRY + COLOUR + POLICIES + CONVERSIONS + LABELS
 
@@ -123,7 +129,7 @@ def test_every_class_has_a_rule_and_a_test():
     public = {name for name, kind in vars(v2).items() if isinstance(kind, type) and issubclass(kind, v2.Transform)}
     containers = {"Transform", "Compose", "RandomApply", "RandomChoice", "RandomOrder"}
     assert public - containers - RULES.keys() == {"FiveCrop", "TenCrop", "Lambda", "LinearTransformation"}
-    assert {name for name, _ in ROWS} | ELSEWHERE == RULES.keys()
+    assert {name for name, _ in ROWS} | ELSEWHERE == RULES.keys() & public
 
 
 @pytest.mark.parametrize("kind", ["bytes", "floats", "pillow"])
@@ -161,6 +167,8 @@ def test_v1_equals_the_original(name, arguments, kind):
     ],
 )
 def test_boxes_of_every_kind(form, mode, dtype):
+    if len(form) > 6 and not HAS_KEYPOINTS:
+        pytest.skip("this release has no rotated boxes")
     given = image("bytes"), {"boxes": boxes(form, mode, dtype), "labels": torch.arange(5), "points": keypoints(dtype)}
     for name, arguments in GEOMETRY + LABELS:
         if len(form) < 7 or name not in ("RandomIoUCrop", "ConvertBoundingBoxFormat"):  # which need upright boxes
@@ -174,7 +182,7 @@ def test_borders_that_repeat_the_picture(mode):
     compare(v2.RandomCrop((130, 150), padding=4, pad_if_needed=True, padding_mode=mode), *given, levels=0)
 
 
-@rows([*GEOMETRY[::4], *COLOUR[1:4], *COLOUR[9:11], *POLICIES])
+@rows([*(row for row in GEOMETRY[::4] if row[0] != "RandomIoUCrop"), *COLOUR[1:4], *COLOUR[9:11], *POLICIES])
 def test_a_batch_and_a_video_get_one_draw(name, arguments):
     batch = torch.stack([image("bytes"), image("bytes").flip(-1) // 2, 255 - image("bytes")])
     native = getattr(v2, name)(**arguments)
@@ -214,6 +222,8 @@ def test_frames_are_chosen_from_a_video():
 @pytest.mark.parametrize("clip", [True, False])
 @pytest.mark.parametrize("kind", ["bytes", "floats"])
 def test_noise_has_the_same_distribution_and_differs_between_items(kind, clip):
+    if kind == "bytes" and RELEASES.number < (0, 24):
+        pytest.skip("torchvision refuses it")
     batch, native = torch.stack([image(kind)[:, :40]] * 2), v2.GaussianNoise(0.1, 0.2, clip)
     torch.manual_seed(0)
     ours, theirs = wf.fuse(native)(batch), native(batch)
@@ -244,7 +254,7 @@ def numbers(params):
 @rows([row for row in GEOMETRY + COLOUR if getattr(v2, row[0]).make_params is not v2.Transform.make_params])
 def test_draws_have_the_same_distribution(name, arguments):
     native, inputs = getattr(v2, name)(**arguments), (image("bytes"), boxes())
-    ported, scene = wf.fuse(native).transform, Scene(inputs, wf.backends.Runner("auto"))
+    ported, scene = translate(native), Scene(inputs, wf.backends.Runner("auto"))
     scene.open()
     torch.manual_seed(0)
     count = 25 if name == "ElasticTransform" else 300
@@ -280,3 +290,91 @@ def test_a_seed_holds_for_what_runs_natively(native):
     first = fused(picture)
     assert first.equal(twin(picture)) and not first.equal(fused(picture))
     assert torch.get_rng_state().equal(state)
+
+
+def parts(value):
+    """Every container, tensor and picture of a structure."""
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    own = [value] if isinstance(value, dict | list | torch.Tensor | PIL.Image.Image) else []
+    return own + [part for item in inside for part in parts(item)]
+
+
+def shared(result, given):
+    """For each part of the result, whether writing into it could change the input."""
+
+    def memory(part):
+        return part.untyped_storage().data_ptr() if isinstance(part, torch.Tensor) else id(part)
+
+    return [memory(part) in set(map(memory, parts(given))) for part in parts(result)]
+
+
+IDLE = [
+    v2.ColorJitter((1, 1), (1, 1)),
+    v2.RandomRotation(0),
+    v2.RandomAffine(0, translate=(0.0, 0.0)),
+    v2.RandomPerspective(0, p=1),
+    v2.Pad(0),
+    v2.Pad(-3),
+    v2.RandomZoomOut(side_range=(1, 1), p=1),
+    v2.RandomCrop(9, padding=1),
+    v2.CenterCrop(SIZE),
+    v2.Resize(SIZE),
+    v2.RandomResizedCrop(SIZE, (1, 1), (SIZE[1] / SIZE[0],) * 2),
+    v2.RandomPosterize(8, p=1),
+    v2.RandomAdjustSharpness(1, p=1),
+    v2.GaussianBlur(1),
+    v2.Compose([v2.RandomAdjustSharpness(1, p=1), v2.CenterCrop(9)]),
+    v2.Compose([v2.ClampBoundingBoxes(), v2.SanitizeBoundingBoxes()]),
+]
+
+
+@pytest.mark.parametrize("kind", ["bytes", "pillow"])
+@pytest.mark.parametrize(
+    "native", IDLE + [getattr(v2, name)(**own) for name, own in LABELS], ids=lambda native: type(native).__name__
+)
+def test_a_result_shares_nothing_with_the_input_where_the_original_copies(native, kind):
+    given = image(kind), {**targets(), "notes": [{"bbox": [1, 2, 3, 4], "polygons": [[1.0, 2.0]]}]}
+    both = pinned(native, 0, given, {})
+    ours, theirs = shared(both.fused(*given), given), shared(both.native(*given), given)
+    assert not [place for place, pair in enumerate(zip(ours, theirs, strict=True)) if pair == (True, False)]
+
+
+def test_inplace_writes_into_the_callers_tensor_only_where_the_original_would():
+    native, given = v2.Normalize([0.5], [0.5], inplace=True), torch.ones(1, 4, 4) / 4
+    wf.fuse(native)(given)
+    assert given.eq(-0.5).all()
+    wf.fuse(v2.Compose([v2.RandomHorizontalFlip(1), native]), strict=True)(given)
+    assert given.eq(-0.5).all()
+
+
+def test_a_pil_image_keeps_its_info():
+    native, given = v2.Compose([v2.RandomHorizontalFlip(1), v2.Resize(20)]), image("pillow")
+    given.info["dpi"] = 300, 300
+    assert wf.fuse(native)(given).info == native(given).info == given.info
+
+
+def test_an_edit_that_the_original_ignores_runs_natively():
+    fused = wf.fuse(v2.RandomResizedCrop(8))
+    fused.ratio = 3, 4
+    assert "its ratio was changed" in fused.explain()
+
+
+def test_v1_takes_its_image_by_name():
+    assert wf.fuse(v1.Compose([v1.CenterCrop(5)]))(img=image("pillow")).size == (5, 5)
+
+
+def with_release(release, *arguments):
+    run_with([f"torchvision=={release}"], "-p", "tests.torchvision_without_ops", *arguments)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["0.21.0", "0.22.1", "0.23.0", "0.24.1", "0.25.0", "0.26.0", "0.27.1", "0.28.0"])
+def test_other_releases_are_translated(release):
+    files = "tests/test_fuse_torchvision.py", "tests/test_fuse_any_release.py"
+    with_release(release, *files, "-k", "torchvision and not JPEG")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["0.16.2", "0.20.1"])
+def test_older_releases_run_natively(release):
+    with_release(release, "tests/test_fuse_any_release.py", "-k", "torchvision")

@@ -8,6 +8,8 @@ from torchvision.transforms.v2 import functional
 
 from .pictures import distance, photo
 
+HAS_KEYPOINTS = hasattr(tv_tensors, "KeyPoints")
+"""They came in 0.23, with rotated boxes and clamping modes."""
 SIZE = 121, 163
 CORNERS = [[10, 20, 71, 90], [100, 3, 160, 41], [-8, 60, 30, 130], [80, 70, 82, 110], [55, 45, 120, 100]]
 
@@ -24,13 +26,15 @@ def boxes(form="XYXY", mode="soft", dtype=torch.float32):
     if len(form) > 6:
         angles = torch.tensor([[10], [-30], [70], [0], [25]])
         rows, start = torch.hstack([rows[:, :2], rows[:, 2:] - rows[:, :2], angles]), "XYWHR"
-    rows = functional.convert_bounding_box_format(rows, start, form)
-    return tv_tensors.BoundingBoxes(rows, format=form, canvas_size=SIZE, clamping_mode=mode)
+    rows = functional.convert_bounding_box_format(rows, *map(tv_tensors.BoundingBoxFormat, (start, form)))
+    return tv_tensors.BoundingBoxes(
+        rows, format=form, canvas_size=SIZE, **{"clamping_mode": mode} if HAS_KEYPOINTS else {}
+    )
 
 
 def keypoints(dtype=torch.float32):
     points = torch.tensor([[[3.5, 9], [150, 20.25]], [[90, 100], [170, 60]], [[40, 77], [162, 0]]])
-    return tv_tensors.KeyPoints(points.to(dtype), canvas_size=SIZE)
+    return tv_tensors.KeyPoints(points.to(dtype), canvas_size=SIZE) if HAS_KEYPOINTS else None
 
 
 def targets():

@@ -4,9 +4,9 @@ from typing import Any
 
 from ...transforms.base import Transform
 from .libraries import foreign, library, owner_of
-from .lists import FusedList
-from .releases import announce, share_with_workers
-from .rules import untranslated
+from .lists import flattened
+from .releases import share_with_workers
+from .stand_ins import admit, original_of, stand_in
 
 
 def fuse(pipeline: Any, *, strict: bool = False, seed: int | None = None, backend: str = "auto") -> Any:
@@ -16,21 +16,18 @@ def fuse(pipeline: Any, *, strict: bool = False, seed: int | None = None, backen
     one image, or targets by name.
 
     strict: refuse a pipeline of which any part would have to run natively. Otherwise a `NativeWarning` says so.
-    seed: fixes the draws. Without it they follow the original's own seed, or torch's. A list's follow neither.
+    seed: fixes the draws. Without it they follow whatever fixes the original's.
     """
     options = {"seed": seed, "backend": backend}
-    if owner := owner_of(pipeline):
-        fused: Any = library(owner).fused(pipeline, library(owner).translate(pipeline), options)
-    elif isinstance(pipeline, list | tuple | Transform):
-        fused = FusedList([pipeline] if isinstance(pipeline, Transform) else pipeline, options)
-    else:
-        raise foreign("fuse", pipeline)
-    left = untranslated(fused.transform)
-    if strict and left:
-        raise ValueError(f"fuse: with strict=True, nothing may run natively, but {'; '.join(map(repr, left))}")
+    pipeline = original_of(pipeline)
+    owner = owner_of(pipeline)
     share_with_workers()
-    for member in left:
-        announce(member.native, member.reason)
-    if hasattr(fused, "strict"):
-        fused.strict = strict
+    if not owner:
+        if not isinstance(pipeline, list | tuple | Transform):
+            raise foreign("fuse", pipeline)
+        return stand_in(list(map(original_of, flattened([pipeline]))), options, strict)
+    if hasattr(library(owner), "stand_in_methods"):
+        return stand_in(pipeline, options, strict)
+    fused = library(owner).fused(pipeline, library(owner).translate(pipeline), options)
+    admit(fused, strict)
     return fused

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from itertools import compress
 from typing import Any
 
 import kornia.augmentation as K
@@ -16,13 +17,18 @@ from ...transforms.base import Transform
 from ...transforms.containers import Sequential
 from ...transforms.frame import Array
 from ...transforms.volumes.maps import Style, rearrange, resample, window
+from .engine import Engine
 from .from_kornia.calls import keys_of
 from .from_kornia.natively import extras
+from .from_kornia.releases import BEFORE_0_9, BEFORE_0_10, RELEASES
+from .from_kornia.stand_in import RESULTS as RESULTS
+from .from_kornia.stand_in import forget_last_draw
+from .from_kornia.stand_in import stand_in_methods as stand_in_methods
 from .libraries import Pinned, runner_and_stream
 from .props import scan_of
-from .rules import Untranslated, has_hooks, notes_on
+from .rules import Untranslated, customised, notes_on
 from .scans import Case, Refusal, Volume
-from .seeding import torch_seeded
+from .seeding import call_seeded, torch_seeded
 
 _KERNELS = {"BILINEAR": "linear", "NEAREST": "nearest"}
 
@@ -32,15 +38,22 @@ def _flip(axis: int) -> Any:
 
 
 def _warp(native: Any, params: Mapping[str, Any], volume: Volume) -> list[Steps]:
-    like = torch.empty(()).expand(len(params["batch_prob"]), 1, *volume.shape)
+    like = torch.empty(()).expand(len(params["angles" if "angles" in params else "yaw"]), 1, *volume.shape)
     backs = np.linalg.inv(native.compute_transformation(like, params, native.flags).double().numpy())
+    if BEFORE_0_10 and not native.flags["align_corners"]:
+        # The grid's ends are put at the corner voxels' centres, and then read as their edges.
+        scales = np.array([max(side - 1, 1) / side for side in volume.shape[::-1]])
+        inwards = np.diag([*scales, 1.0])
+        inwards[:3, 3] = scales / 2
+        backs = np.linalg.inv(inwards) @ backs @ inwards
     style = Style(_KERNELS[native.flags["resample"].name], "nearest", "constant")
     return [[resample(back[2::-1, 2::-1], back[2::-1, 3], volume.shape, style)] for back in backs]
 
 
 def _crop(native: Any, params: Mapping[str, Any], volume: Volume) -> list[Steps]:
     corners = params["src"][:, 0].long().tolist()
-    return [window(volume.form.canvas, corner, tuple(native.flags["size"][::-1])) for corner in corners]
+    canvas = tuple((native.size if type(native) is K.CenterCrop3D else native.flags["size"])[::-1])
+    return [window(volume.form.canvas, corner, canvas) for corner in corners]
 
 
 RULES = {
@@ -62,10 +75,19 @@ def _leaves(native: Any) -> list[Any]:
 
 
 def _refusal(native: Any) -> str | None:
+    if RELEASES.refusal:
+        return RELEASES.refusal
     if vars(native).get("random_apply") or extras(native) not in ({}, extras(K.AugmentationSequential())):
         return "it has random_apply or extra_args"
-    if any(map(has_hooks, [native, *_leaves(native)])):
-        return "it has hooks"
+    if reason := next(filter(None, map(customised, [native, *_leaves(native)])), None):
+        return reason
+    if type(native) is K.AugmentationSequential and len(_leaves(native)) != len(native):
+        return "one of its members is listed twice"
+    if next(native.parameters(), None) is not None:
+        return "it has learnable parameters"
+    sized = [type(leaf).__name__ for leaf in _leaves(native) if "Flip" not in type(leaf).__name__]
+    if BEFORE_0_9 and any("Crop" in name for name in sized[:-1]):
+        return "after a crop, this release draws for the size that the volume had before it"
     for leaf in _leaves(native):
         name, flags = type(leaf).__name__, getattr(leaf, "flags", {})
         if name not in RULES or type(leaf) is not getattr(K, name):
@@ -74,6 +96,8 @@ def _refusal(native: Any) -> str | None:
             return f"{name} pads, or may not fire"
         if "resample" in flags and flags["resample"].name not in _KERNELS:
             return f"{name} is bicubic"
+        if BEFORE_0_10 and "Crop" in name and not flags["align_corners"]:
+            return f"without align_corners, {name} interpolates in this release"
     return None
 
 
@@ -82,19 +106,17 @@ def translate(native: Any) -> Transform:
     return Untranslated(native, reason) if reason else Sequential(list(map(_Member, _leaves(native))), 1)
 
 
-class FusedModule(torch.nn.Module):  # type: ignore[misc]
-    """Called as `native` is. It takes (batch, channels, depth, height, width) volumes."""
+class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
+    """It takes (batch, channels, depth, height, width) volumes."""
 
     def __init__(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> None:
         super().__init__()
-        self.native, self.transform = native, transform
+        self.native = native
+        self.transform = transform
         self._runner, self._stream = runner_and_stream(options)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        if self._stream is None:
-            return self._call(args, kwargs, None)
-        with torch_seeded(self._stream.next()):
-            return self._call(args, kwargs, None)
+        return call_seeded(self._next_seed(), self._call, args, kwargs, None)
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
         notes = notes_on(self.transform)
@@ -104,16 +126,26 @@ class FusedModule(torch.nn.Module):  # type: ignore[misc]
         return "\n".join(notes) or "nothing runs natively"
 
     def _call(self, args: tuple[Any, ...], kwargs: Mapping[str, Any], notes: list[str] | None) -> Any:
+        if isinstance(self.transform, Untranslated):
+            return self.hand_over(None, None, args, kwargs)
         keys = keys_of(tuple(kwargs.get("data_keys") or getattr(self.native, "data_keys", None) or ["input"]))
         try:
-            if isinstance(self.transform, Untranslated) or kwargs.keys() - {"data_keys"} or len(keys) != len(args):
+            if kwargs.keys() - {"data_keys"} or len(keys) != len(args):
                 raise Refusal("its arguments are not those of data_keys")
             results = self._run(args, keys, notes)
         except Refusal as refusal:
-            if notes is not None:
-                notes.append(f"this call runs natively: {refusal}")
-            return self.native(*args, **kwargs)
+            if notes is None:
+                return self.hand_over(str(refusal), None, args, kwargs)
+            notes.append(f"this call runs natively: {refusal}")
+            return None
+        if notes is None:
+            forget_last_draw([self.native, *_leaves(self.native)])
         return results if len(results) > 1 else results[0]
+
+    def _draws(self, shape: tuple[int, ...]) -> list[Any]:
+        """A container draws for the sizes that it expects its members to meet."""
+        params = self.native.forward_parameters(torch.Size(shape))
+        return [item.data for item in params] if isinstance(params, list) else [params]
 
     def _run(self, args: Sequence[Any], keys: Sequence[str], notes: list[str] | None) -> list[Any]:
         for given, key in zip(args, keys):
@@ -124,12 +156,13 @@ class FusedModule(torch.nn.Module):  # type: ignore[misc]
         dialect: Any = None
         case = Case(dialect, None, self._runner, False, notes)
         stacks = [[Volume(key, own, None, False, case) for own in given] for given, key in zip(args, keys)]
-        for leaf in _leaves(self.native):
-            params = leaf.forward_parameters(torch.Size((len(stacks[0]), 1, *stacks[0][0].shape)))
-            for stack in stacks:
-                drawn = RULES[name := type(leaf).__name__](leaf, params, stack[0])
-                for volume, steps, chance in zip(stack, drawn, params["batch_prob"].tolist()):
-                    volume.add(steps if chance > 0.5 else (), name)
+        for leaf, params in zip(_leaves(self.native), self._draws(args[0].shape)):
+            name, applies = type(leaf).__name__, (params["batch_prob"] > 0.5).tolist()
+            for stack in stacks if any(applies) else ():
+                drawn = RULES[name](leaf, params, stack[0])
+                # Before 0.9, Kornia draws only for the samples that it changes.
+                for volume, steps in zip(compress(stack, applies), drawn if BEFORE_0_9 else compress(drawn, applies)):
+                    volume.add(steps, name)
         queue, results = Queue(self._runner), []
         for stack in stacks:
             _, channels, encoding = stack[0].form

@@ -44,8 +44,15 @@ class Pinned(NamedTuple):
 
 
 class Library(Protocol):
-    """It may also have `settings_in_list(native)`, the arguments of Compose that a member of a list brings with it,
-    and `notes(native)`, further lines for `explain()`."""
+    """What an adapter provides. It may also have:
+
+    stand_in_methods(native): the subclass of `StandIn` for this object. `fused` then returns an `Engine`.
+    RESULTS: the names of attributes in which the library records its last call, so that they are no edits.
+    settings_in_list(native): the arguments of Compose that a member of a list brings with it.
+    generators(transform): the global generators, among `DRAW_FROM`, that the original of a translation draws from.
+    seed_of(native): for a library whose objects hold their generators, a seed that follows those.
+    notes(native): further lines for `explain()`.
+    """
 
     RULES: Mapping[str, Any]
 

@@ -1,6 +1,6 @@
 """Lists that mix the three libraries, our own transforms and plain functions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from copy import copy
 from typing import Any
 
@@ -8,13 +8,17 @@ import numpy as np
 
 from ...compose import Compose, ReplayCompose
 from ...compose.compose import WHOLE_CALL
+from ...compose.sample import ROLES
+from ...compose.stream import Stream
 from ...targets import BboxParams, KeypointParams, Stack
 from ...transforms.base import Transform
 from ...transforms.containers import Sequential
 from ...transforms.frame import Drawn, Frame
-from ...transforms.rng import Rng
+from ...transforms.rng import Rng, mix
+from .engine import Engine
 from .libraries import holds_volumes, library, owner_of
 from .rules import Untranslated, notes_on
+from .seeding import DRAW_FROM, call_seeded, globally_seeded
 
 
 class Function(Untranslated):
@@ -34,7 +38,7 @@ class Function(Untranslated):
                 if sample.notes is not None:
                     sample.current(raster, "the next transform is an opaque function")
                 image = raster.hand_back(sample.moved(raster, own, own.delivery), own.delivery)
-                results[raster.name] = self.native(image)
+                results[raster.name] = call_seeded(self.seed_from(rng), self.native, image)
         if data.commit(self._name, results, moves=False) and len(data.roles) > len(results):
             raise ValueError(f"{self._name}: it changed the image's size, which the other targets can't follow")
         for raster in sample.rasters:
@@ -84,14 +88,31 @@ def _settings(members: Sequence[Any]) -> dict[str, Any]:
     return found
 
 
-class FusedList:
-    """Called with one image it returns the image, and with targets by name a dict, as Compose does.
+def _generators(members: Sequence[Any], transforms: Sequence[Transform]) -> list[str]:
+    """The global generators that the members' originals draw from."""
+    found: set[str] = set()
+    for member, transform in zip(members, transforms):
+        if (owner := owner_of(member)) and hasattr(library(owner), "generators"):
+            found |= library(owner).generators(transform)  # type: ignore[attr-defined]
+    return sorted(found)
 
-    Boxes are (x0, y0, x1, y1) and keypoints (x, y), in pixels, unless a Compose in the list has other formats.
+
+def _holds_generators(member: Any) -> bool:
+    return isinstance(member, Transform) or hasattr(member, "py_random")
+
+
+class FusedList(Engine):
+    """Boxes are (x0, y0, x1, y1) and keypoints (x, y), in pixels, unless a Compose in the list has other formats.
+
+    Without a seed, its draws follow all that its members' do. Where those are global generators, each call takes its
+    key from them.
     """
 
+    _generators: Sequence[str] = ()
+    _process: Stream | None = None
+    """It stays at its first draw, which sets ranks and workers apart as a member with unseeded generators would."""
+
     def __init__(self, members: Sequence[Any], options: Mapping[str, Any]) -> None:
-        members = list(flattened(members))
         transforms = [_translated(place, member) for place, member in enumerate(members)]
         formats = {"bbox_params": BboxParams("pascal_voc"), "keypoint_params": KeypointParams("xy")}
         self.transform = Sequential(transforms, 1)
@@ -99,20 +120,57 @@ class FusedList:
         self._notes = notes_on(self.transform) or ["Nothing runs natively."]
         for member in members:
             self._notes += _asked(member, "notes")
+        self._holders = list(filter(_holds_generators, members))
+        if options["seed"] is not None:
+            self.resume(Stream(options["seed"]))
+            return
+        self._generators = _generators(members, transforms)
+        self._process = Stream(0) if self._holders else None
+        self.reseed()
+
+    def reseed(self) -> None:
+        seeded = [member for member in self._holders if getattr(member, "seed", None) is not None]
+        holders = seeded if self._generators or seeded else self._holders
+        seeds = [_asked(member, "seed_of") if owner_of(member) else getattr(member, "seed", None) for member in holders]
+        known = [seed for seed in seeds if isinstance(seed, int)]
+        self.resume(Stream(mix(0, known)) if known else None)
+
+    def resume(self, stream: Stream | None) -> None:
+        self._stream = stream
+        if stream is not None and not self._generators:
+            self._pipeline._stream = stream
+
+    def _key(self, advances: bool = True) -> tuple[int, ...]:
+        key = [DRAW_FROM[name]() for name in self._generators]
+        if self._stream is not None:
+            key.append(self._stream.next() if advances else self._stream.peek())
+        elif self._process is not None:
+            key.append(self._process.peek())
+        return tuple(key)
 
     def __repr__(self) -> str:
-        return f"fuse({self.transform.transforms!r})"
+        return f"fuse({self.transform.transforms!r})"  # type: ignore[attr-defined]
 
     def __call__(self, *args: Any, **data: Any) -> Any:
+        if self._generators and data.get("key") is None:
+            data["key"] = self._key()
         return self._pipeline(**_named(args, data))["image"] if args else self._pipeline(**data)
 
     def batch(self, **data: Any) -> dict[str, Any]:
-        """As `Compose.batch`."""
+        if self._generators and data.get("keys") is None:
+            roles = {**ROLES, **(self._pipeline.additional_targets or {})}
+            count = next((len(data[name]) for name in roles if isinstance(data.get(name), Sized)), 0)
+            key = self._key()
+            data["keys"] = [(*key, place) for place in range(count)]
         return self._pipeline.batch(**data)
 
     def explain(self, *args: Any, **data: Any) -> str:
-        """What runs natively; and, given a call's arguments, its passes."""
-        passes = [self._pipeline.explain(**_named(args, data) if args else data)] if args or data else []
+        passes = []
+        if args or data:
+            with globally_seeded(None):
+                if self._generators and data.get("key") is None:
+                    data["key"] = self._key(advances=False)
+                passes.append(self._pipeline.explain(**_named(args, data) if args else data))
         return "\n".join([*self._notes, "Boxes and keypoints follow warpfold's own rules.", *passes])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from inspect import isfunction
 from typing import Any
 
 from ...steps import Steps
@@ -44,6 +45,8 @@ class Untranslated(Transform):
     """A foreign transform that runs as itself, between passes. Each library's subclass knows how to call it."""
 
     p = 1.0
+    seeded = False
+    """Whether `fuse` was given a seed, which must then fix what this draws from any global generator."""
     _opaque = True
 
     def __init__(self, native: Any, reason: str) -> None:
@@ -52,10 +55,25 @@ class Untranslated(Transform):
     def __repr__(self) -> str:
         return f"{self._name} runs natively: {self.reason}"
 
+    def seed_from(self, rng: Rng) -> int | None:
+        """The seed for `call_seeded`."""
+        return rng.seed() if self.seeded else None
+
 
 def has_hooks(native: Any) -> bool:
     """Whether it is a torch module with forward hooks, which only a call of the module itself runs."""
     return bool(getattr(native, "_forward_hooks", None) or getattr(native, "_forward_pre_hooks", None))
+
+
+def customised(native: Any) -> str | None:
+    """Why an object does something else than its class does, if it does."""
+    if has_hooks(native):
+        return "it has hooks"
+    kind = type(native)
+    for name, value in getattr(native, "__dict__", {}).items():
+        if callable(value) and isfunction(getattr(kind, name, None)):
+            return f"its {name} was replaced"
+    return None
 
 
 def untranslated(transform: Transform) -> list[Untranslated]:

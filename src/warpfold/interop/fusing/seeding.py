@@ -1,35 +1,75 @@
-"""Other libraries draw from global generators."""
+"""Other libraries, and users' own transforms, draw from global generators."""
 
+import os
 import random
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import numpy as np
 
 
+class _Shared:
+    lock = threading.RLock()
+    """A generator that two threads seeded at once would be left in one of their seeded states."""
+    torch_cell = threading.local()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(_Shared, "lock", threading.RLock()))
+
+
+def draw_from_torch() -> int:
+    """A seed from torch's own generator, so that `torch.manual_seed` and a loader's worker seeds hold for us."""
+    cell = getattr(_Shared.torch_cell, "tensor", None)
+    if cell is None:
+        torch = sys.modules["torch"]
+        with torch.inference_mode(False):
+            cell = _Shared.torch_cell.tensor = torch.empty((), dtype=torch.int64, device="cpu")
+    return cell.random_().item()
+
+
+DRAW_FROM: Mapping[str, Callable[[], int]] = {"torch": draw_from_torch, "random": lambda: random.getrandbits(63)}
+"""For each global generator that a translated transform's original draws from, how to take a seed from it."""
+
+
 @contextmanager
 def torch_seeded(seed: int | None) -> Iterator[None]:
-    """Torch's generator on the host, seeded if there is a seed, and afterwards as it was."""
-    generator = sys.modules["torch"].default_generator
-    state = generator.get_state()
-    if seed is not None:
-        generator.manual_seed(seed)
-    try:
-        yield
-    finally:
-        generator.set_state(state)
+    """Seed torch's generators, if there is a seed, and afterwards restore them."""
+    torch = sys.modules["torch"]
+    generators = [torch.default_generator, *(torch.cuda.default_generators if torch.cuda.is_initialized() else ())]
+    with _Shared.lock:
+        states = [generator.get_state() for generator in generators]
+        if seed is not None:
+            for generator in generators:
+                generator.manual_seed(seed)
+        try:
+            yield
+        finally:
+            for generator, state in zip(generators, states):
+                generator.set_state(state)
 
 
 @contextmanager
-def globally_seeded(seed: int) -> Iterator[None]:
-    """They are left as they were found."""
-    states = random.getstate(), np.random.get_state()
-    with torch_seeded(seed) if sys.modules.get("torch") else nullcontext():
-        random.seed(seed)
-        np.random.seed(seed)
+def globally_seeded(seed: int | None) -> Iterator[None]:
+    """Seed the generators of Python, NumPy and torch, if there is a seed, and afterwards restore them."""
+    with _Shared.lock, torch_seeded(seed) if sys.modules.get("torch") else nullcontext():
+        states = random.getstate(), np.random.get_state()
+        if seed is not None:
+            random.seed(seed)
+            np.random.seed(seed % 2**32)
         try:
             yield
         finally:
             random.setstate(states[0])
             np.random.set_state(states[1])
+
+
+def call_seeded(seed: int | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call the function under `globally_seeded`. Without a seed it draws from the generators as they are."""
+    if seed is None:
+        return function(*args, **kwargs)
+    with globally_seeded(seed):
+        return function(*args, **kwargs)

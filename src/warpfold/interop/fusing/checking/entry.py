@@ -15,6 +15,7 @@ from ..libraries import Library, foreign, library, owner_of
 from ..lists import Function, flattened
 from ..rules import Untranslated
 from ..seeding import globally_seeded
+from ..stand_ins import original_of
 from .outcomes import Outcome, Reader
 from .report import Report, Verdict, differs
 from .trials import Call, Trial, independent
@@ -39,6 +40,7 @@ def check(
         integer(FEWEST_DRAWS, 100_000)(draws), integer(0, 2**32 - 1)(seed)
     except (TypeError, ValueError) as error:
         raise type(error)(f"check: draws and seed: {error}") from None
+    native = original_of(native)
     if owner_of(native) is None and not isinstance(native, list | tuple):
         raise foreign("check", native)
     run = _Run(sample, draws, seed)
@@ -106,7 +108,7 @@ class _Run:
         if not _is_photo(self.sample):
             raise TypeError("check: the members of a list take different kinds of input, so give an RGB uint8 array")
         verdicts = []
-        for member in flattened(members):
+        for member in map(original_of, flattened(members)):
             if owner_of(member):
                 verdicts += self.pipeline(member).verdicts
             elif not isinstance(member, Transform):

@@ -3,6 +3,20 @@
 from .differences import notes
 from .door import fused, settings_in_list
 from .pinning import call_for, members, pinned
+from .seeds import seed_of
+from .stand_in import RESULTS, stand_in_methods
 from .translation import RULES, translate
 
-__all__ = ["RULES", "call_for", "fused", "members", "notes", "pinned", "settings_in_list", "translate"]
+__all__ = [
+    "RESULTS",
+    "RULES",
+    "call_for",
+    "fused",
+    "members",
+    "notes",
+    "pinned",
+    "seed_of",
+    "settings_in_list",
+    "stand_in_methods",
+    "translate",
+]

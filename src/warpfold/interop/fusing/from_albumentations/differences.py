@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .native import walk
+from .seeds import walk
 from .translation import refusal
 
 

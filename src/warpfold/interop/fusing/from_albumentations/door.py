@@ -1,7 +1,6 @@
-"""The stand-in for a pipeline or a lone transform of Albumentations."""
+"""Running a translated pipeline, or a lone transform, of Albumentations."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 from copy import copy
 from dataclasses import fields
 from functools import partial
@@ -20,12 +19,14 @@ from ....targets import BboxParams, KeypointParams
 from ....transforms.base import Transform
 from ....transforms.containers import leaves
 from ....transforms.rng import Rng
+from ..engine import Engine
 from ..libraries import runner_and_stream
 from ..rules import Untranslated, notes_on
+from ..seeding import globally_seeded
 from .differences import notes
 from .labels import TheirObjects
-from .native import drawing_from
-from .translation import forced, refusal
+from .seeds import drawing_from, seed_of, walk
+from .translation import RELEASES, forced, refusal
 
 
 def settings(native: Any) -> dict[str, Any]:
@@ -44,7 +45,13 @@ def settings(native: Any) -> dict[str, Any]:
 
 
 def settings_in_list(native: Any) -> dict[str, Any]:
-    found = {name: value for name, value in settings(native).items() if value and name != "is_check_shapes"}
+    found: dict[str, Any]
+    if RELEASES.refusal:
+        targets = getattr(native, "_additional_targets", None) or getattr(native, "additional_targets", None)
+        found = {"additional_targets": targets, "formats": getattr(native, "processors", None)}
+    else:
+        found = settings(native)
+    found = {name: value for name, value in found.items() if value and name != "is_check_shapes"}
     if isinstance(native, albumentations.ReplayCompose) or (refusal(native) and found.keys() - {"additional_targets"}):
         raise ValueError(f"fuse: a {type(native).__name__} with these settings can't be part of a list; fuse it alone")
     return found
@@ -68,49 +75,90 @@ class _Member(_Sample, Member):
         super().draw(seed, batch_seed)
 
 
-class Fused:
-    """Called as the original was. A call that we can't take goes to the original."""
+def _uneven_targets(native: Any) -> set[str]:
+    """The additional targets that only some members know, as after an edit. Our pipeline would move them with all."""
+    common = native._additional_targets
+    uneven = set()
+    for each in walk(native):
+        if isinstance(each, albumentations.BasicTransform):
+            expected = {name: role for name, role in common.items() if role in each.available_keys}
+            uneven |= {name for name, _ in expected.items() ^ each._additional_targets.items()}
+    return uneven
+
+
+class Fused(Engine):
+    """A call that we can't take goes to the original. Each call takes one draw, whoever runs it."""
+
+    _seeded = False
+    _their_keys: frozenset[str] = frozenset()
+    """A call with one of these keys goes to the original."""
 
     def __init__(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> None:
         self.native, self.transform = native, transform
-        self._notes = notes_on(transform) + ([] if isinstance(transform, Untranslated) else notes(native))
-        self._pipeline = None if isinstance(transform, Untranslated) else _pipeline(native, transform, options)
-        if self._pipeline is not None:
-            self._pipeline._member = _Member
-        self._strict = isinstance(native, albumentations.Compose) and native.strict
-        # For the calls that go to the original. Without a seed of ours, they follow its own.
+        self._notes = notes_on(transform)
+        self._pipeline: Compose | None = None
         _, self._stream = runner_and_stream(options)
+        self._seeded = self._stream is not None
+        if isinstance(transform, Untranslated):
+            return
+        self._notes += notes(native)
+        self._pipeline = _pipeline(native, transform, options)
+        self._pipeline._member = _Member
+        self._strict = isinstance(native, albumentations.Compose) and native.strict
+        self._their_keys = frozenset({"applied_transforms", *_uneven_targets(native)})
+        self.resume(self._stream or Stream(seed_of(native)))
 
-    def __repr__(self) -> str:
-        return f"fuse({self.native!r})"
+    def resume(self, stream: Stream | None) -> None:
+        if self._pipeline is None:
+            self._stream = stream if self._seeded else None
+        elif stream is not None:
+            self._stream = self._pipeline._stream = stream
 
-    def __call__(self, *args: Any, force_apply: bool = False, **data: Any) -> dict[str, Any]:
+    def reseed(self) -> None:
+        if self._stream is not None or self._pipeline is not None:
+            self.resume(Stream(seed_of(self.native)))
+
+    def __call__(self, *args: Any, **data: Any) -> dict[str, Any]:
         pipeline = self._pipeline
-        if pipeline is None or args:
-            return self._natively(*args, **data, **{"force_apply": True} if force_apply else {})
+        if pipeline is None:
+            return self._natively(None, self._next_seed(), args, data)
+        if args:
+            return self.native(*args, **data)  # which refuses them
+        seed = pipeline._stream.next()
+        if not self._their_keys.isdisjoint(data):
+            return self._natively(self._reason(data), seed, args, data)
+        force_apply = data.pop("force_apply", False)
         if self._strict:
             self.native._validate_data(data)
-        seed = pipeline._stream.next()
         try:
             if (express := pipeline._warm()) and express.call(seed, data):
                 return data
             sample = _Sample(pipeline, data)
-        except (TypeError, ValueError):
-            return self._natively(force_apply=force_apply, **data)
-        if pipeline.p < 1 and not force_apply and Rng(seed).random() >= pipeline.p:
-            sample.objects = None  # a Compose that doesn't fire doesn't filter either
-        pipeline._draw(seed, sample.frame, force_apply)
-        sample.run(None)
-        return data
+        except (TypeError, ValueError) as error:
+            reason = str(error)
+        else:
+            if pipeline.p < 1 and not force_apply and Rng(seed).random() >= pipeline.p:
+                sample.objects = None  # a Compose that doesn't fire doesn't filter either
+            pipeline._draw(seed, sample.frame, force_apply)
+            sample.run(None)
+            return data
+        return self._natively(reason, seed, args, {**data, "force_apply": force_apply})
 
-    def _natively(self, /, *args: Any, **data: Any) -> dict[str, Any]:
-        with drawing_from(Rng(self._stream.next()), self.native) if self._stream else nullcontext():
-            return self.native(*args, **data)
+    def _reason(self, data: Mapping[str, Any]) -> str | None:
+        names = sorted(self._their_keys.intersection(data))
+        return f"it was given {', '.join(names)}, which not all of its members treat alike" if names else None
+
+    def _natively(self, reason: str | None, seed: int | None, args: tuple[Any, ...], data: dict[str, Any]) -> Any:
+        if seed is None:
+            return self.hand_over(reason, None, args, data)
+        with drawing_from(Rng(seed), self.native):
+            return self.hand_over(reason, seed if self._seeded else None, args, data)
 
     def batch(self, **data: Any) -> dict[str, Any]:
-        """As `Compose.batch`."""
         if self._pipeline is None:
             raise ValueError(f"batch: {self.transform!r}, and takes one sample at a time")
+        if reason := self._reason(data):
+            raise ValueError(f"batch: {reason}, so it takes one sample at a time")
         return self._pipeline.batch(**data)
 
     def explain(self, *args: Any, force_apply: bool = False, **data: Any) -> str:
@@ -120,17 +168,20 @@ class Fused:
         lines = self._notes or ["Nothing runs natively."]
         if not data or self._pipeline is None:
             return "\n".join(lines)
+        if reason := self._reason(data):
+            return f"This call runs natively: {reason}"
         try:
             sample = _Sample(self._pipeline, data)
         except (TypeError, ValueError) as error:
             return f"This call runs natively: {error}"
         sample.notes = list(lines)
-        self._pipeline._draw(self._pipeline._stream.peek(), sample.frame, force_apply)
+        with globally_seeded(None):
+            self._pipeline._draw(self._pipeline._stream.peek(), sample.frame, force_apply)
         return sample.explain()
 
     def set_random_seed(self, seed: int | None) -> None:
-        (self._pipeline or self.native).set_random_seed(seed)
-        self._stream = self._stream and Stream(seed)
+        self.native.set_random_seed(seed)
+        self.reseed()
 
     def replay(self, saved_augmentations: Mapping[str, Any], **data: Any) -> dict[str, Any]:
         """Apply the draw that a fused ReplayCompose recorded to these targets."""
@@ -144,7 +195,7 @@ class Fused:
 
 
 def _pipeline(native: Any, transform: Any, options: Mapping[str, Any]) -> Compose:
-    arguments = {**settings(native), **options, "seed": native.seed if options.get("seed") is None else options["seed"]}
+    arguments = {**settings(native), **options}
     if not isinstance(transform, Compose):
         # The pipeline takes over its chance, which is what `force_apply` skips.
         alone = forced(copy(transform), 1.0)

@@ -23,8 +23,8 @@ from ..props import boxes_on, mask_on, points_on
 from ..rules import untranslated
 from .differences import differences
 from .door import Fused
-from .native import walk
-from .translation import refusal, translate
+from .seeds import walk
+from .translation import RELEASES, refusal, translate
 
 _UNPINNABLE = {"AtLeastOneBBoxRandomCrop", "BBoxSafeRandomCrop", "RandomCropNearBBox", "RandomSizedBBoxSafeCrop"}
 _UNPINNABLE |= {"CubicSymmetry", "D4", "SquareSymmetry", "GridElasticDeform"}
@@ -190,8 +190,15 @@ def members(native: Any) -> list[Any] | None:
         return [albumentations.Compose([deepcopy(each)], *shared) for each in inner]
 
 
+def _label_names(native: Any) -> list[str]:
+    processors = getattr(native, "processors", {})
+    return [name for target, each in processors.items() for name in (target, *(each.params.label_fields or ()))]
+
+
 def call_for(native: Any, photo: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     canvas, data = photo.shape[1::-1], {"image": photo, "mask": mask_on(photo)}
+    if RELEASES.refusal:
+        return (), {**data, **{name: [] for name in _label_names(native)}}
     processors = native.processors if isinstance(native, albumentations.Compose) else {}
     if "bboxes" in processors:
         data["bboxes"] = from_corners(boxes_on(photo), processors["bboxes"].params.format, canvas).astype(np.float32)

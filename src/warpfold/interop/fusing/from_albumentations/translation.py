@@ -4,6 +4,7 @@ import inspect
 import warnings
 from collections.abc import Callable
 from copy import deepcopy
+from numbers import Real
 from typing import Any
 
 import albumentations
@@ -17,9 +18,12 @@ from ....transforms.frame import Frame
 from ....transforms.functions import NoOp
 from ....transforms.rng import Rng
 from ....transforms.selective import SelectiveChannelTransform
-from .native import Native, walk
+from ..releases import Releases
+from ..rules import customised
+from .native import Native, OtherRelease
+from .seeds import walk
 
-VERSION = "2.0.8"
+RELEASES = Releases("Albumentations", albumentations.__version__, "2.0.8", "2.0.8")
 Arguments = dict[str, Any]
 
 RULES: dict[str, Any] = {
@@ -41,16 +45,8 @@ _REREAD: dict[str, Callable[[Any], Arguments]] = {
 }
 """Where the attribute of an argument's name holds something else, or is not the one that is used."""
 
-_MASKING = "fill fill_mask num_masks_x num_masks_y mask_x_length mask_y_length"
-_DERIVED = {
-    "FrequencyMasking": _MASKING,
-    "Normalize": "mean_np denominator",
-    "RGBShift": "noise_params noise_type spatial_mode",
-    "ShiftScaleRotate": "scale shear translate_px fit_output keep_ratio balanced_scale",
-    "TimeMasking": _MASKING,
-    "ToSepia": "sepia_transformation_matrix",
-}
-"""What the constructor works out once. After a change to the object, the arguments may no longer tell these."""
+_COMMON = {"seed", "py_random", "random_generator", "processors", "params", "invalid_args", "deterministic", "save_key"}
+"""The public attributes that are no settings of a transform."""
 
 _FAULTY: dict[str, Callable[[Any], Any]] = {
     "GlassBlur": lambda t: t.mode == "exact",
@@ -91,14 +87,25 @@ class Leaning(Transform):
 
 def refusal(native: Any) -> str | None:
     """Why nothing of this object can be translated, whatever its arguments."""
-    if albumentations.__version__ != VERSION:
-        return f"the translations are of Albumentations {VERSION}, not {albumentations.__version__}"
+    if RELEASES.refusal:
+        return RELEASES.refusal
     if not type(native).__module__.startswith("albumentations."):
         return "it is a class of your own"
-    return "it is replaying a record" if native.replay_mode else None
+    return "it is replaying a record" if native.replay_mode else customised(native)
 
 
 def translate(native: Any) -> Transform:
+    if RELEASES.refusal:
+        return OtherRelease(native, RELEASES.refusal)
+    records = any(getattr(each, "deterministic", False) for each in walk(native))
+    if records and not isinstance(native, albumentations.ReplayCompose):
+        return Native(native, "it is deterministic, and records its draws for a ReplayCompose around it")
+    if isinstance(native, albumentations.Compose) and native.processors and not native.main_compose:
+        return Native(native, "it is inside another Compose, which gives it labels in its inner formats")
+    return _translate(native)
+
+
+def _translate(native: Any) -> Transform:
     try:
         if reason := refusal(native):
             raise ValueError(reason)
@@ -115,8 +122,8 @@ def _leaf(native: Any) -> Transform:
         raise ValueError(f"with these arguments warpfold's own {name} draws another picture, on purpose")
     names = [each for each in inspect.signature(type(native).__init__).parameters if hasattr(native, each)]
     arguments = {each: getattr(native, each) for each in names} | (_REREAD[name](native) if name in _REREAD else {})
-    if name in _DERIVED:
-        _check_derived(native, arguments, _DERIVED[name].split())
+    if derived := [each for each in vars(native) if each[0] != "_" and each not in _COMMON and each not in arguments]:
+        _check_derived(native, arguments, derived)
     ours = RULES[name](**{each: value if callable(value) else deepcopy(value) for each, value in arguments.items()})
     ours._name = OwnName(name)
     if name not in _RESIZING:
@@ -128,18 +135,23 @@ def _leaf(native: Any) -> Transform:
 
 
 def _check_derived(native: Any, arguments: Arguments, names: list[str]) -> None:
+    """The constructor works these attributes out once. After an edit, the arguments may no longer tell them."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         rebuilt = type(native)(**arguments)
     for name in names:
-        if _printed(getattr(rebuilt, name)) != _printed(getattr(native, name)):
+        if name in vars(rebuilt) and _printed(getattr(rebuilt, name)) != _printed(getattr(native, name)):
             raise ValueError(f"it was changed after it was built, and its {name} no longer matches its arguments")
 
 
 def _printed(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _printed(each) for key, each in value.items()}
-    return value if value is None or isinstance(value, str) else np.round(np.asarray(value, float), 6).tolist()
+    if isinstance(value, list | tuple | np.ndarray):
+        return list(map(_printed, value))
+    if isinstance(value, Real):
+        return round(float(value), 6)
+    return value if value is None or isinstance(value, str) or callable(value) else type(value)
 
 
 def _container(native: Any) -> Transform:
@@ -148,7 +160,7 @@ def _container(native: Any) -> Transform:
         raise ValueError("it holds something that is not a transform")
     if name == "ReplayCompose" and not native.main_compose:
         raise ValueError("it records its draws inside another pipeline")
-    members = [translate(member) for member in native.transforms]
+    members = [_translate(member) for member in native.transforms]
     if name == "OneOf":
         return containers.OneOf(list(map(forced, members, native.transforms_ps)), native.p)
     if name == "OneOrOther":

@@ -2,7 +2,8 @@
 
 from .module import FusedModule as fused
 from .pins import call_for, members, pinned
+from .stand_in import RESULTS, stand_in_methods
 from .table import RULES
-from .translation import translate
+from .translation import generators, translate
 
-__all__ = ["RULES", "call_for", "fused", "members", "pinned", "translate"]
+__all__ = ["RESULTS", "RULES", "call_for", "fused", "generators", "members", "pinned", "stand_in_methods", "translate"]

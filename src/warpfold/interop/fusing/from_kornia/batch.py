@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from kornia.geometry.keypoints import Keypoints
 
 from ....backends import Runner
 from ....plan import Options, describe, plan
@@ -18,8 +17,9 @@ from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ..rules import Params, Settings
 from ..stacks import run_each
-from .calls import BOX_MODES
+from .calls import Keys, is_boxes, is_points
 from .nodes import Augmentation
+from .releases import BEFORE_0_9
 
 _IMAGES, _MASKS = Options(), Options(mask=True)
 _TO_POSITIONS, _TO_INDICES = translation((0.5, 0.5)), translation((-0.5, -0.5))
@@ -36,22 +36,30 @@ def frame_of(pixels: Pixels) -> Frame:
 
 
 class Batch:
-    """One draw of the augmentations for images like `image`, which can then be applied to each target."""
+    """A call's targets, and the steps that each sample has yet to take."""
 
-    def __init__(self, leaves: Sequence[Augmentation], rng: Rng, image: Any, masked: bool, runner: Runner) -> None:
-        self.runner, self.image = runner, image
-        self.pixels = self._borrowed(image)
+    def __init__(self, values: Sequence[Any], keys: Keys, runner: Runner) -> None:
+        self.values, self.keys, self.runner = values, keys, runner
+        self.image = values[keys.index("input")]
+        self.pixels = self._borrowed(self.image)
         self.count = len(self.pixels) if self.pixels.ndim == 4 else 1
-        self.frame = frame = frame_of(self.pixels)
-        self.form, self.keepdim, self.moves = frame.form, True, False
+        self.frame = frame_of(self.pixels)
+        self.form = self.frame.form
+        self.keepdim = True
+        self.moves = self.has_members = False
         self.steps: list[list[Step]] = [[] for _ in range(self.count)]
-        self.mask_steps: list[list[Step]] = [[] for _ in range(self.count)] if masked else []
-        for leaf in leaves:
-            self.keepdim &= leaf.keepdim
-            try:
-                self._draw(leaf, rng)
-            except (ValueError, OverflowError) as error:
-                raise ValueError(f"{leaf._name}: {error}") from error
+        self.mask_steps: list[list[Step]] = [[] for _ in range(self.count)] if "mask" in keys else []
+        # Before 0.9, Kornia samples a picture up to half a pixel away from where it puts boxes and keypoints.
+        apart = BEFORE_0_9 and any(is_boxes(key) or is_points(key) for key in keys)
+        self.object_steps: list[list[Step]] = [[] for _ in range(self.count)] if apart else self.steps
+
+    def add(self, leaf: Augmentation, rng: Rng) -> None:
+        self.keepdim &= leaf.keepdim
+        self.has_members = True
+        try:
+            self._draw(leaf, rng)
+        except (ValueError, OverflowError) as error:
+            raise ValueError(f"{leaf._name}: {error}") from error
 
     def _borrowed(self, tensor: Any) -> Pixels:
         return tensor.numpy() if tensor.is_cpu and not self.runner.wants_tensors else tensor
@@ -64,6 +72,8 @@ class Batch:
             self._extend(self.mask_steps, leaf, leaf.mask_settings, draws)
         if reach == "objects":
             self.moves = True
+            if self.object_steps is not self.steps:
+                self._extend(self.object_steps, leaf, leaf.object_settings, draws)
             if type(last) is Map and last.canvas != frame.canvas:
                 if None in draws:
                     raise ValueError("it changes the size, so it must apply to all the samples of a batch or to none")
@@ -109,7 +119,7 @@ class Batch:
     def _matrices(self, like: Any) -> Any:
         """From the indices of old pixels to those of new ones."""
         matrices = []
-        for steps in self.steps:
+        for steps in self.object_steps:
             matrix = _TO_INDICES
             for step in steps:
                 if type(step) is Map:
@@ -120,23 +130,23 @@ class Batch:
         )
         return stack if like.device.type == "cpu" else transferred([stack], like.device)[0]
 
-    def applied(self, value: Any, key: str) -> Any:
+    def _applied(self, value: Any, key: str) -> Any:
         if key == "input":
             return self._images(value)
         if key == "mask":
             if type(value) is list:
                 return [self._masks(mask, [steps]) for mask, steps in zip(value, self.mask_steps)]
             return self._masks(value, self.mask_steps)
-        if key in BOX_MODES:
+        if is_boxes(key):
             return value.transform_boxes(self._matrices(value)) if self.moves else value.clone()
-        if key == "keypoints":
-            points = value if type(value) is Keypoints else Keypoints(value)
-            points = points.transform_keypoints(self._matrices(value)) if self.moves else points.clone()
-            return points if type(value) is Keypoints else points.data
+        if is_points(key):
+            return value.transform_keypoints(self._matrices(value)) if self.moves else value.clone()
         return value
 
-    def describe(self) -> list[str]:
-        return describe(plan(self.steps[0], self.form, _IMAGES))
+    def results(self, notes: list[str] | None) -> list[Any]:
+        if notes is not None:
+            notes += ["image:", *(f"  {line}" for line in describe(plan(self.steps[0], self.form, _IMAGES)))]
+        return list(map(self._applied, self.values, self.keys))
 
 
 def _computes_labels(steps: Steps) -> bool:

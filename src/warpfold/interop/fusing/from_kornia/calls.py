@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+import kornia.augmentation as K
 import torch
 from kornia.constants import DataKey
 from kornia.geometry.boxes import Boxes
@@ -11,15 +12,22 @@ from kornia.geometry.keypoints import Keypoints
 
 from ....backends import Runner
 from ..stacks import unreachable
+from .releases import BEFORE_0_9
 
 Keys = tuple[str, ...]
 """For each argument, Kornia's name for its kind in lower case."""
 
-BOX_MODES = {"bbox": "vertices_plus", "bbox_xyxy": "xyxy_plus", "bbox_xywh": "xywh"}
 _KEYS = {key: {"image": "input", "label": "class"}.get(key.name.lower(), key.name.lower()) for key in DataKey}
-_LONGEST_FIRST = sorted(DataKey.__members__, key=len, reverse=True)
 _FLOATS = {torch.float16, torch.float32, torch.float64}
 _LABELS = _FLOATS | {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, torch.uint16}
+
+
+def is_boxes(key: str) -> bool:
+    return key.startswith("bbox")
+
+
+def is_points(key: str) -> bool:
+    return key.startswith("keypoints")
 
 
 @lru_cache(maxsize=256)
@@ -29,13 +37,9 @@ def keys_of(data_keys: tuple[Any, ...]) -> Keys:
 
 @lru_cache(maxsize=256)
 def targets_among(names: tuple[str, ...]) -> tuple[tuple[str, ...], Keys]:
-    """A dict's keys that are a kind's name, alone or before a dash or underscore; and their kinds."""
-
-    def kind(name: str) -> str | None:
-        return next((key for key in _LONGEST_FIRST if f"{name.upper().replace('-', '_')}_".startswith(f"{key}_")), None)
-
-    kinds = {name: key for name in names if (key := kind(name))}
-    return tuple(kinds), keys_of(tuple(kinds.values()))
+    """The keys of a dict that Kornia takes for targets, and their kinds."""
+    kinds, others = K.AugmentationSequential(data_keys=None)._read_datakeys_from_dict(names)
+    return tuple(name for name in names if name not in others), keys_of(tuple(kinds))
 
 
 def _unreadable(value: Any, dtypes: set[Any], runner: Runner) -> str | None:
@@ -50,6 +54,8 @@ def _unreadable(value: Any, dtypes: set[Any], runner: Runner) -> str | None:
 
 def _odd_mask(mask: Any, count: int, size: tuple[int, ...], runner: Runner) -> str | None:
     if type(mask) is list:
+        if BEFORE_0_9:
+            return "is a list"
         if len(mask) != count or list in map(type, mask):
             return "is a list without one tensor for each sample"
         return next(filter(None, (_odd_mask(entry, 1, size, runner) for entry in mask)), None)
@@ -59,11 +65,20 @@ def _odd_mask(mask: Any, count: int, size: tuple[int, ...], runner: Runner) -> s
     return None if fits else "doesn't match the image"
 
 
+def _odd_mask_before_0_9(mask: Any, image: Any, first_mask: Any) -> str | None:
+    """Those releases share no mask among samples, and give all the masks of a call one type."""
+    if mask.dtype != first_mask.dtype:
+        return "has two types"
+    if mask.ndim == image.ndim - 1 == 3 or mask.ndim == image.ndim == 4:
+        return None if len(mask) == len(image) else "has another number of samples than the image"
+    return None if image.ndim == 3 and mask.shape[:-2] in ((), (1,)) else "has other axes than the image"
+
+
 def _odd_objects(value: Any, key: str) -> str | None:
-    for part in value if type(value) is list and key in BOX_MODES else [value]:
-        if type(part) not in (torch.Tensor, Boxes if key in BOX_MODES else Keypoints):
+    for part in value if type(value) is list and is_boxes(key) else [value]:
+        if type(part) not in (torch.Tensor, Boxes if is_boxes(key) else Keypoints):
             return f"is a {type(part).__name__}"
-        if key == "keypoints" and not part.dtype.is_floating_point:
+        if is_points(key) and not part.dtype.is_floating_point:
             return f"is {part.dtype}"
     return None
 
@@ -84,6 +99,8 @@ def obstacle(values: Sequence[Any], keys: Keys, runner: Runner) -> str | None:
             reason = reason or (None if value.shape == image.shape else "has two shapes")
         elif key == "mask":
             reason = _odd_mask(value, len(image) if image.ndim == 4 else 1, image.shape[-2:], runner)
+            if BEFORE_0_9 and not reason:
+                reason = _odd_mask_before_0_9(value, image, values[keys.index("mask")])
         else:
             reason = _odd_objects(value, key)
         if reason:
@@ -91,10 +108,14 @@ def obstacle(values: Sequence[Any], keys: Keys, runner: Runner) -> str | None:
     return None
 
 
-def opened(value: Any, key: str) -> Any:
-    """Boxes go through a pipeline as four corners, and are fitted at its end."""
-    return Boxes.from_tensor(value, BOX_MODES[key]) if key in BOX_MODES and type(value) is not Boxes else value
+def opened(container: Any, value: Any, key: str) -> Any:
+    """Boxes and keypoints go through a pipeline as Kornia's objects, which know their release's conventions."""
+    if is_boxes(key):
+        return container._preproc_boxes(value, DataKey.get(key))
+    return container._preproc_keypoints(value, DataKey.get(key)) if is_points(key) else value
 
 
-def closed(result: Any, given: Any, key: str) -> Any:
-    return result.to_tensor(BOX_MODES[key]) if key in BOX_MODES and type(given) is not Boxes else result
+def closed(container: Any, result: Any, given: Any, key: str) -> Any:
+    if is_boxes(key):
+        return container._postproc_boxes(given, result, DataKey.get(key))
+    return container._postproc_keypoint(given, result, DataKey.get(key)) if is_points(key) else result

@@ -15,6 +15,7 @@ from ....transforms.vision.colour_ops import equalize, permute_channels
 from ..rules import Params, Settings
 from . import formulas
 from .formulas import gain
+from .releases import BEFORE_0_9
 from .rows import Row, uniformly
 
 Change = Callable[[float, Frame], Steps]
@@ -29,6 +30,11 @@ def clamp() -> Pixel:
     return Pixel(gain, 1.0, 0.0)
 
 
+def first_clamp() -> list[Step]:
+    """The clamp with which Kornia starts a change of colour, from 0.9 on."""
+    return [] if BEFORE_0_9 else [clamp()]
+
+
 def _add(factor: float, frame: Frame) -> Steps:
     return [Pixel(gain, 1.0, factor - 1)]
 
@@ -38,7 +44,7 @@ def _multiply(factor: float, frame: Frame) -> Steps:
 
 
 def _blend_with_mean(factor: float, frame: Frame) -> Steps:
-    mean, first = (_MEAN_GREY, []) if frame.channels == 3 else (MEAN, [clamp()])
+    mean, first = (_MEAN_GREY, []) if frame.channels == 3 else (MEAN, first_clamp())
     return [*first, Measure(mean), Pixel(formulas.gain_about, factor, 1 - factor, mean)]
 
 
@@ -74,13 +80,21 @@ def _jitter(*changes: Change) -> Row:
         found: list[Step] = []
         for index in params["order"] if settings._fixed_order is None else settings._fixed_order:
             name, neutral = _FACTORS[index]
+            if BEFORE_0_9 and changes[index] is _multiply and name == "brightness":
+                neutral = 0  # so a factor of 1 clamps, and one of 0 changes nothing
             if (factor := params[f"{name}_factor"]) != neutral:
                 found += changes[index](factor, frame)
-        return found or [clamp()]
+        return found or first_clamp()
 
-    return Row(
-        steps, draw, attributes=("_fixed_order",), per_batch=lambda settings, rng: {"order": rng.shuffled(range(4))}
-    )
+    def unfit(settings: Settings, frame: Frame) -> str | None:
+        blends = _blend_with_mean in changes and settings.ranges["contrast"] != (1, 1)
+        shared = BEFORE_0_9 and blends and frame.channels != 3
+        return "without three channels, this release takes the mean for contrast over the batch" if shared else None
+
+    def order(settings: Settings, rng: Rng) -> Params:
+        return {"order": rng.shuffled(range(4))}
+
+    return Row(steps, draw, attributes=("_fixed_order",), unfit=unfit, per_batch=order)
 
 
 def _brightness(settings: Settings, params: Params, frame: Frame) -> Steps:
@@ -108,7 +122,7 @@ def _draw_bits(settings: Settings, rng: Rng, frame: Frame) -> Params:
 
 def _posterise(settings: Settings, params: Params, frame: Frame) -> Steps:
     bits = params["bits_factor"]
-    return [clamp() if bits == 8 else Pixel(formulas.round_down, 2.0 ** (8 - bits))]
+    return first_clamp() if bits == 8 else [Pixel(formulas.posterise, 2.0 ** (8 - bits))]
 
 
 def _equalise(settings: Settings, params: Params, frame: Frame) -> Steps:
@@ -154,7 +168,7 @@ def _rgb_shift(settings: Settings, params: Params, frame: Frame) -> Steps:
 def _planckian(settings: Settings, params: Params, frame: Frame) -> Steps:
     require_rgb(frame)
     red, blue = settings.pl[params["idx"]]
-    return [Pixel(gain, (red, 1.0, blue), 0.0)]
+    return [Pixel(formulas.tint, (red, 1.0, blue))]
 
 
 def _grey(settings: Settings, params: Params, frame: Frame) -> Steps:
@@ -200,6 +214,7 @@ RULES = {
     "RandomChannelShuffle": Row(
         lambda settings, params, frame: permute_channels(frame, params["channels"]),
         lambda settings, rng, frame: {"channels": rng.shuffled(range(frame.channels))},
+        ignored_same_on_batch=True,
     ),
     "RandomChannelDropout": Row(_drop, _draw_dropped, attributes=("num_drop_channels", "fill_value")),
 }

@@ -9,6 +9,7 @@ from ....transforms.frame import Frame
 from ....transforms.geometry.crops import crop, crop_centre
 from ....transforms.rng import Rng
 from ..rules import Params, Settings
+from .releases import BEFORE_0_8_3, BEFORE_0_9, BEFORE_0_10
 from .rows import Row
 from .sampling import PADDINGS, fills, kernels, warp
 
@@ -35,22 +36,28 @@ def _odd_size(settings: Settings) -> str | None:
 def _scaling(settings: Settings, source: Canvas, canvas: Canvas, aligned: bool) -> Map:
     """Edge to edge, or if `aligned` from the centres of the corner pixels to those of the new ones."""
     if not aligned:
-        return Map(axis_aligned((source[0] / canvas[0], source[1] / canvas[1]), (0.0, 0.0)), canvas, *kernels(settings))
+        matrix = axis_aligned((source[0] / canvas[0], source[1] / canvas[1]), (0.0, 0.0))
+        return Map(matrix, canvas, *kernels(settings), leans=BEFORE_0_9)
     scales = [(old - 1) / (new - 1) if old > 1 < new else 1.0 for old, new in zip(source, canvas)]
     matrix = axis_aligned(scales, [(1 - scale) / 2 for scale in scales])
     return Map(matrix, canvas, *kernels(settings), "replicate" if 1 in source else None)
 
 
 def _aligns(settings: Settings) -> bool:
+    if BEFORE_0_9 and settings.for_objects:
+        return True
     return bool(settings.align_corners) and settings.resample != "nearest"
 
 
 def _resized(settings: Settings, canvas: Canvas) -> Canvas:
-    size, side, aspect = settings.size, settings.side, canvas[0] / canvas[1]
+    size, side, (width, height) = settings.size, settings.side, canvas
     if isinstance(size, tuple):
         return size[::-1]
-    is_height = side == "vert" or (side != "horz" and (side == "short") != (aspect < 1))
-    return (int(size * aspect), size) if is_height else (size, int(size / aspect))
+    is_height = side == "vert" or (side != "horz" and (side == "short") != (width < height))
+    if BEFORE_0_10:
+        aspect = width / height
+        return (int(size * aspect), size) if is_height else (size, int(size / aspect))
+    return (size * width // height, size) if is_height else (size, size * height // width)
 
 
 def _antialiasing(old: int, new: int) -> tuple[float, ...]:
@@ -70,14 +77,20 @@ def _resize(settings: Settings, params: Params, frame: Frame) -> Steps:
 
 def _draw_resized_crop(settings: Settings, rng: Rng, frame: Frame) -> Params:
     canvas = full_width, full_height = frame.canvas
+    spare = 1 if BEFORE_0_9 else 0
     for _ in range(_TRIES):
         area = rng.uniform(*settings.scale) * full_width * full_height
         aspect = math.exp(rng.uniform(*settings.ranges["log_ratio"]))
         width, height = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
-        if 0 < width <= full_width and 0 < height <= full_height:
+        if BEFORE_0_8_3:
+            width, height = height, width
+        if 0 < width <= full_width - spare and 0 < height <= full_height - spare:
             return _anywhere(rng, canvas, width, height)
     least, most = settings.ratio
-    width, height = min(full_width, round(full_height * most)), min(full_height, round(full_width / least))
+    if BEFORE_0_9:
+        width, height = min(full_width, round(full_height / least)), min(full_height, round(full_width * least))
+    else:
+        width, height = min(full_width, round(full_height * most)), min(full_height, round(full_width / least))
     return _anywhere(rng, canvas, max(width, 1), max(height, 1))
 
 
@@ -114,11 +127,29 @@ def _crop(settings: Settings, params: Params, frame: Frame) -> Steps:
     return [Map(matrix, settings.size[::-1], None, None, border, *fills(settings, settings.fill, frame))]
 
 
+def _overhangs(settings: Settings, frame: Frame) -> str | None:
+    """Before 0.9.1, Kornia stretches a picture that is too small."""
+    left, top, right, bottom = _margins(settings, frame.canvas)
+    fits = settings.size[1] <= frame.canvas[0] + left + right and settings.size[0] <= frame.canvas[1] + top + bottom
+    if fits and BEFORE_0_9 and not settings.pad_if_needed:
+        # It also stretches labels where only the padding makes room.
+        fits = settings.size[1] <= frame.canvas[0] and settings.size[0] <= frame.canvas[1]
+    return None if fits else "its size is larger than the image"
+
+
+def _odd_window(settings: Settings) -> str | None:
+    if settings.cropping_mode not in ("slice", "resample"):
+        return "its cropping_mode is unknown"
+    if BEFORE_0_9 and settings.cropping_mode == "resample" and not settings.align_corners:
+        return "with cropping_mode='resample' and no align_corners, this release interpolates"
+    return _odd_size(settings)
+
+
 def _odd_crop(settings: Settings) -> str | None:
     margins = settings.padding if isinstance(settings.padding, tuple) else (settings.padding or 0,) * 2
     if len(margins) not in (2, 4) or min(margins) < 0 or settings.padding_mode not in PADDINGS:
         return "its padding is negative, or of an unknown form"
-    return _odd_size(settings)
+    return _odd_window(settings)
 
 
 def _centre_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
@@ -127,13 +158,19 @@ def _centre_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
 
 
 def _pad_to(settings: Settings, params: Params, frame: Frame) -> Steps:
-    canvas = settings.size[::-1] if settings.crop_if_exceeds else tuple(map(max, settings.size[::-1], frame.canvas))
+    crops = getattr(settings, "crop_if_exceeds", True)
+    canvas = settings.size[::-1] if crops else tuple(map(max, settings.size[::-1], frame.canvas))
     fill = fills(settings, settings.pad_value or 0, frame)
     return [Map(IDENTITY[2], canvas, None, None, PADDINGS[settings.pad_mode], *fill)]
 
 
 def _odd_pad(settings: Settings) -> str | None:
     return _odd_size(settings) if settings.pad_mode in PADDINGS else "its pad_mode is unknown"
+
+
+def _blurs_masks(settings: Settings, frame: Frame) -> str | None:
+    blurs = BEFORE_0_9 and settings.for_masks and settings.antialias
+    return "with antialias, this release blurs masks too" if blurs else None
 
 
 def _odd_resize(settings: Settings) -> str | None:
@@ -144,10 +181,11 @@ def _odd_resize(settings: Settings) -> str | None:
 
 RULES = {
     **dict.fromkeys(
-        ["Resize", "LongestMaxSize", "SmallestMaxSize"], Row(_resize, refusal=_odd_resize, reach="objects")
+        ["Resize", "LongestMaxSize", "SmallestMaxSize"],
+        Row(_resize, refusal=_odd_resize, reach="objects", unfit=_blurs_masks),
     ),
     "RandomResizedCrop": Row(_resized_crop, _draw_resized_crop, reach="objects", attributes=("scale", "ratio")),
-    "RandomCrop": Row(_crop, _draw_crop, _odd_crop, reach="objects"),
-    "CenterCrop": Row(_centre_crop, refusal=_odd_size, reach="objects"),
+    "RandomCrop": Row(_crop, _draw_crop, _odd_crop, reach="objects", unfit=_overhangs),
+    "CenterCrop": Row(_centre_crop, refusal=_odd_window, reach="objects"),
     "PadTo": Row(_pad_to, refusal=_odd_pad, reach="objects"),
 }

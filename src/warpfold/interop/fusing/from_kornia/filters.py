@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ....steps import Dense, Filter, Map, Median, Steps
+from ....steps import Dense, Filter, Keep, Layer, Map, Math, Median, Pixel, Steps, Value, clip, formula
 from ....steps.matrix import translation
 from ....transforms.filters.blur import gaussian
 from ....transforms.frame import Frame
@@ -13,6 +13,7 @@ from ....transforms.rng import Rng
 from ....transforms.vision.colour_ops import sharpness
 from ..rules import Params, Settings
 from .colour import clamp
+from .releases import BEFORE_0_9
 from .rows import Row, uniformly
 from .sampling import PADDINGS
 
@@ -32,9 +33,11 @@ def _border(settings: Settings) -> str:
 
 
 def _bordered(settings: Settings, step: Filter, frame: Frame) -> Steps:
+    return _in_black(step, frame) if settings.border_type == "constant" else [step]
+
+
+def _in_black(step: Filter, frame: Frame) -> Steps:
     """A filter's own border repeats the picture, so a black one is put round it, and cut off afterwards."""
-    if settings.border_type != "constant":
-        return [step]
     (width, height), (x, y) = frame.canvas, (size // 2 for size in step.sizes)
     padding = Map(translation((-x, -y)), (width + 2 * x, height + 2 * y), border="constant", fill=frame.encoding.low)
     return [padding, step, crop(x, y, width, height)]
@@ -68,16 +71,33 @@ def _motion(settings: Settings, params: Params, frame: Frame) -> Steps:
     return _bordered(settings, Dense(kernel / kernel.sum(), _border(settings), averages=True), frame)
 
 
+def _median(settings: Settings, params: Params, frame: Frame) -> Steps:
+    if BEFORE_0_9:
+        return _in_black(Median(_sizes(settings)), frame)
+    return [Median(_sizes(settings), "reflect_101")]
+
+
+@formula(clamps=False, positional=True)
+def _sharpen(xp: Math, value: Value, box: Value, factor: Value, right: Value, bottom: Value) -> Value:
+    """Blend with a clamped blur, whose centre weighs 5 of 13. The outermost pixels stay as they are."""
+    x, y = xp.position[:2]
+    blurred = clip(xp, (box * 9.0 + value * 4.0) * (1 / 13))
+    return xp.where((x > 1.0) & (x < right) & (y > 1.0) & (y < bottom), blurred + (value - blurred) * factor, value)
+
+
 def _sharpness(settings: Settings, params: Params, frame: Frame) -> Steps:
-    return [clamp(), *sharpness(frame, params["sharpness"]), clamp()]
+    factor = params["sharpness"]
+    if not BEFORE_0_9:
+        return [clamp(), *sharpness(frame, factor), clamp()]
+    kept, (width, height) = Keep(), frame.canvas
+    box = Layer(kept, [Filter([(1 / 3,) * 3] * 2, "replicate")])
+    return [kept, Pixel(_sharpen, box, factor, width - 1.0, height - 1.0), *([] if 0 <= factor <= 1 else [clamp()])]
 
 
 RULES = {
     "RandomGaussianBlur": Row(_gaussian, uniformly, _even_size),
     "RandomBoxBlur": Row(_box, refusal=lambda settings: "its kernel is empty" if min(_sizes(settings)) < 1 else None),
-    "RandomMedianBlur": Row(
-        lambda settings, params, frame: [Median(_sizes(settings), "reflect_101")], refusal=_even_size
-    ),
+    "RandomMedianBlur": Row(_median, refusal=_even_size),
     "RandomMotionBlur": Row(
         _motion,
         _draw_motion,

@@ -12,9 +12,12 @@ from ....steps import Encoding
 from ....transforms.frame import Array, Frame
 from ....transforms.rng import Rng
 from ..rules import Untranslated
-from ..seeding import torch_seeded
+from ..seeding import globally_seeded, torch_seeded
+from .releases import BEFORE_0_10
 
-_KEYS = {"image": "input", "mask": "mask", "bboxes": "bbox", "keypoints": "keypoints"}
+_KEYS = {"image": "input", "mask": "mask", "bboxes": "bbox" if BEFORE_0_10 else "bbox_index", "keypoints": "keypoints"}
+_FIRST_EDGE = -0.5 if BEFORE_0_10 else 0.0
+"""The coordinate that a `Boxes` gives the left and top edges of the picture."""
 _CORNERS = [[0, 1], [2, 1], [2, 3], [0, 3]]
 
 
@@ -45,7 +48,7 @@ class Native(Untranslated):
             raise ValueError(f"{self._name}: Kornia runs it, and needs an image")
         given = {name: np.asarray(data[name]) for name in roles}
         values = [_lent(role, given[name], frame) for name, role in roles.items()]
-        with torch_seeded(rng.seed()), torch.no_grad():
+        with (globally_seeded if self.seeded else torch_seeded)(rng.seed()), torch.no_grad():
             results = dict(zip(roles, run_alone(self.native, values, [_KEYS[role] for role in roles.values()])))
         canvas = next(iter(results.values())).shape[:-3:-1]
         taken = {name: _taken(role, results[name], given[name], canvas, frame.encoding) for name, role in roles.items()}
@@ -53,9 +56,9 @@ class Native(Untranslated):
 
 
 def _lent(role: str, given: Array, frame: Frame) -> Any:
-    """Boxes come in shares of the canvas, and Kornia wants the indices of their corner pixels."""
+    """Boxes come in shares of the canvas, and Kornia wants their four corners in pixels."""
     if role == "bboxes":
-        corners = (given[:, :4] * (frame.canvas * 2) - 0.5)[:, _CORNERS]
+        corners = (given[:, :4] * (frame.canvas * 2) + _FIRST_EDGE)[:, _CORNERS]
         return Boxes(torch.from_numpy(corners).float()[None])
     if role == "keypoints":
         return torch.from_numpy(given[None, :, :2]).float()
@@ -68,7 +71,7 @@ def _lent(role: str, given: Array, frame: Frame) -> Any:
 
 def _taken(role: str, result: Any, given: Array, canvas: Sequence[int], encoding: Encoding) -> Array:
     if role == "bboxes":
-        corners = (result.data[0].numpy() + 0.5) / canvas
+        corners = (result.data[0].numpy() - _FIRST_EDGE) / canvas
         return np.hstack([corners.min(axis=1), corners.max(axis=1), given[:, 4:]])
     if role == "keypoints":
         return np.hstack([result[0].numpy(), given[:, 2:]])

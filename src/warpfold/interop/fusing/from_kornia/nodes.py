@@ -1,6 +1,7 @@
 """The translation of a Kornia pipeline: its augmentations, and the sequences that hold them."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any
 
 from ....steps import Steps
@@ -9,7 +10,8 @@ from ....transforms.containers import Container
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ..rules import Params, Translated
-from .rows import Row, read_settings
+from .releases import BEFORE_0_9, BEFORE_0_9_1
+from .rows import Row, mask_overrides, read_settings
 from .table import RULES
 
 
@@ -24,7 +26,9 @@ class Augmentation(Translated):
     def __init__(self, native: Any, for_images: Mapping[str, Any], for_masks: Mapping[str, Any]) -> None:
         name = type(native).__name__
         super().__init__("kornia", name, read_settings(native, RULES[name], for_images), native.p)
-        self.mask_settings = read_settings(native, RULES[name], {"resample": "nearest", **for_masks}, for_masks=True)
+        self.mask_settings = read_settings(native, RULES[name], mask_overrides(for_masks), for_masks=True)
+        self.object_settings = copy(self.settings)
+        self.object_settings.for_objects = True
         self.native, self.p_batch = native, native.p_batch
         self.same_on_batch, self.keepdim = native.same_on_batch, native.keepdim
 
@@ -33,6 +37,17 @@ class Augmentation(Translated):
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         vars(self).update(state, _rule=RULES[state["_name"]])
+
+    def refusal(self) -> str | None:
+        """Why these settings can't be translated, if they can't."""
+        if BEFORE_0_9 and self.same_on_batch and self._rule.ignored_same_on_batch:
+            return "with same_on_batch, this release still draws for each sample"
+        return self._rule.refusal(self.settings) or self._rule.refusal(self.mask_settings)
+
+    def unfit(self, frame: Frame, masked: bool) -> str | None:
+        """Why Kornia must take pictures like these, or their masks, if it must."""
+        unfit = self._rule.unfit
+        return unfit(self.settings, frame) or (unfit(self.mask_settings, frame) if masked else None)
 
     def draws(self, rng: Rng, frame: Frame, count: int) -> Sequence[Params | None]:
         """For each sample of a batch its parameters, or None if it is left alone."""
@@ -86,7 +101,8 @@ class Series(Container):
         count, weights = rng.integer(*self.counts), list(self.weights)
         places = [place for place, weight in enumerate(weights) if weight]
         # Unless it is asked for all of them, Kornia also repeats members when the count is over the weights' sum.
-        repeats = count > len(places) or (count > sum(weights) and self.counts != (len(members),) * 2)
+        takes_all = self.counts == (len(members),) * 2 and not BEFORE_0_9_1
+        repeats = count > len(places) or (count > sum(weights) and not takes_all)
         chosen = []
         for _ in range(count if places else 0):
             remaining = rng.random() * sum([weights[place] for place in places])

@@ -8,6 +8,7 @@ from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ..rules import Params, Settings
 from .formulas import clamped
+from .releases import BEFORE_0_9
 from .rows import Row, in_units, uniformly
 
 
@@ -80,6 +81,8 @@ def _draw_bell(settings: Settings, rng: Rng, frame: Frame) -> Params:
 def _bell(settings: Settings, params: Params, frame: Frame) -> Steps:
     """A Gaussian, stretched so that the dimmest pixel gets nothing and the brightest gets the gain."""
     centres = [share * side for share, side in zip(params["center"], frame.canvas)]
+    if BEFORE_0_9:
+        centres = [round(centre) + side % 2 / 2 for centre, side in zip(centres, frame.canvas)]
     falls = [0.5 / max(share * side, 0.05) ** 2 for share, side in zip(params["sigma"], frame.canvas)]
     nearest = furthest = 0.0
     for centre, fall, side in zip(centres, falls, frame.canvas):
@@ -114,7 +117,9 @@ def _hole(settings: Settings, params: Params, frame: Frame) -> Steps:
 
 
 RULES = {
-    "RandomGaussianNoise": Row(_noise, _draw_noise, _uneven_noise, attributes=("mean", "std"), noisy=True),
+    "RandomGaussianNoise": Row(
+        _noise, _draw_noise, _uneven_noise, attributes=("mean", "std"), noisy=True, ignored_same_on_batch=True
+    ),
     "RandomSaltAndPepperNoise": Row(_seasoning, _draw_seasoning, noisy=True),
     "RandomLinearIllumination": _ramps((0, 1), (0, -1), (1, 0), (-1, 0)),
     "RandomLinearCornerIllumination": _ramps((1, 1), (-1, 1), (1, -1), (-1, -1)),

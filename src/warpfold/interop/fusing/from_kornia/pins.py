@@ -20,10 +20,11 @@ from .calls import keys_of, targets_among
 from .module import FusedModule
 from .natively import extras
 from .nodes import Augmentation, Series
+from .releases import BEFORE_0_9
 from .rows import samplers_of
 from .translation import children_of, translate
 
-_LIGHTS = K.RandomLinearIllumination, K.RandomLinearCornerIllumination, K.RandomGaussianIllumination
+_LIGHTS = "RandomLinearIllumination", "RandomLinearCornerIllumination", "RandomGaussianIllumination"
 
 
 def _lone(native: Any) -> Any:
@@ -80,7 +81,7 @@ def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, A
     image = args[0][names[keys.index("input")]] if is_dict else args[keys.index("input")]
     with torch_seeded(seed):
         for module in native.modules():
-            if type(module) in _LIGHTS:
+            if type(module).__name__ in _LIGHTS:
                 _narrow(module)
         params = native.forward_parameters(torch.Size((1,) * (4 - image.ndim) + image.shape))
     chosen = list(_pinned_leaves(translate(native), native, params, Rng(seed)))
@@ -102,9 +103,12 @@ def _pinned_leaves(transform: Any, native: Any, params: Any, rng: Rng) -> Iterat
     elif type(transform) is Augmentation:
         twin = deepcopy(transform)
         frame = frame_of(np.empty(params["forward_input_shape"].tolist()[1:], np.float32))
+        applies = (params["batch_prob"] > 0.5).tolist()
+        # Before 0.9, Kornia draws only for the samples that it changes.
+        rows = np.cumsum(applies) - 1 if BEFORE_0_9 else range(len(applies))
         twin.pins = [
-            {**transform.whole_draw(rng, frame), **_of_sample(params, sample)} if chance > 0.5 else None
-            for sample, chance in enumerate(params["batch_prob"].tolist())
+            {**transform.whole_draw(rng, frame), **_of_sample(params, row)} if changes else None
+            for row, changes in zip(rows, applies)
         ]
         yield twin
     else:
@@ -113,6 +117,8 @@ def _pinned_leaves(transform: Any, native: Any, params: Any, rng: Rng) -> Iterat
 
 def _of_sample(params: Mapping[str, Any], sample: int) -> Params:
     """What is drawn for each pixel is left out."""
+    if "ksize_factor" in params:  # of which one serves the batch
+        params = {**params, "ksize_factor": params["ksize_factor"][params["idx"][:1]]}
     return {
         name: (value if name == "order" else value[min(sample, len(value) - 1)]).tolist()
         for name, value in params.items()

@@ -3,8 +3,10 @@
 from typing import Any
 
 from ....steps import Canvas, Fill, Map, Matrix
+from ....steps.matrix import axis_aligned, multiply
 from ....transforms.frame import Frame
 from ..rules import Settings
+from .releases import BEFORE_0_9
 from .rows import in_units
 
 _KERNELS = {"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic"}
@@ -26,8 +28,19 @@ def fills(settings: Settings, fill: Any, frame: Frame) -> tuple[Fill, Fill]:
     return in_units(fill, frame), label if settings.for_masks else int(label)
 
 
-def warp(settings: Settings, matrix: Matrix, canvas: Canvas, frame: Frame) -> Map:
-    """As `grid_sample` does it. Kornia allows for `align_corners` in the grid, so that it only moves the mirror."""
+def _as_sampled_before_0_9(matrix: Matrix, canvas: Canvas, source: Canvas, projective: bool) -> Matrix:
+    """Without `align_corners`, the grid's ends are put at the corner pixels' centres, and then read as their edges."""
+    outwards = [side / max(side - 1, 1) for side in source]
+    matrix = multiply(axis_aligned(outwards, [-scale / 2 for scale in outwards]), matrix)
+    if projective:
+        return matrix
+    return multiply(matrix, axis_aligned([(side - 1) / side for side in canvas], (0.5, 0.5)))
+
+
+def warp(settings: Settings, matrix: Matrix, canvas: Canvas, frame: Frame, projective: bool = False) -> Map:
+    """As `grid_sample` does it. From 0.9 on, `align_corners` only moves the mirror of a reflecting border."""
+    if BEFORE_0_9 and not settings.align_corners and not settings.for_objects:
+        matrix = _as_sampled_before_0_9(matrix, canvas, frame.canvas, projective)
     mode = getattr(settings, "padding_mode", "zeros")
     if mode == "zeros":
         return Map(matrix, canvas, *kernels(settings), "constant")

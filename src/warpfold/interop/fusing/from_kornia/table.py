@@ -11,7 +11,7 @@ REASONS = {
         "it mixes the samples of a batch": "RandomMixUpV2 RandomCutMixV2 RandomMosaic RandomTransplantation PatchMix",
         "it moves patches of the picture": "RandomJigsaw PatchSequential",
         "its policy's operations have learnable strengths": "AutoAugment RandAugment TrivialAugment",
-        "its warp is not a matrix": "RandomElasticTransform RandomFisheye RandomThinPlateSpline",
+        "its warp is not a matrix": "RandomElasticTransform RandomFisheye RandomThinPlateSpline RandomGridDistortion",
         "it paints a pattern of Kornia's own making": (
             "RandomRain RandomPlasmaBrightness RandomPlasmaContrast RandomPlasmaShadow"
         ),

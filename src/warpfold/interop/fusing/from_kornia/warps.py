@@ -9,6 +9,7 @@ from ....transforms.geometry.flips import quarter_turns, reorient
 from ....transforms.geometry.perspective import rectangle_to_quad
 from ....transforms.rng import Rng
 from ..rules import Params, Settings
+from .releases import BEFORE_0_9
 from .rows import Row, uniformly
 from .sampling import warp
 
@@ -45,8 +46,13 @@ def _affine(settings: Settings, params: Params, frame: Frame) -> Steps:
 
 
 def _fill_varies(settings: Settings) -> str | None:
-    fill = settings.fill_value
+    fill = getattr(settings, "fill_value", None)
     return "its fill_value has several axes" if isinstance(fill, tuple) and isinstance(fill[0], tuple) else None
+
+
+def _colours_masks(settings: Settings, frame: Frame) -> str | None:
+    colours = BEFORE_0_9 and settings.for_masks and isinstance(getattr(settings, "fill_value", None), tuple)
+    return "this release fills masks with the colour in fill_value too" if colours else None
 
 
 def _rotation(settings: Settings, params: Params, frame: Frame) -> Steps:
@@ -62,13 +68,21 @@ def _translation(settings: Settings, params: Params, frame: Frame) -> Steps:
 
 
 def _draw_turns(settings: Settings, rng: Rng, frame: Frame) -> Params:
-    if settings._allows_odd_turns and frame.canvas[0] != frame.canvas[1]:
-        raise ValueError(f"an odd number of turns needs a square image, not {frame.canvas[::-1]}")
     times = rng.uniform(*settings.ranges["times"])
     return {"times": math.floor(times) if settings._whole_range else times}
 
 
+def _needs_square(settings: Settings, frame: Frame) -> str | None:
+    low, high = settings.ranges["times"]
+    allows_odd = settings._allows_odd_turns
+    if allows_odd is None:
+        allows_odd = round(low) != round(high) or round(low) % 2
+    return "an odd number of turns needs a square image" if allows_odd and len(set(frame.canvas)) > 1 else None
+
+
 def _turns(settings: Settings, params: Params, frame: Frame) -> Steps:
+    if round(params["times"]) % 2 and (reason := _needs_square(settings, frame)):
+        raise ValueError(reason)
     return quarter_turns(frame.canvas, round(params["times"]) % 4)
 
 
@@ -86,7 +100,7 @@ def _draw_perspective(settings: Settings, rng: Rng, frame: Frame) -> Params:
 def _perspective(settings: Settings, params: Params, frame: Frame) -> Steps:
     """The points are pixel indices."""
     forwards = rectangle_to_quad(params["start_points"][2], [(x + 0.5, y + 0.5) for x, y in params["end_points"]])
-    return [warp(settings, multiply(translation((0.5, 0.5)), invert(forwards)), frame.canvas, frame)]
+    return [warp(settings, multiply(translation((0.5, 0.5)), invert(forwards)), frame.canvas, frame, projective=True)]
 
 
 def _flip(axis: int) -> Row:
@@ -96,11 +110,13 @@ def _flip(axis: int) -> Row:
 RULES = {
     "RandomHorizontalFlip": _flip(0),
     "RandomVerticalFlip": _flip(1),
-    "RandomAffine": Row(_affine, _draw_affine, _fill_varies, reach="objects"),
+    "RandomAffine": Row(_affine, _draw_affine, _fill_varies, reach="objects", unfit=_colours_masks),
     "RandomShear": Row(_affine, uniformly, reach="objects"),
     "RandomRotation": Row(_rotation, uniformly, reach="objects"),
     "RandomTranslate": Row(_translation, _draw_translation, reach="objects"),
-    "RandomRotation90": Row(_turns, _draw_turns, reach="objects", attributes=("_allows_odd_turns", "_whole_range")),
+    "RandomRotation90": Row(
+        _turns, _draw_turns, reach="objects", unfit=_needs_square, attributes=("_allows_odd_turns", "_whole_range")
+    ),
     "RandomPerspective": Row(
         _perspective, _draw_perspective, reach="objects", attributes=("distortion_scale", "sampling_method")
     ),

@@ -15,6 +15,7 @@ from ....transforms.vision import colour_ops as ops
 from ..rules import Params, Settings
 from .pictures import is_pil
 from .port import Port, alike, no_steps, our_draw, our_steps, recolour_each
+from .releases import ADDS_NOISE_TO_BYTES
 
 _JITTERS: dict[str, Callable[[Frame, float, bool], list[Step]]] = {
     "brightness": lambda frame, factor, pil: ops.brightness(frame, factor),
@@ -64,6 +65,8 @@ def _noise(settings: Settings, params: Params, frame: Frame) -> Steps:
     encoding = frame.encoding
     if is_pil(frame) or settings.sigma < 0 or (encoding.integer and encoding.dtype != np.uint8):
         raise ValueError("needs a tensor of bytes or floats, and a sigma that is not negative")
+    if encoding.integer and not ADDS_NOISE_TO_BYTES:
+        raise ValueError("needs a tensor of floats")
     limits, seed = (0.0, 1.0) if settings.clip else (-1e30, 1e30), mix(params["seed"], params.get("item", 0)) >> 33
     add = _add_byte_noise if encoding.integer else _add_noise
     return [Pixel(add, float(settings.mean), float(settings.sigma), *limits, seed=seed)]
@@ -90,7 +93,7 @@ def _erasing(settings: Settings) -> RandomErasing:
 
 RULES = {
     "RandomErasing": Port(our_steps, our_draw, public=_erasing),
-    "Identity": Port(no_steps),
+    "Identity": Port(no_steps, views=True),
     "ColorJitter": Port(_jitter, _draw_jitter),
     "RandomPhotometricDistort": Port(our_steps, our_draw, public=alike(RandomPhotometricDistort, *_JITTERS, "p")),
     "RandomChannelPermutation": Port(
@@ -102,7 +105,7 @@ RULES = {
         refusal=lambda s: None if s.num_output_channels in (1, 3) else "num_output_channels is neither 1 nor 3",
     ),
     "RandomGrayscale": Port(lambda s, _, frame: ops.grey(frame, frame.channels, is_pil(frame))),
-    "RGB": Port(lambda s, _, frame: ops.grey(frame, 3) if frame.channels < 3 else []),
+    "RGB": Port(lambda s, _, frame: ops.grey(frame, 3) if frame.channels < 3 else [], views=True),
     "RandomInvert": Port(lambda s, _, frame: ops.invert(frame)),
     "RandomEqualize": Port(lambda s, _, frame: ops.equalize(frame)),
     "RandomAutocontrast": Port(lambda s, _, frame: ops.autocontrast(frame)),

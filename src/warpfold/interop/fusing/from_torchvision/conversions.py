@@ -143,7 +143,7 @@ def _becoming(new: type, *old: type, steps: Any = _deliver) -> Port:
             image.become(new)
         scene.recast()
 
-    return Port(steps, act=act)
+    return Port(steps, act=act, views=True)
 
 
 def _purify(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
@@ -169,7 +169,7 @@ RULES = {
     "ToTensor": _becoming(torch.Tensor, Pillow, np.ndarray, steps=_deliver_floats),
     "ToPILImage": _becoming(Pillow, torch.Tensor, tv_tensors.Image, np.ndarray, steps=_to_bytes),
     "ToPureTensor": Port(no_steps, act=_purify),
-    "ToDtype": Port(_to_dtype, refusal=_dtype_refusal, act=_retype),
-    "ConvertImageDtype": Port(_convert_image, refusal=_dtype_refusal, act=_convert_all),
+    "ToDtype": Port(_to_dtype, refusal=_dtype_refusal, act=_retype, views=True),
+    "ConvertImageDtype": Port(_convert_image, refusal=_dtype_refusal, act=_convert_all, views=True),
     "Normalize": Port(_normalize),
 }

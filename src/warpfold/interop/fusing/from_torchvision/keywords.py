@@ -10,7 +10,8 @@ from torchvision.transforms import v2
 
 from ....transforms.frame import Drawn, Frame
 from ....transforms.rng import Rng
-from ..seeding import torch_seeded
+from ..rules import Untranslated
+from ..seeding import globally_seeded, torch_seeded
 
 
 def _wrapped(role: str, target: Any, width: int, height: int) -> Any:
@@ -25,7 +26,7 @@ def _wrapped(role: str, target: Any, width: int, height: int) -> Any:
     if role == "bboxes":
         corners = target[:, :4] * (width, height, width, height)
         return tv_tensors.BoundingBoxes(corners, format="XYXY", canvas_size=(height, width))
-    if role == "keypoints" and getattr(target, "ndim", None) == 2:
+    if role == "keypoints" and getattr(target, "ndim", None) == 2 and hasattr(tv_tensors, "KeyPoints"):
         return tv_tensors.KeyPoints(target[:, :2], canvas_size=(height, width))
     raise ValueError(f"can't take {role}")
 
@@ -50,14 +51,15 @@ def _unwrapped(role: str, result: Any, lent: Any) -> Any:
     return np.ascontiguousarray(np.moveaxis(planes, -3, -1))
 
 
-def call_by_keywords(native: Any, name: str, rng: Rng, frame: Frame) -> None:
+def call_by_keywords(member: Untranslated, rng: Rng, frame: Frame) -> None:
     """A v2 transform gets every target, in a dict. Anything else gets the image as a tensor, and must keep its size."""
+    native, name = member.native, member._name
     data, drawn = frame.contents.open(), Drawn(native, rng, frame.form, frame.depth)
     takes_all = isinstance(native, v2.Transform) and type(native) is not v2.Lambda
     roles = {key: role for key, role in data.roles.items() if takes_all or role == "image"}
     try:
         given = {key: _wrapped(role, data[key], *frame.canvas) for key, role in roles.items()}
-        with torch_seeded(rng.seed()):
+        with (globally_seeded if member.seeded else torch_seeded)(rng.seed()):
             made = native(given) if takes_all else {k: native(v.as_subclass(torch.Tensor)) for k, v in given.items()}
         results = {key: _unwrapped(role, made[key], data[key]) for key, role in roles.items()}
         resized = any(v2.functional.get_size(made[key]) != [*frame.canvas[::-1]] for key in roles)

@@ -60,14 +60,15 @@ def _keep(settings: Settings, scene: Scene, valid: Array, kind: type[Shapes]) ->
     if any(len(table) != len(valid) for table in tables):
         raise ValueError("its tables differ in length")
     rows = valid.nonzero()[0]
-    if len(rows) < len(valid):
-        index = torch.from_numpy(rows)
-        for place in places:
-            scene.now[place] = scene.now[place][index]
-        for table in tables:
-            table.select(rows)
-        for mask in scene.label_maps if kind is Boxes else ():
-            if mask.lead[:1] == valid.shape:
+    index = torch.from_numpy(rows)
+    for place in places:
+        scene.now[place] = scene.now[place][index]
+    for table in tables:
+        table.select(rows)
+    for mask in scene.label_maps if kind is Boxes else ():
+        if mask.lead[:1] == valid.shape:
+            mask.detach()
+            if len(rows) < len(valid):
                 mask.select(0, rows)
 
 
@@ -92,7 +93,10 @@ def _for_each(kind: type[Shapes], change: Callable[[Settings, Any], bool], steps
 
     def act(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
         for table in scene.shapes:
-            if type(table) is kind and (table.points is None or not change(settings, table)):
+            if type(table) is not kind:
+                continue
+            table.detach()
+            if table.points is None or not change(settings, table):
                 scene.delegate(table, settings, params)
 
     return Port(steps, act=act)
@@ -168,7 +172,9 @@ def _mixer(kind: Any) -> Port:
 
 
 RULES = {
-    "RandomIoUCrop": Port(_crop, our_draw, act=_crop_around_boxes, clamps=True, public=_iou_crop, hands_over=True),
+    "RandomIoUCrop": Port(
+        _crop, our_draw, act=_crop_around_boxes, clamps=True, public=_iou_crop, hands_over=True, views=True
+    ),
     "SanitizeBoundingBoxes": Port(
         no_steps, act=_sanitize_boxes, public=alike(SanitizeBoundingBoxes, "min_size", "min_area"), hands_over=True
     ),

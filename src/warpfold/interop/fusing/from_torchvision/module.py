@@ -1,6 +1,5 @@
-"""What `fuse` returns for a torchvision pipeline."""
+"""Running a translated torchvision pipeline."""
 
-import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,40 +7,39 @@ import torch
 
 from ....transforms.base import Transform
 from ....transforms.rng import Rng
+from ..engine import Engine
 from ..libraries import runner_and_stream
 from ..rules import notes_on
-from ..seeding import torch_seeded
+from ..seeding import DRAW_FROM, globally_seeded
+from ..stand_ins import ModuleStandIn, StandIn
 from .scene import Scene
-from .translation import is_random
+from .translation import Native, generators
 
 
-class _Seeds(threading.local):
-    """Numbers from torch's own generator, so that `torch.manual_seed` and a loader's worker seeds hold for us."""
+class FusedTransform(Engine, torch.nn.Module):  # type: ignore[misc]
+    native: Any = None
+    _generators: tuple[str, ...] = ("torch",)
 
-    def __init__(self) -> None:
-        with torch.inference_mode(False):
-            self.cell = torch.empty((), dtype=torch.int64, device="cpu")
-
-
-_seeds = _Seeds()
-
-
-class FusedTransform(torch.nn.Module):  # type: ignore[misc]
-    """Called as the original was."""
-
-    strict = False
-    """Whether to refuse an input for which a translated transform would have to run natively."""
-
-    def __init__(self, transform: Transform, options: Mapping[str, Any]) -> None:
+    def __init__(self, transform: Transform, options: Mapping[str, Any], native: Any = None) -> None:
         super().__init__()
-        self.transform, self._is_random = transform, is_random(transform)
+        object.__setattr__(self, "native", native)  # as a submodule it would be hidden by the default above
+        self.transform = transform
+        self._generators = tuple(sorted(generators(transform, natives=False)))
         self._runner, self._stream = runner_and_stream(options)
 
-    def forward(self, *inputs: Any) -> Any:
-        if self._stream is not None:
-            return self._run(inputs, self._stream.next(), None)
-        # Like the original, a pipeline for evaluation leaves torch's generator where it was.
-        return self._run(inputs, _seeds.cell.random_().item() if self._is_random else 0, None)
+    def _drawn_seed(self) -> int:
+        """Like the original, a pipeline for evaluation leaves the generators where they were."""
+        seed = 0
+        for name in self._generators:
+            seed ^= DRAW_FROM[name]()
+        return seed
+
+    def forward(self, *inputs: Any, **named: Any) -> Any:
+        stream = self._stream
+        if self.native is not None and (named or type(self.transform) is Native):
+            reason = None if type(self.transform) is Native else "it was given arguments by name"
+            return self.hand_over(reason, self._next_seed(), inputs, named)
+        return self._run(inputs, stream.next() if stream else self._drawn_seed(), None, **named)
 
     def _run(self, inputs: tuple[Any, ...], seed: int, notes: list[str] | None) -> Any:
         if not inputs:
@@ -54,13 +52,20 @@ class FusedTransform(torch.nn.Module):  # type: ignore[misc]
         return scene.close()
 
     def explain(self, *inputs: Any) -> str:
-        """What runs natively and why; and, given a call's arguments, its passes. It uses up no draw."""
         always, notes = notes_on(self.transform), list[str]()
         if inputs:
-            with torch_seeded(None):
-                self._run(inputs, self._stream.peek() if self._stream else _seeds.cell.random_().item(), notes)
+            with globally_seeded(None):
+                self._run(inputs, self._stream.peek() if self._stream else self._drawn_seed(), notes)
         lines = [line for line in always if line not in notes] + notes
         return "\n".join(lines) or "every transform is translated"
 
     def extra_repr(self) -> str:
         return repr(self.transform)
+
+
+def fused(native: Any, transform: Transform, options: Mapping[str, Any]) -> FusedTransform:
+    return FusedTransform(transform, options, native)
+
+
+def stand_in_methods(native: Any) -> type[StandIn]:
+    return ModuleStandIn if isinstance(native, torch.nn.Module) else StandIn

@@ -63,6 +63,10 @@ def _selects_inside(step: Step) -> bool:
     return type(step) is Map and step.kernel in (None, "nearest") and step.border != "constant"
 
 
+def _is_crop(step: Step) -> bool:
+    return type(step) is Map and step.matrix[0] == step.matrix[4] == 1 and step.is_crop
+
+
 def _crops_or_flips(step: Step) -> bool:
     return type(step) is Map and not step.kernel and not step.border and not step.matrix[1]
 
@@ -81,13 +85,18 @@ class Picture(Frame):
     item = 0
     """The item that steps are being made for, where that matters."""
 
+    copied = False
+    """Whether torchvision would by now hold memory of its own, so that the result must not be a view of the input."""
+
     def __init__(self, given: Any, runner: Runner, notes: list[str] | None) -> None:
         self.runner, self.notes = runner, notes
         self.load(given)
 
     def load(self, given: Any) -> None:
         self.given, self.kind, self.steps, self.rows, self.own_steps = given, type(given), [], None, None
+        self.info = given.info if isinstance(given, Pillow) else {}
         self.is_mask, self.shares = self.kind is tv_tensors.Mask, isinstance(given, torch.Tensor)
+        self.borrowed = self.shares
         if self.shares:
             array = _borrowed(given, self.runner)
         elif isinstance(given, Pillow):
@@ -107,7 +116,16 @@ class Picture(Frame):
 
     def become(self, kind: type) -> None:
         if kind is not self.kind:
-            self.kind, self.given = kind, None
+            self.kind, self.given, self.info = kind, None, {}
+
+    def detach(self) -> None:
+        self.copied = True
+        self.given = None
+
+    @property
+    def is_input(self) -> bool:
+        """Whether torchvision would still hold the caller's own memory."""
+        return not self.copied and self.kind is not Pillow and self.borrowed and all(map(_is_crop, self.steps))
 
     @property
     def count(self) -> int:
@@ -117,12 +135,13 @@ class Picture(Frame):
         """Steps of its own for each item. They keep the form."""
         earlier = self.own_steps or [[]] * len(steps)
         self.own_steps = [[*old, *self.steps, *named(new, by)] for old, new in zip(earlier, steps)]
-        self.steps, self.given = [], None
+        self.steps, self.given, self.copied = [], None, True
 
     def select(self, axis: int, index: Any) -> None:
         """Keep these places along a leading dimension. The other items are never computed."""
         places = np.arange(self.count).reshape(self.lead).take(index, axis)
         self.lead, places, self.given = places.shape, places.ravel(), None
+        self.copied = True
         self.rows = places if self.rows is None else self.rows[places]
         self.own_steps = self.own_steps and [self.own_steps[place] for place in places]
 
@@ -131,6 +150,7 @@ class Picture(Frame):
         if self.steps or self.own_steps or self.rows is not None:
             self.source, self.shares = permuted(self._computed(), _LAST), True
             self.start, self.steps, self.rows, self.own_steps, self.given = self.form, [], None, None, None
+            self.copied = self.borrowed = False
 
     def value(self) -> Any:
         """As torchvision would return it, which is the input or a view of it where that will do."""
@@ -138,9 +158,8 @@ class Picture(Frame):
             return self.given
         if self.kind is Pillow:
             return self._as_pillow()
-        cropped = self.shares and self.rows is None and not self.own_steps
-        for step in self.steps:
-            cropped = cropped and type(step) is Map and step.matrix[0] == step.matrix[4] == 1 and step.is_crop
+        cropped = self.shares and not self.copied and self.rows is None and not self.own_steps
+        cropped = cropped and all(map(_is_crop, self.steps))
         array = self._view() if cropped else self._computed()
         if len(self.lead) != 1 or self.is_mask:
             array = array.reshape(self.lead + array.shape[1 + self.is_mask :])
@@ -159,6 +178,7 @@ class Picture(Frame):
             self.settle()
             self.source = to_array(self.source)
         image = PIL.Image.new(MODES[self.channels], (self.canvas[0], self.canvas[1]), None)
+        image.info = self.info.copy()
         steps, memory = [*self.own_steps[0], *self.steps] if self.own_steps else self.steps, memory_of(image)
         if memory is None:
             self._run(steps, self.start, self.source[0], pixels := allocate(self.form))

@@ -12,8 +12,7 @@ import numpy as np
 import PIL.Image
 import torch
 from torchvision import tv_tensors
-from torchvision.transforms import autoaugment, v2
-from torchvision.transforms.functional import _get_perspective_coeffs
+from torchvision.transforms import autoaugment, functional, v2
 
 from ....transforms.containers import Sequential
 from ....transforms.rng import Rng
@@ -81,7 +80,7 @@ def _from_v1(ported: Ported, drawn: Any, image: Any) -> dict[str, Any]:
     name, settings = ported._name, ported.settings
     params = dict(zip(_V1_NAMES[name], drawn if isinstance(drawn, tuple) else [drawn]))
     if name == "RandomPerspective":
-        return {"coefficients": _get_perspective_coeffs(**params)}
+        return {"coefficients": functional._get_perspective_coeffs(**params)}
     if name == "GaussianBlur":
         return {"sigma": [params["sigma"]] * 2}
     if name == "RandomCrop":
@@ -156,9 +155,10 @@ def _calls(native: Any, photo: Any) -> Iterator[tuple[Any, ...]]:
     converts = any(type(leaf).__name__ in ("ToTensor", "PILToTensor") for leaf in leaves)
     images.insert(0 if converts and type(leaves[0]).__name__ != "ToPILImage" else 2, pillow)
     boxes = tv_tensors.BoundingBoxes(props.boxes_on(photo).astype(np.float32), format="XYXY", canvas_size=size)
-    points = tv_tensors.KeyPoints(props.points_on(photo).astype(np.float32), canvas_size=size)
     mask = tv_tensors.Mask(props.mask_on(photo))
-    everything = {"boxes": boxes, "labels": torch.arange(len(boxes)), "mask": mask, "keypoints": points}
+    everything = {"boxes": boxes, "labels": torch.arange(len(boxes)), "mask": mask}
+    if hasattr(tv_tensors, "KeyPoints"):
+        everything["keypoints"] = tv_tensors.KeyPoints(props.points_on(photo).astype(np.float32), canvas_size=size)
     for labels in (everything,), ({"mask": mask},), ():
         yield from ((image, *labels) for image in images)
     yield torch.stack([tensor, tensor.flip(-1), 255 - tensor]) / 255, torch.tensor([0, 1, 0])

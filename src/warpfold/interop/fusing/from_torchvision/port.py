@@ -10,7 +10,7 @@ from ....steps import Fill, Steps
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ..rules import Params, Rule, Settings
-from .pictures import Picture, is_pil, kind_of
+from .pictures import Picture, Pillow, is_pil, kind_of
 from .scene import Scene
 
 Act = Callable[["Port", Settings, Params, Scene], None]
@@ -20,12 +20,12 @@ Act = Callable[["Port", Settings, Params, Scene], None]
 def add_to(pictures: list[Picture], port: "Port", settings: Settings, params: Params) -> Steps:
     """Each gets steps for its own size, class and type. The first one's are returned."""
     name = type(settings).__name__
-    if len(pictures) == 1:
-        pictures[0].add(steps := port.steps(settings, params, pictures[0]), name)
-        return steps
     drawn = [port.steps(settings, params, picture) for picture in pictures]
+    copies = not port.views or params.get("needs_pad")
     for picture, steps in zip(pictures, drawn):
         picture.add(steps, name)
+        if copies or (picture.kind is Pillow and port.clamps):
+            picture.detach()
     return drawn[0] if drawn else ()
 
 
@@ -51,6 +51,7 @@ def move(port: "Port", settings: Settings, params: Params, scene: Scene) -> None
             scene.delegate(shapes, settings, params)
             continue
         shapes.follow(steps)
+        shapes.detach()
         if port.clamps and getattr(shapes, "clamping_mode", None):
             shapes.clamp()
 
@@ -62,6 +63,8 @@ class Port(Rule):
     act: Act = recolour
     clamps: bool = False
     """Whether boxes are clamped after it, if their mode asks."""
+    views: bool = False
+    """Whether the original returns its input, or a view of it, where it has nothing to do but crop."""
     labels_follow: Callable[[Settings, Params, tuple[int, ...]], bool] = lambda settings, params, canvas: True
     """False where torchvision moves boxes and keypoints otherwise than by the picture's maps."""
     public: Callable[[Settings], Any] | None = None

@@ -1,6 +1,5 @@
 """One call's inputs: taken apart when a translated transform needs them, and put together for any other."""
 
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ from ....backends import Runner
 from ....steps import Canvas, Steps
 from ....transforms.frame import Array, Frame
 from ....transforms.rng import Rng
-from ..seeding import torch_seeded
+from ..releases import announce
+from ..seeding import call_seeded
 from .pictures import Picture, Pillow, to_array
 from .shapes import HOLDERS, XYXY, Boxes, Shapes
 from .structure import Route, find, rebuilt
@@ -98,13 +98,11 @@ class Scene(Frame):
                 self.close()
 
     def call(self, native: Any, reason: str, rng: Rng) -> None:
-        line = f"{type(native).__name__} runs natively: {reason}"
-        if self.strict:
-            raise ValueError(f"with strict=True, nothing may run natively, but for this input {line}")
+        if self.notes is None:
+            announce(native, reason, self.strict)
         value = self.close()
-        self.note(line)
-        with torch_seeded(rng.seed()) if self.seeded else nullcontext():
-            result = native(*value) if self.unpacks else native(value)
+        self.note(f"{type(native).__name__} runs natively: {reason}")
+        result = call_seeded(rng.seed() if self.seeded else None, native, *(value if self.unpacks else [value]))
         self.value, self.unpacks = result, self.unpacks and isinstance(result, tuple | list)
 
     def delegate(self, holder: Picture | Shapes, native: Any, params: Any) -> None:

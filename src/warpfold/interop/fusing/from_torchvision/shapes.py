@@ -11,6 +11,7 @@ from ....steps import Canvas, Map, Matrix, Steps
 from ....steps.matrix import invert
 from ....transforms.frame import Array
 from .pictures import to_array
+from .releases import CLAMPS_KEYPOINTS, HAS_CLAMPING_MODES
 
 XYXY, XYWH, CXCYWH = UPRIGHT = BoundingBoxFormat.XYXY, BoundingBoxFormat.XYWH, BoundingBoxFormat.CXCYWH
 
@@ -18,7 +19,7 @@ XYXY, XYWH, CXCYWH = UPRIGHT = BoundingBoxFormat.XYXY, BoundingBoxFormat.XYWH, B
 class Shapes:
     """`points` is shaped (..., 2), and is never written to.
 
-    It is None for integers and rotated boxes, whose rounding and clamping are left to torchvision's own kernels.
+    It is None where rounding and clamping are left to torchvision's own kernels, as for integers and rotated boxes.
     """
 
     points: Array | None
@@ -57,6 +58,11 @@ class Shapes:
 
     def set(self, points: Array) -> None:
         self.points, self.given = points, None
+
+    def detach(self) -> None:
+        """Make sure that the result shares no memory with the input."""
+        if self.given is not None and self.points is not None:
+            self.set(self.points.copy())
 
     def __len__(self) -> int:
         return len(to_array(self.given) if self.points is None else self.points)
@@ -103,12 +109,16 @@ class Shapes:
 class KeyPoints(Shapes):
     last_pixel = 1
 
+    def _read(self, array: Array) -> Array | None:
+        return None if CLAMPS_KEYPOINTS else array
+
 
 class Boxes(Shapes):
     """`points` holds the top left and bottom right corners of each, whatever its `format`."""
 
     def load(self, given: Any) -> None:
-        self.format, self.clamping_mode = given.format, given.clamping_mode
+        self.format = given.format
+        self.clamping_mode = given.clamping_mode if HAS_CLAMPING_MODES else "hard"
         super().load(given)
 
     def _read(self, array: Array) -> Array | None:
@@ -131,7 +141,8 @@ class Boxes(Shapes):
         return points.reshape(-1, 4)
 
     def _attributes(self) -> dict[str, Any]:
-        return {"format": self.format, "canvas_size": self.canvas[::-1], "clamping_mode": self.clamping_mode}
+        mode = {"clamping_mode": self.clamping_mode} if HAS_CLAMPING_MODES else {}
+        return {"format": self.format, "canvas_size": self.canvas[::-1], **mode}
 
     def _flipped(self, points: Array, axis: int) -> Array:
         flipped = points.copy()
@@ -155,4 +166,6 @@ class Boxes(Shapes):
         )
 
 
-HOLDERS = {tv_tensors.BoundingBoxes: Boxes, tv_tensors.KeyPoints: KeyPoints}
+HOLDERS: dict[type, type[Shapes]] = {tv_tensors.BoundingBoxes: Boxes}
+if hasattr(tv_tensors, "KeyPoints"):
+    HOLDERS[tv_tensors.KeyPoints] = KeyPoints

@@ -13,8 +13,10 @@ from ....transforms.vision import geometry_ops as ops
 from ..rules import Params, Settings
 from .pictures import is_pil
 from .port import Port, alike, fills, move, our_draw
+from .releases import RESIZES_MASKS_EXACTLY
 
 _Mover = partial(Port, act=move)
+_Viewer = partial(Port, act=move, views=True)
 
 
 @lru_cache(maxsize=512)
@@ -36,7 +38,8 @@ def _resized(canvas: Canvas, size: Sequence[int] | None, longest: int | None) ->
 
 def _resize_to(settings: Settings, frame: Frame, size: Sequence[int] | None, longest: int | None = None) -> Steps:
     width, height = _resized(frame.canvas, size, longest)
-    return ops.resize(frame, width, height, settings.interpolation, settings.antialias, is_pil(frame))
+    kernel = "nearest" if getattr(frame, "is_mask", False) and not RESIZES_MASKS_EXACTLY else settings.interpolation
+    return ops.resize(frame, width, height, kernel, settings.antialias, is_pil(frame))
 
 
 def _resize_refusal(settings: Settings) -> str | None:
@@ -131,15 +134,15 @@ def _crop_is_plain(settings: Settings, params: Params, canvas: Canvas) -> bool:
 RULES = {
     "RandomHorizontalFlip": _Mover(lambda s, _, frame: _flip(frame.canvas, 0)),
     "RandomVerticalFlip": _Mover(lambda s, _, frame: _flip(frame.canvas, 1)),
-    "Resize": _Mover(lambda s, _, frame: _resize_to(s, frame, s.size, s.max_size), refusal=_resize_refusal),
-    "ScaleJitter": _Mover(_resize_as_drawn, our_draw, public=alike(ScaleJitter, "target_size", "scale_range")),
-    "RandomShortestSize": _Mover(_resize_as_drawn, _draw_shortest),
-    "RandomResize": _Mover(_resize_as_drawn, _draw_side),
-    "CenterCrop": _Mover(
+    "Resize": _Viewer(lambda s, _, frame: _resize_to(s, frame, s.size, s.max_size), refusal=_resize_refusal),
+    "ScaleJitter": _Viewer(_resize_as_drawn, our_draw, public=alike(ScaleJitter, "target_size", "scale_range")),
+    "RandomShortestSize": _Viewer(_resize_as_drawn, _draw_shortest),
+    "RandomResize": _Viewer(_resize_as_drawn, _draw_side),
+    "CenterCrop": _Viewer(
         _centre_crop, clamps=True, labels_follow=lambda s, _, canvas: s.size[1] <= canvas[0] and s.size[0] <= canvas[1]
     ),
-    "RandomResizedCrop": _Mover(_resized_crop, _draw_resized_crop, clamps=True),
-    "RandomCrop": _Mover(_padded_crop, _draw_crop, clamps=True, labels_follow=_crop_is_plain),
+    "RandomResizedCrop": _Viewer(_resized_crop, _draw_resized_crop, clamps=True),
+    "RandomCrop": _Viewer(_padded_crop, _draw_crop, clamps=True, labels_follow=_crop_is_plain),
     "Pad": _Mover(_pad, clamps=True, labels_follow=lambda s, *_: s.padding_mode == "constant"),
     "RandomZoomOut": _Mover(
         lambda s, params, frame: _pad_by(s, frame, params["padding"], "constant"),

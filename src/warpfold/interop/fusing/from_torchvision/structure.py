@@ -4,15 +4,15 @@ from collections import OrderedDict, defaultdict, deque
 from copy import copy
 from itertools import chain
 from operator import itemgetter
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import PIL.Image
 import torch
 from torch.utils._pytree import SUPPORTED_NODES
 
-Route = int | list[tuple[Any, "Route"]]
-"""The place of a leaf among the leaves, or a container's keys that lead to some."""
+Route = int | list[tuple[Any, "Route"]] | Literal["table", "other"]
+"""The place of a leaf among the leaves; a container's keys that hold more than a scalar; or what else it is."""
 
 LEAVES = torch.Tensor, PIL.Image.Image, np.ndarray
 _SCALARS = frozenset([int, float, str, bool, type(None)])
@@ -34,7 +34,7 @@ def find(node: Any, leaves: list[Any]) -> Route:
     """Append the leaves in torchvision's order."""
     kind = type(node)
     if kind is list and _is_table(node):
-        return []
+        return "table"
     if kind in _DICTS:
         items = node.items()
     elif kind in _SEQUENCES or (isinstance(node, tuple) and hasattr(node, "_fields")):
@@ -45,18 +45,20 @@ def find(node: Any, leaves: list[Any]) -> Route:
     elif kind in SUPPORTED_NODES:
         raise ValueError(f"a {kind.__name__} is a container that only torch can take apart")
     else:
-        return []
-    return [
-        (key, found) for key, child in items if type(child) not in _SCALARS and (found := find(child, leaves)) != []
-    ]
+        return "other"
+    return [(key, find(child, leaves)) for key, child in items if type(child) not in _SCALARS]
+
+
+def _copied(table: list[Any]) -> list[Any]:
+    return list(map(_copied, table)) if table and type(table[0]) is list else table[:]
 
 
 def rebuilt(node: Any, route: Route, leaves: list[Any]) -> Any:
-    """The same structure around other leaves. Containers that hold none are shared with it."""
+    """The same structure around other leaves. Every container is new, as in torchvision's results."""
     if isinstance(route, int):
         return leaves[route]
-    if not route:
-        return node
+    if isinstance(route, str):
+        return _copied(node) if route == "table" else node
     kind = type(node)
     twin = node.copy() if kind is dict else list(node) if isinstance(node, tuple) else copy(node)
     for key, onwards in route:

@@ -1,29 +1,32 @@
 """From torchvision's objects to transforms: our containers around rows of the table, and what runs as itself."""
 
 import inspect
+import math
 from copy import deepcopy
 from typing import Any
 
 import torch
 from torchvision import transforms as v1
 from torchvision.transforms import v2
-from torchvision.transforms.functional import _interpolation_modes_from_int
 
 from ....transforms.base import Transform
 from ....transforms.containers import OneOf, RandomOrder, Sequential
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
-from ..rules import Params, Settings, Translated, Untranslated, has_hooks
+from ..rules import Params, Settings, Translated, Untranslated, customised
 from . import colour, conversions, labels, policies, sizes, warps
 from .keywords import call_by_keywords
 from .pictures import Pillow
 from .port import Port
+from .releases import RELEASES
 from .scene import Scene
 
 RULES: dict[str, Port] = {
     name: port for table in (sizes, warps, colour, policies, conversions, labels) for name, port in table.RULES.items()
 }
 _CONTAINERS = "Compose", "RandomApply", "RandomChoice", "RandomOrder"
+_PILLOWS = "nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"
+"""The interpolations, in the order of Pillow's numbers for them."""
 _REASONS = {
     **dict.fromkeys(["FiveCrop", "TenCrop"], "it has several outputs"),
     "Lambda": "it is an opaque function",
@@ -63,10 +66,23 @@ def as_v2(native: Any) -> Any:
     return kind(**given)
 
 
+def _outdated(native: Any) -> str | None:
+    """The argument that was edited without what the constructor works out from it, which the original goes by."""
+    if hasattr(native, "_log_ratio") and not torch.allclose(
+        native._log_ratio.exp(), torch.tensor(native.ratio).float()
+    ):
+        return "ratio"
+    if hasattr(native, "_dist") and not math.isclose(native._dist.concentration0, native.alpha, rel_tol=1e-5):
+        return "alpha"
+    return None
+
+
 def _settings(native: Any, port: Port) -> Settings:
+    if name := _outdated(native):
+        raise ValueError(f"its {name} was changed after it was built")
     settings = forced(as_v2(native))
     if (mode := getattr(settings, "interpolation", None)) is not None and not isinstance(mode, str):
-        settings.interpolation = (_interpolation_modes_from_int(mode) if isinstance(mode, int) else mode).value
+        settings.interpolation = _PILLOWS[mode] if isinstance(mode, int) else mode.value
     if getattr(settings, "interpolation", None) in ("box", "hamming"):
         raise ValueError(f"it interpolates with {settings.interpolation}")
     if reason := port.refusal(settings):
@@ -100,6 +116,8 @@ class Ported(Translated):
                 frame.open()
             if self.is_v1:
                 _take_as_v1(frame)
+            if getattr(settings, "inplace", False) and any(image.is_input for image in frame.images):
+                raise ValueError("with inplace=True it writes into the caller's own tensor")
             port.act(port, settings, port.draw(settings, rng, frame) if self.params is None else self.params, frame)
             return
         except ValueError as error:
@@ -121,21 +139,26 @@ class Native(Untranslated):
         if type(frame) is Scene:
             frame.call(self.native, self.reason, rng)
         else:
-            call_by_keywords(self.native, self._name, rng, frame)
+            call_by_keywords(self, rng, frame)
 
 
-def is_random(transform: Any) -> bool:
-    """Whether it takes any draw of ours."""
-    if transform.p not in (0, 1):
-        return True
-    if type(transform) is Sequential:
-        return any(map(is_random, transform))
+def generators(transform: Any, natives: bool = True) -> set[str]:
+    """The global generators that the original draws from. Without `natives`, only for the draws that we make."""
+    if type(transform) is Native:
+        return {"torch"} if natives else set()
+    by_chance = {"torch"} if transform.p not in (0, 1) else set()
     if type(transform) is Ported:
-        return transform.params is None and transform._rule.draw is not Port.draw
-    return type(transform) is not Native
+        return {"torch"} if transform.params is None and transform._rule.draw is not Port.draw else by_chance
+    # The members of a choice are wrapped in their weights.
+    members: Any = transform
+    inside = [weighted[0] for weighted in members] if type(transform) is OneOf else members
+    choosing = by_chance if type(transform) is Sequential else {transform._chooses_with}
+    return choosing.union(*(generators(member, natives) for member in inside))
 
 
 def members(native: Any) -> list[Any] | None:
+    if RELEASES.refusal:
+        return None
     if type(native) is torch.nn.Sequential:
         return list(native)
     return list(native.transforms) if own_name(native) in _CONTAINERS else None
@@ -143,17 +166,21 @@ def members(native: Any) -> list[Any] | None:
 
 def _container(native: Any, inside: list[Transform]) -> Transform:
     name = type(native).__name__
+    if name not in ("RandomChoice", "RandomOrder"):
+        return Sequential(inside, p=native.p if name == "RandomApply" else 1)
+    chooser: Any
     if name == "RandomChoice":
         weights = native.p or [1.0] * len(inside)
-        return OneOf([Sequential([one], p=weight / sum(weights)) for one, weight in zip(inside, weights)], p=1)
-    if name == "RandomOrder":
-        return RandomOrder(inside, n=len(inside))
-    return Sequential(inside, p=native.p if name == "RandomApply" else 1)
+        chooser = OneOf([Sequential([one], p=weight / sum(weights)) for one, weight in zip(inside, weights)], p=1)
+    else:
+        chooser = RandomOrder(inside, n=len(inside))
+    chooser._chooses_with = "torch" if isinstance(native, v2.Transform) else "random"
+    return chooser
 
 
 def translate(native: Any) -> Transform:
-    if has_hooks(native):
-        return Native(native, "it has hooks")
+    if reason := RELEASES.refusal or customised(native):
+        return Native(native, reason)
     name = own_name(native)
     if (inside := members(native)) is not None:
         return _container(native, [translate(member) for member in inside])

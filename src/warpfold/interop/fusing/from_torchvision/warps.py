@@ -16,6 +16,7 @@ from ....transforms.vision import geometry_ops as ops
 from ..rules import Params, Settings
 from .pictures import is_pil
 from .port import Port, fills, move
+from .releases import SWAPS_ELASTIC_SIDES
 
 _Warp = partial(Port, act=move, clamps=True)
 
@@ -63,7 +64,7 @@ def _white_noise(xp: Math, _: Value, reach: Value) -> Value:
 def _draw_elastic(settings: Settings, rng: Rng, frame: Frame) -> Params:
     """The field is in torch's units, of which the canvas spans 2."""
     canvas, fields = frame.canvas, []
-    for side, alpha, own in zip(canvas, settings.alpha, settings.sigma):
+    for side, alpha, own in zip(canvas[::-1] if SWAPS_ELASTIC_SIDES else canvas, settings.alpha, settings.sigma):
         radius = int(8 * own + 1) // 2
         if radius >= min(canvas):
             raise ValueError(f"a sigma of {own} is too wide for the image")

@@ -1,0 +1,40 @@
+"""What runs the translation of one state of a pipeline."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...compose.stream import Stream
+from ...transforms.base import Transform
+from .releases import announce
+from .seeding import call_seeded
+
+
+class Engine:
+    """It is called as the original is. The stand-in makes another after each edit."""
+
+    native: Any
+    transform: Transform
+    strict = False
+    """Whether to refuse an input for which a translated transform would have to run natively."""
+    _stream: Stream | None = None
+    """The seeds of calls, unless they come from a global generator."""
+
+    def explain(self, *args: Any, **kwargs: Any) -> str:
+        """What runs natively and why; and, given a call's arguments, its passes. It uses up no draw."""
+        raise NotImplementedError
+
+    def _next_seed(self) -> int | None:
+        return None if self._stream is None else self._stream.next()
+
+    def resume(self, stream: Stream | None) -> None:
+        """Go on with the draws of an earlier engine."""
+        self._stream = stream
+
+    def reseed(self) -> None:
+        """Follow the generators that a member of Albumentations has just been given."""
+
+    def hand_over(self, reason: str | None, seed: int | None, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+        """Let the original take a call. There is no `reason` if it takes every call, as `fuse` has announced."""
+        if reason:
+            announce(self.native, reason, self.strict)
+        return call_seeded(seed, self.native, *args, **kwargs)

@@ -1,0 +1,153 @@
+"""What `fuse` returns: an object of the original's class that shares its attributes, and is called faster."""
+
+from collections.abc import Mapping
+from copy import copy
+from functools import cache
+from typing import Any, SupportsIndex
+
+from ...compose.stream import Stream
+from .edits import Watch
+from .engine import Engine
+from .libraries import library, owner_of
+from .lists import FusedList
+from .releases import announce
+from .rules import untranslated
+
+_GENERATORS = {"py_random", "random_generator", "seed"}
+"""The attributes that Albumentations replaces when it is seeded."""
+
+
+def admit(engine: Any, strict: bool) -> None:
+    """Refuse or announce each part of a translation that runs natively."""
+    left = untranslated(engine.transform)
+    if strict and left:
+        raise ValueError(f"fuse: with strict=True, nothing may run natively, but {'; '.join(map(repr, left))}")
+    for member in left:
+        announce(member.native, member.reason)
+    if hasattr(engine, "strict"):
+        engine.strict = strict
+
+
+class Fusion:
+    """Keeps an engine in step with the original, which is a library's pipeline or a list."""
+
+    def __init__(self, original: Any, options: Mapping[str, Any], strict: bool) -> None:
+        self.original = original
+        self.options = options
+        self.strict = strict
+        self._translate()
+
+    def _translate(self) -> None:
+        engine: Any
+        if owner := owner_of(self.original):
+            engine = library(owner).fused(self.original, library(owner).translate(self.original), self.options)
+        else:
+            engine = FusedList(self.original, self.options)
+        admit(engine, self.strict)
+        natives = untranslated(engine.transform)
+        for member in natives:
+            member.seeded = self.options["seed"] is not None
+        owners = filter(None, map(owner_of, [self.original] if owner else self.original))
+        results = {name for owner in owners for name in getattr(library(owner), "RESULTS", ())}
+        self._engine: Engine = engine
+        self._watch = Watch(self.original, [member.native for member in natives], results)
+        self._is_stale = False
+
+    def engine(self) -> Any:
+        """The engine for the original as it is now."""
+        edits = self._watch.edits()
+        if edits or self._is_stale:
+            if "py_random" in edits:
+                self._engine.reseed()
+            if self._is_stale or not _GENERATORS.issuperset(edits):
+                # It stays stale if the edit is refused, so that the next call is refused too.
+                self._is_stale = True
+                stream = self._engine._stream
+                self._translate()
+                self._engine.resume(stream)
+        return self._engine
+
+
+class StandIn:
+    """A library's own subclass adds the methods that its users call. Other methods are the original's."""
+
+    __slots__ = ()
+    _fusion: Fusion
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._fusion.engine()(*args, **kwargs)
+
+    def explain(self, *args: Any, **kwargs: Any) -> str:
+        """What runs natively and why; and, given a call's arguments, its passes. It uses up no draw."""
+        return self._fusion.engine().explain(*args, **kwargs)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        """Only the original is pickled, so it is translated anew for the release that opens it."""
+        fusion = self._fusion
+        return restored, (fusion.original, dict(fusion.options), fusion.strict, fusion.engine()._stream)
+
+    def __copy__(self) -> Any:
+        return self._around(copy(self._fusion.original))
+
+    def _around(self, original: Any) -> Any:
+        """A stand-in for a shallow copy of the original, which shares this one's draws."""
+        fusion = self._fusion
+        return restored(original, fusion.options, fusion.strict, fusion.engine()._stream)
+
+
+class ModuleStandIn(StandIn):
+    """For a `torch.nn.Module`."""
+
+    __slots__ = ()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._fusion.engine().forward(*args, **kwargs)
+
+    forward = __call__
+
+    def _replicate_for_data_parallel(self) -> Any:
+        return self._around(self._fusion.original._replicate_for_data_parallel())
+
+
+class ListStandIn(StandIn):
+    """Called with one image it returns the image, and with targets by name a dict, as Compose does."""
+
+    def __repr__(self) -> str:
+        return repr(self._fusion.engine())
+
+    def batch(self, **data: Any) -> dict[str, Any]:
+        """As `Compose.batch`."""
+        return self._fusion.engine().batch(**data)
+
+
+@cache
+def _subclass(kind: type, methods: type[StandIn]) -> type:
+    def plain(_: type, *args: Any, **kwargs: Any) -> Any:
+        """A library that calls `type(self)(...)`, as for a slice, gets its own class."""
+        return kind(*args, **kwargs)
+
+    namespace = {"__slots__": ("_fusion",), "__module__": __name__, "__doc__": kind.__doc__, "__new__": plain}
+    return type(kind)(kind.__name__, (methods, kind), namespace)
+
+
+def stand_in(original: Any, options: Mapping[str, Any], strict: bool) -> Any:
+    if owner := owner_of(original):
+        methods = library(owner).stand_in_methods(original)  # type: ignore[attr-defined]
+        kind: type = type(original)
+        fused: Any = object.__new__(_subclass(kind, methods))
+        object.__setattr__(fused, "__dict__", vars(original))
+    else:
+        fused = ListStandIn()
+    object.__setattr__(fused, "_fusion", Fusion(original, options, strict))
+    return fused
+
+
+def restored(original: Any, options: Mapping[str, Any], strict: bool, stream: Stream | None) -> Any:
+    """Pickles name this function, so its place and its arguments are a stored format."""
+    fused = stand_in(original, options, strict)
+    fused._fusion.engine().resume(stream)
+    return fused
+
+
+def original_of(pipeline: Any) -> Any:
+    return pipeline._fusion.original if isinstance(pipeline, StandIn) else pipeline
