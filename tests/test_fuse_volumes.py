@@ -2,6 +2,7 @@
 
 import pickle
 from copy import deepcopy
+from pathlib import Path
 
 import kornia.augmentation as K
 import monai.transforms as monai
@@ -14,8 +15,8 @@ from batchgeneratorsv2.transforms.utils.compose import ComposeTransforms
 
 import warpfold as wf
 from benchmarks import volume_recipes as recipes
-from warpfold.interop.fusing.from_monai import RULES as MONAI_RULES
-from warpfold.interop.fusing.libraries import library, owner_of
+from warpfold.interop.fusing.from_monai import spatial
+from warpfold.interop.fusing.libraries import library
 
 from .pictures import photo
 
@@ -73,9 +74,8 @@ def test_check_passes_asymmetric_settings(native):
 
 
 def test_check_catches_a_turn_the_wrong_way(monkeypatch):
-    port = MONAI_RULES["RandRotate90"]
-    wrong = lambda settings, params, volume: port.steps(settings, {"k": -params["k"]}, volume)  # noqa: E731
-    monkeypatch.setitem(MONAI_RULES, "RandRotate90", type(port)(wrong, port.draw, port.heard))
+    turn = spatial.quarter_turns
+    monkeypatch.setattr(spatial, "quarter_turns", lambda canvas, turns, axes: turn(canvas, -turns, axes))
     assert not wf.check(monai.RandRotate90(1, 1), photo(), draws=30)
 
 
@@ -98,13 +98,14 @@ def arrays(result):
 @pytest.mark.parametrize("name", RECIPES)
 def test_inputs_stay_and_seeds_repeat_in_a_pickle_and_on_a_device(name):
     native, sample = RECIPES[name]()
-    before, dialect, fused = deepcopy(sample), library(owner_of(native)), wf.fuse(native, seed=3)
+    before, fused = deepcopy(sample), wf.fuse(native, seed=3)
+    applied = lambda pipeline, sample: pipeline(**sample) if name == "nnU-Net" else pipeline(sample)  # noqa: E731
     twin, on_torch = pickle.loads(pickle.dumps(fused)), wf.fuse(native, seed=3, backend="array")
-    results = [arrays(dialect.applied(fused, sample)) for _ in range(4)]
+    results = [arrays(applied(fused, sample)) for _ in range(4)]
     np.testing.assert_equal(arrays(sample), arrays(before))
-    np.testing.assert_equal([arrays(dialect.applied(twin, sample)) for _ in range(4)], results)
+    np.testing.assert_equal([arrays(applied(twin, sample)) for _ in range(4)], results)
     assert len({own[0].tobytes() for own in results}) > 2
-    np.testing.assert_allclose(arrays(dialect.applied(on_torch, sample))[0], results[0][0], atol=2e-3)
+    np.testing.assert_allclose(arrays(applied(on_torch, sample))[0], results[0][0], atol=2e-3)
 
 
 def test_the_rest_runs_natively_and_is_named():
@@ -120,6 +121,17 @@ def test_the_rest_runs_natively_and_is_named():
         wf.fuse([monai.Flip()])(np.zeros((4, 4, 3), np.uint8))
     with pytest.raises(ValueError, match="can't be part of a list"):
         wf.fuse([K.RandomHorizontalFlip3D()])
+
+
+def test_pickles_of_the_first_format_open_and_run():
+    volume = torch.arange(64.0).view(1, 4, 4, 4)
+    stored = pickle.loads(Path(__file__).with_name("samples").joinpath("fused-volumes-1.pickle").read_bytes())
+    for fused in (stored, pickle.loads(pickle.dumps(stored))):
+        assert fused["lone"](volume).equal(volume.flip(1))
+        for name in ("monai", "torchio"):
+            assert fused[name](volume).equal(volume.flip(1, 2)[:, 1:3, 1:3, 1:3])
+        labels = fused["batchgeneratorsv2"](segmentation=volume[:, :1, :1].short())["segmentation"]
+        assert labels.ravel().tolist() == [0, 4, 4, 3]
 
 
 def test_kornias_hooks_run():

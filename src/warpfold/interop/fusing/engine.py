@@ -14,6 +14,8 @@ class Engine:
 
     native: Any
     transform: Transform
+    follows_edits = False
+    """Whether it reads the original anew at each call, and so serves after an edit too."""
     strict = False
     """Whether to refuse an input for which a translated transform would have to run natively."""
     _stream: Stream | None = None

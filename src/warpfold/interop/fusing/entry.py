@@ -3,10 +3,10 @@
 from typing import Any
 
 from ...transforms.base import Transform
-from .libraries import foreign, library, owner_of
+from .libraries import foreign, owner_of
 from .lists import flattened
 from .releases import share_with_workers
-from .stand_ins import admit, original_of, stand_in
+from .stand_ins import original_of, stand_in
 
 
 def fuse(pipeline: Any, *, strict: bool = False, seed: int | None = None, backend: str = "auto") -> Any:
@@ -26,8 +26,4 @@ def fuse(pipeline: Any, *, strict: bool = False, seed: int | None = None, backen
         if not isinstance(pipeline, list | tuple | Transform):
             raise foreign("fuse", pipeline)
         return stand_in(list(map(original_of, flattened([pipeline]))), options, strict)
-    if hasattr(library(owner), "stand_in_methods"):
-        return stand_in(pipeline, options, strict)
-    fused = library(owner).fused(pipeline, library(owner).translate(pipeline), options)
-    admit(fused, strict)
-    return fused
+    return stand_in(pipeline, options, strict)

@@ -27,7 +27,7 @@ from .from_kornia.stand_in import stand_in_methods as stand_in_methods
 from .libraries import Pinned, runner_and_stream
 from .props import scan_of
 from .rules import Untranslated, customised, notes_on
-from .scans import Case, Refusal, Volume
+from .scans import Refusal, Volume
 from .seeding import call_seeded, torch_seeded
 
 _KERNELS = {"BILINEAR": "linear", "NEAREST": "nearest"}
@@ -153,9 +153,7 @@ class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
                 raise Refusal(f"the {key} is not a batch of volumes")
             if given.shape[2:] != args[0].shape[2:] or len(given) != len(args[0]) or not given.is_floating_point():
                 raise Refusal(f"the {key} is not of floats, or doesn't match the input")
-        dialect: Any = None
-        case = Case(dialect, None, self._runner, False, notes)
-        stacks = [[Volume(key, own, None, False, case) for own in given] for given, key in zip(args, keys)]
+        stacks = [[Volume(key, own, self._runner, notes) for own in given] for given, key in zip(args, keys)]
         for leaf, params in zip(_leaves(self.native), self._draws(args[0].shape)):
             name, applies = type(leaf).__name__, (params["batch_prob"] > 0.5).tolist()
             for stack in stacks if any(applies) else ():

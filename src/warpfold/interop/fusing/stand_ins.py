@@ -50,7 +50,7 @@ class Fusion:
         owners = filter(None, map(owner_of, [self.original] if owner else self.original))
         results = {name for owner in owners for name in getattr(library(owner), "RESULTS", ())}
         self._engine: Engine = engine
-        self._watch = Watch(self.original, [member.native for member in natives], results)
+        self._watch = Watch(None if engine.follows_edits else self.original, [own.native for own in natives], results)
         self._is_stale = False
 
     def engine(self) -> Any:

@@ -32,10 +32,13 @@ def _band(start: int, stop: int, size: int) -> Filter:
     return Filter([tuple(weights.tolist()), (1.0,), (1.0,)], "wrap")
 
 
-def motion_steps(poses: Sequence[Matrix], times: Sequence[float], canvas: Canvas, kernel: str = "linear") -> Steps:
+def motion_steps(
+    poses: Sequence[Matrix], times: Sequence[float], canvas: Canvas, kernel: str = "linear", sharp: bool = False
+) -> Steps:
     """Each pose maps positions to those at rest, from its time (0 to 1) on. The middle of the scan is at rest.
 
     The spectrum is pieced together along x only, so each piece is a filter along x, and nothing needs an FFT.
+    `sharp` is as for Map.
     """
     order: list[Matrix | None] = [None, *poses]
     middle = next((place for place, time in enumerate(times) if time > 0.5), len(times))
@@ -48,7 +51,8 @@ def motion_steps(poses: Sequence[Matrix], times: Sequence[float], canvas: Canvas
         steps = [kept, bands[middle]]
         for pose, band in zip(order, bands):
             if pose:
-                steps.append(Pixel(_plus, Layer(kept, [Map(pose, canvas, kernel, None, "constant", fill), band])))
+                moved = Map(pose, canvas, kernel, None, "constant", fill, sharp=sharp)
+                steps.append(Pixel(_plus, Layer(kept, [moved, band])))
         return steps
 
     return [Survey([LEAST], pieced)]

@@ -15,9 +15,14 @@ _LONGEST_PERIOD = 16
 """Ties that are further apart than this shift the labels by under 1/32 of a voxel."""
 _TOLERANCE = 1e-4
 """In voxels. A spacing that a header stores as float32 misses a tie by less."""
+_NUDGE = 0.01
+"""In voxels of the source."""
 
 Chooser = Callable[[int, int, NDArray[np.float64]], NDArray[np.floating | np.integer]]
-"""`choose(axis, source_axis, indices)` gives the source's voxel for each fractional index along an array's axis."""
+"""`choose(axis, source_axis, indices)` gives the source's voxel for each fractional index along an array's axis.
+
+Where the rows of one plane choose differently, as those of an oblique volume do, it gives their mean.
+"""
 
 
 def _period(scale: float, shift: float, side: int) -> int:
@@ -62,9 +67,12 @@ def with_ties_of(step: Map, choose: Chooser) -> Map:
         ties = abs(positions - positions.round()) < _TOLERANCE
         nudges.append(np.zeros(side))
         if ties.any():
-            chosen = choose(2 - axis, 2 - source_axis, positions - 0.5)
-            nudges[-1][ties] = np.sign(chosen + 0.5 - positions)[ties] * 0.01 / scale
-            needed |= bool((chosen != np.floor(positions + 1e-9))[ties].any())
+            tied = positions[ties]
+            shares = choose(2 - axis, 2 - source_axis, positions - 0.5)[ties] - (tied.round() - 1)
+            # A whole plane goes one way here, so the planes take turns in the same proportion.
+            later = np.diff(np.floor(np.cumsum(shares) + 0.5), prepend=0) > 0
+            nudges[-1][ties] = np.where(later, _NUDGE, -_NUDGE) / scale
+            needed |= not (later & (tied > tied.round() - 1e-9)).all()
     if not needed:
         return step
     starts = 0.0, float(step.canvas[0]), float(step.canvas[0] + step.canvas[1])

@@ -1,106 +1,90 @@
-"""MONAI, in its array and dictionary forms."""
+"""MONAI, in its array and dictionary forms.
 
-from collections.abc import Callable, Mapping
+Each transform draws from its own generator, with its own code. So MONAI's seeding works on a stand-in unchanged.
+"""
+
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from functools import partial
 from typing import Any
 
+import monai
 import torch
 from monai import transforms
-from monai.data import MetaTensor, get_track_meta
-from monai.transforms.lazy.functional import apply_pending_transforms
 
-from ....transforms.base import Transform
-from ....transforms.containers import OneOf, Sequential
 from ....transforms.frame import Array
 from ..props import scan_of
-from ..rules import Settings
-from ..scans import Case, Dialect, Refusal, Volume
-from ..scans.dialect import seeded
-from .rules import ALONE, RULES
+from ..scans import Adapter, Refusal, Run
+from ..stand_ins import StandIn, original_of
+from . import containers, crops, intensity, spatial
+from .sample import RELEASES
+
+RULES = {**containers.RULES, **spatial.RULES, **crops.RULES, **intensity.RULES}
 
 
-def _again(native: Any, value: Any) -> Any:
-    return deepcopy(native)(value)
+class _Invertible(StandIn):
+    """Applied operations hold the identity of the plain object that recorded them."""
+
+    __slots__ = ()
+
+    def inverse(self, /, *args: Any, **kwargs: Any) -> Any:
+        return original_of(self).inverse(*args, **kwargs)
 
 
-class _Monai(Dialect):
-    owner, RULES = "monai", RULES
+class _Keyed(_Invertible, transforms.MapTransform):  # type: ignore[misc]
+    """Lets Invertd allow missing keys in a fused Compose within a plain one, which MONAI's `flatten` doesn't open."""
 
-    def names(self, settings: Settings, case: Case) -> list[Any]:
-        if isinstance(settings, transforms.MapTransform) != isinstance(case.value, Mapping):
-            raise Refusal("its form doesn't suit the sample")
-        if not isinstance(case.value, Mapping):
-            return [ALONE]
-        return [key for key in settings.keys if key in case.value or not settings.allow_missing_keys]
+    def _keyed(self) -> Iterator[Any]:
+        return (own for own in original_of(self).flatten().transforms if isinstance(own, transforms.MapTransform))
 
-    def read(self, value: Any, name: Any) -> tuple[Any, Any, bool]:
-        given = value.get(name) if isinstance(value, Mapping) else value
-        if isinstance(given, MetaTensor) and (given.pending_operations or given.affine.shape != (4, 4)):
-            raise Refusal(f"{name} has pending operations, or no 4x4 affine")
-        return (
-            (given.as_tensor(), given.affine.cpu().numpy(), False)
-            if isinstance(given, MetaTensor)
-            else (given, None, False)
-        )
+    @property
+    def keys(self) -> tuple[Any, ...]:
+        return tuple(dict.fromkeys(key for member in self._keyed() for key in member.keys))
 
-    def written(self, value: Any, results: Mapping[Any, tuple[Any, Volume]]) -> Any:
-        def tracked(old: Any, tensor: Any, volume: Volume) -> Any:
-            meta = {**getattr(old, "meta", {}), "affine": torch.from_numpy(volume.affine)}
-            return MetaTensor(tensor, meta=meta) if get_track_meta() else tensor
+    @property
+    def allow_missing_keys(self) -> list[Any]:
+        """That of each member."""
+        return [member.allow_missing_keys for member in self._keyed()]
 
-        if not isinstance(value, Mapping):
-            return tracked(value, *results[ALONE]) if results else value
-        return {**value, **{name: tracked(value[name], *result) for name, result in results.items()}}
+    @allow_missing_keys.setter
+    def allow_missing_keys(self, allowed: bool | list[Any]) -> None:
+        for place, member in enumerate(self._keyed()):
+            member.allow_missing_keys = allowed[place] if isinstance(allowed, list) else allowed
 
-    def call(self, native: Any, case: Case) -> None:
-        result = apply_pending_transforms(native(case.value), None)
-        if type(result) is list:
-            case.forks = [Case(self, own, case.runner, case.strict, case.notes) for own in result]
-        else:
-            case.value = result
 
-    def members(self, native: Any) -> list[Any] | None:
-        if type(native) not in (transforms.Compose, transforms.OneOf):
-            return None
-        if native.map_items is not True or native.unpack_items or native.overrides:
-            return None
-        # What follows a transform that makes several samples must see them all, which only a plain sequence arranges.
-        forks = type(native) is transforms.OneOf and any(map(self._may_fork, native.transforms))
-        return None if forks else list(native.transforms)
+class _Monai(Adapter):
+    owner = "monai"
+    RELEASES = RELEASES
+    RULES = RULES
 
-    def _may_fork(self, native: Any) -> bool:
-        inside = native.transforms if isinstance(native, transforms.Compose) else ()
-        return isinstance(native, transforms.MultiSampleTrait) or any(map(self._may_fork, inside))
+    def run(self, native: Any, run: Run, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+        if monai.config.USE_META_DICT:
+            raise Refusal("USE_META_DICT is set")
+        return containers.Walk(self, run).call(native, args, kwargs)
 
-    def container(self, native: Any, inside: list[Transform]) -> Transform:
-        if type(native) is transforms.OneOf:
-            return OneOf([Sequential([own], weight) for own, weight in zip(inside, native.weights)], 1)
-        return Sequential(inside, 1)
+    def stand_in_methods(self, native: Any) -> type[StandIn]:
+        return _Keyed if type(native) is transforms.Compose else _Invertible if hasattr(native, "inverse") else StandIn
 
-    def chance(self, native: Any) -> float:
-        return getattr(native, "prob", 1.0)
+    def reseed(self, native: Any, run: Run) -> None:
+        if isinstance(native, transforms.Randomizable) and run.stream is not None:
+            native.set_random_state(state=run.random_state)
 
-    def certain(self, native: Any) -> Any:
+    def in_turn(self, members: list[Any]) -> Any:
+        chain = transforms.Compose()
+        chain.transforms = tuple(members)  # the constructor would seed them anew
+        return chain
+
+    def certain(self, native: Any, seed: int) -> Any:
         twin = deepcopy(native)
-        if hasattr(twin, "prob"):
+        if isinstance(twin, transforms.RandomizableTransform):
             twin.prob = 1.0
-        if hasattr(twin, "set_random_state"):
-            twin.set_random_state(self.entropy() % 2**32)
+        if isinstance(twin, transforms.Randomizable):
+            twin.set_random_state(seed)
         return twin
-
-    def overheard(self, native: Any, seed: int, value: Any) -> tuple[Callable[..., Any], Any, Any]:
-        fixed = seeded(seed, self.certain, native)
-        if hasattr(fixed, "lazy"):
-            fixed.lazy = False
-        (twin := deepcopy(fixed))(value)
-        return partial(_again, fixed), twin, None
 
     def call_for(self, native: Any, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
         volume, labels, affine = scan_of(photo)
-        image, label = (MetaTensor(own, affine=torch.from_numpy(affine)) for own in (volume, labels))
-        leaves = native.flatten().transforms if isinstance(native, transforms.Compose) else [native]
-        by_keys = any(isinstance(own, transforms.MapTransform) for own in leaves)
+        image, label = (monai.data.MetaTensor(own, affine=torch.from_numpy(affine)) for own in (volume, labels))
+        by_keys = any(isinstance(own, transforms.MapTransform) for own in containers.leaves_of(native))
         return ({"image": image, "label": label} if by_keys else image,), {}
 
 

@@ -1,6 +1,12 @@
-"""What the libraries of volumes share. Each is a Dialect: how its calls hold volumes, and a table of its transforms."""
+"""What the adapters of MONAI, TorchIO and batchgeneratorsv2 share.
 
-from .dialect import Dialect, FusedVolumes, Port
-from .volume import Case, Refusal, Volume
+A stand-in walks its library's own containers at each call. A member that a rule understands adds steps to the sample's
+volumes. Before any other member, and at the end, the pending steps are run.
+"""
 
-__all__ = ["Case", "Dialect", "FusedVolumes", "Port", "Refusal", "Volume"]
+from .adapter import Adapter, Rule
+from .run import Run
+from .settings import Settings, among
+from .volume import Refusal, Volume
+
+__all__ = ["Adapter", "Refusal", "Rule", "Run", "Settings", "Volume", "among"]

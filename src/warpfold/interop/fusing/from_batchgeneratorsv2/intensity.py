@@ -1,0 +1,139 @@
+"""The library's changes of intensity. A draw has an entry for each channel, which is None where it was not chosen."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from ....transforms.intensity import curves, scanner
+from ..scans import Refusal, Rule, Settings
+from .sample import Sample
+from .scalars import draw_scalar, is_fixed, is_scalar
+
+
+def _scalar(sample: Sample, setting: Any) -> float:
+    return float(np.ravel(setting)[0]) if is_fixed(setting) else draw_scalar(sample.numpy_rng, setting)
+
+
+def _chance(sample: Sample, probability: float) -> bool:
+    return probability >= 1 or (probability > 0 and sample.torch_rng.random() < probability)
+
+
+def _for_channels(native: Any, sample: Sample, draw: Callable[[], Any]) -> list[Any]:
+    channels = range(sample.volume("image").form.channels)
+    allowed = getattr(native, "allowed_channels", None)
+    if allowed is not None and not (set(allowed) <= set(channels) and len(set(allowed)) == len(allowed)):
+        raise Refusal("its allowed_channels are not channels of the image, each named once")
+    chosen = [(allowed is None or own in allowed) and _chance(sample, native.p_per_channel) for own in channels]
+    if native.synchronize_channels:
+        shared = draw()
+        return [shared if own else None for own in chosen]
+    return [draw() if own else None for own in chosen]
+
+
+def _from_library(sample: Sample, params: dict[str, Any], name: str) -> list[Any]:
+    """The same form for one parameter of the library's own draw."""
+    chosen = torch.as_tensor(params["apply_idx" if "apply_idx" in params else "apply_to_channel"])
+    chosen = (chosen.nonzero().ravel() if chosen.dtype == torch.bool else chosen).tolist()
+    values = torch.as_tensor(params[name]).tolist() if chosen else []
+    found = dict(zip(chosen, values if isinstance(values, list) else [values] * len(chosen)))
+    return [found.get(channel) for channel in range(sample.volume("image").form.channels)]
+
+
+def _scalars(native: Any, sample: Sample, setting: Any, parameter: str) -> list[float | None]:
+    if sample.run.pinned:
+        return _from_library(sample, sample.drawn_by(native), parameter)
+    return _for_channels(native, sample, lambda: _scalar(sample, setting))
+
+
+def _for_axes(native: Any, sample: Sample, setting: Any) -> list[Sequence[float] | None]:
+    def draw() -> list[float]:
+        drawn = (
+            [_scalar(sample, setting)] * 3 if native.synchronize_axes else [_scalar(sample, setting) for _ in range(3)]
+        )
+        for axis in getattr(native, "ignore_axes", None) or ():
+            drawn[axis] = 1.0
+        return drawn
+
+    return _for_channels(native, sample, draw)
+
+
+def _x_first(drawn: Sequence[Sequence[float] | None]) -> list[Sequence[float] | None]:
+    return [own and own[::-1] for own in drawn]
+
+
+def _noise(native: Any, sample: Sample) -> None:
+    """The library takes `noise_variance` as the deviation."""
+    image, stds = sample.volume("image"), _scalars(native, sample, native.noise_variance, "sigmas")
+    image.add(scanner.noise_steps([0.0] * len(stds), stds, sample.torch_rng.seed()), type(native).__name__)
+
+
+def _blur(native: Any, sample: Sample) -> None:
+    image = sample.volume("image")
+    if sample.run.pinned:
+        params = sample.drawn_by(native)
+        if native.synchronize_channels:
+            params["sigmas"] = [params["sigmas"]] * image.form.channels
+        sigmas = _from_library(sample, params, "sigmas")
+    else:
+        sigmas = _for_axes(native, sample, native.blur_sigma)
+    image.add(scanner.blur_steps(_x_first(sigmas)), type(native).__name__)
+
+
+def _low_resolution(native: Any, sample: Sample) -> None:
+    image = sample.volume("image")
+    if sample.run.pinned:
+        scales = _from_library(sample, sample.drawn_by(native), "scales")
+    else:
+        scales = _for_axes(native, sample, native.scale)
+    image.add(scanner.low_resolution_steps(_x_first(scales), image.form.canvas), type(native).__name__)
+
+
+def _brightness(native: Any, sample: Sample) -> None:
+    image, factors = sample.volume("image"), _scalars(native, sample, native.multiplier_range, "multipliers")
+    image.add(curves.scale_steps(factors), type(native).__name__)
+
+
+def _contrast(native: Any, sample: Sample) -> None:
+    image, factors = sample.volume("image"), _scalars(native, sample, native.contrast_range, "multipliers")
+    image.add(curves.contrast_steps(factors, native.preserve_range), type(native).__name__)
+
+
+def _gamma(native: Any, sample: Sample) -> None:
+    image = sample.volume("image")
+    if sample.run.pinned:
+        params = sample.drawn_by(native)
+        gammas, inverted, retained = (_from_library(sample, params, own) for own in _GAMMA_PARAMETERS)
+    else:
+        gammas = _for_channels(native, sample, lambda: _scalar(sample, native.gamma))
+        inverted = [_chance(sample, native.p_invert_image) for _ in gammas]
+        retained = [_chance(sample, native.p_retain_stats) for _ in gammas]
+    image.add(curves.gamma_steps(gammas, inverted, retained), type(native).__name__)
+
+
+def _are_axes(axes: object) -> bool:
+    return axes is None or (isinstance(axes, tuple | list) and all(axis in range(-3, 3) for axis in axes))
+
+
+def _settings(any_value: str = "", **limited: Callable[..., bool]) -> Settings:
+    return Settings(f"p_per_channel synchronize_channels {any_value}", **limited)
+
+
+_GAMMA_PARAMETERS = "gamma", "invert_image", "retain_stats"
+_BLUR = _settings("synchronize_axes benchmark benchmark_use_fft benchmark_num_runs", blur_sigma=is_scalar)
+_LOW_RESOLUTION = _settings(
+    "synchronize_axes allowed_channels",
+    scale=is_scalar,
+    ignore_axes=_are_axes,
+    upmodes=lambda modes: modes.get(3) == "trilinear",
+)
+
+RULES = {
+    "GaussianNoiseTransform": Rule(_noise, _settings(noise_variance=is_scalar), noisy=True),
+    "GaussianBlurTransform": Rule(_blur, _BLUR),
+    "SimulateLowResolutionTransform": Rule(_low_resolution, _LOW_RESOLUTION),
+    "MultiplicativeBrightnessTransform": Rule(_brightness, _settings(multiplier_range=is_scalar)),
+    "ContrastTransform": Rule(_contrast, _settings("preserve_range", contrast_range=is_scalar)),
+    "GammaTransform": Rule(_gamma, _settings("p_invert_image p_retain_stats", gamma=is_scalar)),
+}

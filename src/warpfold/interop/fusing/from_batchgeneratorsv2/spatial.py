@@ -1,0 +1,165 @@
+"""The library's spatial transform and mirrors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ....steps import Fill, Map, Steps
+from ....steps.matrix import axis_aligned, multiply
+from ....transforms.frame import Array
+from ....transforms.rng import Rng, mix
+from ....transforms.volumes.maps import Style, rearrange
+from ....transforms.volumes.spatial import BORDERS, draw_spatial, spatial_steps
+from ....transforms.volumes.ties import with_ties_of
+from ..scans import Refusal, Rule, Settings, Volume, among
+from .sample import RELEASES, Sample
+from .scalars import draw_scalar, is_scalar
+
+_PADDING_VOTES = RELEASES.number >= (0, 3, 6)
+"""Whether a constant border is sampled like any voxel. Earlier releases pad with zeros, and paint over the result."""
+_TURNS_BACKWARDS = RELEASES.number < (0, 3, 4)
+"""Whether the transpose of the drawn matrix is applied."""
+
+
+def _style(native: Any, volume: Volume) -> Style:
+    if volume.name == "segmentation":
+        kernel = "nearest" if native.mode_seg == "nearest" else "best_class"
+        border, fill = native.border_mode_seg, native.padding_value_seg
+    else:
+        kernel = "nearest" if native.mode_image == "nearest" else "linear"
+        border, fill = native.padding_mode_image, native.padding_value_image
+    if border == "constant" and not volume.holds(fill):
+        raise Refusal(f"{volume.name} is {volume.dtype}, which can't hold its padding value")
+    return Style(kernel, kernel, BORDERS[border], fill if border == "constant" else 0)
+
+
+def _lowest_labels(labels: Volume, in_plane: bool) -> Fill:
+    """What wins the vote far outside a zero border, before release 0.3.6: the lowest label of the channel."""
+    lowest = labels.at(slice(None)).min(axis=(1, 2))
+    if in_plane and (lowest != lowest[0]).any():
+        raise Refusal("its border_mode_seg fills each slice with that slice's lowest label")
+    return tuple(lowest.min(axis=0).tolist())
+
+
+def _painted(step: Map, source: Volume, style: Style, margins: Sequence[float], fill: Fill) -> Steps:
+    """Sample with a zero border, and paint all that lies outside the source or within `margins` of its faces."""
+    canvas, kernel = source.form.canvas, style.interpolation
+    scales = [1 - 2 * margin / side for margin, side in zip(margins, canvas)]
+    # A border is painted outside a canvas, so the box that stays is stretched to make one.
+    box = Map(
+        axis_aligned(scales, margins), canvas, kernel, kernel, "replicate" if kernel == "best_class" else "constant"
+    )
+    into_box = axis_aligned(
+        [1 / scale for scale in scales], [-margin / scale for margin, scale in zip(margins, scales)]
+    )
+    matrix = multiply(into_box, step.matrix)
+    return [box, Map(matrix, step.canvas, kernel, kernel, "constant", fill, warp=step.warp, sharp=True)]
+
+
+def _draw(native: Any, sample: Sample, shape: Sequence[int]) -> dict[str, Any]:
+    if sample.run.pinned:
+        params = sample.drawn_by(native)
+        affine, offsets = params["affine"], params["elastic_offsets"]
+        params["affine"] = None if affine is None else affine.tolist()
+        params["elastic_offsets"] = None if offsets is None else offsets.numpy()
+    elif _may_resample(native) or native.random_crop:
+        rng = sample.numpy_rng
+        if native.p_elastic_deform:  # the field comes from torch's generator, and all else from NumPy's
+            rng = Rng(mix(rng.seed(), sample.torch_rng.seed()))
+        params = draw_spatial(native, rng, shape, draw_scalar)
+    else:
+        params = {"center_location_in_pixels": [side / 2 for side in shape], "affine": None, "elastic_offsets": None}
+    if _TURNS_BACKWARDS and params["affine"] is not None:
+        params["affine"] = list(zip(*params["affine"]))
+    return params
+
+
+def _may_resample(native: Any) -> bool:
+    return max(native.p_rotation, native.p_scaling, native.p_elastic_deform) > 0
+
+
+def _to_even(axis: int, source_axis: int, indices: Array) -> Array:
+    """How `grid_sample` rounds."""
+    return np.rint(indices.round(3))
+
+
+def _old_border(native: Any, volume: Volume, style: Style, dims: int) -> tuple[list[float], Fill] | None:
+    """The margins and the fill of the border that releases before 0.3.6 paint, where they paint one."""
+    if _PADDING_VOTES or not _may_resample(native):
+        return None
+    votes, sides = style.interpolation == "best_class", volume.form.canvas[:dims]
+    if votes and native.bg_style_seg_sampling:
+        raise Refusal("its bg_style_seg_sampling=True is translated from release 0.3.6 on")
+    if style.border_mode != "constant" or not (style.fill or votes):
+        return None
+    if min(sides) == 1:
+        raise Refusal(f"a side of {volume.name} is one voxel long")
+    if style.fill:
+        # Half a voxel, but the library takes the voxels' sizes from the axes in reverse order.
+        return [*(side / other / 2 for side, other in zip(sides, sides[::-1])), 0.0][:3], style.fill
+    return [*[-0.5] * dims, 0.0][:3], _lowest_labels(volume, dims == 2)
+
+
+def _spatial(native: Any, sample: Sample) -> None:
+    """Refusals come before the draw, since the original would draw again, and so less often what was refused."""
+    volumes, dims = sample.moving(in_plane=True), 3 - sample.in_plane
+    shape = sample.volume("image", in_plane=True).shape
+    if len(native.patch_size) != dims or any(volume.shape != shape for volume in volumes):
+        raise Refusal("the patch and the volumes don't have the same axes")
+    styles = [_style(native, volume) for volume in volumes]
+    old_borders = [_old_border(native, volume, style, dims) for volume, style in zip(volumes, styles)]
+    params = _draw(native, sample, shape[-dims:])
+    for volume, style, old_border in zip(volumes, styles, old_borders):
+        steps: Steps = (maps := spatial_steps(native, params, volume.form.canvas, style))
+        if params["affine"] is not None or params["elastic_offsets"] is not None:
+            step = maps[0] if style.interpolation == "linear" else with_ties_of(maps[0], _to_even)
+            steps = _painted(step, volume, style, *old_border) if old_border else [step]
+        volume.add(steps, type(native).__name__)
+
+
+def _mirror(native: Any, sample: Sample) -> None:
+    volumes = sample.moving()
+    if sample.run.pinned:
+        axes = native.get_parameters()["axes"]
+    else:
+        axes = [axis for axis in native.allowed_axes if sample.torch_rng.random() < 0.5]
+    for volume in volumes:
+        volume.add(rearrange(volume.form.canvas, flipped=axes), type(native).__name__)
+
+
+def _to_slices(native: Any, sample: Sample) -> None:
+    sample.moving()
+    sample.in_plane = True
+
+
+def _to_volume(native: Any, sample: Sample) -> None:
+    if not sample.in_plane:
+        raise Refusal("the slices were made channels natively")
+    sample.in_plane = False
+
+
+def _are_axes(axes: Sequence[int]) -> bool:
+    return set(axes) <= {0, 1, 2} and len(set(axes)) == len(axes)
+
+
+_MODE, _BORDER = among("bilinear", "nearest"), among(*BORDERS)
+_SPATIAL = Settings(
+    "patch_size patch_center_dist_from_border random_crop center_deformation _grid_cache "
+    "p_elastic_deform p_rotation p_rot_per_axis p_scaling padding_value_seg padding_value_image "
+    "p_synchronize_scaling_across_axes p_synchronize_def_scale_across_axes bg_style_seg_sampling",
+    **dict.fromkeys(["rotation", "scaling", "elastic_deform_scale", "elastic_deform_magnitude"], is_scalar),
+    mode_seg=_MODE,
+    mode_image=_MODE,
+    border_mode_seg=_BORDER,
+    padding_mode_image=_BORDER,
+    align_corners=among(False),
+    seg_tiebreak=among("nearest"),
+)
+
+RULES = {
+    "SpatialTransform": Rule(_spatial, _SPATIAL),
+    "MirrorTransform": Rule(_mirror, Settings(allowed_axes=_are_axes)),
+    "Convert3DTo2DTransform": Rule(_to_slices, Settings()),
+    "Convert2DTo3DTransform": Rule(_to_volume, Settings()),
+}
