@@ -1,6 +1,5 @@
 """Choosing a back end by where the pixels are, and handing it many jobs at once."""
 
-import importlib.util
 import sys
 import warnings
 from collections import defaultdict
@@ -19,9 +18,7 @@ NAMES = "auto", "cpu", "triton", "array"
 
 @cache
 def _suits_triton(device: Any) -> bool:
-    if device.type != "cuda" or not importlib.util.find_spec("triton"):
-        return False
-    return sys.modules["torch"].cuda.get_device_capability(device) >= (7, 5)
+    return device.type == "cuda" and sys.modules["torch"].cuda.get_device_capability(device) >= (7, 5)
 
 
 @cache
@@ -45,8 +42,12 @@ class Runner:
 
     @lazy
     def _host_name(self) -> str:
-        if self.name == "array" or not (reason := obstacle()):
-            return "array" if self.name == "array" else "cpu"
+        if self.name == "array":
+            return "array"
+        return self._fall_back(reason) if (reason := obstacle()) else "cpu"
+
+    def _fall_back(self, reason: str) -> str:
+        """The back end to use where generated code can't run. Only "auto" may change to it."""
         if self.name != "auto":
             raise RuntimeError(f"backend={self.name!r} needs generated code, which can't run here: {reason}")
         _warn_once(reason)
@@ -75,7 +76,9 @@ class Runner:
             raise ValueError(f"the tensor is on {device}, where backend='cpu' can't reach it")
         if self.name == "array" or (self.name == "auto" and (gradient or not _suits_triton(device))):
             return "array"
-        return "triton" if self._host_name == "cpu" else "array"  # its programs come from tapes, which run natively
+        if self._host_name != "cpu":
+            return "array"  # the programs of a launch come from tapes, which run natively
+        return self._fall_back(reason) if (reason := imported(".triton").obstacle(device)) else "triton"
 
     def run_all(self, jobs: Sequence[Job], device: Any, gradient: bool) -> None:
         """The jobs don't depend on each other."""

@@ -5,5 +5,6 @@ that runs a list of operations on a block of pixels, which wait in registers. A 
 """
 
 from .launch import run_all
+from .probe import obstacle
 
-__all__ = ["run_all"]
+__all__ = ["obstacle", "run_all"]
