@@ -301,6 +301,24 @@ def test_an_attribute_that_is_no_argument_sends_it_to_the_original(native, name,
     assert f"its {name} no longer matches" in fused.explain()
 
 
+def test_floats_of_0_to_255_are_treated_as_by_the_original():
+    native, image = A.Compose([adding(10, p=1)]), photo().astype(np.float32)
+    for fused in wf.fuse(native), wf.fuse([native]):
+        same(native(image=image), fused(image=image))
+
+
+@pytest.mark.parametrize(
+    "member",
+    [adding(10, p=1), A.GaussianBlur((3, 3), (1, 1), p=1), A.MedianBlur((3, 3), p=1), A.Solarize((0.5, 0.5), p=1)],
+    ids=lambda member: type(member).__name__,
+)
+def test_floats_outside_0_to_1_are_clipped_where_the_original_clips_them(member):
+    for members, image in ([member], photo() / np.float32(60) - 2), ([A.Normalize(), member], photo()):
+        native = A.Compose(members)
+        np.testing.assert_allclose(wf.fuse(native)(image=image)["image"], native(image=image)["image"], atol=1.01 / 255)
+    assert "natively:" not in wf.fuse(A.Compose([member])).explain(image=photo() / np.float32(255))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "requirements",

@@ -347,6 +347,27 @@ def test_inplace_writes_into_the_callers_tensor_only_where_the_original_would():
     assert given.eq(-0.5).all()
 
 
+@pytest.mark.parametrize(
+    "native",
+    [
+        v2.ColorJitter(hue=(0.1, 0.1)),
+        v2.RandomAdjustSharpness(1, p=1),
+        v2.RandomAdjustSharpness(2, p=1),
+        v2.Grayscale(),
+    ],
+    ids=repr,
+)
+def test_floats_outside_the_range_are_clamped_where_the_original_clamps_them(native):
+    given = torch.rand(3, 20, 24, generator=torch.Generator().manual_seed(0)) * 3 - 1
+    torch.testing.assert_close(wf.fuse(native, strict=True)(given), native(given), atol=1e-3, rtol=0)
+
+
+def test_a_mean_for_each_pixel_and_v1s_grey_of_grey():
+    given = torch.rand(1, 4, 5)
+    for native in v1.Normalize(torch.rand(1, 4, 5), torch.ones(1, 4, 5)), v1.Grayscale(3):
+        torch.testing.assert_close(wf.fuse(native)(given), native(given))
+
+
 def test_a_pil_image_keeps_its_info():
     native, given = v2.Compose([v2.RandomHorizontalFlip(1), v2.Resize(20)]), image("pillow")
     given.info["dpi"] = 300, 300

@@ -117,6 +117,7 @@ class FusedList(Engine):
         formats = {"bbox_params": BboxParams("pascal_voc"), "keypoint_params": KeypointParams("xy")}
         self.transform = Sequential(transforms, 1)
         self._pipeline = Compose(transforms, **{**formats, **options, **_settings(members)})
+        self._pipeline._checks_range = any(isinstance(member, Transform) for member in members)
         self._notes = notes_on(self.transform) or ["Nothing runs natively."]
         for member in members:
             self._notes += _asked(member, "notes")
@@ -140,13 +141,13 @@ class FusedList(Engine):
         if stream is not None and not self._generators:
             self._pipeline._stream = stream
 
-    def _key(self, advances: bool = True) -> tuple[int, ...]:
-        key = [DRAW_FROM[name]() for name in self._generators]
+    def _key(self, advances: bool = True) -> int:
+        key = 0
+        for name in self._generators:
+            key ^= DRAW_FROM[name]()
         if self._stream is not None:
-            key.append(self._stream.next() if advances else self._stream.peek())
-        elif self._process is not None:
-            key.append(self._process.peek())
-        return tuple(key)
+            return key ^ (self._stream.next() if advances else self._stream.peek())
+        return key if self._process is None else key ^ self._process.peek()
 
     def __repr__(self) -> str:
         return f"fuse({self.transform.transforms!r})"  # type: ignore[attr-defined]
@@ -161,7 +162,7 @@ class FusedList(Engine):
             roles = {**ROLES, **(self._pipeline.additional_targets or {})}
             count = next((len(data[name]) for name in roles if isinstance(data.get(name), Sized)), 0)
             key = self._key()
-            data["keys"] = [(*key, place) for place in range(count)]
+            data["keys"] = [(key, place) for place in range(count)]
         return self._pipeline.batch(**data)
 
     def explain(self, *args: Any, **data: Any) -> str:

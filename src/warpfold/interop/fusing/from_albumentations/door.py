@@ -25,6 +25,7 @@ from ..rules import Untranslated, notes_on
 from ..seeding import globally_seeded
 from .differences import notes
 from .labels import TheirObjects
+from .ranges import names_in_range, out_of_range
 from .seeds import drawing_from, seed_of, walk
 from .translation import RELEASES, forced, refusal
 
@@ -48,7 +49,8 @@ def settings_in_list(native: Any) -> dict[str, Any]:
     found: dict[str, Any]
     if RELEASES.refusal:
         targets = getattr(native, "_additional_targets", None) or getattr(native, "additional_targets", None)
-        found = {"additional_targets": targets, "formats": getattr(native, "processors", None)}
+        formats = native.processors if isinstance(native, albumentations.Compose) else None
+        found = {"additional_targets": targets, "formats": formats}
     else:
         found = settings(native)
     found = {name: value for name, value in found.items() if value and name != "is_check_shapes"}
@@ -92,6 +94,7 @@ class Fused(Engine):
     _seeded = False
     _their_keys: frozenset[str] = frozenset()
     """A call with one of these keys goes to the original."""
+    _in_range: tuple[str, ...] = ()
 
     def __init__(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> None:
         self.native, self.transform = native, transform
@@ -104,8 +107,10 @@ class Fused(Engine):
         self._notes += notes(native)
         self._pipeline = _pipeline(native, transform, options)
         self._pipeline._member = _Member
+        self._pipeline._checks_range = False
         self._strict = isinstance(native, albumentations.Compose) and native.strict
         self._their_keys = frozenset({"applied_transforms", *_uneven_targets(native)})
+        self._in_range = names_in_range(native)
         self.resume(self._stream or Stream(seed_of(native)))
 
     def resume(self, stream: Stream | None) -> None:
@@ -125,8 +130,8 @@ class Fused(Engine):
         if args:
             return self.native(*args, **data)  # which refuses them
         seed = pipeline._stream.next()
-        if not self._their_keys.isdisjoint(data):
-            return self._natively(self._reason(data), seed, args, data)
+        if reason := self._reason(data):
+            return self._natively(reason, seed, args, data)
         force_apply = data.pop("force_apply", False)
         if self._strict:
             self.native._validate_data(data)
@@ -145,8 +150,11 @@ class Fused(Engine):
         return self._natively(reason, seed, args, {**data, "force_apply": force_apply})
 
     def _reason(self, data: Mapping[str, Any]) -> str | None:
-        names = sorted(self._their_keys.intersection(data))
-        return f"it was given {', '.join(names)}, which not all of its members treat alike" if names else None
+        """Why the original must take a call that our pipeline would accept."""
+        if self._their_keys.isdisjoint(data):
+            return out_of_range(data, self._in_range)
+        names = ", ".join(sorted(self._their_keys.intersection(data)))
+        return f"it was given {names}, which not all of its members treat alike"
 
     def _natively(self, reason: str | None, seed: int | None, args: tuple[Any, ...], data: dict[str, Any]) -> Any:
         if seed is None:
@@ -188,6 +196,7 @@ class Fused(Engine):
         if "__class_fullname__" in saved_augmentations and "draws" not in saved_augmentations:
             return albumentations.ReplayCompose.replay(saved_augmentations, **data)
         pipeline = Compose([_Replay(checked(saved_augmentations))], **settings(self.native))
+        pipeline._checks_range = False
         sample = _Sample(pipeline, data)
         pipeline._draw(0, sample.frame, True)
         sample.run(None)

@@ -5,7 +5,8 @@ from typing import Any
 
 from ..stand_ins import StandIn
 
-RESULTS = "params", "_images_was_list", "_masks_was_list"
+RESULTS = "params", "_images_was_list", "_masks_was_list", "_key2func"
+"""The last one only mirrors `_additional_targets`, and is long."""
 
 
 class _Methods(StandIn):

@@ -21,6 +21,7 @@ from ....transforms.selective import SelectiveChannelTransform
 from ..releases import Releases
 from ..rules import customised
 from .native import Native, OtherRelease
+from .ranges import after_normalize
 from .seeds import walk
 
 RELEASES = Releases("Albumentations", albumentations.__version__, "2.0.8", "2.0.8")
@@ -102,14 +103,17 @@ def translate(native: Any) -> Transform:
         return Native(native, "it is deterministic, and records its draws for a ReplayCompose around it")
     if isinstance(native, albumentations.Compose) and native.processors and not native.main_compose:
         return Native(native, "it is inside another Compose, which gives it labels in its inner formats")
-    return _translate(native)
+    return _translate(native, set(map(id, after_normalize(native))))
 
 
-def _translate(native: Any) -> Transform:
+def _translate(native: Any, normalized: set[int]) -> Transform:
+    """`normalized` has the ids of the members whose floats are outside the range that they assume."""
     try:
         if reason := refusal(native):
             raise ValueError(reason)
-        return _container(native) if isinstance(native, albumentations.BaseCompose) else _leaf(native)
+        if id(native) in normalized:
+            raise ValueError("it follows Normalize, and so gets floats outside 0..1")
+        return _container(native, normalized) if isinstance(native, albumentations.BaseCompose) else _leaf(native)
     except (TypeError, ValueError) as error:
         return Native(native, str(error).removeprefix(f"{type(native).__name__}: "))
 
@@ -154,13 +158,13 @@ def _printed(value: Any) -> Any:
     return value if value is None or isinstance(value, str) or callable(value) else type(value)
 
 
-def _container(native: Any) -> Transform:
+def _container(native: Any, normalized: set[int]) -> Transform:
     name = type(native).__name__
     if not all(hasattr(member, "p") for member in native.transforms):
         raise ValueError("it holds something that is not a transform")
     if name == "ReplayCompose" and not native.main_compose:
         raise ValueError("it records its draws inside another pipeline")
-    members = [_translate(member) for member in native.transforms]
+    members = [_translate(member, normalized) for member in native.transforms]
     if name == "OneOf":
         return containers.OneOf(list(map(forced, members, native.transforms_ps)), native.p)
     if name == "OneOrOther":

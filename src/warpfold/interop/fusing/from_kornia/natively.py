@@ -23,7 +23,8 @@ _CORNERS = [[0, 1], [2, 1], [2, 3], [0, 3]]
 
 def run_alone(native: Any, values: Sequence[Any], keys: Sequence[Any], extra_args: Any = None) -> list[Any]:
     """As the only member of a container, which knows how to give it each kind of target."""
-    results = K.AugmentationSequential(native, extra_args=extra_args)(*values, data_keys=list(keys))
+    options = {"extra_args": extra_args} if extra_args else {}
+    results = K.AugmentationSequential(native, **options)(*values, data_keys=list(keys))
     return results if len(values) > 1 else [results]
 
 
@@ -59,7 +60,7 @@ def _lent(role: str, given: Array, frame: Frame) -> Any:
     """Boxes come in shares of the canvas, and Kornia wants their four corners in pixels."""
     if role == "bboxes":
         corners = (given[:, :4] * (frame.canvas * 2) + _FIRST_EDGE)[:, _CORNERS]
-        return Boxes(torch.from_numpy(corners).float()[None])
+        return Boxes(torch.from_numpy(corners).float().contiguous()[None])
     if role == "keypoints":
         return torch.from_numpy(given[None, :, :2]).float()
     planes = np.atleast_3d(given).transpose(2, 0, 1)[None]

@@ -17,7 +17,7 @@ def _add_noise(xp: Math, value: Value, mean: Value, std: Value) -> Value:
     return value + mean + std * normal(xp, xp.position)
 
 
-@formula("noise", clamps=False)
+@formula("noise", clamps=False, replaces=True)
 def _season(xp: Math, value: Value, amount: Value, salt: Value) -> Value:
     chance = uniform(xp, xp.position, shared=True)
     return xp.where(chance < amount * salt, 1.0, xp.where(chance < amount, 0.0, value))

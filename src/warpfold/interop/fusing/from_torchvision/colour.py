@@ -1,12 +1,13 @@
 """What changes the images' values, and no label."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
-from ....steps import Call, Math, Pixel, Step, Steps, Value, clip, formula
+from ....steps import Call, Math, Pixel, Step, Steps, Value, clip, formula, unit_slope
 from ....steps.noise import normal
+from ....transforms.colour.tone import gain
 from ....transforms.filters.codecs import compressed
 from ....transforms.frame import Array, Frame
 from ....transforms.rng import Rng, mix
@@ -17,11 +18,24 @@ from .pictures import is_pil
 from .port import Port, alike, no_steps, our_draw, our_steps, recolour_each
 from .releases import ADDS_NOISE_TO_BYTES
 
+
+@formula(mixes=True, clamps=False, slope=unit_slope)
+def _clamp_all_but_greatest(xp: Math, rgb: Value) -> Value:
+    top = reduce(xp.maximum, rgb)
+    return [xp.where(channel < top, clip(xp, channel), channel) for channel in rgb]
+
+
+def _hue(frame: Frame, turns: float, pil: bool) -> list[Step]:
+    """Of floats outside 0..1, as after Normalize, torchvision's way back from HSV keeps only the greatest channel."""
+    steps = ops.hue(frame, turns, pil)
+    return [*steps, Pixel(_clamp_all_but_greatest)] if steps and not frame.encoding.integer else steps
+
+
 _JITTERS: dict[str, Callable[[Frame, float, bool], list[Step]]] = {
     "brightness": lambda frame, factor, pil: ops.brightness(frame, factor),
     "contrast": ops.contrast,
     "saturation": ops.saturation,
-    "hue": ops.hue,
+    "hue": _hue,
 }
 _FACTORS = [(name, f"{name}_factor", operation) for name, operation in _JITTERS.items()]
 
@@ -39,6 +53,18 @@ def _draw_jitter(settings: Settings, rng: Rng, frame: Frame) -> Params:
     ranges = vars(settings)
     factors = {key: ranges[name] and rng.uniform(*ranges[name]) for name, key, _ in _FACTORS}
     return {"fn_idx": rng.shuffled([place for place in range(4) if ranges[_FACTORS[place][0]]]), **factors}
+
+
+def _sharpness(settings: Settings, params: Params, frame: Frame) -> Steps:
+    """A factor of 1 still clamps."""
+    clamps = not frame.encoding.integer and min(frame.canvas) > 2
+    return ops.sharpness(frame, settings.sharpness_factor) or ([Pixel(gain, 1.0, 0.0)] if clamps else [])
+
+
+def _grey(settings: Settings, params: Params, frame: Frame) -> Steps:
+    """v1 leaves a tensor of one channel as it is."""
+    stays = settings.is_v1 and frame.channels == 1 and not is_pil(frame)
+    return [] if stays else ops.grey(frame, settings.num_output_channels, is_pil(frame))
 
 
 def _solarize(settings: Settings, params: Params, frame: Frame) -> Steps:
@@ -101,7 +127,7 @@ RULES = {
         lambda _, rng, frame: {"permutation": rng.shuffled(range(frame.channels))},
     ),
     "Grayscale": Port(
-        lambda s, _, frame: ops.grey(frame, s.num_output_channels, is_pil(frame)),
+        _grey,
         refusal=lambda s: None if s.num_output_channels in (1, 3) else "num_output_channels is neither 1 nor 3",
     ),
     "RandomGrayscale": Port(lambda s, _, frame: ops.grey(frame, frame.channels, is_pil(frame))),
@@ -114,7 +140,7 @@ RULES = {
         refusal=lambda s: None if s.bits in range(9) else "bits is not from 0 to 8",
     ),
     "RandomSolarize": Port(_solarize),
-    "RandomAdjustSharpness": Port(lambda s, _, frame: ops.sharpness(frame, s.sharpness_factor)),
+    "RandomAdjustSharpness": Port(_sharpness),
     "GaussianBlur": Port(_blur, lambda s, rng, _: {"sigma": [rng.uniform(*s.sigma)] * 2}),
     "GaussianNoise": Port(_noise, lambda s, rng, _: {"seed": rng.seed()}, act=recolour_each),
     "JPEG": Port(_jpeg, lambda s, rng, _: {"quality": rng.integer(*s.quality)}),

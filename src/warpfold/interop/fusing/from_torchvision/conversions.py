@@ -158,6 +158,11 @@ def _purify(port: Port, settings: Settings, params: Params, scene: Scene) -> Non
         scene.recast()
 
 
+def _normalize_refusal(settings: Settings) -> str | None:
+    plain = all(np.ndim(value) == 0 for value in (*settings.mean, *settings.std))
+    return None if plain else "its mean or std has several axes"
+
+
 def _dtype_refusal(settings: Settings) -> str | None:
     dtype = settings.dtype
     return None if isinstance(dtype, dict) or dtype in _TYPES else f"images of {dtype} are not supported"
@@ -171,5 +176,5 @@ RULES = {
     "ToPureTensor": Port(no_steps, act=_purify),
     "ToDtype": Port(_to_dtype, refusal=_dtype_refusal, act=_retype, views=True),
     "ConvertImageDtype": Port(_convert_image, refusal=_dtype_refusal, act=_convert_all, views=True),
-    "Normalize": Port(_normalize),
+    "Normalize": Port(_normalize, refusal=_normalize_refusal),
 }

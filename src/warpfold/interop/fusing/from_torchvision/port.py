@@ -20,13 +20,19 @@ Act = Callable[["Port", Settings, Params, Scene], None]
 def add_to(pictures: list[Picture], port: "Port", settings: Settings, params: Params) -> Steps:
     """Each gets steps for its own size, class and type. The first one's are returned."""
     name = type(settings).__name__
-    drawn = [port.steps(settings, params, picture) for picture in pictures]
+    if len(pictures) == 1:
+        pictures[0].add(steps := port.steps(settings, params, pictures[0]), name)
+    else:
+        drawn = [port.steps(settings, params, picture) for picture in pictures]
+        for picture, each in zip(pictures, drawn):
+            picture.add(each, name)
+        steps = drawn[0] if drawn else ()
     copies = not port.views or params.get("needs_pad")
-    for picture, steps in zip(pictures, drawn):
-        picture.add(steps, name)
-        if copies or (picture.kind is Pillow and port.clamps):
+    for picture in pictures:
+        # Pillow has no views, so its crops, which are the ones that clamp, always copy.
+        if copies or (port.clamps and picture.kind is Pillow):
             picture.detach()
-    return drawn[0] if drawn else ()
+    return steps
 
 
 def recolour(port: "Port", settings: Settings, params: Params, scene: Scene) -> None:

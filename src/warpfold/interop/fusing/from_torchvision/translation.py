@@ -87,6 +87,7 @@ def _settings(native: Any, port: Port) -> Settings:
         raise ValueError(f"it interpolates with {settings.interpolation}")
     if reason := port.refusal(settings):
         raise ValueError(reason)
+    settings.is_v1 = not isinstance(native, v2.Transform)
     if port.public:
         settings.ours = port.public(settings)
     return settings
@@ -101,6 +102,7 @@ class Ported(Translated):
         name, chance = type(native).__name__, chance_of(native) if p is None else p
         self.native, self.is_v1 = forced(native), not isinstance(native, v2.Transform)
         super().__init__("torchvision", name, _settings(native, RULES[name]), 1.0 if chance is None else chance, params)
+        self.inplace = getattr(native, "inplace", False)
 
     def __reduce__(self) -> Any:
         return Ported, (self.native, self.params, self.p)
@@ -116,7 +118,7 @@ class Ported(Translated):
                 frame.open()
             if self.is_v1:
                 _take_as_v1(frame)
-            if getattr(settings, "inplace", False) and any(image.is_input for image in frame.images):
+            if self.inplace and any(image.is_input for image in frame.images):
                 raise ValueError("with inplace=True it writes into the caller's own tensor")
             port.act(port, settings, port.draw(settings, rng, frame) if self.params is None else self.params, frame)
             return

@@ -1,0 +1,49 @@
+"""Floats outside 0..1. Albumentations' changes of colour and its filters clip them, or take them through bytes."""
+
+from collections.abc import Mapping
+from itertools import dropwhile, takewhile
+from typing import Any
+
+import albumentations
+import numpy as np
+
+from .seeds import walk
+
+_RESCALING = {"Normalize", "ToFloat", "FromFloat"}
+_RANGE_FREE = {*_RESCALING, "ChannelShuffle", "ChannelDropout"}
+_SAMPLES = 97
+"""Where so many values of a picture are in range, too few others are outside it to matter."""
+_SLACK = 0.02
+
+
+def _assumes_range(native: Any) -> bool:
+    return isinstance(native, albumentations.ImageOnlyTransform) and type(native).__name__ not in _RANGE_FREE
+
+
+def after_normalize(native: Any) -> list[Any]:
+    """The members that take white for 1, and come after a Normalize that leaves 0..1."""
+    later = dropwhile(lambda each: not _standardises(each), walk(native))
+    return list(filter(_assumes_range, later))
+
+
+def _standardises(native: Any) -> bool:
+    return type(native) is albumentations.Normalize and "min_max" not in native.normalization
+
+
+def names_in_range(native: Any) -> tuple[str, ...]:
+    """The targets whose floats the translation needs in 0..1."""
+    if not any(map(_assumes_range, takewhile(lambda each: type(each).__name__ not in _RESCALING, walk(native)))):
+        return ()
+    roles = {**{name: name for name in ("image", "images", "volume", "volumes")}, **native._additional_targets}
+    return tuple(name for name, role in roles.items() if role.startswith(("image", "volume")))
+
+
+def out_of_range(data: Mapping[str, Any], names: tuple[str, ...]) -> str | None:
+    """Why the original must take this call, if it must."""
+    for name in names:
+        pixels = data.get(name)
+        if type(pixels) is np.ndarray and pixels.dtype.kind == "f" and pixels.size:
+            values = pixels.flat[:: pixels.size // _SAMPLES | 1].tolist()
+            if min(values) < -_SLACK or max(values) > 1 + _SLACK:
+                return f"the {name} has floats outside 0..1"
+    return None
