@@ -41,7 +41,7 @@ def assert_same(ours, theirs, tolerance=1e-4, strays=0.0, path="result"):
             wrong = ~np.isclose(a, b, 0, tolerance * max(np.ptp(b), 1e-3))
             assert wrong.mean() <= strays, f"{path}: {wrong.mean():.2%} differ, by up to {abs(a - b).max()}"
     else:
-        assert ours == theirs, path
+        np.testing.assert_equal(ours, theirs, path)
 
 
 def seed_globally(seed):

@@ -22,7 +22,7 @@ RULES = {**containers.RULES, **spatial.RULES, **crops.RULES, **intensity.RULES}
 
 
 class _Invertible(StandIn):
-    """Applied operations hold the identity of the plain object that recorded them."""
+    """Applied operations hold the identity of the original, which recorded them."""
 
     __slots__ = ()
 

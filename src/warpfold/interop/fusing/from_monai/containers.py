@@ -19,6 +19,15 @@ Data = Sample | list[Any]
 """One sample, or a list of Data where a transform made several."""
 
 
+class _Call(NamedTuple):
+    """The further arguments of a container's call."""
+
+    start: int = 0
+    end: int | None = None
+    threading: bool = False
+    lazy: bool | None = None
+
+
 class _Context(NamedTuple):
     """What a container tells its members."""
 
@@ -72,48 +81,32 @@ class Walk:
 
     def call(self, native: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
         rule = self.adapter.rule(native)
-        names = ("start", "end", "threading", "lazy") if rule.members else ("lazy",)
+        names = _Call._fields if rule.members else ("lazy",)
         if others := sorted(kwargs.keys() - set(names)):
             raise Refusal(f"it was called with {others[0]}=")
         if not 0 < len(args) <= (1 + len(names) - len(kwargs) if rule.members else 1):
             raise Refusal("it was not called with one sample")
         sample = Sample(args[0], self.run)
         if rule.members:
-            return self._finished(rule.apply(self, native, sample, *args[1:], **kwargs))
+            return self._finished(rule.apply(self, native, sample, _Call(*args[1:], **kwargs)))
         if _is_lazy(native, kwargs.get("lazy")):
             raise Refusal("it was called lazily, and so moves no voxel")
         return self._finished(self._translated(native, sample, lazily=False))
 
-    def compose(
-        self,
-        native: Any,
-        data: Data,
-        start: int = 0,
-        end: int | None = None,
-        threading: bool = False,
-        lazy: bool | None = None,
-    ) -> Data:
-        end = len(native.transforms) if end is None else end
+    def compose(self, native: Any, data: Data, call: _Call) -> Data:
+        start, end = call.start, len(native.transforms) if call.end is None else call.end
         if start is None or not 0 <= start <= end <= len(native.transforms):
             raise Refusal("start and end are not a range of its members")
-        return self._in_turn(native, native.transforms[start:end], data, threading, lazy)
+        return self._in_turn(native, native.transforms[start:end], data, call)
 
-    def one_of(
-        self,
-        native: Any,
-        data: Data,
-        start: int = 0,
-        end: int | None = None,
-        threading: bool = False,
-        lazy: bool | None = None,
-    ) -> Data:
-        if start != 0 or end is not None:
+    def one_of(self, native: Any, data: Data, call: _Call) -> Data:
+        if call.start != 0 or call.end is not None:
             raise Refusal("it was given a start or an end")
         if not native.transforms:
             return data
         generator = native.R if self.run.stream is None else self.run.random_state
         index = generator.multinomial(1, native.weights).argmax()
-        data = self._in_turn(native, [native.transforms[index]], data, threading, lazy)
+        data = self._in_turn(native, [native.transforms[index]], data, call)
         if isinstance(data, Sample):
             for key, value in data.value.items() if isinstance(data.value, Mapping) else [(ALONE, data.value)]:
                 if key in data.volumes and data[key].converted:
@@ -123,15 +116,15 @@ class Walk:
                     native.push_transform(value, extra_info={"index": index})
         return data
 
-    def _in_turn(self, native: Any, members: Sequence[Any], data: Data, threading: bool, lazy: bool | None) -> Data:
+    def _in_turn(self, native: Any, members: Sequence[Any], data: Data, call: _Call) -> Data:
         if not members:
             return data
-        if threading and not any(map(_is_random, members)):
+        if call.threading and not any(map(_is_random, members)):
             self.run.stream = None  # a cache is being filled, which must not move the draws of `seed=` on
-        lazy = native.lazy if lazy is None else lazy
+        lazy = native.lazy if call.lazy is None else call.lazy
         context = _Context(native, lazy, None if lazy is False else self._lazy_refusal(native, members, lazy))
         for member in members:
-            own = deepcopy(member) if threading and isinstance(member, transforms.ThreadUnsafe) else member
+            own = deepcopy(member) if call.threading and isinstance(member, transforms.ThreadUnsafe) else member
             data = self._member(own, data, context)
         _apply_pending(data, native)
         return data
@@ -166,7 +159,7 @@ class Walk:
         if not lazily or member.requires_current_data:
             _apply_pending(data, context.container)
         if rule.members:
-            return rule.apply(self, member, data, lazy=context.lazy)
+            return rule.apply(self, member, data, _Call(lazy=context.lazy))
         try:
             if not isinstance(data, Sample):
                 raise Refusal("the sample is a list")
