@@ -4,9 +4,9 @@ import ast
 import dataclasses
 import os
 import re
+import shutil
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 import pytest
@@ -20,7 +20,8 @@ from .pictures import photo
 ROOT = Path(__file__).parent.parent
 WITHOUT_TORCH = "colour cpu_backend distortion dropout dtypes errors filters formulas fusing geometry guard_pages"
 WITHOUT_TORCH += " limits mixing noise process saving steps weather"
-WITHOUT_TORCH += " byte_sampling decoding express file_images filter_steps frame"
+WITHOUT_TORCH += " byte_sampling decoding express file_images filter_steps frame threads"
+WITH_TORCH = "batches device_transforms gradients loader_items rasters stacks transfers triton_probe"
 
 
 def test_editors_see_every_argument(tmp_path, monkeypatch):
@@ -36,9 +37,9 @@ def test_editors_see_every_argument(tmp_path, monkeypatch):
         assert set(re.findall(r"(\w+): ", shown)) == {field.name for field in dataclasses.fields(kind) if field.init}
 
 
-def environment(folder):
+def environment(folder, python=sys.executable):
     """A function that runs a program of a fresh virtual environment, there."""
-    venv.create(folder, with_pip=True)
+    subprocess.run([python, "-m", "venv", folder], check=True)
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
     def run(program, *arguments, cwd=folder):
@@ -74,6 +75,32 @@ def test_the_ends_of_the_supported_ranges(age, tmp_path):
     run("pip", "install", *pins, ROOT, "albumentations==2.0.8", "hypothesis", "pytest", "scikit-image", "simplejpeg")
     files = [f"tests/test_{name}.py" for name in WITHOUT_TORCH.split()]
     run("pytest", "-p", "no:cacheprovider", "-k", "not through_tables and not ToTensor3D", *files, cwd=ROOT)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux" or sys.version_info >= (3, 13), reason="they have no wheels here")
+def test_the_oldest_torch_and_triton(tmp_path):
+    """Those of the `torch` extra and of `triton.probe.OLDEST`. Before 2.3, torch can't exchange arrays with NumPy 2."""
+    run = environment(folder := tmp_path / "environment")
+    try:
+        peers = "albumentations==2.0.8", "hypothesis", "pytest", "scikit-image"
+        run("pip", "install", "--no-compile", "torch==2.3.0", "torchvision==0.18.0", ROOT, *peers)
+        run("pip", "install", "--no-deps", "triton==3.2.0")
+        files = [f"tests/test_{name}.py" for name in WITH_TORCH.split()]
+        # That test counts in a dispatch mode, where this torch refuses `as_subclass`.
+        run("pytest", "-p", "no:cacheprovider", "-k", "not one_copy_whatever", *files, cwd=ROOT)
+    finally:
+        shutil.rmtree(folder)  # it takes 6 GB
+
+
+@pytest.mark.slow
+def test_free_threaded_python(tmp_path):
+    if not (python := shutil.which("python3.14t")):
+        pytest.skip("needs python3.14t, which conda-forge has as python-freethreading")
+    run = environment(tmp_path, python)
+    run("pip", "install", ROOT, "hypothesis", "pytest", "scikit-image")
+    files = [f"tests/test_{name}.py" for name in ("threads", "process", "loader_epochs")]
+    run("python", "-X", "gil=0", "-m", "pytest", "-p", "no:cacheprovider", *files, cwd=ROOT)
 
 
 def test_no_annotation_uses_a_name_that_its_class_defines():
