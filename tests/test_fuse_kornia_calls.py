@@ -339,6 +339,7 @@ ODD = {
     "a crop larger than the picture": lambda: [K.RandomCrop((50, 53))],
     "a quarter turn of an oblong": lambda: [K.RandomRotation90((1, 1), p=1, resample="bicubic")],
     "a member listed twice": lambda: [FLIP, FLIP],
+    "torch's own container": lambda: [torch.nn.Sequential(FLIP)],
     "a flip after padding": lambda: [K.PadTo((60, 70)), FLIP],
     "antialiased masks": lambda: [K.Resize(11, antialias=True)],
     "a size changed in one place": lambda: [edited(K.CenterCrop(31), lambda crop: crop.flags.update(size=(31, 33)))],

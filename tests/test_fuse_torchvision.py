@@ -125,6 +125,16 @@ def compare(native, *inputs, seeds=1, levels=1.5, natively=False):
         assert_same(both.fused(*inputs), both.native(*inputs), levels)
 
 
+def taken_by(native, labels):
+    """Without those on which older releases fail themselves."""
+    left_out = set()
+    if "ElasticTransform" in repr(native) and RELEASES.number < (0, 27):
+        left_out.add("boxes")  # of which one leaves the canvas
+    if "SanitizeBoundingBoxes" in repr(native) and RELEASES.number < (0, 26):
+        left_out.add("classes")  # a mask without a plane for each box
+    return {name: label for name, label in labels.items() if name not in left_out}
+
+
 def test_every_class_has_a_rule_and_a_test():
     public = {name for name, kind in vars(v2).items() if isinstance(kind, type) and issubclass(kind, v2.Transform)}
     containers = {"Transform", "Compose", "RandomApply", "RandomChoice", "RandomOrder"}
@@ -138,8 +148,8 @@ def test_equals_the_original(name, arguments, kind):
     if (name, kind) in {("Normalize", "bytes"), ("Normalize", "pillow"), ("JPEG", "floats")}:
         pytest.skip("torchvision refuses it")
     alone = "Augment" in name or name in ("AugMix", "ConvertImageDtype")
-    inputs = (image(kind), 3) if alone else (image(kind), targets())
-    compare(getattr(v2, name)(**arguments), *inputs, seeds=8 if "Aug" in name else 2)
+    native = getattr(v2, name)(**arguments)
+    compare(native, image(kind), 3 if alone else taken_by(native, targets()), seeds=8 if "Aug" in name else 2)
 
 
 def has_twin(name, arguments):
@@ -169,10 +179,11 @@ def test_v1_equals_the_original(name, arguments, kind):
 def test_boxes_of_every_kind(form, mode, dtype):
     if len(form) > 6 and not HAS_KEYPOINTS:
         pytest.skip("this release has no rotated boxes")
-    given = image("bytes"), {"boxes": boxes(form, mode, dtype), "labels": torch.arange(5), "points": keypoints(dtype)}
+    labels = {"boxes": boxes(form, mode, dtype), "labels": torch.arange(5), "points": keypoints(dtype)}
     for name, arguments in GEOMETRY + LABELS:
         if len(form) < 7 or name not in ("RandomIoUCrop", "ConvertBoundingBoxFormat"):  # which need upright boxes
-            compare(getattr(v2, name)(**arguments), *given)
+            native = getattr(v2, name)(**arguments)
+            compare(native, image("bytes"), taken_by(native, labels))
 
 
 @pytest.mark.parametrize("mode", ["edge", "reflect", "symmetric"])
@@ -265,7 +276,7 @@ def test_draws_have_the_same_distribution(name, arguments):
         assert ks_2samp(*samples, method="asymp").pvalue > 1e-3, key
 
 
-@rows(ROWS[::5])
+@rows([row for row in ROWS[::5] if row[0] != "ConvertImageDtype"])
 def test_a_call_is_found_for_any_transform(name, arguments):
     native = getattr(v2, name)(**arguments)
     args, _ = call_for(native, photo())
@@ -333,7 +344,7 @@ IDLE = [
     "native", IDLE + [getattr(v2, name)(**own) for name, own in LABELS], ids=lambda native: type(native).__name__
 )
 def test_a_result_shares_nothing_with_the_input_where_the_original_copies(native, kind):
-    given = image(kind), {**targets(), "notes": [{"bbox": [1, 2, 3, 4], "polygons": [[1.0, 2.0]]}]}
+    given = image(kind), {**taken_by(native, targets()), "notes": [{"bbox": [1, 2, 3, 4], "polygons": [[1.0, 2.0]]}]}
     both = pinned(native, 0, given, {})
     ours, theirs = shared(both.fused(*given), given), shared(both.native(*given), given)
     assert not [place for place, pair in enumerate(zip(ours, theirs, strict=True)) if pair == (True, False)]

@@ -57,7 +57,7 @@ def _translate(native: Any, extra_args: Mapping[Any, Any]) -> Transform:
     if reason := customised(native):
         return Native(native, reason)
     if held is None:
-        if reason := _unknown(native) or unread(native):
+        if reason := _unknown(native) or _unread(native):
             return Native(native, reason)
         leaf = Augmentation(native, extra_args.get(DataKey.INPUT, {}), extra_args.get(DataKey.MASK, {}))
         return Native(native, reason) if (reason := leaf.refusal()) else leaf
@@ -66,7 +66,13 @@ def _translate(native: Any, extra_args: Mapping[Any, Any]) -> Transform:
     if reason := _indivisible(native, held):
         return Native(native, reason)
     counts = (native.random_apply[0], native.random_apply[1] - 1) if native.random_apply else None
-    return Series([_translate(member, extra_args) for member in held], counts, native.random_apply_weights.tolist())
+    members = [
+        Native(member, "Kornia gives a torch.nn.Sequential only the image")
+        if type(member) is torch.nn.Sequential
+        else _translate(member, extra_args)
+        for member in held
+    ]
+    return Series(members, counts, native.random_apply_weights.tolist())
 
 
 def _unknown(native: Any) -> str | None:
@@ -78,7 +84,7 @@ def _unknown(native: Any) -> str | None:
     return None
 
 
-def unread(native: Any) -> str | None:
+def _unread(native: Any) -> str | None:
     """A setting of one of Kornia's augmentations that no rule goes by, as a reason for running it natively."""
     if next(native.parameters(), None) is not None:
         return "it has learnable parameters"
