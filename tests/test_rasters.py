@@ -90,7 +90,8 @@ def test_nothing_clamps_after_normalize_or_without_a_range(backend):
         wf.Compose([wf.Normalize(0, 1, 1), gain], backend=backend),
     ):
         np.testing.assert_allclose(augment(image=image)["image"], [[-1100, 0, 264]], atol=1e-3)
-    assert wf.Compose([gain], value_range=(0, 255))(image=image)["image"].tolist() == [[0, 0, 255]]
+    clamped = wf.Compose([gain], value_range=(0, 255))(image=np.float32([[-100, 0, 240]]))
+    assert clamped["image"].tolist() == [[0, 0, 255]]
 
 
 @pytest.mark.parametrize("ids", [[2048, 2049], [16777216, 16777217], [2**63 - 1, -(2**63)]])

@@ -67,3 +67,11 @@ def test_what_nothing_would_clamp_passes():
         assert np.isfinite(wf.Compose(transforms)(image=image)["image"]).all()
     for value_range in (None, (0, 255)):
         assert wf.Compose([gain], value_range=value_range)(image=LEVELS)["image"].max() > 100
+
+
+def test_a_fused_pipeline_does_as_its_owner_with_such_floats():
+    A = pytest.importorskip("albumentations")
+    image = np.random.default_rng(0).uniform(0, 255, (8, 8, 3)).astype(np.float32)
+    member = A.RandomBrightnessContrast((0.1, 0.1), (0, 0), p=1)
+    for original in (A.Compose([member]), [member]):
+        np.testing.assert_allclose(wf.fuse(original)(image=image)["image"], member(image=image)["image"], atol=1e-6)

@@ -16,7 +16,7 @@ SIDE, ROWS = (128, 128) if INTERPRETED else (32, 8)
 With two pixels for each thread, common kernels need under 100 registers. The interpreter's time goes by blocks, and
 hardly by their size.
 """
-BLOCK, OPTIONS = SIDE * ROWS, {"num_warps": 4}
+BLOCK, OPTIONS = SIDE * ROWS, {"num_warps": 4, "enable_fp_fusion": True}
 
 ENTRY = 4
 """For each job of a round, the launch's table holds where the round starts in the upload, the job's offsets in the
