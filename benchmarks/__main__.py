@@ -3,10 +3,14 @@
 import importlib
 import sys
 
-from warpfold.backends.cpu import machine
+from warpfold.jit.llvm import target
 
 # Imported on demand: loading every peer takes longer than many a section.
 SECTIONS = {
+    "jobs": ("jobs", "forked"),
+    "spawned": ("jobs", "spawned"),
+    "workers": ("jobs", "workers"),
+    "long": ("jobs", "steady"),
     "core": ("core", "report"),
     "general": ("core", "report_general"),
     "cores": ("core", "report_all_cores"),
@@ -37,7 +41,7 @@ sections = [word for word in sys.argv[1:] if not word[0].isupper()]
 rows = [word for word in sys.argv[1:] if word[0].isupper()]
 if unknown := set(sections) - set(SECTIONS):
     sys.exit(f"no section {', '.join(unknown)}: choose from {', '.join(SECTIONS)}")
-print(f"Processor: {machine.NAME}, {machine.LANES} lanes")
+print(f"Processor: {target.NAME}, {target.LANES} lanes")
 for name in sections or [name for name in SECTIONS if name not in ON_REQUEST]:
     module, function = SECTIONS[name]
     getattr(importlib.import_module(f"benchmarks.{module}"), function)(*rows)

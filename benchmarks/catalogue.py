@@ -54,7 +54,7 @@ def report(*names):
         table.append([name])
         for side in SIDES:
             entrants = {library: _calls(library, first[name], side) for library in (warpfold, albumentations)}
-            if side == SIDES[0]:  # where a tape that is still to be recorded would show
+            if side == SIDES[0]:  # where a trace that is still to be recorded would show
                 cpu_times({warpfold: entrants[warpfold]}, rounds=1, warm_up=1)
             ours, theirs = cpu_times(entrants, rounds=8, seconds=0.015, warm_up=0.1, patience=3).values()
             ratios[side].append(theirs / ours)

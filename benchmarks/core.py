@@ -51,7 +51,7 @@ def _entered(name, recipe, samples):
 def measure(recipe, threads, rounds):
     samples = recipe.samples()
     entrants = {name: build(recipe, samples) for name, build in {**OURS, "floor": floor_calls}.items()}
-    # Tapes for every combination of transforms take some thousand draws to record.
+    # With an empty cache, the traces of rare draws take a while to record.
     mean_times({name: entrants[name] for name in OURS}, rounds=1, warm_up=3)
     entrants.update({name: calls for name in PEERS if (calls := _entered(name, recipe, samples))})
     timer = partial(mean_times, threads=threads) if threads > 1 else cpu_times

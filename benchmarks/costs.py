@@ -1,9 +1,11 @@
 """What the container, start-up, memory and antialiasing cost."""
 
 import compileall
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from dataclasses import replace
 from functools import partial
 
@@ -85,16 +87,20 @@ def start_up_and_memory():
         # Every transform fires, so that everything is compiled and every intermediate is made.
         recipe = replace(recipe, transforms=[(n, {**a, "p": 1}) for n, a in recipe.transforms])
         script = _START_UP.format(**vars(recipe))
-        runs = [subprocess.check_output([sys.executable, "-c", script], text=True).split() for _ in range(3)]
+        runs = []
+        for _ in range(3):
+            with tempfile.TemporaryDirectory() as folder:
+                command, cache = [sys.executable, "-c", script], {**os.environ, "WARPFOLD_CACHE": folder}
+                first, again = (subprocess.check_output(command, env=cache, text=True).split() for _ in range(2))
+            runs.append([*first, again[1]])
         seconds = [f"{statistics.median(map(float, column)):.2f}" for column in zip(*runs)]
         call = partial(OURS["channels last"](recipe, recipe.samples())[0], key=0)
         call()
         peak, result = traced_peak(call)
         output = sum(result[target].nbytes for target in ("image", "mask") if target in result)
         rows.append([name, *seconds, f"{peak / 1e6:.2f}", f"{output / 1e6:.2f}"])
-    print_table(
-        "Start-up and memory", ["recipe", "import, s", "first call, s", "peak, MB", "of which output, MB"], rows
-    )
+    header = ["recipe", "import, s", "first call, s", "with the cache filled, s", "peak, MB", "of which output, MB"]
+    print_table("Start-up and memory", header, rows)
 
 
 def antialiasing():

@@ -29,8 +29,7 @@ MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def same_vocabulary(library, recipe, samples, last=()):
-    boxes = library.BboxParams("pascal_voc", label_fields=["labels"], min_visibility=0.1) if recipe.boxes else None
-    pipeline = library.Compose([*built(library, recipe.transforms), *last], bbox_params=boxes, seed=0)
+    pipeline = recipe.pipeline(library, last, seed=0)
     return [partial(pipeline, **sample) for sample in samples]
 
 

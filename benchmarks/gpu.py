@@ -16,7 +16,7 @@ from .recipes import CORE
 from .timing import geometric_mean, mean_times, print_table
 
 WARM_UP = 10_000
-"""Samples, in which the kernel compiles and most tapes are recorded."""
+"""Samples, in which the kernel compiles and most traces are recorded."""
 
 
 def _kornia(recipe, batch, device):

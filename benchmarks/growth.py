@@ -10,9 +10,9 @@ from PIL import Image
 
 import warpfold as wf
 
-from .memory import resident, traced_peak
+from .memory import traced_peak
 from .recipes import CORE, MIXED, NORMALIZE, Recipe, built, photographs
-from .timing import cpu_times, print_table
+from .timing import cpu_times, print_table, resident
 
 
 def _calling(transforms, side=256, boxes=0):
@@ -72,7 +72,7 @@ def report():
 
 
 def leaks():
-    """Every fourth call has boxes, and so draws in Python. Sizes keep changing."""
+    """Every fourth call has boxes, and sizes keep changing."""
     choice = wf.OneOf([wf.GaussianBlur(), wf.GaussNoise(), wf.CoarseDropout(), wf.Equalize(p=0.05)])
     transforms = [wf.RandomResizedCrop((16, 16)), wf.Rotate(), wf.RandomGamma(), choice, wf.Normalize()]
     augment, photo = wf.Compose(transforms, wf.BboxParams("pascal_voc")), photographs(400, 400)[0]

@@ -21,9 +21,8 @@ from torchvision.transforms import v2
 import warpfold as wf
 from warpfold.backends import usable_cores
 
-from .memory import resident
 from .recipes import CORE, Recipe
-from .timing import mean_times, print_table
+from .timing import mean_times, print_table, resident
 
 BATCH, COUNT, SECONDS, TURNS = 32, 2048, 1.5, 10
 DECODERS = {

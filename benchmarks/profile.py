@@ -15,26 +15,28 @@ from torchvision.transforms import v2
 
 import warpfold as wf
 from warpfold.backends import usable_cores
-from warpfold.backends.cpu import machine
+from warpfold.jit.llvm.target import Linker
 
 from . import volume_recipes
 from .batches import batch_of, pipeline_for
 from .entrants import OURS
 from .loading import BATCH, dataset_of
+from .long_recipes import LONG
 from .recipes import CORE, photographs
 from .timing import print_table, turn
 
 PARTS = {
-    "sampling": "warp _warp resize tabulate pick vote list_rows blend_ dot_line resample regroup bend",
-    "colour": "colour recolour translate classify apply_ramp tally count_ sum_bins",
-    "filters": "combine fetch extend slide_ list_ fold_axis",
+    "labels": "carry_ move_ outline warp_tile bend_po hide_points subtract_holes",
+    "sampling": "warp _warp resize tabulate _tabulate _gather pick vote list_rows blend_ dot_ resample regroup bend",
+    "colour": "colour recolour translate classify apply_ramp tally count_ sum_bins make_curves clear_counts",
+    "filters": "combine fetch extend slide_ list_ fold_axis sort_columns merge_columns bisect _grey _coloured",
     "borders": "paint",
-    "copying": "load store copy",
-    "tapes": "_replay _draw _carry",
+    "copying": "load store copy prefetch",
+    "traces": "interpret _draw run_",
 }
 """How the names of their stages begin."""
 LIBRARIES = {"decoding": "_jpeg", "system": "[kernel"}
-HERTZ, WARM_UP, SECONDS = 2000, 8, 4
+HERTZ, WARM_UP, SECONDS = 2000, 3, 3
 
 
 def _part_of(line):
@@ -67,8 +69,8 @@ def _shares(calls, threads, stages):
 
 
 def _cases(folder):
-    """Names, calls and their threads: the core recipes, and then whatever misses its aim."""
-    for name, recipe in CORE.items():
+    """Names, calls and their threads."""
+    for name, recipe in {**CORE, **LONG}.items():
         yield name, OURS["channels last"](recipe, recipe.samples()), 1
     shrink, cores = wf.Compose([wf.Resize(56, 56)], antialias=True), usable_cores()
     yield "antialiasing", [partial(shrink, image=photo) for photo in photographs(224, 224)], 1
@@ -83,17 +85,19 @@ def _cases(folder):
     yield "YOLO loading", [partial(next, itertools.chain.from_iterable(itertools.repeat(loader)))], cores
 
 
-def report():
-    """It must run first, since a stage that was compiled earlier has no name."""
-    stages, compile_function, rows = {}, machine.compile_function, []
+def report(*names):
+    """It must run first, since a stage that was loaded earlier has no name."""
+    stages, load, rows = {}, Linker.load, []
     columns = [*PARTS, *LIBRARIES, "the rest", "waiting"]
 
-    def noting(source, name):
-        stages[address := compile_function(source, name)] = name
+    def noting(linker, code, name):
+        stages[address := load(linker, code, name)] = name
         return address
 
-    with mock.patch.object(machine, "compile_function", noting), tempfile.TemporaryDirectory() as folder:
+    with mock.patch.object(Linker, "load", noting), tempfile.TemporaryDirectory() as folder:
         for name, calls, threads in _cases(folder):
+            if names and name.lower() not in map(str.lower, names):
+                continue
             turn(calls, 0)
             turn(calls, WARM_UP)
             shares = _shares(calls, threads, stages)

@@ -35,20 +35,33 @@ class Recipe:
     mask: bool = False
     channels: int = 3
     dtype: str = "uint8"
+    keypoints: int = 0
 
     def samples(self):
-        rng, samples = np.random.default_rng(0), []
-        for photo in photographs(*self.size):
-            white = {"uint8": 1, "uint16": 257, "float32": 1 / 255}[self.dtype]
-            samples.append(sample := {"image": _with_channels(photo, self.channels).astype(self.dtype) * white})
-            if self.mask:
-                sample["mask"] = photo[..., 1] // 16
-            if self.boxes:
-                sides = rng.uniform(0.05, 0.4, (self.boxes, 2))
-                starts = rng.uniform(0, 1 - sides)
-                sample["bboxes"] = (np.hstack([starts, starts + sides]) * (self.size[::-1] * 2)).astype(np.float32)
-                sample["labels"] = rng.integers(0, 80, self.boxes)
-        return samples
+        rng = np.random.default_rng(0)
+        return [self.labelled(photo, rng) for photo in photographs(*self.size)]
+
+    def labelled(self, photo, rng):
+        white, size = {"uint8": 1, "uint16": 257, "float32": 1 / 255}[self.dtype], photo.shape[1::-1]
+        sample = {"image": _with_channels(photo, self.channels).astype(self.dtype) * white}
+        if self.mask:
+            sample["mask"] = photo[..., 1] // 16
+        if self.boxes:
+            sides = rng.uniform(0.05, 0.4, (self.boxes, 2))
+            starts = rng.uniform(0, 1 - sides)
+            sample["bboxes"] = (np.hstack([starts, starts + sides]) * (size * 2)).astype(np.float32)
+            sample["labels"] = rng.integers(0, 80, self.boxes)
+        if self.keypoints:
+            sample["keypoints"] = (rng.uniform(0.05, 0.95, (self.keypoints, 2)) * size).astype(np.float32)
+        return sample
+
+    def pipeline(self, library, last=(), **options):
+        """In a library of Albumentations' vocabulary."""
+        if self.boxes:
+            options["bbox_params"] = library.BboxParams("pascal_voc", label_fields=["labels"], min_visibility=0.1)
+        if self.keypoints:
+            options["keypoint_params"] = library.KeypointParams("xy")
+        return library.Compose([*built(library, self.transforms), *last], **options)
 
 
 def rotate(degrees):

@@ -1,10 +1,12 @@
-"""Interleaved timing, and tables."""
+"""Interleaved timing, the process's size, and tables."""
 
 import itertools
 import math
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 
 def turn(calls, seconds, clock=time.perf_counter):
@@ -43,6 +45,10 @@ def mean_times(entrants, rounds=10, seconds=0.05, threads=1, warm_up=1.0, patien
 
 cpu_times = partial(mean_times, clock=time.process_time)
 """For work on one thread. Other processes on the machine then hardly count."""
+
+
+def resident(field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
 
 
 def geometric_mean(values):

@@ -1,5 +1,8 @@
 """Augment scikit-image's photographs with a mask and a box, write a picture of the results, and print the speed."""
 
+import importlib
+import importlib.util
+import os
 import sys
 import time
 
@@ -7,19 +10,23 @@ import numpy as np
 from PIL import Image, ImageDraw
 from skimage import data
 
-import warpfold as A
+import warpfold
 
 SIZE, DRAWS = 224, 6
 # A box around the subject of each photograph, model-labelled. The mask is the ellipse inside it.
 PHOTOGRAPHS = {"astronaut": (150, 20, 305, 200), "coffee": (170, 15, 415, 300), "chelsea": (130, 75, 360, 270)}
 
-transforms = [
-    A.RandomResizedCrop((SIZE, SIZE), scale=(0.4, 1.0)),
-    A.HorizontalFlip(),
-    A.Affine(rotate=(-20, 20), scale=(0.9, 1.1), rotate_method="ellipse", p=1),
-    A.ColorJitter(0.3, 0.3, 0.4, 0.05, p=1),
-]
-boxes = A.BboxParams("pascal_voc", label_fields=["labels"], min_visibility=0.1)
+
+def pipeline(A, normalises=False):
+    """`A` is warpfold or Albumentations."""
+    transforms = [
+        A.RandomResizedCrop((SIZE, SIZE), scale=(0.4, 1.0)),
+        A.HorizontalFlip(),
+        A.Affine(rotate=(-20, 20), scale=(0.9, 1.1), rotate_method="ellipse", p=1),
+        A.ColorJitter(0.3, 0.3, 0.4, 0.05, p=1),
+    ]
+    boxes = A.BboxParams("pascal_voc", label_fields=["labels"], min_visibility=0.1)
+    return A.Compose([*transforms, A.Normalize()] if normalises else transforms, bbox_params=boxes, seed=0)
 
 
 def labelled(name, box):
@@ -39,20 +46,30 @@ def drawn(sample):
     return np.array(picture)
 
 
-def main(path="demo.png"):
-    samples = [labelled(*photograph) for photograph in PHOTOGRAPHS.items()]
-    augment = A.Compose(transforms, bbox_params=boxes, seed=0)
-    rows = [np.hstack([drawn(augment(**sample)) for _ in range(DRAWS)]) for sample in samples]
-    Image.fromarray(np.vstack(rows)).save(path)
-
-    training = A.Compose([*transforms, A.Normalize()], bbox_params=boxes, seed=0)
-    print(training.explain(**samples[0]))
+def speed(library, samples):
+    """Print and return the samples of a second."""
+    augment = pipeline(library, normalises=True)
     for _ in range(2):  # the first round warms up
         start = time.perf_counter()
-        for sample in samples * 500:
-            training(**sample)
-        seconds = (time.perf_counter() - start) / (len(samples) * 500)
-    print(f"\n{1 / seconds:,.0f} samples a second on one thread ({seconds * 1e6:.0f} microseconds each). See {path}.")
+        for sample in samples * 100:
+            augment(**sample)
+        rate = len(samples) * 100 / (time.perf_counter() - start)
+    print(f"{library.__name__}: {rate:,.0f} samples a second on one thread")
+    return rate
+
+
+def main(path="demo.png"):
+    samples = [labelled(*photograph) for photograph in PHOTOGRAPHS.items()]
+    augment = pipeline(warpfold)
+    rows = [np.hstack([drawn(augment(**sample)) for _ in range(DRAWS)]) for sample in samples]
+    Image.fromarray(np.vstack(rows)).save(path)
+    print(f"See {path}.", pipeline(warpfold, normalises=True).explain(**samples[0]), sep="\n\n", end="\n\n")
+
+    ours = speed(warpfold, samples)
+    if importlib.util.find_spec("albumentations"):
+        os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or its import asks the network for a newer release
+        importlib.import_module("cv2").setNumThreads(1)
+        print(f"warpfold is {ours / speed(importlib.import_module('albumentations'), samples):.1f}x as fast")
 
 
 if __name__ == "__main__":

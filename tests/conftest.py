@@ -1,9 +1,13 @@
 import gc
 import os
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+if "WARPFOLD_CACHE" not in os.environ:  # the tests share a cache of their own, which starts empty
+    _cache = tempfile.TemporaryDirectory(prefix="warpfold-cache-")
+    os.environ["WARPFOLD_CACHE"] = _cache.name
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 if "PYTEST_XDIST_WORKER" in os.environ:  # each core has a worker already, so the peers' threads would only spin
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")

@@ -8,8 +8,11 @@ from unittest import mock
 
 import numpy as np
 
-from warpfold.backends.cpu import dispatch, program
-from warpfold.steps import Layer
+from warpfold.backends.cpu import program
+from warpfold.jit.workspace import Workspace, workspaces
+from warpfold.steps import Layer, recycling
+
+from .untraced import untraced
 
 _PAGE, _protect = mmap.PAGESIZE, ctypes.CDLL(None).mprotect
 
@@ -51,9 +54,19 @@ def everything_guarded(at_end):
         make_layer(self, guarded(source, at_end) if dense else source, *args, **kwargs)
 
     with (
+        untraced(),  # a trace would keep the addresses
         mock.patch.multiple(np, empty=allocate, zeros=allocate),
-        mock.patch.multiple(dispatch, MOST_TAPES=0, _known={}),
         mock.patch.object(program.Program, "reserve", reserve),
+        mock.patch.object(recycling, "LEAST_BYTES", math.inf),
         mock.patch.object(Layer, "__init__", layer),
     ):
         yield
+
+
+@contextmanager
+def workspace_guarded(at_end):
+    """The interpreter's lists and registers, which start too small, and the scratch memory as a whole."""
+    with mock.patch.object(np, "empty", lambda shape, dtype=float: guarded_zeros(shape, dtype, at_end)):
+        small = Workspace(256)
+        with mock.patch.object(workspaces, "own", small):
+            yield

@@ -7,10 +7,12 @@ import contextlib
 import math
 import random
 import sys
+from unittest import mock
 
 import numpy as np
 
 import warpfold as wf
+from warpfold.jit.workspace import Workspace, workspaces
 from warpfold.steps import Bins, Erase, Layer, Map, Pixel, Survey, Table, formula, stencil
 from warpfold.steps.sampling import KERNELS
 from warpfold.transforms.base import Transform
@@ -154,9 +156,10 @@ def tour():
     bins = Given(lambda frame: [Survey([Bins(2)], lambda sums: [])])
     calls = [
         *(([transform], image) for transform in (wf.MedianBlur((size, size), p=1) for size in (3, 9, 17))),
-        *(([kind(p=1)], image) for kind in (wf.CLAHE, wf.Equalize, wf.RandomGamma, wf.ToSepia, wf.MotionBlur)),
+        *(([kind(p=1)], image) for kind in (wf.CLAHE, wf.Equalize, wf.RandomGamma, wf.ToSepia, wf.AdvancedBlur)),
         *(([kind(p=1)], image) for kind in (wf.Downscale, wf.CoarseDropout, wf.PixelDropout, wf.UnsharpMask)),
         *(([kind(p=1)], image) for kind in (wf.HorizontalFlip, wf.VerticalFlip, wf.ColorJitter, wf.GridDistortion)),
+        ([wf.MotionBlur(p=1), wf.ImageCompression(p=1)], image),
         ([wf.Blur((17, 17), p=1), bins], image),
         ([Given(lambda frame: [Pixel(stencil, Layer(image[..., :1] // 200), (0.0,) * 3)])], image),
         ([wf.Rotate(p=1), wf.Rotate(border_mode="reflect", p=1)], image),
@@ -174,6 +177,10 @@ def tour():
             for transforms, pixels in calls:
                 wf.Compose(transforms)(image=guarded(pixels, at_end), mask=guarded(image[..., 0], at_end), key=0)
             wf.Compose([wf.CubicSymmetry()])(volume=guarded(volume, at_end), key=1)
+            with mock.patch.object(workspaces, "own", Workspace()):
+                for transforms in ([wf.HorizontalFlip(p=1)], [wf.OpticalDistortion(p=1), wf.GridDropout(p=1)]):
+                    augment = wf.Compose(transforms, wf.BboxParams("coco"), wf.KeypointParams("xy"))
+                    augment(image=image, bboxes=[(0, 0, 67, 45)], keypoints=np.full((1100, 2), 9.0), key=0)
     warm = wf.Compose([wf.Rotate(p=1)], wf.BboxParams("coco"))
     for _ in range(40):
         warm(image=image, bboxes=[(0, 0, 9, 9)]), warm.batch(image=image[None])

@@ -1,6 +1,7 @@
 """Run the tour and some hostile chains, compile their stages for other systems, and print a report."""
 
 import json
+import os
 import re
 import sys
 from collections import defaultdict
@@ -8,11 +9,12 @@ from pathlib import Path
 
 import llvmlite.binding as llvm
 
-from warpfold.backends.cpu import machine
+from warpfold.backends import cpu
+from warpfold.jit.llvm import target
 
 from . import hostile
 
-X86 = machine.NAME, machine._FEATURES
+X86 = target.NAME, target._FEATURES
 SYSTEMS = {
     "x86_64-pc-windows-msvc-elf": X86,  # llvmlite loads ELF there too
     "x86_64-apple-darwin": X86,
@@ -24,10 +26,10 @@ VARIANTS = 2
 
 def called(source, triple):
     """The symbols that its machine code leaves to the loader."""
-    target = llvm.Target.from_triple(triple).create_target_machine(*SYSTEMS[triple], opt=2, jit=True)
-    module = machine.optimise(source, target)
-    assert target.emit_object(module.clone())
-    text = target.emit_assembly(module)
+    machine = llvm.Target.from_triple(triple).create_target_machine(*SYSTEMS[triple], opt=2, jit=True)
+    module = target.optimise(source, machine)
+    assert machine.emit_object(module.clone())
+    text = machine.emit_assembly(module)
     own = set(re.findall(r"^([\w.$]+):", text, re.MULTILINE))
     used = re.findall(
         r"^\s+(?:movabsq\s+\$|callq?\s+|bl\s+|mov[zk]\s.*:abs_g0_nc:|adrp\s+\w+, )([A-Za-z_][\w.]*)", text, re.M
@@ -36,11 +38,17 @@ def called(source, triple):
 
 
 def main(chains):
-    sources, compile_function = defaultdict(list), machine.compile_function
-    machine.compile_function = lambda source, name: sources[name].append(source) or compile_function(source, name)
+    sources, object_code = defaultdict(list), target.object_code
+
+    def noting(source):
+        code = object_code(source)  # unless this processor can't run it
+        sources[re.search(r'define .*@"(\w+)_\w{16}"', source)[1]].append(source)
+        return code
+
+    os.environ["WARPFOLD_CACHE"], target.object_code = "off", noting
     hostile.tour()
     ran = hostile.main(0, chains)
-    text = "".join(path.read_text("utf-8") for path in Path(machine.__file__).parent.glob("*.py"))
+    text = "".join(path.read_text("utf-8") for path in Path(cpu.__file__).parent.rglob("*.py"))
     report = {"ran": ran, "unused": sorted(set(re.findall(r"@stage\ndef (\w+)", text)) - sources.keys())}
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()

@@ -16,7 +16,7 @@ from torchvision import tv_tensors
 
 import warpfold as wf
 from warpfold.backends import spread, usable_cores
-from warpfold.compose.batch import Member
+from warpfold.runtime.batch import Member
 
 from .devices import DEVICE, on_device
 from .pictures import photo, speckle
@@ -271,19 +271,14 @@ def test_the_garbage_collector_is_the_callers_to_switch(enabled):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_a_batch_does_not_keep_each_samples_steps_until_its_end(threads):
+def test_a_batch_does_not_keep_each_samples_steps_until_its_end(threads, monkeypatch):
     """They would reach the collector's oldest generation, and bring on full collections."""
-    alive, counts = weakref.WeakSet(), []
-
-    class Counted(Member):
-        def draw(self, *seeds):
-            alive.add(self)
-            counts.append(len(alive))
-            super().draw(*seeds)
-
-    pipeline = wf.Compose([wf.Rotate(p=1)], keypoint_params=wf.KeypointParams("xy"))
-    pipeline._member = Counted
-    pipeline.batch(image=np.zeros((100, 8, 8, 3), np.uint8), keypoints=np.ones((100, 1, 2)), threads=threads)
+    alive, counts, draw = weakref.WeakSet(), [], Member.draw
+    monkeypatch.setattr(
+        Member, "draw", lambda own, *given: (alive.add(own), counts.append(len(alive)), draw(own, *given))
+    )
+    pipeline = wf.Compose([wf.ElasticTransform(p=1)])
+    pipeline.batch(image=np.zeros((100, 8, 8, 3), np.uint8), threads=threads)
     assert len(counts) == 100 and max(counts) < 20
 
 

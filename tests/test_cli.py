@@ -1,5 +1,6 @@
 """`warpfold preview`, and the demo."""
 
+import re
 import runpy
 import subprocess
 import sys
@@ -101,7 +102,8 @@ def test_photographs_are_read_upright_and_in_eight_bit_rgb(tmp_path):
 
 def test_the_demo_writes_a_picture_and_prints_its_speed(tmp_path, capsys):
     runpy.run_path("examples/demo.py")["main"](tmp_path / "demo.png")
-    assert np.array(Image.open(tmp_path / "demo.png")).std() > 30 and "samples a second" in capsys.readouterr().out
+    assert np.array(Image.open(tmp_path / "demo.png")).std() > 30
+    assert re.findall(r"(\w+): [\d,]+ samples a second", capsys.readouterr().out) == ["warpfold", "albumentations"]
 
 
 @pytest.fixture

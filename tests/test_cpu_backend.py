@@ -11,9 +11,12 @@ import numpy as np
 import pytest
 
 import warpfold as wf
-from warpfold.backends.cpu import dispatch, machine, program
+from warpfold.backends.cpu import dispatch
+from warpfold.jit import library
+from warpfold.jit.llvm import target
 
 from .pictures import photo, speckle
+from .untraced import in_python
 
 
 def recipe():
@@ -25,34 +28,20 @@ def test_nothing_compiles_for_a_new_draw_or_shape():
     augment = recipe()
     for _ in range(150):
         augment(image=photo())
-    compiled = len(machine._engines)
+    compiled = len(library.current()._formats)
     for size in range(60, 160):
         augment(image=speckle(size, 230 - size, 3))
-    assert len(machine._engines) == compiled
+    assert len(library.current()._formats) == compiled
 
 
 def test_a_sample_of_several_passes_is_one_native_call(monkeypatch):
-    runs, run = [], program._runner()
-    monkeypatch.setattr(dispatch, "_known", {})
-    monkeypatch.setattr(program, "_runner", lambda: lambda words: runs.append(run(words)))
-    augment = recipe()
-    assert augment.explain(image=photo()).count("pass ") > 1
-    augment(image=photo())
+    augment, runs = recipe(), []
+    assert augment.explain(image=photo(), key=0).count("pass ") > 1
+    augment(image=photo(), key=0)
+    run = dispatch.native().run
+    monkeypatch.setattr(dispatch.native(), "run", lambda *job: runs.append(0) or run(*job))
+    augment(image=photo(), key=0)
     assert len(runs) == 1
-
-
-def test_tapes_repeat_the_planner_exactly(monkeypatch):
-    augment, planned, plan = recipe(), [], dispatch.plan
-    augment.transforms[3] = wf.RandomBrightnessContrast(brightness_by_max=False, p=1)
-    samples = [{"image": speckle(40 + key % 50, 90 - key % 37, 3), "key": key} for key in range(300)]
-    monkeypatch.setattr(dispatch, "_known", {})
-    monkeypatch.setattr(dispatch, "MOST_TAPES", 0)
-    expected = [augment(**sample)["image"] for sample in samples]
-    monkeypatch.setattr(dispatch, "MOST_TAPES", 32)
-    monkeypatch.setattr(dispatch, "plan", lambda *arguments: planned.append(0) or plan(*arguments))
-    for sample, image in zip(samples * 2, expected * 2):
-        np.testing.assert_array_equal(augment(**sample)["image"], image)
-    assert len(planned) < len(samples)
 
 
 @pytest.mark.parametrize(
@@ -66,16 +55,11 @@ def test_tapes_repeat_the_planner_exactly(monkeypatch):
     ],
     ids=lambda first: type(first).__name__,
 )
-def test_a_tape_serves_several_mirrors_of_a_volume(monkeypatch, first):
+def test_traces_serve_every_mirror_of_a_volume(first):
     augment, volume = wf.Compose([first, wf.Flip3D(p=1)], seed=0), speckle(7, 9, 23, 1, dtype=np.float32)
     samples = [{"volume": volume, "mask3d": (volume * 4).astype(np.int16), "key": key} for key in range(100)]
-    monkeypatch.setattr(dispatch, "_known", {})
-    monkeypatch.setattr(dispatch, "MOST_TAPES", 0)
-    expected = [augment(**sample) for sample in samples]
-    monkeypatch.setattr(dispatch, "MOST_TAPES", 32)
-    for sample, result in zip(samples, expected):
-        np.testing.assert_equal(augment(**sample), result)
-    assert 0 < max(known.count for known in dispatch._known.values()) < 7
+    for sample in samples:
+        np.testing.assert_equal(augment(**sample), in_python(augment, **sample))
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64"])
@@ -118,26 +102,28 @@ def test_other_threads_run_during_a_call():
 def test_float16_where_the_processor_cannot_convert_it():
     script = """
 import numpy as np, pytest, warpfold as wf
-from warpfold.backends.cpu import stage, traced
+from warpfold.backends.cpu.stage import stage
+from warpfold.jit.llvm.values import F16, F32
 volume, labels = np.ones((4, 5, 6), np.float32), np.indices((4, 5, 6))[2] % 2
 for kinds in ("fe", "ef"):
     result = wf.MaskIntensity(1, -5)(volume=volume.astype(kinds[0]), mask3d=labels.astype(kinds[1]))
     np.testing.assert_array_equal(result["volume"], np.where(labels, 1, -5))
 def widen(code):
-    code.tile.store(code.tile.load(traced.F16).to(traced.F32))
-with pytest.raises(RuntimeError, match="widen.*float16"):
-    stage.compile_stage(widen)
+    code.tile.store(code.tile.load(F16).to(F32))
+with pytest.raises(RuntimeError, match="float16"):
+    stage(widen)()
 """
     environment = {**os.environ, "WARPFOLD_ISA": "baseline"}
     run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64" or not machine.AVX2, reason="needs an x86 processor with AVX2")
+@pytest.mark.skipif(platform.machine() != "x86_64" or not target.AVX2, reason="needs an x86 processor with AVX2")
 @pytest.mark.parametrize("instructions", ["avx2", "baseline", "avx512"])
 @pytest.mark.slow
 def test_other_instruction_sets_give_the_same_pictures(instructions):
-    names = "colour", "every_transform", "express", "filter_steps", "fusing", "geometry", "sampling", "space", "steps"
+    names = "colour", "every_transform", "filter_steps", "fusing", "geometry", "sampling", "space", "steps", "traces"
+    names += "long_pipelines", "native_labels", "filters"
     tests = [f"tests/test_{name}.py" for name in (*names, "intensity", "volumes")]
     tests += "tests/test_guard_pages.py::test_every_transform", f"{__file__}::test_mirrors_of_pixels_of_any_size"
     wide = instructions == "avx512"

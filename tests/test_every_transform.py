@@ -142,7 +142,7 @@ def test_pickles_and_repeats(row):
     augment = wf.Compose([row.make()], seed=3)
     twin = pickle.loads(pickle.dumps(augment))
     assert twin == augment
-    for key in (0, *range(8)):  # long enough for the cpu back end to switch from planning to a tape
+    for key in (0, *range(8)):
         first = augment(image=photo(), key=key, **row.data)["image"]
         np.testing.assert_array_equal(twin(image=photo(), key=key, **row.data)["image"], first)
 

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 import warpfold as wf
 from warpfold.backends import Runner
-from warpfold.backends.cpu import machine
+from warpfold.jit.llvm import target
 from warpfold.plan import Options
 from warpfold.steps import Box, Dense, Encoding, Filter, Form, Median, Pixel, Shaped, line, named
 
@@ -150,7 +150,7 @@ def test_averages_of_bytes_keep_flat_pictures_flat(level):
         np.testing.assert_array_equal(Fixed(lambda step=step: [step])(image=image)["image"], image)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64" or not machine.AVX2, reason="needs an x86 processor with AVX2")
+@pytest.mark.skipif(platform.machine() != "x86_64" or not target.AVX2, reason="needs an x86 processor with AVX2")
 @pytest.mark.parametrize("instructions", ["avx2", "baseline"])
 def test_older_instruction_sets(instructions):
     script = """

@@ -1,6 +1,6 @@
 """What the catalogue's rows can't show about the filter transforms."""
 
-import sys
+import itertools
 from collections import Counter
 
 import albumentations
@@ -127,13 +127,21 @@ def test_a_tiny_zoom_step_is_raised():
 
 @pytest.mark.parametrize("kind", ["jpeg", "webp"])
 @pytest.mark.parametrize("channels", [1, 2, 3, 5])
-def test_compression_is_the_same_without_opencv(kind, channels, monkeypatch):
+def test_compression_is_albumentations(kind, channels):
     image, arguments = photo(41, 53)[..., [0, 1, 2, 1, 0][:channels]], (kind, (35, 35))
     expected = wf.ImageCompression(*arguments, p=1)(image=image)["image"]
     assert distance(expected, albumentations.ImageCompression(*arguments, p=1)(image=image)["image"]) < 0.5
-    monkeypatch.setitem(sys.modules, "cv2", None)
-    monkeypatch.setattr(codecs, "_fastest", codecs._fastest.__wrapped__)
-    np.testing.assert_array_equal(wf.ImageCompression(*arguments, p=1)(image=image)["image"], expected)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_generated_jpeg_gives_libjpegs_bytes(channels):
+    sides = 1, 2, 3, 4, 5, 8, 15, 16, 17, 31, 32, 33, 50, 70
+    for number, size in enumerate(itertools.product(sides, sides)):
+        image = np.ascontiguousarray((photo(*size) if number % 2 else speckle(*size, 3))[..., :channels])
+        quality = 1 + number * 37 % 100
+        np.testing.assert_array_equal(
+            codecs.compressed("jpeg", quality, image), codecs.by_pillow("jpeg", quality, image)
+        )
 
 
 def test_superpixels_replace_their_share():

@@ -134,7 +134,7 @@ def test_globals_and_closures_are_read_at_every_draw(backend, monkeypatch):
 
     shifted = wf.map_transform(lambda xp, x, y: (x + schedule["shift"], y))(border_mode="wrap", p=1)
     augment = wf.Compose([shifted, Scheduled(p=1)], backend=backend)
-    for call in range(60):  # past the first tapes
+    for call in range(60):  # past the draws in Python
         monkeypatch.setitem(globals(), "GAIN", 1 - call / 100)
         schedule.update(offset=call / 200, inverts=call % 7 == 0, shift=call % 5)
         expected = np.roll(IMAGE, -(call % 5), 1) * GAIN + call / 200

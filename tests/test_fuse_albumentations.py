@@ -9,11 +9,11 @@ import pytest
 import torch
 
 import warpfold as wf
-from warpfold.compose.sample import Sample
 from warpfold.interop.fusing import from_albumentations as theirs
 from warpfold.interop.fusing.checking import fixed
 from warpfold.interop.fusing.checking.outcomes import Reader
 from warpfold.interop.fusing.rules import untranslated
+from warpfold.runtime.sample import Sample
 
 from .catalogue import Row, rows
 from .catalogue.dropout import MASK_ROWS

@@ -78,7 +78,7 @@ def test_a_gentle_curve_follows_the_blend_and_stays_close_on_a_photograph(gentle
 
 @pytest.mark.parametrize("antialias", [False, True])
 def test_computing_only_what_is_read_changes_no_pixel(antialias):
-    """Long enough for tapes to take over, whose boxes are computed natively."""
+    """Long enough for traces to take over, whose boxes are computed natively."""
     image, narrowed = speckle(90, 120, 3, dtype=np.float32), 0
     for seed in range(40):
         choose = random.Random(seed).choice

@@ -47,7 +47,7 @@ def test_labels_on_the_device_come_back_there():
 
 
 @pytest.mark.parametrize("name", CORE)
-def test_the_core_recipes_match_the_cpu_from_the_first_batch_until_all_is_taped(name):
+def test_the_core_recipes_match_the_cpu_from_the_first_batch_until_all_is_traced(name):
     host, device = (as_tensors(batch_of(CORE[name], 32), place) for place in ("cpu", DEVICE))
     reference, augment = pipeline_for(CORE[name]), pipeline_for(CORE[name])
     for turn in range(12):

@@ -10,15 +10,16 @@ import numpy as np
 import pytest
 
 import warpfold as wf
-from warpfold.backends.cpu import machine
+from warpfold.jit.llvm import target
 
 from .catalogue import rows
+from .long_pipelines import long_pipeline, long_sample
 from .pictures import speckle
 
 if sys.platform == "win32":
     pytest.skip("needs mprotect", allow_module_level=True)
 
-from .guards import everything_guarded, guarded, guarded_zeros
+from .guards import everything_guarded, guarded, guarded_zeros, workspace_guarded
 
 ONLY_WITH_AVX2 = {"warp_bytes", "resize_bytes", "tabulate_pairs", "tabulate_steps", "list_rows", "blend_byte_rows"}
 NOT_WITH_AVX512 = {"classify", "regroup", "dot_line"}
@@ -33,6 +34,18 @@ def test_every_transform(row):
             result = augment(**{name: guarded(array, at_end) for name, array in targets.items()}, **row.data, key=0)
         for name in targets:
             np.testing.assert_array_equal(result[name], expected[name])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_long_pipelines_and_their_traces(seed):
+    augment = long_pipeline(seed)
+    expected = [augment(**long_sample(key)) for key in range(30)]
+    for key, result in enumerate(expected):
+        with workspace_guarded(bool(key // 4 % 2)):
+            np.testing.assert_equal(augment(**long_sample(key)), result)
+    for key, result in enumerate(expected[:8]):
+        with everything_guarded(bool(key // 4)):
+            np.testing.assert_equal(long_pipeline(seed)(**long_sample(key)), result)
 
 
 def test_a_stage_that_strays_is_caught():
@@ -53,11 +66,11 @@ def test_every_stage_takes_hostile_values_and_compiles_for_other_systems(instruc
     assert not run.returncode, run.stdout[-20:] + run.stderr
     report = json.loads(run.stdout.splitlines()[-1])
     assert report.pop("ran") > int(command[-1]) / 2
-    absent = ONLY_WITH_AVX2 if instructions or not machine.AVX2 else NOT_WITH_AVX512 if machine.AVX512 else set()
+    absent = ONLY_WITH_AVX2 if instructions or not target.AVX2 else NOT_WITH_AVX512 if target.AVX512 else set()
     assert set(report.pop("unused")) <= absent
     for triple, found in report.items():
         assert "memcpy" in found["calls"]
-        assert set(found["calls"]) <= {*machine.C_FUNCTIONS, "__chkstk" if "windows" in triple else "bzero"}
+        assert set(found["calls"]) <= {*target.C_FUNCTIONS, "__chkstk" if "windows" in triple else "bzero"}
         # Without AVX2 the code names no x86 instruction, and is what other processors get.
         assert not found["left out"] or ("x86" not in triple and not instructions)
 

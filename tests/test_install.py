@@ -20,7 +20,7 @@ from .pictures import photo
 ROOT = Path(__file__).parent.parent
 WITHOUT_TORCH = "colour cpu_backend distortion dropout dtypes errors filters formulas fusing geometry guard_pages"
 WITHOUT_TORCH += " limits mixing noise process saving steps weather"
-WITHOUT_TORCH += " byte_sampling decoding express file_images filter_steps frame threads"
+WITHOUT_TORCH += " byte_sampling decoding file_images filter_steps frame threads traces"
 WITH_TORCH = "batches device_transforms gradients loader_items rasters stacks transfers triton_probe"
 
 

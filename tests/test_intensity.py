@@ -148,7 +148,7 @@ def test_other_channels_keep_their_bits(row, backend):
 @each(INTENSITY_ROWS)
 def test_back_ends_fusing_and_layouts_agree_and_labels_stay(row):
     augment = pickle.loads(pickle.dumps(wf.from_dict(wf.to_dict(wf.Compose([row.make()])))))
-    for key in range(5):  # long enough to switch to a tape
+    for key in range(5):
         result = augment(volume=VOLUME, mask3d=LABELS, key=key)
         assert_close(result["volume"], run(row.make(), key=key, backend="array", fuse=False), 1e-4)
         np.testing.assert_array_equal(result["mask3d"], LABELS)

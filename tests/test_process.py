@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 import warpfold as wf
-from warpfold.backends.cpu import dispatch
+from warpfold.jit import library
 
 from .pictures import speckle
+from .untraced import in_python
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
@@ -60,8 +61,8 @@ def sample(key):
 
 
 def test_many_threads_share_a_pipeline_while_it_learns(monkeypatch):
-    monkeypatch.setattr(dispatch, "_known", {})
-    monkeypatch.setattr(dispatch, "MOST_STRUCTURES", 40)
+    monkeypatch.setattr(library._Current, "library", None)
+    monkeypatch.setattr(library, "MOST_TRACE_BYTES", 600_000)  # so that libraries are also replaced meanwhile
     augment, interval = recipe(), sys.getswitchinterval()
     sys.setswitchinterval(1e-5)
     try:
@@ -69,9 +70,8 @@ def test_many_threads_share_a_pipeline_while_it_learns(monkeypatch):
             results = list(pool.map(lambda key: augment(**sample(key)), range(600)))
     finally:
         sys.setswitchinterval(interval)
-    alone = recipe()
     for key, result in enumerate(results):
-        for name, expected in alone(**sample(key), out={}).items():
+        for name, expected in in_python(augment, **sample(key)).items():
             np.testing.assert_array_equal(result[name], expected)
 
 

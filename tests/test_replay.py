@@ -1,5 +1,6 @@
 """Recording a draw, applying it to other data, and undoing it."""
 
+import gzip
 import json
 import pickle
 
@@ -36,6 +37,15 @@ def test_records_of_version_1_still_replay(name):
     record, shape, means = STORED[name]
     found = record_replays.summary(wf.ReplayCompose.replay(record, **record_replays.targets(name)))
     assert found == (shape, pytest.approx(means, abs=0.35))
+
+
+PICKLED = gzip.decompress(record_replays.PATH.with_name("pipelines-1.pickle.gz").read_bytes())
+
+
+def test_pickles_of_version_1_go_on_with_their_next_draw():
+    for name, (pipeline, (shape, means)) in pickle.loads(PICKLED).items():
+        found = record_replays.summary(pipeline(**record_replays.targets(name)))
+        assert found == (shape, pytest.approx(means, abs=0.35)), name
 
 
 def recipe():

@@ -46,7 +46,7 @@ class Fixed(Transform):
 
 
 def run(backend, make, *later, target="image", **data):
-    """Often enough for the cpu back end to replay a tape, on arrays at new addresses."""
+    """Often enough for the cpu back end to reuse its traces, on arrays at new addresses."""
     augment = wf.Compose([Fixed(make), *later], backend=backend, value_range=None)
     results = [augment(**{"image": IMAGE.copy(), **data})[target] for _ in range(6)]
     np.testing.assert_array_equal(results[0], results[-1])

@@ -14,7 +14,8 @@ import pytest
 import warpfold as wf
 from warpfold.backends import spread, threads
 from warpfold.backends.cgroups import cpu_quota
-from warpfold.backends.cpu import dispatch
+from warpfold.backends.cpu import running
+from warpfold.jit import library
 
 from .test_process import run_script
 
@@ -65,7 +66,8 @@ def test_a_thread_keeps_its_arrays_alive_when_a_second_interrupt_ends_the_wait(m
     augment, images = wf.Compose([wf.HorizontalFlip(p=1)]), np.ones((8, 16, 16, 3), np.uint8)
     for _ in range(8):
         augment.batch(image=images, threads=2)
-    native, caller, source = dispatch.list_replayer(), threading.get_ident(), weakref.ref(images)
+    derived, caller, source = library.current().derived, threading.get_ident(), weakref.ref(images)
+    native = derived[running.run_jobs]
     started, abandoned, finished = (threading.Event() for _ in range(3))
     alive, waiting = [], [True]
 
@@ -85,7 +87,7 @@ def test_a_thread_keeps_its_arrays_alive_when_a_second_interrupt_ends_the_wait(m
             native(*arguments)
         finished.set()
 
-    monkeypatch.setattr(dispatch, "list_replayer", lambda: late_on_the_helper)
+    monkeypatch.setitem(derived, running.run_jobs, late_on_the_helper)
     handler = signal.signal(signal.SIGINT, interrupt)
     try:
         try:

@@ -13,8 +13,8 @@ from llvmlite import ir
 _real = llvm.get_host_cpu_features()
 _wide = llvm.FeatureMap({**_real, **dict.fromkeys(["avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi"], True)})
 with mock.patch.object(llvm, "get_host_cpu_features", lambda: _wide):
-    from warpfold.backends.cpu import machine
-    from warpfold.backends.cpu.traced import F32, I8, I16, I32, Traced, join, pack, vector
+    from warpfold.jit.llvm import target
+    from warpfold.jit.llvm.values import F32, I8, I16, I32, Traced, join, pack, vector
 
 _BY_HALVES = {
     "pmaddw.d.512": ("avx2.pmadd.wd", I32, [I16, I16]),
@@ -55,14 +55,14 @@ def _stand_in(name):
     return llvm.parse_assembly(str(function.module))
 
 
-def _compile(source, name, compile_function=machine.compile_function):
-    zen = llvm.Target.from_triple(machine.TRIPLE).create_target_machine("znver4")
-    assert zen.emit_object(machine.optimise(source, zen))
+def _compile(source, object_code=target.object_code):
+    zen = llvm.Target.from_triple(target.TRIPLE).create_target_machine("znver4")
+    assert zen.emit_object(target.optimise(source, zen))
     module = llvm.parse_assembly(source.replace("llvm.x86.avx512.", "like."))
     for instruction in set(re.findall(r'llvm\.x86\.avx512\.([^"]+)', source)):
         module.link_in(_stand_in(instruction))
-    return compile_function(str(module), name)
+    return object_code(str(module))
 
 
-machine._FEATURES, machine.compile_function = _real.flatten(), _compile
-assert machine.LANES == 16 and machine.VBMI
+target._FEATURES, target.object_code = _real.flatten(), _compile
+assert target.LANES == 16 and target.VBMI

@@ -13,8 +13,8 @@ from tests.catalogue.dropout import MASK_ROWS
 from tests.catalogue.types import TYPE_ROWS
 from tests.catalogue.volumes import VOLUME_ROWS
 from tests.pictures import photo
-from warpfold.compose.sample import Sample
 from warpfold.plan import Options, mask_steps, plan
+from warpfold.runtime import Sample
 from warpfold.steps import Boundary, Call, Erase, Map, Mix, Survey, form_after, named
 from warpfold.steps.matrix import axis_aligned
 from warpfold.transforms.base import Transform
@@ -52,8 +52,8 @@ def _drawn(row, key):
     if row in VOLUME_ROWS:
         data = {"volume": np.stack([photo()] * 40)}
     pipeline = wf.Compose([row.make()], wf.BboxParams("pascal_voc"))
-    sample = Sample(pipeline, data)
-    pipeline._draw(key, sample.frame, True)
+    sample = Sample(pipeline._pipeline().settings, data)
+    pipeline._pipeline().draw(key, sample, True)
     form, steps = sample.rasters[0].form, list(sample.frame.steps)
     for survey in [step for step in steps if type(step) is Survey]:
         survey.then = partial(_noted, survey, survey.then, steps)

@@ -1,8 +1,10 @@
 """What lies between runs of passes, which is the same for every back end: boundaries, and the sources of layers."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -90,10 +92,13 @@ def drive(run: Backend, *job: Any) -> None:
         del order  # so that the next picture can take its source's memory
 
 
-def one_by_one(run: Backend, jobs: Sequence[Job], places: Iterable[int]) -> None:
+def one_by_one(run: Backend, jobs: Sequence[Any], places: Iterable[int]) -> None:
+    """The jobs may include Columns, each of which takes several places."""
+    starts = list(accumulate([1 if type(job) is tuple else len(job.samples) for job in jobs], initial=0))
     for place in places:
+        job = jobs[index := bisect_right(starts, place) - 1]
         try:
-            run(*jobs[place])
+            run(*(job if type(job) is tuple else job.job(job.samples[place - starts[index]])))
         except ValueError as error:
             raise JobError(place, error) from error
 

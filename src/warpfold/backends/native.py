@@ -1,31 +1,20 @@
-"""Loading the cpu back end on first use, where generated code can run at all."""
+"""Loading the cpu back end, where generated code can run at all."""
 
-import importlib
-import os
-import threading
 from functools import cache
-from types import ModuleType
 
-compiling = threading.RLock()
-"""Held while LLVM is loaded or used. A child forked meanwhile would inherit locks from a thread that it lacks."""
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=compiling.acquire, after_in_parent=compiling.release, after_in_child=compiling.release)
-
-
-@cache
-def imported(name: str, package: str | None = __package__) -> ModuleType:
-    with compiling:
-        return importlib.import_module(name, package)
+from ..jit import loading
+from ..jit.loading import imported
 
 
 @cache
 def obstacle() -> str | None:
-    """Why generated code can't run here, if it can't."""
-    try:
-        with compiling:
-            imported(".cpu.machine").check()
-            imported(".cpu")
-    except (ImportError, OSError, RuntimeError) as error:
-        return str(error) or type(error).__name__
-    return None
+    """Why it can't run here, if it can't."""
+    return loading.obstacle() or imported(".cpu.running", __package__).obstacle()
+
+
+@cache
+def preload() -> None:
+    """Import now what a first call would, so that the workers which a loader forks later need not each do so."""
+    if not obstacle():
+        for name in (".cpu.schedule", "..runtime.stacked", "..runtime.labels"):
+            imported(name, __package__)

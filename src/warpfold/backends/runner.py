@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
+from ..jit.loading import imported
 from ..steps.lazy import lazy
+from .columns import Columns
 from .driver import Backend, Job, JobError, one_by_one
-from .native import imported, obstacle
+from .native import obstacle
 from .threads import spread
-from .unbuilt import Unbuilt
 
 NAMES = "auto", "cpu", "triton", "array"
 
@@ -37,9 +38,6 @@ class Runner:
         self.name, self.wants_tensors = name, name in ("triton", "array")
         self._repertoire: set[Any] = set()
 
-    def __reduce__(self) -> Any:
-        return Runner, (self.name,)
-
     @lazy
     def _host_name(self) -> str:
         if self.name == "array":
@@ -56,11 +54,17 @@ class Runner:
     @lazy
     def run(self) -> Backend:
         """For one job on NumPy arrays."""
-        return imported(f".{self._host_name}").run
+        return imported(f".{self._host_name}", __package__).run
 
     @lazy
-    def uses_tapes(self) -> bool:
+    def is_native(self) -> bool:
+        """Whether traces draw and plan."""
         return self._host_name == "cpu"
+
+    def made(self) -> int:
+        """A count that rises whenever something is compiled or traced."""
+        library = imported("..jit.library", __package__).current() if self.is_native else None
+        return len(self._repertoire) + (library.compiled + library.recorded if library else 0)
 
     def launches(self, device: Any) -> bool:
         """Whether results on this device, without a gradient, come from the triton back end."""
@@ -77,18 +81,19 @@ class Runner:
         if self.name == "array" or (self.name == "auto" and (gradient or not _suits_triton(device))):
             return "array"
         if self._host_name != "cpu":
-            return "array"  # the programs of a launch come from tapes, which run natively
-        return self._fall_back(reason) if (reason := imported(".triton").obstacle(device)) else "triton"
+            return "array"  # the programs of a launch come from traces, which run natively
+        return self._fall_back(reason) if (reason := imported(".triton", __package__).obstacle(device)) else "triton"
 
-    def run_all(self, jobs: Sequence[Job], device: Any, gradient: bool) -> None:
-        """The jobs don't depend on each other."""
+    def run_all(self, jobs: Sequence[Job | Columns], device: Any, gradient: bool, threads: int = 1) -> None:
+        """The jobs don't depend on each other. Columns are for the cpu and triton back ends."""
         chosen = self.choice(device, gradient)
         if chosen == "cpu":
-            imported(".cpu").run_all(jobs)
+            imported(".cpu", __package__).run_all(jobs, threads)
         elif chosen == "triton":
-            imported(".triton").run_all(jobs, device, self._repertoire)
+            imported(".triton", __package__).run_all(jobs, device, self._repertoire)
         else:
-            one_by_one(imported(".array").run, jobs, range(len(jobs)))
+            run = imported(".array", __package__).run
+            spread(lambda part: one_by_one(run, jobs, part), len(jobs), threads if device is None else 1)
 
 
 class Queue:
@@ -104,23 +109,17 @@ class Queue:
         jobs.append(job)
         names.append(name)
 
-    def add_unbuilt(self, names: Iterable[Any], many: Unbuilt) -> None:
-        """For a device on which the runner `launches`. There is a name for each sample."""
-        jobs, listed = self._groups[0, many.destinations.device, False]
+    def add_columns(self, names: Iterable[Any], many: Columns, device: Any) -> None:
+        """There is a name for each sample."""
+        jobs, listed = self._groups[0, device, False]
         jobs.append(many)
         listed += names
 
     def run(self, threads: int = 1) -> None:
         for key in sorted(self._groups, key=lambda key: key[0]):
             jobs, names = self._groups.pop(key)
-            self._run(jobs, names, *key[1:], threads)
-
-    def _run(self, jobs: list[Job], names: list[Any], device: Any, gradient: bool, threads: int) -> None:
-        def work(part: range) -> None:
             try:
-                self.runner.run_all(jobs[part.start : part.stop], device, gradient)
+                self.runner.run_all(jobs, *key[1:], threads)
             except ValueError as error:
-                name = names[part.start + (error.place if isinstance(error, JobError) else 0)]
+                name = names[error.place if isinstance(error, JobError) else 0]
                 raise ValueError(f"{self._in_words(name)}: {error}") from error
-
-        spread(work, len(jobs), threads if device is None else 1)

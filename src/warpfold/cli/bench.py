@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from itertools import chain, count, repeat
 
 from ..backends import usable_cores
-from ..compose.moving import remaining
-from ..compose.sample import Sample, layout_of
 from ..data import Loader
 from ..data.feeding import Feeder, decoded
+from ..runtime.moving import remaining
+from ..runtime.sample import Sample, layout_of
 from .sources import fitted, open_dataset, pipelines_of
 
 _WARM_UP = 200
@@ -50,9 +50,9 @@ def _stages(feeder: Feeder, seconds: float) -> dict[str, float]:
             item = decoded(item) if len(feeder.pipelines) > 1 else item
         for pipeline in feeder.pipelines:
             with timed("reading"):
-                sample = Sample(pipeline, {**item, "epoch": 0})
+                sample = Sample(pipeline._pipeline().settings, {**item, "epoch": 0})
             with timed("drawing"):
-                pipeline._draw(key, sample.frame, False)
+                pipeline._pipeline().draw(key, sample)
             with timed("labels"):
                 sample.objects_now()
             with timed("decoding"):

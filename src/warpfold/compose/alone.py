@@ -2,14 +2,15 @@
 
 from typing import Any
 
+from ..backends import Runner
 from ..targets import BboxParams, KeypointParams
 from ..transforms.base import Transform, fire_in_turn
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng
-from .compose import AUTO_RANGES, Compose, options_of
+from .compose import Compose
 from .stream import Stream
 
-_UNSEEDED = Stream(None)
+_UNSEEDED, _RUNNER = Stream(None), Runner("auto")
 
 
 def call_alone(transform: Transform, *args: Any, force_apply: bool = False, **data: Any) -> dict[str, Any]:
@@ -19,14 +20,14 @@ def call_alone(transform: Transform, *args: Any, force_apply: bool = False, **da
             f"keypoints: {type(transform).__name__} alone takes rows of (x, y); use Compose for other formats"
         )
     pipeline = object.__new__(_Alone)
-    vars(pipeline).update(transforms=[transform], _forced=force_apply)
+    vars(pipeline).update(transforms=[transform], _forced=force_apply, _runner=_RUNNER)
     return pipeline(*args, **data)
 
 
 class _Alone(Compose):
     """The default pipeline around one transform, made without parsing any arguments."""
 
-    _stream, _options, _value_ranges = _UNSEEDED, options_of(True, False), AUTO_RANGES
+    _stream = _UNSEEDED
     bbox_params, keypoint_params = BboxParams("albumentations"), KeypointParams("xy", remove_invisible=False)
     _forced: bool
 

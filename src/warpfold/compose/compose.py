@@ -1,38 +1,28 @@
 """The pipeline that users call."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any, cast
-
-import numpy as np
+from typing import Annotated, Any
 
 from ..arguments import Parser, flag, integer, number, one_of, optional, pair, parsed, suggestion
 from ..backends import NAMES, Runner, usable_cores
-from ..backends.native import imported
+from ..backends.native import preload
 from ..backends.threads import MOST_THREADS
-from ..plan import Options
-from ..targets import OWNABLE, BboxParams, KeypointParams, Raster, pairs_by_name
+from ..runtime import ROLES, Batch, Pipeline, Sample, Settings
+from ..runtime.results import Wishes, float_name
+from ..runtime.settings import label_fields_of, roles_of
+from ..targets import OWNABLE, BboxParams, KeypointParams, Objects, pairs_by_name
 from ..targets.grids import GRID_KEYS
 from ..transforms.base import fire_in_turn
-from ..transforms.containers import Container, Transforms, keys_read_by
+from ..transforms.containers import Container, Transforms, Turns, keys_read_by
 from ..transforms.fields import Flag, Probability, label_interpolation
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng, mix
-from .batch import Batch, Member
+from .preparing import evened, exercise
 from .records import params_of
-from .results import Wishes, float_name
-from .sample import ROLES, Sample
 from .stream import Stream
-from .value_range import check_range
-
-if TYPE_CHECKING:
-    from ..targets.boxes import Carrier
-    from .express import Express
-
-_WARM, _WARM_AGAIN = 32, 1000
-"""A pipeline starts to record its draws after this many, and waits that many more if a change made it start again."""
 
 
 def _params(kind: type) -> Parser:
@@ -63,14 +53,6 @@ def _value_range(value: Any) -> tuple[float, float] | str:
     return float(low), float(high)
 
 
-def options_of(fuse: bool, antialias: bool) -> tuple[Options, Options]:
-    """For images, and for masks."""
-    return Options(fuse, antialias, False), Options(fuse, antialias, True)
-
-
-AUTO_RANGES: tuple[Any, Any] = (0.0, 1.0), None
-"""The value ranges of images and of volumes."""
-
 WHOLE_CALL = (
     "bbox_params",
     "keypoint_params",
@@ -82,6 +64,19 @@ WHOLE_CALL = (
     "sided_ids",
 )
 """Arguments that hold for the whole call, so that a nested Compose can't have its own."""
+
+_DERIVED = (
+    "_compiled",
+    "_runner",
+    "_options",
+    "_value_ranges",
+    "_is_plain",
+    "_express",
+    "_calls",
+    "_box_calls",
+    "_member",
+)
+"""What a pickle leaves out. Those of version 1 hold all but the first."""
 
 Seed = Annotated[int | None, optional(integer())]
 
@@ -124,58 +119,56 @@ class Compose(Container):
     sided_ids: Annotated[dict[str, Any] | None, optional(pairs_by_name)] = None
 
     _records = False
+    _objects = Objects
     _checks_range = True
-    """False in the stand-in for another library's pipeline, which treats any floats as its owner does."""
-    _runner, _member = Runner("auto"), Member
-    _is_plain = False
-    """Whether a call need only fire the members. A small call is mostly Python's overhead, so each frame counts."""
-    _express, _calls = cast("Express | None", None), 0
-    _box_calls = 0
+    """See `Settings` for both."""
+    _compiled = None
+    """The Pipeline that was made from the arguments as they are."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.backend != "array":
+            preload()
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        if name[0] != "_":
-            self._is_plain = False
-            if name != "seed":
-                self._express, self._calls = None, 0
         if name == "seed":
             self._stream = Stream(self.seed)
-        elif name == "backend":
-            self._runner = Runner(self.backend)
-        elif name in ("fuse", "antialias"):
-            self._options = options_of(self.fuse, self.antialias)
-        elif name == "value_range":
-            self._value_ranges = AUTO_RANGES if self.value_range == "auto" else (self.value_range,) * 2
+        elif name[0] != "_":
+            self._compiled = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_express": None, "_calls": 0, "_box_calls": 0}
+        return {name: value for name, value in vars(self).items() if name not in _DERIVED}
 
-    def _warm(self, draws: int = 1) -> "Express | None":
-        if not self._is_plain:
-            return None
-        if (express := self._express) and express.holds(self):
-            return express
-        own = vars(self)  # past `__setattr__`, which is slow
-        own["_express"], own["_calls"] = None, draws + (-_WARM_AGAIN if express else self._calls)
-        simple = self.threads == 1 and self.sided_ids is None
-        if simple and self._calls > _WARM and self._runner.uses_tapes:
-            self._check_members()
-            own["_express"] = imported(".express", __package__).Express(self)
-        return self._express
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        vars(self).update({name: value for name, value in state.items() if name not in _DERIVED})
 
-    def _box_carrier(self) -> "Carrier | None":
-        """Native code for the boxes of a call that draws in Python, once enough have come to repay compiling it."""
-        if self._box_calls < _WARM:
-            vars(self)["_box_calls"] = self._box_calls + 1
-            return None
-        return imported(".express_boxes", __package__).carried if self._runner.uses_tapes else None
+    def _pipeline(self) -> Pipeline:
+        if self._changed:
+            self._settle()
+        if self._compiled is None:
+            # A runner outlives edits, since it knows what a GPU's kernel must hold.
+            runner = vars(self).get("_runner")
+            self._runner = runner if runner and runner.name == self.backend else Runner(self.backend)
+            names = "is_check_shapes", "fuse", "antialias", "threads", "value_range", "sided_ids"
+            formats = self.bbox_params, self.keypoint_params, self.additional_targets
+            rest = [getattr(self, name) for name in (*names, "_objects", "_checks_range")]
+            settings = Settings(self, self._runner, *formats, *rest)
+            self._compiled = Pipeline(settings, self._draw, self._is_plain)
+        return self._compiled
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether a draw only gives each member its turn."""
+        extras = self._records or self.save_applied_params or self.mask_interpolation
+        own_way = type(self)._fire_members is not Compose._fire_members or type(self)._draw is not Compose._draw
+        return self.p == 1 and not extras and not own_way
 
     def _roles(self) -> dict[str, str]:
-        return {**ROLES, **self.additional_targets} if self.additional_targets else ROLES
+        return roles_of(self.additional_targets)
 
     def _label_fields(self) -> list[str]:
-        both = self.bbox_params, self.keypoint_params
-        return [field for params in both if params for field in params.label_fields or ()]
+        return label_fields_of(self.bbox_params, self.keypoint_params)
 
     def _check(self) -> None:
         fields, roles = self._label_fields(), self._roles()
@@ -186,8 +179,6 @@ class Compose(Container):
         for name in self.sided_ids or ():
             if not (roles[name].startswith("mask") if name in roles else name in fields):
                 raise ValueError(f"sided_ids: {name!r} is neither a mask nor a label field")
-        extras = self.strict or self._records or self.save_applied_params or self.mask_interpolation
-        self._is_plain = self.p == 1 and not extras and type(self)._fire_members is Compose._fire_members
 
     def __call__(
         self, *args: Any, force_apply: bool = False, key: Any = None, out: Any = None, **data: Any
@@ -198,14 +189,9 @@ class Compose(Container):
         out: the array or tensor to write the image into, or a dict of them by target.
         force_apply: ignore this pipeline's own `p`.
         """
-        if args or not self._is_plain:
-            self._admit(args, data)
-        seed = self._stream.next() if key is None else mix(self._stream.keyed, key)
-        if out is None and (express := self._warm()) and express.call(seed, data):
-            return data
-        sample = Sample(self, data)
-        self._draw(seed, sample.frame, force_apply)
-        sample.run(out)
+        if args or self.strict or not (pipeline := self._compiled):
+            pipeline = self._admit(args, data)
+        pipeline.call(self._stream.next() if key is None else mix(self._stream.keyed, key), data, out, force_apply)
         return data
 
     def batch(
@@ -233,7 +219,7 @@ class Compose(Container):
         """
         if "key" in data or "force_apply" in data:
             raise TypeError("batch: it takes `keys`, with one for each sample, and neither `key` nor `force_apply`")
-        self._admit(args, data)
+        pipeline = self._admit(args, data)
         same = parsed("batch: same_on_batch", flag, same_on_batch)
         threads = parsed("batch: threads", optional(integer(1, MOST_THREADS)), threads)
         wishes = Wishes(
@@ -244,7 +230,7 @@ class Compose(Container):
         if out is not None and channels_last:
             raise ValueError("batch: `out` has its own layout, so channels_last can't apply")
         threads = threads or (self.threads if self.threads > 1 else usable_cores())
-        return Batch(self, data).run(partial(self._seeds, keys, same), wishes, threads)
+        return Batch(pipeline, data).run(partial(self._seeds, keys, same), wishes, threads)
 
     def _seeds(self, keys: Any, same: bool, count: int) -> list[int]:
         if keys is None:
@@ -268,13 +254,21 @@ class Compose(Container):
         )
 
     def explain(self, *args: Any, force_apply: bool = False, key: Any = None, **data: Any) -> str:
-        """The passes that this call would run, and why each one ends. It uses up no draw."""
-        self._admit(args, data)
+        """The passes that this call would run and why each ends, and who draws in Python. It uses up no draw."""
+        pipeline = self._admit(args, data)
         seed = self._stream.peek() if key is None else mix(self._stream.keyed, key)
-        sample = Sample(self, data)
-        sample.notes = []
-        self._draw(seed, sample.frame, force_apply)
-        return sample.explain()
+        return pipeline.explain(seed, Sample(pipeline.settings, data), force_apply)
+
+    def prepare(self, **example: Any) -> "Compose":
+        """Compile now what calls with targets like these will need, and return this pipeline. It uses up no draw.
+
+        It runs every member on the example some hundred times, your own transforms too.
+        """
+        runner, twin = self._pipeline().settings.runner, evened(self)
+        twin._runner = runner
+        for pipeline in (twin, self):
+            exercise(partial(pipeline, **example), runner.made)
+        return self
 
     def set_random_seed(self, seed: int | None) -> None:
         self.seed = seed
@@ -282,34 +276,18 @@ class Compose(Container):
     def add_targets(self, additional_targets: Mapping[str, str] | None) -> None:
         self.additional_targets = {**(self.additional_targets or {}), **(additional_targets or {})}
 
-    def _admit(self, args: tuple[Any, ...], data: dict[str, Any]) -> None:
+    def _admit(self, args: tuple[Any, ...], data: dict[str, Any]) -> Pipeline:
         if args:
             raise TypeError("Compose: pass targets by name, as in augment(image=image)")
-        if self._changed:
-            self._settle()
+        pipeline = self._pipeline()
         if self.strict:
             known = {*self._roles(), *self._label_fields(), *keys_read_by(self), *GRID_KEYS, "epoch"}
             for name in data.keys() - known:
                 raise ValueError(f"Compose: with strict=True, {name!r} is not a target{suggestion(name, known)}")
-
-    def _check_ranges(self, rasters: Sequence[Raster]) -> None:
-        for raster in rasters:
-            encoding = raster.form.encoding
-            if encoding.bounded and not encoding.integer and self._checks_range:
-                for pixels in raster.items(raster.pixels)[:1]:
-                    if type(pixels) is np.ndarray and not raster.depth:
-                        check_range(raster.name, pixels, encoding, self)
+        return pipeline
 
     def _draw(self, seed: int, frame: Frame, force: bool) -> None:
-        rng, frame.batch_seed = Rng(seed), frame.batch_seed or seed
-        self._check_ranges(cast(Sample, frame.contents).rasters)
-        if self._is_plain:
-            try:
-                fire_in_turn(self.transforms, rng, frame)
-            except AttributeError:
-                self._check_members()  # see Container._fire
-                raise
-            return
+        rng = Rng(seed)
         if self._records or self.save_applied_params:
             frame.log = []
         if force or self.p == 1 or rng.random() < self.p:
@@ -318,12 +296,20 @@ class Compose(Container):
             applied = [(type(d.transform).__name__, d.params or params_of(d)) for d in frame.log or ()]
             frame.contents.data["applied_transforms"] = applied
 
+    @property
+    def _takes_turns(self) -> bool:
+        is_default = all(getattr(self, name) == getattr(Compose, name) for name in (*WHOLE_CALL, "seed"))
+        return is_default and self._is_plain
+
+    def _turns(self, rng: Rng) -> Turns:
+        return [(place, place, False) for place in range(len(self.transforms))]
+
     def _fire_members(self, rng: Rng, frame: Frame) -> None:
-        if frame.pipeline is not self:
+        if frame.pipeline.root is not self and not self._takes_turns:
             if self._records or self.save_applied_params:
                 raise ValueError(f"{type(self).__name__}: only the outermost pipeline can record its draws")
             for name in WHOLE_CALL:
-                if getattr(self, name) not in (getattr(Compose, name), getattr(frame.pipeline, name), {}):
+                if getattr(self, name) not in (getattr(Compose, name), getattr(frame.pipeline.root, name), {}):
                     raise ValueError(f"Compose: set {name} on the outermost pipeline, not on a nested one")
             if self.seed is not None:
                 rng = Rng(mix(self._stream.keyed, rng.integer(0, 2**64 - 1)))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime import Sample
 from ..steps import Canvas, Encoding, Fill, Form, Map, Mix, Pixel, Step, Steps
 from ..steps.matrix import IDENTITY, invert, scales_and_shifts
 from ..targets import STACKS, BboxParams
@@ -21,7 +22,6 @@ from ..transforms.rng import Rng
 from ..transforms.volumes.splines import field_warp, node_indices
 from . import records
 from .compose import WHOLE_CALL, Compose
-from .sample import Sample
 
 _SOLID_NODES = 33
 _STAND_IN = "the canvas"
@@ -32,7 +32,7 @@ class _NoContents:
     """A warp is drawn again without the sample, but may need to compute its field."""
 
     def __init__(self) -> None:
-        self.compute = Sample(Compose([]), {"image": np.zeros((1, 1), np.uint8)}).compute
+        self.compute = Sample(Compose([])._pipeline().settings, {"image": np.zeros((1, 1), np.uint8)}).compute
 
 
 def _redrawn(record: Mapping[str, Any], draw: Mapping[str, Any]) -> Steps:

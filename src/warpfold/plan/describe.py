@@ -1,35 +1,31 @@
 """A plan in words."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 from ..steps import Form
-from .passes import Pass
+from .passes import Measurement, Pass
 
 
-def describe(passes: Sequence[Pass]) -> list[str]:
+def describe(passes: Sequence[Pass], last_reason: str = "") -> list[str]:
+    """`last_reason` is why the last pass ends, if the output is not complete."""
     lines, number = [], 0
     for one in passes:
-        if one.derives:
-            lines.append(f"without a pass: {_kinds(one)} for {one.measures[0].by}, through linear steps")
+        story, measures = one.story.value, [own.step for own in one.operations if type(own) is Measurement]
+        kinds = ", ".join(getattr(own.statistic, "kind", type(own.statistic).__name__.lower()) for own in measures)
+        if story.derives:
+            lines.append(f"without a pass: {kinds} for {measures[0].by}, through linear steps")
             continue
         number += 1
         outcome = _form(one.result) if one.stores else "nothing stored"
-        names = ", ".join(name for name, _ in groupby(step.by for step in one.steps))
-        if one.before:
-            lines.append(f"between passes: {one.before.by} {one.before.reason}")
+        if story.before:
+            lines.append(f"between passes: {story.before.by} {story.before.reason}")
         lines.append(f"pass {number}: {_form(one.source)} -> {outcome}, {_sampling(one)}")
-        if names:
-            lines.append(f"  steps: {names}")
-        if one.measures:
-            lines.append(f"  measures: {_kinds(one)}")
-        lines.append(f"  ends: {one.reason}")
+        if story.names:
+            lines.append(f"  steps: {', '.join(story.names)}")
+        if measures:
+            lines.append(f"  measures: {kinds}")
+        lines.append(f"  ends: {(one is passes[-1] and last_reason) or story.reason}")
     return lines
-
-
-def _kinds(one: Pass) -> str:
-    statistics = [measure.statistic for measure in one.measures]
-    return ", ".join(getattr(statistic, "kind", type(statistic).__name__.lower()) for statistic in statistics)
 
 
 def _form(form: Form) -> str:

@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import Call, Encoding, Erase, Fill, Filter, Map, Mix, Step, Steps, named
+from ..steps import Call, Encoding, Erase, Fill, Filter, Map, Mix, Step, Steps, expanded, named
 from ..steps.sampling import SELECTING
-from .lower import stored_fill
+from .fills import stored_fill
 
 
 def mask_steps(steps: Steps, encoding: Encoding) -> list[Step]:
     """The same maps and holes, with the mask's own kernel and fill, and no colour."""
-    kept: list[Step] = []
-    for step in steps:
-        if twin := _for_mask(step, encoding):
-            twin.by = step.by
-            kept.append(twin)
-    return kept
+    return [twin for step in expanded(steps) if (twin := for_mask(step, encoding))]
+
+
+def for_mask(step: Step, encoding: Encoding) -> Step | None:
+    if twin := _for_mask(step, encoding):
+        twin.by = step.by
+    return twin
 
 
 def _for_mask(step: Step, encoding: Encoding) -> Step | None:

@@ -1,6 +1,5 @@
 """A NaN pixel stays NaN. Clamps, choices and tables would each turn it into a number, so formulas are wrapped."""
 
-from copy import copy
 from dataclasses import replace
 from functools import lru_cache, wraps
 
@@ -12,9 +11,7 @@ def keeping_nan(step: Pixel, clamp: bool) -> Pixel:
     formula = step.formula
     if not clamp and (formula.replaces or (formula.texture == "linear" and not formula.clamps)):
         return step
-    twin = copy(step)
-    twin.formula = _wrapped(formula, clamp, step.layered)
-    return twin
+    return step.given(step.parameters, _wrapped(formula, clamp, step.layered))
 
 
 @lru_cache(maxsize=1024)

@@ -4,26 +4,32 @@ Positions are continuous and list x first: pixel i covers [i, i + 1).
 """
 
 from .boundaries import Boundary, Call, Keep, Mix, Piece, Survey, form_after
-from .filters import Box, Coarse, Dense, Filter, Median, Resampled, Shaped
-from .form import Canvas, Encoding, Form
+from .curves import CurveMath, Tabulate
+from .filters import Box, Coarse, Dense, Filter, Median, Resampled, Shaped, Sparse
+from .form import Canvas, Encoding, Fixed, Form
 from .formula import Formula, Math, Value, clamp, clip, factor_slope, formula, line, stencil, unit_slope
 from .kinds import Erase, Fill, Map, Measure, Pixel, Sieve, Step, Steps, is_solid, named, solid
 from .layers import Layer, blank
 from .matrix import Matrix
-from .parameters import Bins, Histogram, Statistic, Table
+from .packed import Packed, expanded
+from .parameters import CURVES, Bins, Curves, Histogram, Statistic, Table
 
 __all__ = [
+    "CURVES",
     "Bins",
     "Boundary",
     "Box",
     "Call",
     "Canvas",
     "Coarse",
+    "CurveMath",
+    "Curves",
     "Dense",
     "Encoding",
     "Erase",
     "Fill",
     "Filter",
+    "Fixed",
     "Form",
     "Formula",
     "Histogram",
@@ -35,20 +41,24 @@ __all__ = [
     "Measure",
     "Median",
     "Mix",
+    "Packed",
     "Piece",
     "Pixel",
     "Resampled",
     "Shaped",
     "Sieve",
+    "Sparse",
     "Statistic",
     "Step",
     "Steps",
     "Survey",
     "Table",
+    "Tabulate",
     "Value",
     "blank",
     "clamp",
     "clip",
+    "expanded",
     "factor_slope",
     "form_after",
     "formula",

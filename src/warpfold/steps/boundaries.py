@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from .form import Canvas, Encoding, Form
 from .kinds import Fill, Map, Pixel, Step, Steps
+from .packed import Packed
 from .parameters import Measurable
 
 
@@ -96,4 +97,6 @@ def form_after(steps: Steps, form: Form) -> Form:
             canvas = step.canvas
         elif isinstance(step, Pixel | Survey):
             channels, encoding = step.channels or channels, step.encoding or encoding
+        elif type(step) is Packed:
+            canvas, channels, encoding = step.form
     return Form(canvas, channels, encoding)

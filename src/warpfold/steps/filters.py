@@ -93,6 +93,43 @@ class Dense(Filter):
         return "dense filter"
 
 
+class Sparse(Filter):
+    """A few weights in two dimensions, as `taps` of (column, row, weight). They are numbers, which traces can draw.
+
+    A cell may have several. `averages` and `clamps` are as for Dense.
+    """
+
+    __slots__ = ("clamps",)
+
+    def __init__(
+        self, sizes: Canvas, taps: Sequence[tuple[int, int, float]], *, averages: bool = False, clamps: bool = False
+    ) -> None:
+        self.sizes, self.border, self.averages, self.clamps = sizes, "reflect_101", averages, clamps
+        self.structure, self.numbers = (Sparse, sizes, len(taps), averages, clamps), sum(taps, ())
+
+    @staticmethod
+    def of_rows(*rows: Sequence[float], clamps: bool) -> "Sparse":
+        taps = [(x, y, weight) for y, row in enumerate(rows) for x, weight in enumerate(row)]
+        return Sparse((len(rows[0]), len(rows)), taps, clamps=clamps)
+
+    @property
+    def taps(self) -> list[tuple[int, int, float]]:
+        return list(zip(self.numbers[::3], self.numbers[1::3], self.numbers[2::3]))
+
+    @property
+    def kernel(self) -> NDArray[Any]:
+        kernel = np.zeros(self.sizes[::-1])
+        for column, row, weight in self.taps:
+            kernel[row, column] += weight
+        return kernel
+
+    def _unpack(self, numbers: tuple[Any, ...]) -> None:
+        pass
+
+    def _noun(self) -> str:
+        return "dense filter"
+
+
 class Median(Filter):
     """The middle value in a box, for each channel."""
 
@@ -151,7 +188,7 @@ class Coarse(Filter):
 
     def __init__(self, counts: Canvas) -> None:
         self.counts = self.numbers = counts
-        self.structure = Coarse
+        self.structure = Coarse, len(counts)
 
     def _unpack(self, numbers: tuple[Any, ...]) -> None:
         self.counts = numbers
@@ -167,14 +204,14 @@ class Resampled(Filter):
 
     def __init__(self, counts: Canvas, kernel: str) -> None:
         self.counts = self.numbers = counts
-        self.kernel, self.structure = kernel, (Resampled, kernel)
+        self.kernel, self.structure = kernel, (Resampled, kernel, len(counts))
 
     def _unpack(self, numbers: tuple[Any, ...]) -> None:
         self.counts = numbers
 
     def maps(self, canvas: Canvas) -> Sequence[Map]:
         def resize(old: Canvas, new: Canvas, kernel: str) -> Map:
-            # Map would take a kernel off a matrix that happens to be whole, which a tape can't follow.
+            # Map would take a kernel off a matrix that happens to be whole, which a trace can't follow.
             step = Map(axis_aligned([a / b for a, b in zip(old, new)], [0.0] * len(old)), new, border="replicate")
             return step.restyled(kernel, kernel, 0)
 

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import numpy as np
+
+_T = TypeVar("_T")
+Fixed = Annotated[_T, "fixed"]
+"""Marks a field whose numbers a trace takes for granted, so that each value of it has traces of its own."""
 
 Canvas = tuple[int, ...]
 """Sizes in pixels, x first: (width, height) or (width, height, depth)."""
@@ -42,5 +46,5 @@ class Encoding:
 
 class Form(NamedTuple):
     canvas: Canvas
-    channels: int
+    channels: Fixed[int]
     encoding: Encoding

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .form import Canvas, Encoding
 from .formula import Formula
 from .matrix import Matrix, is_whole, scales_and_shifts
-from .parameters import Held, Measurable, Statistic, Table, address_of
+from .parameters import Curves, Held, Measurable, Statistic, Table, address_of
 
 Fill = float | tuple[float, ...]
 """One value, or one for each channel, in the array's own units."""
@@ -113,7 +113,7 @@ class Map(Step):
         if kernel and not matrix[0] % 1 and not warp and is_whole(matrix):
             kernel = mask_kernel = None
         self.matrix, self.canvas, self.ellipse, self.warp, self.numbers = matrix, canvas, ellipse, warp, matrix + canvas
-        self.structure = kernel, mask_kernel, border, fill, fill_mask, leans, sharp, tie_periods
+        self.structure = kernel, mask_kernel, border, fill, fill_mask, leans, sharp, tie_periods, ellipse, len(canvas)
         self.kernel, self.mask_kernel, self.border = kernel, mask_kernel, border
         self.fill, self.fill_mask = fill, fill_mask
         self.leans, self.sharp, self.tie_periods = leans, sharp, tie_periods
@@ -127,7 +127,17 @@ class Map(Step):
 
     def restyled(self, kernel: str | None, mask_kernel: str | None, fill: Fill) -> "Map":
         twin = copy(self)
-        style = kernel, mask_kernel, self.border, fill, self.fill_mask, self.leans, self.sharp, self.tie_periods
+        style: tuple[Any, ...] = (
+            kernel,
+            mask_kernel,
+            self.border,
+            fill,
+            self.fill_mask,
+            self.leans,
+            self.sharp,
+            self.tie_periods,
+        )
+        style += self.ellipse, len(self.canvas)
         twin.kernel, twin.mask_kernel, twin.fill = kernel, mask_kernel, fill
         twin.structure = (style, self.warp.structure) if self.warp else style
         return twin
@@ -154,8 +164,8 @@ class Measure(Step):
 class Pixel(Step):
     """A formula of each pixel.
 
-    A parameter is a number, a Statistic, a Table, a Layer, or a tuple: a number for each channel, or any list of
-    numbers if the formula mixes channels. `channels` and `encoding` are those of the result, where they change.
+    A parameter is a number, a Statistic, a Table, CURVES, a Layer, or a tuple: a number for each channel, or any list
+    of numbers if the formula mixes channels. `channels` and `encoding` are those of the result, where they change.
     """
 
     __slots__ = ("channels", "encoding", "formula", "kinds", "layered", "parameters", "ready", "seed")
@@ -186,17 +196,19 @@ class Pixel(Step):
                 numbers, kinds = numbers + parameter, (*kinds, len(parameter))
             else:
                 numbers, kinds = numbers + parameter.numbers, (*kinds, parameter.structure)
-                self.layered |= type(parameter) is not Table
+                self.layered |= type(parameter) not in (Table, Curves)
                 self.ready &= parameter.ready
         self.numbers, self.kinds, self.structure = numbers, kinds, (formula, kinds, channels, encoding)
 
     @property
     def stands_alone(self) -> bool:
         """Whether it needs neither a layer nor a measure."""
-        return not self.layered and Statistic not in map(type, self.kinds)
+        return not self.layered and Statistic not in map(type, self.kinds) and Curves.structure not in self.kinds
 
-    def given(self, parameters: Sequence[Any]) -> "Pixel":
-        twin = Pixel(self.formula, *parameters, seed=self.seed, channels=self.channels, encoding=self.encoding)
+    def given(self, parameters: Sequence[Any], formula: Formula | None = None) -> "Pixel":
+        twin = Pixel(
+            formula or self.formula, *parameters, seed=self.seed, channels=self.channels, encoding=self.encoding
+        )
         twin.by = self.by
         return twin
 
@@ -215,9 +227,11 @@ class Erase(Step):
 
     `region()` narrows the box to the pixels that are true in an array of its shape, and is called only if there is a
     mask or an object. The image is then for a Pixel to paint, so `fill` is None. Without `hides`, objects stay.
+    If the region is a union of boxes, `parts` may list them: a dense array of doubles, with rows of (x0, y0, x1, y1).
+    A fill that `varies` between draws is among the numbers, and is a whole level for each channel of a uint8 image.
     """
 
-    __slots__ = ("corner", "fill", "fill_mask", "hides", "region", "size")
+    __slots__ = ("corner", "fill", "fill_mask", "hides", "parts", "region", "size", "varies")
 
     def __init__(
         self,
@@ -227,12 +241,29 @@ class Erase(Step):
         fill_mask: Fill | None,
         region: Callable[[], NDArray[Any]] | None = None,
         hides: bool = True,
+        parts: NDArray[Any] | None = None,
+        varies: bool = False,
     ) -> None:
         self.corner, self.size, self.numbers, self.region, self.hides = corner, size, corner + size, region, hides
-        self.fill, self.fill_mask, _ = self.structure = fill, fill_mask, region is None
+        self.fill, self.fill_mask, self.parts, self.varies = fill, fill_mask, parts, varies
+        levels = fill if varies and isinstance(fill, tuple) else ()
+        self.structure = (
+            None if levels else fill,
+            len(levels),
+            fill_mask,
+            region is None,
+            hides,
+            len(size),
+            parts is None,
+        )
+        self.numbers += levels
+        if parts is not None:
+            self.numbers += len(parts), address_of(parts)
 
     def _unpack(self, numbers: tuple[Any, ...]) -> None:
-        self.corner, self.size = numbers[: len(self.size)], numbers[len(self.size) :]
+        self.corner, self.size = numbers[: len(self.size)], numbers[len(self.size) : 2 * len(self.size)]
+        if self.varies:
+            self.fill = numbers[2 * len(self.size) :]
 
 
 class Sieve(Step):

@@ -64,6 +64,10 @@ class Layer(Held):
 
     def renumbered(self, numbers: Iterator[Any]) -> "Layer":
         twin = copy(self)
+        twin.numbers = tuple(islice(numbers, len(self.numbers)))
+        numbers = iter(twin.numbers)
+        if not self.ready:
+            return twin
         twin.address, twin.strides = next(numbers), tuple(islice(numbers, len(self.strides)))
         twin.form = self.form._replace(canvas=tuple(islice(numbers, len(self.form.canvas))))
         twin.steps = [step.renumbered(tuple(islice(numbers, len(step.numbers)))) for step in self.steps]

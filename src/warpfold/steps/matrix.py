@@ -120,7 +120,7 @@ def scales_and_shifts(matrix: Matrix) -> tuple[Matrix, Matrix] | None:
 def origin(scale: float, shift: float) -> tuple[int, int]:
     """Along an axis of a whole-pixel map: the index that output index 0 reads, and a step of 1 or -1.
 
-    No branch tells the directions apart, so one tape serves both.
+    No branch tells the directions apart, so one trace serves both.
     """
     if abs(scale) != 1:
         raise ValueError("a map without a kernel must move whole pixels")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import recycling
 from .parameters import address_of
 
 Pixels = Any
@@ -56,7 +57,7 @@ def empty(shape: Sequence[int], dtype: np.dtype[Any], device: Any = None) -> Pix
     if (size := math.prod(shape) * dtype.itemsize) > MOST_BYTES:
         raise TooLarge(f"a {dtype} array of {tuple(shape)}", size)
     if device is None:
-        return np.empty(shape, dtype)
+        return recycling.recycled(shape, dtype, size) if size >= recycling.LEAST_BYTES else np.empty(shape, dtype)
     return sys.modules["torch"].empty(shape, dtype=torch_type(dtype), device=device)
 
 

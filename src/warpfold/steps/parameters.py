@@ -37,7 +37,7 @@ class Statistic(NamedTuple):
 
 
 class Histogram(NamedTuple):
-    """For a Survey: counts of the 256 levels nearest to the values, shaped (rows, columns, channels, 256).
+    """Counts of the 256 levels nearest to the values, shaped (rows, columns, channels, 256).
 
     `tiles` are the (columns, rows) of a grid that divides the canvas evenly. Values outside 0..1 by more than half a
     level are not counted. A formula `of` the channels gives one channel.
@@ -89,3 +89,12 @@ class Table(Held):
         self.values = np.zeros(values.size + self.SPARE, np.float32)[: values.size]
         self.values.reshape(values.shape)[...] = values
         self.numbers = address_of(self.values), values.size
+
+
+class Curves(Held):
+    """As a Pixel's parameter, the Table that the Tabulate just before it made."""
+
+    structure, numbers = "curves", ()
+
+
+CURVES = Curves()

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..steps import Canvas, Steps
+from ..steps import Canvas, Steps, expanded
 from .box_formats import Floats, Indices, from_corners, to_corners
 from .clipping import TOLERANCE
 from .following import follow
-from .params import BboxParams, within_limits
+from .params import BboxParams, KeypointParams, within_limits
 from .rasters import Delivery
 from .routes import Route
 from .rows import Rows
@@ -25,8 +25,8 @@ _SLACKS = np.array([[1.0, 0, 0, 0, -1, 0], [0, 1, 0, 0, 0, -1], [0, 0, -1, 0, 1,
 """Takes a box to x0, y0, -x1, -y1, its width and its height, so that one minimum tells whether all boxes are sound."""
 
 
-Carrier = Callable[[Floats, BboxParams, Canvas, Route, Canvas], tuple[Floats, Indices] | None]
-"""Takes rows along a route from one canvas to another, faster. It gives the survivors and their places, or declines."""
+Carrier = Callable[[Floats, BboxParams | KeypointParams, Canvas, Steps, str], tuple[Floats, Indices] | None]
+"""Takes rows of a format through steps that may be packed. It gives the survivors and their places, or declines."""
 
 
 class Boxes:
@@ -58,6 +58,13 @@ class Boxes:
         """The surviving boxes as (x0, y0, x1, y1), their rows, and their canvas."""
         return self._along(*self._followed(steps))
 
+    def corners_after(self, steps: Steps) -> Floats:
+        """Those of the surviving boxes."""
+        if self._carrier and (done := self._carrier(self.corners, self.params, self.canvas, steps, "pascal_voc")):
+            return done[0]
+        corners, _, canvas = self.after(expanded(steps))
+        return np.clip(corners, 0, canvas * 2)
+
     def _followed(self, steps: Steps) -> tuple[list[Route], Canvas]:
         return follow(steps, self.canvas, self.params.check_each_transform, self.corners.reshape(-1, 2))
 
@@ -74,15 +81,11 @@ class Boxes:
         return boxes, shares * sifted(route, partial(carry_boxes, self.corners)) if route.sieves else shares
 
     def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
-        if self._carrier is None:
-            boxes, rows, canvas = self.after(steps)
-        else:
-            routes, canvas = self._followed(steps)
-            if len(routes) == 1 and (
-                done := self._carrier(self.table.numbers, self.params, self.canvas, routes[0], canvas)
-            ):
-                return {self.name: self.table.hand_back(*done)}, Rows.product(routes, done[1])
-            boxes, rows, _ = self._along(routes, canvas)
+        if self._carrier and (
+            done := self._carrier(self.table.numbers, self.params, self.canvas, steps, self.params.format)
+        ):
+            return {self.name: self.table.hand_back(*done)}, Rows.unrouted(done[1])
+        boxes, rows, canvas = self.after(expanded(steps))
         return {self.name: self.written(boxes, rows, canvas)}, rows
 
     def written(self, boxes: Floats, rows: Rows, canvas: Canvas) -> Any:

@@ -22,7 +22,7 @@ class Holes:
     @lazy
     def boxes(self) -> Floats:
         """The first corner and the last of each hole, shaped (2, axes, holes)."""
-        numbers = np.array([step.numbers for step in self.steps], np.float64).T
+        numbers = np.array([step.corner + step.size for step in self.steps], np.float64).T
         corners, sizes = numbers[: len(self.canvas)], numbers[len(self.canvas) :]
         return np.array([corners, corners + sizes])
 

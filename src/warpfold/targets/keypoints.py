@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..steps import Canvas, Steps
+from ..steps import Canvas, Steps, expanded
 from .box_formats import Floats, Indices
+from .boxes import Carrier
 from .following import follow
 from .params import KeypointParams
 from .rasters import Delivery
@@ -15,7 +16,7 @@ from .rows import Rows
 from .sides import Pairs
 from .tables import Table
 
-_NUDGE = 1e-5
+NUDGE = 1e-5
 
 
 class Points:
@@ -28,7 +29,7 @@ class Points:
         self.known: Any = np.isfinite(given).all(axis=-1)
         self.positions = np.where(np.isfinite(positions), positions, 0.0)
         # A point on an edge belongs to the pixel after it. An index such as 99.7 of 100 belongs to the last pixel.
-        self.probes = np.minimum(self.positions + _NUDGE, np.subtract(canvas, _NUDGE))
+        self.probes = np.minimum(self.positions + NUDGE, np.subtract(canvas, NUDGE))
 
 
 def twins(name: str, pairs: Pairs | None, count: int) -> Indices:
@@ -42,9 +43,11 @@ def twins(name: str, pairs: Pairs | None, count: int) -> Indices:
 
 
 class Keypoints:
-    def __init__(self, name: str, given: Any, params: KeypointParams, canvas: Canvas) -> None:
+    def __init__(
+        self, name: str, given: Any, params: KeypointParams, canvas: Canvas, carrier: Carrier | None = None
+    ) -> None:
         """With a depth in the canvas, z moves too."""
-        self.name, self.params, self.canvas = name, params, canvas
+        self.name, self.params, self.canvas, self._carrier = name, params, canvas, carrier
         self.table = Table(name, given, len(params.format), finite=False)
         self._columns = [params.format.index(axis) for axis in "xyz"[: len(canvas)]]
         self._points = Points(self.table.numbers[:, self._columns], params, canvas)
@@ -68,7 +71,11 @@ class Keypoints:
         return points[np.isfinite(points).all(axis=1)]
 
     def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
-        numbers, rows = self.after(steps)
+        if self._carrier and (
+            done := self._carrier(self.table.numbers, self.params, self.canvas, steps, self.params.format)
+        ):
+            return {self.name: self.table.hand_back(*done)}, Rows.unrouted(done[1])
+        numbers, rows = self.after(expanded(steps))
         numbers[:, self._columns] -= self._points.shift
         return {self.name: self.table.hand_back(numbers, rows.sources)}, rows
 

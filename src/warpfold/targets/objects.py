@@ -60,6 +60,11 @@ class Objects:
         if keypoint_params and keypoint_params.label_fields:
             self._label(data, keypoint_params.label_fields, ("bboxes" if "keypoints" in self._owned else "keypoints",))
 
+    @property
+    def takes_packed(self) -> bool:
+        """Whether `hand_back` takes Packed steps, and mostly leaves them so."""
+        return self._carrier is not None and all(type(table) in (Boxes, Keypoints) for table in self._tables.values())
+
     def _read(self, name: str, data: Mapping[str, Any]) -> Any:
         role, given, canvas = self.roles[name], data[name], self._canvas
         boxes, points = self._params
@@ -74,7 +79,8 @@ class Objects:
                 owner = boxes.label_fields or () if boxes and name in self._owned else ()
                 fields = [field for field in (*(points.label_fields or ()), *owner) if field not in self.roles]
                 return Skeletons(name, given, points, canvas, data.get(fields[0]) if fields else None)
-            return Keypoints(name, given, points, self._volume if self._volume and "z" in points.format else canvas)
+            canvas = self._volume if self._volume and "z" in points.format else canvas
+            return Keypoints(name, given, points, canvas, self._carrier)
         if role == "polygons":
             return Polygons(name, given, canvas)
         if role == "masks" and self._move:
@@ -133,7 +139,7 @@ class Objects:
         ]
 
     def boxes_after(self, steps: Steps) -> NDArray[Any] | None:
-        found = self._gathered(steps, "bboxes", Objects._corners)
+        found = self._gathered(steps, "bboxes", lambda _, boxes, own: boxes.corners_after(own))
         return np.concatenate(found) if found else None
 
     def box_labels_after(self, steps: Steps) -> list[Any] | None:
@@ -146,10 +152,6 @@ class Objects:
     def keypoints_after(self, steps: Steps) -> NDArray[Any] | None:
         found = self._gathered(steps, "keypoints", lambda _, points, own: points.positions_after(own))
         return np.concatenate(found) if found else None
-
-    def _corners(self, boxes: Boxes, steps: Steps) -> NDArray[Any]:
-        corners, _, canvas = boxes.after(steps)
-        return np.clip(corners, 0, canvas * 2)
 
     def _box_labels(self, boxes: Boxes, steps: Steps) -> list[Any] | None:
         rows = boxes.after(steps)[1]

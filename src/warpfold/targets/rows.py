@@ -28,6 +28,11 @@ class Rows(NamedTuple):
         return Rows(routes, np.arange(len(routes)).repeat(len(sources)), np.tile(sources, len(routes)))
 
     @staticmethod
+    def unrouted(sources: Indices) -> "Rows":
+        """Those that a `Carrier` gave, which only say where they came from."""
+        return Rows((), sources, sources)
+
+    @staticmethod
     def slotted(routes: Sequence[Route], visible: Flags, keep_all: bool) -> "Rows":
         """Each object in its own place, and then its further appearances. `visible` is shaped (routes, objects)."""
         own = visible[: sum(not route.copy for route in routes)]

@@ -21,9 +21,9 @@ _MOST_CELLS = 512
 """Along each side of an object, for that look-up."""
 
 # Outlines, as shares of a box's width and height.
-_RECTANGLE = np.array(rectangle(0.0, 0.0, 1.0, 1.0))[:, None]
+RECTANGLE = np.array(rectangle(0.0, 0.0, 1.0, 1.0))[:, None]
 _ANGLES = np.arange(96) * (2 * np.pi / 96)
-_ELLIPSE = (np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)[:, None] + 1) / 2
+ELLIPSE = (np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)[:, None] + 1) / 2
 
 
 class Remains(NamedTuple):
@@ -53,7 +53,7 @@ def carry_shapes(shapes: Sequence[Shape], route: Route) -> Remains:
 def carry_boxes(corners: Floats, route: Route) -> tuple[Floats, Floats]:
     """The boxes and shares that `carry_shapes` gives for their outlines, but all at once if the route is one leg.
 
-    `backends.cpu.boxes` repeats its arithmetic.
+    `backends.cpu.labels` repeats its arithmetic.
     """
     if route.before:
         return carry_shapes(outlines(corners, route.ellipse), route)[:2]
@@ -107,7 +107,7 @@ def _carry_upright(corners: Floats, window: list[float], scales: Matrix, shifts:
 
 def _vertices(corners: Floats, ellipse: bool = False) -> Floats:
     """Vertices come first, so that reducing over them is a few operations on long rows."""
-    return corners[:, :2] + (_ELLIPSE if ellipse else _RECTANGLE) * (corners[:, 2:] - corners[:, :2])
+    return corners[:, :2] + (ELLIPSE if ellipse else RECTANGLE) * (corners[:, 2:] - corners[:, :2])
 
 
 def _mapped(shape: Shape, matrix: Matrix) -> Shape:

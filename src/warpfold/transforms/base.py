@@ -77,10 +77,15 @@ class Transform(Checked):
         return self._alone(*args, **data)
 
 
+def offer(transform: Any, place: int, rng: Rng, frame: Frame) -> None:
+    """Give a member of a container its turn, which it takes with its own probability. `rng` is the container's."""
+    if transform._decides:
+        transform._offer(rng.child(place), frame)
+    elif (p := transform.p) and (own := rng.chance(place, p)):
+        transform._fire(own, frame)
+
+
 def fire_in_turn(transforms: Sequence[Any], rng: Rng, frame: Frame) -> None:
-    """Each with its own probability. One that can't fire costs two attribute reads."""
     for place, transform in enumerate(transforms):
-        if transform._decides:
-            transform._offer(rng.child(place), frame)
-        elif (p := transform.p) and (own := rng.chance(place, p)):
-            transform._fire(own, frame)
+        if transform._decides or transform.p:  # one that can't fire costs no call
+            offer(transform, place, rng, frame)

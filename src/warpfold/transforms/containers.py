@@ -6,7 +6,8 @@ from numbers import Integral
 from typing import Annotated, Any
 
 from ..arguments import dataclass, integer, optional, parsed
-from .base import Transform, fire_in_turn
+from ..steps.scalars import ascending
+from .base import Transform, fire_in_turn, offer
 from .fields import Flag, Probability
 from .frame import Frame
 from .rng import Rng
@@ -30,6 +31,8 @@ def transform_list(value: Any) -> list[Transform]:
 
 
 Transforms = Annotated[list[Transform] | Any, transform_list]
+Turns = list[tuple[int, int, bool]]
+"""For each: a member's index, the place of its generator, and whether it fires whatever its `p`."""
 
 
 class Container(Transform):
@@ -57,8 +60,23 @@ class Container(Transform):
     def _check_members(self) -> None:
         parsed(f"{type(self).__name__}: transforms", transform_list, self.transforms)
 
-    def _fire_members(self, rng: Rng, frame: Frame) -> None:
+    def _turns(self, rng: Rng) -> Turns:
         raise NotImplementedError
+
+    _picks = False
+    """Whether the indices of its turns are drawn numbers."""
+
+    @property
+    def _takes_turns(self) -> bool:
+        """Whether `_turns` is all that it does."""
+        return type(self)._fire_members is Container._fire_members
+
+    def _fire_members(self, rng: Rng, frame: Frame) -> None:
+        for index, place, certain in self._turns(rng):
+            if certain:
+                self.transforms[index]._fire(rng.child(place), frame)
+            else:
+                offer(self.transforms[index], place, rng, frame)
 
 
 def leaves(transform: Transform) -> list[Any]:
@@ -92,14 +110,14 @@ class OneOf(Container):
     transforms: Transforms
     p: Probability = 0.5
 
-    def _fire_members(self, rng: Rng, frame: Frame) -> None:
+    def _turns(self, rng: Rng) -> Turns:
         members: list[Any] = self.transforms
         remaining = rng.random() * sum([member.p for member in members])
         for place, member in enumerate(members):
             remaining -= member.p
             if remaining < 0:
-                member._fire(rng.child(place), frame)
-                return
+                return [(place, place, True)]
+        return []
 
 
 @dataclass
@@ -121,9 +139,9 @@ class OneOrOther(Container):
         if len(self.transforms or ()) != 2:
             raise ValueError("needs two transforms: first and second, or a list of both")
 
-    def _fire_members(self, rng: Rng, frame: Frame) -> None:
+    def _turns(self, rng: Rng) -> Turns:
         place = int(rng.random() >= self.p)
-        self.transforms[place]._fire(rng.child(place), frame)
+        return [(place, place, True)]
 
 
 @dataclass
@@ -133,8 +151,8 @@ class Sequential(Container):
     transforms: Transforms
     p: Probability = 0.5
 
-    def _fire_members(self, rng: Rng, frame: Frame) -> None:
-        fire_in_turn(self.transforms, rng, frame)
+    def _turns(self, rng: Rng) -> Turns:
+        return [(place, place, False) for place in range(len(self.transforms))]
 
 
 @dataclass
@@ -179,16 +197,17 @@ class SomeOf(Container):
             raise ValueError(f"with the containers in it, it could apply over {MOST_FIRED:,} transforms in one call")
 
     def _chosen(self, rng: Rng) -> list[int]:
-        return sorted(self._drawn(rng))
+        return ascending(self._drawn(rng))
 
     def _drawn(self, rng: Rng) -> list[int]:
-        places = range(len(self.transforms))
-        return (
-            [rng.choice(places) for _ in range(self.n)] if self.replace and places else rng.shuffled(places)[: self.n]
-        )
+        if self.replace and (count := len(self.transforms)):
+            return [rng.integer(0, count - 1) for _ in range(self.n)]
+        return rng.permutation(len(self.transforms))[: self.n]
 
-    def _fire_members(self, rng: Rng, frame: Frame) -> None:
-        fire_in_turn([self.transforms[place] for place in self._chosen(rng)], rng, frame)
+    _picks = True
+
+    def _turns(self, rng: Rng) -> Turns:
+        return [(index, place, False) for place, index in enumerate(self._chosen(rng))]
 
 
 @dataclass

@@ -7,7 +7,7 @@ from weakref import proxy
 
 from numpy.typing import NDArray
 
-from ..steps import Boundary, Form, Layer, Map, Mix, Pixel, Step, Steps, form_after, named
+from ..steps import Boundary, Form, Layer, Map, Mix, Packed, Pixel, Step, Steps, expanded, form_after, named
 from ..targets import Delivery
 from ..targets.grids import Grid
 from .rescaling import has_geometry, rescaled
@@ -71,13 +71,42 @@ class Frame:
     others: tuple["Frame", ...] = ()
     """For targets of another size or type."""
     log: list[Drawn] | None = None
+    _hidden = 0
+    """How many more steps there are than parts."""
+    _has_packed = False
 
     def __init__(self, form: Form, contents: Contents, pipeline: Any) -> None:
         self.canvas, self.channels, self.encoding = form
-        self.steps: list[Step] = []
+        self.parts: list[Step] = []
+        """Its steps, of which runs may be Packed."""
         # The contents own the frame. A cycle would keep every call's arrays alive until the next collection.
         self.contents: Contents = proxy(contents)
         self.pipeline = pipeline
+
+    @property
+    def steps(self) -> list[Step]:
+        if self._has_packed:
+            self.steps = expanded(self.parts)
+        return self.parts
+
+    @steps.setter
+    def steps(self, steps: list[Step]) -> None:
+        self.parts, self._hidden, self._has_packed = steps, 0, False
+
+    @property
+    def count(self) -> int:
+        """Of its steps."""
+        return len(self.parts) + self._hidden
+
+    def parts_after(self, done: int) -> list[Step]:
+        """`done` is what `count` was at some time."""
+        if not self._has_packed or not done:
+            return self.parts[done:]
+        start = 0
+        while done > 0:
+            done -= part.count if type(part := self.parts[start]) is Packed else 1
+            start += 1
+        return self.parts[start:]
 
     @property
     def form(self) -> Form:
@@ -147,7 +176,16 @@ class Frame:
                 self.canvas, self.channels, self.encoding = form_after([step], self.form)
                 self.mixes |= type(step) is Mix
             step.by = by
-            self.steps.append(step)
+            self.parts.append(step)
+
+    def add_packed(self, packed: Packed, delivery: Delivery | None) -> None:
+        (width, height, *depth), self.channels, self.encoding = packed.form
+        self.canvas, self.delivery = (width, height), delivery
+        if depth:
+            self.depth, packed.solid = depth[0], True
+        if packed.count:
+            self.parts.append(packed)
+            self._hidden, self._has_packed = self._hidden + packed.count - 1, True
 
     def add_to_all(self, transform: Any, rng: Rng, by: str) -> None:
         """A draw is a pure function of the generator, so each other frame gets the same one by drawing again."""

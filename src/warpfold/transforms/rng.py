@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..steps.scalars import cos, log, sqrt
+
 T = TypeVar("T")
 
 _BITS_64, _BITS_128 = (1 << 64) - 1, (1 << 128) - 1
@@ -99,7 +101,7 @@ class Rng:
         return low + ((high - low + 1) * state >> 128)
 
     def normal(self, mean: float = 0.0, std: float = 1.0) -> float:
-        return mean + std * math.sqrt(-2 * math.log(1 - self.random())) * math.cos(math.tau * self.random())
+        return mean + std * sqrt(-2 * log(1 - self.random())) * cos(math.tau * self.random())
 
     def choice(self, options: Sequence[T]) -> T:
         return options[self.integer(0, len(options) - 1)]
@@ -110,6 +112,9 @@ class Rng:
             other = self.integer(0, last)
             order[last], order[other] = order[other], order[last]
         return order
+
+    def permutation(self, count: int) -> list[int]:
+        return self.shuffled(range(count))
 
     def numpy(self) -> "np.random.Generator":
         """A generator for drawing many numbers at once. Making it takes about 15 microseconds."""

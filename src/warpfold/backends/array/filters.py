@@ -7,7 +7,7 @@ from operator import add
 
 import numpy as np
 
-from ...steps import Canvas, Coarse, Dense, Filter, Median, Shaped, clamp
+from ...steps import Canvas, Coarse, Dense, Filter, Median, Shaped, Sparse, clamp
 from ...steps.filters import joined, representative
 from ...steps.memory import Pixels
 from ...steps.numpy_math import XP, Array
@@ -30,7 +30,7 @@ def filtered(library: NumPyLibrary, pixels: Pixels, step: Filter) -> Pixels:
         if step.operation == "mean":
             return reduce(add, map(at, cells)) / len(cells)
         return reduce(partial(joined, library.xp, step.operation), map(at, cells))
-    if isinstance(step, Dense):
+    if isinstance(step, Dense | Sparse):
         total = _weighted(library, pixels, step.kernel, step.border)
         return clamp(library.xp, total) if step.clamps else total
     for axis, weights in enumerate(reversed(step.weights)):

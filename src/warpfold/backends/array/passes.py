@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ...plan import Colour, Options, Paint, Pass, Place, plan
-from ...steps import Bins, Encoding, Form, Histogram, Layer, Statistic, Steps, clip
+from ...plan import Bend, Colour, Measurement, Options, Paint, Pass, Place, plan
+from ...steps import Bins, Curves, Encoding, Form, Histogram, Layer, Statistic, Steps, Table, Tabulate, clip, expanded
 from ...steps.matrix import is_projective, rows
 from ...steps.memory import Pixels, device_of
-from ...steps.numpy_math import XP, Array, warp_positions
+from ...steps.numpy_math import XP, Array, NumPyMath, warp_positions
 from ...steps.parameters import LEVELS, Measurable
 from ...steps.sampling import KERNELS, best_class, coverage, first_tap, fold, linear_taps
 from ..driver import drive, needs_driver
@@ -21,6 +21,7 @@ from .library import NUMPY, NumPyLibrary
 
 
 def run(steps: Steps, form: Form, options: Options, source: Pixels, destination: Pixels | None) -> None:
+    steps = expanded(steps)
     if needs_driver(steps, options):
         drive(run, steps, form, options, source, destination)
         return
@@ -28,13 +29,15 @@ def run(steps: Steps, form: Form, options: Options, source: Pixels, destination:
     passes, selected = _Passes(library), False
     # Formulas compute both sides of a `where`, and pixels that a fill then covers.
     with np.errstate(all="ignore"):
-        planned = plan(steps, form, options)
-        for one in planned:
+        for one in plan(steps, form, options):
             pixels = passes.pixels(one, source, selected := one.selects)
-            for measure in one.measures:
-                value = passes.measured[measure.statistic] = passes.measure(measure.statistic, pixels)
-                if measure.into is not None:
-                    measure.into[...] = value if isinstance(value, np.ndarray) else library.get(value)
+            for own in one.operations:
+                if type(own) is Measurement and type(own.step) is Tabulate:
+                    passes.curves = _curves(own.step, passes.measure(own.step.statistic, pixels))
+                elif type(own) is Measurement:
+                    value = passes.measured[own.slot] = passes.measure(own.step.statistic, pixels)
+                    if own.step.into is not None:
+                        own.step.into[...] = value if isinstance(value, np.ndarray) else library.get(value)
             if one.stores:
                 source = pixels if selected else passes.encode(pixels, one.result.encoding)
                 if selected and one.result.encoding.integer:
@@ -64,7 +67,7 @@ def _bases(one: Pass) -> list[list[Array]]:
     """The output's pixel centres, and where each bend sends them."""
     grid = np.meshgrid(*(np.arange(size) + 0.5 for size in reversed(one.result.canvas)), indexing="ij", sparse=True)
     bases = [list(reversed(grid))]
-    for bend in one.bends:
+    for bend in [own for own in reversed(one.operations) if type(own) is Bend]:
         position = _locate(bend.place, bases)
         if bend.warp:
             dense = [p.astype(np.float32) for p in np.broadcast_arrays(*position)]
@@ -81,12 +84,13 @@ def _channels(pixels: Pixels) -> list[Pixels]:
 class _Passes:
     def __init__(self, library: NumPyLibrary) -> None:
         self.library, self.xp = library, library.xp
-        self.measured: dict[Measurable, Pixels] = {}
+        self.measured: dict[int, Pixels] = {}
+        """By slot."""
+        self.curves: Table | None = None
 
     def pixels(self, one: Pass, source: Pixels, selects: bool) -> Pixels:
         """As formulas see them, or as they are stored if the pass `selects`."""
-        corner = one.corner or (0,) * len(one.source.canvas)
-        source = source[tuple(slice(start, start + size) for start, size in zip(corner, one.source.canvas))[::-1]]
+        source = source[tuple(slice(start, start + size) for start, size in zip(one.corner, one.source.canvas))[::-1]]
         source = self.library.bits(source) if selects else self.decode(source, one.source.encoding)
         if one.filter:
             source = filtered(self.library, source, one.filter)
@@ -94,11 +98,10 @@ class _Passes:
         pixels = self.sample(one, source, _locate(one.place, bases))
         pixels = self.library.broadcast(pixels, (*one.result.canvas[::-1], source.shape[-1]))
         for operation in one.operations:
-            position = _locate(operation.place, bases) if operation.place else []
             if isinstance(operation, Paint):
-                pixels = self.paint(operation, pixels, position, selects)
-            else:
-                pixels = self.colour(operation, pixels, position)
+                pixels = self.paint(operation, pixels, _locate(operation.place, bases), selects)
+            elif isinstance(operation, Colour):
+                pixels = self.colour(operation, pixels, _locate(operation.place, bases) if operation.place else [])
         return pixels
 
     def decode(self, stored: Pixels, encoding: Encoding) -> Pixels:
@@ -152,14 +155,16 @@ class _Passes:
 
     def colour(self, colour: Colour, pixels: Pixels, position: Sequence[Array]) -> Pixels:
         library, step, mixes, layers = self.library, colour.step, colour.step.formula.mixes, iter(colour.layers)
+        slots = iter(colour.slots)
 
         def given(parameter: Any) -> Any:
             if type(parameter) is Layer:
                 layer = self.pixels(next(layers), parameter.source, selects=False)
                 return _channels(layer) if mixes else layer
             if type(parameter) is Statistic:
-                return self.measured[parameter][0] if mixes else self.measured[parameter]
-            return library.argument(parameter, as_list=mixes)
+                value = self.measured[next(slots)]
+                return value[0] if mixes else value
+            return library.argument(self.curves if type(parameter) is Curves else parameter, as_list=mixes)
 
         xp = library.math([library.put(p[..., None].astype(np.float32)) for p in position], colour.channels, step.seed)
         result = step.formula.function(xp, _channels(pixels) if mixes else pixels, *map(given, step.parameters))
@@ -175,6 +180,27 @@ class _Passes:
         if isinstance(measure, Histogram):
             return _histogram(self.library.get(values), *measure.tiles)
         return self.library.reduce(measure.kind, values.reshape(-1, values.shape[-1] if measure.per_channel else 1))
+
+
+class _Rows(NumPyMath):
+    """The CurveMath of all rows of counts at once."""
+
+    level = np.arange(LEVELS, dtype=float)
+
+    def __init__(self, counts: Array) -> None:
+        self.following = np.concatenate([counts[1:], counts[-1:]])
+
+    def single(self, a: Array) -> Array:
+        return np.asarray(a, np.float32).astype(float)
+
+    def accumulate(self, a: Array) -> tuple[Array, Array]:
+        sums = np.cumsum(a, axis=-1)
+        return sums, sums[..., -1:]
+
+
+def _curves(step: Tabulate, counts: Array) -> Table:
+    counts = counts.reshape(-1, LEVELS).astype(float)
+    return Table(step.function(_Rows(counts), counts, *map(np.float64, step.parameters)))
 
 
 def _binned(rows: Array, size: int) -> Array:

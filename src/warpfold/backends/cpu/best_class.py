@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F32, F64, I32, I64, Traced, every, pack, product, total
 from ...steps.sampling import NEAREST_BONUS, best_class, linear_taps
-from .machine import LANES
 from .nearest import is_short, offset_type, offsets_at, short_offsets
 from .positions import Positions, Route
 from .stage import SPAN, Code, stage
-from .traced import F32, F64, I32, I64, Traced, every, pack, product, total
 from .transfer import Units
 
 _TIE = 2.0**-31

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
+from ...jit.llvm.target import AVX2, AVX512, LANES
+from ...jit.llvm.values import F32, F64, I8, I16, I32, Traced, join, vector
 from ...steps import clip
 from ...steps.sampling import fold
 from .floats import Floats, Target
-from .machine import AVX2, AVX512, LANES
 from .packed_bytes import shuffled
 from .stage import Code
 from .surface import Layout, Memory
-from .traced import F32, F64, I8, I16, I32, Traced, join, vector
 from .warp import fetch_short, pair_bytes, sorted_words
 
 AVAILABLE = AVX2

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F32, F64, I32, I64, POINTER, Traced, join
 from .byte_pairs import (
     WHOLE,
     WINDOW,
@@ -23,12 +25,10 @@ from .byte_pairs import (
     shares,
 )
 from .fences import Row
-from .machine import LANES
 from .positions import ROWS_AHEAD
 from .separable import Along
 from .stage import Code, stage
 from .surface import Layout
-from .traced import F32, F64, I32, I64, POINTER, Traced, join
 from .warp import clear_around, listed_offsets, pair_bytes, planes_of
 
 _VECTOR = LANES * 4

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from ...jit.llvm.target import LANES, VBMI
+from ...jit.llvm.values import F32, I8, I16, I32, I64, POINTER, Traced, join, vector
 from ...steps import clip
 from .byte_pairs import dot
-from .machine import LANES, VBMI
 from .packed_bytes import read_two
 from .separable import block_of
 from .stage import Code, stage
 from .surface import Layout, Memory
 from .taps import TAP_BYTES, tap_indices, tap_weights
-from .traced import F32, I8, I16, I32, I64, POINTER, Traced, join, vector
 
 WHOLE = 2**14
 """A weight of 1. Kernels that overshoot have greater ones."""

@@ -1,13 +1,13 @@
 """The stage that interpolates bytes at any positions, in the fixed point of `byte_pairs`."""
 
+from ...jit.llvm.target import AVX512, LANES
+from ...jit.llvm.values import F64, I32, I64, POINTER, Traced
 from ...steps import clip
 from .byte_pairs import ONE, Pairs, dot, fixed, halves, rearranged, shares
 from .fences import Row
-from .machine import AVX512, LANES
 from .positions import Positions, Route
 from .stage import PLANE, SPAN, Code, stage
 from .surface import Layout
-from .traced import F64, I32, I64, POINTER, Traced
 from .warp import clear_around, listed_offsets, planes_of, sampled_vectors
 
 _MULTIPLY_HIGH = "llvm.x86.avx512.pmulhu.w.512" if AVX512 else "llvm.x86.avx2.pmulhu.w"

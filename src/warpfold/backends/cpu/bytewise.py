@@ -2,18 +2,15 @@
 
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
+from ...jit.llvm.target import AVX2, LANES, VBMI
+from ...jit.llvm.values import BIT, I8, I64, POINTER, Traced, every, pack
 from ...steps.parameters import LEVELS
-from .machine import AVX2, LANES, VBMI
 from .packed_bytes import shuffled
 from .stage import Code, stage
-from .traced import BIT, I8, I64, POINTER, Traced, every, pack
 from .transfer import Units
 
 WORTHWHILE = 4 * LEVELS
 """The fewest pixels that repay making the tables."""
-RAMP = np.arange(LEVELS, dtype=np.uint8)
 
 _WIDTH = LANES * 4
 _PERMUTE = "llvm.x86.avx512.vpermi2var.qi.512"
@@ -22,6 +19,11 @@ _MASKS, _SHARED, _ANY = _KINDS = range(3)
 
 LookUp = Callable[[Traced, Traced], None]
 """From one block of bytes, which is a vector for each interleaved channel, to another."""
+
+
+@stage
+def list_levels(code: Code) -> None:
+    code.parameter(POINTER).store(code.iota(I8, LEVELS))
 
 
 @stage

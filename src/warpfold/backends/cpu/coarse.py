@@ -1,5 +1,6 @@
 """The stages of a Coarse filter. A row is gathered once, for all the output rows that show it."""
 
+from ...jit.llvm.values import I64, POINTER
 from ...plan import Pass
 from ...steps import Coarse, Matrix
 from ...steps.filters import representative
@@ -8,7 +9,6 @@ from .lines import interleaved, line_surface
 from .program import Program
 from .stage import Code, stage
 from .surface import Layout, Memory, Surface
-from .traced import I64, POINTER
 
 
 @stage
@@ -47,6 +47,6 @@ def coarse_rows(program: Program, one: Pass, step: Coarse, source: Surface, alig
         axes += size, count, *origin(scale, shift)
     if len(sizes) == 1:
         axes += 1, 1, 0, 0
-    program.before.append(_tabulate()(table, width, step.counts[0], source.fields[1]))
+    program.before.append(_tabulate()(table, width, step.counts[0], source.place[1]))
     program.rows.append(_gather(layout)(*source.fields, table, line, width, channels // group, *axes))
     return line_surface(line, source, layout.type, width * layout.item)

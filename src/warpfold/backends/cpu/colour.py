@@ -4,13 +4,13 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ...steps import Formula, Table, clip
-from .machine import LANES
+from ...jit.llvm.target import AVX512, LANES
+from ...jit.llvm.values import F32, I32, Traced, join
+from ...steps import Curves, Formula, Table, clip
 from .parameters import Kinds, Parameters
 from .positions import Positions, Route
 from .stage import WIDE, Code, stage
 from .surface import Layout, Memory
-from .traced import F32, I32, Traced, join
 
 Mixing = Callable[[list[Traced]], list[Traced]]
 
@@ -24,9 +24,10 @@ def colour(
     channels, code.seed = code.parameter(), code.parameter().to(I32)
     parameters = Parameters(code, kinds, channels)
 
-    # One channel's formula, or noise, is a chain in which each instruction waits for the last. Several vectors at once
-    # fill the gaps. Other mixing formulas would run out of registers, and a table is looked up vector by vector.
-    abreast = (not mixed or formula.texture == "noise") and all(kind is not Table for kind, _ in kinds)
+    # One channel's formula, or a long one, is a chain in which each instruction waits for the last. Several vectors at
+    # once fill the gaps. Without AVX-512's registers and permutations, tables are better looked up vector by vector.
+    read = {kind for kind, *_ in kinds}
+    abreast = Curves in read or (AVX512 if Table in read else not mixed or formula.texture == "noise")
 
     def vectors() -> Iterator[tuple[Traced, int]]:
         for index, lanes in code.wide_vectors(WIDE if abreast else LANES):

@@ -5,11 +5,11 @@ address. Each pass first turns its taps into a *list*: their number and their
 total weight, and then an entry for each.
 """
 
+from ...jit.llvm.target import AVX512, LANES
+from ...jit.llvm.values import F32, F64, I16, I32, I64, POINTER, Traced
 from ...steps import clamp, clip
 from .lines import FIRST, FIXED, FLOATS, Sweep, Working, converted
-from .machine import AVX512, LANES
 from .stage import Code, stage
-from .traced import F32, F64, I16, I32, I64, POINTER, Traced
 
 _ENTRY = 32
 _START, _WEIGHT, _ROW, _DISTANCE = range(0, _ENTRY, 8)

@@ -2,9 +2,9 @@
 
 import math
 
-from .machine import LANES, VBMI
+from ...jit.llvm.target import LANES, VBMI
+from ...jit.llvm.values import I8, I64, Traced, join
 from .stage import Code, stage
-from .traced import I8, I64, Traced, join
 from .transfer import Run, Units
 
 _LINE, _LONG_RUN = 64, 1 << 16

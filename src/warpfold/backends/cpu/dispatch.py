@@ -1,169 +1,158 @@
-"""Running a draw: from a tape if its structure has one that fits, and otherwise by planning it."""
+"""Running jobs: each is planned and run in one native call, which needs Python only where it lacks a trace."""
 
 import ctypes
 import struct
 from collections.abc import Hashable, Sequence
-from itertools import islice
+from itertools import repeat
+from operator import add
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...plan import Colour, Options, Pass, plan
-from ...steps import Form, Map, Steps
-from ...steps.matrix import scales_and_shifts
+from ...jit import Phase
+from ...jit.library import Library, current, pointers_to, renew
+from ...jit.llvm.target import Unsupported
+from ...jit.loading import imported
+from ...jit.locking import compiling
+from ...jit.traces import packed
+from ...jit.workspace import workspaces
+from ...plan import PHASES, Begin, Needs, Options, Start, items_of
+from ...steps import Boundary, Form, Mix, Pixel, Steps
 from ...steps.parameters import address_of
-from .. import array
-from ..driver import Job, drive, needs_driver, one_by_one
+from ..columns import Columns
+from ..driver import Job, drive, one_by_one
+from ..encoding import Encoder
 from ..threads import spread
-from . import machine
-from .program import Program, scratch
-from .replay import READS_ARRAYS, list_replayer, pointers_to, replayer
-from .schedule import schedule
-from .surface import strided
-from .tape import END, Tape
+from . import running
 
-PATIENCE = 3
-"""A tape costs as much as planning five times, so a structure gets one only after this many draws without."""
-MOST_TAPES = 32
-MOST_STRUCTURES = 4096
-_NONE = None, None
+pack_arrays = struct.Struct("=2q").pack
+"""A job is the objects of its source and its destination, its `head`, and its steps' words."""
 
 
-class Known:
-    """The tapes of one structure. `replay(tapes, inputs, scratch)` is null if none of them fits."""
-
-    __slots__ = ("count", "misses", "pack", "replay", "tapes")
-
-    def __init__(self, inputs: int) -> None:
-        self.pack = struct.Struct(f"=3q{inputs}d").pack
-        self.tapes, self.count, self.misses = b"", 0, 0
-        self.replay: Any = None
+def _schedule(begin: Begin, needs: Needs) -> Phase:
+    """The stages are imported only if a trace must be recorded, which a process with a filled cache may never do."""
+    return imported(".schedule", __package__).start(begin, needs)
 
 
-_known: dict[tuple[Hashable, ...], Known] = {}
+def _begin(form: Form, options: Options, source: NDArray[Any], destination: NDArray[Any]) -> Begin:
+    """Its numbers are in the order in which `running` lists them."""
+    places = [(address_of(array), *array.strides) for array in (source, destination)]
+    return Begin(form, options, _schedule, (workspaces.own.scratch_start, *places, destination.shape))
 
 
-def known_for(structures: Sequence[Hashable], form: Form, options: Options) -> Known | None:
-    known = _known.get((options, form[1], form[2], len(form[0]) + 1, *structures))
-    return known if known and known.tapes else None
+class Native:
+    """A library's entry points."""
+
+    def __init__(self, library: Library) -> None:
+        self.library, self.encoder = library, Encoder(library)
+        self.run = library.entry(running.run_job, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+        """`run(job, workspace, size, dry)` returns 0 once the job is done."""
+        self._heads: dict[Hashable, bytes] = {}
+
+    def head(self, form: Form, options: Options) -> bytes:
+        key = options, form[1], form[2], len(form[0])
+        if not (head := self._heads.get(key)):
+            like = np.empty((0,) * (len(form.canvas) + 1))
+            frame = self.encoder.frame(_begin(form, options, like, like))
+            head = self._heads[key] = struct.pack("=4q", self.library.address, *frame)
+        return head
+
+    def job(self, steps: Steps, form: Form, options: Options, source: NDArray[Any], destination: Any) -> bytes | None:
+        """None if it needs the driver."""
+        if (words := self.encoder.words(steps, options.mask)) is None:
+            return None
+        arrays = pack_arrays(id(source), id(source if destination is None else destination))
+        return arrays + self.head(form, options) + words
+
+
+def native() -> Native:
+    library = current()
+    return library.derived.get(Native) or library.derived.setdefault(Native, Native(library))
 
 
 def run(steps: Steps, form: Form, options: Options, source: NDArray[Any], destination: NDArray[Any] | None) -> None:
-    _, start, size = scratch.block
-    written = source if destination is None else destination
-    key: tuple[Hashable, ...] = (options, form[1], form[2], source.ndim)
-    numbers: tuple[float, ...] = ()
-    for step in steps:
-        key += (step.structure,)
-        numbers += step.numbers
-    known = _known.get(key)
-    if known and known.tapes and known.replay(known.tapes, known.pack(id(source), id(written), size, *numbers), start):
-        return
-
-    if needs_driver(steps, options):
+    own = native()
+    if job := own.job(steps, form, options, source, destination):
+        if status := own.run(job, workspaces.own.address, len(job), 0):
+            _run_slowly(status, steps, form, options, source, destination)
+    elif options.mask and len(kept := [step for step in steps if not _only_colours(step)]) < len(steps):
+        run(kept, form, options, source, destination)
+    else:
         drive(run, steps, form, options, source, destination)
-        return
-    passes = plan(steps, form, options)
-    if not machine.CONVERTS_HALVES and _meet_halves(passes):
-        array.run(steps, form, options, source, destination)
-        return
-    _run_passes(passes, source, written)
-    if not known:
-        if len(_known) >= MOST_STRUCTURES:
-            _known.clear()
-        known = _known[key] = Known(len(numbers))
-    known.misses += 1
-    if not known.misses % PATIENCE and known.count < MOST_TAPES and READS_ARRAYS:
-        known.count += 1
-        arrays = address_of(source), address_of(written), start, size, *source.strides, *written.strides, *form.canvas
-        # Doubles must hold the addresses exactly.
-        if max(*arrays, *numbers) < 2**52 and (tape := _record(steps, form, options, arrays + numbers)):
-            known.replay, known.tapes = replayer(), tape + (known.tapes or END)
 
 
-def run_all(jobs: Sequence[Job]) -> None:
-    """Those that have tapes run in one native call, so that threads seldom queue for the GIL."""
-    if len(jobs) == 1:
-        return one_by_one(run, jobs, [0])
-    size = scratch.block[2]
-    listed: list[bytes | None] = []
-    for steps, form, options, source, destination in jobs:
-        key: tuple[Hashable, ...] = (options, form[1], form[2], source.ndim)
-        numbers: tuple[float, ...] = ()
-        for step in steps:
-            key += (step.structure,)
-            numbers += step.numbers
-        known = _known.get(key)
-        listed += (
-            (known.tapes, known.pack(id(source), id(destination), size, *numbers)) if known and known.tapes else _NONE
+def _only_colours(step: Any) -> bool:
+    return type(step) is Pixel or (isinstance(step, Boundary) and type(step) is not Mix)
+
+
+def prepare(steps: Steps, form: Form, options: Options, source: NDArray[Any], destination: Any) -> tuple[Native, Any]:
+    """Load or make all that a job without the driver needs. Return its program, if no trace makes that."""
+    written = source if destination is None else destination
+    with compiling:
+        renew()
+        own = native()
+        job = own.job(steps, form, options, source, destination)
+        assert job
+        outcome = own.library.complete(
+            lambda: own.run(job, workspaces.own.address, len(job), 1),
+            lambda: (Start(), items_of(_begin(form, options, source, written), steps), PHASES + 1),
         )
-    one_by_one(run, jobs, replay_all(listed, jobs, size))
+    return own, packed(outcome) if isinstance(outcome, list) else None
 
 
-def replay_all(listed: Sequence[bytes | None], owner: object, size: int, threads: int = 1) -> Sequence[int]:
-    """Run pairs of tapes and inputs, which name scratch memory of this size. Return the places of those left undone.
+def _run_slowly(status: int, *job: Any) -> None:
+    """The first attempt lacked a trace, or scratch memory."""
+    try:
+        while status:
+            if status == running.TOO_LARGE:
+                workspaces.own.grow_scratch()
+            own, program = prepare(*job) if status != running.TOO_LARGE else (native(), None)
+            if program:
+                run_program = own.library.entry(running.run_program, ctypes.c_char_p, ctypes.c_void_p)
+                status = run_program(program, workspaces.own.address)
+            elif words := own.job(*job):
+                status = own.run(words, workspaces.own.address, len(words), 0)
+    except Unsupported:
+        imported("..array", __package__).run(*job)
+    finally:
+        workspaces.own.trim_scratch()
 
-    `owner` holds every array whose address is among the inputs. Each thread keeps it alive while it works.
-    """
-    count = len(listed) // 2
-    if not any(listed):
-        return range(count)
-    pairs, progress = pointers_to(listed), (ctypes.c_int64 * (count // 8 + 2))()
 
-    def take_pairs(_: range, _owner: object = owner) -> None:
-        if scratch.block[2] < size:
-            scratch.resize(size)
-        list_replayer()(pairs, progress, scratch.block[1], count)
+def run_all(jobs: Sequence[Job | Columns], threads: int = 1) -> None:
+    """They run in one native call for each thread, so that threads seldom queue for the GIL."""
+    own = native()
+    listed: list[bytes | None] = []
+    arrays: list[Any] = [jobs]
+    for job in jobs:
+        if isinstance(job, Columns):
+            sources, results = ([*map(column.__getitem__, job.samples)] for column in (job.sources, job.destinations))
+            heads = map(
+                add, map(pack_arrays, map(id, sources), map(id, results)), repeat(own.head(job.form, job.options))
+            )
+            words = (
+                map(add, job.words, repeat(own.encoder.words(job.last, job.options.mask))) if job.last else job.words
+            )
+            listed += map(add, heads, words)
+            arrays += sources, results
+        else:
+            listed.append(own.job(*job))
+    left = _run_listed(own, listed, arrays, threads) if len(listed) > 1 else range(len(listed))
+    spread(lambda part: one_by_one(run, jobs, left[part.start : part.stop]), len(left), threads)
 
-    spread(take_pairs, min(threads, count), threads)
+
+def _run_listed(own: Native, listed: Sequence[bytes | None], owner: object, threads: int) -> Sequence[int]:
+    """Return the places of those left undone. `owner` holds every array that they name."""
+    count, size = len(listed), workspaces.own.scratch_size
+    run_jobs = own.library.entry(running.run_jobs, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 2, ctypes.c_char_p)
+    run_job = own.library.function(running.run_job)[0].value
+    pointers, progress = pointers_to(listed), (ctypes.c_int64 * (count // 8 + 2))()
+    sizes = struct.pack(f"={count}q", *[len(job or b"") for job in listed])
+
+    def take_jobs(_: range, _owner: object = owner) -> None:
+        if (workspace := workspaces.own).scratch_size < size:
+            workspace.resize_scratch(size)
+        run_jobs(pointers, workspace.address, progress, count, run_job, sizes)
+
+    spread(take_jobs, min(threads, count), threads)
     return [place for place, flag in enumerate(bytes(progress)[8 : 8 + count]) if not flag]
-
-
-def _meet_halves(passes: Sequence[Pass]) -> bool:
-    return any(
-        np.float16 in (one.source.encoding.dtype, one.result.encoding.dtype)
-        or any(_meet_halves(own.layers) for own in one.operations if type(own) is Colour)
-        for one in passes
-    )
-
-
-def _run_passes(passes: Sequence[Pass], source: NDArray[Any], destination: NDArray[Any]) -> None:
-    result = passes[-1].result
-    if passes[-1].stores:
-        assert (*destination.shape, destination.dtype) == (*result.canvas[::-1], result.channels, result.encoding.dtype)
-    reads, writes = (strided(address_of(a), a.dtype, a.strides, a.shape[-1]) for a in (source, destination))
-    while True:
-        memory, start, size = scratch.block
-        program = Program(start, size)
-        schedule(program, passes, reads, writes)
-        if program.fits():
-            break
-        scratch.resize((program.top - start) * 9 // 8)
-    program.run()
-    scratch.trim(memory)
-
-
-def _mirror_entries(steps: Steps, end: int) -> set[int]:
-    """The places of the signs and shifts by which a volume may be mirrored. Pinned, they would need eight tapes."""
-    places = set[int]()
-    for step in reversed(steps):
-        end -= len(step.numbers)
-        if type(step) is Map and len(step.canvas) == 3 and not step.border and scales_and_shifts(step.matrix):
-            places.update(end + entry for entry in (0, 3, 5, 7, 10, 11))
-    return places
-
-
-def _record(steps: Steps, form: Form, options: Options, numbers: Sequence[float]) -> bytes | None:
-    """Plan again, on symbols in the order in which `run` and the replayer list the numbers."""
-    tape = Tape(numbers, loose=_mirror_entries(steps, len(numbers)))
-    inputs, dims = iter(tape.inputs), len(form.canvas)
-    source, destination, start, size = islice(inputs, 4)
-    source_strides, strides, canvas = (tuple(islice(inputs, count)) for count in (dims + 1, dims + 1, dims))
-    steps = [step.renumbered(tuple(islice(inputs, len(step.numbers)))) for step in steps]
-    passes = plan(steps, form._replace(canvas=canvas), options)
-    _, channels, encoding = passes[-1].result
-    program = Program(start, size)
-    reads = strided(source, form.encoding.dtype, source_strides, form.channels)
-    schedule(program, passes, reads, strided(destination, encoding.dtype, strides, channels))
-    return tape.finish(*program.words()) if program.fits() else None

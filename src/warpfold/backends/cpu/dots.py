@@ -7,13 +7,13 @@ The line and the weights are floats, or else `words` in fixed point.
 import operator
 from collections.abc import Iterator, Sequence
 
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F32, I16, I32, I64, POINTER, Traced, join
 from .byte_pairs import dot
 from .byte_rows import Rounding
-from .machine import LANES
 from .separable import block_of
 from .stage import Code, stage
 from .taps import tap_indices, tap_weights
-from .traced import F32, I16, I32, I64, POINTER, Traced, join
 
 _RUN = 4
 _STEP = _RUN * LANES * 4

@@ -5,17 +5,16 @@ skip the vectors outside, and only those on the fringe are blended.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F32, F64, I32, I64, POINTER, Traced
 from ...plan import Paint
 from ...steps import Canvas, clip
 from ...steps.matrix import rows
 from .floats import Floats, Target
-from .machine import LANES
-from .program import Program, round_up
+from .program import BEFORE, FENCES, PLACED, Program, round_up
 from .stage import Code, stage
 from .stretches import Stretch, around
-from .traced import F32, F64, I32, I64, POINTER, Traced
 
 MOST_BORDERS = 8
 """In one table, whose rows have a bit for each fence."""
@@ -23,29 +22,32 @@ _WORDS = 5
 """Of a fence, and of a row in the table."""
 
 
-class Fences(NamedTuple):
-    numbers: Sequence[float]
-    """For each fence, a row and a reach: `clip(reach - abs(row . centre))` is its axis's `coverage`."""
-    table: tuple[int, int]
+def reserve_table(program: Program, canvas: Canvas) -> tuple[int, int]:
     """The parameters of `Row`."""
-
-
-def add_fences(program: Program, borders: Sequence[Paint], canvas: Canvas) -> Fences:
-    numbers: list[float] = []
-    for border in borders:
-        for (*steps, shift), side, edge in zip(rows(border.place[1]), border.size, border.edges or ()):
-            numbers += (number / edge for number in (*(*steps, 0.0)[:3], shift - side / 2, (side + edge) / 2))
-    width, height, depth = (*canvas, 1)[:3]
+    _, height, depth = (*canvas, 1)[:3]
     slice_bytes = round_up(height, LANES) * _WORDS * 4
-    table = program.reserve(slice_bytes * depth), slice_bytes
-    program.before.append(tabulate_fences()(*table, width, height, depth, len(numbers) // _WORDS, *numbers))
-    return Fences(numbers, table)
+    return program.reserve(slice_bytes * depth), slice_bytes
 
 
-def add_painting(program: Program, fences: Fences, fill: Sequence[float], target: Target) -> None:
+def add_fences(program: Program, border: Paint) -> None:
+    """For each fence, a row and a reach: `clip(reach - abs(row . centre))` is its axis's `coverage`."""
+    numbers: list[float] = []
+    for (*steps, shift), side, edge in zip(rows(border.place[1]), border.size, border.edges or ()):
+        numbers += (number / edge for number in (*(*steps, 0.0)[:3], shift - side / 2, (side + edge) / 2))
+    program.lists.write(FENCES, [("d" * len(numbers), tuple(numbers))])
+
+
+def add_painting(
+    program: Program, table: tuple[int, int], borders: int, canvas: Canvas, fill: Sequence[float], target: Target
+) -> None:
+    """Of so many borders, whose fences have been added."""
+    lists, count, values = program.lists, borders * len(canvas), target.held(fill)
+    lists.write(BEFORE, [tabulate_fences()(*table, *(*canvas, 1)[:3], count)])
+    lists.copy(FENCES, BEFORE)
     packer = paint_fences(target.arrangement, len(fill) if len(fill) <= 4 else 1)
-    count = len(fences.numbers) // _WORDS
-    program.spans.append(packer(*fences.table, *target.fields, count, *fences.numbers, *target.held(fill)))
+    lists.write(PLACED, [packer(*table, *target.fields, count)])
+    lists.move(FENCES, PLACED)
+    lists.write(PLACED, [("d" * len(values), tuple(values))])
 
 
 def _fence(listed: Traced, number: Traced, x: Traced | float, y: Traced, z: Traced) -> tuple[Traced, Traced, Traced]:

@@ -7,14 +7,15 @@ from functools import partial
 
 import numpy as np
 
+from ...jit.llvm.target import AVX2
 from ...plan import Pass
-from ...steps import Box, Coarse, Dense, Filter, Matrix, Median, Shaped
+from ...steps import Box, Coarse, Dense, Filter, Matrix, Median, Shaped, Sparse
 from ...steps.matrix import scales_and_shifts
+from ...steps.scalars import clamped
 from . import medians
 from .coarse import coarse_rows
 from .combine import combine, list_bytes, list_kernel, slide_sums
 from .lines import BYTES, FIXED, FLOATS, NO_ROW, WORDS, Working
-from .machine import AVX2
 from .program import Program
 from .ring import Ring, Tap
 from .surface import Surface
@@ -33,7 +34,7 @@ RingOf = Callable[..., Ring]
 
 def stores_rows(one: Pass, source: Surface, destination: Surface) -> bool:
     """Whether the pass is only a filter, whose last stage can write the destination without going through the tile."""
-    if not one.filter or one.operations or one.measures or source.layout != destination.layout:
+    if not one.filter or one.counts.operations or source.layout != destination.layout:
         return False
     stored, _, arrangement, _ = source.layout
     return stored in "Bf" and arrangement in ("planar", "packed") and one.place[1][0] > 0
@@ -64,6 +65,8 @@ def filter_rows(
         return _shaped(partial(ring_of, FLOATS if step.operation == "mean" else _for_ranks(stored)), step)
     if isinstance(step, Dense):
         return _dense(ring_of(_for_sums(step, stored, math.prod(step.sizes))), step)
+    if isinstance(step, Sparse):
+        return _sparse(ring_of(_for_sums(step, stored, len(step.taps))), step)
     if isinstance(step, Box) and stored == "B" and len(step.sizes) == 2 and min(step.sizes) >= SLIDING_SIDE:
         return _box(ring_of(FLOATS, margins=False), *step.sizes)
     taps = step.sizes[0] + math.prod(step.sizes[1:])
@@ -117,6 +120,15 @@ def _dense(ring: Ring, step: Dense) -> Surface:
     listed = ring.program.reserve(list_bytes(math.prod(step.sizes)))
     ring.program.before.append(list_kernel(ring.working)(listed, step.address, ring.rows, step.sizes[0], ring.unit))
     return _finish(ring, "sum", listed, step.clamps and ring.working == FLOATS)
+
+
+def _sparse(ring: Ring, step: Sparse) -> Surface:
+    width, height = step.sizes
+    taps = [
+        (clamped(row, 0, height - 1), (clamped(column, 0, width - 1) - width // 2) * ring.unit, weight)
+        for column, row, weight in step.taps
+    ]
+    return _finish(ring, "sum", ring.listed(taps), step.clamps and ring.working == FLOATS)
 
 
 def _shaped(ring_of: RingOf, step: Shaped) -> Surface:

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from .machine import LANES
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F32, F64, I32, POINTER, Traced, vector
 from .stage import PLANE, Code
 from .surface import Surface
-from .traced import F32, F64, I32, POINTER, Traced, vector
 
 
 class Target(NamedTuple):

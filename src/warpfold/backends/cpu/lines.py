@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F32, F64, I8, I16, I32, I64, POINTER, Traced, Type, pack
 from ...steps import clip
 from ...steps.sampling import fold
-from .machine import LANES
 from .stage import Code, stage
 from .surface import Layout, Memory, Surface, surface
-from .traced import F32, F64, I8, I16, I32, I64, POINTER, Traced, Type, pack
 
 
 class Working(NamedTuple):
@@ -23,16 +23,19 @@ class Working(NamedTuple):
 
     type: str
     """NumPy's character for it."""
-    kind: Type
     item: int
+
+    @property
+    def kind(self) -> Type:
+        return {1: I8, 2: I16, 4: F32}[self.item]
 
     @property
     def lanes(self) -> int:
         return LANES * 4 // self.item
 
 
-BYTES, WORDS, FLOATS = Working("B", I8, 1), Working("H", I16, 2), Working("f", F32, 4)
-FIXED = Working("h", I16, 2)
+BYTES, WORDS, FLOATS = Working("B", 1), Working("H", 2), Working("f", 4)
+FIXED = Working("h", 2)
 """Bytes with 7 binary places. A vector holds twice as many of these as of floats."""
 _PLACES = 7
 
@@ -100,7 +103,7 @@ def line_surface(line: int, source: Surface, held: str, plane_stride: int) -> Su
     channel = plane_stride if group == 1 else dtype.itemsize
     if source.layout.arrangement == "backwards":
         line, channel = line + (group - 1) * channel, -channel
-    return surface(line, dtype, dtype.itemsize * group, 0, 0, channel, source.fields[5])
+    return surface(line, dtype, dtype.itemsize * group, 0, 0, channel, source.channels)
 
 
 class _Window:

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Sequence
 
-from ...plan import Pass
-from ...steps import Bins, Formula, Histogram, Measure
+from ...jit.llvm.builder import Variable
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F32, F64, I8, I32, I64, POINTER, Traced, total
+from ...plan import Measurement
+from ...steps import Bins, Formula, Histogram, Tabulate
 from ...steps.parameters import LEVELS
-from .machine import LANES
+from .curves import add_curves
 from .program import Program
-from .stage import PLANE, Code, Variable, stage
+from .stage import PLANE, Code, stage
 from .surface import Layout, Memory
-from .traced import F32, F64, I8, I32, I64, POINTER, Traced, total
 
 TALLY_BYTES = 3 * LANES * 8
 """What a measure keeps for each channel while its pass runs: a vector of doubles for the values, one for their squares,
@@ -19,26 +21,32 @@ _SKIPPED = 2 * LANES * 8
 _TURNS, _BYTE_TURNS = 16, 4
 
 
-def add_measure(program: Program, measure: Measure, one: Pass) -> int:
-    """Return where the result will be: a double for each channel, or a histogram's counts."""
-    canvas, channels, _ = one.result
+def results_of(program: Program, measurement: Measurement) -> int:
+    """The address at which its pass must leave them."""
+    if isinstance(step := measurement.step, Tabulate):
+        return add_curves(program, step, measurement.form.channels)
+    return step.numbers[0] if step.numbers else program.slot(measurement.slot)
+
+
+def add_measure(program: Program, measurement: Measurement) -> None:
+    """The result is a double for each channel, or a histogram's counts."""
+    measure, _, (canvas, channels, _), finite = measurement
     statistic = measure.statistic
     if isinstance(statistic, Bins):
         program.spans.append(sum_bins(channels)(*measure.numbers, statistic.size))
-        return 0
+        return
     count, mixed = (1, channels) if statistic.of else (channels, 0)
-    results = measure.numbers[0] if measure.numbers else program.reserve(channels * 8)
+    results = results_of(program, measurement)
     if isinstance(statistic, Histogram):
         packer = count_levels(statistic.of, mixed, statistic.tiles != (1, 1))
         program.spans.append(packer(results, count, *canvas[:2], *statistic.tiles))
-        return results
+        return
     kind, tallies = statistic.kind, program.reserve(count * TALLY_BYTES)
     pooled, step = (1, 1) if statistic.per_channel and not statistic.of else (count, 0)
     pixels = canvas[0] * canvas[1] * (canvas[2] if len(canvas) == 3 else 1) * pooled
     program.before.append(start_tally(kind)(tallies, count))
-    program.spans.append(tally(kind, statistic.of, mixed, not one.source.encoding.integer)(tallies, count))
+    program.spans.append(tally(kind, statistic.of, mixed, not finite)(tallies, count))
     program.after.append(finish_tally(kind)(tallies, pooled, step, pixels, results, channels))
-    return results
 
 
 def _measured(code: Code, of: Formula | None, mixed: int, channel: Traced, index: Traced) -> Traced:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import partial, reduce
 
+from ...jit.llvm.values import F32, I8, I16, I32, POINTER, Traced, total
 from ...steps.parameters import LEVELS
 from .combine import extreme
 from .lines import FIRST, FLOATS, Sweep, Working, converted
 from .stage import Code, stage
-from .traced import F32, I8, I16, I32, POINTER, Traced, total
 
 Sorted = Sequence[Traced]
 """Vectors whose values rise in each lane."""

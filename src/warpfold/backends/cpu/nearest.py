@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from llvmlite import ir
 
+from ...jit.llvm.target import AVX2, LANES
+from ...jit.llvm.values import F32, F64, I8, I16, I32, I64, POINTER, Traced, pack, total
 from ...steps import clip
 from ...steps.sampling import fold
-from .machine import AVX2, LANES
 from .positions import Positions, Route
 from .separable import WINDOW, permute
 from .stage import SPAN, Code, stage
-from .traced import F32, F64, I8, I16, I32, I64, POINTER, Traced, pack, total
 from .transfer import Units
 from .warp import TWO_WORD_ORDER, listed_offsets, sorted_words
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from llvmlite import ir
 
-from .machine import AVX2, AVX512, VBMI
+from ...jit.llvm.target import AVX2, AVX512, VBMI
+from ...jit.llvm.values import BIT, F32, F64, I8, I16, I32, Traced, vector
 from .stage import Code
-from .traced import BIT, F32, F64, I8, I16, I32, Traced, vector
 
 AVAILABLE = VBMI or (AVX2 and not AVX512)
 PIXELS = 16

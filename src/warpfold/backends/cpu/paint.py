@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F32, F64, I8, I32, Traced, every, product
 from ...steps import clip
 from ...steps.sampling import coverage
 from .copies import whole_vectors
 from .fences import blended
-from .machine import LANES
 from .positions import Positions, Route
 from .stage import Code, stage
 from .stretches import fringe
-from .traced import F32, F64, I8, I32, Traced, every, product
 from .transfer import Units
 
 _ROUNDING = 0.25

@@ -1,23 +1,31 @@
 """A formula's parameters: how Python packs them, and how a stage reads them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from ...steps import Layer, Pixel, Statistic, Table, Value, clip
-from .machine import AVX2, LANES
+from ...jit.llvm.target import AVX2, AVX512, LANES
+from ...jit.llvm.values import BIT, F32, F64, I16, I32, I64, POINTER, Traced, join, pack
+from ...steps import Curves, Layer, Pixel, Statistic, Table, Value, clip
+from ...steps.parameters import LEVELS
 from .separable import WINDOW, permute
 from .stage import Code
-from .traced import F32, F64, I32, I64, POINTER, Traced, pack
 
 Kinds = tuple[tuple[type, int], ...]
 """Each parameter's type, and its length where the code depends on that."""
 
 
 def packed(
-    step: Pixel, channels: int, measured: Mapping[Any, int], layers: Sequence[tuple[int, int]] = ()
+    step: Pixel,
+    channels: int,
+    measured: Sequence[int] = (),
+    layers: Sequence[tuple[int, int]] = (),
+    curves: Sequence[int] = (),
 ) -> tuple[Kinds, list[Any]]:
-    """The kinds, and the words that end the stage's record. `layers` are each Layer's first plane and channel count."""
-    mixes, places = step.formula.mixes, iter(layers)
+    """The kinds, and the words that end the stage's record.
+
+    `measured` has the address of each Statistic, and `layers` each Layer's first plane and channel count.
+    """
+    mixes, places, addresses = step.formula.mixes, iter(layers), iter(measured)
     kinds: list[tuple[type, int]] = []
     words: list[Any] = []
     tail: list[float] = []
@@ -26,9 +34,11 @@ def packed(
         if kind is tuple:
             tail, length = [*tail, *parameter], len(parameter)
         elif kind is Statistic:
-            words.append(measured[parameter])
+            words.append(next(addresses))
         elif kind is Table:
             words += parameter.numbers
+        elif kind is Curves:
+            words += curves
         elif kind is Layer:
             first, length = next(places)
             words += first, length > 1
@@ -46,7 +56,8 @@ class Parameters:
 
     def __init__(self, code: Code, kinds: Kinds, channels: Traced | int) -> None:
         self.code, self.kinds = code, kinds
-        declared = {float: [F32], Statistic: [POINTER], Table: [POINTER, I64], Layer: [I64, I64], tuple: []}
+        declared = {float: [F32], Statistic: [POINTER], Layer: [I64, I64], tuple: []}
+        declared[Table] = declared[Curves] = [POINTER, I64]
         self._words = [[code.parameter(word) for word in declared[kind]] for kind, _ in kinds]
         for (kind, length), words in zip(kinds, self._words):
             if kind is tuple:
@@ -56,8 +67,8 @@ class Parameters:
         """The values that hold for a whole span. `at` adds the layers."""
         values: list[Any] = []
         for (kind, length), words in zip(self.kinds, self._words):
-            if kind is Table:
-                values.append(_Lookup(self.code, *words))
+            if kind in (Table, Curves):
+                values.append((_CurveLookup if kind is Curves else _Lookup)(self.code, *words))
             elif kind is float:
                 values.append(words[0])
             elif kind is Layer:
@@ -81,10 +92,13 @@ class _Lookup:
         self.code, self.address, self.last = code, address, (size - 1).to(F32)
 
     def __getitem__(self, index: Value) -> Traced:
-        code = self.code
-        cells = clip(code, index, 0.0, self.last).to(I32)
+        cells = clip(self.code, index, 0.0, self.last).to(I32)
         if not cells.lanes:
             return (self.address + cells.to(I64) * 4).load(F32)
+        return join([self._vector(cells.shuffle(range(at, at + LANES))) for at in range(0, cells.lanes, LANES)])
+
+    def _vector(self, cells: Traced) -> Traced:
+        code = self.code
         # Neighbouring pixels mostly read neighbouring entries, and one permutation then replaces a load for each.
         start = code.maximum(cells[LANES // 2] - WINDOW // 2, 0)
         found = code.variable(0, F32, LANES)
@@ -95,5 +109,29 @@ class _Lookup:
                     window = [(first + at * 4).load(F32, LANES) for at in range(0, WINDOW, LANES)]
                     found.value = permute(window, cells - start)
             with apart:
-                found.value = pack([(self.address + cells[lane].to(I64) * 4).load(F32) for lane in range(LANES)])
+                found.value = self._gathered(cells)
+        return found.value
+
+    def _gathered(self, cells: Traced) -> Traced:
+        return pack([(self.address + cells[lane].to(I64) * 4).load(F32) for lane in range(LANES)])
+
+
+class _CurveLookup(_Lookup):
+    """Neighbours may differ much in level, but read only one curve or two."""
+
+    def _vector(self, cells: Traced) -> Traced:
+        code = self.code
+        if not AVX512:
+            return self._gathered(cells)
+        found, left = code.variable(0, F32, LANES), code.variable((1 << LANES) - 1)
+        with code.loop(lambda: left.value != 0):
+            lane = left.value.intrinsic("cttz", code.constant(0, BIT))
+            start = cells.derive(code.builder.extract_element(cells.raw, lane.raw)) & -LEVELS
+            vectors = [(self.address + (start.to(I64) + at) * 4).load(F32, LANES) for at in range(0, LEVELS, LANES)]
+            parts, bit = [permute(vectors[at : at + 2], cells) for at in range(0, len(vectors), 2)], WINDOW
+            while len(parts) > 1:
+                parts, bit = [code.where((cells & bit) != 0, b, a) for a, b in zip(parts[::2], parts[1::2])], bit * 2
+            is_here = (cells & -LEVELS) == start
+            found.value = code.where(is_here, parts[0], found.value)
+            left.value = left.value & ~is_here.view(I16, 0).to(I64, signed=False)
         return found.value

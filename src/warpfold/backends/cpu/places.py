@@ -1,20 +1,24 @@
 """A pass's places as the parameters of `Positions`."""
 
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, reduce
 
-from ...plan import Pass, Place
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F32, I32, POINTER
+from ...plan import Bend, Pass, Place
 from ...steps import Canvas, Formula, Matrix
 from ...steps.matrix import is_projective, origin, takes_whole_slices
 from ...steps.sampling import SELECTING
-from .machine import LANES
+from ...steps.scalars import greater
+from . import separable
 from .parameters import Kinds, Parameters, packed
 from .positions import AXIS_BYTES, Positions, Route, bend
-from .program import Program
+from .program import BEFORE, PLACED, Program, round_up
 from .stage import Code, stage
 from .surface import Surface
-from .traced import F32, I32, POINTER
 
 _route = cache(Route)
+_KEPT_BYTES = 3 * AXIS_BYTES
 
 
 @stage
@@ -45,30 +49,59 @@ def by_slices(one: Pass, source: Surface) -> tuple[Place, Canvas, Surface]:
     return one.place, canvas, source
 
 
+@dataclass
 class Places:
-    """Adds a pass's bends to the program when a place first needs them."""
+    """Where a pass keeps the positions that its bends give: for each span, or once for each axis."""
 
-    __slots__ = ("exact", "kept", "one", "program")
+    exact: bool
+    kept: int = 0
+    """The address of the first bend's positions of a span."""
+    by_spans: int = 1
+    by_axes: int = 0
+    """1 if the sampler tabulates each axis, for which it takes the bends through `tables`."""
+    tables: tuple[int, int] = (0, 0)
+    """The address of the first, and the size of each."""
 
-    def __init__(self, program: Program, one: Pass) -> None:
-        self.program, self.one = program, one
-        self.exact = one.kernel in SELECTING
-        self.kept = [0]
+    @staticmethod
+    def of(program: Program, one: Pass) -> "Places":
+        return Places(one.kernel in SELECTING, program.reserve(one.counts.bends * _KEPT_BYTES))
 
     def find(self, place: Place) -> tuple[Route, int, Matrix]:
         base, matrix = place
-        while base >= len(self.kept):
-            step = self.one.bends[len(self.kept) - 1]
+        route = _route(2 if len(matrix) == 9 else 3, is_projective(matrix), base > 0, self.exact)
+        return route, self._kept(base) if route.bent else 0, matrix
+
+    def _kept(self, number: int) -> int:
+        return self.kept + (number - 1) * _KEPT_BYTES
+
+    def tabulate(self, program: Program, one: Pass) -> None:
+        """The sampler will call `along`. Paints and formulas may still need the positions of each span."""
+        size = round_up((reduce(greater, one.result.canvas) + LANES) * 8, 64)
+        self.tables = program.reserve(size * 3 * one.counts.bends), size
+        self.by_axes, self.by_spans = 1, one.counts.bent
+
+    def along(self, place: Place, canvas: Canvas, axis: int) -> tuple[float, ...]:
+        """The parameters of `separable.Along`, for a place whose matrix keeps the axes."""
+        (base, matrix), dims = place, len(canvas)
+        table = self._table(base, axis) if base else 0
+        return canvas[axis], table, matrix[axis * (dims + 2)], matrix[axis * (dims + 1) + dims]
+
+    def _table(self, number: int, axis: int) -> int:
+        return self.tables[0] + ((number - 1) * 3 + axis) * self.tables[1]
+
+    def add(self, program: Program, step: Bend, canvas: Canvas) -> None:
+        """Bends come the last first, so each goes before all that the pass has so far. `canvas` is the result's."""
+        number = step.place[0] + 1
+        if self.by_spans:
             route, kept, own = self.find(step.place)
-            self.kept.append(self.program.reserve(AXIS_BYTES * route.dims))
             if step.warp:
-                kinds, words = packed(step.warp, route.dims, {})
-                record = _warp(route, step.warp.formula, kinds)(kept, *own, self.kept[-1], step.warp.seed, *words)
+                kinds, words = packed(step.warp, route.dims)
+                record = _warp(route, step.warp.formula, kinds)(kept, *own, self._kept(number), step.warp.seed, *words)
             else:
-                record = bend(route, step.border)(kept, *own, *step.canvas, self.kept[-1])
-            self.program.spans.append(record)
-        return (
-            _route(2 if len(matrix) == 9 else 3, is_projective(matrix), base > 0, self.exact),
-            self.kept[base],
-            matrix,
-        )
+                record = bend(route, step.border)(kept, *own, *step.canvas, self._kept(number))
+            program.lists.write_first(PLACED, [record])
+        if not step.warp and self.by_axes:
+            packer = separable.bend_axis(number > 1, step.border)
+            for axis, side in enumerate(step.canvas):
+                record = packer(*self.along(step.place, canvas, axis), side, self._table(number, axis))
+                program.lists.write_first(BEFORE, [record])

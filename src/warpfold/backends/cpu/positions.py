@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F32, F64, I64, POINTER, Traced, total
 from ...steps import clip
 from ...steps.sampling import fold
-from .machine import LANES
 from .stage import SPAN, Code, stage
 from .stretches import Stretch
-from .traced import F32, F64, I64, POINTER, Traced, total
 
 ROWS_AHEAD = 4
 AXIS_BYTES = SPAN * 8

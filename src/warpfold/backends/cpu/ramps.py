@@ -3,34 +3,26 @@
 Its numbers are found before the pass, in native code, since a formula may read a statistic.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
-from ...plan import Colour, Paint
-from ...steps import Formula, Table, clip
+from ...jit.llvm.values import F32, I32, POINTER, Traced
+from ...plan import Colour
+from ...steps import Formula, clip
 from .parameters import Kinds, Parameters, packed
 from .program import Program
 from .stage import Code, stage
-from .traced import F32, I32, POINTER, Traced
 
 _BYTES = 16
 
 
-def is_ramp(operation: Paint | Colour) -> bool:
-    if type(operation) is not Colour or not operation.clamp or operation.place or operation.layers:
-        return False
-    step = operation.step
-    return step.formula.texture == "linear" and not step.formula.mixes and Table not in map(type, step.parameters)
-
-
-def add_ramp(program: Program, colours: Sequence[Colour], measured: Mapping[Any, int]) -> int:
+def reserve_ramp(program: Program, channels: int) -> int:
     """Return where each channel's numbers will be."""
-    channels = colours[0].channels
-    ramps = program.reserve(channels * _BYTES)
-    for place, colour in enumerate(colours):
-        kinds, words = packed(colour.step, channels, measured)
-        program.before.append(extend_ramp(colour.step.formula, kinds)(ramps, place, channels, colour.step.seed, *words))
-    return ramps
+    return program.reserve(channels * _BYTES)
+
+
+def add_to_ramp(program: Program, ramps: int, earlier: int, colour: Colour) -> None:
+    """`earlier` is how many formulas the ramp has already."""
+    step, channels = colour.step, colour.channels
+    kinds, words = packed(step, channels, list(map(program.slot, colour.slots)))
+    program.before.append(extend_ramp(step.formula, kinds)(ramps, earlier, channels, step.seed, *words))
 
 
 def ramp_of(ramps: Traced, channel: Traced | int) -> list[Traced]:

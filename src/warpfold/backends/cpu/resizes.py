@@ -2,12 +2,14 @@
 
 import math
 
+from ...jit.llvm.target import AVX2, AVX512, LANES
 from ...plan import Pass
 from ...steps import Matrix
 from ...steps.sampling import KERNELS
+from ...steps.scalars import clamped, greater, lesser
 from . import byte_resize, byte_rows, dots, separable
 from .floats import Target
-from .machine import AVX2, AVX512, LANES
+from .places import Places
 from .program import Program, round_up
 from .surface import Surface, surface
 
@@ -17,60 +19,51 @@ _WIDEST_PERMUTED = 3
 """With AVX-512, dot products are faster than permutations only past this shrink."""
 
 
-def _along(program: Program, one: Pass, hops: list[Aligned], axis: int) -> tuple[float, ...]:
-    """The parameters of `separable.Along`, after any bends."""
-    length, kept = one.result.canvas[axis], 0
-    for bend, (scales, shifts) in zip(one.bends, hops):
-        along, packer = (
-            (length, kept, scales[axis], shifts[axis]),
-            separable.bend_axis(bend is not one.bends[0], bend.border),
-        )
-        kept = program.reserve((length + LANES) * 8)
-        program.before.append(packer(*along, bend.canvas[axis], kept))
-    return length, kept, hops[-1][0][axis], hops[-1][1][axis]
-
-
 def add_byte_resize(
     program: Program,
     one: Pass,
     source: Surface,
-    hops: list[Aligned],
+    places: Places,
     fences: tuple[int, ...],
     target: Target,
     tail: list[float],
 ) -> None:
     (width, height), layout, packed = one.result.canvas, source.layout, target.arrangement == "packed"
-    windowed = not one.bends and byte_resize.fits_windows(layout, one.source.canvas[0], hops[0][0][0])
+    windowed = not one.counts.bends and byte_resize.fits_windows(layout, one.source.canvas[0], one.place[1][0])
     tables = []
     for axis, kind in enumerate([(layout, packed) if windowed else (None, False), (None, False)]):
         tables.append(program.reserve(byte_resize.Blocks(*kind).size(one.result.canvas[axis])))
-        along, packer = _along(program, one, hops, axis), byte_resize.tabulate_pairs(bool(one.bends), one.border, *kind)
-        program.before.append(packer(*along, one.source.canvas[axis], source.fields[1 + axis], tables[-1]))
+        along, packer = (
+            places.along(one.place, one.result.canvas, axis),
+            byte_resize.tabulate_pairs(bool(one.counts.bends), one.border, *kind),
+        )
+        program.before.append(packer(*along, one.source.canvas[axis], source.place[1 + axis], tables[-1]))
     plane = round_up(width, LANES) * 4
     lines = [program.reserve(plane * one.source.channels) for _ in range(2)]
     packer = byte_resize.resize_bytes(layout, windowed, bool(fences), target.arrangement)
     program.spans.append(packer(*fences, *source.fields, *target.fields, *tables, height, *lines, plane, *tail))
 
 
-def add_resize(program: Program, one: Pass, source: Surface, hops: list[Aligned], scale: float, offset: float) -> None:
+def add_resize(program: Program, one: Pass, source: Surface, places: Places, scale: float, offset: float) -> None:
     name, canvas, channels = one.kernel or "", one.source.canvas, one.source.channels
     kernel = KERNELS[name]
-    scales, shifts = hops[-1]
+    _, _, step, shift = places.along(one.place, one.result.canvas, 0)
     tables: list[int] = []
     for axis, length in enumerate(one.result.canvas):
-        along, width = _along(program, one, hops, axis), one.widths[axis]
+        along, width = places.along(one.place, one.result.canvas, axis), one.widths[axis]
         taps = kernel.taps(width)
         table = program.reserve(separable.table_bytes(length, taps))
-        packer = separable.tabulate(bool(one.bends), name, one.border)
+        packer = separable.tabulate(bool(one.counts.bends), name, one.border)
         program.before.append(packer(*along, canvas[axis], width, taps, table))
         tables += table, taps
 
     unrolled = None if one.widened else kernel.taps(1)
     start, stop = 0, canvas[0]
-    if not one.bends and one.border in ("constant", "replicate"):
-        left, right = sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))
+    if not one.counts.bends and one.border in ("constant", "replicate"):
+        end = shift + step * one.result.canvas[0]
+        left, right = lesser(shift, end), greater(shift, end)
         reach = kernel.reach(one.widths[0]) + 1
-        start, stop = math.floor(min(max(0, left - reach), stop - 1)), math.ceil(max(min(stop, right + reach), 1))
+        start, stop = math.floor(clamped(left - reach, 0, stop - 1)), math.ceil(clamped(right + reach, 1, stop))
     stride = round_up(canvas[0] + separable.WINDOW + tables[1], 16) * 4
     line = program.reserve(stride * channels)
     (stored, item, arrangement, group), (table, taps), length = source.layout, tables[:2], one.result.canvas[0]
@@ -90,7 +83,7 @@ def add_resize(program: Program, one: Pass, source: Surface, hops: list[Aligned]
         scale /= byte_rows.WHOLE * (byte_rows.WORD_WHOLE if words else 1)
         height, (down, count) = one.result.canvas[1], tables[2:]
         listed = program.reserve(byte_rows.list_bytes(height, count))
-        program.before.append(byte_rows.list_rows()(height, count, source.fields[2], down, listed))
+        program.before.append(byte_rows.list_rows()(height, count, source.place[2], down, listed))
         program.rows.append(byte_rows.blend_byte_rows(source.layout, words)(*blended, listed, count))
     else:
         program.rows.append(separable.blend_rows(source.layout, len(canvas), unrolled)(*blended, *tables[2:]))

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 
+from ...jit.llvm.target import LANES
 from ...plan import Pass
 from ...steps import Filter, Matrix
 from ...steps.matrix import origin
+from ...steps.scalars import clamped, greater, lesser
 from . import lines
 from .combine import combine, list_bytes, list_taps
 from .lines import BYTES, FIXED, FLOATS, Working
-from .machine import LANES
 from .program import Program, round_up
 from .surface import Surface
 
@@ -48,16 +49,16 @@ class Ring:
         self.entering = (self.rows - 1) * (1 + origin(scales[1], 0)[1]) // 2
 
         width, radius = canvas[0], step.sizes[0] // 2
-        ends = sorted((shifts[0], shifts[0] + scales[0] * one.result.canvas[0]))
-        start, stop = (min(max(math.floor(end), 0), width) for end in ends)
+        end = shifts[0] + scales[0] * one.result.canvas[0]
+        start, stop = (clamped(math.floor(own), 0, width) for own in (lesser(shifts[0], end), greater(shifts[0], end)))
         self.columns, self.reached = (start, stop), (start - radius, stop + radius)
         wraps = step.border == "wrap"
-        self.read = (0, width) if wraps else (max(start - radius, 0), min(stop + radius, width))
+        self.read = (0, width) if wraps else (greater(start - radius, 0), lesser(stop + radius, width))
         self.margin = round_up(radius * self.unit, 64)
         self.stride = round_up(width * self.unit, 64) + 2 * self.margin
 
         # A mirrored or replicated neighbourhood is a run of rows, so no two of its rows share a slot.
-        slots, slices = canvas[1] if wraps else min(step.sizes[1], canvas[1]), self.rows // step.sizes[1]
+        slots, slices = canvas[1] if wraps else lesser(step.sizes[1], canvas[1]), self.rows // step.sizes[1]
         tables = [self._fold(step, size, axis, slots) for axis, size in enumerate(canvas)]
         axes: list[int] = []
         for axis in range(1, len(canvas)):

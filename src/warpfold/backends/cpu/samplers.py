@@ -1,5 +1,6 @@
 """Choosing the stages that bring a pass's source into the tile, or straight to its destination."""
 
+from ...jit.llvm.target import LANES
 from ...plan import Pass
 from ...steps import Canvas, Encoding, Matrix
 from ...steps.form import MAX_SIDE
@@ -11,9 +12,9 @@ from .byte_warp import STEEPEST, STEPS_BYTES, tabulate_steps, warp_bytes
 from .copies import copy
 from .filters import filter_rows
 from .floats import Target
-from .machine import LANES
 from .nearest import SHORT_SIDE, pick, pick_columns, tabulate_columns
 from .places import Places, by_slices
+from .prefetching import add_prefetch
 from .program import Program
 from .resizes import Aligned, add_byte_resize, add_resize
 from .stage import SPAN
@@ -43,8 +44,8 @@ def only_loads(one: Pass) -> bool:
     return bool(one.filter) or one.kernel in SELECTING
 
 
-def load(program: Program, one: Pass, places: Places, source: Surface, ramps: int) -> None:
-    """Fill the tile with what the formulas see, where the pass `only_loads`. It applies the `ramps`, unless 0."""
+def load(program: Program, one: Pass, places: Places, source: Surface, ramps: int | None) -> None:
+    """Fill the tile with what the formulas see, where the pass `only_loads`. It applies the `ramps`, if any."""
     encoding, source = one.source.encoding, source.moved(one.corner)
     aligned = scales_and_shifts(one.place[1])
     if one.filter:
@@ -56,11 +57,15 @@ def load(program: Program, one: Pass, places: Places, source: Surface, ramps: in
     else:
         dtype, channels = encoding.dtype, one.source.channels
         size = dtype.itemsize
-        x, channel = (size * channels, size) if source.fields[4] == size else (size, size * SPAN)
+        x, channel = (size * channels, size) if source.place[4] == size else (size, size * SPAN)
         picked = surface(program.reserve(SPAN * size * channels), dtype, x, 0, 0, channel, channels)
         _pick(program, one, places, source, picked, in_place=False)
         source, run = picked, _SAME_SPAN
-    program.spans.append(transfer.load(source.layout, ramps != 0)(*source.fields, *run, *_seen(encoding), ramps))
+    program.spans.append(
+        transfer.load(source.layout, ramps is not None)(
+            *source.fields, *run, *_seen(encoding), 0 if ramps is None else ramps
+        )
+    )
 
 
 def _seen(encoding: Encoding) -> tuple[float, float]:
@@ -73,9 +78,9 @@ def select(program: Program, one: Pass, places: Places, source: Surface, destina
     source = source.moved(one.corner)
     aligned = scales_and_shifts(one.place[1])
     unit, planes = units(source, destination)
-    if aligned and _moves_rows(one) and unit in UNITS and source.fields[1] == destination.fields[1] == unit:
+    if aligned and _moves_rows(one) and unit in UNITS and source.place[1] == destination.place[1] == unit:
         run = _run(one.source.canvas, aligned)
-        program.spans.append(copy(unit)(*source.fields[:5], *destination.fields[:5], planes, *run))
+        program.spans.append(copy(unit)(*source.place, *destination.place, planes, *run))
         program.span = MAX_SIDE  # no tile limits it
     else:
         _pick(program, one, places, source, destination, in_place=True)
@@ -83,12 +88,12 @@ def select(program: Program, one: Pass, places: Places, source: Surface, destina
 
 def units(source: Surface, destination: Surface) -> tuple[int, int]:
     """The size of what can be moved as one, and how many of them make a pixel."""
-    item, channels = source.layout.item, source.fields[5]
-    return (item * channels, 1) if source.fields[4] == destination.fields[4] == item else (item, channels)
+    item, channels = source.layout.item, source.channels
+    return (item * channels, 1) if source.place[4] == destination.place[4] == item else (item, channels)
 
 
 def _moves_rows(one: Pass) -> bool:
-    return one.kernel is None and one.border == "constant" and not one.bends
+    return one.kernel is None and one.border == "constant" and not one.counts.bends
 
 
 def _run(canvas: Canvas, aligned: Aligned) -> tuple[int, ...]:
@@ -101,28 +106,31 @@ def _run(canvas: Canvas, aligned: Aligned) -> tuple[int, ...]:
 
 def _pick(program: Program, one: Pass, places: Places, source: Surface, destination: Surface, in_place: bool) -> None:
     unit, planes = units(source, destination)
-    aligned = None if one.bends or one.border not in ("constant", "replicate") else scales_and_shifts(one.place[1])
+    aligned = (
+        None if one.counts.bends or one.border not in ("constant", "replicate") else scales_and_shifts(one.place[1])
+    )
     votes = one.kernel == "best_class"
-    if aligned and not votes and unit in UNITS and source.fields[1] == destination.fields[1] == unit:
+    if aligned and not votes and unit in UNITS and source.place[1] == destination.place[1] == unit:
         canvas, length = one.source.canvas, one.result.canvas[0]
         across, *others = zip(*aligned, canvas)
         table = program.reserve((length + LANES) * 4)
         program.before.append(tabulate_columns()(length, *across, table))
         axes = [number for axis in others for number in axis]
-        surfaces = *source.fields[:5], *destination.fields[:5]
+        surfaces = *source.place, *destination.place
         program.spans.append(pick_columns(len(canvas), unit)(table, canvas[0], *axes, *surfaces, planes, in_place))
         return
     place, canvas, source = by_slices(one, source)
-    (route, kept, matrix), surfaces = places.find(place), (*source.fields[:5], *destination.fields[:5])
-    near = sum(side * abs(stride) for side, stride in zip(canvas, source.fields[1:])) < 1 << 31
+    (route, kept, matrix), surfaces = places.find(place), (*source.place, *destination.place)
+    near = sum(side * abs(stride) for side, stride in zip(canvas, source.place[1:])) < 1 << 31
     reach = "far" if not near else "short" if all(side < SHORT_SIDE for side in canvas) else "near"
     if votes:
         packer, counts = vote(route, one.border, source.layout.item, reach), [one.source.channels]
     else:
         known = unit if unit in UNITS else None
-        packer = pick(route, one.border, known, reach, bool(known) and destination.fields[1] == unit)
+        packer = pick(route, one.border, known, reach, bool(known) and destination.place[1] == unit)
         counts = [planes, unit]
     program.spans.append(packer(kept, *matrix, *canvas, *surfaces, *counts, in_place))
+    add_prefetch(program, one, matrix, canvas, source)
     _tile_if_steep(program, matrix)
 
 
@@ -140,15 +148,13 @@ def interpolate(
     name, canvas, aligned = one.kernel or "", one.source.canvas, scales_and_shifts(one.place[1])
     pairs = name == "linear" and _reads_pairs(one, source)
     fixed = pairs and _reads_byte_pairs(one, source)
-    bends = [None if bend.warp else scales_and_shifts(bend.place[1]) for bend in one.bends] if aligned else []
-    if aligned and None not in bends:
-        hops = [*filter(None, bends), aligned]
+    if aligned and not one.counts.slanted_bends and (fixed or not pairs or abs(aligned[0][0]) <= SPARSE):
+        places.tabulate(program, one)
         if fixed:
-            add_byte_resize(program, one, source, hops, fences, target, byte_pairs.scaling(target, scale, offset))
-            return
-        if not pairs or abs(aligned[0][0]) <= SPARSE:
-            add_resize(program, one, source, hops, scale, offset)
-            return
+            add_byte_resize(program, one, source, places, fences, target, byte_pairs.scaling(target, scale, offset))
+        else:
+            add_resize(program, one, source, places, scale, offset)
+        return
     place, canvas, source = by_slices(one, source) if pairs else (one.place, canvas, source)
     route, kept, matrix = places.find(place)
     common, variant = (
@@ -170,12 +176,13 @@ def interpolate(
             axes += size, width, taps, program.reserve(taps * TAP_BYTES)
         record = warp(route, source.layout, name, one.border)(kept, *matrix, *source.fields, scale, offset, *axes)
     program.spans.append(record)
+    add_prefetch(program, one, matrix, canvas, source)
     _tile_if_steep(program, matrix)
 
 
 def _reads_pairs(one: Pass, source: Surface) -> bool:
     """The envelope of `warp_pairs`."""
-    canvas, (_, x, y, z, _, _) = one.source.canvas, source.fields
+    canvas, (_, x, y, z, _) = one.source.canvas, source.place
     return (
         source.layout.arrangement != "strided"
         and one.border != "wrap"
@@ -191,5 +198,5 @@ def _reads_byte_pairs(one: Pass, source: Surface) -> bool:
     canvas = one.source.canvas
     suits = byte_pairs.AVAILABLE and source.layout.type == "B" and len(canvas) == 2
     return (
-        suits and _reads_pairs(one, source) and all(size <= byte_pairs.LARGEST for size in (*canvas, source.fields[2]))
+        suits and _reads_pairs(one, source) and all(size <= byte_pairs.LARGEST for size in (*canvas, source.place[2]))
     )

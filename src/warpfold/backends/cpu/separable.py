@@ -6,13 +6,13 @@ planar floats, and the line is resampled along x.
 
 from collections.abc import Iterator
 
+from ...jit.llvm.target import AVX2, AVX512, LANES
+from ...jit.llvm.values import F32, F64, I32, I64, POINTER, Traced, pack
 from ...steps.sampling import fold
-from .machine import AVX2, AVX512, LANES
 from .positions import ROWS_AHEAD
 from .stage import Code, stage
 from .surface import Layout, Memory
 from .taps import TAP_BYTES, Axis, tap_indices, tap_weights
-from .traced import F32, F64, I32, I64, POINTER, Traced, pack
 
 WINDOW = 32 if AVX512 else 8
 """How many neighbouring floats one permutation can choose from."""

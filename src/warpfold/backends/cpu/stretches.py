@@ -3,10 +3,10 @@ once for the span and not tested for each pixel."""
 
 from collections.abc import Iterator
 
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F64, Traced
 from ...steps import clip
-from .machine import LANES
 from .stage import Code
-from .traced import F64, Traced
 
 
 class Stretch:

@@ -1,18 +1,19 @@
 """Pixels in memory: how Python describes them to a stage, and how the stage reads and writes them."""
 
+import math
 import struct
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from operator import index
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...steps import Canvas, Encoding, Form, clip
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F16, F32, F64, I8, I16, I32, I64, POINTER, Traced, join, pack
+from ...steps import Canvas, Encoding, Fixed, Form, clip
 from . import packed_bytes
-from .machine import LANES
 from .stage import Code
-from .traced import F16, F32, F64, I8, I16, I32, I64, POINTER, Traced, join, pack
 
 _FLOATS, _INTEGERS = {"e": F16, "f": F32, "d": F64}, {1: I8, 2: I16, 4: I32, 8: I64}
 
@@ -30,21 +31,25 @@ class Layout(NamedTuple):
 
 
 class Surface(NamedTuple):
-    layout: Layout
-    fields: tuple[int, int, int, int, int, int]
-    """The address; the strides of x, y, z and the channel, in bytes; the number of channels."""
+    layout: Fixed[Layout]
+    place: tuple[int, int, int, int, int]
+    """The address, and the strides of x, y, z and the channel, in bytes."""
+    channels: Fixed[int]
 
-    def moved(self, corner: Canvas | None) -> "Surface":
-        if not corner:
-            return self
-        address, x, y, z, channel, channels = self.fields
+    @property
+    def fields(self) -> tuple[int, ...]:
+        """The parameters of `Memory`."""
+        return *self.place, self.channels
+
+    def moved(self, corner: Canvas) -> "Surface":
+        address, x, y, z, channel = self.place
         address += corner[0] * x + corner[1] * y + (corner[2] * z if len(corner) == 3 else 0)
-        return Surface(self.layout, (address, x, y, z, channel, channels))
+        return Surface(self.layout, (address, x, y, z, channel), self.channels)
 
     def stepping(self, down: int, deep: int) -> "Surface":
         """With rows and slices taken in these steps, which may be negative."""
-        address, x, y, z, channel, channels = self.fields
-        return Surface(self.layout, (address, x, y * down, z * deep, channel, channels))
+        address, x, y, z, channel = self.place
+        return Surface(self.layout, (address, x, y * down, z * deep, channel), self.channels)
 
 
 @cache
@@ -62,7 +67,7 @@ def _layout(dtype: np.dtype[Any], x: int, channel: int, channels: int) -> Layout
 
 def surface(address: int, dtype: np.dtype[Any], x: int, y: int, z: int, channel: int, channels: int) -> Surface:
     layout = _layout(dtype, index(x) if 0 < x <= 32 else 0, index(channel) if abs(channel) <= 8 else 0, channels)
-    return Surface(layout, (address, x, y, z, channel, channels))
+    return Surface(layout, (address, x, y, z, channel), channels)
 
 
 def strided(address: int, dtype: np.dtype[Any], strides: Sequence[int], channels: int) -> Surface:
@@ -88,14 +93,15 @@ def is_dense(given: Surface, form: Form) -> bool:
     """Whether the pixels fill one block that starts at the address. Strides that are never taken don't count."""
     lengths = *(*form.canvas, 1)[:3], form.channels
     return any(
-        all(n == 1 or a == b for n, a, b in zip(lengths, given.fields[1:], dense(0, form, planar).fields[1:]))
+        all(n == 1 or a == b for n, a, b in zip(lengths, given.place[1:], dense(0, form, planar).place[1:]))
         for planar in (False, True)
     )
 
 
-@lru_cache(maxsize=1024)
 def stored_words(values: tuple[float, ...], encoding: Encoding) -> tuple[int, ...]:
-    """The values' own bytes, as 8-byte words."""
+    """The values' own bytes, as 8-byte words. A few bytes may be symbols."""
+    if encoding.dtype == np.uint8 and len(values) <= 4:
+        return (math.floor(sum(value * 256**place for place, value in enumerate(values))),)
     raw = np.array(values, encoding.dtype).tobytes()
     count = (len(raw) + 7) // 8
     return struct.unpack(f"={count}q", raw.ljust(count * 8))

@@ -1,10 +1,10 @@
 """Which source pixels a vector of positions reads along one axis, and with what weights."""
 
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F32, I32, Traced
 from ...steps import clip
 from ...steps.sampling import KERNELS, first_tap, fold
-from .machine import LANES
 from .stage import Code
-from .traced import F32, I32, Traced
 
 TAP_BYTES = 2 * LANES * 4
 """A tap is a vector of indices and a vector of weights."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F32, F64, POINTER, Traced
 from ...steps import clip
-from .machine import LANES
 from .positions import ROWS_AHEAD
 from .ramps import ramp_of
 from .stage import Code, stage
 from .surface import Layout, Memory
-from .traced import F32, F64, POINTER, Traced
 
 
 class Run:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 from llvmlite import ir
 
+from ...jit.llvm.target import LANES
+from ...jit.llvm.values import F32, F64, I32, I64, POINTER, Traced, every, join, pack, total
 from ...steps.sampling import fold
 from .fences import Row
-from .machine import LANES
 from .positions import Positions, Route
 from .stage import PLANE, Code, stage
 from .surface import Layout, Memory
 from .taps import Axis, tap_indices, tap_weights
-from .traced import F32, F64, I32, I64, POINTER, Traced, every, join, pack, total
 from .transfer import clear
 
 

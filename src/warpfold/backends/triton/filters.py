@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ...jit import Record
 from ...plan import Place
-from ...steps import Canvas, Dense, Encoding, Filter, Median, Shaped, clamp
+from ...steps import Canvas, Dense, Encoding, Filter, Median, Shaped, Sparse, clamp
 from ...steps.filters import joined
 from ...steps.sampling import fold
-from .operation import Code, Record, operation
+from .operation import Code, operation
 from .places import Locator, located
 from .samplers import cell_under
 from .source import F32, F64, I32, U32, Traced
@@ -34,12 +35,15 @@ class _Neighbourhood:
         self.sizes, self.canvas = code.parameters(locator.dims, I32), [side.to(F32) for side in canvas]
         self.starts = [(index - (size >> 1)).to(F32) + 0.5 for index, size in zip(cell, self.sizes)]
 
+    def offset(self, axis: int, index: Traced) -> Traced:
+        """In the window, of the cells with this index on one axis."""
+        return self.window.offset(axis, fold(self.code, self.starts[axis] + index, self.canvas[axis], self.border))
+
     def cells(self, axis: int = -1, number: Any = 0, offset: Any = 0) -> Iterator[tuple[Traced, Traced]]:
         """Each one's number, counted along rows, and its offset in the window."""
         axis %= len(self.sizes)
         for index in self.code.times(self.sizes[axis]):
-            centre = fold(self.code, self.starts[axis] + index, self.canvas[axis], self.border)
-            own = self.sizes[axis] * number + index, self.window.offset(axis, centre) + offset
+            own = self.sizes[axis] * number + index, self.offset(axis, index) + offset
             yield from self.cells(axis - 1, *own) if axis else [own]
 
 
@@ -59,6 +63,21 @@ def _combine(code: Code, locator: Locator, count: int, encoding: Encoding, borde
                 )
     values = scaled([result.value for result in results], encoding)
     code.put([clamp(code, value) for value in values] if how == "clamped" else values)
+
+
+@operation
+def _sparse(code: Code, locator: Locator, count: int, encoding: Encoding, border: str, clamps: bool) -> None:
+    """The taps end the record."""
+    around, taps = _Neighbourhood(code, locator, count, border), code.parameter(I32)
+    results = [code.variable(0) for _ in range(count)]
+    for tap in code.times(taps):
+        *cell, weight = (code.tail(tap * 3, word) for word in range(3))
+        with code.when(weight != 0.0):
+            offset = around.offset(0, cell[0]) + around.offset(1, cell[1])
+            for result, value in zip(results, around.window.values(offset, encoding)):
+                result.value = result.value + value * weight
+    values = scaled([result.value for result in results], encoding)
+    code.put([clamp(code, value) for value in values] if clamps else values)
 
 
 @operation
@@ -82,7 +101,7 @@ def _median(code: Code, locator: Locator, count: int, encoding: Encoding, border
 
 def along_axes(step: Filter) -> list[Filter]:
     """A separable filter as one for each axis that it changes, and any other as it is."""
-    if isinstance(step, Dense | Median | Shaped):
+    if isinstance(step, Dense | Sparse | Median | Shaped):
         return [step]
     parts = []
     for axis in [axis for axis, size in enumerate(step.sizes) if size > 1 or not step.averages] or [0]:
@@ -101,6 +120,8 @@ def filtered(step: Filter, source: Surface, corner: Canvas | None, canvas: Canva
         return _median(*variant)(*words, math.prod(step.sizes) // 2)
     if isinstance(step, Dense):
         return _combine(*variant, "clamped" if step.clamps else "dense")(*words, step.address)
+    if isinstance(step, Sparse):
+        return _sparse(*variant, step.clamps)(*words, len(step.taps), *step.numbers)
     if isinstance(step, Shaped):
         weights: Sequence[float] = (step.footprint / step.footprint.sum()).ravel().tolist()
         return _combine(*variant, step.operation)(*words, *weights)

@@ -1,12 +1,13 @@
 """Colour, and the warps of maps: how Python packs a formula's parameters, and how an operation reads them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ...jit import Record
 from ...plan import Bend, Colour
-from ...steps import Formula, Layer, Pixel, Statistic, Table, Value, clip
+from ...steps import Curves, Formula, Layer, Pixel, Statistic, Table, Value, clip
 from . import measures
-from .operation import Code, Record, operation
+from .operation import Code, operation
 from .places import Locator, located
 from .source import F32, I32, U32, Traced
 from .surface import Surface, Window
@@ -16,10 +17,14 @@ Kinds = tuple[tuple[Any, ...], ...]
 
 
 def _packed(
-    step: Pixel, channels: int, measured: Mapping[Any, int], layers: Iterator[tuple[Surface, int]]
+    step: Pixel,
+    channels: int,
+    measured: Sequence[int],
+    layers: Iterator[tuple[Surface, int]],
+    curves: Sequence[int] = (),
 ) -> tuple[Kinds, list[Any]]:
     """Tuples with a number for each channel end the record, channel by channel."""
-    mixes = step.formula.mixes
+    mixes, offsets = step.formula.mixes, iter(measured)
     kinds: list[tuple[Any, ...]] = []
     words, columns = [step.seed], list[tuple[float, ...]]()
     for parameter in step.parameters:
@@ -30,10 +35,13 @@ def _packed(
             length = len(parameter)
         elif type(parameter) is Statistic:
             kinds.append((Statistic, parameter.kind, measures.is_by_channel(parameter)))
-            words.append(measured[parameter])
+            words.append(next(offsets))
         elif type(parameter) is Table:
             kinds.append((Table,))
             words += parameter.numbers
+        elif type(parameter) is Curves:
+            kinds.append((Curves,))
+            words += curves
         elif type(parameter) is Layer:
             surface, own = next(layers)
             kinds.append((Layer, len(surface.strides) - 1, own if mixes or own == 1 else 0))
@@ -48,8 +56,8 @@ def _packed(
 
 
 class _Lookup:
-    def __init__(self, code: Code) -> None:
-        self.code, self.address, self.last = code, code.address(), code.parameter(F32) - 1.0
+    def __init__(self, code: Code, address: Traced) -> None:
+        self.code, self.address, self.last = code, address, code.parameter(F32) - 1.0
 
     def __getitem__(self, index: Value) -> Traced:
         return (self.address + self.code.traced(clip(self.code, index, 0.0, self.last), I32) * 4).load(F32)
@@ -64,7 +72,9 @@ def _declared(code: Code, kind: tuple[Any, ...], count: int) -> Any:
         return code.parameters(kind[1], F32)
     if kind[0] is Statistic:
         return code.tally + code.parameter()
-    return _Lookup(code) if kind[0] is Table else code.parameter(F32)
+    if kind[0] is Curves:
+        return _Lookup(code, code.tally + code.parameter())
+    return _Lookup(code, code.address()) if kind[0] is Table else code.parameter(F32)
 
 
 def _applied(code: Code, formula: Formula, kinds: Kinds, values: list[Traced]) -> Any:
@@ -107,15 +117,20 @@ def _warp(code: Code, formula: Formula, kinds: Kinds, locator: Locator) -> None:
 
 
 def colour(
-    own: Colour, count: int, precise: bool, measured: Mapping[Any, int], layers: Iterator[tuple[Surface, int]]
+    own: Colour,
+    count: int,
+    precise: bool,
+    measured: Sequence[int],
+    layers: Iterator[tuple[Surface, int]],
+    curves: Sequence[int],
 ) -> Record:
     """`count` is how many of the channels a block has."""
     step, (locator, matrix) = own.step, located(own.place, precise) if own.place else (None, ())
-    kinds, words = _packed(step, own.channels, measured, layers)
+    kinds, words = _packed(step, own.channels, measured, layers, curves)
     becomes = count if step.channels in (None, own.channels) else step.channels
     return _colour(step.formula, kinds, count, becomes, own.clamp, locator)(*matrix, *words)
 
 
 def warped(bend: Bend, warp: Pixel, precise: bool) -> Record:
-    (locator, matrix), (kinds, words) = located(bend.place, precise), _packed(warp, len(bend.canvas), {}, iter(()))
+    (locator, matrix), (kinds, words) = located(bend.place, precise), _packed(warp, len(bend.canvas), (), iter(()))
     return _warp(warp.formula, kinds, locator)(*matrix, *words)

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...steps import Measure
+from ...jit.library import current, renew
+from ...steps import Measure, form_after
 from ...steps.memory import fetched, staging
+from ..columns import Columns
 from ..driver import Job, JobError, Orders, Wait, orders
-from ..unbuilt import Unbuilt
 from .kernel import BLOCK, ENTRY, INTERPRETED, OPTIONS, kernel_for
-from .measures import read_on_host
-from .operation import UPLOADED, Operation
+from .measures import read_on_host, size_of
+from .operation import UPLOADED, Operation, operation_of
 from .programs import Programs
 from .rounds import rounds_of
 
@@ -22,14 +23,15 @@ _MOST_JOBS = 65535
 """Of one launch. It is the limit of a grid's second axis."""
 
 
-def run_all(jobs: Sequence[Job | Unbuilt], device: Any, repertoire: set[Operation]) -> None:
+def run_all(jobs: Sequence[Job | Columns], device: Any, repertoire: set[Operation]) -> None:
     """The jobs don't depend on each other. `repertoire` grows to hold all operations that their pipeline has needed."""
     if device.type != "cuda" and not (INTERPRETED and device.type == "cpu"):
         raise ValueError(f"backend='triton' needs CUDA tensors, not tensors on {device}")
+    renew()
     stretch, driven, place = _Stretch(device, repertoire), [], 0
     for job in jobs:
-        if isinstance(job, Unbuilt):
-            stretch.programs.add_unbuilt(job)
+        if isinstance(job, Columns):
+            stretch.programs.add_columns(job)
             stretch.places += range(place, place + len(job.samples))
             place += len(job.samples)
         else:
@@ -50,7 +52,8 @@ class _Stretch:
     """The work between two round trips."""
 
     def __init__(self, device: Any, repertoire: set[Operation]) -> None:
-        self.device, self.repertoire, self.programs = device, repertoire, Programs()
+        self.device, self.repertoire, self.library = device, repertoire, current()
+        self.programs = Programs(self.library)
         self.places: list[int] = []
         """For each job, which of the caller's it is part of. Those of one place run one after another."""
         self.tallies: Any = None
@@ -77,10 +80,12 @@ class _Stretch:
             return
         programs, device = self.programs, self.device
         words, starts = programs.written(lambda index, error: JobError(self.places[index], error))
-        self.repertoire.update(*{own.operations for own in programs.structures})
-        *self.offsets, tally = accumulate([own.tally for own in programs.structures], initial=0)
+        *offsets, tally = accumulate(words[starts + 1].tolist(), initial=0)
+        self.surveyed = words[starts + 2] + offsets
+        """Where each job's Surveys have their results."""
         before = programs.upload.size // 8
-        table, launches, scratch = rounds_of(words, before, starts, self.places, self.offsets)
+        table, launches, scratch, codes = rounds_of(self.library, words, before, starts, self.places, offsets)
+        self.repertoire.update(map(operation_of, codes))
         host = staging((before + len(words) + table.size) * 8, device)
         programs.upload.write(memory := host.numpy())
         np.concatenate([words, table], out=memory.view(np.int64)[before:])
@@ -103,10 +108,11 @@ class _Stretch:
         arrays = fetched([wait.pixels for wait in wanted] + [self.tallies] * surveyed)
         for wait, array in zip(wanted, arrays):
             wait.pixels = array
-        for index, (steps, *_, destination) in self.programs.built.items() if surveyed else ():
+        for index, (steps, form, *_, destination) in self.programs.built.items() if surveyed else ():
             if destination is None:
-                tally = arrays[-1].view(np.uint8)[self.offsets[index] :]
-                taken = [step for step in steps if type(step) is Measure]
-                for measure, part in zip(taken, self.programs.structures[index].tallied):
-                    if measure.into is not None:
-                        read_on_host(measure.statistic, tally[part], measure.into)
+                tally, channels = arrays[-1].view(np.uint8)[self.surveyed[index] :], form_after(steps, form).channels
+                for measure in steps:
+                    if type(measure) is Measure and measure.into is not None:
+                        size = size_of(measure.statistic, channels)
+                        read_on_host(measure.statistic, tally[:size], measure.into)
+                        tally = tally[size:]

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...jit import Record
 from ...steps import Bins, Canvas, Formula, Histogram, Statistic
 from ...steps.parameters import LEVELS, Measurable
 from .filters import ordered, unordered
-from .operation import Code, Record, operation
+from .operation import Code, operation
 from .source import F32, F64, I32, I64, U32, Traced
 
-_CELL = 24
+CELL = 24
 """A statistic's bytes for one channel: the sum, the sum of squares and the count, or an extreme's `ordered` key.
 
 A minimum is kept as the maximum of the negatives, so that every cell starts as zeros.
@@ -26,7 +27,7 @@ def is_by_channel(statistic: Statistic | Histogram) -> bool:
 def size_of(statistic: Measurable, channels: int) -> int:
     if isinstance(statistic, Bins):
         return statistic.size * channels * 8
-    each = math.prod(statistic.tiles) * LEVELS * 8 if isinstance(statistic, Histogram) else _CELL
+    each = math.prod(statistic.tiles) * LEVELS * 8 if isinstance(statistic, Histogram) else CELL
     return each * (channels if is_by_channel(statistic) else 1)
 
 
@@ -43,7 +44,7 @@ def _atomic(code: Code, function: str, address: Traced, value: Traced, mask: Tra
 def _statistic(code: Code, count: int, kind: str, of: Formula | None, by_channel: bool) -> None:
     start = code.tally + code.parameter()
     for channel, value in enumerate(_values(code, count, of)):
-        cell = start + (code.first + channel) * _CELL if by_channel else start
+        cell = start + (code.first + channel) * CELL if by_channel else start
         counted = code.live & (abs(value) < math.inf)
 
         def total(values: Any, counted: Traced = counted) -> Traced:
@@ -107,7 +108,7 @@ def measure(statistic: Measurable, offset: int, canvas: Canvas, channels: int, c
 
 
 def read(code: Code, kind: str, start: Traced, channel: Traced | int) -> Traced:
-    cell = start + channel * _CELL
+    cell = start + channel * CELL
     if kind in ("min", "max"):
         return unordered(code, cell.load(U32)) * (1.0 if kind == "max" else -1.0)
     count = (cell + 16).load(F64)
@@ -121,7 +122,7 @@ def read_on_host(statistic: Measurable, tally: NDArray[np.uint8], into: NDArray[
     if not isinstance(statistic, Statistic):
         into[...] = tally.view(into.dtype).reshape(into.shape)
     elif statistic.kind in ("min", "max"):
-        keys = tally.view(np.uint32)[:: _CELL // 4]
+        keys = tally.view(np.uint32)[:: CELL // 4]
         extremes = np.where(keys >> 31, keys ^ np.uint32(1 << 31), ~keys).view(np.float32)
         into[...] = extremes if statistic.kind == "max" else -extremes
     else:

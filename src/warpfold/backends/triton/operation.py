@@ -8,6 +8,8 @@ from functools import cache, wraps
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
+from ...jit import Record
+from ...jit.library import current
 from .source import BIT, F32, F64, I32, I64, U32, Source, Traced, Variable
 
 UPLOADED, SCRATCH = 1 << 50, 1 << 51
@@ -30,12 +32,6 @@ class Operation(NamedTuple):
 
     def __hash__(self) -> int:
         return self.code
-
-
-class Record(NamedTuple):
-    operation: Operation
-    layout: str
-    words: tuple[Any, ...]
 
 
 class Code(Source):
@@ -96,23 +92,37 @@ class Code(Source):
 _by_code: dict[int, Operation] = {}
 
 
+def operation_of(code: int) -> Operation:
+    """Of a code in a program."""
+    return _by_code[code]
+
+
+def operation_count() -> int:
+    return len(_by_code)
+
+
 def operation(write: Callable[..., None]) -> Callable[..., Callable[..., Record]]:
     """Turn `write(code, *variant)` into `packer(*variant)(*words)`, which traces each variant once."""
 
     @cache
-    @wraps(write)
-    def packer(*variant: Hashable) -> Callable[..., Record]:
+    def written(*variant: Hashable) -> tuple[Operation, str, str]:
         write(code := Code(), *variant)
         lines = tuple(code.lines())
         number = int.from_bytes(blake2b("\n".join(lines).encode(), digest_size=4).digest(), "little") >> 1 or 1
         made = Operation(number, write.__name__.strip("_"), lines, tuple(code.registers.items()))
         while _by_code.setdefault(made.code, made).lines != lines:
             made = made._replace(code=made.code + 1)
-        made, layout, tail = _by_code[made.code], code.layout, code.tail_layout
+        return _by_code[made.code], code.layout, code.tail_layout
+
+    @wraps(write)
+    def packer(*variant: Hashable) -> Callable[..., Record]:
+        made, layout, tail = written(*variant)
 
         def record(*words: Any) -> Record:
-            length = len(words) + 1
-            return Record(made, layout + tail * (length - len(layout)), (made.code | length << 32, *words))
+            # A trace from the disk finds the head only once this process has written the operation.
+            length, library = len(words) + 1, current()
+            head = library.define(library.name((write, length, *variant)), made.code | length << 32)
+            return layout + tail * (length - len(layout)), (head, *words)
 
         return record
 

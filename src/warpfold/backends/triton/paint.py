@@ -5,9 +5,10 @@ from operator import and_, mul
 
 import numpy as np
 
+from ...jit import Record
 from ...plan import Paint
 from ...steps.sampling import coverage
-from .operation import Code, Record, operation
+from .operation import Code, operation
 from .places import Locator, located
 from .source import F32, I64
 from .surface import in_registers
@@ -34,10 +35,12 @@ def _paint_softly(code: Code, locator: Locator, count: int) -> None:
 
 def paint(own: Paint, count: int, precise: bool, selects: bool) -> Record:
     (locator, matrix), encoding = located(own.place, precise), own.encoding
-    stored, size = np.array(own.values, encoding.dtype), encoding.dtype.itemsize
     if selects:
-        return _paint(locator, count, own.hole, size)(*matrix, *own.size, *stored.view(f"i{size}").tolist())
-    fills = ((stored.astype(np.float32) - np.float32(encoding.low)) / np.float32(encoding.span)).tolist()
+        size, is_byte = encoding.dtype.itemsize, encoding.dtype == np.uint8  # bytes may be symbols
+        stored = own.values if is_byte else np.array(own.values, encoding.dtype).view(f"i{size}").tolist()
+        return _paint(locator, count, own.hole, size)(*matrix, *own.size, *stored)
+    stored = own.values if encoding.integer else np.array(own.values, encoding.dtype).tolist()
+    fills = [(value - encoding.low) / encoding.span for value in stored]
     if own.edges is None:
         return _paint(locator, count, own.hole, 0)(*matrix, *own.size, *fills)
     return _paint_softly(locator, count)(*matrix, *own.size, *(1 / edge for edge in own.edges), *fills)

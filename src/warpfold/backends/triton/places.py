@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ...jit import Record
 from ...plan import Pass, Place
 from ...steps import Canvas
 from ...steps.matrix import is_projective
 from ...steps.sampling import SELECTING, fold
-from .operation import Code, Record, operation
+from .operation import Code, operation
 from .source import F32, F64, Traced
 
 
@@ -55,7 +56,7 @@ def is_precise(one: Pass) -> bool:
 def located(place: Place, precise: bool) -> tuple[Locator, tuple[float, ...]]:
     base, matrix = place
     dims, projective = 2 if len(matrix) == 9 else 3, is_projective(matrix)
-    return Locator(dims, base, projective, precise), matrix[: (dims + 1) * (dims + projective)]
+    return Locator(dims, int(base), projective, precise), matrix[: (dims + 1) * (dims + projective)]
 
 
 @operation

@@ -1,18 +1,22 @@
 """Sorting the rounds of all jobs into launches. It is native, since NumPy would take some twenty calls."""
 
 import ctypes
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ...jit.library import Library
+from ...jit.llvm.builder import Function
+from ...jit.llvm.values import I32, I64, POINTER, Traced
 from ...steps.parameters import address_of
-from ..cpu.stage import Code, compile_stage
-from ..cpu.traced import I64, Traced
 from .kernel import ENTRY
+from .operation import operation_count
 from .programs import Words
 from .schedule import HEAD
+
+_ROUND_HEAD = 8
+"""The words before a round's records."""
 
 
 class Rounds(NamedTuple):
@@ -22,48 +26,67 @@ class Rounds(NamedTuple):
     """For each: how many rounds it has, the most blocks of one, and the end of its entries."""
     scratch: int
     """The bytes that all jobs need."""
+    codes: list[int]
+    """Those of the operations that they use."""
 
 
-def _sort(code: Code) -> None:
-    """A counting sort. The jobs are columns of starts, places and tallies' offsets."""
-    table, launches = code.x.as_pointer(), code.y.as_pointer()
+def _sort(code: Function) -> None:
+    """A counting sort. The jobs are columns of starts, places and tallies' offsets. It returns the scratch's size.
+
+    The buffers are the table, the launches, and a hash set of codes, whose size is a power of two.
+    """
+    words, jobs, buffers, set_size, base, count = code.arguments
+    table, launches, codes = ((buffers.as_pointer() + field * 8).load(POINTER) for field in range(3))
     scratch, turn, last, end = (code.variable(0) for _ in range(4))
 
-    def rounds() -> Iterator[tuple[Traced, list[Traced]]]:
-        """Each one's launch and entry."""
+    def rounds() -> Iterator[tuple[Traced, Traced, list[Traced]]]:
+        """Each one's words, launch and entry."""
         scratch.value, last.value = 0, -1
-        for job in code.range(0, code.count):
-            start, place, tally = ((code.tile + (code.count * column + job) * 8).load(I64) for column in range(3))
+        for job in code.range(0, count):
+            start, place, tally = ((jobs + (count * column + job) * 8).load(I64) for column in range(3))
             turn.value, last.value = code.where(place == last.value, turn.value, 0), place
-            program = code.record + start * 8
-            for number in code.range(0, (program + 16).load(I64)):
-                at, blocks = ((program + (number * 2 + HEAD + word) * 8).load(I64) for word in range(2))
-                yield launches + turn.value * 24, [code.z + start + at, scratch.value, tally, blocks]
-                turn.value = turn.value + 1
-            scratch.value = scratch.value + (program + 8).load(I64)
+            at = code.variable(start + HEAD)
+            with code.loop(lambda at=at: (words + at.value * 8).load(I64) != 0):  # type: ignore[misc]
+                own = words + at.value * 8
+                yield own, launches + turn.value * 24, [base + at.value + 2, scratch.value, tally, (own + 8).load(I64)]
+                turn.value, at.value = turn.value + 1, at.value + own.load(I64)
+            scratch.value = scratch.value + (words + start * 8).load(I64)
 
-    for launch, entry in rounds():
+    for own, launch, entry in rounds():
         launch.store(launch.load(I64) + 1)
         (launch + 8).store(code.maximum((launch + 8).load(I64), entry[-1]))
+        _note_codes(code, own + _ROUND_HEAD * 8, codes, set_size)
     cursor = code.variable(launches)
     with code.loop(lambda: cursor.value.load(I64) != 0):
         (cursor.value + 16).store(end.value)
         end.value, cursor.value = end.value + cursor.value.load(I64), cursor.value + 24
-    for launch, entry in rounds():
+    for _, launch, entry in rounds():
         for word, number in enumerate(entry):
             (table + ((launch + 16).load(I64) * ENTRY + word) * 8).store(number)
         (launch + 16).store((launch + 16).load(I64) + 1)
-    code.result = scratch.value.as_pointer()
+    code.return_if(count == count, scratch.value)
 
 
-@cache
-def _sorter() -> Callable[..., int]:
-    return ctypes.PYFUNCTYPE(*[ctypes.c_int64] * 7)(compile_stage(_sort)[0])
+def _note_codes(code: Function, records: Traced, codes: Traced, size: Traced) -> None:
+    record = code.variable(records)
+    with code.loop(lambda: record.value.load(I64) != 0):
+        own = record.value.load(I32)
+        slot = code.variable(own.to(I64) & size - 1)
+        with code.loop(lambda: ((held := (codes + slot.value * 4).load(I32)) != 0) & (held != own)):
+            slot.value = (slot.value + 1) & size - 1
+        (codes + slot.value * 4).store(own)
+        record.value = record.value + (record.value + 4).load(I32).to(I64) * 8
 
 
-def rounds_of(words: Words, base: int, starts: Words, places: Sequence[int], tallies: Sequence[int]) -> Rounds:
+def rounds_of(
+    library: Library, words: Words, base: int, starts: Words, places: Sequence[int], tallies: Sequence[int]
+) -> Rounds:
     """The programs' words will lie at `base` in the upload. Jobs of one place run one after another."""
-    jobs, count = np.array([starts, places, tallies], np.int64), sum(words[starts + 2].tolist())
-    table, launches = np.empty(count * ENTRY, np.int64), np.zeros((count + 1, 3), np.int64)
-    scratch = _sorter()(*map(address_of, (words, jobs, table, launches)), base, len(starts))
-    return Rounds(table, launches[: launches[:, 0].argmin()].tolist(), scratch)
+    jobs, most = np.array([starts, places, tallies], np.int64), len(words) // _ROUND_HEAD
+    table, launches = np.empty(most * ENTRY, np.int64), np.zeros((most + 1, 3), np.int64)
+    codes = np.zeros(2 << operation_count().bit_length(), np.int32)
+    buffers = np.array([address_of(table), address_of(launches), address_of(codes)], np.int64)
+    sort = library.entry(_sort, *[ctypes.c_int64] * 6, holds_gil=True)
+    scratch = sort(*map(address_of, (words, jobs, buffers)), len(codes), base, len(starts))
+    listed = launches[: launches[:, 0].argmin()].tolist()
+    return Rounds(table[: listed[-1][2] * ENTRY], listed, scratch, codes[codes != 0].tolist())

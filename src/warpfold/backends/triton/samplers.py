@@ -6,11 +6,12 @@ from functools import reduce
 from operator import mul
 from typing import Any
 
+from ...jit import Record
 from ...plan import Pass
 from ...steps import Encoding
 from ...steps.filters import representative
 from ...steps.sampling import KERNELS, best_class, first_tap, fold, linear_taps, widens
-from .operation import Code, Record, operation
+from .operation import Code, operation
 from .places import Locator, is_precise, located
 from .source import F32, I32, I64, Traced
 from .surface import UNITS, Surface, Window, in_registers, scaled

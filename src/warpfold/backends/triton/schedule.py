@@ -1,143 +1,218 @@
-"""From a job's passes to its program. It must work on a tape's symbols too.
+"""The triton back end's phase, from passes to a program.
 
-A program is its length, its bytes of scratch memory, the number of its *rounds*, and for each of them where it starts
-and how many blocks it has. A round is what one launch does: a pass, or a layer or a filter's axis that a pass needs
-first. It is a header and then records, up to a zero.
+A program is a HEAD and then *rounds*, up to a zero. A round is what one launch does: a pass, or a layer or a filter's
+axis that a pass needs first. It is its length and its number of blocks, then a header, and then records, up to a zero.
 """
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
 
-from ...plan import Colour, Paint, Pass
-from ...steps import Bins, Canvas, Coarse, Encoding, Form, Layer
+from ...jit import OUTPUT, Lists, Phase, Record
+from ...plan import Begin, Bend, Colour, End, Finish, Measurement, Needs, Operation, Paint, Pass
+from ...steps import Canvas, Coarse, Fixed, Form, Layer, Tabulate
 from ...steps.matrix import IDENTITY
+from ...steps.parameters import LEVELS
+from ...steps.scalars import greater
 from . import measures
+from .curves import curves
 from .filters import along_axes, filtered
 from .formulas import colour, warped
 from .kernel import ROWS, SIDE
-from .operation import SCRATCH, Operation, Record
+from .operation import SCRATCH
 from .paint import paint
 from .places import folded, is_precise
 from .samplers import sample
 from .surface import SEEN, Surface, store, strided
 
 HEAD = 3
-"""The words before the list of rounds."""
+"""The words before the rounds: the bytes of scratch memory and of the tally, and where Surveys' results start."""
 _MOST_CHANNELS = 4
 """A block has this many at most, unless a formula mixes them."""
 _MOST_ROWS = 2**31 - ROWS
+_RECORDS, _STORE, _NEXT = 2, 3, 4
+"""The lists in which a round collects, and one for a round that must follow it."""
+_END: Record = "q", (0,)
 
 
-def _mixes(one: Pass) -> bool:
-    colours = [own for own in one.operations if isinstance(own, Colour)]
-    changes = any(own.step.formula.mixes or own.step.channels not in (None, own.channels) for own in colours)
-    return changes or any(isinstance(own.statistic, Bins) or own.statistic.of for own in one.measures)
+def start(begin: Begin, needs: Needs) -> Phase:
+    """Strides come in elements, and the last word of the memory says whether float32 is stored as bfloat16."""
+    (source, *source_strides), (destination, *strides), is_brain = begin.memory
+    reads, writes = begin.form.encoding, needs.result.encoding
+    first, second = map(_aligned, needs.buffers)
+    slot = needs.slot_channels * measures.CELL
+    memory = _Memory(first + second, first + second, slot, needs.slots * slot, needs.slots * slot)
+    return Schedule(
+        memory,
+        strided(source, [stride * reads.dtype.itemsize for stride in source_strides], reads),
+        strided(destination, [stride * (writes.dtype.itemsize >> is_brain) for stride in strides], writes, is_brain),
+        (first, first + second),
+        begin.options.antialias,
+    )
 
 
-def _groups(channels: int, most: int = _MOST_CHANNELS) -> int:
-    """Into how many equal groups the channels go."""
-    return channels // max(count for count in range(1, most + 1) if not channels % count)
+@dataclass
+class _Memory:
+    top: int
+    """Of the scratch memory that the pass in hand uses. What it needs only while it runs follows the two buffers."""
+    scratch: int
+    slot: int
+    """The bytes of each slot in the tally."""
+    surveyed: int
+    tally: int
+    curves: tuple[int, int] = (0, 0)
+    """The place in the tally and the length of the last table of curves."""
 
-
-class Program:
-    def __init__(self, passes: Sequence[Pass], source: Surface, destination: Surface, antialias: bool) -> None:
-        self.tally = 0
-        self.tallied: list[slice] = []
-        """The bytes of each Measure in the tally, in their order."""
-        self._rounds: list[tuple[Any, tuple[Any, ...], list[Record]]] = []
-        self._measured: dict[Any, int] = {}
-        # Passes store in two buffers by turns. What a pass needs only while it runs comes after those.
-        stored = [one.result for one in passes[:-1] if one.stores]
-        sizes = [max(map(_bytes, stored[turn::2]), default=0) for turn in range(2)]
-        buffers, self.scratch = [0, sizes[0]], sum(sizes)
-        for one in passes:
-            self._top, target = sum(sizes), None
-            if one is passes[-1] and one.stores:
-                target = destination
-            elif one.stores:
-                target = _planar(buffers[0], one.result)
-                buffers.reverse()
-            selects = one.selects and target is not None and not target.brain
-            self._add_pass(one, source, target, selects, antialias)
-            source = target or source
-
-    def _temporary(self, canvas: Canvas, channels: int) -> Surface:
-        form, start = Form(canvas, channels, SEEN), self._top
-        self._top = start + _bytes(form)
-        self.scratch = max(self.scratch, self._top)
+    def temporary(self, canvas: Canvas, channels: int) -> Surface:
+        form, start = Form(canvas, channels, SEEN), self.top
+        self.top = start + _aligned(math.prod(canvas) * (channels * 4))
+        self.scratch = greater(self.scratch, self.top)
         return _planar(start, form)
 
-    def _add_round(self, canvas: Canvas, channels: int, groups: int, records: list[Record]) -> None:
-        rows, columns = math.prod(canvas[1:]), (canvas[0] + (SIDE - 1)) // SIDE
-        blocks = (rows + (ROWS - 1)) // ROWS * columns * groups
-        if max(rows, blocks) > _MOST_ROWS:
-            raise ValueError(f"the canvas {canvas[::-1]} is too large for a GPU")
-        self._rounds.append((blocks, (*canvas[:2], rows, columns, groups, channels // groups), records))
 
-    def _add_pass(self, one: Pass, source: Surface, target: Surface | None, selects: bool, antialias: bool) -> None:
+@dataclass
+class Schedule:
+    memory: _Memory
+    source: Surface
+    output: Surface
+    buffer_ends: tuple[int, int]
+    antialias: bool
+    round: "_Round | None" = None
+
+    def take(self, item: Pass | Operation | End | Finish, lists: Lists) -> Phase:
+        memory = self.memory
+        if isinstance(item, Pass):
+            target = self.output if item.stores else None
+            if item.handover:
+                target = _planar(self.buffer_ends[0] * item.handover.turn, item.result)
+            memory.top, selects = self.buffer_ends[1], bool(target and not target.brain and item.selects)
+            self.round = _Round.of(item, self.source, target, selects, self.antialias, memory, lists)
+            self.source = (target or self.source)._replace(encoding=SEEN, brain=False)
+        elif isinstance(item, Finish):
+            lists.write_first(OUTPUT, [("qqq", (memory.scratch, memory.tally, memory.surveyed))])
+            lists.write(OUTPUT, [_END])
+        elif isinstance(item, End) and self.round:
+            self.round.end(lists)
+            lists.move(_NEXT, OUTPUT)
+            self.round = None
+        elif self.round and not isinstance(item, End):
+            self.round.add(item, memory, lists)
+        return self
+
+
+@dataclass
+class _Round:
+    canvas: Canvas
+    channels: Fixed[int]
+    groups: Fixed[int]
+    """Into how many equal groups the channels go."""
+    precise: bool = False
+    selects: bool = False
+    length: int = 0
+    """The words of its records."""
+
+    @staticmethod
+    def of(
+        one: Pass,
+        source: Surface,
+        target: Surface | None,
+        selects: bool,
+        antialias: bool,
+        memory: _Memory,
+        lists: Lists,
+    ) -> "_Round":
         canvas, channels, encoding = one.source
         halved = selects and encoding.dtype.itemsize == 8
-        groups = 1 if _mixes(one) else _groups(channels, _MOST_CHANNELS >> halved)
-        precise, source = is_precise(one), source._replace(encoding=encoding)
-        records = [
-            warped(bend, bend.warp, precise) if bend.warp else folded(bend.place, precise, bend.canvas, bend.border)
-            for bend in one.bends
-        ]
+        groups = _groups(channels, _MOST_CHANNELS >> halved)
+        groups = 1 if groups == 1 or one.counts.mixing else groups
+        made = _Round(one.result.canvas, one.result.channels, groups, is_precise(one), selects)
+        source = source._replace(encoding=encoding)
         if one.filter and not isinstance(one.filter, Coarse):
             (*earlier, last), corner = along_axes(one.filter), one.corner
             for part in earlier:
-                own, between = _groups(channels), self._temporary(canvas, channels)
-                reading = filtered(part, source, corner, canvas, (0, IDENTITY[len(canvas)]), channels // own)
-                self._add_round(canvas, channels, own, [reading, store(between, channels // own, False)])
-                source, corner = between, None
-            records.append(filtered(last, source, corner, canvas, one.place, channels // groups))
+                axis, between = _Round(canvas, channels, _groups(channels)), memory.temporary(canvas, channels)
+                count = channels // axis.groups
+                reading = filtered(part, source, corner, canvas, (0, IDENTITY[len(canvas)]), count)
+                axis.write(lists, _RECORDS, [reading, store(between, count, False)])
+                axis.end(lists)
+                source, corner = between, ()
+            made.write(lists, _RECORDS, [filtered(last, source, corner, canvas, one.place, channels // groups)])
         else:
-            records.append(sample(one, source, channels // groups, selects, antialias))
-        for operation in one.operations:
-            if isinstance(operation, Paint):
-                records.append(paint(operation, len(operation.values) // groups, precise, selects))
-            else:
-                layers = self._layers(operation)
-                records.append(colour(operation, operation.channels // groups, precise, self._measured, layers))
-        canvas, channels, _ = one.result
-        for measure in one.measures:
-            start = self._measured[measure.statistic] = self.tally
-            self.tally += measures.size_of(measure.statistic, channels)
-            self.tallied.append(slice(start, self.tally))
-            records.append(measures.measure(measure.statistic, start, canvas, channels, channels // groups))
+            made.write(lists, _RECORDS, [sample(one, source, channels // groups, selects, antialias)])
         if target:
-            records.append(store(target, channels // groups, selects))
-        self._add_round(canvas, channels, groups, records)
+            made.write(lists, _STORE, [store(target, one.result.channels // groups, selects)])
+        return made
 
-    def _layers(self, own: Colour) -> Iterator[tuple[Surface, int]]:
-        for layer, one in zip((given for given in own.step.parameters if type(given) is Layer), own.layers):
-            target = self._temporary(*one.result[:2])
-            self._add_pass(one, strided(layer.address, layer.strides, layer.form.encoding), target, False, False)
-            yield target, one.result.channels
+    def write(self, lists: Lists, target: int, records: Sequence[Record]) -> None:
+        lists.write(target, records)
+        self.length = self.length + sum(len(words) for _, words in records)
 
-    def operations(self) -> set[Operation]:
-        return {record.operation for _, _, records in self._rounds for record in records}
+    def add(self, operation: Operation, memory: _Memory, lists: Lists) -> None:
+        if isinstance(operation, Bend):
+            place, canvas, border, warp = operation
+            record = warped(operation, warp, self.precise) if warp else folded(place, self.precise, canvas, border)
+            lists.write_first(_RECORDS, [record])  # bends come the last first
+            self.length = self.length + len(record[1])
+            return
+        if isinstance(operation, Paint):
+            record = paint(operation, len(operation.values) // self.groups, self.precise, self.selects)
+        elif isinstance(operation, Measurement):
+            record = self._measure(operation, memory, lists)
+        else:
+            offsets, layers = [slot * memory.slot for slot in operation.slots], _layers(operation, memory, lists)
+            record = colour(operation, operation.channels // self.groups, self.precise, offsets, layers, memory.curves)
+        self.write(lists, _RECORDS, [record])
 
-    def words(self) -> tuple[str, list[Any]]:
-        """The layout, with "f" for a float32 in a word's lower half, and the values."""
-        head: list[Any] = [0, self.scratch, len(self._rounds)]
-        start, layout, body = HEAD + 2 * len(self._rounds), "", list[Any]()
-        for blocks, header, records in self._rounds:
-            head += start + len(body), blocks
-            body += *header, *(word for record in records for word in record.words), 0
-            layout += "q" * len(header) + "".join(record.layout for record in records) + "q"
-        head[0] = start + len(body)
-        return "q" * start + layout, head + body
+    def _measure(self, measurement: Measurement, memory: _Memory, lists: Lists) -> Record:
+        step, slot, (canvas, channels, _), _ = measurement
+        start = slot * memory.slot
+        if step.numbers or type(step) is Tabulate:  # a Survey's results follow each other, where the host finds them
+            start, memory.tally = memory.tally, memory.tally + measures.size_of(step.statistic, channels)
+        if type(step) is Tabulate:
+            rows = measures.size_of(step.statistic, channels) // (LEVELS * 8)
+            memory.curves, later, inner = (memory.tally, rows * LEVELS), _Round((SIDE, ROWS * rows), 1, 1), Lists()
+            memory.surveyed = memory.tally = memory.tally + rows * LEVELS * 4
+            later.write(inner, _RECORDS, [curves(step, start, rows, memory.curves[0])])
+            later.end(inner)
+            lists.write(_NEXT, inner.contents[OUTPUT])
+        return measures.measure(step.statistic, start, canvas, channels, channels // self.groups)
+
+    def end(self, lists: Lists) -> None:
+        canvas, groups = self.canvas, self.groups
+        rows, columns = math.prod(canvas[1:]), (canvas[0] + (SIDE - 1)) // SIDE
+        blocks = (rows + (ROWS - 1)) // ROWS * columns * groups
+        if greater(rows, blocks) > _MOST_ROWS:
+            raise ValueError(f"the canvas {canvas[::-1]} is too large for a GPU")
+        header = self.length + 9, blocks, *canvas[:2], rows, columns, groups, self.channels // groups
+        lists.write(OUTPUT, [("q" * 8, header)])
+        lists.move(_RECORDS, OUTPUT)
+        lists.move(_STORE, OUTPUT)
+        lists.write(OUTPUT, [_END])
 
 
-def _bytes(form: Form) -> Any:
-    return (math.prod(form.canvas) * (form.channels * form.encoding.dtype.itemsize) + 255) // 256 * 256
+def _layers(own: Colour, memory: _Memory, lists: Lists) -> Iterator[tuple[Surface, int]]:
+    """Each is a round of its own, which goes before the one that reads it."""
+    for layer, one in zip((given for given in own.step.parameters if type(given) is Layer), own.layers):
+        source = strided(layer.address, layer.strides, layer.form.encoding)
+        target, inner = memory.temporary(*one.result[:2]), Lists()
+        made = _Round.of(one, source, target, False, False, memory, inner)
+        for operation in one.operations:
+            made.add(operation, memory, inner)
+        made.end(inner)
+        lists.write(OUTPUT, inner.contents[OUTPUT])
+        yield target, one.result.channels
+
+
+def _groups(channels: int, most: int = _MOST_CHANNELS) -> int:
+    return channels // max(count for count in range(1, most + 1) if not channels % count)
+
+
+def _aligned(size: int) -> int:
+    return (size + 255) // 256 * 256
 
 
 def _planar(offset: int, form: Form) -> Surface:
-    encoding: Encoding = form.encoding
-    strides = [encoding.dtype.itemsize]
+    strides = [form.encoding.dtype.itemsize]
     for side in form.canvas:
         strides.append(strides[-1] * side)
-    return Surface(offset + SCRATCH, tuple(strides), encoding)
+    return Surface(offset + SCRATCH, tuple(strides), form.encoding)

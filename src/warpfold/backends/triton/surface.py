@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...jit import Record
 from ...steps import Canvas, Encoding, clip
-from .operation import Code, Record, operation
+from .operation import Code, operation
 from .source import F32, I32, I64, U32, Traced
 
 SEEN = Encoding.of(np.dtype(np.float32), None)

@@ -6,25 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...steps import Dense, Layer, Map, Pixel, Step, Steps, Table
+from ...steps import Dense, Layer, Map, Pixel, Step, Steps, Table, Tabulate
 from ...steps.parameters import Held, address_of
 from .operation import UPLOADED
 
 Array = NDArray[Any]
 
 
-def held_by(steps: Steps, start: int = 0) -> Iterator[tuple[int, Any]]:
-    """Each array or tensor that the steps read, and the place of its address among their numbers."""
-    for step in steps:
-        yield from _held(step, start)
-        start += len(step.numbers)
-
-
 def _held(step: Step, start: int) -> Iterator[tuple[int, Any]]:
+    """Each array or tensor that the step reads, and the place of its address among its numbers."""
     if type(step) is Dense:
         yield start, step.kernel
     elif type(step) is Map and step.warp:
         yield from _held(step.warp, start + len(step.numbers) - len(step.warp.numbers))
+    elif type(step) is Tabulate:
+        start += len(step.parameters)
+        for own in step.steps:
+            yield from _held(own, start)
+            start += len(own.numbers)
     elif type(step) is Pixel:
         start += 1
         for parameter, kind in zip(step.parameters, step.kinds):
@@ -32,7 +31,10 @@ def _held(step: Step, start: int) -> Iterator[tuple[int, Any]]:
                 yield start, parameter.values
             elif type(parameter) is Layer:
                 yield start, parameter.source
-                yield from held_by(parameter.steps, start + 2 * len(parameter.strides))
+                inner = start + 2 * len(parameter.strides)
+                for own in parameter.steps:
+                    yield from _held(own, inner)
+                    inner += len(own.numbers)
             start += len(parameter.numbers) if isinstance(parameter, Held) else kind if type(kind) is int else not kind
 
 
@@ -52,6 +54,17 @@ class Upload:
             self._parts[key] = self.size + below, array
             self.size += (sum(map(abs, reaches)) + array.itemsize + 15) // 16 * 16
         return UPLOADED + self._parts[key][0]
+
+    def placed(self, steps: Steps) -> Steps:
+        """The steps with the addresses that their arrays will have. If they read none, it is the same list."""
+        changed = list(steps)
+        for index, step in enumerate(steps):
+            if arrays := [(place, held) for place, held in _held(step, 0) if isinstance(held, np.ndarray)]:
+                numbers = list(step.numbers)
+                for place, array in arrays:
+                    numbers[place] = self.add(array)
+                changed[index] = step.renumbered(tuple(numbers))
+        return changed if changed != list(steps) else steps
 
     def write(self, memory: NDArray[np.uint8]) -> None:
         for offset, array in self._parts.values():

@@ -75,7 +75,7 @@ class Library(Protocol):
 def runner_and_stream(options: Mapping[str, Any]) -> tuple[Runner, Stream | None]:
     """From the options that `fused` is given, checked as Compose checks them. Without a seed there is no stream."""
     checked = Compose([], **options)
-    return checked._runner, None if checked.seed is None else checked._stream
+    return checked._pipeline().settings.runner, None if checked.seed is None else checked._stream
 
 
 @cache

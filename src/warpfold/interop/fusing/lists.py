@@ -8,8 +8,8 @@ import numpy as np
 
 from ...compose import Compose, ReplayCompose
 from ...compose.compose import WHOLE_CALL
-from ...compose.sample import ROLES
 from ...compose.stream import Stream
+from ...runtime import ROLES
 from ...targets import BboxParams, KeypointParams, Stack
 from ...transforms.base import Transform
 from ...transforms.containers import Sequential

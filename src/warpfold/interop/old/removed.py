@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Erase, Layer, Math, Pixel, Steps, Value, formula
+from ...steps.scalars import greater, lesser
 from ...transforms import colour, filters, geometry
 from ...transforms.base import Transform
 from ...transforms.colour.holders import HoldsArrays
@@ -98,10 +99,10 @@ class Cutout(Transform):
         width, height = frame.canvas
         steps = []
         for _ in range(self.num_holes):
-            x = max(rng.integer(0, width) - self.max_w_size // 2, 0)
-            y = max(rng.integer(0, height) - self.max_h_size // 2, 0)
-            size = min(self.max_w_size, width - x), min(self.max_h_size, height - y)
-            if min(size):
+            x = greater(rng.integer(0, width) - self.max_w_size // 2, 0)
+            y = greater(rng.integer(0, height) - self.max_h_size // 2, 0)
+            size = lesser(self.max_w_size, width - x), lesser(self.max_h_size, height - y)
+            if lesser(*size):
                 steps.append(Erase((x, y), size, self.fill_value, None, hides=False))
         return steps
 

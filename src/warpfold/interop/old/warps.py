@@ -17,7 +17,7 @@ from ...transforms.filters.blur import gaussian
 from ...transforms.frame import Frame
 from ...transforms.geometry import Affine, Perspective, ShiftScaleRotate
 from ...transforms.geometry.affine import Vector, about_centre, fitted_output, warp
-from ...transforms.geometry.perspective import Quad, rectangle_to_quad
+from ...transforms.geometry.perspective import Quad, flat_size, rectangle_to_quad
 from ...transforms.rng import Rng
 
 
@@ -60,8 +60,7 @@ class PerspectiveV1(Perspective):
     def _flatten(self, source: Canvas, quad: Quad) -> Steps:
         if self.fit_output:
             return super()._flatten(source, quad)
-        a, b, c, d = quad
-        flat = int(max(2, math.dist(a, b), math.dist(d, c))), int(max(2, math.dist(a, d), math.dist(b, c)))
+        flat = flat_size(quad)
         canvas = source if self.keep_size else flat
         to_indices = axis_aligned((flat[0] / canvas[0], flat[1] / canvas[1]), (-0.5, -0.5))
         matrix = multiply(translation((0.5, 0.5)), multiply(rectangle_to_quad(flat, quad), to_indices))

@@ -1,23 +1,20 @@
 """Contrast-limited adaptive histogram equalisation, with OpenCV's tiles and roundings."""
 
-from functools import cache, partial
-from typing import Annotated, Any
-
-import numpy as np
-from numpy.typing import NDArray
+import math
+from typing import Annotated
 
 from ...arguments import dataclass, integer, number, pair, sequence
-from ...steps import Canvas, Histogram, Map, Math, Pixel, Steps, Survey, Table, Value, clip, formula
+from ...steps import CURVES, CurveMath, Histogram, Map, Math, Pixel, Steps, Tabulate, Value, clip, formula
+from ...steps.curves import rounded
 from ...steps.matrix import IDENTITY
 from ...steps.parameters import LEVELS
+from ...steps.scalars import greater, lesser
 from ..base import Transform
 from ..fields import IntegerPair, Pair, Probability, from_one
 from ..frame import Frame
 from ..rng import Rng
 from .lab import opencv_lightness, relit
 from .spaces import is_rgb
-
-_RANKS = np.arange(1, LEVELS + 1, dtype=np.float32)
 
 
 @formula(mixes=True)
@@ -46,25 +43,18 @@ def _adapt(xp: Math, channels: Value, curves: Value, tiles: Value, density: Valu
     return relit(xp, channels, equalised) if len(channels) == 3 else equalised(channels[0])
 
 
-@cache
-def _remainders() -> NDArray[Any]:
-    """For each count under 256, its running total when it is dealt out to evenly spaced levels."""
-    count, level = np.ogrid[:LEVELS, :LEVELS]
-    return np.minimum(level // (LEVELS // np.maximum(count, 1)) + 1, count).astype(np.uint8)
+def _limited(xp: CurveMath, counts: Value, limit: Value, area: Value) -> Value:
+    def curve(own: Value) -> Value:
+        totals, total = xp.accumulate(xp.minimum(own, limit))
+        # What the limit cut off is shared among all levels, and the remainder among evenly spaced ones.
+        each = xp.floor((area - total) * (1 / LEVELS))
+        remainder = area - total - each * LEVELS
+        dealt = xp.floor(xp.level / xp.floor(LEVELS / xp.maximum(remainder, 1.0))) + 1.0
+        shared = totals + each * (xp.level + 1.0) + xp.minimum(dealt, remainder)
+        return rounded(xp, xp.single(shared * xp.single(255.0 / area)))
 
-
-def _equalise(limit: float, tile: Canvas, counts: NDArray[Any]) -> Steps:
-    rows, columns = counts.shape[:2]
-    area = tile[0] * tile[1]
-    totals = np.minimum(counts.reshape(-1, LEVELS), max(int(min(limit, LEVELS) * area / LEVELS), 1)).cumsum(axis=1)
-    # What the limit cut off is shared among all levels.
-    each, remainder = np.divmod(area - totals[:, -1], LEVELS)
-    curves = totals.astype(np.float32) + _remainders()[remainder]
-    curves += each.astype(np.float32)[:, None] * _RANKS
-    curves = np.rint(curves * np.float32(255 / area))
     # Lookups are the dearest part, so each entry carries the next tile's as its fraction.
-    curves[:-1] += curves[1:] * np.float32(1 / 256)
-    return [Pixel(_adapt, Table(curves), (columns, rows), (1 / tile[0], 1 / tile[1]))]
+    return curve(counts) + curve(xp.following) * (1 / 256)
 
 
 @dataclass
@@ -85,5 +75,7 @@ class CLAHE(Transform):
             # OpenCV then grows the tiles on both axes.
             tile = tile[0] + 1, tile[1] + 1
             padding = [Map(IDENTITY[2], (tile[0] * columns, tile[1] * rows), border="reflect_101")]
-        then = partial(_equalise, rng.uniform(*self.clip_limit), tile)
-        return [Survey([Histogram(_brightness, (columns, rows))], then, padding)]
+        area = tile[0] * tile[1]
+        limit = greater(math.trunc(lesser(rng.uniform(*self.clip_limit), LEVELS) * area / LEVELS), 1)
+        curves = Tabulate(Histogram(_brightness, (columns, rows)), _limited, limit, area, steps=padding)
+        return [curves, Pixel(_adapt, CURVES, (columns, rows), (1 / tile[0], 1 / tile[1]))]

@@ -6,7 +6,24 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...arguments import dataclass, integer, number, one_of, optional, sequence, string
-from ...steps import Encoding, Histogram, Layer, Math, Pixel, Steps, Survey, Table, Value, clip, formula
+from ...steps import (
+    CURVES,
+    CurveMath,
+    Encoding,
+    Histogram,
+    Layer,
+    Math,
+    Pixel,
+    Step,
+    Steps,
+    Survey,
+    Table,
+    Tabulate,
+    Value,
+    clip,
+    formula,
+)
+from ...steps.curves import rounded, sum_where
 from ...steps.parameters import LEVELS
 from ..base import Transform
 from ..fields import Flag, Probability
@@ -15,8 +32,6 @@ from ..rng import Rng
 from .holders import HoldsArrays
 from .hue import grey
 from .spaces import is_rgb, luma
-
-_RAMP = np.arange(LEVELS)
 
 
 @formula(clamps=False)
@@ -47,23 +62,39 @@ def look_up(curves: list[Array], share: float = 1.0) -> Pixel:
     return Pixel(_look_up, Table(curves), share)
 
 
-def with_counts(encoding: Encoding, then: Callable[[Array], Steps], steps: Steps = (), of_luma: bool = False) -> Survey:
-    """Go on with `then(counts)`, a row for each channel. Floats beyond the range count as black or white."""
-    clamped = [] if encoding.integer else [Pixel(_clamp)]
-    return Survey([Histogram(grey if of_luma else None)], lambda counts: then(counts[0, 0]), [*clamped, *steps])
+def _clamped(encoding: Encoding) -> list[Step]:
+    """Floats beyond the range count as black or white."""
+    return [] if encoding.integer else [Pixel(_clamp)]
 
 
-def _by_rank(counts: Array) -> Array:
+def with_counts(encoding: Encoding, then: Callable[[Array], Steps], steps: Steps = ()) -> Survey:
+    """Go on with `then(counts)`, a row for each channel."""
+    return Survey([Histogram()], lambda counts: then(counts[0, 0]), [*_clamped(encoding), *steps])
+
+
+def by_curves(encoding: Encoding, curve: Callable[..., Value], *parameters: float, steps: Steps = ()) -> list[Step]:
+    """Take each channel through the curve that its own counts give."""
+    counted = [*_clamped(encoding), *steps]
+    return [Tabulate(Histogram(), curve, *parameters, steps=counted), Pixel(_look_up, CURVES, 1.0)]
+
+
+def _by_rank(xp: CurveMath, counts: Value) -> Value:
     """Each level's share of the pixels above the darkest, as a level."""
-    totals = counts.cumsum()
-    darkest = totals[(counts > 0).argmax()]
-    return np.rint(np.maximum(totals - darkest, 0) * (255 / (totals[-1] - darkest))) if totals[-1] > darkest else _RAMP
+    totals, total = xp.accumulate(counts)
+    darkest = sum_where(xp, totals == counts, counts)
+    ranks = rounded(xp, xp.maximum(totals - darkest, 0.0) * (255.0 / (total - darkest)))
+    return xp.where(total > darkest, ranks, xp.level)
 
 
-def _by_steps(counts: Array) -> Array:
-    """The pixels below the brightest are divided into 255 equal steps."""
-    step = counts[counts > 0][:-1].sum() // 255
-    return np.minimum((counts.cumsum() + step // 2) // step, 255) if step else _RAMP
+def by_steps(xp: CurveMath, counts: Value, own_share: Value) -> Value:
+    """The pixels below the brightest are divided into 255 equal steps. A level counts `own_share` of its own pixels."""
+    totals, total = xp.accumulate(counts)
+    step = xp.floor((total - sum_where(xp, totals == total, counts)) / 255.0)
+    steps = xp.floor((totals - counts * (1.0 - own_share) + xp.floor(step * 0.5)) / step)
+    return xp.where(step > 0.0, xp.minimum(steps, 255.0), xp.level)
+
+
+_EQUALISING: dict[str, tuple[Callable[..., Value], tuple[float, ...]]] = {"cv": (_by_rank, ()), "pil": (by_steps, (1,))}
 
 
 def _mask_or_function(value: Any) -> Any:
@@ -96,14 +127,12 @@ class Equalize(HoldsArrays):
             raise ValueError("mask_params are the arguments of `mask`, which is not a function")
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        of_luma = not self.by_channels and is_rgb(frame)
-        curve = _by_rank if self.mode == "cv" else _by_steps
-
-        def equalise(counts: Array) -> Steps:
-            return [Pixel(_look_up_luma, Table(curve(counts[0]))) if of_luma else look_up(list(map(curve, counts)))]
-
+        curve, parameters = _EQUALISING[self.mode]
         masking = [] if self.mask is None else [Pixel(_uncount, Layer(self._counted(frame)))]
-        return [with_counts(frame.encoding, equalise, masking, of_luma)]
+        if self.by_channels or not is_rgb(frame):
+            return by_curves(frame.encoding, curve, *parameters, steps=masking)
+        counted = [*_clamped(frame.encoding), *masking]
+        return [Tabulate(Histogram(grey), curve, *parameters, steps=counted), Pixel(_look_up_luma, CURVES)]
 
     def _counted(self, frame: Frame) -> Array:
         mask = self.mask
@@ -134,25 +163,18 @@ class AutoContrast(Transform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        cutoff, ignored, ranks = self.cutoff, self.ignore, self.method == "cdf"
-        return [
-            with_counts(frame.encoding, lambda rows: [look_up([_stretch(r, cutoff, ignored, ranks) for r in rows])])
-        ]
+        ignored = -1 if self.ignore is None else self.ignore
+        return by_curves(frame.encoding, _stretch, self.cutoff, ignored, float(self.method == "cdf"))
 
 
-def _stretch(counts: Array, cutoff: float, ignored: int | None, ranks: bool) -> Array:
-    counts[-1] = 0
-    if ignored is not None:
-        counts[ignored] = 0
-    totals = counts.cumsum()
-    cut = totals[-1] * cutoff / 100
-    low = totals.searchsorted(cut) + 1 if cut else totals.searchsorted(1)
-    high = totals.searchsorted(totals[-1] - cut, "right" if cut else "left")
-    scale = totals if ranks else _RAMP
-    if high <= low or scale[high] == scale[low]:
-        return _RAMP
-    curve = np.rint((scale - scale[low]) * 255.0 / (scale[high] - scale[low]))
-    curve[:low], curve[high:] = 0, 255
-    if ignored is not None:
-        curve[ignored] = ignored
-    return curve
+def _stretch(xp: CurveMath, counts: Value, cutoff: Value, ignored: Value, ranks: Value) -> Value:
+    level = xp.level
+    totals, total = xp.accumulate(xp.where((level == ignored) | (level == 255.0), 0.0, counts))
+    cut = total * cutoff / 100.0
+    low = sum_where(xp, totals < xp.where(cut > 0.0, cut, 1.0)) + xp.where(cut > 0.0, 1.0, 0.0)
+    high = sum_where(xp, (totals <= total - cut) & (totals < total))
+    scale = totals * ranks + level * (1.0 - ranks)
+    black, white = (sum_where(xp, level == end, scale) for end in (low, high))
+    curve = rounded(xp, (scale - black) * 255.0 / (white - black))
+    curve = xp.where(level < low, 0.0, xp.where(level >= high, 255.0, curve))
+    return xp.where((high > low) & (white != black) & (level != ignored), curve, level)

@@ -34,8 +34,9 @@ _GAINS = {
 
 
 def _gains(mode: str, kelvin: float) -> tuple[float, float, float]:
-    index, share = divmod((min(kelvin, _HOTTEST - 1e-6) - _COOLEST[mode]) / _STEP, 1)
-    red, blue = ((row[int(index)] * (1 - share) + row[int(index) + 1] * share) / 1000 for row in _GAINS[mode])
+    index = int(place := (min(kelvin, _HOTTEST - 1e-6) - _COOLEST[mode]) / _STEP)
+    share = place - index
+    red, blue = ((row[index] * (1 - share) + row[index + 1] * share) / 1000 for row in _GAINS[mode])
     return red, 1.0, blue
 
 

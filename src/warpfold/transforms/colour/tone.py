@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from ...arguments import dataclass, integer, number, pair
 from ...steps import Math, Measure, Pixel, Statistic, Steps, Value, clip, factor_slope, formula, line
-from ...steps.scalars import greater
+from ...steps.scalars import clamped, greater
 from ..base import Transform
 from ..fields import Flag, Pair, Probability, Symmetric, UnitRange, fixed, from_one
 from ..frame import Frame
@@ -111,7 +111,7 @@ class RandomToneCurve(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         def points() -> list[float]:
-            return [min(max(rng.normal(mean, self.scale), 0.0), 1.0) for mean in (0.25, 0.75)]
+            return [clamped(rng.normal(mean, self.scale), 0.0, 1.0) for mean in (0.25, 0.75)]
 
         if self.per_channel:
             return [Pixel(_bezier, *zip(*(points() for _ in range(frame.channels))))]

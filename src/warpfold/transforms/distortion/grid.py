@@ -1,25 +1,47 @@
 """Stretching and squeezing bands of rows and columns."""
 
+import math
+from functools import reduce
 from itertools import accumulate
+from operator import add
 from typing import Annotated, Any
 
-import numpy as np
-
 from ...arguments import dataclass, integer, number, pair
-from ...steps import Math, Pixel, Steps, Table, Value, formula
+from ...steps import Math, Pixel, Steps, Table, Value, clip, formula
+from ...steps.scalars import greater
 from ..base import Transform
 from ..fields import Border, Fill, Flag, Interpolation, Pair, Probability, symmetric
 from ..frame import Frame
 from ..rng import Rng
 from .base import KeypointMethod, bend
-from .displacement import between, locate
+
+_FEW_BANDS = 16
+"""Up to here a ramp for each band is quicker than looking a pixel's band up."""
 
 
 @formula(mixes=True)
-def _shifted(xp: Math, position: Value, dx: Any, dy: Any, canvas: Value) -> Value:
-    return [
-        at + between(shifts, *locate(xp, at - 0.5, size - 1.0)) for at, shifts, size in zip(position, (dx, dy), canvas)
-    ]
+def _by_ramps(xp: Math, position: Value, across: Value, down: Value) -> Value:
+    """An axis has its last pixel, the width of a band and of its ramp, and each band's slope."""
+
+    def moved(at: Value, last: Value, band: Value, ramp: Value, *slopes: Value) -> Value:
+        pixel = clip(xp, at - 0.5, 0.0, last)
+        shown = [clip(xp, pixel - band * float(index), 0.0, ramp) * own for index, own in enumerate(slopes[:-1])]
+        return at + (reduce(add, shown, xp.maximum(pixel - band * float(len(shown)), 0.0) * slopes[-1]) - pixel)
+
+    return [moved(position[0], *across), moved(position[1], *down)]
+
+
+@formula(mixes=True)
+def _by_tables(xp: Math, position: Value, across: Value, down: Value, *tables: Any) -> Value:
+    """An axis has its last pixel, the width of a band, and the number of bands. Its table has each start and slope."""
+
+    def moved(at: Value, table: Any, last: Value, band: Value, count: Value) -> Value:
+        pixel = clip(xp, at - 0.5, 0.0, last)
+        index = xp.minimum(xp.floor(pixel / band), count)
+        along = xp.minimum(pixel - band * index, xp.where(index < count, xp.maximum(band - 1.0, 1.0), last))
+        return at + (table[index * 2.0] + table[index * 2.0 + 1.0] * along - pixel)
+
+    return [moved(position[0], tables[0], *across), moved(position[1], tables[1], *down)]
 
 
 @dataclass
@@ -41,26 +63,27 @@ class GridDistortion(Transform):
     fill_mask: Fill = 0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        dx, dy = (self._shifts(size, self._factors(rng, size)) for size in frame.canvas)
-        return [bend(Pixel(_shifted, dx, dy, frame.canvas), frame.canvas, self)]
+        axes = [(size - 1, *self._bands(size, self._factors(rng, size))) for size in frame.canvas]
+        if self.num_steps <= _FEW_BANDS:
+            warp = Pixel(_by_ramps, *[(last, band, greater(band - 1, 1), *slopes) for last, band, _, slopes in axes])
+        else:
+            tables = [Table(list(zip(starts, slopes))) for _, _, starts, slopes in axes]
+            warp = Pixel(_by_tables, *[(last, band, len(slopes) - 1) for last, band, _, slopes in axes], *tables)
+        return [bend(warp, frame.canvas, self)]
 
     def _factors(self, rng: Rng, size: int) -> list[float]:
         """One for each band, and one for the pixels that are left over."""
         return [1 + rng.uniform(*self.distort_limit) for _ in range(min(self.num_steps, size) + 1)]
 
-    def _shifts(self, size: int, factors: list[float]) -> Table:
-        band, rest = divmod(size, len(factors) - 1)
+    def _bands(self, size: int, factors: list[float]) -> tuple[int, list[float], list[float]]:
+        """The width of a band, and for each the place that its first pixel shows and the step to the next one's."""
+        band = math.floor(size / (len(factors) - 1))
+        rest = size - band * (len(factors) - 1)
         shown = [band * factor for factor in factors]
         if self.normalized or rest > band:
             shown[-1] = rest * factors[-1]
-        scale = size / (sum(shown) or 1) if self.normalized else 1
-        edges = [0.0, *(edge * scale for edge in accumulate(shown))]
+        scale = size / (reduce(add, shown) or 1) if self.normalized else 1
         # As in Albumentations, a band's last pixel shows the same place as the next band's first.
-        pixels: list[int] = []
-        places: list[float] = []
-        for index, length in enumerate([band] * (len(factors) - 1) + [rest]):
-            ends = min(length, 2)
-            pixels += (index * band, index * band + length - 1)[:ends]
-            places += edges[index : index + ends]
-        every = np.arange(size, dtype=float)
-        return Table(np.interp(every, pixels, places) - every)
+        ramps = [greater(length - 1, 1) for length in [band] * (len(factors) - 1) + [rest]]
+        starts = [0.0, *(edge * scale for edge in accumulate(shown[:-1]))]
+        return band, starts, [own * scale / ramp for own, ramp in zip(shown, ramps)]

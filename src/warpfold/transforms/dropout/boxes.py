@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Steps
 from ...steps.form import MAX_SIDE
-from ...steps.scalars import sqrt
+from ...steps.scalars import lesser, sqrt
 from ..base import Transform
 from ..fields import Flag, IntegerPair, Pair, Probability, side
 from ..frame import Frame
 from ..rng import Rng
-from .holes import MOST_HOLES, Hole, HoleFill, HoleMaskFill, erase
+from .holes import MOST_HOLES, MOST_STEPS, Hole, HoleFill, HoleMaskFill, erase, erase_boxes
 
 
 @dataclass
@@ -48,7 +48,7 @@ class CoarseDropout(Transform):
 def _side(rng: Rng, full: int, limits: Pair, in_pixels: bool) -> int:
     low, high = limits
     if in_pixels:
-        return rng.integer(math.trunc(min(low, full)), math.trunc(min(high, full)))
+        return rng.integer(math.trunc(lesser(low, full)), math.trunc(lesser(high, full)))
     return math.trunc(full * rng.uniform(low, high))
 
 
@@ -101,9 +101,14 @@ class GridDropout(Transform):
         chances = rng.numpy().random((2, rows, columns))
         lefts, widths = self._spans(rng, width, chances[0], self.shift_xy[0])
         tops, heights = self._spans(rng, height, chances[1].T, self.shift_xy[1])
-        corners = zip(lefts.ravel().tolist(), tops.T.ravel().tolist())
-        sizes = [(wide, tall) for tall in heights for wide in widths]
-        return erase(rng, frame, list(zip(corners, sizes)), self.fill, self.fill_mask)
+        starts = np.stack([lefts, tops.T], axis=-1)
+        sizes = np.empty_like(starts)
+        sizes[..., 0], sizes[..., 1].T[:] = widths, heights
+        if min(*widths, *heights) > 0 and rows * columns > MOST_STEPS:
+            boxes = np.concatenate([starts, starts + sizes], axis=-1).reshape(-1, 4)
+            return erase_boxes(rng, frame, boxes, self.fill, self.fill_mask)
+        holes = zip(*(map(tuple, own.reshape(-1, 2).tolist()) for own in (starts, sizes)))
+        return erase(rng, frame, list(holes), self.fill, self.fill_mask)
 
     def _grid(self, rng: Rng, width: int, height: int) -> tuple[int, int]:
         if self.holes_number_xy:

@@ -1,7 +1,7 @@
 """The steps that fill holes, whatever chose them."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -20,7 +20,7 @@ Hole = tuple[Canvas, Canvas]
 
 MOST_HOLES = 100_000
 """The most that an argument may ask for."""
-_MOST_STEPS = 16
+MOST_STEPS = 16
 """Each step costs time on every row, so more holes than this are drawn as one picture."""
 
 _named_fill = one_of("random", "random_uniform", "inpaint_telea", "inpaint_ns")
@@ -68,10 +68,14 @@ def _inpaint(hidden: NDArray[Any], method: str, encoding: Encoding, image: NDArr
     return np.where(hidden[..., None], (guess * (span / 255) + low).astype(image.dtype), image)
 
 
-def _drawn(holes: Sequence[Hole], canvas: Canvas, dtype: Any) -> NDArray[Any]:
+def _boxes(holes: Sequence[Hole]) -> NDArray[Any]:
+    return np.array([(x, y, x + width, y + height) for (x, y), (width, height) in holes])
+
+
+def _drawn(boxes: NDArray[Any], canvas: Canvas, dtype: Any) -> NDArray[Any]:
     picture, numbered = np.zeros(canvas[::-1], dtype), dtype is not np.uint8
-    for number, ((x, y), (width, height)) in enumerate(holes, 1):
-        picture[y : y + height, x : x + width] = number if numbered else 1
+    for number, (left, top, right, bottom) in enumerate(boxes.tolist(), 1):
+        picture[top:bottom, left:right] = number if numbered else 1
     return picture
 
 
@@ -94,18 +98,29 @@ def erase_drawn(rng: Rng, frame: Frame, draw: Callable[[Any], NDArray[Any]], hol
     return [region, _filling(rng, frame, draw, hole_fill)]
 
 
+def erase_boxes(rng: Rng, frame: Frame, boxes: NDArray[Any], hole_fill: Any, fill_mask: Any) -> Steps:
+    """Many at once, as rows of (x0, y0, x1, y1) that lie on the canvas and have an area."""
+    draw = cache(partial(_drawn, boxes, frame.canvas))
+    region = Erase(
+        (0, 0), frame.canvas, None, fill_mask, lambda: draw(np.uint8).view(bool), parts=boxes.astype(float, "C")
+    )
+    return [region, _filling(rng, frame, draw, hole_fill)]
+
+
 def erase(rng: Rng, frame: Frame, holes: Sequence[Hole], hole_fill: Any, fill_mask: Any) -> Steps:
     """Boxes, which must lie on the canvas."""
-    holes = [hole for hole in holes if min(hole[1]) > 0]
-    if len(holes) > _MOST_STEPS:
-        return erase_drawn(rng, frame, partial(_drawn, holes, frame.canvas), hole_fill, fill_mask)
+    holes = [hole for hole in holes if hole[1][0] > 0 and hole[1][1] > 0]
+    if len(holes) > MOST_STEPS:
+        return erase_boxes(rng, frame, _boxes(holes), hole_fill, fill_mask)
     if not isinstance(hole_fill, str):
         return [Erase(*hole, hole_fill, fill_mask) for hole in holes]
     encoding = frame.encoding
     if hole_fill == "random_uniform":
         colours = [tuple(encoding.low + encoding.span * rng.random() for _ in range(frame.channels)) for _ in holes]
-        return [Erase(*hole, colour, fill_mask) for hole, colour in zip(holes, colours)]
+        if varies := encoding.dtype == np.uint8 and frame.channels <= 4:
+            colours = [tuple(map(round, colour)) for colour in colours]
+        return [Erase(*hole, colour, fill_mask, varies=varies) for hole, colour in zip(holes, colours)]
     steps: list[Step] = [Erase(*hole, None, fill_mask) for hole in holes]
     if hole_fill == "random":
         return steps + [Pixel(_noise_in_box, x, y, x + w, y + h, seed=rng.seed()) for (x, y), (w, h) in holes]
-    return [*steps, _filling(rng, frame, partial(_drawn, holes, frame.canvas), hole_fill)]
+    return [*steps, _filling(rng, frame, partial(_drawn, _boxes(holes), frame.canvas), hole_fill)]

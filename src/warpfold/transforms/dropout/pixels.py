@@ -34,7 +34,7 @@ class ChannelDropout(Transform):
         channels, most = frame.channels, self.channel_drop_range[1]
         if most >= channels:
             raise ValueError(f"dropping up to {most} needs more channels than that, and the image has {channels}")
-        count = rng.integer(*self.channel_drop_range)
+        count = int(rng.integer(*self.channel_drop_range))
         dropped = rng.shuffled([1.0] * count + [0.0] * (channels - count))
         return [Pixel(_replace_channel, tuple(dropped), colour_of(self.fill, channels, frame.encoding))]
 

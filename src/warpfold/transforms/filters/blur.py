@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...arguments import dataclass, integer, number, pair
 from ...steps import Box, Filter, Median, Shaped, Steps
-from ...steps.scalars import exp
+from ...steps.scalars import exp, lesser
 from ..base import Transform
 from ..fields import IntegerPair, NonNegative, Pair, Probability, from_one, from_zero
 from ..frame import Frame
@@ -22,7 +22,7 @@ _BELLS = {3: (1, 2, 1), 5: (1, 4, 6, 4, 1), 7: (2, 7, 14, 18, 14, 7, 2), 9: (4, 
 
 def gaussian(sigma: float, radius: int) -> tuple[float, ...]:
     """Normalised weights. None is so small that products with it become denormal, which is slow."""
-    half = [exp(-0.5 * min(tap / sigma, 8.0) ** 2) for tap in range(1, radius + 1)] if sigma else []
+    half = [exp(-0.5 * lesser(tap / sigma, 8.0) ** 2) for tap in range(1, radius + 1)] if sigma else []
     centre = 1 / (1 + 2 * reduce(add, half, 0.0))  # `sum` rounds differently from Python 3.12 on
     half = [weight * centre for weight in half]
     return (*reversed(half), centre, *half)

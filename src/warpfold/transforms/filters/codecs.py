@@ -1,13 +1,10 @@
 """Round trips through lossy codecs. Three channels go in as blue, green and red, as they do in Albumentations."""
 
 import io
-from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 
-from ...targets.jpeg import turbo
-from ..extras import opencv
+from ...jit.loading import imported, obstacle
 from ..frame import Array
 
 LONGEST_SIDES = {"jpeg": 65500, "webp": 16383}
@@ -21,10 +18,12 @@ def compressed(kind: str, quality: int, pixels: Array) -> Array:
     if channels > 3:
         parts = np.split(pixels, range(3, channels), axis=-1)
         return np.concatenate([compressed(kind, quality, part) for part in parts], axis=-1)
-    return _fastest(kind, channels)(kind, quality, np.ascontiguousarray(pixels))
+    if kind == "jpeg" and not obstacle():
+        return imported(".jpeg", __package__).round_trip(quality, np.ascontiguousarray(pixels))
+    return by_pillow(kind, quality, np.ascontiguousarray(pixels))
 
 
-def _by_pillow(kind: str, quality: int, pixels: Array) -> Array:
+def by_pillow(kind: str, quality: int, pixels: Array) -> Array:
     from PIL import Image
 
     size, file = pixels.shape[1::-1], io.BytesIO()
@@ -35,25 +34,3 @@ def _by_pillow(kind: str, quality: int, pixels: Array) -> Array:
     else:
         decoded = Image.open(file, formats=[kind]).convert(mode)
     return np.frombuffer(decoded.tobytes("raw", order), np.uint8).reshape(pixels.shape)
-
-
-def _by_opencv(kind: str, quality: int, pixels: Array) -> Array:
-    cv2 = opencv("this codec")
-    _, file = cv2.imencode(f".{kind}", pixels, (getattr(cv2, f"IMWRITE_{kind.upper()}_QUALITY"), quality))
-    if kind == "jpeg" and (library := turbo()):  # it decodes sooner, but its encoder rounds differently
-        return library.decode_jpeg(file, "GRAY" if pixels.shape[-1] == 1 else "BGR")
-    return cv2.imdecode(file, cv2.IMREAD_GRAYSCALE if pixels.shape[-1] == 1 else cv2.IMREAD_COLOR).reshape(pixels.shape)
-
-
-@cache
-def _fastest(kind: str, channels: int) -> Callable[[str, int, Array], Array]:
-    """Pillow defines the picture. OpenCV copies less, and stands in where its build gives the very same bytes."""
-    probe = np.random.default_rng(0).integers(0, 256, (19, 37, channels), np.uint8)
-    try:
-        cv2 = opencv("this codec")
-    except ImportError:
-        return _by_pillow
-    agrees = cv2.haveImageWriter(f".{kind}") and all(
-        np.array_equal(_by_opencv(kind, quality, probe), _by_pillow(kind, quality, probe)) for quality in (1, 50, 100)
-    )
-    return _by_opencv if agrees else _by_pillow

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arguments import dataclass, number, pair
-from ...steps import Dense, Steps
+from ...steps import Dense, Sparse, Steps, scalars
 from ..base import Transform
 from ..fields import Flag, IntegerPair, NonNegative, Pair, Probability, Symmetric
 from ..frame import Frame
@@ -31,19 +31,19 @@ class MotionBlur(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        size, angle = odd_size(rng, self.blur_limit), math.radians(rng.uniform(*self.angle_range))
+        size, angle = odd_size(rng, self.blur_limit), rng.uniform(*self.angle_range) * scalars.DEGREE
         direction, radius, last = rng.uniform(*self.direction_range), size // 2, size - 1
         slack = radius / 2 * self.allow_shifted
         x, y = radius + rng.uniform(-slack, slack), radius + rng.uniform(-slack, slack)
-        start, step = radius * (max(direction, 0) - 1), radius * (2 - abs(direction)) / last
-        cos, sin, cells = math.cos(angle), math.sin(angle), set()
-        for point in range(size):
-            along = start + step * point
-            cells.add((min(max(round(y + sin * along), 0), last), min(max(round(x + cos * along), 0), last)))
-        kernel = np.zeros((size, size))
-        for cell in cells:
-            kernel[cell] = 1 / len(cells)
-        return [Dense(kernel, averages=True)]
+        start, step = radius * (scalars.greater(direction, 0) - 1), radius * (2 - abs(direction)) / last
+        cos, sin, distances = scalars.cos(angle), scalars.sin(angle), [start + step * point for point in range(size)]
+        xs = [scalars.clamped(round(x + cos * along), 0, last) for along in distances]
+        ys = [scalars.clamped(round(y + sin * along), 0, last) for along in distances]
+        # A cell counts once, however many of the points fall into it.
+        moves = [abs(xs[at] - xs[at - 1]) + abs(ys[at] - ys[at - 1]) for at in range(1, size)]
+        fresh = [1, *(scalars.lesser(move, 1) for move in moves)]
+        count = sum(fresh)
+        return [Sparse((size, size), list(zip(xs, ys, [own / count for own in fresh])), averages=True)]
 
 
 @lru_cache(maxsize=16)

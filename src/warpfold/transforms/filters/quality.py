@@ -8,6 +8,7 @@ import numpy as np
 
 from ...arguments import dataclass, integer, one_of, pair
 from ...steps import Call, Coarse, Encoding, Pixel, Steps, line
+from ...steps.scalars import greater
 from ..base import Transform
 from ..fields import IntegerPair, Probability, UnitRange, interpolation
 from ..frame import Frame
@@ -40,7 +41,7 @@ class Downscale(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         scale, kernels = rng.uniform(*self.scale_range), self.interpolation_pair
-        small = tuple(max(round(side * scale), 1) for side in frame.canvas)
+        small = tuple(greater(round(side * scale), 1) for side in frame.canvas)
         down, up = (interpolation(kernels[way]) for way in ("downscale", "upscale"))
         if down == up == "nearest":
             return [Coarse(small)]

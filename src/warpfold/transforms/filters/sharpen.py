@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arguments import dataclass, integer, number, one_of, pair
-from ...steps import Dense, Keep, Layer, Math, Pixel, Steps, Value, clip, formula
+from ...steps import Dense, Keep, Layer, Math, Pixel, Sparse, Steps, Value, clip, formula
 from ..base import Transform
 from ..fields import NonNegative, Pair, Probability, UnitRange, from_zero
 from ..frame import Frame
@@ -47,7 +47,7 @@ class Sharpen(Transform):
             kept = Keep()
             return [kept, Pixel(_push_away, Layer(kept, [sized_gaussian(self.sigma, self.kernel_size | 1)]), alpha)]
         centre, edge = 1 + alpha * (7 + rng.uniform(*self.lightness)), (-alpha,) * 3
-        return [Dense((edge, (-alpha, centre, -alpha), edge), clamps=frame.encoding.bounded)]
+        return [Sparse.of_rows(edge, (-alpha, centre, -alpha), edge, clamps=frame.encoding.bounded)]
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Emboss(Transform):
         alpha = rng.uniform(*self.alpha)
         side = alpha * rng.uniform(*self.strength)
         kernel = (-alpha - side, -side, 0.0), (-side, 1.0, side), (0.0, side, alpha + side)
-        return [Dense(kernel, clamps=frame.encoding.bounded)]
+        return [Sparse.of_rows(*kernel, clamps=frame.encoding.bounded)]
 
 
 @formula("stepped")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ...arguments import dataclass
 from ...steps import Canvas, Matrix, Steps
 from ...steps.matrix import apply, axis_aligned, invert, multiply, translation
+from ...steps.scalars import greater, sqrt
 from ..base import Transform
 from ..fields import Border, Fill, Flag, Interpolation, NonNegative, Probability
 from ..frame import Frame
@@ -57,9 +58,8 @@ class Perspective(Transform):
         return self._flatten(frame.canvas, quad)
 
     def _flatten(self, source: Canvas, quad: Quad) -> Steps:
-        a, b, c, d = quad
         matrix = rectangle_to_quad(source, quad)
-        canvas: Canvas = int(max(2, math.dist(a, b), math.dist(d, c))), int(max(2, math.dist(a, d), math.dist(b, c)))
+        canvas = flat_size(quad)
         if self.fit_output:
             matrix, canvas = _fitted(matrix, source) or (matrix, canvas)
         if self.keep_size:
@@ -67,6 +67,17 @@ class Perspective(Transform):
             matrix, canvas = multiply(matrix, stretch), source
         # Albumentations takes all these coordinates as pixel indices.
         return [warp(multiply(translation((0.5, 0.5)), multiply(matrix, translation((-0.5, -0.5)))), canvas, self)]
+
+
+def flat_size(quad: Quad) -> Canvas:
+    a, b, c, d = quad
+    return _longer((a, b), (d, c)), _longer((a, d), (b, c))
+
+
+def _longer(*sides: Quad) -> int:
+    """Of two sides, in whole pixels."""
+    first, second = (sqrt((x1 - x0) * (x1 - x0) + (y1 - y0) * (y1 - y0)) for (x0, y0), (x1, y1) in sides)
+    return math.trunc(greater(2, greater(first, second)))
 
 
 def _fitted(matrix: Matrix, source: Canvas) -> tuple[Matrix, Canvas] | None:

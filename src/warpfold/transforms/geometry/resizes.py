@@ -7,7 +7,7 @@ from typing import Annotated, Any, Protocol
 from ...arguments import dataclass, number, numbers, one_of, optional, pair, sequence
 from ...steps import Canvas, Map, Steps
 from ...steps.form import MAX_SIDE
-from ...steps.scalars import sqrt
+from ...steps.scalars import lesser, sqrt
 from ..base import Transform
 from ..fields import IntegerPair, Interpolation, Pair, Probability, Side, UnitRange, from_one, side, symmetric
 from ..frame import Frame
@@ -136,7 +136,7 @@ class RandomResizedCrop(Transform):
             area = full_width * full_height * rng.uniform(*self.scale)
             ratio = narrowest * (widest / narrowest) ** rng.random()
             width, height = round(sqrt(area * ratio)), round(sqrt(area / ratio))
-            if 0 < width <= full_width and 0 < height <= full_height:
+            if lesser(lesser(width, full_width - width + 1), lesser(height, full_height - height + 1)) > 0:  # one guard
                 return crop_anywhere(rng, canvas, width, height)
         width, height = min(full_width, round(full_height * widest)), min(full_height, round(full_width / narrowest))
         return crop_centre(canvas, max(width, 1), max(height, 1))

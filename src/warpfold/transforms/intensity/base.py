@@ -51,7 +51,11 @@ def channel_by_channel(each: Sequence[Steps | None]) -> Steps:
 
 def per_channel(values: Sequence[float | None], neutral: float) -> tuple[float, ...]:
     """A formula's parameter, where None stands for a channel that is left alone."""
-    return tuple([neutral if value is None else float(value) for value in values])
+    return tuple([neutral if value is None else value + 0.0 for value in values])
+
+
+def are_left_alone(values: Sequence[float | None]) -> bool:
+    return all(value is None for value in values)
 
 
 def check_channels(chosen: Sequence[int] | None, count: int) -> Sequence[int]:

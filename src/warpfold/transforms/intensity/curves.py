@@ -9,7 +9,7 @@ from ...steps import Canvas, Math, Pixel, Steps, Value, clip, formula, line
 from ..fields import Flag, Pair, Probability, Symmetric, fixed
 from ..frame import Frame
 from ..rng import Rng
-from .base import ChannelTransform, per_channel
+from .base import ChannelTransform, are_left_alone, per_channel
 from .statistics import GREATEST, LEAST, MEAN, keeping_statistics, measures
 
 Each = Sequence[float | None]
@@ -26,11 +26,11 @@ def factor_in(rng: Rng, limits: Pair, balanced: bool) -> float:
 
 
 def scale_steps(factors: Each) -> Steps:
-    return [] if set(factors) == {None} else [Pixel(line, per_channel(factors, 1.0), (0.0,) * len(factors))]
+    return [] if are_left_alone(factors) else [Pixel(line, per_channel(factors, 1.0), (0.0,) * len(factors))]
 
 
 def shift_steps(offsets: Each) -> Steps:
-    return [] if set(offsets) == {None} else [Pixel(line, (1.0,) * len(offsets), per_channel(offsets, 0.0))]
+    return [] if are_left_alone(offsets) else [Pixel(line, (1.0,) * len(offsets), per_channel(offsets, 0.0))]
 
 
 @formula("linear", clamps=False)
@@ -44,7 +44,7 @@ def _contrast_within(xp: Math, value: Value, factor: Value, mean: Value, low: Va
 
 
 def contrast_steps(factors: Each, preserve_range: bool) -> Steps:
-    if set(factors) == {None}:
+    if are_left_alone(factors):
         return []
     curve, statistics = (_contrast_within, (MEAN, LEAST, GREATEST)) if preserve_range else (_contrast, (MEAN,))
     return [*measures(*statistics), Pixel(curve, per_channel(factors, 1.0), *statistics)]
@@ -64,7 +64,7 @@ def _gamma(xp: Math, value: Value, exponent: Value, inverted: Value, low: Value,
 
 
 def gamma_steps(gammas: Each, inverted: Sequence[bool], retained: Sequence[bool]) -> Steps:
-    if set(gammas) == {None}:
+    if are_left_alone(gammas):
         return []
     curve = Pixel(_gamma, per_channel(gammas, 1.0), per_channel(inverted, 0.0), LEAST, GREATEST)
     steps = [*measures(LEAST, GREATEST), curve]

@@ -13,7 +13,7 @@ from ..fields import Flag, NonNegative, Pair, Probability, Symmetric, fixed
 from ..filters.blur import gaussian
 from ..frame import Frame
 from ..rng import Rng
-from .base import ChannelTransform, IntensityTransform, channel_by_channel, per_channel
+from .base import ChannelTransform, IntensityTransform, are_left_alone, channel_by_channel, per_channel
 
 Axes = Annotated[tuple[int, ...] | Any, sequence(integer(0, 2))]
 """As the array has them: 0 is the depth."""
@@ -33,7 +33,7 @@ def _noise(xp: Math, value: Value, mean: Value, std: Value) -> Value:
 
 
 def noise_steps(means: Sequence[float | None], stds: Sequence[float | None], seed: int) -> Steps:
-    return [] if set(stds) == {None} else [Pixel(_noise, per_channel(means, 0.0), per_channel(stds, 0.0), seed=seed)]
+    return [] if are_left_alone(stds) else [Pixel(_noise, per_channel(means, 0.0), per_channel(stds, 0.0), seed=seed)]
 
 
 def separable(x: tuple[float, ...], y: tuple[float, ...], z: tuple[float, ...], border: str = "reflect_101") -> Steps:

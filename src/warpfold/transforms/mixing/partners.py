@@ -28,7 +28,7 @@ Concentration = Annotated[float, number(0, above=True)]
 
 def _alone(rng: Rng, frame: Frame, item: Item, transforms: list[Any]) -> dict[str, Any]:
     """Another sample after these transforms, with the formats of this call."""
-    pipeline = copy(frame.pipeline)
+    pipeline = copy(frame.pipeline.root)
     pipeline.transforms, pipeline.p, pipeline.strict = transforms, 1, False
     return pipeline(**{"epoch": frame.data.get("epoch"), **item}, key=rng.seed())
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from ...arguments import flag, number, one_of, pair
 from ...steps import Steps
+from ...steps.scalars import exp, lesser, sqrt
 from ..fields import Pair, Probability, UnitRange, fill
 from ..frame import Frame
 from ..rng import Rng
@@ -89,9 +90,9 @@ class RandomErasing(Parametrised):
         width, height = frame.canvas
         low, high = math.log(self.ratio[0]), math.log(self.ratio[1])
         for _ in range(10):
-            area, ratio = width * height * rng.uniform(*self.scale), math.exp(rng.uniform(low, high))
-            h, w = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
-            if h < height and w < width:
+            area, ratio = width * height * rng.uniform(*self.scale), exp(rng.uniform(low, high))
+            h, w = round(sqrt(area * ratio)), round(sqrt(area / ratio))
+            if lesser(height - h, width - w) > 0:
                 i, j = rng.integer(0, height - h), rng.integer(0, width - w)
                 return {"i": i, "j": j, "h": h, "w": w, "v": self.value, "seed": rng.seed()}
         return {"i": 0, "j": 0, "h": height, "w": width, "v": None}

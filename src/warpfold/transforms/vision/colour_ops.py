@@ -6,8 +6,6 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from ...steps import (
     Filter,
     Keep,
@@ -17,7 +15,6 @@ from ...steps import (
     Pixel,
     Statistic,
     Step,
-    Steps,
     Value,
     clip,
     factor_slope,
@@ -27,12 +24,12 @@ from ...steps import (
 )
 from ..colour.channels import reordered
 from ..colour.grey import first_channel
-from ..colour.histograms import look_up, with_counts
+from ..colour.histograms import by_curves, by_steps
 from ..colour.hue import MEAN_GREY, hue_step
 from ..colour.spaces import from_hue, is_rgb, luma, to_hue
 from ..colour.tone import MEAN, gain, invert_from, power
 from ..filters.blur import gaussian
-from ..frame import Array, Frame
+from ..frame import Frame
 
 _LEAST, _GREATEST = Statistic("min", per_channel=True), Statistic("max", per_channel=True)
 _THIRDS = [(1 / 3,) * 3] * 2
@@ -141,18 +138,8 @@ def autocontrast(frame: Frame) -> list[Step]:
     return [Measure(_LEAST), Measure(_GREATEST), Pixel(_autocontrast, _LEAST, _GREATEST, truncation(frame))]
 
 
-def _equalising(counts: Array) -> Steps:
-    """The pixels below a channel's brightest are divided into 255 equal steps."""
-    totals = counts.cumsum(axis=1)
-    curves = []
-    for below, brightest in zip(totals - counts, totals.argmax(axis=1).tolist()):
-        step = int(below[brightest]) // 255
-        curves.append(np.minimum((below + step // 2) // step, 255) if step else np.arange(len(below)))
-    return [look_up(curves)]
-
-
 def equalize(frame: Frame) -> list[Step]:
-    return [with_counts(frame.encoding, _equalising)]
+    return by_curves(frame.encoding, by_steps, 0.0)
 
 
 def invert(frame: Frame) -> list[Step]:

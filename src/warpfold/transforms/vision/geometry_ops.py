@@ -11,6 +11,7 @@ from ...steps import Canvas, Erase, Fill, Map, Math, Matrix, Pixel, Step, Value,
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import apply, invert, multiply, translation
 from ...steps.noise import normal
+from ...steps.scalars import lesser
 from ..frame import Frame
 from ..geometry.perspective import Quad, rectangle_to_quad
 
@@ -163,7 +164,7 @@ def window(
 ) -> list[Step]:
     """A box of whole pixels, which shows the `border` where it leaves the canvas."""
     matrix, result = (1.0, 0.0, left, 0.0, 1.0, top, 0.0, 0.0, 1.0), _canvas(width, height)
-    if left < 0 or top < 0 or left + width > canvas[0] or top + height > canvas[1]:
+    if lesser(lesser(left, canvas[0] - left - width), lesser(top, canvas[1] - top - height)) < 0:
         return [Map(matrix, result, None, None, border, fill, fill_mask)]
     return [] if result == canvas else [Map(matrix, result)]
 

@@ -1,5 +1,6 @@
 """The operations from which automatic policies choose, and how a level from 0 to 1 sets each one's magnitude."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -60,8 +61,8 @@ _STEPS: dict[str, Callable[[Frame, float, Style], list[Step]]] = {
     "Identity": lambda frame, magnitude, style: [],
     "ShearX": lambda frame, slope, style: _sheared(frame, style, slope, 0.0),
     "ShearY": lambda frame, slope, style: _sheared(frame, style, 0.0, slope),
-    "TranslateX": lambda frame, pixels, style: _shifted(frame, style, int(pixels), 0),
-    "TranslateY": lambda frame, pixels, style: _shifted(frame, style, 0, int(pixels)),
+    "TranslateX": lambda frame, pixels, style: _shifted(frame, style, math.trunc(pixels), 0),
+    "TranslateY": lambda frame, pixels, style: _shifted(frame, style, 0, math.trunc(pixels)),
     "Rotate": _rotated,
     "Brightness": lambda frame, change, style: colour.brightness(frame, 1 + change),
     "Color": lambda frame, change, style: colour.saturation(frame, 1 + change, style.pil),

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from ...arguments import integer, number, one_of, optional
 from ...steps import Keep, Layer, Math, Pixel, Steps, Value, formula, line
+from ...steps.scalars import clamped
 from ..fields import Fill, Flag, Probability, fill
 from ..frame import Frame
 from ..rng import Rng
@@ -98,7 +99,7 @@ class RandAugment(_Policy):
         if spread := self.magnitude_std:
             magnitude = rng.uniform(0, magnitude) if isinstance(spread, str) else rng.normal(magnitude, spread)
         last = self.num_magnitude_bins - 1
-        return min(max(magnitude, 0), self.magnitude_max or last) / last
+        return clamped(magnitude, 0, self.magnitude_max or last) / last
 
     def _style(self, frame: Frame, pil: bool) -> Style:
         if self.pool == "torchvision":

@@ -1,10 +1,12 @@
 """Changing how large the objects are against the canvas."""
 
 from dataclasses import KW_ONLY, dataclass
+from math import trunc
 from typing import Annotated
 
 from ...arguments import flag, number, pair, sequence
 from ...steps import Steps
+from ...steps.scalars import greater, lesser
 from ..fields import Fill, IntegerPair, Pair, Probability, side
 from ..frame import Frame
 from ..rng import Rng
@@ -24,8 +26,8 @@ class RandomZoomOut(Parametrised):
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
         (width, height), factor = frame.canvas, rng.uniform(*self.side_range)
-        wider, taller = int(width * factor) - width, int(height * factor) - height
-        left, top = int(wider * rng.random()), int(taller * rng.random())
+        wider, taller = trunc(width * factor) - width, trunc(height * factor) - height
+        left, top = trunc(wider * rng.random()), trunc(taller * rng.random())
         return {"padding": [left, top, wider - left, taller - top]}
 
     def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
@@ -50,8 +52,8 @@ class ScaleJitter(Parametrised):
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
         width, height = frame.canvas
-        factor = min(self.target_size[0] / width, self.target_size[1] / height) * rng.uniform(*self.scale_range)
-        return {"size": (max(int(height * factor), 1), max(int(width * factor), 1))}
+        factor = lesser(self.target_size[0] / width, self.target_size[1] / height) * rng.uniform(*self.scale_range)
+        return {"size": (greater(trunc(height * factor), 1), greater(trunc(width * factor), 1))}
 
     def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
         height, width = params["size"]

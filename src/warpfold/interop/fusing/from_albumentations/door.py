@@ -9,15 +9,14 @@ from typing import Any
 import albumentations
 
 from ....compose import Compose, ReplayCompose
-from ....compose.batch import Member
-from ....compose.moving import move
 from ....compose.records import checked
 from ....compose.replay import _Replay
-from ....compose.sample import Sample
 from ....compose.stream import Stream
+from ....runtime import Sample
 from ....targets import BboxParams, KeypointParams
 from ....transforms.base import Transform
 from ....transforms.containers import leaves
+from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ..engine import Engine
 from ..libraries import runner_and_stream
@@ -59,22 +58,31 @@ def settings_in_list(native: Any) -> dict[str, Any]:
     return found
 
 
-class _Sample(Sample):
-    def admit_objects(self, roles: Mapping[str, str]) -> None:
-        pipeline, canvas = self.pipeline, self.rasters[0].form.canvas
-        volume = next(((*raster.form.canvas, raster.depth) for raster in self.rasters if raster.depth), None)
-        leaders = [leaf._name or type(leaf).__name__ for first in pipeline.transforms[:1] for leaf in leaves(first)]
-        params = pipeline.bbox_params, pipeline.keypoint_params
-        self.objects = TheirObjects(leaders, self.data, roles, *params, canvas, volume, None, partial(move, pipeline))
+def _their_objects(transforms: list[Transform], *arguments: Any) -> TheirObjects:
+    """It takes the arguments of `Objects`."""
+    leaders = [leaf._name or type(leaf).__name__ for first in transforms[:1] for leaf in leaves(first)]
+    return TheirObjects(leaders, *arguments)
 
 
-class _Member(_Sample, Member):
-    express_objects = ()  # they keep Albumentations' rules
+class _TheirRules(Compose):
+    """A pipeline that keeps Albumentations' rules for objects, and for floats out of range."""
 
-    def draw(self, seed: int, batch_seed: int) -> None:
-        if self.pipeline.p < 1 and Rng(seed).random() >= self.pipeline.p:
-            self.objects = None  # a Compose that doesn't fire doesn't filter either
-        super().draw(seed, batch_seed)
+    _checks_range = False
+    _objects = property(lambda self: partial(_their_objects, self.transforms))
+    _is_plain = property(lambda self: self.p == 1 and not self._records and not self.save_applied_params)
+
+    def _draw(self, seed: int, frame: Frame, force: bool) -> None:
+        if self.p < 1 and not force and Rng(seed).random() >= self.p:
+            frame.contents.objects = None  # type: ignore[attr-defined]  # a Compose that doesn't fire doesn't filter either
+        super()._draw(seed, frame, force)
+
+
+class _TheirReplay(_TheirRules, ReplayCompose):
+    pass
+
+
+_Member = Sample
+"""Pickles of version 1 name it, though nothing reads it."""
 
 
 def _uneven_targets(native: Any) -> set[str]:
@@ -106,8 +114,6 @@ class Fused(Engine):
             return
         self._notes += notes(native)
         self._pipeline = _pipeline(native, transform, options)
-        self._pipeline._member = _Member
-        self._pipeline._checks_range = False
         self._strict = isinstance(native, albumentations.Compose) and native.strict
         self._their_keys = frozenset({"applied_transforms", *_uneven_targets(native)})
         self._in_range = names_in_range(native)
@@ -136,15 +142,14 @@ class Fused(Engine):
         if self._strict:
             self.native._validate_data(data)
         try:
-            if (express := pipeline._warm()) and express.call(seed, data):
+            compiled = pipeline._pipeline()
+            if (bound := compiled.warm()) and bound.call(seed, data):
                 return data
-            sample = _Sample(pipeline, data)
+            sample = Sample(compiled.settings, data)
         except (TypeError, ValueError) as error:
             reason = str(error)
         else:
-            if pipeline.p < 1 and not force_apply and Rng(seed).random() >= pipeline.p:
-                sample.objects = None  # a Compose that doesn't fire doesn't filter either
-            pipeline._draw(seed, sample.frame, force_apply)
+            compiled.draw(seed, sample, force_apply)
             sample.run(None)
             return data
         return self._natively(reason, seed, args, {**data, "force_apply": force_apply})
@@ -179,13 +184,12 @@ class Fused(Engine):
         if reason := self._reason(data):
             return f"This call runs natively: {reason}"
         try:
-            sample = _Sample(self._pipeline, data)
+            sample = Sample(self._pipeline._pipeline().settings, data)
         except (TypeError, ValueError) as error:
             return f"This call runs natively: {error}"
         sample.notes = list(lines)
         with globally_seeded(None):
-            self._pipeline._draw(self._pipeline._stream.peek(), sample.frame, force_apply)
-        return sample.explain()
+            return self._pipeline._pipeline().explain(self._pipeline._stream.peek(), sample, force_apply)
 
     def set_random_seed(self, seed: int | None) -> None:
         self.native.set_random_seed(seed)
@@ -195,12 +199,7 @@ class Fused(Engine):
         """Apply the draw that a fused ReplayCompose recorded to these targets."""
         if "__class_fullname__" in saved_augmentations and "draws" not in saved_augmentations:
             return albumentations.ReplayCompose.replay(saved_augmentations, **data)
-        pipeline = Compose([_Replay(checked(saved_augmentations))], **settings(self.native))
-        pipeline._checks_range = False
-        sample = _Sample(pipeline, data)
-        pipeline._draw(0, sample.frame, True)
-        sample.run(None)
-        return data
+        return _TheirRules([_Replay(checked(saved_augmentations))], **settings(self.native))(**data)
 
 
 def _pipeline(native: Any, transform: Any, options: Mapping[str, Any]) -> Compose:
@@ -208,11 +207,11 @@ def _pipeline(native: Any, transform: Any, options: Mapping[str, Any]) -> Compos
     if not isinstance(transform, Compose):
         # The pipeline takes over its chance, which is what `force_apply` skips.
         alone = forced(copy(transform), 1.0)
-        return Compose([alone], p=native.p if type(alone) is type(transform) else 1.0, **arguments)
+        return _TheirRules([alone], p=native.p if type(alone) is type(transform) else 1.0, **arguments)
     arguments.update(p=transform.p, save_applied_params=native.save_applied_params)
     if isinstance(native, albumentations.ReplayCompose):
-        return ReplayCompose(transform.transforms, save_key=native.save_key, **arguments)
-    return Compose(transform.transforms, **arguments)
+        return _TheirReplay(transform.transforms, save_key=native.save_key, **arguments)
+    return _TheirRules(transform.transforms, **arguments)
 
 
 def fused(native: Any, transform: Transform, options: Mapping[str, Any]) -> Fused:

@@ -1,0 +1,1 @@
+"""Writing functions in LLVM's IR, and turning them into machine code for this processor."""

@@ -1,0 +1,238 @@
+"""Where passes end. Each rule is one of the promises in docs/fusing.md."""
+
+import math
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+from ..jit import Note, plain
+from ..steps import (
+    Call,
+    Canvas,
+    Dense,
+    Erase,
+    Filter,
+    Form,
+    Map,
+    Matrix,
+    Packed,
+    Pixel,
+    Resampled,
+    Sparse,
+    Step,
+    Survey,
+    Tabulate,
+)
+from ..steps.matrix import IDENTITY, apply, invert, jacobian, length, multiply, scales_and_shifts
+from ..steps.sampling import SELECTING, widens
+from ..steps.scalars import greater, lesser
+from .narrowing import Reading
+
+COARSE = 1.5
+"""A canvas this much coarser than both source and output is a deliberate loss of resolution."""
+STEEP = 2.0
+"""A curve or a clamp that magnifies differences by more than this stays before a later interpolation."""
+
+
+class Cause(NamedTuple):
+    """Whether some transform did a thing, and the name of one that did.
+
+    Flags are numbers here, so that a state keeps its structure, and a trace depends only on the flags that it reads.
+    """
+
+    flag: int = 0
+    note: Note[str] = Note("")
+
+    def __bool__(self) -> bool:
+        return bool(self.flag)
+
+    def __str__(self) -> str:
+        return self.note.value
+
+
+class Later(NamedTuple):
+    """What comes after a step."""
+
+    magnified: Cause
+    interpolates: int
+    onwards: Matrix | None = None
+    """For a map with a kernel: from the output to the canvas before it."""
+    reading: Reading | None = None
+    """For a map that blends: what is read of the canvas before it."""
+    follow: int = 1
+    """For a Measure: 0 if only Measures follow."""
+    ends_measures: bool = False
+    """For a Measure: whether the next step is none."""
+    wanted: tuple[tuple[str, str], ...] = ()
+    """For such a one: the pairs of statistics from which later ones can be derived, with slots from `spare` on."""
+    spare: int = 0
+
+
+def blends(step: Step) -> bool:
+    return type(step) is Map and step.kernel not in SELECTING
+
+
+def _sharpens(step: Step) -> bool:
+    return type(step) in (Filter, Dense, Sparse) and isinstance(step, Filter) and not step.averages
+
+
+def magnifies(step: Step) -> bool:
+    """Whether the step can turn a difference of one level into many, as sharpening, equalising and codecs do."""
+    if type(step) is Packed:
+        return step.magnifies
+    return _sharpens(step) or type(step) in (Survey, Tabulate, Call)
+
+
+def adds_detail(step: Step) -> bool:
+    """Whether a smooth picture can leave the step with detail as fine as its pixels."""
+    if type(step) is Packed:
+        return step.adds_detail
+    if type(step) is Pixel:
+        return step.layered or step.formula.texture == "noise"
+    return _sharpens(step) or (type(step) is Erase and step.fill is not None)
+
+
+@dataclass
+class Group:
+    """What the steps of the pass being gathered rule out."""
+
+    source: Form
+    """The part of the source that the leading crops and flips leave."""
+    corner: Canvas
+    form: Form
+    """After the steps so far."""
+    matrix: Matrix
+    """From the canvas after them to the whole source."""
+    kernel: str | None = None
+    steps: int = 0
+    leading: int = 1
+    """1 while all steps only narrow the source, or change colours wherever they are."""
+    only_crops: int = 1
+    computes: int = 0
+    filtered: int = 0
+    rough: Cause = Cause()  # noqa: RUF009
+    """A result that can't be computed after interpolating."""
+    curved: Cause = Cause()  # noqa: RUF009
+    """One that doesn't commute with averaging."""
+    slope: float = 1.0
+    """The most by which the colour steps magnify a difference."""
+    steepest: Cause = Cause()  # noqa: RUF009
+    """The slope up to the steepest curve or clamp."""
+
+    @staticmethod
+    def starting(form: Form) -> "Group":
+        dims = len(form.canvas)
+        return Group(form, (0,) * dims, form, IDENTITY[dims])
+
+    def add(self, step: Step) -> None:
+        self.steps = 1
+        if type(step) is Map:
+            self._add_map(step)
+            return
+        self.only_crops = 0
+        if type(step) is Pixel:
+            self._add_pixel(step)
+            return
+        self.leading = 0
+        if isinstance(step, Filter):
+            self.rough, self.computes, self.filtered = Cause(1, Note(step.by)), 1, 1
+        elif type(step) is Erase and step.fill is not None:
+            self.rough = Cause(1, Note(step.by))
+
+    def _add_map(self, step: Map) -> None:
+        self.matrix = multiply(self.matrix, step.matrix)
+        self.form = self.form._replace(canvas=step.canvas)
+        if step.kernel or step.border:
+            self.leading = self.only_crops = 0
+            if step.kernel:
+                self.kernel, self.computes = step.kernel, 1
+            return
+        # Whole pixels are cropped, and no more, if the diagonal is all ones.
+        diagonal = step.matrix[:: len(step.canvas) + 2]
+        self.only_crops = self.only_crops * greater(0, reduce(lesser, diagonal))
+        if self.leading:
+            self._narrow(step)
+
+    def _narrow(self, step: Map) -> None:
+        before, dims = self.source.canvas, len(step.canvas)
+        start, end = apply(self.matrix, (0,) * dims), apply(self.matrix, step.canvas)
+        size = tuple([math.floor(abs(b - a)) for a, b in zip(start, end)])
+        corner = tuple([math.floor(lesser(a, b)) for a, b in zip(start, end)])
+        # Samplers stay inside the source's canvas, so this alone keeps them inside its memory.
+        for at, side, old, whole in zip(corner, size, self.corner, before):
+            if not (at >= old and side >= 1 and at + side <= old + whole):
+                raise ValueError(f"{step.by}: it looks outside the picture, but has no border")
+        self.source, self.corner = self.source._replace(canvas=size), corner
+
+    def _add_pixel(self, step: Pixel) -> None:
+        formula, (canvas, channels, encoding) = step.formula, self.form
+        self.form = Form(canvas, step.channels or channels, step.encoding or encoding)
+        self.computes, cause = 1, Cause(1, Note(step.by))
+        if formula.positional:
+            self.leading = 0
+        if step.layered:
+            self.rough, self.filtered = cause, 1
+        elif formula.texture in ("stepped", "noise"):
+            self.rough = cause
+        else:
+            if formula.slope:
+                self.slope = self.slope * formula.slope(*step.parameters)
+            if formula.texture != "linear" or formula.clamps:
+                self.curved = cause
+            if formula.texture != "linear" or (formula.clamps and encoding.bounded):
+                note = self.steepest.note if plain(self.steepest.flag) > STEEP else cause.note
+                self.steepest = Cause(greater(self.steepest.flag, self.slope if formula.slope else math.inf), note)
+
+    def refuses(self, step: Step, later: Later, detailed: Cause, antialias: bool) -> str | None:
+        """Why the step can't join this pass, which has steps."""
+        if type(step) is Resampled and step.kernel == "nearest" and not (self.kernel or self.filtered):
+            return None  # selecting commutes with every formula
+        if isinstance(step, Filter):
+            return None if self.only_crops else f"{step.by} reads its neighbours' finished values"
+        if type(step) is Map and (reason := self._refuses_map(step, later, antialias)):
+            return reason
+        # Fusing saves an interpolation or a rounding. Before or after some steps, that would change the picture.
+        again = blends(step) and self.kernel is not None
+        if again and detailed:
+            return f"{step.by} softens the detail from {detailed} once more"
+        rounds = self.form.encoding.integer and (blends(step) or type(step) is Pixel)
+        if (again or rounds) and later.magnified.flag * self.computes:
+            return f"{later.magnified} would magnify what fusing changes"
+        return None
+
+    def _refuses_map(self, step: Map, later: Later, antialias: bool) -> str | None:
+        if self.filtered and not _keeps_rows(step):
+            return f"{step.by} moves pixels that {self.rough} must finish first"
+        if not step.kernel:
+            return None
+        # Selecting commutes with every formula. Blending does not.
+        if step.kernel != "nearest" and self.rough:
+            return f"{step.by} interpolates the result of {self.rough}, which is not smooth"
+        if self.kernel and self.kernel != step.kernel:
+            return f"{step.by} samples with {step.kernel}, not {self.kernel}"
+        if self.kernel and later.onwards and self._is_coarse(later.onwards):
+            return f"{step.by} enlarges a canvas that lost resolution on purpose"
+        averages = widens(step.kernel, antialias) and self.curved
+        if averages and reduce(greater, _pixel_sizes(step.matrix, step.canvas)) > 1 + 1e-9:
+            return f"{step.by} averages the result of {self.curved}, which is not linear"
+        if step.kernel != "nearest" and self.steepest.flag > STEEP:
+            return f"{step.by} interpolates the result of {self.steepest}, which is steep or clips"
+        return None
+
+    def _is_coarse(self, onwards: Matrix) -> bool:
+        """Whether, on some axis, this canvas's pixels are much larger than both the source's and the output's."""
+        in_source = _pixel_sizes(self.matrix, self.form.canvas)
+        if reduce(greater, in_source) <= COARSE:
+            return False
+        in_output = _pixel_sizes(invert(onwards), self.form.canvas)
+        return reduce(greater, map(lesser, in_source, in_output)) > COARSE
+
+
+def _pixel_sizes(matrix: Matrix, canvas: Canvas) -> list[float]:
+    """How long the sides of a pixel of `canvas` are after the matrix."""
+    return [length(column) for column in zip(*jacobian(matrix, canvas))]
+
+
+def _keeps_rows(step: Map) -> bool:
+    """Whether each output row is a run of one input row, forwards or backwards."""
+    return not step.kernel and step.border in (None, "constant") and scales_and_shifts(step.matrix) is not None

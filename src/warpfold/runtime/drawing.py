@@ -1,0 +1,258 @@
+"""Drawing as a phase that can be traced. Each item is one member's turn, and a container's turn makes further turns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..arguments import parsers_of
+from ..jit import INPUT, OUTPUT, Lists, Note, Phase, plain
+from ..jit.symbols import Recorder, Symbol, Untraceable
+from ..jit.trees import flatten, rebuild
+from ..plan import adds_detail, magnifies
+from ..steps import Boundary, Dense, Encoding, Filter, Fixed, Form, Layer, Map, Pixel, Step, Table, Tabulate, is_solid
+from ..targets import Delivery
+from ..transforms.base import Transform, offer
+from ..transforms.containers import Container
+from ..transforms.frame import Frame
+from ..transforms.functions import NoOp
+from ..transforms.rng import Rng
+from .symbolic_rng import root_of
+
+
+class Kind(NamedTuple):
+    """All that a frame knows of an image, but for its size."""
+
+    channels: int
+    encoding: Encoding
+    delivery: Delivery | None
+    is_volume: bool
+    value_range: Any
+    """The pipeline's."""
+
+
+class Turn(NamedTuple):
+    """A member's turn to fire, or, with a `pick`, that of one of a container's members."""
+
+    identity: Fixed[str]
+    path: Fixed[tuple[int, ...]]
+    """The places by which its generator descends from the call's."""
+    certain: bool
+    """Whether it fires whatever its `p`."""
+    pick: int | None
+    member: Note[Any]
+
+    @staticmethod
+    def of(member: Transform, path: tuple[int, ...], certain: bool = False, pick: int | None = None) -> "Turn":
+        return Turn(identity_of(member), path, certain, pick, Note(member))
+
+
+@dataclass
+class Drawing:
+    kind: Fixed[Kind]
+    seed: tuple[int, int]
+    """Its upper and lower 32 bits."""
+    size: tuple[Any, Any, Any]
+    """The width, the height, and a volume's depth or 0."""
+    count: int = 0
+    """Of the steps so far, and then of those that `magnifies` and `adds_detail`."""
+    magnifying: int = 0
+    detailing: int = 0
+
+    def take(self, turn: Turn, lists: Lists) -> Phase:
+        member = turn.member.value if turn.pick is None else turn.member.value.transforms[turn.pick]
+        if not (rng := self._generator(member, turn, self.seed)):
+            return self
+        if reason := untraceable(member):
+            raise Untraceable(reason)
+        if isinstance(member, Container):
+            for index, place, certain in reversed(member._turns(rng)):
+                path, is_fixed = (*turn.path, int(place)), not member._picks
+                lists.push(
+                    INPUT, Turn.of(member[index], path, certain) if is_fixed else Turn.of(member, path, certain, index)
+                )
+            return self
+        frame = self._fired(member, turn, rng, self.size)
+        if isinstance(self.size[0], Symbol):
+            self._check(member, turn, frame)
+        for step in frame.steps:
+            lists.push(OUTPUT, step)
+            self.count += 1
+            self.magnifying += magnifies(step)
+            self.detailing += adds_detail(step)
+        self.kind, self.size = kind_of(frame), size_of(frame)
+        return self
+
+    @staticmethod
+    def _generator(member: Any, turn: Turn, seed: Sequence[Any]) -> Rng | None:
+        """None if the member doesn't fire."""
+        parent = root_of(*seed)
+        for place in turn.path[:-1]:
+            parent = parent.child(place)
+        if turn.certain or (p := chance_of(member)) is None:
+            return parent.child(turn.path[-1])
+        return parent.chance(turn.path[-1], p) if p else None
+
+    def _fired(self, member: Any, turn: Turn, rng: Rng, size: Sequence[Any]) -> Frame:
+        frame = blind_frame(self.kind, size)
+        (member._offer if member._decides and not turn.certain else member._fire)(rng, frame)
+        return frame
+
+    def _check(self, member: Any, turn: Turn, traced: Frame) -> None:
+        """Code that asks for a number's type may go another way on a symbol."""
+        rng = self._generator(member, turn, list(map(plain, self.seed)))
+        assert rng
+        frames = traced, self._fired(member, turn, rng, list(map(plain, self.size)))
+        first, second = (
+            [
+                kind_of(own),
+                *map(plain, size_of(own)),
+                *((step.structure, *map(plain, step.numbers)) for step in own.steps),
+            ]
+            for own in frames
+        )
+        if first != second:
+            raise Untraceable("it draws differently on symbols")
+
+
+def kind_of(frame: Frame) -> Kind:
+    return Kind(frame.channels, frame.encoding, frame.delivery, frame.depth is not None, frame.pipeline.value_range)
+
+
+def size_of(frame: Frame) -> tuple[int, int, int]:
+    width, height = frame.canvas
+    return width, height, 0 if frame.depth is None else frame.depth
+
+
+class _Unseen:
+    """Stands for the sample, and for the pipeline but for its `value_range`. No trace can look at them."""
+
+    root = None
+
+    def __init__(self, value_range: Any) -> None:
+        self.value_range = value_range
+
+    def __getattr__(self, name: str) -> Any:
+        raise Untraceable("it looks at the sample")
+
+
+class _BlindFrame(Frame):
+    batch_seed: Any = property(lambda self: self.contents.batch_seed)
+    grid: Any = property(lambda self: self.contents.grid)
+    pyramid: Any = property(None, lambda self, value: self.contents.pyramid)
+
+    def add(self, steps: Any, by: str) -> None:
+        for step in steps:
+            if reason := _unpackable(step, self.depth is not None):
+                raise Untraceable(reason)
+        super().add(steps, by)
+
+
+def blind_frame(kind: Kind, size: Sequence[int]) -> Frame:
+    unseen: Any = _Unseen(kind.value_range)
+    frame = _BlindFrame(Form(tuple(size[:2]), kind.channels, kind.encoding), unseen, unseen)
+    frame.delivery, frame.depth = kind.delivery, size[2] if kind.is_volume else None
+    return frame
+
+
+def _unpackable(step: Step, is_volume: bool) -> str | None:
+    if isinstance(step, Boundary) or (isinstance(step, Filter) and step.for_mask()):
+        return "it needs the whole image"
+    if is_solid(step) != is_volume:
+        return "it works slice by slice"
+    return "it makes an array" if _holds_array(step) else None
+
+
+def _holds_array(step: Step | None) -> bool:
+    if type(step) is Map:
+        return _holds_array(step.warp)
+    if type(step) is Tabulate:
+        return any(map(_holds_array, step.steps))
+    if type(step) is Pixel:
+        return any(type(parameter) in (Table, Layer) for parameter in step.parameters)
+    return type(step) is Dense or any(getattr(step, name, None) is not None for name in ("region", "into"))
+
+
+def redrawn(members: Sequence[tuple[int, Any]], seed: int, kind: Kind, size: Sequence[int]) -> list[Step]:
+    """The steps that traces have drawn for these members, which come with their places."""
+    frame, rng = blind_frame(kind, size), Rng(seed)
+    for place, member in members:
+        offer(member, place, rng, frame)
+    return frame.steps
+
+
+def chance_of(member: Any) -> float | None:
+    """None unless it is a plain attribute, and the container takes it."""
+    return None if member._decides or type(p := vars(member).get("p")) not in (int, float) else p
+
+
+def arguments_of(member: Any) -> dict[str, Any]:
+    """All but a container's members."""
+    found = {name: getattr(member, name) for name in parsers_of(member.__class__)}
+    return {name: value for name, value in found.items() if name != "transforms" or not isinstance(member, Container)}
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return value is None or type(value) in (bool, int, float, str)
+
+
+def _is_watched(value: Any) -> bool:
+    """Whether `Draws.holds` would notice any change in it."""
+    return _is_constant(
+        tuple(value.items()) if isinstance(value, dict) else tuple(value) if type(value) is list else value
+    )
+
+
+def untraceable(member: Any) -> str | None:
+    """Why no trace may draw for it, as far as that is known without a draw. A container's members are asked in turn."""
+    if isinstance(member, NoOp) and member._idle:
+        return None
+    if member._restyles:
+        return untraceable(member._restyles)
+    # Traces are kept under the digest of our own source, which covers no other code.
+    is_ours = type(member).__module__.partition(".")[0] == "warpfold" and "<locals>" not in type(member).__qualname__
+    if not is_ours or member._opaque or not parsers_of(member.__class__):
+        return "it is not one of warpfold's own transforms"
+    if isinstance(member, Container) and not member._takes_turns:
+        return "it chooses its members in its own way"
+    if chance_of(member) is None and not member._decides:
+        return "its p is no plain number"
+    if not all(map(_is_watched, arguments_of(member).values())):
+        return "an argument could change unnoticed"
+    return None
+
+
+def identity_of(member: Any) -> str:
+    """All that decides how it draws."""
+    if untraceable(member):
+        return f"python {chance_of(member)!r}"
+    name = f"{type(member).__module__}.{type(member).__qualname__} {chance_of(member)!r}"
+    if member._restyles:
+        return f"{name} {identity_of(member._restyles)}"
+    inner = list(map(identity_of, member.transforms)) if isinstance(member, Container) else ()
+    return f"{name} {arguments_of(member)!r} [{', '.join(inner)}]"
+
+
+def drawn_in_python(member: Any, kind: Kind, size: tuple[int, int, int]) -> Iterator[str]:
+    """A line for each transform among the member and its own that no trace draws for, on such an image."""
+    if chance_of(member) == 0:
+        return
+    reason = untraceable(member)
+    if not reason and isinstance(member, Container):
+        yield from (line for own in member.transforms for line in drawn_in_python(own, kind, size))
+    elif reason := reason or next(filter(None, (_failure(member, kind, size, seed) for seed in range(4))), None):
+        yield f"{member._name or type(member).__name__} draws in Python: {reason}"
+
+
+def _failure(member: Any, kind: Kind, size: tuple[int, int, int], seed: int) -> str | None:
+    """Why it can't make this draw on symbols."""
+    state, numbers = Drawing(kind, (seed, 1), size), list[Any]()
+    flatten(state, numbers)
+    try:
+        rebuild(state, iter(Recorder(numbers, strict=True).inputs)).take(Turn.of(member, (0,), True), Lists())
+    except ValueError:  # it may suit the image that it gets at its place in the pipeline
+        return None
+    except Exception as error:
+        return (str(error) if isinstance(error, Untraceable) else "") or "its arithmetic can't be traced"
+    return None

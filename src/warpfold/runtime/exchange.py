@@ -1,0 +1,153 @@
+"""Lending a sample, as it stands, to a user's own code, and going on from what that returns."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..steps import Encoding
+from ..steps.lazy import lazy
+from ..targets import Raster, Stack
+from ..transforms.frame import Frame
+from .inner_rows import InnerRows
+from .moving import has_gradient
+
+if TYPE_CHECKING:
+    from .sample import Sample
+
+
+class Exchange(Mapping[str, Any]):
+    """The call's keys, in Albumentations' inner formats. A target is computed when it is first read, and is a copy."""
+
+    def __init__(self, sample: "Sample") -> None:
+        self.sample = sample
+        self._rasters = {raster.name: (raster, frame) for raster, frame in zip(sample.rasters, sample.frames)}
+        self._tables = sample.objects.roles if sample.objects else {}
+        self.roles = {**{raster.name: raster.role for raster in sample.rasters}, **self._tables}
+        self._lent: dict[str, Any] = {}
+        self._rows: dict[str, InnerRows] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self.sample.data))
+
+    def __len__(self) -> int:
+        return len(self.sample.data)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.sample.data
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._lent:
+            self._lent[name] = self._current(name)
+        return self._lent[name]
+
+    @lazy
+    def _objects(self) -> dict[str, Any]:
+        return self.sample.objects_now()
+
+    def _params(self, name: str) -> Any:
+        pipeline = self.sample.pipeline
+        return {"bboxes": pipeline.bbox_params, "keypoints": pipeline.keypoint_params}.get(self._tables.get(name, ""))
+
+    def _has_rows(self, name: str) -> bool:
+        """Skeletons, polygons and oriented boxes have no place in Albumentations' hooks."""
+        rows = self.sample.data[name]
+        return bool(self._params(name)) and not (len(rows) and np.ndim(rows[0][0]))
+
+    def _current(self, name: str) -> Any:
+        if name in self._rasters:
+            return self._picture(*self._rasters[name])
+        if name in self._tables and self._has_rows(name):
+            params = self._params(name)
+            fields = [field for field in params.label_fields or () if name == self.roles[name]]
+            self._rows[name] = InnerRows(name, self._objects, params, fields, self.sample.frame.canvas)
+            return self._rows[name].array.copy()
+        labels = [p.label_fields or () for p in map(self._params, self._tables) if p]
+        return (
+            self._objects if name in self._tables or any(name in fields for fields in labels) else self.sample.data
+        )[name]
+
+    def _picture(self, raster: Raster, frame: Frame) -> Any:
+        if frame.delivery:
+            return raster.hand_back(self.sample.moved(raster, frame, frame.delivery), frame.delivery)
+        if has_gradient(raster):
+            raise ValueError(f"{raster.name}: no gradient passes through an opaque function")
+        fresh = frame.count > raster.done
+        pixels = self.sample.current(raster, "the next transform is an opaque function")
+        if isinstance(raster, Stack):
+            empty = np.empty((0, *frame.canvas[::-1], raster.form.channels), raster.form.encoding.dtype)
+            pixels = np.array(pixels if raster.several else pixels[0]) if len(pixels) else empty
+        else:
+            pixels = np.ascontiguousarray(pixels) if fresh else np.array(pixels, order="C")
+        return pixels[..., 0] if raster.flat and pixels.shape[-1] == 1 else pixels
+
+    def commit(self, by: str, results: Mapping[str, Any], moves: bool) -> bool:
+        """Go on from the results. Return whether pixels may have moved."""
+        try:
+            return self._commit(results, moves)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{by}: {error}") from error
+
+    def _commit(self, results: Mapping[str, Any], moves: bool) -> bool:
+        sample, main = self.sample, self.sample.frame
+        sample.data.update({name: value for name, value in results.items() if name not in self.roles})
+        changed = {name: self._admitted(name, results[name]) for name in self._rasters if name in results}
+        tables = [name for name in self._rows if name in results]
+        moves |= bool(tables) or any(new.form.canvas != self._rasters[name][1].canvas for name, new in changed.items())
+        images = [raster.name for raster in sample.rasters if not raster.is_mask]
+        forms = {(new.form, new.depth) for new in changed.values()}
+        if not moves and not changed:
+            return False
+        if not moves and not main.others and not main.delivery and list(changed) == images and len(forms) == 1:
+            ((form, depth),) = forms
+            if depth == main.depth:
+                # Only the images start anew: labels are still carried through all the maps at once.
+                for new in changed.values():
+                    new.done = main.count
+                sample.rasters = [changed.get(raster.name, raster) for raster in sample.rasters]
+                _, main.channels, main.encoding = form
+                return False
+        for name, role in self._tables.items():
+            if role == "masks":
+                self._objects[name] = results.get(name, self._objects[name])
+            elif moves and not self._has_rows(name):
+                raise ValueError(f"an opaque function can't carry {name}")
+        self._restart(changed, {name: results[name] for name in tables})
+        return moves
+
+    def _restart(self, changed: Mapping[str, Raster], tables: Mapping[str, Any]) -> None:
+        sample, main = self.sample, self.sample.frame
+        rasters = {name: changed.get(name) or self._admitted(name, self[name]) for name in self._rasters}
+        canvas, objects = next(iter(rasters.values())).form.canvas, dict(self._objects)
+        for name in self._tables:
+            if name in tables or (canvas != main.canvas and self._has_rows(name) and self[name] is not None):
+                objects.update(self._rows[name].restored(tables.get(name, self[name]), self._objects, canvas))
+        before = sample.volume_frame
+        grid, pyramid = before.grid if before.depth else None, before.pyramid
+        if (
+            grid
+            and grid.sized
+            and any(r.depth and (r.depth, r.form.canvas) != (before.depth, before.canvas) for r in rasters.values())
+        ):
+            raise ValueError("an opaque function that changes a volume's size can't carry its spacing or affine")
+        sample.rasters, first = list(rasters.values()), next(iter(rasters.values()))
+        main.canvas, main.depth, main.steps, main.others, main.delivery = canvas, first.depth, [], (), None
+        if not first.is_mask:
+            _, main.channels, main.encoding = first.form
+        sample.assign_frames()
+        for frame in sample.frames:
+            frame.first_grid, frame.pyramid = grid, pyramid
+        if self._tables:
+            sample.data.update(objects)
+            sample.admit_objects(self._tables)
+
+    def _admitted(self, name: str, value: Any) -> Raster:
+        old, frame = self._rasters[name]
+        new = self.sample.borrow(name, old.role, value)
+        if new.library == "numpy" and not frame.delivery:
+            new.library, new.given, new.device, new.brain = old.library, old.given, old.device, old.brain
+        if isinstance(new, Stack) and isinstance(old, Stack):
+            new.listed, new.given = old.listed, old.given if old.listed else new.given
+        if not new.is_mask and not frame.encoding.bounded:
+            new.form = new.form._replace(encoding=Encoding.of(new.form.encoding.dtype, None))
+        return new

@@ -1,0 +1,168 @@
+"""Where a batch's images and masks are written: one array for each target, if all its samples fit one."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..steps import Encoding, Pixel, Steps, expanded, line
+from ..steps.memory import axis_moved
+from ..targets import Raster
+from ..targets.rasters import Layout, checked_buffer
+from ..transforms.frame import Frame
+from .buffers import buffers_by_name, check_apart
+from .moving import Moves, has_gradient, passes, remaining
+from .sample import Sample, layout_of
+
+_FLOATS = "float16", "bfloat16", "float32", "float64"
+
+
+class Wishes(NamedTuple):
+    out: Any
+    dtype: str | None
+    channels_last: bool
+
+
+def float_name(dtype: Any) -> str:
+    name = str(dtype).removeprefix("torch.") if not isinstance(dtype, type) else dtype.__name__
+    if name not in _FLOATS:
+        raise ValueError(f"expected one of {', '.join(_FLOATS)}, not {dtype!r}")
+    return name
+
+
+@lru_cache(maxsize=64)
+def _stored_as(encoding: Encoding, name: str) -> Steps:
+    if encoding.integer:
+        raise ValueError(f"dtype={name} is for float results, but this one is {encoding.dtype}; end with ToFloat")
+    dtype = np.dtype(name.replace("bfloat16", "float32"))
+    return [] if dtype == encoding.dtype else [Pixel(line, 1.0, 0.0, encoding=replace(encoding, dtype=dtype))]
+
+
+def _shape_of(raster: Raster, frame: Frame) -> tuple[Any, ...]:
+    """All that decides a result's layout."""
+    own = raster.form[1:] if raster.is_mask else (frame.channels, frame.encoding.dtype, raster.form[1] > 1)
+    count = raster.several and len(raster.pixels)
+    return frame.canvas, frame.depth, frame.delivery, own, count, raster.flat, raster.library, raster.device
+
+
+class _Column:
+    """The results of one target. `raster` and `frame` are the first sample's."""
+
+    def __init__(self, raster: Raster, frame: Frame, count: int, wishes: Wishes, stacks: bool) -> None:
+        self.raster, self.delivery, self.wishes, self.count = copy(raster), frame.delivery, wishes, count
+        self.stacks, self.layout = stacks, layout_of(raster, frame, frame.delivery)
+        self.shape = _shape_of(raster, frame) if stacks and not has_gradient(raster) else None
+        self.whole: Any = None
+        self.views: Any = None
+        self.apart: dict[int, tuple[Raster, Any, Any]] = {}
+        """The samples that don't fit it."""
+
+    def allocate(self, out: Any) -> None:
+        raster, layout = self.raster, self.layout._replace(shape=(self.count, *self.layout.shape))
+        if out is not None:
+            if self.shape is None:
+                raise ValueError(f"out for {raster.name}: the results differ in shape, are a list, or need a gradient")
+            self.whole = checked_buffer(raster.name, out, layout.shape, layout.dtype, raster.device)
+        elif self.shape is not None:
+            self.whole = self._empty(raster, layout)
+        if self.whole is not None:
+            self.views = layout.channels_last(self.whole)
+
+    def _empty(self, raster: Raster, layout: Layout) -> Any:
+        if not self.wishes.channels_last or layout.channels in (None, -1) or raster.is_mask:
+            return raster.allocated(layout)
+        shape = list(layout.shape)
+        shape.append(shape.pop(layout.channels))
+        return axis_moved(raster.allocated(layout._replace(shape=tuple(shape))), -1, layout.channels)
+
+    def place(self, index: int, raster: Raster, frame: Frame) -> Any:
+        """The sample's destination, shaped like its `pixels`."""
+        if _shape_of(raster, frame) == self.shape:
+            return raster.shaped(self.views[index])
+        layout, raster.brain = layout_of(raster, frame, frame.delivery), self.raster.brain
+        self.apart[index] = raster, frame.delivery, (result := self._empty(raster, layout))
+        return raster.shaped(layout.channels_last(result))
+
+    def handed_back(self) -> Any:
+        raster, whole = self.raster, self.whole
+        if self.stacks and whole is None:
+            # Writing each sample into one tensor would make the backward pass copy all of it once for each.
+            axis = self.layout.channels if self.wishes.channels_last and not raster.is_mask else None
+            results = [axis_moved(self.apart[index][2], axis or -1, -1) for index in range(self.count)]
+            whole = axis_moved(sys.modules["torch"].stack(results), -1, axis or -1)
+        elif self.apart:
+            own = (self.apart.get(index) or (raster, self.delivery, whole[index]) for index in range(self.count))
+            return [each.hand_back(result, delivery) for each, delivery, result in own]
+        if raster.library == "pillow" and not self.delivery:
+            images = [raster.hand_back(result, None) for result in whole]
+            return whole if isinstance(images[0], np.ndarray) else images
+        return raster.returned(whole, raster.given, self.delivery)
+
+
+class Results:
+    def __init__(
+        self, drawn: Sequence[Sample], count: int, wishes: Wishes, likes: Mapping[str, tuple[Any, bool]]
+    ) -> None:
+        """`drawn` are the samples that have drawn so far, and `likes` the stacks that were given."""
+        self.wishes, first = wishes, drawn[0]
+        self._columns: dict[str, _Column] = {}
+        self._retyped = set(map(id, drawn))
+        for sample in drawn if wishes.dtype else ():
+            self._retype(sample)
+        self._buffers = {} if wishes.out is None else buffers_by_name(wishes.out, first.rasters)
+        for raster, frame in zip(first.rasters, first.frames):
+            # How many masks a sample has is chance, and so would be whether they stack.
+            stacks = not getattr(raster, "listed", False) and (raster.name in likes or raster.role[:5] != "masks")
+            if stacks and (raster.device is not None or raster.name in self._buffers):
+                pairs = (pair for own in drawn for pair in zip(own.rasters, own.frames) if pair[0].name == raster.name)
+                stacks = len({_shape_of(*pair) for pair in pairs}) == 1
+            column = self._columns[raster.name] = _Column(raster, frame, count, wishes, stacks)
+            column.raster.given, column.raster.brain = likes.get(raster.name, (raster.given, raster.brain))
+            if wishes.dtype and not raster.is_mask:
+                column.raster.brain = wishes.dtype == "bfloat16"
+                if column.raster.brain and (
+                    raster.name in self._buffers or not (frame.delivery or raster.library == "torch")
+                ):
+                    raise ValueError(f"{raster.name}: dtype=bfloat16 needs tensors as results, and no `out`")
+            column.allocate(self._buffers.get(raster.name))
+        if self._buffers:
+            self._check_before_writing(drawn)
+
+    def _retype(self, sample: Sample) -> None:
+        for raster, frame in zip(sample.rasters, sample.frames):
+            if self.wishes.dtype and not raster.is_mask:
+                frame.add(_stored_as(frame.encoding, self.wishes.dtype), "dtype")
+
+    def _check_before_writing(self, drawn: Sequence[Sample]) -> None:
+        rasters = [raster for sample in drawn for raster in sample.rasters]
+        check_apart(rasters, {name: self._columns[name].whole for name in self._buffers})
+        seen = set()
+        for sample in drawn:
+            for raster, frame in zip(sample.rasters, sample.frames):
+                steps = expanded(remaining(raster, frame))
+                if (key := (raster.name, raster.form[1:], *(step.structure for step in steps))) not in seen:
+                    seen.add(key)
+                    passes(sample.pipeline, raster, steps)
+
+    def place(self, index: int, sample: Sample, moves: Moves) -> None:
+        if self.wishes.dtype and id(sample) not in self._retyped:
+            self._retype(sample)
+        if len(sample.rasters) != len(self._columns):
+            raise ValueError(f"it has {[raster.name for raster in sample.rasters]}, not {list(self._columns)}")
+        for raster, frame in zip(sample.rasters, sample.frames):
+            destination = self._columns[raster.name].place(index, raster, frame)
+            moves.move(raster, remaining(raster, frame), destination, index)
+
+    def views(self, name: str) -> Any:
+        """The stack in which each sample's result goes, if it is laid out like the first's. None if there is none."""
+        return self._columns[name].views
+
+    def handed_back(self) -> dict[str, Any]:
+        return {
+            name: self._buffers[name] if name in self._buffers else own.handed_back()
+            for name, own in self._columns.items()
+        }

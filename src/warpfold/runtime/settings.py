@@ -1,0 +1,79 @@
+"""What a pipeline's arguments mean for a whole call."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..backends import Runner
+from ..plan import Options
+from ..targets import OBJECTS, BboxParams, KeypointParams, Objects, Raster
+from ..targets.rasters import ValueRange
+from ..transforms.containers import Container
+from .value_range import check_range
+
+ROLES = {
+    name: name for name in ("image", "images", "volume", "volumes", "mask", "masks", "mask3d", "masks3d", *OBJECTS)
+}
+
+_AUTO_RANGES: tuple[ValueRange, ValueRange] = (0.0, 1.0), None
+
+
+def roles_of(additional_targets: Mapping[str, str] | None) -> dict[str, str]:
+    return {**ROLES, **additional_targets} if additional_targets else ROLES
+
+
+def label_fields_of(*both: BboxParams | KeypointParams | None) -> list[str]:
+    return [field for params in both if params for field in params.label_fields or ()]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`Compose` describes them. Transforms see them as `frame.pipeline`."""
+
+    root: Container
+    """The outermost container."""
+    runner: Runner
+    bbox_params: BboxParams | None = None
+    keypoint_params: KeypointParams | None = None
+    additional_targets: Mapping[str, str] | None = None
+    is_check_shapes: bool = True
+    fuse: bool = True
+    antialias: bool = False
+    threads: int = 1
+    value_range: Any = "auto"
+    sided_ids: Mapping[str, Any] | None = None
+    objects: Callable[..., Objects] = Objects
+    """The stand-in for another library's pipeline has that library's rules for objects."""
+    checks_range: bool = True
+    """Whether floats far out of range are an error."""
+
+    def __post_init__(self) -> None:
+        self.options: tuple[Options, Options]
+        """For images, and for masks."""
+        self.value_ranges: tuple[ValueRange, ValueRange]
+        """For images, and for volumes."""
+        vars(self).update(
+            options=(Options(self.fuse, self.antialias), Options(self.fuse, self.antialias, mask=True)),
+            value_ranges=_AUTO_RANGES if self.value_range == "auto" else (self.value_range,) * 2,
+        )
+
+    @property
+    def carries_labels(self) -> bool:
+        """Whether native code may move plain boxes and keypoints."""
+        return self.objects is Objects and not self.sided_ids and self.runner.is_native
+
+    def roles(self) -> dict[str, str]:
+        return roles_of(self.additional_targets)
+
+    def label_fields(self) -> list[str]:
+        return label_fields_of(self.bbox_params, self.keypoint_params)
+
+    def check_ranges(self, rasters: Sequence[Raster]) -> None:
+        for raster in rasters:
+            encoding = raster.form.encoding
+            if encoding.bounded and not encoding.integer and not raster.depth and self.checks_range:
+                for pixels in raster.items(raster.pixels)[:1]:
+                    if type(pixels) is np.ndarray:
+                        check_range(raster.name, pixels, encoding, self.root)

@@ -1,0 +1,14 @@
+"""`pytest -p tests.eagerly` has pipelines draw natively from their first call, which most tests never get beyond."""
+
+import pytest
+
+from warpfold.runtime import pipeline
+
+
+@pytest.fixture(autouse=True)
+def eagerly(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if "monkeypatch" not in request.fixturenames:  # such a test may replace the generator, or count Python's calls
+            patch.setattr(pipeline, "_WARM", 0)
+            patch.setattr(pipeline, "_WARM_AGAIN", 0)
+        yield
