@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -171,3 +172,28 @@ def test_a_loaders_later_workers_start_warm(folder, tmp_path):
     digests, (first, second, spawned) = zip(*[map(int, line.split()) for line in printed.splitlines()])
     assert len(set(digests)) == 1
     assert second < first / 20 and spawned < first / 20  # of two that write one file at once, one's traces are lost
+
+
+def test_another_release_of_a_fused_library_gets_code_of_its_own(folder, monkeypatch):
+    """Kornia's colour formulas read which release is installed."""
+    import kornia.augmentation as K
+    import torch
+
+    from warpfold.interop.fusing.from_kornia import formulas, releases
+
+    native = K.RandomSaturation((2.0, 2.0), p=1)
+    image = torch.from_numpy(IMAGE).permute(2, 0, 1)[None] / 200 - 0.1
+
+    def picture():
+        library._Current.library = None
+        return wf.fuse(native)(image)
+
+    newer = picture()
+    monkeypatch.setattr(formulas, "BEFORE_0_9", True)
+    try:
+        replace(releases.RELEASES, installed="0.8.3")
+        older = picture()
+        monkeypatch.setenv("WARPFOLD_CACHE", "off")
+        assert torch.equal(older, picture()) and not torch.equal(older, newer)
+    finally:
+        replace(releases.RELEASES)

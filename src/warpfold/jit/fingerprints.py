@@ -14,6 +14,20 @@ import numpy as np
 from .symbols import Symbol, Untraceable
 
 _PACKAGE = __name__.partition(".")[0]
+_releases: dict[tuple[str, str], str] = {}
+
+
+def depends_on(package: str, library: str, release: str) -> None:
+    """Declare that the code in a package of ours may differ with another library's release."""
+    _releases[package, library] = release
+
+
+def origin_of(module: str) -> str:
+    """The module's name, and all beside our own source that decides what its code does."""
+    releases = [
+        f"{library} {own}" for (package, library), own in sorted(_releases.items()) if module.startswith(package)
+    ]
+    return " ".join([module, *releases])
 
 
 class _Unnamed(Exception):
@@ -43,12 +57,13 @@ def _text(value: Any, within: tuple[FunctionType, ...] = ()) -> str:
     if isinstance(value, Symbol):
         raise Untraceable("a number that differs between draws is part of a structure")
     if isinstance(value, type) and value.__module__.partition(".")[0] in (_PACKAGE, "builtins"):
-        return f"{value.__module__}.{value.__qualname__}"
+        return f"{origin_of(value.__module__)}.{value.__qualname__}"
     if isinstance(value, FunctionType) and value.__globals__["__name__"].partition(".")[0] == _PACKAGE:
         if value in within:  # it calls itself
             return f"function {within.index(value)}"
         cells = tuple([cell.cell_contents for cell in value.__closure__ or ()])
-        return _text((value.__globals__["__name__"], value.__code__, cells, value.__defaults__), (*within, value))
+        origin = origin_of(value.__globals__["__name__"])
+        return _text((origin, value.__code__, cells, value.__defaults__), (*within, value))
     if isinstance(value, CodeType):  # its line alone would not tell two lambdas apart
         return _text((value.co_name, value.co_firstlineno, value.co_code, value.co_names, value.co_consts))
     if isinstance(value, MethodType):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ..arguments import parsers_of
 from ..jit import INPUT, OUTPUT, Lists, Note, Phase, plain
+from ..jit.fingerprints import origin_of
 from ..jit.symbols import Recorder, Symbol, Untraceable
 from ..jit.trees import flatten, rebuild
 from ..plan import adds_detail, magnifies
@@ -227,7 +228,7 @@ def identity_of(member: Any) -> str:
     """All that decides how it draws."""
     if untraceable(member):
         return f"python {chance_of(member)!r}"
-    name = f"{type(member).__module__}.{type(member).__qualname__} {chance_of(member)!r}"
+    name = f"{origin_of(type(member).__module__)}.{type(member).__qualname__} {chance_of(member)!r}"
     if member._restyles:
         return f"{name} {identity_of(member._restyles)}"
     inner = list(map(identity_of, member.transforms)) if isinstance(member, Container) else ()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ...jit.fingerprints import depends_on
 from .libraries import OWNERS
 
 _REMEMBERED = 1024
@@ -31,6 +32,9 @@ class Releases:
     installed: str
     first: str
     last: str
+
+    def __post_init__(self) -> None:
+        depends_on(__name__.rpartition(".")[0], self.library, self.installed)
 
     @cached_property
     def number(self) -> tuple[int, ...]:
