@@ -200,10 +200,9 @@ def _take_item(code: Function, machine: Machine) -> None:
                 (result + at).store((a + at).load(I64))
         elif name == "become":
             (workspace + STATE).store(a.load(I64))
-            with code.when(kind == kind):
-                code.builder.branch(taken)
+            code.jump(taken)
         elif name == "decline":
-            code.return_if(kind == kind, DECLINED)
+            code.return_now(DECLINED)
         else:
             _change_list(code, machine, name, *fields)
     code.builder.branch(dispatch)

@@ -17,6 +17,7 @@ from .places import Places
 from .program import Program
 from .samplers import UNITS, select, units
 from .surface import Surface, stored_words, strided
+from .tile import follows_on
 
 
 def _has_only_colours(one: Pass) -> bool:
@@ -32,8 +33,7 @@ def _stays_in_place(one: Pass) -> bool:
 def _rows(one: Pass, *surfaces: Surface) -> Canvas:
     """The canvas to run over, where the position doesn't matter: one long row if the rows follow without gaps."""
     width, height, *depth = one.result.canvas
-    joined = all(surface.place[2] == surface.place[1] * width for surface in surfaces)
-    return (width * height, 1, *depth) if joined else one.result.canvas
+    return (width * height, 1, *depth) if follows_on(one, *surfaces) else one.result.canvas
 
 
 def add_copy(program: Program, one: Pass, source: Surface, destination: Surface) -> bool:

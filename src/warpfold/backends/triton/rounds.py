@@ -64,7 +64,7 @@ def _sort(code: Function) -> None:
         for word, number in enumerate(entry):
             (table + ((launch + 16).load(I64) * ENTRY + word) * 8).store(number)
         (launch + 16).store((launch + 16).load(I64) + 1)
-    code.return_if(count == count, scratch.value)
+    code.return_now(scratch.value)
 
 
 def _note_codes(code: Function, records: Traced, codes: Traced, size: Traced) -> None:

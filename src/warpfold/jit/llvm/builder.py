@@ -126,6 +126,18 @@ class Function(VectorMath):
         with self.when(condition):
             self.builder.ret(self.constant(result, I64).as_pointer().raw)
 
+    def return_now(self, result: Traced | int) -> None:
+        self.builder.ret(self.constant(result, I64).as_pointer().raw)
+        self._continue_unreached()
+
+    def jump(self, block: Any) -> None:
+        self.builder.branch(block)
+        self._continue_unreached()
+
+    def _continue_unreached(self) -> None:
+        """Whatever is written next needs a block, though nothing leads to it."""
+        self.builder.position_at_end(self.function.append_basic_block())
+
     def result_at_end(self) -> Traced:
         return self.constant(0, I64).as_pointer()
 

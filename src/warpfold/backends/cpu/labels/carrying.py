@@ -81,7 +81,7 @@ class _Call:
         self._kept.value = self._kept.value + 1
 
     def finish(self) -> None:
-        self.code.return_if(self.first == self.first, self._kept.value)
+        self.code.return_now(self._kept.value)
 
 
 def _times(box: Sequence[Traced], matrix: Traced) -> list[Traced]:
