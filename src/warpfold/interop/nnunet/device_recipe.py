@@ -1,0 +1,104 @@
+"""nnU-Net's training transforms, as one pipeline for whole batches on any device."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from batchgeneratorsv2.transforms.utils.seg_to_regions import ConvertSegmentationToRegionsTransform
+
+from warpfold.compose import Compose
+from warpfold.interop.fusing.stand_ins import original_of
+from warpfold.interop.nnunet.recipe_members import Axes, NotOnDevice, check_understood, member_for
+from warpfold.interop.nnunet.recipe_targets import Regions, without_outside
+from warpfold.transforms.base import Transform
+from warpfold.transforms.volumes import LabelPyramid
+
+__all__ = ["DeviceRecipe", "NotOnDevice"]
+
+_VOLUME, _SLICE = (0, 1, 2), (1, 2)
+_IN_PLANE = ["Convert3DTo2DTransform", "SpatialTransform", "Convert2DTo3DTransform"]
+
+
+class DeviceRecipe:
+    """What a trainer's `get_training_transforms` returns, for batches of patches that are only loaded and cropped.
+
+    The transforms are read once. If any of them can't keep its meaning, this raises NotOnDevice.
+
+    seed: fixes the draws, which still differ between ranks. Without it every instance has draws of its own.
+    backend: as for Compose.
+    """
+
+    def __init__(self, transforms: Any, *, seed: int | None = None, backend: str = "auto") -> None:
+        natives = list(_flattened(transforms))
+        pyramid = _pop(natives, "DownsampleSegForDSTransform")
+        regions = _pop(natives, "ConvertSegmentationToRegionsTransform")
+        removal = _pop(natives, "RemoveLabelTransform")
+        for native in natives:  # a cascade is then refused for its own transforms, and not for their order
+            check_understood(native)
+        if not removal or (removal.label_value, removal.set_to, removal.segmentation_channels) != (-1, 0, None):
+            raise NotOnDevice(transforms, "RemoveLabelTransform(-1, 0) must come just before regions and scales")
+        check_understood(removal)
+        self._axes, members = _image_members(transforms, natives)
+        self._regions = regions and _regions(regions)
+        self._deeply_supervised = pyramid is not None
+        if pyramid:
+            members.append(_pyramid(pyramid, self._axes))
+        self.compose = Compose(members, seed=seed, backend=backend)
+        """It takes `volume` and `mask3d`, with a depth of 1 for a 2D recipe, and leaves -1 in the labels."""
+
+    def __call__(self, data: Any, seg: Any) -> tuple[Any, Any]:
+        """Take tensors of (samples, channels, *initial patch), and return the `data` and `target` of nnU-Net's loader.
+
+        The results are on the tensors' device. The target is a list under deep supervision.
+        """
+        dims = len(self._axes) + 2
+        if data.ndim != dims or seg.ndim != dims:
+            raise ValueError(f"expected data and seg of {dims} axes, not {tuple(data.shape)} and {tuple(seg.shape)}")
+        flat = self._axes == _SLICE
+        if flat:
+            data, seg = data.unsqueeze(2), seg.unsqueeze(2)
+        out = self.compose.batch(volume=data, mask3d=seg)
+        data, levels = out["volume"], out["mask3d_pyramid"] if self._deeply_supervised else [out["mask3d"]]
+        if flat:
+            data, levels = data.squeeze(2), [level.squeeze(2) for level in levels]
+        targets = list(map(self._regions or without_outside, levels))
+        return data, targets if self._deeply_supervised else targets[0]
+
+
+def _flattened(native: Any) -> Iterator[Any]:
+    native = original_of(native)
+    if type(native).__name__ != "ComposeTransforms":
+        yield native
+        return
+    check_understood(native)
+    for member in native.transforms:
+        yield from _flattened(member)
+
+
+def _pop(natives: list[Any], name: str) -> Any:
+    """The last transform, if its class has this name."""
+    return natives.pop() if natives and type(natives[-1]).__name__ == name else None
+
+
+def _image_members(recipe: Any, natives: list[Any]) -> tuple[Axes, list[Transform]]:
+    """The first transform tells a 2D recipe from a 3D one, and that from one which turns within its slices."""
+    names = [type(native).__name__ for native in natives]
+    if names[:3] == _IN_PLANE:
+        return _VOLUME, [member_for(natives[1], _SLICE), *(member_for(native, _VOLUME) for native in natives[3:])]
+    if names[:1] != ["SpatialTransform"]:
+        raise NotOnDevice(recipe, "it doesn't start with a SpatialTransform")
+    axes = _SLICE if len(natives[0].patch_size) == 2 else _VOLUME
+    return axes, [member_for(native, axes) for native in natives]
+
+
+def _regions(native: Any) -> Regions:
+    if type(native) is not ConvertSegmentationToRegionsTransform or set(vars(native)) != {"regions", "channel_in_seg"}:
+        raise NotOnDevice(native, "it is not the class that was translated")
+    return Regions([[int(label) for label in region] for region in native.regions], native.channel_in_seg)
+
+
+def _pyramid(native: Any, axes: Axes) -> Transform:
+    check_understood(native)
+    scales = [own if isinstance(own, tuple | list) else [own] * len(axes) for own in native.ds_scales]
+    if not scales or any(len(own) != len(axes) or not 0 < min(own) <= max(own) <= 1 for own in scales):
+        raise NotOnDevice(native, f"each of its ds_scales must be {len(axes)} numbers above 0 and up to 1")
+    return LabelPyramid([(1.0, *map(float, own))[-3:] for own in scales])
