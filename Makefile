@@ -20,11 +20,12 @@ test-slow: $(VENV)/.test
 test-gpu: $(VENV)/.test
 	WARPFOLD_TEST_GPU=1 $(BIN)/pytest -m device
 
-bench: $(VENV)/.bench
+bench: $(VENV)/smauglab
 	$(BIN)/python -m benchmarks $(ONLY)
+	$(if $(ONLY),,PYTHONPATH=$< $(BIN)/python -m benchmarks smauglab-host)
 
 bench-smauglab: $(VENV)/smauglab
-	PYTHONPATH=$< $(BIN)/python -m benchmarks smauglab
+	PYTHONPATH=$< $(BIN)/python -m benchmarks smauglab smauglab-host
 
 bench-gpu: $(VENV)/smauglab
 	$(BIN)/python -m benchmarks gpu

@@ -33,9 +33,10 @@ SECTIONS = {
     "profile": ("profile", "report"),
     "gpu": ("gpu", "report"),
     "smauglab": ("smauglab", "report"),
+    "smauglab-host": ("smauglab", "report_host"),
     "smauglab-gpu": ("smauglab", "report_gpu"),
 }
-ON_REQUEST = "profile", "gpu", "smauglab", "smauglab-gpu"
+ON_REQUEST = "profile", "gpu", "smauglab", "smauglab-host", "smauglab-gpu"
 
 sections = [word for word in sys.argv[1:] if not word[0].isupper()]
 rows = [word for word in sys.argv[1:] if word[0].isupper()]

@@ -2,17 +2,15 @@
 
 import copy
 import multiprocessing
-from collections import defaultdict
 from functools import partial
-from unittest import mock
 
 import numpy as np
 import torch
 
 import warpfold
 from warpfold.backends import usable_cores
-from warpfold.backends.triton import launch
 
+from .launches import skipped
 from .recipes import CORE, built
 from .timing import cpu_times, print_table, turn
 
@@ -79,9 +77,9 @@ def threads(*names):
 
 
 def host_time(*names):
-    """All that the triton back end does but the launch itself, which is one call for the batch."""
-    idle, rows = defaultdict(lambda: lambda *args, **kwargs: None), []
-    with mock.patch.multiple(launch, kernel_for=lambda operations: idle, INTERPRETED=True):
+    """All that the triton back end does but the launches themselves, which are a few calls for the batch."""
+    rows = []
+    with skipped():
         for name in [name.lower() for name in names] or CORE:
             recipe, batch = CORE[name], batch_of(CORE[name], 256)
             entrants = {

@@ -1,22 +1,26 @@
-"""The core recipes on a GPU, against Kornia and against torchvision drawing for each sample."""
+"""On a GPU: the core recipes against Kornia and against torchvision drawing for each sample, nnU-Net, and transfers."""
 
-import statistics
 import sys
-import time
 from functools import partial
 
 import torch
 from torchvision import tv_tensors
 
+import warpfold as wf
 from warpfold.backends.triton.kernel import kernel_for
+from warpfold.interop.nnunet.device_recipe import DeviceRecipe
 
+from . import volume_recipes
 from .batches import as_tensors, batch_of, pipeline_for
+from .device import finished, host_time, name_of, print_profile
 from .entrants import kornia_pipeline, torchvision_pipeline
 from .recipes import CORE
 from .timing import geometric_mean, mean_times, print_table
 
 WARM_UP = 10_000
-"""Samples, in which the kernel compiles and most traces are recorded."""
+"""Samples, in which the kernels compile and most traces are recorded."""
+COUNTS = 32, 256
+NNUNET_SIDE, NNUNET_DRAWS = 128, 400
 
 
 def _kornia(recipe, batch, device):
@@ -53,47 +57,68 @@ def entrants(recipe, count, device):
     }
 
 
-def _finished(call):
+def _times(device, calls):
+    """Mean microseconds until each call's results are complete."""
+    entrants = {who: [partial(finished, device, call)] for who, call in calls.items()}
+    return mean_times(entrants, rounds=8, patience=1.5, warm_up=0.3).values()
+
+
+def _warm_up(call, calls):
+    """Return how many kernels compiled after the first call."""
     call()
-    torch.cuda.synchronize()
-
-
-def _host_time(call):
-    """Microseconds until the call returns, with the device idle at its start."""
-    times = []
-    for _ in range(50):
-        start = time.perf_counter()
+    compiled = kernel_for.cache_info().misses
+    for _ in range(calls):
         call()
-        times.append(time.perf_counter() - start)
-        torch.cuda.synchronize()
-    return statistics.mean(times) * 1e6
+    return kernel_for.cache_info().misses - compiled
 
 
-def _steady_times(own):
-    """Our time, our host's and the peers', without compiling, which a rare draw can cause long after the warm-up."""
-    calls = {who: [partial(_finished, call)] for who, call in own.items()}
-    while True:
-        compiled = kernel_for.cache_info().misses
-        ours, *theirs = mean_times(calls, rounds=8, patience=1.5, warm_up=0.3).values()
-        host = _host_time(own["warpfold"])
-        if kernel_for.cache_info().misses == compiled:
-            return ours, host, *theirs
-        print("A kernel compiled, so this recipe is timed again.", file=sys.stderr)
+def core(device, names=()):
+    for count in COUNTS:
+        rows, ratios, ours_by_name = [], [], {}
+        for name in [name.lower() for name in names] or CORE:
+            own = entrants(CORE[name], count, device)
+            late = _warm_up(ours_by_name.setdefault(name, own["warpfold"]), WARM_UP // count)
+            (ours, *theirs), host = _times(device, own), host_time(device, own["warpfold"])
+            ratios.append([taken / ours for taken in theirs])
+            times = (f"{taken / 1e3:.2f}" for taken in (ours, host, *theirs))
+            rows.append([name, *times, *(f"{ratio:.1f}x" for ratio in ratios[-1]), late])
+        rows.append(["geometric mean", *[""] * 4, *(f"**{geometric_mean(own):.1f}x**" for own in zip(*ratios)), ""])
+        header = ["recipe", "warpfold", "its host", "kornia", "torchvision", "over kornia", "over torchvision"]
+        print_table(f"{name_of(device)}, batches of {count}: milliseconds", [*header, "late compiles"], rows)
+        print_profile(f"The kernels for batches of {count}", device, ours_by_name)
+
+
+def nnunet(device):
+    """The patches that nnU-Net cuts out are larger than its results, so their upload is timed too."""
+    recipe = DeviceRecipe(volume_recipes.nnunet(NNUNET_SIDE), seed=0, backend="triton")
+    host = [torch.stack([own] * 2) for own in volume_recipes.nnunet_sample(NNUNET_SIDE).values()]
+    host = [own.pin_memory() for own in host] if device == "cuda" else host
+    call = partial(recipe, *(own.to(device) for own in host))
+    late = _warm_up(call, NNUNET_DRAWS)
+    uploading = {"there": call, "uploaded": lambda: recipe(*(own.to(device, non_blocking=True) for own in host))}
+    times = [f"{taken / 1e3:.2f}" for taken in (*_times(device, uploading), host_time(device, call))]
+    header = ["on the device", "with the upload", "its host", "late compiles"]
+    print_table(f"nnU-Net's recipe for 2x{NNUNET_SIDE}³, with deep supervision: milliseconds", header, [[*times, late]])
+    print_profile("Its kernels", device, {"nnU-Net": call})
+
+
+def transfers(device):
+    """A detection batch on its way to the host: 16 images, each with 7 boxes and their labels."""
+    labels = {"bboxes": [torch.rand(7, 4) for _ in range(16)], "labels": [torch.arange(7) for _ in range(16)]}
+    pictures = {"image": [torch.zeros(3, 224, 224, dtype=torch.uint8) for _ in range(16)]}
+    rows = []
+    for name, given in (("boxes and labels", labels), ("with the images", pictures | labels)):
+        batch = wf.to_device(given, device)
+        each = partial(lambda batch: {key: [own.cpu() for own in column] for key, column in batch.items()}, batch)
+        ours, theirs = _times(device, {"to_host": partial(wf.to_host, batch), "each": each})
+        rows.append([name, f"{ours:.0f}", f"{theirs:.0f}", f"{theirs / ours:.1f}x"])
+    print_table("16 images of 7 boxes: microseconds", ["batch", "to_host", "a transfer for each", "speed-up"], rows)
 
 
 def report(*names):
     if not torch.cuda.is_available():
         sys.exit("this section needs a CUDA device")
-    for count in (32, 256):
-        rows, ratios = [], []
-        for name in [name.lower() for name in names] or CORE:
-            own = entrants(CORE[name], count, "cuda")
-            for _ in range(WARM_UP // count):
-                own["warpfold"]()
-            ours, host, *theirs = _steady_times(own)
-            ratios.append([taken / ours for taken in theirs])
-            times = (f"{taken / 1e3:.2f}" for taken in (ours, host, *theirs))
-            rows.append([name, *times, *(f"{ratio:.1f}x" for ratio in ratios[-1])])
-        rows.append(["geometric mean", *[""] * 4, *(f"**{geometric_mean(own):.1f}x**" for own in zip(*ratios))])
-        header = ["recipe", "warpfold", "its host", "kornia", "torchvision", "over kornia", "over torchvision"]
-        print_table(f"{torch.cuda.get_device_name()}, batches of {count}: milliseconds", header, rows)
+    core("cuda", names)
+    if not names:
+        nnunet("cuda")
+        transfers("cuda")

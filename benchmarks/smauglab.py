@@ -11,8 +11,11 @@ from smauglab.transforms.gpu.transforms import AugTransformsGPU
 
 import warpfold as wf
 from tests.scans import phantom
+from warpfold.backends.triton.operation import FAMILY_NAMES
 
-from .timing import print_table
+from . import launches
+from .device import finished, host_time, name_of, print_profile
+from .timing import cpu_times, print_table
 from .volumes import DRAWS, mean_of_draws, megabytes
 
 
@@ -20,20 +23,23 @@ def _idle(node):
     return {key: 0 if key == "p" else _idle(own) for key, own in node.items()} if isinstance(node, dict) else node
 
 
-def _entrants(path, side, device):
+def _configs():
+    """Each one's name, and a file of it."""
+    default = json.loads((files("smauglab") / "configs" / "transform_params_gpu.json").read_text())
+    with tempfile.TemporaryDirectory() as folder:
+        for name, config in (("default", default), ("every p=0", _idle(default))):
+            (path := Path(folder, f"{name}.json")).write_text(json.dumps(config))
+            yield name, path
+
+
+def _entrants(path, side, device, backend="auto"):
     volume, labels = (torch.tensor(own).float().reshape(1, 1, *(side,) * 3) for own in phantom((side,) * 3))
     batch = [own.repeat(2, 1, 1, 1, 1).to(device) for own in ((volume - volume.mean()) / volume.std(), labels)]
     ours = wf.load(path)
-    ours.set_random_seed(0)
-
-    def finished(function, *tensors):
-        result = function(*tensors)
-        if device == "cuda":
-            torch.cuda.synchronize()
-        return result
+    ours.seed, ours.backend = 0, backend
 
     def prepared(function):
-        return partial(finished, function, *finished(lambda: [own.clone() for own in batch]))
+        return partial(finished, device, function, *finished(device, lambda: [own.clone() for own in batch]))
 
     functions = {
         "warpfold": lambda volume, labels: ours.batch(volume=volume, mask3d=labels, threads=1),
@@ -43,30 +49,61 @@ def _entrants(path, side, device):
     return {name: partial(prepared, function) for name, function in functions.items()}
 
 
-def report(device="cpu"):
+def _unfinished(prepare):
+    """The call, without the wait for the device."""
+    _, *call = prepare().args
+    return partial(*call)
+
+
+def _compared(device, more_header, more):
+    """`more(entrants)` gives the last columns."""
     torch.set_num_threads(1)
-    default, rows = json.loads((files("smauglab") / "configs" / "transform_params_gpu.json").read_text()), []
-    with tempfile.TemporaryDirectory() as folder:
-        for name, config in (("default", default), ("every p=0", _idle(default))):
-            (path := Path(folder, f"{name}.json")).write_text(json.dumps(config))
-            for side in DRAWS:
-                ours, theirs, copied = mean_of_draws(entrants := _entrants(path, side, device), side)
-                rows.append(
-                    [name, f"{side}³", f"{ours:.2f}", f"{theirs:.1f}", f"{theirs / ours:.1f}x", f"{copied:.2f}"]
-                )
-                rows[-1] += [megabytes(entrants[who]) if device == "cpu" else "" for who in ("warpfold", "SmaugLab")]
-    header = [
-        "config",
-        "volumes",
-        "warpfold, ms",
-        "SmaugLab, ms",
-        "speed-up",
-        "a copy, ms",
-        "warpfold, MB",
-        "SmaugLab, MB",
+    rows = []
+    for name, path in _configs():
+        for side in DRAWS:
+            ours, theirs, copied = mean_of_draws(entrants := _entrants(path, side, device), side)
+            times = f"{ours:.2f}", f"{theirs:.1f}", f"{theirs / ours:.1f}x", f"{copied:.2f}"
+            rows.append([name, f"{side}³", *times, *more(f"{name}, {side}³", entrants)])
+    header = ["config", "volumes", "warpfold, ms", "SmaugLab, ms", "speed-up", "a copy, ms", *more_header]
+    print_table(f"SmaugLab's config on the {name_of(device)}, batches of 2", header, rows)
+
+
+def report():
+    header = "warpfold, MB", "SmaugLab, MB"
+    _compared("cpu", header, lambda _, entrants: [megabytes(entrants[who]) for who in ("warpfold", "SmaugLab")])
+
+
+def report_gpu(device="cuda"):
+    calls = {}
+
+    def host(name, entrants):
+        return [f"{host_time(device, calls.setdefault(name, _unfinished(entrants['warpfold']))) / 1e3:.2f}"]
+
+    _compared(device, ["our host, ms"], host)
+    print_profile("Its kernels", device, calls)
+
+
+def report_host():
+    """What can be shown without a GPU. At 8³, nearly all of SmaugLab's time is what its host would spend."""
+    torch.set_num_threads(1)
+    rows, kernels = [], []
+    for name, path in _configs():
+        entrants = _entrants(path, 8, "cpu", "triton")
+        calls = {"ours": [_unfinished(entrants["warpfold"])], "theirs": [lambda own=entrants: own["SmaugLab"]()()]}
+        with launches.skipped() as counted:
+            for _ in range(1000):
+                calls["ours"][0]()
+            each = [f"{count / 1000:.1f}" for count in (counted.count, counted.waits)]
+            ours, theirs = cpu_times(calls, rounds=30, seconds=0.2).values()
+        rows.append(
+            [name, f"{ours / 1e3:.2f}", f"{theirs / 1e3:.2f}", f"{theirs / ours:.1f}x", *each, len(counted.kernels)]
+        )
+        kernels = kernels or sorted(counted.kernels, key=lambda own: min(own).family)
+    header = ["config", "our host, ms", "SmaugLab, ms", "ratio", "launches", "waits", "kernels"]
+    print_table("Batches of two 8³ volumes, with our launches skipped", header, rows)
+    rows = [
+        [FAMILY_NAMES[min(own).family], len(own), f"{report['seconds']:.1f}", report["registers"], report["spilled"]]
+        for own, report in zip(kernels, launches.compiled(kernels, 90))
     ]
-    print_table(f"SmaugLab's config on the {device}, batches of 2", header, rows)
-
-
-def report_gpu():
-    report("cuda")
+    header = ["kernel", "operations", "seconds to compile", "registers", "spilled bytes"]
+    print_table("The default config's kernels, for sm_90", header, rows)

@@ -64,7 +64,7 @@ def counted():
         counts["wait"] += 1
         return fetched(tensors)
 
-    launch.kernel_for, launch.fetched = lambda operations: _Counted(kernel_for(operations), counts), waited
+    launch.kernel_for, launch.fetched = lambda *named: _Counted(kernel_for(*named), counts), waited
     try:
         with _Operations(counts):
             yield counts

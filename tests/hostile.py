@@ -177,6 +177,8 @@ def tour():
             for transforms, pixels in calls:
                 wf.Compose(transforms)(image=guarded(pixels, at_end), mask=guarded(image[..., 0], at_end), key=0)
             wf.Compose([wf.CubicSymmetry()])(volume=guarded(volume, at_end), key=1)
+            for reader in (wf.RandomPaletteGPU(), wf.RandomRedistributeSegGPU(), wf.RandomRandConvGPU()):
+                wf.Compose([reader])(volume=guarded(volume, at_end), mask3d=guarded(volume[..., 0], at_end), key=1)
             with mock.patch.object(workspaces, "own", Workspace()):
                 for transforms in ([wf.HorizontalFlip(p=1)], [wf.OpticalDistortion(p=1), wf.GridDropout(p=1)]):
                     augment = wf.Compose(transforms, wf.BboxParams("coco"), wf.KeypointParams("xy"))

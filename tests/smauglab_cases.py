@@ -39,6 +39,26 @@ RANDOM = {
     "DomainTransfer": {"source_label": "a", "blend_targets": 2, "p_class_mix": 0.5},
 }
 
+_CHANCES = {
+    "FlipTransform": 0.5,
+    "Palette": 0.25,
+    **dict.fromkeys(["GaussianNoise", "InvGamma", "Log1p", "Sqrt", "Sin", "Exp", "Sigmoid"], 0.1),
+    **dict.fromkeys(["Brightness", "Contrast", "BiasField"], 0.15),
+    **dict.fromkeys(["RandConv", "GaussianBlur", "AcqTransform"], 0.2),
+    **dict.fromkeys(["Inverse", "HistogramEqualization", "Scharr", "UnsharpMask", "LowResTransform"], 0.25),
+    "CropTransform": 0.25,
+    "Gamma": 0.3,
+    "RedistributeSeg": 0.4,
+}
+_ARGUMENTS = {
+    **dict.fromkeys(["Inverse", "Gamma", "InvGamma", "Log1p", "Sqrt", "Sin", "Exp", "Sigmoid", "BiasField"], RETAINED),
+    **{name: {"mix_prob": 0.5, **RETAINED} for name in ("HistogramEqualization", "Scharr", "RandConv")},
+    "UnsharpMask": {"mix_prob": 0.5},
+    "CropTransform": {"crop": [0.5, 1]},
+}
+DEFAULT = {"GPU": {f"Random{name}GPU": {"p": p, **_ARGUMENTS.get(name, {})} for name, p in _CHANCES.items()}}
+"""It has the transforms and the chances of SmaugLab's default config, and needs the same kinds of step."""
+
 
 def config(case, arguments, bank=None):
     name = case.split()[0]

@@ -44,14 +44,15 @@ def test_what_fuses_is_one_upload_and_one_launch(transforms, count):
 
 
 @pytest.mark.parametrize("count", [1, 6])
-def test_a_statistic_adds_a_launch_and_no_wait(count):
+def test_a_statistic_adds_two_launches_and_no_wait(count):
     contrast = wf.ColorJitter(0, (0.5, 0.6), 0, 0, p=1)
-    assert cost([*FUSING[:2], contrast, wf.Normalize()], count) == {"copy_": 1, "zeros": 1, "launch": 2}
+    assert cost([*FUSING[:2], contrast, wf.Normalize()], count) == {"copy_": 1, "zeros": 1, "launch": 3}
 
 
 @pytest.mark.parametrize("kind", [wf.Equalize, wf.AutoContrast, wf.CLAHE])
 def test_curves_from_histograms_are_made_on_the_device(kind):
-    assert cost([wf.Rotate(p=1), kind(p=1), wf.Normalize()], 6) == {"copy_": 1, "zeros": 1, "launch": 4}
+    launches = 4 + (kind is wf.CLAHE)  # it pads the picture to whole tiles
+    assert cost([wf.Rotate(p=1), kind(p=1), wf.Normalize()], 6) == {"copy_": 1, "zeros": 1, "launch": launches}
 
 
 @pytest.mark.parametrize("transform", [wf.ImageCompression(p=1), wf.FancyPCA(p=1)], ids=lambda own: type(own).__name__)

@@ -123,6 +123,6 @@ def test_a_kernel_that_strays_is_caught():
 import torch, warpfold as wf
 from warpfold.backends.triton import samplers
 samplers.fold = lambda code, value, *_: value + 1.0
-wf.Compose([wf.VerticalFlip(p=1)])(image=torch.zeros(1, 16, 16, dtype=torch.uint8, device="cuda"))["image"].cpu()
+wf.Compose([wf.Pad(8)])(image=torch.zeros(1, 16, 16, dtype=torch.uint8, device="cuda"))["image"].cpu()
 """
     assert "Invalid __global__ read" in sanitized(script).stdout

@@ -11,7 +11,7 @@ import warpfold as wf
 
 from .catalogue import rows
 from .pictures import as_type, distance, photo, smooth
-from .samples import record_replays
+from .samples import record_replays, record_smauglab_replays
 from .test_custom import Jitter, Old
 from .test_formulas import Ripple
 
@@ -37,6 +37,14 @@ def test_records_of_version_1_still_replay(name):
     record, shape, means = STORED[name]
     found = record_replays.summary(wf.ReplayCompose.replay(record, **record_replays.targets(name)))
     assert found == (shape, pytest.approx(means, abs=0.35))
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("case", record_smauglab_replays.CASES)
+def test_records_of_smauglabs_transforms_still_replay(case, version):
+    record, voxels = json.loads(record_replays.PATH.with_name(f"replay-smauglab-{version}.json").read_text())[case]
+    found = record_smauglab_replays.summary(wf.ReplayCompose.replay(record, **record_smauglab_replays.targets(case)))
+    assert record["__warpfold_replay__"] == version and found == pytest.approx(voxels, abs=3e-3)
 
 
 PICKLED = gzip.decompress(record_replays.PATH.with_name("pipelines-1.pickle.gz").read_bytes())

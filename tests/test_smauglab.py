@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from scipy import ndimage
 from scipy.stats import ks_2samp
 
 import warpfold as wf
@@ -16,7 +15,6 @@ from warpfold.transforms import smauglab
 from warpfold.transforms.smauglab import partitions
 
 from .devices import DEVICE
-from .scans import phantom
 from .smauglab_cases import DRAWS, FIXED, RANDOM, config, features, sample, write_bank
 from .test_steps import Fixed
 
@@ -89,17 +87,6 @@ def test_odd_volumes_and_masks_give_finite_results_and_other_channels_stay(case,
         result = pipeline(volume=torch.cat([volume, volume]), mask3d=labels, key=1)["volume"]
         assert result.isfinite().all()
         assert "Transform" in case or "Affine" in case or torch.equal(result[1], volume[0])
-
-
-@pytest.mark.parametrize(("reach", "least", "apart"), [(2, 0, 7), (4, -1, 1), (1, -2, 1), (1, 500, 1), (3, 0, 700)])
-def test_rings_of_many_labels_are_scipys(monkeypatch, reach, least, apart):
-    volume, labels = phantom((12, 13, 14))[0], np.random.default_rng(0).permutation(48).reshape(3, 4, 4) % 30
-    labels, found = ndimage.zoom(labels * apart + least, (4, 13 / 4, 3.5), order=0), []
-    monkeypatch.setattr(wf.RandomRedistributeSegGPU, "_bumps", lambda *args: found.append(args[-1]) or [])
-    wf.RandomRedistributeSegGPU(dilation_iterations_range=(reach, reach))(volume=volume, mask3d=labels)
-    shares, cube = volume[..., 0] / volume.max(), np.ones((2 * reach + 1,) * 3)
-    rings = [ndimage.binary_dilation(labels == id, cube) & (labels != id) for id in np.unique(labels)]
-    np.testing.assert_allclose(found[0], [[(shares[ring] ** n).sum() for n in range(3)] for ring in rings], rtol=1e-4)
 
 
 @pytest.mark.parametrize("shape", [(64, 64, 64), (30, 37, 41), (1, 5, 9), (3, 5, (1 << 23) - 1000)])

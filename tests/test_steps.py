@@ -8,6 +8,7 @@ from scipy import ndimage
 
 import warpfold as wf
 from warpfold.steps import (
+    Branch,
     Call,
     Erase,
     Filter,
@@ -95,7 +96,7 @@ def test_a_layer_follows_later_crops_flips_and_pads(backend, channels):
 
 def test_layers_of_the_kept_image_take_any_steps(backend):
     def make():
-        kept = Keep()
+        kept = Keep("first")
         inner = Layer(kept, [reorient((53, 37), flipped=(0,))], channel=1)
         return [kept, Pixel(line, 2.0, 0.0), Pixel(minus, Layer(kept, [BOX, Pixel(minus, inner), BOX]))]
 
@@ -105,7 +106,7 @@ def test_layers_of_the_kept_image_take_any_steps(backend):
 
 def test_a_kept_copy_takes_its_steps_and_the_image_does_not(backend):
     def make():
-        return [kept := Keep([BOX]), Pixel(line, 2.0, 0.0), Pixel(minus, Layer(kept))]
+        return [Branch(BOX, kept := Keep("boxed")), Pixel(line, 2.0, 0.0), Pixel(minus, Layer(kept))]
 
     np.testing.assert_allclose(run(backend, make), IMAGE * 2 - boxed(IMAGE), atol=1e-5)
 
@@ -118,7 +119,7 @@ def test_surveys_in_a_row_each_see_the_image_as_it_stands(backend):
 
     def make():
         double = Pixel(line, 2.0, 0.0)
-        return [look(), look(double), Keep(), look(), double, look(), Call(lambda image: image * 2), look()]
+        return [look(), look(double), Keep("unread"), look(), double, look(), Call(lambda image: image * 2), look()]
 
     run(backend, make)
     np.testing.assert_allclose(seen[:5], IMAGE.max() * np.array([1, 2, 1, 2, 4]), rtol=1e-6)

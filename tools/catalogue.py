@@ -15,7 +15,7 @@ from tests.catalogue.volumes import VOLUME_ROWS
 from tests.pictures import photo
 from warpfold.plan import Options, mask_steps, plan
 from warpfold.runtime import Sample
-from warpfold.steps import Boundary, Call, Erase, Map, Mix, Survey, form_after, named
+from warpfold.steps import Boundary, Branch, Call, Erase, Filter, Keep, Map, Measure, Mix, Survey, form_after, named
 from warpfold.steps.matrix import axis_aligned
 from warpfold.transforms.base import Transform
 
@@ -75,12 +75,12 @@ def _traits(row):
         def stored(chain, form=form):
             return len(plan(chain, form, Options()))
 
-        whole = any(isinstance(step, Boundary) for step in steps) or stored(steps) > 1
+        whole = any(isinstance(step, Boundary | Branch | Keep | Measure | Filter) for step in steps)
         traits = {
             "mask": mask_steps(steps, form.encoding) or any(type(step) is Erase for step in steps),
             "objects": any(type(step) in (Map, Mix) or (type(step) is Erase and step.hides) for step in steps),
             "opaque": any(type(step) is Call for step in steps),
-            "before": whole or stored([*_warp(form.canvas), *steps]) > 1,
+            "before": whole or stored([*_warp(form.canvas), *steps]) > stored(steps),
             "after": stored([*steps, *_warp(form_after(steps, form).canvas)]) > stored(steps),
         }
         found |= {name for name, holds in traits.items() if holds}

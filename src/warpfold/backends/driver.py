@@ -1,8 +1,8 @@
-"""What lies between runs of passes, which is the same for every back end: boundaries, and the sources of layers."""
+"""What lies between runs of passes, which is the same for every back end: boundaries, and what is kept across them."""
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -14,6 +14,7 @@ from ..plan import Options, adds_detail, magnifies, mask_steps, stored_fill
 from ..steps import (
     Bins,
     Boundary,
+    Branch,
     Call,
     Erase,
     Filter,
@@ -25,6 +26,7 @@ from ..steps import (
     Measure,
     Mix,
     Pixel,
+    Recall,
     Statistic,
     Step,
     Steps,
@@ -32,8 +34,8 @@ from ..steps import (
     form_after,
     named,
 )
-from ..steps.layers import split_last_pass
 from ..steps.memory import Pixels, device_of, empty, fetched, type_of
+from ..steps.nesting import has_boundary, reads_keep, replaces_keep
 from ..steps.parameters import LEVELS, Measurable
 
 Array = NDArray[Any]
@@ -73,7 +75,7 @@ def allocate(form: Form, device: Any = None) -> Pixels:
 
 def needs_driver(steps: Steps, options: Options) -> bool:
     for step in steps:
-        if isinstance(step, Boundary) or (type(step) is Pixel and not step.ready):
+        if has_boundary(step):
             return True
         if options.mask and type(step) is Erase and step.region and step.fill_mask is not None:
             return True
@@ -109,39 +111,57 @@ def orders(steps: Steps, form: Form, options: Options, source: Pixels, destinati
         steps = mask_steps(steps, form.encoding)
     device = device_of(source if destination is None else destination)
     options = options._replace(mask=False)
-    return _Driver(options, device, getattr(source, "requires_grad", False)).run(
-        steps, form, options, source, destination
-    )
+    driver = _Driver(options, device, getattr(source, "requires_grad", False))
+    return driver.run(steps, form, options, source, destination, {})
+
+
+_Held = dict[Hashable, Layer]
+"""By the name of its Keep, each picture that is read after a boundary."""
+
+
+def _outlasts_job(keep: Keep, later: Steps) -> bool:
+    """Whether it is read after a boundary. The planner sees to all other Keeps."""
+    for place, step in enumerate(later):
+        if replaces_keep(step, keep):
+            break
+        if has_boundary(step) or (type(step) is Keep and _outlasts_job(step, later[place + 1 :])):
+            return reads_keep(later[place:], keep)
+    return False
+
+
+def _with_held(steps: Steps, held: _Held) -> Steps:
+    """The steps, after Keeps of the pictures that they read."""
+    wanted = [keep for keep in map(Keep, held) if reads_keep(steps, keep)]
+    return [*named([Branch(Recall(held[keep.name]), keep) for keep in wanted], "a kept picture"), *steps]
 
 
 class _Driver:
     def __init__(self, options: Options, device: Any, gradient: bool) -> None:
         self.options, self.device, self.gradient = options, device, gradient
-        self.kept: dict[Keep, tuple[Pixels, Form]] = {}
 
-    def run(self, steps: Steps, form: Form, options: Options, source: Pixels, destination: Pixels | None) -> Orders:
-        queue, waiting, held = list(reversed(steps)), [], set[Keep]()
+    def run(
+        self, steps: Steps, form: Form, options: Options, source: Pixels, destination: Pixels | None, held: _Held
+    ) -> Orders:
+        queue, waiting = list(reversed(steps)), list[Step]()
         known: dict[Measurable, Array] = {}  # of `source`
         while queue:
             step = queue.pop()
-            if not isinstance(step, Boundary):
-                waiting.append((yield from self._readied(step)) if type(step) is Pixel and not step.ready else step)
+            if not isinstance(step, Boundary) and not (type(step) is Keep and _outlasts_job(step, queue[::-1])):
+                is_ready = type(step) is not Pixel or not has_boundary(step)
+                waiting.append(step if is_ready else (yield from self._readied(step, held)))  # type: ignore[arg-type]
                 continue
             if waiting or not isinstance(step, Keep | Survey):
                 magnified = options.magnified or magnifies(step) or any(map(magnifies, queue))
-                source, form = yield from self._computed(waiting, form, source, options._replace(magnified=magnified))
+                own = options._replace(magnified=magnified)
+                source, form = yield from self._computed(waiting, form, source, held, own)
                 options = options._replace(detailed=options.detailed or any(map(adds_detail, waiting)))
                 known = {}
-            # Only a transform's own steps read what it kept.
-            waiting, active = [], {step.by, *(later.by for later in queue)} if held else ()
-            for done in [keep for keep in held if keep.by not in active]:
-                held.remove(done)
-                del self.kept[done]
+            waiting = []
+            held = {name: layer for name, layer in held.items() if reads_keep([step, *queue[::-1]], Keep(name))}
             if isinstance(step, Keep):
-                self.kept[step] = yield from self._computed(named(step.steps, step.by), form, source)
-                held.add(step)
+                held[step.name] = Layer(source, encoding=form.encoding)
             elif isinstance(step, Survey):
-                results = yield from self._surveyed(step, form, source, known)
+                results = yield from self._surveyed(step, form, source, known, held)
                 queue += reversed(named(step.then(*results), step.by))
             elif isinstance(step, Call):
                 if not isinstance(source, np.ndarray):
@@ -157,42 +177,41 @@ class _Driver:
                 mixed = form._replace(canvas=step.canvas)
                 yield from self._mix(step, form, source, canvas := allocate(mixed, self.device))
                 source, form = canvas, mixed
-        yield waiting, form, options, source, destination
+        yield _with_held(waiting, held), form, options, source, destination
 
     def _computed(
-        self, steps: Steps, form: Form, source: Pixels, options: Options | None = None
+        self, steps: Steps, form: Form, source: Pixels, held: _Held, options: Options | None = None
     ) -> Generator[Job | Wait, None, tuple[Pixels, Form]]:
         if not steps:
             return source, form
         result = form_after(steps, form)
-        yield from self.run(steps, form, options or self.options, source, stored := allocate(result, self.device))
+        stored = allocate(result, self.device)
+        yield from self.run(steps, form, options or self.options, source, stored, held)
         return stored, result
 
-    def _readied(self, step: Pixel) -> Generator[Job | Wait, None, Step]:
+    def _readied(self, step: Pixel, held: _Held) -> Generator[Job | Wait, None, Step]:
+        """The step, with each layer that has a boundary computed."""
         parameters = list(step.parameters)
-        source: Pixels
         for place, layer in enumerate(parameters):
-            if type(layer) is Layer and not layer.ready:
-                source, form = self.kept[layer.source] if type(layer.source) is Keep else (layer.source, layer.form)
-                if layer.channel is not None:
-                    source, form = source[..., layer.channel : layer.channel + 1], form._replace(channels=1)
-                first, last = split_last_pass(named(layer.steps, step.by))
-                source, form = yield from self._computed(first, form, source)
-                parameters[place] = Layer(source, last, encoding=form.encoding)
+            if type(layer) is Layer and any(map(has_boundary, layer.steps)):
+                start = held[layer.source.name] if type(layer.source) is Keep else layer
+                start = Layer(start.source, (), layer.channel, start.form.encoding)
+                source, form = yield from self._computed(named(layer.steps, step.by), start.form, start.source, held)
+                parameters[place] = Layer(source, encoding=form.encoding)
         return step.given(parameters)
 
     def _surveyed(
-        self, survey: Survey, form: Form, source: Pixels, known: dict[Measurable, Array]
+        self, survey: Survey, form: Form, source: Pixels, known: dict[Measurable, Array], held: _Held
     ) -> Generator[Job | Wait, None, list[Array]]:
         if not survey.statistics:
-            pixels, _ = yield from self._computed(named(survey.steps, survey.by), form, source)
+            pixels, _ = yield from self._computed(named(survey.steps, survey.by), form, source, held)
             yield (wait := Wait(None if isinstance(pixels, np.ndarray) else pixels))
             return [pixels if wait.pixels is None else wait.pixels]
         if not survey.steps and all(type(kind) is Statistic and kind in known for kind in survey.statistics):
             return [known[kind] for kind in survey.statistics]
         results = [_zeros_for(kind, form_after(survey.steps, form).channels) for kind in survey.statistics]
         steps = named([*survey.steps, *map(Measure, survey.statistics, results)], survey.by)
-        yield from self.run(steps, form, self.options, source, None)
+        yield from self.run(steps, form, self.options, source, None, held)
         yield Wait()
         if not survey.steps:
             known.update(zip(survey.statistics, results))

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..jit.library import Library
 from ..jit.trees import flatten
-from ..plan import Begin, Finish, Options, Start
+from ..plan import Begin, Finish, Options, Start, flat_steps
 from ..steps import Packed, Step, Steps
 from .driver import needs_driver
 
@@ -24,7 +24,8 @@ class Encoder:
     def words(self, steps: Steps, is_mask: bool) -> bytes | None:
         """None if the steps need the driver."""
         packers, words = self._packers[is_mask], []
-        for step in steps:
+        is_packed = len(steps) == 1 and type(steps[0]) is Packed
+        for step in steps if is_packed else flat_steps(steps, is_mask):
             if type(step) is Packed:
                 words.append(step.words)
             elif packer := packers.get(step.structure) or self._packer(step, is_mask):

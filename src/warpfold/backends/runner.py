@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -36,7 +36,13 @@ class Runner:
 
     def __init__(self, name: str) -> None:
         self.name, self.wants_tensors = name, name in ("triton", "array")
-        self._repertoire: set[Any] = set()
+        self.declared: set[Hashable] = set()
+        """The kinds of call for which `kernels` has been told what they can need."""
+
+    @lazy
+    def kernels(self) -> Any:
+        """The triton back end's."""
+        return imported(".triton", __package__).Kernels()
 
     @lazy
     def _host_name(self) -> str:
@@ -64,7 +70,9 @@ class Runner:
     def made(self) -> int:
         """A count that rises whenever something is compiled or traced."""
         library = imported("..jit.library", __package__).current() if self.is_native else None
-        return len(self._repertoire) + (library.compiled + library.recorded if library else 0)
+        return (len(self.kernels.codes) if "kernels" in vars(self) else 0) + (
+            library.compiled + library.recorded if library else 0
+        )
 
     def launches(self, device: Any) -> bool:
         """Whether results on this device, without a gradient, come from the triton back end."""
@@ -90,7 +98,7 @@ class Runner:
         if chosen == "cpu":
             imported(".cpu", __package__).run_all(jobs, threads)
         elif chosen == "triton":
-            imported(".triton", __package__).run_all(jobs, device, self._repertoire)
+            imported(".triton", __package__).run_all(jobs, device, self.kernels)
         else:
             run = imported(".array", __package__).run
             spread(lambda part: one_by_one(run, jobs, part), len(jobs), threads if device is None else 1)

@@ -7,10 +7,11 @@ from itertools import islice
 from typing import Annotated, Any
 
 from ..arguments import Parser, flag, integer, number, one_of, optional, pair, parsed, suggestion
-from ..backends import NAMES, Runner, usable_cores
+from ..backends import NAMES, Runner
 from ..backends.native import preload
 from ..backends.threads import MOST_THREADS
 from ..runtime import ROLES, Batch, Pipeline, Sample, Settings
+from ..runtime.rehearsal import evened
 from ..runtime.results import Wishes, float_name
 from ..runtime.settings import label_fields_of, roles_of
 from ..targets import OWNABLE, BboxParams, KeypointParams, Objects, pairs_by_name
@@ -20,7 +21,7 @@ from ..transforms.containers import Container, Transforms, Turns, keys_read_by
 from ..transforms.fields import Flag, Probability, label_interpolation
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng, mix
-from .preparing import evened, exercise
+from .preparing import exercise
 from .records import params_of
 from .stream import Stream
 
@@ -229,7 +230,7 @@ class Compose(Container):
         )
         if out is not None and channels_last:
             raise ValueError("batch: `out` has its own layout, so channels_last can't apply")
-        threads = threads or (self.threads if self.threads > 1 else usable_cores())
+        threads = threads or (self.threads if self.threads > 1 else None)
         return Batch(pipeline, data).run(partial(self._seeds, keys, same), wishes, threads)
 
     def _seeds(self, keys: Any, same: bool, count: int) -> list[int]:
@@ -312,7 +313,7 @@ class Compose(Container):
                 if getattr(self, name) not in (getattr(Compose, name), getattr(frame.pipeline.root, name), {}):
                     raise ValueError(f"Compose: set {name} on the outermost pipeline, not on a nested one")
             if self.seed is not None:
-                rng = Rng(mix(self._stream.keyed, rng.integer(0, 2**64 - 1)))
+                rng = rng.reseeded(mix(self._stream.keyed, rng.integer(0, 2**64 - 1)))
         outer = frame.mask_kernel
         frame.mask_kernel = outer or self.mask_interpolation
         fire_in_turn(self.transforms, rng, frame)

@@ -8,11 +8,10 @@ from ..arguments.plain import CLASS
 from ..steps import Canvas, Erase, Map, Step, Steps
 from ..transforms.base import Transform
 from ..transforms.containers import Container
-from ..transforms.frame import Drawn
+from ..transforms.frame import RECORD_VERSION, Drawn
 from .record_checks import check_record
 
-VERSION_KEY, VERSION = "__warpfold_replay__", 1
-"""A record holds generators' states. So raise this if a transform comes to draw other numbers from the same state."""
+VERSION_KEY = "__warpfold_replay__"
 
 _LIVE = "__live__"
 """A transform that can't be saved travels as itself. Such a record pickles, but is not JSON."""
@@ -90,15 +89,15 @@ def record(pipeline: Container, log: Sequence[Drawn], size: Sequence[int]) -> Pl
         if drawn.params is not None:
             draw["params"] = drawn.params
     shown = {id(drawn.transform): draw.get("params", draw) for draw, drawn in zip(draws, log)}
-    return {VERSION_KEY: VERSION, **_node(pipeline, shown), "draws": draws, "size": list(size)}
+    return {VERSION_KEY: RECORD_VERSION, **_node(pipeline, shown), "draws": draws, "size": list(size)}
 
 
 def checked(given: Any) -> Mapping[str, Any]:
     if not isinstance(given, Mapping) or VERSION_KEY not in given:
         raise ValueError("expected the record that warpfold's ReplayCompose returned, as in result['replay']")
-    if given[VERSION_KEY] != VERSION:
+    if given[VERSION_KEY] not in range(1, RECORD_VERSION + 1):
         raise ValueError(
-            f"the record has version {given[VERSION_KEY]!r}, and this warpfold reads {VERSION}; upgrade it"
+            f"the record has version {given[VERSION_KEY]!r}, and this warpfold reads up to {RECORD_VERSION}; upgrade it"
         )
     check_record(given)
     return given

@@ -6,8 +6,24 @@ from .footprint import footprint
 from .lookahead import Start
 from .masks import mask_steps
 from .mosaics import folded
-from .passes import Begin, Bend, Colour, End, Finish, Measurement, Needs, Operation, Options, Paint, Pass, Place
-from .planning import PHASES, items_of, plan
+from .passes import (
+    Begin,
+    Bend,
+    Colour,
+    End,
+    Finish,
+    Measurement,
+    Needs,
+    Operation,
+    Options,
+    Origins,
+    Paint,
+    Pass,
+    Place,
+    Tabulation,
+    made_up_origins,
+)
+from .planning import PHASES, flat_steps, items_of, plan
 from .rules import adds_detail, magnifies
 
 __all__ = [
@@ -21,15 +37,19 @@ __all__ = [
     "Needs",
     "Operation",
     "Options",
+    "Origins",
     "Paint",
     "Pass",
     "Place",
     "Start",
+    "Tabulation",
     "adds_detail",
     "describe",
+    "flat_steps",
     "folded",
     "footprint",
     "items_of",
+    "made_up_origins",
     "magnifies",
     "mask_steps",
     "plan",

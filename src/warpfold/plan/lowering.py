@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ..jit import OUTPUT, Lists, Note, Phase
-from ..steps import Bins, Canvas, Erase, Filter, Form, Histogram, Layer, Map, Matrix, Pixel, Step, line, named
+from ..steps import Bins, Canvas, Erase, Filter, Form, Histogram, Layer, Map, Matrix, Pixel, Recall, Step, line, named
 from ..steps.matrix import (
     IDENTITY,
     is_projective,
@@ -36,6 +36,7 @@ from .passes import (
     Pass,
     Place,
     Story,
+    Tabulation,
 )
 from .rules import Group
 
@@ -65,10 +66,11 @@ class Opening(NamedTuple):
     corner: Canvas
     stores: bool
     story: Note[Story]
+    kept_at: tuple[int, ...]
 
     @staticmethod
-    def of(group: Group, stores: bool, story: Story) -> "Opening":
-        return Opening(group.source, group.corner, stores, Note(story))
+    def of(group: Group, stores: bool, story: Story, kept_at: tuple[int, ...] = ()) -> "Opening":
+        return Opening(group.source, group.corner, stores, Note(story), kept_at)
 
 
 class Placed(NamedTuple):
@@ -153,7 +155,7 @@ class _Pulling:
 
     def _measurement(self, item: Measurement) -> Measurement:
         counts, statistic = self.counts, item.step.statistic
-        tiled = type(statistic) is Histogram and statistic.tiles != (1, 1)
+        tiled = (type(statistic) is Histogram and statistic.tiles != (1, 1)) or bool(item.step.around)
         counts.measurements += 1
         counts.mixing += isinstance(statistic, Bins) or statistic.of is not None
         counts.tiled += tiled
@@ -163,7 +165,7 @@ class _Pulling:
     def _colour(self, step: Pixel, item: Placed) -> Colour:
         canvas, channels, encoding = item.form
         place = self.place if step.formula.positional else None
-        layers = self._layers(step, canvas) if step.layered and step.ready else ()
+        layers = self._layers(step, canvas) if step.layered else ()
         clamp = step.formula.clamps and encoding.bounded
         is_final = (
             step.formula is line and step.kinds == (channels,) * 2 and not self.counts.operations - self.counts.bends
@@ -276,9 +278,8 @@ class _Pulling:
             self._check_repeats(math.prod(widths) * math.prod(self.result.canvas) / math.prod(source.canvas))
         place = counts.bends, multiply(translation([-start for start in opening.corner]), self.matrix)
         sampling = place, self.border, kernel, widths, self.filter
-        return Pass(
-            source, opening.corner, self.result, *sampling, counts, self.final_line, opening.stores, None, opening.story
-        ), first
+        storing = opening.stores, None, opening.story, opening.kept_at
+        return Pass(source, opening.corner, self.result, *sampling, counts, self.final_line, *storing), first
 
     def _check_repeats(self, repeats: float) -> None:
         if repeats > MOST_REPEATS:
@@ -292,6 +293,8 @@ class _Pulling:
 class Lowering:
     antialias: bool
     result: Form
+    kept: int
+    tallies: int
     stores: int = 1
     pulling: _Pulling | None = None
     reader: Handover | None = None
@@ -299,12 +302,8 @@ class Lowering:
     buffers: tuple[int, int] = (0, 0)
     slot_channels: int = 0
 
-    @staticmethod
-    def after(result: Form, antialias: bool) -> "Lowering":
-        return Lowering(antialias, result)
-
-    def take(self, item: Finish | Closing | Measurement | Placed | Opening | Summary, lists: Lists) -> Phase:
-        if type(item) is Finish:
+    def take(self, item: Any, lists: Lists) -> Phase:
+        if type(item) in (Finish, Recall, Tabulation):
             lists.push(OUTPUT, item)
         elif type(item) is Closing:
             self.pulling = _Pulling.of(*item, self.antialias)
@@ -312,7 +311,9 @@ class Lowering:
         elif type(item) is Opening:
             self._open(item, lists)
         elif type(item) is Summary:
-            needs = Needs(self.buffers, item.slots, self.slot_channels, self.result, bool(self.stores))
+            needs = Needs(
+                self.buffers, item.slots, self.slot_channels, self.result, bool(self.stores), self.kept, self.tallies
+            )
             return item.begin.schedule(item.begin, needs) if item.begin.schedule else self
         elif self.pulling and isinstance(item, Measurement | Placed):
             if type(item) is Measurement:
@@ -327,7 +328,7 @@ class Lowering:
         turn = self.reader.turn if self.reader else 0
         if not self.reader:
             self.stores = int(one.stores)
-        elif one.stores:
+        elif one.stores and not one.kept_at:
             one, (canvas, channels, encoding) = one._replace(handover=self.reader), one.result
             size = math.prod(canvas) * (channels * encoding.dtype.itemsize)
             self.buffers = greater(self.buffers[0], size * (1 - turn)), greater(self.buffers[1], size * turn)

@@ -5,6 +5,7 @@
 3. Paints and colours apply forwards, in written order; then the measures are taken and the pixel is stored.
 
 A back end gets a Pass, then its operations one by one, and then an End. Bends come among the others, the last first.
+Between passes it may get a Tabulation, or a Recall of the picture that the next pass reads.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..jit import Note, Phase
-from ..steps import Boundary, Canvas, Encoding, Filter, Fixed, Form, Layer, Matrix, Measure, Pixel, Tabulate
+from ..steps import Boundary, Canvas, Encoding, Filter, Fixed, Form, Layer, Matrix, Measure, Pixel, Recall, Tabulate
 from ..steps.matrix import scales_and_shifts
 from ..steps.sampling import SELECTING
 
@@ -87,7 +88,7 @@ class Colour(NamedTuple):
     @property
     def reads_rows(self) -> bool:
         """Whether it would change if each slice of the pass were taken as one long row."""
-        strides = (own.strides for own in self.step.parameters if type(own) is Layer)
+        strides = (own.view.strides for own in self.step.parameters if type(own) is Layer)
         return bool(self.place) or any(
             not layer.keeps_rows_whole or own[-3] != own[-2] * layer.result.canvas[0]
             for layer, own in zip(self.layers, strides)
@@ -95,12 +96,23 @@ class Colour(NamedTuple):
 
 
 class Measurement(NamedTuple):
-    step: Measure | Tabulate
+    step: Measure
     slot: int
-    """Where its result is kept for later formulas."""
+    """Where its result goes: a Statistic's slot, or for counts their offset among the tallies."""
     form: Form
     finite: bool
     """Whether the values can't be NaN or infinite."""
+
+
+class Tabulation(NamedTuple):
+    step: Tabulate
+    address: int
+    """Where the table goes. It has room for whole vectors of rows."""
+    rows: int
+    slots: tuple[int, ...]
+    """For each Statistic among the parameters, and then for the step's `last`."""
+    tallies: tuple[tuple[int, int], ...]
+    """For each Histogram or Bins among the parameters, its offset among the tallies and its number of cells."""
 
 
 Operation = Bend | Paint | Colour | Measurement
@@ -125,9 +137,9 @@ class Counts:
     bent: int = 0
     """Those whose place starts from a bend."""
     reading_rows: int = 0
-    """Colours that `reads_rows`, and histograms of tiles."""
+    """Colours that `reads_rows`, and measurements that read their pixels' places."""
     tiled: int = 0
-    """Those histograms alone."""
+    """Those measurements alone."""
     first_is_ramp: int = 0
     final_lines: int = 0
 
@@ -179,8 +191,12 @@ class Pass(NamedTuple):
     """False for a pass that only measures. The next pass then reads the same source."""
     handover: Handover | None = None
     story: Note[Story] = Note(Story())
+    kept_at: tuple[int, ...] = ()
+    """The address and the strides, as a View has them, if its result is kept for later layers."""
     operations: Sequence[Operation] = ()
     """Those of a layer's pass, or of one from `plan`, in the order in which a back end would get them."""
+    preceding: Sequence[Recall | Tabulation] = ()
+    """For a pass from `plan`: what a back end would get between the last pass and this one."""
 
     @property
     def widened(self) -> bool:
@@ -226,6 +242,23 @@ class Needs(NamedTuple):
     """The most channels of one."""
     result: Form
     stores: bool
+    kept: int
+    """The bytes at the start of the scratch memory that hold kept pictures and computed tables."""
+    tallies: int
+    """The bytes of all Histograms and Bins."""
+
+
+class Origins(NamedTuple):
+    """Where a job's scratch memory starts, and its source's address and strides, as a View has them."""
+
+    scratch: int
+    address: int
+    strides: tuple[int, ...]
+
+
+def made_up_origins(begin: "Begin") -> Origins:
+    """For a plan that is only shown, or run by a back end that needs no addresses."""
+    return Origins(1 << 50, 1 << 49, (1,) * (len(begin.form.canvas) + 1))
 
 
 class Begin(NamedTuple):
@@ -237,6 +270,8 @@ class Begin(NamedTuple):
     """Makes the back end's phase, which takes the passes."""
     memory: tuple[Any, ...] = ()
     """Where the pictures lie, in the back end's own terms."""
+    origins: Callable[["Begin"], Origins] = made_up_origins
+    """Reads them from the `memory`."""
 
 
 class Finish(NamedTuple):

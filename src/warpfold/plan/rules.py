@@ -49,6 +49,9 @@ class Cause(NamedTuple):
     def __str__(self) -> str:
         return self.note.value
 
+    def __or__(self, other: "Cause") -> "Cause":
+        return Cause(greater(self.flag, other.flag), self.note if plain(self.flag) else other.note)
+
 
 class Later(NamedTuple):
     """What comes after a step."""
@@ -66,6 +69,8 @@ class Later(NamedTuple):
     wanted: tuple[tuple[str, str], ...] = ()
     """For such a one: the pairs of statistics from which later ones can be derived, with slots from `spare` on."""
     spare: int = 0
+    keeps: int = 0
+    """For a Keep, and a Measure that one follows: 1, or 2 if a layer will resample the picture."""
 
 
 def blends(step: Step) -> bool:

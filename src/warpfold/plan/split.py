@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..jit import OUTPUT, Lists, Note, Phase
-from ..steps import Boundary, Map, Measure, Pixel, Resampled, Statistic, Step, Tabulate, form_after, named
+from ..steps import Boundary, Keep, Map, Measure, Pixel, Recall, Resampled, Statistic, Step, Tabulate, form_after, named
+from .keeping import Bindings, Store
 from .lowering import Closing, Lowering, Opening, Placed, Summary
 from .narrowing import narrowed
 from .passes import Begin, Finish, Measurement, Options, Story
@@ -24,6 +25,7 @@ class Written(NamedTuple):
     later: Later
     slots: tuple[int, ...]
     """Of the statistics that it reads, or of the one that it takes."""
+    bindings: Bindings
 
 
 class Started(NamedTuple):
@@ -36,6 +38,7 @@ class Splitting:
     options: Options
     group: Group
     detailed: Cause
+    store: Store
     story: Note[Story] = Note(Story())  # noqa: RUF009
     aside: Group | None = None
     """The group with a formula that only the next measures see."""
@@ -51,7 +54,7 @@ class Splitting:
     @staticmethod
     def of(begin: Begin) -> "Splitting":
         detailed = Cause(int(begin.options.detailed), Note("an earlier transform"))
-        return Splitting(begin.options._replace(mask=False), Group.starting(begin.form), detailed)
+        return Splitting(begin.options._replace(mask=False), Group.starting(begin.form), detailed, Store.of(begin))
 
     def take(self, item: Started | Written | Finish, lists: Lists) -> Phase:
         if type(item) is Started:
@@ -62,16 +65,46 @@ class Splitting:
             lists.clear(_STEPS)
             lists.clear(_SINCE)
             lists.push(OUTPUT, item)
-            return Lowering.after(self.group.form, self.options.antialias)
-        elif isinstance(item, Written) and type(item.step) is Measure:
-            self._measure(item.step, item.later, item.slots[0], lists)
-        elif isinstance(item, Written) and type(item.step) is Pixel and item.step.formula.aside:
-            self._set_aside(item, lists)
+            return Lowering(self.options.antialias, self.group.form, self.store.size, self.store.tallies)
         elif isinstance(item, Written):
-            self._add(*item, lists)
+            self._write(item, lists)
+            self.store.release(item.bindings)
         return self
 
-    def _add(self, step: Step, later: Later, slots: tuple[int, ...], lists: Lists) -> None:
+    def _write(self, item: Written, lists: Lists) -> None:
+        step, later, slots, bindings = item
+        if type(step) is Keep:
+            self._keep(step, later, bindings, lists)
+        elif type(step) is Recall:
+            self._recall(step, bindings, lists)
+        elif type(step) is Tabulate:
+            lists.push(OUTPUT, self.store.tabulation(step, slots, bindings))
+        elif type(step) is Measure:
+            self._measure(self.store.resolved(step, bindings), later, slots[0], bindings, lists)
+        elif type(step) is Pixel and step.formula.aside:
+            self._set_aside(self.store.resolved(step, bindings), later, slots, lists)
+        else:
+            self._add(self.store.resolved(step, bindings), later, slots, lists, keeps_statistics(step))
+
+    def _keep(self, step: Keep, later: Later, bindings: Bindings, lists: Lists) -> None:
+        if self._must_store_to_keep:
+            self._end(lists, f"{step.by} reads the image at several places", keeps=later.keeps)
+        self.store.keep(bindings, self.group.form, self.detailed)
+
+    @property
+    def _must_store_to_keep(self) -> bool:
+        return bool(self.group.steps or not self.store.address)
+
+    def _recall(self, step: Recall, bindings: Bindings, lists: Lists) -> None:
+        """The steps that no pass has stored are dropped."""
+        step, self.detailed = self.store.recall(step, bindings)
+        lists.clear(_STEPS)
+        lists.push(OUTPUT, step)
+        self.group, self.story, self.done = Group.starting(step.layer.form), Note(Story()), 0
+        self._forget(lists)
+
+    def _add(self, step: Step, later: Later, slots: tuple[int, ...], lists: Lists, is_linear: bool) -> None:
+        """`is_linear` says that the statistics after the step follow from those before it."""
         if reason := self._refusal(step, later):
             if self.options.fuse and later.reading and type(step) is Map:
                 *crop, step = narrowed(step, later.reading, self.group.form.canvas) or (step,)
@@ -82,8 +115,7 @@ class Splitting:
             self.detailed = Cause(1, Note(step.by))
         if isinstance(step, Boundary):
             self.group, self.story = Group.starting(form_after([step], self.group.form)), Note(Story(before=step))
-        elif type(step) is Tabulate:
-            self._tabulate(step, lists)
+            self.store.address = 1  # the driver keeps its result as it is
         elif type(step) is Resampled:
             down, up = step.maps(self.group.form.canvas)
             self._place(down, (), lists)
@@ -92,13 +124,13 @@ class Splitting:
             self.group.rough = Cause(1, Note(step.by))
         else:
             placed = self._place(step, slots, lists)
-            if self.known and keeps_statistics(step):
+            if self.known and is_linear:
                 lists.push(_SINCE, placed)
-        if self.known and not keeps_statistics(step):
+        if self.known and not is_linear:
             self._forget(lists)
 
     def _refusal(self, step: Step, later: Later) -> str | None:
-        if isinstance(step, Boundary | Tabulate):
+        if isinstance(step, Boundary):
             reason: str | None = f"{step.by} {step.reason}"
         elif not self.options.fuse:
             reason = "fuse=False"
@@ -112,10 +144,11 @@ class Splitting:
             self.story = Note(story._replace(names=(*story.names, step.by)))
         return placed
 
-    def _end(self, lists: Lists, reason: str, stores: bool = True) -> None:
-        """Hand the pass on. If it stores nothing, the next one starts with the same steps."""
+    def _end(self, lists: Lists, reason: str, stores: bool = True, keeps: int = 0) -> None:
+        """Hand the pass on. If it stores nothing, the next one starts with the same steps. `keeps` is as in Later."""
         group = self.aside or self.group
-        lists.push(OUTPUT, Opening.of(group, stores, self.story.value._replace(reason=reason)))
+        kept_at = self.store.stored(group.form, keeps) if stores else ()
+        lists.push(OUTPUT, Opening.of(group, stores, self.story.value._replace(reason=reason), kept_at))
         lists.copy(_STEPS, OUTPUT)
         if self.aside:
             lists.move(_ASIDE, OUTPUT)
@@ -132,20 +165,23 @@ class Splitting:
         worth = group.rough.flag + group.computes * (1 - later.interpolates) if self.options.fuse else group.steps
         return bool(worth * later.follow)
 
-    def _set_aside(self, item: Written, lists: Lists) -> None:
-        if self._is_worth_storing(item.later):
-            self._end(lists, f"{item.step.by} needs a statistic of the whole image")
+    def _set_aside(self, step: Pixel, later: Later, slots: tuple[int, ...], lists: Lists) -> None:
+        if self._is_worth_storing(later):
+            self._end(lists, f"{step.by} needs a statistic of the whole image")
         self.aside = replace(self.group)
-        lists.push(_ASIDE, Placed.into(self.aside, item.step, item.slots))
+        lists.push(_ASIDE, Placed.into(self.aside, step, slots))
         self._forget(lists)
 
     def _forget(self, lists: Lists) -> None:
         self.known, self.known_slots = (), ()
         lists.clear(_SINCE)
 
-    def _measure(self, step: Measure, later: Later, slot: int, lists: Lists) -> None:
+    def _measure(self, step: Measure, later: Later, slot: int, bindings: Bindings, lists: Lists) -> None:
         if (pair := derivable(step)) and pair[0] in self.known:
             self._derive(step, pair, slot, lists)
+        elif not isinstance(step.statistic, Statistic) and step.into is None:
+            channels = (self.aside or self.group).form.channels
+            self._gather(step, self.store.tally(step.statistic, channels, bindings), lists)
         else:
             self._gather(step, slot, lists)
         if not later.ends_measures:
@@ -159,8 +195,9 @@ class Splitting:
             self.known_slots = tuple(
                 [self._slot_of(kind, later.spare + place, step.by, lists) for place, kind in enumerate(self.known)]
             )
-        stores = not self.aside and self._is_worth_storing(later)
-        self._end(lists, f"{step.by} needs a statistic of the whole image", stores)
+        keeps = later.keeps if not self.aside and later.keeps and self._must_store_to_keep else 0
+        stores = not self.aside and bool(keeps or self._is_worth_storing(later))
+        self._end(lists, f"{step.by} needs a statistic of the whole image", stores, keeps)
         self.aside, self.measuring, self.measuring_slots = None, None, ()
 
     def _gather(self, step: Measure, slot: int, lists: Lists) -> None:
@@ -176,14 +213,6 @@ class Splitting:
         if kind not in (self.measuring or ()):
             self._gather(named([Measure(of_each_channel(kind))], by)[0], spare, lists)
         return self.measuring_slots[(self.measuring or ()).index(kind)]
-
-    def _tabulate(self, step: Tabulate, lists: Lists) -> None:
-        """Add a pass that only counts what the last one stored."""
-        group = Group.starting(self.group.form)
-        placed = [Placed.into(group, own, ()) for own in named(step.steps, step.by)]
-        lists.push(OUTPUT, Opening.of(group, False, Story((step.by,), f"{step.by} {step.reason}")))
-        for item in (*placed, Measurement(step, 0, group.form, False), Closing(group.form, group.kernel)):
-            lists.push(OUTPUT, item)
 
     def _derive(self, step: Measure, pair: tuple[str, str], slot: int, lists: Lists) -> None:
         """Add a pass of two pixels, which takes the measure."""

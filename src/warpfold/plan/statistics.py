@@ -1,6 +1,20 @@
 """Statistics that need no pass over the image: those of a linear function of pixels that were measured already."""
 
-from ..steps import Encoding, Map, Math, Measure, Pixel, Statistic, Step, Value, formula, named
+from ..steps import (
+    Computed,
+    Encoding,
+    Keep,
+    Map,
+    Math,
+    Measure,
+    Pixel,
+    Statistic,
+    Step,
+    Tabulate,
+    Value,
+    formula,
+    named,
+)
 from ..steps.matrix import IDENTITY
 
 
@@ -27,7 +41,9 @@ def derivable(step: Measure) -> tuple[str, str] | None:
 
 def keeps_statistics(step: Step) -> bool:
     """Whether the statistics after it follow from those before it."""
-    if type(step) is not Pixel or step.layered or step.channels or step.encoding:
+    if type(step) in (Keep, Tabulate):
+        return True
+    if type(step) is not Pixel or step.layered or step.channels or step.encoding or Computed in map(type, step.kinds):
         return False
     own = step.formula
     return own.texture == "linear" and not (own.mixes or own.positional or own.aside)

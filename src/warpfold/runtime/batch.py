@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..backends import spread
+from ..backends import spread, usable_cores
 from ..jit.loading import imported
-from ..steps.memory import axis_moved
-from ..targets import OBJECTS, STACKS, Raster
+from ..steps.memory import axis_moved, device_of
+from ..targets import OBJECTS, STACKS, Raster, Stack
 from ..targets.grids import GRID_KEYS
 from ..targets.rasters import FILES
 from ..targets.tensors import is_brain, is_tensor, to_pixels, to_tensor
 from ..targets.transfers import devices_of, sent_back, to_host
-from ..transforms.containers import keys_read_by, leaves
 from ..transforms.frame import Frame
 from .moving import Moves, remaining
 from .pipeline import Pipeline
@@ -76,11 +75,8 @@ class Batch:
         self.compiled, self.data = compiled, data
         self.pipeline = pipeline = compiled.settings
         roles, fields = pipeline.roles(), pipeline.label_fields()
-        given = [
-            name
-            for name in dict.fromkeys([*roles, *fields, *keys_read_by(pipeline.root)])
-            if data.get(name) is not None
-        ]
+        keys, self._opaque = compiled.members()
+        given = [name for name in dict.fromkeys([*roles, *fields, *keys]) if data.get(name) is not None]
         pictures = [name for name in given if name in roles and roles[name] not in OBJECTS and name not in fields]
         if not pictures:
             raise TypeError(
@@ -107,7 +103,6 @@ class Batch:
         """The first sample's raster, and all samples' pixels."""
         for name in self._stacked:
             self._borrow(name, roles[name])
-        self._opaque = any(leaf._opaque for leaf in leaves(pipeline.root))
 
     def _borrow(self, name: str, role: str) -> None:
         """Once for the whole stack, since slicing and checking a tensor costs as much as a draw."""
@@ -115,24 +110,34 @@ class Batch:
         stays = pipeline.runner.wants_tensors
         whole = to_pixels(name, column, stays) if is_tensor(column) else column
         self._columns[name] = items = _indexable(to_tensor(whole) if is_tensor(column) else whole)
-        if role in STACKS or (type(whole) is np.ndarray and not whole.dtype.isnative):
+        if STACKS.get(role, _FLAT)[0] or (type(whole) is np.ndarray and not whole.dtype.isnative):
             return
-        with _blaming([0]):
-            first = Raster(name, items[0], role == "mask", pipeline.value_ranges[0], stays)
+        key: Any = name, role, type(column), type(whole), whole.shape[1:], whole.dtype, device_of(whole)
+        if not (first := self.compiled.stacks.get(key)):
+            first = self.compiled.remember(key, self._borrow_item(name, role, items[0]).emptied())
         pixels = (
             whole[..., None] if first.flat else axis_moved(whole, 1, -1) if is_tensor(column) else np.asarray(whole)
         )
-        self._stacks[name] = first, _indexable(pixels)
+        pixels = _indexable(pixels)
+        self._stacks[name] = first.with_pixels(first.holding([pixels[0]])), pixels
+
+    def _borrow_item(self, name: str, role: str, item: Any) -> Raster:
+        ranges, stays = self.pipeline.value_ranges, self.pipeline.runner.wants_tensors
+        with _blaming([0]):
+            if role in STACKS:
+                return Stack(name, item, role, ranges[1], (1, 1), stays)
+            return Raster(name, item, role == "mask", ranges[0], stays)
 
     def _member(self, index: int) -> Member:
         data, ready = self._shared.copy(), {}
         for name, column in self._columns.items():
             data[name] = column[index]
         for name, (first, pixels) in self._stacks.items():
-            ready[name] = first.with_pixels(pixels[index])
+            ready[name] = first.with_pixels(first.holding([pixels[index]]))
         return Member(self.pipeline, data, ready)
 
-    def run(self, seeds_for: Callable[[int], Sequence[int]], wishes: Wishes, threads: int) -> dict[str, Any]:
+    def run(self, seeds_for: Callable[[int], Sequence[int]], wishes: Wishes, wanted: int | None) -> dict[str, Any]:
+        """`wanted` is a number of threads. By default it takes all usable cores, unless a device does the work."""
         members: dict[int, Member] = {}
         seeds = seeds_for(self.count)
         # A user's own code may keep state, and nothing may be written to `out` before every draw has succeeded.
@@ -143,6 +148,9 @@ class Batch:
             first = stacked.outline if stacked else members.setdefault(0, self._member(0))
             on_device = any(raster.device is not None for raster in first.rasters)
             first.check_backend()
+            threads = wanted or (1 if on_device and stacked else usable_cores())
+            if stacked and on_device:
+                self.compiled.declare(first.rasters)
             draws_first = on_device or careful
             for at[0] in self._left(stacked) if draws_first else ():
                 members[at[0]] = members.get(at[0]) or self._member(at[0])
@@ -204,7 +212,7 @@ class Batch:
                 draw(at[0])
         data = self._gathered(drawn, stacked, results.handed_back())
         if has_volume:
-            data.update(beside_stacks([members[index] for index in range(self.count)], data))
+            data.update(beside_stacks([members.get(index, first) for index in range(self.count)], data))
         if self._label_devices:
             data.update(sent_back(data, self._label_devices))
         return data
@@ -212,9 +220,10 @@ class Batch:
     def _stacked_draws(self, bound: "Bound", seeds: Sequence[int]) -> "Stacked | None":
         """One that has drawn for some of the samples."""
         columns = self._columns
-        if not bound.takes(columns) or ("image" not in self._stacks and isinstance(columns["image"][0], FILES)):
+        names = bound.names_in(columns)
+        if not names or (names[0] not in self._stacks and isinstance(columns[names[0]][0], FILES)):
             return None
-        stacked = imported(".stacked", __package__).Stacked(bound, seeds, columns, self._stacks)
+        stacked = imported(".stacked", __package__).Stacked(bound, names, seeds, columns, self._stacks)
         return stacked if stacked.draw() else None
 
     def _left(self, stacked: "Stacked | None") -> Sequence[int]:
@@ -256,4 +265,4 @@ def _length(name: str, column: Any) -> int:
         (isinstance(column, np.ndarray) or is_tensor(column)) and column.ndim
     ):
         raise TypeError(f"{name}: expected a list, an array or a tensor of samples, not {type(column).__name__}")
-    return len(column)
+    return len(column) if isinstance(column, list | tuple) else column.shape[0]

@@ -21,7 +21,7 @@ from ..targets import Delivery, Raster, Stack
 from ..targets.grids import GRID_KEYS
 from ..targets.rasters import FILES, Layout
 from .drawing import Kind
-from .draws import RESULTS, Draws, pack_request
+from .draws import NO_LABELS, RESULTS, Draws, Labels, pack_request, place_in
 from .moving import has_gradient
 from .settings import Settings
 
@@ -71,8 +71,11 @@ class Bound:
     def holds(self) -> bool:
         return self.draws.holds() and self._additional_targets == self.settings.additional_targets
 
-    def takes(self, data: Mapping[str, Any]) -> bool:
-        return "image" in data and data.keys().isdisjoint(self._beside_image)
+    def names_in(self, data: Mapping[str, Any]) -> tuple[str, str] | None:
+        """Those of the image or the volume, and of its mask, if it takes a call with these keys."""
+        if "image" in data and data.keys().isdisjoint(self._beside_image):
+            return "image", "mask"
+        return ("volume", "mask3d") if "volume" in data and data.keys().isdisjoint(self._beside_volume) else None
 
     def call(self, seed: int, data: dict[str, Any]) -> bool:
         """Put the results in `data`, if it can."""
@@ -95,7 +98,8 @@ class Bound:
         if axes == 3 and not kind.encoding.integer:
             self.settings.check_ranges([rasters[0].with_pixels(sources[0])])
         workspace = workspaces.own
-        if self.draws.native(workspace.address, pack_request(seed, state, *size, 0), 1):
+        labels = place_in(sources[1] if sources[1].ndim == 4 else sources[1][..., None]) if kind.labels else NO_LABELS
+        if self.draws.native(workspace.address, pack_request(seed, state, *size, 0, seed, *labels), 1):
             return False
         status, state, width, height, depth, start, end = _unpack(workspace.memory, workspace.start_of(RESULTS))
         if status or not (outputs := known.get(state) or self._outputs_of(signature, state)):
@@ -127,16 +131,17 @@ class Bound:
             rasters.append(Raster("mask", mask, True, None, stays))
         return self.signature(rasters)
 
-    def _admitted_volume(self, volume: Any, mask: Any) -> Signature | None:
+    def admitted_volume(self, volume: Any, mask: Any) -> Signature | None:
         given, value_range = {"volume": volume, "mask3d": mask}, self.settings.value_ranges[1]
+        stays = self.settings.runner.wants_tensors
         return self.signature(
-            [Stack(name, own, name, value_range, (1, 1)) for name, own in given.items() if own is not None]
+            [Stack(name, own, name, value_range, (1, 1), stays) for name, own in given.items() if own is not None]
         )
 
     def _on_host(self, image: Any, mask: Any, axes: int, key: Hashable) -> Signature | None:
         if self.settings.runner.wants_tensors:
             return None
-        signature = (self.admitted if axes == 3 else self._admitted_volume)(image, mask)
+        signature = (self.admitted if axes == 3 else self.admitted_volume)(image, mask)
         if not signature or signature.rasters[0].device is not None:
             return None
         if key and all(own.given.dtype.isnative for own in signature.rasters):
@@ -152,13 +157,15 @@ class Bound:
         if image.device is not None and any(map(has_gradient, rasters)):
             return None
         (width, height), channels, encoding = image.form
-        kind = Kind(channels, encoding, None, image.depth is not None, self.settings.value_range)
+        kind = Kind(
+            channels, encoding, None, image.depth is not None, self.settings.value_range, Labels.of(rasters).kind
+        )
         alike = image.device, kind, *[(own.form[1:], own.library, own.flat) for own in rasters]
         size = width, height, image.depth or 0
         return Signature(rasters, kind, self.draws.state_of(kind), size, self._outputs.setdefault(alike, {}))
 
     def _outputs_of(self, signature: Signature, state: int) -> list[_Output] | None:
-        if not (kind := self.draws.kinds.get(state)):
+        if not (kind := self.draws.kinds.get(state)) or kind.pyramid:
             return None
         outputs, sides = [], (0,) * (2 + kind.is_volume)
         for raster in signature.rasters:

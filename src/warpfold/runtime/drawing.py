@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ..arguments import parsers_of
@@ -10,11 +11,15 @@ from ..jit.fingerprints import origin_of
 from ..jit.symbols import Recorder, Symbol, Untraceable
 from ..jit.trees import flatten, rebuild
 from ..plan import adds_detail, magnifies
-from ..steps import Boundary, Dense, Encoding, Filter, Fixed, Form, Layer, Map, Pixel, Step, Table, Tabulate, is_solid
+from ..steps import Encoding, Filter, Fixed, Form, Keep, Layer, Map, Mix, Step, Steps, View, is_solid
+from ..steps.flattening import hoisted, is_deep
+from ..steps.matrix import read_through
+from ..steps.nesting import arrays_in, has_boundary, layers_of, nested_steps
+from ..steps.scalars import lesser
 from ..targets import Delivery
 from ..transforms.base import Transform, offer
 from ..transforms.containers import Container
-from ..transforms.frame import Frame
+from ..transforms.frame import SHARED_PLACE, Frame
 from ..transforms.functions import NoOp
 from ..transforms.rng import Rng
 from .symbolic_rng import root_of
@@ -29,6 +34,34 @@ class Kind(NamedTuple):
     is_volume: bool
     value_range: Any
     """The pipeline's."""
+    labels: tuple[int, Encoding] | tuple[()] | None = None
+    """The channels and the encoding of a volume's label map. It is () if there is none, and None if that is unknown."""
+    pyramid: Any = ()
+
+
+class Context(NamedTuple):
+    """What a draw may read beside its own generator and the image's size."""
+
+    batch_seed: tuple[int, int]
+    """Its upper and lower 32 bits."""
+    labels: tuple[int, ...] = (0,) * 5
+    """The address and the strides of the label map as it stands. The address is 0 unless it can be read in place."""
+
+
+def labels_after(steps: Steps, labels: tuple[int, ...]) -> tuple[int, ...]:
+    """For a Context. Flips, turns and crops only change the label map's address and strides."""
+    for step in steps:
+        if type(step) is Map and len(step.canvas) == 3 and not (step.kernel or step.border):
+            address, *strides, channel = labels
+            offset, strides = read_through(step.matrix, strides[::-1])
+            labels = address + offset * lesser(address, 1), *strides[::-1], channel
+        elif type(step) in (Map, Mix) or getattr(step, "fill_mask", None) is not None or _changes_masks(step):
+            labels = 0, *labels[1:]
+    return labels
+
+
+def _changes_masks(step: Step) -> bool:
+    return isinstance(step, Filter) and bool(step.for_mask())
 
 
 class Turn(NamedTuple):
@@ -54,6 +87,7 @@ class Drawing:
     """Its upper and lower 32 bits."""
     size: tuple[Any, Any, Any]
     """The width, the height, and a volume's depth or 0."""
+    context: Context
     count: int = 0
     """Of the steps so far, and then of those that `magnifies` and `adds_detail`."""
     magnifying: int = 0
@@ -72,15 +106,16 @@ class Drawing:
                     INPUT, Turn.of(member[index], path, certain) if is_fixed else Turn.of(member, path, certain, index)
                 )
             return self
-        frame = self._fired(member, turn, rng, self.size)
+        frame = self._fired(member, turn, rng, self.size, self.context)
         if isinstance(self.size[0], Symbol):
             self._check(member, turn, frame)
-        for step in frame.steps:
+        for step in hoisted(frame.steps):
             lists.push(OUTPUT, step)
+        for step in frame.steps:
             self.count += 1
             self.magnifying += magnifies(step)
             self.detailing += adds_detail(step)
-        self.kind, self.size = kind_of(frame), size_of(frame)
+        self.kind, self.size, self.context = kind_of(frame, self.kind.labels), size_of(frame), frame.context
         return self
 
     @staticmethod
@@ -93,8 +128,8 @@ class Drawing:
             return parent.child(turn.path[-1])
         return parent.chance(turn.path[-1], p) if p else None
 
-    def _fired(self, member: Any, turn: Turn, rng: Rng, size: Sequence[Any]) -> Frame:
-        frame = blind_frame(self.kind, size)
+    def _fired(self, member: Any, turn: Turn, rng: Rng, size: Sequence[Any], context: Context) -> "_BlindFrame":
+        frame = _BlindFrame(self.kind, size, context)
         (member._offer if member._decides and not turn.certain else member._fire)(rng, frame)
         return frame
 
@@ -102,7 +137,8 @@ class Drawing:
         """Code that asks for a number's type may go another way on a symbol."""
         rng = self._generator(member, turn, list(map(plain, self.seed)))
         assert rng
-        frames = traced, self._fired(member, turn, rng, list(map(plain, self.size)))
+        context = rebuild(self.context, map(plain, chain(*self.context)))
+        frames = traced, self._fired(member, turn, rng, list(map(plain, self.size)), context)
         first, second = (
             [
                 kind_of(own),
@@ -115,8 +151,11 @@ class Drawing:
             raise Untraceable("it draws differently on symbols")
 
 
-def kind_of(frame: Frame) -> Kind:
-    return Kind(frame.channels, frame.encoding, frame.delivery, frame.depth is not None, frame.pipeline.value_range)
+def kind_of(frame: Frame, labels: Any = None) -> Kind:
+    is_volume = frame.depth is not None
+    return Kind(
+        frame.channels, frame.encoding, frame.delivery, is_volume, frame.pipeline.value_range, labels, frame.pyramid
+    )
 
 
 def size_of(frame: Frame) -> tuple[int, int, int]:
@@ -137,45 +176,52 @@ class _Unseen:
 
 
 class _BlindFrame(Frame):
-    batch_seed: Any = property(lambda self: self.contents.batch_seed)
     grid: Any = property(lambda self: self.contents.grid)
-    pyramid: Any = property(None, lambda self, value: self.contents.pyramid)
+
+    def __init__(self, kind: Kind, size: Sequence[int], context: Context) -> None:
+        self._unseen: Any = _Unseen(kind.value_range)
+        super().__init__(Form(tuple(size[:2]), kind.channels, kind.encoding), self._unseen, self._unseen)
+        self.delivery, self.depth, self.pyramid = kind.delivery, size[2] if kind.is_volume else None, kind.pyramid
+        self.context, self._labels = context, kind.labels
+
+    def batch_generator(self) -> Rng:
+        return root_of(*self.context.batch_seed).child(SHARED_PLACE)
+
+    def labels(self) -> Layer | None:
+        address, *strides = self.context.labels
+        if self._labels == ():
+            return None
+        if not self._labels or not address:
+            raise Untraceable(
+                "it reads labels that were resampled or padded" if self._labels else "it looks at the sample"
+            )
+        return Layer(View(address, tuple(strides), Form((*self.canvas, self.depth or 1), *self._labels)))
 
     def add(self, steps: Any, by: str) -> None:
         for step in steps:
             if reason := _unpackable(step, self.depth is not None):
                 raise Untraceable(reason)
         super().add(steps, by)
-
-
-def blind_frame(kind: Kind, size: Sequence[int]) -> Frame:
-    unseen: Any = _Unseen(kind.value_range)
-    frame = _BlindFrame(Form(tuple(size[:2]), kind.channels, kind.encoding), unseen, unseen)
-    frame.delivery, frame.depth = kind.delivery, size[2] if kind.is_volume else None
-    return frame
+        if self._labels:
+            self.context = self.context._replace(labels=labels_after(steps, self.context.labels))
 
 
 def _unpackable(step: Step, is_volume: bool) -> str | None:
-    if isinstance(step, Boundary) or (isinstance(step, Filter) and step.for_mask()):
+    if has_boundary(step) or _changes_masks(step):
         return "it needs the whole image"
     if is_solid(step) != is_volume:
         return "it works slice by slice"
-    return "it makes an array" if _holds_array(step) else None
+    if any(is_deep(layer) and type(layer.source) is not Keep for layer in layers_of(step)):
+        return "it takes the labels through several passes"
+    holds_region = any(getattr(own, "region", None) for own in nested_steps(step))
+    return "it makes an array" if holds_region or next(arrays_in(step), None) else None
 
 
-def _holds_array(step: Step | None) -> bool:
-    if type(step) is Map:
-        return _holds_array(step.warp)
-    if type(step) is Tabulate:
-        return any(map(_holds_array, step.steps))
-    if type(step) is Pixel:
-        return any(type(parameter) in (Table, Layer) for parameter in step.parameters)
-    return type(step) is Dense or any(getattr(step, name, None) is not None for name in ("region", "into"))
-
-
-def redrawn(members: Sequence[tuple[int, Any]], seed: int, kind: Kind, size: Sequence[int]) -> list[Step]:
+def redrawn(
+    members: Sequence[tuple[int, Any]], seed: int, kind: Kind, size: Sequence[int], context: Context
+) -> list[Step]:
     """The steps that traces have drawn for these members, which come with their places."""
-    frame, rng = blind_frame(kind, size), Rng(seed)
+    frame, rng = _BlindFrame(kind, size, context), Rng(seed)
     for place, member in members:
         offer(member, place, rng, frame)
     return frame.steps
@@ -248,7 +294,7 @@ def drawn_in_python(member: Any, kind: Kind, size: tuple[int, int, int]) -> Iter
 
 def _failure(member: Any, kind: Kind, size: tuple[int, int, int], seed: int) -> str | None:
     """Why it can't make this draw on symbols."""
-    state, numbers = Drawing(kind, (seed, 1), size), list[Any]()
+    state, numbers = Drawing(kind, (seed, 1), size, Context((seed, 2), (1,) * 5)), list[Any]()
     flatten(state, numbers)
     try:
         rebuild(state, iter(Recorder(numbers, strict=True).inputs)).take(Turn.of(member, (0,), True), Lists())

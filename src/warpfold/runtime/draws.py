@@ -12,23 +12,28 @@ from ..jit import INPUT, OUTPUT
 from ..jit.interpreter import Machine
 from ..jit.library import current, renew
 from ..jit.llvm.builder import Function
+from ..jit.llvm.target import CONVERTS_HALVES
 from ..jit.llvm.values import F64, I8, I64, POINTER
 from ..jit.trees import flatten
 from ..jit.workspace import DONE, FULL, MISSED, STATE, workspaces
-from ..steps import Form, Packed
+from ..steps import Encoding, Form, Packed
+from ..steps.memory import Pixels, place_of
+from ..targets import Raster
 from ..transforms.base import offer
-from ..transforms.containers import Container
+from ..transforms.containers import Container, leaves
 from ..transforms.frame import Frame
 from ..transforms.functions import NoOp
 from ..transforms.rng import Rng
-from .drawing import Drawing, Kind, Turn, chance_of, kind_of, redrawn, size_of
+from .drawing import Context, Drawing, Kind, Turn, chance_of, kind_of, labels_after, redrawn, size_of
 
-pack_request = struct.Struct("=Q5q").pack
-"""The seed, the state's fingerprint, the width, the height, the depth, and the first member to draw for."""
-_DRAWN = struct.Struct("=11q")
+pack_request = struct.Struct("=Q5qQ5q").pack
+"""The seed, the state's fingerprint, the width, the height, the depth, the first member to draw for, the batch's seed,
+and the `labels` of a Context."""
+NO_LABELS = Context((0, 0)).labels
+_DRAWN = struct.Struct("=16q")
 RESULTS = 2
 """The list in which they collect."""
-_NUMBERS = 8
+_NUMBERS = 15
 """Of a Drawing."""
 
 
@@ -48,6 +53,51 @@ class Drawn(NamedTuple):
     start: int
     """The offsets of the steps' words in the workspace."""
     end: int
+    labels: tuple[int, ...]
+    """As in a Context."""
+
+    @staticmethod
+    def of(fields: Sequence[int]) -> "Drawn":
+        return Drawn._make((*fields[:11], tuple(fields[11:])))
+
+
+class Labels(NamedTuple):
+    """What native draws know of a volume's label map: the `labels` of a Kind, and those of a Context."""
+
+    kind: Any = None
+    place: tuple[int, ...] = NO_LABELS
+
+    @staticmethod
+    def of(rasters: Sequence[Raster]) -> "Labels":
+        """Of a call whose back end reads pixels by their address. Without CONVERTS_HALVES, `array` may step in."""
+        deep = [own for own in rasters if own.depth]
+        masks = [own for own in deep if own.is_mask]
+        if not deep or not CONVERTS_HALVES or any(len(own.pixels) != 1 or own.device != deep[0].device for own in deep):
+            return Labels()
+        if not masks:
+            return Labels(())
+        _, channels, encoding = masks[0].form
+        return Labels((channels, Encoding.raw(encoding.dtype)), place_in(masks[0].pixels[0]))
+
+
+class Start(NamedTuple):
+    """A sample's draw as it stands before the `first` member that is left."""
+
+    seed: int
+    kind: Kind
+    size: tuple[int, int, int]
+    first: int
+    batch_seed: int
+    labels: tuple[int, ...]
+
+    @property
+    def context(self) -> Context:
+        return Context(divmod(self.batch_seed, 1 << 32), self.labels)
+
+
+def place_in(pixels: Pixels) -> tuple[int, ...]:
+    address, strides = place_of(pixels)
+    return address, *strides
 
 
 def _draw(code: Function) -> None:
@@ -59,9 +109,12 @@ def _draw(code: Function) -> None:
     machine = Machine(code, members.load(POINTER), workspace)
     registers, origin = machine.registers, count.derive(code.builder.ptrtoint(workspace.raw, I64))
     machine.reset()
-    for request in (requests.as_pointer() + index * 48 for index in code.range(0, count)):
-        seed, state, width, height, depth, first = ((request + field * 8).load(I64) for field in range(6))
-        for place, number in enumerate((seed >> 32, seed & 0xFFFFFFFF, width, height, depth, 0, 0, 0)):
+    for request in (requests.as_pointer() + index * 96 for index in code.range(0, count)):
+        seed, state, width, height, depth, first, shared, *labels = (
+            (request + field * 8).load(I64) for field in range(12)
+        )
+        halves = [half for own in (seed, shared) for half in (own >> 32, own & 0xFFFFFFFF)]
+        for place, number in enumerate((*halves[:2], width, height, depth, *halves[2:], *labels, 0, 0, 0)):
             (registers + place * 8).store(code.constant(number, I64).to(F64))
         start = machine.cursor(OUTPUT, 1).load(I64)
         member, status, current_state = code.variable(first), code.variable(DONE), code.variable(state)
@@ -77,10 +130,13 @@ def _draw(code: Function) -> None:
                     registers.store(numbers)
                     machine.cursor(OUTPUT, 1).store(end)
                     machine.clear(INPUT)
-        size, counts = ([(registers + place * 8).load(F64).to(I64) for place in own] for own in ((2, 3, 4), (5, 6, 7)))
+        whole = [(registers + place * 8).load(F64).to(I64) for place in range(_NUMBERS)]
+        size, labels, counts = whole[2:5], whole[7:12], whole[12:]
         offsets = start - origin, machine.cursor(OUTPUT, 1).load(I64) - origin
         result = machine.grown(RESULTS, _DRAWN.size)
-        for place, word in enumerate((status.value, current_state.value, *size, member.value, *counts, *offsets)):
+        for place, word in enumerate(
+            (status.value, current_state.value, *size, member.value, *counts, *offsets, *labels)
+        ):
             (result + place * 8).store(word)
 
 
@@ -136,7 +192,7 @@ class Draws:
 
     def state_of(self, kind: Kind) -> int:
         if not (state := self._states.get(kind)):
-            state = self.library.name(flatten(Drawing(kind, (0, 0), (0, 0, 0)), []))
+            state = self.library.name(flatten(Drawing(kind, (0, 0), (0, 0, 0), Context((0, 0))), []))
             self.kinds[state], self._states[kind] = kind, state
         return state
 
@@ -148,50 +204,56 @@ class Draws:
         results = _DRAWN.iter_unpack(workspace.memory[start : start + count * _DRAWN.size])
         return list(results), workspace.memory
 
-    def draw(self, seed: int, frame: Frame) -> None:
+    def draw(self, seed: int, frame: Frame, labels: Labels) -> None:
         """Add the steps of all members to the frame."""
-        first, rng, learnt = 0, Rng(seed), -1
+        first, rng, learnt, place = 0, Rng(seed), -1, labels.place
         while first < len(self.members):
             stop, status = first, DONE
-            if not frame.others and frame.pyramid == ():
-                kind, size = kind_of(frame), size_of(frame)
-                (fields,), memory = self.run(pack_request(seed, self.state_of(kind), *size, first), 1)
-                drawn = Drawn._make(fields)
-                stop, status = drawn.stop, drawn.status
-                if drawn.state not in self.kinds:  # traces from the disk have led to a kind that is new here
-                    for place, member in self.members[first:stop]:
-                        offer(member, place, rng, frame)
-                    self.state_of(kind_of(frame))
+            if not frame.others:
+                start = Start(seed, kind_of(frame, labels.kind), size_of(frame), first, frame.batch_seed, place)
+                (fields,), memory = self.run(self._request(start), 1)
+                drawn = Drawn.of(fields)
+                stop, status, place = drawn.stop, drawn.status, drawn.labels
+                if not (
+                    kind := self.kinds.get(drawn.state)
+                ):  # traces from the disk have led to a kind that is new here
+                    for index, member in self.members[first:stop]:
+                        offer(member, index, rng, frame)
+                    self.state_of(kind_of(frame, labels.kind))
                 elif stop > first:
-                    words = bytes(memory[drawn.start : drawn.end])
-                    frame.add_packed(
-                        self.packed(drawn, words, first, seed, kind, size), self.kinds[drawn.state].delivery
-                    )
+                    packed = self.packed(drawn, bytes(memory[drawn.start : drawn.end]), start)
+                    frame.add_packed(packed, kind.delivery, kind.pyramid)
             if status == MISSED and stop != learnt:
-                self._learn(stop, seed, frame)
+                self._learn(Start(seed, kind_of(frame, labels.kind), size_of(frame), stop, frame.batch_seed, place))
                 first = learnt = stop
                 continue
             if stop < len(self.members):
-                place, member = self.members[stop]
-                offer(member, place, rng, frame)
+                (index, member), before = self.members[stop], frame.count
+                offer(member, index, rng, frame)
+                if place[0]:
+                    is_opaque = any(leaf._opaque for leaf in leaves(member))
+                    place = NO_LABELS if is_opaque else labels_after(frame.parts_after(before), place)
             first = stop + 1
 
-    def packed(self, drawn: Drawn, words: bytes, first: int, seed: int, kind: Kind, size: Sequence[int]) -> Packed:
-        """`kind` and `size` are those before member `first`."""
+    def _request(self, start: Start) -> bytes:
+        seed, kind, size, first, batch_seed, labels = start
+        return pack_request(seed, self.state_of(kind), *size, first, batch_seed, *labels)
+
+    def packed(self, drawn: Drawn, words: bytes, start: Start) -> Packed:
         after = self.kinds[drawn.state]
-        form = Form(drawn[2 : 4 + after.is_volume], after.channels, after.encoding)
-        expand = partial(redrawn, self.members[first : drawn.stop], seed, kind, size)
+        form = Form((drawn.width, drawn.height, drawn.depth)[: 2 + after.is_volume], after.channels, after.encoding)
+        members = self.members[start.first : drawn.stop]
+        expand = partial(redrawn, members, start.seed, start.kind, start.size, start.context)
         return Packed(words, drawn.steps, form, expand, drawn.magnifying > 0, drawn.detailing > 0)
 
-    def _learn(self, member: int, seed: int, frame: Frame) -> None:
-        """Load or record the traces with which the member draws, or declines to."""
-        kind, size = kind_of(frame), size_of(frame)
-        request = pack_request(seed, self.state_of(kind), *size, member)
+    def _learn(self, start: Start) -> None:
+        """Load or record the traces with which the first member draws, or declines to."""
+        request = self._request(start)
 
         def attempt() -> int:
-            drawn = Drawn._make(self.run(request, 1)[0][0])
-            return drawn.status if drawn.stop == member else DONE
+            drawn = Drawn.of(self.run(request, 1)[0][0])
+            return drawn.status if drawn.stop == start.first else DONE
 
-        state = Drawing(kind, divmod(seed, 1 << 32), size)
+        state = Drawing(start.kind, divmod(start.seed, 1 << 32), start.size, start.context)
         with suppress(Exception):  # a draw in Python follows, which reports what is really wrong
-            self.library.complete(attempt, lambda: (state, [self._turns[member]], 1), strict=True)
+            self.library.complete(attempt, lambda: (state, [self._turns[start.first]], 1), strict=True)

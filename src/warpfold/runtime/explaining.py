@@ -2,6 +2,7 @@
 
 from ..plan import describe, mask_steps
 from ..steps import Call, Survey, expanded
+from ..steps.nesting import nested_steps
 from ..targets import Raster
 from ..transforms.frame import Frame
 from .moving import has_gradient, passes, remaining
@@ -17,9 +18,8 @@ def described(pipeline: Settings, raster: Raster, frame: Frame, reason: str = ""
         trips = [
             step.by
             for step in (mask_steps(steps, raster.form.encoding) if raster.is_mask else steps)
-            if isinstance(step, Call | Survey)
+            if any(isinstance(own, Call | Survey) for own in nested_steps(step))
         ]
-        trips += ["swapping sided ids after a mirror"] * (raster.name in (pipeline.sided_ids or ()))
         each = "a whole batch" if engine == "triton" else "each sample"
         lines += [f"runs on {raster.device}, by the {engine} back end"]
         lines += [f"{name} costs one round trip to the host for {each}" for name in trips]

@@ -7,7 +7,6 @@ from typing import Any
 from ..backends import Columns, Job, Queue, allocate
 from ..plan import Options, Pass, folded, plan
 from ..steps import Form, Mix, Steps, form_after, is_solid
-from ..steps.memory import fetched
 from ..targets import Raster, Stack, mirrors, swap_in_masks
 from ..transforms.frame import Frame
 from .decoding import decode_for
@@ -45,7 +44,7 @@ class Moves:
         else:
             for job, wave in _jobs(raster, steps, options, destination):
                 self._queue.add(name, job, raster.device, gradient, wave)
-        if pipeline.sided_ids and raster.name in pipeline.sided_ids and mirrors(steps, _canvas(raster)):
+        if pipeline.sided_ids and raster.name in pipeline.sided_ids and mirrors(steps, canvas_of(raster)):
             self._sided.append((raster, steps, destination))
 
     def move_columns(self, raster: Raster, many: Columns) -> None:
@@ -53,28 +52,16 @@ class Moves:
 
     def run(self, threads: int = 1) -> None:
         self._queue.run(threads)
-        if self._sided:
-            self._swap_sides()
-
-    def _swap_sides(self) -> None:
-        """On the host, so masks on a device cost one round trip."""
-        away = [item for raster, _, own in self._sided if raster.device is not None for item in raster.items(own)]
-        arrays = iter(fetched(away))
         for raster, steps, destination in self._sided:
-            items = raster.items(destination)
-            masks = items if raster.device is None else [next(arrays) for _ in items]
-            swap_in_masks(raster.name, masks, (self.pipeline.sided_ids or {})[raster.name], steps, _canvas(raster))
-            for mask, item in zip(masks, items) if raster.device is not None else ():
-                form = raster.form._replace(canvas=mask.shape[-2::-1])
-                self._queue.add((raster.name, None), ((), form, self.pipeline.options[1], mask, item), raster.device)
-        self._queue.run()
+            pairs = (self.pipeline.sided_ids or {})[raster.name]
+            swap_in_masks(raster.name, raster.items(destination), pairs, steps, canvas_of(raster))
 
 
 def _blamed(name: tuple[str, int | None]) -> str:
     return name[0] if name[1] is None else f"sample {name[1]}: {name[0]}"
 
 
-def _canvas(raster: Raster) -> tuple[int, ...]:
+def canvas_of(raster: Raster) -> tuple[int, ...]:
     return (*raster.form.canvas, raster.depth) if raster.depth else raster.form.canvas
 
 
@@ -84,8 +71,10 @@ def has_gradient(raster: Raster) -> bool:
     return any(getattr(item, "requires_grad", False) for item in raster.pixels)
 
 
-def _runs(raster: Raster, steps: Steps) -> list[tuple[Steps, Form, Form]]:
+def runs_of(raster: Raster, steps: Steps) -> list[tuple[Steps, Form, Form]]:
     """Runs of steps in two or three dimensions: each with the form that it receives, and the volume that it makes."""
+    if raster.depth is None:
+        return [(steps, raster.form, form_after(steps, raster.form))]
     runs: list[tuple[Steps, Form, Form]] = []
     volume = raster.form._replace(canvas=(*raster.form.canvas, raster.depth or 1))
     for solid, own in [(solid, list(own)) for solid, own in groupby(steps, is_solid)] or [(True, [])]:
@@ -99,11 +88,11 @@ def _runs(raster: Raster, steps: Steps) -> list[tuple[Steps, Form, Form]]:
 def _jobs(raster: Raster, steps: Steps, options: Options, destination: Any) -> Iterator[tuple[Job, int]]:
     """Those of a stack, each with its wave: it needs the jobs of earlier waves."""
     if raster.depth is None or all(map(is_solid, steps)):
-        form = raster.form if raster.depth is None else Form(_canvas(raster), *raster.form[1:])
+        form = raster.form if raster.depth is None else Form(canvas_of(raster), *raster.form[1:])
         for source, result in zip(raster.pixels, destination):
             yield (steps, form, options, source, result), 0
         return
-    runs = _runs(raster, steps)
+    runs = runs_of(raster, steps)
     for source, last in zip(raster.pixels, destination):
         for wave, (own, form, volume) in enumerate(runs):
             result = last if wave == len(runs) - 1 else allocate(volume, raster.device)
@@ -116,9 +105,10 @@ def _jobs(raster: Raster, steps: Steps, options: Options, destination: Any) -> I
 
 
 def passes(pipeline: Settings, raster: Raster, steps: Steps) -> list[Pass]:
-    runs = [(steps, raster.form, raster.form)] if raster.depth is None else _runs(raster, steps)
     try:
-        return [one for own, form, _ in runs for one in plan(own, form, pipeline.options[raster.is_mask])]
+        return [
+            one for own, form, _ in runs_of(raster, steps) for one in plan(own, form, pipeline.options[raster.is_mask])
+        ]
     except ValueError as error:
         raise ValueError(f"{raster.name}: {error}") from error
 

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from copy import copy
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -53,7 +52,12 @@ class _Column:
     """The results of one target. `raster` and `frame` are the first sample's."""
 
     def __init__(self, raster: Raster, frame: Frame, count: int, wishes: Wishes, stacks: bool) -> None:
-        self.raster, self.delivery, self.wishes, self.count = copy(raster), frame.delivery, wishes, count
+        self.raster, self.delivery, self.wishes, self.count = (
+            raster.with_pixels(raster.pixels),
+            frame.delivery,
+            wishes,
+            count,
+        )
         self.stacks, self.layout = stacks, layout_of(raster, frame, frame.delivery)
         self.shape = _shape_of(raster, frame) if stacks and not has_gradient(raster) else None
         self.whole: Any = None

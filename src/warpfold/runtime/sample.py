@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from ..backends import Queue, allocate
 from ..jit.loading import imported
-from ..steps import Form, Layer, Steps, form_after, named
-from ..steps.memory import TooLarge, empty
+from ..steps import Form, Keep, Layer, Step, Steps, Survey, form_after, named
+from ..steps.memory import TooLarge, empty, fetched
+from ..steps.nesting import layers_of, nested_steps
 from ..targets import OBJECTS, STACKS, Objects, Raster, Stack
 from ..targets.rasters import Layout, fetch
 from ..targets.transfers import devices_of, sent_back, to_host
@@ -239,6 +240,10 @@ class Sample:
         if raster.file:
             remaining(raster, frame)
         if raster.device is not None:
+            if raster.depth and not raster.is_mask and any(map(_reads_device, frame.steps[raster.done :])):
+                _, moved = raster.prepare(layout_of(raster, frame, None))  # the host can't reach the labels
+                self.move_into(raster, remaining(raster, frame), moved)
+                return fetched(moved)
             if raster.host_copy is None:
                 if self.notes is not None:
                     self.notes.append(f"{raster.name}: one round trip to the host for a whole batch, since {reason}")
@@ -327,6 +332,11 @@ class Sample:
 
     def open(self) -> Exchange:
         return Exchange(self)
+
+
+def _reads_device(step: Step) -> bool:
+    layers = [layer for own in nested_steps(step) for layer in layers_of(own)]
+    return isinstance(step, Survey) or not all(isinstance(layer.source, Keep | np.ndarray) for layer in layers)
 
 
 def layout_of(raster: Raster, frame: Frame, delivery: Any) -> Layout:

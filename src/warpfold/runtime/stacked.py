@@ -8,12 +8,14 @@ import numpy as np
 
 from ..backends import Columns
 from ..steps import Form, Steps
+from ..steps.memory import place_of
 from ..targets import Raster
 from ..targets.tensors import is_tensor, to_array, to_tensor
 from ..transforms.frame import Frame
 from .bound import Bound, Signature
-from .draws import Drawn, pack_request
-from .moving import Moves
+from .drawing import Kind
+from .draws import NO_LABELS, Drawn, Start, pack_request, place_in
+from .moving import Moves, canvas_of
 from .results import Results
 from .sample import Sample
 from .settings import Settings
@@ -25,10 +27,11 @@ _AT_ONCE = 1024
 class Outline(Sample):
     """Rasters, and a frame as a native draw leaves it. That is enough to lay results out."""
 
-    def __init__(self, pipeline: Settings, rasters: Sequence[Raster], form: Form, delivery: Any) -> None:
+    def __init__(self, pipeline: Settings, rasters: Sequence[Raster], size: Sequence[int], kind: Kind) -> None:
         self.pipeline, self.rasters = pipeline, list(rasters)
-        self.frame = Frame(form, self, pipeline)
-        self.frames, self.frame.delivery = [self.frame] * len(rasters), delivery
+        self.frame = frame = Frame(Form(tuple(size[:2]), kind.channels, kind.encoding), self, pipeline)
+        frame.depth, frame.delivery, frame.pyramid = size[2] or None, kind.delivery, kind.pyramid
+        self.frames = [frame] * len(rasters)
 
 
 def _joined(column: Sequence[Any]) -> Any:
@@ -62,11 +65,17 @@ class Stacked:
     """Of the first sample that it has drawn for."""
 
     def __init__(
-        self, bound: Bound, seeds: Sequence[int], columns: Mapping[str, Any], stacks: Mapping[str, tuple[Raster, Any]]
+        self,
+        bound: Bound,
+        names: Sequence[str],
+        seeds: Sequence[int],
+        columns: Mapping[str, Any],
+        stacks: Mapping[str, tuple[Raster, Any]],
     ) -> None:
-        """`columns` has each key's samples, and `stacks` the first raster and all pixels of those that are stacked."""
+        """`names` are those of the image or volume and of its mask. `columns` has each key's samples, and `stacks` the
+        first raster and all pixels of those that are stacked."""
         self._bound, self._settings, self._seeds, self._columns = bound, bound.settings, seeds, columns
-        self._names = [name for name in ("image", "mask") if name in columns]
+        self._names = [name for name in names if name in columns]
         is_stacked = all(name in stacks for name in self._names)
         self._stacks = [stacks[name][1] for name in self._names] if is_stacked else None
         self._first = bound.signature([stacks[name][0] for name in self._names]) if is_stacked else self._admitted(0)
@@ -80,11 +89,19 @@ class Stacked:
         return self._draws.samples
 
     def _admitted(self, index: int) -> Signature | None:
-        masks = self._columns.get("mask")
+        admitted = self._bound.admitted if self._names[0] == "image" else self._bound.admitted_volume
+        picture, mask, *_ = *(self._columns[name][index] for name in self._names), None
         try:
-            return self._bound.admitted(self._columns["image"][index], None if masks is None else masks[index])
+            return admitted(picture, mask)
         except (TypeError, ValueError):
             return None
+
+    def _labels(self, sample: int, signature: Signature) -> tuple[int, ...]:
+        """Where a volume's label map lies, as in a Context."""
+        if not signature.kind.labels:
+            return NO_LABELS
+        address, *strides = place_in(signature.rasters[1].pixels[0])
+        return address + (sample * place_of(self._stacks[1])[1][0] if self._stacks else 0), *strides
 
     def draw(self) -> bool:
         """Return whether any sample needs no draw in Python."""
@@ -103,21 +120,20 @@ class Stacked:
         )
         alike: list[Any] = list(map(signatures.__getitem__, samples))
         sizes = zip(*[own.size for own in alike])
-        requests = list(
-            map(pack_request, map(self._seeds.__getitem__, samples), repeat(first.state), *sizes, repeat(0))
-        )
+        labels = zip(*map(self._labels, samples, alike)) if first.kind.labels else map(repeat, NO_LABELS)
+        seeds, starts = map(self._seeds.__getitem__, samples), map(repeat, (0, self._seeds[0]))
+        requests = list(map(pack_request, seeds, repeat(first.state), *sizes, *starts, *labels))
         drawn: list[tuple[int, ...]] = []
         words: list[bytes] = []
         for start in range(0, len(requests), _AT_ONCE):
             results, memory = draws.run(b"".join(part := requests[start : start + _AT_ONCE]), len(part))
             drawn += results
-            words += [memory[own[-2] : own[-1]].tobytes() for own in results]
+            words += [memory[own[9] : own[10]].tobytes() for own in results]
         leader = next((at for at, own in enumerate(drawn) if not own[0] and own[1] in draws.kinds), None)
         if leader is None:
             return False
         head, kind = drawn[leader][:5], draws.kinds[drawn[leader][1]]
-        form = Form(head[2:4], kind.channels, kind.encoding)
-        self.outline = Outline(self._settings, alike[leader].rasters, form, kind.delivery)
+        self.outline = Outline(self._settings, alike[leader].rasters, head[2:], kind)
         self._draws = _Draws(samples, alike, drawn, words).only([own[:5] == head for own in drawn])
         return True
 
@@ -130,15 +146,19 @@ class Stacked:
             self._draws = _Draws()
             return
         for place, (raster, view) in enumerate(zip(self.outline.rasters, views)):
-            apart = not self._stacks and {at: own.rasters[place].pixels for at, own in zip(samples, signatures)}
+            apart = not self._stacks and {
+                at: raster.items(own.rasters[place].pixels)[0] for at, own in zip(samples, signatures)
+            }
             sources = self._stacks[place] if self._stacks else apart
             options = self._settings.options[raster.is_mask]
-            moves.move_columns(raster, Columns(samples, words, self._steps, last, raster.form, options, sources, view))
+            form = raster.form._replace(canvas=canvas_of(raster))
+            moves.move_columns(raster, Columns(samples, words, self._steps, last, form, options, sources, view))
 
     def _steps(self, sample: int) -> Steps:
         at, (_, signatures, drawn, words) = self.samples.index(sample), self._draws
-        start = 0, self._seeds[sample], signatures[at].kind, signatures[at].size
-        return [self._bound.draws.packed(Drawn(*drawn[at]), words[at], *start)]
+        own = signatures[at]
+        start = Start(self._seeds[sample], own.kind, own.size, 0, self._seeds[0], self._labels(sample, own))
+        return [self._bound.draws.packed(Drawn.of(drawn[at]), words[at], start)]
 
     def move_labels(self) -> Sequence[int]:
         """Of the samples that it has done, while a device still works. Return those whose labels are left to move."""

@@ -12,7 +12,7 @@ def root_of(high: Any, low: Any) -> Rng:
     seed = int(plain(high)) << 32 | int(plain(low))
     if type(high) is not Symbol:
         return Rng(seed)
-    return _SymbolicRng(high.recorder.note("seed", high, low, seed)).child(-1)
+    return _SymbolicRng(_scrambled(high.recorder.note("seed", high, low, seed), *constants_of(-1)))
 
 
 def _scrambled(wide: Symbol, times: int, plus: int) -> Symbol:
@@ -25,11 +25,12 @@ class _SymbolicRng(Rng):
     _seed: Any
     _state: Any
 
-    def __init__(self, seed: Symbol) -> None:
+    def __init__(self, seed: Symbol, path: tuple[int, ...] = ()) -> None:
         self._seed = self._state = seed
+        self._path = path
 
     def child(self, place: int) -> Rng:
-        return _SymbolicRng(_scrambled(self._seed, *constants_of(int(place))))
+        return _SymbolicRng(_scrambled(self._seed, *constants_of(int(place))), (*self._path, int(place)))
 
     def chance(self, place: int, p: float) -> Rng | None:
         child = self.child(place)

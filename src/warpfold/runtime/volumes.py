@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..steps import named
+from ..steps import Canvas, Map, named
 from ..targets import Stack
 from ..targets.grids import GRID_KEYS, grid_keys, read_grid
 from ..targets.tensors import is_tensor
@@ -46,11 +46,11 @@ def beside_volumes(sample: "Sample") -> dict[str, Any]:
 
 def beside_stacks(members: Sequence["Sample"], results: Mapping[str, Any]) -> dict[str, Any]:
     """The same for a batch. Each level of a pyramid holds all its samples."""
-    first, keys = members[0], dict[str, Any]()
-    if first.volume_frame.first_grid:
-        grids = [grid_keys(member.volume_frame.grid, member.data) for member in members]
+    first, keys, frames = members[0], dict[str, Any](), [member.volume_frame for member in members]
+    if frames[0].first_grid:
+        grids = [grid_keys(frame.grid, member.data) for frame, member in zip(frames, members)]
         keys = {name: [grid[name] for grid in grids] for name in GRID_KEYS if name in grids[0]}
-    if any(member.volume_frame.pyramid != first.volume_frame.pyramid for member in members):
+    if any(frame.pyramid != frames[0].pyramid for frame in frames):
         raise ValueError("LabelPyramid: in a batch it must apply to every sample")
     for name, role in _masks(first).items():
         masks, scales = results[name], first.volume_frame.pyramid
@@ -62,13 +62,18 @@ def beside_stacks(members: Sequence["Sample"], results: Mapping[str, Any]) -> di
     return keys
 
 
+def shrinking(canvas: Canvas, scale: Sequence[float]) -> Map:
+    """The step that makes one level of a pyramid."""
+    return named([resize(canvas, scaled_shape(canvas[::-1], scale), Style("nearest"))], "LabelPyramid")[0]
+
+
 def _pyramid(pipeline: Settings, name: str, role: str, mask: Any, scales: Sequence[Sequence[float]]) -> list[Any]:
     """A scale of 1 is the mask itself."""
     stack, moves = Stack(name, mask, role, None, (1, 1), pipeline.runner.wants_tensors), Moves(pipeline)
     canvas, results = (*stack.form.canvas, stack.depth or 1), {}
     for level, scale in enumerate(scales):
         if min(scale) < 1:
-            (step,) = named([resize(canvas, scaled_shape(canvas[::-1], scale), Style("nearest"))], "LabelPyramid")
+            step = shrinking(canvas, scale)
             results[level], view = stack.prepare(stack.layout(step.canvas, *stack.form[1:], None))
             moves.move(stack, [step], view)
     moves.run()

@@ -3,27 +3,26 @@
 Positions are continuous and list x first: pixel i covers [i, i + 1).
 """
 
-from .boundaries import Boundary, Call, Keep, Mix, Piece, Survey, form_after
-from .curves import CurveMath, Tabulate
+from .boundaries import Boundary, Call, Mix, Piece, Survey, form_after
 from .filters import Box, Coarse, Dense, Filter, Median, Resampled, Shaped, Sparse
 from .form import Canvas, Encoding, Fixed, Form
 from .formula import Formula, Math, Value, clamp, clip, factor_slope, formula, line, stencil, unit_slope
 from .kinds import Erase, Fill, Map, Measure, Pixel, Sieve, Step, Steps, is_solid, named, solid
-from .layers import Layer, blank
+from .layers import Branch, Keep, Layer, Recall, View, blank
 from .matrix import Matrix
 from .packed import Packed, expanded
-from .parameters import CURVES, Bins, Curves, Histogram, Statistic, Table
+from .parameters import Bins, Computed, Histogram, Statistic, Table
+from .tables import TableMath, Tabulate
 
 __all__ = [
-    "CURVES",
     "Bins",
     "Boundary",
     "Box",
+    "Branch",
     "Call",
     "Canvas",
     "Coarse",
-    "CurveMath",
-    "Curves",
+    "Computed",
     "Dense",
     "Encoding",
     "Erase",
@@ -44,6 +43,7 @@ __all__ = [
     "Packed",
     "Piece",
     "Pixel",
+    "Recall",
     "Resampled",
     "Shaped",
     "Sieve",
@@ -53,8 +53,10 @@ __all__ = [
     "Steps",
     "Survey",
     "Table",
+    "TableMath",
     "Tabulate",
     "Value",
+    "View",
     "blank",
     "clamp",
     "clip",

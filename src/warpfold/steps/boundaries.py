@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from .form import Canvas, Encoding, Form
 from .kinds import Fill, Map, Pixel, Step, Steps
+from .layers import Keep
 from .packed import Packed
 from .parameters import Measurable
 
@@ -29,28 +30,16 @@ class Call(Boundary):
         self.function = function
 
 
-class Keep(Boundary):
-    """Hold on to the image as it stands, as the source of Layers in later steps.
-
-    With `steps`, it holds only a copy taken through them, which may be far smaller.
-    """
-
-    __slots__ = ("steps",)
-    reason = "reads the image at several places"
-
-    def __init__(self, steps: Steps = ()) -> None:
-        self.steps = steps
-
-
 class Survey(Boundary):
     """Measure the image, and go on with the steps `then(*results)`, which don't move pixels.
 
-    Where a formula can use a statistic as it is, a Measure is cheaper. A Statistic's result has a value for each
-    channel. With `steps`, what is measured is a copy taken through them; without `statistics`, that copy is the
-    result. `channels` and `encoding` are those of the result, where they change.
+    On a device the host must wait for it, which a Measure and a Tabulate avoid. A Statistic's result has a value for
+    each channel. With `steps`, what is measured is a copy taken through them; without `statistics`, that copy is the
+    result. `channels` and `encoding` are those of the result, where they change. `reads` lists the earlier Keeps that
+    the later steps read.
     """
 
-    __slots__ = ("channels", "encoding", "statistics", "steps", "then")
+    __slots__ = ("channels", "encoding", "reads", "statistics", "steps", "then")
     reason = "computes its parameters from the whole image"
 
     def __init__(
@@ -60,8 +49,9 @@ class Survey(Boundary):
         steps: Steps = (),
         channels: int | None = None,
         encoding: Encoding | None = None,
+        reads: Sequence[Keep] = (),
     ) -> None:
-        self.statistics, self.then, self.steps = statistics, then, steps
+        self.statistics, self.then, self.steps, self.reads = statistics, then, steps, reads
         self.channels, self.encoding = channels, encoding
 
 
@@ -95,7 +85,7 @@ def form_after(steps: Steps, form: Form) -> Form:
     for step in steps:
         if isinstance(step, Map | Mix):
             canvas = step.canvas
-        elif isinstance(step, Pixel | Survey):
+        elif type(step) is Survey or (type(step) is Pixel and not step.formula.aside):
             channels, encoding = step.channels or channels, step.encoding or encoding
         elif type(step) is Packed:
             canvas, channels, encoding = step.form

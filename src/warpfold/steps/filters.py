@@ -17,7 +17,7 @@ from .formula import Math, Value
 from .kinds import Map, Step, named
 from .matrix import axis_aligned
 from .numpy_math import XP
-from .parameters import address_of
+from .parameters import Computed, address_of
 from .sampling import fold
 
 
@@ -71,20 +71,31 @@ class Box(Filter):
 
 
 class Dense(Filter):
-    """Any weights. Zeros cost nothing. With `clamps`, the result is cut to 0..1.
+    """Any weights, as float32. Zeros cost nothing. With `clamps`, the result is cut to 0..1.
 
     `averages` is the caller's promise, since checking it would cost more than many a draw.
     """
 
-    __slots__ = ("address", "clamps", "kernel")
+    __slots__ = ("address", "clamps", "kernel", "table")
+
+    table: Computed | None
 
     def __init__(
         self, kernel: ArrayLike, border: str = "reflect_101", *, averages: bool = False, clamps: bool = False
     ) -> None:
-        self.kernel = np.ascontiguousarray(kernel, np.float64)
+        self.kernel, self.table = np.ascontiguousarray(kernel, np.float32), None
         self.address, self.sizes = address_of(self.kernel), self.kernel.shape[::-1]
         self.border, self.averages, self.clamps = border, averages, clamps
-        self.structure, self.numbers = (Dense, border, self.sizes, averages, clamps), (self.address,)
+        self.structure, self.numbers = (Dense, border, self.sizes, averages, clamps, None), (self.address,)
+
+    @staticmethod
+    def computed(table: Computed, sizes: Canvas) -> "Dense":
+        """One whose weights are the entries of a table. The planner gives it their address."""
+        step = object.__new__(Dense)
+        step.table, step.address, step.sizes = table, 0, sizes
+        step.border, step.averages, step.clamps = "reflect_101", False, False
+        step.structure, step.numbers = (Dense, step.border, sizes, False, False, table), (0,)
+        return step
 
     def _unpack(self, numbers: tuple[Any, ...]) -> None:
         (self.address,) = numbers

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .form import Canvas, Encoding
 from .formula import Formula
 from .matrix import Matrix, is_whole, scales_and_shifts
-from .parameters import Curves, Held, Measurable, Statistic, Table, address_of
+from .parameters import Computed, Held, Measurable, Statistic, address_of, numbers_and_kinds, renumbered
 
 Fill = float | tuple[float, ...]
 """One value, or one for each channel, in the array's own units."""
@@ -150,25 +150,38 @@ class Map(Step):
 
 
 class Measure(Step):
-    """Take a statistic of the image as it stands. A Survey's also go `into` an array."""
+    """Take a statistic of the image as it stands. A Survey's also go `into` an array.
 
-    __slots__ = ("into", "statistic")
+    For Bins, `around` may be a Layer of each pixel's bin, in uint16 and without steps. A pixel that is not left out
+    then counts once in each bin, other than its own, that has a pixel no further than `reach` from it on any axis.
+    """
 
-    def __init__(self, statistic: Measurable, into: NDArray[Any] | None = None) -> None:
+    __slots__ = ("around", "into", "reach", "statistic")
+
+    def __init__(
+        self, statistic: Measurable, into: NDArray[Any] | None = None, around: Any = None, reach: int = 0
+    ) -> None:
         self.statistic = self.structure = statistic
-        self.into, self.numbers = into, ()
+        self.into, self.around, self.reach, self.numbers = into, around, reach, ()
         if into is not None:
             self.structure, self.numbers = (statistic,), (address_of(into),)
+        elif around:
+            self.structure, self.numbers = (statistic, around.structure), (reach, *around.numbers)
+
+    def _unpack(self, numbers: tuple[Any, ...]) -> None:
+        if self.around:
+            self.reach, self.around = numbers[0], self.around.renumbered(iter(numbers[1:]))
 
 
 class Pixel(Step):
     """A formula of each pixel.
 
-    A parameter is a number, a Statistic, a Table, CURVES, a Layer, or a tuple: a number for each channel, or any list
-    of numbers if the formula mixes channels. `channels` and `encoding` are those of the result, where they change.
+    A parameter is a number, a Statistic, a Table, a Computed table, a Layer, or a tuple: a number for each channel, or
+    any list of numbers if the formula mixes channels. `channels` and `encoding` are those of the result, where they
+    change.
     """
 
-    __slots__ = ("channels", "encoding", "formula", "kinds", "layered", "parameters", "ready", "seed")
+    __slots__ = ("channels", "encoding", "formula", "kinds", "layered", "parameters", "seed")
 
     def __init__(
         self,
@@ -179,31 +192,19 @@ class Pixel(Step):
         encoding: Encoding | None = None,
     ) -> None:
         self.formula, self.parameters, self.seed = formula, parameters, seed
-        self.channels, self.encoding, self.layered, self.ready = channels, encoding, False, True
-        numbers: tuple[float, ...] = (seed,)
-        kinds: tuple[Hashable, ...] = ()
+        self.channels, self.encoding, self.layered = channels, encoding, False
+        kinds: tuple[Hashable, ...] = (None,) * len(parameters)
         for parameter in parameters:
             if type(parameter) is not float:
+                self.layered = any(isinstance(own, Held) and own.is_picture for own in parameters)
+                parameters, kinds = numbers_and_kinds(parameters)
                 break
-        else:
-            numbers, kinds, parameters = numbers + parameters, (None,) * len(parameters), ()
-        for parameter in parameters:
-            if type(parameter) is float or not isinstance(parameter, (tuple, Held)):
-                numbers, kinds = (*numbers, parameter), (*kinds, None)
-            elif type(parameter) is Statistic:
-                kinds += (parameter,)
-            elif isinstance(parameter, tuple):
-                numbers, kinds = numbers + parameter, (*kinds, len(parameter))
-            else:
-                numbers, kinds = numbers + parameter.numbers, (*kinds, parameter.structure)
-                self.layered |= type(parameter) not in (Table, Curves)
-                self.ready &= parameter.ready
-        self.numbers, self.kinds, self.structure = numbers, kinds, (formula, kinds, channels, encoding)
+        self.numbers, self.kinds, self.structure = (seed, *parameters), kinds, (formula, kinds, channels, encoding)
 
     @property
     def stands_alone(self) -> bool:
-        """Whether it needs neither a layer nor a measure."""
-        return not self.layered and Statistic not in map(type, self.kinds) and Curves.structure not in self.kinds
+        """Whether it needs no layer, no measure and no computed table."""
+        return not self.layered and {Statistic, Computed}.isdisjoint(map(type, self.kinds))
 
     def given(self, parameters: Sequence[Any], formula: Formula | None = None) -> "Pixel":
         twin = Pixel(
@@ -213,13 +214,7 @@ class Pixel(Step):
         return twin
 
     def _unpack(self, numbers: tuple[Any, ...]) -> None:
-        def renumbered(old: Any) -> Any:
-            if isinstance(old, tuple):
-                return old if type(old) is Statistic else tuple(islice(rest, len(old)))
-            return old.renumbered(rest) if isinstance(old, Held) else next(rest)
-
-        self.seed, rest = numbers[0], iter(numbers[1:])
-        self.parameters = tuple(map(renumbered, self.parameters))
+        self.seed, self.parameters = numbers[0], renumbered(self.parameters, iter(numbers[1:]))
 
 
 class Erase(Step):

@@ -7,6 +7,8 @@ import itertools
 import math
 from collections.abc import Sequence
 
+from .scalars import greater, lesser
+
 Matrix = tuple[float, ...]
 
 IDENTITY: dict[int, Matrix] = {
@@ -125,6 +127,26 @@ def origin(scale: float, shift: float) -> tuple[int, int]:
     if abs(scale) != 1:
         raise ValueError("a map without a kernel must move whole pixels")
     return math.floor(shift + scale / 2), math.floor(scale)
+
+
+def _first_indices(matrix: Matrix) -> list[int]:
+    """Of the pixel that a map of whole pixels shows first."""
+    return [math.floor(sum(row[:-1]) * 0.5 + row[-1]) for row in rows(matrix)[:-1]]
+
+
+def read_through(matrix: Matrix, strides: Sequence[int]) -> tuple[int, list[int]]:
+    """The offset and the strides with which a map of whole pixels shows an array. Strides list x first."""
+    columns = list(zip(*rows(matrix)[:-1]))[:-1]
+    return math.floor(dot(_first_indices(matrix), strides)), [math.floor(dot(own, strides)) for own in columns]
+
+
+def stays_within(matrix: Matrix, canvas: Sequence[int], source: Sequence[int]) -> bool:
+    """Whether a map of whole pixels onto this canvas reads only pixels of the source. It takes a single guard."""
+    excess = 0.0
+    for row, first, side in zip(rows(matrix), _first_indices(matrix), source):
+        last = first + dot(row[:-1], [length - 1 for length in canvas])
+        excess = greater(excess, greater(-lesser(first, last), greater(first, last) - (side - 1)))
+    return excess <= 0
 
 
 def is_whole(matrix: Matrix) -> bool:

@@ -40,9 +40,9 @@ class NumPyMath:
 XP = NumPyMath()
 
 
-class _Lookup:
-    def __init__(self, table: Table) -> None:
-        self._values = table.values
+class Lookup:
+    def __init__(self, values: Array) -> None:
+        self._values = values
 
     def __getitem__(self, index: Value) -> Value:
         return self._values[np.asarray(clip(XP, index, 0, len(self._values) - 1)).astype(np.intp)]
@@ -51,7 +51,7 @@ class _Lookup:
 def argument(parameter: Any, as_list: bool) -> Any:
     """A number, a tuple or a Table as a formula gets it."""
     if isinstance(parameter, Table):
-        return _Lookup(parameter)
+        return Lookup(parameter.values)
     values = np.array(parameter, np.float32)
     return list(values) if as_list and values.ndim else values
 

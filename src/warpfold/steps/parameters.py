@@ -1,8 +1,10 @@
 """What a formula can be given besides numbers."""
 
 import ctypes
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import copy
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -48,15 +50,26 @@ class Histogram(NamedTuple):
 
 
 class Bins(NamedTuple):
-    """For a Survey: the first channel numbers each pixel's bin, and a pixel outside 0..`size` is left out.
+    """The first channel numbers each pixel's bin, and a pixel outside 0..`size` is left out.
 
-    The result has a row for each bin: its number of pixels, and their sum in each of the other channels.
+    The result has a row for each bin: its number of pixels, and their "sum" in each of the other channels, or their
+    "max", which is at least 0. A `tag` tells apart two that are needed at the same time.
     """
 
     size: int
+    kind: Literal["sum", "max"] = "sum"
+    tag: str = ""
 
 
 Measurable = Statistic | Histogram | Bins
+MEASURABLE = Statistic, Histogram, Bins
+
+
+def cells_of(counted: Histogram | Bins, channels: int) -> int:
+    """How many numbers the result has, for a picture of so many channels."""
+    if isinstance(counted, Bins):
+        return counted.size * channels
+    return counted.tiles[0] * counted.tiles[1] * (1 if counted.of else channels) * LEVELS
 
 
 class Held:
@@ -64,7 +77,7 @@ class Held:
 
     structure: Hashable
     numbers: tuple[Any, ...]
-    ready = True
+    is_picture = False
 
     def renumbered(self, numbers: Iterator[Any]) -> Any:
         twin = copy(self)
@@ -91,10 +104,62 @@ class Table(Held):
         self.numbers = address_of(self.values), values.size
 
 
-class Curves(Held):
-    """As a Pixel's parameter, the Table that the Tabulate just before it made."""
+@dataclass(frozen=True)
+class Computed(Held):
+    """The table that the last Tabulate of it made, which is read as a Table is, row after row.
 
-    structure, numbers = "curves", ()
+    Without `rows`, it has one for each count of the Histogram that it is made from.
+    """
+
+    name: str
+    rows: int = 0
+    columns: int = 1
+
+    numbers = ()
+
+    @property
+    def structure(self) -> Hashable:  # type: ignore[override]
+        return self
+
+    def renumbered(self, numbers: Iterator[Any]) -> "Computed":
+        return self
 
 
-CURVES = Curves()
+class Stored(Held):
+    """A Computed table, once the planner has given it a place. Its numbers are those of a Table."""
+
+    structure = Table.structure
+
+    def __init__(self, address: int, size: int) -> None:
+        self.numbers = address, size
+
+
+class Curves(Stored):
+    """One that was made from a Histogram. Neighbouring pixels read only one or two of its runs of 256 entries."""
+
+    structure = "curves"
+
+
+def numbers_and_kinds(parameters: Sequence[Any]) -> tuple[tuple[Any, ...], tuple[Hashable, ...]]:
+    """A step's parameters, taken apart into the numbers of one draw and the structure of each."""
+    numbers: tuple[Any, ...] = ()
+    kinds: tuple[Hashable, ...] = ()
+    for parameter in parameters:
+        if type(parameter) is float or not isinstance(parameter, (tuple, Held)):
+            numbers, kinds = (*numbers, parameter), (*kinds, None)
+        elif type(parameter) in MEASURABLE:
+            kinds += (parameter,)
+        elif isinstance(parameter, tuple):
+            numbers, kinds = numbers + parameter, (*kinds, len(parameter))
+        else:
+            numbers, kinds = numbers + parameter.numbers, (*kinds, parameter.structure)
+    return numbers, kinds
+
+
+def renumbered(parameters: Sequence[Any], numbers: Iterator[Any]) -> tuple[Any, ...]:
+    def one(old: Any) -> Any:
+        if isinstance(old, tuple):
+            return old if type(old) in MEASURABLE else tuple(islice(numbers, len(old)))
+        return old.renumbered(numbers) if isinstance(old, Held) else next(numbers)
+
+    return tuple(map(one, parameters))

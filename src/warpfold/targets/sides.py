@@ -1,6 +1,9 @@
 """Class ids that have a left and a right."""
 
+import sys
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
@@ -8,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..arguments import integer, sequence
 from ..steps import Canvas, Steps
+from ..steps.memory import Pixels, torch_type, transferred, type_of
 from .following import follow
 from .mixes import guests
 from .routes import Flags, Route
@@ -58,19 +62,39 @@ def swapped_labels(name: str, labels: Any, pairs: Pairs, mirrored: Flags) -> Any
     return labels
 
 
-def swap(name: str, values: NDArray[Any], pairs: Pairs) -> NDArray[Any]:
-    """In place."""
-    for pair in pairs:
+def _ids(name: str, pairs: Pairs, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A row for each pair."""
+    found = np.empty((len(pairs), 2), dtype)
+    for row, pair in zip(found, pairs):
         try:
-            ids = np.array(pair, values.dtype)
+            row[:] = ids = np.array(pair, dtype)
         except (OverflowError, ValueError):
             ids = np.array([])
         if tuple(ids.tolist()) != tuple(pair):
-            raise ValueError(f"{name}: {values.dtype} can't hold the sided ids {pair}")
+            raise ValueError(f"{name}: {dtype} can't hold the sided ids {pair}")
+    return found
+
+
+def swap(name: str, values: NDArray[Any], pairs: Pairs) -> NDArray[Any]:
+    """In place."""
+    for ids in _ids(name, pairs, values.dtype):
         left, right = values == ids[0], values == ids[1]
         np.copyto(values, ids[1], where=left)
         np.copyto(values, ids[0], where=right)
     return values
+
+
+def _swap_on_device(name: str, mask: Any, pairs: Pairs, region: Flags | None) -> None:
+    """In place, within the region if there is one. The host does not wait."""
+    torch, ids = sys.modules["torch"], _ids(name, pairs, type_of(mask))
+    if ids.dtype.kind in "bu":  # torch can search few unsigned types
+        ids = ids.view(f"i{ids.itemsize}")
+        mask = mask.view(torch_type(ids.dtype))
+    order = np.argsort(ids, axis=None)
+    arrays = [ids.ravel()[order], ids[:, ::-1].ravel()[order], *([] if region is None else [region[..., None]])]
+    old, new, *within = transferred([torch.from_numpy(own) for own in arrays], mask.device)
+    places = torch.searchsorted(old, mask.to(old.dtype).contiguous()).clamp_(max=len(old) - 1)
+    mask.copy_(torch.where(reduce(and_, within, old[places] == mask), new[places], mask))
 
 
 def _routes(steps: Steps, canvas: Canvas) -> list[Route]:
@@ -85,16 +109,22 @@ def mirrors(steps: Steps, canvas: Canvas) -> bool:
     return any(route.mirrors for route in _routes(steps, canvas))
 
 
-def swap_in_masks(name: str, masks: Sequence[NDArray[Any]], pairs: Pairs, steps: Steps, canvas: Canvas) -> None:
+def swap_in_masks(name: str, masks: Sequence[Pixels], pairs: Pairs, steps: Steps, canvas: Canvas) -> None:
     """Where the steps mirrored them. The masks are channels last, and have come from `canvas` through those steps."""
     routes = _routes(steps, canvas)
     mirrors = [route for route in routes if route.mirrors]
-    for mask in masks if mirrors else ():
-        if len(mirrors) == len(routes):
+
+    def mirrored(indices: Sequence[NDArray[Any]]) -> Any:
+        return np.any([route.shows([index + 0.5 for index in indices[::-1]]) for route in mirrors], axis=0)
+
+    for mask in masks if mirrors and pairs else ():
+        is_whole = len(mirrors) == len(routes)
+        if not isinstance(mask, np.ndarray):
+            _swap_on_device(name, mask, pairs, None if is_whole else mirrored(np.indices(mask.shape[:-1], sparse=True)))
+        elif is_whole:
             swap(name, mask, pairs)
-            continue
-        indices = np.nonzero(np.isin(mask, pairs).any(axis=-1))
-        centres: list[Any] = [index + 0.5 for index in indices[::-1]]
-        mirrored = np.any([route.shows(centres) for route in mirrors], axis=0)
-        indices = tuple(index[mirrored] for index in indices)
-        mask[indices] = swap(name, mask[indices], pairs)
+        else:
+            indices = np.nonzero(np.isin(mask, pairs).any(axis=-1))
+            chosen = mirrored(indices)
+            indices = tuple(index[chosen] for index in indices)
+            mask[indices] = swap(name, mask[indices], pairs)

@@ -15,6 +15,11 @@ from .rng import Rng
 
 Array = NDArray[Any]
 
+RECORD_VERSION = 2
+"""A replay record holds generators' states. So raise this if a transform comes to draw other numbers from one."""
+SHARED_PLACE = -2
+"""Where the generators that a batch shares descend from that of its first sample. No transform has this place."""
+
 
 class Contents(Protocol):
     """Computes a target as it stands, on request."""
@@ -65,6 +70,8 @@ class Frame:
     """The scales that LabelPyramid asked for."""
     batch_seed = 0
     """The seed of the first sample of its batch, for draws that all the samples share."""
+    record_version = RECORD_VERSION
+    """That of the replay record that is being drawn again. A transform must draw the numbers that it drew then."""
     delivery: Delivery | None = None
     mask_kernel: str | None = None
     mixes = asked = False
@@ -122,6 +129,10 @@ class Frame:
         """Where a volume's voxels lie as it stands."""
         return (self.first_grid or Grid()).after(self.steps)
 
+    def batch_generator(self) -> Rng:
+        """The root of the generators that all the samples of its batch share."""
+        return Rng(self.batch_seed).child(SHARED_PLACE)
+
     def voxels(self, role: str) -> Array:
         """The first "volume" or "mask3d", channels last and read-only. Asking for a volume ends a pass."""
         return self._asking().voxels(role)
@@ -170,7 +181,7 @@ class Frame:
                     self.canvas, self.depth = step.canvas[:2], step.canvas[2]
                 if self.mask_kernel and step.kernel:
                     step = step.restyled(step.kernel, self.mask_kernel, step.fill)
-            elif type(step) is Pixel:
+            elif type(step) is Pixel and not step.formula.aside:
                 self.channels, self.encoding = step.channels or self.channels, step.encoding or self.encoding
             elif isinstance(step, Boundary):
                 self.canvas, self.channels, self.encoding = form_after([step], self.form)
@@ -178,9 +189,9 @@ class Frame:
             step.by = by
             self.parts.append(step)
 
-    def add_packed(self, packed: Packed, delivery: Delivery | None) -> None:
+    def add_packed(self, packed: Packed, delivery: Delivery | None, pyramid: Sequence[Sequence[float]]) -> None:
         (width, height, *depth), self.channels, self.encoding = packed.form
-        self.canvas, self.delivery = (width, height), delivery
+        self.canvas, self.delivery, self.pyramid = (width, height), delivery, pyramid
         if depth:
             self.depth, packed.solid = depth[0], True
         if packed.count:

@@ -29,7 +29,7 @@ _REPLACE = {clamps: formula("linear", clamps=clamps, replaces=True)(_other) for 
 
 def unlabelled(steps: Steps, encoding: Encoding) -> Steps:
     """Take only the image through steps that end on the canvas where they began. Only integers cut overshoot off."""
-    kept = Keep()
+    kept = Keep("unlabelled")
     return [kept, Pixel(_REPLACE[encoding.integer], Layer(kept, steps))]
 
 

@@ -17,7 +17,7 @@ def restoring_nan(steps: Steps, frame: Frame) -> Steps:
     """The steps, after which the pixels that were NaN are NaN again."""
     if frame.encoding.integer:
         return steps
-    kept = Keep()
+    kept = Keep("with NaN")
     return [kept, *steps, Pixel(_restore, Layer(kept))]
 
 

@@ -62,15 +62,28 @@ def constants_of(place: int) -> tuple[int, int]:
 
 
 class Rng:
-    __slots__ = ("_seed", "_state")
+    """`_path` has the places by which it descends from the generator of its call."""
 
-    def __init__(self, seed: int, place: int = -1) -> None:
+    __slots__ = ("_path", "_seed", "_state")
+
+    def __init__(self, seed: int, place: int = -1, path: tuple[int, ...] = ()) -> None:
         times, plus = _places.get(place) or constants_of(place)
         self._seed = self._state = (seed * times + plus) & _BITS_128 | 1
+        self._path = path
 
     def child(self, place: int) -> "Rng":
         """The stream of the transform at this place in a container, whatever has been drawn from this one."""
-        return Rng(self._seed, place)
+        return Rng(self._seed, place, (*self._path, place))
+
+    def retraced(self, root: "Rng") -> "Rng":
+        """The generator that descends from another root as this one does from its own."""
+        for place in self._path:
+            root = root.child(place)
+        return root
+
+    def reseeded(self, seed: int) -> "Rng":
+        """A new generator for the same place in the pipeline."""
+        return Rng(seed, path=self._path)
 
     def chance(self, place: int, p: float) -> "Rng | None":
         """`child(place)`, if `p` is 1 or its first `random()` is below `p`. Written out, since every call pays it."""
@@ -81,7 +94,7 @@ class Rng:
             if (state >> 75) * UNIT >= p:
                 return None
         child = _new(Rng)
-        child._seed, child._state = seed, state
+        child._seed, child._state, child._path = seed, state, (*self._path, place)
         return child
 
     def random(self) -> float:
@@ -128,17 +141,18 @@ class Rng:
     def resumed(state: str) -> "Rng":
         rng = _new(Rng)
         rng._seed, rng._state = (int(part, 16) for part in state.split("-"))
+        rng._path = ()
         return rng
 
     def beside(self, shared: "Rng") -> "Rng":
         """A generator with `shared`'s numbers, and this one's children."""
-        twin = _new(Rng)
-        twin._seed, twin._state = self._seed, shared._state
+        twin = _new(type(self))
+        twin._seed, twin._state, twin._path = self._seed, shared._state, self._path
         return twin
 
     def __copy__(self) -> "Rng":
-        twin = _new(Rng)
-        twin._seed, twin._state = self._seed, self._state
+        twin = _new(type(self))
+        twin._seed, twin._state, twin._path = self._seed, self._state, self._path
         return twin
 
     def seed(self) -> int:

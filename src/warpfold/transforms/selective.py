@@ -32,6 +32,7 @@ class _Branch:
     def __init__(self, outer: Frame, selection: Pixel) -> None:
         self.outer, self.compute = outer, outer.contents.compute
         self.frame = Frame(outer.form, self, outer.pipeline)
+        self.frame.record_version = outer.record_version
         self.frame.add([selection], "SelectiveChannelTransform")
 
     @property
@@ -75,7 +76,7 @@ class SelectiveChannelTransform(Container):
             raise ValueError("its transforms changed the size, the type or the channels of what must be put back")
         if len(branch.frame.steps) == 1:
             return []
-        return [kept := Keep(), Pixel(put, Layer(kept, branch.frame.steps))]
+        return [kept := Keep("all channels"), Pixel(put, Layer(kept, branch.frame.steps))]
 
     def _on_host(self, chosen: list[int], key: int, image: Array) -> Array:
         result, changed = image.copy(), Sequential(self.transforms, 1)(image=image[..., chosen], key=key)["image"]

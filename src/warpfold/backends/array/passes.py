@@ -8,16 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from ...plan import Bend, Colour, Measurement, Options, Paint, Pass, Place, plan
-from ...steps import Bins, Curves, Encoding, Form, Histogram, Layer, Statistic, Steps, Table, Tabulate, clip, expanded
+from ...plan import Begin, Bend, Colour, Measurement, Options, Paint, Pass, Place, Tabulation, made_up_origins, plan
+from ...steps import (
+    Bins,
+    Dense,
+    Encoding,
+    Form,
+    Histogram,
+    Layer,
+    Recall,
+    Statistic,
+    Steps,
+    Table,
+    View,
+    clip,
+    expanded,
+)
 from ...steps.matrix import is_projective, rows
 from ...steps.memory import Pixels, device_of
-from ...steps.numpy_math import XP, Array, NumPyMath, warp_positions
-from ...steps.parameters import LEVELS, Measurable
+from ...steps.numpy_math import XP, Array, warp_positions
+from ...steps.parameters import Stored
 from ...steps.sampling import KERNELS, best_class, coverage, first_tap, fold, linear_taps
 from ..driver import drive, needs_driver
 from .filters import filtered
 from .library import NUMPY, NumPyLibrary
+from .tables import binned, computed, histogram, ringed
 
 
 def run(steps: Steps, form: Form, options: Options, source: Pixels, destination: Pixels | None) -> None:
@@ -26,22 +41,26 @@ def run(steps: Steps, form: Form, options: Options, source: Pixels, destination:
         drive(run, steps, form, options, source, destination)
         return
     library = _library(device_of(source if destination is None else destination))
-    passes, selected = _Passes(library), False
+    passes = _Passes(library)
+    passes.keep(View(*made_up_origins(Begin(form, options))[1:], form), source)
     # Formulas compute both sides of a `where`, and pixels that a fill then covers.
     with np.errstate(all="ignore"):
         for one in plan(steps, form, options):
+            for item in one.preceding:
+                if isinstance(item, Recall):
+                    passes.keep(item.layer.view, source := passes.source_of(item.layer))
+                else:
+                    passes.tabulate(item)
             pixels = passes.pixels(one, source, selected := one.selects)
             for own in one.operations:
-                if type(own) is Measurement and type(own.step) is Tabulate:
-                    passes.curves = _curves(own.step, passes.measure(own.step.statistic, pixels))
-                elif type(own) is Measurement:
-                    value = passes.measured[own.slot] = passes.measure(own.step.statistic, pixels)
-                    if own.step.into is not None:
-                        own.step.into[...] = value if isinstance(value, np.ndarray) else library.get(value)
+                if type(own) is Measurement:
+                    passes.measure(own, pixels)
             if one.stores:
                 source = pixels if selected else passes.encode(pixels, one.result.encoding)
                 if selected and one.result.encoding.integer:
                     source = source.view(library.cast(0, one.result.encoding.dtype).dtype)
+                if one.kept_at:
+                    passes.keep(View(one.kept_at[0], one.kept_at[1:], one.result), source)
     if destination is not None:
         # Through a new view: autograd takes one for a leaf if it was made before its tensor was first written.
         destination[None][...] = source
@@ -86,14 +105,41 @@ class _Passes:
         self.library, self.xp = library, library.xp
         self.measured: dict[int, Pixels] = {}
         """By slot."""
-        self.curves: Table | None = None
+        self.tallies: dict[int, Array] = {}
+        """By offset."""
+        self.tables: dict[int, Table] = {}
+        self.pictures: dict[tuple[Any, ...], Pixels] = {}
+        """Both by the places that the plan gives them."""
+
+    def keep(self, view: View, pixels: Pixels) -> None:
+        for channel in range(view.form.channels):
+            self.pictures[(*view.channel(channel)[:2], 1)] = pixels[..., channel : channel + 1]
+        self.pictures[(*view[:2], view.form.channels)] = pixels
+
+    def source_of(self, layer: Layer) -> Pixels:
+        return self.pictures[(*layer.view[:2], layer.form.channels)] if type(layer.source) is View else layer.source
+
+    def _table(self, parameter: Any) -> Any:
+        """A computed table's entries, or any other parameter as it is."""
+        return self.tables[parameter.numbers[0]] if isinstance(parameter, Stored) else parameter
+
+    def tabulate(self, tabulation: Tabulation) -> None:
+        step, tallies = tabulation.step, (self.tallies[offset] for offset, _ in tabulation.tallies)
+        statistics = (float(self.library.get(self.measured[slot])[0]) for slot in tabulation.slots)
+        given = [
+            next(statistics) if type(own) is Statistic else next(tallies) if type(own) in (Histogram, Bins) else own
+            for own in map(self._table, step.parameters)
+        ]
+        self.tables[tabulation.address] = computed(step, tabulation.rows, given, next(statistics, None))
 
     def pixels(self, one: Pass, source: Pixels, selects: bool) -> Pixels:
         """As formulas see them, or as they are stored if the pass `selects`."""
         source = source[tuple(slice(start, start + size) for start, size in zip(one.corner, one.source.canvas))[::-1]]
         source = self.library.bits(source) if selects else self.decode(source, one.source.encoding)
-        if one.filter:
-            source = filtered(self.library, source, one.filter)
+        if step := one.filter:
+            if type(step) is Dense and step.table:
+                step = Dense(self.tables[step.address].values.reshape(step.sizes[::-1]))
+            source = filtered(self.library, source, step)
         bases = _bases(one)
         pixels = self.sample(one, source, _locate(one.place, bases))
         pixels = self.library.broadcast(pixels, (*one.result.canvas[::-1], source.shape[-1]))
@@ -159,12 +205,12 @@ class _Passes:
 
         def given(parameter: Any) -> Any:
             if type(parameter) is Layer:
-                layer = self.pixels(next(layers), parameter.source, selects=False)
+                layer = self.pixels(next(layers), self.source_of(parameter), selects=False)
                 return _channels(layer) if mixes else layer
             if type(parameter) is Statistic:
                 value = self.measured[next(slots)]
                 return value[0] if mixes else value
-            return library.argument(self.curves if type(parameter) is Curves else parameter, as_list=mixes)
+            return library.argument(self._table(parameter), as_list=mixes)
 
         xp = library.math([library.put(p[..., None].astype(np.float32)) for p in position], colour.channels, step.seed)
         result = step.formula.function(xp, _channels(pixels) if mixes else pixels, *map(given, step.parameters))
@@ -173,45 +219,20 @@ class _Passes:
         result = library.broadcast(result, (*pixels.shape[:-1], step.channels or colour.channels))
         return library.cast(clip(xp, result) if colour.clamp else result, np.float32)
 
-    def measure(self, measure: Measurable, pixels: Pixels) -> Pixels:
-        if isinstance(measure, Bins):
-            return _binned(self.library.get(pixels).reshape(-1, pixels.shape[-1]), measure.size)
-        values = measure.of.function(self.xp, _channels(pixels)) if measure.of else pixels
-        if isinstance(measure, Histogram):
-            return _histogram(self.library.get(values), *measure.tiles)
-        return self.library.reduce(measure.kind, values.reshape(-1, values.shape[-1] if measure.per_channel else 1))
-
-
-class _Rows(NumPyMath):
-    """The CurveMath of all rows of counts at once."""
-
-    level = np.arange(LEVELS, dtype=float)
-
-    def __init__(self, counts: Array) -> None:
-        self.following = np.concatenate([counts[1:], counts[-1:]])
-
-    def single(self, a: Array) -> Array:
-        return np.asarray(a, np.float32).astype(float)
-
-    def accumulate(self, a: Array) -> tuple[Array, Array]:
-        sums = np.cumsum(a, axis=-1)
-        return sums, sums[..., -1:]
-
-
-def _curves(step: Tabulate, counts: Array) -> Table:
-    counts = counts.reshape(-1, LEVELS).astype(float)
-    return Table(step.function(_Rows(counts), counts, *map(np.float64, step.parameters)))
-
-
-def _binned(rows: Array, size: int) -> Array:
-    rows = rows[(rows[:, 0] >= 0) & (rows[:, 0] < size)]
-    return np.stack([np.bincount(rows[:, 0].astype(np.intp), own, size) for own in (None, *rows.T[1:])], axis=1)
-
-
-def _histogram(values: Array, columns: int, rows: int) -> Array:
-    *_, height, width, channels = values.shape
-    y, x, channel = np.ogrid[:height, :width, :channels]
-    level = np.floor(values * np.float32(LEVELS - 1) + 0.5)
-    bins = ((y * rows // height * columns + x * columns // width) * channels + channel) * LEVELS + level.astype(np.intp)
-    counts = np.bincount(bins[(level >= 0) & (level < LEVELS)], minlength=rows * columns * channels * LEVELS)
-    return counts.reshape(rows, columns, channels, LEVELS)
+    def measure(self, measurement: Measurement, pixels: Pixels) -> None:
+        step, statistic, get = measurement.step, measurement.step.statistic, self.library.get
+        if isinstance(statistic, Bins) and step.around:
+            result = ringed(get(pixels), statistic, get(self.source_of(step.around))[..., 0], step.reach)
+        elif isinstance(statistic, Bins):
+            result = binned(get(pixels).reshape(-1, pixels.shape[-1]), statistic)
+        else:
+            values = statistic.of.function(self.xp, _channels(pixels)) if statistic.of else pixels
+            if isinstance(statistic, Histogram):
+                result = histogram(get(values), *statistic.tiles)
+            else:
+                columns = values.shape[-1] if statistic.per_channel else 1
+                result = self.library.reduce(statistic.kind, values.reshape(-1, columns))
+        if step.into is not None:
+            step.into[...] = result if isinstance(result, np.ndarray) else get(result)
+        if step.into is None or isinstance(statistic, Statistic):
+            (self.measured if isinstance(statistic, Statistic) else self.tallies)[measurement.slot] = result

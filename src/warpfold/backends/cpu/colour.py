@@ -6,7 +6,8 @@ from typing import Any
 
 from ...jit.llvm.target import AVX512, LANES
 from ...jit.llvm.values import F32, I32, Traced, join
-from ...steps import Curves, Formula, Table, clip
+from ...steps import Formula, Table, clip
+from ...steps.parameters import Curves
 from .parameters import Kinds, Parameters
 from .positions import Positions, Route
 from .stage import WIDE, Code, stage

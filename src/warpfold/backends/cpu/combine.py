@@ -60,11 +60,13 @@ def list_taps(code: Code, working: Working) -> None:
 
 @stage
 def list_kernel(code: Code, working: Working) -> None:
-    """From an array of doubles, with a row for each of the window's. `unit` is a pixel's bytes in a line."""
+    """From an array of float32, with a row for each of the window's. `unit` is a pixel's bytes in a line."""
     taps, kernel, (rows, columns, unit) = _List(code, working), code.parameter(POINTER), code.parameters(3)
     for row in code.range(0, rows):
         for column in code.range(0, columns):
-            taps.append(row, (column - (columns >> 1)) * unit, (kernel + (row * columns + column) * 8).load(F64))
+            taps.append(
+                row, (column - (columns >> 1)) * unit, (kernel + (row * columns + column) * 4).load(F32).to(F64)
+            )
 
 
 def extreme(code: Code, operation: str, a: Traced, b: Traced) -> Traced:

@@ -17,7 +17,7 @@ from ...jit.loading import imported
 from ...jit.locking import compiling
 from ...jit.traces import packed
 from ...jit.workspace import workspaces
-from ...plan import PHASES, Begin, Needs, Options, Start, items_of
+from ...plan import PHASES, Begin, Needs, Options, Origins, Start, items_of
 from ...steps import Boundary, Form, Mix, Pixel, Steps
 from ...steps.parameters import address_of
 from ..columns import Columns
@@ -35,10 +35,15 @@ def _schedule(begin: Begin, needs: Needs) -> Phase:
     return imported(".schedule", __package__).start(begin, needs)
 
 
+def _origins(begin: Begin) -> Origins:
+    scratch, (address, *strides), *_ = begin.memory
+    return Origins(scratch, address, tuple(strides))
+
+
 def _begin(form: Form, options: Options, source: NDArray[Any], destination: NDArray[Any]) -> Begin:
     """Its numbers are in the order in which `running` lists them."""
     places = [(address_of(array), *array.strides) for array in (source, destination)]
-    return Begin(form, options, _schedule, (workspaces.own.scratch_start, *places, destination.shape))
+    return Begin(form, options, _schedule, (workspaces.own.scratch_start, *places, destination.shape), _origins)
 
 
 class Native:

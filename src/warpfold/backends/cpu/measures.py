@@ -7,10 +7,10 @@ from ...jit.llvm.builder import Variable
 from ...jit.llvm.target import LANES
 from ...jit.llvm.values import F32, F64, I8, I32, I64, POINTER, Traced, total
 from ...plan import Measurement
-from ...steps import Bins, Formula, Histogram, Tabulate
-from ...steps.parameters import LEVELS
-from .curves import add_curves
+from ...steps import Bins, Formula, Histogram, Statistic
+from ...steps.parameters import LEVELS, cells_of
 from .program import Program
+from .rings import sum_rings
 from .stage import PLANE, Code, stage
 from .surface import Layout, Memory
 
@@ -23,20 +23,36 @@ _TURNS, _BYTE_TURNS = 16, 4
 
 def results_of(program: Program, measurement: Measurement) -> int:
     """The address at which its pass must leave them."""
-    if isinstance(step := measurement.step, Tabulate):
-        return add_curves(program, step, measurement.form.channels)
-    return step.numbers[0] if step.numbers else program.slot(measurement.slot)
+    step, slot, form, _ = measurement
+    if step.into is not None:
+        return step.numbers[0]
+    if isinstance(step.statistic, Statistic):
+        return program.slot(slot)
+    program.before.append(clear_cells()(program.tallies + slot, cells_of(step.statistic, form.channels)))
+    return program.tallies + slot
+
+
+@stage
+def clear_cells(code: Code) -> None:
+    """It clears whole vectors, for which each tally has room."""
+    cells, count = code.parameter(POINTER), code.parameter()
+    for offset in code.range(0, count * 8, LANES * 4):
+        (cells + offset).store(code.constant(0, I32).spread(LANES))
 
 
 def add_measure(program: Program, measurement: Measurement) -> None:
     """The result is a double for each channel, or a histogram's counts."""
     measure, _, (canvas, channels, _), finite = measurement
-    statistic = measure.statistic
+    statistic, results = measure.statistic, results_of(program, measurement)
+    if isinstance(statistic, Bins) and measure.around:
+        address, strides, _ = measure.around.view
+        neighbours = address, *(0, *strides)[-4:-2], *(*canvas, 1)[:3], measure.reach
+        program.spans.append(sum_rings(channels)(results, statistic.size, *neighbours))
+        return
     if isinstance(statistic, Bins):
-        program.spans.append(sum_bins(channels)(*measure.numbers, statistic.size))
+        program.spans.append((sum_bins if statistic.kind == "sum" else raise_bins)(channels)(results, statistic.size))
         return
     count, mixed = (1, channels) if statistic.of else (channels, 0)
-    results = results_of(program, measurement)
     if isinstance(statistic, Histogram):
         packer = count_levels(statistic.of, mixed, statistic.tiles != (1, 1))
         program.spans.append(packer(results, count, *canvas[:2], *statistic.tiles))
@@ -142,6 +158,19 @@ def sum_bins(code: Code, channels: int) -> None:
                     place, *others = (code.plane(channel, at).load(F32) for channel in range(channels))
                     add(place, [place.like(1), *others])
     flush()
+
+
+@stage
+def raise_bins(code: Code, channels: int) -> None:
+    """Each bin counts its pixels, and keeps their greatest values."""
+    rows, size = code.parameter(POINTER), code.parameter(F32)
+    for index in code.range(0, code.count):
+        place, *values = (code.plane(channel, index).load(F32) for channel in range(channels))
+        with code.when((place >= 0.0) & (place < size)):
+            row = rows + place.to(I64) * (channels * 8)
+            row.store(row.load(F64) + 1.0)
+            for column, value in enumerate(values, 1):
+                (row + column * 8).store(code.maximum(value.to(F64), (row + column * 8).load(F64)))
 
 
 _NEUTRAL = {"mean": 0.0, "std": 0.0, "min": math.inf, "max": -math.inf}

@@ -5,8 +5,8 @@ from typing import Any
 
 from ...jit.llvm.target import AVX2, AVX512, LANES
 from ...jit.llvm.values import BIT, F32, F64, I16, I32, I64, POINTER, Traced, join, pack
-from ...steps import Curves, Layer, Pixel, Statistic, Table, Value, clip
-from ...steps.parameters import LEVELS
+from ...steps import Layer, Pixel, Statistic, Table, Value, clip
+from ...steps.parameters import LEVELS, Curves, Stored
 from .separable import WINDOW, permute
 from .stage import Code
 
@@ -19,7 +19,6 @@ def packed(
     channels: int,
     measured: Sequence[int] = (),
     layers: Sequence[tuple[int, int]] = (),
-    curves: Sequence[int] = (),
 ) -> tuple[Kinds, list[Any]]:
     """The kinds, and the words that end the stage's record.
 
@@ -35,10 +34,9 @@ def packed(
             tail, length = [*tail, *parameter], len(parameter)
         elif kind is Statistic:
             words.append(next(addresses))
-        elif kind is Table:
+        elif kind in (Table, Stored, Curves):
+            kind = Curves if kind is Curves else Table
             words += parameter.numbers
-        elif kind is Curves:
-            words += curves
         elif kind is Layer:
             first, length = next(places)
             words += first, length > 1

@@ -52,13 +52,13 @@ class Program:
     """The start of the scratch memory that is still free."""
     slots: tuple[int, int]
     """Where the results of measurements lie, and the size of each."""
+    tallies: int = 0
+    """Where Histograms and Bins lie."""
     planes: int = 1
     span: int = SPAN
     band: int = 1
     """Rows go in bands, and each band a span's width at a time. Stages for each row need bands of 1."""
     has_rows: int = 0
-    curves: tuple[int, int] = (0, 0)
-    """The address and the length of the last table of curves."""
 
     def open(self, lists: Lists) -> None:
         self.lists = lists
@@ -87,7 +87,7 @@ class Program:
 
     def aside(self) -> "Program":
         """A program for a layer, which `adopt` takes in."""
-        inner = Program(self.top, self.slots, 1, self.span, self.band)
+        inner = Program(self.top, self.slots, self.tallies, 1, self.span, self.band)
         inner.open(Lists())
         return inner
 

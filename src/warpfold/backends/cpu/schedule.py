@@ -1,11 +1,12 @@
 """The cpu back end's phase, from passes to a program. It chooses each pass's way by its `counts`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from ...jit import Lists, Phase
-from ...plan import Begin, Colour, End, Finish, Measurement, Needs, Operation, Pass
-from ...steps import Form
+from ...plan import Begin, Colour, End, Finish, Measurement, Needs, Operation, Pass, Tabulation
+from ...steps import Form, Recall
 from ...steps.matrix import IDENTITY
 from ...steps.parameters import LEVELS
 from . import bytewise, shortcuts
@@ -16,6 +17,7 @@ from .program import Program
 from .samplers import select
 from .selection import Selection
 from .surface import Surface, dense, is_dense, size_of, strided, surface
+from .tables import add_table
 from .tile import Tile
 
 Memory = tuple[int, int, int, int, int]
@@ -35,7 +37,8 @@ def start(begin: Begin, needs: Needs) -> Phase:
     assert not needs.stores or shape == (*result.canvas[::-1], result.channels), "the destination has another shape"
     reads = strided(source, begin.form.encoding.dtype, source_strides, begin.form.channels)
     output = strided(destination, result.encoding.dtype, strides, result.channels)
-    program = Program(scratch, (0, 0))
+    program = Program(scratch + needs.kept, (0, 0))
+    program.tallies = program.reserve(needs.tallies)
     program.slots = program.reserve(needs.slots * needs.slot_channels * 8), needs.slot_channels * 8
     # Passes take turns between two buffers, and the output is one of them where it fits.
     fits = not other_buffer or (needs.stores and other_buffer <= size_of(result) and is_dense(output, result))
@@ -52,12 +55,16 @@ class Schedule:
     buffers: tuple[int, int]
     way: "Way | _Single | None" = None
 
-    def take(self, item: Pass | Operation | End | Finish, lists: Lists) -> Phase:
+    def take(self, item: Pass | Operation | End | Recall | Tabulation | Finish, lists: Lists) -> Phase:
         self.program.open(lists)
         if isinstance(item, Pass):
             source, destination = _surface(self.source, item.source), self._destination(item)
             self.way = _way(self.program, item, source, destination)
             self.source = (destination or source).place
+        elif isinstance(item, Recall):
+            self.source = _memory(*item.layer.view[:2])
+        elif isinstance(item, Tabulation):
+            add_table(self.program, item)
         elif isinstance(item, Finish):
             self.program.close()
         elif isinstance(item, End):
@@ -71,6 +78,8 @@ class Schedule:
         return self
 
     def _destination(self, one: Pass) -> Surface | None:
+        if one.kept_at:
+            return _surface(_memory(one.kept_at[0], one.kept_at[1:]), one.result)
         if not one.handover:
             return _surface(self.output, one.result) if one.stores else None
         # Rows load fastest from planes. Scattered reads want a pixel's channels together, as does a plain copy to them.
@@ -78,6 +87,11 @@ class Schedule:
         together = resampled or (selected and self.output[1] != one.result.encoding.dtype.itemsize)
         address = self.buffers[0] + (self.buffers[1] - self.buffers[0]) * turn
         return dense(address, one.result, one.result.channels > 4 or not together)
+
+
+def _memory(address: int, strides: Sequence[int]) -> Memory:
+    """From the strides of a channels-last array."""
+    return address, strides[-2], strides[-3], strides[0] if len(strides) == 4 else 0, strides[-1]
 
 
 def _surface(place: Memory, form: Form) -> Surface:

@@ -89,7 +89,7 @@ def add_recolouring(program: Program, one: Pass, colour: Colour, source: Surface
     if not _stays_in_place(one) or one.result.canvas[0] < LANES:
         return False
     step, before, after = colour.step, one.source.encoding, one.result.encoding
-    kinds, words = packed(step, one.source.channels, list(map(program.slot, colour.slots)), curves=program.curves)
+    kinds, words = packed(step, one.source.channels, list(map(program.slot, colour.slots)))
     scaling = 1 / before.span, -before.low / before.span, after.span, after.low
     alike = before is after and before.integer and source.layout.arrangement == "planar"
     packer = recolour(step.formula, kinds, colour.clamp, source.layout, destination.layout, alike)
@@ -117,14 +117,14 @@ def add_stencil(program: Program, one: Pass, colour: Colour, source: Surface, de
     if colour.step.formula is not stencil:
         return False
     (layer, seen), encoding, (unit, planes) = colour.step.parameters, one.source.encoding, units(source, destination)
-    if layer.steps or layer.form.channels > 1 or layer.form.encoding.dtype != np.uint8 or layer.strides[-2] != 1:
+    if layer.steps or layer.form.channels > 1 or layer.form.encoding.dtype != np.uint8 or layer.view.strides[-2] != 1:
         return False
     if planes > 1 or unit not in UNITS or not source.place[1] == destination.place[1] == unit:
         return False
     if not (_stays_in_place(one) and _stays_in_place(colour.layers[0]) and encoding.integer and type(seen) is tuple):
         return False
     words = stored_words(tuple(round(float(value) * encoding.span) for value in seen), encoding)
-    holes = strided(layer.address, layer.form.encoding.dtype, layer.strides, 1).moved(colour.layers[0].corner)
+    holes = strided(layer.view.address, layer.form.encoding.dtype, layer.view.strides, 1).moved(colour.layers[0].corner)
     program.span = MAX_SIDE
     record = paint_stencil(unit)(*source.moved(one.corner).place, *holes.place, *destination.place)
     program.spans += record, ("q" * len(words), words)

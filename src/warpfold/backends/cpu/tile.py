@@ -157,14 +157,14 @@ class Tile:
         if operation.place:
             route, kept, matrix = self.places.find(operation.place)
             place = (kept, *matrix)
-        kinds, words = packed(step, channels, list(map(program.slot, operation.slots)), layers, program.curves)
+        kinds, words = packed(step, channels, list(map(program.slot, operation.slots)), layers)
         counts = (channels, results) if step.formula.mixes else (0, 0)
         packer = colour(step.formula, kinds, operation.clamp, *counts, route)
         program.spans.append(packer(*place, channels, step.seed, *words))
         self.ramp = 0
 
     def _add_layer(self, program: Program, layer: Layer, one: Pass, first: int) -> None:
-        source = strided(layer.address, one.source.encoding.dtype, layer.strides, one.source.channels)
+        source = strided(layer.view.address, one.source.encoding.dtype, layer.view.strides, one.source.channels)
         inner = program.aside()
         tile = Tile.sampling(inner, one, source)
         tile.is_joined = self.is_joined

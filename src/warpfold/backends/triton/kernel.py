@@ -7,16 +7,22 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
-from .operation import Operation
+import torch
+
+from .operation import FAMILY_NAMES, TABLES, Operation
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
-SIDE, ROWS = (128, 128) if INTERPRETED else (32, 8)
-"""A block is a tile of pixels, so that it finds its place without a division for each, and a rotated read stays local.
+OPTIONS = {"num_warps": 4, "enable_fp_fusion": True}
 
-With two pixels for each thread, common kernels need under 100 registers. The interpreter's time goes by blocks, and
-hardly by their size.
-"""
-BLOCK, OPTIONS = SIDE * ROWS, {"num_warps": 4, "enable_fp_fusion": True}
+
+def tile_of(family: int) -> tuple[int, int]:
+    """A block is a tile of pixels, so it needs no division for each one's place, and a rotated read stays local.
+
+    With two pixels for each thread, common kernels need under 100 registers. The interpreter's time goes by blocks, and
+    hardly by their size.
+    """
+    return (128, 128) if INTERPRETED and family != TABLES else (32, 8)
+
 
 ENTRY = 4
 """For each job of a round, the launch's table holds where the round starts in the upload, the job's offsets in the
@@ -27,7 +33,7 @@ import triton
 import triton.language as tl
 
 @triton.jit(do_not_specialize=["table"])
-def run_round(words, scratches, tallies, table: tl.int64, BLOCK: tl.constexpr):
+def warpfold_{family}(words, scratches, tallies, table: tl.int64):
     block = tl.program_id(0).to(tl.uint32)
     entry = words + table + tl.program_id(1) * {entry}
     if block < tl.load(entry + 3).to(tl.uint32):
@@ -79,22 +85,37 @@ def _branches(operations: Sequence[Operation]) -> list[str]:
 
 
 def source_of(operations: frozenset[Operation]) -> str:
-    registers = sorted({register for own in operations for register in own.registers})
+    """They are all of one family."""
+    (family,) = {own.family for own in operations}
+    registers, (side, rows) = sorted({register for own in operations for register in own.registers}), tile_of(family)
     prologue = "\n".join(_indented([f"{name} = tl.zeros([BLOCK], {kind})" for name, kind in registers], 2))
     branches = "\n".join(_indented(_branches(sorted(operations)), 3))
-    return _TEMPLATE.format(entry=ENTRY, side=SIDE, rows=ROWS, prologue=prologue, branches=branches)
+    fields = {"family": FAMILY_NAMES[family], "entry": ENTRY, "side": side, "rows": rows}
+    return _TEMPLATE.format(**fields, prologue=prologue, branches=branches).replace("BLOCK", str(side * rows))
 
 
 def load(source: str) -> Any:
-    """Triton reads a function's source through `inspect`, which also looks in the cache of lines."""
+    """The source's last function. Triton reads its text through `inspect`, which also looks in the cache of lines."""
     name = f"warpfold_{blake2b(source.encode(), digest_size=8).hexdigest()}"
     path = f"<{name}>"
     linecache.cache[path] = len(source), None, source.splitlines(keepends=True), path
     namespace: dict[str, Any] = {"__name__": name}
     exec(compile(source, path, "exec"), namespace)
-    return namespace["run_round"]
+    return namespace.popitem()[1]
 
 
-@lru_cache(maxsize=64)
-def kernel_for(operations: frozenset[Operation]) -> Any:
-    return load(source_of(operations))
+def compiled(source: str, device: Any) -> Any:
+    """What launches it on this device, which is the current one, as in `kernel[x, y, 1](*arguments)`.
+
+    A launch with no work compiles it. The compiled kernel that this returns spares later launches Triton's search
+    for one that suits the arguments, which takes several times as long as launching.
+    """
+    if INTERPRETED:
+        return load(source)
+    idle = torch.zeros(ENTRY, dtype=torch.int64, device=device)
+    return load(source)[1, 1, 1](idle, idle, idle, 0, **OPTIONS)
+
+
+@lru_cache(maxsize=192)
+def kernel_for(operations: frozenset[Operation], device: Any) -> Any:
+    return compiled(source_of(operations), device)

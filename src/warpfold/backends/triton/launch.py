@@ -13,9 +13,10 @@ from ...steps import Measure, form_after
 from ...steps.memory import fetched, staging
 from ..columns import Columns
 from ..driver import Job, JobError, Orders, Wait, orders
-from .kernel import BLOCK, ENTRY, INTERPRETED, OPTIONS, kernel_for
-from .measures import read_on_host, size_of
-from .operation import UPLOADED, Operation, operation_of
+from .declaring import Kernels
+from .kernel import ENTRY, INTERPRETED, kernel_for
+from .measures import size_of
+from .operation import UPLOADED
 from .programs import Programs
 from .rounds import rounds_of
 
@@ -23,12 +24,12 @@ _MOST_JOBS = 65535
 """Of one launch. It is the limit of a grid's second axis."""
 
 
-def run_all(jobs: Sequence[Job | Columns], device: Any, repertoire: set[Operation]) -> None:
-    """The jobs don't depend on each other. `repertoire` grows to hold all operations that their pipeline has needed."""
+def run_all(jobs: Sequence[Job | Columns], device: Any, kernels: Kernels) -> None:
+    """The jobs don't depend on each other. Their pipeline's `kernels` grow if they lack an operation."""
     if device.type != "cuda" and not (INTERPRETED and device.type == "cpu"):
         raise ValueError(f"backend='triton' needs CUDA tensors, not tensors on {device}")
     renew()
-    stretch, driven, place = _Stretch(device, repertoire), [], 0
+    stretch, driven, place = _Stretch(device, kernels), [], 0
     for job in jobs:
         if isinstance(job, Columns):
             stretch.programs.add_columns(job)
@@ -45,14 +46,14 @@ def run_all(jobs: Sequence[Job | Columns], device: Any, repertoire: set[Operatio
             if not waiting:
                 return
             stretch.bring_back([wait for _, _, wait in waiting])
-            stretch, driven = _Stretch(device, repertoire), [(place, own) for place, own, _ in waiting]
+            stretch, driven = _Stretch(device, kernels), [(place, own) for place, own, _ in waiting]
 
 
 class _Stretch:
     """The work between two round trips."""
 
-    def __init__(self, device: Any, repertoire: set[Operation]) -> None:
-        self.device, self.repertoire, self.library = device, repertoire, current()
+    def __init__(self, device: Any, kernels: Kernels) -> None:
+        self.device, self.kernels, self.library = device, kernels, current()
         self.programs = Programs(self.library)
         self.places: list[int] = []
         """For each job, which of the caller's it is part of. Those of one place run one after another."""
@@ -85,7 +86,8 @@ class _Stretch:
         """Where each job's Surveys have their results."""
         before = programs.upload.size // 8
         table, launches, scratch, codes = rounds_of(self.library, words, before, starts, self.places, offsets)
-        self.repertoire.update(map(operation_of, codes))
+        if not self.kernels.codes.issuperset(codes):
+            self.kernels.declare([programs.job(index)[:3] for index in range(len(starts))], codes)
         host = staging((before + len(words) + table.size) * 8, device)
         programs.upload.write(memory := host.numpy())
         np.concatenate([words, table], out=memory.view(np.int64)[before:])
@@ -94,13 +96,13 @@ class _Stretch:
         scratches = torch.empty(scratch // 8, dtype=torch.int64, device=device) if scratch else upload
         self.tallies = torch.zeros(tally // 8, dtype=torch.int64, device=device) if tally else None
 
-        kernel = kernel_for(frozenset(self.repertoire))
+        kernels = {family: kernel_for(own, device) for family, own in enumerate(self.kernels.families) if own}
         buffers = upload, scratches, upload if self.tallies is None else self.tallies
         with np.errstate(all="ignore"):  # for the interpreter
-            for count, widest, end in launches:
+            for count, widest, end, family in launches:
                 for start in range(end - count, end, _MOST_JOBS):
-                    grid = widest, min(_MOST_JOBS, end - start)
-                    kernel[grid](*buffers, before + len(words) + start * ENTRY, BLOCK=BLOCK, **OPTIONS)
+                    grid = widest, min(_MOST_JOBS, end - start), 1
+                    kernels[family][grid](*buffers, before + len(words) + start * ENTRY)
 
     def bring_back(self, waits: Sequence[Wait]) -> None:
         wanted = [wait for wait in waits if wait.pixels is not None]
@@ -114,5 +116,5 @@ class _Stretch:
                 for measure in steps:
                     if type(measure) is Measure and measure.into is not None:
                         size = size_of(measure.statistic, channels)
-                        read_on_host(measure.statistic, tally[:size], measure.into)
+                        measure.into.reshape(-1)[:] = tally[:size].view(measure.into.dtype)  # one may serve all
                         tally = tally[size:]

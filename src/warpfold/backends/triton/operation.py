@@ -4,7 +4,7 @@ The head holds the operation's code and, in its upper half, the record's length 
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache, wraps
+from functools import cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -18,6 +18,14 @@ UPLOADED, SCRATCH = 1 << 50, 1 << 51
 So programs can be written before either is allocated. No device's own addresses are so high.
 """
 
+FAMILIES = FILTERS, PIXELS, COUNTS, TABLES = range(4)
+"""Each has a kernel of its own, so that one's registers don't limit how many blocks of another run at once.
+
+Filters read neighbourhoods. Pixels are sampled, coloured and stored, and give statistics. Counts are histograms and
+bins. Tables are made from what was measured.
+"""
+FAMILY_NAMES = "filters", "pixels", "counts", "tables"
+
 _READERS = {F32: ("singles", 2, "f"), F64: ("doubles", 1, "d"), I64: ("longs", 1, "q"), I32: ("ints", 2, "q")}
 """For each kind: the kernel's pointer to the record, how many of them make a word, and the word's layout."""
 
@@ -25,6 +33,7 @@ _READERS = {F32: ("singles", 2, "f"), F64: ("doubles", 1, "d"), I64: ("longs", 1
 class Operation(NamedTuple):
     code: int
     """A hash of the source, so that the same operations make the same kernel in any process, and Triton caches it."""
+    family: int
     name: str
     lines: tuple[str, ...]
     registers: tuple[tuple[str, str], ...]
@@ -43,6 +52,8 @@ class Code(Source):
         self.registers: dict[str, str] = {}
         self.live = Traced(self, "live", BIT, True)
         """Lanes past the edges of the canvas repeat pixels of it, and are not live."""
+        self.block = Traced(self, "block", U32, False)
+        """Its number in the job's round."""
         self.first = Traced(self, "first", I32, False)
         """The first of the channels that this block works on."""
         self.tally = Traced(self, "tally", I64, False)
@@ -101,29 +112,25 @@ def operation_count() -> int:
     return len(_by_code)
 
 
-def operation(write: Callable[..., None]) -> Callable[..., Callable[..., Record]]:
-    """Turn `write(code, *variant)` into `packer(*variant)(*words)`, which traces each variant once."""
+class Packer:
+    """Makes the records of one variant of an operation, from their words."""
 
-    @cache
-    def written(*variant: Hashable) -> tuple[Operation, str, str]:
+    def __init__(self, family: int, write: Callable[..., None], variant: tuple[Hashable, ...]) -> None:
         write(code := Code(), *variant)
         lines = tuple(code.lines())
         number = int.from_bytes(blake2b("\n".join(lines).encode(), digest_size=4).digest(), "little") >> 1 or 1
-        made = Operation(number, write.__name__.strip("_"), lines, tuple(code.registers.items()))
+        made = Operation(number, family, write.__name__.strip("_"), lines, tuple(code.registers.items()))
         while _by_code.setdefault(made.code, made).lines != lines:
             made = made._replace(code=made.code + 1)
-        return _by_code[made.code], code.layout, code.tail_layout
+        self.code, self._layout, self._tail, self._name = made.code, code.layout, code.tail_layout, (write, *variant)
 
-    @wraps(write)
-    def packer(*variant: Hashable) -> Callable[..., Record]:
-        made, layout, tail = written(*variant)
+    def __call__(self, *words: Any) -> Record:
+        # A trace from the disk finds the head only once this process has written the operation.
+        length, library = len(words) + 1, current()
+        head = library.define(library.name((length, *self._name)), self.code | length << 32)
+        return self._layout + self._tail * (length - len(self._layout)), (head, *words)
 
-        def record(*words: Any) -> Record:
-            # A trace from the disk finds the head only once this process has written the operation.
-            length, library = len(words) + 1, current()
-            head = library.define(library.name((write, length, *variant)), made.code | length << 32)
-            return layout + tail * (length - len(layout)), (head, *words)
 
-        return record
-
-    return packer
+def operation(family: int) -> Callable[[Callable[..., None]], Callable[..., Packer]]:
+    """Turn `write(code, *variant)` into a function from the variant to its Packer, which traces each variant once."""
+    return lambda write: cache(lambda *variant: Packer(family, write, variant))

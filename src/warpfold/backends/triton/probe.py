@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .kernel import BLOCK, INTERPRETED, OPTIONS, load
+from .kernel import INTERPRETED, compiled
 
 OLDEST = 3, 2
 """Releases before 3.0 lack functions that the kernels call, and the interpreters of 3.0 and 3.1 give wrong pixels."""
@@ -15,7 +15,7 @@ import triton
 import triton.language as tl
 
 @triton.jit(do_not_specialize=["table"])
-def run_round(words, scratches, tallies, table: tl.int64, BLOCK: tl.constexpr):
+def warpfold_trial(words, scratches, tallies, table: tl.int64):
     tl.store(words, table)
 """
 """It has the real kernels' signature, for which Triton may have to build a launcher in C."""
@@ -42,4 +42,4 @@ def obstacle(device: Any) -> str | None:
 
 
 def launch_trial(words: Any) -> None:
-    load(_TRIAL)[1, 1](words, words, words, 7, BLOCK=BLOCK, **OPTIONS)
+    compiled(_TRIAL, words.device)[1, 1, 1](words, words, words, 7)

@@ -2,7 +2,8 @@
 
 import ctypes
 import struct
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import repeat
 from operator import add
 from typing import Any
@@ -23,14 +24,15 @@ from ...steps.parameters import address_of
 from ..columns import Columns
 from ..driver import Job
 from ..encoding import Encoder
-from .schedule import start
+from .schedule import origins, start
 from .upload import Upload
 
 Words = NDArray[np.int64]
 _pack_word = struct.Struct("=q").pack
 _NO_ROOM = -1
-_GUESS = 256
-"""The words of a program, before any is known."""
+_GUESS, _SPARE = 256, 1 << 13
+"""The words of each program before any is known, and further ones for a few long programs. Planning starts again for a
+job that finds no room."""
 
 
 def _emit(code: Function) -> None:
@@ -72,7 +74,8 @@ class Programs:
         else:
             reads = source.data_ptr(), *source.stride()
         writes = reads if destination is None else (destination.data_ptr(), *destination.stride())
-        return Begin(form, options, start, (reads, writes, getattr(destination, "dtype", None) == torch.bfloat16))
+        is_brain = getattr(destination, "dtype", None) == torch.bfloat16
+        return Begin(form, options, start, (reads, writes, is_brain), origins)
 
     def _frame(self, begin: Begin) -> tuple[bytes, bytes, bytes]:
         key = Begin, begin.options, *begin.form[1:], len(begin.form.canvas), begin.memory[2]
@@ -95,20 +98,25 @@ class Programs:
         return True
 
     def add_columns(self, many: Columns) -> None:
-        first = many.sources[many.samples[0]], many.destinations[many.samples[0]]
-        state, fingerprint, finish = self._frame(self._begin(((), many.form, many.options, *first)))
+        """A tensor for each sample would cost more than its draw, so their addresses are worked out."""
+        sources, results, dims = many.sources, many.destinations, len(many.form.canvas)
+        like = (0,) * (dims + 2)
+        memory = like, like, results.dtype == torch.bfloat16
+        state, fingerprint, finish = self._frame(Begin(many.form, many.options, start, memory, origins))
         ending = (self._encoder.words(many.last, many.options.mask) or b"") + finish
-        numbers = _numbers_of(many)
-        heads = np.empty((len(numbers), numbers.shape[1] + 3), np.int64)
-        heads[:, 0] = list(map(len, many.words))
-        heads[:, 0] += numbers.shape[1] * 8 + 8 + len(ending)
-        heads[:, [1, -1]], heads[:, 2:-1] = np.frombuffer(state + fingerprint, np.int64), numbers.view(np.int64)
+        if isinstance(sources, Mapping):
+            pictures = map(sources.__getitem__, many.samples)
+            pack = _doubles(2 * dims + 2).pack
+            reads: Iterable[bytes] = [pack(*own.shape[-2::-1], own.data_ptr(), *own.stride()) for own in pictures]
+        else:
+            reads = map(add, repeat(_doubles(dims).pack(*many.form.canvas)), _places(sources, many.samples))
+        fixed = (3 * dims + 5) * 8 + len(ending)
+        sizes = map(_pack_word, [len(words) + fixed for words in many.words])
+        parts = sizes, repeat(state), reads, _places(results, many.samples), repeat(fingerprint), many.words
         self._columns.append((len(self._jobs), many))
-        self._jobs += map(
-            add, map(add, heads.view(f"V{heads.shape[1] * 8}").ravel().tolist(), many.words), repeat(ending)
-        )
+        self._jobs += map(b"".join, zip(*parts, repeat(ending)))
 
-    def _job(self, index: int) -> Job:
+    def job(self, index: int) -> Job:
         if index in self.built:
             return self.built[index]
         first, many = next(own for own in reversed(self._columns) if own[0] <= index)
@@ -118,14 +126,14 @@ class Programs:
         """All the programs' words, and where each starts."""
         library, count, pointers = self._library, len(self._jobs), pointers_to(self._jobs)
         entry = library.entry(_emit, ctypes.c_void_p, ctypes.c_char_p, *[ctypes.c_int64] * 4)
-        words, starts, index = np.empty(count * _GUESS, np.int64), np.zeros(count + 1, np.int64), 0
+        words, starts, index = np.empty(count * _GUESS + _SPARE, np.int64), np.zeros(count + 1, np.int64), 0
 
         def emit(stop: int, dry: int) -> int:
             places = library.address, workspaces.own.address, address_of(words), address_of(starts)
             return entry(pointers, struct.pack("=4q", *places), index, stop, len(words), dry)
 
         def items() -> tuple[Any, Sequence[Any], int]:
-            job = self._job(index)
+            job = self.job(index)
             return Start(), items_of(self._begin(job), job[0]), PHASES + 1
 
         while status := emit(count, 0):
@@ -145,14 +153,14 @@ class Programs:
         return words[: starts[-1]], starts[:-1]
 
 
-def _numbers_of(many: Columns) -> NDArray[np.float64]:
-    """Those of each sample's Begin. A tensor for each would cost more than its draw."""
-    sources, target, (gap, *writes) = many.sources, many.destinations.data_ptr(), many.destinations.stride()
-    gap *= many.destinations.element_size()
-    if isinstance(sources, Mapping):
-        pictures = zip(many.samples, map(sources.__getitem__, many.samples))
-        rows = [(*own.shape[-2::-1], own.data_ptr(), *own.stride(), target + at * gap, *writes) for at, own in pictures]
-        return np.array(rows, np.float64)
-    (step, *reads), canvas = sources.stride(), many.form.canvas
-    steps = [*[0.0] * len(canvas), step * sources.element_size(), *[0.0] * len(reads), gap, *[0.0] * len(writes)]
-    return np.multiply.outer(many.samples, steps) + np.array([*canvas, sources.data_ptr(), *reads, target, *writes])
+@cache
+def _doubles(count: int) -> struct.Struct:
+    return struct.Struct(f"={count}d")
+
+
+def _places(stack: Any, samples: Sequence[int]) -> Iterator[bytes]:
+    """The address and the strides of these items, as numbers of a Begin."""
+    first, (gap, *strides) = stack.data_ptr(), stack.stride()
+    gap *= stack.element_size()
+    addresses = map(_doubles(1).pack, [first + sample * gap for sample in samples])
+    return map(add, addresses, repeat(_doubles(len(strides)).pack(*strides)))

@@ -11,11 +11,11 @@ from ...jit.llvm.builder import Function
 from ...jit.llvm.values import I32, I64, POINTER, Traced
 from ...steps.parameters import address_of
 from .kernel import ENTRY
-from .operation import operation_count
+from .operation import FAMILIES, operation_count
 from .programs import Words
 from .schedule import HEAD
 
-_ROUND_HEAD = 8
+_ROUND_HEAD = 9
 """The words before a round's records."""
 
 
@@ -23,7 +23,7 @@ class Rounds(NamedTuple):
     table: Words
     """An ENTRY for each round, those of the first launch first."""
     launches: list[list[int]]
-    """For each: how many rounds it has, the most blocks of one, and the end of its entries."""
+    """For each: how many rounds it has, the most blocks of one, the end of its entries, and its family."""
     scratch: int
     """The bytes that all jobs need."""
     codes: list[int]
@@ -33,11 +33,12 @@ class Rounds(NamedTuple):
 def _sort(code: Function) -> None:
     """A counting sort. The jobs are columns of starts, places and tallies' offsets. It returns the scratch's size.
 
-    The buffers are the table, the launches, and a hash set of codes, whose size is a power of two.
+    The buffers are the table, the launches, and a hash set of codes, whose size is a power of two. The number of
+    launches follows them. The families take turns, and a round takes its family's next turn.
     """
     words, jobs, buffers, set_size, base, count = code.arguments
     table, launches, codes = ((buffers.as_pointer() + field * 8).load(POINTER) for field in range(3))
-    scratch, turn, last, end = (code.variable(0) for _ in range(4))
+    scratch, turn, last, end, turns, used = (code.variable(0) for _ in range(6))
 
     def rounds() -> Iterator[tuple[Traced, Traced, list[Traced]]]:
         """Each one's words, launch and entry."""
@@ -48,22 +49,31 @@ def _sort(code: Function) -> None:
             at = code.variable(start + HEAD)
             with code.loop(lambda at=at: (words + at.value * 8).load(I64) != 0):  # type: ignore[misc]
                 own = words + at.value * 8
-                yield own, launches + turn.value * 24, [base + at.value + 2, scratch.value, tally, (own + 8).load(I64)]
+                family, first = (own + 16).load(I64), turn.value // len(FAMILIES) * len(FAMILIES)
+                turn.value = first + family + code.where(first + family < turn.value, len(FAMILIES), family.like(0))
+                yield own, launches + turn.value * 32, [base + at.value + 3, scratch.value, tally, (own + 8).load(I64)]
                 turn.value, at.value = turn.value + 1, at.value + own.load(I64)
             scratch.value = scratch.value + (words + start * 8).load(I64)
 
     for own, launch, entry in rounds():
+        for new in code.range(turns.value, turn.value + 1):
+            (launches + new * 32).store(code.constant(0, I64).spread(4))
         launch.store(launch.load(I64) + 1)
         (launch + 8).store(code.maximum((launch + 8).load(I64), entry[-1]))
+        (launch + 24).store((own + 16).load(I64))
+        turns.value = code.maximum(turns.value, turn.value + 1)
         _note_codes(code, own + _ROUND_HEAD * 8, codes, set_size)
-    cursor = code.variable(launches)
-    with code.loop(lambda: cursor.value.load(I64) != 0):
-        (cursor.value + 16).store(end.value)
-        end.value, cursor.value = end.value + cursor.value.load(I64), cursor.value + 24
+    for launch in (launches + index * 32 for index in code.range(0, turns.value)):
+        (launch + 16).store(end.value)
+        end.value = end.value + launch.load(I64)
     for _, launch, entry in rounds():
         for word, number in enumerate(entry):
             (table + ((launch + 16).load(I64) * ENTRY + word) * 8).store(number)
         (launch + 16).store((launch + 16).load(I64) + 1)
+    for launch in (launches + index * 32 for index in code.range(0, turns.value)):
+        (launches + used.value * 32).store(launch.load(I64, 4))
+        used.value = used.value + (launch.load(I64) != 0).to(I64, signed=False)
+    (buffers.as_pointer() + 24).store(used.value)
     code.return_now(scratch.value)
 
 
@@ -83,10 +93,10 @@ def rounds_of(
 ) -> Rounds:
     """The programs' words will lie at `base` in the upload. Jobs of one place run one after another."""
     jobs, most = np.array([starts, places, tallies], np.int64), len(words) // _ROUND_HEAD
-    table, launches = np.empty(most * ENTRY, np.int64), np.zeros((most + 1, 3), np.int64)
+    table, launches = np.empty(most * ENTRY, np.int64), np.empty((most * len(FAMILIES), 4), np.int64)
     codes = np.zeros(2 << operation_count().bit_length(), np.int32)
-    buffers = np.array([address_of(table), address_of(launches), address_of(codes)], np.int64)
+    buffers = np.array([address_of(table), address_of(launches), address_of(codes), 0], np.int64)
     sort = library.entry(_sort, *[ctypes.c_int64] * 6, holds_gil=True)
     scratch = sort(*map(address_of, (words, jobs, buffers)), len(codes), base, len(starts))
-    listed = launches[: launches[:, 0].argmin()].tolist()
+    listed = launches[: buffers[3]].tolist()
     return Rounds(table[: listed[-1][2] * ENTRY], listed, scratch, codes[codes != 0].tolist())

@@ -1,4 +1,4 @@
-"""Reading the source. Every index goes through `fold`, which keeps even NaN on the canvas."""
+"""Reading the source. An index that may lie outside the canvas goes through `fold`, which keeps even NaN on it."""
 
 import itertools
 from collections.abc import Sequence
@@ -10,48 +10,53 @@ from ...jit import Record
 from ...plan import Pass
 from ...steps import Encoding
 from ...steps.filters import representative
+from ...steps.matrix import stays_within
 from ...steps.sampling import KERNELS, best_class, first_tap, fold, linear_taps, widens
-from .operation import Code, operation
-from .places import Locator, is_precise, located
-from .source import F32, I32, I64, Traced
+from .operation import PIXELS, Code, Packer, operation
+from .places import is_precise, located, position, real
+from .source import F32, F64, I32, I64, Traced
 from .surface import UNITS, Surface, Window, in_registers, scaled
 
-_MOST_UNROLLED = 16
+_MOST_UNROLLED = 4
+"""More taps at once would cost every other operation of the kernel its share of the registers."""
 
 
-def cell_under(code: Code, locator: Locator, border: str) -> tuple[list[Traced], list[Traced]]:
-    """The nearest pixel's indices, and the canvas. Declares the words of the matrix and of the canvas."""
-    position, canvas = locator.locate(code), code.parameters(locator.dims, locator.kind)
-    return [fold(code, value, size, border).to(I32) for value, size in zip(position, canvas)], canvas
+def _put(code: Code, window: Window, cell: Sequence[Traced], encoding: Encoding, selects: bool) -> None:
+    offset = window.offset_of(cell)
+    code.put(
+        window.bits(offset, encoding.dtype.itemsize) if selects else scaled(window.values(offset, encoding), encoding)
+    )
 
 
-@operation
-def _pick(code: Code, locator: Locator, count: int, encoding: Encoding, border: str, how: str) -> None:
-    window, (cell, canvas) = Window(code, locator.dims, count), cell_under(code, locator, border)
+@operation(PIXELS)
+def loading(code: Code, dims: int, count: int, encoding: Encoding, selects: bool) -> None:
+    """Flips, turns and crops are in the source's strides."""
+    _put(code, Window(code, dims, count), code.cell(dims), encoding, selects)
+
+
+@operation(PIXELS)
+def _pick(code: Code, dims: int, count: int, encoding: Encoding, border: str, precise: bool, how: str) -> None:
+    window, canvas = Window(code, dims, count), code.parameters(dims, real(precise))
+    cell = [fold(code, value, size, border).to(I32) for value, size in zip(position(code, dims, precise), canvas)]
     if how == "coarse":
         cell = [representative(index.to(I64), size.to(I64), code.parameter()) for index, size in zip(cell, canvas)]
-    offset = window.offset_of(cell)
-    if how == "bits":
-        code.put(window.bits(offset, encoding.dtype.itemsize))
-    else:
-        code.put(scaled(window.values(offset, encoding), encoding))
+    _put(code, window, cell, encoding, how == "bits")
 
 
-@operation
-def _blend(code: Code, locator: Locator, count: int, encoding: Encoding, border: str, name: str, wide: bool) -> None:
-    window, position = Window(code, locator.dims, count), locator.locate(code)
-    kernel, dims = KERNELS[name], locator.dims
+@operation(PIXELS)
+def _blend(code: Code, dims: int, count: int, encoding: Encoding, border: str, name: str, wide: bool) -> None:
+    window, place, kernel = Window(code, dims, count), position(code, dims), KERNELS[name]
     canvas = code.parameters(dims, F32)
     widths: Sequence[Any] = code.parameters(dims, F32) if wide else [1.0] * dims
     taps: Sequence[Any] = code.parameters(dims, I32) if wide else [kernel.taps(1.0)] * dims
     if not wide and taps[0] ** dims > _MOST_UNROLLED:
         taps = [taps[0], *(code.traced(number, I32) for number in taps[1:])]
-    firsts = [first_tap(code, value, kernel.reach(width)) for value, width in zip(position, widths)]
+    firsts = [first_tap(code, value, kernel.reach(width)) for value, width in zip(place, widths)]
     total, sums = code.variable(0), [code.variable(0) for _ in range(count)]
 
     def tap(axis: int, index: Any) -> tuple[Traced, Traced]:
         centre = firsts[axis] + index
-        weight = kernel.weight(code, abs(centre - position[axis]), widths[axis])
+        weight = kernel.weight(code, abs(centre - place[axis]), widths[axis])
         return window.offset(axis, fold(code, centre, canvas[axis], border)), weight
 
     columns = [] if wide else [tap(0, index) for index in range(taps[0])]
@@ -72,10 +77,10 @@ def _blend(code: Code, locator: Locator, count: int, encoding: Encoding, border:
     code.put([code.where(whole > 0.0, own.value / whole, 0.0) for own in sums])
 
 
-@operation
-def _vote(code: Code, locator: Locator, count: int, encoding: Encoding, border: str, selects: bool) -> None:
-    window, position = Window(code, locator.dims, count), locator.locate(code)
-    taps = [linear_taps(code, value, code.parameter(locator.kind), border) for value in position]
+@operation(PIXELS)
+def _vote(code: Code, dims: int, count: int, encoding: Encoding, border: str, selects: bool) -> None:
+    window = Window(code, dims, count)
+    taps = [linear_taps(code, value, code.parameter(F64), border) for value in position(code, dims, precise=True)]
     corners = list(itertools.product(*([(near, 1.0 - share), (far, share)] for near, far, share in taps)))
     weights = [reduce(mul, [share.to(F32) for _, share in own]) for own in corners]
     offsets, size = [window.offset_of([index for index, _ in own]) for own in corners], encoding.dtype.itemsize
@@ -84,16 +89,37 @@ def _vote(code: Code, locator: Locator, count: int, encoding: Encoding, border: 
     code.put([half for own in best for half in in_registers(own, size)] if selects else scaled(best, encoding))
 
 
-def sample(one: Pass, source: Surface, count: int, selects: bool, antialias: bool) -> Record:
-    locator, matrix = located(one.place, is_precise(one))
-    words = *source.words(one.corner), *matrix, *one.source.canvas
-    variant = locator, count, source.encoding, one.border
+def packer_of(
+    dims: int, count: int, encoding: Encoding, border: str, kernel: str | None, selects: bool, antialias: bool
+) -> Packer:
+    variant = dims, count, encoding, border
+    if kernel in (None, "nearest"):
+        return _pick(*variant, bool(kernel), "bits" if selects else "values")
+    return _vote(*variant, selects) if kernel == "best_class" else _blend(*variant, kernel, widens(kernel, antialias))
+
+
+def in_place(one: Pass, source: Surface) -> Surface | None:
+    """The source with the strides that give each of the pass's pixels, if there are any."""
+    if (
+        one.kernel
+        or one.filter
+        or one.counts.bends
+        or not stays_within(one.place[1], one.result.canvas, one.source.canvas)
+    ):
+        return None
+    return source.through(one.place[1])
+
+
+def sample(one: Pass, source: Surface, count: int, selects: bool, antialias: bool) -> list[Record]:
+    """The source starts at the pass's corner. Any filter is a Coarse."""
+    variant, words = (len(one.source.canvas), count, source.encoding), (*source.words(), *one.source.canvas)
+    if surface := in_place(one, source):
+        return [loading(*variant, selects)(*surface.words())]
     if one.filter:
-        return _pick(*variant, "coarse")(*words, *one.filter.numbers)
-    if one.kernel in (None, "nearest"):
-        return _pick(*variant, "bits" if selects else "values")(*words)
-    if one.kernel == "best_class":
-        return _vote(*variant, selects)(*words)
-    if not widens(one.kernel, antialias):
-        return _blend(*variant, one.kernel, False)(*words)
-    return _blend(*variant, one.kernel, True)(*words, *one.widths, *map(KERNELS[one.kernel or ""].taps, one.widths))
+        record = _pick(*variant, one.border, is_precise(one), "coarse")(*words, *one.filter.numbers)
+    else:
+        widths = (
+            [*one.widths, *map(KERNELS[one.kernel or ""].taps, one.widths)] if widens(one.kernel, antialias) else []
+        )
+        record = packer_of(*variant, one.border, one.kernel, selects, antialias)(*words, *widths)
+    return [located(one.place, is_precise(one)), record]

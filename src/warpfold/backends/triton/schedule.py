@@ -1,7 +1,8 @@
 """The triton back end's phase, from passes to a program.
 
-A program is a HEAD and then *rounds*, up to a zero. A round is what one launch does: a pass, or a layer or a filter's
-axis that a pass needs first. It is its length and its number of blocks, then a header, and then records, up to a zero.
+A program is a HEAD and then *rounds*, up to a zero. A round is what one launch does: a pass, a filter or a layer that a
+pass needs first, or a table. It is its length, its number of blocks and its family, then a header, and then records, up
+to a zero.
 """
 
 import math
@@ -9,44 +10,52 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...jit import OUTPUT, Lists, Phase, Record
-from ...plan import Begin, Bend, Colour, End, Finish, Measurement, Needs, Operation, Paint, Pass
-from ...steps import Canvas, Coarse, Fixed, Form, Layer, Tabulate
+from ...plan import Begin, Bend, Colour, End, Finish, Measurement, Needs, Operation, Origins, Paint, Pass, Tabulation
+from ...steps import Canvas, Coarse, Filter, Fixed, Form, Histogram, Layer, Measure, Recall, Statistic
 from ...steps.matrix import IDENTITY
 from ...steps.parameters import LEVELS
-from ...steps.scalars import greater
-from . import measures
-from .curves import curves
+from ...steps.scalars import greater, lesser
+from . import counts, measures
 from .filters import along_axes, filtered
 from .formulas import colour, warped
-from .kernel import ROWS, SIDE
-from .operation import SCRATCH
+from .kernel import tile_of
+from .operation import COUNTS, FILTERS, PIXELS, SCRATCH, TABLES
 from .paint import paint
 from .places import folded, is_precise
-from .samplers import sample
-from .surface import SEEN, Surface, store, strided
+from .samplers import in_place, sample
+from .surface import SEEN, Surface, store, strided, viewed
+from .tables import table
 
 HEAD = 3
 """The words before the rounds: the bytes of scratch memory and of the tally, and where Surveys' results start."""
 _MOST_CHANNELS = 4
 """A block has this many at most, unless a formula mixes them."""
-_MOST_ROWS = 2**31 - ROWS
-_RECORDS, _STORE, _NEXT = 2, 3, 4
-"""The lists in which a round collects, and one for a round that must follow it."""
+_MOST_ROWS = 2**31 - 128
+_MOST_TABLE_BLOCKS, _EARLY_TABLE_BLOCKS = 256, 2
+"""For a table, and for one that stops early, as most do within a few hundred rows."""
+_LEAST_STRIPED_PIXELS, _MOST_STRIPED_BYTES = 1 << 18, 16 * LEVELS * 8
+"""Fewer pixels, or those of a larger histogram, don't queue for its cells long enough to be worth a second level."""
+_RECORDS, _STORE, _COUNTS, _FOLDS = 2, 3, 4, 5
+"""The lists in which a round collects, one for the rounds that count its result, and one for second levels."""
 _END: Record = "q", (0,)
+
+
+def origins(begin: Begin) -> Origins:
+    (address, *strides), item = begin.memory[0], begin.form.encoding.dtype.itemsize
+    return Origins(SCRATCH, address, tuple([stride * item for stride in strides]))
 
 
 def start(begin: Begin, needs: Needs) -> Phase:
     """Strides come in elements, and the last word of the memory says whether float32 is stored as bfloat16."""
-    (source, *source_strides), (destination, *strides), is_brain = begin.memory
-    reads, writes = begin.form.encoding, needs.result.encoding
-    first, second = map(_aligned, needs.buffers)
-    slot = needs.slot_channels * measures.CELL
-    memory = _Memory(first + second, first + second, slot, needs.slots * slot, needs.slots * slot)
+    (destination, *strides), is_brain, writes = *begin.memory[1:], needs.result.encoding
+    first = needs.kept + _aligned(needs.buffers[0])
+    second, tallies = first + _aligned(needs.buffers[1]), needs.slots * needs.slot_channels * measures.SLOT
+    end = tallies + needs.tallies
     return Schedule(
-        memory,
-        strided(source, [stride * reads.dtype.itemsize for stride in source_strides], reads),
+        _Memory(second, second, needs.slot_channels, tallies, end, end),
+        strided(*origins(begin)[1:], begin.form.encoding),
         strided(destination, [stride * (writes.dtype.itemsize >> is_brain) for stride in strides], writes, is_brain),
-        (first, first + second),
+        (needs.kept, first, second),
         begin.options.antialias,
     )
 
@@ -56,12 +65,18 @@ class _Memory:
     top: int
     """Of the scratch memory that the pass in hand uses. What it needs only while it runs follows the two buffers."""
     scratch: int
-    slot: int
-    """The bytes of each slot in the tally."""
+    slot_channels: int
+    tallies: int
     surveyed: int
     tally: int
-    curves: tuple[int, int] = (0, 0)
-    """The place in the tally and the length of the last table of curves."""
+    """The tally holds the statistics' slots, the plan's tallies, stripes of histograms, and the results of Surveys."""
+
+    def slot(self, number: int) -> int:
+        return number * self.slot_channels * measures.SLOT
+
+    def counted(self, size: int) -> int:
+        start, self.tally = self.tally, self.tally + size
+        return start
 
     def temporary(self, canvas: Canvas, channels: int) -> Surface:
         form, start = Form(canvas, channels, SEEN), self.top
@@ -75,33 +90,48 @@ class Schedule:
     memory: _Memory
     source: Surface
     output: Surface
-    buffer_ends: tuple[int, int]
+    buffers: tuple[int, int, int]
+    """Where each of the two starts, and where they end."""
     antialias: bool
     round: "_Round | None" = None
 
-    def take(self, item: Pass | Operation | End | Finish, lists: Lists) -> Phase:
+    def take(self, item: Pass | Operation | End | Recall | Tabulation | Finish, lists: Lists) -> Phase:
         memory = self.memory
         if isinstance(item, Pass):
-            target = self.output if item.stores else None
-            if item.handover:
-                target = _planar(self.buffer_ends[0] * item.handover.turn, item.result)
-            memory.top, selects = self.buffer_ends[1], bool(target and not target.brain and item.selects)
+            target = self._target(item)
+            memory.top, selects = self.buffers[2], bool(target and not target.brain and item.selects)
             self.round = _Round.of(item, self.source, target, selects, self.antialias, memory, lists)
             self.source = (target or self.source)._replace(encoding=SEEN, brain=False)
+        elif isinstance(item, Recall):
+            self.source = viewed(item.layer.view)._replace(encoding=SEEN)
+        elif isinstance(item, Tabulation):
+            blocks = lesser(
+                (item.rows + (LEVELS - 1)) // LEVELS, _EARLY_TABLE_BLOCKS if item.step.last else _MOST_TABLE_BLOCKS
+            )
+            record = table(item, list(map(memory.slot, item.slots)), memory.tallies, blocks)
+            lists.write(OUTPUT, [_table_header(blocks, len(record[1])), record, _END])
         elif isinstance(item, Finish):
             lists.write_first(OUTPUT, [("qqq", (memory.scratch, memory.tally, memory.surveyed))])
             lists.write(OUTPUT, [_END])
         elif isinstance(item, End) and self.round:
             self.round.end(lists)
-            lists.move(_NEXT, OUTPUT)
             self.round = None
         elif self.round and not isinstance(item, End):
             self.round.add(item, memory, lists)
         return self
 
+    def _target(self, one: Pass) -> Surface | None:
+        if one.kept_at:
+            return strided(one.kept_at[0], one.kept_at[1:], one.result.encoding)
+        if one.handover:
+            return _planar(self.buffers[0] + (self.buffers[1] - self.buffers[0]) * one.handover.turn, one.result)
+        return self.output if one.stores else None
+
 
 @dataclass
 class _Round:
+    """One of the family PIXELS."""
+
     canvas: Canvas
     channels: Fixed[int]
     groups: Fixed[int]
@@ -109,7 +139,12 @@ class _Round:
     precise: bool = False
     selects: bool = False
     length: int = 0
-    """The words of its records."""
+    fold_length: int = 0
+    """The words of its records, and of those in _FOLDS."""
+    result: Surface | None = None
+    """Where its result lies, if counts may read it there."""
+    is_needed: int = 1
+    """0 while it only loads pixels that counts read for themselves."""
 
     @staticmethod
     def of(
@@ -120,91 +155,152 @@ class _Round:
         antialias: bool,
         memory: _Memory,
         lists: Lists,
-    ) -> "_Round":
-        canvas, channels, encoding = one.source
-        halved = selects and encoding.dtype.itemsize == 8
-        groups = _groups(channels, _MOST_CHANNELS >> halved)
+    ) -> "_Round | None":
+        """None if a filter's rounds are all that the pass needs."""
+        _, channels, encoding = one.source
+        source, step = source._replace(encoding=encoding).moved(one.corner), one.filter
+        if step and not isinstance(step, Coarse):
+            one = one._replace(filter=None)
+            is_last = target and target.is_as_seen and not one.counts.operations and _stays_in_place(one)
+            source = _filter(step, one.source, source, target if is_last else None, memory, lists)
+            if is_last:
+                return None
+        groups = channels // count_of(one.source, selects)
         groups = 1 if groups == 1 or one.counts.mixing else groups
         made = _Round(one.result.canvas, one.result.channels, groups, is_precise(one), selects)
-        source = source._replace(encoding=encoding)
-        if one.filter and not isinstance(one.filter, Coarse):
-            (*earlier, last), corner = along_axes(one.filter), one.corner
-            for part in earlier:
-                axis, between = _Round(canvas, channels, _groups(channels)), memory.temporary(canvas, channels)
-                count = channels // axis.groups
-                reading = filtered(part, source, corner, canvas, (0, IDENTITY[len(canvas)]), count)
-                axis.write(lists, _RECORDS, [reading, store(between, count, False)])
-                axis.end(lists)
-                source, corner = between, ()
-            made.write(lists, _RECORDS, [filtered(last, source, corner, canvas, one.place, channels // groups)])
-        else:
-            made.write(lists, _RECORDS, [sample(one, source, channels // groups, selects, antialias)])
+        made.write(lists, _RECORDS, sample(one, source, channels // groups, selects, antialias))
         if target:
             made.write(lists, _STORE, [store(target, one.result.channels // groups, selects)])
+        elif not one.counts.operations - one.counts.measurements:
+            made.result = in_place(one, source)
+            made.is_needed = int(not made.result)
         return made
 
     def write(self, lists: Lists, target: int, records: Sequence[Record]) -> None:
         lists.write(target, records)
-        self.length = self.length + sum(len(words) for _, words in records)
+        self.length = self.length + _length(records)
 
     def add(self, operation: Operation, memory: _Memory, lists: Lists) -> None:
         if isinstance(operation, Bend):
             place, canvas, border, warp = operation
-            record = warped(operation, warp, self.precise) if warp else folded(place, self.precise, canvas, border)
-            lists.write_first(_RECORDS, [record])  # bends come the last first
-            self.length = self.length + len(record[1])
+            records = warped(operation, warp, self.precise) if warp else folded(place, self.precise, canvas, border)
+            lists.write_first(_RECORDS, records)  # bends come the last first
+            self.length = self.length + _length(records)
             return
         if isinstance(operation, Paint):
-            record = paint(operation, len(operation.values) // self.groups, self.precise, self.selects)
+            records = paint(operation, len(operation.values) // self.groups, self.precise, self.selects)
         elif isinstance(operation, Measurement):
-            record = self._measure(operation, memory, lists)
+            records = self._measure(operation, memory, lists)
         else:
-            offsets, layers = [slot * memory.slot for slot in operation.slots], _layers(operation, memory, lists)
-            record = colour(operation, operation.channels // self.groups, self.precise, offsets, layers, memory.curves)
-        self.write(lists, _RECORDS, [record])
+            slots, layers = list(map(memory.slot, operation.slots)), _layers(operation, memory, lists)
+            records = colour(operation, operation.channels // self.groups, self.precise, slots, layers)
+        self.write(lists, _RECORDS, records)
 
-    def _measure(self, measurement: Measurement, memory: _Memory, lists: Lists) -> Record:
-        step, slot, (canvas, channels, _), _ = measurement
-        start = slot * memory.slot
-        if step.numbers or type(step) is Tabulate:  # a Survey's results follow each other, where the host finds them
-            start, memory.tally = memory.tally, memory.tally + measures.size_of(step.statistic, channels)
-        if type(step) is Tabulate:
-            rows = measures.size_of(step.statistic, channels) // (LEVELS * 8)
-            memory.curves, later, inner = (memory.tally, rows * LEVELS), _Round((SIDE, ROWS * rows), 1, 1), Lists()
-            memory.surveyed = memory.tally = memory.tally + rows * LEVELS * 4
-            later.write(inner, _RECORDS, [curves(step, start, rows, memory.curves[0])])
-            later.end(inner)
-            lists.write(_NEXT, inner.contents[OUTPUT])
-        return measures.measure(step.statistic, start, canvas, channels, channels // self.groups)
+    def _measure(self, measurement: Measurement, memory: _Memory, lists: Lists) -> list[Record]:
+        """Return the records that this round needs for it."""
+        step, slot, form, _ = measurement
+        statistic, count = step.statistic, form.channels // self.groups
+        results = memory.slot(slot) if isinstance(statistic, Statistic) else memory.tallies + slot
+        if step.into is not None:  # a Survey's results follow each other, where the host finds them
+            results = memory.counted(measures.size_of(statistic, form.channels))
+        if isinstance(statistic, Statistic):
+            stripes, blocks = memory.slot(slot) + memory.slot_channels * 8, _grid(PIXELS, form.canvas)[2] * self.groups
+            record, folds = measures.statistic(statistic, results, stripes, form.channels, count, blocks)
+            records, self.is_needed = [record], 1
+        else:
+            source = self.result or memory.temporary(form.canvas, form.channels)
+            records, self.result = [] if self.result else [store(source, count, False)], source
+            record, *folds = counts.counted(step, source, form, count, results, _stripes(step, form, memory))
+            lists.write(_COUNTS, [_header(COUNTS, form.canvas, self.groups, count, len(record[1])), record, _END])
+        lists.write(_FOLDS, folds)
+        self.fold_length = self.fold_length + _length(folds)
+        return records
 
     def end(self, lists: Lists) -> None:
-        canvas, groups = self.canvas, self.groups
-        rows, columns = math.prod(canvas[1:]), (canvas[0] + (SIDE - 1)) // SIDE
-        blocks = (rows + (ROWS - 1)) // ROWS * columns * groups
-        if greater(rows, blocks) > _MOST_ROWS:
-            raise ValueError(f"the canvas {canvas[::-1]} is too large for a GPU")
-        header = self.length + 9, blocks, *canvas[:2], rows, columns, groups, self.channels // groups
-        lists.write(OUTPUT, [("q" * 8, header)])
-        lists.move(_RECORDS, OUTPUT)
-        lists.move(_STORE, OUTPUT)
-        lists.write(OUTPUT, [_END])
+        if self.is_needed:
+            lists.write(OUTPUT, [_header(PIXELS, self.canvas, self.groups, self.channels // self.groups, self.length)])
+            lists.copy(_RECORDS, OUTPUT)
+            lists.move(_STORE, OUTPUT)
+            lists.write(OUTPUT, [_END])
+        lists.clear(_RECORDS)
+        lists.move(_COUNTS, OUTPUT)
+        if self.fold_length:
+            lists.write(OUTPUT, [_table_header(1, self.fold_length)])
+            lists.move(_FOLDS, OUTPUT)
+            lists.write(OUTPUT, [_END])
+
+
+def _stripes(step: Measure, form: Form, memory: _Memory) -> int:
+    """Their place in the tally, or 0 if the count needs none."""
+    size = measures.size_of(step.statistic, form.channels)
+    if type(step.statistic) is not Histogram or step.into is not None or size > _MOST_STRIPED_BYTES:
+        return 0
+    if math.prod(form.canvas) < _LEAST_STRIPED_PIXELS:
+        return 0
+    start, memory.surveyed = memory.counted(size * counts.STRIPES), memory.tally
+    return start
+
+
+def _length(records: Sequence[Record]) -> int:
+    return sum(len(words) for _, words in records)
+
+
+def _grid(family: int, canvas: Canvas) -> tuple[int, int, int]:
+    """The canvas's rows of pixels, its columns of tiles, and its number of tiles."""
+    width, height = tile_of(family)
+    rows, columns = math.prod(canvas[1:]), (canvas[0] + (width - 1)) // width
+    return rows, columns, (rows + (height - 1)) // height * columns
+
+
+def _header(family: int, canvas: Canvas, groups: int, count: int, length: int) -> Record:
+    """Of a round with so many words of records, whose blocks have `count` channels."""
+    rows, columns, tiles = _grid(family, canvas)
+    if greater(rows, tiles * groups) > _MOST_ROWS:
+        raise ValueError(f"the canvas {canvas[::-1]} is too large for a GPU")
+    return "q" * 9, (length + 10, tiles * groups, family, *canvas[:2], rows, columns, groups, count)
+
+
+def _table_header(blocks: int, length: int) -> Record:
+    width, height = tile_of(TABLES)
+    return _header(TABLES, (width, height * blocks), 1, 1, length)
+
+
+def _stays_in_place(one: Pass) -> bool:
+    canvas = one.source.canvas
+    return one.result.canvas == canvas and one.place[1] == IDENTITY[len(canvas)]
+
+
+def _filter(
+    step: Filter, form: Form, source: Surface, target: Surface | None, memory: _Memory, lists: Lists
+) -> Surface:
+    """Write its rounds, and return their result, which is the target if there is one."""
+    parts = along_axes(step)
+    for part in parts:
+        result = target if target and part is parts[-1] else memory.temporary(form.canvas, form.channels)
+        record, canvas = filtered(part, source, result, form.canvas)
+        lists.write(OUTPUT, [_header(FILTERS, canvas, form.channels, 1, len(record[1])), record, _END])
+        source = result
+    return source
 
 
 def _layers(own: Colour, memory: _Memory, lists: Lists) -> Iterator[tuple[Surface, int]]:
-    """Each is a round of its own, which goes before the one that reads it."""
+    """Each is read in place, or else has rounds of its own, which go before the one that reads it."""
     for layer, one in zip((given for given in own.step.parameters if type(given) is Layer), own.layers):
-        source = strided(layer.address, layer.strides, layer.form.encoding)
-        target, inner = memory.temporary(*one.result[:2]), Lists()
-        made = _Round.of(one, source, target, False, False, memory, inner)
-        for operation in one.operations:
-            made.add(operation, memory, inner)
-        made.end(inner)
-        lists.write(OUTPUT, inner.contents[OUTPUT])
+        source = viewed(layer.view)
+        if one.operations or not (target := in_place(one, source.moved(one.corner))):
+            target, inner = memory.temporary(*one.result[:2]), Lists()
+            if made := _Round.of(one, source, target, False, False, memory, inner):
+                for operation in one.operations:
+                    made.add(operation, memory, inner)
+                made.end(inner)
+            lists.write(OUTPUT, inner.contents[OUTPUT])
         yield target, one.result.channels
 
 
-def _groups(channels: int, most: int = _MOST_CHANNELS) -> int:
-    return channels // max(count for count in range(1, most + 1) if not channels % count)
+def count_of(form: Form, selects: bool) -> int:
+    """How many of the channels a block has, unless a formula mixes them."""
+    most = _MOST_CHANNELS >> (selects and form.encoding.dtype.itemsize == 8)
+    return max(count for count in range(1, most + 1) if not form.channels % count)
 
 
 def _aligned(size: int) -> int:

@@ -154,6 +154,18 @@ class Source:
     def reduce(self, function: str, value: Traced) -> Traced:
         return self.let(f"tl.{function}({value.spread().name}, 0)", value.kind, False)
 
+    def lane(self) -> Traced:
+        return self.let("tl.arange(0, BLOCK)", I32, True)
+
+    def store(self, address: Traced, value: Traced, mask: Traced | None = None) -> None:
+        self.emit(
+            f"tl.store({address.pointer(value.kind)}, {value.name}, mask={mask.name if mask is not None else None})"
+        )
+
+    def atomic(self, function: str, address: Traced, value: Traced, mask: Traced | None = None) -> None:
+        masked = "" if mask is None else f", mask={mask.name}"
+        self.emit(f"tl.atomic_{function}({address.pointer(value.kind)}, {value.name}{masked}, sem='relaxed')")
+
     def variable(self, initial: Any, kind: str = F32, wide: bool = True) -> Variable:
         variable = Variable(self, self._name(), kind, wide)
         variable.value = initial
@@ -169,13 +181,17 @@ class Source:
     def when(self, condition: Traced) -> Any:
         return self._nested(f"if {condition.name}:")
 
+    def below(self, variable: Variable, limit: Traced | int) -> Any:
+        """A loop that goes on for as long as the variable is below the limit."""
+        return self._nested(f"while {variable.name} < {self.traced(limit, variable.kind).name}:")
+
     def times(self, count: Traced | int) -> Iterator[Any]:
         """0 to count - 1: unrolled for a Python number."""
         if isinstance(count, int):
             yield from range(count)
             return
         index = self.variable(0, I32, wide=False)
-        with self._nested(f"while {index.name} < {count.name}:"):
+        with self.below(index, count):
             yield (current := index.value)
             index.value = current + 1
 
@@ -192,7 +208,10 @@ class Source:
         return self.where(a > b, a, b)
 
     floor, exp, log, sin, cos = (_unary(f"tl.{name}({{}})") for name in ("floor", "exp", "log", "sin", "cos"))
-    sqrt = _unary("tl.sqrt_rn({})")
+
+    def sqrt(self, a: Value) -> Traced:
+        """On float32, `tl.sqrt` is an approximation."""
+        return self.call("tl.sqrt({})" if getattr(a, "kind", F32) == F64 else "tl.sqrt_rn({})", a)
 
     def to_bits(self, a: Value) -> Value:
         return self.traced(a, F32).to(I32).view(U32)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...jit import Record
-from ...steps import Canvas, Encoding, clip
-from .operation import Code, operation
+from ...steps import Canvas, Encoding, Matrix, View, clip
+from ...steps.matrix import read_through
+from .operation import PIXELS, Code, Packer, operation
 from .source import F32, I32, I64, U32, Traced
 
 SEEN = Encoding.of(np.dtype(np.float32), None)
@@ -24,8 +25,25 @@ class Surface(NamedTuple):
     brain: bool = False
     """Whether float32 is stored as bfloat16. Only results are."""
 
-    def words(self, corner: Canvas | None = None) -> tuple[Any, ...]:
-        return sum((start * stride for start, stride in zip(corner or (), self.strides)), self.address), *self.strides
+    def words(self) -> tuple[Any, ...]:
+        return self.address, *self.strides
+
+    def moved(self, corner: Canvas) -> "Surface":
+        return self._replace(address=sum((start * stride for start, stride in zip(corner, self.strides)), self.address))
+
+    def through(self, matrix: Matrix) -> "Surface":
+        """As a map of whole pixels shows it."""
+        offset, strides = read_through(matrix, self.strides[:-1])
+        return self._replace(address=self.address + offset, strides=(*strides, self.strides[-1]))
+
+    @property
+    def is_as_seen(self) -> bool:
+        """Whether it holds float32, just as formulas see it."""
+        return (self.encoding.dtype, self.encoding.low, self.encoding.span, self.brain) == (SEEN.dtype, 0, 1, False)
+
+
+def viewed(view: View) -> Surface:
+    return strided(view.address, view.strides, view.form.encoding)
 
 
 def strided(address: int, strides: Sequence[int], encoding: Encoding, brain: bool = False) -> Surface:
@@ -38,15 +56,15 @@ class Window:
 
     def __init__(self, code: Code, dims: int, count: int, grouped: bool = True) -> None:
         self.code, address = code, code.address()
-        *self._strides, step = code.parameters(dims + 1)
+        *self.strides, step = code.parameters(dims + 1)
         start = address + code.first * step if grouped else address
         self._planes = [start + step * channel if channel else start for channel in range(count)]
 
     def offset(self, axis: int, index: Traced) -> Traced:
-        return index.to(I32) * self._strides[axis]
+        return index.to(I32) * self.strides[axis]
 
     def offset_of(self, cell: Sequence[Traced]) -> Traced:
-        first, *rest = (self.offset(axis, index) for axis, index in zip(range(len(self._strides)), cell))
+        first, *rest = (self.offset(axis, index) for axis, index in zip(range(len(self.strides)), cell))
         return sum(rest, first)
 
     def load(self, offset: Traced, kind: str) -> list[Traced]:
@@ -60,10 +78,11 @@ class Window:
     def bits(self, offset: Traced, size: int) -> list[Traced]:
         return [half for unit in self.load(offset, UNITS[size]) for half in in_registers(unit, size)]
 
-    def store(self, values: Sequence[Traced]) -> None:
-        offset = self.offset_of(self.code.cell(len(self._strides)))
+    def store(self, values: Sequence[Traced], cell: Sequence[Traced] = (), mask: Traced | None = None) -> None:
+        """By default at the block's own pixels."""
+        offset = self.offset_of(cell or self.code.cell(len(self.strides)))
         for plane, value in zip(self._planes, values):
-            self.code.emit(f"tl.store({(plane + offset).pointer(value.kind)}, {value.name}, mask=live)")
+            self.code.store(plane + offset, value, self.code.live if mask is None else mask)
 
 
 def kind_of(encoding: Encoding) -> str:
@@ -85,7 +104,7 @@ def _as_brain(code: Code, value: Traced) -> Traced:
     return code.where(value != value, 0x7FC0, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).to("tl.uint16")
 
 
-@operation
+@operation(PIXELS)
 def _store(code: Code, dims: int, count: int, encoding: Encoding, brain: bool) -> None:
     window, stored = Window(code, dims, count), []
     for value in code.channels(count):
@@ -98,7 +117,7 @@ def _store(code: Code, dims: int, count: int, encoding: Encoding, brain: bool) -
     window.store(stored)
 
 
-@operation
+@operation(PIXELS)
 def _store_bits(code: Code, dims: int, count: int, size: int) -> None:
     window = Window(code, dims, count)
     units = [value.view(I32) for value in code.channels(count * (2 if size == 8 else 1))]
@@ -107,8 +126,9 @@ def _store_bits(code: Code, dims: int, count: int, size: int) -> None:
     window.store([unit.to(UNITS[size]) for unit in units])
 
 
+def storing(dims: int, count: int, encoding: Encoding, brain: bool, selects: bool) -> Packer:
+    return _store_bits(dims, count, encoding.dtype.itemsize) if selects else _store(dims, count, encoding, brain)
+
+
 def store(surface: Surface, count: int, selects: bool) -> Record:
-    dims = len(surface.strides) - 1
-    if selects:
-        return _store_bits(dims, count, surface.encoding.dtype.itemsize)(*surface.words())
-    return _store(dims, count, surface.encoding, surface.brain)(*surface.words())
+    return storing(len(surface.strides) - 1, count, surface.encoding, surface.brain, selects)(*surface.words())

@@ -1,41 +1,16 @@
 """The arrays on the host that a batch's jobs read. They go up together with its programs."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...steps import Dense, Layer, Map, Pixel, Step, Steps, Table, Tabulate
-from ...steps.parameters import Held, address_of
+from ...steps import Steps
+from ...steps.nesting import arrays_in
+from ...steps.parameters import address_of
 from .operation import UPLOADED
 
 Array = NDArray[Any]
-
-
-def _held(step: Step, start: int) -> Iterator[tuple[int, Any]]:
-    """Each array or tensor that the step reads, and the place of its address among its numbers."""
-    if type(step) is Dense:
-        yield start, step.kernel
-    elif type(step) is Map and step.warp:
-        yield from _held(step.warp, start + len(step.numbers) - len(step.warp.numbers))
-    elif type(step) is Tabulate:
-        start += len(step.parameters)
-        for own in step.steps:
-            yield from _held(own, start)
-            start += len(own.numbers)
-    elif type(step) is Pixel:
-        start += 1
-        for parameter, kind in zip(step.parameters, step.kinds):
-            if type(parameter) is Table:
-                yield start, parameter.values
-            elif type(parameter) is Layer:
-                yield start, parameter.source
-                inner = start + 2 * len(parameter.strides)
-                for own in parameter.steps:
-                    yield from _held(own, inner)
-                    inner += len(own.numbers)
-            start += len(parameter.numbers) if isinstance(parameter, Held) else kind if type(kind) is int else not kind
 
 
 class Upload:
@@ -59,7 +34,7 @@ class Upload:
         """The steps with the addresses that their arrays will have. If they read none, it is the same list."""
         changed = list(steps)
         for index, step in enumerate(steps):
-            if arrays := [(place, held) for place, held in _held(step, 0) if isinstance(held, np.ndarray)]:
+            if arrays := [(place, held) for place, held in arrays_in(step) if isinstance(held, np.ndarray)]:
                 numbers = list(step.numbers)
                 for place, array in arrays:
                     numbers[place] = self.add(array)

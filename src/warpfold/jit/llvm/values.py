@@ -107,6 +107,10 @@ class Traced:
         suffix = (f"v{self.lanes}" if self.lanes else "") + ("f" if self.is_float else "i") + str(_bits(self.kind))
         return self.call(f"llvm.{name}.{suffix}", self.raw.type, *others)
 
+    def reduced(self, operation: str) -> "Traced":
+        """The lanes of an integer vector, combined by "or", "umin", "umax" or the like."""
+        return self.call(f"llvm.vector.reduce.{operation}.v{self.lanes}{self.kind}", self.kind)
+
     def fused(self, factor: "Traced", offset: "Traced") -> "Traced":
         """`self * factor + offset`, which LLVM can't pull apart to move a shuffle in between."""
         return self.intrinsic("fmuladd", factor.spread(self.lanes), offset.spread(self.lanes))

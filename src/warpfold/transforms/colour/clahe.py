@@ -4,15 +4,16 @@ import math
 from typing import Annotated
 
 from ...arguments import dataclass, integer, number, pair, sequence
-from ...steps import CURVES, CurveMath, Histogram, Map, Math, Pixel, Steps, Tabulate, Value, clip, formula
-from ...steps.curves import rounded
+from ...steps import Histogram, Map, Math, Pixel, Steps, TableMath, Value, clip, formula
 from ...steps.matrix import IDENTITY
 from ...steps.parameters import LEVELS
 from ...steps.scalars import greater, lesser
+from ...steps.tables import rounded
 from ..base import Transform
 from ..fields import IntegerPair, Pair, Probability, from_one
 from ..frame import Frame
 from ..rng import Rng
+from .histograms import CURVES, tabulated
 from .lab import opencv_lightness, relit
 from .spaces import is_rgb
 
@@ -43,7 +44,7 @@ def _adapt(xp: Math, channels: Value, curves: Value, tiles: Value, density: Valu
     return relit(xp, channels, equalised) if len(channels) == 3 else equalised(channels[0])
 
 
-def _limited(xp: CurveMath, counts: Value, limit: Value, area: Value) -> Value:
+def _limited(xp: TableMath, counts: Value, limit: Value, area: Value) -> Value:
     def curve(own: Value) -> Value:
         totals, total = xp.accumulate(xp.minimum(own, limit))
         # What the limit cut off is shared among all levels, and the remainder among evenly spaced ones.
@@ -77,5 +78,5 @@ class CLAHE(Transform):
             padding = [Map(IDENTITY[2], (tile[0] * columns, tile[1] * rows), border="reflect_101")]
         area = tile[0] * tile[1]
         limit = greater(math.trunc(lesser(rng.uniform(*self.clip_limit), LEVELS) * area / LEVELS), 1)
-        curves = Tabulate(Histogram(_brightness, (columns, rows)), _limited, limit, area, steps=padding)
-        return [curves, Pixel(_adapt, CURVES, (columns, rows), (1 / tile[0], 1 / tile[1]))]
+        curves = tabulated(Histogram(_brightness, (columns, rows)), _limited, limit, area, steps=padding)
+        return [*curves, Pixel(_adapt, CURVES, (columns, rows), (1 / tile[0], 1 / tile[1]))]

@@ -7,24 +7,26 @@ import numpy as np
 
 from ...arguments import dataclass, integer, number, one_of, optional, sequence, string
 from ...steps import (
-    CURVES,
-    CurveMath,
+    Branch,
+    Computed,
     Encoding,
     Histogram,
     Layer,
     Math,
+    Measure,
     Pixel,
     Step,
     Steps,
     Survey,
     Table,
+    TableMath,
     Tabulate,
     Value,
     clip,
     formula,
 )
-from ...steps.curves import rounded, sum_where
 from ...steps.parameters import LEVELS
+from ...steps.tables import rounded, sum_where
 from ..base import Transform
 from ..fields import Flag, Probability
 from ..frame import Array, Frame
@@ -32,6 +34,8 @@ from ..rng import Rng
 from .holders import HoldsArrays
 from .hue import grey
 from .spaces import is_rgb, luma
+
+CURVES = Computed("curves")
 
 
 @formula(clamps=False)
@@ -72,13 +76,18 @@ def with_counts(encoding: Encoding, then: Callable[[Array], Steps], steps: Steps
     return Survey([Histogram()], lambda counts: then(counts[0, 0]), [*_clamped(encoding), *steps])
 
 
+def tabulated(histogram: Histogram, curve: Callable[..., Value], *parameters: float, steps: Steps) -> list[Step]:
+    """Count a copy that is taken through the steps. Each run of 256 counts then gives as many entries of CURVES."""
+    return [Branch(*steps, Measure(histogram)), Tabulate(CURVES, curve, histogram, *parameters)]
+
+
 def by_curves(encoding: Encoding, curve: Callable[..., Value], *parameters: float, steps: Steps = ()) -> list[Step]:
     """Take each channel through the curve that its own counts give."""
     counted = [*_clamped(encoding), *steps]
-    return [Tabulate(Histogram(), curve, *parameters, steps=counted), Pixel(_look_up, CURVES, 1.0)]
+    return [*tabulated(Histogram(), curve, *parameters, steps=counted), Pixel(_look_up, CURVES, 1.0)]
 
 
-def _by_rank(xp: CurveMath, counts: Value) -> Value:
+def _by_rank(xp: TableMath, counts: Value) -> Value:
     """Each level's share of the pixels above the darkest, as a level."""
     totals, total = xp.accumulate(counts)
     darkest = sum_where(xp, totals == counts, counts)
@@ -86,7 +95,7 @@ def _by_rank(xp: CurveMath, counts: Value) -> Value:
     return xp.where(total > darkest, ranks, xp.level)
 
 
-def by_steps(xp: CurveMath, counts: Value, own_share: Value) -> Value:
+def by_steps(xp: TableMath, counts: Value, own_share: Value) -> Value:
     """The pixels below the brightest are divided into 255 equal steps. A level counts `own_share` of its own pixels."""
     totals, total = xp.accumulate(counts)
     step = xp.floor((total - sum_where(xp, totals == total, counts)) / 255.0)
@@ -132,7 +141,7 @@ class Equalize(HoldsArrays):
         if self.by_channels or not is_rgb(frame):
             return by_curves(frame.encoding, curve, *parameters, steps=masking)
         counted = [*_clamped(frame.encoding), *masking]
-        return [Tabulate(Histogram(grey), curve, *parameters, steps=counted), Pixel(_look_up_luma, CURVES)]
+        return [*tabulated(Histogram(grey), curve, *parameters, steps=counted), Pixel(_look_up_luma, CURVES)]
 
     def _counted(self, frame: Frame) -> Array:
         mask = self.mask
@@ -167,7 +176,7 @@ class AutoContrast(Transform):
         return by_curves(frame.encoding, _stretch, self.cutoff, ignored, float(self.method == "cdf"))
 
 
-def _stretch(xp: CurveMath, counts: Value, cutoff: Value, ignored: Value, ranks: Value) -> Value:
+def _stretch(xp: TableMath, counts: Value, cutoff: Value, ignored: Value, ranks: Value) -> Value:
     level = xp.level
     totals, total = xp.accumulate(xp.where((level == ignored) | (level == 255.0), 0.0, counts))
     cut = total * cutoff / 100.0

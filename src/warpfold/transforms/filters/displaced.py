@@ -11,6 +11,7 @@ from ...arguments import dataclass, integer, number, one_of, pair
 from ...steps import Call, Canvas, Filter, Formula, Keep, Layer, Map, Math, Pixel, Step, Steps, Value, formula
 from ...steps.matrix import IDENTITY, axis_aligned
 from ...steps.noise import uniform
+from ...steps.scalars import greater
 from ..base import Transform
 from ..fields import Interpolation, NonNegative, Pair, Probability, Symmetric, from_one
 from ..frame import Frame
@@ -27,7 +28,7 @@ def _zoom(canvas: Canvas, factor: float) -> Map:
     scales, shifts = [], []
     for side in canvas:
         cropped = math.ceil(side / factor)
-        enlarged = max(int(cropped * factor), side)
+        enlarged = greater(math.floor(cropped * factor), side)
         scales.append(cropped / enlarged)
         shifts.append((side - cropped) // 2 + (enlarged - side) // 2 * scales[-1])
     return Map(axis_aligned(scales, shifts), canvas, "linear", border="replicate")
@@ -43,10 +44,10 @@ class ZoomBlur(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         step, reach = rng.uniform(*self.step_factor), rng.uniform(*self.max_factor) - 1
-        step = max(step, reach / MOST_ZOOMS)
+        step = greater(step, reach / MOST_ZOOMS)
         if reach <= step:
             return []
-        steps: list[Step] = [kept := Keep()]
+        steps: list[Step] = [kept := Keep("unzoomed")]
         # A running mean stays in range wherever it is stored. The image itself counts twice.
         for n in range(1, math.ceil(reach / step)):
             steps.append(Pixel(towards, Layer(kept, [_zoom(frame.canvas, 1 + n * step)]), 1 / (n + 2)))
@@ -139,7 +140,7 @@ class ChromaticAberration(Transform):
         if self.mode != "random":
             way = 1 if self.mode == "green_purple" else -1
             blue = [_signed_as(own, other * way) for own, other in zip(blue, red)]
-        kept, canvas = Keep(), frame.canvas
+        kept, canvas = Keep("achromatic"), frame.canvas
         centre, per_pixel = tuple(side / 2 + 0.5 for side in canvas), tuple(1 / side for side in canvas)
         layers = []
         for channel, coefficients in ((0, red), (2, blue)):

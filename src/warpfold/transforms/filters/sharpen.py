@@ -44,7 +44,7 @@ class Sharpen(Transform):
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         alpha = rng.uniform(*self.alpha)
         if self.method == "gaussian":
-            kept = Keep()
+            kept = Keep("unsharpened")
             return [kept, Pixel(_push_away, Layer(kept, [sized_gaussian(self.sigma, self.kernel_size | 1)]), alpha)]
         centre, edge = 1 + alpha * (7 + rng.uniform(*self.lightness)), (-alpha,) * 3
         return [Sparse.of_rows(edge, (-alpha, centre, -alpha), edge, clamps=frame.encoding.bounded)]
@@ -94,7 +94,7 @@ class UnsharpMask(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         size, sigma, alpha = odd_size(rng, self.blur_limit), rng.uniform(*self.sigma_limit), rng.uniform(*self.alpha)
-        kept, blur = Keep(), sized_gaussian(sigma, size)
+        kept, blur = Keep("unsharpened"), sized_gaussian(sigma, size)
         blurred = Layer(kept, [blur])
         edges = Layer(kept, [Pixel(_stands_out, blurred, self.threshold / 255), blur])
         bounds = (0.0, 1.0) if frame.encoding.bounded else (-math.inf, math.inf)

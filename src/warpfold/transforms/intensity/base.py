@@ -40,7 +40,7 @@ def channel_by_channel(each: Sequence[Steps | None]) -> Steps:
     """Take each channel through steps of its own, as a volume of one channel."""
     if len(each) == 1 or not any(each):
         return each[0] or []
-    kept, channels = Keep(), range(len(each))
+    kept, channels = Keep("each channel"), range(len(each))
     replaced = [
         Pixel(_replace, Layer(kept, steps, channel), tuple([float(other == channel) for other in channels]))
         for channel, steps in enumerate(each)

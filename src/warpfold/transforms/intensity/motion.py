@@ -9,10 +9,10 @@ from typing import Annotated
 import numpy as np
 
 from ...arguments import integer
-from ...steps import Canvas, Filter, Keep, Layer, Map, Math, Matrix, Pixel, Steps, Survey, Value, formula
+from ...steps import Canvas, Filter, Keep, Layer, Map, Math, Matrix, Measure, Pixel, Step, Steps, Value, formula
 from ...steps.matrix import multiply, translation
 from ..fields import Interpolation, Probability, Symmetric
-from ..frame import Array, Frame
+from ..frame import Frame
 from ..rng import Rng
 from .base import IntensityTransform
 from .statistics import LEAST
@@ -21,6 +21,11 @@ from .statistics import LEAST
 @formula("linear", clamps=False)
 def _plus(xp: Math, value: Value, other: Value) -> Value:
     return value + other
+
+
+@formula("linear", clamps=False)
+def _shifted(xp: Math, value: Value, amount: Value, sign: Value) -> Value:
+    return value + amount * sign
 
 
 def _band(start: int, stop: int, size: int) -> Filter:
@@ -46,16 +51,13 @@ def motion_steps(
     cuts = [0, *(int(canvas[0] * time) for time in times), canvas[0]]
     bands = [_band(start, stop, canvas[0]) for start, stop in pairwise(cuts)]
 
-    def pieced(least: Array) -> Steps:
-        kept, fill = Keep(), tuple(least.tolist())
-        steps = [kept, bands[middle]]
-        for pose, band in zip(order, bands):
-            if pose:
-                moved = Map(pose, canvas, kernel, None, "constant", fill, sharp=sharp)
-                steps.append(Pixel(_plus, Layer(kept, [moved, band])))
-        return steps
-
-    return [Survey([LEAST], pieced)]
+    # Outside the volume is its least value. The bands add up to one, so that can be taken off first and put back last.
+    kept = Keep("at rest")
+    steps: list[Step] = [Measure(LEAST), Pixel(_shifted, LEAST, -1.0), kept, bands[middle]]
+    for pose, band in zip(order, bands):
+        if pose:
+            steps.append(Pixel(_plus, Layer(kept, [Map(pose, canvas, kernel, None, "constant", sharp=sharp), band])))
+    return [*steps, Pixel(_shifted, LEAST, 1.0)]
 
 
 def _pose(angles: Sequence[float], shift: Sequence[float], canvas: Canvas) -> Matrix:

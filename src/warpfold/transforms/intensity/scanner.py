@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from ...arguments import integer, number, one_of, pair, sequence
 from ...steps import Canvas, Filter, Formula, Math, Pixel, Resampled, Steps, Value, formula
 from ...steps.noise import normal
+from ...steps.scalars import greater
 from ..fields import Flag, NonNegative, Pair, Probability, Symmetric, fixed
 from ..filters.blur import gaussian
 from ..frame import Frame
@@ -52,7 +53,7 @@ def blur_steps(sigmas: EachAxis) -> Steps:
 
 def low_resolution_steps(scales: EachAxis, canvas: Canvas, kernel: str = "nearest") -> Steps:
     def coarsen(own: Sequence[float]) -> Steps:
-        counts = tuple([max(1, round(side * scale)) for side, scale in zip(canvas, own)])
+        counts = tuple([greater(1, round(side * scale)) for side, scale in zip(canvas, own)])
         return [] if counts == canvas else [Resampled(counts, kernel)]
 
     return _on_channels(scales, coarsen)

@@ -1,32 +1,25 @@
 """What SmaugLab's transforms share: chances for a batch, and what follows each change of intensities."""
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Annotated, Any, NamedTuple
+from itertools import takewhile
+from typing import Annotated, Any
 
 from ...arguments import integer, sequence
-from ...steps import Canvas, Keep, Layer, Math, Pixel, Statistic, Step, Steps, Survey, Value, formula
+from ...steps import Canvas, Keep, Layer, Math, Measure, Pixel, Statistic, Steps, Value, formula
 from ..containers import Container, Transforms
 from ..fields import Flag, Probability
-from ..frame import Array, Frame
+from ..frame import Frame
 from ..intensity.base import IntensityTransform, channel_by_channel, check_channels, labels_of
-from ..intensity.statistics import GREATEST, LEAST, MEAN, STD, measures, restored
-from ..rng import Rng, mix
+from ..intensity.statistics import MEAN, STD, measures, restored
+from ..rng import Rng
 
 ChannelList = Annotated[tuple[int, ...] | Any, sequence(integer(0))]
 
 
-@lru_cache(maxsize=256)
-def _shared_seed(batch_seed: int, name: str, count: int) -> int:
-    return mix(batch_seed, (name, count))
-
-
-def shared_generator(frame: Frame, name: str) -> Rng:
-    """The same for every sample of a batch, and another each time that this name asks."""
-    counts = vars(frame).setdefault("shared_draws", {})
-    counts[name] = count = counts.get(name, 0) + 1
-    return Rng(_shared_seed(frame.batch_seed, name, count))
+def _shared(rng: Rng, frame: Frame) -> Rng:
+    """The generator of the same place in the pipeline that all the samples of a batch have in common."""
+    return rng.retraced(frame.batch_generator())
 
 
 @dataclass(kw_only=True)
@@ -43,7 +36,7 @@ class _Batched(IntensityTransform):
 
     def _offer(self, rng: Rng, frame: Frame) -> None:
         if self.same_on_batch or self.p_batch < 1:
-            shared = shared_generator(frame, type(self).__name__)
+            shared = _shared(rng, frame)
             if shared.random() >= self.p_batch:
                 return
             rng = rng.beside(shared) if self.same_on_batch else rng
@@ -69,7 +62,7 @@ class RandomChooseGPU(Container):
     _decides = True
 
     def _offer(self, rng: Rng, frame: Frame) -> None:
-        rng = rng.beside(shared_generator(frame, "bucket")) if self.same_on_batch else rng
+        rng = rng.beside(_shared(rng, frame)) if self.same_on_batch else rng
         if rng.random() < self.p:
             self._fire(rng, frame)
 
@@ -78,34 +71,7 @@ class RandomChooseGPU(Container):
         for place, member in rng.shuffled(members) if self.random_order else members:
             if rng.random() < member.p:
                 own, shares = rng.child(place), getattr(member, "same_on_batch", False)
-                member._fire(own.beside(shared_generator(frame, type(member).__name__)) if shares else own, frame)
-
-
-class Known(NamedTuple):
-    """A channel's statistics, on the host."""
-
-    mean: float
-    std: float
-    low: float
-    high: float
-
-
-def knowing(then: Callable[[Known], Steps]) -> Steps:
-    def measured(*results: Array) -> Steps:
-        return then(Known(*(float(result[0]) for result in results)))
-
-    return [Survey([MEAN, STD, LEAST, GREATEST], measured)]
-
-
-class Span(NamedTuple):
-    """The same where its extremes are enough."""
-
-    low: float
-    high: float
-
-
-def spanning(then: Callable[[Span], Steps]) -> Steps:
-    return [Survey([LEAST, GREATEST], lambda low, high: then(Span(float(low[0]), float(high[0]))))]
+                member._fire(own.beside(_shared(own, frame)) if shares else own, frame)
 
 
 @dataclass(kw_only=True)
@@ -137,14 +103,27 @@ def _any_marked(xp: Math, labels: Value, weights: Value) -> Value:
     return xp.where(marked > 0.0, 1.0, 0.0)
 
 
-@formula("stepped", mixes=True, clamps=False)
+@formula("stepped", mixes=True, clamps=False, aside=True, replaces=True)
 def _marked(xp: Math, _: Value, labels: Value) -> Value:
     return _any_marked(xp, labels, [1.0] * len(labels))
 
 
 @formula("stepped", mixes=True, clamps=False)
-def _gate(xp: Math, changed: Value, before: Value, labels: Value, weights: Value, inside: Value) -> Value:
-    return xp.where(_any_marked(xp, labels, weights) == inside, changed[0], before[0])
+def _gate(
+    xp: Math, changed: Value, before: Value, labels: Value, weights: Value, inside: Value, covered: Value
+) -> Value:
+    """If the mask's channels cover every voxel, the first is the background."""
+    marked = _any_marked(xp, labels, [weights[0] * (1.0 - covered), *weights[1:]])
+    return xp.where(marked == inside, changed[0], before[0])
+
+
+_COVERED = Statistic("min", tag="covered")
+
+
+def _measuring_first(steps: Steps) -> Steps:
+    """The same, with the measures at its start before the Keeps there. One pass then stores and measures."""
+    start = list(takewhile(lambda step: type(step) in (Keep, Measure), steps))
+    return [*sorted(start, key=lambda step: type(step) is Keep), *steps[len(start) :]]
 
 
 @dataclass(kw_only=True)
@@ -160,36 +139,24 @@ class _Gated(_ByChannel):
 
     def _channel(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         inside, outside = rng.random() < self.in_seg, rng.random() < self.out_seg
-        steps = self._finished(rng, own, canvas)
+        steps = self._finished(rng, own, canvas, frame)
         if inside == outside:
-            return steps
-        labels, kept = labels_of(frame), Keep()
-        weights = [float(not self.mix_in_out or own.random() < 0.5) for _ in range(labels.form.channels)]
+            return _measuring_first(steps)
+        labels, kept = labels_of(frame), Keep("ungated")
+        count = labels.form.channels
+        weights = tuple([1.0 - math.floor(own.random() * 2) if self.mix_in_out else 1.0 for _ in range(count)])
+        covering = [Pixel(_marked, labels), Measure(_COVERED)] if count > 1 else []
+        gate = Pixel(_gate, Layer(kept), labels, weights, float(inside), _COVERED if covering else 0.0)
+        return [*covering, *_measuring_first([kept, *steps]), gate]
 
-        def gated(covers_all: bool) -> Steps:
-            counted = (0.0 if covers_all else weights[0], *weights[1:])
-            return [kept, *steps, Pixel(_gate, Layer(kept), labels, counted, float(inside))]
+    def _finished(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        return self._curve(rng, own, canvas, frame)
 
-        if labels.form.channels == 1:
-            return gated(False)
-        return [Survey([Statistic("min")], lambda least: gated(least[0] > 0), [Pixel(_marked, labels)])]
-
-    def _finished(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
-        return self._curve(rng, own, canvas)
-
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         raise NotImplementedError
 
 
 Gated = _Gated
-
-
-def retaining(steps: Steps) -> Steps:
-    """Any Keep comes first. A Measure's value doesn't outlast a Survey, so around one the statistics go by the host."""
-    if Survey in map(type, steps):
-        return knowing(lambda known: [*steps, *restored(known.mean, known.std)])
-    keeps: list[Step] = [step for step in steps if type(step) is Keep]
-    return [*keeps, *measures(MEAN, STD), *steps[len(keeps) :], *restored(MEAN, STD)]
 
 
 @dataclass(kw_only=True)
@@ -198,9 +165,9 @@ class _Retaining(_Gated):
 
     retain_stats: Flag = False
 
-    def _finished(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
-        steps = self._mixed(self._curve(rng, own, canvas), own)
-        return retaining(steps) if self.retain_stats and steps else steps
+    def _finished(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        steps = self._mixed(self._curve(rng, own, canvas, frame), own)
+        return [*measures(MEAN, STD), *steps, *restored(MEAN, STD)] if self.retain_stats and steps else steps
 
     def _mixed(self, steps: Steps, own: Rng) -> Steps:
         return steps
@@ -218,7 +185,7 @@ class _Mixing(_Retaining):
     def _mixed(self, steps: Steps, own: Rng) -> Steps:
         if not steps or own.random() >= self.mix_prob:
             return steps
-        return [kept := Keep(), *steps, Pixel(blend, Layer(kept), own.random())]
+        return [kept := Keep("unmixed"), *steps, Pixel(blend, Layer(kept), own.random())]
 
 
 Mixing = _Mixing

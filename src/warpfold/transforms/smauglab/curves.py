@@ -4,22 +4,34 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
-import numpy as np
-
 from ...arguments import number
-from ...steps import Bins, Canvas, Formula, Histogram, Math, Pixel, Steps, Survey, Table, Value, clip, formula
+from ...steps import (
+    Canvas,
+    Computed,
+    Formula,
+    Histogram,
+    Math,
+    Measure,
+    Pixel,
+    Steps,
+    TableMath,
+    Tabulate,
+    Value,
+    clip,
+    formula,
+)
 from ...steps.parameters import LEVELS
+from ...steps.tables import sum_where
 from ..fields import Flag, Probability, Symmetric
-from ..frame import Array
+from ..frame import Frame
 from ..intensity.curves import Exponents, Factors, contrast_steps, gamma_steps, scale_steps
-from ..intensity.normalising import window_steps
 from ..intensity.scanner import Order, bias_steps, noise_steps, terms
 from ..intensity.statistics import GREATEST, LEAST, MEAN, STD, measures, over
 from ..rng import Rng
-from .base import Gated, Known, Mixing, Retaining, Span, spanning
+from .base import Gated, Mixing, Retaining
+from .quantiles import QUANTILES, bin_of, finding_quantiles
 
-_FINE = 1 << 16
-"""Quantiles are found to within one of so many steps of the range."""
+_RANKS = Computed("ranks")
 
 
 def _of_share(function: Callable[[Math, Value], Value]) -> Formula:
@@ -34,7 +46,7 @@ def _of_share(function: Callable[[Math, Value], Value]) -> Formula:
 class _Function(Retaining):
     _formula: ClassVar[Formula]
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return [*measures(LEAST, GREATEST), Pixel(self._formula, LEAST, GREATEST)]
 
 
@@ -82,53 +94,39 @@ def _mirrored(xp: Math, value: Value, about: Value, factor: Value, share: Value)
 class RandomInverseGPU(Mixing):
     """`max - in`, or with `retain_stats` `2 * mean - in`. Any mixing comes after that."""
 
-    def _finished(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+    def _finished(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         about, factor = (MEAN, 2.0) if self.retain_stats else (GREATEST, 1.0)
         return [*measures(about), Pixel(_mirrored, about, factor, own.random() * (own.random() < self.mix_prob))]
 
 
-@formula("stepped", clamps=False)
-def _bin(xp: Math, value: Value, low: Value, density: Value, last: Value, unit: Value) -> Value:
-    return clip(xp, xp.floor((value - low) * density), 0.0, last) * unit
+@formula("stepped", clamps=False, aside=True)
+def _level(xp: Math, value: Value, low: Value, high: Value) -> Value:
+    return bin_of(xp, value, low, high, LEVELS) * (1 / (LEVELS - 1))
+
+
+def _ranks(xp: TableMath, counts: Value) -> Value:
+    """Each level's share of the voxels above the first."""
+    (totals, total), first = xp.accumulate(counts), sum_where(xp, xp.level == 0.0, counts)
+    return (totals - first) / xp.maximum(total - first, 1.0)
 
 
 @formula("stepped", clamps=False)
-def _by_bin(xp: Math, value: Value, low: Value, density: Value, table: Any) -> Value:
-    return table[(value - low) * density]
-
-
-def _equalised(known: Span) -> Steps:
-    low, span = known.low, known.high - known.low
-
-    def looked_up(counts: Array) -> Steps:
-        above = counts.ravel().cumsum() - counts.flat[0]
-        return [Pixel(_by_bin, low, LEVELS / span, Table(low + span * above / max(above[-1], 1)))]
-
-    if not span > 0:
-        return []
-    return [Survey([Histogram()], looked_up, [Pixel(_bin, low, LEVELS / span, LEVELS - 1.0, 1 / (LEVELS - 1))])]
+def _equalised(xp: Math, value: Value, low: Value, high: Value, ranks: Any) -> Value:
+    return low + (high - low) * ranks[bin_of(xp, value, low, high, LEVELS)]
 
 
 @dataclass(kw_only=True)
 class RandomHistogramEqualizationGPU(Mixing):
     """Flatten the histogram of 256 bins between the least and the greatest value."""
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
-        return spanning(_equalised)
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        counting = Pixel(_level, LEAST, GREATEST), Measure(Histogram()), Tabulate(_RANKS, _ranks, Histogram())
+        return [*measures(LEAST, GREATEST), *counting, Pixel(_equalised, LEAST, GREATEST, _RANKS)]
 
 
-def with_quantiles(known: Known | Span, shares: tuple[float, float], then: Callable[[float, float], Steps]) -> Steps:
-    low, step = known.low, (known.high - known.low) / _FINE
-
-    def found(rows: Array) -> Steps:
-        totals = rows[:, 0].cumsum()
-        ranks = np.multiply(shares, totals[-1] - 1)
-        below, above = (np.searchsorted(totals, rank, "right") for rank in (np.floor(ranks), np.ceil(ranks)))
-        return then(*(low + step * (below + (above - below) * (ranks % 1) + shares)).tolist())
-
-    return (
-        [Survey([Bins(_FINE)], found, [Pixel(_bin, low, 1 / step, _FINE - 1.0, 1.0)])] if step > 0 else then(low, low)
-    )
+@formula(clamps=False)
+def _clamped(xp: Math, value: Value, limits: Any) -> Value:
+    return clip(xp, value, limits[0.0], limits[1.0])
 
 
 @dataclass(kw_only=True)
@@ -137,9 +135,9 @@ class RandomClampGPU(Retaining):
 
     max_clamp_amount: Probability = 0.0
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         shares = rng.random() * self.max_clamp_amount, 1 - rng.random() * self.max_clamp_amount
-        return spanning(lambda known: with_quantiles(known, shares, lambda *limits: window_steps(1.0, 0.0, limits)))
+        return [*finding_quantiles(shares), Pixel(_clamped, QUANTILES)]
 
 
 @dataclass(kw_only=True)
@@ -149,7 +147,7 @@ class RandomGaussianNoiseGPU(Gated):
     mean: Annotated[float, number()] = 0.0
     std: Annotated[float, number(0)] = 1.0
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return noise_steps([self.mean], [rng.random() * self.std], own.seed())
 
 
@@ -159,7 +157,7 @@ class RandomBrightnessGPU(Gated):
 
     brightness_range: Factors = (0.5, 1.5)
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return scale_steps([rng.uniform(*self.brightness_range)])
 
 
@@ -169,7 +167,7 @@ class RandomContrastGPU(Retaining):
 
     contrast_range: Factors = (0.75, 1.25)
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return contrast_steps([rng.uniform(*self.contrast_range)], False)
 
 
@@ -181,7 +179,7 @@ class RandomGammaGPU(Retaining):
 
     _inverts = False
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return gamma_steps([rng.uniform(*self.gamma_range)], [self._inverts], [False])
 
 
@@ -200,7 +198,7 @@ class RandomBiasFieldGPU(Retaining):
     order: Order = 3
     invert: Flag = False
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         drawn = [rng.uniform(*self.coefficients) * (-1 if self.invert else 1) for _ in range(terms(self.order))]
         return bias_steps(drawn, self.order, canvas)
 
@@ -215,5 +213,5 @@ def _scored(xp: Math, value: Value, mean: Value, std: Value) -> Value:
 class ZscoreNormalizationGPU(Gated):
     """`(in - mean) / std`. A constant volume stays as it is."""
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return [*measures(MEAN, STD), Pixel(_scored, MEAN, STD)]

@@ -1,5 +1,6 @@
 """Another sequence's look, from a bank of tone curves."""
 
+import math
 import os
 import zipfile
 from dataclasses import dataclass
@@ -14,14 +15,12 @@ from ..colour.normalize import UNBOUNDED
 from ..fields import Flag, Probability
 from ..frame import Array, Frame
 from ..intensity.base import labels_of
-from ..intensity.normalising import window_steps
-from ..intensity.statistics import restored
+from ..intensity.statistics import GREATEST, LEAST, MEAN, STD, measures, over
 from ..rng import Rng
-from .base import ByChannel, Known, knowing
-from .curves import with_quantiles
-from .filters import Amount
+from .base import ByChannel
+from .filters import Amount, blurred
 from .labels import further
-from .palette import blurred
+from .quantiles import QUANTILES, finding_quantiles
 from .synthseg import Share, biased, smooth_noise
 
 
@@ -67,6 +66,26 @@ def _with_class(xp: Math, channels: Value, weight: Value, field: Value, first: A
 def _weighted_mean(xp: Math, channels: Value) -> Value:
     value, total, weights = channels
     return clip(xp, xp.where(weights > 1e-6, total / weights, value))
+
+
+def _leaves(low: Value, high: Value, least: Value, most: Value) -> Value:
+    return (low < least) | (high > most)
+
+
+@formula(clamps=False)
+def _rescaled(xp: Math, value: Value, limits: Any, *extremes: Value) -> Value:
+    share = clip(xp, (value - limits[0.0]) * (1.0 / xp.maximum(limits[1.0] - limits[0.0], 1e-8)))
+    return xp.where(_leaves(*extremes), share, value)
+
+
+_NEW = MEAN._replace(tag="transferred"), STD._replace(tag="transferred")
+
+
+@formula("linear", clamps=False)
+def _restored(
+    xp: Math, value: Value, mean: Value, std: Value, old_mean: Value, old_std: Value, *extremes: Value
+) -> Value:
+    return xp.where(_leaves(*extremes), (value - mean) * over(xp, old_std, std, mean) + old_mean, value)
 
 
 @dataclass(kw_only=True)
@@ -134,12 +153,10 @@ class RandomDomainTransferGPU(ByChannel):
         if self.bias_field_std:
             steps.append(Pixel(biased, smooth_noise(generator, canvas, self.bias_scale, self.bias_field_std)))
 
-        def ranged(known: Known) -> Steps:
-            def rescaled(low: float, high: float) -> Steps:
-                factor = 1 / max(high - low, 1e-8)
-                return [*window_steps(factor, -low * factor, (0.0, 1.0)), *steps, *restored(known.mean, known.std)]
-
-            leaves = known.low < 0 or known.high > 1 if self.zscore_io == "auto" else self.zscore_io
-            return with_quantiles(known, (self.pct / 100, 1 - self.pct / 100), rescaled) if leaves else steps
-
-        return knowing(ranged)
+        if not self.zscore_io:
+            return steps
+        # A volume is rescaled if its least value is under the first of these, or its greatest is over the second.
+        extremes = LEAST, GREATEST, *((0.0, 1.0) if self.zscore_io == "auto" else (math.inf, -math.inf))
+        shares = self.pct / 100, 1 - self.pct / 100
+        before = [*measures(MEAN, STD), *finding_quantiles(shares), Pixel(_rescaled, QUANTILES, *extremes)]
+        return [*before, *steps, *measures(*_NEW), Pixel(_restored, *_NEW, MEAN, STD, *extremes)]

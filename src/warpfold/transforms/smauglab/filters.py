@@ -1,23 +1,46 @@
 """Convolutions, and losses of resolution."""
 
+import math
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from ...arguments import integer, number, sequence
-from ...steps import Canvas, Dense, Filter, Keep, Layer, Math, Pixel, Steps, Value, formula
+from ...steps import (
+    Canvas,
+    Computed,
+    Dense,
+    Filter,
+    Keep,
+    Layer,
+    Math,
+    Pixel,
+    Steps,
+    TableMath,
+    Tabulate,
+    Value,
+    formula,
+)
+from ...steps.noise import normal
+from ...steps.scalars import greater
 from ..fields import Flag
 from ..filters.blur import gaussian
 from ..frame import Frame
-from ..intensity.scanner import Scales, low_resolution_steps
+from ..intensity.scanner import Scales, low_resolution_steps, separable
 from ..rng import Rng
 from .base import Batched, ByChannel, Mixing, blend
 
 Amount = Annotated[float, number(0)]
 
 
+def blurred(sigmas: Sequence[float]) -> Steps:
+    x, y, z = (gaussian(sigma, math.ceil(3 * sigma)) for sigma in sigmas)
+    return separable(x, y, z)
+
+
 def _blur(rng: Rng, sigma: float) -> Filter:
-    return Filter([gaussian(max(rng.random() * sigma, 1e-3), 1) for _ in range(3)])
+    return Filter([gaussian(greater(rng.random() * sigma, 1e-3), 1) for _ in range(3)])
 
 
 @dataclass(kw_only=True)
@@ -26,7 +49,7 @@ class RandomGaussianBlurGPU(Mixing):
 
     sigma: Amount = 1.0
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return [_blur(rng, self.sigma)]
 
 
@@ -37,9 +60,9 @@ class RandomUnsharpMaskGPU(Mixing):
     sigma: Amount = 1.0
     unsharp_amount: Amount = 1.5
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return [
-            kept := Keep(),
+            kept := Keep("unfiltered"),
             _blur(rng, self.sigma),
             Pixel(blend, Layer(kept), 1 + rng.random() * self.unsharp_amount),
         ]
@@ -54,8 +77,8 @@ def _laplace(xp: Math, box: Value, centre: Value) -> Value:
 class RandomLaplaceGPU(Mixing):
     """27 times each voxel, less the sum of the 3x3x3 box around it."""
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
-        return [kept := Keep(), Filter([(1.0,) * 3] * 3), Pixel(_laplace, Layer(kept))]
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        return [kept := Keep("unfiltered"), Filter([(1.0,) * 3] * 3), Pixel(_laplace, Layer(kept))]
 
 
 @formula(clamps=False)
@@ -70,11 +93,19 @@ class RandomScharrGPU(Mixing):
     absolute: Flag = True
     retain_stats: Flag = True
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         x, y, z = (
             Filter([(-1.0, 0.0, 1.0) if other == axis else (3.0, 10.0, 3.0) for other in range(3)]) for axis in range(3)
         )
-        return [kept := Keep(), x, Pixel(_gradients, Layer(kept, [y]), Layer(kept, [z]), float(self.absolute))]
+        return [
+            kept := Keep("unfiltered"),
+            x,
+            Pixel(_gradients, Layer(kept, [y]), Layer(kept, [z]), float(self.absolute)),
+        ]
+
+
+def _normal_weights(xp: TableMath, std: Value) -> Value:
+    return normal(xp, [xp.index], shared=True) * std
 
 
 @dataclass(kw_only=True)
@@ -87,9 +118,12 @@ class RandomRandConvGPU(Mixing):
         if not self.kernel_sizes or not all(size % 2 for size in self.kernel_sizes):
             raise ValueError(f"kernel_sizes: expected odd sizes, not {self.kernel_sizes}")
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas) -> Steps:
+    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
         side = rng.choice(self.kernel_sizes)
-        return [Dense(rng.numpy().normal(0, side**-1.5, (side,) * 3))]
+        if frame.record_version == 1:
+            return [Dense(rng.numpy().normal(0, side**-1.5, (side,) * 3))]
+        weights = Computed("weights", side**3)
+        return [Tabulate(weights, _normal_weights, side**-1.5, seed=rng.seed()), Dense.computed(weights, (side,) * 3)]
 
 
 @dataclass(kw_only=True)

@@ -1,20 +1,20 @@
 """Flips, warps and crops, in voxels."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import numpy as np
-
 from ...arguments import integer, number, one_of, optional, pair, sequence
-from ...steps import Canvas, Math, Measure, Pixel, Statistic, Steps, Value, formula, solid
+from ...steps import Canvas, Math, Matrix, Measure, Pixel, Statistic, Steps, Value, formula, solid
+from ...steps.matrix import IDENTITY, dot, invert, multiply, rows
+from ...steps.scalars import DEGREE, clamped, cos, greater, sin, sqrt, tan
 from ..fields import Pair, Probability, UnitRange, fixed
 from ..frame import Frame
 from ..intensity.base import in_own_units
 from ..intensity.scanner import Axes
 from ..rng import Rng
 from ..volumes.base import VolumeTransform
-from ..volumes.maps import Floats, Style, about_centres, rearrange, window
+from ..volumes.maps import Style, about_centres, rearrange, window
 from ..volumes.windows import centred
 from .base import Batched
 
@@ -48,11 +48,14 @@ def _shears(value: Any) -> Any:
     return _ranges(6, True)([abs(limit) for limit in sequence(number(), 6)(value)] if in_a_row else value)
 
 
-def _about(vector: Floats) -> Floats:
-    """The rotation about this vector, by its length."""
-    angle = float(np.linalg.norm(vector))
-    cross = np.cross(np.eye(3), vector / (angle or 1))
-    return np.eye(3) + math.sin(angle) * cross + (1 - math.cos(angle)) * cross @ cross
+def _about(vector: Sequence[float]) -> Matrix:
+    """The rotation about this vector, by its length, as 3x3 numbers."""
+    angle = sqrt(dot(vector, vector))
+    x, y, z = (own / greater(angle, 1e-300) for own in vector)
+    cross, sine, versine = (0.0, -z, y, z, 0.0, -x, -y, x, 0.0), sin(angle), 1 - cos(angle)
+    return tuple(
+        [one + sine * own + versine * twice for one, own, twice in zip(IDENTITY[2], cross, multiply(cross, cross))]
+    )
 
 
 @dataclass(kw_only=True)
@@ -76,16 +79,18 @@ class RandomAffineGPU(Batched):
             raise ValueError(f"scale must be above 0, not {self.scale}")
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        def drawn(ranges: Any, neutral: list[float]) -> Floats:
-            return np.array([rng.uniform(*own) for own in ranges] if ranges else neutral)
+        def drawn(ranges: Any, neutral: list[float]) -> list[float]:
+            return [rng.uniform(*own) for own in ranges] if ranges else neutral
 
-        turn, scales = _about(-np.radians(drawn(self.degrees, []))), drawn(self.scale, [1.0] * 3)
-        xy, xz, yx, yz, zx, zy = np.tan(np.radians(drawn(self.shears, [0.0] * 6)))
-        shear = [[1, -yx, -zx], [-xy, xy * yx + 1, -xy * zx - zy], [-xz, -xz * yx - yz, xz * zx + yz * zy + 1]]
-        back, shape = np.linalg.inv(turn * scales @ np.array(shear))[::-1, ::-1], canvas[::-1]
-        shift = drawn([(-own, own) for own in self.translate or ()], [0.0] * 3)[::-1] * shape
+        turn, scales = _about([angle * -DEGREE for angle in drawn(self.degrees, [])]), drawn(self.scale, [1.0] * 3)
+        xy, xz, yx, yz, zx, zy = (tan(angle * DEGREE) for angle in drawn(self.shears, [0.0] * 6))
+        shear = 1.0, -yx, -zx, -xy, xy * yx + 1, -xy * zx - zy, -xz, -xz * yx - yz, xz * zx + yz * zy + 1
+        scaled = tuple([entry * scale for entry, scale in zip(turn, scales * 3)])
+        back, shape = rows(invert(multiply(scaled, shear))[::-1]), canvas[::-1]
+        shares = drawn([(-own, own) for own in self.translate or ()], [0.0] * 3)
+        shift = [share * side for share, side in zip(shares[::-1], shape)]
         style = Style("linear" if self.resample == "bilinear" else "nearest", "nearest", "constant")
-        return [about_centres(back, -back @ shift, shape, shape, style)]
+        return [about_centres(back, [-dot(row, shift) for row in back], shape, shape, style)]
 
 
 @formula("stepped", clamps=False, positional=True, replaces=True)
@@ -107,9 +112,9 @@ class RandomCropTransformGPU(Batched):
     pad_value: Annotated[float | str, _pad_value] = "min"
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        size = tuple([max(1, round(rng.uniform(*self.crop) * side)) for side in canvas])
+        size = tuple([greater(1, round(rng.uniform(*self.crop) * side)) for side in canvas])
         centres = [rng.uniform(*self.pos) * side for side in canvas]
-        corner = [min(max(round(at - new / 2), 0), old - new) for at, new, old in zip(centres, size, canvas)]
+        corner = [clamped(round(at - new / 2), 0, old - new) for at, new, old in zip(centres, size, canvas)]
         fill: Any = Statistic("min") if self.pad_value == "min" else self.pad_value
         maps = [*window(canvas, corner, size), *window(size, [-start for start in corner], canvas)]
         box = [start + side / 2 for start, side in zip(corner, size)] + [side / 2 for side in size]

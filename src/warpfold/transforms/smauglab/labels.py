@@ -1,28 +1,27 @@
-"""Statistics of each label, and the volume as shares of its range."""
+"""Statistics of each label, which are taken and used where the volume is.
 
-import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+Each id has a *row* in tables of a fixed size, so nothing depends on which labels a volume has.
+"""
 
 import numpy as np
 
-from ...steps import Bins, Layer, Math, Pixel, Statistic, Step, Steps, Survey, Table, Value, form_after, formula, line
-from ..frame import Array
-from .base import Known, Span
+from ...steps import Bins, Branch, Encoding, Keep, Layer, Math, Measure, Pixel, Recall, Statistic, Step, Value, formula
 
-MOST_IDS = 1 << 16
-"""From the least label to the greatest."""
-_USUAL_FIRST, _USUAL_IDS = -1, 512
-"""Most label maps keep to these, and then need no pass to find their range."""
+ZERO_ROW, _ROWS = 255, 1 << 16
+"""Ids from -255 to 65,280 have rows of their own. Others share them."""
+ROW_OF_VOXEL = Keep("rows of labels")
+LAST_ROW = Statistic("max", tag="row")
+UINT16 = Encoding.raw(np.dtype(np.uint16))
 
 
-def to_shares(known: Known | Span, guard: float = 1e-8) -> Pixel:
-    factor = 1 / (known.high - known.low + guard)
-    return Pixel(line, factor, -known.low * factor)
+def rows_for(labels: Layer) -> int:
+    """How many a table needs."""
+    is_small = labels.form.encoding.dtype.itemsize == 1 and labels.form.channels < 256
+    return 512 if is_small else _ROWS
 
 
 def further(layer: Layer, *steps: Step) -> Layer:
-    return Layer(layer.source, [*layer.steps, *steps], encoding=layer.form.encoding)
+    return layer.with_steps([*layer.steps, *steps])
 
 
 def label_map(xp: Math, labels: Value) -> Value:
@@ -33,56 +32,42 @@ def label_map(xp: Math, labels: Value) -> Value:
     return ids
 
 
-@formula("stepped", mixes=True, clamps=False)
-def _ids(xp: Math, _: Value, labels: Value) -> Value:
-    return label_map(xp, labels)
+def _wrapped(xp: Math, value: Value, period: int) -> Value:
+    return value - xp.floor(value * (1 / period)) * float(period)
+
+
+def row_of(xp: Math, ids: Value) -> Value:
+    rounds = xp.floor((ids - 1.0) / float(_ROWS - ZERO_ROW - 1))
+    positive = ids - rounds * float(_ROWS - ZERO_ROW - 1) + float(ZERO_ROW)
+    return xp.where(ids > 0.0, positive, float(ZERO_ROW) - _wrapped(xp, -ids, ZERO_ROW + 1))
 
 
 @formula("stepped", mixes=True, clamps=False)
-def _powers(xp: Math, channels: Value, labels: Value, first: Value) -> Value:
-    return [label_map(xp, labels) - first, channels[0], channels[0] * channels[0]]
+def _row(xp: Math, labels: Value) -> Value:
+    return row_of(xp, xp.floor(label_map(xp, labels)))
 
 
-class Moments(NamedTuple):
-    """A row for each id from `first` on: its number of voxels, and the sums of their values and of their squares."""
-
-    first: int
-    rows: Array
-
-    @property
-    def ids(self) -> Array:
-        return np.arange(len(self.rows)) + self.first
-
-    def table(self, values: Any) -> tuple[Table, float]:
-        """For `by_label`."""
-        return Table(values), float(self.first)
+def numbered(labels: Layer) -> Branch:
+    """Keep each voxel's row as ROW_OF_VOXEL, and measure LAST_ROW."""
+    rows = Pixel(_row, channels=1, encoding=UINT16)
+    return Branch(Recall(labels.with_steps(())), *labels.steps, rows, Measure(LAST_ROW), ROW_OF_VOXEL)
 
 
-def by_label(xp: Math, labels: Value, table: Any, first: Value) -> Value:
-    return table[label_map(xp, labels) - first]
+def share_of(value: Value, low: Value, high: Value) -> Value:
+    """From 0 at `low` to 1 at `high`."""
+    return (value - low) * (1.0 / (high - low + 1e-8))
 
 
-def mean_and_std(rows: Array) -> tuple[Array, Array]:
-    mean, square = (rows[..., column] / np.maximum(rows[..., 0], 1) for column in (1, 2))
-    return mean, np.sqrt(np.maximum(square - mean * mean, 0))
+def moments_of(xp: Math, bins: Value, row: Value) -> tuple[Value, Value, Value]:
+    """The count, the mean and the deviation in a row of Bins that sum values and their squares."""
+    return mean_and_deviation(xp, *(bins[row * 3.0 + float(column)] for column in range(3)))
 
 
-def with_moments(labels: Layer, then: Callable[[Moments], Steps], steps: Steps = ()) -> Steps:
-    """Of the volume after the steps, which change no voxel of the result."""
+def mean_and_deviation(xp: Math, count: Value, total: Value, squares: Value) -> tuple[Value, Value, Value]:
+    """With the count before them."""
+    mean = total / xp.maximum(count, 1.0)
+    return count, mean, xp.sqrt(xp.maximum(squares / xp.maximum(count, 1.0) - mean * mean, 0.0))
 
-    def binned(first: int, size: int, then: Callable[[Array], Steps]) -> Steps:
-        return [Survey([Bins(size)], then, [*steps, Pixel(_powers, labels, float(first), channels=3)])]
 
-    def within(least: Array, greatest: Array) -> Steps:
-        if not greatest[0] - least[0] < MOST_IDS:
-            raise ValueError(f"the labels run from {least[0]} to {greatest[0]}, which is over {MOST_IDS} ids")
-        first, count = int(least[0]), int(greatest[0] - least[0]) + 1
-        return binned(first, 1 << count.bit_length(), lambda rows: then(Moments(first, rows[:count])))
-
-    def guessed(rows: Array) -> Steps:
-        if rows[:, 0].sum() < math.prod(form_after(labels.steps, labels.form).canvas):
-            return [Survey([Statistic("min"), Statistic("max")], within, [Pixel(_ids, labels)])]
-        present = np.flatnonzero(rows[:, 0]).tolist()
-        return then(Moments(_USUAL_FIRST + present[0], rows[present[0] : present[-1] + 1]))
-
-    return binned(_USUAL_FIRST, _USUAL_IDS, guessed)
+def bins_for(labels: Layer, tag: str = "") -> Bins:
+    return Bins(rows_for(labels), tag=tag)

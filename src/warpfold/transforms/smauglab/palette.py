@@ -5,82 +5,103 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import numpy as np
-
 from ...arguments import integer, number, one_of, optional, sequence
-from ...steps import Bins, Canvas, Encoding, Keep, Layer, Math, Pixel, Steps, Survey, Table, Value, clip, formula
-from ..fields import NonNegative, Pair, Probability
-from ..filters.blur import gaussian
-from ..frame import Array, Frame
+from ...steps import (
+    Bins,
+    Canvas,
+    Computed,
+    Keep,
+    Layer,
+    Math,
+    Measure,
+    Pixel,
+    Steps,
+    TableMath,
+    Tabulate,
+    Value,
+    clip,
+    formula,
+)
+from ...steps.noise import uniform
+from ..fields import NonNegative, Probability
+from ..frame import Frame
 from ..intensity.base import channel_by_channel
-from ..intensity.scanner import separable
+from ..intensity.statistics import GREATEST, LEAST, measures
 from ..rng import Rng
-from .base import Batched, Span, spanning
-from .labels import Moments, by_label, mean_and_std, to_shares, with_moments
-from .partitions import Counts, KMeans, Mixtures, Overlay, Partition, Voronoi, Voxels, sampled
+from .base import Batched
+from .filters import blurred
+from .fitted_palette import fitted_palette
+from .labels import LAST_ROW, ROW_OF_VOXEL, ZERO_ROW, bins_for, moments_of, numbered, rows_for, share_of
+from .partitions import Counts, KMeans, Mixtures, Overlay, Voronoi, Voxels
+from .regions import MOST_REGIONS, Regions, chosen, random_line
 
 SigmaList = Annotated[tuple[float, ...] | Any, sequence(number(0, 100))]
 _SIGMAS = 0.0, 0.0, 0.0, 0.3, 0.5, 0.8
 _LEAST_SAMPLE = 40_000
-_BYTES = Encoding.raw(np.dtype(np.uint8))
+_ORIGINAL = Keep("without a palette")
+
+
+@formula("stepped", mixes=True, clamps=False, aside=True)
+def _by_label(xp: Math, channels: Value, rows: Value) -> Value:
+    return [rows[0], channels[0]]
+
+
+def _line_of_label(xp: TableMath, sums: Any, least: Value, chance: Value, magnitudes: Value, *limits: Value) -> Value:
+    """Its factor and offset, and how far values move towards that line. `limits` are that strength's, and then any
+    list of the ids that may change."""
+    count, (low, high), *classes = sums[xp.index * 2.0], *limits
+    changes = (xp.index > float(ZERO_ROW)) & (count >= least) & (uniform(xp, [xp.index, 3.0], True) < chance)
+    strength = xp.where(changes, low + (high - low) * uniform(xp, [xp.index, 4.0], True), 0.0)
+    for ids in classes:
+        strength = xp.where(sum(xp.where(xp.index == own + ZERO_ROW, 1.0, 0.0) for own in ids) > 0.0, strength, 0.0)
+    return [*random_line(xp, sums[xp.index * 2.0 + 1.0] / xp.maximum(count, 1.0), magnitudes), strength]
 
 
 @formula("stepped", mixes=True, clamps=False)
-def _lit(xp: Math, channels: Value, dark: Value) -> Value:
-    return [channels[0], xp.where(channels[0] > dark, 1.0, 0.0)]
-
-
-@formula("stepped", mixes=True, clamps=False)
-def _remapped(xp: Math, channels: Value, factors: Any, offsets: Any, dark: Value) -> Value:
-    value, region = channels
-    return xp.where(value > dark, clip(xp, value * factors[region] + offsets[region]), 0.0)
-
-
-@formula("stepped", mixes=True, clamps=False)
-def _relabelled(xp: Math, channels: Value, labels: Value, first: Value, *tables: Any) -> Value:
-    factor, offset, strength = (by_label(xp, labels, table, first) for table in tables)
+def _relabelled(xp: Math, channels: Value, rows: Value, lines: Any) -> Value:
+    factor, offset, strength = (lines[rows[0] * 3.0 + float(column)] for column in range(3))
     return channels[0] + (clip(xp, channels[0] * factor + offset) - channels[0]) * strength
 
 
+def _overlaid(labels: Layer, overlay: Any, seed: int) -> Steps:
+    """They need the labels `numbered`."""
+    sums, lines, rows = bins_for(labels), Computed("lines of labels", rows_for(labels), 3), Layer(ROW_OF_VOXEL)
+    settings = overlay.min_label_voxels, overlay.label_remap_prob, overlay.alpha_magnitude_range, overlay.blend_strength
+    classes = [] if overlay.label_classes is None else [(0, *overlay.label_classes)]
+    return [
+        *(Pixel(_by_label, rows, channels=2), Measure(sums)),
+        Tabulate(lines, _line_of_label, sums, *settings, *classes, seed=seed, last=LAST_ROW),
+        Pixel(_relabelled, rows, lines),
+    ]
+
+
+@formula("stepped", mixes=True, clamps=False, aside=True)
+def _lit_powers(xp: Math, channels: Value, original: Value, low: Value, high: Value, dark: Value) -> Value:
+    return [xp.where(share_of(original[0], low, high) > dark, 0.0, -1.0), channels[0], channels[0] * channels[0]]
+
+
+def _scores(xp: TableMath, sums: Any) -> list[Value]:
+    _, mean, std = moments_of(xp, sums, xp.index)
+    return [mean, xp.where(std > 1e-4, 1.0 / xp.maximum(std, 1e-4), 0.0)]
+
+
 @formula("stepped", clamps=False)
-def _above(xp: Math, value: Value, dark: Value) -> Value:
-    return xp.where(value > dark, 1.0, 0.0)
+def _scored(xp: Math, value: Value, original: Value, low: Value, high: Value, dark: Value, scores: Any) -> Value:
+    return xp.where(share_of(original, low, high) > dark, (value - scores[0.0]) * scores[1.0], 0.0)
 
 
-@formula("stepped", mixes=True, clamps=False)
-def _lit_powers(xp: Math, channels: Value, lit: Value) -> Value:
-    return [lit[0], channels[0], channels[0] * channels[0]]
+def _standardised(dark: float) -> Steps:
+    """The z-score of the lit voxels, and 0 for the others."""
+    sums, scores, lit = Bins(1), Computed("z-score", 1, 2), (Layer(_ORIGINAL), LEAST, GREATEST, dark)
+    measuring = Pixel(_lit_powers, *lit, channels=3), Measure(sums), Tabulate(scores, _scores, sums)
+    return [*measuring, Pixel(_scored, *lit, scores)]
 
 
-@formula("stepped", clamps=False)
-def _scored(xp: Math, value: Value, lit: Value, mean: Value, factor: Value) -> Value:
-    return xp.where(lit > 0.0, (value - mean) * factor, 0.0)
-
-
-def _lines(generator: Any, means: Array, magnitudes: Pair) -> tuple[Array, Array]:
-    """The factors and offsets that take each mean to a random level, with a random slope."""
-    factors = generator.uniform(*magnitudes, len(means)) * generator.choice([-1, 1], len(means))
-    return factors, generator.random(len(means)) - factors * means
-
-
-def blurred(sigmas: Sequence[float]) -> Steps:
-    x, y, z = (gaussian(sigma, math.ceil(3 * sigma)) for sigma in sigmas)
-    return separable(x, y, z)
-
-
-def _overlaid(generator: Any, labels: Layer, overlay: Any) -> Steps:
-    def remapped(found: Moments) -> Steps:
-        ids, factors_and_offsets = (
-            found.ids,
-            _lines(generator, mean_and_std(found.rows)[0], overlay.alpha_magnitude_range),
-        )
-        chosen = (ids > 0) & (found.rows[:, 0] >= overlay.min_label_voxels)
-        chosen &= generator.random(len(ids)) < overlay.label_remap_prob
-        chosen &= overlay.label_classes is None or np.isin(ids, overlay.label_classes)
-        tables = *factors_and_offsets, chosen * generator.uniform(*overlay.blend_strength, len(ids))
-        return [Pixel(_relabelled, labels, float(found.first), *map(Table, tables))] if chosen.any() else []
-
-    return with_moments(labels, remapped)
+def _needs_host(splits: Sequence[Any]) -> bool:
+    """Whether the number of regions that are fitted must follow from the volume."""
+    if any(type(split) is Mixtures for split in splits):
+        return True
+    return math.prod(max(own.c_choices if type(own) is KMeans else own.s_choices) for own in splits) > MOST_REGIONS
 
 
 @dataclass(kw_only=True)
@@ -101,37 +122,24 @@ class _Palette(Batched):
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         (splits, overlay, *sigmas), labels, dark = self._parts(), frame.labels(), self.dark_threshold
-        first, second, seed = *(rng.choice(own) for own in sigmas), rng.child(0).seed()
-        most = max(
-            _LEAST_SAMPLE, *(getattr(own, "max_fit_voxels", getattr(own, "n_kmeans_subsample", 0)) for own in splits)
+        counts = (getattr(own, "max_fit_voxels", getattr(own, "n_kmeans_subsample", 0)) for own in splits)
+        most, others = max(_LEAST_SAMPLE, *counts), [None] * (frame.channels - 1)
+        if frame.record_version == 1 or _needs_host(splits):
+            drawn, seed = (rng.choice(sigmas[0]), rng.choice(sigmas[1])), rng.child(0).seed()
+            return channel_by_channel(
+                [fitted_palette(self, splits, overlay, drawn, labels, canvas, most, seed), *others]
+            )
+        first, second = (blurred([chosen(rng.random(), options)] * 3) for options in sigmas)
+        regions, (clusters, *cells) = Regions(own := rng.child(0), canvas, most, dark), splits
+        regions.cluster(clusters.c_choices, clusters.n_kmeans_subsample, clusters.skip_prob)
+        for split in cells:
+            regions.divide(split.s_choices, split.skip_prob)
+        steps = [*regions.remapped(self.alpha_magnitude_range), *first]
+        if labels and overlay.enabled:
+            steps = [numbered(labels), *steps, *_overlaid(labels, overlay, own.seed())]
+        return channel_by_channel(
+            [[*measures(LEAST, GREATEST), _ORIGINAL, *steps, *second, *_standardised(dark)], *others]
         )
-
-        def ranged(known: Span) -> Steps:
-            generator = np.random.default_rng(seed)
-            start = [to_shares(known), Pixel(_lit, dark, channels=2)]
-            lit = Keep([Pixel(_above, known.low + dark * (known.high - known.low), encoding=_BYTES)])
-
-            def standardised(rows: Array) -> Steps:
-                mean, std = map(float, mean_and_std(rows[1]))
-                return [Pixel(_scored, Layer(lit), mean, 1 / std if std > 1e-4 else 0.0)]
-
-            def fitted(indices: Array, voxels: Array) -> Steps:
-                partition = Partition(indices, voxels[:, 0], voxels[:, 1], 2)
-                for split in splits:
-                    split.apply(partition, generator)
-                sizes, sums = (np.bincount(partition.regions, own, partition.count) for own in (None, partition.values))
-                lines = _lines(generator, sums / np.maximum(sizes, 1), self.alpha_magnitude_range)
-                return [
-                    *(lit, *start, *partition.steps, Pixel(_remapped, *map(Table, lines), dark, channels=1)),
-                    *blurred([first] * 3),
-                    *(_overlaid(generator, labels, overlay) if labels and overlay.enabled else ()),
-                    *blurred([second] * 3),
-                    Survey([Bins(2)], standardised, [Pixel(_lit_powers, Layer(lit), channels=3)]),
-                ]
-
-            return sampled(generator, canvas, most, start, fitted)
-
-        return channel_by_channel([spanning(ranged), *[None] * (frame.channels - 1)])
 
 
 @dataclass(kw_only=True)

@@ -16,11 +16,10 @@ from ..intensity.curves import unit_power
 from ..intensity.statistics import GREATEST, LEAST, measures
 from ..rng import Rng
 from ..volumes.maps import Style, resize
-from .base import Batched, Known, knowing
-from .filters import Amount
-from .labels import Moments, by_label, to_shares, with_moments
-from .palette import blurred
+from .base import Batched
+from .filters import Amount, blurred
 from .partitions import Mixtures, Partition, Voxels, sampled
+from .surveys import Moments, Span, by_label, spanning, to_shares, with_moments
 
 Share = Annotated[float, number(0, 1, above=True)]
 Coarseness = Annotated[float, number(1, 100)]
@@ -91,14 +90,14 @@ class RandomSynthSegGPU(Batched):
         def synthesised(own: Rng) -> Steps:
             seed, scanner = own.seed(), self._resolution(rng, canvas) if self.apply_resolution else ()
             return [
-                *knowing(lambda known: self._painted(seed, known, labels, canvas)),
+                *spanning(lambda known: self._painted(seed, known, labels, canvas)),
                 *self._scanned(own, canvas),
                 *scanner,
             ]
 
         return channel_by_channel([synthesised(rng.child(c)) if c in chosen else None for c in range(frame.channels)])
 
-    def _painted(self, seed: int, known: Known, labels: Layer, canvas: Canvas) -> Steps:
+    def _painted(self, seed: int, known: Span, labels: Layer, canvas: Canvas) -> Steps:
         generator = np.random.default_rng(seed)
 
         def labelled(found: Moments) -> Steps:

@@ -96,7 +96,7 @@ def sharpness(frame: Frame, factor: float) -> list[Step]:
     width, height = frame.canvas
     if factor == 1 or min(width, height) <= 2:
         return []
-    kept, offset = Keep(), 0.0 if factor % 1 == 0 else truncation(frame)
+    kept, offset = Keep("unsharpened"), 0.0 if factor % 1 == 0 else truncation(frame)
     box = Layer(kept, [Filter(_THIRDS, "replicate")])
     return [kept, Pixel(_sharpen, box, (factor - 1) * 9 / 13, offset, width - 1.0, height - 1.0)]
 

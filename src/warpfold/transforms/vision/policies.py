@@ -172,7 +172,7 @@ class AugMix(_Policy):
         return {"weights": [own, *(share * (1 - own) for share in shares)], "chains": chains}
 
     def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
-        kept, style = Keep(), self._style(frame, pil=False)  # torchvision makes a tensor of a PIL image first
+        kept, style = Keep("unmixed"), self._style(frame, pil=False)  # torchvision makes a tensor of a PIL image first
         (own, *shares), chains = params["weights"], params["chains"]
         offset = truncation(frame) / len(shares)
         layers = [Layer(kept, steps_of(chain, frame, style)) for chain in chains]

@@ -42,8 +42,8 @@ def resample(linear: ArrayLike, shift: ArrayLike, shape: Sequence[int], style: A
 
 def _resample(rows: Rows, shift: Sequence[float], shape: Sequence[int], style: Any, warp: Pixel | None) -> Map:
     # Rounding errors would keep quarter turns and whole shifts from being lossless.
-    matrix = tuple([whole if abs(m - (whole := float(round(m)))) < 1e-12 else m for m in on_positions(rows, shift)])
-    return Map(matrix, tuple(map(int, shape))[::-1], *_styled(style), warp=warp)
+    matrix = tuple([whole if abs(m - (whole := round(m) + 0.0)) < 1e-12 else m for m in on_positions(rows, shift)])
+    return Map(matrix, tuple(map(math.floor, shape))[::-1], *_styled(style), warp=warp)
 
 
 def about_centres(

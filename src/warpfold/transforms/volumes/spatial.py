@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...arguments import number, numbers, one_of, optional, pair, sequence
-from ...steps import Canvas, Map, Steps
+from ...steps import Canvas, Map, Steps, scalars
 from ..distortion.base import STRONGEST
 from ..fields import Flag, Pair, Probability, fixed, side
 from ..frame import Frame
@@ -45,7 +45,7 @@ def draw_spatial(s: Any, rng: Rng, shape: Sequence[int], sample: Sampler = _unif
         if rotates:
             angles = [angle * (rng.random() < s.p_rot_per_axis) for angle in each_axis(s.rotation, 0)]
             for (first, second), angle in zip(((1, 2), (2, 0), (0, 1)), angles if len(dims) == 3 else angles[1:]):
-                cos, sin, both = math.cos(angle), math.sin(angle), list(zip(affine[first], affine[second]))
+                cos, sin, both = scalars.cos(angle), scalars.sin(angle), list(zip(affine[first], affine[second]))
                 affine[first], affine[second] = (
                     [cos * a - sin * b for a, b in both],
                     [sin * a + cos * b for a, b in both],

@@ -89,7 +89,7 @@ def _sharpness(settings: Settings, params: Params, frame: Frame) -> Steps:
     factor = params["sharpness"]
     if not BEFORE_0_9:
         return [clamp(), *sharpness(frame, factor), clamp()]
-    kept, (width, height) = Keep(), frame.canvas
+    kept, (width, height) = Keep("unsharpened"), frame.canvas
     box = Layer(kept, [Filter([(1 / 3,) * 3] * 2, "replicate")])
     return [kept, Pixel(_sharpen, box, factor, width - 1.0, height - 1.0), *([] if 0 <= factor <= 1 else [clamp()])]
 
