@@ -65,6 +65,19 @@ def test_the_host_is_visited_once_for_a_batch_and_explain_says_so(transform):
     assert f"{type(transform).__name__} costs one round trip to the host for a whole batch" in plan
 
 
+@pytest.mark.parametrize("kind", ["histogram", "standard", "minmax"])
+def test_matching_a_reference_needs_no_wait(kind):
+    adapting = wf.PixelDistributionAdaptation(
+        transform_type="pca" if kind == "histogram" else kind, metadata_key="like", p=1
+    )
+    matching = wf.HistogramMatching(metadata_key="like", p=1) if kind == "histogram" else adapting
+    data = {"like": [[photo(20, 20) // 2]] * 2, "keys": range(2)}
+    expected = wf.Compose([matching]).batch(image=stack(2).cpu(), **data)["image"]
+    with counted() as counts:
+        result = wf.Compose([matching], backend="triton").batch(image=stack(2), **data)["image"]
+    assert not counts["wait"] and (result.cpu().int() - expected).abs().max() <= 1
+
+
 def test_a_transform_that_looks_at_the_mask_fetches_all_masks_at_once():
     few, many = (cost([wf.Rotate(p=1), wf.CropNonEmptyMaskIfExists(8, 8)], count) for count in (2, 6))
     assert few == many

@@ -18,7 +18,6 @@ from ...steps import (
     Step,
     Steps,
     Survey,
-    Table,
     TableMath,
     Tabulate,
     Value,
@@ -61,11 +60,6 @@ def _look_up_luma(xp: Math, rgb: Value, curve: Value) -> Value:
     return [channel + shift for channel in rgb]
 
 
-def look_up(curves: list[Array], share: float = 1.0) -> Pixel:
-    """Move each value this share of the way to its level's entry in its channel's curve."""
-    return Pixel(_look_up, Table(curves), share)
-
-
 def _clamped(encoding: Encoding) -> list[Step]:
     """Floats beyond the range count as black or white."""
     return [] if encoding.integer else [Pixel(_clamp)]
@@ -76,15 +70,17 @@ def with_counts(encoding: Encoding, then: Callable[[Array], Steps], steps: Steps
     return Survey([Histogram()], lambda counts: then(counts[0, 0]), [*_clamped(encoding), *steps])
 
 
-def tabulated(histogram: Histogram, curve: Callable[..., Value], *parameters: float, steps: Steps) -> list[Step]:
+def tabulated(histogram: Histogram, curve: Callable[..., Value], *parameters: Any, steps: Steps) -> list[Step]:
     """Count a copy that is taken through the steps. Each run of 256 counts then gives as many entries of CURVES."""
     return [Branch(*steps, Measure(histogram)), Tabulate(CURVES, curve, histogram, *parameters)]
 
 
-def by_curves(encoding: Encoding, curve: Callable[..., Value], *parameters: float, steps: Steps = ()) -> list[Step]:
-    """Take each channel through the curve that its own counts give."""
+def by_curves(
+    encoding: Encoding, curve: Callable[..., Value], *parameters: Any, steps: Steps = (), share: float = 1.0
+) -> list[Step]:
+    """Move each value this share of the way to its level's entry in the curve that its channel's counts give."""
     counted = [*_clamped(encoding), *steps]
-    return [*tabulated(Histogram(), curve, *parameters, steps=counted), Pixel(_look_up, CURVES, 1.0)]
+    return [*tabulated(Histogram(), curve, *parameters, steps=counted), Pixel(_look_up, CURVES, share)]
 
 
 def _by_rank(xp: TableMath, counts: Value) -> Value:

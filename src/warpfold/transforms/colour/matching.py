@@ -1,30 +1,44 @@
 """Giving the image the colour statistics of a reference."""
 
+import math
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from ...arguments import dataclass, one_of
-from ...steps import Form, Pixel, Statistic, Steps, Survey
+from ...steps import Form, Math, Measure, Pixel, Statistic, Steps, Survey, Table, TableMath, Value, formula
+from ...steps.parameters import LEVELS
 from ..fields import Key, Probability, UnitRange
 from ..frame import Array, Frame
 from ..layers import stretch
 from ..rng import Rng
 from .channels import mix_channels
 from .covariance import DEVIATIONS, MEANS, principal_axes, with_covariance
-from .histograms import look_up, with_counts
+from .histograms import by_curves, with_counts
 from .references import Adaptation, Reader, Sources, measured, read_rgb_image
-from .tone import gain
 
 _EXTREMES = Statistic("min", per_channel=True), Statistic("max", per_channel=True)
 
 
-def _matched(counts: Array, wanted: Array) -> Array:
+def _ranks_and_levels(wanted: Array) -> tuple[Table, Table]:
+    """For each channel of a reference: the running counts at the levels that it has, and those. The last repeats."""
+    present = [np.flatnonzero(counts) for counts in wanted]
+    levels = np.array([np.pad(own, (0, LEVELS - len(own)), "edge") for own in present])
+    return Table(np.take_along_axis(wanted.cumsum(axis=1), levels, axis=1)), Table(levels)
+
+
+def _matched(xp: TableMath, counts: Value, ranks: Any, levels: Any) -> Value:
     """For each level, the reference's level of the same rank. Both count the same number of pixels."""
-    (levels,) = wanted.nonzero()
-    return np.interp(counts.cumsum(), wanted[levels].cumsum(), levels)
+    (rank, _), start = xp.accumulate(counts), xp.index - xp.level
+    lower, half = xp.variable(start), xp.variable(LEVELS / 2)
+    for _ in xp.times(math.log2(LEVELS)):
+        lower.value = lower.value + xp.where(ranks[lower.value + half.value] <= rank, half.value, 0.0)
+        half.value = half.value * 0.5
+    upper = xp.minimum(lower.value + 1.0, start + (LEVELS - 1.0))
+    share = xp.maximum(rank - ranks[lower.value], 0.0) / xp.maximum(ranks[upper] - ranks[lower.value], 1.0)
+    return levels[lower.value] + (levels[upper] - levels[lower.value]) * share
 
 
 @dataclass(eq=False)
@@ -41,7 +55,7 @@ class HistogramMatching(Adaptation):
         reference, share = self._reference(rng, frame), rng.uniform(*self.blend_ratio)
         resized = [stretch(reference.form.canvas, frame.canvas)]
         (wanted,) = measured(frame, reference, lambda then: [with_counts(reference.form.encoding, then, resized)])
-        return [with_counts(frame.encoding, lambda counts: [look_up(list(map(_matched, counts, wanted)), share)])]
+        return by_curves(frame.encoding, _matched, *_ranks_and_levels(wanted), share=share)
 
 
 def _summarise(kind: str, form: Form, then: Callable[[Array, Array], Steps]) -> Steps:
@@ -51,6 +65,16 @@ def _summarise(kind: str, form: Form, then: Callable[[Array, Array], Steps]) -> 
     if kind == "standard":
         return [Survey((MEANS, DEVIATIONS), then)]
     return [Survey(_EXTREMES, lambda low, high: then(low, high - low))]
+
+
+@formula("linear")
+def _adapted(xp: Math, value: Value, origin: Value, end: Value, is_range: Value, *goal: Value) -> Value:
+    """`end` is the deviation, or if it `is_range` the greatest value. The goal is an origin, a spread and a share."""
+    (target, wanted, share), spread = goal, xp.where(is_range > 0.0, end - origin, end)
+    # A constant channel's spread is only rounding, and one without a finite pixel has no origin.
+    origin = xp.where(abs(origin) < math.inf, origin, 0.0)
+    scale = xp.where(spread > abs(origin) * 1e-5 + 1e-12, wanted / spread, 0.0)
+    return value * (scale * share + (1.0 - share)) + (target - scale * origin) * share
 
 
 def _rotation(covariance: Array, wanted: Array) -> Array:
@@ -74,15 +98,14 @@ class PixelDistributionAdaptation(Adaptation):
         reference, share, encoding = self._reference(rng, frame), rng.uniform(*self.blend_ratio), frame.encoding
         target, wanted = measured(frame, reference, partial(_summarise, self.transform_type, reference.form))
 
-        def adapt(origin: Array, spread: Array) -> Steps:
-            if spread.ndim == 2:
-                turn = _rotation(spread, wanted)
-                matrix = turn * share + np.eye(len(origin)) * (1 - share)
-                return [mix_channels(matrix, (target - turn @ origin) * share, encoding)]
-            # A constant channel's spread is only rounding, and one without a finite pixel has no origin.
-            origin = np.where(np.isfinite(origin), origin, 0)
-            scale = wanted / np.where(spread > abs(origin) * 1e-5 + 1e-12, spread, np.inf)
-            factors, offsets = scale * share + (1 - share), (target - scale * origin) * share
-            return [Pixel(gain, tuple(factors.tolist()), tuple(offsets.tolist()))]
+        if self.transform_type != "pca":
+            is_range = self.transform_type == "minmax"
+            statistics, goal = _EXTREMES if is_range else (MEANS, DEVIATIONS), (target.tolist(), wanted.tolist())
+            return [*map(Measure, statistics), Pixel(_adapted, *statistics, float(is_range), *map(tuple, goal), share)]
 
-        return _summarise(self.transform_type, frame.form, adapt)
+        def adapt(origin: Array, covariance: Array) -> Steps:
+            turn = _rotation(covariance, wanted)
+            matrix = turn * share + np.eye(len(origin)) * (1 - share)
+            return [mix_channels(matrix, (target - turn @ origin) * share, encoding)]
+
+        return with_covariance(frame.form, adapt)
