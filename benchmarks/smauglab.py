@@ -43,6 +43,7 @@ def _entrants(path, side, device, backend="auto"):
 
     functions = {
         "warpfold": lambda volume, labels: ours.batch(volume=volume, mask3d=labels, threads=1),
+        "stand-in": wf.fuse(AugTransformsGPU(str(path)).to(device), strict=True, backend=backend),
         "SmaugLab": AugTransformsGPU(str(path)).to(device),
         "copy": lambda volume, labels: (volume.clone(), labels.clone()),
     }
@@ -61,10 +62,12 @@ def _compared(device, more_header, more):
     rows = []
     for name, path in _configs():
         for side in DRAWS:
-            ours, theirs, copied = mean_of_draws(entrants := _entrants(path, side, device), side)
+            ours, fused, theirs, copied = mean_of_draws(entrants := _entrants(path, side, device), side)
             times = f"{ours:.2f}", f"{theirs:.1f}", f"{theirs / ours:.1f}x", f"{copied:.2f}"
-            rows.append([name, f"{side}³", *times, *more(f"{name}, {side}³", entrants)])
-    header = ["config", "volumes", "warpfold, ms", "SmaugLab, ms", "speed-up", "a copy, ms", *more_header]
+            stand_in = f"{fused:.2f}", f"{theirs / fused:.1f}x"
+            rows.append([name, f"{side}³", *times, *stand_in, *more(f"{name}, {side}³", entrants)])
+    header = ["config", "volumes", "warpfold, ms", "SmaugLab, ms", "speed-up", "a copy, ms"]
+    header += ["stand-in, ms", "its speed-up", *more_header]
     print_table(f"SmaugLab's config on the {name_of(device)}, batches of 2", header, rows)
 
 
@@ -90,16 +93,20 @@ def report_host():
     for name, path in _configs():
         entrants = _entrants(path, 8, "cpu", "triton")
         calls = {"ours": [_unfinished(entrants["warpfold"])], "theirs": [lambda own=entrants: own["SmaugLab"]()()]}
+        calls["stand-in"] = [_unfinished(entrants["stand-in"])]
         with launches.skipped() as counted:
             for _ in range(1000):
                 calls["ours"][0]()
             each = [f"{count / 1000:.1f}" for count in (counted.count, counted.waits)]
-            ours, theirs = cpu_times(calls, rounds=30, seconds=0.2).values()
-        rows.append(
-            [name, f"{ours / 1e3:.2f}", f"{theirs / 1e3:.2f}", f"{theirs / ours:.1f}x", *each, len(counted.kernels)]
-        )
-        kernels = kernels or sorted(counted.kernels, key=lambda own: min(own).family)
+            used = sorted(counted.kernels, key=lambda own: min(own).family)
+            for _ in range(1000):
+                calls["stand-in"][0]()
+            ours, theirs, fused = cpu_times(calls, rounds=30, seconds=0.2).values()
+        times = f"{ours / 1e3:.2f}", f"{theirs / 1e3:.2f}", f"{theirs / ours:.1f}x"
+        rows.append([name, *times, *each, len(used), f"{fused / 1e3:.2f}", f"{theirs / fused:.1f}x"])
+        kernels = kernels or used
     header = ["config", "our host, ms", "SmaugLab, ms", "ratio", "launches", "waits", "kernels"]
+    header += ["stand-in, ms", "its ratio"]
     print_table("Batches of two 8³ volumes, with our launches skipped", header, rows)
     rows = [
         [FAMILY_NAMES[min(own).family], len(own), f"{report['seconds']:.1f}", report["registers"], report["spilled"]]

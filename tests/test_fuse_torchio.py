@@ -9,6 +9,7 @@ import torch
 import torchio as tio
 
 import warpfold as wf
+from warpfold.interop.fusing.from_torchio.rescaling import percentile
 from warpfold.interop.fusing.libraries import library
 
 from .owners import OBLIQUE, TURNED, assert_same, said_once
@@ -74,6 +75,17 @@ TRANSLATED = [
     tio.RandomBiasField(order=2, exclude=["t1"]),
     tio.RandomNoise((1, 2), (5, 9)),
     tio.RandomElasticDeformation(max_displacement=0),
+    tio.Resample(1.9, scalars_only=True),
+    tio.RescaleIntensity((-1, 1), (2.5, 99)),
+    tio.RescaleIntensity(in_min_max=(20, 90), masking_method=tio.RescaleIntensity.mean, exclude=["t2"]),
+    tio.RescaleIntensity(percentiles=(10, 100), masking_method="seg", include=["t2"]),
+    tio.Compose([tio.ZNormalization(), tio.RandomGamma(0.5)]),
+    tio.RandomBlur((0, 0, 0.5, 1, 5, 9)),
+    tio.RandomAnisotropy((0, 2), (1.71, 1.72)),
+    tio.RandomSpike((1, 1)),
+    tio.RandomSpike((0, 4), 2),
+    tio.RandomGhosting(),
+    tio.RandomGhosting((1, 3), (1, 2), restore=(0.1, 0.5)),
     tio.Compose([tio.RandomFlip(1, p=0.5), tio.OneOf({tio.RandomNoise(): 1, tio.CropOrPad(8): 2}, p=0.9)], p=0.9),
 ]
 
@@ -98,6 +110,12 @@ def test_types_are_torchios(dtype):
         tio.ZNormalization(),
         tio.RandomAffine(),
         tio.CropOrPad(18),
+        tio.RescaleIntensity(percentiles=(1, 99)),
+        tio.RandomGamma(),
+        tio.RandomSpike((1, 1)),
+        tio.RandomSpike((0, 0)),
+        tio.RandomGhosting(),
+        tio.RandomGhosting(intensity=0),
     ):
         assert_fuses_alike(native, subject(dtype=dtype), draws=1)
 
@@ -108,6 +126,95 @@ def test_ties_fall_as_itks_do(old, new, origin):
     affine[:3, 3] = origin
     labels = tio.LabelMap(tensor=np.random.default_rng(0).integers(0, 99, (1, 60, 22, 14), np.int16), affine=affine)
     assert_fuses_alike(tio.Resample(new), labels, draws=1)
+
+
+def scan(shape, affine, dtype=np.float32, kind=tio.ScalarImage):
+    return kind(tensor=np.random.default_rng(0).integers(-900, 900, (1, *shape)).astype(dtype), affine=affine)
+
+
+def moved(affine, scales=1.0, shift=0.0):
+    """The affine of a grid whose voxels are larger, and which starts at other indices of this one."""
+    change = np.diag([*np.full(3, scales), 1.0])
+    change[:3, 3] = shift
+    return affine @ change
+
+
+GRIDS = {
+    "ties inside and at both edges": ((31, 26, 22), moved(TURNED, 0.5, -1)),
+    "ties everywhere": ((16, 14, 11), moved(TURNED, 1, (-1.5, 0.5, 2.5))),
+    "other axes": ((12, 25, 19), np.diag([1.21, 0.93, -1.07, 1]) + np.eye(4, k=3) * 12 - np.diag([0, 24], 2)),
+    "tilted": ((13, 12, 14), moved(OBLIQUE, 1.13, 0.373)),
+}
+
+
+@pytest.mark.parametrize("grid", GRIDS)
+@pytest.mark.parametrize("target", ["name", "image", "file", "pair"])
+def test_resampling_onto_another_grid(grid, target, tmp_path):
+    reference = scan(*GRIDS[grid])
+    reference.save(path := tmp_path / "reference.nii")
+    labels = scan((14, 12, 10), TURNED, np.int16, tio.LabelMap)
+    given = tio.Subject(reference=reference, image=scan((14, 12, 10), TURNED), labels=labels)
+    native = tio.Resample({"name": "reference", "image": reference, "file": path, "pair": GRIDS[grid]}[target])
+    ours, theirs = results_of(tio.Compose([tio.RandomFlip(0, 1), native]), given, 0)
+    assert theirs.labels.data.any() and not theirs.labels.data.all()
+    assert_same(dict(ours), dict(theirs))
+    assert_same(dict(ours.get_composed_history()(given)), dict(theirs))
+
+
+def test_the_target_is_taken_as_earlier_transforms_leave_it():
+    assert_fuses_alike(tio.Compose([tio.Resample(1.9, include=["t2"]), tio.Resample("t2")]), subject(), draws=1)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.uint8])
+@pytest.mark.parametrize("native", [tio.Resample((0.83, 1.7, 1.1)), tio.RandomAnisotropy()], ids=name_of)
+def test_blended_integers_are_truncated_as_itks_are(native, dtype):
+    image = scan((20, 18, 16), TURNED, dtype)
+    image.data[0, :10] = -1023 if dtype is np.int16 else 251
+    ours, theirs = (own.numpy() for own in results_of(native, image, 0))
+    errors = abs(ours.astype(int) - theirs)
+    assert ours.dtype == dtype and errors.max() <= 1 and errors.mean() < 0.05 and not errors[0, :6].any()
+
+
+@pytest.mark.parametrize("factor", [2, 3, 1.5])
+def test_anisotropy_in_simple_ratios_breaks_ties_as_itk_does(factor):
+    given = tio.Subject(image=scan((15, 17, 20), TURNED), labels=scan((15, 17, 20), TURNED, np.int16, tio.LabelMap))
+    assert_fuses_alike(tio.RandomAnisotropy(downsampling=(factor, factor), scalars_only=False), given, draws=3)
+
+
+@pytest.mark.parametrize("spikes", [1, 3])
+def test_spikes_in_images_with_negative_values(spikes):
+    assert_fuses_alike(tio.RandomSpike((spikes, spikes)), scan((12, 15, 10), TURNED))
+
+
+def test_percentiles_are_numpys():
+    rng = np.random.default_rng(0)
+    normal = rng.normal(size=100_003).astype(np.float32)
+    misleading = np.where(np.arange(len(normal)) % (len(normal) // 8192 | 1), normal, normal + 50)
+    for values in (normal, normal.clip(0, 2), (normal * 9).astype(np.int16), misleading, normal[:1], normal[:7]):
+        for percent in (0.001, 0.5, 30, 50, 97.7, 99.999):
+            assert percentile(values, percent) == pytest.approx(np.percentile(values.astype(float), percent), abs=1e-9)
+
+
+def test_rescaling_reaches_its_ends_exactly():
+    result = wf.fuse(tio.RescaleIntensity(), strict=KNOWN)(subject()).t1.data
+    assert (result.min(), result.max()) == (0, 1)
+
+
+@pytest.mark.filterwarnings("ignore:Rescaling image")
+@pytest.mark.parametrize(("native", "reason"), [(tio.RescaleIntensity(), "no range"), (tio.RandomBlur(), "truncates")])
+def test_what_constant_integers_leave_to_torchio(native, reason):
+    with said_once(reason if KNOWN else "translations"):
+        assert_fuses_alike(native, torch.full((1, 4, 5, 6), 7, dtype=torch.int16), strict=False, draws=1)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not KNOWN, reason="nothing is translated")
+def test_check_covers_rescaling_resampling_and_artefacts():
+    steps = [tio.Resample("t2"), tio.RescaleIntensity(percentiles=(1, 99)), tio.RandomAnisotropy(), tio.RandomBlur()]
+    report = wf.check(
+        tio.Compose([*steps, tio.RandomSpike(), tio.RandomGhosting(), tio.RandomGamma()]), subject(), draws=30
+    )
+    assert report and len(report.transforms) == 7 and not any(own.native for own in report.verdicts), report
 
 
 def test_ties_on_an_oblique_grid_are_left_to_itk():
@@ -133,8 +240,9 @@ NATIVE = {
     "keep": tio.RandomFlip(0, 1, keep={"t1": "before"}),
     "parse_input": tio.RandomFlip(0, 1, parse_input=False),
     "image_interpolation='bspline'": tio.Resample(2, "bspline"),
-    "target='t1'": tio.Resample("t1"),
-    "scalars_only": tio.Resample(2, scalars_only=True),
+    "pre_affine_name": tio.Resample(2, pre_affine_name="affine"),
+    "masking_method='Left'": tio.RescaleIntensity(masking_method="Left"),
+    "target lies outside": tio.Resample(((3, 3, 3), TURNED + np.eye(4, k=3) * 500)),
     "mask_name": tio.CropOrPad(6, mask_name="seg"),
     "can't hold its padding_mode": tio.CropOrPad(22, 0.6),
     "default_pad_value='mean'": tio.RandomAffine(default_pad_value="mean"),
@@ -206,6 +314,18 @@ def test_the_history_repeats_and_inverts():
         assert_same(back[key], given[key])
 
 
+def test_gamma_inverts_and_artefacts_repeat():
+    given = tio.Subject(image=scan((9, 11, 13), TURNED))
+    given.image.set_data(given.image.data.abs() + 1)
+    results = results_of(tio.RandomGamma(), given, 0)
+    ours, theirs = (own.apply_inverse_transform().image for own in results)
+    assert_same(ours, theirs)
+    assert not ours.data.equal(results[0].image.data)
+    steps = [tio.RescaleIntensity(), tio.RandomAnisotropy(), tio.RandomBlur(), tio.RandomGhosting(), tio.RandomSpike()]
+    result = wf.fuse(tio.Compose(steps), strict=KNOWN)(given)
+    assert_same(result.get_composed_history()(given).image, result.image)
+
+
 def test_a_stand_in_is_its_owner():
     native = tio.Compose([tio.RandomFlip(0, 1), tio.Resample(1)])
     fused = wf.fuse(native)
@@ -221,7 +341,7 @@ def test_a_stand_in_is_its_owner():
 
 
 def drawn(pipeline, queued, **options):
-    """For each item, the means of the translated noise and of the untranslated gamma."""
+    """For each item, the means of the translated noise and of the untranslated dimming."""
     twos = {name: tio.ScalarImage(tensor=torch.full((1, 4, 4, 4), 2.0)) for name in "ab"}
     dataset = tio.SubjectsDataset([tio.Subject(twos)] * 4, pipeline)
     if queued:
@@ -231,8 +351,12 @@ def drawn(pipeline, queued, **options):
     return np.round(items, 4).T.tolist()
 
 
+class Dimming(tio.RandomGamma):
+    """A user's own class has no translation."""
+
+
 def two_draws():
-    return tio.Compose([tio.RandomNoise(9, include=["a"]), tio.RandomGamma(1, include=["b"])])
+    return tio.Compose([tio.RandomNoise(9, include=["a"]), Dimming(include=["b"])])
 
 
 @pytest.fixture(params=["fork", pytest.param("spawn", marks=pytest.mark.slow)])

@@ -1,5 +1,6 @@
 """Saved pipelines, and the spellings of other libraries."""
 
+from . import nnunet_call  # noqa: F401  (a saved pipeline may name its class)
 from .old.imgaug import (
     IAAAdditiveGaussianNoise,
     IAAAffine,

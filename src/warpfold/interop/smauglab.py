@@ -7,6 +7,7 @@ from ..arguments import Parser, flag, integer, number, one_of, sequence, suggest
 from ..arguments.checked import parsers_of
 from ..compose import Compose
 from ..transforms import intensity, smauglab, volumes
+from .nnunet_call import NnUNetCompose
 
 _ORDER = (
     "FlipTransform Affine SynthSeg Palette PaletteSynthesis DomainTransfer Inverse HistogramEqualization "
@@ -18,6 +19,7 @@ _GPU = {
     for name in _ORDER.split()
     for kind in [getattr(smauglab, f"Random{name}GPU", None) or getattr(smauglab, f"{name}GPU")]
 }
+GPU_NAMES = tuple(_GPU)
 _FUNCTIONS = "Log1p", "Sqrt", "Sin", "Exp", "Sigmoid"
 _GEOMETRY = "RandomFlipTransformGPU", "RandomAffineGPU", "RandomCropTransformGPU"
 _TRANSFERS = *list(_GPU)[2:13], *(f"Random{name}GPU" for name in _FUNCTIONS), "RandomBiasFieldGPU"
@@ -205,6 +207,22 @@ class _Reader:
         return {own: transform for own, transform in made.items() if transform is not None}
 
 
+def gpu_transform(name: str, arguments: Mapping[str, Any]) -> Any:
+    """The transform of one entry of the GPU section. A ValueError lists the entry's problems."""
+    reader = _Reader()
+    made = reader.transform("GPU", name, arguments, _as_it_is(_GPU[name]))
+    if reader.problems:
+        raise ValueError("; ".join(reader.problems))
+    return made
+
+
+def gpu_bucket(members: list[Any], random_order: bool, same_on_batch: bool, p: float) -> Any:
+    """A bucket that takes one sample at a time lets no member share a draw between samples."""
+    for member in members:
+        member.same_on_batch &= same_on_batch
+    return smauglab.RandomChooseGPU(members, random_order, same_on_batch, p)
+
+
 def _arranged(made: Mapping[str, Any], mode: str, same: bool, buckets: Mapping[str, Any]) -> list[Any]:
     first = [*_GEOMETRY, *["RandomLowResTransformGPU"] * (mode == "random_order")]
     leading, transfers = ([own for name, own in made.items() if name in group] for group in (first, _TRANSFERS))
@@ -214,10 +232,10 @@ def _arranged(made: Mapping[str, Any], mode: str, same: bool, buckets: Mapping[s
     if mode == "sequential":
         return list(made.values())
     shuffles = mode == "random_order" and buckets["ta_random_order"]
-    leading.append(smauglab.RandomChooseGPU(transfers, shuffles, same, buckets["ta_probability"]))
+    leading.append(gpu_bucket(transfers, shuffles, same, buckets["ta_probability"]))
     if mode == "random_order_ta":
         return leading + general
-    return [*leading, smauglab.RandomChooseGPU(general, buckets["ge_random_order"], same, buckets["ge_probability"])]
+    return [*leading, gpu_bucket(general, buckets["ge_random_order"], same, buckets["ge_probability"])]
 
 
 def pipeline_of(config: Mapping[str, Any], section: str | None = None) -> Compose:
@@ -241,4 +259,6 @@ def pipeline_of(config: Mapping[str, Any], section: str | None = None) -> Compos
         raise ValueError(
             "\n  ".join([f"{len(reader.problems)} problem{'s' * (len(reader.problems) > 1)}:", *reader.problems])
         )
-    return Compose(_arranged(made[section], mode, same, buckets) if section == "GPU" else list(made[section].values()))
+    if section == "CPU":
+        return NnUNetCompose(list(made[section].values()))
+    return Compose(_arranged(made[section], mode, same, buckets))

@@ -12,8 +12,8 @@ from .stand_ins import original_of, stand_in
 def fuse(pipeline: Any, *, strict: bool = False, seed: int | None = None, backend: str = "auto") -> Any:
     """A fast stand-in for a pipeline of torchvision, Kornia, Albumentations, batchgeneratorsv2, MONAI or TorchIO.
 
-    It is called as that was. A list may mix the first three's transforms, ours and functions of an image. It takes
-    one image, or targets by name.
+    SmaugLab's pipelines for the GPU have one too. It is called as the original was. A list may mix the first three's
+    transforms, ours and functions of an image. It takes one image, or targets by name.
 
     strict: refuse a pipeline of which any part would have to run natively. Otherwise a `NativeWarning` says so.
     seed: fixes the draws. Without it they follow whatever fixes the original's.

@@ -11,7 +11,7 @@ from ...compose import Compose
 from ...compose.stream import Stream
 from ...transforms.base import Transform
 
-OWNERS = "torchvision", "kornia", "albumentations", "batchgeneratorsv2", "monai", "torchio"
+OWNERS = "torchvision", "kornia", "albumentations", "batchgeneratorsv2", "monai", "torchio", "smauglab"
 """Top-level modules. Each has a package `from_NAME` that is a `Library`, or has one as `DIALECT`."""
 
 

@@ -12,12 +12,12 @@ import torchio
 
 from ....transforms.frame import Array
 from ..props import scan_of
-from ..releases import Releases
 from ..scans import Adapter, Refusal, Rule, Run, Settings, among
 from ..seeding import call_seeded
 from ..stand_ins import StandIn, original_of
-from . import intensity, preprocessing, spatial
+from . import intensity, k_space, preprocessing, resampling, rescaling, spatial
 from .sample import Sample, fires
+from .settings import RELEASES
 
 
 def _apply(native: Any, sample: Sample) -> None:
@@ -59,7 +59,10 @@ RULES = {
     "OneOf": Rule(_one_of, _CONTAINER, lambda native: list(native.transforms_dict)),
     **preprocessing.RULES,
     **spatial.RULES,
+    **resampling.RULES,
     **intensity.RULES,
+    **rescaling.RULES,
+    **k_space.RULES,
 }
 
 
@@ -74,7 +77,7 @@ class _Configurable(StandIn):
 
 class _TorchIO(Adapter):
     owner = "torchio"
-    RELEASES = Releases("TorchIO", torchio.__version__, "0.20.23", "1.2.1")
+    RELEASES = RELEASES
     RULES = RULES
 
     def run(self, native: Any, run: Run, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:

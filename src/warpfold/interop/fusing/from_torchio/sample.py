@@ -1,6 +1,6 @@
 """A sample of TorchIO: its images, its history, and the copy that a transform makes of it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -28,6 +28,13 @@ def inherited(native: Any) -> dict[str, Any]:
     return {name: getattr(native, name) for name in ("copy", "include", "exclude", "label_keys")}
 
 
+def by_name(draws: Mapping["Image", Sequence[Any]], *arguments: str) -> dict[str, dict[str, Any]]:
+    """The draws as a fixed transform takes them: for each argument, a dict from each image's name to its value."""
+    return {
+        argument: {image.name: draw[place] for image, draw in draws.items()} for place, argument in enumerate(arguments)
+    }
+
+
 class Image(Volume):
     def __init__(self, name: str, given: Any, run: Run) -> None:
         is_image = isinstance(given, torchio.Image)
@@ -41,6 +48,14 @@ class Image(Volume):
             raise Refusal(f"{name} is {self.dtype}")
         self.affine: Array = given.affine if is_image else np.eye(4)
         self.is_label = isinstance(given, torchio.LabelMap)
+
+    @property
+    def spacing(self) -> list[float]:
+        return torchio.data.io.get_rotation_and_spacing_from_affine(self.affine)[1].tolist()
+
+    def voxels(self) -> Array:
+        """The voxels as they stand, channels first. The pending steps are run."""
+        return np.moveaxis(self.at(slice(None)), -1, 0)
 
     def kernel(self, native: Any) -> str:
         return native.label_interpolation if self.is_label else native.image_interpolation
@@ -88,10 +103,19 @@ class Sample:
         include, exclude = (native.include, native.exclude or ()) if native is not None else (None, ())
         names = [name for name in given if (include is None or name in include) and name not in exclude]
         names = [name for name in names if labels in (None, isinstance(given[name], torchio.LabelMap))]
-        for name in names:
-            if name not in self._volumes:
-                self._volumes[name] = Image(name, given[name], self.run)
-        return [self._volumes[name] for name in names]
+        return [self._volume(name, given[name]) for name in names]
+
+    def find(self, wanted: object) -> Image | None:
+        """The image that has this name, or that is this object of TorchIO's."""
+        for name, given in _images(self.value).items():
+            if name == wanted if isinstance(wanted, str) else given is wanted:
+                return self._volume(name, given)
+        return None
+
+    def _volume(self, name: str, given: Any) -> Image:
+        if name not in self._volumes:
+            self._volumes[name] = Image(name, given, self.run)
+        return self._volumes[name]
 
     def check_one_shape(self) -> None:
         if len({image.shape for image in self.images()}) > 1:

@@ -1,9 +1,13 @@
-"""The attributes that TorchIO's base class gives its transforms."""
+"""The releases of TorchIO that are translated, and the attributes that its base class gives its transforms."""
 
 from collections.abc import Callable
 
+import torchio
+
+from ..releases import Releases
 from ..scans import Settings, among
 
+RELEASES = Releases("TorchIO", torchio.__version__, "0.20.23", "1.2.1")
 KERNEL = among("linear", "nearest")
 _COMMON = "probability copy include exclude label_keys args_names "
 

@@ -59,10 +59,14 @@ def _minimum(image: Image) -> Fill:
     return tuple(least.tolist())
 
 
+def unblended(warp: Map, fill: Fill) -> Map:
+    """The same map with ITK's fill, which is not blended with the edge."""
+    return Map(warp.matrix, warp.canvas, warp.kernel, None, "constant", fill, warp=warp.warp, sharp=True)
+
+
 def _by_itk(image: Image, warp: Map, fill: Fill) -> Steps:
-    """ITK's result is float32, and its fill is not blended with the edge."""
-    sharp = Map(warp.matrix, warp.canvas, warp.kernel, None, "constant", fill, warp=warp.warp, sharp=True)
-    return [*image.floats(), sharp]
+    """The result of TorchIO's warps is float32."""
+    return [*image.floats(), unblended(warp, fill)]
 
 
 def _affine_map(drawn: Any, image: Image) -> Map:

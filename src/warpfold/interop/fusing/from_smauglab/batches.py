@@ -1,0 +1,105 @@
+"""Running a batch of volumes, and handing back the inputs that no transform touches."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import TYPE_CHECKING, Any
+
+from ....compose import Compose
+from ....runtime import Batch, Pipeline
+from ....runtime.batch import Member
+from ....runtime.results import Wishes
+from ....transforms.base import offer
+from ....transforms.containers import Container, leaves
+from ....transforms.frame import Frame
+from ....transforms.rng import Rng
+from ....transforms.smauglab import RandomAffineGPU, RandomCropTransformGPU, RandomFlipTransformGPU
+
+if TYPE_CHECKING:
+    from ....runtime.bound import Bound
+    from ....runtime.stacked import Stacked
+
+_MOVERS = RandomFlipTransformGPU, RandomAffineGPU, RandomCropTransformGPU
+_NO_WISHES = Wishes(None, None, False)
+
+
+class _Witness:
+    """Takes a frame's place in a draw of which only the chances are taken."""
+
+    batch_generator = Frame.batch_generator
+    has_fired = False
+
+    def __init__(self, batch_seed: int) -> None:
+        self.batch_seed = batch_seed
+
+
+def _note_firing(rng: Rng, witness: _Witness) -> None:
+    witness.has_fired = True
+
+
+def _chances_of(member: Any) -> Any:
+    """A copy that takes the same chances, and then only tells a witness that it fired."""
+    twin = copy(member)
+    if isinstance(member, Container):
+        vars(twin)["transforms"] = list(map(_chances_of, member.transforms))
+    else:
+        vars(twin)["_fire"] = _note_firing
+    return twin
+
+
+def _any_fires(members: Sequence[tuple[int, Any]], seeds: Sequence[int]) -> bool:
+    """The members come with their places in the pipeline."""
+    witness: Any = _Witness(seeds[0])
+    for rng in map(Rng, seeds):
+        for place, member in members:
+            offer(member, place, rng, witness)
+            if witness.has_fired:
+                return True
+    return False
+
+
+class _VolumeMember(Member):
+    def draw(self, compiled: Pipeline, seed: int, batch_seed: int) -> None:
+        super().draw(compiled, seed, batch_seed)
+        self.rasters = self.rasters[:1]
+        self.frames = self.frames[:1]
+
+
+class _VolumeBatch(Batch):
+    """A batch whose label maps are read by its draws, and are then left out, so that they get no result."""
+
+    def _member(self, index: int) -> Member:
+        member = super()._member(index)
+        member.__class__ = _VolumeMember
+        return member
+
+    def _stacked_draws(self, bound: "Bound", seeds: Sequence[int]) -> "Stacked | None":
+        if stacked := super()._stacked_draws(bound, seeds):
+            outline = stacked.outline
+            if outline.rasters[0].device is not None:
+                self.compiled.declare(outline.rasters)  # the kernels must hold what reads the labels
+            outline.rasters = outline.rasters[:1]
+            outline.frames = outline.frames[:1]
+            stacked._names = stacked._names[:1]
+        return stacked
+
+
+class Augmenter:
+    """Gives what `Compose.batch` gives, for a pipeline of SmaugLab's transforms that is not edited afterwards."""
+
+    def __init__(self, pipeline: Compose) -> None:
+        self.pipeline = pipeline
+        self._movers: list[tuple[int, Any]] = []
+        self._others: list[tuple[int, Any]] = []
+        for place, member in enumerate(pipeline.transforms):
+            if member.p and (possible := [leaf for leaf in leaves(member) if leaf.p]):
+                moves = any(isinstance(leaf, _MOVERS) for leaf in possible)
+                (self._movers if moves else self._others).append((place, _chances_of(member)))
+
+    def __call__(self, volumes: Any, labels: Any, seeds: Sequence[int], threads: int) -> list[Any]:
+        """Each sample has a seed. The labels are the given ones if nothing moves them, and so are unchanged volumes."""
+        moves = _any_fires(self._movers, seeds)
+        if not moves and not _any_fires(self._others, seeds):
+            return [volumes, labels]
+        batch = (Batch if moves else _VolumeBatch)(self.pipeline._pipeline(), {"volume": volumes, "mask3d": labels})
+        results = batch.run(lambda _: seeds, _NO_WISHES, threads)
+        return [results["volume"], results["mask3d"] if moves else labels]

@@ -1,0 +1,108 @@
+"""TorchIO's spikes and ghosts. A spike in the spectrum is a wave, and ghosts need the spectrum of one axis."""
+
+import cmath
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+import torchio
+from scipy import fft
+
+from ....steps import Call, Math, Pixel, Steps, Value, formula
+from ....transforms.frame import Array
+from ..scans import Refusal, Rule
+from .sample import Image, Sample, by_name, inherited
+from .settings import RELEASES, settings
+
+
+@formula("stepped", clamps=False, positional=True)
+def _add_wave(xp: Math, value: Value, amplitude: Value, phase: Value, *counts_and_sides: Value) -> Value:
+    """Whole turns are taken off in integers, which float32 holds exactly."""
+    turns = phase
+    for at, count, side in zip(xp.position, counts_and_sides[:3], counts_and_sides[3:]):
+        steps = xp.floor(at) * count
+        turns = turns + (steps - xp.floor(steps / side) * side) / side
+    return value + amplitude * xp.cos((turns - xp.floor(turns + 0.5)) * math.tau)
+
+
+def _spike_heights(channel: Array, frequencies: Array, intensity: float) -> list[complex]:
+    """What each spike adds to the spectrum. That is a multiple of its peak, to which the earlier spikes count.
+
+    Before 1.0 the peak is the coefficient with the greatest real part, and from then on the greatest magnitude.
+    """
+    is_alone, by_magnitude = len(frequencies) == 1, RELEASES.number >= (1, 0)
+    if is_alone and channel.min() >= 0:  # the peak is the constant term
+        return [float(channel.sum(dtype=np.float64 if channel.dtype.kind != "f" else None)) * intensity]
+    transform = torch.fft.rfftn if is_alone and by_magnitude else torch.fft.fftn
+    spectrum, heights = transform(torch.from_numpy(channel)).numpy(), list[complex]()
+    for place in range(len(frequencies)):
+        if heights:
+            spectrum[tuple(frequencies[place - 1])] += heights[-1]
+        heights.append(complex(np.abs(spectrum).max() if by_magnitude else spectrum.max()) * intensity)
+    return heights
+
+
+def _spike_steps(image: Image, positions: Array, intensity: float) -> Steps:
+    if not intensity or not len(positions):
+        return []
+    shape = np.array(image.shape)
+    frequencies = np.floor(positions * shape).astype(int) - shape // 2
+    heights = np.array([_spike_heights(channel, frequencies, intensity) for channel in image.voxels()])
+    if not np.isfinite(heights).all():
+        raise Refusal(f"{image.name} is not finite")
+    steps = [*image.floats()]
+    for frequency, each in zip(frequencies.tolist(), (heights.T / shape.prod()).tolist()):
+        amplitudes, phases = zip(*[(abs(own), cmath.phase(own) / math.tau) for own in each])
+        steps.append(Pixel(_add_wave, amplitudes, phases, *map(float, (*frequency[::-1], *image.form.canvas))))
+    return steps
+
+
+def _spike(native: Any, sample: Sample) -> None:
+    ranges = native.num_spikes_range, native.intensity_range
+    if draws := {image: native.get_params(*ranges) for image in sample.images(native, labels=False)}:
+        steps = {image: _spike_steps(image, *draw) for image, draw in draws.items()}
+        drawn = torchio.Spike(**by_name(draws, "spikes_positions", "intensity"), **inherited(native))
+        sample.commit_drawn(drawn, steps)
+
+
+def _filtered(axis: int, gains: Array, voxels: Array) -> Array:
+    """The gains are those of the frequencies from 0 up along one axis."""
+    spectrum = fft.rfft(voxels, axis=axis, workers=torch.get_num_threads())
+    spectrum *= gains.reshape([-1 if own == axis else 1 for own in range(voxels.ndim)])
+    return fft.irfft(spectrum, voxels.shape[axis], axis, overwrite_x=True, workers=torch.get_num_threads())
+
+
+def _ghost_steps(image: Image, count: int, axis: int, intensity: float, restore: float | None) -> Steps:
+    """Every so many planes of the spectrum are weakened, but for the middle one or a share around it."""
+    image.check_solid()
+    if not count or not intensity:
+        return []
+    side = image.shape[axis]
+    gains, middle = np.ones(side), side // 2
+    gains[::count] = 1 - intensity
+    half = None if restore is None else round(restore * side) // 2
+    gains[slice(middle, middle + 1) if half is None else slice(middle - half, middle + half)] = 1
+    # TorchIO keeps the real part, to which a frequency and its negative count equally.
+    counts = np.arange(middle + 1)
+    both = (gains[(middle + counts) % side] + gains[middle - counts]) / 2
+    return [*image.floats(), Call(partial(_filtered, axis, both.astype(np.float32)))]
+
+
+def _ghosting(native: Any, sample: Sample) -> None:
+    ranges = tuple(map(int, native.num_ghosts_range)), native.axes, native.intensity_range, native.restore
+    if draws := {image: native.get_params(*ranges) for image in sample.images(native, labels=False)}:
+        steps = {image: _ghost_steps(image, *draw) for image, draw in draws.items()}
+        drawn = torchio.Ghosting(**by_name(draws, "num_ghosts", "axis", "intensity", "restore"), **inherited(native))
+        sample.commit_drawn(drawn, steps)
+
+
+def _are_numbers(axes: Any) -> bool:
+    return all(type(axis) is int for axis in axes)
+
+
+RULES = {
+    "RandomSpike": Rule(_spike, settings("num_spikes_range intensity_range")),
+    "RandomGhosting": Rule(_ghosting, settings("num_ghosts_range intensity_range restore", axes=_are_numbers)),
+}
