@@ -62,7 +62,10 @@ def _compared(device, more_header, more):
     rows = []
     for name, path in _configs():
         for side in DRAWS:
-            ours, fused, theirs, copied = mean_of_draws(entrants := _entrants(path, side, device), side)
+            entrants = _entrants(path, side, device)
+            for _ in range(200):  # as many as our other entrant makes before it is timed
+                entrants["stand-in"]()()
+            ours, fused, theirs, copied = mean_of_draws(entrants, side)
             times = f"{ours:.2f}", f"{theirs:.1f}", f"{theirs / ours:.1f}x", f"{copied:.2f}"
             stand_in = f"{fused:.2f}", f"{theirs / fused:.1f}x"
             rows.append([name, f"{side}³", *times, *stand_in, *more(f"{name}, {side}³", entrants)])

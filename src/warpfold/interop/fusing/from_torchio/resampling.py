@@ -23,6 +23,8 @@ from .spatial import unblended
 
 _NEAR = 1e-4
 """In voxels. A position that is closer to a tie, or a tilt that moves none further, is within a header's rounding."""
+_REMEMBERED = 256
+"""So many grids and maps are kept. A subject's images mostly share a grid, and so do the scans of one protocol."""
 _EXACT = 1e-11
 """In voxels. At a position that is closer to a tie, ITK's rounding errors decide."""
 
@@ -44,23 +46,24 @@ class _Grid:
         """The step in the world along each axis, as columns."""
         return np.reshape(self.space.GetDirection(), (3, 3)) * self.space.GetSpacing()
 
-    def respaced(self, spacing: Array) -> "_Grid":
-        """The grid with the same centre that fits inside this one."""
-        old = self.space
-        last = old.TransformIndexToPhysicalPoint([side - 1 for side in self.shape])
-        shape = np.floor(np.multiply(self.shape, old.GetSpacing()) / spacing)
-        half_extent = np.reshape(old.GetDirection(), (3, 3)) @ ((shape - 1) / 2 * spacing)
-        new = sitk.Image(old)
-        new.SetSpacing(spacing.tolist())
-        new.SetOrigin((np.add(last, old.GetOrigin()) / 2 - half_extent).tolist())
-        return _Grid(new, tuple(shape.astype(int).tolist()))
 
-
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=_REMEMBERED)
 def _grid(shape: tuple[int, ...], affine: bytes) -> _Grid:
-    """Remembered, since a subject's images mostly share a grid, and many subjects a target."""
     voxel = np.zeros((1, 1, 1, 1), np.uint8)
     return _Grid(torchio.data.io.nib_to_sitk(voxel, np.frombuffer(affine).reshape(4, 4), force_3d=True), shape)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _respaced(grid: _Grid, target: tuple[float, ...]) -> _Grid:
+    """The grid with this spacing and the same centre that fits inside the given one."""
+    old, spacing = grid.space, np.array(target)
+    last = old.TransformIndexToPhysicalPoint([side - 1 for side in grid.shape])
+    shape = np.floor(np.multiply(grid.shape, old.GetSpacing()) / spacing)
+    half_extent = np.reshape(old.GetDirection(), (3, 3)) @ ((shape - 1) / 2 * spacing)
+    new = sitk.Image(old)
+    new.SetSpacing(target)
+    new.SetOrigin((np.add(last, old.GetOrigin()) / 2 - half_extent).tolist())
+    return _Grid(new, tuple(shape.astype(int).tolist()))
 
 
 def _chosen_by_itk(old: _Grid, new: _Grid, axis: int, source_axis: int, inside: Sequence[int]) -> Array:
@@ -122,6 +125,7 @@ def _aligned_steps(old: _Grid, new: _Grid, linear: Array, shift: Array, kernel: 
     return [step, *window(step.canvas, [-start for start in starts[::-1]], new.shape[::-1])]
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def _moving_steps(old: _Grid, new: _Grid, kernel: str) -> Steps:
     linear = np.linalg.solve(old.axes, new.axes)
     shift = np.array(old.space.TransformPhysicalPointToContinuousIndex(new.space.GetOrigin()))
@@ -149,11 +153,12 @@ def _resampling_steps(image: Image, old: _Grid, new: _Grid, kernel: str) -> Step
     if min(new.shape) < 1:
         raise Refusal(f"its target leaves nothing of {image.name}")
     encoding = image.form.encoding
+    maps = list(map(copy, _moving_steps(old, new, kernel)))
     if kernel == "nearest" or not encoding.integer:
-        return _moving_steps(old, new, kernel)
+        return maps
     if image.is_label or image.dtype.itemsize > 2:
         raise Refusal(f"ITK truncates the blended integers of {image.name}, which are labels or wider than 16 bits")
-    return [*image.floats(), *_moving_steps(old, new, kernel), Pixel(_truncated, encoding=encoding)]
+    return [*image.floats(), *maps, Pixel(_truncated, encoding=encoding)]
 
 
 def _target_grid(target: Any, sample: Sample) -> _Grid:
@@ -179,7 +184,7 @@ def _resampled(native: Any, images: Sequence[Image], onto: _Grid | None) -> Resa
     for image in images:
         image.check_solid()
         old = _Grid.of(image.shape, image.affine)
-        new = onto or old.respaced(np.full(3, native.target, float))
+        new = onto or _respaced(old, tuple(np.full(3, native.target, float).tolist()))
         steps = _resampling_steps(image, old, new, image.kernel(native))
         results[image] = steps, torchio.data.io.get_ras_affine_from_sitk(new.space)
     return results
