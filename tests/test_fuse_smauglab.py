@@ -233,7 +233,7 @@ def test_what_is_not_understood_runs_natively_and_is_named(made):
         assert ours[0].equal(native(*batch())[0])
     fused, (x, seg) = wf.fuse(made({"RandomInverseGPU": {}})), batch()
     with said_once("gradient"):
-        assert fused(x.clone().requires_grad_(), seg)[0].requires_grad
+        torch.testing.assert_close(fused(x.clone().requires_grad_(), seg), fused(x, seg))
     with said_once("params"):
         fused(x, seg, params=fused.forward_parameters(x.shape))
     with pytest.raises(ValueError, match="n_channels"):

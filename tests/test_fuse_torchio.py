@@ -83,7 +83,6 @@ TRANSLATED = [
     tio.RandomBlur((0, 0, 0.5, 1, 5, 9)),
     tio.RandomAnisotropy((0, 2), (1.71, 1.72)),
     tio.RandomSpike((1, 1)),
-    tio.RandomSpike((0, 4), 2),
     tio.RandomGhosting(),
     tio.RandomGhosting((1, 3), (1, 2), restore=(0.1, 0.5)),
     tio.Compose([tio.RandomFlip(1, p=0.5), tio.OneOf({tio.RandomNoise(): 1, tio.CropOrPad(8): 2}, p=0.9)], p=0.9),
@@ -182,8 +181,10 @@ def test_anisotropy_in_simple_ratios_breaks_ties_as_itk_does(factor):
 
 
 @pytest.mark.parametrize("spikes", [1, 3])
-def test_spikes_in_images_with_negative_values(spikes):
-    assert_fuses_alike(tio.RandomSpike((spikes, spikes)), scan((12, 15, 10), TURNED))
+def test_spikes_whose_heights_need_the_spectrum(spikes):
+    is_translated = library("torchio").RELEASES.number >= (1, 0)
+    for given in (scan((12, 15, 10), TURNED), subject()):
+        assert_fuses_alike(tio.RandomSpike((spikes, spikes), 2), given, strict=is_translated)
 
 
 def test_percentiles_are_numpys():
@@ -321,7 +322,8 @@ def test_gamma_inverts_and_artefacts_repeat():
     ours, theirs = (own.apply_inverse_transform().image for own in results)
     assert_same(ours, theirs)
     assert not ours.data.equal(results[0].image.data)
-    steps = [tio.RescaleIntensity(), tio.RandomAnisotropy(), tio.RandomBlur(), tio.RandomGhosting(), tio.RandomSpike()]
+    steps = [tio.RescaleIntensity(), tio.RandomAnisotropy(), tio.RandomBlur(), tio.RandomSpike((1, 1))]
+    steps.append(tio.RandomGhosting())
     result = wf.fuse(tio.Compose(steps), strict=KNOWN)(given)
     assert_same(result.get_composed_history()(given).image, result.image)
 

@@ -90,7 +90,8 @@ class Augmenter:
         self.pipeline = pipeline
         self._movers: list[tuple[int, Any]] = []
         self._others: list[tuple[int, Any]] = []
-        for place, member in enumerate(pipeline.transforms):
+        members: list[Any] = pipeline.transforms
+        for place, member in enumerate(members):
             if member.p and (possible := [leaf for leaf in leaves(member) if leaf.p]):
                 moves = any(isinstance(leaf, _MOVERS) for leaf in possible)
                 (self._movers if moves else self._others).append((place, _chances_of(member)))

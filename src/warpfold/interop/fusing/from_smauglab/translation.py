@@ -104,7 +104,8 @@ def _first_difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> st
 
 def _chance(member: Any, name: str) -> float:
     """Kornia draws from the distribution that it made at first, whatever other fraction the attribute is given."""
-    given, distribution = getattr(member, name), getattr(member, _CHANCES[name], None)
+    given = getattr(member, name)
+    distribution: Any = getattr(member, _CHANCES[name], None)
     if given in (0, 1):
         return given
     if type(distribution) is not torch.distributions.Bernoulli:

@@ -1,6 +1,5 @@
 """TorchIO's spikes and ghosts. A spike in the spectrum is a wave, and ghosts need the spectrum of one axis."""
 
-import cmath
 import math
 from functools import partial
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 import torchio
-from scipy import fft
+from scipy import fft  # type: ignore[import-untyped, unused-ignore]  # TorchIO requires SciPy
 
 from ....steps import Call, Math, Pixel, Steps, Value, formula
 from ....transforms.frame import Array
@@ -18,29 +17,27 @@ from .settings import RELEASES, settings
 
 
 @formula("stepped", clamps=False, positional=True)
-def _add_wave(xp: Math, value: Value, amplitude: Value, phase: Value, *counts_and_sides: Value) -> Value:
+def _add_wave(xp: Math, value: Value, amplitude: Value, *counts_and_sides: Value) -> Value:
     """Whole turns are taken off in integers, which float32 holds exactly."""
-    turns = phase
+    turns: Value = 0.0
     for at, count, side in zip(xp.position, counts_and_sides[:3], counts_and_sides[3:]):
         steps = xp.floor(at) * count
         turns = turns + (steps - xp.floor(steps / side) * side) / side
     return value + amplitude * xp.cos((turns - xp.floor(turns + 0.5)) * math.tau)
 
 
-def _spike_heights(channel: Array, frequencies: Array, intensity: float) -> list[complex]:
-    """What each spike adds to the spectrum. That is a multiple of its peak, to which the earlier spikes count.
-
-    Before 1.0 the peak is the coefficient with the greatest real part, and from then on the greatest magnitude.
-    """
-    is_alone, by_magnitude = len(frequencies) == 1, RELEASES.number >= (1, 0)
-    if is_alone and channel.min() >= 0:  # the peak is the constant term
+def _spike_heights(channel: Array, frequencies: Array, intensity: float) -> list[float]:
+    """What each spike adds to the spectrum: a multiple of its greatest magnitude, to which the earlier spikes count."""
+    is_alone = len(frequencies) == 1
+    if is_alone and channel.min() >= 0:  # the greatest is the constant term
         return [float(channel.sum(dtype=np.float64 if channel.dtype.kind != "f" else None)) * intensity]
-    transform = torch.fft.rfftn if is_alone and by_magnitude else torch.fft.fftn
-    spectrum, heights = transform(torch.from_numpy(channel)).numpy(), list[complex]()
-    for place in range(len(frequencies)):
-        if heights:
-            spectrum[tuple(frequencies[place - 1])] += heights[-1]
-        heights.append(complex(np.abs(spectrum).max() if by_magnitude else spectrum.max()) * intensity)
+    if RELEASES.number < (1, 0):
+        raise Refusal("before 1.0, TorchIO scales several spikes, or one among negative values, by a complex peak")
+    spectrum = (torch.fft.rfftn if is_alone else torch.fft.fftn)(torch.from_numpy(channel)).numpy()
+    heights = [float(np.abs(spectrum).max()) * intensity]
+    for earlier in frequencies[:-1]:
+        spectrum[tuple(earlier)] += heights[-1]
+        heights.append(float(np.abs(spectrum).max()) * intensity)
     return heights
 
 
@@ -53,9 +50,8 @@ def _spike_steps(image: Image, positions: Array, intensity: float) -> Steps:
     if not np.isfinite(heights).all():
         raise Refusal(f"{image.name} is not finite")
     steps = [*image.floats()]
-    for frequency, each in zip(frequencies.tolist(), (heights.T / shape.prod()).tolist()):
-        amplitudes, phases = zip(*[(abs(own), cmath.phase(own) / math.tau) for own in each])
-        steps.append(Pixel(_add_wave, amplitudes, phases, *map(float, (*frequency[::-1], *image.form.canvas))))
+    for frequency, amplitudes in zip(frequencies.tolist(), (heights.T / shape.prod()).tolist()):
+        steps.append(Pixel(_add_wave, tuple(amplitudes), *map(float, (*frequency[::-1], *image.form.canvas))))
     return steps
 
 
