@@ -279,7 +279,6 @@ def test_check_covers_it(made, kind, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kornia", ["0.8.2", "0.8.3"])
-def test_against_smauglab(kornia):
+def test_against_smauglab():
     """Tracebacks are off, since they would print SmaugLab's source, which is under the GPL."""
-    run_with(["smauglab==2.0.0", f"kornia=={kornia}"], __file__, "--tb=no")
+    run_with(["smauglab==2.0.0", "kornia==0.8.3"], __file__, "--tb=no")

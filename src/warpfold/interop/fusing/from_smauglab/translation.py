@@ -58,7 +58,7 @@ class _NotUnderstood(Exception):
 @cache
 def _release_refusal() -> str | None:
     smauglab = Releases("SmaugLab", getattr(sys.modules["smauglab"], "__version__", "unknown"), "2.0.0", "2.0.0")
-    return smauglab.refusal or Releases("SmaugLab on Kornia", kornia.__version__, "0.8.2", "0.8.3").refusal
+    return smauglab.refusal or Releases("SmaugLab on Kornia", kornia.__version__, "0.8.3", "0.8.3").refusal
 
 
 def is_smauglabs(native: object, *names: str) -> bool:
