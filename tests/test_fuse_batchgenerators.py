@@ -221,4 +221,4 @@ def test_draws_from_torch_differ_where_only_numpy_does_if_it_was_drawn_from_firs
 @pytest.mark.slow
 @pytest.mark.parametrize("release", ["0.3.2", "0.3.3", "0.3.4", "0.3.5"])
 def test_other_releases(release):
-    run_with([f"batchgeneratorsv2=={release}"], __file__)
+    run_with([f"batchgeneratorsv2=={release}"], __file__, "tests/test_fuse_batchgenerators_recipes.py")

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from batchgeneratorsv2.transforms.intensity.contrast import BGContrast
+from batchgeneratorsv2.transforms.noise.median_filter import MedianFilterTransform
 from batchgeneratorsv2.transforms.noise.rician import RicianNoiseTransform
 from batchgeneratorsv2.transforms.utils.compose import ComposeTransforms
 from batchgeneratorsv2.transforms.utils.random import RandomTransform
@@ -235,6 +236,7 @@ def inserted(place, transform):
 
 REFUSED = {
     "MoveSegAsOneHot": lambda: recipe(is_cascaded=True, foreground_labels=[1, 2, 3]),
+    "MedianFilterTransform.*for the device": lambda: inserted(2, RandomTransform(MedianFilterTransform(3), 0.1)),
     "RicianNoiseTransform": lambda: inserted(2, RandomTransform(RicianNoiseTransform(), 0.1)),
     "just before": lambda: inserted(-1, member(recipe(), "Gamma")),
     "RemoveLabelTransform": lambda: edited("RemoveLabel", set_to=1),

@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from batchgeneratorsv2.transforms.utils.seg_to_regions import ConvertSegmentationToRegionsTransform
-
 from warpfold.compose import Compose
 from warpfold.interop.fusing.stand_ins import original_of
-from warpfold.interop.nnunet.recipe_members import Axes, NotOnDevice, check_understood, member_for
+from warpfold.interop.nnunet.recipe_members import Axes, NotOnDevice, check_has_member, check_understood, member_for
 from warpfold.interop.nnunet.recipe_targets import Regions, without_outside
 from warpfold.transforms.base import Transform
 from warpfold.transforms.volumes import LabelPyramid
@@ -33,7 +31,7 @@ class DeviceRecipe:
         regions = _pop(natives, "ConvertSegmentationToRegionsTransform")
         removal = _pop(natives, "RemoveLabelTransform")
         for native in natives:  # a cascade is then refused for its own transforms, and not for their order
-            check_understood(native)
+            check_has_member(native)
         if not removal or (removal.label_value, removal.set_to, removal.segmentation_channels) != (-1, 0, None):
             raise NotOnDevice(transforms, "RemoveLabelTransform(-1, 0) must come just before regions and scales")
         check_understood(removal)
@@ -91,8 +89,7 @@ def _image_members(recipe: Any, natives: list[Any]) -> tuple[Axes, list[Transfor
 
 
 def _regions(native: Any) -> Regions:
-    if type(native) is not ConvertSegmentationToRegionsTransform or set(vars(native)) != {"regions", "channel_in_seg"}:
-        raise NotOnDevice(native, "it is not the class that was translated")
+    check_understood(native)
     return Regions([[int(label) for label in region] for region in native.regions], native.channel_in_seg)
 
 

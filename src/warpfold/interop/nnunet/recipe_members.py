@@ -12,6 +12,15 @@ from warpfold.transforms.base import Transform
 Axes = tuple[int, ...]
 """For each axis of nnU-Net's patch, that of our volume. A 2D patch is a volume of one slice."""
 
+_PLACED = (
+    "Convert3DTo2DTransform",
+    "Convert2DTo3DTransform",
+    "RemoveLabelTransform",
+    "ConvertSegmentationToRegionsTransform",
+    "DownsampleSegForDSTransform",
+)
+"""The classes that have no member, and that a recipe may hold only in certain places."""
+
 
 class NotOnDevice(ValueError):
     """Part of a recipe can't run on the device with the same meaning."""
@@ -26,12 +35,25 @@ def check_understood(native: object) -> None:
         raise NotOnDevice(native, reason)
 
 
-def member_for(native: Any, axes: Axes) -> Transform:
+def check_has_member(native: Any) -> None:
+    """The adapter translates more of the library's classes than the device has transforms for."""
+    inner, _ = _unwrapped(native)
+    if type(inner).__name__ not in _MEMBERS and type(inner).__name__ not in _PLACED:
+        raise NotOnDevice(inner, "it has no translation for the device")
+
+
+def _unwrapped(native: Any) -> tuple[Any, float]:
+    """The transform inside any RandomTransforms, and its chance."""
     check_understood(native)
     chance = 1.0
     while type(native).__name__ == "RandomTransform":
         chance, native = chance * native.apply_probability, native.transform
         check_understood(native)
+    return native, chance
+
+
+def member_for(native: Any, axes: Axes) -> Transform:
+    native, chance = _unwrapped(native)
     if (make := _MEMBERS.get(type(native).__name__)) is None:
         raise NotOnDevice(native, "it has no translation in this place")
     try:

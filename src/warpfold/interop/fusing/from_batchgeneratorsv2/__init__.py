@@ -1,15 +1,16 @@
 """batchgeneratorsv2, which nnU-Net augments with. Its calls take `image` and `segmentation` by name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 
 from ....transforms.frame import Array
 from ..props import scan_of
 from ..scans import Adapter, Refusal, Rule, Run, Settings
 from ..stand_ins import StandIn
-from . import intensity, labels, spatial
+from . import cascade, filters, intensity, labels, local, spatial
 from .sample import RELEASES, Sample
 
 
@@ -47,7 +48,10 @@ RULES = {
     "OneOfTransform": Rule(_one_of, Settings("list_of_transforms"), lambda native: native.list_of_transforms),
     **spatial.RULES,
     **intensity.RULES,
+    **filters.RULES,
+    **local.RULES,
     **labels.RULES,
+    **cascade.RULES,
 }
 
 
@@ -70,8 +74,25 @@ class _Generators(Adapter):
         return ComposeTransforms(members)
 
     def call_for(self, native: Any, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """A scan with as many axes and channels as the pipeline's members need."""
         volume, mask, _ = scan_of(photo)
-        return (), {"image": torch.from_numpy((volume - volume.mean()) / 64), "segmentation": torch.from_numpy(mask)}
+        members = {type(member).__name__: member for member in _leaves(native)}
+        patch = getattr(members.get("SpatialTransform"), "patch_size", ())
+        if len(patch) == 2 and "Convert3DTo2DTransform" not in members:
+            volume, mask = volume[:, 0], mask[:, 0]
+        masked = getattr(members.get("MaskImageTransform"), "apply_to_channels", ())
+        previous = getattr(members.get("MoveSegAsOneHotToDataTransform"), "source_channel_idx", 0)
+        image = np.concatenate([volume + 16 * channel for channel in range(max(0, 0, *masked) + 1)])
+        labels = np.concatenate([np.roll(mask, channel, -1) for channel in range(max(previous, 0) + 1)])
+        return (), {"image": torch.from_numpy((image - volume.mean()) / 64), "segmentation": torch.from_numpy(labels)}
+
+
+def _leaves(native: Any) -> Iterator[Any]:
+    members = DIALECT.members(native)
+    if members is None:
+        yield native
+    for member in members or ():
+        yield from _leaves(member)
 
 
 DIALECT = _Generators()

@@ -3,21 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
 from ....transforms.intensity import curves, scanner
 from ..scans import Refusal, Rule, Settings
 from .sample import Sample
-from .scalars import draw_scalar, is_fixed, is_scalar
-
-
-def _scalar(sample: Sample, setting: Any) -> float:
-    return float(np.ravel(setting)[0]) if is_fixed(setting) else draw_scalar(sample.numpy_rng, setting)
-
-
-def _chance(sample: Sample, probability: float) -> bool:
-    return probability >= 1 or (probability > 0 and sample.torch_rng.random() < probability)
+from .scalars import is_number, is_scalar
 
 
 def _for_channels(native: Any, sample: Sample, draw: Callable[[], Any]) -> list[Any]:
@@ -25,7 +16,7 @@ def _for_channels(native: Any, sample: Sample, draw: Callable[[], Any]) -> list[
     allowed = getattr(native, "allowed_channels", None)
     if allowed is not None and not (set(allowed) <= set(channels) and len(set(allowed)) == len(allowed)):
         raise Refusal("its allowed_channels are not channels of the image, each named once")
-    chosen = [(allowed is None or own in allowed) and _chance(sample, native.p_per_channel) for own in channels]
+    chosen = [(allowed is None or own in allowed) and sample.chance(native.p_per_channel) for own in channels]
     if native.synchronize_channels:
         shared = draw()
         return [shared if own else None for own in chosen]
@@ -44,14 +35,15 @@ def _from_library(sample: Sample, params: dict[str, Any], name: str) -> list[Any
 def _scalars(native: Any, sample: Sample, setting: Any, parameter: str) -> list[float | None]:
     if sample.run.pinned:
         return _from_library(sample, sample.drawn_by(native), parameter)
-    return _for_channels(native, sample, lambda: _scalar(sample, setting))
+    return _for_channels(native, sample, lambda: sample.scalar(setting))
 
 
 def _for_axes(native: Any, sample: Sample, setting: Any) -> list[Sequence[float] | None]:
     def draw() -> list[float]:
-        drawn = (
-            [_scalar(sample, setting)] * 3 if native.synchronize_axes else [_scalar(sample, setting) for _ in range(3)]
-        )
+        if native.synchronize_axes:
+            drawn = [sample.scalar(setting)] * sample.dims
+        else:
+            drawn = [sample.scalar(setting) for _ in range(sample.dims)]
         for axis in getattr(native, "ignore_axes", None) or ():
             drawn[axis] = 1.0
         return drawn
@@ -59,8 +51,8 @@ def _for_axes(native: Any, sample: Sample, setting: Any) -> list[Sequence[float]
     return _for_channels(native, sample, draw)
 
 
-def _x_first(drawn: Sequence[Sequence[float] | None]) -> list[Sequence[float] | None]:
-    return [own and own[::-1] for own in drawn]
+def _x_first(sample: Sample, drawn: Sequence[Sequence[float] | None], neutral: float) -> list[Sequence[float] | None]:
+    return [own and sample.padded(own, neutral)[::-1] for own in drawn]
 
 
 def _noise(native: Any, sample: Sample) -> None:
@@ -78,21 +70,39 @@ def _blur(native: Any, sample: Sample) -> None:
         sigmas = _from_library(sample, params, "sigmas")
     else:
         sigmas = _for_axes(native, sample, native.blur_sigma)
-    image.add(scanner.blur_steps(_x_first(sigmas)), type(native).__name__)
+    image.add(scanner.blur_steps(_x_first(sample, sigmas, 0.0)), type(native).__name__)
 
 
 def _low_resolution(native: Any, sample: Sample) -> None:
     image = sample.volume("image")
+    if not all(-sample.dims <= axis < sample.dims for axis in native.ignore_axes or ()):
+        raise Refusal("its ignore_axes are not axes of the image")
     if sample.run.pinned:
         scales = _from_library(sample, sample.drawn_by(native), "scales")
     else:
         scales = _for_axes(native, sample, native.scale)
-    image.add(scanner.low_resolution_steps(_x_first(scales), image.form.canvas), type(native).__name__)
+    image.add(scanner.low_resolution_steps(_x_first(sample, scales, 1.0), image.form.canvas), type(native).__name__)
 
 
 def _brightness(native: Any, sample: Sample) -> None:
     image, factors = sample.volume("image"), _scalars(native, sample, native.multiplier_range, "multipliers")
     image.add(curves.scale_steps(factors), type(native).__name__)
+
+
+def _shift(native: Any, sample: Sample) -> None:
+    """Synchronised channels share a shift that is uniform from `mu` to `sigma`, as in the library."""
+    image = sample.volume("image")
+    if native.synchronize_channels and native.mu > native.sigma:
+        raise Refusal("its mu is above its sigma under synchronize_channels")
+    if sample.run.pinned:
+        params = sample.drawn_by(native)
+        chosen = params["apply_to_channel"].tolist()
+        shifts = [float(params["shift"][own]) if own in chosen else None for own in range(image.form.channels)]
+    elif native.synchronize_channels:
+        shifts = _for_channels(native, sample, lambda: sample.scalar((native.mu, native.sigma)))
+    else:
+        shifts = _for_channels(native, sample, lambda: sample.torch_rng.normal(native.mu, native.sigma))
+    image.add(curves.shift_steps(shifts), type(native).__name__)
 
 
 def _contrast(native: Any, sample: Sample) -> None:
@@ -106,9 +116,9 @@ def _gamma(native: Any, sample: Sample) -> None:
         params = sample.drawn_by(native)
         gammas, inverted, retained = (_from_library(sample, params, own) for own in _GAMMA_PARAMETERS)
     else:
-        gammas = _for_channels(native, sample, lambda: _scalar(sample, native.gamma))
-        inverted = [_chance(sample, native.p_invert_image) for _ in gammas]
-        retained = [_chance(sample, native.p_retain_stats) for _ in gammas]
+        gammas = _for_channels(native, sample, lambda: sample.scalar(native.gamma))
+        inverted = [sample.chance(native.p_invert_image) for _ in gammas]
+        retained = [sample.chance(native.p_retain_stats) for _ in gammas]
     image.add(curves.gamma_steps(gammas, inverted, retained), type(native).__name__)
 
 
@@ -126,7 +136,7 @@ _LOW_RESOLUTION = _settings(
     "synchronize_axes allowed_channels",
     scale=is_scalar,
     ignore_axes=_are_axes,
-    upmodes=lambda modes: modes.get(3) == "trilinear",
+    upmodes=lambda modes: (modes.get(2), modes.get(3)) == ("bilinear", "trilinear"),
 )
 
 RULES = {
@@ -134,6 +144,7 @@ RULES = {
     "GaussianBlurTransform": Rule(_blur, _BLUR),
     "SimulateLowResolutionTransform": Rule(_low_resolution, _LOW_RESOLUTION),
     "MultiplicativeBrightnessTransform": Rule(_brightness, _settings(multiplier_range=is_scalar)),
+    "BrightnessAdditiveTransform": Rule(_shift, _settings(mu=is_number, sigma=lambda own: is_number(own) and own >= 0)),
     "ContrastTransform": Rule(_contrast, _settings("preserve_range", contrast_range=is_scalar)),
     "GammaTransform": Rule(_gamma, _settings("p_invert_image p_retain_stats", gamma=is_scalar)),
 }

@@ -1,5 +1,9 @@
 """The library's RandomScalar: a number, a range, or a function that draws one."""
 
+import dis
+from functools import lru_cache
+from inspect import CO_VARARGS, CO_VARKEYWORDS
+from types import CodeType, FunctionType
 from typing import Any
 
 from ....transforms.rng import Rng
@@ -17,6 +21,26 @@ def is_scalar(setting: Any) -> bool:
     if isinstance(setting, tuple | list):
         return len(setting) == 2 and setting[0] <= setting[1]
     return isinstance(setting, int | float)
+
+
+def is_number(setting: object) -> bool:
+    return isinstance(setting, int | float)
+
+
+def ignores_arguments(setting: object) -> bool:
+    """Whether it is a plain function whose code never names its parameters, so that it needs no image to be called."""
+    return type(setting) is FunctionType and _ignores_arguments(setting.__code__)
+
+
+@lru_cache(maxsize=64)
+def _ignores_arguments(code: CodeType) -> bool:
+    starred = bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
+    parameters = set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred])
+    named = {*code.co_cellvars, *code.co_names}
+    for instruction in dis.get_instructions(code):
+        if "FAST" in instruction.opname:
+            named.update(instruction.argval if isinstance(instruction.argval, tuple) else [instruction.argval])
+    return named.isdisjoint(parameters | {"locals", "vars", "eval", "exec", "f_locals"})
 
 
 def is_fixed(setting: Any) -> bool:

@@ -1,15 +1,16 @@
 """The library's spatial transform and mirrors."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from ....steps import Fill, Map, Steps
-from ....steps.matrix import axis_aligned, multiply
+from ....steps import Canvas, Fill, Map, Steps
+from ....steps.matrix import axis_aligned, multiply, rows
 from ....transforms.frame import Array
 from ....transforms.rng import Rng, mix
-from ....transforms.volumes.maps import Style, rearrange
+from ....transforms.volumes.maps import Style, quarter_turns, rearrange, window
 from ....transforms.volumes.spatial import BORDERS, draw_spatial, spatial_steps
 from ....transforms.volumes.ties import with_ties_of
 from ..scans import Refusal, Rule, Settings, Volume, among
@@ -55,6 +56,36 @@ def _painted(step: Map, source: Volume, style: Style, margins: Sequence[float], 
     )
     matrix = multiply(into_box, step.matrix)
     return [box, Map(matrix, step.canvas, kernel, kernel, "constant", fill, warp=step.warp, sharp=True)]
+
+
+def _box_read(step: Map, canvas: Canvas) -> tuple[Canvas, Canvas]:
+    """The corner and the size of what a linear sampling reads of a canvas that has a margin of one voxel."""
+    if step.warp:
+        return (-1, -1, -1), tuple([side + 2 for side in canvas])
+    corner, size = [], []
+    for (*slopes, shift), side in zip(rows(step.matrix), canvas):
+        middle = shift + sum([slope * length / 2 for slope, length in zip(slopes, step.canvas)])
+        reach = sum([abs(slope) * (length - 1) / 2 for slope, length in zip(slopes, step.canvas)]) + 0.5 - 1e-6
+        start = min(max(math.floor(middle - reach), -1), side - 1)
+        corner.append(start)
+        size.append(max(min(math.ceil(middle + reach), side + 1), 1) - start)
+    return tuple(corner), tuple(size)
+
+
+def _add_voting_border(labels: Volume, step: Map, by: str) -> None:
+    """Add a map under which a constant border votes, as voxels of its label would.
+
+    Under "best_class" a border is only painted outside the canvas. So labels that are read near their faces are first
+    stored with a margin of the border's label.
+    """
+    canvas = labels.form.canvas
+    corner, size = _box_read(step, canvas)
+    if any(start < 0 or start + length > side for start, length, side in zip(corner, size, canvas)):
+        labels.add(window(canvas, corner, size, step.fill), by)
+        labels.settle()
+        matrix = multiply(axis_aligned((1.0, 1.0, 1.0), [-float(start) for start in corner]), step.matrix)
+        step = Map(matrix, step.canvas, step.kernel, step.mask_kernel, step.border, step.fill, warp=step.warp)
+    labels.add([step], by)
 
 
 def _draw(native: Any, sample: Sample, shape: Sequence[int]) -> dict[str, Any]:
@@ -103,8 +134,9 @@ def _old_border(native: Any, volume: Volume, style: Style, dims: int) -> tuple[l
 
 def _spatial(native: Any, sample: Sample) -> None:
     """Refusals come before the draw, since the original would draw again, and so less often what was refused."""
-    volumes, dims = sample.moving(in_plane=True), 3 - sample.in_plane
+    volumes = sample.moving(in_plane=True)
     shape = sample.volume("image", in_plane=True).shape
+    dims = sample.dims - sample.in_plane
     if len(native.patch_size) != dims or any(volume.shape != shape for volume in volumes):
         raise Refusal("the patch and the volumes don't have the same axes")
     styles = [_style(native, volume) for volume in volumes]
@@ -114,22 +146,46 @@ def _spatial(native: Any, sample: Sample) -> None:
         steps: Steps = (maps := spatial_steps(native, params, volume.form.canvas, style))
         if params["affine"] is not None or params["elastic_offsets"] is not None:
             step = maps[0] if style.interpolation == "linear" else with_ties_of(maps[0], _to_even)
+            if _PADDING_VOTES and (step.kernel, step.border) == ("best_class", "constant"):
+                _add_voting_border(volume, step, type(native).__name__)
+                continue
             steps = _painted(step, volume, style, *old_border) if old_border else [step]
         volume.add(steps, type(native).__name__)
 
 
 def _mirror(native: Any, sample: Sample) -> None:
     volumes = sample.moving()
+    allowed = sample.axes(native.allowed_axes)
     if sample.run.pinned:
-        axes = native.get_parameters()["axes"]
+        axes = sample.axes(native.get_parameters()["axes"])
     else:
-        axes = [axis for axis in native.allowed_axes if sample.torch_rng.random() < 0.5]
+        axes = [axis for axis in allowed if sample.torch_rng.random() < 0.5]
     for volume in volumes:
         volume.add(rearrange(volume.form.canvas, flipped=axes), type(native).__name__)
 
 
+def _quarter_turns(native: Any, sample: Sample) -> None:
+    """The library's draws number the axes of the tensor, whose first is the channels."""
+    volumes = sample.moving()
+    sample.axes(native.allowed_axes)
+    params = sample.seeded(native.get_parameters)
+    for turns, pair in zip(params["num_rot_per_combination"], params["axis_combinations"]):
+        axes = sample.axes(axis - 1 for axis in pair)
+        for volume in volumes:
+            volume.add(quarter_turns(volume.form.canvas, turns, axes), type(native).__name__)
+
+
+def _transpose(native: Any, sample: Sample) -> None:
+    volumes = sample.moving()
+    sample.axes(native.allowed_axes)
+    order = sample.padded(sample.axes(axis - 1 for axis in sample.drawn_by(native)["axis_order"][1:]), 0)
+    for volume in volumes:
+        volume.add(rearrange(volume.form.canvas, order), type(native).__name__)
+
+
 def _to_slices(native: Any, sample: Sample) -> None:
-    sample.moving()
+    if not sample.moving() or sample.dims != 3:
+        raise Refusal("it was given no volume of three axes")
     sample.in_plane = True
 
 
@@ -139,7 +195,7 @@ def _to_volume(native: Any, sample: Sample) -> None:
     sample.in_plane = False
 
 
-def _are_axes(axes: Sequence[int]) -> bool:
+def _are_axes(axes: Collection[int]) -> bool:
     return set(axes) <= {0, 1, 2} and len(set(axes)) == len(axes)
 
 
@@ -160,6 +216,10 @@ _SPATIAL = Settings(
 RULES = {
     "SpatialTransform": Rule(_spatial, _SPATIAL),
     "MirrorTransform": Rule(_mirror, Settings(allowed_axes=_are_axes)),
+    "Rot90Transform": Rule(
+        _quarter_turns, Settings("num_axis_combinations num_rot_per_combination", allowed_axes=_are_axes)
+    ),
+    "TransposeAxesTransform": Rule(_transpose, Settings(allowed_axes=_are_axes)),
     "Convert3DTo2DTransform": Rule(_to_slices, Settings()),
     "Convert2DTo3DTransform": Rule(_to_volume, Settings()),
 }
