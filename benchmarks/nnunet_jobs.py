@@ -4,6 +4,7 @@
 a process that is forked after the imports. It gives the CPU time of all its processes, and the part inside transforms.
 """
 
+import itertools
 import json
 import multiprocessing
 import os
@@ -106,7 +107,7 @@ class Timed:
         return result
 
 
-def _run(job, folder, make, results):
+def _run(job, folder, make, seeds, results):
     start = sum(os.times()[:4])
     recipe, initial = job.recipe()
     previous = str(folder / "previous") if job.options.get("is_cascaded") else None
@@ -114,7 +115,7 @@ def _run(job, folder, make, results):
     labels = LabelManager({"background": 0, **{str(own): own for own in LABELS}}, None)
     loader = Rationed(dataset, job.batch, initial, job.patch, labels, 0.33, transforms=Timed(make(recipe)))
     loader.left = job.batches // WORKERS
-    batches = NonDetMultiThreadedAugmenter(loader, None, WORKERS, 6, list(range(WORKERS)), wait_time=0.002)
+    batches = NonDetMultiThreadedAugmenter(loader, None, WORKERS, 6, seeds, wait_time=0.002)
     seconds = []
     while len(seconds) < loader.left * WORKERS:
         if batch := next(batches):
@@ -131,10 +132,11 @@ def _measure(name, folder):
     _write_cases(job, folder)
     recipe, initial = job.recipe()
     image, seg = torch.rand(job.channels, *initial), torch.zeros(1 + ("is_cascaded" in job.options), *initial).short()
-    constant = recipe(image=image, segmentation=seg)
+    constant, numbers = recipe(image=image, segmentation=seg), itertools.count()
 
     def run(make):
-        process = context.Process(target=_run, args=(job, folder, make, results := context.SimpleQueue()))
+        seeds, results = [next(numbers) for _ in range(WORKERS)], context.SimpleQueue()
+        process = context.Process(target=_run, args=(job, folder, make, seeds, results))
         process.start()
         process.join()
         assert not process.exitcode

@@ -1,4 +1,4 @@
-"""The transforms of a cascade's second stage, which make the first stage's labels channels of the image and spoil them."""
+"""A cascade's second stage: the first stage's labels become channels of the image, and are then spoilt at random."""
 
 import math
 from copy import copy

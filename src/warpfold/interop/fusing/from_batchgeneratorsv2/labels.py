@@ -1,6 +1,6 @@
 """The library's transforms that read or change the segmentation alone."""
 
-from copy import copy
+from collections.abc import Sequence
 from functools import cache, lru_cache, reduce
 from operator import or_
 from typing import Any
@@ -8,16 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ....backends import Queue
-from ....steps import Canvas, Encoding, Formula, Map, Math, Pixel, Value, formula
-from ....steps.memory import axis_moved
-from ....transforms.frame import Array
+from ....steps import Encoding, Formula, Math, Pixel, Value, formula
 from ....transforms.intensity.normalising import masked
-from ....transforms.volumes.maps import Style, resize, scaled_shape
-from ....transforms.volumes.ties import with_ties_of
 from ..scans import Refusal, Rule, Settings, Volume
 from .sample import Sample, channels_named
-
 
 _BYTES = Encoding.raw(np.dtype(np.uint8))
 
@@ -58,37 +52,34 @@ def _remove_label(native: Any, sample: Sample) -> None:
     labels.add([Pixel(_relabel, float(native.label_value), new)], type(native).__name__)
 
 
-@lru_cache(maxsize=64)
-def _shrink(canvas: Canvas, scales: tuple[float, ...]) -> Map:
-    def chosen_by_torch(axis: int, source_axis: int, indices: Array) -> Array:
-        """Its "nearest-exact" computes in float32."""
-        scale = np.float32(canvas[2 - axis]) / np.float32(len(indices))
-        return np.floor((np.arange(len(indices), dtype=np.float32) + np.float32(0.5)) * scale)
+@lru_cache(maxsize=256)
+def _kept(side: int, scale: float) -> Any:
+    """The indices that the library's shrink keeps of an axis: a slice, or a list if they are unevenly spaced."""
+    indices = torch.arange(side, dtype=torch.float32, device="cpu")[None, None]
+    kept = torch.nn.functional.interpolate(indices, round(side * scale), mode="nearest-exact")[0, 0].long().tolist()
+    step = max(kept[:2][-1] - kept[0], 1)
+    return slice(kept[0], kept[-1] + 1, step) if kept == list(range(kept[0], kept[-1] + 1, step)) else kept
 
-    return with_ties_of(resize(canvas, scaled_shape(canvas[::-1], scales), Style("nearest")), chosen_by_torch)
+
+def _shrunk(labels: Any, scales: Sequence[float]) -> Any:
+    kept = list(map(_kept, labels.shape[1:], scales))
+    if list not in map(type, kept):
+        return labels[(slice(None), *kept)].clone(memory_format=torch.contiguous_format)
+    for axis, own in enumerate(kept, 1):
+        labels = labels[(*[slice(None)] * axis, own)]
+    return labels.contiguous()
 
 
 def _pyramid(native: Any, sample: Sample) -> None:
+    """A level is a selection from the finished labels, which is quicker to copy than to plan as a pass."""
     if sample.value.get("segmentation") is None:
         return
-    labels = sample.volume("segmentation")
+    sample.volume("segmentation")
     scales = [own if isinstance(own, tuple | list) else (own,) * sample.dims for own in native.ds_scales]
     if any(len(own) != sample.dims for own in scales):
         raise Refusal(f"its ds_scales are not for {sample.dims} axes")
-    computed = bool(labels.steps) or not sample.is_given("segmentation")
-    labels.settle()
-    queue, levels = Queue(sample.run.runner), []
-    for own in scales:
-        scale = sample.padded(own, 1)
-        if scale == (1, 1, 1) and computed:
-            levels.append(sample.tensor(axis_moved(labels.source, -1, 0)))
-        else:
-            level = copy(labels)
-            level.add([_shrink(labels.form.canvas, scale)], type(native).__name__)
-            levels.append(sample.tensor(level.started(queue)))
-    queue.run()
-    del sample.volumes["segmentation"]
-    sample.value["segmentation"] = levels
+    labels = sample.computed("segmentation")
+    sample.value["segmentation"] = [labels if min(own) == 1 == max(own) else _shrunk(labels, own) for own in scales]
 
 
 @cache

@@ -1,7 +1,7 @@
 """The library's changes to a part of the image: under a Gaussian bump, or in rectangles.
 
-A bump is the product of a profile along each axis, so no array of the image's size is made for it. Its numbers are drawn
-from NumPy's global generator in the library's order, since the settings may be a user's functions that draw from it.
+A bump is the product of a profile along each axis, so no array of the image's size is made for it. Its numbers are
+drawn from NumPy's global generator in the library's order, since a setting may be a function that draws from it.
 """
 
 import math

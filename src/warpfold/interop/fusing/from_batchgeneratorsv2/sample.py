@@ -114,6 +114,15 @@ class Sample:
             self.value[name] = self.tensor(result)
         return self.value[name]
 
+    def with_slice_twice(self, name: str) -> Volume:
+        """The volume of a 2D target without pending steps, with its slice repeated in no further memory.
+
+        The quick sampler of slices needs a source that has two. The next step must be a map onto one slice.
+        """
+        twice = self.value[name].unsqueeze(1).expand(-1, 2, -1, -1)
+        self.volumes[name] = Volume(name, twice, self.run.runner, self.run.notes)
+        return self.volumes[name]
+
     def host_volume(self, name: str) -> Volume:
         """The volume, if its voxels can be changed as an array."""
         volume, given = self.volume(name), self.value[name]

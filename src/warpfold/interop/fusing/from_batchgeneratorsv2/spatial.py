@@ -149,6 +149,8 @@ def _spatial(native: Any, sample: Sample) -> None:
             if _PADDING_VOTES and (step.kernel, step.border) == ("best_class", "constant"):
                 _add_voting_border(volume, step, type(native).__name__)
                 continue
+            if step.kernel == "linear" and sample.dims == 2 and not (volume.changed or old_border or step.warp):
+                volume = sample.with_slice_twice(volume.name)
             steps = _painted(step, volume, style, *old_border) if old_border else [step]
         volume.add(steps, type(native).__name__)
 
