@@ -1,7 +1,7 @@
 """nnU-Net's recipes as whole jobs: its own dataset of Blosc2 files, its data loader, and two of its workers.
 
-`python -m benchmarks.nnunet_jobs NAME FOLDER` runs one recipe's jobs, and prints what they measured as JSON. Each job is
-a process that is forked after the imports. It gives the CPU time of all its processes, and the part inside transforms.
+`python -m benchmarks.nnunet_jobs NAME FOLDER` runs one recipe's jobs, and prints what they measured as JSON.
+A job is forked after the imports. It gives the CPU time of all its processes, and the part inside the transforms.
 """
 
 import itertools
@@ -58,7 +58,7 @@ class Job:
 _REGIONS = {"regions": [(1, 2, 3), (2, 3), (3,)], "use_mask_for_norm": [True] * 4}
 _CASCADE = {"is_cascaded": True, "foreground_labels": LABELS}
 JOBS = {
-    "Default-2D": Job(nnUNetTrainer, (512, 512), (12, 512, 512), 12, 100),
+    "Default-2D": Job(nnUNetTrainer, (512, 512), (12, 512, 512), 12, 250),
     "Default-2D-small": Job(nnUNetTrainer, (256, 224), (10, 256, 216), 56, 100),
     "DA5": Job(nnUNetTrainerDA5, (128, 128, 128), (140, 170, 140), 2, 40),
     "DA5-2D": Job(nnUNetTrainerDA5, (512, 512), (12, 512, 512), 12, 60),
@@ -142,11 +142,8 @@ def _measure(name, folder):
         assert not process.exitcode
         return results.get()
 
-    def idle():
-        return run(lambda recipe: lambda **_: constant)
-
-    before, first, peer, again = idle(), run(warpfold.fuse), run(lambda recipe: recipe), run(warpfold.fuse)
-    return {"idle": np.mean([before, idle()], axis=0).tolist(), "peer": peer, "first": first, "again": again}
+    makers = {"first": warpfold.fuse, "peer": lambda own: own, "idle": lambda _: lambda **_: constant}
+    return {name: run(make) for name, make in {**makers, "again": warpfold.fuse}.items()}
 
 
 def report(*names):

@@ -54,6 +54,29 @@ RULES = {
     **cascade.RULES,
 }
 
+_LIGHT = frozenset(
+    [
+        "MirrorTransform",
+        "Rot90Transform",
+        "TransposeAxesTransform",
+        "MultiplicativeBrightnessTransform",
+        "BlankRectangleTransform",
+        "BrightnessAdditiveTransform",
+        "RemoveLabelTransform",
+        "DownsampleSegForDSTransform",
+    ]
+)
+"""On a 2D image, the library runs each of these in less time than a pass takes to set up."""
+
+
+def _is_light(native: Any) -> bool:
+    rule = RULES.get(name := type(native).__name__)
+    return name in _LIGHT or bool(rule and rule.members and all(map(_is_light, rule.members(native))))
+
+
+def _has_nothing_to_gain(native: Any, targets: Mapping[str, Any]) -> bool:
+    return getattr(targets.get("image"), "ndim", None) == 3 and not DIALECT.refusal(native) and _is_light(native)
+
 
 class _Generators(Adapter):
     owner = "batchgeneratorsv2"
@@ -65,7 +88,12 @@ class _Generators(Adapter):
         if args:
             raise TypeError("pass targets by name, as in transform(image=image, segmentation=labels)")
         sample = Sample(dict(kwargs), run)
-        _apply(native, sample)
+        if not (run.strict or run.pinned) and _has_nothing_to_gain(native, kwargs):
+            if run.notes is not None:
+                run.notes.append(f"{type(native).__name__} runs natively: on a 2D image it has nothing to gain")
+            sample.call(native, None)
+        else:
+            _apply(native, sample)
         return sample.finished()
 
     def in_turn(self, members: list[Any]) -> Any:

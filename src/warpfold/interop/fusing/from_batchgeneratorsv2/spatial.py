@@ -30,7 +30,7 @@ def _style(native: Any, volume: Volume) -> Style:
     else:
         kernel = "nearest" if native.mode_image == "nearest" else "linear"
         border, fill = native.padding_mode_image, native.padding_value_image
-    if border == "constant" and not volume.holds(fill):
+    if border == "constant" and fill and not volume.holds(fill):
         raise Refusal(f"{volume.name} is {volume.dtype}, which can't hold its padding value")
     return Style(kernel, kernel, BORDERS[border], fill if border == "constant" else 0)
 
