@@ -71,11 +71,9 @@ _LIGHT = frozenset(
 
 def _is_light(native: Any) -> bool:
     rule = RULES.get(name := type(native).__name__)
-    return name in _LIGHT or bool(rule and rule.members and all(map(_is_light, rule.members(native))))
-
-
-def _has_nothing_to_gain(native: Any, targets: Mapping[str, Any]) -> bool:
-    return getattr(targets.get("image"), "ndim", None) == 3 and not DIALECT.refusal(native) and _is_light(native)
+    if not rule or not (rule.members or name in _LIGHT) or DIALECT.refusal(native):
+        return False
+    return not rule.members or all(map(_is_light, rule.members(native)))
 
 
 class _Generators(Adapter):
@@ -88,7 +86,7 @@ class _Generators(Adapter):
         if args:
             raise TypeError("pass targets by name, as in transform(image=image, segmentation=labels)")
         sample = Sample(dict(kwargs), run)
-        if not (run.strict or run.pinned) and _has_nothing_to_gain(native, kwargs):
+        if getattr(kwargs.get("image"), "ndim", None) == 3 and not (run.strict or run.pinned) and _is_light(native):
             if run.notes is not None:
                 run.notes.append(f"{type(native).__name__} runs natively: on a 2D image it has nothing to gain")
             sample.call(native, None)

@@ -62,7 +62,8 @@ def _footprint(radius: float, dims: int) -> Array:
     """The library's ball or disc, centred in a box with odd sides. A radius that is not whole may give even ones."""
     from skimage.morphology import ball, disk
 
-    cells = (ball if dims == 3 else disk)(radius, dtype=bool)
+    make: Any = ball if dims == 3 else disk
+    cells = make(radius, dtype=bool)
     return np.pad(cells, [(1 - side % 2, 0) for side in cells.shape]).reshape(-1, *[cells.shape[-1] | 1] * 2)
 
 

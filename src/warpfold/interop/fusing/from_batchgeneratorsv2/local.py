@@ -52,7 +52,7 @@ def _drawn(setting: Any, *arguments: Any) -> Any:
 
 def _draw_bump(native: Any, shape: list[int]) -> _Bump:
     """Its weights run from 0 to 1. They are all 0 if it is flat, or so far outside that float32 loses it."""
-    from scipy.special import ndtr
+    from scipy.special import ndtr  # type: ignore[import-untyped, unused-ignore]
 
     profiles = []
     for axis, side in enumerate(shape):
@@ -91,8 +91,8 @@ def _parameters(bumps: Sequence[_Bump | None], canvas: Canvas) -> tuple[Any, ...
             listed = np.concatenate(bump.profiles[::-1])
             row[: len(listed)] = np.where(listed < _NEGLIGIBLE, 0, listed)
     starts = tuple([float(channel * sum(canvas)) for channel in range(len(bumps))])
-    factors = per_channel([bump and bump.factor for bump in bumps], 0.0)  # type: ignore[misc]
-    offsets = per_channel([bump and bump.offset for bump in bumps], 0.0)  # type: ignore[misc]
+    factors = per_channel([bump and bump.factor for bump in bumps], 0.0)
+    offsets = per_channel([bump and bump.offset for bump in bumps], 0.0)
     return Table(table), starts, float(canvas[0]), float(canvas[1]), factors, offsets
 
 
