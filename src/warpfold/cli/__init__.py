@@ -14,6 +14,7 @@ from .bench import bench
 from .check import checked
 from .inspect import inspect
 from .preview import preview
+from .run import ABOUT, USAGE, run
 from .sources import READY, add_dataset_flags
 
 
@@ -80,15 +81,21 @@ def _parser() -> argparse.ArgumentParser:
     proof.add_argument("--out", type=Path, help="a picture to write, with both results of each transform side by side")
     proof.add_argument("--draws", type=int, default=200, help="how many to compare distributions on (default: 200)")
     proof.add_argument("--seed", type=int, default=0)
+    program = commands.add_parser("run", usage=USAGE, help=ABOUT, description=ABOUT)
+    program.add_argument("program", metavar="SCRIPT", help="it and all that follows are passed on as they are")
     commands.add_parser("nnunet-path", help="print the folder of the nnU-Net trainer, for nnUNet_extTrainer")
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    given = _parser().parse_args(arguments)
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    is_program = words[:1] == ["run"] and words[1:2] not in ([], ["-h"], ["--help"])
+    given = argparse.Namespace(command="run") if is_program else _parser().parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows lacks most letters of users' names
     try:
+        if given.command == "run":
+            return run(words[1:])
         if given.command == "check":
             print(report := checked(given))
             return 0 if report else 1

@@ -1,7 +1,18 @@
 """Other libraries' live pipelines, as ours. A library's own package here is imported only for its objects."""
 
-from .checking import check
-from .entry import fuse
-from .releases import NativeWarning
+from functools import wraps
+from typing import Any
 
-__all__ = ["NativeWarning", "check", "fuse"]
+from . import checking
+from .entry import fuse
+from .patching import patch, unpatch
+from .releases import NativeWarning
+from .unpatched import unpatched
+
+__all__ = ["NativeWarning", "check", "fuse", "patch", "unpatch"]
+
+
+@wraps(checking.check)
+def check(*args: Any, **kwargs: Any) -> Any:
+    # Under `patch`, the originals would fuse themselves, and be compared with their own translations.
+    return unpatched(checking.check, *args, **kwargs)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ...jit.fingerprints import depends_on
 from .libraries import OWNERS
+from .unpatched import thread
 
 _REMEMBERED = 1024
 _said: set[str] = set()
@@ -65,7 +66,9 @@ def announce(native: object, reason: str, strict: bool = False) -> None:
     line = f"{type(native).__name__} runs natively: {reason}"
     if strict:
         raise ValueError(f"with strict=True, nothing may run natively, but for this input {line}")
-    if not _is_users(native) and _is_new(line):
+    if thread.natives is not None:
+        thread.natives.append((native, reason))
+    elif not _is_users(native) and _is_new(line):
         warnings.warn(f"{line}. Its result is right, but no faster.", NativeWarning, stacklevel=3)
 
 

@@ -12,6 +12,7 @@ from .libraries import library, owner_of
 from .lists import FusedList
 from .releases import announce
 from .rules import untranslated
+from .unpatched import hooks, unpatched
 
 _GENERATORS = {"py_random", "random_generator", "seed"}
 """The attributes that Albumentations replaces when it is seeded."""
@@ -53,6 +54,10 @@ class Fusion:
         self._watch = Watch(None if engine.follows_edits else self.original, [own.native for own in natives], results)
         self._is_stale = False
 
+    def is_edited(self) -> bool:
+        """Whether a setting changed since this was last asked. It is for a caller that then makes a new Fusion."""
+        return not _GENERATORS.issuperset(self._watch.edits())
+
     def engine(self) -> Any:
         """The engine for the original as it is now."""
         edits = self._watch.edits()
@@ -75,11 +80,12 @@ class StandIn:
     _fusion: Fusion
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._fusion.engine()(*args, **kwargs)
+        engine = self._fusion.engine()
+        return unpatched(engine, *args, **kwargs) if hooks else engine(*args, **kwargs)
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
         """What runs natively and why; and, given a call's arguments, its passes. It uses up no draw."""
-        return self._fusion.engine().explain(*args, **kwargs)
+        return unpatched(self._fusion.engine().explain, *args, **kwargs)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         """Only the original is pickled, so it is translated anew for the release that opens it."""
@@ -101,7 +107,8 @@ class ModuleStandIn(StandIn):
     __slots__ = ()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._fusion.engine().forward(*args, **kwargs)
+        forward = self._fusion.engine().forward
+        return unpatched(forward, *args, **kwargs) if hooks else forward(*args, **kwargs)
 
     forward = __call__
 
@@ -117,7 +124,7 @@ class ListStandIn(StandIn):
 
     def batch(self, **data: Any) -> dict[str, Any]:
         """As `Compose.batch`."""
-        return self._fusion.engine().batch(**data)
+        return unpatched(self._fusion.engine().batch, **data)
 
 
 @cache
