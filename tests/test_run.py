@@ -86,7 +86,9 @@ def test_a_program_runs_as_under_python(command, ending, python, tmp_path):
     assert not list((tmp_path / "temporary").iterdir())
 
 
-@pytest.mark.parametrize("text", ["import sys; sys.customised = True", pytest.param("import absent", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "text", ["import sys; sys.customised = True", pytest.param("import absent", marks=pytest.mark.slow)]
+)
 def test_another_sitecustomize_runs_too(text, python, tmp_path):
     (site := tmp_path / "site").mkdir()
     (site / "sitecustomize.py").write_text(text)
@@ -96,7 +98,6 @@ def test_another_sitecustomize_runs_too(text, python, tmp_path):
     assert python("-m", "warpfold", "run", *program, path=[site]) == (0, output, 2 * errors + NOTHING)
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_a_signal_is_the_programs_own(python):
     code, _, errors = python("-m", "warpfold", "run", "-c", "raise KeyboardInterrupt")

@@ -1,11 +1,12 @@
-"""What was fused and what was not, in a few lines. `startup/sitecustomize.py` loads this file alone."""
+"""What was fused and what was not, in a few lines.
 
-import json
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+`startup/sitecustomize.py` loads this file alone, at the program's exit. So it imports nothing that may be new by then:
+a module that evaluates a string, as `namedtuple` does, makes Python forget to exit by the signal after Ctrl-C.
+"""
 
-Counts = Mapping[tuple[str, str], int]
+import os
+
+Counts = dict[tuple[str, str], int]
 """The calls of one process, by the container's label and the outcome. An outcome is one of these, or a reason."""
 FUSED = "fused"
 WARMING_UP = "a container is translated only after its first calls"
@@ -15,40 +16,48 @@ PART = "part: "
 _LINES = 8
 
 
-def published(folder: str) -> Iterator[Counts]:
+def published(folder: str) -> list[Counts]:
     """What each process has left in the folder. One that was killed may have written half a line."""
-    for path in Path(folder).glob("*.keys"):
-        counts = memoryview(path.with_suffix(".counts").read_bytes()).cast("Q")
-        yield dict(zip(map(tuple, map(json.loads, path.read_text("ascii").split("\n")[:-1])), counts))
+    processes = []
+    for name in os.listdir(folder):
+        if name.endswith(".keys"):
+            path = os.path.join(folder, name.removesuffix(".keys"))
+            with open(f"{path}.keys", encoding="utf-8") as keys, open(f"{path}.counts", "rb") as counts:
+                rows = [line.partition("\t")[::2] for line in keys.read().split("\n")[:-1]]
+                processes.append(dict(zip(rows, memoryview(counts.read()).cast("Q"))))
+    return processes
 
 
-def summary(processes: Sequence[Counts]) -> str:
-    outcomes: dict[str, Counter[str]] = defaultdict(Counter)
-    parts: dict[str, dict[str, None]] = defaultdict(dict)
+def summary(processes: list[Counts]) -> str:
+    outcomes: dict[str, dict[str, int]] = {}
+    parts: dict[str, set[str]] = {}
     for counts in processes:
         for (label, outcome), count in counts.items():
             if outcome.startswith(PART):
-                parts[label][outcome.removeprefix(PART)] = None
+                parts.setdefault(label, set()).add(outcome.removeprefix(PART))
             else:
-                outcomes[label][outcome] += count
+                own = outcomes.setdefault(label, {FUSED: 0})
+                own[outcome] = own.get(outcome, 0) + count
     if not outcomes:
         return "warpfold: no container of Albumentations, torchvision, Kornia, MONAI or TorchIO was called"
-    total = sum(each.total() for each in outcomes.values())
-    fused = sum(each[FUSED] for each in outcomes.values())
+    totals = {label: sum(own.values()) for label, own in outcomes.items()}
+    fused = sum(own[FUSED] for own in outcomes.values())
     where = f" in {len(processes)} processes" if len(processes) > 1 else ""
-    lines = [f"warpfold: fused {fused:,} of {total:,} calls{where}"]
-    labels = sorted(outcomes, key=lambda label: (-outcomes[label].total(), label))
-    lines += [_line(label, outcomes[label], list(parts[label])) for label in labels[:_LINES]]
+    lines = [f"warpfold: fused {fused:,} of {sum(totals.values()):,} calls{where}"]
+    labels = sorted(outcomes, key=lambda label: (-totals[label], label))
+    lines += [f"  {label}: {_verdict(outcomes[label], parts.get(label, set()))}" for label in labels[:_LINES]]
     if rest := labels[_LINES:]:
-        lines.append(f"  and {len(rest)} more, with {sum(outcomes[label].total() for label in rest):,} calls")
+        lines.append(f"  and {len(rest)} more, with {sum(totals[label] for label in rest):,} calls")
     return "\n".join(lines)
 
 
-def _line(label: str, outcomes: Counter[str], parts: list[str]) -> str:
+def _verdict(outcomes: dict[str, int], parts: set[str]) -> str:
     """It gives the commonest reason, and a warm-up only if there was nothing else."""
-    reasons = [reason for reason, _ in outcomes.most_common() if reason not in (FUSED, WARMING_UP)]
+    total = sum(outcomes.values())
+    reason = max(sorted(outcomes.keys() - {FUSED, WARMING_UP}), key=outcomes.__getitem__, default=None)
     if not outcomes[FUSED]:
-        return f"  {label}: {outcomes.total():,} as before: {(reasons or [WARMING_UP])[0]}"
-    line = f"  {label}: {outcomes[FUSED]:,} of {outcomes.total():,} fused"
-    line += f", but for {', '.join(parts)}" if parts else ""
-    return line + (f"; {outcomes[reasons[0]]:,} as before: {reasons[0]}" if reasons else "")
+        return f"{total:,} as before: {reason or WARMING_UP}"
+    verdict = f"{outcomes[FUSED]:,} of {total:,} fused"
+    if parts:
+        verdict += f", but for {', '.join(sorted(parts))}"
+    return f"{verdict}; {outcomes[reason]:,} as before: {reason}" if reason else verdict

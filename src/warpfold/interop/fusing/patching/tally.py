@@ -3,7 +3,6 @@
 Under `warpfold run` each process keeps them in a mapped file, since workers end without running their exit handlers.
 """
 
-import json
 import mmap
 import os
 import tempfile
@@ -41,8 +40,8 @@ class _Tally:
                 self.counts = memoryview(mmap.mmap(handle, 0)).cast("Q")
             self._path = path.removesuffix(".counts") + ".keys"
         if self._path:
-            with open(self._path, "a", encoding="ascii") as keys:
-                keys.write(json.dumps(key) + "\n")
+            with open(self._path, "a", encoding="utf-8", errors="backslashreplace") as keys:
+                keys.write("\t".join(" ".join(text.split()) for text in key) + "\n")
 
 
 _tally = _Tally()

@@ -42,16 +42,18 @@ def _patch() -> None:
 def _report(folder: str, first: int) -> None:
     if os.getpid() != first:  # a forked child inherits exit handlers
         return
-    import contextlib
-    import shutil
-
     summaries = _load("summary")
-    with contextlib.suppress(OSError, ValueError):  # the program may have closed its streams
-        if sys.stdout:
-            sys.stdout.flush()
-    with contextlib.suppress(OSError, ValueError):
-        os.write(2, (summaries.summary(list(summaries.published(folder))) + "\n").encode("ascii", "backslashreplace"))
-    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        text = summaries.summary(summaries.published(folder))
+        for name in os.listdir(folder):
+            os.remove(os.path.join(folder, name))
+        for stream in sys.stdout, sys.stderr:
+            if stream and not getattr(stream, "closed", True):
+                stream.flush()
+        os.write(2, (text + "\n").encode("ascii", "backslashreplace"))
+        os.rmdir(folder)
+    except (OSError, ValueError):  # the program's streams are broken, or a process of it outlives this one
+        return
 
 
 def _start() -> None:
