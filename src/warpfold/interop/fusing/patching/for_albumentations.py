@@ -32,10 +32,10 @@ class ComposeTranslation(Translation):
         super().__init__(container)
         if generator:
             generator.setstate(state)  # an engine takes a seed from it, which this one has no use for
-        self._members = set(map(id, walk(self.twin)))
         self._has_run = False
         if self.refusal:
             return
+        self._members = set(map(id, walk(self.twin)))
         differing = differences(self.twin)
         roles = {**{role: role for role in _KINDS}, **container.additional_targets}
         self._differing = {

@@ -163,7 +163,7 @@ class SequentialTranslation(Translation):
         if self._rest:
             self._rest -= 1
             raise Declined("the program uses its matrices or its inverse")
-        engine = object.__new__(self._kind)
+        engine: Any = object.__new__(self._kind)
         vars(engine).update(vars(self.engine))
         result = engine.forward(*args, **kwargs)
         record = records.last_calls[container] = _Record(container, engine.params, engine.like)

@@ -30,7 +30,7 @@ class Hook:
     def original(self, instance: Any) -> Any:
         """The attribute as the instance would have it without this hook."""
         if self.own is None:
-            return getattr(super(self.kind, instance), self.name)  # type: ignore[arg-type]
+            return getattr(super(self.kind, instance), self.name)
         return self.own.__get__(instance)
 
 

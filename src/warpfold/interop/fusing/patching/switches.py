@@ -3,6 +3,7 @@
 Decisions follow counts of calls, never a clock, so that a seeded program repeats.
 """
 
+import sys
 import weakref
 from collections import Counter, deque
 from collections.abc import Callable, Hashable
@@ -46,14 +47,16 @@ class Switch:
 
     def __init__(self, container: Any, owner: Owner, is_own_class: bool) -> None:
         self.owner = owner
-        self.label = _label(owner.title, type(container), tuple(map(type, _members(container))))
+        kind: type = type(container)
+        self.label = _label(owner.title, kind, tuple(map(type, _members(container))))
         self.wait: float = owner.warm_up if _wasted.get(self.label, 0) < _REPEATS else REVIEW
         """How many more calls run as before in any case."""
         self.parts: set[str] = set()
         if not is_own_class:
             self.wait, self.reason = float("inf"), "it is a subclass of the library's container"
         key = id(container)
-        self._reference = weakref.ref(container, lambda _: _dropped(key))
+        is_ending = sys.is_finalizing  # by then, this module's names may be gone
+        self._reference = weakref.ref(container, lambda _: is_ending() or _dropped(key))
 
     def fused(self, container: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The result of a fused call, or `_AS_BEFORE`."""
