@@ -153,6 +153,10 @@ patch = wf.patch()
 assert not {"torchvision", "albumentations", "kornia", "monai", "torchio"} & set(sys.modules)
 import albumentations as A
 assert type(A.__loader__).__name__ == type(A.__spec__.loader).__name__ == "SourceFileLoader"
+if hasattr(os, "fork"):
+    if not os.fork():
+        os._exit(not {"llvmlite", "warpfold.interop.fusing.from_albumentations"} <= set(sys.modules))
+    assert not os.wait()[1]
 pipeline = A.Compose([A.Resize(5, 5)])
 for _ in range(20):
     pipeline(image=numpy.ones((9, 9), "uint8"))

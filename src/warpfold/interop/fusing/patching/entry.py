@@ -6,7 +6,7 @@ from functools import partial
 
 from ....arguments import deferred
 from ..unpatched import hooks
-from . import imports, switches, tally, tracing
+from . import forks, imports, switches, tally, tracing
 from .hooks import hook
 from .owners import OWNERS
 from .summary import summary
@@ -41,6 +41,7 @@ def patch() -> Patch:
         is_first, Patch._is_on = not Patch._is_on, True
         if is_first:
             tally.restart()
+            forks.load_adapters_before_forks()
             gc.callbacks.append(switches.release_before_collecting)
         imports.watch(_hook_what_is_imported)
         _hook_what_is_imported()
