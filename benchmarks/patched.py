@@ -8,7 +8,6 @@ import importlib.util
 import json
 import os
 import pickle
-import re
 import shutil
 import subprocess
 import sys
@@ -68,8 +67,8 @@ def report(*names, count=COUNT, turns=TURNS):
     rows, summaries = [], []
     with tempfile.TemporaryDirectory() as scratch:
         _write(folder := Path(scratch), count)
-        for name, (module, *_) in JOBS.items():
-            if names and not any(re.search(own, name, re.IGNORECASE) for own in names):
+        for name, (module, _) in JOBS.items():
+            if names and name not in names:
                 continue
             if not importlib.util.find_spec(package := module.partition(".")[0]):
                 print(f"{name}: {package} is not installed")

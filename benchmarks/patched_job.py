@@ -16,7 +16,7 @@ import torch
 EPOCHS, WORKERS, BATCH, COMPARED = 2, 2, 16, 20
 
 
-def timm(folder, **options):
+def timm(folder):
     from timm.data import create_dataset, create_loader
 
     def loader(**options):
@@ -29,10 +29,10 @@ def timm(folder, **options):
         image, label = evaluation[index * len(evaluation) // COMPARED]
         return image, {"class": label}
 
-    return loader(is_training=True, **options), fixed
+    return loader(is_training=True), fixed
 
 
-def rfdetr(folder, preset):
+def rfdetr(folder):
     from rfdetr.datasets import aug_configs, coco
 
     def dataset(masks=False, **options):
@@ -46,15 +46,13 @@ def rfdetr(folder, preset):
         image, labels = boxed[index]
         return image, {**labels, "masks": masked[index][1]["masks"]}
 
-    training = dataset(aug_config=getattr(aug_configs, preset))
+    training = dataset(aug_config=aug_configs.AUG_AGGRESSIVE)
     return torch.utils.data.DataLoader(training, BATCH, True, num_workers=WORKERS, collate_fn=list), fixed
 
 
 JOBS = {
-    "timm, default": ("timm.data", timm, {}),
-    "timm, AutoAugment": ("timm.data", timm, {"auto_augment": "v0r", "re_prob": 0.25, "re_mode": "pixel"}),
-    "RF-DETR, default": ("rfdetr.datasets.coco", rfdetr, {"preset": "AUG_CONFIG"}),
-    "RF-DETR, aggressive": ("rfdetr.datasets.coco", rfdetr, {"preset": "AUG_AGGRESSIVE"}),
+    "Timm": ("timm.data", timm),
+    "RF-DETR": ("rfdetr.datasets.coco", rfdetr),
 }
 
 
@@ -63,12 +61,12 @@ def _spent():
 
 
 def main(name, folder, results):
-    module, build, options = JOBS[name]
+    module, build = JOBS[name]
     importlib.import_module(module)
     torch.manual_seed(0)
     torch.set_num_threads(1)
     start = _spent()
-    loader, fixed = build(Path(folder), **options)
+    loader, fixed = build(Path(folder))
     for _ in range(EPOCHS):
         for _ in loader:
             pass
