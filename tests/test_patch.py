@@ -429,7 +429,9 @@ def test_compiling_sees_the_original(kind):
 
 KORNIA = {
     "chain": lambda: sequence(K.ColorJitter(0.2, 0.2, p=0.7), data_keys=["input", "keypoints"]),
-    "crops": lambda: K.AugmentationSequential(K.RandomResizedCrop((24, 30)), data_keys=["input", "keypoints"]),
+    "crops": lambda: K.AugmentationSequential(
+        K.RandomResizedCrop((24, 30), cropping_mode="resample"), data_keys=["input", "keypoints"]
+    ),
     "choice": lambda: sequence(K.RandomVerticalFlip(), random_apply=2, data_keys=["input", "keypoints"]),
     "nested": lambda: sequence(K.ImageSequential(K.RandomRotation(9.0, p=1)), data_keys=["input", "keypoints"]),
     "natives": lambda: sequence(K.RandomGaussianNoise(p=1), K.RandomPlasmaShadow(), data_keys=["input", "keypoints"]),
@@ -441,7 +443,7 @@ KORNIA = {
 def test_kornia_makes_the_same_draw_and_keeps_its_record(name, reader):
     points = torch.tensor([[[10.0, 12], [40, 30]]] * 2)
     pipeline, plain = KORNIA[name](), KORNIA[name]()
-    warm(pipeline, BATCH[..., :9, :9], points)
+    warm(pipeline, BATCH, points)
 
     def read(pipeline):
         torch.manual_seed(1)

@@ -56,7 +56,7 @@ class Switch:
             self.wait, self.reason = float("inf"), "it is a subclass of the library's container"
         key = id(container)
         is_ending = sys.is_finalizing  # by then, this module's names may be gone
-        self._reference = weakref.ref(container, lambda _: is_ending() or _dropped(key))
+        self._reference = weakref.ref(container, lambda _: None if is_ending() else _dropped(key))
 
     def fused(self, container: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The result of a fused call, or `_AS_BEFORE`."""
