@@ -22,7 +22,7 @@ from .loading import dataset_of
 from .patched_job import EPOCHS, JOBS
 from .timing import print_table
 
-COUNT, TURNS = 1000, 2
+COUNTS, TURNS = {"Timm": 1000, "RF-DETR": 300}, 2
 WHITE = 255 * 0.226
 """Grey levels in one unit of a picture that has ImageNet's normalisation."""
 
@@ -62,25 +62,25 @@ def _differences(ours, theirs):
     return f"{levels:.2f}", ", ".join(f"{key}: {share:.4%} differ" for key, share in unequal.items()) or "equal"
 
 
-def report(*names, count=COUNT, turns=TURNS):
+def report(*names, turns=TURNS):
     compileall.compile_dir(warpfold.__path__[0], quiet=1)  # as installing does
     rows, summaries = [], []
     with tempfile.TemporaryDirectory() as scratch:
-        _write(folder := Path(scratch), count)
         for name, (module, _) in JOBS.items():
             if names and name not in names:
                 continue
             if not importlib.util.find_spec(package := module.partition(".")[0]):
                 print(f"{name}: {package} is not installed")
                 continue
-            shutil.rmtree(folder / "cache", ignore_errors=True)
+            (folder := Path(scratch, name)).mkdir()
+            _write(folder, COUNTS[name])
             first = _job(name, folder, "-m", "warpfold", "run")[0]
             pairs = [(_job(name, folder), _job(name, folder, "-m", "warpfold", "run")) for _ in range(turns)]
             before, again = np.mean([[theirs[0], ours[0]] for theirs, ours in pairs], axis=0)
             theirs, ours = pairs[-1]
             times = f"{before:.1f}", f"{before / first:.2f}x", f"{before / again:.2f}x"
-            rows.append([name, *times, *_differences(ours[1], theirs[1])])
+            rows.append([name, COUNTS[name], *times, *_differences(ours[1], theirs[1])])
             summaries.append(f"{name}\n{ours[2]}")
-    header = ["framework", "python, s", "run, first", "run, again", "pictures differ by", "labels"]
-    print_table(f"{EPOCHS} epochs of {count:,} JPEG files: CPU time of all processes after the imports", header, rows)
+    header = ["framework", "files", "python, s", "run, first", "run, again", "pictures differ by", "labels"]
+    print_table(f"{EPOCHS} epochs of JPEG files: CPU time of all processes after the imports", header, rows)
     print("", *summaries, sep="\n")
