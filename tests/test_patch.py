@@ -40,10 +40,13 @@ VOLUME = torch.rand(1, 12, 14, 10, generator=torch.Generator().manual_seed(0))
 
 
 @pytest.fixture(autouse=True)
-def patched():
+def patched(request):
     with wf.patch() as patch, warnings.catch_warnings():
         warnings.simplefilter("error", wf.NativeWarning)
         yield patch
+        # An error of ours would be hidden by the original's taking the call.
+        errors = [outcome for _, outcome in tally.counts() if "raised" in outcome]
+        assert not errors or request.node.name == "test_errors_are_the_owners_own"
 
 
 @pytest.fixture

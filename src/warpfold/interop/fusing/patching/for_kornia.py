@@ -40,7 +40,7 @@ class _Pictures(FusedModule):
         self._replaced = ()
         return self._call(args, kwargs, 0, None)
 
-    def hand_over(self, reason: str | None, seed: int | None, args: tuple[Any, ...], kwargs: Any) -> Any:
+    def hand_over(self, reason: str | None, seed: int | None, args: tuple[Any, ...], kwargs: Any, *_: Any) -> Any:
         raise Declined(reason)
 
     def _run(self, values: list[Any], keys: Keys, rng: Rng, notes: list[str] | None) -> list[Any]:
@@ -83,7 +83,7 @@ class _Volumes(from_kornia3d.FusedModule):
 
     params: list[Any] | None = None
 
-    def hand_over(self, reason: str | None, seed: int | None, args: tuple[Any, ...], kwargs: Any) -> Any:
+    def hand_over(self, reason: str | None, seed: int | None, args: tuple[Any, ...], kwargs: Any, *_: Any) -> Any:
         if self.params is None:
             raise Declined(reason)
         announce(self.native, str(reason))

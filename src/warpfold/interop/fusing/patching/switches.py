@@ -24,6 +24,8 @@ _WORTHWHILE = 64
 _REPEATS = 3
 """How often a program must do something, such as repeating a draw, for that to count as its habit."""
 _PAIRED = "the program repeats draws by seeding, as for an image and then its mask"
+_NO_GAIN = "there is nothing to gain"
+"""Why an engine hands a call over, unless it announces another reason."""
 _AS_BEFORE: Any = object()
 
 _switches: dict[int, "Switch"] = {}
@@ -110,7 +112,7 @@ class Switch:
         outcome = FUSED
         for native, reason in natives:
             if getattr(native, "__dict__", None) is vars(container):
-                outcome = reason
+                outcome = reason if outcome in (FUSED, _NO_GAIN) else outcome
             elif (name := getattr(native, "__name__", type(native).__name__)) not in self.parts:
                 self.parts.add(name)
                 tally.add(self.label, PART + name)
@@ -164,8 +166,11 @@ def entry_point(owner: Owner, kinds: tuple[type, ...], hook: Hook) -> Callable[.
             return original(*args, **kwargs)
         outer = thread.running
         try:
-            # A container is running already when its engine hands it the call, or its method calls that of a base.
-            if thread.is_suspended or not hook.is_on or not isinstance(self, kinds) or id(self.__dict__) in outer:
+            if thread.is_suspended or not hook.is_on or not isinstance(self, kinds):
+                return original(*args, **kwargs)
+            if id(self.__dict__) in outer:  # its engine has handed it the call
+                if thread.natives is not None and type(self) in kinds:
+                    thread.natives.append((self, _NO_GAIN))
                 return original(*args, **kwargs)
             thread.running = *outer, id(self.__dict__)
             switch = _switches.get(id(self))
