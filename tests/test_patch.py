@@ -292,21 +292,35 @@ def test_albumentations_draws_follow_its_own_generator():
     assert not np.array_equal(pipeline(image=PHOTO)["image"], twin(image=PHOTO)["image"])
     pipeline.set_random_seed(5)
     twin.set_random_seed(5)
-    assert np.array_equal(pipeline(image=PHOTO)["image"], twin(image=PHOTO)["image"])
+    np.testing.assert_equal(*([each(image=PHOTO) for _ in range(WARM_UP + 1)] for each in (pipeline, twin)))
     assert fused_calls() == 6
 
 
-@pytest.mark.parametrize("way", ["seed", "state", "lone transform"])
-def test_a_draw_that_is_repeated_for_the_mask_stays_the_same(way, patched):
+@pytest.mark.parametrize("earlier_calls", [0, 30])
+@pytest.mark.parametrize("is_lone", [False, True])
+@pytest.mark.parametrize("way", ["seed", "one seed", "state"])
+def test_a_draw_that_is_repeated_for_the_mask_stays_the_same(way, is_lone, earlier_calls):
     geometry = v1.RandomCrop(20)
     for_images = v1.Compose([v1.Compose([geometry, v1.ConvertImageDtype(torch.float32)])])
-    for_masks = geometry if way == "lone transform" else v1.Compose([geometry])
-    for seed in range(40):
-        state = torch.get_rng_state() if way == "state" else torch.manual_seed(seed).get_state()
+    for_masks = geometry if is_lone else v1.Compose([geometry])
+    for _ in range(earlier_calls):
+        for_images(TENSOR)
+    assert bool(fused_calls()) == bool(earlier_calls)
+    for number in range(40):
+        seed = number if way == "seed" else 7
+        state = torch.get_rng_state() if way == "state" else torch.manual_seed(seed)
         image = for_images(TENSOR)
-        torch.set_rng_state(state)
+        torch.set_rng_state(state) if way == "state" else torch.manual_seed(seed)
         torch.testing.assert_close(image, for_masks(TENSOR) / 255)
-    assert "repeats draws by seeding" in patched.summary()
+
+
+def test_albumentations_that_are_paired_late_stay_in_step():
+    for_images = warm(A.Compose([A.RandomCrop(20, 20), A.ToFloat()]), image=PHOTO)
+    for_masks = A.Compose([A.RandomCrop(20, 20)])
+    for seed in range(20):
+        for_images.set_random_seed(seed)
+        for_masks.set_random_seed(seed)
+        np.testing.assert_allclose(for_images(image=PHOTO)["image"] * 255, for_masks(image=PHOTO)["image"], atol=1e-3)
 
 
 def test_albumentations_with_equal_seeds_stay_in_step():

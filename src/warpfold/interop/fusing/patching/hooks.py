@@ -9,7 +9,7 @@ from ..unpatched import hooks
 class Hook:
     """own: what the class itself had under that name. It is None if the class inherited it, or had nothing."""
 
-    def __init__(self, kind: type, name: str, make: Callable[["Hook"], Any]) -> None:
+    def __init__(self, kind: Any, name: str, make: Callable[["Hook"], Any]) -> None:
         self.kind = kind
         self.name = name
         self.own: Any = vars(kind).get(name)
@@ -34,7 +34,7 @@ class Hook:
         return self.own.__get__(instance)
 
 
-def hook(kind: type, name: str, make: Callable[[Hook], Any]) -> None:
+def hook(kind: Any, name: str, make: Callable[[Hook], Any]) -> None:
     """Set the attribute to what `make` returns, unless that has been done."""
     if not any(each.kind is kind and each.name == name for each in hooks):
         hooks.append(Hook(kind, name, make))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, ClassVar
 
-from . import records
+from . import records, seedings
 from .translation import Translation, VolumeTranslation
 
 
@@ -26,7 +26,7 @@ class Owner:
         return kind
 
     def hook_records(self, module: ModuleType) -> None:
-        """Watch the attributes in which the library records its last call."""
+        """Watch the attributes in which the library records its last call, and its generator's seeding."""
 
     def translated(self, container: Any) -> Translation:
         return Translation(container)
@@ -35,18 +35,21 @@ class Owner:
         """What fixes the container's next draw. None where a fused call draws the same numbers as the original."""
         return None
 
-    def global_seed(self) -> int | None:
-        """The seed that the program last gave to a generator which lone transforms draw from too."""
+    def last_seeding(self, container: Any) -> object:
+        """A value that changes whenever the program seeds that generator, or gets ready to rewind it."""
         return None
 
 
 class _Torchvision(Owner):
+    def hook_records(self, module: ModuleType) -> None:
+        seedings.hook_torch()
+
     def generator_state(self, container: Any) -> Hashable:
         # The seed, the position and the first words of the Mersenne Twister.
         return sys.modules["torch"].default_generator.get_state().numpy().tobytes()[:64]
 
-    def global_seed(self) -> int | None:
-        return sys.modules["torch"].default_generator.initial_seed()
+    def last_seeding(self, container: Any) -> object:
+        return seedings.count, sys.modules["torch"].default_generator.initial_seed()
 
 
 class _Albumentations(Owner):
@@ -58,6 +61,9 @@ class _Albumentations(Owner):
 
     def generator_state(self, container: Any) -> Hashable:
         return hash(container.py_random.getstate()[1]) if hasattr(container, "py_random") else None
+
+    def last_seeding(self, container: Any) -> object:
+        return getattr(container, "py_random", None)  # seeding replaces it
 
 
 class _Kornia(Owner):

@@ -9,7 +9,7 @@ import os
 Counts = dict[tuple[str, str], int]
 """The calls of one process, by the container's label and the outcome. An outcome is one of these, or a reason."""
 FUSED = "fused"
-WARMING_UP = "a container is translated only after its first calls"
+WARMING_UP = "a container is translated only after its first calls since it was made or seeded"
 PART = "part: "
 """Followed by the name of a member that ran natively in a fused call. It counts no call."""
 

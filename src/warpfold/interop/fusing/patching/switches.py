@@ -45,7 +45,7 @@ class Switch:
     served: int | None = None
     """The calls since the container was last translated for new settings."""
     repeats = 0
-    _seed: int | None = None
+    _seeding: object = None
 
     def __init__(self, container: Any, owner: Owner, is_own_class: bool) -> None:
         self.owner = owner
@@ -118,6 +118,17 @@ class Switch:
                 tally.add(self.label, PART + name)
         tally.add(self.label, outcome)
 
+    def watch_seeding(self, container: Any) -> None:
+        """Before each call. The program may give the same numbers to a transform whose calls are not seen here.
+
+        So each seeding starts the warm-up again, and a program that seeds for every sample is never fused.
+        """
+        seeding = self.owner.last_seeding(container)
+        if seeding != self._seeding:
+            self._seeding = seeding
+            if self.wait <= self.owner.warm_up:
+                self.wait, self.reason = self.owner.warm_up, WARMING_UP
+
     def watch_draw(self, container: Any) -> Hashable:
         """Before a call of the warm-up. Where two calls share a draw, fusing only one would tear labels from images."""
         state = self.owner.generator_state(container)
@@ -127,12 +138,9 @@ class Switch:
         return state
 
     def note_draw(self, container: Any, before: Hashable) -> None:
-        """After it. A new seed for each call may be given again to a lone transform, whose calls are not seen."""
+        """After that call."""
         if self.owner.generator_state(container) != before:
             _recent.append((before, self))
-            seed = self.owner.global_seed()
-            self.repeats += self._seed not in (None, seed)
-            self._seed = seed
 
 
 def _members(container: Any) -> Any:
@@ -176,6 +184,7 @@ def entry_point(owner: Owner, kinds: tuple[type, ...], hook: Hook) -> Callable[.
             switch = _switches.get(id(self))
             if switch is None:
                 switch = _switches.setdefault(id(self), Switch(self, owner, type(self) in kinds))
+            switch.watch_seeding(self)
             if switch.wait > 0:
                 switch.wait -= 1
             elif (result := switch.fused(self, args, kwargs)) is not _AS_BEFORE:
