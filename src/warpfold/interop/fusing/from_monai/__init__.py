@@ -15,10 +15,11 @@ from ....transforms.frame import Array
 from ..props import scan_of
 from ..scans import Adapter, Refusal, Run
 from ..stand_ins import StandIn, original_of
-from . import containers, crops, intensity, spatial
+from . import boxes, containers, conversions, crops, degrading, intensity, normalising, resizes, spatial, warps
 from .sample import RELEASES
 
-RULES = {**containers.RULES, **spatial.RULES, **crops.RULES, **intensity.RULES}
+_FAMILIES = containers, spatial, warps, resizes, boxes, crops, intensity, normalising, degrading, conversions
+RULES = {name: rule for family in _FAMILIES for name, rule in family.RULES.items()}
 
 
 class _Invertible(StandIn):

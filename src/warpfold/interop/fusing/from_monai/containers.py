@@ -12,6 +12,7 @@ from monai.transforms.lazy.functional import apply_pending_transforms
 from ....backends import Queue
 from ..scans import Adapter, Refusal, Rule, Run, among
 from ..stand_ins import StandIn
+from .caching import for_cache, uncached
 from .sample import ALONE, RELEASES, Sample, operation
 from .settings import settings
 
@@ -86,9 +87,12 @@ class Walk:
             raise Refusal(f"it was called with {others[0]}=")
         if not 0 < len(args) <= (1 + len(names) - len(kwargs) if rule.members else 1):
             raise Refusal("it was not called with one sample")
-        sample = Sample(args[0], self.run)
+        sample = Sample(uncached(args[0]), self.run)
         if rule.members:
-            return self._finished(rule.apply(self, native, sample, _Call(*args[1:], **kwargs)))
+            call = _Call(*args[1:], **kwargs)
+            result = self._finished(rule.apply(self, native, sample, call))
+            fills_cache = call.threading and call.end is not None and call.end < len(native.transforms)
+            return for_cache(result, args[0]) if fills_cache else result
         if _is_lazy(native, kwargs.get("lazy")):
             raise Refusal("it was called lazily, and so moves no voxel")
         return self._finished(self._translated(native, sample, lazily=False))
@@ -178,7 +182,7 @@ class Walk:
             for volume in (own[key] for key in keys):
                 volume.convert()
                 if lazily:  # MONAI's deferred resampling always gives float32
-                    volume.add(volume.floats(), type(member).__name__)
+                    volume.change([], member)
         return sample if several is None else several
 
     def _natively(self, member: Any, reason: str | None, data: Data, context: _Context, map_items: bool) -> Data:

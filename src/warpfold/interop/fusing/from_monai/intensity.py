@@ -4,13 +4,12 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import torch
 
 from ....transforms.intensity.curves import scale_steps, shift_steps
 from ....transforms.intensity.normalising import window_steps
-from ..scans import Refusal, Rule, among
+from ..scans import Refusal, Rule
 from .sample import Sample, Tracked
-from .settings import array_form, for_each_key, settings
+from .settings import FLOAT32, UNSET, array_form, fires, for_each_key, settings
 
 
 def _window(native: Any, sample: Sample) -> None:
@@ -25,19 +24,14 @@ def _window(native: Any, sample: Sample) -> None:
     limits = (float(own.b_min), float(own.b_max)) if own.clip else None
     for volume in volumes:
         steps = window_steps(float(factor), float(own.b_min - own.a_min * factor), limits)
-        volume.add([*volume.floats(), *steps], type(native).__name__)
+        volume.change(steps, native)
 
 
 def _fires(native: Any, own: Any, volumes: list[Tracked]) -> bool:
     """Make the draw. `own` is the array form, which holds the numbers."""
     if own.channel_wise and len({volume.form.channels for volume in volumes}) > 1:
         raise Refusal("it is channel_wise, and the volumes differ in their channels")
-    if own is not native:
-        native.randomize(None)
-        if not native._do_transform or not volumes:
-            return False
-    own.randomize(np.empty(volumes[0].form.channels))
-    return bool(own._do_transform)
+    return fires(native, own, np.empty(volumes[0].form.channels if volumes else 0))
 
 
 def _for_channels(drawn: float | list[float], volume: Tracked) -> list[float]:
@@ -56,26 +50,25 @@ def _shift(native: Any, sample: Sample) -> None:
 
 def _scale(native: Any, sample: Sample) -> None:
     own, volumes = array_form(native, "scaler"), sample.volumes_of(native)
-    fires = _fires(native, own, volumes)
+    fired = _fires(native, own, volumes)
     for volume in volumes:
-        if fires:
+        if fired:
             steps = scale_steps([1 + factor for factor in _for_channels(own.factor, volume)])
-            volume.add([*volume.floats(), *steps], type(native).__name__)
-        elif own is native and volume.floats():  # the array form converts even when it doesn't fire
-            volume.add(volume.floats(), type(native).__name__)
+            volume.change(steps, native)
+        elif own is native:  # the array form converts even when it doesn't fire
+            volume.change([], native)
 
 
 def _is_number(value: object) -> bool:
     return isinstance(value, Real)
 
 
-_FLOAT32 = among(np.float32, torch.float32)
-_WINDOW = settings("clip", dtype=_FLOAT32, **dict.fromkeys(["a_min", "a_max", "b_min", "b_max"], _is_number))
+_WINDOW = settings("clip", dtype=FLOAT32, **dict.fromkeys(["a_min", "a_max", "b_min", "b_max"], _is_number))
 _SHIFT = settings("offsets channel_wise _offset", _shifter=("ShiftIntensity", settings("offset safe")))
 _SHIFT_KEYED = settings(
-    "meta_keys meta_key_postfix", factor_key=for_each_key(among(None)), shifter=("RandShiftIntensity", _SHIFT)
+    "meta_keys meta_key_postfix", factor_key=for_each_key(UNSET), shifter=("RandShiftIntensity", _SHIFT)
 )
-_SCALE = settings("factors factor channel_wise", dtype=_FLOAT32)
+_SCALE = settings("factors factor channel_wise", dtype=FLOAT32)
 
 RULES = {
     "ScaleIntensityRange": Rule(_window, _WINDOW),

@@ -1,13 +1,17 @@
 """The attributes that MONAI's base classes give its transforms."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
+import numpy as np
+import torch
 from monai.transforms import MapTransform
 
-from ..scans import Settings
+from ..scans import Settings, among
 
 _COMMON = "_lazy _tracing tracing R prob _do_transform keys allow_missing_keys "
+FLOAT32 = among(np.float32, torch.float32)
+UNSET = among(None)
 
 
 def settings(any_value: str = "", **limited: Callable[..., bool] | tuple[str, Settings]) -> Settings:
@@ -21,3 +25,23 @@ def for_each_key(test: Callable[[object], bool]) -> Callable[[tuple[object, ...]
 def array_form(native: Any, attribute: str) -> Any:
     """The transform itself, or the array form that a dictionary form holds under this attribute."""
     return getattr(native, attribute) if isinstance(native, MapTransform) else native
+
+
+def for_key(native: Any, key: Hashable, name: str) -> Any:
+    """An option, of which a dictionary form has one for each key."""
+    value = getattr(native, name)
+    return value[native.keys.index(key)] if isinstance(native, MapTransform) else value
+
+
+def is_empty(kwargs: object) -> bool:
+    return not kwargs
+
+
+def fires(native: Any, own: Any, *arguments: Any) -> bool:
+    """Draw as the intensity transforms do: `own`, the array form, draws only if a dictionary form fires."""
+    if own is not native:
+        native.randomize(None)
+        if not native._do_transform:
+            return False
+    own.randomize(*arguments)
+    return bool(own._do_transform)

@@ -18,11 +18,10 @@ from ....transforms.volumes.maps import Style, quarter_turns, rearrange, resampl
 from ....transforms.volumes.ties import with_ties_of
 from ..scans import Refusal, Rule, among
 from ..scans.orientation import orientation_of, reorientation_steps
+from .maps import BORDERS, KERNELS
 from .sample import RELEASES, Sample, Tracked, operation
 from .settings import array_form, for_each_key, settings
 
-_KERNELS = {"bilinear": "linear", "trilinear": "linear", "nearest": "nearest"}
-_BORDERS = {"border": "replicate", "zeros": "constant", "reflection": "reflect"}
 _TOLERANCE = 1e-3
 """MONAI takes spacings and affines that are this close as equal."""
 _ROWS_ASKED = 6
@@ -34,6 +33,8 @@ def _with_affines(native: Any, sample: Sample) -> list[Tracked]:
     """MONAI warns that it takes any other volume's affine for the identity."""
     volumes = sample.volumes_of(native)
     for volume in volumes:
+        if len(volume.shape) != 3:
+            raise Refusal(f"{volume.name} doesn't have three axes in space")
         if not volume.has_meta:
             raise Refusal(f"{volume.name} is not a MetaTensor")
         if not abs(np.linalg.det(volume.affine)) > 0:
@@ -88,14 +89,14 @@ def _respace(native: Any, volume: Tracked, shape: tuple[int, ...], affine: Array
         "src_affine": torch.from_numpy(volume.affine.copy()),
     }
     volume.record(operation(array_form(native, "spacing_transform").sp_resample, volume.shape, extra_info))
-    volume.add(volume.floats(), type(native).__name__)
+    volume.change([], native)
     indices = np.linalg.solve(volume.affine, affine)
     pairs = (volume.affine, affine), (indices, np.eye(4))
     if shape == volume.shape and any(np.allclose(a, b, atol=_TOLERANCE) for a, b in pairs):
         return
     exact = np.where(abs(indices - indices.round()) < 1e-7, indices.round(), indices)
-    kernel = _KERNELS[sampling.mode]
-    step = resample(exact[:3, :3], exact[:3, 3], shape, Style(kernel, kernel, _BORDERS[sampling.padding_mode]))
+    kernel = KERNELS[sampling.mode]
+    step = resample(exact[:3, :3], exact[:3, 3], shape, Style(kernel, kernel, BORDERS[sampling.padding_mode]))
     if kernel == "nearest":
         theta = torch.from_numpy(indices).to(sampling.dtype)
         step = with_ties_of(step, partial(_chosen_by_torch, theta, volume.shape, shape))
@@ -160,14 +161,23 @@ def _fires(native: Any) -> bool:
     return bool(native._do_transform)
 
 
+def _axes_of(volume: Tracked, axes: Any) -> list[int]:
+    """Counted from the first. None stands for all."""
+    count = len(volume.shape)
+    listed = list(range(count)) if axes is None else np.ravel(axes).tolist()
+    if not all(-count <= axis < count for axis in listed) or len({axis % count for axis in listed}) < len(listed):
+        raise Refusal(f"its axes {axes} are not distinct axes of {volume.name}")
+    return [axis % count for axis in listed]
+
+
 def _flip(native: Any, sample: Sample) -> None:
     volumes = sample.volumes_of(native)
     flipper = getattr(native, "flipper", native)
     axes = flipper.spatial_axis
-    flipped = [0, 1, 2] if axes is None else [axis % 3 for axis in np.ravel(axes).tolist()]
+    each_flipped = [_axes_of(volume, axes) for volume in volumes]
     is_random = isinstance(native, transforms.Randomizable)
     fires = not is_random or _fires(native)
-    for volume in volumes:
+    for volume, flipped in zip(volumes, each_flipped):
         applied = operation(flipper, volume.shape, {"axes": axes}) if fires else {}
         volume.record(operation(native, volume.shape, applied) if is_random else applied)
         if fires:
@@ -176,9 +186,10 @@ def _flip(native: Any, sample: Sample) -> None:
 
 def _rotate(native: Any, sample: Sample) -> None:
     volumes = sample.volumes_of(native)
+    each_axes = [_axes_of(volume, native.spatial_axes) for volume in volumes]
     fires = _fires(native)
-    axes, turns = [axis % 3 for axis in native.spatial_axes], int(native._rand_k) % 4
-    for volume in volumes:
+    turns = int(native._rand_k) % 4
+    for volume, axes in zip(volumes, each_axes):
         applied = {}
         if fires:
             applied = operation(native, volume.shape, {"axes": axes[:], "k": turns})
@@ -198,7 +209,7 @@ def _is_unset(bounds: Array) -> bool:
     return bool(np.isnan(bounds).all())
 
 
-_MODE, _PADDING_MODE = among(*_KERNELS), among(*_BORDERS)
+_MODE, _PADDING_MODE = among(*KERNELS), among(*BORDERS)
 _DTYPE = among(np.float64, np.float32, torch.float64, torch.float32)
 _RESAMPLE = settings(mode=_MODE, padding_mode=_PADDING_MODE, align_corners=among(False), dtype=_DTYPE)
 _SPACING = settings(
