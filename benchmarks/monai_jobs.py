@@ -1,16 +1,16 @@
 """MONAI's tutorials as whole jobs: `CacheDataset` under MONAI's `DataLoader`, each job in a process of its own.
 
-`python -m benchmarks.monai_jobs` prints the table. With `JOB FOLDER MODE` it runs one job, where the mode is "monai",
-"warpfold", or "idle" for a job whose items are ready, and so cost only their collation and transfer.
+The mode of a job is "monai", "warpfold", or "idle" for one whose items are ready, and so cost only their collation and
+transfer.
 """
 
-import json
+import multiprocessing
 import os
-import subprocess
 import sys
 import tempfile
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -153,12 +153,12 @@ class Job(NamedTuple):
 
 
 JOBS = {
-    "spleen": Job(ct_files, spleen, 2, 16),
-    "spleen with RandAffine": Job(ct_files, spleen_with_affine, 2, 8),
-    "BTCV": Job(ct_files, btcv, 1, 16),
-    "BraTS": Job(mri_files, brats, 1, 4),
-    "DynUNet": Job(ct_files, dynunet, 2, 24),
-    "MedNIST": Job(picture_files, mednist, 300, 1800),
+    "spleen": Job(ct_files, spleen, 2, 8),
+    "spleen with RandAffine": Job(ct_files, spleen_with_affine, 2, 4),
+    "BTCV": Job(ct_files, btcv, 1, 8),
+    "BraTS": Job(mri_files, brats, 1, 2),
+    "DynUNet": Job(ct_files, dynunet, 2, 16),
+    "MedNIST": Job(picture_files, mednist, 300, 600),
 }
 
 
@@ -166,12 +166,12 @@ def _spent():
     return sum(os.times()[:4])
 
 
-def run_job(name, folder, mode):
+def run_job(job, files, mode):
     """The CPU seconds of all processes: to fill the cache, and for the epochs."""
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    job, files, start = JOBS[name], json.loads(Path(folder, "files.json").read_text()), _spent()
+    start = _spent()
     pipeline = job.pipeline(1) if mode == "monai" else wf.fuse(job.pipeline(1))
     dataset = data.CacheDataset(files, pipeline, progress=False)
     dataset = list(dataset) if mode == "idle" else dataset
@@ -185,7 +185,8 @@ def run_job(name, folder, mode):
 
 
 def _in_process(*arguments):
-    return json.loads(subprocess.check_output([sys.executable, "-m", "benchmarks.monai_jobs", *arguments]))
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(run_job, *arguments).result()
 
 
 def report(*names):
@@ -194,9 +195,9 @@ def report(*names):
         if names and name.lower() not in map(str.lower, names):
             continue
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "files.json").write_text(json.dumps(job.files(folder, 1)))
-            _in_process(name, folder, "warpfold")  # fills the cache of compiled code
-            theirs, ours, idle = (_in_process(name, folder, mode) for mode in ("monai", "warpfold", "idle"))
+            files = job.files(folder, 1)
+            _in_process(job, files, "warpfold")  # fills the cache of compiled code
+            theirs, ours, idle = (_in_process(job, files, mode) for mode in ("monai", "warpfold", "idle"))
         ratios.append([sum(theirs) / sum(ours), theirs[1] / ours[1], (theirs[1] - idle[1]) / (ours[1] - idle[1])])
         each = [f"{seconds / (EPOCHS * job.length) * 1e3:.3g}" for _, seconds in (theirs, ours, idle)]
         rows.append([name, *each, *(f"{ratio:.1f}x" for ratio in ratios[-1])])
@@ -206,7 +207,4 @@ def report(*names):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 4:
-        print(json.dumps(run_job(*sys.argv[1:])))
-    else:
-        report()
+    report(*sys.argv[1:])

@@ -111,7 +111,7 @@ def cases():
 
 
 def limits_for(native):
-    """A position within a rounding error of a tie may select either voxel. Elastic fields are kept on a coarser grid."""
+    """A position within a rounding error of a tie may select either voxel. Elastic fields lie on a coarser grid."""
     if "Elastic" in name_of(native):
         return {"strays": 0.004, "tolerance": 0.01}
     return {"strays": 0.001} if "Affine" in name_of(native) or "Rotate" in name_of(native) else {}
@@ -139,10 +139,10 @@ def test_constant_volumes(level):
         assert abs(wf.fuse(T.NormalizeIntensity(nonzero=nonzero), strict=True)(volume)).max() < 1e-5
 
 
-@pytest.mark.parametrize(("native", "axes"), cases())
+@pytest.mark.parametrize(
+    ("native", "axes"), [own for own in cases() if isinstance(own.values[0], T.InvertibleTransform)]
+)
 def test_inverses_are_monais(native, axes):
-    if not isinstance(native, T.InvertibleTransform) or name_of(native).startswith("SpatialCrop"):
-        return
     results, native = [], T.Compose([deepcopy(native)])
     for pipeline in (wf.fuse(deepcopy(native), strict=True), native):
         results.append(pipeline.inverse(pipeline.set_random_state(2)(sample_of(native, axes))))
@@ -184,6 +184,16 @@ def test_patches_of_a_picture_are_centred_on_its_labels():
     assert len({patch["image"].meta["crop_center"] for patch in patches}) > 10
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_background_is_where_monai_takes_it_to_be(dtype):
+    """For a uint8 tensor, that is anywhere."""
+    labels = np.zeros((1, 6, 6, 6), dtype)
+    labels[:, :3] = 1
+    native = T.RandCropByPosNegLabeld("label", "label", 1, pos=0, num_samples=30).set_random_state(0)
+    ours, theirs = ({int(own["label"]) for own in crop({"label": scan(labels)})} for crop in (wf.fuse(native), native))
+    assert ours == theirs
+
+
 NATIVE = {
     "anti_aliasing": T.Resize((9, 9, 9), anti_aliasing=True),
     "mode=3": T.RandAffine(1, 0.3, mode=3),
@@ -216,9 +226,21 @@ def test_lazy_mode_gives_monais_grid_and_inverts():
     assert abs(fused.inverse(ours)["image"].affine - case()["image"].affine).max() < 1e-4
 
 
-def test_a_lone_crop_is_a_view_as_monais_is():
-    volume = scan()
-    assert np.shares_memory(wf.fuse(T.CenterSpatialCrop(5), strict=True)(volume).numpy(), volume.numpy())
+def test_a_lazy_affine_that_does_not_fire_leaves_the_grid_alone():
+    affine = T.RandAffine(1, 0.5)
+    fused = wf.fuse(T.Compose([affine], lazy=True), strict=True)
+    fused(scan())
+    affine.prob = 0
+    assert_same(fused(scan()).affine, scan().affine)
+
+
+@pytest.mark.parametrize(
+    "steps", [[T.CenterSpatialCrop(5)], [T.CenterSpatialCrop(5), T.RandFlip(0)], [T.ResizeWithPadOrCrop(5)]]
+)
+def test_a_crop_is_a_view_where_monais_is(steps):
+    volume, native = scan(), T.Compose(steps)
+    ours, theirs = (np.shares_memory(own(volume).numpy(), volume.numpy()) for own in (wf.fuse(native), native))
+    assert ours == theirs
 
 
 def cached_dataset(*steps, **options):

@@ -58,6 +58,7 @@ def check_pad(shape: Shape, widths: Widths, mode: Any) -> None:
 
 def pad(volume: Tracked, widths: Widths, mode: Any, by: Any) -> dict[str, Any]:
     """Returns the `extra_info` of its record."""
+    volume.convert()
     start = [-before for before, _ in widths[1:]]
     stop = [side + after for side, (_, after) in zip(volume.shape, widths[1:])]
     if steps := box(volume.shape, start, stop, PAD_BORDERS[str(mode)]):
@@ -132,6 +133,11 @@ _PADS = {
     ]
 }
 _BOTH = settings(padder=("SpatialPad", _PADS["SpatialPad"]), cropper=("CenterSpatialCrop", _CROPS["CenterSpatialCrop"]))
+_FIXED_KEYED = settings(
+    "_roi_center _roi_size _roi_start _roi_end _roi_slices",
+    _has_str_roi=among(False),
+    cropper=("SpatialCrop", _CROPS["SpatialCrop"]),
+)
 _MODES = for_each_key(PAD_MODE)
 
 RULES = {
@@ -139,6 +145,7 @@ RULES = {
     **{f"{name}d": Rule(_crop, settings(cropper=(name, own))) for name, own in _CROPS.items()},
     **{name: Rule(_pad, own) for name, own in _PADS.items()},
     **{f"{name}d": Rule(_pad, settings(padder=(name, own), mode=_MODES)) for name, own in _PADS.items()},
+    "SpatialCropd": Rule(_crop, _FIXED_KEYED),
     "ResizeWithPadOrCrop": Rule(_pad_or_crop, _BOTH),
     "ResizeWithPadOrCropd": Rule(_pad_or_crop, settings(padder=("ResizeWithPadOrCrop", _BOTH), mode=_MODES)),
 }

@@ -175,6 +175,7 @@ class Walk:
     def _translated(self, member: Any, sample: Sample, lazily: bool) -> Data:
         keys = sample.keys_of(member)
         self.adapter.reseed(member, self.run)
+        sample.is_lazy = lazily
         several = self.adapter.rule(member).apply(member, sample)
         for own in [sample] if several is None else several:
             if isinstance(own.value, Mapping):

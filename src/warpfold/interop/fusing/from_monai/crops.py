@@ -66,12 +66,15 @@ def _crop_foreground(native: Any, sample: Sample) -> None:
 def _drawn_voxels(cropper: Any, labels: Tracked, image: Tracked | None) -> list[list[int]]:
     """Drawn as MONAI draws them, but by probing, which spares resampling and listing every voxel."""
 
+    # MONAI inverts a uint8 tensor bit by bit, so without an image it takes every voxel for background.
+    is_anywhere = image is None and labels.is_tensor and labels.dtype == np.uint8
+
     def marked(index: Any) -> Array:
         return np.logical_or.reduce(labels.in_slices(index)[..., int(labels.form.channels > 1) :] != 0, axis=-1)
 
     def unmarked(index: Any) -> Array:
         bright = image is None or np.logical_or.reduce(image.in_slices(index) > cropper.image_threshold, axis=-1)
-        return ~marked(index) & bright
+        return (is_anywhere | ~marked(index)) & bright
 
     rng, voxels = Rng(int(cropper.R.random_sample() * 2**53)), []
     for _ in range(cropper.num_samples):
@@ -85,6 +88,8 @@ def _drawn_voxels(cropper: Any, labels: Tracked, image: Tracked | None) -> list[
 
 def _voxels_by_monai(cropper: Any, labels: Tracked, image: Tracked | None) -> Sequence[Sequence[int]]:
     label, bright = (own and np.moveaxis(own.at(slice(None)), -1, 0) for own in (labels, image))
+    if labels.is_tensor:
+        label, bright = (own if own is None else torch.from_numpy(np.array(own)) for own in (label, bright))
     cropper.randomize(label=label, image=bright)
     return cropper.centers
 

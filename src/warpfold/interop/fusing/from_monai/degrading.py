@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -41,7 +42,7 @@ def gaussian_weights(sigma: float, reach: float) -> list[float]:
         return [1.0]
     radius = int(max(float(np.float32(sigma)) * reach, 0.5) + 0.5)
     edges = [math.erf((at - 0.5) / (abs(sigma) * math.sqrt(2))) for at in range(-radius, radius + 2)]
-    return [(after - before) / 2 for before, after in zip(edges, edges[1:])]
+    return [(after - before) / 2 for before, after in pairwise(edges)]
 
 
 def _smoothing_steps(shape: Shape, sigmas: Sequence[float]) -> Steps:

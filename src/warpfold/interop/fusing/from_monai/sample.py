@@ -76,8 +76,7 @@ class Tracked(Volume):
         self._attributes = vars(given)
         self.meta: dict[str, Any] = dict(given.meta)
         self.operations: list[Operation] = list(given.applied_operations)
-        affine = self.meta["affine"] if "affine" in self.meta else given.affine
-        self.affine: Array = np.array(affine.tolist(), float)
+        self.affine: Array = np.array(torch.as_tensor(given.affine).tolist(), float)
         fits = self.affine.shape in ((4, 4), (axes + 1, axes + 1)) and getattr(given, "spatial_ndim", 3) >= axes
         if given.is_batch or not fits:
             raise Refusal(f"{name} is a batch, or its affine doesn't have its {axes} axes in space")
@@ -98,11 +97,17 @@ class Tracked(Volume):
         twin.operations = list(self.operations)
         return twin
 
+    @property
+    def is_tensor(self) -> bool:
+        """Whether the next transform would be given a tensor."""
+        return self.converted or torch.is_tensor(self._given)
+
     def convert(self) -> None:
         """Note that a transform has taken it."""
         self.converted = True
         self.has_meta = get_track_meta()
         self.changed |= not (torch.is_tensor(self._given) and (self._may_be_strided or self._given.is_contiguous()))
+        self._may_be_strided = False  # the next transform makes a view contiguous
 
     def change(self, steps: Steps, by: Any) -> None:
         """Make it float32, and add the steps."""
@@ -123,7 +128,7 @@ class Tracked(Volume):
 
     def narrow(self, box: Sequence[slice]) -> bool:
         """Crop without a copy, as MONAI does, if no step is pending. Returns whether it did."""
-        if self.changed or not torch.is_tensor(self._given):
+        if self.changed or not (torch.is_tensor(self._given) and self._given.is_contiguous()):
             return False
         self.hold(self._given[(slice(None), *box)])
         self._may_be_strided = True
@@ -170,6 +175,8 @@ class Sample:
         self.value = value
         self.run = run
         self.volumes: dict[Hashable, Tracked] = {}
+        self.is_lazy = False
+        """Whether the transform that has it was called lazily."""
 
     def __getitem__(self, key: Hashable) -> Tracked:
         if key not in self.volumes:

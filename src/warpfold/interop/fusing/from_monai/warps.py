@@ -52,14 +52,17 @@ def _sampled(indices: Array, shape: Shape, style: _Style, warp: Pixel | None = N
 
 def _warp(volume: Tracked, matrix: Array, shape: Shape, style: _Style, by: Any, warp: Pixel | None = None) -> None:
     """`matrix` is on indices that count from the centres. The affine is left as it is."""
-    old = volume.shape
-    if warp or (matrix != np.eye(len(matrix))).any():
-        volume.change([_sampled(about_centres(matrix, old, shape), shape, style, warp)], by)
-    elif style.mode == "nearest" and any((a - b) % 2 for a, b in zip(old, shape)):
-        chosen = [_chosen_by_torch(a, b, str(style.padding_mode)) for a, b in zip(old, shape)]
-        volume.change([selection(chosen, "constant")], by)
-    else:
-        volume.change([] if shape == old else [_sampled(about_centres(matrix, old, shape), shape, style)], by)
+    old, steps = volume.shape, []
+    is_still = (matrix == np.eye(len(matrix))).all(axis=1)
+    tied = [is_still[axis] and (a - b) % 2 and not warp for axis, (a, b) in enumerate(zip(old, shape))]
+    if style.mode == "nearest" and any(tied):
+        # Along an axis that only changes its size by an odd number, every voxel lies between two of the source's.
+        padding_mode = str(style.padding_mode)
+        chosen = [_chosen_by_torch(a, b, padding_mode) if own else np.arange(a) for a, b, own in zip(old, shape, tied)]
+        steps, old = [selection(chosen, "constant")], tuple(map(len, chosen))
+    if warp or shape != old or not is_still.all():
+        steps.append(_sampled(about_centres(matrix, old, shape), shape, style, warp))
+    volume.change(steps, by)
 
 
 def _turn(own: Any, volume: Tracked, angles: Any, style: _Style, dtype: Any, by: Any) -> dict[str, Any]:
@@ -129,10 +132,10 @@ def _random_affine(native: Any, sample: Sample) -> None:
             continue
         if own is not native:
             own.randomize()  # MONAI draws again for each key, and uses none of it
-        # Where it does not fire, MONAI records the matrix of its last draw, and moves the affine by that.
-        recorded = grid.affine.numpy() if len(grid.affine) == len(matrix) else matrix
-        volume.follow(about_centres(recorded, old, shape))
-        extra_info = {"affine": grid.affine, **style._asdict(), "do_resampling": resamples, "align_corners": False}
+        # An eager call that doesn't fire records the matrix of the last draw, and moves the affine by that.
+        recorded = torch.from_numpy(matrix).float() if sample.is_lazy else grid.affine
+        volume.follow(about_centres(recorded.numpy() if len(recorded) == len(matrix) else matrix, old, shape))
+        extra_info = {"affine": recorded, **style._asdict(), "do_resampling": resamples, "align_corners": False}
         applied = operation(own, old, extra_info)
         volume.record(applied if own is native else operation(native, old, applied))
 
