@@ -214,6 +214,22 @@ def test_what_is_not_understood_runs_natively_and_is_named(reason):
         assert_fuses_alike(NATIVE[reason], sample_of(NATIVE[reason], 3), strict=False, draws=1, tolerance=0)
 
 
+@pytest.mark.parametrize("axes", [2, 3])
+def test_a_chain_is_monais(axes):
+    steps = [
+        T.SpatialPadd(BOTH, 18),
+        T.NormalizeIntensityd("image", nonzero=True),
+        T.RandSpatialCropd(BOTH, 15),
+        T.RandZoomd(BOTH, 1, 0.8, 1.2, MODES, align_corners=(True, None)),
+        T.RandGaussianSmoothd("image", *[(0.5, 0.6)] * 3, prob=1),
+        T.RandAffined(BOTH, 12, 1, 0.3, mode=MODES),
+        T.RandFlipd(BOTH, 0.5, 0),
+        T.RandAdjustContrastd("image", 1, (1, 2)),
+        T.CastToTyped(BOTH, (np.float32, np.uint8)),
+    ]
+    assert_fuses_alike(T.Compose(steps), sample_of(steps[0], axes), strays=0.002)
+
+
 def test_lazy_mode_gives_monais_grid_and_inverts():
     steps = [T.RandSpatialCropd("image", 12), T.RandRotated("image", 0.2, prob=1), T.RandFlipd("image", 1, 0)]
     steps += [T.RandAffined("image", prob=1, scale_range=(0.1,) * 3, padding_mode="border")]
@@ -302,6 +318,8 @@ def test_the_tutorials_give_monais_batches(name, kind, tmp_path, monkeypatch):
     )
     names = [[applied["class"] for applied in own.applied_operations[0]] for own in (ours, theirs)]
     assert names[0] == names[1]
+    if name in ("BraTS", "MedNIST"):  # the others choose their patches by other draws
+        assert_same([ours.as_tensor(), ours.affine], [theirs.as_tensor(), theirs.affine])
     left = {line.split()[0] for line in dataset.transform.explain(files[0]).splitlines() if "natively" in line}
     assert not left & set(RULES)
 

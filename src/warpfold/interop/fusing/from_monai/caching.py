@@ -122,7 +122,7 @@ class _Reader:
         self._share = share = tensor._lazy_clone()
         self.__array_interface__ = {
             "version": 3,
-            "data": (share.const_data_ptr(), True),  # type: ignore[attr-defined,unused-ignore]
+            "data": (share.const_data_ptr(), True),
             "shape": tuple(share.shape),
             "strides": tuple([stride * share.element_size() for stride in share.stride()]),
             "typestr": type_of(share).str,

@@ -15,7 +15,7 @@ from ..scans import Refusal, Rule
 from .sample import RELEASES, Sample, Tracked, operation
 from .settings import FLOAT32, array_form, fires, settings
 
-_LEAST, _GREATEST, _MEAN, _STD = (Statistic(kind) for kind in ("min", "max", "mean", "std"))  # type: ignore[arg-type]
+_LEAST, _GREATEST, _MEAN, _STD = (Statistic(kind) for kind in ("min", "max", "mean", "std"))
 _NEW_MEAN, _NEW_STD = _MEAN._replace(tag="new"), _STD._replace(tag="new")
 
 Finish = Callable[[Array, Array], Steps]

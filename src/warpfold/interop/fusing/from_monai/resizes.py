@@ -59,7 +59,7 @@ def _pool(volume: Tracked, shape: Shape) -> None:
     voxels = volume.tensor(queue := Queue(volume.runner))
     queue.run(torch.get_num_threads())
     pool = torch.nn.functional.adaptive_avg_pool3d if len(shape) == 3 else torch.nn.functional.adaptive_avg_pool2d
-    volume.hold(pool(voxels, shape))  # type: ignore[arg-type]
+    volume.hold(pool(voxels, shape))
     if volume.notes is not None:
         volume.notes.append("  then torch pools it, for mode='area'")
 
@@ -168,8 +168,8 @@ _ZOOM_STYLE = {**_STYLE, "padding_mode": PAD_MODE}
 _RESIZE = settings("spatial_size size_mode anti_aliasing_sigma", **_RESIZE_STYLE)
 _ZOOM = settings("zoom keep_size", kwargs=is_empty, **_ZOOM_STYLE)
 _RANDOM_ZOOM = settings("min_zoom max_zoom keep_size _zoom", kwargs=is_empty, **_ZOOM_STYLE)
-_RESIZE_STYLES = {name: for_each_key(test) for name, test in _RESIZE_STYLE.items()}
-_ZOOM_STYLES = {name: for_each_key(test) for name, test in _ZOOM_STYLE.items()}
+_RESIZE_STYLES: dict[str, Any] = {name: for_each_key(test) for name, test in _RESIZE_STYLE.items()}
+_ZOOM_STYLES: dict[str, Any] = {name: for_each_key(test) for name, test in _ZOOM_STYLE.items()}
 
 RULES = {
     "Resize": Rule(_resize, _RESIZE),

@@ -192,8 +192,8 @@ def _is_host(device: object) -> bool:
 _STYLE = {"mode": among(*KERNELS), "padding_mode": among(*BORDERS)}
 _FLOATS = among(np.float64, np.float32, torch.float64, torch.float32)
 _TURN_STYLE = {**_STYLE, "align_corners": among(False), "dtype": _FLOATS}
-_STYLES = {name: for_each_key(test) for name, test in _STYLE.items()}
-_TURN_STYLES = {name: for_each_key(test) for name, test in _TURN_STYLE.items()}
+_STYLES: dict[str, Any] = {name: for_each_key(test) for name, test in _STYLE.items()}
+_TURN_STYLES: dict[str, Any] = {name: for_each_key(test) for name, test in _TURN_STYLE.items()}
 _ROTATE = settings("angle keep_size", rotate_order=among("XYZ"), **_TURN_STYLE)
 _RANDOM_ROTATE = settings("range_x range_y range_z x y z keep_size", **_TURN_STYLE)
 _DRAWN = " ".join(f"{name}_range {name}_params" for name in ("rotate", "shear", "translate", "scale"))
