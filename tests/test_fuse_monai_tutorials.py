@@ -222,7 +222,7 @@ def test_a_chain_is_monais(axes):
         T.RandSpatialCropd(BOTH, 15),
         T.RandZoomd(BOTH, 1, 0.8, 1.2, MODES, align_corners=(True, None)),
         T.RandGaussianSmoothd("image", *[(0.5, 0.6)] * 3, prob=1),
-        T.RandAffined(BOTH, 12, 1, 0.3, mode=MODES),
+        T.RandAffined(BOTH, (12,) * axes, 1, 0.3, mode=MODES),
         T.RandFlipd(BOTH, 0.5, 0),
         T.RandAdjustContrastd("image", 1, (1, 2)),
         T.CastToTyped(BOTH, (np.float32, np.uint8)),

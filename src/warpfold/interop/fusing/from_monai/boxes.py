@@ -58,7 +58,6 @@ def check_pad(shape: Shape, widths: Widths, mode: Any) -> None:
 
 def pad(volume: Tracked, widths: Widths, mode: Any, by: Any) -> dict[str, Any]:
     """Returns the `extra_info` of its record."""
-    volume.convert()
     start = [-before for before, _ in widths[1:]]
     stop = [side + after for side, (_, after) in zip(volume.shape, widths[1:])]
     if steps := box(volume.shape, start, stop, PAD_BORDERS[str(mode)]):

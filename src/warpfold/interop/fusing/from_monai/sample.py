@@ -67,7 +67,7 @@ class Tracked(Volume):
         self.converted = False
         """Whether a transform has taken it, which makes it a tensor even if no voxel changes."""
         self._moved = False
-        self._may_be_strided = False
+        self._is_cropped = False
         axes = len(self.shape)
         if not self.has_meta:
             given = MetaTensor(torch.empty((0,) * (axes + 1)))
@@ -102,12 +102,15 @@ class Tracked(Volume):
         """Whether the next transform would be given a tensor."""
         return self.converted or torch.is_tensor(self._given)
 
+    def _is_ready(self) -> bool:
+        """Whether MONAI would hand on the held voxels without a copy."""
+        return torch.is_tensor(self._given) and (self._is_cropped or self._given.is_contiguous())
+
     def convert(self) -> None:
         """Note that a transform has taken it."""
         self.converted = True
         self.has_meta = get_track_meta()
-        self.changed |= not (torch.is_tensor(self._given) and (self._may_be_strided or self._given.is_contiguous()))
-        self._may_be_strided = False  # the next transform makes a view contiguous
+        self.changed |= not self._is_ready()
 
     def change(self, steps: Steps, by: Any) -> None:
         """Make it float32, and add the steps."""
@@ -128,10 +131,10 @@ class Tracked(Volume):
 
     def narrow(self, box: Sequence[slice]) -> bool:
         """Crop without a copy, as MONAI does, if no step is pending. Returns whether it did."""
-        if self.changed or not (torch.is_tensor(self._given) and self._given.is_contiguous()):
+        if self.changed or not self._is_ready():
             return False
         self.hold(self._given[(slice(None), *box)])
-        self._may_be_strided = True
+        self._is_cropped = True
         return True
 
     def settle_costly(self) -> None:
