@@ -142,6 +142,7 @@ def test_constant_volumes(level):
 @pytest.mark.parametrize(
     ("native", "axes"), [own for own in cases() if isinstance(own.values[0], T.InvertibleTransform)]
 )
+@pytest.mark.slow
 def test_inverses_are_monais(native, axes):
     results, native = [], T.Compose([deepcopy(native)])
     for pipeline in (wf.fuse(deepcopy(native), strict=True), native):
@@ -297,8 +298,11 @@ def test_items_of_an_uncopied_cache_collate_with_their_metadata():
     assert all(type(batch[key]) is data.MetaTensor and batch[key].affine.shape == (1, 4, 4) for key in BOTH)
 
 
-@pytest.mark.parametrize("kind", ["CacheDataset", "PersistentDataset"])
-@pytest.mark.parametrize("name", monai_jobs.JOBS)
+@pytest.mark.parametrize("kind", ["CacheDataset", pytest.param("PersistentDataset", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "name",
+    [own if own in ("BraTS", "MedNIST") else pytest.param(own, marks=pytest.mark.slow) for own in monai_jobs.JOBS],
+)
 def test_the_tutorials_give_monais_batches(name, kind, tmp_path, monkeypatch):
     if RELEASES.number < (1, 5):  # it can't read its own files with today's torch otherwise
         monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
@@ -342,4 +346,4 @@ def test_check_takes_pictures_and_photographs(native):
 @pytest.mark.slow
 @pytest.mark.parametrize("release", ["1.4.0", "1.5.0", "1.5.1", "1.5.2", "1.6.0", "1.6.1"])
 def test_other_releases(release):
-    run_with([f"monai=={release}"], __file__)
+    run_with([f"monai=={release}"], __file__, "-m", "slow or not slow", "-k", "not other_releases and not check")
