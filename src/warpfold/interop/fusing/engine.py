@@ -1,12 +1,24 @@
 """What runs the translation of one state of a pipeline."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+import numpy as np
 
 from ...compose.stream import Stream
 from ...transforms.base import Transform
 from .releases import announce
-from .seeding import call_seeded
+from .seeding import DRAW_FROM, call_seeded
+
+_DRAW_FROM = {**DRAW_FROM, "numpy": lambda: int(np.random.random() * 2**53)}
+
+
+def seed_from(generators: Iterable[str]) -> int:
+    """A seed from each of these global generators: "torch", "random" or "numpy". The others stay where they are."""
+    seed = 0
+    for name in generators:
+        seed ^= _DRAW_FROM[name]()
+    return seed
 
 
 class Engine:

@@ -11,7 +11,7 @@ from ...compose import Compose
 from ...compose.stream import Stream
 from ...transforms.base import Transform
 
-OWNERS = "torchvision", "kornia", "albumentations", "batchgeneratorsv2", "monai", "torchio"
+OWNERS = "torchvision", "timm", "kornia", "albumentations", "batchgeneratorsv2", "monai", "torchio"
 """Top-level modules. Each has a package `from_NAME` that is a `Library`, or has one as `DIALECT`."""
 
 
@@ -49,7 +49,7 @@ class Library(Protocol):
     stand_in_methods(native): the subclass of `StandIn` for this object. `fused` then returns an `Engine`.
     RESULTS: the names of attributes in which the library records its last call, so that they are no edits.
     settings_in_list(native): the arguments of Compose that a member of a list brings with it.
-    generators(transform): the global generators, among `DRAW_FROM`, that the original of a translation draws from.
+    generators(transform): the global generators, as `seed_from` names them, that the original of a translation draws from.
     seed_of(native): for a library whose objects hold their generators, a seed that follows those.
     notes(native): further lines for `explain()`.
     """
@@ -88,14 +88,14 @@ def owner_of(native: Any) -> str | None:
     """The library that the object's class, or a base of it, comes from. Torch's own Sequential goes by its members."""
     if type(native) is getattr(sys.modules.get("torch.nn"), "Sequential", None):
         owners = {*map(owner_of, native)}
-        return "kornia" if "kornia" in owners else "torchvision" if "torchvision" in owners else None
+        return "kornia" if "kornia" in owners else "torchvision" if owners & {"torchvision", "timm"} else None
     roots = (kind.__module__.partition(".")[0] for kind in type(native).__mro__ if not isinstance(native, type))
     owner = next((root for root in roots if root in OWNERS), None)
     return _kornias(native) if owner == "kornia" else owner
 
 
 def holds_volumes(native: Any) -> bool:
-    return owner_of(native) in (*OWNERS[3:], "kornia3d")
+    return owner_of(native) in (*OWNERS[4:], "kornia3d")
 
 
 def _kornias(native: Any) -> str:

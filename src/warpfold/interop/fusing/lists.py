@@ -1,4 +1,4 @@
-"""Lists that mix the three libraries, our own transforms and plain functions."""
+"""Lists that mix the libraries of pictures, our own transforms and plain functions."""
 
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from copy import copy
@@ -15,10 +15,10 @@ from ...transforms.base import Transform
 from ...transforms.containers import Sequential
 from ...transforms.frame import Drawn, Frame
 from ...transforms.rng import Rng, mix
-from .engine import Engine
+from .engine import Engine, seed_from
 from .libraries import holds_volumes, library, owner_of
 from .rules import Untranslated, notes_on
-from .seeding import DRAW_FROM, call_seeded, globally_seeded
+from .seeding import call_seeded, globally_seeded
 
 
 class Function(Untranslated):
@@ -142,9 +142,7 @@ class FusedList(Engine):
             self._pipeline._stream = stream
 
     def _key(self, advances: bool = True) -> int:
-        key = 0
-        for name in self._generators:
-            key ^= DRAW_FROM[name]()
+        key = seed_from(self._generators)
         if self._stream is not None:
             return key ^ (self._stream.next() if advances else self._stream.peek())
         return key if self._process is None else key ^ self._process.peek()

@@ -6,6 +6,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from ...steps import (
     Filter,
     Keep,
@@ -161,6 +163,15 @@ def gaussian_blur(frame: Frame, sizes: Sequence[int], sigmas: Sequence[float]) -
     """Both list x first, and the sizes are odd."""
     weights = [gaussian(sigma, size // 2) for size, sigma in zip(sizes, sigmas)]
     return [Filter(weights)] if max(sizes) > 1 else []
+
+
+def box_gaussian_blur(sigma: float) -> list[Step]:
+    """Pillow's: three box blurs, each with ends that weigh just enough for a third of the variance."""
+    variance = sigma * sigma / 3
+    radius = math.floor((math.sqrt(12 * variance + 1) - 1) / 2)
+    end = (2 * radius + 1) * (variance - radius * (radius + 1) / 3) / (2 * ((radius + 1) ** 2 - variance))
+    box = np.array([end, *[1.0] * (2 * radius + 1), end]) / (2 * (radius + end) + 1)
+    return [Filter([tuple(np.convolve(np.convolve(box, box), box).tolist())] * 2, "reflect")]
 
 
 def permute_channels(frame: Frame, order: Sequence[int]) -> list[Step]:

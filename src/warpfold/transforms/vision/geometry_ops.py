@@ -26,7 +26,7 @@ _KERNELS = {
 }
 _ONLY_RESIZES = {"lanczos": "lanczos3", "area": "area"}
 _ANTIALIASED = {"linear": "triangle", "cubic": "catmull_rom"}
-_BORDERS = {"constant": "constant", "edge": "replicate", "reflect": "reflect_101", "symmetric": "reflect"}
+BORDERS = {"constant": "constant", "edge": "replicate", "reflect": "reflect_101", "symmetric": "reflect"}
 
 
 def _kernel(interpolation: str) -> str:
@@ -181,10 +181,10 @@ def pad(
     (left, top, right, bottom), canvas = padding, frame.canvas
     width, height = left + canvas[0] + right, top + canvas[1] + bottom
     if mode == "constant" or min(padding) >= 0:
-        return window(canvas, -left, -top, width, height, _BORDERS[mode], fill, fill_mask)
+        return window(canvas, -left, -top, width, height, BORDERS[mode], fill, fill_mask)
     kept = canvas[0] + min(left, 0) + min(right, 0), canvas[1] + min(top, 0) + min(bottom, 0)
     cut = window(canvas, max(-left, 0), max(-top, 0), kept[0], kept[1], "constant")
-    return cut + window(kept, min(-left, 0), min(-top, 0), width, height, _BORDERS[mode])
+    return cut + window(kept, min(-left, 0), min(-top, 0), width, height, BORDERS[mode])
 
 
 def in_box(position: Sequence[Value], left: Value, top: Value, right: Value, bottom: Value) -> Value:

@@ -74,6 +74,7 @@ _STEPS: dict[str, Callable[[Frame, float, Style], list[Step]]] = {
     "Equalize": lambda frame, magnitude, style: colour.equalize(frame),
     "Invert": lambda frame, magnitude, style: colour.invert(frame),
     # Only timm has these.
+    "GaussianBlur": lambda frame, sigma, style: colour.box_gaussian_blur(sigma),
     "SolarizeAdd": lambda frame, levels, style: [Pixel(_lift_dark_half, levels / 255)],
     "TranslateXRel": lambda frame, share, style: _shifted(frame, style, -share * frame.canvas[0], 0),
     "TranslateYRel": lambda frame, share, style: _shifted(frame, style, 0, -share * frame.canvas[1]),

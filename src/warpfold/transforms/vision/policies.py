@@ -1,5 +1,6 @@
 """Automatic policies, which apply a few operations from a pool. Masks and objects follow their maps."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
 
@@ -145,6 +146,13 @@ def _add_share(xp: Math, value: Value, layer: Value, share: Value, offset: Value
     return value + layer * share + offset
 
 
+def mixture(weights: Sequence[float], chains: Sequence[Steps], offset: float) -> Steps:
+    """The weighted sum of the image and of what each chain makes of it, plus `offset`."""
+    kept, (unmixed, *shares) = Keep("unmixed"), weights
+    added = [Pixel(_add_share, Layer(kept, chain), share, offset / len(shares)) for chain, share in zip(chains, shares)]
+    return [kept, Pixel(line, unmixed, 0.0), *added]
+
+
 @dataclass
 class AugMix(_Policy):
     """Blend the image with `mixture_width` copies, each taken through a chain of random operations.
@@ -172,8 +180,6 @@ class AugMix(_Policy):
         return {"weights": [own, *(share * (1 - own) for share in shares)], "chains": chains}
 
     def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
-        kept, style = Keep("unmixed"), self._style(frame, pil=False)  # torchvision makes a tensor of a PIL image first
-        (own, *shares), chains = params["weights"], params["chains"]
-        offset = truncation(frame) / len(shares)
-        layers = [Layer(kept, steps_of(chain, frame, style)) for chain in chains]
-        return [kept, Pixel(line, own, 0.0), *(Pixel(_add_share, *each, offset) for each in zip(layers, shares))]
+        style = self._style(frame, pil=False)  # torchvision makes a tensor of a PIL image first
+        chains = [steps_of(chain, frame, style) for chain in params["chains"]]
+        return mixture(params["weights"], chains, truncation(frame))

@@ -15,7 +15,7 @@ from .pictures import Picture, Pillow, is_pil, kind_of
 from .port import Port, add_to, no_steps, recolour
 from .scene import Scene
 
-_TYPES = {getattr(torch, name): np.dtype(name) for name in ("uint8", "uint16", "float16", "float32", "float64")}
+TYPES = {getattr(torch, name): np.dtype(name) for name in ("uint8", "uint16", "float16", "float32", "float64")}
 
 
 @formula("stepped", clamps=False)
@@ -33,8 +33,8 @@ def _stored_as(old: Encoding, dtype: np.dtype[Any], gain: float, name: str) -> S
     return (Pixel(line, old.span * gain, old.low * gain, encoding=new),)
 
 
-def _converted(frame: Frame, dtype: Any, scale: bool, name: str) -> Steps:
-    old, new = frame.encoding, _TYPES.get(dtype)
+def converted(frame: Frame, dtype: Any, scale: bool, name: str) -> Steps:
+    old, new = frame.encoding, TYPES.get(dtype)
     if dtype is not None and new is None:
         raise ValueError(f"the image would become {dtype}")
     if new is None or new == old.dtype:
@@ -64,7 +64,7 @@ def _to_dtype(settings: Settings, params: Params, frame: Frame) -> Steps:
     named_mask = type(frame) is not Picture and isinstance(settings.dtype, dict) and frame.data.get("mask") is not None
     if named_mask and _dtype_for(settings, tv_tensors.Mask) is not None:
         raise ValueError("a call by keywords keeps the type of its mask")
-    return _converted(frame, _dtype_for(settings, kind_of(frame)), settings.scale, "ToDtype")
+    return converted(frame, _dtype_for(settings, kind_of(frame)), settings.scale, "ToDtype")
 
 
 def _retype(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
@@ -84,7 +84,7 @@ def _retype(port: Port, settings: Settings, params: Params, scene: Scene) -> Non
 
 
 def _convert_image(settings: Settings, params: Params, frame: Frame) -> Steps:
-    return [] if is_pil(frame) else _converted(frame, settings.dtype, True, "ConvertImageDtype")
+    return [] if is_pil(frame) else converted(frame, settings.dtype, True, "ConvertImageDtype")
 
 
 def _convert_all(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
@@ -107,14 +107,14 @@ def _normalize(settings: Settings, params: Params, frame: Frame) -> Steps:
     return _standardised(tuple(settings.mean), tuple(settings.std), frame.encoding, frame.channels)
 
 
-def _deliver(settings: Settings, params: Params, frame: Frame) -> Steps:
+def deliver(settings: Settings, params: Params, frame: Frame) -> Steps:
     frame.delivery = Delivery(False)
     return []
 
 
-def _deliver_floats(settings: Settings, params: Params, frame: Frame) -> Steps:
+def deliver_floats(settings: Settings, params: Params, frame: Frame) -> Steps:
     frame.delivery = Delivery(False)
-    return _converted(frame, torch.get_default_dtype(), True, "ToTensor") if frame.encoding.dtype == np.uint8 else []
+    return converted(frame, torch.get_default_dtype(), True, "ToTensor") if frame.encoding.dtype == np.uint8 else []
 
 
 def _to_bytes(settings: Settings, params: Params, frame: Frame) -> Steps:
@@ -128,7 +128,7 @@ def _to_bytes(settings: Settings, params: Params, frame: Frame) -> Steps:
     return [] if old.integer else _stored_as(old, np.dtype(np.uint8), 255.0, "ToPILImage")
 
 
-def _becoming(new: type, *old: type, steps: Any = _deliver) -> Port:
+def becoming(new: type, *old: type, steps: Any = deliver) -> Port:
     """A conversion of the images of these classes."""
 
     def act(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
@@ -165,14 +165,14 @@ def _normalize_refusal(settings: Settings) -> str | None:
 
 def _dtype_refusal(settings: Settings) -> str | None:
     dtype = settings.dtype
-    return None if isinstance(dtype, dict) or dtype in _TYPES else f"images of {dtype} are not supported"
+    return None if isinstance(dtype, dict) or dtype in TYPES else f"images of {dtype} are not supported"
 
 
 RULES = {
-    "ToImage": _becoming(tv_tensors.Image, torch.Tensor, Pillow, np.ndarray),
-    "PILToTensor": _becoming(torch.Tensor, Pillow),
-    "ToTensor": _becoming(torch.Tensor, Pillow, np.ndarray, steps=_deliver_floats),
-    "ToPILImage": _becoming(Pillow, torch.Tensor, tv_tensors.Image, np.ndarray, steps=_to_bytes),
+    "ToImage": becoming(tv_tensors.Image, torch.Tensor, Pillow, np.ndarray),
+    "PILToTensor": becoming(torch.Tensor, Pillow),
+    "ToTensor": becoming(torch.Tensor, Pillow, np.ndarray, steps=deliver_floats),
+    "ToPILImage": becoming(Pillow, torch.Tensor, tv_tensors.Image, np.ndarray, steps=_to_bytes),
     "ToPureTensor": Port(no_steps, act=_purify),
     "ToDtype": Port(_to_dtype, refusal=_dtype_refusal, act=_retype, views=True),
     "ConvertImageDtype": Port(_convert_image, refusal=_dtype_refusal, act=_convert_all, views=True),

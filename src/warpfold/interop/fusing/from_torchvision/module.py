@@ -7,10 +7,10 @@ import torch
 
 from ....transforms.base import Transform
 from ....transforms.rng import Rng
-from ..engine import Engine
+from ..engine import Engine, seed_from
 from ..libraries import runner_and_stream
 from ..rules import notes_on
-from ..seeding import DRAW_FROM, globally_seeded
+from ..seeding import globally_seeded
 from ..stand_ins import ModuleStandIn, StandIn
 from .scene import Scene
 from .translation import Native, generators
@@ -27,19 +27,12 @@ class FusedTransform(Engine, torch.nn.Module):  # type: ignore[misc]
         self._generators = tuple(sorted(generators(transform, natives=False)))
         self._runner, self._stream = runner_and_stream(options)
 
-    def _drawn_seed(self) -> int:
-        """Like the original, a pipeline for evaluation leaves the generators where they were."""
-        seed = 0
-        for name in self._generators:
-            seed ^= DRAW_FROM[name]()
-        return seed
-
     def forward(self, *inputs: Any, **named: Any) -> Any:
         stream = self._stream
         if self.native is not None and (named or type(self.transform) is Native):
             reason = None if type(self.transform) is Native else "it was given arguments by name"
             return self.hand_over(reason, self._next_seed(), inputs, named)
-        return self._run(inputs, stream.next() if stream else self._drawn_seed(), None, **named)
+        return self._run(inputs, stream.next() if stream else seed_from(self._generators), None, **named)
 
     def _run(self, inputs: tuple[Any, ...], seed: int, notes: list[str] | None) -> Any:
         if not inputs:
@@ -55,7 +48,7 @@ class FusedTransform(Engine, torch.nn.Module):  # type: ignore[misc]
         always, notes = notes_on(self.transform), list[str]()
         if inputs:
             with globally_seeded(None):
-                self._run(inputs, self._stream.peek() if self._stream else self._drawn_seed(), notes)
+                self._run(inputs, self._stream.peek() if self._stream else seed_from(self._generators), notes)
         lines = [line for line in always if line not in notes] + notes
         return "\n".join(lines) or "every transform is translated"
 

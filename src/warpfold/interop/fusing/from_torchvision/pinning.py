@@ -17,7 +17,7 @@ from torchvision.transforms import autoaugment, functional, v2
 from ....transforms.containers import Sequential
 from ....transforms.rng import Rng
 from .. import props
-from ..libraries import Pinned
+from ..libraries import Pinned, library, owner_of
 from ..rules import Params
 from ..seeding import torch_seeded
 from .module import FusedTransform
@@ -131,6 +131,8 @@ def _pinned_chain(native: Any, seed: int, args: tuple[Any, ...]) -> Pinned:
 def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
     if members(native):
         return _pinned_chain(native, seed, args)
+    if owner_of(native) == "timm":
+        return library("timm").pinned(native, seed, args, kwargs)
     transform = translate(native)
     if not isinstance(transform, Ported):
         return Pinned(partial(_seeded, seed, native), partial(_seeded, seed, native))
@@ -152,7 +154,7 @@ def _calls(native: Any, photo: Any) -> Iterator[tuple[Any, ...]]:
     images = [tensor, tensor / 255]
     if all(isinstance(leaf, v2.Transform) for leaf in leaves if type(leaf).__module__.startswith("torchvision")):
         images = [tv_tensors.Image(image) for image in images]
-    converts = any(type(leaf).__name__ in ("ToTensor", "PILToTensor") for leaf in leaves)
+    converts = any(type(leaf).__name__ in ("ToTensor", "PILToTensor") or owner_of(leaf) == "timm" for leaf in leaves)
     images.insert(0 if converts and type(leaves[0]).__name__ != "ToPILImage" else 2, pillow)
     boxes = tv_tensors.BoundingBoxes(props.boxes_on(photo).astype(np.float32), format="XYXY", canvas_size=size)
     mask = tv_tensors.Mask(props.mask_on(photo))

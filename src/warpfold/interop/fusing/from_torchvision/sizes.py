@@ -63,17 +63,23 @@ def _draw_side(settings: Settings, rng: Rng, frame: Frame) -> Params:
     return {"size": [rng.integer(settings.min_size, settings.max_size - 1)]}
 
 
+def centred(canvas: Canvas, size: Canvas) -> Canvas:
+    """The corner of a box of this size in the middle of the canvas, which it may exceed."""
+    spare = canvas[0] - size[0], canvas[1] - size[1]
+    return tuple([round(room / 2) if room >= 0 else -(-room // 2) for room in spare])
+
+
 def _centre_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
     height, width = settings.size
-    spare = frame.canvas[0] - width, frame.canvas[1] - height
-    left, top = (round(room / 2) if room >= 0 else -(-room // 2) for room in spare)
+    left, top = centred(frame.canvas, (width, height))
     return ops.crop(frame, left, top, width, height)
 
 
-def _draw_resized_crop(settings: Settings, rng: Rng, frame: Frame) -> Params:
-    (columns, rows), (least, most), (narrowest, widest) = frame.canvas, settings.scale, settings.ratio
+def random_window(canvas: Canvas, scale: Sequence[float], ratio: Sequence[float], rng: Rng, tries: int = 10) -> Params:
+    """A box with a share `scale` of the area. If none of the tries fits, it is the largest one in the middle."""
+    (columns, rows), (least, most), (narrowest, widest) = canvas, scale, ratio
     low, high = math.log(narrowest), math.log(widest)
-    for _ in range(10):
+    for _ in range(tries):
         area, aspect = columns * rows * rng.uniform(least, most), math.exp(rng.uniform(low, high))
         width, height = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
         if 0 < width <= columns and 0 < height <= rows:
@@ -141,7 +147,9 @@ RULES = {
     "CenterCrop": _Viewer(
         _centre_crop, clamps=True, labels_follow=lambda s, _, canvas: s.size[1] <= canvas[0] and s.size[0] <= canvas[1]
     ),
-    "RandomResizedCrop": _Viewer(_resized_crop, _draw_resized_crop, clamps=True),
+    "RandomResizedCrop": _Viewer(
+        _resized_crop, lambda s, rng, frame: random_window(frame.canvas, s.scale, s.ratio, rng), clamps=True
+    ),
     "RandomCrop": _Viewer(_padded_crop, _draw_crop, clamps=True, labels_follow=_crop_is_plain),
     "Pad": _Mover(_pad, clamps=True, labels_follow=lambda s, *_: s.padding_mode == "constant"),
     "RandomZoomOut": _Mover(

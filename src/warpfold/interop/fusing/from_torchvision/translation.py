@@ -13,6 +13,7 @@ from ....transforms.base import Transform
 from ....transforms.containers import OneOf, RandomOrder, Sequential
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
+from ..libraries import library, owner_of
 from ..rules import Params, Settings, Translated, Untranslated, customised
 from . import colour, conversions, labels, policies, sizes, warps
 from .keywords import call_by_keywords
@@ -103,9 +104,11 @@ class Ported(Translated):
         self.native, self.is_v1 = forced(native), not isinstance(native, v2.Transform)
         super().__init__("torchvision", name, _settings(native, RULES[name]), 1.0 if chance is None else chance, params)
         self.inplace = getattr(native, "inplace", False)
+        self.generators = {"torch"} if params is None and self._rule.draw is not Port.draw else set()
+        """The global generators that the original draws its parameters from."""
 
     def __reduce__(self) -> Any:
-        return Ported, (self.native, self.params, self.p)
+        return type(self), (self.native, self.params, self.p)
 
     def _fire(self, rng: Rng, frame: Frame) -> None:
         port, settings = self._rule, self.settings
@@ -116,15 +119,18 @@ class Ported(Translated):
         try:
             if frame.route is None:
                 frame.open()
-            if self.is_v1:
-                _take_as_v1(frame)
-            if self.inplace and any(image.is_input for image in frame.images):
-                raise ValueError("with inplace=True it writes into the caller's own tensor")
+            self._admit(frame)
             port.act(port, settings, port.draw(settings, rng, frame) if self.params is None else self.params, frame)
             return
         except ValueError as error:
             reason = str(error)
         frame.call(self.native, reason, rng)
+
+    def _admit(self, scene: Scene) -> None:
+        if self.is_v1:
+            _take_as_v1(scene)
+        if self.inplace and any(image.is_input for image in scene.images):
+            raise ValueError("with inplace=True it writes into the caller's own tensor")
 
 
 def _take_as_v1(scene: Scene) -> None:
@@ -149,8 +155,8 @@ def generators(transform: Any, natives: bool = True) -> set[str]:
     if type(transform) is Native:
         return {"torch"} if natives else set()
     by_chance = {"torch"} if transform.p not in (0, 1) else set()
-    if type(transform) is Ported:
-        return {"torch"} if transform.params is None and transform._rule.draw is not Port.draw else by_chance
+    if isinstance(transform, Ported):
+        return transform.generators | by_chance
     # The members of a choice are wrapped in their weights.
     members: Any = transform
     inside = [weighted[0] for weighted in members] if type(transform) is OneOf else members
@@ -181,6 +187,8 @@ def _container(native: Any, inside: list[Transform]) -> Transform:
 
 
 def translate(native: Any) -> Transform:
+    if owner_of(native) == "timm":
+        return library("timm").translate(native)
     if reason := RELEASES.refusal or customised(native):
         return Native(native, reason)
     name = own_name(native)
