@@ -89,7 +89,7 @@ ROTATIONS = {
 @pytest.mark.parametrize("name", ROTATIONS)
 def test_it_catches_a_turn_the_wrong_way_that_no_distribution_shows(name, monkeypatch):
     library, angle, native = ROTATIONS[name]
-    rewrite(monkeypatch, library, "RandomRotation", steps=lambda right, s, p, f: right(s, {**p, angle: -p[angle]}, f))
+    rewrite(monkeypatch, library, "RandomRotation", apply=lambda right, s, p, f: right(s, {**p, angle: -p[angle]}, f))
     assert failures(check(native())) == {"RandomRotation": {"picture", "labels"}}
 
 

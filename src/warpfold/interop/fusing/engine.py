@@ -1,6 +1,6 @@
 """What runs the translation of one state of a pipeline."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from ...transforms.base import Transform
 from .releases import announce
 from .seeding import DRAW_FROM, call_seeded
 
-_DRAW_FROM = {**DRAW_FROM, "numpy": lambda: int(np.random.random() * 2**53)}
+_DRAW_FROM: Mapping[str, Callable[[], int]] = {**DRAW_FROM, "numpy": lambda: int(np.random.random() * 2**53)}
 
 
 def seed_from(generators: Iterable[str]) -> int:

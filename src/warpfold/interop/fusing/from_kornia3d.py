@@ -26,9 +26,11 @@ from .from_kornia.stand_in import forget_last_draw
 from .from_kornia.stand_in import stand_in_methods as stand_in_methods
 from .libraries import Pinned, runner_and_stream
 from .props import scan_of
-from .rules import Untranslated, customised, notes_on
+from .rules import Outline, Rule, Untranslated, customised, notes_on
 from .scans import Refusal, Volume
+from .scans.adapter import SameDraw
 from .seeding import call_seeded, torch_seeded
+from .settings import Check
 
 _KERNELS = {"BILINEAR": "linear", "NEAREST": "nearest"}
 
@@ -56,18 +58,26 @@ def _crop(native: Any, params: Mapping[str, Any], volume: Volume) -> list[Steps]
     return [window(volume.form.canvas, corner, canvas) for corner in corners]
 
 
+def _warp_refusal(native: Any) -> str | None:
+    mode = native.flags["resample"].name
+    return None if mode in _KERNELS else f"resample={mode.lower()!r}"
+
+
+def _crop_refusal(native: Any) -> str | None:
+    if name := next(filter(native.flags.get, ["padding", "pad_if_needed"]), None):
+        return name
+    if native.p * native.p_batch != 1:
+        return "a p below 1"
+    if BEFORE_0_10 and not native.flags["align_corners"]:
+        return "align_corners=False, with which this release interpolates"
+    return _warp_refusal(native)
+
+
 RULES = {
-    **{f"Random{name}Flip3D": _flip(axis) for axis, name in enumerate(["Depthical", "Vertical", "Horizontal"])},
-    **dict.fromkeys(["RandomAffine3D", "RandomRotation3D"], _warp),
-    **dict.fromkeys(["RandomCrop3D", "CenterCrop3D"], _crop),
+    **{f"Random{name}Flip3D": Rule(_flip(at)) for at, name in enumerate(["Depthical", "Vertical", "Horizontal"])},
+    **dict.fromkeys(["RandomAffine3D", "RandomRotation3D"], Rule(_warp, Check(_warp_refusal))),
+    **dict.fromkeys(["RandomCrop3D", "CenterCrop3D"], Rule(_crop, Check(_crop_refusal))),
 }
-
-
-class _Member(Transform):
-    p = 1.0
-
-    def __init__(self, native: Any) -> None:
-        self.native, self._name = native, type(native).__name__
 
 
 def _leaves(native: Any) -> list[Any]:
@@ -77,8 +87,10 @@ def _leaves(native: Any) -> list[Any]:
 def _refusal(native: Any) -> str | None:
     if RELEASES.refusal:
         return RELEASES.refusal
-    if vars(native).get("random_apply") or extras(native) not in ({}, extras(K.AugmentationSequential())):
-        return "it has random_apply or extra_args"
+    if vars(native).get("random_apply"):
+        return "it has random_apply"
+    if extras(native) not in ({}, extras(K.AugmentationSequential())):
+        return "it has extra_args"
     if reason := next(filter(None, map(customised, [native, *_leaves(native)])), None):
         return reason
     if type(native) is K.AugmentationSequential and len(_leaves(native)) != len(native):
@@ -89,21 +101,17 @@ def _refusal(native: Any) -> str | None:
     if BEFORE_0_9 and any("Crop" in name for name in sized[:-1]):
         return "after a crop, this release draws for the size that the volume had before it"
     for leaf in _leaves(native):
-        name, flags = type(leaf).__name__, getattr(leaf, "flags", {})
+        name = type(leaf).__name__
         if name not in RULES or type(leaf) is not getattr(K, name):
             return f"{name} has no translation"
-        if flags.get("padding") or flags.get("pad_if_needed") or ("Crop" in name and leaf.p * leaf.p_batch != 1):
-            return f"{name} pads, or may not fire"
-        if "resample" in flags and flags["resample"].name not in _KERNELS:
-            return f"{name} is bicubic"
-        if BEFORE_0_10 and "Crop" in name and not flags["align_corners"]:
-            return f"without align_corners, {name} interpolates in this release"
+        if option := RULES[name].settings.refusal(leaf):
+            return f"{name} has {option}"
     return None
 
 
 def translate(native: Any) -> Transform:
     reason = _refusal(native)
-    return Untranslated(native, reason) if reason else Sequential(list(map(_Member, _leaves(native))), 1)
+    return Untranslated(native, reason) if reason else Sequential(list(map(Outline, _leaves(native))), 1)
 
 
 class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
@@ -157,7 +165,7 @@ class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
         for leaf, params in zip(_leaves(self.native), self._draws(args[0].shape)):
             name, applies = type(leaf).__name__, (params["batch_prob"] > 0.5).tolist()
             for stack in stacks if any(applies) else ():
-                drawn = RULES[name](leaf, params, stack[0])
+                drawn = RULES[name].apply(leaf, params, stack[0])
                 # Before 0.9, Kornia draws only for the samples that it changes.
                 for volume, steps in zip(compress(stack, applies), drawn if BEFORE_0_9 else compress(drawn, applies)):
                     volume.add(steps, name)
@@ -180,21 +188,12 @@ def members(native: Any) -> list[Any] | None:
     return [K.AugmentationSequential(deepcopy(leaf), data_keys=native.data_keys) for leaf in _leaves(native)]
 
 
-class _Seeded:
-    def __init__(self, seed: int, module: Any) -> None:
-        self.seed, self.module, self.explain = seed, module, getattr(module, "explain", lambda *_, **__: "")
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        with torch_seeded(self.seed):
-            return self.module(*args, **kwargs)
-
-
 def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
     """Both sides take the same numbers from torch's generator."""
     twin = deepcopy(native)
     for leaf in _leaves(twin):
         leaf.p = leaf.p_batch = 1.0
-    return Pinned(_Seeded(seed, twin), _Seeded(seed, FusedModule(twin, translate(twin), {})))
+    return Pinned(SameDraw(lambda: twin, seed), SameDraw(lambda: FusedModule(twin, translate(twin), {}), seed))
 
 
 def call_for(native: Any, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:

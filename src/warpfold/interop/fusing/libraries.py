@@ -49,7 +49,7 @@ class Library(Protocol):
     stand_in_methods(native): the subclass of `StandIn` for this object. `fused` then returns an `Engine`.
     RESULTS: the names of attributes in which the library records its last call, so that they are no edits.
     settings_in_list(native): the arguments of Compose that a member of a list brings with it.
-    generators(transform): the global generators, as `seed_from` names them, that the original of a translation draws from.
+    generators(transform): the global generators, by the names in `seed_from`, that its original draws from.
     seed_of(native): for a library whose objects hold their generators, a seed that follows those.
     notes(native): further lines for `explain()`.
     """

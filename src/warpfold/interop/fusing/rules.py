@@ -1,7 +1,7 @@
-"""A translation is a row of a table: how a foreign transform draws, and what steps its draw comes to."""
+"""A translation is a rule of a table: which settings it understands, how they draw, and the steps of a draw."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from inspect import isfunction
 from typing import Any
 
@@ -11,25 +11,56 @@ from ...transforms.containers import leaves
 from ...transforms.frame import Frame
 from ...transforms.rng import Rng
 from .libraries import library
+from .settings import ANY, Check, Settings
 
-Settings = Any
+Config = Any
 """A copy of the foreign transform's attributes, as they were when it was fused."""
 Params = Mapping[str, Any]
 """One draw, under the names that its own library gives the parameters, so that a draw of theirs can stand in."""
 
 
+def no_draw(settings: Config, rng: Rng, frame: Frame) -> Params:
+    return {}
+
+
 @dataclass(frozen=True)
 class Rule:
-    steps: Callable[[Settings, Params, Frame], Steps]
-    draw: Callable[[Settings, Rng, Frame], Params] = lambda settings, rng, frame: {}
-    refusal: Callable[[Settings], str | None] = lambda settings: None
-    """Why a transform with these settings can't be translated, if it can't."""
+    """How one class of a library is translated."""
+
+    apply: Callable[..., Any]
+    """For pictures, `apply(settings, params, frame)` returns the steps of a draw. For volumes, it draws and adds the
+    steps to a sample. Either refuses before it has changed anything."""
+    settings: Settings | Check = ANY
+    """Those that it has understood. With any others the transform runs natively."""
+    members: Callable[[Any], Sequence[Any]] | None = None
+    """What the transform holds, if it is a container."""
+    noisy: bool = False
+    """Whether it adds other noise than the original does for the same draw."""
+    _: KW_ONLY
+    read: Callable[[Any], Mapping[str, Any]] = lambda native: {}
+    """Further settings, which are worked out from the original once."""
+    draw: Callable[[Config, Rng, Frame], Params] = no_draw
+    per_batch: Callable[[Config, Rng], Params] | None = None
+    """Draws the parameters that all the samples of a batch share."""
+    unfit: Callable[[Config, Frame], str | None] = lambda settings, frame: None
+    """Why the original must take pictures of this size or these channels, if it must."""
+    act: Callable[..., None] | None = None
+    """How a draw reaches the targets of the library's sample, unless it changes only the images."""
+
+
+class Outline(Transform):
+    """Names a translated transform in a report, where the engine reads the library's own object at each call."""
+
+    p = 1.0
+
+    def __init__(self, native: object) -> None:
+        self._name = type(native).__name__
 
 
 class Translated(Transform):
     """The rule `RULES[name]` of a library, with one transform's settings. With `params` it draws nothing."""
 
-    def __init__(self, owner: str, name: str, settings: Settings, p: float = 1.0, params: Params | None = None) -> None:
+    def __init__(self, owner: str, name: str, settings: Config, p: float = 1.0, params: Params | None = None) -> None:
         self.owner, self._name, self.settings, self.p, self.params = owner, name, settings, p, params
         self._rule: Rule = library(owner).RULES[name]
 
@@ -38,7 +69,7 @@ class Translated(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         params = self._rule.draw(self.settings, rng, frame) if self.params is None else self.params
-        return self._rule.steps(self.settings, params, frame)
+        return self._rule.apply(self.settings, params, frame)
 
 
 class Untranslated(Transform):

@@ -1,13 +1,8 @@
-"""Batches of torch tensors, as torchvision and Kornia pass them."""
+"""Which of torch's tensors a stand-in takes."""
 
-import sys
-from collections.abc import Sequence
 from typing import Any
 
-from ...backends import Queue, Runner
-from ...plan import Options
-from ...steps import Form, Steps
-from ...steps.memory import Pixels, device_of
+from ...backends import Runner
 
 
 def unreachable(runner: Runner, tensor: Any) -> str | None:
@@ -16,22 +11,4 @@ def unreachable(runner: Runner, tensor: Any) -> str | None:
         return None
     if tensor.requires_grad:
         return "requires a gradient"
-    return (
-        None if runner.name != "cpu" and runner.choice(tensor.device, False) == "triton" else f"is on {tensor.device}"
-    )
-
-
-def run_each(
-    runner: Runner, programs: Sequence[Steps], form: Form, options: Options, sources: Any, results: Pixels
-) -> None:
-    """Steps of its own for each item: in one launch, or on as many threads as torch may use."""
-    device = device_of(results)
-    if device is None and len(programs) == 1:
-        runner.run(programs[0], form, options, sources[0], results[0])
-        return
-    queue, gradient = Queue(runner), device is not None and getattr(sources[0], "requires_grad", False)
-    # Autograd lets nothing be written into the views that iterating makes.
-    views = [results[item] for item in range(len(programs))] if gradient else results
-    for steps, source, result in zip(programs, sources, views):
-        queue.add("mask" if options.mask else "image", (steps, form, options, source, result), device, gradient)
-    queue.run(sys.modules["torch"].get_num_threads())
+    return None if runner.launches(tensor.device) else f"is on {tensor.device}"

@@ -31,7 +31,7 @@ BORDERS = {"constant": "constant", "edge": "replicate", "reflect": "reflect_101"
 
 def _kernel(interpolation: str) -> str:
     if interpolation not in _KERNELS:
-        raise ValueError(f"can't interpolate with {interpolation!r} here")
+        raise ValueError(f"interpolation={interpolation!r} can't be used here")
     return _KERNELS[interpolation]
 
 

@@ -20,6 +20,7 @@ from ....transforms.rng import Rng
 from ....transforms.selective import SelectiveChannelTransform
 from ..releases import Releases
 from ..rules import customised
+from ..settings import among
 from .native import Native, OtherRelease
 from .ranges import after_normalize
 from .seeds import walk
@@ -49,12 +50,12 @@ _REREAD: dict[str, Callable[[Any], Arguments]] = {
 _COMMON = {"seed", "py_random", "random_generator", "processors", "params", "invalid_args", "deterministic", "save_key"}
 """The public attributes that are no settings of a transform."""
 
-_FAULTY: dict[str, Callable[[Any], Any]] = {
-    "GlassBlur": lambda t: t.mode == "exact",
-    "HEStain": lambda t: t.method == "macenko",
-    "PixelDistributionAdaptation": lambda t: True,
-    "Sharpen": lambda t: t.method == "gaussian",
-    "Downscale": lambda t: 0 in t.interpolation_pair.values(),
+_FAULTY: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "GlassBlur": ("mode", among("exact")),
+    "HEStain": ("method", among("macenko")),
+    "PixelDistributionAdaptation": ("transform_type", lambda kind: True),
+    "Sharpen": ("method", among("gaussian")),
+    "Downscale": ("interpolation_pair", lambda pair: 0 in pair.values()),
 }
 """With these arguments our transform of the same name draws another picture on purpose."""
 
@@ -122,8 +123,10 @@ def _leaf(native: Any) -> Transform:
     name = type(native).__name__
     if name not in RULES:
         raise ValueError("it calls functions of your own" if name == "Lambda" else "it has no translation")
-    if name in _FAULTY and _FAULTY[name](native):
-        raise ValueError(f"with these arguments warpfold's own {name} draws another picture, on purpose")
+    if name in _FAULTY:
+        option, is_faulty = _FAULTY[name]
+        if is_faulty(value := getattr(native, option)):
+            raise ValueError(f"with {option}={value!r}, warpfold's own {name} draws another picture, on purpose")
     names = [each for each in inspect.signature(type(native).__init__).parameters if hasattr(native, each)]
     arguments = {each: getattr(native, each) for each in names} | (_REREAD[name](native) if name in _REREAD else {})
     if derived := [each for each in vars(native) if each[0] != "_" and each not in _COMMON and each not in arguments]:
@@ -134,7 +137,7 @@ def _leaf(native: Any) -> Transform:
         return ours
     kernels = {native.interpolation, native.mask_interpolation}
     if kernels == {0, _NEAREST_EXACT}:
-        raise ValueError("its image and its mask take different kinds of nearest pixel")
+        raise ValueError("its interpolation and mask_interpolation are different kinds of nearest pixel")
     return ours if _NEAREST_EXACT in kernels else Leaning(ours)
 
 

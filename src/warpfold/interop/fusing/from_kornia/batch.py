@@ -1,27 +1,26 @@
 """Taking a batch through translated augmentations: a draw for each sample, written straight into one output."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 import torch
 
 from ....backends import Runner
-from ....plan import Options, describe, plan
 from ....steps import Encoding, Form, Map, Step, Steps
 from ....steps.matrix import invert, multiply, translation
-from ....steps.memory import Pixels, device_of, empty, permuted, transferred, type_of
+from ....steps.memory import Pixels, permuted, transferred, type_of
 from ....targets.rasters import form_of
 from ....targets.tensors import to_tensor
-from ....transforms.frame import Frame
 from ....transforms.rng import Rng
-from ..rules import Params, Settings
-from ..stacks import run_each
+from ..pending import MASKS, Pending
+from ..rules import Config, Params
 from .calls import Keys, is_boxes, is_points
 from .nodes import Augmentation
 from .releases import BEFORE_0_9
+from .table import MASKING, MOVING
 
-_IMAGES, _MASKS = Options(), Options(mask=True)
 _TO_POSITIONS, _TO_INDICES = translation((0.5, 0.5)), translation((-0.5, -0.5))
 
 
@@ -29,10 +28,16 @@ def _batched(pixels: Pixels) -> Pixels:
     return pixels if pixels.ndim == 4 else pixels[(None,) * (4 - pixels.ndim)]
 
 
-def frame_of(pixels: Pixels) -> Frame:
-    """No rule asks for the pixels, so a frame needs no contents. Kornia's formulas do their own clamping."""
-    contents: Any = Batch
-    return Frame(form_of("image", type_of(pixels), tuple(pixels.shape[-3:]), True, False, None), contents, None)
+def frame_of(pixels: Pixels, runner: Runner | None = None) -> Any:
+    """A batch as rules read it. Kornia's formulas do their own clamping."""
+    form = form_of("image", type_of(pixels), tuple(pixels.shape[-3:]), True, False, None)
+    return _pending("image", _batched(pixels), form, runner)
+
+
+def _pending(name: str, pixels: Pixels, form: Form, runner: Any) -> Pending:
+    batch = Pending(name, permuted(pixels, (0, 2, 3, 1)), form, runner, None)
+    batch.is_batch = True
+    return batch
 
 
 class Batch:
@@ -41,13 +46,12 @@ class Batch:
     def __init__(self, values: Sequence[Any], keys: Keys, runner: Runner) -> None:
         self.values, self.keys, self.runner = values, keys, runner
         self.image = values[keys.index("input")]
-        self.pixels = self._borrowed(self.image)
-        self.count = len(self.pixels) if self.pixels.ndim == 4 else 1
-        self.frame = frame_of(self.pixels)
-        self.form = self.frame.form
+        self.frame = frame_of(self._borrowed(self.image), runner)
+        self.count = len(self.frame.source)
         self.keepdim = True
         self.moves = self.has_members = False
         self.steps: list[list[Step]] = [[] for _ in range(self.count)]
+        self.frame.item_steps = self.steps
         self.mask_steps: list[list[Step]] = [[] for _ in range(self.count)] if "mask" in keys else []
         # Before 0.9, Kornia samples a picture up to half a pixel away from where it puts boxes and keypoints.
         apart = BEFORE_0_9 and any(is_boxes(key) or is_points(key) for key in keys)
@@ -65,25 +69,25 @@ class Batch:
         return tensor.numpy() if tensor.is_cpu and not self.runner.wants_tensors else tensor
 
     def _draw(self, leaf: Augmentation, rng: Rng) -> None:
-        frame, reach = self.frame, leaf._rule.reach
+        frame = self.frame
         draws = leaf.draws(rng, frame, self.count)
         last = self._extend(self.steps, leaf, leaf.settings, draws)
-        if self.mask_steps and reach != "images":
+        if self.mask_steps and leaf._name in MASKING:
             self._extend(self.mask_steps, leaf, leaf.mask_settings, draws)
-        if reach == "objects":
+        if leaf._name in MOVING:
             self.moves = True
             if self.object_steps is not self.steps:
                 self._extend(self.object_steps, leaf, leaf.object_settings, draws)
             if type(last) is Map and last.canvas != frame.canvas:
                 if None in draws:
                     raise ValueError("it changes the size, so it must apply to all the samples of a batch or to none")
-                frame.canvas = last.canvas
+                frame.form = frame.form._replace(canvas=last.canvas)
 
     def _extend(
-        self, programs: list[list[Step]], leaf: Augmentation, settings: Settings, draws: Sequence[Params | None]
+        self, programs: list[list[Step]], leaf: Augmentation, settings: Config, draws: Sequence[Params | None]
     ) -> Step | None:
         """Return the last step that was added."""
-        steps_of, frame, name, step = leaf._rule.steps, self.frame, leaf._name, None
+        steps_of, frame, name, step = leaf._rule.apply, self.frame, leaf._name, None
         for program, params in zip(programs, draws):
             if params is not None:
                 for step in steps_of(settings, params, frame):
@@ -91,18 +95,16 @@ class Batch:
                     program.append(step)
         return step
 
-    def _moved(self, pixels: Pixels, programs: Sequence[Steps], form: Form, options: Options) -> Pixels:
-        shape = len(programs), form.channels, *self.frame.canvas[::-1]
-        result = empty(shape, form.encoding.dtype, device_of(pixels))
-        run_each(self.runner, programs, form, options, permuted(pixels, (0, 2, 3, 1)), permuted(result, (0, 2, 3, 1)))
-        return result
-
     def _images(self, image: Any) -> Any:
-        pixels = self.pixels if image is self.image else self._borrowed(image)
-        result = self._moved(_batched(pixels), self.steps, self.form, _IMAGES)
-        return to_tensor(result[(0,) * (4 - pixels.ndim)] if self.keepdim else result)
+        images = self.frame
+        if image is not self.image:
+            images = copy(images)
+            images.notes = None
+            images.source = permuted(_batched(self._borrowed(image)), (0, 2, 3, 1))
+        result = images.computed()
+        return to_tensor(result[(0,) * (4 - image.ndim)] if self.keepdim else result)
 
-    def _masks(self, mask: Any, programs: Sequence[Steps]) -> Any:
+    def _masks(self, mask: Any, programs: list[list[Step]]) -> Any:
         """Three axes are samples if there are as many, and otherwise channels. One mask serves all the samples."""
         given, count = mask, len(programs)
         by_sample = given.ndim == 2 or (given.ndim == 3 and len(given) in (1, count))
@@ -110,8 +112,11 @@ class Batch:
         if not given.is_floating_point() and any(map(_computes_labels, programs)):
             stack = stack.double()
         pixels = self._borrowed(stack if len(stack) == count else stack.expand(count, -1, -1, -1))
-        form = Form(self.form.canvas, pixels.shape[1], Encoding.of(type_of(pixels), None))
-        result = to_tensor(self._moved(pixels, programs, form, _MASKS)).to(mask.dtype)
+        form = Form(self.frame.start.canvas, pixels.shape[1], Encoding.of(type_of(pixels), None))
+        masks = _pending("mask", pixels, form, self.runner)
+        masks.options, masks.item_steps = MASKS, programs
+        masks.form = form._replace(canvas=self.frame.canvas)
+        result = to_tensor(masks.computed()).to(mask.dtype)
         if not self.keepdim:
             return result
         return result[(0,) * (4 - given.ndim)] if count == 1 else result[:, 0] if by_sample else result
@@ -144,8 +149,7 @@ class Batch:
         return value
 
     def results(self, notes: list[str] | None) -> list[Any]:
-        if notes is not None:
-            notes += ["image:", *(f"  {line}" for line in describe(plan(self.steps[0], self.form, _IMAGES)))]
+        self.frame.notes = notes
         return list(map(self._applied, self.values, self.keys))
 
 

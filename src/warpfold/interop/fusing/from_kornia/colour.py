@@ -12,11 +12,12 @@ from ....transforms.colour.tone import MEAN
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ....transforms.vision.colour_ops import equalize, permute_channels
-from ..rules import Params, Settings
+from ..rules import Config, Params, Rule
+from ..settings import Check
 from . import formulas
 from .formulas import gain
+from .reading import attributes, uniformly
 from .releases import BEFORE_0_9
-from .rows import Row, uniformly
 
 Change = Callable[[float, Frame], Steps]
 
@@ -52,14 +53,14 @@ def _blend_with_grey(factor: float, frame: Frame) -> Steps:
     return [Pixel(formulas.blend_with_grey, factor)] if is_rgb(frame) else []
 
 
-def _of_rgb(formula: Any, *names: str) -> Row:
+def _of_rgb(formula: Any, *names: str) -> Rule:
     """A formula of three channels, and of these parameters."""
 
-    def steps(settings: Settings, params: Params, frame: Frame) -> Steps:
+    def steps(settings: Config, params: Params, frame: Frame) -> Steps:
         require_rgb(frame)
         return [Pixel(formula, *[params[name] for name in names])]
 
-    return Row(steps, uniformly)
+    return Rule(steps, draw=uniformly)
 
 
 def _saturate(factor: float, frame: Frame) -> Steps:
@@ -72,11 +73,11 @@ def _turn_hue(turns: float, frame: Frame) -> Steps:
     return [Pixel(formulas.turn_hue, turns)]
 
 
-def _jitter(*changes: Change) -> Row:
-    def draw(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _jitter(*changes: Change) -> Rule:
+    def draw(settings: Config, rng: Rng, frame: Frame) -> Params:
         return {f"{name}_factor": rng.uniform(*ends) for name, ends in settings.ranges.items()}
 
-    def steps(settings: Settings, params: Params, frame: Frame) -> Steps:
+    def steps(settings: Config, params: Params, frame: Frame) -> Steps:
         found: list[Step] = []
         for index in params["order"] if settings._fixed_order is None else settings._fixed_order:
             name, neutral = _FACTORS[index]
@@ -86,50 +87,50 @@ def _jitter(*changes: Change) -> Row:
                 found += changes[index](factor, frame)
         return found or first_clamp()
 
-    def unfit(settings: Settings, frame: Frame) -> str | None:
+    def unfit(settings: Config, frame: Frame) -> str | None:
         blends = _blend_with_mean in changes and settings.ranges["contrast"] != (1, 1)
         shared = BEFORE_0_9 and blends and frame.channels != 3
         return "without three channels, this release takes the mean for contrast over the batch" if shared else None
 
-    def order(settings: Settings, rng: Rng) -> Params:
+    def order(settings: Config, rng: Rng) -> Params:
         return {"order": rng.shuffled(range(4))}
 
-    return Row(steps, draw, attributes=("_fixed_order",), unfit=unfit, per_batch=order)
+    return Rule(steps, draw=draw, unfit=unfit, per_batch=order, read=attributes("_fixed_order"))
 
 
-def _brightness(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _brightness(settings: Config, params: Params, frame: Frame) -> Steps:
     return [Pixel(gain if settings.clip_output else line, 1.0, params["brightness_factor"] - 1)]
 
 
-def _contrast(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _contrast(settings: Config, params: Params, frame: Frame) -> Steps:
     return [Pixel(gain if settings.clip_output else line, params["contrast_factor"], 0.0)]
 
 
-def _gamma(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _gamma(settings: Config, params: Params, frame: Frame) -> Steps:
     if min(factors := (params["gamma_factor"], params["gain_factor"])) < 0:
         raise ValueError(f"gamma and gain must not be negative, but are {factors}")
     return [Pixel(formulas.gamma, *factors)]
 
 
-def _solarise(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _solarise(settings: Config, params: Params, frame: Frame) -> Steps:
     return [Pixel(formulas.solarise, params["thresholds"], params["additions"])]
 
 
-def _draw_bits(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_bits(settings: Config, rng: Rng, frame: Frame) -> Params:
     bits = rng.uniform(*settings.ranges["bit"])
     return {"bits_factor": math.floor(bits) if settings._whole_range else round(bits)}
 
 
-def _posterise(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _posterise(settings: Config, params: Params, frame: Frame) -> Steps:
     bits = params["bits_factor"]
     return first_clamp() if bits == 8 else [Pixel(formulas.posterise, 2.0 ** (8 - bits))]
 
 
-def _equalise(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _equalise(settings: Config, params: Params, frame: Frame) -> Steps:
     return [Pixel(formulas.round_down, 1.0), *equalize(frame)]
 
 
-def _auto_contrast(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _auto_contrast(settings: Config, params: Params, frame: Frame) -> Steps:
     return [*map(Measure, _EXTREMES), Pixel(formulas.stretch, *_EXTREMES)]
 
 
@@ -145,44 +146,44 @@ def _unbounded(factors: Sequence[float], offsets: Sequence[float], frame: Frame)
     return [Pixel(line, tuple(factors), tuple(offsets), encoding=Encoding.of(dtype, None))]
 
 
-def _normalise(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _normalise(settings: Config, params: Params, frame: Frame) -> Steps:
     means, stds = _per_channel("mean", settings.mean, frame), _per_channel("std", settings.std, frame)
     return _unbounded([1 / std for std in stds], [-mean / std for mean, std in zip(means, stds)], frame)
 
 
-def _denormalise(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _denormalise(settings: Config, params: Params, frame: Frame) -> Steps:
     return _unbounded(_per_channel("std", settings.std, frame), _per_channel("mean", settings.mean, frame), frame)
 
 
-def _odd_statistics(settings: Settings) -> str | None:
+def _odd_statistics(settings: Config) -> str | None:
     if np.ndim(settings.mean) > 1 or np.ndim(settings.std) > 1:
         return "its mean or std has several axes"
     return None if np.all(settings.std) else "its std has a 0"
 
 
-def _rgb_shift(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _rgb_shift(settings: Config, params: Params, frame: Frame) -> Steps:
     require_rgb(frame)
     return [Pixel(gain, 1.0, (params["r_shift"], params["g_shift"], params["b_shift"]))]
 
 
-def _planckian(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _planckian(settings: Config, params: Params, frame: Frame) -> Steps:
     require_rgb(frame)
     red, blue = settings.pl[params["idx"]]
     return [Pixel(formulas.tint, (red, 1.0, blue))]
 
 
-def _grey(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _grey(settings: Config, params: Params, frame: Frame) -> Steps:
     weights = settings.rgb_weights or ((0.299, 0.587, 0.114) if frame.channels == 3 else 1 / frame.channels)
     return [Pixel(formulas.weigh, _per_channel("rgb_weights", weights, frame))]
 
 
-def _draw_dropped(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_dropped(settings: Config, rng: Rng, frame: Frame) -> Params:
     if settings.num_drop_channels > frame.channels:
         raise ValueError(f"can't drop {settings.num_drop_channels} of {frame.channels} channels")
     return {"channel_idx": rng.shuffled(range(frame.channels))[: settings.num_drop_channels]}
 
 
-def _drop(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _drop(settings: Config, params: Params, frame: Frame) -> Steps:
     dropped = tuple([float(channel in params["channel_idx"]) for channel in range(frame.channels)])
     return [Pixel(formulas.drop, dropped, settings.fill_value)]
 
@@ -190,31 +191,32 @@ def _drop(settings: Settings, params: Params, frame: Frame) -> Steps:
 RULES = {
     "ColorJitter": _jitter(_multiply, _blend_with_mean, _blend_with_grey, _turn_hue),
     "ColorJiggle": _jitter(_add, _multiply, _saturate, _turn_hue),
-    "RandomBrightness": Row(_brightness, uniformly, attributes=("clip_output",)),
-    "RandomContrast": Row(_contrast, uniformly, attributes=("clip_output",)),
+    "RandomBrightness": Rule(_brightness, draw=uniformly, read=attributes("clip_output")),
+    "RandomContrast": Rule(_contrast, draw=uniformly, read=attributes("clip_output")),
     "RandomSaturation": _of_rgb(formulas.scale_saturation, "saturation_factor"),
     "RandomHue": _of_rgb(formulas.turn_hue, "hue_factor"),
     "RandomSnow": _of_rgb(formulas.snow, "snow_coefficient", "brightness"),
-    "RandomGamma": Row(_gamma, uniformly),
-    "RandomSolarize": Row(_solarise, uniformly),
-    "RandomPosterize": Row(_posterise, _draw_bits, attributes=("_whole_range",)),
-    "RandomEqualize": Row(_equalise),
-    "RandomAutoContrast": Row(_auto_contrast),
-    "RandomInvert": Row(
+    "RandomGamma": Rule(_gamma, draw=uniformly),
+    "RandomSolarize": Rule(_solarise, draw=uniformly),
+    "RandomPosterize": Rule(_posterise, draw=_draw_bits, read=attributes("_whole_range")),
+    "RandomEqualize": Rule(_equalise),
+    "RandomAutoContrast": Rule(_auto_contrast),
+    "RandomInvert": Rule(
         lambda settings, params, frame: [Pixel(line, -1.0, float(settings.max_val))],
-        refusal=lambda settings: "its max_val is not one number" if np.ndim(settings.max_val) else None,
+        Check(lambda settings: "its max_val is not one number" if np.ndim(settings.max_val) else None),
     ),
-    "Normalize": Row(_normalise, refusal=_odd_statistics),
-    "Denormalize": Row(_denormalise, refusal=_odd_statistics),
-    "RandomRGBShift": Row(_rgb_shift, uniformly),
-    "RandomPlanckianJitter": Row(
-        _planckian, lambda settings, rng, frame: {"idx": rng.integer(0, len(settings.pl) - 1)}, attributes=("pl",)
+    "Normalize": Rule(_normalise, Check(_odd_statistics)),
+    "Denormalize": Rule(_denormalise, Check(_odd_statistics)),
+    "RandomRGBShift": Rule(_rgb_shift, draw=uniformly),
+    "RandomPlanckianJitter": Rule(
+        _planckian,
+        draw=lambda settings, rng, frame: {"idx": rng.integer(0, len(settings.pl) - 1)},
+        read=attributes("pl"),
     ),
-    "RandomGrayscale": Row(_grey, attributes=("rgb_weights",)),
-    "RandomChannelShuffle": Row(
+    "RandomGrayscale": Rule(_grey, read=attributes("rgb_weights")),
+    "RandomChannelShuffle": Rule(
         lambda settings, params, frame: permute_channels(frame, params["channels"]),
-        lambda settings, rng, frame: {"channels": rng.shuffled(range(frame.channels))},
-        ignored_same_on_batch=True,
+        draw=lambda settings, rng, frame: {"channels": rng.shuffled(range(frame.channels))},
     ),
-    "RandomChannelDropout": Row(_drop, _draw_dropped, attributes=("num_drop_channels", "fill_value")),
+    "RandomChannelDropout": Rule(_drop, draw=_draw_dropped, read=attributes("num_drop_channels", "fill_value")),
 }

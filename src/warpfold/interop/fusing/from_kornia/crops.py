@@ -8,9 +8,10 @@ from ....transforms.filters.blur import gaussian
 from ....transforms.frame import Frame
 from ....transforms.geometry.crops import crop, crop_centre
 from ....transforms.rng import Rng
-from ..rules import Params, Settings
+from ..rules import Config, Params, Rule
+from ..settings import Check
+from .reading import attributes
 from .releases import BEFORE_0_8_3, BEFORE_0_9, BEFORE_0_10
-from .rows import Row
 from .sampling import PADDINGS, fills, kernels, warp
 
 _TRIES = 10
@@ -27,13 +28,13 @@ def _require_room(size: tuple[int, int], canvas: Canvas) -> None:
         raise ValueError(f"the size {size} is larger than the image, which is {canvas[::-1]}")
 
 
-def _odd_size(settings: Settings) -> str | None:
+def _odd_size(settings: Config) -> str | None:
     size = settings.size
     whole = isinstance(size, tuple) and len(size) == 2 and all(type(side) is int and side > 0 for side in size)
     return None if whole else "its size is not two positive integers"
 
 
-def _scaling(settings: Settings, source: Canvas, canvas: Canvas, aligned: bool) -> Map:
+def _scaling(settings: Config, source: Canvas, canvas: Canvas, aligned: bool) -> Map:
     """Edge to edge, or if `aligned` from the centres of the corner pixels to those of the new ones."""
     if not aligned:
         matrix = axis_aligned((source[0] / canvas[0], source[1] / canvas[1]), (0.0, 0.0))
@@ -43,13 +44,13 @@ def _scaling(settings: Settings, source: Canvas, canvas: Canvas, aligned: bool) 
     return Map(matrix, canvas, *kernels(settings), "replicate" if 1 in source else None)
 
 
-def _aligns(settings: Settings) -> bool:
+def _aligns(settings: Config) -> bool:
     if BEFORE_0_9 and settings.for_objects:
         return True
     return bool(settings.align_corners) and settings.resample != "nearest"
 
 
-def _resized(settings: Settings, canvas: Canvas) -> Canvas:
+def _resized(settings: Config, canvas: Canvas) -> Canvas:
     size, side, (width, height) = settings.size, settings.side, canvas
     if isinstance(size, tuple):
         return size[::-1]
@@ -65,7 +66,7 @@ def _antialiasing(old: int, new: int) -> tuple[float, ...]:
     return gaussian(sigma, int(max(4 * sigma, 3)) // 2)
 
 
-def _resize(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _resize(settings: Config, params: Params, frame: Frame) -> Steps:
     source, canvas = frame.canvas, _resized(settings, frame.canvas)
     if 0 in canvas:
         raise ValueError(f"an image of {source[::-1]} would shrink to {canvas[::-1]}")
@@ -75,7 +76,7 @@ def _resize(settings: Settings, params: Params, frame: Frame) -> Steps:
     return steps
 
 
-def _draw_resized_crop(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_resized_crop(settings: Config, rng: Rng, frame: Frame) -> Params:
     canvas = full_width, full_height = frame.canvas
     spare = 1 if BEFORE_0_9 else 0
     for _ in range(_TRIES):
@@ -94,7 +95,7 @@ def _draw_resized_crop(settings: Settings, rng: Rng, frame: Frame) -> Params:
     return _anywhere(rng, canvas, max(width, 1), max(height, 1))
 
 
-def _resized_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _resized_crop(settings: Config, params: Params, frame: Frame) -> Steps:
     (left, top), _, (right, bottom), _ = params["src"]
     source, canvas = (int(right - left) + 1, int(bottom - top) + 1), settings.size[::-1]
     box, slices = crop(int(left), int(top), *source), settings.cropping_mode == "slice"
@@ -104,7 +105,7 @@ def _resized_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
     return [warp(settings, multiply(box.matrix, scaling.matrix), canvas, frame)]
 
 
-def _margins(settings: Settings, canvas: Canvas) -> tuple[int, ...]:
+def _margins(settings: Config, canvas: Canvas) -> tuple[int, ...]:
     """Left, top, right and bottom. What the size still lacks is added on both sides."""
     given = settings.padding or 0
     margins = (given * 2)[:4] if isinstance(given, tuple) else (given,) * 4
@@ -113,21 +114,21 @@ def _margins(settings: Settings, canvas: Canvas) -> tuple[int, ...]:
     return tuple(map(max, margins, (settings.size[1] - canvas[0], settings.size[0] - canvas[1]) * 2))
 
 
-def _draw_crop(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_crop(settings: Config, rng: Rng, frame: Frame) -> Params:
     left, top, right, bottom = _margins(settings, frame.canvas)
     padded = frame.canvas[0] + left + right, frame.canvas[1] + top + bottom
     _require_room(settings.size, padded)
     return _anywhere(rng, padded, settings.size[1], settings.size[0])
 
 
-def _crop(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _crop(settings: Config, params: Params, frame: Frame) -> Steps:
     (x, y), margins = params["src"][0], _margins(settings, frame.canvas)
     border = PADDINGS[settings.padding_mode] if any(margins) else None
     matrix = translation((x - margins[0], y - margins[1]))
     return [Map(matrix, settings.size[::-1], None, None, border, *fills(settings, settings.fill, frame))]
 
 
-def _overhangs(settings: Settings, frame: Frame) -> str | None:
+def _overhangs(settings: Config, frame: Frame) -> str | None:
     """Before 0.9.1, Kornia stretches a picture that is too small."""
     left, top, right, bottom = _margins(settings, frame.canvas)
     fits = settings.size[1] <= frame.canvas[0] + left + right and settings.size[0] <= frame.canvas[1] + top + bottom
@@ -137,7 +138,7 @@ def _overhangs(settings: Settings, frame: Frame) -> str | None:
     return None if fits else "its size is larger than the image"
 
 
-def _odd_window(settings: Settings) -> str | None:
+def _odd_window(settings: Config) -> str | None:
     if settings.cropping_mode not in ("slice", "resample"):
         return "its cropping_mode is unknown"
     if BEFORE_0_9 and settings.cropping_mode == "resample" and not settings.align_corners:
@@ -145,35 +146,35 @@ def _odd_window(settings: Settings) -> str | None:
     return _odd_size(settings)
 
 
-def _odd_crop(settings: Settings) -> str | None:
+def _odd_crop(settings: Config) -> str | None:
     margins = settings.padding if isinstance(settings.padding, tuple) else (settings.padding or 0,) * 2
     if len(margins) not in (2, 4) or min(margins) < 0 or settings.padding_mode not in PADDINGS:
         return "its padding is negative, or of an unknown form"
     return _odd_window(settings)
 
 
-def _centre_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _centre_crop(settings: Config, params: Params, frame: Frame) -> Steps:
     _require_room(settings.size, frame.canvas)
     return [crop_centre(frame.canvas, settings.size[1], settings.size[0])]
 
 
-def _pad_to(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _pad_to(settings: Config, params: Params, frame: Frame) -> Steps:
     crops = getattr(settings, "crop_if_exceeds", True)
     canvas = settings.size[::-1] if crops else tuple(map(max, settings.size[::-1], frame.canvas))
     fill = fills(settings, settings.pad_value or 0, frame)
     return [Map(IDENTITY[2], canvas, None, None, PADDINGS[settings.pad_mode], *fill)]
 
 
-def _odd_pad(settings: Settings) -> str | None:
+def _odd_pad(settings: Config) -> str | None:
     return _odd_size(settings) if settings.pad_mode in PADDINGS else "its pad_mode is unknown"
 
 
-def _blurs_masks(settings: Settings, frame: Frame) -> str | None:
+def _blurs_masks(settings: Config, frame: Frame) -> str | None:
     blurs = BEFORE_0_9 and settings.for_masks and settings.antialias
     return "with antialias, this release blurs masks too" if blurs else None
 
 
-def _odd_resize(settings: Settings) -> str | None:
+def _odd_resize(settings: Config) -> str | None:
     if settings.side not in ("short", "long", "vert", "horz"):
         return "its side is unknown"
     return None if type(settings.size) is int and settings.size > 0 else _odd_size(settings)
@@ -182,10 +183,10 @@ def _odd_resize(settings: Settings) -> str | None:
 RULES = {
     **dict.fromkeys(
         ["Resize", "LongestMaxSize", "SmallestMaxSize"],
-        Row(_resize, refusal=_odd_resize, reach="objects", unfit=_blurs_masks),
+        Rule(_resize, Check(_odd_resize), unfit=_blurs_masks),
     ),
-    "RandomResizedCrop": Row(_resized_crop, _draw_resized_crop, reach="objects", attributes=("scale", "ratio")),
-    "RandomCrop": Row(_crop, _draw_crop, _odd_crop, reach="objects", unfit=_overhangs),
-    "CenterCrop": Row(_centre_crop, refusal=_odd_window, reach="objects"),
-    "PadTo": Row(_pad_to, refusal=_odd_pad, reach="objects"),
+    "RandomResizedCrop": Rule(_resized_crop, draw=_draw_resized_crop, read=attributes("scale", "ratio")),
+    "RandomCrop": Rule(_crop, Check(_odd_crop), draw=_draw_crop, unfit=_overhangs),
+    "CenterCrop": Rule(_centre_crop, Check(_odd_window)),
+    "PadTo": Rule(_pad_to, Check(_odd_pad)),
 }

@@ -11,28 +11,29 @@ from ....transforms.frame import Frame
 from ....transforms.geometry.crops import crop
 from ....transforms.rng import Rng
 from ....transforms.vision.colour_ops import sharpness
-from ..rules import Params, Settings
+from ..rules import Config, Params, Rule
+from ..settings import Check
 from .colour import clamp
+from .reading import uniformly
 from .releases import BEFORE_0_9
-from .rows import Row, uniformly
 from .sampling import PADDINGS
 
 
-def _sizes(settings: Settings) -> tuple[int, ...]:
+def _sizes(settings: Config) -> tuple[int, ...]:
     """Width first."""
     size = settings.kernel_size
     return size[::-1] if isinstance(size, tuple) else (size, size)
 
 
-def _even_size(settings: Settings) -> str | None:
+def _even_size(settings: Config) -> str | None:
     return None if all(size > 0 and size % 2 for size in _sizes(settings)) else "its kernel_size is not odd"
 
 
-def _border(settings: Settings) -> str:
+def _border(settings: Config) -> str:
     return "replicate" if settings.border_type == "constant" else PADDINGS[settings.border_type]
 
 
-def _bordered(settings: Settings, step: Filter, frame: Frame) -> Steps:
+def _bordered(settings: Config, step: Filter, frame: Frame) -> Steps:
     return _in_black(step, frame) if settings.border_type == "constant" else [step]
 
 
@@ -43,26 +44,26 @@ def _in_black(step: Filter, frame: Frame) -> Steps:
     return [padding, step, crop(x, y, width, height)]
 
 
-def _gaussian(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _gaussian(settings: Config, params: Params, frame: Frame) -> Steps:
     weights = [gaussian(params["sigma"], size // 2) for size in _sizes(settings)]
     return _bordered(settings, Filter(weights, _border(settings)), frame)
 
 
-def _box(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _box(settings: Config, params: Params, frame: Frame) -> Steps:
     """An even box reaches further ahead than behind."""
     weights = [(0.0,) * (1 - size % 2) + (1 / size,) * size for size in _sizes(settings)]
     return _bordered(settings, Filter(weights, _border(settings)), frame)
 
 
-def _draw_length(settings: Settings, rng: Rng) -> Params:
+def _draw_length(settings: Config, rng: Rng) -> Params:
     return {"ksize_factor": int(rng.uniform(*settings.ranges["ksize"])) * 2 + 1}
 
 
-def _draw_motion(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_motion(settings: Config, rng: Rng, frame: Frame) -> Params:
     return {f"{name}_factor": rng.uniform(*settings.ranges[name]) for name in ("angle", "direction")}
 
 
-def _motion(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _motion(settings: Config, params: Params, frame: Frame) -> Steps:
     """A row of weights that slopes by `direction`, turned anticlockwise to the nearest cells."""
     radius, angle = params["ksize_factor"] // 2, math.radians(params["angle_factor"])
     x, cos, sin = np.arange(-radius, radius + 1), math.cos(angle), math.sin(angle)
@@ -71,7 +72,7 @@ def _motion(settings: Settings, params: Params, frame: Frame) -> Steps:
     return _bordered(settings, Dense(kernel / kernel.sum(), _border(settings), averages=True), frame)
 
 
-def _median(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _median(settings: Config, params: Params, frame: Frame) -> Steps:
     if BEFORE_0_9:
         return _in_black(Median(_sizes(settings)), frame)
     return [Median(_sizes(settings), "reflect_101")]
@@ -85,7 +86,7 @@ def _sharpen(xp: Math, value: Value, box: Value, factor: Value, right: Value, bo
     return xp.where((x > 1.0) & (x < right) & (y > 1.0) & (y < bottom), blurred + (value - blurred) * factor, value)
 
 
-def _sharpness(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _sharpness(settings: Config, params: Params, frame: Frame) -> Steps:
     factor = params["sharpness"]
     if not BEFORE_0_9:
         return [clamp(), *sharpness(frame, factor), clamp()]
@@ -95,14 +96,16 @@ def _sharpness(settings: Settings, params: Params, frame: Frame) -> Steps:
 
 
 RULES = {
-    "RandomGaussianBlur": Row(_gaussian, uniformly, _even_size),
-    "RandomBoxBlur": Row(_box, refusal=lambda settings: "its kernel is empty" if min(_sizes(settings)) < 1 else None),
-    "RandomMedianBlur": Row(_median, refusal=_even_size),
-    "RandomMotionBlur": Row(
+    "RandomGaussianBlur": Rule(_gaussian, Check(_even_size), draw=uniformly),
+    "RandomBoxBlur": Rule(
+        _box, Check(lambda settings: "its kernel_size is below 1" if min(_sizes(settings)) < 1 else None)
+    ),
+    "RandomMedianBlur": Rule(_median, Check(_even_size)),
+    "RandomMotionBlur": Rule(
         _motion,
-        _draw_motion,
-        lambda settings: None if settings.resample == "nearest" else "it interpolates its kernel",
+        Check(lambda settings: None if settings.resample == "nearest" else "it interpolates its kernel"),
+        draw=_draw_motion,
         per_batch=_draw_length,
     ),
-    "RandomSharpness": Row(_sharpness, uniformly),
+    "RandomSharpness": Rule(_sharpness, draw=uniformly),
 }

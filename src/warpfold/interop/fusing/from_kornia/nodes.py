@@ -10,16 +10,15 @@ from ....transforms.containers import Container
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ..rules import Params, Translated
+from .reading import mask_overrides, read_settings
 from .releases import BEFORE_0_9, BEFORE_0_9_1
-from .rows import Row, mask_overrides, read_settings
-from .table import RULES
+from .table import RULES, UNSHARED
 
 
 class Augmentation(Translated):
     """`p` is the chance for each sample, and `p_batch` that for the whole batch."""
 
     _decides = True
-    _rule: Row
     pins: Sequence[Params | None] | None = None
     """A fixed draw for each sample of a batch. None stands for one that is left alone."""
 
@@ -40,9 +39,9 @@ class Augmentation(Translated):
 
     def refusal(self) -> str | None:
         """Why these settings can't be translated, if they can't."""
-        if BEFORE_0_9 and self.same_on_batch and self._rule.ignored_same_on_batch:
+        if BEFORE_0_9 and self.same_on_batch and self._name in UNSHARED:
             return "with same_on_batch, this release still draws for each sample"
-        return self._rule.refusal(self.settings) or self._rule.refusal(self.mask_settings)
+        return self._rule.settings.refusal(self.settings) or self._rule.settings.refusal(self.mask_settings)
 
     def unfit(self, frame: Frame, masked: bool) -> str | None:
         """Why Kornia must take pictures like these, or their masks, if it must."""
@@ -73,7 +72,7 @@ class Augmentation(Translated):
         }
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        return self._rule.steps(self.settings, self.whole_draw(rng, frame), frame)
+        return self._rule.apply(self.settings, self.whole_draw(rng, frame), frame)
 
     def _offer(self, rng: Rng, frame: Frame) -> None:
         if rng.random() < self.p * self.p_batch:

@@ -6,10 +6,11 @@ from ....steps import Erase, Math, Pixel, Steps, Value, formula
 from ....steps.noise import normal, uniform
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
-from ..rules import Params, Settings
+from ..rules import Config, Params, Rule
+from ..settings import Check
 from .formulas import clamped
+from .reading import attributes, in_units, uniformly
 from .releases import BEFORE_0_9
-from .rows import Row, in_units, uniformly
 
 
 @formula("noise", clamps=False)
@@ -36,23 +37,23 @@ def _add_bell(
     return value + xp.exp(xp.maximum(peak - x * x * fall_x - y * y * fall_y, -60.0)) * height + offset
 
 
-def _draw_noise(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_noise(settings: Config, rng: Rng, frame: Frame) -> Params:
     return {**uniformly(settings, rng, frame), "seed": rng.seed()}
 
 
-def _noise(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _noise(settings: Config, params: Params, frame: Frame) -> Steps:
     return [Pixel(_add_noise, settings.mean, settings.std, seed=params["seed"])]
 
 
-def _uneven_noise(settings: Settings) -> str | None:
+def _uneven_noise(settings: Config) -> str | None:
     return "its mean or std is not one number" if tuple in (type(settings.mean), type(settings.std)) else None
 
 
-def _draw_seasoning(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_seasoning(settings: Config, rng: Rng, frame: Frame) -> Params:
     return {"seed": rng.seed(), **{f"{name}_factor": rng.uniform(*ends) for name, ends in settings.ranges.items()}}
 
 
-def _seasoning(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _seasoning(settings: Config, params: Params, frame: Frame) -> Steps:
     return [Pixel(_season, params["amount_factor"], params["salt_and_pepper_factor"], seed=params["seed"])]
 
 
@@ -60,25 +61,25 @@ def _signed_gain(params: Params) -> float:
     return params["gain"] if params["sign"] >= 0 else -params["gain"]
 
 
-def _ramps(*directions: tuple[int, int]) -> Row:
+def _ramps(*directions: tuple[int, int]) -> Rule:
     """Light that grows from none to the gain, along one of these directions."""
 
-    def steps(settings: Settings, params: Params, frame: Frame) -> Steps:
+    def steps(settings: Config, params: Params, frame: Frame) -> Steps:
         signs = [sign * (side > 1) for sign, side in zip(directions[int(params["directions"])], frame.canvas)]
         share = _signed_gain(params) / max(sum(map(abs, signs)), 1)
         slopes = [sign * share / max(side - 1, 1) for sign, side in zip(signs, frame.canvas)]
         return [Pixel(_add_plane, *slopes, share * signs.count(-1) - sum(slopes) / 2)]
 
-    return Row(steps, uniformly)
+    return Rule(steps, draw=uniformly)
 
 
-def _draw_bell(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_bell(settings: Config, rng: Rng, frame: Frame) -> Params:
     ranges = settings.ranges
     axes = {name: (rng.uniform(*ranges[name]), rng.uniform(*ranges[name])) for name in ("center", "sigma")}
     return {"gain": rng.uniform(*ranges["gain"]), "sign": rng.uniform(*ranges["sign"]), **axes}
 
 
-def _bell(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _bell(settings: Config, params: Params, frame: Frame) -> Steps:
     """A Gaussian, stretched so that the dimmest pixel gets nothing and the brightest gets the gain."""
     centres = [share * side for share, side in zip(params["center"], frame.canvas)]
     if BEFORE_0_9:
@@ -100,7 +101,7 @@ def _bell_sum(centre: float, fall: float, side: int) -> float:
     return math.sqrt(math.pi) / (2 * root) * (math.erf((side - centre) * root) + math.erf(centre * root))
 
 
-def _draw_hole(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_hole(settings: Config, rng: Rng, frame: Frame) -> Params:
     """Where the ratios lie on both sides of 1, each side is as likely."""
     ranges, (full_width, full_height) = settings.ranges, frame.canvas
     area = rng.uniform(*ranges["scale"]) * full_width * full_height
@@ -111,18 +112,18 @@ def _draw_hole(settings: Settings, rng: Rng, frame: Frame) -> Params:
     return {"xs": x, "ys": y, "widths": width, "heights": height}
 
 
-def _hole(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _hole(settings: Config, params: Params, frame: Frame) -> Steps:
     x, y, width, height = (int(params[name]) for name in ("xs", "ys", "widths", "heights"))
     return [Erase((x, y), (width, height), in_units(settings.value, frame), 0, hides=False)]
 
 
 RULES = {
-    "RandomGaussianNoise": Row(
-        _noise, _draw_noise, _uneven_noise, attributes=("mean", "std"), noisy=True, ignored_same_on_batch=True
+    "RandomGaussianNoise": Rule(
+        _noise, Check(_uneven_noise), draw=_draw_noise, noisy=True, read=attributes("mean", "std")
     ),
-    "RandomSaltAndPepperNoise": Row(_seasoning, _draw_seasoning, noisy=True),
+    "RandomSaltAndPepperNoise": Rule(_seasoning, draw=_draw_seasoning, noisy=True),
     "RandomLinearIllumination": _ramps((0, 1), (0, -1), (1, 0), (-1, 0)),
     "RandomLinearCornerIllumination": _ramps((1, 1), (-1, 1), (1, -1), (-1, -1)),
-    "RandomGaussianIllumination": Row(_bell, _draw_bell),
-    "RandomErasing": Row(_hole, _draw_hole, reach="masks", attributes=("value",)),
+    "RandomGaussianIllumination": Rule(_bell, draw=_draw_bell),
+    "RandomErasing": Rule(_hole, draw=_draw_hole, read=attributes("value")),
 }

@@ -20,8 +20,8 @@ from .calls import keys_of, targets_among
 from .module import FusedModule
 from .natively import extras
 from .nodes import Augmentation, Series
+from .reading import samplers_of
 from .releases import BEFORE_0_9
-from .rows import samplers_of
 from .translation import children_of, translate
 
 _LIGHTS = "RandomLinearIllumination", "RandomLinearCornerIllumination", "RandomGaussianIllumination"

@@ -5,22 +5,22 @@ from typing import Any
 from ....steps import Canvas, Fill, Map, Matrix
 from ....steps.matrix import axis_aligned, multiply
 from ....transforms.frame import Frame
-from ..rules import Settings
+from ..rules import Config
+from .reading import in_units
 from .releases import BEFORE_0_9
-from .rows import in_units
 
 _KERNELS = {"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic"}
 PADDINGS = {"constant": "constant", "reflect": "reflect_101", "replicate": "replicate", "circular": "wrap"}
 """The modes of torch's `pad`, which Kornia's filters share."""
 
 
-def kernels(settings: Settings) -> tuple[str, str]:
+def kernels(settings: Config) -> tuple[str, str]:
     """For an image, and for a mask."""
     kernel = _KERNELS[settings.resample]
     return kernel, kernel if settings.for_masks else "nearest"
 
 
-def fills(settings: Settings, fill: Any, frame: Frame) -> tuple[Fill, Fill]:
+def fills(settings: Config, fill: Any, frame: Frame) -> tuple[Fill, Fill]:
     """For an image, and for a mask, which takes a number but not a colour."""
     if isinstance(fill, tuple) and len(fill) == 1:
         fill = fill[0]
@@ -37,7 +37,7 @@ def _as_sampled_before_0_9(matrix: Matrix, canvas: Canvas, source: Canvas, proje
     return multiply(matrix, axis_aligned([(side - 1) / side for side in canvas], (0.5, 0.5)))
 
 
-def warp(settings: Settings, matrix: Matrix, canvas: Canvas, frame: Frame, projective: bool = False) -> Map:
+def warp(settings: Config, matrix: Matrix, canvas: Canvas, frame: Frame, projective: bool = False) -> Map:
     """As `grid_sample` does it. From 0.9 on, `align_corners` only moves the mirror of a reflecting border."""
     if BEFORE_0_9 and not settings.align_corners and not settings.for_objects:
         matrix = _as_sampled_before_0_9(matrix, canvas, frame.canvas, projective)

@@ -1,9 +1,15 @@
-"""Every row, and why Kornia's other 2D augmentations have none."""
+"""Every rule, and why Kornia's other 2D augmentations have none."""
 
+from ..rules import Rule
 from . import colour, crops, filters, overlays, warps
-from .rows import Row
 
-RULES: dict[str, Row] = {**warps.RULES, **crops.RULES, **colour.RULES, **filters.RULES, **overlays.RULES}
+RULES: dict[str, Rule] = {**warps.RULES, **crops.RULES, **colour.RULES, **filters.RULES, **overlays.RULES}
+MOVING = frozenset([*warps.RULES, *crops.RULES])
+"""These move the boxes and the keypoints too."""
+MASKING = MOVING | {"RandomErasing"}
+"""These change the masks too."""
+UNSHARED = frozenset(["RandomChannelShuffle", "RandomGaussianNoise"])
+"""Before 0.9, these draw for each sample even with `same_on_batch`."""
 
 REASONS = {
     name: reason

@@ -12,8 +12,8 @@ from ....transforms.base import Transform
 from ..rules import customised
 from .natively import Native, extras
 from .nodes import Augmentation, Series
+from .reading import plain
 from .releases import BEFORE_0_9, RELEASES
-from .rows import plain
 from .table import REASONS, RULES
 
 _OVERRIDES = {"resample", "align_corners"}

@@ -8,15 +8,16 @@ from ....transforms.frame import Frame
 from ....transforms.geometry.flips import quarter_turns, reorient
 from ....transforms.geometry.perspective import rectangle_to_quad
 from ....transforms.rng import Rng
-from ..rules import Params, Settings
+from ..rules import Config, Params, Rule
+from ..settings import Check
+from .reading import attributes, uniformly
 from .releases import BEFORE_0_9
-from .rows import Row, uniformly
 from .sampling import warp
 
 _INWARDS = (1, 1), (-1, 1), (-1, -1), (1, -1)
 
 
-def _draw_affine(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_affine(settings: Config, rng: Rng, frame: Frame) -> Params:
     drawn, (width, height) = uniformly(settings, rng, frame).get, frame.canvas
     scale = drawn("scale_2", 1.0)
     return {
@@ -28,7 +29,7 @@ def _draw_affine(settings: Settings, rng: Rng, frame: Frame) -> Params:
     }
 
 
-def _affine(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _affine(settings: Config, params: Params, frame: Frame) -> Steps:
     """About the centre: shear, scale, turn clockwise, and shift. The map undoes them in the opposite order."""
     given, (width, height) = params.get, frame.canvas
     angle, (scale_x, scale_y) = math.radians(given("angle", 0.0)), given("scale", (1.0, 1.0))
@@ -45,34 +46,34 @@ def _affine(settings: Settings, params: Params, frame: Frame) -> Steps:
     return [warp(settings, matrix, frame.canvas, frame)]
 
 
-def _fill_varies(settings: Settings) -> str | None:
+def _fill_varies(settings: Config) -> str | None:
     fill = getattr(settings, "fill_value", None)
     return "its fill_value has several axes" if isinstance(fill, tuple) and isinstance(fill[0], tuple) else None
 
 
-def _colours_masks(settings: Settings, frame: Frame) -> str | None:
+def _colours_masks(settings: Config, frame: Frame) -> str | None:
     colours = BEFORE_0_9 and settings.for_masks and isinstance(getattr(settings, "fill_value", None), tuple)
     return "this release fills masks with the colour in fill_value too" if colours else None
 
 
-def _rotation(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _rotation(settings: Config, params: Params, frame: Frame) -> Steps:
     return _affine(settings, {"angle": -params["degrees"]}, frame)
 
 
-def _draw_translation(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_translation(settings: Config, rng: Rng, frame: Frame) -> Params:
     return dict(zip(("translate_x", "translate_y"), _draw_affine(settings, rng, frame)["translations"]))
 
 
-def _translation(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _translation(settings: Config, params: Params, frame: Frame) -> Steps:
     return [warp(settings, translation((-params["translate_x"], -params["translate_y"])), frame.canvas, frame)]
 
 
-def _draw_turns(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_turns(settings: Config, rng: Rng, frame: Frame) -> Params:
     times = rng.uniform(*settings.ranges["times"])
     return {"times": math.floor(times) if settings._whole_range else times}
 
 
-def _needs_square(settings: Settings, frame: Frame) -> str | None:
+def _needs_square(settings: Config, frame: Frame) -> str | None:
     low, high = settings.ranges["times"]
     allows_odd = settings._allows_odd_turns
     if allows_odd is None:
@@ -80,13 +81,13 @@ def _needs_square(settings: Settings, frame: Frame) -> str | None:
     return "an odd number of turns needs a square image" if allows_odd and len(set(frame.canvas)) > 1 else None
 
 
-def _turns(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _turns(settings: Config, params: Params, frame: Frame) -> Steps:
     if round(params["times"]) % 2 and (reason := _needs_square(settings, frame)):
         raise ValueError(reason)
     return quarter_turns(frame.canvas, round(params["times"]) % 4)
 
 
-def _draw_perspective(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_perspective(settings: Config, rng: Rng, frame: Frame) -> Params:
     right, bottom = (max(side - 1, 1) for side in frame.canvas)
     reach_x, reach_y = (settings.distortion_scale * side / 2 * (side > 1) for side in frame.canvas)
     start, least = ((0, 0), (right, 0), (right, bottom), (0, bottom)), 0 if settings.sampling_method == "basic" else -1
@@ -97,27 +98,27 @@ def _draw_perspective(settings: Settings, rng: Rng, frame: Frame) -> Params:
     return {"start_points": start, "end_points": end}
 
 
-def _perspective(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _perspective(settings: Config, params: Params, frame: Frame) -> Steps:
     """The points are pixel indices."""
     forwards = rectangle_to_quad(params["start_points"][2], [(x + 0.5, y + 0.5) for x, y in params["end_points"]])
     return [warp(settings, multiply(translation((0.5, 0.5)), invert(forwards)), frame.canvas, frame, projective=True)]
 
 
-def _flip(axis: int) -> Row:
-    return Row(lambda settings, params, frame: [reorient(frame.canvas, False, (axis,))], reach="objects")
+def _flip(axis: int) -> Rule:
+    return Rule(lambda settings, params, frame: [reorient(frame.canvas, False, (axis,))])
 
 
 RULES = {
     "RandomHorizontalFlip": _flip(0),
     "RandomVerticalFlip": _flip(1),
-    "RandomAffine": Row(_affine, _draw_affine, _fill_varies, reach="objects", unfit=_colours_masks),
-    "RandomShear": Row(_affine, uniformly, reach="objects"),
-    "RandomRotation": Row(_rotation, uniformly, reach="objects"),
-    "RandomTranslate": Row(_translation, _draw_translation, reach="objects"),
-    "RandomRotation90": Row(
-        _turns, _draw_turns, reach="objects", unfit=_needs_square, attributes=("_allows_odd_turns", "_whole_range")
+    "RandomAffine": Rule(_affine, Check(_fill_varies), draw=_draw_affine, unfit=_colours_masks),
+    "RandomShear": Rule(_affine, draw=uniformly),
+    "RandomRotation": Rule(_rotation, draw=uniformly),
+    "RandomTranslate": Rule(_translation, draw=_draw_translation),
+    "RandomRotation90": Rule(
+        _turns, draw=_draw_turns, unfit=_needs_square, read=attributes("_allows_odd_turns", "_whole_range")
     ),
-    "RandomPerspective": Row(
-        _perspective, _draw_perspective, reach="objects", attributes=("distortion_scale", "sampling_method")
+    "RandomPerspective": Rule(
+        _perspective, draw=_draw_perspective, read=attributes("distortion_scale", "sampling_method")
     ),
 }

@@ -17,9 +17,8 @@ from ....transforms.vision.operations import ENHANCEMENTS, SHEARS, Pool, Style, 
 from ....transforms.vision.policies import mixture
 from ....transforms.vision.timm_settings import TIMM, TIMM_INCREASING
 from ..from_torchvision.pictures import kind_of
-from ..from_torchvision.port import Port
-from ..rules import Params
-from ..scans import Settings
+from ..rules import Params, Rule
+from ..settings import Check, Settings
 from .draws import NUMPY
 
 Operation = tuple[str, float, str, Any]
@@ -148,11 +147,11 @@ def _operation_refusal(op: Any) -> str | None:
     return None
 
 
-def _policy(steps: Any, draw: Any, settings: Settings, ops_of: Any) -> Port:
+def _policy(steps: Any, draw: Any, settings: Settings, ops_of: Any) -> Rule:
     def refusal(native: Any) -> str | None:
         return settings.refusal(native) or next(filter(None, map(_operation_refusal, ops_of(native))), None)
 
-    return Port(steps, draw, refusal)
+    return Rule(steps, Check(refusal), draw=draw)
 
 
 def _in_turn(native: Any, params: Params, frame: Frame) -> Steps:
@@ -164,20 +163,22 @@ def _is_count(value: Any) -> bool:
 
 
 RULES = {
-    "AugmentOp": Port(_in_turn, lambda op, rng, frame: {"operations": [*_fired([op], rng, frame)]}, _operation_refusal),
+    "AugmentOp": Rule(
+        _in_turn, Check(_operation_refusal), draw=lambda op, rng, frame: {"operations": [*_fired([op], rng, frame)]}
+    ),
     "RandAugment": _policy(
-        _in_turn, _draw_layers, Settings("choice_weights", ops=len, num_layers=_is_count), lambda native: native.ops
+        _in_turn, _draw_layers, Settings("choice_weights", ops=bool, num_layers=_is_count), lambda native: native.ops
     ),
     "AutoAugment": _policy(
         _in_turn,
         lambda native, rng, frame: {"operations": list(_fired(rng.choice(native.policy), rng, frame))},
-        Settings(policy=len),
+        Settings(policy=bool),
         lambda native: [op for ops in native.policy for op in ops],
     ),
     "AugMixAugment": _policy(
         _mixture,
         _draw_mixture,
-        Settings("alpha blended", ops=len, width=lambda n: n and _is_count(n), depth=lambda n: _is_count(abs(n))),
+        Settings("alpha blended", ops=bool, width=lambda n: n and _is_count(n), depth=lambda n: _is_count(abs(n))),
         lambda native: native.ops,
     ),
 }

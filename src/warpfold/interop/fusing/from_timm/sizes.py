@@ -1,7 +1,7 @@
 """Resizes, crops and pads."""
 
 import math
-from functools import lru_cache, partial
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -12,11 +12,11 @@ from ....steps import Canvas, Steps
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ....transforms.vision import geometry_ops as ops
+from ..from_torchvision.acts import cropping, move, resizing
 from ..from_torchvision.pictures import is_pil, kind_of
-from ..from_torchvision.port import Port, move
 from ..from_torchvision.sizes import centred, random_window
-from ..rules import Params
-from ..scans import Settings, among
+from ..rules import Params, Rule
+from ..settings import Settings, among
 
 _OF_A_MODULE = " ".join(vars(torch.nn.Module()))
 _MODES = [InterpolationMode(name) for name in ("nearest", "nearest-exact", "bilinear", "bicubic", "lanczos")]
@@ -140,48 +140,52 @@ def _trim(native: Any, params: Params, frame: Frame) -> Steps:
     return ops.crop(frame, border, border, width - 2 * border, height - 2 * border)
 
 
-_Resize = partial(Port, _resize, act=move, views=True)
-_Crop = partial(Port, act=move, views=True, clamps=True)
 _PADDED = Settings(_OF_A_MODULE, size=_is_size, fill=_is_fill, padding_mode=among(*ops.BORDERS))
 _SEQUENCE = f"{_OF_A_MODULE} max_seq_len divisible_by_patch max_ratio"
 
 RULES = {
-    "RandomResizedCropAndInterpolation": _Resize(
-        _draw_resized_crop,
-        Settings(size=_is_size, scale=_is_rising, ratio=_is_rising, interpolation=_are_modes).refusal,
-        clamps=True,
+    "RandomResizedCropAndInterpolation": Rule(
+        _resize,
+        Settings(size=_is_size, scale=_is_rising, ratio=_is_rising, interpolation=_are_modes),
+        draw=_draw_resized_crop,
+        act=cropping,
     ),
-    "ResizeKeepRatio": _Resize(
-        _draw_kept_ratio,
+    "ResizeKeepRatio": Rule(
+        _resize,
         Settings(
             "longest random_scale_prob random_scale_area random_aspect_prob",
             size=_is_size,
             interpolation=_are_modes,
             random_scale_range=_is_rising,
             random_aspect_range=_is_rising,
-        ).refusal,
+        ),
+        draw=_draw_kept_ratio,
+        act=resizing,
     ),
-    "ResizeToSequence": _Resize(_draw_sequence, Settings(f"{_SEQUENCE} patch_size", interpolation=_are_modes).refusal),
-    "RandomResizedCropToSequence": _Resize(
-        _draw_cropped_sequence,
+    "ResizeToSequence": Rule(
+        _resize, Settings(f"{_SEQUENCE} patch_size", interpolation=_are_modes), draw=_draw_sequence, act=resizing
+    ),
+    "RandomResizedCropToSequence": Rule(
+        _resize,
         Settings(
             f"{_SEQUENCE} patch_h patch_w attempts",
             scale=_is_rising,
             ratio=_is_rising,
             interpolation=_are_modes,
             final_scale_range=among(None),
-        ).refusal,
-        clamps=True,
+        ),
+        draw=_draw_cropped_sequence,
+        act=cropping,
     ),
-    "CenterCropOrPad": _Crop(_centre_window, refusal=_PADDED.refusal),
-    "RandomCropOrPad": _Crop(_drawn_window, _draw_corner, _PADDED.refusal),
-    "RandomPad": Port(
+    "CenterCropOrPad": Rule(_centre_window, _PADDED, act=cropping),
+    "RandomCropOrPad": Rule(_drawn_window, _PADDED, draw=_draw_corner, act=cropping),
+    "RandomPad": Rule(
         lambda native, params, frame: _window(native, frame, params["corner"], params["size"], "constant"),
-        _draw_pad,
-        Settings(input_size=_is_size, fill=_is_fill).refusal,
+        Settings(input_size=_is_size, fill=_is_fill),
+        draw=_draw_pad,
         act=move,
     ),
-    "TrimBorder": _Crop(
-        _trim, refusal=Settings(_OF_A_MODULE, border_size=lambda size: type(size) is int and size >= 0).refusal
+    "TrimBorder": Rule(
+        _trim, Settings(_OF_A_MODULE, border_size=lambda size: type(size) is int and size >= 0), act=cropping
     ),
 }

@@ -11,11 +11,11 @@ from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ....transforms.vision import geometry_ops as ops
 from ..from_torchvision import conversions
+from ..from_torchvision.acts import converting
 from ..from_torchvision.pictures import Pillow, is_pil
-from ..from_torchvision.port import Port
 from ..from_torchvision.scene import Scene
-from ..rules import Params
-from ..scans import Settings
+from ..rules import Params, Rule
+from ..settings import Settings
 from .draws import TORCH
 
 
@@ -28,15 +28,13 @@ def _cast(native: Any, params: Params, frame: Frame) -> Steps:
     return [*conversions.deliver(native, params, frame), *conversions.converted(frame, native.dtype, False, "ToTensor")]
 
 
-_CAST = conversions.becoming(torch.Tensor, Pillow, steps=_cast)
-
-
-def _to_tensor(port: Port, native: Any, params: Params, scene: Scene) -> None:
+def _to_tensor(rule: Rule, native: Any, params: Params, scene: Scene) -> None:
     _only_pillow(scene)
-    _CAST.act(port, native, params, scene)
+    converting(rule, native, params, scene)
+    scene.images[0].become(torch.Tensor)
 
 
-def _to_numpy(port: Port, native: Any, params: Params, scene: Scene) -> None:
+def _to_numpy(rule: Rule, native: Any, params: Params, scene: Scene) -> None:
     _only_pillow(scene)
     scene.images[0].become(torch.Tensor)
     scene.value = scene.close().numpy()
@@ -68,25 +66,26 @@ def _draw_holes(native: Any, rng: Rng, frame: Frame) -> Params:
 
 
 def _erase(native: Any, params: Params, frame: Frame) -> Steps:
-    if frame.encoding.integer or getattr(frame, "lead", ()):
+    if frame.encoding.integer or len(getattr(frame, "lead", ())) > 0:
         raise ValueError("it is translated for one image of floats")
+    erase = ops.erase_with_noise if native.per_pixel else ops.erase
     steps: list[Step] = []
-    for box, fill in params["holes"]:
-        steps += (ops.erase_with_noise if native.per_pixel else ops.erase)(frame, *box, fill)
+    for (left, top, width, height), fill in params["holes"]:
+        steps += erase(frame, left, top, width, height, fill)
     return steps
 
 
 RULES = {
     "MaybeToTensor": conversions.becoming(torch.Tensor, Pillow, np.ndarray, steps=conversions.deliver_floats),
     "MaybePILToTensor": conversions.becoming(torch.Tensor, Pillow),
-    "ToTensor": Port(_cast, refusal=Settings(dtype=conversions.TYPES.__contains__).refusal, act=_to_tensor, views=True),
-    "ToNumpy": Port(_channels_first, act=_to_numpy),
-    "RandomErasing": Port(
+    "ToTensor": Rule(_cast, Settings(dtype=conversions.TYPES.__contains__), act=_to_tensor),
+    "ToNumpy": Rule(_channels_first, act=_to_numpy),
+    "RandomErasing": Rule(
         _erase,
-        _draw_holes,
         Settings(
             "probability min_area max_area log_aspect_ratio min_count max_count num_splits mode rand_color per_pixel",
             device=lambda device: str(device) == "cpu",
-        ).refusal,
+        ),
+        draw=_draw_holes,
     ),
 }

@@ -50,7 +50,7 @@ def _refusal(native: Any) -> str | None:
         return "it is not one of timm's own classes"
     if name not in RULES or not any(getattr(sys.modules.get(module), name, None) is kind for module in _MODULES):
         return _REASONS.get(name, "it has no translation")
-    return customised(native) or RULES[name].refusal(native)
+    return customised(native) or RULES[name].settings.refusal(native)
 
 
 def translate(native: Any) -> Transform:

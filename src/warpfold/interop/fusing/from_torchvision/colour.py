@@ -13,9 +13,10 @@ from ....transforms.frame import Array, Frame
 from ....transforms.rng import Rng, mix
 from ....transforms.vision import RandomErasing, RandomPhotometricDistort
 from ....transforms.vision import colour_ops as ops
-from ..rules import Params, Settings
+from ..rules import Config, Params, Rule
+from ..settings import Check
+from .acts import alike, converting, no_steps, our_draw, our_steps, recolour_each
 from .pictures import is_pil
-from .port import Port, alike, no_steps, our_draw, our_steps, recolour_each
 from .releases import ADDS_NOISE_TO_BYTES
 
 
@@ -40,7 +41,7 @@ _JITTERS: dict[str, Callable[[Frame, float, bool], list[Step]]] = {
 _FACTORS = [(name, f"{name}_factor", operation) for name, operation in _JITTERS.items()]
 
 
-def _jitter(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _jitter(settings: Config, params: Params, frame: Frame) -> Steps:
     steps, pil = [], is_pil(frame)
     for place in params["fn_idx"]:
         _, key, operation = _FACTORS[place]
@@ -49,25 +50,25 @@ def _jitter(settings: Settings, params: Params, frame: Frame) -> Steps:
     return steps
 
 
-def _draw_jitter(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_jitter(settings: Config, rng: Rng, frame: Frame) -> Params:
     ranges = vars(settings)
     factors = {key: ranges[name] and rng.uniform(*ranges[name]) for name, key, _ in _FACTORS}
     return {"fn_idx": rng.shuffled([place for place in range(4) if ranges[_FACTORS[place][0]]]), **factors}
 
 
-def _sharpness(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _sharpness(settings: Config, params: Params, frame: Frame) -> Steps:
     """A factor of 1 still clamps."""
     clamps = not frame.encoding.integer and min(frame.canvas) > 2
     return ops.sharpness(frame, settings.sharpness_factor) or ([Pixel(gain, 1.0, 0.0)] if clamps else [])
 
 
-def _grey(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _grey(settings: Config, params: Params, frame: Frame) -> Steps:
     """v1 leaves a tensor of one channel as it is."""
     stays = settings.is_v1 and frame.channels == 1 and not is_pil(frame)
     return [] if stays else ops.grey(frame, settings.num_output_channels, is_pil(frame))
 
 
-def _solarize(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _solarize(settings: Config, params: Params, frame: Frame) -> Steps:
     if settings.threshold > frame.encoding.low + frame.encoding.span and not is_pil(frame):
         raise ValueError(f"the threshold {settings.threshold} is above white")
     return ops.solarize(frame, settings.threshold)
@@ -87,7 +88,7 @@ def _add_byte_noise(xp: Math, value: Value, mean: Value, sigma: Value, low: Valu
     return (level - xp.floor(level * (1 / 256)) * 256.0) * (1 / 255)
 
 
-def _noise(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _noise(settings: Config, params: Params, frame: Frame) -> Steps:
     encoding = frame.encoding
     if is_pil(frame) or settings.sigma < 0 or (encoding.integer and encoding.dtype != np.uint8):
         raise ValueError("needs a tensor of bytes or floats, and a sigma that is not negative")
@@ -102,46 +103,45 @@ def _through_jpeg(quality: int, pixels: Array) -> Array:
     return compressed("jpeg", quality, pixels[..., ::-1])[..., ::-1]
 
 
-def _jpeg(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _jpeg(settings: Config, params: Params, frame: Frame) -> Steps:
     if frame.encoding.dtype != np.uint8 or frame.channels not in (1, 3):
         raise ValueError("needs one or three channels of bytes")
     return [Call(partial(_through_jpeg, params["quality"]))]
 
 
-def _blur(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _blur(settings: Config, params: Params, frame: Frame) -> Steps:
     return ops.gaussian_blur(frame, settings.kernel_size, params["sigma"])
 
 
-def _erasing(settings: Settings) -> RandomErasing:
+def _erasing(settings: Config) -> dict[str, RandomErasing]:
     value = settings.value
-    return RandomErasing(1, settings.scale, settings.ratio, "random" if value is None else tuple(value))
+    return {"ours": RandomErasing(1, settings.scale, settings.ratio, "random" if value is None else tuple(value))}
 
 
 RULES = {
-    "RandomErasing": Port(our_steps, our_draw, public=_erasing),
-    "Identity": Port(no_steps, views=True),
-    "ColorJitter": Port(_jitter, _draw_jitter),
-    "RandomPhotometricDistort": Port(our_steps, our_draw, public=alike(RandomPhotometricDistort, *_JITTERS, "p")),
-    "RandomChannelPermutation": Port(
+    "RandomErasing": Rule(our_steps, draw=our_draw, read=_erasing),
+    "Identity": Rule(no_steps, act=converting),
+    "ColorJitter": Rule(_jitter, draw=_draw_jitter),
+    "RandomPhotometricDistort": Rule(our_steps, draw=our_draw, read=alike(RandomPhotometricDistort, *_JITTERS, "p")),
+    "RandomChannelPermutation": Rule(
         lambda _, params, frame: ops.permute_channels(frame, [*map(int, params["permutation"])]),
-        lambda _, rng, frame: {"permutation": rng.shuffled(range(frame.channels))},
+        draw=lambda _, rng, frame: {"permutation": rng.shuffled(range(frame.channels))},
     ),
-    "Grayscale": Port(
-        _grey,
-        refusal=lambda s: None if s.num_output_channels in (1, 3) else "num_output_channels is neither 1 nor 3",
+    "Grayscale": Rule(
+        _grey, Check(lambda s: None if s.num_output_channels in (1, 3) else "num_output_channels is neither 1 nor 3")
     ),
-    "RandomGrayscale": Port(lambda s, _, frame: ops.grey(frame, frame.channels, is_pil(frame))),
-    "RGB": Port(lambda s, _, frame: ops.grey(frame, 3) if frame.channels < 3 else [], views=True),
-    "RandomInvert": Port(lambda s, _, frame: ops.invert(frame)),
-    "RandomEqualize": Port(lambda s, _, frame: ops.equalize(frame)),
-    "RandomAutocontrast": Port(lambda s, _, frame: ops.autocontrast(frame)),
-    "RandomPosterize": Port(
+    "RandomGrayscale": Rule(lambda s, _, frame: ops.grey(frame, frame.channels, is_pil(frame))),
+    "RGB": Rule(lambda s, _, frame: ops.grey(frame, 3) if frame.channels < 3 else [], act=converting),
+    "RandomInvert": Rule(lambda s, _, frame: ops.invert(frame)),
+    "RandomEqualize": Rule(lambda s, _, frame: ops.equalize(frame)),
+    "RandomAutocontrast": Rule(lambda s, _, frame: ops.autocontrast(frame)),
+    "RandomPosterize": Rule(
         lambda s, _, frame: ops.posterize(frame, s.bits),
-        refusal=lambda s: None if s.bits in range(9) else "bits is not from 0 to 8",
+        Check(lambda s: None if s.bits in range(9) else "bits is not from 0 to 8"),
     ),
-    "RandomSolarize": Port(_solarize),
-    "RandomAdjustSharpness": Port(_sharpness),
-    "GaussianBlur": Port(_blur, lambda s, rng, _: {"sigma": [rng.uniform(*s.sigma)] * 2}),
-    "GaussianNoise": Port(_noise, lambda s, rng, _: {"seed": rng.seed()}, act=recolour_each),
-    "JPEG": Port(_jpeg, lambda s, rng, _: {"quality": rng.integer(*s.quality)}),
+    "RandomSolarize": Rule(_solarize),
+    "RandomAdjustSharpness": Rule(_sharpness),
+    "GaussianBlur": Rule(_blur, draw=lambda s, rng, _: {"sigma": [rng.uniform(*s.sigma)] * 2}),
+    "GaussianNoise": Rule(_noise, draw=lambda s, rng, _: {"seed": rng.seed()}, act=recolour_each),
+    "JPEG": Rule(_jpeg, draw=lambda s, rng, _: {"quality": rng.integer(*s.quality)}),
 }

@@ -10,9 +10,10 @@ from torchvision import tv_tensors
 from ....steps import Encoding, Math, Pixel, Steps, Value, clip, formula, line
 from ....targets import Delivery
 from ....transforms.frame import Frame
-from ..rules import Params, Settings
+from ..rules import Config, Params, Rule
+from ..settings import Check
+from .acts import add_to, converting, no_steps
 from .pictures import Picture, Pillow, is_pil, kind_of
-from .port import Port, add_to, no_steps, recolour
 from .scene import Scene
 
 TYPES = {getattr(torch, name): np.dtype(name) for name in ("uint8", "uint16", "float16", "float32", "float64")}
@@ -49,7 +50,7 @@ def converted(frame: Frame, dtype: Any, scale: bool, name: str) -> Steps:
     return _stored_as(old, new, gain, name)
 
 
-def _dtype_for(settings: Settings, kind: type) -> Any:
+def _dtype_for(settings: Config, kind: type) -> Any:
     dtype = settings.dtype
     if not isinstance(dtype, dict):
         return dtype if kind in (torch.Tensor, tv_tensors.Image, tv_tensors.Video) else None
@@ -58,19 +59,21 @@ def _dtype_for(settings: Settings, kind: type) -> Any:
     return dtype.get(kind, dtype.get("others"))
 
 
-def _to_dtype(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _to_dtype(settings: Config, params: Params, frame: Frame) -> Steps:
     if is_pil(frame):
         return []
-    named_mask = type(frame) is not Picture and isinstance(settings.dtype, dict) and frame.data.get("mask") is not None
+    named_mask = (
+        not isinstance(frame, Picture) and isinstance(settings.dtype, dict) and frame.data.get("mask") is not None
+    )
     if named_mask and _dtype_for(settings, tv_tensors.Mask) is not None:
         raise ValueError("a call by keywords keeps the type of its mask")
     return converted(frame, _dtype_for(settings, kind_of(frame)), settings.scale, "ToDtype")
 
 
-def _retype(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+def _retype(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
     holders: list[Any] = [*scene.label_maps, *scene.shapes]
     labels = [label for label in holders if _dtype_for(settings, label.kind) is not None]
-    add_to(scene.images, port, settings, params)
+    converting(rule, settings, params, scene)
     lost = False
     for label in labels:
         value = label.value().to(_dtype_for(settings, label.kind))
@@ -83,14 +86,14 @@ def _retype(port: Port, settings: Settings, params: Params, scene: Scene) -> Non
         scene.close()
 
 
-def _convert_image(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _convert_image(settings: Config, params: Params, frame: Frame) -> Steps:
     return [] if is_pil(frame) else converted(frame, settings.dtype, True, "ConvertImageDtype")
 
 
-def _convert_all(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+def _convert_all(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
     if scene.label_maps or scene.shapes:
         raise ValueError("it casts labels too")
-    recolour(port, settings, params, scene)
+    converting(rule, settings, params, scene)
 
 
 @lru_cache(maxsize=256)
@@ -103,39 +106,39 @@ def _standardised(mean: tuple[float, ...], std: tuple[float, ...], old: Encoding
     return (Pixel(line, tuple(factors.tolist()), tuple(offsets.tolist()), encoding=Encoding.of(old.dtype)),)
 
 
-def _normalize(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _normalize(settings: Config, params: Params, frame: Frame) -> Steps:
     return _standardised(tuple(settings.mean), tuple(settings.std), frame.encoding, frame.channels)
 
 
-def deliver(settings: Settings, params: Params, frame: Frame) -> Steps:
+def deliver(settings: Config, params: Params, frame: Frame) -> Steps:
     frame.delivery = Delivery(False)
     return []
 
 
-def deliver_floats(settings: Settings, params: Params, frame: Frame) -> Steps:
+def deliver_floats(settings: Config, params: Params, frame: Frame) -> Steps:
     frame.delivery = Delivery(False)
     return converted(frame, torch.get_default_dtype(), True, "ToTensor") if frame.encoding.dtype == np.uint8 else []
 
 
-def _to_bytes(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _to_bytes(settings: Config, params: Params, frame: Frame) -> Steps:
     """A call by keywords hands back what came in, so this only takes back a request for tensors."""
     old = frame.encoding
     if frame.channels not in (1, 3) or old.dtype == np.uint16 or settings.mode not in (None, "L", "RGB"):
         raise ValueError(f"can't make a PIL image in the mode {settings.mode} of {frame.channels} x {old.dtype}")
-    if len(settings.mode or "") not in (0, frame.channels) or (type(frame) is Picture and frame.lead):
+    if len(settings.mode or "") not in (0, frame.channels) or (isinstance(frame, Picture) and frame.lead):
         raise ValueError("the shape doesn't suit the PIL image")
     frame.delivery = None
     return [] if old.integer else _stored_as(old, np.dtype(np.uint8), 255.0, "ToPILImage")
 
 
-def becoming(new: type, *old: type, steps: Any = deliver) -> Port:
+def becoming(new: type, *old: type, steps: Any = deliver) -> Rule:
     """A conversion of the images of these classes."""
 
-    def act(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+    def act(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
         places = [place for place, leaf in enumerate(scene.now) if isinstance(leaf, np.ndarray)]
         arrays = {place: scene.picture(scene.now[place]) for place in places if np.ndarray in old}
         images = [image for image in scene.images if image.kind in old] + [*arrays.values()]
-        add_to(images, port, settings, params)
+        add_to(images, rule, settings, params, views=True)
         for place, image in arrays.items():
             scene.now[place] = image
             scene.images.append(image)
@@ -143,10 +146,10 @@ def becoming(new: type, *old: type, steps: Any = deliver) -> Port:
             image.become(new)
         scene.recast()
 
-    return Port(steps, act=act, views=True)
+    return Rule(steps, act=act)
 
 
-def _purify(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+def _purify(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
     for picture in scene.images + scene.label_maps:
         if picture.kind is not Pillow:
             picture.become(torch.Tensor)
@@ -158,14 +161,14 @@ def _purify(port: Port, settings: Settings, params: Params, scene: Scene) -> Non
         scene.recast()
 
 
-def _normalize_refusal(settings: Settings) -> str | None:
+def _normalize_refusal(settings: Config) -> str | None:
     plain = all(np.ndim(value) == 0 for value in (*settings.mean, *settings.std))
     return None if plain else "its mean or std has several axes"
 
 
-def _dtype_refusal(settings: Settings) -> str | None:
+def _dtype_refusal(settings: Config) -> str | None:
     dtype = settings.dtype
-    return None if isinstance(dtype, dict) or dtype in TYPES else f"images of {dtype} are not supported"
+    return None if isinstance(dtype, dict) or dtype in TYPES else f"images of its dtype={dtype} are not supported"
 
 
 RULES = {
@@ -173,8 +176,8 @@ RULES = {
     "PILToTensor": becoming(torch.Tensor, Pillow),
     "ToTensor": becoming(torch.Tensor, Pillow, np.ndarray, steps=deliver_floats),
     "ToPILImage": becoming(Pillow, torch.Tensor, tv_tensors.Image, np.ndarray, steps=_to_bytes),
-    "ToPureTensor": Port(no_steps, act=_purify),
-    "ToDtype": Port(_to_dtype, refusal=_dtype_refusal, act=_retype, views=True),
-    "ConvertImageDtype": Port(_convert_image, refusal=_dtype_refusal, act=_convert_all, views=True),
-    "Normalize": Port(_normalize, refusal=_normalize_refusal),
+    "ToPureTensor": Rule(no_steps, act=_purify),
+    "ToDtype": Rule(_to_dtype, Check(_dtype_refusal), act=_retype),
+    "ConvertImageDtype": Rule(_convert_image, Check(_dtype_refusal), act=_convert_all),
+    "Normalize": Rule(_normalize, Check(_normalize_refusal)),
 }

@@ -14,35 +14,39 @@ from ....transforms.frame import Array, Frame
 from ....transforms.vision import CutMix, MixUp, RandomIoUCrop, SanitizeBoundingBoxes
 from ....transforms.vision import geometry_ops as ops
 from ....transforms.vision.batches import soft_labels
-from ..rules import Params, Settings
+from ..rules import Config, Params, Rule
+from .acts import alike, cropping, no_steps, our_draw
 from .pictures import Pillow, to_array
-from .port import Port, alike, move, no_steps, our_draw
 from .scene import Scene, is_plain
 from .shapes import UPRIGHT, Boxes, KeyPoints, Shapes
 
+HANDED_OVER = frozenset(["RandomIoUCrop", "SanitizeBoundingBoxes", "MixUp", "CutMix"])
+"""For these a call by keywords fires `ours` itself, since steps alone don't say what happens to labels."""
 _OUR_FORMATS = {"XYXY": "pascal_voc", "XYWH": "coco", "CXCYWH": "cxcywh"}
 
 
-def _iou_crop(settings: Settings) -> RandomIoUCrop:
+def _iou_crop(settings: Config) -> dict[str, RandomIoUCrop]:
     names = "min_scale", "max_scale", "min_aspect_ratio", "max_aspect_ratio", "trials"
-    return RandomIoUCrop(sampler_options=settings.options, **{name: getattr(settings, name) for name in names})
+    return {
+        "ours": RandomIoUCrop(sampler_options=settings.options, **{name: getattr(settings, name) for name in names})
+    }
 
 
-def _crop(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _crop(settings: Config, params: Params, frame: Frame) -> Steps:
     return ops.crop(frame, params["left"], params["top"], params["width"], params["height"]) if params else []
 
 
-def _crop_around_boxes(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+def _crop_around_boxes(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
     """A box whose centre is outside becomes zeros."""
     if params:
         within = np.asarray(params["is_within_crop_area"], bool)
-        move(port, settings, {**params, "is_within_crop_area": torch.from_numpy(within)}, scene)
+        cropping(rule, settings, {**params, "is_within_crop_area": torch.from_numpy(within)}, scene)
         for boxes in scene.shapes:
             if type(boxes) is Boxes and boxes.points is not None:
                 boxes.set(np.where(within[:, None, None], boxes.points, 0))
 
 
-def _label_places(settings: Settings, scene: Scene, count: int | None = None) -> list[int]:
+def _label_places(settings: Config, scene: Scene, count: int | None = None) -> list[int]:
     """The getter sees the structure as it came, whose leaves lead to their present values."""
     labels = settings._labels_getter(scene.value)
     places = []
@@ -54,7 +58,7 @@ def _label_places(settings: Settings, scene: Scene, count: int | None = None) ->
     return places
 
 
-def _keep(settings: Settings, scene: Scene, valid: Array, kind: type[Shapes]) -> None:
+def _keep(settings: Config, scene: Scene, valid: Array, kind: type[Shapes]) -> None:
     tables = [shapes for shapes in scene.shapes if type(shapes) is kind]
     places = _label_places(settings, scene, len(valid))
     if any(len(table) != len(valid) for table in tables):
@@ -72,7 +76,7 @@ def _keep(settings: Settings, scene: Scene, valid: Array, kind: type[Shapes]) ->
                 mask.select(0, rows)
 
 
-def _sanitize_boxes(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+def _sanitize_boxes(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
     boxes, limits = scene.first(Boxes), {"min_size": settings.min_size, "min_area": settings.min_area}
     if boxes.points is None:
         valid = to_array(functional.sanitize_bounding_boxes(boxes.value(), **limits)[1])
@@ -81,17 +85,17 @@ def _sanitize_boxes(port: Port, settings: Settings, params: Params, scene: Scene
     _keep(settings, scene, valid, Boxes)
 
 
-def _sanitize_keypoints(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+def _sanitize_keypoints(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
     table = scene.first(KeyPoints)
     points = to_array(table.value()) if table.points is None else table.points
     inside = (points >= 0) & (points < table.canvas)
     _keep(settings, scene, inside.all(axis=tuple(range(1, inside.ndim))), KeyPoints)
 
 
-def _for_each(kind: type[Shapes], change: Callable[[Settings, Any], bool], steps: Any = no_steps) -> Port:
+def _for_each(kind: type[Shapes], change: Callable[[Config, Any], bool], steps: Any = no_steps) -> Rule:
     """`change` returns False for what it leaves to torchvision's kernel."""
 
-    def act(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+    def act(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
         for table in scene.shapes:
             if type(table) is not kind:
                 continue
@@ -99,45 +103,45 @@ def _for_each(kind: type[Shapes], change: Callable[[Settings, Any], bool], steps
             if table.points is None or not change(settings, table):
                 scene.delegate(table, settings, params)
 
-    return Port(steps, act=act)
+    return Rule(steps, act=act)
 
 
-def _format_name(settings: Settings) -> str:
+def _format_name(settings: Config) -> str:
     return settings.format.upper() if isinstance(settings.format, str) else settings.format.name
 
 
-def _reformat(settings: Settings, boxes: Any) -> bool:
+def _reformat(settings: Config, boxes: Any) -> bool:
     wanted = tv_tensors.BoundingBoxFormat[_format_name(settings)]
     if wanted is not boxes.format and wanted in UPRIGHT:
         boxes.format, boxes.given = wanted, None
     return wanted in UPRIGHT
 
 
-def _check_format(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _check_format(settings: Config, params: Params, frame: Frame) -> Steps:
     if "bboxes" in frame.data and frame.pipeline.bbox_params.format != _OUR_FORMATS.get(_format_name(settings)):
         raise ValueError("in a call by keywords, boxes keep the format of bbox_params")
     return []
 
 
-def _clamp(settings: Settings, table: Any) -> bool:
+def _clamp(settings: Config, table: Any) -> bool:
     mode = getattr(settings, "clamping_mode", "hard")
     if table.clamping_mode if mode == "auto" else mode:
         table.clamp()
     return True
 
 
-def _set_mode(settings: Settings, boxes: Any) -> bool:
+def _set_mode(settings: Config, boxes: Any) -> bool:
     boxes.clamping_mode, boxes.given = settings.clamping_mode, None
     return True
 
 
-def _refusing(target: str, settings: Settings, params: Params, frame: Frame) -> Steps:
+def _refusing(target: str, settings: Config, params: Params, frame: Frame) -> Steps:
     if target in frame.data:
         raise ValueError(f"can't change the {target} of a call by keywords")
     return []
 
 
-def _subsample(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+def _subsample(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
     clips = [image for image in scene.images if image.kind in (torch.Tensor, tv_tensors.Video)]
     if not all(clip.lead and clip.lead[-1] for clip in clips):
         raise ValueError("the clip has no frames")
@@ -145,7 +149,7 @@ def _subsample(port: Port, settings: Settings, params: Params, scene: Scene) -> 
         clip.select(-1, torch.linspace(0, clip.lead[-1] - 1, settings.num_samples).long().numpy())
 
 
-def _mix(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+def _mix(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
     places = _label_places(settings, scene)
     if len(places) != 1 or scene.label_maps or scene.shapes:
         raise ValueError("it takes images and one tensor of labels")
@@ -164,26 +168,26 @@ def _mix(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
         image.add_each([settings.ours.steps(params, image, other) for other in others], type(settings).__name__)
 
 
-def _mixer(kind: Any) -> Port:
-    def public(settings: Settings) -> Any:
-        return kind(alpha=settings.alpha, num_classes=settings.num_classes, labels_getter=settings._labels_getter)
+def _mixer(kind: Any) -> Rule:
+    def read(settings: Config) -> Any:
+        return {
+            "ours": kind(alpha=settings.alpha, num_classes=settings.num_classes, labels_getter=settings._labels_getter)
+        }
 
-    return Port(no_steps, our_draw, act=_mix, public=public, hands_over=True)
+    return Rule(no_steps, draw=our_draw, act=_mix, read=read)
 
 
 RULES = {
-    "RandomIoUCrop": Port(
-        _crop, our_draw, act=_crop_around_boxes, clamps=True, public=_iou_crop, hands_over=True, views=True
+    "RandomIoUCrop": Rule(_crop, draw=our_draw, act=_crop_around_boxes, read=_iou_crop),
+    "SanitizeBoundingBoxes": Rule(
+        no_steps, act=_sanitize_boxes, read=alike(SanitizeBoundingBoxes, "min_size", "min_area")
     ),
-    "SanitizeBoundingBoxes": Port(
-        no_steps, act=_sanitize_boxes, public=alike(SanitizeBoundingBoxes, "min_size", "min_area"), hands_over=True
-    ),
-    "SanitizeKeyPoints": Port(partial(_refusing, "keypoints"), act=_sanitize_keypoints),
+    "SanitizeKeyPoints": Rule(partial(_refusing, "keypoints"), act=_sanitize_keypoints),
     "ConvertBoundingBoxFormat": _for_each(Boxes, _reformat, _check_format),
     "ClampBoundingBoxes": _for_each(Boxes, _clamp),
     "ClampKeyPoints": _for_each(KeyPoints, _clamp, partial(_refusing, "keypoints")),
     "SetClampingMode": _for_each(Boxes, _set_mode),
-    "UniformTemporalSubsample": Port(partial(_refusing, "images"), act=_subsample),
+    "UniformTemporalSubsample": Rule(partial(_refusing, "images"), act=_subsample),
     "MixUp": _mixer(MixUp),
     "CutMix": _mixer(CutMix),
 }

@@ -10,17 +10,16 @@ import torch
 from torchvision import tv_tensors
 
 from ....backends import Runner, allocate
-from ....plan import Options, describe, plan
 from ....steps import Form, Map, Step, Steps, named
 from ....steps.memory import Pixels, device_of, empty, permuted, type_of
 from ....targets.rasters import form_of
 from ....targets.tensors import to_tensor
-from ....transforms.frame import Array, Frame
-from ..stacks import run_each, unreachable
+from ....transforms.frame import Array
+from ..pending import IMAGES, MASKS, Pending
+from ..stacks import unreachable
 from .pillow import MODES, PAD, UNPAD, memory_of, pixels_of
 
 Pillow = PIL.Image.Image
-_OPTIONS = Options(), Options(mask=True)
 _LAST = 0, 2, 3, 1
 
 
@@ -75,16 +74,10 @@ def _as_channels(planes: Array) -> Array:
     return planes.reshape(-1, *planes.shape[2:]).transpose(1, 2, 0)
 
 
-class Picture(Frame):
+class Picture(Pending):
     """`source` is shaped (items, height, width, channels), and `kind` is the class that torchvision would hold now."""
 
-    rows: Array | None = None
-    """Which items of the source are still wanted, unless all are."""
-    own_steps: list[list[Step]] | None = None
-    """For each item, what comes before `steps`, once items differ."""
-    item = 0
-    """The item that steps are being made for, where that matters."""
-
+    is_batch = True
     copied = False
     """Whether torchvision would by now hold memory of its own, so that the result must not be a view of the input."""
 
@@ -93,7 +86,8 @@ class Picture(Frame):
         self.load(given)
 
     def load(self, given: Any) -> None:
-        self.given, self.kind, self.steps, self.rows, self.own_steps = given, type(given), [], None, None
+        self.given, self.kind = given, type(given)
+        self.item_steps = self.kept_items = None
         self.info = given.info if isinstance(given, Pillow) else {}
         self.is_mask, self.shares = self.kind is tv_tensors.Mask, isinstance(given, torch.Tensor)
         self.borrowed = self.shares
@@ -107,12 +101,15 @@ class Picture(Frame):
             array = np.atleast_3d(given).transpose(2, 0, 1)
         else:
             raise ValueError(f"the array is {given.dtype} {given.shape}")
-        self.start, self.lead = _layout(type_of(array), tuple(array.shape), self.is_mask)
-        self.canvas, self.channels, self.encoding = (width, height), channels, _ = self.start
-        is_stack = len(self.lead) == 1 and not self.is_mask
-        self.source = permuted(array if is_stack else array.reshape(-1, channels, height, width), _LAST)
-        if channels == 4 and self.kind is Pillow:
-            self.channels, self.own_steps = 3, [[UNPAD]]
+        form, self.lead = _layout(type_of(array), tuple(array.shape), self.is_mask)
+        if len(self.lead) != 1 or self.is_mask:
+            array = array.reshape(-1, form.channels, *form.canvas[::-1])
+        self.options = MASKS if self.is_mask else IMAGES
+        Pending.__init__(
+            self, "mask" if self.is_mask else "image", permuted(array, _LAST), form, self.runner, self.notes
+        )
+        if form.channels == 4 and self.kind is Pillow:
+            self.form, self.item_steps = Form(form.canvas, 3, form.encoding), [[UNPAD]]
 
     def become(self, kind: type) -> None:
         if kind is not self.kind:
@@ -129,12 +126,12 @@ class Picture(Frame):
 
     @property
     def count(self) -> int:
-        return len(self.source if self.rows is None else self.rows)
+        return len(self.source if self.kept_items is None else self.kept_items)
 
     def add_each(self, steps: Sequence[Steps], by: str) -> None:
         """Steps of its own for each item. They keep the form."""
-        earlier = self.own_steps or [[]] * len(steps)
-        self.own_steps = [[*old, *self.steps, *named(new, by)] for old, new in zip(earlier, steps)]
+        earlier = self.item_steps or [[]] * len(steps)
+        self.item_steps = [[*old, *self.steps, *named(new, by)] for old, new in zip(earlier, steps)]
         self.steps, self.given, self.copied = [], None, True
 
     def select(self, axis: int, index: Any) -> None:
@@ -142,14 +139,14 @@ class Picture(Frame):
         places = np.arange(self.count).reshape(self.lead).take(index, axis)
         self.lead, places, self.given = places.shape, places.ravel(), None
         self.copied = True
-        self.rows = places if self.rows is None else self.rows[places]
-        self.own_steps = self.own_steps and [self.own_steps[place] for place in places]
+        self.kept_items = (places if self.kept_items is None else np.take(self.kept_items, places)).tolist()
+        self.item_steps = self.item_steps and [self.item_steps[place] for place in places]
 
     def settle(self) -> None:
-        """Take the steps now, so that `source` holds the items as they stand."""
-        if self.steps or self.own_steps or self.rows is not None:
-            self.source, self.shares = permuted(self._computed(), _LAST), True
-            self.start, self.steps, self.rows, self.own_steps, self.given = self.form, [], None, None, None
+        source = self.source
+        super().settle()
+        if self.source is not source:
+            self.shares, self.given = True, None
             self.copied = self.borrowed = False
 
     def value(self) -> Any:
@@ -158,9 +155,9 @@ class Picture(Frame):
             return self.given
         if self.kind is Pillow:
             return self._as_pillow()
-        cropped = self.shares and not self.copied and self.rows is None and not self.own_steps
+        cropped = self.shares and not self.copied and self.kept_items is None and not self.item_steps
         cropped = cropped and all(map(_is_crop, self.steps))
-        array = self._view() if cropped else self._computed()
+        array = self._view() if cropped else self.computed()
         if len(self.lead) != 1 or self.is_mask:
             array = array.reshape(self.lead + array.shape[1 + self.is_mask :])
         tensor = to_tensor(array)
@@ -170,7 +167,7 @@ class Picture(Frame):
         maps, (width, height) = [step for step in self.steps if type(step) is Map], self.canvas
         left, top = int(sum([step.matrix[2] for step in maps])), int(sum([step.matrix[5] for step in maps]))
         if self.notes is not None:
-            self.notes.append(f"{self._name()}: a view, with no pass")
+            self.notes.append(f"{self.title()}: a view, with no pass")
         return permuted(self.source[:, top : top + height, left : left + width], (0, 3, 1, 2))
 
     def _as_pillow(self) -> Any:
@@ -179,54 +176,40 @@ class Picture(Frame):
             self.source = to_array(self.source)
         image = PIL.Image.new(MODES[self.channels], (self.canvas[0], self.canvas[1]), None)
         image.info = self.info.copy()
-        steps, memory = [*self.own_steps[0], *self.steps] if self.own_steps else self.steps, memory_of(image)
+        steps, memory = [*self.item_steps[0], *self.steps] if self.item_steps else self.steps, memory_of(image)
         if memory is None:
-            self._run(steps, self.start, self.source[0], pixels := allocate(self.form))
+            self.run_now(steps, self.start, self.source[0], pixels := allocate(self.form))
             image.frombytes(pixels.data)
         elif steps and steps[0] is UNPAD and all(map(_selects_inside, steps[1:])):
-            self._run(steps[1:], self.start, self.source[0], memory)
+            self.run_now(steps[1:], self.start, self.source[0], memory)
         else:
-            self._run([*steps, PAD] if self.channels == 3 else steps, self.start, self.source[0], memory)
+            self.run_now([*steps, PAD] if self.channels == 3 else steps, self.start, self.source[0], memory)
         return image
 
-    def _computed(self) -> Array:
-        """Shaped (items, channels, height, width)."""
-        (width, height), steps, own, start, source = self.canvas, self.steps, self.own_steps, self.start, self.source
-        rows = range(len(source)) if self.rows is None else self.rows.tolist()
-        device = device_of(source)
-        result = empty((len(rows), self.channels, height, width), self.encoding.dtype, device)
-        if device is None and len(rows) == 1:
-            self._run(own[0] + steps if own else steps, start, source[rows[0]], result[0].transpose(1, 2, 0))
-        elif device is None and rows and (self.is_mask or self._only_mirrors_planes()):
-            # As channels of one picture, the planes share the work of finding each pixel's source.
-            planes = _as_channels((source if self.rows is None else source[self.rows]).transpose(0, 3, 1, 2))
-            self._run(steps, Form(start.canvas, planes.shape[2], start.encoding), planes, _as_channels(result))
-        elif rows:
-            programs = [earlier + steps for earlier in own] if own else [steps] * len(rows)
-            sources = source if self.rows is None else [source[row] for row in rows]
-            if self.notes is not None:
-                self.notes += self._described(programs[0], start)
-            run_each(self.runner, programs, start, _OPTIONS[self.is_mask], sources, permuted(result, _LAST))
+    def computed(self) -> Pixels:
+        source, start = self.source, self.start
+        if self.count < 2 or device_of(source) is not None or not (self.is_mask or self._only_mirrors_planes()):
+            return Pending.computed(self)
+        # As channels of one picture, the planes share the work of finding each pixel's source.
+        result = empty((self.count, self.channels, *self.canvas[::-1]), self.encoding.dtype, None)
+        planes = _as_channels((source if self.kept_items is None else source[self.kept_items]).transpose(0, 3, 1, 2))
+        self.run_now(self.steps, Form(start.canvas, planes.shape[2], start.encoding), planes, _as_channels(result))
         return result
 
     def _only_mirrors_planes(self) -> bool:
         """Whether evenly spaced planes are only cropped and flipped, on one thread."""
         item, _, x, channel = self.source.strides
-        if self.own_steps or self.rows is not None or x != self.source.itemsize or item != channel * self.channels:
+        if (
+            self.item_steps
+            or self.kept_items is not None
+            or x != self.source.itemsize
+            or item != channel * self.channels
+        ):
             return False
         return all(map(_crops_or_flips, self.steps)) and torch.get_num_threads() == 1
 
-    def _run(self, steps: Steps, form: Form, source: Array, destination: Array) -> None:
-        if self.notes is not None:
-            self.notes += self._described(steps, form)
-        self.runner.run(steps, form, _OPTIONS[self.is_mask], source, destination)
-
-    def _described(self, steps: Steps, form: Form) -> list[str]:
-        lines = describe(plan(steps, form, _OPTIONS[self.is_mask]))
-        return [f"{self._name()}:", *(f"  {line}" for line in lines)]
-
-    def _name(self) -> str:
-        return ("mask" if self.is_mask else "image") + (f", {self.count} of them" if self.count != 1 else "")
+    def title(self) -> str:
+        return self.name + (f", {self.count} of them" if self.count != 1 else "")
 
 
 def kind_of(frame: Any) -> type:

@@ -1,7 +1,7 @@
 """For checks: torchvision's own draw, overheard and given to the translation; and a call that a pipeline accepts."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from copy import deepcopy
 from functools import partial
@@ -19,7 +19,7 @@ from ....transforms.rng import Rng
 from .. import props
 from ..libraries import Pinned, library, owner_of
 from ..rules import Params
-from ..seeding import torch_seeded
+from ..seeding import call_seeded
 from .module import FusedTransform
 from .translation import Native, Ported, forced, members, translate
 
@@ -42,11 +42,6 @@ _V1_NAMES = {
 }
 
 
-def _seeded(seed: int, function: Callable[..., Any], *args: Any) -> Any:
-    with torch_seeded(seed):
-        return function(*args)
-
-
 def _overheard(native: Any, seed: int, args: tuple[Any, ...]) -> Heard:
     heard: Heard = {}
 
@@ -58,7 +53,7 @@ def _overheard(native: Any, seed: int, args: tuple[Any, ...]) -> Heard:
     with ExitStack() as stack:
         for owner, name in places:
             stack.enter_context(mock.patch.object(owner, name, partial(listening, name, getattr(owner, name))))
-        _seeded(seed, native, *args)
+        call_seeded(seed, native, *args)
     return heard
 
 
@@ -135,11 +130,11 @@ def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, A
         return library("timm").pinned(native, seed, args, kwargs)
     transform = translate(native)
     if not isinstance(transform, Ported):
-        return Pinned(partial(_seeded, seed, native), partial(_seeded, seed, native))
+        return Pinned(partial(call_seeded, seed, native), partial(call_seeded, seed, native))
     twin = forced(native)
-    params = _seeded(seed, _params, transform, _overheard(twin, seed, args), seed, args)
+    params = call_seeded(seed, _params, transform, _overheard(twin, seed, args), seed, args)
     noisy = transform._name == "GaussianNoise" or params.get("v") == "random"
-    return Pinned(partial(_seeded, seed, twin), FusedTransform(Ported(twin, params), {}), not noisy)
+    return Pinned(partial(call_seeded, seed, twin), FusedTransform(Ported(twin, params), {}), not noisy)
 
 
 def _leaves(native: Any) -> Iterator[Any]:
@@ -174,7 +169,7 @@ def call_for(native: Any, photo: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 for seed in range(8):
-                    _seeded(seed, native if members(native) is not None else forced(native), *args)
+                    call_seeded(seed, native if members(native) is not None else forced(native), *args)
             return args, {}
         except Exception as error:  # a user's own transform may refuse in any way
             failure = error

@@ -9,13 +9,13 @@ from ....steps import Steps
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ....transforms.vision import AugMix, AutoAugment, RandAugment, TrivialAugmentWide
-from ..rules import Params, Settings
+from ..rules import Config, Params, Rule
+from .acts import alike, fills, our_draw, recolour, recolour_each
 from .pictures import is_pil
-from .port import Port, alike, fills, our_draw, recolour, recolour_each
 from .scene import Scene
 
 
-def _steps(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _steps(settings: Config, params: Params, frame: Frame) -> Steps:
     """Ours has one fill, and theirs one for each class of image."""
     key, filled = fills(settings, frame), settings.__dict__.setdefault("filled", {})
     if key not in filled:
@@ -29,12 +29,12 @@ def _check_alone(scene: Scene) -> None:
         raise ValueError("it takes one image, and no labels that move")
 
 
-def _act(port: Port, settings: Settings, params: Params, scene: Scene) -> None:
+def _act(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
     _check_alone(scene)
-    recolour(port, settings, params, scene)
+    recolour(rule, settings, params, scene)
 
 
-def _draw_mixture(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_mixture(settings: Config, rng: Rng, frame: Frame) -> Params:
     """The samples of a batch share the chains, and each has its own `weights`."""
     samples = 1
     if isinstance(frame, Scene):
@@ -45,14 +45,14 @@ def _draw_mixture(settings: Settings, rng: Rng, frame: Frame) -> Params:
     return {"chains": draws[0]["chains"], "weights": [draw["weights"] for draw in draws]}
 
 
-def _mixture(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _mixture(settings: Config, params: Params, frame: Frame) -> Steps:
     weights = params["weights"]
     sample = params.get("item", 0) * len(weights) // getattr(frame, "count", 1)
     return _steps(settings, {"chains": params["chains"], "weights": weights[sample]}, frame)
 
 
-def _policy(kind: Any, *names: str) -> Port:
-    return Port(_steps, our_draw, act=_act, public=alike(kind, "interpolation", *names))
+def _policy(kind: Any, *names: str) -> Rule:
+    return Rule(_steps, draw=our_draw, act=_act, read=alike(kind, "interpolation", *names))
 
 
 RULES = {
@@ -61,7 +61,7 @@ RULES = {
     "AutoAugment": _policy(AutoAugment, "policy"),
     "AugMix": replace(
         _policy(AugMix, "severity", "mixture_width", "chain_depth", "alpha", "all_ops"),
-        steps=_mixture,
+        apply=_mixture,
         draw=_draw_mixture,
         act=recolour_each,
     ),

@@ -10,13 +10,11 @@ from ....transforms.geometry.flips import reorient
 from ....transforms.rng import Rng
 from ....transforms.vision import RandomZoomOut, ScaleJitter
 from ....transforms.vision import geometry_ops as ops
-from ..rules import Params, Settings
+from ..rules import Config, Params, Rule
+from ..settings import Check
+from .acts import alike, cropping, fills, move, our_draw, resizing, warping
 from .pictures import is_pil
-from .port import Port, alike, fills, move, our_draw
 from .releases import RESIZES_MASKS_EXACTLY
-
-_Mover = partial(Port, act=move)
-_Viewer = partial(Port, act=move, views=True)
 
 
 @lru_cache(maxsize=512)
@@ -36,28 +34,28 @@ def _resized(canvas: Canvas, size: Sequence[int] | None, longest: int | None) ->
     return (short, long) if canvas[0] <= canvas[1] else (long, short)
 
 
-def _resize_to(settings: Settings, frame: Frame, size: Sequence[int] | None, longest: int | None = None) -> Steps:
+def _resize_to(settings: Config, frame: Frame, size: Sequence[int] | None, longest: int | None = None) -> Steps:
     width, height = _resized(frame.canvas, size, longest)
     kernel = "nearest" if getattr(frame, "is_mask", False) and not RESIZES_MASKS_EXACTLY else settings.interpolation
     return ops.resize(frame, width, height, kernel, settings.antialias, is_pil(frame))
 
 
-def _resize_refusal(settings: Settings) -> str | None:
+def _resize_refusal(settings: Config) -> str | None:
     size, longest = settings.size, settings.max_size
     return "its max_size contradicts its size" if size and longest and (len(size) > 1 or longest <= size[0]) else None
 
 
-def _resize_as_drawn(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _resize_as_drawn(settings: Config, params: Params, frame: Frame) -> Steps:
     return _resize_to(settings, frame, params["size"])
 
 
-def _draw_shortest(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_shortest(settings: Config, rng: Rng, frame: Frame) -> Params:
     width, height = canvas = frame.canvas
     factor = min(rng.choice(settings.min_size) / min(canvas), (settings.max_size or math.inf) / max(canvas))
     return {"size": (int(height * factor), int(width * factor))}
 
 
-def _draw_side(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_side(settings: Config, rng: Rng, frame: Frame) -> Params:
     if settings.max_size <= settings.min_size:
         raise ValueError("max_size must exceed min_size")
     return {"size": [rng.integer(settings.min_size, settings.max_size - 1)]}
@@ -69,7 +67,7 @@ def centred(canvas: Canvas, size: Canvas) -> Canvas:
     return tuple([round(room / 2) if room >= 0 else -(-room // 2) for room in spare])
 
 
-def _centre_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _centre_crop(settings: Config, params: Params, frame: Frame) -> Steps:
     height, width = settings.size
     left, top = centred(frame.canvas, (width, height))
     return ops.crop(frame, left, top, width, height)
@@ -89,7 +87,7 @@ def random_window(canvas: Canvas, scale: Sequence[float], ratio: Sequence[float]
     return {"top": (rows - height) // 2, "left": (columns - width) // 2, "height": height, "width": width}
 
 
-def _resized_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _resized_crop(settings: Config, params: Params, frame: Frame) -> Steps:
     (height, width), window, kernel = settings.size, (params["width"], params["height"]), settings.interpolation
     if getattr(frame, "is_mask", False):
         kernel = "nearest"  # even where the image's is "nearest-exact"
@@ -97,18 +95,18 @@ def _resized_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
     return ops.crop(frame, params["left"], params["top"], *window) + resize
 
 
-def _pad_by(settings: Settings, frame: Frame, padding: Sequence[int], mode: str) -> list[Step]:
+def _pad_by(settings: Config, frame: Frame, padding: Sequence[int], mode: str) -> list[Step]:
     """`padding` is for all sides, for x and y, or for left, top, right and bottom."""
     sides = [*padding] * (4 // len(padding))
     return ops.pad(frame, sides, mode, *fills(settings, frame, pads=True))
 
 
-def _pad(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _pad(settings: Config, params: Params, frame: Frame) -> Steps:
     padding = settings.padding
     return _pad_by(settings, frame, [padding] if isinstance(padding, int) else padding, settings.padding_mode)
 
 
-def _draw_crop(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_crop(settings: Config, rng: Rng, frame: Frame) -> Params:
     (columns, rows), (height, width) = frame.canvas, settings.size
     left, right, top, bottom = settings.padding or (0, 0, 0, 0)
     across, down = columns + left + right - width, rows + top + bottom - height
@@ -121,7 +119,7 @@ def _draw_crop(settings: Settings, rng: Rng, frame: Frame) -> Params:
     return {**window, "needs_crop": bool(across or down), "needs_pad": any(padding), "padding": padding}
 
 
-def _padded_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _padded_crop(settings: Config, params: Params, frame: Frame) -> Steps:
     left, top, width, height, padding = (params[key] for key in ("left", "top", "width", "height", "padding"))
     if not params["needs_pad"]:
         return ops.crop(frame, left, top, width, height)
@@ -132,30 +130,33 @@ def _padded_crop(settings: Settings, params: Params, frame: Frame) -> Steps:
     return [*steps, *ops.window(form_after(steps, frame.form).canvas, left, top, width, height, "constant")]
 
 
-def _crop_is_plain(settings: Settings, params: Params, canvas: Canvas) -> bool:
+def _crop_is_plain(settings: Config, params: Params, canvas: Canvas) -> bool:
     """Boxes stay unclamped where nothing happens, and are refused at a border that repeats the picture."""
     return settings.padding_mode == "constant" if params["needs_pad"] else params["needs_crop"]
 
 
 RULES = {
-    "RandomHorizontalFlip": _Mover(lambda s, _, frame: _flip(frame.canvas, 0)),
-    "RandomVerticalFlip": _Mover(lambda s, _, frame: _flip(frame.canvas, 1)),
-    "Resize": _Viewer(lambda s, _, frame: _resize_to(s, frame, s.size, s.max_size), refusal=_resize_refusal),
-    "ScaleJitter": _Viewer(_resize_as_drawn, our_draw, public=alike(ScaleJitter, "target_size", "scale_range")),
-    "RandomShortestSize": _Viewer(_resize_as_drawn, _draw_shortest),
-    "RandomResize": _Viewer(_resize_as_drawn, _draw_side),
-    "CenterCrop": _Viewer(
-        _centre_crop, clamps=True, labels_follow=lambda s, _, canvas: s.size[1] <= canvas[0] and s.size[0] <= canvas[1]
+    "RandomHorizontalFlip": Rule(lambda s, _, frame: _flip(frame.canvas, 0), act=move),
+    "RandomVerticalFlip": Rule(lambda s, _, frame: _flip(frame.canvas, 1), act=move),
+    "Resize": Rule(lambda s, _, frame: _resize_to(s, frame, s.size, s.max_size), Check(_resize_refusal), act=resizing),
+    "ScaleJitter": Rule(
+        _resize_as_drawn, draw=our_draw, act=resizing, read=alike(ScaleJitter, "target_size", "scale_range")
     ),
-    "RandomResizedCrop": _Viewer(
-        _resized_crop, lambda s, rng, frame: random_window(frame.canvas, s.scale, s.ratio, rng), clamps=True
+    "RandomShortestSize": Rule(_resize_as_drawn, draw=_draw_shortest, act=resizing),
+    "RandomResize": Rule(_resize_as_drawn, draw=_draw_side, act=resizing),
+    "CenterCrop": Rule(
+        _centre_crop,
+        act=partial(cropping, labels_follow=lambda s, _, canvas: s.size[1] <= canvas[0] and s.size[0] <= canvas[1]),
     ),
-    "RandomCrop": _Viewer(_padded_crop, _draw_crop, clamps=True, labels_follow=_crop_is_plain),
-    "Pad": _Mover(_pad, clamps=True, labels_follow=lambda s, *_: s.padding_mode == "constant"),
-    "RandomZoomOut": _Mover(
+    "RandomResizedCrop": Rule(
+        _resized_crop, draw=lambda s, rng, frame: random_window(frame.canvas, s.scale, s.ratio, rng), act=cropping
+    ),
+    "RandomCrop": Rule(_padded_crop, draw=_draw_crop, act=partial(cropping, labels_follow=_crop_is_plain)),
+    "Pad": Rule(_pad, act=partial(warping, labels_follow=lambda s, *_: s.padding_mode == "constant")),
+    "RandomZoomOut": Rule(
         lambda s, params, frame: _pad_by(s, frame, params["padding"], "constant"),
-        our_draw,
-        clamps=True,
-        public=alike(RandomZoomOut, "side_range"),
+        draw=our_draw,
+        act=warping,
+        read=alike(RandomZoomOut, "side_range"),
     ),
 }

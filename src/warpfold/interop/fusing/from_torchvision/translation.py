@@ -1,4 +1,4 @@
-"""From torchvision's objects to transforms: our containers around rows of the table, and what runs as itself."""
+"""From torchvision's objects to transforms: our containers around the table's rules, and what runs as itself."""
 
 import inspect
 import math
@@ -14,16 +14,16 @@ from ....transforms.containers import OneOf, RandomOrder, Sequential
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ..libraries import library, owner_of
-from ..rules import Params, Settings, Translated, Untranslated, customised
+from ..rules import Config, Params, Rule, Translated, Untranslated, customised, no_draw
 from . import colour, conversions, labels, policies, sizes, warps
+from .acts import recolour
 from .keywords import call_by_keywords
 from .pictures import Pillow
-from .port import Port
 from .releases import RELEASES
 from .scene import Scene
 
-RULES: dict[str, Port] = {
-    name: port for table in (sizes, warps, colour, policies, conversions, labels) for name, port in table.RULES.items()
+RULES: dict[str, Rule] = {
+    name: rule for table in (sizes, warps, colour, policies, conversions, labels) for name, rule in table.RULES.items()
 }
 _CONTAINERS = "Compose", "RandomApply", "RandomChoice", "RandomOrder"
 _PILLOWS = "nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"
@@ -78,49 +78,48 @@ def _outdated(native: Any) -> str | None:
     return None
 
 
-def _settings(native: Any, port: Port) -> Settings:
+def _settings(native: Any, rule: Rule) -> Config:
     if name := _outdated(native):
         raise ValueError(f"its {name} was changed after it was built")
     settings = forced(as_v2(native))
     if (mode := getattr(settings, "interpolation", None)) is not None and not isinstance(mode, str):
         settings.interpolation = _PILLOWS[mode] if isinstance(mode, int) else mode.value
     if getattr(settings, "interpolation", None) in ("box", "hamming"):
-        raise ValueError(f"it interpolates with {settings.interpolation}")
-    if reason := port.refusal(settings):
+        raise ValueError(f"its interpolation={settings.interpolation!r} is not translated")
+    if reason := rule.settings.refusal(settings):
         raise ValueError(reason)
     settings.is_v1 = not isinstance(native, v2.Transform)
-    if port.public:
-        settings.ours = port.public(settings)
+    for name, value in rule.read(settings).items():
+        setattr(settings, name, value)
     return settings
 
 
 class Ported(Translated):
     """In a scene it acts on each of the call's targets, or else lets the original run."""
 
-    _rule: Port
-
     def __init__(self, native: Any, params: Params | None = None, p: float | None = None) -> None:
         name, chance = type(native).__name__, chance_of(native) if p is None else p
         self.native, self.is_v1 = forced(native), not isinstance(native, v2.Transform)
         super().__init__("torchvision", name, _settings(native, RULES[name]), 1.0 if chance is None else chance, params)
         self.inplace = getattr(native, "inplace", False)
-        self.generators = {"torch"} if params is None and self._rule.draw is not Port.draw else set()
+        self.generators = {"torch"} if params is None and self._rule.draw is not no_draw else set()
         """The global generators that the original draws its parameters from."""
 
     def __reduce__(self) -> Any:
         return type(self), (self.native, self.params, self.p)
 
     def _fire(self, rng: Rng, frame: Frame) -> None:
-        port, settings = self._rule, self.settings
+        rule, settings = self._rule, self.settings
         if type(frame) is not Scene:
-            fire = settings.ours._fire if port.hands_over else super()._fire
+            fire = settings.ours._fire if self._name in labels.HANDED_OVER else super()._fire
             fire(rng, frame)
             return
         try:
             if frame.route is None:
                 frame.open()
             self._admit(frame)
-            port.act(port, settings, port.draw(settings, rng, frame) if self.params is None else self.params, frame)
+            act = rule.act or recolour
+            act(rule, settings, rule.draw(settings, rng, frame) if self.params is None else self.params, frame)
             return
         except ValueError as error:
             reason = str(error)

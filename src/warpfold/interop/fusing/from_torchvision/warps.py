@@ -13,20 +13,19 @@ from ....transforms.filters.blur import gaussian
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ....transforms.vision import geometry_ops as ops
-from ..rules import Params, Settings
+from ..rules import Config, Params, Rule
+from ..settings import Check
+from .acts import fills, warping
 from .pictures import is_pil
-from .port import Port, fills, move
 from .releases import SWAPS_ELASTIC_SIDES
 
-_Warp = partial(Port, act=move, clamps=True)
 
-
-def _rotate(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _rotate(settings: Config, params: Params, frame: Frame) -> Steps:
     how = settings.interpolation, settings.expand, settings.center
     return ops.rotate(frame, params["angle"], *how, *fills(settings, frame), is_pil(frame))
 
 
-def _draw_affine(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_affine(settings: Config, rng: Rng, frame: Frame) -> Params:
     shift, shear = (0, 0), settings.shear or (0.0, 0.0)
     if settings.translate is not None:
         x, y = (share * side for share, side in zip(settings.translate, frame.canvas))
@@ -39,12 +38,12 @@ def _draw_affine(settings: Settings, rng: Rng, frame: Frame) -> Params:
     }
 
 
-def _affine(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _affine(settings: Config, params: Params, frame: Frame) -> Steps:
     drawn = params["angle"], params["translate"], params["scale"], params["shear"]
     return ops.affine(frame, *drawn, settings.interpolation, *fills(settings, frame), settings.center)
 
 
-def _draw_perspective(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_perspective(settings: Config, rng: Rng, frame: Frame) -> Params:
     width, height = frame.canvas
     across, down = int(settings.distortion_scale * (width // 2)), int(settings.distortion_scale * (height // 2))
     corners = [(0, 0), (width - 1, 0), (width - 1, height - 1), (0, height - 1)]
@@ -52,7 +51,7 @@ def _draw_perspective(settings: Settings, rng: Rng, frame: Frame) -> Params:
     return {"coefficients": list(ops.perspective_matrix(corners, inwards)[:8])}
 
 
-def _perspective(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _perspective(settings: Config, params: Params, frame: Frame) -> Steps:
     return ops.warp((*params["coefficients"], 1.0), frame.canvas, settings.interpolation, *fills(settings, frame))
 
 
@@ -61,7 +60,7 @@ def _white_noise(xp: Math, _: Value, reach: Value) -> Value:
     return (uniform(xp, xp.position) * 2.0 - 1.0) * reach
 
 
-def _draw_elastic(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def _draw_elastic(settings: Config, rng: Rng, frame: Frame) -> Params:
     """The field is in torch's units, of which the canvas spans 2."""
     canvas, fields = frame.canvas, []
     for side, alpha, own in zip(canvas[::-1] if SWAPS_ELASTIC_SIDES else canvas, settings.alpha, settings.sigma):
@@ -73,7 +72,7 @@ def _draw_elastic(settings: Settings, rng: Rng, frame: Frame) -> Params:
     return {"displacement": torch.from_numpy(np.stack(fields).transpose(3, 1, 2, 0))}
 
 
-def _elastic(settings: Settings, params: Params, frame: Frame) -> Steps:
+def _elastic(settings: Config, params: Params, frame: Frame) -> Steps:
     field, (width, height) = params["displacement"].numpy()[0], frame.canvas
     grid = Grid(frame.canvas, (1.0, 1.0), (0.5, 0.5))
     bend = displacement(field[..., 0] * (width / 2), field[..., 1] * (height / 2), grid)
@@ -81,18 +80,22 @@ def _elastic(settings: Settings, params: Params, frame: Frame) -> Steps:
     return [Map(IDENTITY[2], frame.canvas, kernel, "nearest", "constant", *fills(settings, frame), warp=bend)]
 
 
-def _elastic_refusal(settings: Settings) -> str | None:
+def _elastic_refusal(settings: Config) -> str | None:
     if settings.interpolation not in ("nearest", "bilinear"):
-        return f"it interpolates with {settings.interpolation}"
+        return f"its interpolation={settings.interpolation!r} is not translated"
     return "only one of its sigmas is positive" if min(settings.sigma) <= 0 < max(settings.sigma) else None
 
 
 RULES = {
     # With `expand`, torchvision puts labels against the new canvas's corner, but the picture at its centre.
-    "RandomRotation": _Warp(
-        _rotate, lambda s, rng, _: {"angle": rng.uniform(*s.degrees)}, labels_follow=lambda s, *_: not s.expand
+    "RandomRotation": Rule(
+        _rotate,
+        draw=lambda s, rng, _: {"angle": rng.uniform(*s.degrees)},
+        act=partial(warping, labels_follow=lambda s, *_: not s.expand),
     ),
-    "RandomAffine": _Warp(_affine, _draw_affine),
-    "RandomPerspective": _Warp(_perspective, _draw_perspective),
-    "ElasticTransform": _Warp(_elastic, _draw_elastic, _elastic_refusal, labels_follow=lambda *_: False),
+    "RandomAffine": Rule(_affine, draw=_draw_affine, act=warping),
+    "RandomPerspective": Rule(_perspective, draw=_draw_perspective, act=warping),
+    "ElasticTransform": Rule(
+        _elastic, Check(_elastic_refusal), draw=_draw_elastic, act=partial(warping, labels_follow=lambda *_: False)
+    ),
 }

@@ -4,9 +4,10 @@ A stand-in walks its library's own containers at each call. A member that a rule
 volumes. Before any other member, and at the end, the pending steps are run.
 """
 
-from .adapter import Adapter, Rule
+from ..rules import Rule
+from ..settings import Settings, among
+from .adapter import Adapter
 from .run import Run
-from .settings import Settings, among
 from .volume import Refusal, Volume
 
 __all__ = ["Adapter", "Refusal", "Rule", "Run", "Settings", "Volume", "among"]

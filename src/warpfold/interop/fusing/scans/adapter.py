@@ -1,8 +1,7 @@
 """The base of the three adapters: which transforms are translated, and what `fuse` and `check` ask of a library."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -11,35 +10,13 @@ from ....transforms.containers import Sequential
 from ....transforms.rng import Rng
 from ..libraries import Pinned
 from ..releases import Releases
-from ..rules import Untranslated
+from ..rules import Outline, Rule, Untranslated
 from ..seeding import call_seeded
+from ..settings import library_of
 from ..stand_ins import StandIn, original_of
 from .engine import VolumeEngine
 from .run import Run
-from .settings import Settings, library_of
 from .volume import Refusal
-
-
-@dataclass(frozen=True)
-class Rule:
-    """How one class of a library is translated."""
-
-    apply: Callable[..., Any]
-    """Adds the transform's steps to a sample. It raises any Refusal before it has changed the sample."""
-    settings: Settings
-    members: Callable[[Any], Sequence[Any]] | None = None
-    """What the transform holds, if it is a container."""
-    noisy: bool = False
-    """Whether it adds other noise than the original does for the same draw."""
-
-
-class _Translated(Transform):
-    """Names a translated transform in a report."""
-
-    p = 1.0
-
-    def __init__(self, native: object) -> None:
-        self._name = type(native).__name__
 
 
 @cache
@@ -106,7 +83,7 @@ class Adapter:
         if reason := self.refusal(native):
             return Untranslated(native, reason)
         members = self.members(native)
-        return _Translated(native) if members is None else Sequential(list(map(self.translate, members)), 1)
+        return Outline(native) if members is None else Sequential(list(map(self.translate, members)), 1)
 
     def fused(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> VolumeEngine:
         return VolumeEngine(self, native, transform, options)
@@ -116,8 +93,8 @@ class Adapter:
         rng = Rng(seed)
         members = [self.certain(member, rng.seed()) for member in self._one_way(native, rng)]
         chain = self.in_turn(members)
-        theirs = _SameDraw(lambda: deepcopy(chain), seed)
-        ours = _SameDraw(lambda: VolumeEngine(self, deepcopy(chain), self.translate(chain), {}, pinned=True), seed)
+        theirs = SameDraw(lambda: deepcopy(chain), seed)
+        ours = SameDraw(lambda: VolumeEngine(self, deepcopy(chain), self.translate(chain), {}, pinned=True), seed)
         noisy = any(self.rule(member).noisy for member in members if not self.refusal(member))
         return Pinned(theirs, ours, not noisy)
 
@@ -130,7 +107,7 @@ class Adapter:
             yield from self._one_way(member, rng)
 
 
-class _SameDraw:
+class SameDraw:
     """Calls a fresh copy of a pipeline each time, so that it makes the same draw."""
 
     def __init__(self, fresh: Callable[[], Any], seed: int) -> None:

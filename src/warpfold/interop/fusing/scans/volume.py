@@ -1,33 +1,27 @@
 """One volume of a call, with the steps that it has yet to take."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ....backends import Queue, Runner, allocate
-from ....plan import Options, describe, plan
-from ....steps import Encoding, Form, Layer, Map, Pixel, Step, Steps, form_after, line, named
+from ....steps import Encoding, Form, Layer, Map, Pixel, Steps, form_after, line, named
 from ....steps.form import MAX_SIDE
-from ....steps.memory import Pixels, axis_moved, device_of, empty, fetched, type_of
+from ....steps.memory import axis_moved, device_of, fetched, type_of
 from ....targets.tensors import is_brain, is_tensor, to_pixels
 from ....transforms.colour.normalize import UNBOUNDED
 from ....transforms.frame import Array
 from ....transforms.volumes.maps import probe
+from ..pending import Pending
 from ..stacks import unreachable
-
-_OPTIONS = Options()
-_Volume = TypeVar("_Volume", bound="Volume")
 
 
 class Refusal(Exception):
     """The original must run, for the reason in the message. Nothing has been changed yet."""
 
 
-class Volume:
-    """Voxels of the shape (channels, depth, height, width). Labels are volumes too, with steps that select.
-
-    `notes` collects the lines of `explain()`.
-    """
+class Volume(Pending):
+    """Voxels of the shape (channels, depth, height, width). Labels are volumes too, with steps that select."""
 
     def __init__(self, name: str, given: Any, runner: Runner, notes: list[str] | None) -> None:
         if is_tensor(given):
@@ -43,19 +37,10 @@ class Volume:
         # The libraries convert the wider unsigned types, each in its own way.
         if dtype.char not in "?bBhilqefd" or not dtype.isnative:
             raise Refusal(f"{name} is {given.dtype}")
-        self.name = name
-        self.runner = runner
-        self.notes = notes
-        self.source = axis_moved(pixels, 0, -1)
-        self.steps: list[Step] = []
-        self.start = self.form = Form(shape[:0:-1], shape[0], Encoding.raw(dtype))
+        form = Form(shape[:0:-1], shape[0], Encoding.raw(dtype))
+        super().__init__(name, axis_moved(pixels, 0, -1), form, runner, notes)
         self.changed = False
         """Whether the result is a new array."""
-
-    def __copy__(self: _Volume) -> _Volume:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), steps=self.steps[:])
-        return twin
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -77,28 +62,8 @@ class Volume:
         return [] if self.form.encoding is UNBOUNDED else [Pixel(line, 1.0, 0.0, encoding=UNBOUNDED)]
 
     def add(self, steps: Steps, by: str) -> None:
-        self.steps += named(steps, by)
-        self.form = form_after(steps, self.form)
+        super().add(steps, by)
         self.changed = True
-
-    def started(self, queue: Queue, result: Pixels = None) -> Pixels:
-        """The result, channels first. It is complete once the queue has run."""
-        device, (canvas, channels, encoding) = device_of(self.source), self.form
-        result = empty((channels, *canvas[::-1]), encoding.dtype, device) if result is None else result
-        if self.notes is not None:
-            self.notes += [f"{self.name}:", *(f"  {own}" for own in describe(plan(self.steps, self.start, _OPTIONS)))]
-        job = self.steps, self.start, _OPTIONS, self.source, axis_moved(result, 0, -1)
-        queue.add(self.name, job, device, getattr(self.source, "requires_grad", False))
-        return result
-
-    def settle(self) -> None:
-        """Run the pending steps."""
-        if self.steps:
-            result = self.started(queue := Queue(self.runner))
-            queue.run()
-            self.source = axis_moved(result, 0, -1)
-            self.start = self.form
-            self.steps = []
 
     def layer(self, channel: int | None = None) -> Layer:
         self.settle()
@@ -110,7 +75,7 @@ class Volume:
             kernel = next((step.kernel for step in self.steps[::-1] if type(step) is Map and step.kernel), "nearest")
             steps = [*self.steps, *named([probe(np.column_stack(index), kernel)], "a probe")]
             row, queue = allocate(form_after(steps, self.start), device := device_of(self.source)), Queue(self.runner)
-            queue.add(self.name, (steps, self.start, _OPTIONS, self.source, row), device)
+            queue.add(self.name, (steps, self.start, self.options, self.source, row), device)
             queue.run()
             values = row[0, 0]
         else:

@@ -1,36 +1,17 @@
-"""What a row of Kornia's table holds, and the settings that it reads from a live augmentation."""
+"""The settings that Kornia's rules read from a live augmentation."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from enum import Enum
 from types import SimpleNamespace
-from typing import Any, Literal
+from typing import Any
 
 import torch
 
 from ....steps import Fill
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
-from ..rules import Params, Rule, Settings
+from ..rules import Config, Params, Rule
 from .releases import BEFORE_0_8_3, BEFORE_0_9
-
-Draw = Callable[[Settings, Rng, Frame], Params]
-
-
-@dataclass(frozen=True)
-class Row(Rule):
-    reach: Literal["images", "masks", "objects"] = "images"
-    """The last of these that it changes."""
-    attributes: tuple[str, ...] = ()
-    """The settings that it needs besides flags and ranges, from its generator or else the augmentation."""
-    unfit: Callable[[Settings, Frame], str | None] = lambda settings, frame: None
-    """Why Kornia must take pictures of this size or these channels, if it must."""
-    ignored_same_on_batch: bool = False
-    """Whether releases before 0.9 draw for each sample even with `same_on_batch`."""
-    per_batch: Callable[[Settings, Rng], Params] | None = None
-    """The parameters that all the samples of a batch share."""
-    noisy: bool = False
-    """Whether each pixel draws, so that a draw of Kornia's can't stand in for all of ours."""
 
 
 def plain(value: Any) -> Any:
@@ -51,12 +32,20 @@ def samplers_of(native: Any) -> dict[str, Any]:
     }
 
 
-def read_settings(native: Any, row: Row, overrides: Mapping[str, Any], for_masks: bool = False) -> Settings:
+def attributes(*names: str) -> Callable[[Any], Mapping[str, Any]]:
+    """Reads settings besides flags and ranges, from the augmentation's generator or else from itself."""
+
+    def read(native: Any, name: str) -> Any:
+        holders = [holder for holder in (native._param_generator, native) if hasattr(holder, name)]
+        return plain(getattr(holders[0], name) if holders else native.flags.get(name))
+
+    return lambda native: {name: read(native, name) for name in names}
+
+
+def read_settings(native: Any, rule: Rule, overrides: Mapping[str, Any], for_masks: bool = False) -> Config:
     """`overrides` are the container's `extra_args` for this kind of target. What a release lacks is None."""
     values = {name: plain(value) for name, value in native.flags.items()}
-    for name in row.attributes:
-        holders = [holder for holder in (native._param_generator, native) if hasattr(holder, name)]
-        values[name] = plain(getattr(holders[0], name)) if holders else values.get(name)
+    values.update(rule.read(native))
     values.update({name: plain(value) for name, value in overrides.items() if value is not None})
     for name in values.keys() & {"resample", "border_type"}:
         values[name] = str(values[name]).lower()
@@ -74,7 +63,7 @@ def mask_overrides(extra_args: Mapping[str, Any]) -> Mapping[str, Any]:
     return overrides
 
 
-def uniformly(settings: Settings, rng: Rng, frame: Frame) -> Params:
+def uniformly(settings: Config, rng: Rng, frame: Frame) -> Params:
     """A number from each range, under that range's name."""
     return {name: rng.uniform(*ends) for name, ends in settings.ranges.items()}
 
