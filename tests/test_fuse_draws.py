@@ -42,8 +42,8 @@ class Jump(torch.nn.Module):
 
 
 ORIGINALS = {
-    "torchvision": lambda: v2.RandomCrop(2),
-    "torchvision, natively": lambda: v2.Compose([v2.Identity(), TheirCrop(2)]),
+    "torchvision": lambda: v2.Compose([v2.RandomCrop(2), v2.ToDtype(torch.float32)]),
+    "torchvision, natively": lambda: v2.Compose([v2.ToDtype(torch.float32), TheirCrop(2)]),
     "kornia": lambda: K.RandomCrop((2, 2)),
     "kornia, natively": lambda: K.ImageSequential(K.RandomInvert(p=0), KorniasCrop((2, 2))),
     "kornia 3D": lambda: K.RandomCrop3D((2, 2, 2)),

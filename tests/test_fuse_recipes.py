@@ -72,7 +72,7 @@ class Halved(v2.RandomHorizontalFlip):
 
 def test_a_subclass_runs_as_itself_and_is_named():
     native = v2.Compose([v2.RandomVerticalFlip(1), Halved(1), v2.CenterCrop(40)])
-    assert_same(wf.fuse(native)(image("bytes")), native(image("bytes")), levels=0)
+    assert_same(wf.fuse(native, seed=0)(image("bytes")), native(image("bytes")), levels=0)
     assert "Halved runs natively" in wf.fuse(native).explain()
     with pytest.raises(ValueError, match="Halved"):
         wf.fuse(native, strict=True)

@@ -108,7 +108,7 @@ def test_strict_refuses_an_edit_at_every_call():
 )
 def test_an_input_that_runs_natively_is_announced_once_or_refused(native, call, reason):
     forget_warnings()
-    fused = wf.fuse(native)
+    fused = wf.fuse(native, backend="cpu")
     with pytest.warns(wf.NativeWarning, match=reason):
         call(fused)
     with warnings.catch_warnings():
@@ -119,7 +119,9 @@ def test_an_input_that_runs_natively_is_announced_once_or_refused(native, call, 
 
 
 def test_it_stays_fused_as_part_of_a_model():
-    model = torch.nn.Sequential(wf.fuse(v2.RandomInvert(1)), wf.fuse(torch.nn.Sequential(v2.CenterCrop(4))))
+    model = torch.nn.Sequential(
+        wf.fuse(v2.RandomInvert(1), backend="cpu"), wf.fuse(torch.nn.Sequential(v2.CenterCrop(4)), backend="cpu")
+    )
     model = copy.deepcopy(model).to("cpu").eval()
     assert all("pass 1" in part.explain(TENSOR) or "a view" in part.explain(TENSOR) for part in model)
     assert model(TENSOR).allclose(1 - v2.CenterCrop(4)(TENSOR))

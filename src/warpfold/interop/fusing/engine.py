@@ -10,6 +10,7 @@ from ...transforms.base import Transform
 from .releases import announce
 from .seeding import DRAW_FROM, call_seeded
 
+NO_GAIN = "fusing would make it no faster"
 _DRAW_FROM: Mapping[str, Callable[[], int]] = {**DRAW_FROM, "numpy": lambda: int(np.random.random() * 2**53)}
 
 
@@ -19,6 +20,11 @@ def seed_from(generators: Iterable[str]) -> int:
     for name in generators:
         seed ^= _DRAW_FROM[name]()
     return seed
+
+
+def may_defer(options: Mapping[str, Any]) -> bool:
+    """Whether the original may take the calls that gain nothing. A seed or a back end asks for the translation."""
+    return options.get("seed") is None and options.get("backend") == "auto"
 
 
 class Engine:
@@ -47,8 +53,21 @@ class Engine:
     def reseed(self) -> None:
         """Follow the generators that a member of Albumentations has just been given."""
 
-    def hand_over(self, reason: str | None, seed: int | None, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
-        """Let the original take a call. There is no `reason` if it takes every call, as `fuse` has announced."""
+    def hand_over(
+        self,
+        reason: str | None,
+        seed: int | None,
+        args: tuple[Any, ...],
+        kwargs: Mapping[str, Any],
+        notes: list[str] | None = None,
+    ) -> Any:
+        """Let the original take a call, or only say so in the `notes` of `explain()`.
+
+        There is no `reason` if it needs no warning, or if `fuse` has given that.
+        """
+        if notes is not None:
+            notes.append(f"this call runs natively: {reason or NO_GAIN}")
+            return None
         if reason:
             announce(self.native, reason, self.strict)
         return call_seeded(seed, self.native, *args, **kwargs)

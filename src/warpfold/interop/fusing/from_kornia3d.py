@@ -80,6 +80,10 @@ RULES = {
 }
 
 
+_Member = Outline
+"""Pickles of version 1 name it."""
+
+
 def _leaves(native: Any) -> list[Any]:
     return list(native.children()) if type(native) is K.AugmentationSequential else [native]
 
@@ -142,10 +146,7 @@ class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
                 raise Refusal("its arguments are not those of data_keys")
             results = self._run(args, keys, notes)
         except Refusal as refusal:
-            if notes is None:
-                return self.hand_over(str(refusal), None, args, kwargs)
-            notes.append(f"this call runs natively: {refusal}")
-            return None
+            return self.hand_over(str(refusal), None, args, kwargs, notes)
         if notes is None:
             forget_last_draw([self.native, *_leaves(self.native)])
         return results if len(results) > 1 else results[0]

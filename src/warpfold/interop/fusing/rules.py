@@ -111,6 +111,10 @@ def untranslated(transform: Transform) -> list[Untranslated]:
     return [leaf for leaf in leaves(transform) if isinstance(leaf, Untranslated)]
 
 
+def translated_names(transform: Transform) -> list[str]:
+    return [leaf._name or type(leaf).__name__ for leaf in leaves(transform) if not isinstance(leaf, Untranslated)]
+
+
 def notes_on(transform: Transform) -> list[str]:
     """A line of `explain()` for each part that runs natively."""
     return [*map(repr, untranslated(transform))]

@@ -18,9 +18,9 @@ from ....transforms.base import Transform
 from ....transforms.containers import leaves
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
-from ..engine import Engine
+from ..engine import NO_GAIN, Engine, may_defer
 from ..libraries import runner_and_stream
-from ..rules import Untranslated, notes_on
+from ..rules import Untranslated, notes_on, translated_names, untranslated
 from ..seeding import globally_seeded
 from .differences import notes
 from .labels import TheirObjects
@@ -96,6 +96,15 @@ def _uneven_targets(native: Any) -> set[str]:
     return uneven
 
 
+_VIEWING = frozenset(["NoOp", "ToTensorV2"])
+_COPYING = _VIEWING | {"HorizontalFlip", "VerticalFlip", "CenterCrop", "RandomCrop", "Crop", "InvertImg"}
+
+
+def _is_gainless(transform: Transform) -> bool:
+    """Whether the translated members cost the original less than a copy, or than the way to a native member."""
+    return (_COPYING if untranslated(transform) else _VIEWING).issuperset(translated_names(transform))
+
+
 class Fused(Engine):
     """A call that we can't take goes to the original. Each call takes one draw, whoever runs it."""
 
@@ -103,6 +112,8 @@ class Fused(Engine):
     _their_keys: frozenset[str] = frozenset()
     """A call with one of these keys goes to the original."""
     _in_range: tuple[str, ...] = ()
+    _defers = False
+    """Whether the original takes every call, since none would gain."""
 
     def __init__(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> None:
         self.native, self.transform = native, transform
@@ -117,6 +128,9 @@ class Fused(Engine):
         self._strict = isinstance(native, albumentations.Compose) and native.strict
         self._their_keys = frozenset({"applied_transforms", *_uneven_targets(native)})
         self._in_range = names_in_range(native)
+        self._has_natives = bool(untranslated(transform))
+        records = isinstance(native, albumentations.ReplayCompose) or getattr(native, "save_applied_params", False)
+        self._defers = may_defer(options) and not records and _is_gainless(transform)
         self.resume(self._stream or Stream(seed_of(native)))
 
     def resume(self, stream: Stream | None) -> None:
@@ -133,6 +147,9 @@ class Fused(Engine):
         pipeline = self._pipeline
         if pipeline is None:
             return self._natively(None, self._next_seed(), args, data)
+        if self._defers and not self.strict:
+            # Members that run natively still draw from our stream, since their own generators repeat in each worker.
+            return self._natively(None, pipeline._stream.next() if self._has_natives else None, args, data)
         if args:
             return self.native(*args, **data)  # which refuses them
         seed = pipeline._stream.next()
@@ -181,6 +198,8 @@ class Fused(Engine):
         lines = self._notes or ["Nothing runs natively."]
         if not data or self._pipeline is None:
             return "\n".join(lines)
+        if self._defers and not self.strict:
+            return "\n".join([*self._notes, f"This call runs natively: {NO_GAIN}"])
         if reason := self._reason(data):
             return f"This call runs natively: {reason}"
         try:

@@ -8,10 +8,10 @@ import torch
 
 from ....transforms.base import Transform
 from ....transforms.rng import Rng
-from ..engine import Engine
+from ..engine import Engine, may_defer
 from ..libraries import runner_and_stream
 from ..releases import announce
-from ..rules import notes_on, untranslated
+from ..rules import notes_on, translated_names, untranslated
 from ..seeding import call_seeded, draw_from_torch, globally_seeded
 from .batch import Batch
 from .calls import Keys, closed, keys_of, obstacle, opened, targets_among
@@ -27,6 +27,8 @@ class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
 
     _replaced: Sequence[Any] = ()
     """Kornia's modules whose work it does."""
+    _defers = False
+    """Whether Kornia takes every call, since it would run each member anyway."""
 
     def __init__(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> None:
         super().__init__()
@@ -35,6 +37,7 @@ class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
         self._runner, self._stream = runner_and_stream(options)
         if type(transform) is Native:
             return
+        self._defers = may_defer(options) and not translated_names(transform) and bool(untranslated(transform))
         self._has_keys = isinstance(native, K.AugmentationSequential)
         self._keys = keys_of(tuple(native.data_keys or ())) if self._has_keys else _IMAGE_ONLY
         left = {id(module) for member in untranslated(transform) for module in member.native.modules()}
@@ -52,8 +55,8 @@ class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
         return "\n".join(notes)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], seed: int | None, notes: list[str] | None) -> Any:
-        if type(self.transform) is Native:
-            return self.hand_over(None, seed, args, kwargs)
+        if type(self.transform) is Native or self._defers:
+            return self.hand_over(None, seed, args, kwargs, notes)
         values, keys, names, reason = args, self._keys, None, None
         if kwargs:
             given = {name: value for name, value in kwargs.items() if value is not None}
@@ -64,10 +67,7 @@ class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
             names, keys = targets_among(tuple(args[0]))
             values = tuple([args[0][name] for name in names])
         if reason := reason or obstacle(values, keys, self._runner):
-            if notes is None:
-                return self.hand_over(reason, seed, args, kwargs)
-            notes.append(f"this call runs natively: {reason}")
-            return None
+            return self.hand_over(reason, seed, args, kwargs, notes)
 
         inner = [opened(self.native, value, key) for value, key in zip(values, keys)]
         inner = self._run(inner, keys, Rng(draw_from_torch() if seed is None else seed), notes)

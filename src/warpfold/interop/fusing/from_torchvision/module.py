@@ -1,17 +1,18 @@
 """Running a translated torchvision pipeline."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 
 from ....transforms.base import Transform
 from ....transforms.rng import Rng
-from ..engine import Engine, seed_from
+from ..engine import Engine, may_defer, seed_from
 from ..libraries import runner_and_stream
 from ..rules import notes_on
 from ..seeding import globally_seeded
 from ..stand_ins import ModuleStandIn, StandIn
+from .gains import gainless_calls
 from .scene import Scene
 from .translation import Native, generators
 
@@ -19,6 +20,7 @@ from .translation import Native, generators
 class FusedTransform(Engine, torch.nn.Module):  # type: ignore[misc]
     native: Any = None
     _generators: tuple[str, ...] = ("torch",)
+    _is_gainless: Callable[[tuple[Any, ...]], bool] | None = None
 
     def __init__(self, transform: Transform, options: Mapping[str, Any], native: Any = None) -> None:
         super().__init__()
@@ -26,8 +28,14 @@ class FusedTransform(Engine, torch.nn.Module):  # type: ignore[misc]
         self.transform = transform
         self._generators = tuple(sorted(generators(transform, natives=False)))
         self._runner, self._stream = runner_and_stream(options)
+        self._is_gainless = gainless_calls(transform) if may_defer(options) else None
+
+    def _defers(self, inputs: tuple[Any, ...]) -> bool:
+        return self._is_gainless is not None and not self.strict and self._is_gainless(inputs)
 
     def forward(self, *inputs: Any, **named: Any) -> Any:
+        if self._defers(inputs):
+            return self.hand_over(None, None, inputs, named)
         stream = self._stream
         if self.native is not None and (named or type(self.transform) is Native):
             reason = None if type(self.transform) is Native else "it was given arguments by name"
@@ -46,7 +54,9 @@ class FusedTransform(Engine, torch.nn.Module):  # type: ignore[misc]
 
     def explain(self, *inputs: Any) -> str:
         always, notes = notes_on(self.transform), list[str]()
-        if inputs:
+        if inputs and type(self.transform) is not Native and self._defers(inputs):
+            self.hand_over(None, None, inputs, {}, notes)
+        elif inputs:
             with globally_seeded(None):
                 self._run(inputs, self._stream.peek() if self._stream else seed_from(self._generators), notes)
         lines = [line for line in always if line not in notes] + notes
