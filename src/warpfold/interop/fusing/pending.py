@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import TypeVar
 
 from ...backends import Queue, Runner
 from ...plan import Options, describe, plan
-from ...steps import Canvas, Encoding, Form, Step, Steps, form_after, named
+from ...steps import Form, Step, Steps, form_after, named
 from ...steps.memory import Pixels, axis_moved, device_of, empty
 
 IMAGES, MASKS = Options(), Options(mask=True)
@@ -26,6 +27,9 @@ class Pending:
     item_steps: list[list[Step]] | None = None
     """For each wanted item, what comes before `steps`, once items differ."""
     options = IMAGES
+    canvas = property(attrgetter("form.canvas"))
+    channels = property(attrgetter("form.channels"))
+    encoding = property(attrgetter("form.encoding"))
 
     def __init__(self, name: str, source: Pixels, form: Form, runner: Runner, notes: list[str] | None) -> None:
         self.name = name
@@ -39,18 +43,6 @@ class Pending:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), steps=self.steps[:])
         return twin
-
-    @property
-    def canvas(self) -> Canvas:
-        return self.form.canvas
-
-    @property
-    def channels(self) -> int:
-        return self.form.channels
-
-    @property
-    def encoding(self) -> Encoding:
-        return self.form.encoding
 
     def add(self, steps: Steps, by: str) -> None:
         if steps:
@@ -72,18 +64,21 @@ class Pending:
     def started(self, queue: Queue, result: Pixels = None) -> Pixels:
         """The result, channels first. It is complete once the queue has run."""
         source, device, (canvas, channels, encoding) = self.source, device_of(self.source), self.form
-        items = (range(len(source)) if self.kept_items is None else self.kept_items) if self.is_batch else None
+        kept, name, start, options = self.kept_items, self.name, self.start, self.options
+        sources = [source] if not self.is_batch else source if kept is None else [source[item] for item in kept]
         if result is None:
-            lead = () if items is None else (len(items),)
-            result = empty((*lead, channels, *canvas[::-1]), encoding.dtype, device)
-        view = axis_moved(result, int(self.is_batch), -1)
+            result = empty((len(sources),) * self.is_batch + (channels, *canvas[::-1]), encoding.dtype, device)
         gradient = getattr(source, "requires_grad", False)
-        pairs = [(source, view)] if items is None else [(source[item], view[at]) for at, item in enumerate(items)]
-        for place, (pixels, destination) in enumerate(pairs):
-            steps = self.item_steps[place] + self.steps if self.item_steps else self.steps
-            if place == 0:
-                self.describe(steps, self.start)
-            queue.add(self.name, (steps, self.start, self.options, pixels, destination), device, gradient)
+        views = axis_moved(result, 1, -1) if self.is_batch else [axis_moved(result, 0, -1)]
+        if gradient:  # autograd lets nothing be written into the views that iterating makes
+            views = [views[item] for item in range(len(sources))]
+        programs = self.item_steps or [self.steps] * len(sources)
+        if self.item_steps and self.steps:
+            programs = [earlier + self.steps for earlier in programs]
+        if programs:
+            self.describe(programs[0], start)
+        for steps, pixels, view in zip(programs, sources, views):
+            queue.add(name, (steps, start, options, pixels, view), device, gradient)
         return result
 
     def computed(self) -> Pixels:
@@ -92,7 +87,7 @@ class Pending:
         if self.is_batch and len(source) == 1 and self.kept_items is None and device_of(source) is None:
             result = empty((1, channels, *canvas[::-1]), encoding.dtype, None)
             steps = self.item_steps[0] + self.steps if self.item_steps else self.steps
-            self.run_now(steps, self.start, source[0], axis_moved(result[0], 0, -1))
+            self.run_now(steps, self.start, source[0], result[0].transpose(1, 2, 0))
         else:
             result = self.started(queue := Queue(self.runner))
             queue.run(sys.modules["torch"].get_num_threads() if self.is_batch else 1)

@@ -112,8 +112,7 @@ class Fused(Engine):
     _their_keys: frozenset[str] = frozenset()
     """A call with one of these keys goes to the original."""
     _in_range: tuple[str, ...] = ()
-    _defers = False
-    """Whether the original takes every call, since none would gain."""
+    _may_defer = False
 
     def __init__(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> None:
         self.native, self.transform = native, transform
@@ -130,8 +129,13 @@ class Fused(Engine):
         self._in_range = names_in_range(native)
         self._has_natives = bool(untranslated(transform))
         records = isinstance(native, albumentations.ReplayCompose) or getattr(native, "save_applied_params", False)
-        self._defers = may_defer(options) and not records and _is_gainless(transform)
+        self._may_defer = may_defer(options) and not records and _is_gainless(transform)
         self.resume(self._stream or Stream(seed_of(native)))
+
+    @property
+    def _defers(self) -> bool:
+        """Whether the original takes every call, since none would gain. Its `seed` draws as the same one of `fuse`."""
+        return self._may_defer and not self.strict and getattr(self.native, "seed", None) is None
 
     def resume(self, stream: Stream | None) -> None:
         if self._pipeline is None:
@@ -147,7 +151,7 @@ class Fused(Engine):
         pipeline = self._pipeline
         if pipeline is None:
             return self._natively(None, self._next_seed(), args, data)
-        if self._defers and not self.strict:
+        if self._may_defer and self._defers:
             # Members that run natively still draw from our stream, since their own generators repeat in each worker.
             return self._natively(None, pipeline._stream.next() if self._has_natives else None, args, data)
         if args:
@@ -198,7 +202,7 @@ class Fused(Engine):
         lines = self._notes or ["Nothing runs natively."]
         if not data or self._pipeline is None:
             return "\n".join(lines)
-        if self._defers and not self.strict:
+        if self._defers:
             return "\n".join([*self._notes, f"This call runs natively: {NO_GAIN}"])
         if reason := self._reason(data):
             return f"This call runs natively: {reason}"

@@ -34,7 +34,7 @@ class FusedTransform(Engine, torch.nn.Module):  # type: ignore[misc]
         return self._is_gainless is not None and not self.strict and self._is_gainless(inputs)
 
     def forward(self, *inputs: Any, **named: Any) -> Any:
-        if self._defers(inputs):
+        if self._is_gainless and self._defers(inputs):
             return self.hand_over(None, None, inputs, named)
         stream = self._stream
         if self.native is not None and (named or type(self.transform) is Native):

@@ -188,7 +188,12 @@ class Picture(Pending):
 
     def computed(self) -> Pixels:
         source, start = self.source, self.start
-        if self.count < 2 or device_of(source) is not None or not (self.is_mask or self._only_mirrors_planes()):
+        if (
+            len(source) < 2
+            or self.count < 2
+            or device_of(source) is not None
+            or not (self.is_mask or self._only_mirrors_planes())
+        ):
             return Pending.computed(self)
         # As channels of one picture, the planes share the work of finding each pixel's source.
         result = empty((self.count, self.channels, *self.canvas[::-1]), self.encoding.dtype, None)
