@@ -2,12 +2,11 @@
 
 import sys
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import TypeVar
 
 from ...backends import Queue, Runner
 from ...plan import Options, describe, plan
-from ...steps import Form, Step, Steps, form_after, named
+from ...steps import Form, Map, Pixel, Step, Steps, form_after
 from ...steps.memory import Pixels, axis_moved, device_of, empty
 
 IMAGES, MASKS = Options(), Options(mask=True)
@@ -27,14 +26,12 @@ class Pending:
     item_steps: list[list[Step]] | None = None
     """For each wanted item, what comes before `steps`, once items differ."""
     options = IMAGES
-    canvas = property(attrgetter("form.canvas"))
-    channels = property(attrgetter("form.channels"))
-    encoding = property(attrgetter("form.encoding"))
 
     def __init__(self, name: str, source: Pixels, form: Form, runner: Runner, notes: list[str] | None) -> None:
         self.name = name
         self.source = source
-        self.start = self.form = form
+        self.start = form
+        self.canvas, self.channels, self.encoding = form
         self.runner = runner
         self.notes = notes
         self.steps: list[Step] = []
@@ -44,10 +41,24 @@ class Pending:
         vars(twin).update(vars(self), steps=self.steps[:])
         return twin
 
+    @property
+    def form(self) -> Form:
+        return Form(self.canvas, self.channels, self.encoding)
+
+    @form.setter
+    def form(self, form: Form) -> None:
+        self.canvas, self.channels, self.encoding = form
+
     def add(self, steps: Steps, by: str) -> None:
-        if steps:
-            self.steps += named(steps, by)
-            self.form = form_after(steps, self.form)
+        for step in steps:
+            step.by = by
+            self.steps.append(step)
+            if type(step) is Map:
+                self.canvas = step.canvas
+            elif type(step) is Pixel and not step.formula.aside:
+                self.channels, self.encoding = step.channels or self.channels, step.encoding or self.encoding
+            else:
+                self.form = form_after((step,), self.form)
 
     def run_now(self, steps: Steps, form: Form, source: Pixels, destination: Pixels) -> None:
         """One job on the host, which needs no queue."""
@@ -83,9 +94,9 @@ class Pending:
 
     def computed(self) -> Pixels:
         """The result, channels first. A batch takes one launch, or as many threads as torch may use."""
-        source, (canvas, channels, encoding) = self.source, self.form
+        source = self.source
         if self.is_batch and len(source) == 1 and self.kept_items is None and device_of(source) is None:
-            result = empty((1, channels, *canvas[::-1]), encoding.dtype, None)
+            result = empty((1, self.channels, *self.canvas[::-1]), self.encoding.dtype, None)
             steps = self.item_steps[0] + self.steps if self.item_steps else self.steps
             self.run_now(steps, self.start, source[0], result[0].transpose(1, 2, 0))
         else:

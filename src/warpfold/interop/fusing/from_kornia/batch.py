@@ -81,7 +81,7 @@ class Batch:
             if type(last) is Map and last.canvas != frame.canvas:
                 if None in draws:
                     raise ValueError("it changes the size, so it must apply to all the samples of a batch or to none")
-                frame.form = frame.form._replace(canvas=last.canvas)
+                frame.canvas = last.canvas
 
     def _extend(
         self, programs: list[list[Step]], leaf: Augmentation, settings: Config, draws: Sequence[Params | None]
@@ -115,7 +115,7 @@ class Batch:
         form = Form(self.frame.start.canvas, pixels.shape[1], Encoding.of(type_of(pixels), None))
         masks = _pending("mask", pixels, form, self.runner)
         masks.options, masks.item_steps = MASKS, programs
-        masks.form = form._replace(canvas=self.frame.canvas)
+        masks.canvas = self.frame.canvas
         result = to_tensor(masks.computed()).to(mask.dtype)
         if not self.keepdim:
             return result

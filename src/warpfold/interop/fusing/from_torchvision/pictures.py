@@ -109,7 +109,7 @@ class Picture(Pending):
             self, "mask" if self.is_mask else "image", permuted(array, _LAST), form, self.runner, self.notes
         )
         if form.channels == 4 and self.kind is Pillow:
-            self.form, self.item_steps = Form(form.canvas, 3, form.encoding), [[UNPAD]]
+            self.channels, self.item_steps = 3, [[UNPAD]]
 
     def become(self, kind: type) -> None:
         if kind is not self.kind:
