@@ -2,10 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow test-gpu bench bench-smauglab bench-gpu
+.PHONY: demo docs test test-slow test-gpu bench bench-smauglab bench-gpu
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
+
+docs: $(VENV)/.docs
+	$(BIN)/python -m tools.reference build/reference
+	$(BIN)/mkdocs build --strict --config-file build/reference/mkdocs.yml --site-dir ../site
 
 test: $(VENV)/.test
 	$(BIN)/ruff check .
@@ -38,6 +42,10 @@ $(VENV)/.demo: pyproject.toml
 
 $(VENV)/.test: $(VENV)/.demo requirements-test.txt
 	$(BIN)/pip install --quiet --requirement requirements-test.txt
+	touch $@
+
+$(VENV)/.docs: $(VENV)/.demo
+	$(BIN)/pip install --quiet mkdocs==1.6.1 mkdocs-material==9.8.3 opencv-python-headless
 	touch $@
 
 $(VENV)/.bench: $(VENV)/.test requirements-bench.txt

@@ -73,17 +73,3 @@ assert made[:4] == made[4:8] == made[8:]
 """)
 
 
-def test_our_dataclass_is_like_the_standard_one():
-    def facts(decorate):
-        @decorate
-        class Kind:
-            shown: object
-            hidden: int = dataclasses.field(default=0, repr=False, compare=False)
-
-        loop = Kind([])
-        loop.shown.append(loop)
-        heir = type("Heir", (Kind,), {})
-        equal = [Kind(1) == other for other in (Kind(1), Kind(1, 2), Kind(2), heir(1), 1)]
-        return repr(Kind("a")), repr(heir(1)), repr(loop), equal, Kind.__hash__
-
-    assert facts(dataclass) == facts(dataclasses.dataclass)

@@ -29,7 +29,8 @@ FURTHER = {
 }
 INTRODUCTION = """# The catalogue
 
-`python -m tools.catalogue` writes this page from the code. `help(A.Rotate)` shows a transform's arguments.
+`python -m tools.catalogue` writes this page from the code. `help(A.Rotate)` explains a transform's arguments, and
+`make docs` builds a reference with a picture of each transform.
 
 **Changes** lists the targets that a transform may change; the others pass unharmed. "Image" includes clips and volumes,
 slice by slice with one draw, and "objects" are boxes, polygons and keypoints.

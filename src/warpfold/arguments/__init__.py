@@ -5,6 +5,8 @@ from .declaring import dataclass
 from .parsers import (
     Parser,
     PerAxis,
+    accepted_by,
+    accepting,
     flag,
     integer,
     number,
@@ -24,6 +26,8 @@ __all__ = [
     "Checked",
     "Parser",
     "PerAxis",
+    "accepted_by",
+    "accepting",
     "dataclass",
     "flag",
     "from_plain",

@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, SupportsIndex, get_type_hints
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, get_args, get_origin, get_type_hints
 
 from . import deferred, edits
-from .parsers import Parser, PerAxis
+from .parsers import Parser, PerAxis, one_of
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -16,13 +16,26 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"; did you mean {close[0]!r}?" if close else ""
 
 
-@cache
-def parsers_of(cls: type) -> dict[str, Parser | None]:
-    if not dataclasses.is_dataclass(cls):
-        return {}
+def hints_of(cls: Any) -> dict[str, Any]:
+    """The annotation of each field of a dataclass."""
     declared = next(base for base in cls.__mro__ if "__dataclass_fields__" in vars(base))
     hints = get_type_hints(declared, include_extras=True)
-    return {field.name: getattr(hints[field.name], "__metadata__", [None])[-1] for field in dataclasses.fields(cls)}
+    return {field.name: hints[field.name] for field in dataclasses.fields(cls)}
+
+
+def _parser_in(hint: Any) -> Parser | None:
+    """The last entry of an `Annotated` type that is no description. A `Literal` without one parses its choices."""
+    parsers = [note for note in getattr(hint, "__metadata__", ()) if not isinstance(note, str)]
+    if parsers:
+        return parsers[-1]
+    plain = hint.__origin__ if hasattr(hint, "__metadata__") else hint
+    return one_of(*get_args(plain)) if get_origin(plain) is Literal else None
+
+
+@cache
+def parsers_of(cls: type) -> dict[str, Parser | None]:
+    """The parser of each field, or None for a field that takes anything."""
+    return {name: _parser_in(hint) for name, hint in hints_of(cls).items()} if dataclasses.is_dataclass(cls) else {}
 
 
 class Checked:

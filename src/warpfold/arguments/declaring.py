@@ -1,29 +1,20 @@
-"""The standard `dataclass`, at half the cost to import: `==` and `repr` are not compiled anew for each class."""
+"""The decorator of the classes that users configure."""
 
 import dataclasses
-from reprlib import recursive_repr
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:  # editors know what the standard one makes of a class
+from .manual import Docstring
+
+if TYPE_CHECKING:  # editors and type checkers then derive the constructor from the fields
     from dataclasses import dataclass as dataclass
 else:
 
     def dataclass(cls: Any = None, /, **options: Any) -> Any:
+        """Make a standard dataclass whose `help()` has a plain signature and explains each argument."""
         if cls is None:
-            return dataclasses.dataclass(**options)
-        fields = dataclasses.fields(dataclasses.dataclass(cls, repr=False, eq=False))
-
-        def __repr__(self: Any) -> str:
-            shown = (f"{field.name}={getattr(self, field.name)!r}" for field in fields if field.repr)
-            return f"{type(self).__qualname__}({', '.join(shown)})"
-
-        def compared(self: Any) -> list[Any]:
-            return [getattr(self, field.name) for field in fields if field.compare]
-
-        def __eq__(self: Any, other: object) -> Any:
-            return compared(self) == compared(other) if type(other) is type(self) else NotImplemented
-
-        for name, method in {"__repr__": recursive_repr()(__repr__), "__eq__": __eq__, "__hash__": None}.items():
-            if name not in vars(cls):
-                setattr(cls, name, method)
+            return partial(dataclass, **options)
+        dataclasses.dataclass(cls, **options)
+        cls.__doc__ = Docstring(cls.__doc__)
+        cls.__init__.__annotations__ = {}  # they hold parsers, which print as addresses
         return cls

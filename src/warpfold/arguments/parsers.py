@@ -1,10 +1,13 @@
-"""Parsers take what a user wrote and return its one canonical form, which they also accept."""
+"""Parsers take what a user wrote and return its one canonical form, which they also accept.
+
+A parser may say what it accepts, for `help()`. Those that are built from other parsers put their words together.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,7 +15,36 @@ from . import edits
 
 Parser = Callable[[Any], Any]
 
+_Function = TypeVar("_Function", bound=Parser)
+
 _LARGEST = 1e38  # formulas run in float32
+
+
+def accepting(words: str) -> Callable[[_Function], _Function]:
+    """A decorator that notes what a parser accepts, as the end of a sentence that starts with "Takes"."""
+
+    def note(parse: _Function) -> _Function:
+        vars(parse)["accepts"] = words
+        return parse
+
+    return note
+
+
+def accepted_by(parse: Parser | None) -> str:
+    return getattr(parse, "accepts", "")
+
+
+def _worded(template: str, inner: Parser) -> Callable[[_Function], _Function]:
+    """Like `accepting`, with the inner parser's words in place of {}. If that has none, neither has the outer one."""
+    return accepting(accepted_by(inner) and template.format(accepted_by(inner)))
+
+
+def _limits(low: float, high: float, above: bool = False) -> str:
+    if low == -math.inf:
+        return f" of at most {high:.10g}" if high < math.inf else ""
+    if high == math.inf:
+        return f" above {low:.10g}" if above else f" of at least {low:.10g}"
+    return f" above {low:.10g} and at most {high:.10g}" if above else f" from {low:.10g} to {high:.10g}"
 
 
 def _is_sequence(value: Any) -> bool:
@@ -37,10 +69,11 @@ def _bounded(value: Any, low: float, high: float, above: bool) -> Any:
 
 def number(low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> Parser:
     """A finite number in [low, high]; with `above`, in (low, high]. Integers stay exact."""
-    return lambda value: _bounded(value, low, high, above)
+    return accepting(f"a number{_limits(low, high, above)}")(lambda value: _bounded(value, low, high, above))
 
 
 def integer(low: float = -math.inf, high: float = math.inf) -> Parser:
+    @accepting(f"a whole number{_limits(low, high)}")
     def parse(value: Any) -> int:
         value = _bounded(value, low, high, False)
         if value % 1:
@@ -50,12 +83,14 @@ def integer(low: float = -math.inf, high: float = math.inf) -> Parser:
     return parse
 
 
+@accepting("True or False")
 def flag(value: Any) -> bool:
     if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
         raise TypeError(f"expected True or False, not {value!r}")
     return bool(value)
 
 
+@accepting("a string")
 def string(value: Any) -> str:
     if not isinstance(value, str):
         raise TypeError(f"expected a string, not {value!r}")
@@ -63,21 +98,25 @@ def string(value: Any) -> str:
 
 
 def optional(parse: Parser) -> Parser:
-    return lambda value: None if value is None else parse(value)
+    return _worded("None, or {}", parse)(lambda value: None if value is None else parse(value))
 
 
 def one_of(*names: Any, aliases: Mapping[Any, Any] | None = None) -> Parser:
+    choices = f"one of {', '.join(map(repr, names))}"
+
+    @accepting(choices)
     def parse(value: Any) -> Any:
         if value is None or isinstance(value, str | Integral):
             value = (aliases or {}).get(value, value)
             if value in names:
                 return value
-        raise ValueError(f"expected one of {', '.join(map(repr, names))}, not {value!r}")
+        raise ValueError(f"expected {choices}, not {value!r}")
 
     return parse
 
 
 def sequence(each: Parser, length: int | None = None) -> Parser:
+    @_worded(f"a sequence{f' of {length}' if length else ''}, each item {{}}", each)
     def parse(value: Any) -> tuple[Any, ...]:
         if not _is_sequence(value):
             raise TypeError(f"expected a sequence{f' of {length}' if length else ''}, not {value!r}")
@@ -91,6 +130,7 @@ def sequence(each: Parser, length: int | None = None) -> Parser:
 def numbers(each: Parser) -> Parser:
     """One number, or a tuple of at least one."""
 
+    @_worded("{}, or a sequence of them", each)
     def parse(value: Any) -> Any:
         if not _is_sequence(value):
             return each(value)
@@ -103,7 +143,10 @@ def numbers(each: Parser) -> Parser:
 
 def pair(each: Parser, single: Callable[[Any], tuple[Any, Any]] | None = None) -> Parser:
     """A range (low, high). `single` gives the range that one number stands for, where one may."""
+    ends = "" if accepted_by(each) == "a number" else f", each end {accepted_by(each)}"
+    shorthand = f". One number n means {accepted_by(single)}" if single else ""
 
+    @accepting(f"a range (low, high){ends}{shorthand}")
     def parse(value: Any) -> tuple[Any, Any]:
         if single and not _is_sequence(value):
             value = sorted(single(number()(value)))
@@ -141,6 +184,11 @@ class per_axis:
 
     neutral: float
     names: str = "xy"
+
+    @property
+    def accepts(self) -> str:
+        keys = ", ".join(map(repr, self.names))
+        return f"a fixed number, a range (low, high) that each axis draws from, or a dict of either by axis: {keys}"
 
     def __call__(self, value: Any) -> PerAxis:
         axes = value if isinstance(value, Mapping) else dict.fromkeys(self.names, value)

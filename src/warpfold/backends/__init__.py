@@ -2,7 +2,7 @@
 
 from .columns import Columns
 from .driver import Job, allocate
-from .runner import NAMES, Queue, Runner
+from .runner import BackendName, Queue, Runner
 from .threads import spread, usable_cores
 
-__all__ = ["NAMES", "Columns", "Job", "Queue", "Runner", "allocate", "spread", "usable_cores"]
+__all__ = ["BackendName", "Columns", "Job", "Queue", "Runner", "allocate", "spread", "usable_cores"]

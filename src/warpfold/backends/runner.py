@@ -5,7 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from ..jit.loading import imported
 from ..steps.lazy import lazy
@@ -14,7 +14,7 @@ from .driver import Backend, Job, JobError, one_by_one
 from .native import obstacle
 from .threads import spread
 
-NAMES = "auto", "cpu", "triton", "array"
+BackendName = Literal["auto", "cpu", "triton", "array"]
 
 
 @cache

@@ -1,13 +1,13 @@
 """The pipeline that users call."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from functools import partial
 from itertools import islice
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from ..arguments import Parser, flag, integer, number, one_of, optional, pair, parsed, suggestion
-from ..backends import NAMES, Runner
+from ..arguments import Parser, dataclass, flag, integer, number, one_of, optional, pair, parsed, suggestion
+from ..backends import BackendName, Runner
 from ..backends.native import preload
 from ..backends.threads import MOST_THREADS
 from ..runtime import ROLES, Batch, Pipeline, Sample, Settings
@@ -18,7 +18,7 @@ from ..targets import OWNABLE, BboxParams, KeypointParams, Objects, pairs_by_nam
 from ..targets.grids import GRID_KEYS
 from ..transforms.base import fire_in_turn
 from ..transforms.containers import Container, Transforms, Turns, keys_read_by
-from ..transforms.fields import Flag, Probability, label_interpolation
+from ..transforms.fields import Flag, Kernel, Probability, label_interpolation
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng, mix
 from .preparing import exercise
@@ -86,19 +86,26 @@ Seed = Annotated[int | None, optional(integer())]
 class Compose(Container):
     """Apply the transforms in order, fused into as few passes as their meaning allows.
 
-    save_applied_params: also return `applied_transforms`, a list of (name, what it drew).
-    seed: fixes the draws. See `__call__` for `key`.
-    strict: refuse keys that are neither targets nor label fields, which otherwise pass through.
-    is_check_shapes: refuse images and masks of different sizes. If False, they all show the same part of the scene.
-    mask_interpolation: overrides that of every transform inside.
-    fuse: False runs one step at a time, which defines the meaning.
-    backend: "cpu" is generated vector code, "triton" a generated GPU kernel, and "array" plain NumPy or torch, which
-        has gradients. "auto" chooses by where the image is.
-    threads: how many may share the images, slices and masks of one call. Also the default of `batch`, if over 1.
-    antialias: widen each kernel by as much as its pass shrinks the image.
-    value_range: black and white of a float image, or None if colour steps must never clamp. "auto" is
-        (0, 1) for images and None for volumes.
-    sided_ids: for masks and label fields by name, the (left, right) ids that trade places in a mirror.
+    Args:
+        bbox_params: A BboxParams, or a dict of its arguments. A call with `bboxes` or `obboxes` needs it.
+        keypoint_params: A KeypointParams, or a dict of its arguments. A call with `keypoints` needs it.
+        additional_targets: A dict from further keys of the call to the targets that they are treated as, such as
+            {"image2": "image"}.
+        is_check_shapes: Refuse images and masks of different sizes. If False, they all show the same part of the scene.
+        strict: Refuse keys that are neither targets nor label fields. Otherwise they pass through.
+        mask_interpolation: Overrides that of every transform inside.
+        seed: Fixes the draws. See `__call__` for `key`.
+        save_applied_params: Also return `applied_transforms`, a list of (name, what it drew).
+        fuse: False runs one step at a time. That is slower, and defines what the fused pipeline must mean.
+        backend: "cpu" is generated vector code, "triton" generated GPU kernels, and "array" plain NumPy or torch, which
+            has gradients. "auto" chooses by where the image is.
+        antialias: Widen each interpolation kernel by as much as its pass shrinks the image.
+        threads: How many threads may share the images, slices and masks of one call. If over 1, it is also the default
+            of `batch`.
+        value_range: The (black, white) of a float image, or None if colour steps must never clamp. "auto" is (0, 1) for
+            images and None for volumes.
+        sided_ids: A dict from the name of a mask or a label field to the (left, right) pairs of ids that trade places
+            in a mirror.
     """
 
     transforms: Transforms
@@ -108,12 +115,12 @@ class Compose(Container):
     p: Probability = 1.0
     is_check_shapes: Flag = True
     strict: Flag = False
-    mask_interpolation: Annotated[str | Any, optional(label_interpolation)] = None
+    mask_interpolation: Annotated[Kernel | Literal["best_class"] | Any, optional(label_interpolation)] = None
     seed: Seed = None
     save_applied_params: Flag = False
     _: KW_ONLY
     fuse: Flag = True
-    backend: Annotated[str, one_of(*NAMES)] = "auto"
+    backend: BackendName = "auto"
     antialias: Flag = False
     threads: Annotated[int, integer(1, MOST_THREADS)] = 1
     value_range: Annotated[tuple[float, float] | Any, optional(_value_range)] = "auto"

@@ -1,14 +1,15 @@
 """Recording a draw, applying it to other data, and undoing it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Annotated, Any
+import dataclasses
+from dataclasses import field
+from typing import Annotated, Any, Literal
 
-from ..arguments import optional, string
+from ..arguments import dataclass, optional, string
 from ..steps import Steps
 from ..transforms.base import Transform
 from ..transforms.custom import BasicTransform
-from ..transforms.fields import Flag, label_interpolation
+from ..transforms.fields import Flag, Kernel, label_interpolation
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng
 from . import records
@@ -18,10 +19,16 @@ from .undo import undo
 
 @dataclass
 class ReplayCompose(Compose):
-    """A Compose that also returns a record of its draw, under `save_key`. See `replay` and `undo`."""
+    """A Compose that also returns a record of its draw, under `save_key`. See `replay` and `undo`.
+
+    Args:
+        save_key: The key of the result that holds the record.
+    """
 
     strict: Flag = field(default=False, kw_only=True)
-    mask_interpolation: Annotated[str | Any, optional(label_interpolation)] = field(default=None, kw_only=True)
+    mask_interpolation: Annotated[Kernel | Literal["best_class"] | Any, optional(label_interpolation)] = field(
+        default=None, kw_only=True
+    )
     seed: Seed = field(default=None, kw_only=True)
     save_applied_params: Flag = field(default=False, kw_only=True)
     save_key: Annotated[str, string] = "replay"
@@ -63,7 +70,7 @@ class _Replay(Transform):
                 transform._fire(rng, frame)
 
 
-@dataclass
+@dataclasses.dataclass
 class _Recorded:
     transform: Transform
     drawn: Mapping[str, Any]

@@ -16,6 +16,7 @@ from ..targets.warps import Warp
 from ..transforms.base import Transform
 from ..transforms.custom import BasicTransform
 from ..transforms.distortion.displacement import Grid, displacement
+from ..transforms.fields import MaskFill
 from ..transforms.fields import fill as parse_fill
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng
@@ -114,7 +115,7 @@ def undo(
     keypoint_params: Any = None,
     mask_interpolation: Any = None,
     fill: Fill = 0,
-    fill_mask: Fill = 0,
+    fill_mask: MaskFill = 0,
     **data: Any,
 ) -> dict[str, Any]:
     """Take targets that belong to the augmented image back to the original one. Only geometry is undone.

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,13 +42,13 @@ class AnnotatedDataset(Dataset):
     """In a skeleton."""
     _normalised: bool
     """Whether the table is in shares of the image's sides, and not in pixels."""
-    _origin: str
+    _origin: Literal["center", "corner"]
     """That of the table's keypoints."""
 
     def _size(self, position: int, path: str, info: FileInfo) -> Canvas:
         return info.size
 
-    def _declare(self, box_format: str, pairs: Pairs) -> None:
+    def _declare(self, box_format: Literal["coco", "yolo"], pairs: Pairs) -> None:
         if "keypoints" in self.targets and isinstance(pairs, Mapping):  # the first label field chooses among them
             self.targets = tuple(dict.fromkeys(("bboxes", "labels", *self.targets)))
         if "bboxes" in self.targets or "obboxes" in self.targets:

@@ -19,7 +19,11 @@ _HOOKS = (
 
 
 class Transform(Checked):
-    """A dataclass of arguments, the last of which is `p`, and a `draw`."""
+    """The base of all transforms. A built-in one is a dataclass of its arguments with a `draw` method.
+
+    Args:
+        p: The probability that the transform is applied.
+    """
 
     _alone: ClassVar[Callable[..., dict[str, Any]]]
     """Runs one transform as a pipeline. The compose package provides it."""

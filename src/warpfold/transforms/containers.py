@@ -36,6 +36,13 @@ Turns = list[tuple[int, int, bool]]
 
 
 class Container(Transform):
+    """The base of the transforms that hold others.
+
+    Args:
+        transforms: The members, as a list of transforms and containers.
+        p: The probability that the container is entered.
+    """
+
     transforms: Transforms
 
     def __len__(self) -> int:
@@ -122,7 +129,14 @@ class OneOf(Container):
 
 @dataclass
 class OneOrOther(Container):
-    """Apply the first transform with probability `p`, and otherwise the second. Both end up in `transforms`."""
+    """Apply the first transform with probability `p`, and otherwise the second.
+
+    Args:
+        first: The first transform. It ends up in `transforms`.
+        second: The second transform. It ends up in `transforms`.
+        transforms: A list of both, in place of `first` and `second`.
+        p: The probability that the first is applied.
+    """
 
     first: Any = None
     second: Any = None
@@ -157,7 +171,12 @@ class Sequential(Container):
 
 @dataclass
 class DuringEpochs(Container):
-    """Apply the transforms in order if the call's `epoch` is at least `start` and below `stop`. A Loader passes it."""
+    """Apply the transforms in order if the call's `epoch` is at least `start` and below `stop`. A Loader passes it.
+
+    Args:
+        start: The first epoch in which the members are applied.
+        stop: The first epoch in which they are no longer applied. None means that they never stop.
+    """
 
     transforms: Transforms
     start: Annotated[int, integer(0)] = 0
@@ -185,7 +204,12 @@ def _most_fired(transform: Transform) -> int:
 
 @dataclass
 class SomeOf(Container):
-    """Choose `n` of the transforms evenly, and apply them in their listed order, each with its own probability."""
+    """Choose `n` of the transforms evenly, and apply them in their listed order, each with its own probability.
+
+    Args:
+        n: How many members are chosen.
+        replace: Whether a member may be chosen more than once.
+    """
 
     transforms: Transforms
     n: Annotated[int, integer(0, MOST_FIRED)] = 1

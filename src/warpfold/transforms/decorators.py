@@ -10,7 +10,7 @@ from ..arguments import number, pair
 from ..steps import Pixel, Steps
 from .base import Transform
 from .distortion.base import bend
-from .fields import Border, Fill, Interpolation, Pair, Probability, fixed
+from .fields import Border, Fill, Interpolation, MaskFill, MaskInterpolation, Pair, Probability, fixed
 from .frame import Frame
 from .rng import Rng
 from .tracing import formula_of, located, trace
@@ -20,10 +20,10 @@ Function = Callable[..., Any]
 _RANGE = Annotated[Pair, pair(number(), fixed)]
 _WARP_FIELDS = [
     ("interpolation", Interpolation, "linear"),
-    ("mask_interpolation", Interpolation, "nearest"),
+    ("mask_interpolation", MaskInterpolation, "nearest"),
     ("border_mode", Border, "constant"),
     ("fill", Fill, 0),
-    ("fill_mask", Fill, 0),
+    ("fill_mask", MaskFill, 0),
 ]
 
 

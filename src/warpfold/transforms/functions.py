@@ -32,7 +32,17 @@ class NoOp(DualTransform):
 
 
 class Lambda(NoOp):
-    """Apply a function to each target that has one: `function(target, **params)`. Saving needs a `name`."""
+    """Apply a function to each target that has one, as `function(target, **params)`.
+
+    Args:
+        image: The function for images, and for each slice of a volume. None leaves them alone.
+        mask: The function for masks. None leaves them alone.
+        keypoints: The function for the array of keypoints. None leaves them alone.
+        bboxes: The function for the array of boxes. None leaves them alone.
+        name: The name under which it is saved. Saving needs one.
+        p: The probability that the functions are applied.
+        always_apply: Albumentations 1.x's way to say `p=1`.
+    """
 
     def __init__(
         self,

@@ -53,7 +53,11 @@ class _Branch:
 
 @dataclass
 class SelectiveChannelTransform(Container):
-    """Apply the transforms to these channels of the image only. They must keep its size and type, and move no label."""
+    """Apply the transforms to these channels of the image only. They must keep its size and type, and move no label.
+
+    Args:
+        channels: The indices of the channels to change. Negative ones count from the end.
+    """
 
     transforms: Transforms
     channels: Annotated[tuple[int, ...] | Any, sequence(integer())] = (0, 1, 2)

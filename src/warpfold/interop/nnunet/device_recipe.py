@@ -5,6 +5,7 @@ from typing import Any
 
 from batchgeneratorsv2.transforms.utils.seg_to_regions import ConvertSegmentationToRegionsTransform
 
+from warpfold.backends import BackendName
 from warpfold.compose import Compose
 from warpfold.interop.fusing.stand_ins import original_of
 from warpfold.interop.nnunet.recipe_members import Axes, NotOnDevice, check_understood, member_for
@@ -27,7 +28,7 @@ class DeviceRecipe:
     backend: as for Compose.
     """
 
-    def __init__(self, transforms: Any, *, seed: int | None = None, backend: str = "auto") -> None:
+    def __init__(self, transforms: Any, *, seed: int | None = None, backend: BackendName = "auto") -> None:
         natives = list(_flattened(transforms))
         pyramid = _pop(natives, "DownsampleSegForDSTransform")
         regions = _pop(natives, "ConvertSegmentationToRegionsTransform")

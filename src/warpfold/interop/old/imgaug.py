@@ -1,9 +1,9 @@
 """The IAA classes, through which 1.x ran imgaug."""
 
 from dataclasses import KW_ONLY
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from ...arguments import dataclass, integer, number, optional, pair
+from ...arguments import accepting, dataclass, integer, number, optional, pair
 from ...steps import Map, Steps
 from ...steps.matrix import invert
 from ...transforms import filters, geometry, noise
@@ -15,7 +15,7 @@ from .conversions import skimage_border, skimage_order
 from .removed import Succeeded
 from .warps import PerspectiveV1, PiecewiseAffineV1, sheared_first
 
-ToOne = Annotated[Pair, pair(number(0), lambda end: (end, 1))]
+ToOne = Annotated[Pair, pair(number(0), accepting("the range between n and 1")(lambda end: (end, 1)))]
 """A range; one number n means from n to 1."""
 
 
@@ -29,8 +29,16 @@ def _kept(parse: Any) -> Any:
     return check
 
 
-Mode = Annotated[str, _kept(skimage_border)]
-Order = Annotated[int | str, skimage_order]
+Mode = Annotated[
+    Literal["constant", "edge", "symmetric", "reflect", "wrap"] | Any,
+    'What lies outside the picture, in scikit-image\'s words: "constant", "edge", "symmetric", "reflect" or "wrap".',
+    _kept(skimage_border),
+]
+Order = Annotated[
+    Literal[0, 1, 3, "nearest", "linear", "cubic"],
+    "How the image is sampled between pixels. The degrees 0, 1 and 3 work too.",
+    skimage_order,
+]
 
 
 @dataclass
@@ -57,7 +65,12 @@ class IAAFlipud(Succeeded):
 
 @dataclass
 class IAAEmboss(Succeeded):
-    """1.x only: Emboss."""
+    """1.x only: Emboss.
+
+    Args:
+        alpha: The share of the relief that is blended in.
+        strength: How far the relief spreads from the diagonal.
+    """
 
     alpha: NonNegative = (0.2, 0.5)
     strength: NonNegative = (0.2, 0.7)
@@ -70,7 +83,12 @@ class IAAEmboss(Succeeded):
 
 @dataclass
 class IAASharpen(Succeeded):
-    """1.x only: Sharpen."""
+    """1.x only: Sharpen.
+
+    Args:
+        alpha: The share of the sharpened image that is blended in.
+        lightness: The weight of the pixel itself in the sharpened image.
+    """
 
     alpha: NonNegative = (0.2, 0.5)
     lightness: NonNegative = (0.5, 1.0)
@@ -83,7 +101,12 @@ class IAASharpen(Succeeded):
 
 @dataclass
 class IAASuperpixels(Succeeded):
-    """1.x only: Superpixels."""
+    """1.x only: Superpixels.
+
+    Args:
+        p_replace: The probability that a patch gets its mean colour.
+        n_segments: About how many patches the image is cut into.
+    """
 
     p_replace: Annotated[Pair, pair(number(0, 1), fixed)] = 0.1
     n_segments: Annotated[Pair, pair(integer(1), fixed)] = 100
@@ -96,7 +119,13 @@ class IAASuperpixels(Succeeded):
 
 @dataclass
 class IAAAdditiveGaussianNoise(Succeeded):
-    """1.x only: GaussNoise, with its mean `loc` and deviation `scale` in 8-bit levels."""
+    """1.x only: GaussNoise in 8-bit levels.
+
+    Args:
+        loc: The mean of the noise, in 8-bit levels.
+        scale: The standard deviation of the noise, in 8-bit levels.
+        per_channel: Whether each channel gets noise of its own.
+    """
 
     loc: Annotated[Pair, pair(number(-255, 255), fixed)] = 0
     scale: Annotated[Pair, pair(number(0, 255), from_zero)] = (0.01 * 255, 0.05 * 255)
@@ -111,7 +140,12 @@ class IAAAdditiveGaussianNoise(Succeeded):
 
 @dataclass
 class IAAPerspective(Succeeded):
-    """1.x only: Perspective as 1.x drew it."""
+    """1.x only: Perspective as 1.x drew it.
+
+    Args:
+        scale: The standard deviation of each corner's move, as a share of the side.
+        keep_size: Scale the result back to the input's size.
+    """
 
     scale: ToOne = (0.05, 0.1)
     keep_size: Flag = True
@@ -124,7 +158,14 @@ class IAAPerspective(Succeeded):
 
 @dataclass
 class IAACropAndPad(Succeeded):
-    """1.x only: CropAndPad, with a cubic kernel."""
+    """1.x only: CropAndPad, with a cubic kernel.
+
+    Args:
+        px: What to crop (negative) or pad (positive) on each side, in pixels, as for CropAndPad.
+        percent: The same as a share of each side, in place of `px`.
+        pad_cval: The value of the padding, in the image's own units. It must be one number.
+        keep_size: Stretch the result back to the input's size.
+    """
 
     px: Any = None
     percent: Any = None
@@ -143,7 +184,14 @@ class IAACropAndPad(Succeeded):
 
 @dataclass
 class IAAPiecewiseAffine(Succeeded):
-    """1.x only: PiecewiseAffine as 1.x drew it."""
+    """1.x only: PiecewiseAffine as 1.x drew it.
+
+    Args:
+        scale: The standard deviation of each control point's move, as a share of the side.
+        nb_rows: The number of rows of control points.
+        nb_cols: The number of columns of control points.
+        cval: The value outside the picture under the mode "constant", in the image's own units.
+    """
 
     scale: NonNegative = (0.03, 0.05)
     nb_rows: Annotated[Pair, pair(integer(2), fixed)] = 4
@@ -161,7 +209,16 @@ class IAAPiecewiseAffine(Succeeded):
 
 @dataclass
 class IAAAffine(Transform):
-    """1.x only: an affine map that turns clockwise, and draws one scale, shift and shear for both axes."""
+    """1.x only: an affine map that turns clockwise, and draws one scale, shift and shear for both axes.
+
+    Args:
+        scale: The factor by which the picture is enlarged.
+        translate_percent: The shift, as a share of each side.
+        translate_px: The shift in pixels, in place of `translate_percent`.
+        rotate: The clockwise angle, in degrees.
+        shear: The angle of the shear, in degrees.
+        cval: The value outside the picture under the mode "constant", in the image's own units.
+    """
 
     scale: ToOne = 1.0
     translate_percent: Annotated[Pair, optional(pair(number(), from_zero))] = None

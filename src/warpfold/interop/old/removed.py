@@ -34,7 +34,11 @@ class Succeeded(Transform):
 
 @dataclass
 class RandomBrightness(Succeeded):
-    """1.x only: RandomBrightnessContrast without the contrast."""
+    """1.x only: RandomBrightnessContrast without the contrast.
+
+    Args:
+        limit: What is added to each value, as a share of white.
+    """
 
     limit: Symmetric = 0.2
     _: KW_ONLY
@@ -46,7 +50,11 @@ class RandomBrightness(Succeeded):
 
 @dataclass
 class RandomContrast(Succeeded):
-    """1.x only: RandomBrightnessContrast without the brightness."""
+    """1.x only: RandomBrightnessContrast without the brightness.
+
+    Args:
+        limit: Each value is multiplied by 1 plus this.
+    """
 
     limit: Symmetric = 0.2
     _: KW_ONLY
@@ -58,7 +66,12 @@ class RandomContrast(Succeeded):
 
 @dataclass
 class JpegCompression(Succeeded):
-    """1.x only: ImageCompression as JPEG."""
+    """1.x only: ImageCompression as JPEG.
+
+    Args:
+        quality_lower: The lowest JPEG quality that is drawn.
+        quality_upper: The highest JPEG quality that is drawn.
+    """
 
     quality_lower: Annotated[int, integer(0, 100)] = 99
     quality_upper: Annotated[int, integer(0, 100)] = 100
@@ -86,7 +99,14 @@ class Flip(Transform):
 
 @dataclass
 class Cutout(Transform):
-    """1.x only: fill boxes of one size around random centres. Masks and objects are left alone."""
+    """1.x only: fill boxes of one size around random centres. Masks and objects are left alone.
+
+    Args:
+        num_holes: The number of boxes.
+        max_h_size: The height of each box, in pixels.
+        max_w_size: The width of each box, in pixels.
+        fill_value: The value of the boxes, in the image's own units: one for all channels, or one for each.
+    """
 
     num_holes: Annotated[int, integer(0, 100_000)] = 8
     max_h_size: Side = 8
@@ -127,7 +147,15 @@ def _blend(xp: Math, value: Value, template: Value, weight: Value, template_weig
 
 @dataclass(eq=False)
 class TemplateTransform(HoldsArrays):
-    """1.x only: add one of the templates, which have the image's size after `template_transform`."""
+    """1.x only: add one of the templates, which have the image's size after `template_transform`.
+
+    Args:
+        templates: An array, or a list of arrays to choose from.
+        img_weight: The factor of the image in the sum.
+        template_weight: The factor of the template in the sum.
+        template_transform: A transform that the template goes through first, or None.
+        name: A string that is saved with the transform, or None.
+    """
 
     templates: Annotated[Any, _templates]
     img_weight: Annotated[Pair, pair(number(), fixed)] = 0.5

@@ -76,7 +76,13 @@ class ChannelShuffle(Transform):
 
 @dataclass
 class RGBShift(Transform):
-    """Add to each channel. A range within -1..1 is in shares of white, and any other in 8-bit levels."""
+    """Add to each channel. A range within -1..1 is in shares of white, and any other in 8-bit levels.
+
+    Args:
+        r_shift_limit: What is added to the first channel.
+        g_shift_limit: What is added to the second channel.
+        b_shift_limit: What is added to the third channel.
+    """
 
     r_shift_limit: Symmetric = (-20, 20)
     g_shift_limit: Symmetric = (-20, 20)

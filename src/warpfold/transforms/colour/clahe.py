@@ -60,7 +60,12 @@ def _limited(xp: TableMath, counts: Value, limit: Value, area: Value) -> Value:
 
 @dataclass
 class CLAHE(Transform):
-    """Equalise the lightness within each tile of a (columns, rows) grid, with slopes of at most about `clip_limit`."""
+    """Equalise the lightness within each tile of a grid, with a limit on the gain in contrast.
+
+    Args:
+        clip_limit: About the steepest slope that a tile's tone curve may have.
+        tile_grid_size: The number of tiles, as (columns, rows).
+    """
 
     clip_limit: Annotated[Pair, pair(number(1), from_one)] = 4.0
     tile_grid_size: Annotated[IntegerPair, sequence(integer(1, 256), 2)] = (8, 8)

@@ -55,9 +55,12 @@ def principal_axes(covariance: Array) -> tuple[Array, Array]:
 
 @dataclass
 class FancyPCA(Transform):
-    """Push colours along the image's principal axes, by each axis's variance times a normal number of spread `alpha`.
+    """Push colours along the image's principal axes, each by its variance times a random number.
 
     As in Albumentations, the push along axis k is also in proportion to channel k's distance from its mean.
+
+    Args:
+        alpha: The standard deviation of the random numbers.
     """
 
     alpha: Annotated[float, number(0)] = 0.1

@@ -1,6 +1,6 @@
 """Between integers and floats."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from ..rng import Rng
 
 MaxValue = Annotated[float | None, optional(number(1e-30))]
 
-_stored_type = one_of("uint8", "uint16", "float16", "float32", "float64")
+_StoredType = Literal["uint8", "uint16", "float16", "float32", "float64"]
+_stored_type = one_of(*get_args(_StoredType))
 
 
 @formula("stepped", clamps=False)
@@ -36,7 +37,11 @@ def _rescale(frame: Frame, divisor: float, dtype: str, white: float) -> Pixel:
 
 @dataclass
 class ToFloat(Transform):
-    """Divide integers by `max_value`, or by their type's greatest, as float32. Floats only change their type."""
+    """Divide integers by `max_value`, or by their type's greatest, as float32. Floats only change their type.
+
+    Args:
+        max_value: The integer that becomes 1. None means the greatest of the image's type.
+    """
 
     max_value: MaxValue = None
     p: Probability = 1.0
@@ -51,9 +56,14 @@ class ToFloat(Transform):
 
 @dataclass
 class FromFloat(Transform):
-    """Multiply by `max_value`, or by the type's white, and store as `dtype`. Integers are rounded and saturated."""
+    """Multiply by `max_value`, or by the type's white, and store as `dtype`. Integers are rounded and saturated.
 
-    dtype: Annotated[str | Any, _type_name] = "uint8"
+    Args:
+        dtype: The result's type: uint8, uint16, float16, float32 or float64, as a name or as NumPy's type.
+        max_value: What 1 becomes. None means the white of `dtype`.
+    """
+
+    dtype: Annotated[_StoredType | Any, _type_name] = "uint8"
     max_value: MaxValue = None
     p: Probability = 1.0
 

@@ -61,7 +61,11 @@ def _swap_amplitudes(reference: Array, reach: int, encoding: Encoding, pixels: A
 
 @dataclass(eq=False)
 class FDA(Adaptation):
-    """Take a reference's amplitudes for the lowest frequencies: up to `beta` times the shorter side, in cycles."""
+    """Fourier domain adaptation: take a reference's amplitudes for the lowest frequencies.
+
+    Args:
+        beta_limit: The highest frequency that changes, in cycles, as a share of the shorter side's length.
+    """
 
     reference_images: Sources = None
     beta_limit: Annotated[Pair, pair(number(0, 0.5), from_zero)] = (0, 0.1)

@@ -1,9 +1,9 @@
 """From colour to grey, and back to three channels."""
 
 from functools import partial, reduce
-from typing import Annotated
+from typing import Annotated, Literal
 
-from ...arguments import dataclass, integer, one_of
+from ...arguments import dataclass, integer
 from ...steps import Math, Pixel, Steps, Value, formula, unit_slope
 from ..base import Transform
 from ..fields import Probability
@@ -52,10 +52,16 @@ _METHODS = {
 
 @dataclass
 class ToGray(Transform):
-    """Reduce the channels to one, repeated `num_output_channels` times. A grey image stays as it is."""
+    """Reduce the channels to one grey value. A grey image stays as it is.
+
+    Args:
+        num_output_channels: How many times the grey value is repeated.
+        method: "weighted_average" is the luma, "from_lab" the Lab lightness, and "desaturation" the middle between the
+            least and the greatest channel. "pca" projects onto the axis along which the colours vary most.
+    """
 
     num_output_channels: Annotated[int, integer(1, 4096)] = 3
-    method: Annotated[str, one_of(*_METHODS, "pca")] = "weighted_average"
+    method: Literal["weighted_average", "from_lab", "desaturation", "average", "max", "pca"] = "weighted_average"
     p: Probability = 0.5
 
     _assumes_range = property(lambda self: self.method in ("from_lab", "pca"))
@@ -80,7 +86,11 @@ def _project(channels: int, means: Array, covariance: Array) -> Steps:
 
 @dataclass
 class ToRGB(Transform):
-    """Repeat a grey image's channel `num_output_channels` times. An RGB image stays as it is."""
+    """Repeat a grey image's channel. An RGB image stays as it is.
+
+    Args:
+        num_output_channels: How many times the channel is repeated.
+    """
 
     num_output_channels: Annotated[int, integer(1, 4096)] = 3
     p: Probability = 1.0

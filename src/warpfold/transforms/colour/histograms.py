@@ -1,11 +1,11 @@
 """Curves made from the image's own histogram. They work on 256 levels, whatever the type."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ...arguments import dataclass, integer, number, one_of, optional, sequence, string
+from ...arguments import dataclass, integer, number, optional, sequence, string
 from ...steps import (
     Branch,
     Computed,
@@ -114,12 +114,17 @@ def _bare(pixels: Any) -> Any:
 
 @dataclass(eq=False)
 class Equalize(HoldsArrays):
-    """Flatten the histogram of each channel, or without `by_channels` that of the luma.
+    """Flatten the histogram.
 
-    Only pixels where `mask` is not 0 are counted. It may be a function of `image` and the keys in `mask_params`.
+    Args:
+        mode: Whose rule makes the tone curve: OpenCV's or Pillow's.
+        by_channels: Equalise each channel apart. If False, the luma is equalised.
+        mask: An array that is 0 at the pixels not to count, or a function of `image` and `mask_params` that returns
+            one. None counts all.
+        mask_params: The call's keys that the function `mask` gets as further arguments.
     """
 
-    mode: Annotated[str, one_of("cv", "pil")] = "cv"
+    mode: Literal["cv", "pil"] = "cv"
     by_channels: Flag = True
     mask: Annotated[Any, optional(_mask_or_function)] = None
     mask_params: Annotated[tuple[str, ...] | Any, sequence(string)] = ()
@@ -155,14 +160,17 @@ class Equalize(HoldsArrays):
 
 @dataclass
 class AutoContrast(Transform):
-    """Stretch each channel to the whole range, less `cutoff` percent at each end: by rank ("cdf") or evenly ("pil").
+    """Stretch each channel to the whole range. As in Albumentations, white pixels are not counted.
 
-    The level `ignore` is neither counted nor changed. As in Albumentations, white is not counted either.
+    Args:
+        cutoff: The percentage of the pixels at each end that become black or white.
+        ignore: An 8-bit level that is neither counted nor changed.
+        method: "cdf" spreads the levels by their rank, and "pil" evenly.
     """
 
     cutoff: Annotated[float, number(0, 100)] = 0
     ignore: Annotated[int | None, optional(integer(0, 255))] = None
-    method: Annotated[str, one_of("cdf", "pil")] = "cdf"
+    method: Literal["cdf", "pil"] = "cdf"
     p: Probability = 0.5
 
     _assumes_range = True

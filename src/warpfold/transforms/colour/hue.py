@@ -1,10 +1,9 @@
 """Changes of hue and saturation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Annotated
 
-from ...arguments import number, pair
+from ...arguments import accepting, dataclass, number, pair
 from ...steps import (
     Formula,
     Math,
@@ -86,6 +85,7 @@ def shift_hsv(
 MEAN_GREY = Statistic("mean", grey)
 
 
+@accepting("(1 - n, 1 + n), but not below 0")
 def _about_one(spread: float) -> tuple[float, float]:
     if spread < 0:
         raise ValueError(f"one number must be at least 0, not {spread}")
@@ -98,7 +98,14 @@ Factor = Annotated[Pair, pair(number(0), _about_one)]
 
 @dataclass
 class ColorJitter(Transform):
-    """Scale brightness, contrast and saturation, and turn the hue by a share of the circle, in random order."""
+    """Scale brightness, contrast and saturation, and turn the hue, in random order.
+
+    Args:
+        brightness: The factor of every value.
+        contrast: The factor of each value's distance from the image's mean grey.
+        saturation: The factor of each channel's distance from the pixel's grey.
+        hue: The turn of the hue, as a share of the circle.
+    """
 
     brightness: Factor = (0.8, 1.2)
     contrast: Factor = (0.8, 1.2)
@@ -125,7 +132,13 @@ class ColorJitter(Transform):
 
 @dataclass
 class HueSaturationValue(Transform):
-    """Add to hue, saturation and value, in OpenCV's 8-bit units: 180 to a turn, and 255 to the whole range."""
+    """Add to hue, saturation and value, in OpenCV's 8-bit units.
+
+    Args:
+        hue_shift_limit: What is added to the hue, of which 180 is a whole turn.
+        sat_shift_limit: What is added to the saturation, of which 255 is the whole range.
+        val_shift_limit: What is added to the value, of which 255 is the whole range.
+    """
 
     hue_shift_limit: Symmetric = (-20, 20)
     sat_shift_limit: Symmetric = (-30, 30)
@@ -155,7 +168,13 @@ def _scale_hsv(xp: Math, rgb: Value, saturation: Value, value: Value, turns: Val
 
 @dataclass
 class HSVGains(Transform):
-    """YOLO's colour jitter: turn the hue by up to `hue` of a turn, and scale saturation and value by 1 ± their own."""
+    """YOLO's colour jitter: turn the hue, and scale saturation and value.
+
+    Args:
+        hue: The largest turn of the hue either way, as a share of the circle.
+        saturation: The saturation's factor is drawn from 1 ± this.
+        value: The value's factor is drawn from 1 ± this.
+    """
 
     hue: Annotated[float, number(0, 0.5)] = 0.015
     saturation: Annotated[float, number(0, 1)] = 0.7

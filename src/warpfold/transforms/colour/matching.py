@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any
+from typing import Any, Literal
 
 import numpy as np
 
-from ...arguments import dataclass, one_of
+from ...arguments import dataclass
 from ...steps import Form, Math, Measure, Pixel, Statistic, Steps, Survey, Table, TableMath, Value, formula
 from ...steps.parameters import LEVELS
 from ..fields import Key, Probability, UnitRange
@@ -43,7 +43,11 @@ def _matched(xp: TableMath, counts: Value, ranks: Any, levels: Any) -> Value:
 
 @dataclass(eq=False)
 class HistogramMatching(Adaptation):
-    """Move each channel's histogram `blend_ratio` of the way to that of a reference, stretched to the image's size."""
+    """Move each channel's histogram towards that of a reference, which is first stretched to the image's size.
+
+    Args:
+        blend_ratio: The share of the way that each value moves.
+    """
 
     reference_images: Sources = None
     blend_ratio: UnitRange = (0.5, 1.0)
@@ -85,12 +89,18 @@ def _rotation(covariance: Array, wanted: Array) -> Array:
 
 @dataclass(eq=False)
 class PixelDistributionAdaptation(Adaptation):
-    """Move the colours `blend_ratio` of the way to a reference's mean and axes, mean and deviations, or extremes."""
+    """Move the distribution of the colours towards that of a reference.
+
+    Args:
+        blend_ratio: The share of the way that each value moves.
+        transform_type: What is matched: the mean and the principal axes ("pca"), each channel's mean and deviation
+            ("standard"), or its extremes ("minmax").
+    """
 
     reference_images: Sources = None
     blend_ratio: UnitRange = (0.25, 1.0)
     read_fn: Reader = read_rgb_image
-    transform_type: Annotated[str, one_of("pca", "standard", "minmax")] = "pca"
+    transform_type: Literal["pca", "standard", "minmax"] = "pca"
     metadata_key: Key = "pda_metadata"
     p: Probability = 0.5
 

@@ -1,11 +1,11 @@
 """From pixel values to a network's input."""
 
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ...arguments import dataclass, number, numbers, one_of, optional
+from ...arguments import dataclass, number, numbers, optional
 from ...steps import Encoding, Math, Measure, Pixel, Statistic, Steps, Value, clip, formula, line
 from ...targets import Delivery
 from ..base import Transform
@@ -48,15 +48,18 @@ def _standardise(mean: PerChannel, std: PerChannel, white: float, encoding: Enco
 class Normalize(Transform):
     """`out = (in - mean * max_pixel_value) / (std * max_pixel_value)`, as float32 that no later step clamps.
 
-    The other normalizations take the image's own mean and deviation, or its extremes, in place of these arguments.
+    Args:
+        mean: The mean as a share of `max_pixel_value`: one for all channels, or one for each.
+        std: The standard deviation as a share of `max_pixel_value`: one for all channels, or one for each.
+        max_pixel_value: The value of white in the input.
+        normalization: "standard" uses the arguments above. "image" takes the image's own mean and deviation in their
+            place, and "min_max" takes its extremes to 0 and 1. Both can work on each channel apart.
     """
 
     mean: Annotated[PerChannel | Any, optional(numbers(number()))] = (0.485, 0.456, 0.406)
     std: Annotated[PerChannel | Any, optional(numbers(number(0, above=True)))] = (0.229, 0.224, 0.225)
     max_pixel_value: Annotated[float | Any, optional(number(0, above=True))] = 255.0
-    normalization: Annotated[
-        str, one_of("standard", "image", "image_per_channel", "min_max", "min_max_per_channel")
-    ] = "standard"
+    normalization: Literal["standard", "image", "image_per_channel", "min_max", "min_max_per_channel"] = "standard"
     p: Probability = 1.0
 
     _changes_units = True
@@ -77,7 +80,11 @@ class Normalize(Transform):
 
 @dataclass
 class ToTensorV2(Transform):
-    """Hand back torch tensors: the image channels first, and masks too with `transpose_mask`. It costs no pass."""
+    """Hand back torch tensors, with the image's channels first. It costs no pass.
+
+    Args:
+        transpose_mask: Put the channels of masks first too.
+    """
 
     transpose_mask: Flag = False
     p: Probability = 1.0

@@ -33,7 +33,13 @@ Reader = Annotated[Callable[[Any], Any] | None, optional(_reader)]
 
 
 class Adaptation(HoldsArrays):
-    """Takes a reference from the call's list under `metadata_key`, or else reads one of `reference_images`."""
+    """The base of the transforms that make an image resemble a reference.
+
+    Args:
+        reference_images: A list of paths or images to choose the reference from, if the call passes none.
+        read_fn: The function that turns an entry of `reference_images` into an array.
+        metadata_key: The key under which the call may pass a list of images to choose the reference from.
+    """
 
     reference_images: Sources
     read_fn: Reader

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 
-from ...arguments import dataclass, number, one_of, pair
+from ...arguments import dataclass, number, pair
 from ...steps import Math, Pixel, Steps, Value, formula
 from ..base import Transform
 from ..fields import Flag, Pair, Probability
@@ -87,10 +87,21 @@ def _by_factorising(densities: Array) -> Array:
 
 @dataclass
 class HEStain(Transform):
-    """Scale and shift the amounts of haematoxylin and eosin, whose colours are preset or estimated from the image."""
+    """Scale and shift the amounts of haematoxylin and eosin, whose colours are preset or estimated from the image.
 
-    method: Annotated[str, one_of("preset", "random_preset", "vahadane", "macenko")] = "random_preset"
-    preset: Annotated[str | None, one_of(None, *_PRESETS)] = None
+    Args:
+        method: Where the stains' colours come from: `preset`, a random preset, or an estimate from the image by
+            Vahadane's or Macenko's method.
+        preset: The stains' colours under the method "preset". None means "standard".
+        intensity_scale_range: The factor of each stain's amount.
+        intensity_shift_range: What is added to each stain's amount, in optical density.
+        augment_background: Also change the pixels that are brighter than 85% of white.
+    """
+
+    method: Literal["preset", "random_preset", "vahadane", "macenko"] = "random_preset"
+    preset: Literal[None, "ruifrok", "macenko", "standard", "high_contrast", "h_heavy", "e_heavy", "dark", "light"] = (
+        None
+    )
     intensity_scale_range: Annotated[Pair, pair(number(0))] = (0.7, 1.3)
     intensity_shift_range: Annotated[Pair, pair(number(-1, 1))] = (-0.2, 0.2)
     augment_background: Flag = False

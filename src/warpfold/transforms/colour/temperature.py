@@ -1,8 +1,8 @@
 """The colour of the light."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from ...arguments import dataclass, integer, one_of, optional, pair
+from ...arguments import dataclass, integer, optional, pair
 from ...steps import Pixel, Steps
 from ..base import Transform
 from ..fields import IntegerPair, Probability
@@ -42,11 +42,18 @@ def _gains(mode: str, kelvin: float) -> tuple[float, float, float]:
 
 @dataclass
 class PlanckianJitter(Transform):
-    """Relight with a black body or CIE daylight of random temperature, which is below 6000 K two times in five."""
+    """Relight with a black body or CIE daylight of random temperature, which is below 6000 K two times in five.
 
-    mode: Annotated[str, one_of(*_GAINS)] = "blackbody"
+    Args:
+        mode: The light: a black body, or CIE daylight.
+        temperature_limit: The temperatures in kelvin, which must include 6000. None means all: up to 15000, from 3000
+            for a black body and from 4000 for daylight.
+        sampling_method: How the distance from 6000 K is drawn. "gaussian" stays nearer to it.
+    """
+
+    mode: Literal["blackbody", "cied"] = "blackbody"
     temperature_limit: Annotated[IntegerPair | None, optional(pair(integer()))] = None
-    sampling_method: Annotated[str, one_of("uniform", "gaussian")] = "uniform"
+    sampling_method: Literal["uniform", "gaussian"] = "uniform"
     p: Probability = 0.5
 
     _assumes_range = True

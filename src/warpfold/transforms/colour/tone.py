@@ -68,7 +68,14 @@ def _round_down(xp: Math, value: Value, step: Value) -> Value:
 
 @dataclass
 class RandomBrightnessContrast(Transform):
-    """`out = in * (1 + contrast) + brightness`, with brightness a share of white, or of the image's mean."""
+    """Change brightness and contrast: `out = in * (1 + contrast) + brightness`.
+
+    Args:
+        brightness_limit: What is added, as a share of white.
+        contrast_limit: Each value is multiplied by 1 plus this.
+        brightness_by_max: If False, the brightness is a share of the image's mean.
+        ensure_safe_range: Limit both so that black and white stay within the range, and nothing is clipped.
+    """
 
     brightness_limit: Symmetric = (-0.2, 0.2)
     contrast_limit: Symmetric = (-0.2, 0.2)
@@ -88,7 +95,11 @@ class RandomBrightnessContrast(Transform):
 
 @dataclass
 class RandomGamma(Transform):
-    """Raise each value to a random power, given in percent: `out = in ** (gamma / 100)`."""
+    """Raise each value to a random power, given in percent: `out = in ** (gamma / 100)`.
+
+    Args:
+        gamma_limit: The exponent, in percent. Above 100 it darkens.
+    """
 
     gamma_limit: Annotated[Pair, pair(number(1), from_one)] = (80, 120)
     p: Probability = 0.5
@@ -101,7 +112,12 @@ class RandomGamma(Transform):
 
 @dataclass
 class RandomToneCurve(Transform):
-    """A Bézier curve from black to white, whose inner control points are normal about 1/4 and 3/4 by `scale`."""
+    """Apply a Bézier curve from black to white, whose two inner control points lie at random around 1/4 and 3/4.
+
+    Args:
+        scale: The standard deviation of the control points, as a share of white.
+        per_channel: Whether each channel gets a curve of its own.
+    """
 
     scale: Annotated[float, number(0, 1)] = 0.1
     per_channel: Flag = False
@@ -132,7 +148,11 @@ class InvertImg(Transform):
 
 @dataclass
 class Solarize(Transform):
-    """Invert the values that reach a threshold, which is a share of white."""
+    """Invert the values that reach a threshold.
+
+    Args:
+        threshold_range: The threshold, as a share of white.
+    """
 
     threshold_range: UnitRange = (0.5, 0.5)
     p: Probability = 0.5
@@ -157,7 +177,11 @@ def _bit_ranges(value: Any) -> Any:
 
 @dataclass
 class Posterize(Transform):
-    """Keep the highest `num_bits` of 8 bits: a number, a range, or a list of either with one for each channel."""
+    """Keep only the highest bits of each 8-bit level.
+
+    Args:
+        num_bits: How many bits are kept, from 0 to 8: a number, a range, or a list of either with one for each channel.
+    """
 
     num_bits: Annotated[Any, _bit_ranges] = 4
     p: Probability = 0.5

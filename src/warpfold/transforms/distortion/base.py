@@ -1,8 +1,7 @@
 """What the distortions share."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from ...arguments import one_of
 from ...steps import Canvas, Map, Pixel
 from ...steps.matrix import IDENTITY
 from ..geometry.affine import Warped
@@ -10,8 +9,10 @@ from ..geometry.affine import Warped
 STRONGEST = 10**6
 """Far past any use. Beyond it, float32 positions no longer tell pixels apart."""
 
-KeypointMethod = Annotated[str, one_of("direct", "mask")]
-"""Albumentations' two ways to estimate the inverse of a warp. Here both give the inverse itself."""
+KeypointMethod = Annotated[
+    Literal["direct", "mask"],
+    "Albumentations' two ways to estimate where a warp takes a keypoint. Here both give the place itself.",
+]
 
 
 def kernels(*interpolations: str) -> list[str]:

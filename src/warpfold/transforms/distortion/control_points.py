@@ -14,7 +14,19 @@ import numpy as np
 from ...arguments import dataclass, integer, pair
 from ...steps import Canvas, Formula, Math, Pixel, Steps, Value, blank, formula
 from ..base import Transform
-from ..fields import Border, Fill, Flag, IntegerPair, Interpolation, NonNegative, Probability, UnitRange, fixed
+from ..fields import (
+    Border,
+    Fill,
+    Flag,
+    IntegerPair,
+    Interpolation,
+    MaskFill,
+    MaskInterpolation,
+    NonNegative,
+    Probability,
+    UnitRange,
+    fixed,
+)
 from ..frame import Array, Frame
 from ..rng import Rng
 from .base import KeypointMethod, bend
@@ -93,18 +105,20 @@ def _spline_system(per_side: int) -> tuple[Array, Array]:
 class ThinPlateSpline(Transform):
     """Bend the picture like a sheet of metal, held at a square grid of control points that move at random.
 
-    The moves are normal, with a deviation of `scale_range` / 10 of each side.
+    Args:
+        scale_range: Ten times the standard deviation of each point's move, as a share of the side.
+        num_control_points: The number of control points along each side.
     """
 
     scale_range: UnitRange = (0.2, 0.4)
     num_control_points: Annotated[int, integer(2, _MOST_PER_SIDE)] = 4
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     keypoint_remapping_method: KeypointMethod = "mask"
     p: Probability = 0.5
     border_mode: Border = "constant"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         deviation = rng.uniform(*self.scale_range) / 10
@@ -134,21 +148,26 @@ class ThinPlateSpline(Transform):
 class PiecewiseAffine(Transform):
     """Move a grid of control points at random, and show at each pixel their mean, weighted by inverse squared distance.
 
-    The moves are normal, with a deviation of `scale` / 3 of the shorter side, or of one pixel with `absolute_scale`.
     As in Albumentations 2, the picture swells around each control point, even one that stays put.
+
+    Args:
+        scale: Three times the standard deviation of each point's move, as a share of the shorter side.
+        nb_rows: The number of rows of control points.
+        nb_cols: The number of columns of control points.
+        absolute_scale: Take `scale` in pixels.
     """
 
     scale: NonNegative = (0.03, 0.05)
     nb_rows: PointCount = (4, 4)
     nb_cols: PointCount = (4, 4)
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     absolute_scale: Flag = False
     keypoint_remapping_method: KeypointMethod = "mask"
     p: Probability = 0.5
     border_mode: Border = "constant"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         rows, columns = rng.integer(*self.nb_rows), rng.integer(*self.nb_cols)

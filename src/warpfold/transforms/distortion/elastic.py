@@ -7,13 +7,13 @@ for such cells, and only the outermost pixels keep cells of their own.
 
 import math
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Literal
 
-from ...arguments import dataclass, number, one_of
+from ...arguments import dataclass, number
 from ...steps import Canvas, Filter, Math, Pixel, Steps, Value, blank, clip, formula
 from ...steps.noise import normal, uniform
 from ..base import Transform
-from ..fields import Border, Fill, Flag, Interpolation, Probability
+from ..fields import Border, Fill, Flag, Interpolation, MaskFill, MaskInterpolation, Probability
 from ..frame import Frame
 from ..rng import Rng
 from .base import STRONGEST, KeypointMethod, bend
@@ -73,9 +73,14 @@ def _blur(sigma: float, approximate: bool, spacing: float, nodes: int) -> tuple[
 
 @dataclass
 class ElasticTransform(Transform):
-    """Displace pixels by `alpha` times noise in -1..1 that is blurred with a Gaussian of `sigma` pixels.
+    """Displace pixels by a field of blurred noise.
 
-    `approximate` cuts the blur off at 17 pixels, which makes the field rougher.
+    Args:
+        alpha: The factor, in pixels, of noise that lies in -1..1 before it is blurred.
+        sigma: The standard deviation of the Gaussian blur, in pixels. A larger one makes the field smoother and weaker.
+        approximate: Cut the blur off at a width of 17 pixels, which makes the field rougher.
+        same_dxdy: Use one field for the moves in x and in y.
+        noise_distribution: The distribution of the noise before it is blurred.
     """
 
     alpha: Annotated[float, number(0, STRONGEST)] = 1
@@ -83,12 +88,12 @@ class ElasticTransform(Transform):
     interpolation: Interpolation = "linear"
     approximate: Flag = False
     same_dxdy: Flag = False
-    mask_interpolation: Interpolation = "nearest"
-    noise_distribution: Annotated[str, one_of("gaussian", "uniform")] = "gaussian"
+    mask_interpolation: MaskInterpolation = "nearest"
+    noise_distribution: Literal["gaussian", "uniform"] = "gaussian"
     keypoint_remapping_method: KeypointMethod = "mask"
     border_mode: Border = "constant"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:

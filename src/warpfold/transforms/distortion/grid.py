@@ -10,7 +10,7 @@ from ...arguments import dataclass, integer, number, pair
 from ...steps import Math, Pixel, Steps, Table, Value, clip, formula
 from ...steps.scalars import greater
 from ..base import Transform
-from ..fields import Border, Fill, Flag, Interpolation, Pair, Probability, symmetric
+from ..fields import Border, Fill, Flag, Interpolation, MaskFill, MaskInterpolation, Pair, Probability, symmetric
 from ..frame import Frame
 from ..rng import Rng
 from .base import KeypointMethod, bend
@@ -46,21 +46,24 @@ def _by_tables(xp: Math, position: Value, across: Value, down: Value, *tables: A
 
 @dataclass
 class GridDistortion(Transform):
-    """Cut each axis into `num_steps` bands, and let each show 1 + `distort_limit` times its own width.
+    """Cut each axis into bands, and stretch or squeeze each band.
 
-    `normalized` scales the bands so that together they show the whole picture.
+    Args:
+        num_steps: The number of bands along each axis.
+        distort_limit: Each band shows 1 plus this times its own width of the input.
+        normalized: Scale the bands so that together they show the whole picture.
     """
 
     num_steps: Annotated[int, integer(1)] = 5
     distort_limit: Annotated[Pair, pair(number(-1, 1), symmetric)] = (-0.3, 0.3)
     interpolation: Interpolation = "linear"
     normalized: Flag = True
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     keypoint_remapping_method: KeypointMethod = "mask"
     p: Probability = 0.5
     border_mode: Border = "constant"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         axes = [(size - 1, *self._bands(size, self._factors(rng, size))) for size in frame.canvas]

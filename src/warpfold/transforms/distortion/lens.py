@@ -1,11 +1,11 @@
 """The barrel and the pincushion of a lens."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from ...arguments import dataclass, number, one_of, pair
+from ...arguments import dataclass, number, pair
 from ...steps import Canvas, Math, Pixel, Steps, Value, formula
 from ..base import Transform
-from ..fields import Border, Fill, Interpolation, Pair, Probability, symmetric
+from ..fields import Border, Fill, Interpolation, MaskFill, MaskInterpolation, Pair, Probability, symmetric
 from ..frame import Frame
 from ..rng import Rng
 from .base import STRONGEST, KeypointMethod, bend
@@ -22,21 +22,23 @@ def _radial(xp: Math, position: Value, centre: Value, aim: Value, weights: Value
 
 @dataclass
 class OpticalDistortion(Transform):
-    """Bend the picture as a lens does: a barrel for a positive `distort_limit`, and a pincushion for a negative one.
+    """Bend the picture as a lens does.
 
-    "camera" is OpenCV's model, with both radial coefficients equal and distances as shares of each side. "fisheye" has
-    one coefficient, and distances as shares of the half diagonal.
+    Args:
+        distort_limit: The radial coefficient. A positive one makes a barrel, and a negative one a pincushion.
+        mode: "camera" is OpenCV's model, with both radial coefficients equal and distances as shares of each side.
+            "fisheye" has one coefficient, and distances as shares of the half diagonal.
     """
 
     distort_limit: Annotated[Pair, pair(number(-STRONGEST, STRONGEST), symmetric)] = (-0.05, 0.05)
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
-    mode: Annotated[str, one_of("camera", "fisheye")] = "camera"
+    mask_interpolation: MaskInterpolation = "nearest"
+    mode: Literal["camera", "fisheye"] = "camera"
     keypoint_remapping_method: KeypointMethod = "mask"
     p: Probability = 0.5
     border_mode: Border = "constant"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         k = rng.uniform(*self.distort_limit)

@@ -12,7 +12,7 @@ from ...steps import Canvas, Map, Math, Matrix, Pixel, Steps, Table, Value, clip
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import IDENTITY, invert, multiply
 from ..base import Transform
-from ..fields import IntegerPair, Interpolation, Probability
+from ..fields import IntegerPair, Interpolation, MaskInterpolation, Probability
 from ..frame import Frame
 from ..geometry.perspective import rectangle_to_quad
 from ..rng import Rng
@@ -84,12 +84,17 @@ def _warp(canvas: Canvas, patches: Sequence[Patch], largest_cell: Canvas) -> Pix
 
 @dataclass
 class GridElasticDeform(Transform):
-    """Cut the picture into `num_grid_xy` (columns, rows) of cells, and move each inner corner by up to `magnitude`."""
+    """Cut the picture into a grid of cells, and move each inner corner at random.
+
+    Args:
+        num_grid_xy: The number of cells, as (columns, rows).
+        magnitude: The furthest that a corner moves along each axis, in pixels.
+    """
 
     num_grid_xy: Annotated[IntegerPair, sequence(integer(1, MOST_TILES_PER_SIDE), 2)]
     magnitude: Annotated[int, integer(1, MAX_SIDE)]
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     p: Probability = 1.0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:

@@ -19,9 +19,12 @@ from .holes import MOST_HOLES, MOST_STEPS, Hole, HoleFill, HoleMaskFill, erase, 
 
 @dataclass
 class CoarseDropout(Transform):
-    """Fill random boxes. Their sides are shares of the image's, or pixels where the range reaches 1.
+    """Fill random boxes. Keypoints in a hole are hidden, and bounding boxes shrink to what is left of them.
 
-    Keypoints in a hole are hidden, and boxes shrink to what is left of them.
+    Args:
+        num_holes_range: The number of holes.
+        hole_height_range: A hole's height, as a share of the image's, or in pixels if the range reaches 1.
+        hole_width_range: A hole's width, as a share of the image's, or in pixels if the range reaches 1.
     """
 
     num_holes_range: Annotated[IntegerPair, pair(integer(1, MOST_HOLES))] = (1, 2)
@@ -54,9 +57,13 @@ def _side(rng: Rng, full: int, limits: Pair, in_pixels: bool) -> int:
 
 @dataclass
 class Erasing(Transform):
-    """Fill one box, with a share `scale` of the area and a width to height `ratio`, both uniform.
+    """Fill one random box.
 
-    The area is limited to what fits the image at every such ratio. If even the least doesn't, nothing is erased.
+    Its area is limited to what fits the image at every ratio. If even the least area doesn't, nothing is erased.
+
+    Args:
+        scale: The box's area, as a share of the image's.
+        ratio: The box's width over its height.
     """
 
     scale: Annotated[Pair, pair(number(0))] = (0.02, 0.33)
@@ -79,11 +86,15 @@ class Erasing(Transform):
 
 @dataclass
 class GridDropout(Transform):
-    """Divide the image into a grid, and fill a box with a share `ratio` of the sides in each cell.
+    """Divide the image into a grid, by default of about 10 x 10 cells, and fill a box in each cell.
 
-    The grid has `holes_number_xy` cells, which as in Albumentations are (rows, columns); or else cells with a side in
-    `unit_size_range`, which leaves out its end; or else about 10 x 10. Each box lies anywhere in its cell, or without
-    `random_offset`, at `shift_xy` from the cell's corner.
+    Args:
+        ratio: The sides of a box, as a share of its cell's.
+        random_offset: Put each box anywhere in its cell. If False, it lies at `shift_xy`.
+        unit_size_range: The side of a cell, in pixels. The upper end is never drawn.
+        holes_number_xy: The number of cells, in place of `unit_size_range`. As in Albumentations, it is (rows,
+            columns).
+        shift_xy: The (x, y) of a box from its cell's corner, in pixels, without `random_offset`.
     """
 
     ratio: Annotated[float, number(0, 1, above=True)] = 0.5

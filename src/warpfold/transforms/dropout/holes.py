@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +23,15 @@ MOST_HOLES = 100_000
 MOST_STEPS = 16
 """Each step costs time on every row, so more holes than this are drawn as one picture."""
 
-_named_fill = one_of("random", "random_uniform", "inpaint_telea", "inpaint_ns")
-HoleFill = Annotated[Any, lambda value: _named_fill(value) if isinstance(value, str) else fill(value)]
-"""Numbers; "random" noise; a "random_uniform" colour for each hole; or "inpaint_telea" or "inpaint_ns"."""
-HoleMaskFill = Annotated[Any, optional(fill)]
-"""None leaves the mask alone."""
+_NamedFill = Literal["random", "random_uniform", "inpaint_telea", "inpaint_ns"]
+_named_fill = one_of(*get_args(_NamedFill))
+HoleFill = Annotated[
+    float | tuple[float, ...] | _NamedFill | Any,
+    "What fills a hole: a value in the image's own units, for all channels or for each; "
+    '"random" noise; a "random_uniform" colour for each hole; or OpenCV\'s "inpaint_telea" or "inpaint_ns".',
+    lambda value: _named_fill(value) if isinstance(value, str) else fill(value),
+]
+HoleMaskFill = Annotated[Any, "The value of masks in a hole. None leaves them alone.", optional(fill)]
 
 
 @lru_cache(maxsize=256)

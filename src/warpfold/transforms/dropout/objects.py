@@ -25,9 +25,12 @@ def _mask(frame: Frame) -> NDArray[Any] | None:
 
 @dataclass
 class MaskDropout(Transform):
-    """Fill random objects of the mask, as many as `max_objects` says, in the image and the mask.
+    """Fill random objects of the mask, in the image and the mask.
 
-    An object is a connected piece of one value that is not 0. One number n means from 1 to n of them.
+    An object is a connected piece of one value that is not 0.
+
+    Args:
+        max_objects: The number of objects that are filled.
     """
 
     max_objects: Annotated[IntegerPair, pair(integer(1), from_one)] = (1, 1)
@@ -56,10 +59,18 @@ def _label(value: Any) -> Any:
 
 @dataclass
 class ConstrainedCoarseDropout(Transform):
-    """Fill random boxes on each object of some classes, with sides that are shares of the object's.
+    """Fill random boxes on each object of some classes.
 
-    The objects are the connected pieces of the mask's values `mask_indices`, whose side counts as the root of their
-    area; or else the bounding boxes with `bbox_labels`. With neither, it warns and does nothing.
+    With neither a mask and `mask_indices` nor bounding boxes and `bbox_labels`, it warns and does nothing.
+
+    Args:
+        num_holes_range: The number of holes on each object.
+        hole_height_range: A hole's height, as a share of its object's.
+        hole_width_range: A hole's width, as a share of its object's.
+        mask_indices: The values of the mask whose connected pieces are the objects. A piece's side counts as the root
+            of its area.
+        bbox_labels: A list of the labels, as numbers or strings, whose bounding boxes are the objects where
+            `mask_indices` doesn't apply.
     """
 
     num_holes_range: Annotated[IntegerPair, pair(integer(1, MOST_HOLES))] = (1, 1)

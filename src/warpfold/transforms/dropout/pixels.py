@@ -24,7 +24,12 @@ def _replace_channel(xp: Math, value: Value, dropped: Value, colour: Value) -> V
 
 @dataclass
 class ChannelDropout(Transform):
-    """Set some of the channels, as many as `channel_drop_range` says, to `fill`. At least one must be left."""
+    """Set random channels to one value. At least one channel must be left.
+
+    Args:
+        channel_drop_range: The number of channels that are dropped.
+        fill: The value of those channels, in the image's own units.
+    """
 
     channel_drop_range: Annotated[IntegerPair, pair(integer(1))] = (1, 1)
     fill: Annotated[float, number()] = 0
@@ -62,10 +67,14 @@ def _dropped(canvas: Canvas, channels: int, chance: float, seed: int) -> NDArray
 
 @dataclass
 class PixelDropout(Transform):
-    """Set each pixel, or each of its channels apart, to `drop_value` with the chance `dropout_prob`.
+    """Set random pixels to one colour. Boxes and keypoints stay.
 
-    A `drop_value` of None is one random colour. With `mask_drop_value`, the mask loses each pixel of which the image
-    loses a channel. Boxes and keypoints stay.
+    Args:
+        dropout_prob: The probability that a pixel is dropped.
+        per_channel: Drop each channel of a pixel apart.
+        drop_value: The colour, in the image's own units: one value for all channels, or one for each. None draws a
+            random colour.
+        mask_drop_value: The mask's value at each pixel of which the image loses a channel. None leaves the mask alone.
     """
 
     dropout_prob: Probability = 0.01

@@ -30,9 +30,13 @@ def _strips(rng: Rng, canvas: Canvas, axis: int, count: int, lengths: IntegerPai
 
 @dataclass
 class XYMasking(Transform):
-    """Fill random strips: `num_masks_x` runs of columns, each `mask_x_length` wide, and likewise runs of rows.
+    """Fill random strips of whole columns and of whole rows.
 
-    For counts and lengths alike, one number n means from 0 to n.
+    Args:
+        num_masks_x: The number of strips of columns.
+        num_masks_y: The number of strips of rows.
+        mask_x_length: The width of a strip of columns, in pixels.
+        mask_y_length: The height of a strip of rows, in pixels.
     """
 
     num_masks_x: Counts = 0
@@ -54,6 +58,9 @@ class TimeMasking(Transform):
     """Half of the time, set a run of up to `time_mask_param` columns to 0, in the mask too.
 
     That half, on top of `p`, is Albumentations': its one mask means from 0 to 1 of them.
+
+    Args:
+        time_mask_param: The most columns that the run may have.
     """
 
     time_mask_param: Side = 40
@@ -69,6 +76,9 @@ class FrequencyMasking(Transform):
     """Half of the time, set a run of up to `freq_mask_param` rows to 0, in the mask too.
 
     That half, on top of `p`, is Albumentations': its one mask means from 0 to 1 of them.
+
+    Args:
+        freq_mask_param: The most rows that the run may have.
     """
 
     freq_mask_param: Side = 30

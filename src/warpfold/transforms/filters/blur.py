@@ -38,7 +38,11 @@ def sized_gaussian(sigma: float, size: int) -> Filter:
 
 @dataclass
 class Blur(Transform):
-    """Average each pixel's box, whose side is an odd number in `blur_limit`."""
+    """Average the square around each pixel.
+
+    Args:
+        blur_limit: The side of the square, in pixels.
+    """
 
     blur_limit: Taps = (3, 7)
     p: Probability = 0.5
@@ -49,7 +53,12 @@ class Blur(Transform):
 
 @dataclass
 class GaussianBlur(Transform):
-    """Blur with a Gaussian. `blur_limit` is its size in taps, raised to odd; 0 reaches to 3.5 sigma."""
+    """Blur with a Gaussian.
+
+    Args:
+        blur_limit: The side of the kernel in pixels, raised to an odd number. With 0 it reaches 3.5 sigma each way.
+        sigma_limit: The standard deviation, in pixels.
+    """
 
     blur_limit: Annotated[IntegerPair, pair(integer(0, MOST_TAPS), from_zero)] = 0
     sigma_limit: Annotated[Pair, pair(number(0, MOST_TAPS // 7), from_zero)] = (0.5, 3.0)
@@ -63,7 +72,11 @@ class GaussianBlur(Transform):
 
 @dataclass
 class MedianBlur(Transform):
-    """Take the median of each pixel's box, whose side is an odd number in `blur_limit`."""
+    """Take the median of the square around each pixel.
+
+    Args:
+        blur_limit: The side of the square, in pixels.
+    """
 
     blur_limit: Sides = (3, 7)
     p: Probability = 0.5
@@ -80,7 +93,12 @@ def _disc(radius: int) -> NDArray[Any]:
 
 @dataclass
 class Defocus(Transform):
-    """Average a disc, as a lens out of focus does. `alias_blur` is the sigma that softens its edge."""
+    """Average a disc around each pixel, as a lens out of focus does.
+
+    Args:
+        radius: The disc's radius, in pixels.
+        alias_blur: The standard deviation of the Gaussian that softens the disc's edge, in pixels.
+    """
 
     radius: Annotated[IntegerPair, pair(integer(1, LARGEST_SIDE), from_one)] = (3, 10)
     alias_blur: NonNegative = (0.1, 0.5)

@@ -18,10 +18,13 @@ from .sizes import Sides, odd_size, odd_sizes
 
 @dataclass
 class MotionBlur(Transform):
-    """Average along a line at `angle_range` degrees, within a box whose side is an odd number in `blur_limit`.
+    """Average along a line through each pixel.
 
-    A direction above 0 shortens the line behind the pixel, and one below 0 ahead of it. `allow_shifted` moves the line
-    off the pixel by up to a quarter of the side.
+    Args:
+        blur_limit: The side of the square that holds the line, in pixels.
+        allow_shifted: Move the line off the pixel, by up to a quarter of the side.
+        angle_range: The line's angle, in degrees.
+        direction_range: Above 0 it shortens the line behind the pixel, and below 0 ahead of it.
     """
 
     blur_limit: Annotated[IntegerPair, odd_sizes(1023)] = (3, 7)
@@ -57,8 +60,15 @@ def _products(size: int) -> NDArray[Any]:
 class AdvancedBlur(Transform):
     """Blur with a generalised Gaussian that is stretched, turned and made noisy.
 
-    Its weights are exp(-d ** (2 beta) / 2) at d sigmas, each times a number in `noise_limit`. Beta is as likely to be
-    below 1 as above.
+    Its weights are exp(-d ** (2 beta) / 2) at a distance of d sigmas.
+
+    Args:
+        blur_limit: The side of the kernel, in pixels.
+        sigma_x_limit: Sigma along the kernel's own x axis, in pixels.
+        sigma_y_limit: Sigma along the kernel's own y axis, in pixels.
+        rotate_limit: The angle by which the kernel is turned, in degrees.
+        beta_limit: Beta, which is as likely to be below 1 as above. The range must have 1 inside it.
+        noise_limit: The random factor of each weight.
     """
 
     blur_limit: Sides = (3, 7)

@@ -2,12 +2,12 @@
 
 import math
 from functools import cache, partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import dataclass, integer, number, one_of, pair
+from ...arguments import dataclass, integer, number, pair
 from ...steps import Call, Canvas, Filter, Formula, Keep, Layer, Map, Math, Pixel, Step, Steps, Value, formula
 from ...steps.matrix import IDENTITY, axis_aligned
 from ...steps.noise import uniform
@@ -36,7 +36,12 @@ def _zoom(canvas: Canvas, factor: float) -> Map:
 
 @dataclass
 class ZoomBlur(Transform):
-    """Average the image with its enlargements about the centre, `step_factor` apart and up to `max_factor`."""
+    """Average the image with its enlargements about the centre.
+
+    Args:
+        max_factor: The factor at which the enlargements stop.
+        step_factor: The difference between the factors of two enlargements.
+    """
 
     max_factor: Annotated[Pair, pair(number(1, 1e6), from_one)] = (1, 1.31)
     step_factor: NonNegative = (0.01, 0.03)
@@ -85,15 +90,20 @@ def _swapped(delta: int, iterations: int, seed: int, pixels: NDArray[Any]) -> ND
 
 @dataclass
 class GlassBlur(Transform):
-    """Blur by `sigma`, scatter the pixels by up to `max_delta` in each of `iterations`, and blur again.
+    """Blur, scatter the pixels, and blur again, as frosted glass does.
 
-    "fast" gives each pixel a random neighbour's value. "exact" swaps pixels one by one, so none is lost or doubled.
+    Args:
+        sigma: The standard deviation of both blurs, in pixels.
+        max_delta: The furthest that a pixel moves along each axis in one round, in pixels.
+        iterations: The number of rounds of scattering.
+        mode: "fast" gives each pixel a random neighbour's value. "exact" swaps pixels one by one, so none is lost or
+            doubled.
     """
 
     sigma: Annotated[float, number(0, MOST_TAPS // 7)] = 0.7
     max_delta: Annotated[int, integer(1, MOST_TAPS)] = 4
     iterations: Annotated[int, integer(1, 100)] = 2
-    mode: Annotated[str, one_of("fast", "exact")] = "fast"
+    mode: Literal["fast", "exact"] = "fast"
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
@@ -122,12 +132,16 @@ def _with_red_and_blue(xp: Math, rgb: Value, red: Value, blue: Value) -> Value:
 class ChromaticAberration(Transform):
     """Distort red and blue radially, by primary r ** 2 + secondary r ** 4, where r is in units of the image's size.
 
-    They move the same way in "green_purple", opposite ways in "red_blue", and independently in "random".
+    Args:
+        primary_distortion_limit: The coefficient of r ** 2.
+        secondary_distortion_limit: The coefficient of r ** 4. It takes the sign of the primary one.
+        mode: Red and blue move the same way in "green_purple", opposite ways in "red_blue", and independently in
+            "random".
     """
 
     primary_distortion_limit: Symmetric = (-0.02, 0.02)
     secondary_distortion_limit: Symmetric = (-0.05, 0.05)
-    mode: Annotated[str, one_of("green_purple", "red_blue", "random")] = "green_purple"
+    mode: Literal["green_purple", "red_blue", "random"] = "green_purple"
     interpolation: Interpolation = "linear"
     p: Probability = 0.5
 

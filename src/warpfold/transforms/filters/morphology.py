@@ -2,12 +2,12 @@
 
 import math
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import dataclass, integer, one_of, sequence
+from ...arguments import dataclass, integer, sequence
 from ...steps import Call, Shaped, Step, Steps
 from ..base import Transform
 from ..fields import IntegerPair, Probability
@@ -42,14 +42,18 @@ def _sides(value: Any) -> tuple[int, ...]:
 
 @dataclass
 class Morphological(Transform):
-    """Take the greatest ("dilation") or least ("erosion") value in an ellipse, in the image and in masks.
+    """Take the greatest or the least value in an ellipse around each pixel, in the image and in masks.
 
-    `scale` is not a range: its lesser number is the ellipse's width and its greater the height. One number n means
-    (1, n). Boxes and points stay, since whether an object grows depends on its being brighter than what is around it.
+    Boxes and points stay, since whether an object grows depends on its being brighter than what is around it.
+
+    Args:
+        scale: The ellipse's sides in pixels, and not a range: the lesser of two numbers is its width and the greater
+            its height. One number n means (1, n).
+        operation: "dilation" takes the greatest value, and "erosion" the least.
     """
 
     scale: Annotated[IntegerPair, _sides] = (2, 3)
-    operation: Annotated[str, one_of("erosion", "dilation")] = "dilation"
+    operation: Literal["erosion", "dilation"] = "dilation"
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:

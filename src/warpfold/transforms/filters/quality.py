@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ...arguments import dataclass, integer, one_of, pair
+from ...arguments import dataclass, integer, pair
 from ...steps import Call, Coarse, Encoding, Pixel, Steps, line
 from ...steps.scalars import greater
 from ..base import Transform
@@ -30,9 +30,12 @@ def _interpolation_pair(value: Any) -> dict[str, str]:
 
 @dataclass
 class Downscale(Transform):
-    """Shrink the image by a factor in `scale_range`, and enlarge it again.
+    """Shrink the image, and enlarge it again.
 
-    `interpolation_pair` has the kernels "downscale" and "upscale". None means nearest for both.
+    Args:
+        scale_range: The factor by which each side shrinks.
+        interpolation_pair: A dict with an interpolation for "downscale" and one for "upscale". None means nearest for
+            both.
     """
 
     scale_range: UnitRange = (0.25, 0.25)
@@ -50,9 +53,14 @@ class Downscale(Transform):
 
 @dataclass
 class ImageCompression(Transform):
-    """Encode as JPEG or WebP and decode again, in 8 bits. Channels after the third are each compressed as grey."""
+    """Encode as JPEG or WebP and decode again, in 8 bits. Channels after the third are each compressed as grey.
 
-    compression_type: Annotated[str, one_of(*LONGEST_SIDES)] = "jpeg"
+    Args:
+        compression_type: The codec.
+        quality_range: The codec's quality, of which 100 is the best.
+    """
+
+    compression_type: Literal["jpeg", "webp"] = "jpeg"
     quality_range: Annotated[IntegerPair, pair(integer(1, 100))] = (99, 100)
     p: Probability = 0.5
 

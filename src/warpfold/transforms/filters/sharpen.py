@@ -2,12 +2,12 @@
 
 import math
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import dataclass, integer, number, one_of, pair
+from ...arguments import dataclass, integer, number, pair
 from ...steps import Dense, Keep, Layer, Math, Pixel, Sparse, Steps, Value, clip, formula
 from ..base import Transform
 from ..fields import NonNegative, Pair, Probability, UnitRange, from_zero
@@ -26,15 +26,19 @@ def _push_away(xp: Math, value: Value, blurred: Value, alpha: Value) -> Value:
 
 @dataclass
 class Sharpen(Transform):
-    """Sharpen by a share `alpha`.
+    """Sharpen edges.
 
-    "kernel" blends in a 3x3 Laplacian plus `lightness` times the pixel. "gaussian" adds the difference from a blur of
-    `kernel_size` taps and `sigma`.
+    Args:
+        alpha: The strength, as the share of the sharpened image or of the difference from the blur.
+        lightness: The weight of the pixel itself beside the Laplacian, under the method "kernel".
+        method: "kernel" blends in a 3x3 Laplacian. "gaussian" adds the difference from a Gaussian blur.
+        kernel_size: The side of that blur in pixels, raised to an odd number.
+        sigma: The standard deviation of that blur, in pixels.
     """
 
     alpha: UnitRange = (0.2, 0.5)
     lightness: Strength = (0.5, 1.0)
-    method: Annotated[str, one_of("kernel", "gaussian")] = "kernel"
+    method: Literal["kernel", "gaussian"] = "kernel"
     kernel_size: Annotated[int, integer(3, MOST_TAPS)] = 5
     sigma: Annotated[float, number(0, above=True)] = 1.0
     p: Probability = 0.5
@@ -52,7 +56,12 @@ class Sharpen(Transform):
 
 @dataclass
 class Emboss(Transform):
-    """Blend in a share `alpha` of a relief: the difference along the diagonal, which `strength` widens."""
+    """Blend in a relief, made from the difference along the diagonal.
+
+    Args:
+        alpha: The share of the relief.
+        strength: The weight of the neighbours beside the diagonal, which widens the relief.
+    """
 
     alpha: UnitRange = (0.2, 0.5)
     strength: Strength = (0.2, 0.7)
@@ -79,9 +88,13 @@ def _push_away_at(xp: Math, value: Value, blurred: Value, share: Value, alpha: V
 
 @dataclass
 class UnsharpMask(Transform):
-    """Add `alpha` times the difference from a Gaussian blur, near where that is over `threshold` grey levels.
+    """Add the difference from a Gaussian blur, near the places where that difference is large.
 
-    A sigma of 0 means one that suits the size.
+    Args:
+        blur_limit: The side of the blur, in pixels.
+        sigma_limit: The standard deviation of the blur, in pixels. 0 means one that suits the side.
+        alpha: The factor of the difference.
+        threshold: The difference that counts as large, in 8-bit levels.
     """
 
     blur_limit: Taps = (3, 7)
@@ -113,7 +126,12 @@ def _rings(size: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
 
 @dataclass
 class RingingOvershoot(Transform):
-    """Cut off the frequencies above `cutoff` radians a pixel, which leaves ripples beside edges."""
+    """Cut off the high frequencies, which leaves ripples beside edges.
+
+    Args:
+        blur_limit: The side of the kernel, in pixels.
+        cutoff: The highest frequency that is kept, in radians a pixel.
+    """
 
     blur_limit: Sides = (7, 15)
     cutoff: Annotated[Pair, pair(number(0, math.pi))] = (math.pi / 4, math.pi / 2)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from ...arguments import Parser, number, sequence
+from ...arguments import Parser, accepting, number, sequence
 from ..fields import IntegerPair
 from ..rng import Rng
 
@@ -16,6 +16,10 @@ def odd_sizes(most: int) -> Parser:
     """A range of sizes; one number n means (3, n). Each end is raised to be odd and at least 3."""
     size = number(high=most)
 
+    @accepting(
+        f"a range (low, high) of at most {most}, whose ends are raised to be odd and at least 3. "
+        "One number n means (3, n)"
+    )
     def parse(value: Any) -> tuple[int, int]:
         ends = sequence(size, 2)(value) if hasattr(value, "__len__") else (3, size(value))
         low, high = (max(int(end), 3) | 1 for end in ends)

@@ -65,9 +65,13 @@ def _flattened(chosen: NDArray[np.bool_], pixels: NDArray[Any]) -> NDArray[Any]:
 
 @dataclass
 class Superpixels(Transform):
-    """Cut the image into about `n_segments` patches, and give a share `p_replace` of them their mean colour.
+    """Cut the image into patches of like colour, and give some of them their mean colour.
 
-    If any is chosen, an image longer than `max_size` is shrunk to that for the work, and enlarged again.
+    Args:
+        p_replace: The probability that a patch gets its mean colour.
+        n_segments: About how many patches there are.
+        max_size: If any patch is chosen, an image with a longer side is shrunk to this many pixels for the work, and
+            enlarged again. None never shrinks it.
     """
 
     p_replace: Annotated[Pair, pair(number(0, 1), from_zero)] = (0, 0.1)

@@ -1,28 +1,42 @@
 """Turning, scaling, shearing and shifting about the centre."""
 
 import math
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
-from ...arguments import dataclass, number, one_of, optional, pair, per_axis
+from ...arguments import dataclass, number, optional, pair, per_axis
 from ...steps import Canvas, Map, Matrix, Steps, scalars
 from ...steps.matrix import IDENTITY, apply, axis_aligned, invert, multiply, translation
 from ...steps.scalars import DEGREE
 from ..base import Transform
-from ..fields import Border, Fill, Flag, Interpolation, Pair, Probability, Symmetric, fixed, symmetric
+from ..fields import (
+    Border,
+    Fill,
+    Flag,
+    Interpolation,
+    MaskFill,
+    MaskInterpolation,
+    Pair,
+    Probability,
+    Symmetric,
+    fixed,
+    symmetric,
+)
 from ..frame import Frame
 from ..rng import Rng
 from .crops import crop
 from .pads import Bordered
 
-RotateMethod = Annotated[str, one_of("largest_box", "ellipse")]
-"""Whether a box stands for a rectangle or for the ellipse inside it."""
+RotateMethod = Annotated[
+    Literal["largest_box", "ellipse"],
+    "Whether a turned bounding box is fitted around its four corners, or around the ellipse inside it.",
+]
 Ranges = dict[str, tuple[float, float]] | Any
 Vector = tuple[float, float]
 
 
 class Warped(Bordered, Protocol):
     interpolation: Interpolation
-    mask_interpolation: Interpolation
+    mask_interpolation: MaskInterpolation
 
 
 def warp(matrix: Matrix, canvas: Canvas, style: Warped, rotate_method: str = "largest_box") -> Map:
@@ -56,10 +70,17 @@ def _shift_by_share(rng: Rng, canvas: Canvas, x: Vector, y: Vector) -> Vector:
 
 @dataclass
 class Affine(Transform):
-    """Scale, rotate, shear and translate. Angles are in degrees, and shifts are cut to whole pixels.
+    """Scale, rotate, shear and translate about the centre.
 
-    One number is a fixed value. A range is drawn for each axis apart, and a dict gives "x" and "y" their own.
-    `balanced_scale` enlarges as often as it shrinks, and `fit_output` grows the canvas to hold the whole picture.
+    Args:
+        scale: The factor by which the picture is enlarged.
+        translate_percent: The shift, as a share of each side. It is cut to whole pixels.
+        translate_px: The shift in pixels, in place of `translate_percent`.
+        rotate: The anticlockwise angle, in degrees.
+        shear: The angle of the shear, in degrees.
+        fit_output: Grow the canvas to hold the whole picture.
+        keep_ratio: Draw one scale for both axes.
+        balanced_scale: Enlarge as often as shrink, wherever 1 lies in the range of `scale`.
     """
 
     scale: Annotated[Ranges, per_axis(1.0)] = (1.0, 1.0)
@@ -68,14 +89,14 @@ class Affine(Transform):
     rotate: Annotated[Pair, pair(number(), fixed)] = 0.0
     shear: Annotated[Ranges, per_axis(0.0)] = (0.0, 0.0)
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     fit_output: Flag = False
     keep_ratio: Flag = False
     rotate_method: RotateMethod = "largest_box"
     balanced_scale: Flag = False
     border_mode: Border = "constant"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 0.5
 
     def _check(self) -> None:
@@ -123,7 +144,15 @@ _shift_limit = pair(number(-1, 1), symmetric)
 
 @dataclass
 class ShiftScaleRotate(Transform):
-    """Shift by a share of each side, scale each axis by 1 + `scale_limit`, and rotate."""
+    """Shift, scale each axis, and rotate about the centre.
+
+    Args:
+        shift_limit: The shift, as a share of each side.
+        scale_limit: Each axis is scaled by 1 plus this.
+        rotate_limit: The anticlockwise angle, in degrees.
+        shift_limit_x: Replaces `shift_limit` for the horizontal shift.
+        shift_limit_y: Replaces `shift_limit` for the vertical shift.
+    """
 
     shift_limit: Annotated[Pair, _shift_limit] = (-0.0625, 0.0625)
     scale_limit: Annotated[Pair, pair(number(-1), symmetric)] = (-0.1, 0.1)
@@ -133,9 +162,9 @@ class ShiftScaleRotate(Transform):
     shift_limit_x: Annotated[Pair, optional(_shift_limit)] = None
     shift_limit_y: Annotated[Pair, optional(_shift_limit)] = None
     rotate_method: RotateMethod = "largest_box"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
@@ -150,16 +179,21 @@ class ShiftScaleRotate(Transform):
 
 @dataclass
 class Rotate(Transform):
-    """Turn anticlockwise, in degrees. `crop_border` then keeps the largest upright box that shows no border."""
+    """Turn about the centre.
+
+    Args:
+        limit: The anticlockwise angle, in degrees.
+        crop_border: Keep only the largest upright box that shows no border.
+    """
 
     limit: Symmetric = (-90, 90)
     interpolation: Interpolation = "linear"
     border_mode: Border = "constant"
     rotate_method: RotateMethod = "largest_box"
     crop_border: Flag = False
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
@@ -184,15 +218,19 @@ def _largest_upright_box(canvas: Canvas, degrees: float) -> Map:
 
 @dataclass
 class SafeRotate(Transform):
-    """Turn anticlockwise, in degrees, and squeeze each axis so that the whole picture stays on the canvas."""
+    """Turn about the centre, and squeeze each axis so that the whole picture stays on the canvas.
+
+    Args:
+        limit: The anticlockwise angle, in degrees.
+    """
 
     limit: Symmetric = (-90, 90)
     interpolation: Interpolation = "linear"
     border_mode: Border = "constant"
     rotate_method: RotateMethod = "largest_box"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:

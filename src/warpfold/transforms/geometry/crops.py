@@ -6,7 +6,7 @@ from typing import Annotated
 from ...arguments import dataclass, integer, number
 from ...steps import Canvas, Map, Steps
 from ..base import Transform
-from ..fields import Border, Fill, Flag, Probability, Side
+from ..fields import Border, Fill, Flag, MaskFill, Probability, Side
 from ..frame import Frame
 from ..rng import Rng
 from .pads import Position, margins, pad, pad_to
@@ -40,13 +40,21 @@ def _too_large(what: str, canvas: Canvas) -> ValueError:
 
 @dataclass
 class _SizedCrop(Transform):
+    """The base of the crops of a given size.
+
+    Args:
+        height: The height of the result, in pixels.
+        width: The width of the result, in pixels.
+        pad_if_needed: Pad an image that is smaller than the crop. Otherwise that is an error.
+    """
+
     height: Side
     width: Side
     pad_if_needed: Flag = False
     pad_position: Position = "center"
     border_mode: Border = "constant"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 1.0
 
     def _padding(self, rng: Rng, canvas: Canvas) -> tuple[list[Map], Canvas]:
@@ -80,7 +88,15 @@ class CenterCrop(_SizedCrop):
 
 @dataclass
 class Crop(Transform):
-    """Cut out columns [x_min, x_max) and rows [y_min, y_max)."""
+    """Cut out columns [x_min, x_max) and rows [y_min, y_max).
+
+    Args:
+        x_min: The first column that is kept.
+        y_min: The first row that is kept.
+        x_max: The column after the last that is kept.
+        y_max: The row after the last that is kept.
+        pad_if_needed: Pad an image that ends before `x_max` or `y_max`. Otherwise that is an error.
+    """
 
     x_min: Annotated[int, integer(0)] = 0
     y_min: Annotated[int, integer(0)] = 0
@@ -90,7 +106,7 @@ class Crop(Transform):
     pad_position: Position = "center"
     border_mode: Border = "constant"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 1.0
 
     def _check(self) -> None:
@@ -110,7 +126,14 @@ class Crop(Transform):
 
 @dataclass
 class RandomCropFromBorders(Transform):
-    """Cut a random strip off each side, up to that side's share of the width or height."""
+    """Cut a strip of random width off each side.
+
+    Args:
+        crop_left: The most that is cut off the left, as a share of the width.
+        crop_right: The most that is cut off the right, as a share of the width.
+        crop_top: The most that is cut off the top, as a share of the height.
+        crop_bottom: The most that is cut off the bottom, as a share of the height.
+    """
 
     crop_left: Share = 0.1
     crop_right: Share = 0.1

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...arguments import dataclass, integer, number, optional, sequence
 from ...steps import Canvas, Map, Steps
 from ..base import Transform
-from ..fields import Interpolation, Key, Pair, Probability, Side
+from ..fields import Interpolation, Key, MaskInterpolation, Pair, Probability, Side
 from ..frame import Frame
 from ..rng import Rng
 from .crops import Share, crop, crop_anywhere, crop_between
@@ -42,9 +42,11 @@ def _span_around(rng: Rng, low: float, high: float, erosion: float, full: int) -
 
 @dataclass
 class BBoxSafeRandomCrop(Transform):
-    """Cut out a random box that holds all the bounding boxes, but for a share `erosion_rate` of their joint extent.
+    """Cut out a random box that holds all the bounding boxes.
 
-    Without boxes, it keeps the aspect ratio and takes up to that share off the sides.
+    Args:
+        erosion_rate: The share of the boxes' joint extent that may be lost. Without boxes, the crop keeps the aspect
+            ratio and takes up to this share off the sides.
     """
 
     erosion_rate: Share = 0.0
@@ -56,13 +58,19 @@ class BBoxSafeRandomCrop(Transform):
 
 @dataclass
 class RandomSizedBBoxSafeCrop(Transform):
-    """Crop as BBoxSafeRandomCrop does, and stretch to `height` x `width`."""
+    """Crop as BBoxSafeRandomCrop does, and stretch to `height` x `width`.
+
+    Args:
+        height: The height of the result, in pixels.
+        width: The width of the result, in pixels.
+        erosion_rate: The share of the boxes' joint extent that may be lost.
+    """
 
     height: Side
     width: Side
     erosion_rate: Share = 0.0
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     p: Probability = 1.0
 
     area_for_downscale = None
@@ -78,7 +86,10 @@ class RandomSizedBBoxSafeCrop(Transform):
 class AtLeastOneBBoxRandomCrop(Transform):
     """Cut out `height` x `width` pixels that hold a random one of the bounding boxes, or lie in it if it is larger.
 
-    A share `erosion_factor` of that box's sides may be lost, but never its last pixel.
+    Args:
+        height: The height of the result, in pixels.
+        width: The width of the result, in pixels.
+        erosion_factor: The share of that box's sides that may be lost. Its last pixel never is.
     """
 
     height: Side
@@ -110,10 +121,13 @@ def _shifts(value: Any) -> Any:
 
 @dataclass
 class RandomCropNearBBox(Transform):
-    """Cut out the box that the call gives under `cropping_bbox_key`, with each of its sides moved at random.
+    """Cut out a box that the call gives, with each of its sides moved at random.
 
-    The box is (x_min, y_min, x_max, y_max), in pixels of the image as this transform gets it. Its sides move by up to
-    the shares `max_part_shift` of its (height, width); one number is for the width alone.
+    Args:
+        max_part_shift: The furthest that the sides move, as shares of the box's (height, width). One number is for the
+            width alone.
+        cropping_bbox_key: The call's key that holds (x_min, y_min, x_max, y_max), in pixels of the image as this
+            transform gets it.
     """
 
     max_part_shift: Annotated[Pair, _shifts] = (0, 0.3)
@@ -153,7 +167,11 @@ class RandomCropNearBBox(Transform):
 class CropNonEmptyMaskIfExists(Transform):
     """Cut out `height` x `width` pixels that hold a random pixel of `mask` (or of `masks`) that is not 0, if any is.
 
-    The values `ignore_values` and the channels `ignore_channels` of the mask count as 0.
+    Args:
+        height: The height of the result, in pixels.
+        width: The width of the result, in pixels.
+        ignore_values: Values of the mask that count as 0.
+        ignore_channels: Channels of the mask that count as 0.
     """
 
     height: Side

@@ -1,23 +1,26 @@
 """Growing the canvas."""
 
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
-from ...arguments import Parser, dataclass, integer, numbers, one_of, optional
+from ...arguments import Parser, dataclass, integer, numbers, optional
 from ...steps import Canvas, Map, Steps
 from ...steps.form import MAX_SIDE
 from ..base import Transform
-from ..fields import Border, Fill, Probability, side
+from ..fields import Border, Fill, MaskFill, Probability, side
 from ..frame import Frame
 from ..rng import Rng
 
-Position = Annotated[str, one_of("center", "top_left", "top_right", "bottom_left", "bottom_right", "random")]
+Position = Annotated[
+    Literal["center", "top_left", "top_right", "bottom_left", "bottom_right", "random"],
+    "Where the picture lies within the padding.",
+]
 OptionalSide = Annotated[int | None, optional(side)]
 
 
 class Bordered(Protocol):
     border_mode: Border
     fill: Fill
-    fill_mask: Fill
+    fill_mask: MaskFill
 
 
 def widths(*counts: int) -> Parser:
@@ -60,11 +63,16 @@ def pad_to(rng: Rng, canvas: Canvas, least: Canvas, position: str, style: Border
 
 @dataclass
 class Pad(Transform):
-    """Add pixels to the sides: one number for all, (left and right, top and bottom), or (left, top, right, bottom)."""
+    """Add pixels to the sides.
+
+    Args:
+        padding: The widths in pixels: one number for all sides, (left and right, top and bottom), or (left, top, right,
+            bottom).
+    """
 
     padding: Annotated[int | tuple[int, ...] | Any, widths(2, 4)] = 0
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     border_mode: Border = "constant"
     p: Probability = 1.0
 
@@ -77,7 +85,14 @@ class Pad(Transform):
 
 @dataclass
 class PadIfNeeded(Transform):
-    """Pad each side up to its minimum, or to a multiple of its divisor (then set that minimum to None)."""
+    """Pad each side up to a minimum, or to a multiple of a divisor.
+
+    Args:
+        min_height: The least height of the result, in pixels.
+        min_width: The least width of the result, in pixels.
+        pad_height_divisor: Pad the height to a multiple of this. `min_height` must then be None.
+        pad_width_divisor: Pad the width to a multiple of this. `min_width` must then be None.
+    """
 
     min_height: OptionalSide = 1024
     min_width: OptionalSide = 1024
@@ -86,7 +101,7 @@ class PadIfNeeded(Transform):
     position: Position = "center"
     border_mode: Border = "constant"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 1.0
 
     def _check(self) -> None:

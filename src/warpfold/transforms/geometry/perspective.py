@@ -8,7 +8,7 @@ from ...steps import Canvas, Matrix, Steps
 from ...steps.matrix import apply, axis_aligned, invert, multiply, translation
 from ...steps.scalars import greater, sqrt
 from ..base import Transform
-from ..fields import Border, Fill, Flag, Interpolation, NonNegative, Probability
+from ..fields import Border, Fill, Flag, Interpolation, MaskFill, MaskInterpolation, NonNegative, Probability
 from ..frame import Frame
 from ..rng import Rng
 from .affine import warp
@@ -34,19 +34,22 @@ def rectangle_to_quad(canvas: Canvas, quad: Quad) -> Matrix:
 
 @dataclass
 class Perspective(Transform):
-    """Move each corner inwards by a normal share of the side, with deviation `scale`, and stretch that shape flat.
+    """Move each corner inwards at random, and stretch that shape flat.
 
-    `fit_output` grows the canvas to hold the whole picture, and `keep_size` scales it back to the input's size.
+    Args:
+        scale: The standard deviation of each corner's move, as a share of the side.
+        keep_size: Scale the result back to the input's size.
+        fit_output: Grow the canvas to hold the whole picture.
     """
 
     scale: NonNegative = (0.05, 0.1)
     keep_size: Flag = True
     fit_output: Flag = False
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     border_mode: Border = "constant"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:

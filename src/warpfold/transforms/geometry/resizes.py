@@ -2,27 +2,39 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
-from ...arguments import dataclass, number, numbers, one_of, optional, pair, sequence
+from ...arguments import dataclass, number, numbers, optional, pair, sequence
 from ...steps import Canvas, Map, Steps
 from ...steps.form import MAX_SIDE
 from ...steps.scalars import lesser, sqrt
 from ..base import Transform
-from ..fields import IntegerPair, Interpolation, Pair, Probability, Side, UnitRange, from_one, side, symmetric
+from ..fields import (
+    IntegerPair,
+    Interpolation,
+    MaskInterpolation,
+    Pair,
+    Probability,
+    Side,
+    UnitRange,
+    from_one,
+    side,
+    symmetric,
+)
 from ..frame import Frame
 from ..rng import Rng
 from .crops import crop_anywhere, crop_centre
 
-AreaForDownscale = Annotated[str | None, one_of(None, "image", "image_mask")]
-"""Which targets are sampled by area, whatever their interpolation, when a side shrinks."""
-Size = Annotated[IntegerPair, sequence(side, 2)]
-"""(height, width)."""
+AreaForDownscale = Annotated[
+    Literal[None, "image", "image_mask"],
+    "Which targets are sampled by area, whatever their interpolation, when a side shrinks.",
+]
+Size = Annotated[IntegerPair, "The (height, width) of the result, in pixels.", sequence(side, 2)]
 
 
 class Resampled(Protocol):
     interpolation: Interpolation
-    mask_interpolation: Interpolation
+    mask_interpolation: MaskInterpolation
 
     @property
     def area_for_downscale(self) -> str | None: ...
@@ -40,12 +52,17 @@ def resize(canvas: Canvas, width: int, height: int, style: Resampled) -> Map:
 
 @dataclass
 class Resize(Transform):
-    """Stretch to `height` x `width`."""
+    """Stretch to `height` x `width`.
+
+    Args:
+        height: The height of the result, in pixels.
+        width: The width of the result, in pixels.
+    """
 
     height: Side
     width: Side
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     area_for_downscale: AreaForDownscale = None
     p: Probability = 1.0
 
@@ -57,11 +74,15 @@ class Resize(Transform):
 
 @dataclass
 class RandomScale(Transform):
-    """Stretch both sides by the same factor, 1 + `scale_limit`."""
+    """Stretch both sides by the same random factor.
+
+    Args:
+        scale_limit: The factor is 1 plus this.
+    """
 
     scale_limit: Annotated[Pair, pair(number(-1), symmetric)] = (-0.1, 0.1)
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     area_for_downscale: AreaForDownscale = None
     p: Probability = 0.5
 
@@ -78,7 +99,7 @@ class _MaxSize(Transform):
     max_size: Annotated[int | tuple[int, ...] | Any, optional(numbers(side))] = None
     max_size_hw: Annotated[tuple[int | None, int | None] | None, optional(sequence(optional(side), 2))] = None
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     area_for_downscale: AreaForDownscale = None
     p: Probability = 1.0
 
@@ -97,7 +118,12 @@ class _MaxSize(Transform):
 
 @dataclass
 class LongestMaxSize(_MaxSize):
-    """Keep the aspect ratio, and just fit inside `max_size` (or one of several) or `max_size_hw`."""
+    """Resize so that the picture just fits inside a size. It keeps its aspect ratio.
+
+    Args:
+        max_size: The longer side of the result, in pixels. Of several, one is chosen at random.
+        max_size_hw: The greatest (height, width), in place of `max_size`. A side that is None has no limit.
+    """
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         return self._scaled(rng, frame.canvas, min)
@@ -105,7 +131,12 @@ class LongestMaxSize(_MaxSize):
 
 @dataclass
 class SmallestMaxSize(_MaxSize):
-    """Keep the aspect ratio, and just cover `max_size` (or one of several) or `max_size_hw`."""
+    """Resize so that the picture just covers a size. It keeps its aspect ratio.
+
+    Args:
+        max_size: The shorter side of the result, in pixels. Of several, one is chosen at random.
+        max_size_hw: The least (height, width), in place of `max_size`. A side that is None has no limit.
+    """
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         return self._scaled(rng, frame.canvas, max)
@@ -113,13 +144,18 @@ class SmallestMaxSize(_MaxSize):
 
 @dataclass
 class RandomResizedCrop(Transform):
-    """Cut out a share `scale` of the area, with a log-uniform width to height `ratio`, and stretch it to `size`."""
+    """Cut out a box of random area and shape, and stretch it to `size`.
+
+    Args:
+        scale: The box's area, as a share of the image's.
+        ratio: The box's width over its height, which is drawn log-uniformly.
+    """
 
     size: Size
     scale: UnitRange = (0.08, 1.0)
     ratio: Annotated[Pair, pair(number(0, above=True))] = (0.75, 4 / 3)
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     area_for_downscale: AreaForDownscale = None
     p: Probability = 1.0
 
@@ -144,16 +180,18 @@ class RandomResizedCrop(Transform):
 
 @dataclass
 class RandomSizedCrop(Transform):
-    """Cut out a box of a height in `min_max_height` and `w2h_ratio` times as wide, and stretch it to `size`.
+    """Cut out a box of random height, and stretch it to `size`. A side that is longer than the image's is cut to it.
 
-    A side that would be longer than the image's is cut to it.
+    Args:
+        min_max_height: The box's height, in pixels.
+        w2h_ratio: The box's width over its height.
     """
 
     min_max_height: Annotated[IntegerPair, pair(side, from_one)]
     size: Size
     w2h_ratio: Annotated[float, number(0, above=True)] = 1.0
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     area_for_downscale: AreaForDownscale = None
     p: Probability = 1.0
 

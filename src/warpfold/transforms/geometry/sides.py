@@ -9,7 +9,7 @@ from ...steps import Map, Steps
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import translation
 from ..base import Transform
-from ..fields import Border, Fill, Flag, Interpolation, Probability
+from ..fields import Border, Fill, Flag, Interpolation, MaskFill, MaskInterpolation, Probability
 from ..frame import Frame
 from ..rng import Rng
 from .crops import crop
@@ -45,12 +45,17 @@ def _kept(full: int, before: int, after: int) -> tuple[int, int]:
 
 @dataclass
 class CropAndPad(Transform):
-    """Crop (negative) or pad (positive) each side, by `px` or by a share `percent`; `keep_size` then stretches back.
+    """Crop or pad each side by an amount of its own.
 
-    Give one number, one range, or (top, right, bottom, left), each a number, a range or three or more choices. A range
-    of `px` leaves out its end. Without `sample_independently`, the one range is drawn once for all sides.
-
-    Unlike other fills, these are never colours: two values are a range of greys, and more are choices.
+    Args:
+        px: What to crop (negative) or pad (positive), in pixels: one number, one range, or (top, right, bottom, left).
+            Each of those four is a number, a range, or three or more choices. The upper end of a range is never drawn.
+        percent: The same as a share of each side, in place of `px`.
+        keep_size: Stretch the result back to the input's size.
+        sample_independently: If False, the one range is drawn once for all sides.
+        fill: The grey of the padding, in the image's own units. It is never a colour: two values are a range, and more
+            are choices.
+        fill_mask: The value of the masks' padding. Two values are a range, and more are choices.
     """
 
     px: Annotated[Any, _amounts(integer(-MAX_SIDE, MAX_SIDE))] = None
@@ -58,10 +63,10 @@ class CropAndPad(Transform):
     keep_size: Flag = True
     sample_independently: Flag = True
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     border_mode: Border = "constant"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 1.0
 
     area_for_downscale = None

@@ -9,7 +9,7 @@ from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Steps
 from ...steps.matrix import multiply, translation
 from ..base import Transform
-from ..fields import Fill, Interpolation, Pair, Probability, Side
+from ..fields import Fill, Interpolation, MaskFill, MaskInterpolation, Pair, Probability, Side
 from ..frame import Array, Frame
 from ..rng import Rng
 from .affine import warp
@@ -30,9 +30,17 @@ def _within_one(rng: Rng) -> float:
 class WarpAroundBox(Transform):
     """Warp the sample's one box to fill `size`, as top-down pose models expect. It keeps its aspect ratio.
 
-    The box is widened by `padding` and by a factor in `scale`, moved by up to a share `shift` of its sides with the
-    chance `p_shift`, and turned by up to `rotate` degrees with `p_rotate`. These draws are normal, cut at one sigma.
-    With `p_half_body` it is first fitted to the visible joints among `upper_joints`, or to the others.
+    The scale, the shift and the angle are drawn from normal distributions that are cut at one sigma.
+
+    Args:
+        padding: The factor by which the box is widened.
+        scale: A further, random factor of the box's sides.
+        shift: The furthest that the box moves, as a share of its sides.
+        p_shift: The probability that the box moves.
+        rotate: The largest angle either way, in degrees.
+        p_rotate: The probability that the box turns.
+        p_half_body: The probability that the box is first fitted to the visible joints of the upper or the lower body.
+        upper_joints: The indices of the upper body's joints.
     """
 
     size: Size
@@ -45,9 +53,9 @@ class WarpAroundBox(Transform):
     p_half_body: Probability = 0.0
     upper_joints: Annotated[Any, sequence(integer(0))] = tuple(range(11))
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 1.0
 
     _states_size = True
@@ -84,9 +92,14 @@ class WarpAroundBox(Transform):
 
 @dataclass
 class ClassBalancedCrop(Transform):
-    """Cut out up to `height` x `width` pixels, trying again while one class of the mask has over `max_share` of them.
+    """Cut out a random box, and try again while one class of the mask fills too much of it.
 
-    Pixels of `ignore_index` don't count. The last of the `tries` stands.
+    Args:
+        height: The height of the result in pixels, if the image has that many.
+        width: The width of the result in pixels, if the image has that many.
+        max_share: The largest share of the pixels that one class may have.
+        ignore_index: The value of the mask whose pixels don't count.
+        tries: The most boxes that are tried. The last one stands.
     """
 
     height: Side

@@ -1,10 +1,10 @@
 """What the intensity transforms share: the volume's own units, and a choice of channels."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Annotated, Any, TypeVar
 
-from ...arguments import integer, optional, sequence
+from ...arguments import dataclass, integer, optional, sequence
 from ...steps import Canvas, Encoding, Keep, Layer, Math, Pixel, Steps, Value, clip, formula, line, solid
 from ..colour.normalize import UNBOUNDED
 from ..fields import Flag, Probability
@@ -82,6 +82,14 @@ class IntensityTransform(VolumeTransform):
 
 @dataclass
 class _ByChannel(IntensityTransform):
+    """The base of the transforms that draw for each channel of a volume.
+
+    Args:
+        channels: The indices of the channels that may change. None means all.
+        p_per_channel: The probability that each of those changes.
+        per_channel: Whether each channel gets a draw of its own.
+    """
+
     _: KW_ONLY
     channels: Channels = None
     p_per_channel: Probability = 1.0

@@ -1,10 +1,9 @@
 """Functions of a voxel's value: lines and powers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
-from ...arguments import number, pair
+from ...arguments import dataclass, number, pair
 from ...steps import Canvas, Math, Pixel, Steps, Value, clip, formula, line
 from ..fields import Flag, Pair, Probability, Symmetric, fixed
 from ..frame import Frame
@@ -76,7 +75,9 @@ def gamma_steps(gammas: Each, inverted: Sequence[bool], retained: Sequence[bool]
 class ScaleIntensity(ChannelTransform):
     """Multiply by a random factor.
 
-    balanced: draw half of the factors below 1 and half above, as nnU-Net does.
+    Args:
+        factor: The factor.
+        balanced: Draw half of the factors below 1 and half above, as nnU-Net does.
     """
 
     factor: Factors = (0.75, 1.25)
@@ -89,7 +90,11 @@ class ScaleIntensity(ChannelTransform):
 
 @dataclass
 class ShiftIntensity(ChannelTransform):
-    """Add a random offset, in the volume's own units."""
+    """Add a random offset.
+
+    Args:
+        offset: The offset, in the volume's own units.
+    """
 
     offset: Symmetric = (-0.1, 0.1)
     p: Probability = 0.5
@@ -102,8 +107,10 @@ class ShiftIntensity(ChannelTransform):
 class Contrast3D(ChannelTransform):
     """`out = mean + factor * (in - mean)`, with the mean of the channel's whole volume.
 
-    preserve_range: clip to the least and greatest value that the channel had.
-    balanced: draw half of the factors below 1 and half above, as nnU-Net does.
+    Args:
+        factor: The factor of each value's distance from the mean.
+        preserve_range: Clip to the least and the greatest value that the channel had.
+        balanced: Draw half of the factors below 1 and half above, as nnU-Net does.
     """
 
     factor: Factors = (0.75, 1.25)
@@ -120,9 +127,11 @@ class Contrast3D(ChannelTransform):
 class Gamma3D(ChannelTransform):
     """Raise to a random power, with the channel's least value taken as 0 and its greatest as 1.
 
-    p_invert: the chance that a channel's greatest value is taken as 0 instead.
-    p_retain_stats: the chance that a channel gets its mean and deviation back.
-    balanced: draw half of the powers below 1 and half above, as nnU-Net does.
+    Args:
+        gamma: The exponent.
+        p_invert: The probability that a channel's greatest value is taken as 0 instead.
+        p_retain_stats: The probability that a channel gets its mean and standard deviation back.
+        balanced: Draw half of the exponents below 1 and half above, as nnU-Net does.
     """
 
     gamma: Exponents = (0.7, 1.5)

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
 
-from ...arguments import integer
+from ...arguments import dataclass, integer
 from ...steps import Canvas, Filter, Keep, Layer, Map, Math, Matrix, Measure, Pixel, Step, Steps, Value, formula
 from ...steps.matrix import multiply, translation
 from ..fields import Interpolation, Probability, Symmetric
@@ -71,9 +70,14 @@ def _pose(angles: Sequence[float], shift: Sequence[float], canvas: Canvas) -> Ma
 
 @dataclass
 class Motion3D(IntensityTransform):
-    """Piece the spectrum together, along the last axis, from the volume at rest and after `num_transforms` moves.
+    """Imitate a patient who moves during an MRI scan. Labels stay.
 
-    Each move turns about the centre by `degrees` on every axis, and shifts by `translation` voxels. Labels stay.
+    The spectrum is pieced together, along the last axis, from the volume at rest and after each move.
+
+    Args:
+        degrees: The angle of a move about each axis, in degrees.
+        translation: The shift of a move along each axis, in voxels.
+        num_transforms: The number of moves.
     """
 
     degrees: Symmetric = (-10, 10)

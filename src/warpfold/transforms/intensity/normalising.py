@@ -1,10 +1,9 @@
 """From a scanner's values to a network's input."""
 
 import math
-from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
-from ...arguments import integer, number, one_of
+from ...arguments import dataclass, integer, number
 from ...steps import Canvas, Layer, Math, Measure, Pixel, Statistic, Steps, Value, clip, formula, line
 from ..fields import Flag, Probability
 from ..frame import Frame
@@ -62,7 +61,15 @@ def masked(xp: Math, value: Value, label: Value, limit: Value, fill: Value, chos
 
 @dataclass
 class ScaleIntensityRange(IntensityTransform):
-    """Take `a_min` to `b_min` and `a_max` to `b_max`, as float32. With `clip`, values stop there: a CT window."""
+    """Map one range of values linearly onto another, as float32.
+
+    Args:
+        a_min: The input value that becomes `b_min`.
+        a_max: The input value that becomes `b_max`.
+        b_min: What `a_min` becomes.
+        b_max: What `a_max` becomes.
+        clip: Stop the results at `b_min` and `b_max`, which makes a CT window.
+    """
 
     a_min: Level
     a_max: Level
@@ -87,11 +94,13 @@ class ScaleIntensityRange(IntensityTransform):
 class ZNormalization(IntensityTransform):
     """`out = (in - mean) / std`, as float32. Where there is no deviation, or no voxel to measure, the result is 0.
 
-    over: the voxels that are measured: "all", "above_mean", "nonzero" (and zeros stay 0), or where "mask" is positive.
-    per_channel: measure each channel apart.
+    Args:
+        over: The voxels that are measured: all, those above the mean, those that are not 0 (zeros then stay 0), or
+            those where `mask3d` is positive.
+        per_channel: Measure each channel apart.
     """
 
-    over: Annotated[str, one_of("all", "above_mean", "nonzero", "mask")] = "all"
+    over: Literal["all", "above_mean", "nonzero", "mask"] = "all"
     per_channel: Flag = True
     p: Probability = 1.0
 
@@ -104,7 +113,14 @@ class ZNormalization(IntensityTransform):
 
 @dataclass
 class MaskIntensity(IntensityTransform):
-    """Fill the voxels whose label in `mask3d` is `below` a limit. nnU-Net marks what lies outside the body with -1."""
+    """Fill the voxels whose label in `mask3d` is below a limit. nnU-Net marks what lies outside the body with -1.
+
+    Args:
+        below: The limit.
+        fill: The value of those voxels, in the volume's own units.
+        channels: The indices of the channels that are filled. None means all.
+        mask_channel: The channel of `mask3d` that holds the labels.
+    """
 
     below: Level = 0
     fill: Level = 0

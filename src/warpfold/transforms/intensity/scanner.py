@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from ...arguments import integer, number, one_of, pair, sequence
+from ...arguments import dataclass, integer, number, pair, sequence
 from ...steps import Canvas, Filter, Formula, Math, Pixel, Resampled, Steps, Value, formula
 from ...steps.noise import normal
 from ...steps.scalars import greater
@@ -103,7 +102,12 @@ def bias_steps(coefficients: Sequence[float], order: int, canvas: Canvas) -> Ste
 
 @dataclass
 class GaussNoise3D(ChannelTransform):
-    """Add normal noise to each voxel. Its deviation and mean are drawn from ranges in the volume's own units."""
+    """Add normal noise to each voxel.
+
+    Args:
+        std: The standard deviation, in the volume's own units.
+        mean: The mean, in the volume's own units.
+    """
 
     std: NonNegative = (0.0, 0.1)
     mean: Symmetric = (0.0, 0.0)
@@ -117,7 +121,13 @@ class GaussNoise3D(ChannelTransform):
 
 @dataclass
 class GaussianBlur3D(ChannelTransform):
-    """Blur along the `axes`, of which 0 is the depth. `sigma` is in voxels, and `per_axis` draws one for each."""
+    """Blur a volume with a Gaussian.
+
+    Args:
+        sigma: The standard deviation, in voxels.
+        axes: The axes to blur along, of which 0 is the depth.
+        per_axis: Whether each axis gets a sigma of its own.
+    """
 
     sigma: Sigmas = (0.5, 1.0)
     axes: Axes = (0, 1, 2)
@@ -130,12 +140,19 @@ class GaussianBlur3D(ChannelTransform):
 
 @dataclass
 class SimulateLowResolution(ChannelTransform):
-    """Shrink the `axes` by a random `scale`, and enlarge them again linearly. Labels keep their resolution."""
+    """Shrink a volume, and enlarge it again linearly. Labels keep their resolution.
+
+    Args:
+        scale: The factor by which an axis shrinks.
+        axes: The axes that shrink, of which 0 is the depth.
+        per_axis: Whether each axis gets a factor of its own.
+        downscale: The interpolation that shrinks it.
+    """
 
     scale: Scales = (0.5, 1.0)
     axes: Axes = (0, 1, 2)
     per_axis: Flag = False
-    downscale: Annotated[str, one_of("nearest", "linear")] = "nearest"
+    downscale: Literal["nearest", "linear"] = "nearest"
     p: Probability = 0.5
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
@@ -145,7 +162,12 @@ class SimulateLowResolution(ChannelTransform):
 
 @dataclass
 class BiasField(IntensityTransform):
-    """Multiply by `exp(P)`, where P is a random polynomial in coordinates that run from -1 to 1."""
+    """Multiply by `exp(P)`, where P is a random polynomial in coordinates that run from -1 to 1.
+
+    Args:
+        coefficients: The value of each coefficient of the polynomial.
+        order: The degree of the polynomial.
+    """
 
     coefficients: Symmetric = (-0.5, 0.5)
     order: Order = 3

@@ -2,15 +2,15 @@
 
 from itertools import pairwise, product
 from types import SimpleNamespace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ...arguments import dataclass, integer, one_of, sequence
+from ...arguments import dataclass, integer, sequence
 from ...steps import Canvas, Form, Mix, Piece, Steps
 from ...steps.form import MAX_SIDE
 from ..base import Transform
-from ..fields import Fill, IntegerPair, Interpolation, Key, Probability, UnitRange
+from ..fields import Fill, IntegerPair, Interpolation, Key, MaskFill, MaskInterpolation, Probability, UnitRange
 from ..frame import Frame
 from ..geometry.crops import crop
 from ..geometry.pads import pad_to
@@ -25,21 +25,28 @@ Cell = tuple[Canvas, Canvas]
 
 @dataclass
 class Mosaic(Transform):
-    """Lay this sample and others out on a grid of cells, and cut `target_size` out of that.
+    """Lay this sample and others out on a grid of cells, and cut a box out of that.
 
-    The call passes the others under `metadata_key`, as a list of dicts with the same keys as its own. This sample takes
-    the cell that shows most, and those that are left over.
+    This sample takes the cell that shows most, and those that are left over.
+
+    Args:
+        grid_yx: The number of cells, as (rows, columns).
+        target_size: The (height, width) of the result, in pixels.
+        cell_shape: The (height, width) of a cell, in pixels.
+        center_range: Where the box lies along each axis of the grid, from 0 at its start to 1 at its end.
+        fit_mode: Whether each picture is scaled to cover its cell, or to fit inside it.
+        metadata_key: The call's key that holds the other samples, as a list of dicts with the same keys as its own.
     """
 
     grid_yx: Annotated[IntegerPair, sequence(integer(1, MOST_TILES_PER_SIDE), 2)] = (2, 2)
     target_size: Size = (512, 512)
     cell_shape: Size = (512, 512)
     center_range: UnitRange = (0.3, 0.7)
-    fit_mode: Annotated[str, one_of("cover", "contain")] = "cover"
+    fit_mode: Literal["cover", "contain"] = "cover"
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     metadata_key: Key = "mosaic_metadata"
     p: Probability = 0.5
 
@@ -91,16 +98,18 @@ class Mosaic(Transform):
 
 @dataclass
 class CornerMosaic(Transform):
-    """YOLO's mosaic: four samples with a longer side of `size` meet at a random point of a canvas twice as large.
+    """YOLO's mosaic: four samples meet at a random point of a square canvas. This sample lies at the top left.
 
-    The call passes the others under `metadata_key`, as for Mosaic. This sample lies at the top left.
+    Args:
+        size: The longer side of each sample, in pixels. The canvas has twice that side.
+        metadata_key: The call's key that holds the other samples, as a list of dicts with the same keys as its own.
     """
 
     size: Annotated[int, integer(1, MAX_SIDE // 2)] = 640
     interpolation: Interpolation = "linear"
-    mask_interpolation: Interpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     metadata_key: Key = "mosaic_metadata"
     p: Probability = 1.0
 

@@ -45,10 +45,12 @@ def _shown(frame: Frame, item: Item, own: Canvas, size: Canvas) -> NDArray[Any]:
 
 @dataclass
 class OverlayElements(Transform):
-    """Paste the pictures that the call passes under `metadata_key`, which hide the objects below them.
+    """Paste the pictures that the call passes. They hide the objects below them.
 
-    Each is a dict with an "image", and may have a "mask" of the pixels to paste, a "bbox" to stretch it over (in shares
-    of the sides; otherwise it lands anywhere), and a "mask_id" to write into this sample's mask.
+    Args:
+        metadata_key: The call's key that holds a list of dicts, each with an "image". One may also have a "mask" of the
+            pixels to paste, a "mask_id" to write into this sample's mask, and a "bbox" to stretch it over, in shares of
+            the sides. Without a "bbox" it lands anywhere.
     """
 
     metadata_key: Key = "overlay_metadata"

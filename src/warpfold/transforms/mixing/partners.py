@@ -3,11 +3,11 @@
 import math
 from copy import copy
 from dataclasses import field
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ...arguments import dataclass, number, one_of
+from ...arguments import dataclass, number
 from ...steps import Canvas, Erase, Layer, Mix, Piece, Pixel, Step, Steps
 from ...targets.box_formats import to_corners
 from ...targets.outlines import Outlines
@@ -63,6 +63,15 @@ def _pasting(other: Item, frame: Frame, region: Array) -> list[Step]:
 
 @dataclass
 class _WithPartner(Transform):
+    """The base of the transforms that mix one other sample in.
+
+    Args:
+        pre_transforms: A list of the transforms that the other sample goes through first. It is then stretched to this
+            one's size.
+        metadata_key: The call's key that holds the samples to choose the other from, as a list of dicts with the same
+            keys as its own.
+    """
+
     pre_transforms: Transforms = field(default_factory=list)
     metadata_key: Key = "partner_metadata"
     p: Probability = 0.5
@@ -79,9 +88,10 @@ class _WithPartner(Transform):
 
 @dataclass
 class SampleMixUp(_WithPartner):
-    """Blend another sample in, by a share that is Beta with `alpha`, and join its objects. The `mask` stays.
+    """Blend another sample in, and join its objects to this one's. The `mask` stays.
 
-    The call offers others under `metadata_key`, as for Mosaic. The chosen one first runs `pre_transforms`.
+    Args:
+        alpha: The other sample's share is drawn from Beta(alpha, alpha). A larger alpha keeps it nearer to a half.
     """
 
     alpha: Concentration = 32
@@ -95,9 +105,10 @@ class SampleMixUp(_WithPartner):
 
 @dataclass
 class SampleCutMix(_WithPartner):
-    """Replace a box with that of another sample, labels included. Its share of the area is Beta with `alpha`.
+    """Replace a box with that of another sample, labels included.
 
-    See SampleMixUp for the other sample.
+    Args:
+        alpha: The box's share of the area is drawn from Beta(alpha, alpha).
     """
 
     alpha: Concentration = 1
@@ -115,13 +126,17 @@ class SampleCutMix(_WithPartner):
 
 @dataclass
 class CopyPaste(_WithPartner):
-    """Paste a `share` of the objects of another sample, or of this one's mirror image, where they lie in that.
+    """Paste objects of another sample, or of this one's mirror image, at the places that they have there.
 
-    An object qualifies if its box covers at most `max_overlap` of each box here. The boxes need `polygons` or `masks`
-    among their label fields. See SampleMixUp for the other sample.
+    The boxes need `polygons` or `masks` among their label fields.
+
+    Args:
+        source: Where the objects come from.
+        share: The share of the qualifying objects that are pasted.
+        max_overlap: An object qualifies if its box covers at most this share of each box here.
     """
 
-    source: Annotated[str, one_of("partner", "mirror")] = "partner"
+    source: Literal["partner", "mirror"] = "partner"
     share: Probability = 0.5
     max_overlap: Probability = 0.3
 

@@ -19,6 +19,9 @@ class RandomGridShuffle(Transform):
     """Cut the picture into a `grid` of (rows, columns), and shuffle the tiles that have the same size.
 
     A box that spans several tiles becomes one box for each.
+
+    Args:
+        grid: The number of tiles, as (rows, columns).
     """
 
     grid: Annotated[IntegerPair, sequence(integer(1, MOST_TILES_PER_SIDE), 2)] = (3, 3)

@@ -48,11 +48,18 @@ def _reworded(rng: Rng, words: list[str], edit: str, stopwords: Sequence[str]) -
 
 @dataclass
 class TextImage(Transform):
-    """Write the texts that the call passes under `metadata_key`, and return what was written as `overlay_data`.
+    """Write the texts that the call passes, and return what was written as `overlay_data`.
 
-    Each is a dict with a "text" and a "bbox" in shares of the sides. A share `fraction_range` of them is written, each
-    after one of the `augmentations`; a text that an edit leaves unchanged is left blank. `font_color` counts to 255
-    whatever the image's type. `clear_bg` inpaints the boxes first, which needs OpenCV.
+    Args:
+        font_path: The path of a TrueType or OpenType font.
+        stopwords: The words that the edit "insertion" adds.
+        augmentations: The edits, of which each text gets one. None writes it as it is. A text that an edit leaves
+            unchanged is left blank.
+        fraction_range: The share of the texts that are written.
+        font_size_fraction_range: The size of the letters, as a share of their box's height.
+        font_color: The colour in 8-bit levels, whatever the image's type.
+        clear_bg: Inpaint the boxes first, which needs OpenCV.
+        metadata_key: The call's key that holds a list of dicts, each with a "text" and a "bbox" in shares of the sides.
     """
 
     font_path: Annotated[str | Any, os.fsdecode]

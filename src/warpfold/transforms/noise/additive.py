@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from ...arguments import Parser, dataclass, number, one_of, optional, pair, sequence, suggestion
 from ...steps import Formula, Layer, Math, Pixel, Steps, Value, blank, formula, unit_slope
@@ -66,16 +66,21 @@ def _adder(noise_type: str, spatial_mode: str) -> Formula:
 
 @dataclass
 class AdditiveNoise(Transform):
-    """Add uniform, normal, Laplace or beta noise: a number for each channel, for each pixel ("shared"), or for both.
+    """Add uniform, normal, Laplace or beta noise.
 
-    `noise_params` holds ranges, as shares of white. Uniform noise takes `ranges`: one, or one for each channel.
-    Gaussian takes `mean_range` and `std_range`, and Laplace `mean_range` and `scale_range`. Beta takes `alpha_range`,
-    `beta_range` and `scale_range`, and spans -scale to scale.
-    Below 1, `approximation` draws the noise at that share of the resolution and enlarges it.
+    Args:
+        noise_type: The distribution of the noise.
+        spatial_mode: "constant" draws one number for each channel, "shared" one for each pixel, and "per_pixel" one for
+            each channel of each pixel.
+        noise_params: A dict of ranges in shares of white, or None for the defaults. Uniform noise takes `ranges`: a
+            list of one, or of one for each channel. Gaussian takes `mean_range` and `std_range`, and Laplace
+            `mean_range` and `scale_range`. Beta takes `alpha_range`, `beta_range` and `scale_range`, and spans -scale
+            to scale.
+        approximation: Below 1, the noise is drawn at this share of the resolution and enlarged.
     """
 
-    noise_type: Annotated[str, one_of(*_DEFAULTS)] = "uniform"
-    spatial_mode: Annotated[str, one_of("constant", "per_pixel", "shared")] = "constant"
+    noise_type: Literal["uniform", "gaussian", "laplace", "beta"] = "uniform"
+    spatial_mode: Literal["constant", "per_pixel", "shared"] = "constant"
     noise_params: Annotated[dict[str, Any] | None, optional(_noise_params)] = None
     approximation: Annotated[float, number(0, 1)] = 1.0
     p: Probability = 0.5
@@ -127,7 +132,13 @@ def _multiplier(shared: bool) -> Formula:
 
 @dataclass
 class MultiplicativeNoise(Transform):
-    """Multiply by uniform noise: one factor, or one for each channel, for each pixel (`elementwise`), or for both."""
+    """Multiply by uniform noise.
+
+    Args:
+        multiplier: The factor.
+        per_channel: Whether each channel gets a factor of its own.
+        elementwise: Whether each pixel gets a factor of its own.
+    """
 
     multiplier: Annotated[Pair, pair(number(0))] = (0.9, 1.1)
     per_channel: Flag = False

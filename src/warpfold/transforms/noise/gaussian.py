@@ -38,9 +38,13 @@ _GAUSSIAN_NOISE = {kind: _gaussian_noise(*kind) for kind in itertools.product((F
 
 @dataclass
 class GaussNoise(Transform):
-    """Add normal noise, its mean and deviation given as shares of white.
+    """Add normal noise.
 
-    Below 1, `noise_scale_factor` draws it at that share of the resolution and enlarges it.
+    Args:
+        std_range: The standard deviation, as a share of white.
+        mean_range: The mean, as a share of white.
+        per_channel: Whether each channel gets noise of its own.
+        noise_scale_factor: Below 1, the noise is drawn at this share of the resolution and enlarged.
     """
 
     std_range: UnitRange = (0.2, 0.44)

@@ -37,8 +37,10 @@ def hue_noise(xp: Math, rgb: Value, turns: Value) -> Value:
 class ISONoise(Transform):
     """Lighten scattered pixels, more of them in an image of more contrast, and jitter each pixel's hue.
 
-    Each pixel goes `intensity` of the way to white a Poisson number of times, whose mean is `intensity` times the
-    deviation of the image's lightness. The hue's deviation is `color_shift * intensity` degrees.
+    Args:
+        color_shift: The standard deviation of each pixel's hue is this times `intensity`, in degrees.
+        intensity: Each pixel goes this share of the way to white a Poisson number of times. That number's mean is this
+            times the standard deviation of the image's lightness.
     """
 
     color_shift: UnitRange = (0.01, 0.05)
@@ -63,7 +65,11 @@ def _count_photons(xp: Math, value: Value, photon: Value) -> Value:
 
 @dataclass
 class ShotNoise(Transform):
-    """Count each value's light in photons, with Poisson noise. The scale is one photon's share of linear white."""
+    """Count each value's light in photons, with Poisson noise.
+
+    Args:
+        scale_range: One photon's share of linear white. A larger one is noisier.
+    """
 
     scale_range: Annotated[Pair, pair(number(0))] = (0.1, 0.3)
     p: Probability = 0.5
@@ -84,7 +90,12 @@ def _sprinkle(xp: Math, channels: Value, amount: Value, salt: Value) -> Value:
 
 @dataclass
 class SaltAndPepper(Transform):
-    """Turn each pixel white or black with the probability `amount`. `salt_vs_pepper` is white's share of those."""
+    """Turn random pixels white or black.
+
+    Args:
+        amount: The probability that a pixel changes.
+        salt_vs_pepper: The share of the changed pixels that become white.
+    """
 
     amount: Shares = (0.01, 0.06)
     salt_vs_pepper: Shares = (0.4, 0.6)

@@ -1,11 +1,10 @@
 """What SmaugLab's transforms share: chances for a batch, and what follows each change of intensities."""
 
 import math
-from dataclasses import dataclass
 from itertools import takewhile
 from typing import Annotated, Any
 
-from ...arguments import integer, sequence
+from ...arguments import dataclass, integer, sequence
 from ...steps import Canvas, Keep, Layer, Math, Measure, Pixel, Statistic, Steps, Value, formula
 from ..containers import Container, Transforms
 from ..fields import Flag, Probability
@@ -24,7 +23,16 @@ def _shared(rng: Rng, frame: Frame) -> Rng:
 
 @dataclass(kw_only=True)
 class _Batched(IntensityTransform):
-    """Under `same_on_batch` its generator draws alike for all samples. That one's children are each sample's own."""
+    """The base of SmaugLab's transforms.
+
+    Under `same_on_batch` its generator draws alike for all samples. The children of that generator are each sample's
+    own.
+
+    Args:
+        p: The probability that the transform is applied to a sample.
+        p_batch: The probability that any sample of a batch gets that chance.
+        same_on_batch: Whether the samples of a batch share the decision and the parameters.
+    """
 
     p: Probability = 1.0
     p_batch: Probability = 1.0
@@ -49,9 +57,11 @@ Batched = _Batched
 
 @dataclass
 class RandomChooseGPU(Container):
-    """A bucket of SmaugLab's: each member has its own chance, in a `random_order` or as listed.
+    """A bucket of SmaugLab's: apply each member with its own probability.
 
-    With `same_on_batch`, all the samples of a batch enter it together, and share the order and the chances.
+    Args:
+        random_order: Shuffle the members first.
+        same_on_batch: Whether all the samples of a batch enter it together, and share the order and the decisions.
     """
 
     transforms: Transforms
@@ -76,6 +86,12 @@ class RandomChooseGPU(Container):
 
 @dataclass(kw_only=True)
 class _ByChannel(_Batched):
+    """The base of SmaugLab's transforms that change each chosen channel apart.
+
+    Args:
+        apply_to_channel: The indices of the channels that change.
+    """
+
     apply_to_channel: ChannelList = (0,)
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
@@ -128,9 +144,13 @@ def _measuring_first(steps: Steps) -> Steps:
 
 @dataclass(kw_only=True)
 class _Gated(_ByChannel):
-    """`in_seg` and `out_seg` are the chances of keeping the change only inside the foreground, or only outside it.
+    """The base of SmaugLab's transforms whose change can be confined by the mask.
 
-    `mix_in_out` first drops each channel of the mask from the foreground, with a chance of a half.
+    Args:
+        in_seg: The probability that the change is kept only inside the foreground. If `out_seg` is drawn too, it is
+            kept everywhere.
+        out_seg: The probability that the change is kept only outside the foreground.
+        mix_in_out: First drop each channel of the mask from the foreground, with a probability of a half.
     """
 
     in_seg: Probability = 0.0
@@ -161,7 +181,11 @@ Gated = _Gated
 
 @dataclass(kw_only=True)
 class _Retaining(_Gated):
-    """With `retain_stats`, the channel gets its mean and deviation back."""
+    """The base of SmaugLab's transforms that can restore a channel's statistics.
+
+    Args:
+        retain_stats: Give the channel its mean and standard deviation back.
+    """
 
     retain_stats: Flag = False
 
@@ -178,7 +202,11 @@ Retaining = _Retaining
 
 @dataclass(kw_only=True)
 class _Mixing(_Retaining):
-    """With chance `mix_prob`, a random share of the original is blended back in."""
+    """The base of SmaugLab's transforms that can blend the original back in.
+
+    Args:
+        mix_prob: The probability that a random share of the original is blended back in.
+    """
 
     mix_prob: Probability = 0.0
 

@@ -1,10 +1,9 @@
 """Functions of a voxel's value."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
-from ...arguments import number
+from ...arguments import dataclass, number
 from ...steps import (
     Canvas,
     Computed,
@@ -131,7 +130,11 @@ def _clamped(xp: Math, value: Value, limits: Any) -> Value:
 
 @dataclass(kw_only=True)
 class RandomClampGPU(Retaining):
-    """Clip a random share of the voxels at each end, of up to `max_clamp_amount`."""
+    """Clip a random share of the voxels at each end of the range.
+
+    Args:
+        max_clamp_amount: The largest share that is clipped at each end.
+    """
 
     max_clamp_amount: Probability = 0.0
 
@@ -142,7 +145,12 @@ class RandomClampGPU(Retaining):
 
 @dataclass(kw_only=True)
 class RandomGaussianNoiseGPU(Gated):
-    """Add `mean`, and normal noise whose deviation is drawn from 0 to `std`."""
+    """Add normal noise to each voxel.
+
+    Args:
+        mean: The mean, in the volume's own units.
+        std: The standard deviation is drawn from 0 to this, in the volume's own units.
+    """
 
     mean: Annotated[float, number()] = 0.0
     std: Annotated[float, number(0)] = 1.0
@@ -153,7 +161,11 @@ class RandomGaussianNoiseGPU(Gated):
 
 @dataclass(kw_only=True)
 class RandomBrightnessGPU(Gated):
-    """Multiply by a random factor."""
+    """Multiply by a random factor.
+
+    Args:
+        brightness_range: The factor.
+    """
 
     brightness_range: Factors = (0.5, 1.5)
 
@@ -163,7 +175,11 @@ class RandomBrightnessGPU(Gated):
 
 @dataclass(kw_only=True)
 class RandomContrastGPU(Retaining):
-    """`mean + factor * (in - mean)`."""
+    """`mean + factor * (in - mean)`.
+
+    Args:
+        contrast_range: The factor.
+    """
 
     contrast_range: Factors = (0.75, 1.25)
 
@@ -173,7 +189,11 @@ class RandomContrastGPU(Retaining):
 
 @dataclass(kw_only=True)
 class RandomGammaGPU(Retaining):
-    """Raise to a random power, with the least value taken as 0 and the greatest as 1."""
+    """Raise to a random power, with the least value taken as 0 and the greatest as 1.
+
+    Args:
+        gamma_range: The exponent.
+    """
 
     gamma_range: Exponents = (0.7, 1.5)
 
@@ -192,7 +212,13 @@ class RandomInvGammaGPU(RandomGammaGPU):
 
 @dataclass(kw_only=True)
 class RandomBiasFieldGPU(Retaining):
-    """Multiply by `exp(P)`, or with `invert` divide, where P is a random polynomial of the position."""
+    """Multiply by `exp(P)`, where P is a random polynomial of the position.
+
+    Args:
+        coefficients: The value of each coefficient of the polynomial.
+        order: The degree of the polynomial.
+        invert: Divide by it instead.
+    """
 
     coefficients: Symmetric = (-0.5, 0.5)
     order: Order = 3

@@ -3,13 +3,12 @@
 import math
 import os
 import zipfile
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
-from ...arguments import integer, number, one_of, optional, sequence, string
+from ...arguments import dataclass, integer, number, optional, sequence, string
 from ...steps import Canvas, Layer, Math, Pixel, Steps, Table, Value, clip, formula
 from ..colour.normalize import UNBOUNDED
 from ..fields import Flag, Probability
@@ -92,8 +91,27 @@ def _restored(
 class RandomDomainTransferGPU(ByChannel):
     """Take each class through the tone curve of another domain, blended across the classes' blurred borders.
 
-    The bank is an .npz file, at `bank_path` or $SMAUGLAB_DOMAIN_BANK, with the domains' `labels`, `num_classes`, `L`,
-    and for each pair an array `SOURCE__TARGET` of (num_classes, L). It is read when the transform first fires.
+    Args:
+        bank_path: An .npz file with the domains' `labels`, `num_classes`, `L`, and for each pair of domains an array
+            `SOURCE__TARGET` of (num_classes, L). It is read when the transform is first applied. None means
+            $SMAUGLAB_DOMAIN_BANK.
+        source_label: The domain that the volume comes from.
+        any_source: Choose from the curves of all source domains, whatever `source_label` says.
+        targets: The domains that it may be taken to. None means all.
+        include_self: Whether the source domain is a target too.
+        sigma: The standard deviation of the blur of the classes' borders, in voxels.
+        zscore_io: Bring the volume into 0..1 for the curves, and give it its mean and standard deviation back
+            afterwards. "auto" does so if it has values outside 0..1.
+        pct: The percentage of the voxels at each end that this clips.
+        blend_targets: How many sets of curves are blended.
+        blend_concentration: The parameter of the Dirichlet distribution that their shares are drawn from.
+        p_class_mix: The probability that each class gets a blend of its own.
+        p_spatial_mix: The probability that a smooth random field mixes two blends across the volume.
+        spatial_mix_gain: The standard deviation of that field, before a sigmoid makes shares of it.
+        spatial_mix_scale: The resolution of that field, as a share of the volume's.
+        bias_field_std: The standard deviation of the logarithm of a bias field that multiplies the result. With 0 there
+            is none.
+        bias_scale: The resolution of the bias field, as a share of the volume's.
     """
 
     bank_path: Annotated[str | None, optional(string)] = None
@@ -102,7 +120,7 @@ class RandomDomainTransferGPU(ByChannel):
     targets: Annotated[Any, optional(sequence(string))] = None
     include_self: Flag = True
     sigma: Annotated[float, number(0, 100)] = 2.0
-    zscore_io: Annotated[bool | str, one_of("auto", True, False)] = "auto"
+    zscore_io: Literal["auto", True, False] = "auto"
     pct: Annotated[float, number(0, 49)] = 1.0
     blend_targets: Annotated[int, integer(1, 1000)] = 1
     blend_concentration: Annotated[float, number(0, above=True)] = 1.0

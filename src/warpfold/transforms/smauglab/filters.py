@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
 from typing import Annotated, Any
 
-from ...arguments import integer, number, sequence
+from ...arguments import dataclass, integer, number, sequence
 from ...steps import (
     Canvas,
     Computed,
@@ -45,7 +44,11 @@ def _blur(rng: Rng, sigma: float) -> Filter:
 
 @dataclass(kw_only=True)
 class RandomGaussianBlurGPU(Mixing):
-    """Blur with three taps on each axis, whose deviations are drawn from 0 to `sigma`."""
+    """Blur with a Gaussian of three taps on each axis.
+
+    Args:
+        sigma: Each axis's standard deviation is drawn from 0 to this, in voxels.
+    """
 
     sigma: Amount = 1.0
 
@@ -55,7 +58,12 @@ class RandomGaussianBlurGPU(Mixing):
 
 @dataclass(kw_only=True)
 class RandomUnsharpMaskGPU(Mixing):
-    """`in + amount * (in - blurred)`, with RandomGaussianBlurGPU's blur and an amount from 0 to `unsharp_amount`."""
+    """`in + amount * (in - blurred)`, with RandomGaussianBlurGPU's blur.
+
+    Args:
+        sigma: Each axis's standard deviation is drawn from 0 to this, in voxels.
+        unsharp_amount: The amount is drawn from 0 to this.
+    """
 
     sigma: Amount = 1.0
     unsharp_amount: Amount = 1.5
@@ -88,7 +96,11 @@ def _gradients(xp: Math, x: Value, y: Value, z: Value, absolute: Value) -> Value
 
 @dataclass(kw_only=True)
 class RandomScharrGPU(Mixing):
-    """The sum of Scharr's three derivatives, or with `absolute` of their magnitudes."""
+    """Replace each voxel with the sum of Scharr's three derivatives.
+
+    Args:
+        absolute: Sum their magnitudes.
+    """
 
     absolute: Flag = True
     retain_stats: Flag = True
@@ -110,7 +122,11 @@ def _normal_weights(xp: TableMath, std: Value) -> Value:
 
 @dataclass(kw_only=True)
 class RandomRandConvGPU(Mixing):
-    """Correlate with a cube of random normal weights, whose side is one of `kernel_sizes`."""
+    """Correlate with a cube of random normal weights.
+
+    Args:
+        kernel_sizes: The odd sides to choose from, in voxels.
+    """
 
     kernel_sizes: Annotated[tuple[int, ...] | Any, sequence(integer(1, 31))] = (1, 3, 5, 7)
 
@@ -128,7 +144,11 @@ class RandomRandConvGPU(Mixing):
 
 @dataclass(kw_only=True)
 class RandomLowResTransformGPU(Batched):
-    """Shrink each axis of every channel by its own random `scale`, and enlarge it again, both linearly."""
+    """Shrink every channel, and enlarge it again, both linearly.
+
+    Args:
+        scale: The factor by which an axis shrinks. Each axis draws its own.
+    """
 
     scale: Scales = (0.3, 1.0)
 
@@ -138,7 +158,11 @@ class RandomLowResTransformGPU(Batched):
 
 @dataclass(kw_only=True)
 class RandomAcqTransformGPU(ByChannel):
-    """Shrink one random axis by a random `scale`, and enlarge it again, as thick slices would."""
+    """Shrink one random axis, and enlarge it again, as thick slices would.
+
+    Args:
+        scale: The factor by which the axis shrinks.
+    """
 
     scale: Scales = (0.3, 1.0)
 

@@ -1,10 +1,9 @@
 """Flips, warps and crops, in voxels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from ...arguments import integer, number, one_of, optional, pair, sequence
+from ...arguments import dataclass, integer, number, one_of, optional, pair, sequence
 from ...steps import Canvas, Math, Matrix, Measure, Pixel, Statistic, Steps, Value, formula, solid
 from ...steps.matrix import IDENTITY, dot, invert, multiply, rows
 from ...steps.scalars import DEGREE, clamped, cos, greater, sin, sqrt, tan
@@ -21,7 +20,11 @@ from .base import Batched
 
 @dataclass(kw_only=True)
 class RandomFlipTransformGPU(Batched):
-    """Reverse each of `flip_axis`, where 0 is the depth, with a chance of a half. If none was, one of them is."""
+    """Reverse each of some axes with a probability of a half. If none was reversed, one of them is.
+
+    Args:
+        flip_axis: The axes, of which 0 is the depth.
+    """
 
     flip_axis: Axes = (0,)
 
@@ -60,18 +63,26 @@ def _about(vector: Sequence[float]) -> Matrix:
 
 @dataclass(kw_only=True)
 class RandomAffineGPU(Batched):
-    """Shear, scale, rotate and shift about the centre. The three angles form one axis-angle vector.
+    """Shear, scale, rotate and shift about the centre.
 
-    `translate` is in shares of the width, the height and the depth.
+    Args:
+        degrees: The three angles in degrees, which form one axis-angle vector: a range or a limit either way, for all
+            three or for each.
+        translate: The largest shift either way, as shares of the (width, height, depth).
+        scale: The factor of each axis: one range for all, a range for each, or None.
+        shears: The six angles of the shear, in degrees: a range or a limit either way, for all six or for each, or
+            None.
+        resample: How the volume is sampled. Masks are sampled nearest.
     """
 
     degrees: Annotated[Any, _ranges(3, True)] = 10
     translate: Annotated[Any, optional(sequence(number(0, 1), 3))] = (0.1, 0.1, 0.1)
     scale: Annotated[Any, optional(_ranges(3, False))] = (0.9, 1.1)
     shears: Annotated[Any, optional(_shears)] = 10
-    resample: Annotated[str, one_of("bilinear", "nearest", aliases={"BILINEAR": "bilinear", "NEAREST": "nearest"})] = (
-        "bilinear"
-    )
+    resample: Annotated[
+        Literal["bilinear", "nearest", "BILINEAR", "NEAREST"],
+        one_of("bilinear", "nearest", aliases={"BILINEAR": "bilinear", "NEAREST": "nearest"}),
+    ] = "bilinear"
     p: Probability = 0.5
 
     def _check(self) -> None:
@@ -105,7 +116,13 @@ def _pad_value(value: Any) -> Any:
 
 @dataclass(kw_only=True)
 class RandomCropTransformGPU(Batched):
-    """Keep a box with a `crop` share of each side, centred at `pos`. The rest becomes `pad_value`, and 0 in masks."""
+    """Keep a random box of the volume, and fill the rest. The size stays, and masks are filled with 0.
+
+    Args:
+        crop: The box's sides, as a share of the volume's.
+        pos: The box's centre, as a share of each side.
+        pad_value: A number in the volume's own units, or "min" for its least value.
+    """
 
     crop: UnitRange = (1.0, 1.0)
     pos: UnitRange = (0.0, 1.0)
@@ -124,7 +141,12 @@ class RandomCropTransformGPU(Batched):
 
 @dataclass(kw_only=True)
 class ShapeTransform(VolumeTransform):
-    """Keep a random number of the middle voxels, at least `shape_min`, on each axis but `ignore_axes`."""
+    """Keep a random number of the middle voxels on each axis.
+
+    Args:
+        shape_min: The least number that is kept.
+        ignore_axes: The axes that stay whole, of which 0 is the depth.
+    """
 
     shape_min: Annotated[int, integer(1)] = 1
     ignore_axes: Axes = ()

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any
 
-from ...arguments import integer, number, one_of, optional, sequence
+from ...arguments import dataclass, integer, number, one_of, optional, sequence
 from ...steps import (
     Bins,
     Canvas,
@@ -106,6 +105,13 @@ def _needs_host(splits: Sequence[Any]) -> bool:
 
 @dataclass(kw_only=True)
 class _Palette(Batched):
+    """The base of the palettes.
+
+    Args:
+        alpha_magnitude_range: The size of each region's slope. Its sign is random.
+        dark_threshold: The voxels below this share of the range of values are background, and become 0.
+    """
+
     alpha_magnitude_range: NonNegative = (0.5, 2.0)
     dark_threshold: Probability = 0.01
 
@@ -144,9 +150,22 @@ class _Palette(Batched):
 
 @dataclass(kw_only=True)
 class RandomPaletteGPU(_Palette):
-    """Give clusters of intensity, cells within them and labels each a random level and slope; then z-score.
+    """Give clusters of intensity, cells within them and labels each a random level and slope, and then take the
+    z-score.
 
-    It changes the first channel, whose voxels under `dark_threshold` of the range become 0.
+    It changes the first channel only.
+
+    Args:
+        c_choices: The numbers of clusters to choose from.
+        s_choices: The numbers of Voronoi cells in a cluster to choose from.
+        blur_sigmas: The standard deviations to choose from, in voxels, for the blurs before and after the labels
+            change.
+        n_kmeans_subsample: The number of voxels that the clusters are fitted to.
+        skip_parcellation_prob: The probability that the volume is not divided into clusters.
+        skip_sub_parc_prob: The probability that a cluster is not divided into cells.
+        label_remap_prob: The probability that a label gets a level and a slope of its own.
+        min_label_voxels: Labels with fewer voxels never do.
+        label_classes: The ids of the labels that may. None means all that are above 0.
     """
 
     c_choices: Counts = (2, 3, 4, 5, 6)
@@ -181,10 +200,17 @@ def _settings(value: Any) -> dict[str, Any]:
 
 @dataclass(kw_only=True)
 class PaletteSynthesisGPU(_Palette):
-    """RandomPaletteGPU from exchangeable parts, each a dict of its settings with a "type".
+    """RandomPaletteGPU, built from exchangeable parts.
 
-    `initial_partitioner` is "kmeans1d" or "em_gmm", and each of `refinement_partitioners` "voronoi", "em_gmm" or
-    "identity". `overlay` is the remapping of labels, with a `blend_strength` and an `enabled` switch.
+    Args:
+        initial_partitioner: A dict of the first division's settings, with the "type" "kmeans1d" or "em_gmm". None means
+            "kmeans1d".
+        refinement_partitioners: A list of such dicts for the later divisions, with the "type" "voronoi", "em_gmm" or
+            "identity". None means one "voronoi".
+        overlay: A dict of the settings for the labels, among them `blend_strength` and the switch `enabled`. None means
+            the defaults.
+        blur_sigmas_pre: The standard deviations to choose from, in voxels, for the blur before the labels change.
+        blur_sigmas_post: The same for the blur after that.
     """
 
     initial_partitioner: Annotated[Any, optional(_settings)] = None

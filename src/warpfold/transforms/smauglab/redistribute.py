@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import integer, pair
+from ...arguments import dataclass, integer, pair
 from ...steps import (
     Bins,
     Branch,
@@ -177,8 +176,13 @@ def _draws_of_version_1(found: Moments, channels: int, seed: int) -> list[Table]
 class RandomRedistributeSegGPU(ByChannel):
     """Add a bump of random height around each region's mean intensity, wider if its surroundings differ from it.
 
-    Regions are the labels of `mask3d`, background included, or its channels. `in_seg` is the chance that each bump
-    acts only in its own region. Without `retain_stats` the result lies in 0..3.
+    Regions are the labels of `mask3d`, background included, or its channels.
+
+    Args:
+        in_seg: The probability that the bumps act only in their own regions.
+        retain_stats: Give the channel its mean and standard deviation back. Otherwise the result lies in 0..3.
+        std_noise_range: The most that is added at random to a bump's width, as a share of the range of values.
+        dilation_iterations_range: How far a region's surroundings reach, in voxels.
     """
 
     in_seg: Probability = 0.2

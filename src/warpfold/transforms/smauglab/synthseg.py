@@ -1,12 +1,11 @@
 """A new image, drawn from the labels alone."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import integer, number, optional, pair, sequence
+from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Canvas, Layer, Math, Pixel, Resampled, Steps, Table, Value, clip, formula
 from ...steps.noise import normal
 from ..fields import Flag, IntegerPair, Probability
@@ -61,7 +60,25 @@ def _share_to_power(xp: Math, value: Value, low: Value, high: Value, exponent: V
 class RandomSynthSegGPU(Batched):
     """Replace the volume by one in 0..1 where each label has a random mean and noise, under a random scanner.
 
-    With `em_label_completion`, each label is first split by a Gaussian mixture of the real intensities.
+    Args:
+        apply_to_channel: The indices of the channels that are replaced. None means the first.
+        apply_bias_field: Multiply by a smooth random field.
+        bias_field_std: The standard deviation of that field's logarithm is drawn from 0 to this.
+        bias_scale: The resolution of that field, as a share of the volume's.
+        apply_intensity_augmentation: Clip, bring the values into 0..1, and raise them to a random power.
+        clip: The value at which they are clipped, where the labels' means lie in 0..250. With 0 they are not.
+        gamma_std: The standard deviation of the exponent's logarithm.
+        apply_resolution: Blur and resample as a scanner of lower resolution would.
+        max_res_iso: The largest voxel of an isotropic scanner, in the volume's voxels.
+        max_res_aniso: The thickest slice of an anisotropic scanner, in the volume's voxels.
+        blur_range: Each blur's standard deviation gets a random factor between this and its inverse.
+        em_label_completion: First split each label by a Gaussian mixture of the real intensities.
+        em_n_foreground_clusters: The number of parts of each foreground label.
+        em_background_clusters_range: The number of parts of the background.
+        em_background_label: The id of the background.
+        em_n_iters: The number of rounds in which a mixture is fitted.
+        em_max_fit_voxels: The most voxels that the mixtures are fitted to.
+        em_merge_prob: The probability that a part takes the look of an earlier part of its label.
     """
 
     apply_to_channel: Annotated[Any, optional(sequence(integer(0)))] = None

@@ -1,10 +1,9 @@
 """Changes that leave every label as it is."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated, Any
 
-from ...arguments import flag, number, one_of, pair
+from ...arguments import dataclass, flag, number, one_of, pair
 from ...steps import Steps
 from ...steps.scalars import exp, lesser, sqrt
 from ..fields import Pair, Probability, UnitRange, fill
@@ -19,7 +18,15 @@ Factors = Annotated[Pair, pair(number(0))]
 
 @dataclass
 class RandomPhotometricDistort(Parametrised):
-    """SSD's colour changes: brightness, contrast, saturation, hue and channel order, each with the chance `p`."""
+    """SSD's colour changes: brightness, contrast, saturation, hue and channel order, each with the chance `p`.
+
+    Args:
+        brightness: The factor of every value.
+        contrast: The factor of each value's distance from the image's mean grey.
+        saturation: The factor of each channel's distance from the pixel's grey.
+        hue: The turn of the hue, as a share of the circle.
+        p: The probability of each of the five changes.
+    """
 
     brightness: Factors = (0.875, 1.125)
     contrast: Factors = (0.5, 1.5)
@@ -74,9 +81,15 @@ def _never_in_place(value: Any) -> bool:
 
 @dataclass
 class RandomErasing(Parametrised):
-    """Fill a box of the image, whose area is a share `scale` and whose height is `ratio` times its width.
+    """Fill one random box of the image, as torchvision does. Labels stay.
 
-    `value` is in the array's own units. "random" is standard normal noise, which suits an image after Normalize.
+    Args:
+        scale: The box's area, as a share of the image's.
+        ratio: The box's height over its width, which is drawn log-uniformly.
+        value: One number for all channels or one for each, in the image's own units. "random" is standard normal noise,
+            which suits an image after Normalize.
+        inplace: It must be False, since inputs are never written. Pass `out=` to the call to choose where the result
+            goes.
     """
 
     p: Probability = 0.5

@@ -4,12 +4,11 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import integer, number, optional
+from ...arguments import dataclass, integer, number, optional
 from ...steps import Layer, Math, Pixel, Steps, Value, formula
 from ...steps.parameters import address_of
 from ...targets.tensors import is_tensor, to_array, to_tensor
@@ -71,6 +70,15 @@ def _end_to_end(arrays: list[Array]) -> Array:
 
 @dataclass(kw_only=True)
 class _BatchMix(Transform):
+    """The base of the transforms that mix each of `images` with the one before it.
+
+    Args:
+        alpha: Each image's own share is drawn from Beta(alpha, alpha), once for the batch.
+        num_classes: The number of classes. Labels that are class indices need it.
+        labels_getter: "default" for the call's key `labels`, or a function that picks the labels out of the call's
+            dict.
+    """
+
     alpha: Annotated[float, number(0, above=True)] = 1.0
     num_classes: Annotated[int | None, optional(integer(1))] = None
     labels_getter: Annotated[str | Callable[[Mapping[str, Any]], Any], _getter] = "default"
@@ -156,9 +164,9 @@ def _blend(xp: Math, value: Value, other: Value, share: Value) -> Value:
 
 @dataclass(kw_only=True)
 class MixUp(_BatchMix):
-    """Blend each of `images` with the one before it, and `labels` alike, by a share that is Beta with `alpha`.
+    """Blend each of `images` with the one before it, and `labels` alike.
 
-    `labels` are class indices, which need `num_classes`, or rows of probabilities. They come back as such rows.
+    `labels` are class indices or rows of probabilities. They come back as such rows.
     """
 
     def steps(self, params: Params, frame: Frame, other: Array) -> Steps:

@@ -1,10 +1,9 @@
 """Transforms that drop boxes, with their label fields and whatever else belongs to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any
 
-from ...arguments import integer, number, optional, sequence
+from ...arguments import dataclass, integer, number, optional, sequence
 from ...steps import Canvas, Sieve, Steps
 from ..base import Transform
 from ..fields import Probability
@@ -36,10 +35,18 @@ def _iou(box: Box, left: int, top: int, right: int, bottom: int) -> float:
 
 @dataclass
 class RandomIoUCrop(Parametrised):
-    """SSD's crop: a window whose IoU with some box reaches one of `sampler_options`, where 1 means no crop.
+    """SSD's crop: a window whose IoU with some bounding box reaches a random threshold.
 
-    Its sides are shares of the image's, and it gets `trials` tries before another option is drawn. Boxes whose centre
-    is outside it are dropped. A sample without boxes is not cropped.
+    Boxes whose centre is outside the window are dropped. A sample without boxes is not cropped.
+
+    Args:
+        min_scale: The window's least side, as a share of the image's.
+        max_scale: The window's greatest side, as a share of the image's.
+        min_aspect_ratio: The window's least width over height.
+        max_aspect_ratio: The window's greatest width over height.
+        sampler_options: The thresholds to choose from, of which 1 means no crop. None means 0, 0.1, 0.3, 0.5, 0.7, 0.9
+            and 1.
+        trials: How many windows are tried before another threshold is drawn.
     """
 
     min_scale: Annotated[float, number(0, 1)] = 0.3
@@ -100,10 +107,13 @@ def _no_function(value: Any) -> Any:
 
 @dataclass
 class SanitizeBoundingBoxes(Transform):
-    """Drop the boxes that, at this point, have a side below `min_size` or an area below `min_area`.
+    """Drop the boxes that are too small at this point. An oriented box is measured by the upright box around it.
 
-    Their labels are the `label_fields` of BboxParams, and a `labels_getter` of None says that there are none.
-    An oriented box is measured by the upright box around it.
+    Args:
+        min_size: The least side, in pixels.
+        min_area: The least area, in square pixels.
+        labels_getter: "default" drops the entries of BboxParams' `label_fields` with the boxes. None says that there
+            are none.
     """
 
     min_size: Annotated[float, number(1)] = 1.0

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from enum import Enum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
+from ...arguments import accepted_by, accepting
 from ...steps import Steps
 from ..base import Transform
-from ..fields import interpolation
+from ..fields import Kernel, interpolation
 from ..frame import Frame
 from ..rng import Rng
 
@@ -21,17 +22,20 @@ def lower_name(value: Any) -> Any:
     return value.name.lower() if isinstance(value, Enum) else value
 
 
+@accepting(accepted_by(interpolation))
 def _warp_interpolation(value: Any) -> Any:
     value = lower_name(value)
     return interpolation(_OUR_NAMES.get(value, value) if isinstance(value, str) else value)
 
 
+@accepting(f"{accepted_by(interpolation)}, 'lanczos'")
 def _resize_interpolation(value: Any) -> Any:
     return "lanczos" if lower_name(value) == "lanczos" else _warp_interpolation(value)
 
 
-WarpInterpolation = Annotated[str | Any, _warp_interpolation]
-ResizeInterpolation = Annotated[str | Any, _resize_interpolation]
+_SAMPLING = "How the image is sampled between pixels. torchvision's and Pillow's names and constants work too."
+WarpInterpolation = Annotated[Kernel | Any, _SAMPLING, _warp_interpolation]
+ResizeInterpolation = Annotated[Kernel | Literal["lanczos"] | Any, _SAMPLING, _resize_interpolation]
 
 
 class Parametrised(Transform):

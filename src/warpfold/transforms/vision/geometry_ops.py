@@ -12,6 +12,7 @@ from ...steps.form import MAX_SIDE
 from ...steps.matrix import apply, invert, multiply, translation
 from ...steps.noise import normal
 from ...steps.scalars import lesser
+from ..fields import MaskFill
 from ..frame import Frame
 from ..geometry.perspective import Quad, rectangle_to_quad
 
@@ -68,7 +69,7 @@ def affine(
     shear: Vector = (0.0, 0.0),
     interpolation: str = "nearest",
     fill: Fill = 0,
-    fill_mask: Fill = 0,
+    fill_mask: MaskFill = 0,
     centre: Vector | None = None,
 ) -> list[Step]:
     """Angles are in degrees, and turn clockwise."""
@@ -84,7 +85,7 @@ def rotate(
     expand: bool = False,
     centre: Vector | None = None,
     fill: Fill = 0,
-    fill_mask: Fill = 0,
+    fill_mask: MaskFill = 0,
     pil: bool = False,
 ) -> list[Step]:
     """Anticlockwise, in degrees."""
@@ -122,7 +123,7 @@ def perspective(
     endpoints: Quad,
     interpolation: str = "bilinear",
     fill: Fill = 0,
-    fill_mask: Fill = 0,
+    fill_mask: MaskFill = 0,
 ) -> list[Step]:
     return warp(perspective_matrix(startpoints, endpoints), frame.canvas, interpolation, fill, fill_mask)
 

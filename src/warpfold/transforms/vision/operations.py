@@ -10,6 +10,7 @@ from ...steps import Canvas, Fill, Math, Matrix, Pixel, Step, Value, formula
 from ...steps.matrix import translation
 from ..colour.spaces import is_rgb
 from ..colour.tone import gain
+from ..fields import MaskFill
 from ..frame import Frame
 from ..geometry.affine import about_centre
 from ..rng import Rng
@@ -23,7 +24,7 @@ Operation = tuple[str, float]
 class Style(NamedTuple):
     interpolation: str
     fill: Fill
-    fill_mask: Fill
+    fill_mask: MaskFill
     pil: bool
 
 

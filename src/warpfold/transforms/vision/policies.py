@@ -1,12 +1,12 @@
 """Automatic policies, which apply a few operations from a pool. Masks and objects follow their maps."""
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, Any
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, Literal
 
-from ...arguments import integer, number, one_of, optional
+from ...arguments import dataclass, integer, number, one_of, optional
 from ...steps import Keep, Layer, Math, Pixel, Steps, Value, formula, line
 from ...steps.scalars import clamped
-from ..fields import Fill, Flag, Probability, fill
+from ..fields import Flag, MaskFill, Probability, fill
 from ..frame import Frame
 from ..rng import Rng
 from .colour_ops import truncation
@@ -35,11 +35,16 @@ Bins = Annotated[int, integer(2)]
 
 
 class _Policy(Parametrised):
-    """Its parameters are `operations`, a list of (name, magnitude)."""
+    """The base of the policies. Its parameters are `operations`, a list of (name, magnitude).
+
+    Args:
+        fill: The value outside the picture after a warp, in the image's own units. None is black.
+        num_magnitude_bins: The number of even steps from the weakest magnitude to the strongest.
+    """
 
     interpolation: WarpInterpolation
     fill: OptionalFill
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
 
     _assumes_range = True
 
@@ -60,11 +65,20 @@ def _spread(value: Any) -> Any:
 
 @dataclass
 class RandAugment(_Policy):
-    """Apply `num_ops` random operations, each as strong as bin `magnitude` of `num_magnitude_bins`.
+    """Apply several random operations, all about equally strong.
 
-    The keyword arguments are for timm's version, and `from_timm` sets them. Each operation comes from `pool` and fires
-    with the chance `op_p`. Its magnitude is normal with `magnitude_std`, or "uniform" from 0, and at most
-    `magnitude_max` or else the last bin. A `fill` of None is black, and mid-grey with timm's pools.
+    The keyword arguments are for timm's version, and `from_timm` sets them.
+
+    Args:
+        num_ops: The number of operations.
+        magnitude: The strength of each, as one of the bins.
+        fill: The value outside the picture after a warp, in the image's own units. None is black, or mid-grey with
+            timm's pools.
+        pool: Whose operations are chosen from.
+        op_p: The probability that each operation is applied.
+        magnitude_std: The standard deviation of each operation's magnitude, in bins, or "uniform" to draw it from 0 to
+            `magnitude`.
+        magnitude_max: The bin at which magnitudes stop. None means the last.
     """
 
     num_ops: Annotated[int, integer(0, _MOST)] = 2
@@ -74,8 +88,8 @@ class RandAugment(_Policy):
     fill: OptionalFill = None
     p: Probability = 1.0
     _: KW_ONLY
-    fill_mask: Fill = 0
-    pool: Annotated[str, one_of(*_POOLS)] = "torchvision"
+    fill_mask: MaskFill = 0
+    pool: Literal["torchvision", "timm", "timm_increasing"] = "torchvision"
     op_p: Probability = 1.0
     magnitude_std: Annotated[float | str, _spread] = 0.0
     magnitude_max: Annotated[int | None, optional(integer(1, 1000))] = None
@@ -110,14 +124,14 @@ class RandAugment(_Policy):
 
 @dataclass
 class TrivialAugmentWide(_Policy):
-    """Apply one random operation, as strong as a random one of `num_magnitude_bins` bins."""
+    """Apply one random operation, at a random strength."""
 
     num_magnitude_bins: Bins = 31
     interpolation: WarpInterpolation = "nearest"
     fill: OptionalFill = None
     p: Probability = 1.0
     _: KW_ONLY
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
         last = self.num_magnitude_bins - 1
@@ -126,14 +140,20 @@ class TrivialAugmentWide(_Policy):
 
 @dataclass
 class AutoAugment(_Policy):
-    """Apply one of the 25 pairs of operations that a search found for "imagenet", "cifar10" or "svhn"."""
+    """Apply one of the 25 pairs of operations that a search found for a dataset.
 
-    policy: Annotated[str | Any, lambda value: one_of(*POLICIES)(lower_name(value))] = "imagenet"
+    Args:
+        policy: The dataset: "imagenet", "cifar10" or "svhn", or torchvision's member of that name.
+    """
+
+    policy: Annotated[
+        Literal["imagenet", "cifar10", "svhn"] | Any, lambda value: one_of(*POLICIES)(lower_name(value))
+    ] = "imagenet"
     interpolation: WarpInterpolation = "nearest"
     fill: OptionalFill = None
     p: Probability = 1.0
     _: KW_ONLY
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
         fired = [(name, place) for name, chance, place in rng.choice(POLICIES[self.policy]) if rng.random() < chance]
@@ -147,10 +167,16 @@ def _add_share(xp: Math, value: Value, layer: Value, share: Value, offset: Value
 
 @dataclass
 class AugMix(_Policy):
-    """Blend the image with `mixture_width` copies, each taken through a chain of random operations.
+    """Blend the image with copies of it, each taken through a chain of random operations.
 
-    A `chain_depth` below 1 draws 1 to 3 operations. Shares are Dirichlet with `alpha`. Without `all_ops`, brightness,
-    contrast, saturation and sharpness are left out. The copies move in different ways, so labels stay with the image.
+    The copies move in different ways, so labels stay with the image.
+
+    Args:
+        severity: The greatest strength of an operation, of 10.
+        mixture_width: The number of copies.
+        chain_depth: The number of operations in a chain. Below 1, each chain draws from 1 to 3.
+        alpha: The parameter of the Beta and Dirichlet distributions that the shares are drawn from.
+        all_ops: If False, brightness, contrast, saturation and sharpness are left out.
     """
 
     severity: Annotated[int, integer(1, 10)] = 3

@@ -1,13 +1,13 @@
 """Changing how large the objects are against the canvas."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from math import trunc
 from typing import Annotated
 
-from ...arguments import flag, number, pair, sequence
+from ...arguments import dataclass, flag, number, pair, sequence
 from ...steps import Steps
 from ...steps.scalars import greater, lesser
-from ..fields import Fill, IntegerPair, Pair, Probability, side
+from ..fields import Fill, IntegerPair, MaskFill, Pair, Probability, side
 from ..frame import Frame
 from ..rng import Rng
 from . import geometry_ops as geometry
@@ -16,13 +16,17 @@ from .fields import Parametrised, Params, ResizeInterpolation
 
 @dataclass
 class RandomZoomOut(Parametrised):
-    """Put the picture anywhere on a canvas whose sides are `side_range` times as long."""
+    """Put the picture anywhere on a larger canvas.
+
+    Args:
+        side_range: The canvas's sides, as a multiple of the picture's.
+    """
 
     fill: Fill = 0
     side_range: Annotated[Pair, pair(number(1))] = (1.0, 4.0)
     p: Probability = 0.5
     _: KW_ONLY
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
         (width, height), factor = frame.canvas, rng.uniform(*self.side_range)
@@ -36,7 +40,13 @@ class RandomZoomOut(Parametrised):
 
 @dataclass
 class ScaleJitter(Parametrised):
-    """Resize to fit `target_size`, which is (width, height), times a factor in `scale_range`."""
+    """Resize to fit a size, times a random factor. The picture keeps its aspect ratio.
+
+    Args:
+        target_size: The size to fit, as (width, height) in pixels.
+        scale_range: The factor.
+        antialias: Whether the kernel widens by as much as the picture shrinks. None counts as False.
+    """
 
     target_size: Annotated[IntegerPair, sequence(side, 2)]
     scale_range: Annotated[Pair, pair(number(0, above=True))] = (0.1, 2.0)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,14 +11,19 @@ from ...arguments import integer, one_of
 from ...steps import Canvas, Fill, Map, Math, Pixel, Steps, Table, Value, formula
 from ...steps.matrix import IDENTITY, axis_aligned, dot
 from ...targets.grids import on_positions
-from ..fields import label_interpolation
+from ..fields import Kernel, MaskFill, label_interpolation
 from ..geometry.flips import reorder
 
 Floats = NDArray[np.float64]
 Rows = Sequence[Sequence[float]]
 Triple = tuple[int, int, int] | Any
 
-LabelInterpolation = Annotated[str | Any, label_interpolation]
+LabelInterpolation = Annotated[
+    Kernel | Literal["best_class"] | Any,
+    'How masks are sampled between voxels. "best_class" picks the id with the most weight. '
+    'All but that and "nearest" blend neighbouring ids.',
+    label_interpolation,
+]
 
 
 class Style(NamedTuple):
@@ -28,7 +33,7 @@ class Style(NamedTuple):
     mask_interpolation: str = "nearest"
     border_mode: str = "replicate"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
 
 
 def _styled(style: Any) -> tuple[str, str, str, Fill, Fill]:

@@ -1,15 +1,14 @@
 """Crops of a volume that go by its contents, and the labels of deep supervision."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ...arguments import integer, number, one_of, sequence, string
+from ...arguments import dataclass, integer, number, sequence, string
 from ...steps import Canvas, Steps
 from ...steps.form import MAX_SIDE
-from ..fields import Fill, Probability, side
+from ..fields import Fill, MaskFill, Probability, side
 from ..frame import Array, Frame
 from ..rng import Rng
 from .base import VolumeTransform
@@ -23,12 +22,15 @@ Margin = Annotated[int | Any, each_axis(integer(0, MAX_SIDE))]
 
 @dataclass
 class CropForeground(VolumeTransform):
-    """Crop a volume to the box of the voxels that are above `threshold` in `source`. Without any, nothing is cut.
+    """Crop a volume to the box around its foreground. Without any foreground, nothing is cut.
 
-    `margin` widens the box by that many voxels, as far as the volume goes.
+    Args:
+        source: The target in which the foreground is found.
+        threshold: The foreground is where that target is above this.
+        margin: The voxels by which the box is widened, as far as the volume goes.
     """
 
-    source: Annotated[str, one_of("volume", "mask3d")] = "volume"
+    source: Literal["volume", "mask3d"] = "volume"
     threshold: Annotated[float, number()] = 0
     margin: Margin = 0
     p: Probability = 1.0
@@ -44,12 +46,18 @@ class CropForeground(VolumeTransform):
 
 @dataclass
 class RandomPatch3D(VolumeTransform):
-    """Cut out (depth, height, width) voxels: around a voxel of the foreground with that probability, else anywhere.
+    """Cut a patch out of a volume, around a voxel of the foreground or anywhere.
 
-    The foreground is where `mask3d` is above 0. The call's `locations_key` may list such voxels of the input instead,
-    as rows of (depth, height, width), or as a dict of rows for each class, of which one is first chosen evenly.
-    The patch lies within the volume, which is padded if it is too small. `margin` adds that many voxels on each side,
-    for a later warp to draw on; those that it doesn't need are never read.
+    The patch lies within the volume, which is padded if it is too small. The foreground is where `mask3d` is above 0.
+
+    Args:
+        size: The patch's (depth, height, width), in voxels.
+        foreground: The probability that the patch is centred on a voxel of the foreground.
+        margin: The voxels that are added on each side, for a later warp to draw on. Those that it doesn't need are
+            never read.
+        locations_key: The call's key that may list the input's foreground voxels, so that the mask need not be
+            searched. It holds rows of (depth, height, width), or a dict of rows for each class, of which one is first
+            chosen evenly.
     """
 
     size: Annotated[Triple, sequence(side, 3)]
@@ -57,7 +65,7 @@ class RandomPatch3D(VolumeTransform):
     margin: Margin = 0
     locations_key: Annotated[str, string] = "locations"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 1.0
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
@@ -103,9 +111,12 @@ def around(centre: list[int], canvas: Canvas, size: Canvas) -> list[int]:
 
 @dataclass
 class LabelPyramid(VolumeTransform):
-    """Also return each finished 3D mask at these `scales`, as a list under its name plus "_pyramid".
+    """Also return each finished 3D mask at several resolutions, as a list under its name plus "_pyramid".
 
-    A scale is one number or (depth, height, width). Labels are sampled nearest, as nnU-Net's deep supervision does.
+    Labels are sampled nearest, as nnU-Net's deep supervision does.
+
+    Args:
+        scales: The resolutions, as shares of the mask's.
     """
 
     scales: Annotated[Any, sequence(each_axis(number(0, 1, above=True)))] = (1, 0.5, 0.25)

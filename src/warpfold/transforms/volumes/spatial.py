@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ...arguments import number, numbers, one_of, optional, pair, sequence
+from ...arguments import dataclass, number, numbers, optional, pair, sequence
 from ...steps import Canvas, Map, Steps, scalars
 from ..distortion.base import STRONGEST
 from ..fields import Flag, Pair, Probability, fixed, side
@@ -114,12 +114,32 @@ def _range(low: float = -math.inf, high: float = math.inf, above: bool = False) 
 
 @dataclass
 class SpatialTransform(VolumeTransform):
-    """Deform, rotate, scale and crop a volume to `patch_size` in one resampling, as nnU-Net does.
+    """Deform, rotate, scale and crop a volume in one resampling, as nnU-Net does. The arguments are
+    batchgeneratorsv2's.
 
-    The arguments are batchgeneratorsv2's: `rotation` is in radians, a larger `scaling` shows more, and the elastic
-    field is noise blurred by `elastic_deform_scale` of the patch, at most `elastic_deform_magnitude` voxels long.
-    A `patch_size` of (height, width) works within each slice, and None keeps the size. `mode_seg="bilinear"` picks
-    the best class.
+    Args:
+        patch_size: The (depth, height, width) of the result, in voxels. (height, width) works within each slice, and
+            None keeps the size.
+        patch_center_dist_from_border: The least distance of a random patch's centre from the border, in voxels: one for
+            all axes, or one for each.
+        random_crop: Centre the patch at random. If False, it lies in the middle.
+        p_elastic_deform: The probability of an elastic deformation, which is a field of blurred noise.
+        elastic_deform_scale: The standard deviation of that blur, as a share of the patch's side.
+        elastic_deform_magnitude: The longest move of that field along each axis, in voxels.
+        p_synchronize_def_scale_across_axes: The probability that all axes share one `elastic_deform_scale`.
+        p_rotation: The probability of a rotation.
+        rotation: The angle about each axis, in radians.
+        p_rot_per_axis: The probability that a rotation turns about each axis.
+        p_scaling: The probability of a scaling.
+        scaling: The factor of each axis. A larger one shows more of the volume.
+        p_synchronize_scaling_across_axes: The probability that all axes share one factor.
+        mode_seg: How masks are sampled. "bilinear" picks the class with the most weight, and never blends ids.
+        center_deformation: Take the mean move off the field, so that the patch stays in its place.
+        mode_image: How the volume is sampled.
+        padding_mode_image: What lies outside the volume: 0, `padding_value_image`, the nearest voxel ("border"), or a
+            mirror image.
+        padding_value_seg: The masks' value outside the volume.
+        padding_value_image: The value outside the volume under the mode "constant".
     """
 
     patch_size: Annotated[Sequence[int] | Any, optional(sequence(side))] = None
@@ -135,10 +155,10 @@ class SpatialTransform(VolumeTransform):
     p_scaling: Probability = 0
     scaling: Annotated[Pair, _range(0, above=True)] = (0.7, 1.3)
     p_synchronize_scaling_across_axes: Probability = 0
-    mode_seg: Annotated[str, one_of("bilinear", "nearest")] = "bilinear"
+    mode_seg: Literal["bilinear", "nearest"] = "bilinear"
     center_deformation: Flag = True
-    mode_image: Annotated[str, one_of("bilinear", "nearest")] = "bilinear"
-    padding_mode_image: Annotated[str, one_of(*BORDERS)] = "zeros"
+    mode_image: Literal["bilinear", "nearest"] = "bilinear"
+    padding_mode_image: Literal["zeros", "constant", "border", "reflection"] = "zeros"
     padding_value_seg: Annotated[float, number()] = 0
     padding_value_image: Annotated[float, number()] = 0
     p: Probability = 1.0

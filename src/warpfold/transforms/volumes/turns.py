@@ -1,12 +1,11 @@
 """Mirrors, quarter turns and reorientation of volumes. They move whole voxels, so they are lossless."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import sequence
+from ...arguments import dataclass, sequence
 from ...steps import Canvas, Steps
 from ...targets.grids import spacing_of
 from ..fields import Probability
@@ -65,7 +64,11 @@ def orientation_code(value: Any) -> str:
 
 @dataclass
 class Orientation(VolumeTransform):
-    """Reorder and reverse a volume's axes so that they run towards `axcodes`. The call must have an `affine`."""
+    """Reorder and reverse a volume's axes so that they run towards `axcodes`. The call must have an `affine`.
+
+    Args:
+        axcodes: One each of L or R, P or A, and I or S, in the order of the array's axes.
+    """
 
     axcodes: Annotated[str, orientation_code] = "RAS"
     p: Probability = 1.0
@@ -76,9 +79,11 @@ class Orientation(VolumeTransform):
 
 @dataclass
 class Flip3D(VolumeTransform):
-    """Reverse each of a volume's `axes` with `flip_probability`.
+    """Reverse axes of a volume at random.
 
-    An axis is 0, 1 or 2 for depth, height or width; or, if the call has an `affine`, one of the letters LRPAIS.
+    Args:
+        axes: A list of axes: 0, 1 or 2 for depth, height or width; or, if the call has an `affine`, letters of LRPAIS.
+        flip_probability: The probability that each of them is reversed.
     """
 
     axes: Annotated[Sequence[int | str], sequence(axis)] = (0, 1, 2)
@@ -92,7 +97,12 @@ class Flip3D(VolumeTransform):
 
 @dataclass
 class RandomRotate90_3D(VolumeTransform):
-    """Turn a volume by one, two or three quarters in the plane of two `axes`, which are given as for Flip3D."""
+    """Turn a volume by one, two or three quarters.
+
+    Args:
+        axes: The two axes of the plane: 0, 1 or 2 for depth, height or width; or, if the call has an `affine`, letters
+            of LRPAIS.
+    """
 
     axes: Annotated[Sequence[int | str], sequence(axis, 2)] = (1, 2)
     p: Probability = 0.75

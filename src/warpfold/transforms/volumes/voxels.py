@@ -1,10 +1,9 @@
 """Turning volumes, hiding parts of them, and handing them to torch."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated
 
-from ...arguments import integer, pair
+from ...arguments import dataclass, integer, pair
 from ...steps import Canvas, Erase, Steps
 from ...targets import Delivery
 from ..dropout.holes import HoleMaskFill
@@ -27,7 +26,15 @@ class CubicSymmetry(VolumeTransform):
 
 @dataclass
 class CoarseDropout3D(VolumeTransform):
-    """Fill random boxes of a volume. Their sides are shares of the volume's, and keypoints in them are hidden."""
+    """Fill random boxes of a volume. Keypoints in them are hidden.
+
+    Args:
+        num_holes_range: The number of holes.
+        hole_depth_range: A hole's depth, as a share of the volume's.
+        hole_height_range: A hole's height, as a share of the volume's.
+        hole_width_range: A hole's width, as a share of the volume's.
+        fill: The value of the holes, in the volume's own units: one for all channels, or one for each.
+    """
 
     num_holes_range: Annotated[IntegerPair, pair(integer(0, 10_000))] = (1, 1)
     hole_depth_range: UnitRange = (0.1, 0.2)

@@ -1,15 +1,14 @@
 """Resampling volumes. Lengths are in the units of the call's `spacing` or `affine`, and in voxels without either."""
 
 import math
-from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ...arguments import Parser, integer, number, numbers, one_of, per_axis, sequence
+from ...arguments import Parser, accepted_by, accepting, dataclass, integer, number, numbers, per_axis, sequence
 from ...steps import Canvas, Steps
 from ..distortion.base import STRONGEST
-from ..fields import Border, Fill, Flag, Interpolation, Probability, side
+from ..fields import Border, Fill, Flag, Interpolation, MaskFill, Probability, side
 from ..frame import Frame
 from ..geometry.affine import Ranges
 from ..rng import Rng
@@ -28,6 +27,7 @@ _PLANES = (1, 2), (0, 2), (0, 1)
 def each_axis(each: Parser) -> Parser:
     """One number for all three axes, or (depth, height, width)."""
 
+    @accepting(f"{accepted_by(each)} for all axes, or one for each of (depth, height, width)")
     def parse(value: Any) -> Any:
         value = numbers(each)(value)
         return sequence(each, 3)(value) if isinstance(value, tuple) else (value,) * 3
@@ -37,7 +37,11 @@ def each_axis(each: Parser) -> Parser:
 
 @dataclass
 class Resize3D(VolumeTransform):
-    """Resample a volume to (depth, height, width) voxels."""
+    """Resample a volume to a size.
+
+    Args:
+        size: The (depth, height, width) of the result, in voxels.
+    """
 
     size: Annotated[Triple, sequence(side, 3)]
     interpolation: Interpolation = "linear"
@@ -52,9 +56,11 @@ class Resize3D(VolumeTransform):
 
 @dataclass
 class Spacing(VolumeTransform):
-    """Resample a volume to voxels of the size `pixdim`, keeping its centre. The call must have a `spacing` or `affine`.
+    """Resample a volume to voxels of a given size, keeping its centre. The call must have a `spacing` or an `affine`.
 
-    `pixdim` is one number, or (depth, height, width). Each side is rounded to whole voxels.
+    Args:
+        pixdim: The size of the new voxels, in the units of the spacing. Each side of the volume is rounded to whole
+            voxels.
     """
 
     pixdim: Annotated[float | Any, each_axis(number(0, above=True))]
@@ -76,22 +82,27 @@ class Spacing(VolumeTransform):
 class Affine3D(VolumeTransform):
     """Scale, rotate and translate a volume about its centre, in physical space.
 
-    One number is a fixed value. A range is drawn for each axis apart, and a dict gives "x" (width), "y" (height) and
-    "z" (depth) their own. `rotate` is in degrees about z, then y, then x, each in the direction of `np.rot90`.
-    `keep_ratio` draws one scale for all axes. `in_plane` leaves the axis with the largest spacing alone, and turns
-    only about it; "auto" does so if that spacing is over three times the smallest.
+    The axis "x" is the width, "y" the height and "z" the depth.
+
+    Args:
+        scale: The factor by which the volume is enlarged.
+        rotate: The angles in degrees about z, then y, then x, each in the direction of `np.rot90`.
+        translate: The shift, in the units of the spacing. Without a spacing those are voxels.
+        keep_ratio: Draw one scale for all axes.
+        in_plane: Leave the axis with the largest spacing alone, and turn only about it. "auto" does so if that spacing
+            is over three times the smallest.
     """
 
     scale: Annotated[Ranges, per_axis(1.0, "xyz")] = (1.0, 1.0)
     rotate: Annotated[Ranges, per_axis(0.0, "xyz")] = (0.0, 0.0)
     translate: Annotated[Ranges, per_axis(0.0, "xyz")] = (0.0, 0.0)
     keep_ratio: Flag = False
-    in_plane: Annotated[bool | str, one_of(False, True, "auto")] = False
+    in_plane: Literal[False, True, "auto"] = False
     interpolation: Interpolation = "linear"
     mask_interpolation: LabelInterpolation = "nearest"
     border_mode: Border = "constant"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 0.5
 
     def _check(self) -> None:
@@ -117,9 +128,12 @@ class Affine3D(VolumeTransform):
 
 @dataclass
 class ElasticTransform3D(VolumeTransform):
-    """Bend a volume by a cubic B-spline, whose control points move by up to `max_displacement` along each axis.
+    """Bend a volume by a cubic B-spline, whose control points move at random.
 
-    The outermost control points lie beyond the volume. `locked_borders` layers of them stay still on each face.
+    Args:
+        num_control_points: The number of control points along an axis. The outermost lie beyond the volume.
+        max_displacement: The furthest that a point moves along an axis, in the units of the spacing.
+        locked_borders: The number of layers of points that stay still on each face.
     """
 
     num_control_points: Annotated[int | Any, each_axis(integer(4, 64))] = 7
@@ -129,7 +143,7 @@ class ElasticTransform3D(VolumeTransform):
     mask_interpolation: LabelInterpolation = "nearest"
     border_mode: Border = "constant"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 0.5
 
     def _check(self) -> None:

@@ -1,12 +1,11 @@
 """Cropping and padding volumes. Arguments list depth first, as arrays do."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from ...arguments import integer, one_of, optional, sequence
+from ...arguments import dataclass, integer, optional, sequence
 from ...steps import Canvas, Steps
 from ...steps.form import MAX_SIDE
-from ..fields import Fill, Flag, Probability, side
+from ..fields import Fill, Flag, MaskFill, Probability, side
 from ..frame import Frame
 from ..geometry.pads import widths
 from ..rng import Rng
@@ -25,10 +24,17 @@ def anywhere(rng: Rng, canvas: Canvas, size: Canvas) -> list[int]:
 
 @dataclass
 class _Crop3D(VolumeTransform):
+    """The base of the crops of volumes.
+
+    Args:
+        size: The (depth, height, width) of the result, in voxels.
+        pad_if_needed: Pad a volume that is smaller than the crop. Otherwise that is an error.
+    """
+
     size: Annotated[Triple, sequence(side, 3)]
     pad_if_needed: Flag = False
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 1.0
 
     def _size(self, canvas: Canvas) -> Canvas:
@@ -62,12 +68,14 @@ class RandomCrop3D(_Crop3D):
 class Pad3D(VolumeTransform):
     """Add voxels to the faces of a volume.
 
-    `padding` is one number for all, (depth, height, width) for both ends, or (front, back, top, bottom, left, right).
+    Args:
+        padding: The widths in voxels: one number for all faces, (depth, height, width) for both ends, or (front, back,
+            top, bottom, left, right).
     """
 
     padding: Annotated[int | tuple[int, ...] | Any, widths(3, 6)]
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 1.0
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
@@ -79,13 +87,19 @@ class Pad3D(VolumeTransform):
 
 @dataclass
 class PadIfNeeded3D(VolumeTransform):
-    """Pad each side of a volume up to its minimum, and then to a multiple of its divisor."""
+    """Pad each side of a volume up to its minimum, and then to a multiple of its divisor.
+
+    Args:
+        min_zyx: The least (depth, height, width) of the result, in voxels.
+        pad_divisor_zyx: Pad the (depth, height, width) to multiples of these.
+        position: Where the volume lies within the padding.
+    """
 
     min_zyx: Annotated[Triple, optional(sequence(integer(0, MAX_SIDE), 3))] = None
     pad_divisor_zyx: Annotated[Triple, optional(sequence(side, 3))] = None
-    position: Annotated[str, one_of("center", "random")] = "center"
+    position: Literal["center", "random"] = "center"
     fill: Fill = 0
-    fill_mask: Fill = 0
+    fill_mask: MaskFill = 0
     p: Probability = 1.0
 
     def _check(self) -> None:

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
-from ...arguments import dataclass, integer, one_of, pair
+from ...arguments import dataclass, integer, pair
 from ...steps import Layer, Map, Math, Pixel, Steps, Table, Value, clip, formula
 from ...steps.matrix import axis_aligned
 from ..base import Transform
@@ -73,9 +73,16 @@ def _screen(xp: Math, channels: Value, red: Value, green: Value, blue: Value) ->
 
 @dataclass
 class RandomSunFlare(Transform):
-    """Put a sun in `flare_roi`, with discs of glare along a line through it, whose angle is in turns.
+    """Put a sun into the picture, with discs of glare along a line through it.
 
-    "overlay" blends in hard-edged discs. "physics_based" screens with a blurred sun and rays, fringed with colour.
+    Args:
+        flare_roi: Where the sun's centre may lie.
+        src_radius: The sun's radius, in pixels.
+        src_color: The sun's colour.
+        angle_range: The line's angle, as a share of the circle.
+        num_flare_circles_range: The number of discs.
+        method: "overlay" blends in hard-edged discs. "physics_based" screens with a blurred sun and rays, fringed with
+            colour.
     """
 
     flare_roi: Region = (0, 0, 1, 0.5)
@@ -83,7 +90,7 @@ class RandomSunFlare(Transform):
     src_color: Rgb = (255, 255, 255)
     angle_range: UnitRange = (0, 1)
     num_flare_circles_range: Annotated[IntegerPair, pair(integer(1, 256))] = (6, 10)
-    method: Annotated[str, one_of("overlay", "physics_based")] = "overlay"
+    method: Literal["overlay", "physics_based"] = "overlay"
     p: Probability = 0.5
 
     _assumes_range = True

@@ -64,7 +64,9 @@ def _scatter(rng: Rng, canvas: Canvas, thickness: float) -> Array:
 class RandomFog(Transform):
     """Lay faint white discs over the image, thickest at its centre, and blur it.
 
-    The fog coefficient sets the discs' size. Their opacity is that times `alpha_coef`.
+    Args:
+        alpha_coef: The opacity of a disc is this times the fog's thickness.
+        fog_coef_range: The fog's thickness, which also sets the discs' size.
     """
 
     alpha_coef: Annotated[float, number(0, 1)] = 0.08

@@ -33,7 +33,12 @@ def gravel(canvas: Canvas, stones: Iterable[Sequence[int]]) -> Steps:
 
 @dataclass
 class RandomGravel(Transform):
-    """Scatter small squares of random lightness over patches of `gravel_roi`, which is in shares of the sides."""
+    """Scatter small squares of random lightness over patches of the image.
+
+    Args:
+        gravel_roi: Where the patches may lie.
+        number_of_patches: The number of patches.
+    """
 
     gravel_roi: Region = (0.1, 0.4, 0.9, 0.9)
     number_of_patches: Annotated[int, integer(1, 1000)] = 2

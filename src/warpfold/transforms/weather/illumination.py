@@ -1,9 +1,9 @@
 """Uneven light."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Literal
 
-from ...arguments import dataclass, number, one_of
+from ...arguments import dataclass, number
 from ...steps import Canvas, Math, Pixel, Steps, Value, formula, unit_slope
 from ..base import Transform
 from ..fields import Pair, Probability, Shares, either_way
@@ -42,15 +42,21 @@ def _linear(canvas: Canvas, intensity: float, degrees: float) -> Pixel:
 
 @dataclass
 class Illumination(Transform):
-    """Multiply by a smooth pattern: a ramp at an angle, a slope away from a corner, or a Gaussian spot.
+    """Multiply by a smooth pattern of light.
 
-    The spot's centre is in shares of the sides, and its sigma is a share of the longer side. A corner keeps its own
-    brightness, and "brighten" dims the rest.
+    Args:
+        mode: The pattern: a ramp at an angle, a slope away from a corner, or a Gaussian spot. The corner keeps its own
+            brightness, and "brighten" dims the rest.
+        intensity_range: About how far the factor strays from 1.
+        effect_type: The sign of the change. "both" draws it.
+        angle_range: The ramp's angle, in degrees.
+        center_range: The spot's centre, as a share of each side.
+        sigma_range: The spot's standard deviation, as a share of the longer side.
     """
 
-    mode: Annotated[str, one_of("linear", "corner", "gaussian")] = "linear"
+    mode: Literal["linear", "corner", "gaussian"] = "linear"
     intensity_range: Annotated[Pair, either_way(number(0.01, 0.2))] = (0.01, 0.2)
-    effect_type: Annotated[str, one_of("brighten", "darken", "both")] = "both"
+    effect_type: Literal["brighten", "darken", "both"] = "both"
     angle_range: Annotated[Pair, either_way(number(0, 360))] = (0, 360)
     center_range: Shares = (0.1, 0.9)
     sigma_range: Annotated[Pair, either_way(number(0.2, 1))] = (0.2, 1.0)

@@ -14,8 +14,10 @@ from ..layers import add_layer, stretched
 from ..rng import Rng
 
 Change = Annotated[Pair, either_way(number(-1, 1))]
-Size = Annotated[int, integer(1, 8193)]
-Roughness = Annotated[float, number(0, above=True)]
+Size = Annotated[int, "The most points that the pattern has along a side, before it is enlarged.", integer(1, 8193)]
+Roughness = Annotated[
+    float, "The factor of the pattern's noise from each scale to the next finer.", number(0, above=True)
+]
 
 
 def _settle(noise: Array, neighbours: Array) -> Array:
@@ -84,7 +86,9 @@ def _spread(xp: Math, value: Value, pattern: Value, contrast: Value, mean: Value
 class PlasmaBrightnessContrast(Transform):
     """Change brightness and contrast by amounts that follow a fractal pattern.
 
-    The pattern has at most `plasma_size` points along a side. Each finer scale has `roughness` times the noise.
+    Args:
+        brightness_range: What is added where the pattern is strongest, as a share of white.
+        contrast_range: Where the pattern is strongest, the contrast is multiplied by 1 plus this.
     """
 
     brightness_range: Change = (-0.3, 0.3)
@@ -112,7 +116,11 @@ def _dim(xp: Math, value: Value, pattern: Value, intensity: Value) -> Value:
 
 @dataclass
 class PlasmaShadow(Transform):
-    """Darken by a fractal pattern, which is drawn as for PlasmaBrightnessContrast."""
+    """Darken by a fractal pattern.
+
+    Args:
+        shadow_intensity_range: The share of the light that is lost where the pattern is strongest.
+    """
 
     shadow_intensity_range: Shares = (0.3, 0.7)
     plasma_size: Size = 256

@@ -1,11 +1,11 @@
 """Rain."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 
-from ...arguments import dataclass, integer, number, one_of, optional, pair
+from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Canvas, Filter, Layer, Pixel, Step, Steps
 from ...steps.form import MAX_SIDE
 from ..base import Transform
@@ -55,7 +55,15 @@ def _streaks(canvas: Canvas, starts: Array, streak: tuple[Array, Array]) -> Arra
 class RandomRain(Transform):
     """Add blurred streaks, and darken the image.
 
-    A streak falls `drop_length` pixels, by default an eighth of the height, and moves sideways by a slant in pixels.
+    Args:
+        slant_range: How far a streak moves sideways, in pixels.
+        drop_length: How far a streak falls, in pixels. None means an eighth of the height.
+        drop_width: The width of a streak, in pixels.
+        drop_color: The colour that a streak adds.
+        blur_value: The side of the box that blurs the streaks, in pixels.
+        brightness_coefficient: The factor by which the image is darkened.
+        rain_type: The number of streaks for each row of the image: 1/4 in "drizzle", 1/3 by "default", 1 if "heavy" and
+            2 if "torrential".
     """
 
     slant_range: Annotated[Pair, pair(number(-45, 45))] = (-10, 10)
@@ -64,7 +72,7 @@ class RandomRain(Transform):
     drop_color: Rgb = (200, 200, 200)
     blur_value: Annotated[int, integer(1, MOST_TAPS)] = 7
     brightness_coefficient: Annotated[float, number(0, 1, above=True)] = 0.7
-    rain_type: Annotated[str, one_of(*_DROPS_PER_ROW)] = "default"
+    rain_type: Literal["drizzle", "heavy", "torrential", "default"] = "default"
     p: Probability = 0.5
 
     _assumes_range = True

@@ -31,7 +31,14 @@ def shadow(corners: Sequence[Sequence[float]], darkness: float) -> Pixel:
 
 @dataclass
 class RandomShadow(Transform):
-    """Darken random polygons of `shadow_dimension` corners inside `shadow_roi`, which is in shares of the sides."""
+    """Darken random polygons.
+
+    Args:
+        shadow_roi: Where the polygons' corners may lie.
+        num_shadows_limit: The number of polygons.
+        shadow_dimension: The number of corners of each.
+        shadow_intensity_range: The share of the light that is lost in a polygon.
+    """
 
     shadow_roi: Region = (0, 0.5, 1, 1)
     num_shadows_limit: Annotated[IntegerPair, pair(integer(1, 1000))] = (1, 2)

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from ...arguments import number, sequence
+from ...arguments import accepting, number, sequence
 from ...steps import Filter, Math, Value
 from ..colour.spaces import is_rgb, luma
 from ..filters.blur import gaussian
 from ..frame import Frame
 
-rgb = sequence(number(0, 255), 3)
+rgb = accepting("(red, green, blue) from 0 to 255, whatever the image's type")(sequence(number(0, 255), 3))
 Rgb = Annotated[tuple[float, float, float] | Any, rgb]
-"""In 8-bit levels, whatever the image's type."""
 
 
+@accepting("(x_min, y_min, x_max, y_max), in shares of the image's sides")
 def _region(value: Any) -> tuple[float, ...]:
     x0, y0, x1, y1 = corners = sequence(number(0, 1), 4)(value)
     if x0 > x1 or y0 > y1:
@@ -22,7 +22,6 @@ def _region(value: Any) -> tuple[float, ...]:
 
 
 Region = Annotated[tuple[float, float, float, float] | Any, _region]
-"""A box, in shares of the image's sides."""
 
 
 def paint(levels: Sequence[float], frame: Frame) -> tuple[float, ...]:

@@ -1,9 +1,9 @@
 """Snow."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Literal
 
-from ...arguments import dataclass, number, one_of
+from ...arguments import dataclass, number
 from ...steps import Layer, Math, Pixel, Steps, Value, blank, clip, formula
 from ...steps.noise import uniform
 from ..base import Transform
@@ -43,14 +43,20 @@ def _frost(
 
 @dataclass
 class RandomSnow(Transform):
-    """Bleach the dark parts of the image, or brighten it under a sparkling "texture" that thins towards the bottom.
+    """Make the image look snowed over.
 
-    "bleach" multiplies lightness by `brightness_coeff` where it is below `1/3 + snow_point / 2`.
+    Args:
+        brightness_coeff: Under "bleach", the factor of the lightness. Under "texture", the brightness is multiplied by
+            1 plus this times the snow point.
+        snow_point_range: The amount of snow. "bleach" changes the pixels whose lightness is below `1/3 + snow_point /
+            2`.
+        method: "bleach" lightens the dark parts. "texture" brightens the image under a sparkling grain that thins
+            towards the bottom.
     """
 
     brightness_coeff: Annotated[float, number(0, above=True)] = 2.5
     snow_point_range: UnitRange = (0.1, 0.3)
-    method: Annotated[str, one_of("bleach", "texture")] = "bleach"
+    method: Literal["bleach", "texture"] = "bleach"
     p: Probability = 0.5
 
     _assumes_range = True

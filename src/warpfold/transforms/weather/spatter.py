@@ -1,10 +1,10 @@
 """Liquid on the lens."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ...arguments import dataclass, number, one_of, optional
+from ...arguments import dataclass, number, optional
 from ...steps import Encoding, Layer, Math, Measure, Pixel, Statistic, Steps, Value, blank, clip, formula
 from ...steps.noise import uniform
 from ..base import Transform
@@ -61,9 +61,16 @@ def _glints(pools: Array) -> Array:
 
 @dataclass
 class Spatter(Transform):
-    """Splash the lens with "rain" or "mud", where blurred normal noise rises above `cutout_threshold`.
+    """Splash the lens with liquid, wherever blurred normal noise rises above a threshold.
 
-    Rain needs the `opencv` extra. Mud that rises nowhere is spread as fine specks.
+    Args:
+        mean: The mean of the noise.
+        std: The standard deviation of the noise.
+        gauss_sigma: The standard deviation of the blur, in pixels. A larger one makes larger drops.
+        cutout_threshold: The threshold. Mud that rises nowhere above it is spread as fine specks.
+        intensity: How strongly the liquid shows.
+        mode: The liquid. "rain" needs the `opencv` extra.
+        color: The liquid's (red, green, blue) in 8-bit levels. None means one that suits the mode.
     """
 
     mean: Share = (0.65, 0.65)
@@ -71,7 +78,7 @@ class Spatter(Transform):
     gauss_sigma: Annotated[Pair, either_way(number(0, MOST_TAPS // 9), from_zero)] = (2, 2)
     cutout_threshold: Share = (0.68, 0.68)
     intensity: Share = (0.6, 0.6)
-    mode: Annotated[str, one_of(*_COLOURS)] = "rain"
+    mode: Literal["rain", "mud"] = "rain"
     color: Annotated[tuple[float, float, float] | Any, optional(rgb)] = None
     p: Probability = 0.5
 
