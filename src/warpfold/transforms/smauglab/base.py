@@ -11,6 +11,7 @@ from ..fields import Flag, Probability
 from ..frame import Frame
 from ..intensity.base import IntensityTransform, channel_by_channel, check_channels, labels_of
 from ..intensity.statistics import MEAN, STD, measures, restored
+from ..layers import towards
 from ..rng import Rng
 
 ChannelList = Annotated[tuple[int, ...] | Any, sequence(integer(0))]
@@ -105,11 +106,6 @@ class _ByChannel(_Batched):
 
 
 ByChannel = _ByChannel
-
-
-@formula("linear", clamps=False)
-def blend(xp: Math, value: Value, other: Value, share: Value) -> Value:
-    return value + (other - value) * share
 
 
 def _any_marked(xp: Math, labels: Value, weights: Value) -> Value:
@@ -213,7 +209,7 @@ class _Mixing(_Retaining):
     def _mixed(self, steps: Steps, own: Rng) -> Steps:
         if not steps or own.random() >= self.mix_prob:
             return steps
-        return [kept := Keep("unmixed"), *steps, Pixel(blend, Layer(kept), own.random())]
+        return [kept := Keep("unmixed"), *steps, Pixel(towards, Layer(kept), own.random())]
 
 
 Mixing = _Mixing

@@ -27,8 +27,9 @@ from ..fields import Flag
 from ..filters.blur import gaussian
 from ..frame import Frame
 from ..intensity.scanner import Scales, low_resolution_steps, separable
+from ..layers import towards
 from ..rng import Rng
-from .base import Batched, ByChannel, Mixing, blend
+from .base import Batched, ByChannel, Mixing
 
 Amount = Annotated[float, number(0)]
 
@@ -72,7 +73,7 @@ class RandomUnsharpMaskGPU(Mixing):
         return [
             kept := Keep("unfiltered"),
             _blur(rng, self.sigma),
-            Pixel(blend, Layer(kept), 1 + rng.random() * self.unsharp_amount),
+            Pixel(towards, Layer(kept), 1 + rng.random() * self.unsharp_amount),
         ]
 
 
