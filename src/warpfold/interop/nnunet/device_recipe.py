@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from warpfold.backends import BackendName
 from warpfold.compose import Compose
 from warpfold.interop.fusing.stand_ins import original_of
 from warpfold.interop.nnunet.recipe_members import Axes, NotOnDevice, check_has_member, check_understood, member_for
@@ -25,7 +26,7 @@ class DeviceRecipe:
     backend: as for Compose.
     """
 
-    def __init__(self, transforms: Any, *, seed: int | None = None, backend: str = "auto") -> None:
+    def __init__(self, transforms: Any, *, seed: int | None = None, backend: BackendName = "auto") -> None:
         natives = list(_flattened(transforms))
         pyramid = _pop(natives, "DownsampleSegForDSTransform")
         regions = _pop(natives, "ConvertSegmentationToRegionsTransform")
