@@ -22,6 +22,10 @@ SECTIONS = {
     "sharpness": ("sharpness", "report"),
     "catalogue": ("catalogue", "report"),
     "torchvision": ("vision", "report"),
+    "timm": ("timm_jobs", "report"),
+    "monai": ("monai_jobs", "report"),
+    "nnunet": ("nnunet_jobs", "report"),
+    "patched": ("patched", "report"),
     "chains": ("chains", "report"),
     "threads": ("batches", "threads"),
     "host": ("batches", "host_time"),
@@ -36,7 +40,7 @@ SECTIONS = {
     "smauglab-host": ("smauglab", "report_host"),
     "smauglab-gpu": ("smauglab", "report_gpu"),
 }
-ON_REQUEST = "profile", "gpu", "smauglab", "smauglab-host", "smauglab-gpu"
+ON_REQUEST = "profile", "patched", "gpu", "smauglab", "smauglab-host", "smauglab-gpu"
 
 sections = [word for word in sys.argv[1:] if not word[0].isupper()]
 rows = [word for word in sys.argv[1:] if word[0].isupper()]

@@ -1,13 +1,11 @@
 """What is imported on first use behaves as if it had been there all along. Each test needs a fresh process."""
 
-import dataclasses
 import os
 import pickle
 
 import pytest
 
 import warpfold as wf
-from warpfold.arguments import dataclass
 
 from .test_process import run_script
 
@@ -71,5 +69,3 @@ with ThreadPoolExecutor(12) as pool:
     made = [job.result() for job in jobs]
 assert made[:4] == made[4:8] == made[8:]
 """)
-
-

@@ -17,11 +17,11 @@ FACE = (47, 6, 95, 63)
 
 SIZE, CUBE = {"height": 110, "width": 130}, {"size": (16, 100, 120)}
 ARGUMENTS = {
-    **dict.fromkeys( ["RandomCrop", "CenterCrop", "Resize", "RandomSizedBBoxSafeCrop", "ClassBalancedCrop"], SIZE),
+    **dict.fromkeys(["RandomCrop", "CenterCrop", "Resize", "RandomSizedBBoxSafeCrop", "ClassBalancedCrop"], SIZE),
     **{name: {"height": 80, "width": 80} for name in ["AtLeastOneBBoxRandomCrop", "CropNonEmptyMaskIfExists"]},
     **{name: {"size": (128, 128)} for name in ["RandomResizedCrop", "WarpAroundBox"]},
     **{name: {"max_size": (80, 110, 140)} for name in ["LongestMaxSize", "SmallestMaxSize"]},
-    **dict.fromkeys( ["CenterCrop3D", "RandomCrop3D", "RandomPatch3D", "Resize3D"], CUBE),
+    **dict.fromkeys(["CenterCrop3D", "RandomCrop3D", "RandomPatch3D", "Resize3D"], CUBE),
     **{name: {"num_classes": 2} for name in ["MixUp", "CutMix"]},
     **{name: {"limit": 0.5} for name in ["RandomBrightness", "RandomContrast"]},
     **{name: {"percent": (-0.2, 0.2)} for name in ["CropAndPad", "IAACropAndPad"]},
@@ -111,7 +111,7 @@ def _sample(name):
     others = [_labelled(other, (95, 85, 155, 150)) for other in ("coffee", "chelsea", "rocket")]
     return {
         **_labelled("immunohistochemistry" if name == "HEStain" else "astronaut", FACE),
-        **dict.fromkeys( ["mosaic_metadata", "partner_metadata"], others),
+        **dict.fromkeys(["mosaic_metadata", "partner_metadata"], others),
         **{key: [other["image"] for other in others] for key in ["fda_metadata", "hm_metadata", "pda_metadata"]},
         "overlay_metadata": [{"image": _photo("chelsea")[::3, ::3]}],
         "textimage_metadata": [{"text": "warp and weft", "bbox": (0.1, 0.5, 0.9, 0.65)}],

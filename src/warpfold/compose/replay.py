@@ -1,7 +1,7 @@
 """Recording a draw, applying it to other data, and undoing it."""
 
-from collections.abc import Mapping
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import field
 from typing import Annotated, Any, Literal
 

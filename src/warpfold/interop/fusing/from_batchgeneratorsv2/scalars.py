@@ -7,7 +7,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from ....transforms.rng import Rng
-from ..scans.settings import library_of
+from ..settings import library_of
 
 
 def _is_balanced(setting: object) -> bool:

@@ -38,7 +38,7 @@ class SmaugLabEngine(Engine):
         self._runner, self._stream = runner_and_stream(options)
         self._augmenter = None
         if isinstance(transform, Compose):
-            transform.backend = self._runner.name
+            transform.backend = options.get("backend", "auto")
             self._augmenter = Augmenter(transform)
             self._restacks = any(type(own) is RandomChooseGPU and not own.same_on_batch for own in transform)
             """Whether a bucket of SmaugLab's takes the samples apart and stacks them again."""
