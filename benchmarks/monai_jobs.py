@@ -156,7 +156,7 @@ JOBS = {
     "spleen": Job(ct_files, spleen, 2, 8),
     "spleen with RandAffine": Job(ct_files, spleen_with_affine, 2, 4),
     "BTCV": Job(ct_files, btcv, 1, 8),
-    "BraTS": Job(mri_files, brats, 1, 2),
+    "BraTS": Job(mri_files, brats, 1, 6),
     "DynUNet": Job(ct_files, dynunet, 2, 16),
     "MedNIST": Job(picture_files, mednist, 300, 600),
 }
