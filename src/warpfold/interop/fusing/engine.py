@@ -1,9 +1,7 @@
 """What runs the translation of one state of a pipeline."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
-
-import numpy as np
 
 from ...compose.stream import Stream
 from ...transforms.base import Transform
@@ -11,14 +9,13 @@ from .releases import announce
 from .seeding import DRAW_FROM, call_seeded
 
 NO_GAIN = "fusing would make it no faster"
-_DRAW_FROM: Mapping[str, Callable[[], int]] = {**DRAW_FROM, "numpy": lambda: int(np.random.random() * 2**53)}
 
 
 def seed_from(generators: Iterable[str]) -> int:
     """A seed from each of these global generators: "torch", "random" or "numpy". The others stay where they are."""
     seed = 0
     for name in generators:
-        seed ^= _DRAW_FROM[name]()
+        seed ^= DRAW_FROM[name]()
     return seed
 
 

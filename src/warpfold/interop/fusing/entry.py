@@ -10,13 +10,15 @@ from .stand_ins import original_of, stand_in
 
 
 def fuse(pipeline: Any, *, strict: bool = False, seed: int | None = None, backend: str = "auto") -> Any:
-    """A fast stand-in for a pipeline of torchvision, Kornia, Albumentations, batchgeneratorsv2, MONAI or TorchIO.
+    """A fast stand-in for another library's pipeline, which is called as the original is.
 
-    SmaugLab's pipelines for the GPU have one too. It is called as the original was. A list may mix the first three's
-    transforms, ours and functions of an image. It takes one image, or targets by name.
-
-    strict: refuse a pipeline of which any part would have to run natively. Otherwise a `NativeWarning` says so.
-    seed: fixes the draws. Without it they follow whatever fixes the original's.
+    Args:
+        pipeline: One of torchvision, timm, Kornia, Albumentations, batchgeneratorsv2, MONAI, TorchIO or SmaugLab. A
+            list may mix the first four's transforms, ours and functions of an image. Its stand-in takes one image, or
+            targets by name.
+        strict: Refuse a pipeline of which any part would have to run natively. Otherwise a `NativeWarning` says so.
+        seed: Fixes the draws. Without it they follow whatever fixes the original's.
+        backend: As for `Compose`.
     """
     options = {"seed": seed, "backend": backend}
     pipeline = original_of(pipeline)

@@ -31,7 +31,11 @@ def draw_from_torch() -> int:
     return cell.random_().item()
 
 
-DRAW_FROM: Mapping[str, Callable[[], int]] = {"torch": draw_from_torch, "random": lambda: random.getrandbits(63)}
+DRAW_FROM: Mapping[str, Callable[[], int]] = {
+    "torch": draw_from_torch,
+    "random": lambda: random.getrandbits(63),
+    "numpy": lambda: int(np.random.random() * 2**53),
+}
 """For each global generator that a translated transform's original draws from, how to take a seed from it."""
 
 
