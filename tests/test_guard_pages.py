@@ -14,7 +14,7 @@ from warpfold.jit.llvm import target
 
 from .catalogue import rows
 from .long_pipelines import long_pipeline, long_sample
-from .pictures import speckle
+from .pictures import levels, speckle
 
 if sys.platform == "win32":
     pytest.skip("needs mprotect", allow_module_level=True)
@@ -116,3 +116,15 @@ def test_a_dense_picture_of_over_2_gib():
         np.abs(turned[-50:-5, -50:-5] - wf.Blur((3, 3), p=1)(image=corner)["image"][-50:-5, -50:-5].astype(int)).max()
         <= 2
     )
+
+
+@pytest.mark.parametrize("at_end", [False, True])
+@pytest.mark.parametrize("width", [1, 2, 9])
+@pytest.mark.parametrize(("channels", "dtype"), [(3, np.uint8), (4, np.uint8), (2, np.uint16), (2, np.float16)])
+def test_pixels_that_are_fetched_as_words(channels, dtype, width, at_end):
+    """A pixel of three bytes has no fourth, at the end of the image or in a row of its own."""
+    image = guarded(speckle(7, width, channels, dtype=dtype), at_end)
+    turn = wf.Rotate((30, 30), "cubic", "reflect", p=1)
+    for view in image, image[::-1]:
+        ours, reference = (wf.Compose([turn], backend=name)(image=view)["image"] for name in ("cpu", "array"))
+        np.testing.assert_allclose(levels(ours), levels(reference), atol=1.01)

@@ -121,8 +121,7 @@ def _pick(program: Program, one: Pass, places: Places, source: Surface, destinat
         return
     place, canvas, source = by_slices(one, source)
     (route, kept, matrix), surfaces = places.find(place), (*source.place, *destination.place)
-    near = sum(side * abs(stride) for side, stride in zip(canvas, source.place[1:])) < 1 << 31
-    reach = "far" if not near else "short" if all(side < SHORT_SIDE for side in canvas) else "near"
+    reach = "far" if not _is_near(canvas, source) else "short" if all(side < SHORT_SIDE for side in canvas) else "near"
     if votes:
         packer, counts = vote(route, one.border, source.layout.item, reach), [one.source.channels]
     else:
@@ -174,10 +173,22 @@ def interpolate(
         for size, width in zip(canvas, one.widths):
             taps = KERNELS[name].taps(width)
             axes += size, width, taps, program.reserve(taps * TAP_BYTES)
-        record = warp(route, source.layout, name, one.border)(kept, *matrix, *source.fields, scale, offset, *axes)
+        packer = warp(route, source.layout, name, one.border, _reads_words(canvas, source))
+        record = packer(kept, *matrix, *source.fields, scale, offset, *axes)
     program.spans.append(record)
     add_prefetch(program, one, matrix, canvas, source)
     _tile_if_steep(program, matrix)
+
+
+def _is_near(canvas: Canvas, source: Surface) -> bool:
+    """Whether the offset of every pixel fits 32 bits."""
+    return sum(side * abs(stride) for side, stride in zip(canvas, source.place[1:])) < 1 << 31
+
+
+def _reads_words(canvas: Canvas, source: Surface) -> bool:
+    """The envelope of `warp` with `as_words`."""
+    _, item, arrangement, group = source.layout
+    return arrangement == "packed" and item * group in (3, 4) and bool(canvas[0] >= 2 and _is_near(canvas, source))
 
 
 def _reads_pairs(one: Pass, source: Surface) -> bool:

@@ -17,21 +17,37 @@ from .transfer import clear
 
 
 @stage
-def warp(code: Code, route: Route, layout: Layout, kernel: str, border: str) -> None:
-    """The general case: any kernel, width, border, strides and size."""
+def warp(code: Code, route: Route, layout: Layout, kernel: str, border: str, as_words: bool) -> None:
+    """The general case: any kernel, width, border, strides and size.
+
+    With `as_words` it fetches each pixel with one load. That needs packed pixels of three or four bytes, two columns,
+    and offsets that fit 32 bits.
+    """
     positions, source = Positions(code, route), Memory(code, layout)
     scale, offset = code.parameters(2, F32)
     axes = [(Axis(code), code.parameter(POINTER)) for _ in range(route.dims)]
+    offset_type, listed = I32 if as_words else I64, code.stack(LANES * 4)
 
-    def taps(axis: int, weight: Traced, distance: Traced) -> Iterator[tuple[Traced, Traced]]:
-        """Nested loops over this axis's taps and those below, with their weight and distance in bytes."""
-        if axis < 0:
-            yield weight, distance
-            return
+    def taps(axis: int, weight: Traced, distance: Traced) -> Iterator[tuple[Traced, Traced, Traced]]:
+        """Nested loops over this axis's taps and those below, with their weight, distance in bytes and column."""
         along, table = axes[axis]
         for tap in code.range(0, along.count):
-            step = tap_indices(table, tap).load(I32, LANES).to(I64) * source.strides[axis]
-            yield from taps(axis - 1, weight * tap_weights(table, tap).load(F32, LANES), distance + step)
+            indices = tap_indices(table, tap).load(I32, LANES)
+            share = weight * tap_weights(table, tap).load(F32, LANES)
+            further = distance + indices.to(offset_type) * source.strides[axis].to(offset_type)
+            yield from taps(axis - 1, share, further) if axis else [(share, further, indices)]
+
+    def fetched(first: Traced, distance: Traced, column: Traced) -> list[Traced]:
+        """A vector for each channel of the group that starts at `first`."""
+        if not as_words:
+            lanes = [distance[lane] for lane in range(LANES)]
+            starts = [source.address + source.channel_stride * (first + c) for c in range(layout.group)]
+            return [source.to_floats(pack([(start + lane).load(source.kind) for lane in lanes])) for start in starts]
+        # The load of a three-byte pixel starts a byte early, unless it is the row's first, and so stays in the row.
+        early = code.minimum(column, 1) * (4 - layout.item * layout.group)
+        listed.store(distance - early)
+        (word,) = fetch_words(source.address, listed_offsets(listed), 4)
+        return [_element(source, [word >> early * 8], c * layout.item) for c in range(layout.group)]
 
     for index in code.vectors():
         where = positions.at(index)
@@ -42,12 +58,9 @@ def warp(code: Code, route: Route, layout: Layout, kernel: str, border: str) -> 
                     along.write_taps(table, position, kernel, border)
                 for first in source.groups():
                     sums = [code.variable(offset, lanes=LANES) for _ in range(layout.group)]
-                    starts = [source.address + source.channel_stride * (first + c) for c in range(layout.group)]
-                    for weight, distance in taps(route.dims - 1, scale, code.count.like(0)):
-                        lanes = [distance[lane] for lane in range(LANES)]
-                        for running, start in zip(sums, starts):
-                            stored = pack([(start + lane).load(source.kind) for lane in lanes])
-                            running.value = running.value + source.to_floats(stored) * weight
+                    for weight, distance, column in taps(route.dims - 1, scale, code.count.like(0).to(offset_type)):
+                        for running, value in zip(sums, fetched(first, distance, column)):
+                            running.value = running.value + value * weight
                     for c, running in enumerate(sums):
                         code.plane(first + c, index).store(running.value)
             with painted_over:
