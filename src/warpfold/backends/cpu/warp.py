@@ -32,12 +32,14 @@ def warp(code: Code, route: Route, layout: Layout, kernel: str, border: str, as_
         """Nested loops over this axis's taps and those below, with their weight, distance in bytes and column."""
         along, table = axes[axis]
         for tap in code.range(0, along.count):
-            indices = tap_indices(table, tap).load(I32, LANES)
-            share = weight * tap_weights(table, tap).load(F32, LANES)
-            further = distance + indices.to(offset_type) * source.strides[axis].to(offset_type)
-            yield from taps(axis - 1, share, further) if axis else [(share, further, indices)]
+            tap_weight = tap_weights(table, tap).load(F32, LANES)
+            # A shear stays on the centres of one axis, where only one tap has weight. Floats must spread their NaNs.
+            with code.when((tap_weight != 0.0).any() | (layout.type in "efd")):
+                indices, share = tap_indices(table, tap).load(I32, LANES), weight * tap_weight
+                further = distance + indices.to(offset_type) * source.strides[axis].to(offset_type)
+                yield from taps(axis - 1, share, further) if axis else [(share, further, indices)]
 
-    def fetched(first: Traced, distance: Traced, column: Traced) -> list[Traced]:
+    def fetched(first: Traced | int, distance: Traced, column: Traced) -> list[Traced]:
         """A vector for each channel of the group that starts at `first`."""
         if not as_words:
             lanes = [distance[lane] for lane in range(LANES)]
