@@ -166,6 +166,8 @@ class SequentialTranslation(Translation):
         engine: Any = object.__new__(self._kind)
         vars(engine).update(vars(self.engine))
         result = engine.forward(*args, **kwargs)
+        if not self.has_natives:
+            self._fusion.is_edited()  # forget what the draw itself set, as Kornia 0.8's resized crop sets its size
         record = records.last_calls[container] = _Record(container, engine.params, engine.like)
         records.recorders.add(record)
         return result
