@@ -76,11 +76,12 @@ def section(kind, pictures):
 def _copy_manual(pages):
     """The README is the first page, and its table of pages gives the order of the others."""
     shutil.copytree(ROOT / "docs", pages)
+    shutil.copytree(ROOT / "examples", pages / "examples")
     (pages / "CHANGELOG.md").write_text((ROOT / "CHANGELOG.md").read_text().replace("(docs/", "("))
     readme = re.sub(r'(?<=[("])docs/', "", (ROOT / "README.md").read_text())
     (pages / "index.md").write_text(readme)
     for page in pages.glob("*.md"):
-        page.write_text(page.read_text().replace("(../CHANGELOG.md", "(CHANGELOG.md"))
+        page.write_text(page.read_text().replace("](../", "]("))
     listed = re.findall(r"\]\(([\w-]+\.md)\)", readme[readme.index("| Page |") :])
     return [*dict.fromkeys([*listed, *sorted(page.name for page in (ROOT / "docs").glob("*.md"))])]
 
