@@ -10,6 +10,7 @@ from ...jit.llvm.values import F32, F64, I32, I64, POINTER, Traced, Type, pack
 from ...plan import Tabulation
 from ...steps import Bins, Histogram, Statistic, Value, clip
 from ...steps.parameters import LEVELS, Held
+from ..double_math import DoubleMath
 from .program import Program
 from .stage import Code, stage
 
@@ -66,9 +67,12 @@ class _Lookup:
         return (self.address + start * 8).load(self.kind, _LANES).to(F64)
 
 
-class _Rows:
+class _Rows(DoubleMath):
     """The TableMath of one vector of rows. `sums` are the addresses of the running sums that are known."""
 
+    code: Code
+    single_type = F32
+    double_type = F64
     following: Traced
 
     def __init__(self, code: Code, run: Traced, level: Traced, sums: Sequence[Traced]) -> None:
@@ -80,35 +84,14 @@ class _Rows:
     def _double(self, a: Value) -> Traced:
         return self.code.constant(a, F64)
 
-    def where(self, condition: Value, a: Value, b: Value) -> Value:
-        return self.code.where(condition, self._double(a), self._double(b))
-
     def minimum(self, a: Value, b: Value) -> Value:
         return self.code.minimum(self._double(a), self._double(b))
 
     def maximum(self, a: Value, b: Value) -> Value:
         return self.code.maximum(self._double(a), self._double(b))
 
-    def floor(self, a: Value) -> Value:
-        return self.code.floor(self._double(a))
-
-    def sqrt(self, a: Value) -> Value:
-        return self.code.sqrt(self._double(a))
-
-    def exp(self, a: Value) -> Value:
-        return self.code.exp(a.to(F32)).to(F64)
-
-    def log(self, a: Value) -> Value:
-        return self.code.log(a.to(F32)).to(F64)
-
     def to_bits(self, a: Value) -> Value:
         return self.code.to_bits(a)
-
-    def to_float(self, bits: Value) -> Value:
-        return bits.to(F64)
-
-    def single(self, a: Value) -> Value:
-        return a.to(F32).to(F64)
 
     def accumulate(self, a: Value) -> tuple[Value, Value]:
         if (row := next(self._sums, None)) is None:

@@ -7,6 +7,7 @@ from ...jit import Record
 from ...plan import Tabulation
 from ...steps import Bins, Histogram, Statistic, Value, clip
 from ...steps.parameters import LEVELS, Held
+from ..double_math import DoubleMath
 from .operation import TABLES, Code, operation
 from .source import F32, F64, I32, I64, U32, Traced, Variable
 
@@ -24,9 +25,12 @@ class _Lookup:
         return (self.address + cell * (4 if self.kind == F32 else 8)).load(self.kind).to(F64)
 
 
-class _Rows:
+class _Rows(DoubleMath):
     """The TableMath of a block."""
 
+    code: Code
+    single_type = F32
+    double_type = F64
     following: Traced
 
     def __init__(self, code: Code, first: Traced) -> None:
@@ -37,32 +41,11 @@ class _Rows:
     def _double(self, a: Value) -> Traced:
         return self.code.traced(a, F64)
 
-    def where(self, condition: Value, a: Value, b: Value) -> Value:
-        return self.code.where(condition, self._double(a), self._double(b))
-
     def minimum(self, a: Value, b: Value) -> Value:
         return self.code.minimum(self._double(a), b)
 
     def maximum(self, a: Value, b: Value) -> Value:
         return self.code.maximum(self._double(a), b)
-
-    def floor(self, a: Value) -> Value:
-        return self.code.floor(self._double(a))
-
-    def sqrt(self, a: Value) -> Value:
-        return self.code.sqrt(self._double(a))
-
-    def exp(self, a: Value) -> Value:
-        return self.code.exp(a.to(F32)).to(F64)
-
-    def log(self, a: Value) -> Value:
-        return self.code.log(a.to(F32)).to(F64)
-
-    def to_float(self, bits: Value) -> Value:
-        return bits.to(F64)
-
-    def single(self, a: Value) -> Value:
-        return a.to(F32).to(F64)
 
     def accumulate(self, a: Value) -> tuple[Value, Value]:
         terms = self._double(a).spread()
