@@ -5,8 +5,7 @@ from copy import copy
 from typing import Any
 
 from ....transforms.base import Transform
-from ....transforms.containers import leaves
-from ..rules import Untranslated
+from ..rules import Untranslated, translated_names, untranslated
 from ..stand_ins import Fusion
 
 REVIEW = 256
@@ -39,9 +38,8 @@ class Translation:
         self._judge(self.engine.transform)
 
     def _judge(self, transform: Transform) -> None:
-        members = leaves(transform)
-        names = [each._name or type(each).__name__ for each in members if not isinstance(each, Untranslated)]
-        self.has_natives = len(names) < len(members)
+        names = translated_names(transform)
+        self.has_natives = bool(untranslated(transform))
         if isinstance(transform, Untranslated):
             self.refusal = transform.reason
         elif not names:
