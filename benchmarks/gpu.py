@@ -13,9 +13,9 @@ from warpfold.interop.nnunet.device_recipe import DeviceRecipe
 from . import volume_recipes
 from .batches import as_tensors, batch_of, pipeline_for
 from .device import finished, host_time, name_of, print_profile
-from .entrants import kornia_pipeline, torchvision_pipeline
 from .recipes import CORE
 from .timing import geometric_mean, mean_times, print_table
+from .torch_peers import kornia_pipeline, torchvision_pipeline
 
 WARM_UP = 10_000
 """Samples, in which the kernels compile and most traces are recorded."""
