@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 import warpfold
+
+from .recipes import photographs
+from .timing import cpu_times, print_table
 from tests.catalogue import Row, rows
 from tests.catalogue.dropout import MASK_ROWS
 from tests.catalogue.types import TYPE_ROWS
 from tests.catalogue.volumes import VOLUME_ROWS
-
-from .recipes import photographs
-from .timing import cpu_times, print_table
 
 SIDES = 256, 1024
 FUNCTION_ROWS = [Row("NoOp"), Row("Lambda")]

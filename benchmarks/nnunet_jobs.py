@@ -27,9 +27,9 @@ from nnunetv2.training.nnUNetTrainer.variants.data_augmentation.nnUNetTrainerDA5
 from nnunetv2.utilities.label_handling.label_handling import LabelManager
 
 import warpfold
-from tests.scans import phantom
 
 from .timing import print_table
+from tests.support.scans import phantom
 
 WORKERS, CASES, LABELS = 2, 2, [1, 2, 3]
 

@@ -10,13 +10,13 @@ import torch
 from smauglab.transforms.gpu.transforms import AugTransformsGPU
 
 import warpfold as wf
-from tests.scans import phantom
-from warpfold.backends.triton.operation import FAMILY_NAMES
+from warpfold.backends.triton.kernels.operation import FAMILY_NAMES
 
 from . import launches
 from .device import finished, host_time, name_of, print_profile
 from .timing import cpu_times, print_table
 from .volumes import DRAWS, mean_of_draws, megabytes
+from tests.support.scans import phantom
 
 
 def _idle(node):

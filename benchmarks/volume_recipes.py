@@ -5,7 +5,7 @@ import math
 import numpy as np
 import torch
 
-from tests.scans import phantom
+from tests.support.scans import phantom
 
 
 def nnunet(side, flat=False, masked=False):

@@ -1,13 +1,13 @@
 """Each page's Python examples run, in order, and its links lead somewhere."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from tools import catalogue, chart
 
-ROOT = Path(__file__).parent.parent
+from tests.support.paths import ROOT
+
 PAGES = {page.name: page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
 
 

@@ -15,9 +15,9 @@ from PIL import Image
 
 import warpfold as wf
 
-from .pictures import photo
+from tests.support.paths import ROOT, files_of_tests
+from tests.support.pictures import photo
 
-ROOT = Path(__file__).parent.parent
 WITHOUT_TORCH = "colour cpu_backend distortion dropout dtypes errors filters formulas fusing geometry guard_pages"
 WITHOUT_TORCH += " limits mixing noise process saving steps weather"
 WITHOUT_TORCH += " byte_sampling decoding file_images filter_steps frame threads traces"
@@ -73,7 +73,7 @@ def test_the_ends_of_the_supported_ranges(age, tmp_path):
     pins = [f"{own.replace('>=', '==')}.*" for own in ranges] if age == "oldest" else ranges
     run = environment(tmp_path)
     run("pip", "install", *pins, ROOT, "albumentations==2.0.8", "hypothesis", "pytest", "scikit-image", "simplejpeg")
-    files = [f"tests/test_{name}.py" for name in WITHOUT_TORCH.split()]
+    files = files_of_tests(WITHOUT_TORCH.split())
     run("pytest", "-p", "no:cacheprovider", "-k", "not through_tables and not ToTensor3D", *files, cwd=ROOT)
 
 
@@ -86,7 +86,7 @@ def test_the_oldest_torch_and_triton(tmp_path):
         peers = "albumentations==2.0.8", "hypothesis", "pytest", "scikit-image"
         run("pip", "install", "--no-compile", "torch==2.3.0", "torchvision==0.18.0", ROOT, *peers)
         run("pip", "install", "--no-deps", "triton==3.2.0")
-        files = [f"tests/test_{name}.py" for name in WITH_TORCH.split()]
+        files = files_of_tests(WITH_TORCH.split())
         # That test counts in a dispatch mode, where this torch refuses `as_subclass`.
         run("pytest", "-p", "no:cacheprovider", "-k", "not one_copy_whatever", *files, cwd=ROOT)
     finally:
@@ -99,7 +99,7 @@ def test_free_threaded_python(tmp_path):
         pytest.skip("needs python3.14t, which conda-forge has as python-freethreading")
     run = environment(tmp_path, python)
     run("pip", "install", ROOT, "hypothesis", "pytest", "scikit-image")
-    files = [f"tests/test_{name}.py" for name in ("threads", "process", "loader_epochs")]
+    files = files_of_tests(("threads", "process", "loader_epochs"))
     run("python", "-X", "gil=0", "-m", "pytest", "-p", "no:cacheprovider", *files, cwd=ROOT)
 
 

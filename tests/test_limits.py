@@ -10,12 +10,12 @@ import pytest
 
 import warpfold as wf
 
-from .pictures import speckle
+from tests.support.pictures import speckle
 
 if sys.platform != "linux":
     pytest.skip("needs Linux's resource limits", allow_module_level=True)
 
-from . import fuzzing
+from tests.support import fuzzing
 
 IMAGE = speckle(40, 50, 3)
 

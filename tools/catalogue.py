@@ -8,16 +8,17 @@ from pathlib import Path
 import numpy as np
 
 import warpfold as wf
-from tests.catalogue import rows
-from tests.catalogue.dropout import MASK_ROWS
-from tests.catalogue.types import TYPE_ROWS
-from tests.catalogue.volumes import VOLUME_ROWS
-from tests.pictures import photo
 from warpfold.plan import Options, mask_steps, plan
 from warpfold.runtime import Sample
 from warpfold.steps import Boundary, Branch, Call, Erase, Filter, Keep, Map, Measure, Mix, Survey, form_after, named
 from warpfold.steps.matrix import axis_aligned
 from warpfold.transforms.base import Transform
+
+from tests.catalogue import rows
+from tests.catalogue.dropout import MASK_ROWS
+from tests.catalogue.types import TYPE_ROWS
+from tests.catalogue.volumes import VOLUME_ROWS
+from tests.support.pictures import photo
 
 PAGE = Path(__file__).parent.parent / "docs" / "catalogue.md"
 TITLES = {"old": "Removed from Albumentations", "vision": "From torchvision"}

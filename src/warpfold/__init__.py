@@ -5,11 +5,12 @@ import typing as _typing
 
 from . import import_paths as _import_paths
 from . import interop as _interop
+from . import old_pickles as _old_pickles
 from .compose import Compose, ReplayCompose
 from .interop import *
 from .targets import BboxParams, KeypointParams
-from .targets.files import ImageFile, ImageFileError
-from .targets.transfers import to_device, to_host
+from .targets.arrays.transfers import to_device, to_host
+from .targets.io.files import ImageFile, ImageFileError
 from .transforms import colour as _colour
 from .transforms import distortion as _distortion
 from .transforms import dropout as _dropout
@@ -79,7 +80,11 @@ if _typing.TYPE_CHECKING:  # at run time, these are imported on first use
     from . import recipes as recipes
     from .data import *
     from .interop import fusing as _fusing
+    from .interop import patching as _patching
+    from .interop import verify as _verify
     from .interop.fusing import *
+    from .interop.patching import *
+    from .interop.verify import *
     from .transforms import intensity as _intensity
     from .transforms import smauglab as _smauglab
     from .transforms import vision as _vision
@@ -89,10 +94,15 @@ if _typing.TYPE_CHECKING:  # at run time, these are imported on first use
 
     __all__ += _data.__all__
     __all__ += _fusing.__all__
+    __all__ += _patching.__all__
+    __all__ += _verify.__all__
     __all__ += _vision.__all__
     __all__ += _intensity.__all__
     __all__ += _smauglab.__all__
 
 _import_paths.install(
-    _sys.modules[__name__], "data", "interop.fusing", "transforms.vision", "transforms.intensity", "transforms.smauglab"
+    _sys.modules[__name__],
+    *("data", "interop.fusing", "interop.patching", "interop.verify"),
+    *("transforms.vision", "transforms.intensity", "transforms.smauglab"),
 )
+_old_pickles.install()

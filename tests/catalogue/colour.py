@@ -1,7 +1,7 @@
 from functools import partial
 
-from ..pictures import photo
-from . import Row
+from tests.catalogue import Row
+from tests.support.pictures import photo
 
 Rgb = partial(Row, channels=(1, 3))
 Stain = partial(Row, channels=(3,), stepped=True)

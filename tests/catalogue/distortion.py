@@ -2,7 +2,7 @@ from functools import partial
 
 import cv2
 
-from . import Row
+from tests.catalogue import Row
 
 Move = partial(Row, moves=True)
 MESH = {"num_grid_xy": (3, 2), "magnitude": 5}

@@ -2,8 +2,8 @@ from functools import partial
 
 import numpy as np
 
-from . import Row
-from .geometry import half
+from tests.catalogue import Row
+from tests.catalogue.geometry import half
 
 Hide = partial(Row, fixed=False, hides=True)
 STRIPS = {"num_masks_x": (1, 3), "num_masks_y": (1, 3), "mask_x_length": (5, 15), "mask_y_length": (5, 15)}
@@ -49,4 +49,4 @@ MASK_ROWS = [
     Hide("ConstrainedCoarseDropout", {"mask_indices": [1], "num_holes_range": (9, 9), "hole_width_range": (0.2, 0.6)}),
     Hide("CropNonEmptyMaskIfExists", {"height": 60, "width": 80}, timed=with_mask(half)),
 ]
-"""They need a mask in every call. tests/test_guided_dropout.py takes them through the shared checkers with one."""
+"""They need a mask in every call. test_guided_dropout.py takes them through the shared checkers with one."""

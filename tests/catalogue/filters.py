@@ -1,4 +1,4 @@
-from . import Row
+from tests.catalogue import Row
 
 LINE = {"blur_limit": (9, 9), "allow_shifted": False, "angle_range": (25, 25)}
 LENS = {"primary_distortion_limit": (0.2, 0.2), "secondary_distortion_limit": (-0.3, -0.3)}

@@ -3,7 +3,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from . import Row
+from tests.catalogue import Row
 
 Move = partial(Row, moves=True)
 BORDERS = cv2.BORDER_REPLICATE, cv2.BORDER_REFLECT, cv2.BORDER_WRAP, cv2.BORDER_REFLECT_101
@@ -77,7 +77,7 @@ ROWS = [
     Move("SquareSymmetry", fixed=False),
     Move("RandomScale", {"scale_limit": (0.23, 0.23)}),
     Move("RandomScale", {"scale_limit": (-0.4, -0.4), "area_for_downscale": "image"}),
-    # Albumentations' picture is half a pixel off its boxes. tests/test_geometry.py compares with their matrix.
+    # Albumentations' picture is half a pixel off its boxes. test_geometry.py compares with their matrix.
     Move("SafeRotate", {"limit": (25, 25), "fill": 70}),
     Move("SafeRotate", {"border_mode": cv2.BORDER_REFLECT}, fixed=False),
     Move("RandomSizedCrop", {"min_max_height": (121, 121), "size": (70, 90), "w2h_ratio": 1.5}, timed=middle_heights),
@@ -92,6 +92,6 @@ ROWS = [
     Move("RandomCropNearBBox", {"max_part_shift": (0.1, 0.2)}, fixed=False, data={"cropping_bbox": [2, 5, 150, 99]}),
     Move("BBoxSafeRandomCrop", {"erosion_rate": 0.05}, fixed=False, timed=with_boxes({})),
     Move("RandomSizedBBoxSafeCrop", {"height": 90, "width": 110}, fixed=False, timed=with_boxes(SMALL)),
-    # It refuses the small images on which the checkers try what `moves`, so tests/test_guided_crops.py does that.
+    # It refuses the small images on which the checkers try what `moves`, so test_guided_crops.py does that.
     Row("AtLeastOneBBoxRandomCrop", {"height": 60, "width": 80}, fixed=False, hides=True, timed=with_boxes(half)),
 ]

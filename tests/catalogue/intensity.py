@@ -1,6 +1,6 @@
-"""Rows for tests/test_intensity.py, whose checkers take volumes."""
+"""Rows for tests/transforms/test_intensity.py, whose checkers take volumes."""
 
-from . import Row
+from tests.catalogue import Row
 
 ROWS = []
 

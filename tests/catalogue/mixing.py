@@ -1,6 +1,6 @@
-from ..fonts import FONT
-from ..pictures import photo, smooth
-from . import Row
+from tests.catalogue import Row
+from tests.support.fonts import FONT
+from tests.support.pictures import photo, smooth
 
 CELLS = {"target_size": (150, 201), "cell_shape": (121, 163), "center_range": (0.4, 0.4)}
 ALONE = {"mosaic_metadata": []}

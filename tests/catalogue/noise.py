@@ -1,6 +1,6 @@
 from functools import partial
 
-from . import Row
+from tests.catalogue import Row
 
 Random = partial(Row, fixed=False)
 SHIFTS = {"ranges": [(0.1, 0.1), (-0.2, -0.2), (0.05, 0.05)]}

@@ -1,7 +1,7 @@
 """The classes of Albumentations 1.x that 2.0.8 lacks."""
 
-from ..pictures import photo
-from . import Row
+from tests.catalogue import Row
+from tests.support.pictures import photo
 
 ROWS = [
     Row("Cutout", {"max_h_size": 20, "max_w_size": 30}, fixed=False),

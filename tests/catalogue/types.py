@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..pictures import as_type, photo
-from . import Row
+from tests.catalogue import Row
+from tests.support.pictures import as_type, photo
 
 ROWS = []
 TYPE_ROWS = [

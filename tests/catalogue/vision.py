@@ -1,4 +1,4 @@
-from . import Row
+from tests.catalogue import Row
 
 # The first draws of a policy are an accident, so test_vision_policies.py takes labels through each operation.
 POLICY = {"fixed": False, "channels": (1, 3), "hides": True, "stepped": True}

@@ -1,8 +1,8 @@
-"""The shared checkers take 2D images, so these rows are for the benchmark and for tests/test_volumes.py."""
+"""The shared checkers take 2D images, so these rows are for the benchmark and for tests/transforms/test_volumes.py."""
 
 import numpy as np
 
-from . import Row
+from tests.catalogue import Row
 
 
 def cube(arguments):

@@ -1,6 +1,6 @@
 from functools import partial
 
-from . import Row
+from tests.catalogue import Row
 
 Random = partial(Row, fixed=False)
 Coloured = partial(Row, fixed=False, channels=(1, 3))

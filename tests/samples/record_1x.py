@@ -1,4 +1,4 @@
-"""Records what a real Albumentations 1.x does, for tests/test_old_spellings.py. From the repository's root:
+"""Records what a real Albumentations 1.x does, for test_old_spellings.py. From the repository's root:
 
 pip install --target /tmp/old albumentations==1.3.1
 PYTHONPATH=/tmp/old python -m tests.samples.record_1x
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..pictures import photo, smooth
+from tests.support.pictures import photo, smooth
 
 HERE = Path(__file__).parent
 REQUIRED = {"height": 30, "width": 40, "min_max_height": (20, 25), "px": 4}

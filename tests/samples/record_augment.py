@@ -14,7 +14,7 @@ from pathlib import Path
 import warpfold as wf
 from warpfold.cli import main
 
-from .. import shelves
+from tests.support import datasets
 
 COMMANDS = {
     "coco": ["recipe.json", "coco/annotations.json"],
@@ -29,10 +29,10 @@ def command(kind, out):
 
 
 def record():
-    shelves.coco(Path("coco"), 2)
-    shelves.yolo(Path("yolo"), "pose", 2)
-    shelves.classes(Path("classes"), 2, "png")
-    shelves.with_masks(Path("masks"), 2)
+    datasets.coco(Path("coco"), 2)
+    datasets.yolo(Path("yolo"), "pose", 2)
+    datasets.classes(Path("classes"), 2, "png")
+    datasets.with_masks(Path("masks"), 2)
     geometry = [wf.HorizontalFlip(), wf.CenterCrop(64, 64)]
     wf.save(wf.Compose([*geometry, wf.Normalize(), wf.ToTensorV2()], wf.BboxParams("pascal_voc")), "recipe.json")
     wf.save(wf.Compose([wf.ToFloat(), *geometry, wf.FromFloat("uint8")]), "floats.json")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import warpfold as wf
 
-from .record_replays import ROWS, summary, targets
+from tests.samples.record_replays import ROWS, summary, targets
 
 if __name__ == "__main__":
     stored = {}

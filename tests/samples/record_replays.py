@@ -11,10 +11,10 @@ import numpy as np
 
 import warpfold as wf
 
-from ..catalogue import rows
-from ..catalogue.dropout import MASK_ROWS
-from ..catalogue.volumes import VOLUME_ROWS
-from ..pictures import photo, speckle
+from tests.catalogue import rows
+from tests.catalogue.dropout import MASK_ROWS
+from tests.catalogue.volumes import VOLUME_ROWS
+from tests.support.pictures import photo, speckle
 
 PATH = Path(__file__).with_name("replay-1.json")
 ROWS = {row.name: row for row in reversed([*rows(), *MASK_ROWS, *VOLUME_ROWS])}

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from smauglab.transforms.gpu.transforms import AugTransformsGPU
 
-from ..smauglab_cases import DRAWS, FIXED, RANDOM, config, features, sample, write_bank
+from tests.support.smauglab_cases import DRAWS, FIXED, RANDOM, config, features, sample, write_bank
 
 
 def results(plain, count, folder):

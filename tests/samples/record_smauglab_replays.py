@@ -8,7 +8,7 @@ import numpy as np
 
 import warpfold as wf
 
-from ..smauglab_cases import sample
+from tests.support.smauglab_cases import sample
 
 CASES = {
     "palette": lambda: wf.RandomPaletteGPU(),

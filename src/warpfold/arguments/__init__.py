@@ -1,6 +1,6 @@
 """Arguments that check themselves. A field's annotation carries the function that parses what the user gave."""
 
-from .checked import Checked, parsers_of, suggestion
+from .checked import Checked, parsers_of
 from .declaring import dataclass
 from .parsers import (
     Parser,
@@ -21,6 +21,7 @@ from .parsers import (
 )
 from .plain import to_plain
 from .rebuild import from_plain
+from .spelling import suggestion
 
 __all__ = [
     "Checked",

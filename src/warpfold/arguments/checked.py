@@ -1,19 +1,14 @@
 """The base of every dataclass that users configure."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_hints
 
-from . import deferred, edits
+from . import edits
 from .parsers import Parser, PerAxis, one_of
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    import difflib
-
-    close = difflib.get_close_matches(name, list(known), n=1)
-    return f"; did you mean {close[0]!r}?" if close else ""
+from .registry import Named
+from .spelling import suggestion
 
 
 def hints_of(cls: Any) -> dict[str, Any]:
@@ -38,7 +33,7 @@ def parsers_of(cls: type) -> dict[str, Parser | None]:
     return {name: _parser_in(hint) for name, hint in hints_of(cls).items()} if dataclasses.is_dataclass(cls) else {}
 
 
-class Checked:
+class Checked(Named):
     """Parses each field when it is set, in the constructor or later.
 
     Rules that tie fields together go in `_check`. After a change it waits for the next use, so that two fields can
@@ -76,9 +71,6 @@ class Checked:
             super().__setattr__("_changed", True)
         if name in parsers or name == "p":
             edits.note()
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        return deferred.guarded(super().__reduce_ex__(protocol))
 
     def __post_init__(self) -> None:
         self._settle()

@@ -1,9 +1,7 @@
 """Packages that are imported when one of their names is first needed, since most programs never use them."""
 
-import copyreg
 import importlib
 import os
-import sys
 import threading
 from collections.abc import Iterator
 from types import ModuleType
@@ -28,15 +26,6 @@ def packages() -> Iterator[ModuleType]:
     return map(imported, names)
 
 
-def guarded(reduced: Any) -> Any:
-    """What `__reduce_ex__` gave. Pickle would import by itself, and threads that do so at once break each other."""
-    if reduced[0] is copyreg.__newobj__ and len(reduced[1]) == 1:  # type: ignore[attr-defined]
-        (kind,) = reduced[1]
-        module, name = kind.__module__, kind.__qualname__
-        if module.startswith(tuple(names)) and getattr(sys.modules[module], name, None) is kind:
-            return _blank, (module, name), *reduced[2:]
-    return reduced
-
-
 def _blank(module: str, name: str) -> Any:
+    """Pickles of version 1 call this to make an instance of a class of these packages."""
     return object.__new__(getattr(imported(module), name))

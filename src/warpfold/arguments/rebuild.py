@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .checked import parsers_of, suggestion
+from .checked import parsers_of
 from .plain import CLASS, MAX_DEPTH, TOO_DEEP, VARIANT, takes
 from .registry import become, class_named, is_built_in
+from .spelling import suggestion
 from .tags import READERS
 
 

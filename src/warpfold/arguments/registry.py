@@ -1,11 +1,31 @@
 """The names under which classes are saved. A name only ever finds our own class, or one that is defined already."""
 
 from collections.abc import Iterator
+from dataclasses import is_dataclass
 from functools import cache
-from typing import Any
+from typing import Any, SupportsIndex
 
 from . import deferred
-from .checked import Checked, suggestion
+from .spelling import suggestion
+
+
+class Named:
+    """The base of the classes that can be found by name.
+
+    A pickle holds the name of a built-in class and no module, so that modules may move. `instance_of` then also imports
+    a deferred package under the lock. Pickle would import without it, and threads that do so at once break each other.
+    """
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        kind = type(self)
+        if is_built_in(kind) and is_dataclass(kind) and _can_be_made(kind):
+            return instance_of, (kind.__name__,), *super().__reduce_ex__(2)[2:]
+        return super().__reduce_ex__(protocol)
+
+
+def instance_of(name: str) -> Any:
+    """An instance without attributes. Pickles call this function, so its place and its argument are a stored format."""
+    return object.__new__(class_named(name))
 
 
 def is_built_in(kind: type) -> bool:
@@ -16,7 +36,7 @@ def name_of(kind: type) -> str:
     return kind.__name__ if is_built_in(kind) else f"{kind.__module__}.{kind.__name__}"
 
 
-def descendants(kind: type[Checked]) -> Iterator[Any]:
+def descendants(kind: type[Named]) -> Iterator[Any]:
     for child in kind.__subclasses__():
         yield child
         yield from descendants(child)
@@ -55,7 +75,7 @@ _built_ins: dict[str, Any] = {}
 def _known() -> dict[str, Any]:
     # Of two classes with one name the later wins, as when a notebook's cell is run again.
     with deferred.importing:
-        known = {name_of(kind): kind for kind in descendants(Checked) if _can_be_made(kind)}
+        known = {name_of(kind): kind for kind in descendants(Named) if _can_be_made(kind)}
     _built_ins.update({full: kind for full, kind in known.items() if is_built_in(kind)})
     return known
 

@@ -9,7 +9,7 @@ from itertools import chain, count, repeat
 
 from ..backends import usable_cores
 from ..data import Loader
-from ..data.feeding import Feeder, decoded
+from ..data.loading.feeding import Feeder, decoded
 from ..runtime.moving import remaining
 from ..runtime.sample import Sample, layout_of
 from .sources import fitted, open_dataset, pipelines_of

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ..arguments import suggestion
-from ..interop.fusing import check
-from ..interop.fusing.checking.report import Report
-from ..targets.files import read_image
+from ..interop.verify import check
+from ..interop.verify.report import Report
+from ..targets.io.files import read_image
 
 
 def _pipeline(address: str) -> Any:

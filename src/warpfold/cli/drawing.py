@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from ..compose import Compose
 from ..data import Dataset
 from ..data.dataset import Item
-from ..data.feeding import Feeder
-from ..targets.files import FileInfo, ImageFile, ImageFileError, image_info
+from ..data.loading.feeding import Feeder
+from ..targets.io.files import FileInfo, ImageFile, ImageFileError, image_info
 from .alpha import geometry_of
 from .units import for_pictures, picture_in, states_white, stored_as
 

@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from ..backends import spread, usable_cores
 from ..data.report import REFUSED, REPAIRED, SKIPPED
-from ..targets.files import ImageFile, ImageFileError
+from ..targets.io.files import ImageFile, ImageFileError
 from .sources import open_dataset
 
 

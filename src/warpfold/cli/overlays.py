@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from ..targets import BboxParams
-from ..targets.box_formats import to_corners
+from ..targets.annotations.box_formats import to_corners
 from .pictures import CELL
 
 _COLOURS = np.array(

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..targets.files import ImageFile, ImageFileError, read_image
-from ..targets.samples import as_rgb
+from ..targets.io.files import ImageFile, ImageFileError, read_image
+from ..targets.io.samples import as_rgb
 
 CELL, GAP = 256, 6
 

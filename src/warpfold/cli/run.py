@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 
-from ..interop.fusing.patching import startup, tally
+from ..interop.patching import counts, startup
 
 USAGE = "warpfold run [PYTHON'S OPTIONS] (SCRIPT | -m MODULE | COMMAND) [ARGS ...]"
 ABOUT = "run a Python program with the pipelines of other libraries fused, in all its processes"
@@ -41,7 +41,7 @@ def run(arguments: Sequence[str]) -> int:
     command = _command(arguments)
     folder = tempfile.mkdtemp(prefix="warpfold-run-")
     variables = {name: value for name, value in os.environ.items() if name != _FIRST_VARIABLE}
-    variables[tally.FOLDER_VARIABLE] = folder
+    variables[counts.FOLDER_VARIABLE] = folder
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, [startup.__path__[0], variables.get("PYTHONPATH")]))
     try:
         if sys.platform == "win32":  # where no process can become another

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..compose import Compose
-from ..targets.grids import spacing_of
+from ..targets.arrays.grids import spacing_of
 from ..transforms.volumes import Orientation
 from .overlays import tinted
 from .pictures import CELL

@@ -10,8 +10,8 @@ from .. import recipes
 from ..arguments import suggestion
 from ..compose import Compose
 from ..data import ClassFolders, CocoDataset, Dataset, MaskFolders, YoloDataset
-from ..data.coco import TARGETS
-from ..data.yolo_config import TASKS, config_in
+from ..data.coco.dataset import TARGETS
+from ..data.yolo.config import TASKS, config_in
 from ..interop import load
 from ..transforms.containers import leaves
 from ..transforms.geometry import WarpAroundBox

@@ -15,7 +15,7 @@ from ..runtime.rehearsal import evened
 from ..runtime.results import Wishes, float_name
 from ..runtime.settings import label_fields_of, roles_of
 from ..targets import OWNABLE, BboxParams, KeypointParams, Objects, pairs_by_name
-from ..targets.grids import GRID_KEYS
+from ..targets.arrays.grids import GRID_KEYS
 from ..transforms.base import fire_in_turn
 from ..transforms.containers import Container, Transforms, Turns, keys_read_by
 from ..transforms.fields import Flag, Kernel, Probability, label_interpolation

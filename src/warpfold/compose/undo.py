@@ -10,9 +10,9 @@ from ..runtime import Sample
 from ..steps import Canvas, Encoding, Fill, Form, Map, Mix, Pixel, Step, Steps
 from ..steps.matrix import IDENTITY, invert, scales_and_shifts
 from ..targets import STACKS, BboxParams
-from ..targets.grids import read_grid
-from ..targets.solid_warps import SolidWarp
-from ..targets.warps import Warp
+from ..targets.arrays.grids import read_grid
+from ..targets.geometry.volume_warps import SolidWarp
+from ..targets.geometry.warps import Warp
 from ..transforms.base import Transform
 from ..transforms.custom import BasicTransform
 from ..transforms.distortion.displacement import Grid, displacement

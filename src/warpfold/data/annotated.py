@@ -13,13 +13,13 @@ from ..arguments import suggestion
 from ..compose import Compose
 from ..steps import Canvas
 from ..targets import BboxParams, KeypointParams
-from ..targets.box_formats import Floats, from_corners
-from ..targets.files import FileInfo, image_info
-from ..targets.outlines import Outlines
-from . import rle
+from ..targets.annotations.box_formats import Floats, from_corners
+from ..targets.annotations.outlines import Outlines
+from ..targets.io.files import FileInfo, image_info
+from .coco import rle
+from .coco.joint_names import Pairs
 from .columns import numbers_in
 from .dataset import Dataset, Item
-from .joint_names import Pairs
 from .report import SKIPPED
 from .table import Table
 

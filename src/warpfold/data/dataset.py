@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex, TypeVar
 
 from ..compose import Compose
 from ..targets import BboxParams, KeypointParams
-from ..targets.files import FileInfo, ImageFile, read_image
+from ..targets.io.files import FileInfo, ImageFile, read_image
 from ..transforms.base import Transform
 from .columns import Texts
 from .disk import PathLike

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..targets.files import FileInfo, ImageFile, ImageFileError, image_info, read_image
+from ..targets.io.files import FileInfo, ImageFile, ImageFileError, image_info, read_image
 from .columns import Texts
 from .dataset import Augmenter, Dataset, Item
 from .disk import PathLike, entries, folded, images_under, is_image

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..targets.box_formats import Floats
-from ..targets.routes import Flags
+from ..targets.annotations.box_formats import Floats
+from ..targets.geometry.routes import Flags
 from .columns import Ragged, Texts, numbers_in
 from .report import REFUSED, REPAIRED, SKIPPED, Refusal, Report, shown
 

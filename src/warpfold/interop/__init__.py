@@ -1,7 +1,7 @@
 """Saved pipelines, and the spellings of other libraries."""
 
 from . import nnunet_call  # noqa: F401  (a saved pipeline may name its class)
-from .old.imgaug import (
+from .albumentations_v1.imgaug import (
     IAAAdditiveGaussianNoise,
     IAAAffine,
     IAACropAndPad,
@@ -13,8 +13,15 @@ from .old.imgaug import (
     IAASharpen,
     IAASuperpixels,
 )
-from .old.removed import Cutout, Flip, JpegCompression, RandomBrightness, RandomContrast, TemplateTransform
-from .saving import from_dict, load, save, to_dict
+from .albumentations_v1.removed import (
+    Cutout,
+    Flip,
+    JpegCompression,
+    RandomBrightness,
+    RandomContrast,
+    TemplateTransform,
+)
+from .serialization.saving import from_dict, load, save, to_dict
 
 __all__ = [
     "Cutout",

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..compose import Compose
-from ..targets.tensors import is_tensor
+from ..targets.arrays.tensors import is_tensor
 
 _OURS = {"image": "volume", "segmentation": "mask3d"}
 _UNSUPPORTED = "regression_target", "keypoints", "bbox"

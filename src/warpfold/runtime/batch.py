@@ -10,10 +10,10 @@ from ..backends import spread, usable_cores
 from ..jit.loading import imported
 from ..steps.memory import axis_moved, device_of
 from ..targets import OBJECTS, STACKS, Raster, Stack
-from ..targets.grids import GRID_KEYS
-from ..targets.rasters import FILES
-from ..targets.tensors import is_brain, is_tensor, to_pixels, to_tensor
-from ..targets.transfers import devices_of, sent_back, to_host
+from ..targets.arrays.grids import GRID_KEYS
+from ..targets.arrays.rasters import FILES
+from ..targets.arrays.tensors import is_brain, is_tensor, to_pixels, to_tensor
+from ..targets.arrays.transfers import devices_of, sent_back, to_host
 from ..transforms.frame import Frame
 from .moving import Moves, remaining
 from .pipeline import Pipeline

@@ -18,8 +18,8 @@ from ..jit.workspace import workspaces
 from ..steps import recycling
 from ..steps.memory import empty
 from ..targets import Delivery, Raster, Stack
-from ..targets.grids import GRID_KEYS
-from ..targets.rasters import FILES, Layout
+from ..targets.arrays.grids import GRID_KEYS
+from ..targets.arrays.rasters import FILES, Layout
 from .drawing import Kind
 from .draws import NO_LABELS, RESULTS, Draws, Labels, pack_request, place_in
 from .moving import has_gradient

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ..steps import Canvas
 from ..targets import BboxParams, KeypointParams
-from ..targets.box_formats import from_corners, to_corners
-from ..targets.tensors import is_tensor, to_tensor
+from ..targets.annotations.box_formats import from_corners, to_corners
+from ..targets.arrays.tensors import is_tensor, to_tensor
 
 Floats = NDArray[np.float64]
 

@@ -14,8 +14,8 @@ from ..jit.symbols import Untraceable
 from ..steps import Canvas, Erase, Map, Matrix, Mix, Sieve, Step
 from ..steps.matrix import IDENTITY, determinant, invert, is_projective, multiply, scales_and_shifts
 from ..steps.scalars import greater, lesser
-from ..targets.clipping import half_planes
-from ..targets.shapes import ELLIPSE, RECTANGLE
+from ..targets.geometry.clipping import half_planes
+from ..targets.geometry.shapes import ELLIPSE, RECTANGLE
 
 _PLANES, _HOLES = 2, 3
 """The lists in which they collect."""

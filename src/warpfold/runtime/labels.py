@@ -18,14 +18,14 @@ from ..jit.workspace import workspaces
 from ..steps import Canvas, Erase, Map, Mix, Packed, Sieve, Step, Steps, expanded
 from ..steps.matrix import translation
 from ..targets import BboxParams, KeypointParams
-from ..targets.box_formats import FORMATS, FROM_CORNERS, Floats, Indices
-from ..targets.boxes import OVERHANG
-from ..targets.keypoints import NUDGE, twins
-from ..targets.mixes import own_pieces
-from ..targets.params import least_share
-from ..targets.rows import Rows
-from ..targets.skeletons import are_skeletons
-from ..targets.tables import Labels, Table
+from ..targets.annotations.box_formats import FORMATS, FROM_CORNERS, Floats, Indices
+from ..targets.annotations.boxes import OVERHANG
+from ..targets.annotations.keypoints import NUDGE, twins
+from ..targets.annotations.mixes import own_pieces
+from ..targets.annotations.params import least_share
+from ..targets.annotations.rows import Rows
+from ..targets.annotations.skeletons import are_skeletons
+from ..targets.annotations.tables import Labels, Table
 from .label_routes import Entering, Leaving, Sifting
 
 Params = BboxParams | KeypointParams

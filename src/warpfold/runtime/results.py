@@ -11,7 +11,7 @@ import numpy as np
 from ..steps import Encoding, Pixel, Steps, expanded, line
 from ..steps.memory import axis_moved
 from ..targets import Raster
-from ..targets.rasters import Layout, checked_buffer
+from ..targets.arrays.rasters import Layout, checked_buffer
 from ..transforms.frame import Frame
 from .buffers import buffers_by_name, check_apart
 from .moving import Moves, has_gradient, passes, remaining

@@ -14,8 +14,8 @@ from ..steps import Form, Keep, Layer, Step, Steps, Survey, form_after, named
 from ..steps.memory import TooLarge, empty, fetched
 from ..steps.nesting import layers_of, nested_steps
 from ..targets import OBJECTS, STACKS, Objects, Raster, Stack
-from ..targets.rasters import Layout, fetch
-from ..targets.transfers import devices_of, sent_back, to_host
+from ..targets.arrays.rasters import Layout, fetch
+from ..targets.arrays.transfers import devices_of, sent_back, to_host
 from ..transforms.frame import Frame
 from .buffers import buffers_by_name, check_apart
 from .exchange import Exchange

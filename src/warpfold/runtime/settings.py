@@ -9,7 +9,7 @@ import numpy as np
 from ..backends import Runner
 from ..plan import Options
 from ..targets import OBJECTS, BboxParams, KeypointParams, Objects, Raster
-from ..targets.rasters import ValueRange
+from ..targets.arrays.rasters import ValueRange
 from ..transforms.containers import Container
 from .value_range import check_range
 

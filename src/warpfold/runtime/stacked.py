@@ -10,7 +10,7 @@ from ..backends import Columns
 from ..steps import Form, Steps
 from ..steps.memory import place_of
 from ..targets import Raster
-from ..targets.tensors import is_tensor, to_array, to_tensor
+from ..targets.arrays.tensors import is_tensor, to_array, to_tensor
 from ..transforms.frame import Frame
 from .bound import Bound, Signature
 from .drawing import Kind

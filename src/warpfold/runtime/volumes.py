@@ -7,8 +7,8 @@ import numpy as np
 
 from ..steps import Canvas, Map, named
 from ..targets import Stack
-from ..targets.grids import GRID_KEYS, grid_keys, read_grid
-from ..targets.tensors import is_tensor
+from ..targets.arrays.grids import GRID_KEYS, grid_keys, read_grid
+from ..targets.arrays.tensors import is_tensor
 from ..transforms.volumes.maps import Style, resize, scaled_shape
 from .moving import Moves
 from .settings import Settings

@@ -1,10 +1,10 @@
 """What users hand in and get back: borrowed arrays, tables of objects, and the checks at the door."""
 
-from .objects import OBJECTS, OWNABLE, Objects
-from .params import BboxParams, KeypointParams
-from .rasters import Delivery, Raster
-from .sides import mirrors, pairs_by_name, swap_in_masks
-from .stacks import STACKS, Stack
+from .annotations.objects import OBJECTS, OWNABLE, Objects
+from .annotations.params import BboxParams, KeypointParams
+from .annotations.sides import mirrors, pairs_by_name, swap_in_masks
+from .arrays.rasters import Delivery, Raster
+from .arrays.stacks import STACKS, Stack
 
 __all__ = [
     "OBJECTS",

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..steps import Boundary, Form, Layer, Map, Mix, Packed, Pixel, Step, Steps, expanded, form_after, named
 from ..targets import Delivery
-from ..targets.grids import Grid
+from ..targets.arrays.grids import Grid
 from .rescaling import has_geometry, rescaled
 from .rng import Rng
 

@@ -7,7 +7,7 @@ from ...jit.llvm.target import AVX2, AVX512, LANES
 from ...jit.llvm.values import BIT, F32, F64, I16, I32, I64, POINTER, Traced, join, pack
 from ...steps import Layer, Pixel, Statistic, Table, Value, clip
 from ...steps.parameters import LEVELS, Curves, Stored
-from .separable import WINDOW, permute
+from .resample.separable import WINDOW, permute
 from .stage import Code
 
 Kinds = tuple[tuple[type, int], ...]

@@ -9,15 +9,16 @@ from ...plan import Begin, Colour, End, Finish, Measurement, Needs, Operation, P
 from ...steps import Form, Recall
 from ...steps.matrix import IDENTITY
 from ...steps.parameters import LEVELS
-from . import bytewise, shortcuts
-from .blocks import Blocks
-from .filters import filter_into, stores_rows
-from .places import Places
+from . import shortcuts
+from .filters.choosing import filter_into, stores_rows
+from .memory.blocks import Blocks
+from .memory.surface import Surface, dense, is_dense, size_of, strided, surface
+from .pointwise import lookup
 from .program import Program
-from .samplers import select
-from .selection import Selection
-from .surface import Surface, dense, is_dense, size_of, strided, surface
-from .tables import add_table
+from .reduce.tables import add_table
+from .resample.places import Places
+from .resample.samplers import select
+from .resample.selection import Selection
 from .tile import Tile
 
 Memory = tuple[int, int, int, int, int]
@@ -160,7 +161,7 @@ class _Translation:
         channels, encoding = one.source.channels, one.source.encoding
         form = Form((LEVELS, 1), channels, encoding)
         tables, levels = dense(program.reserve(LEVELS * channels), form, planar=True), program.reserve(LEVELS)
-        program.before.append(bytewise.list_levels()(levels))
+        program.before.append(lookup.list_levels()(levels))
         of_levels = one._replace(source=form, corner=(0, 0), result=form, place=(0, IDENTITY[2]), border="constant")
         tile = Tile.storing(program, of_levels, surface(levels, encoding.dtype, 1, 0, 0, 0, channels), tables)
         return _Translation(tile, one, source, destination, tables)

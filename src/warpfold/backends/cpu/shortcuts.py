@@ -7,16 +7,16 @@ from ...plan import Colour, Measurement, Pass
 from ...steps import Canvas, Histogram, stencil
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import IDENTITY, origin, scales_and_shifts
-from . import bytewise
-from .colour import recolour
-from .copies import copy_box
-from .measures import count_bytes, results_of
-from .paint import paint_stencil
+from .memory.copies import copy_box
+from .memory.surface import Surface, stored_words, strided
 from .parameters import packed
-from .places import Places
+from .pointwise import lookup
+from .pointwise.colour import recolour
+from .pointwise.paint import paint_stencil
 from .program import Program
-from .samplers import UNITS, select, units
-from .surface import Surface, stored_words, strided
+from .reduce.measures import count_bytes, results_of
+from .resample.places import Places
+from .resample.samplers import UNITS, select, units
 from .tile import follows_on
 
 
@@ -63,7 +63,7 @@ def is_bytewise(one: Pass, source: Surface, destination: Surface) -> bool:
         return False
     if not _has_only_colours(one) or one.counts.mixing:
         return False
-    return one.source.channels <= 4 and one.result.canvas[0] * one.result.canvas[1] >= bytewise.WORTHWHILE
+    return one.source.channels <= 4 and one.result.canvas[0] * one.result.canvas[1] >= lookup.WORTHWHILE
 
 
 def add_lookup(program: Program, one: Pass, source: Surface, destination: Surface, tables: Surface) -> None:
@@ -77,8 +77,8 @@ def add_lookup(program: Program, one: Pass, source: Surface, destination: Surfac
     group = channels if destination.layout.arrangement == "packed" else 1
     surfaces = *source.place, *destination.place
     kinds = program.reserve(channels * 8)
-    program.before.append(bytewise.classify(group)(tables.place[0], channels // group, kinds))
-    program.spans.append(bytewise.translate(group)(*surfaces, channels // group, tables.place[0], kinds))
+    program.before.append(lookup.classify(group)(tables.place[0], channels // group, kinds))
+    program.spans.append(lookup.translate(group)(*surfaces, channels // group, tables.place[0], kinds))
     program.end_pass(canvas)
 
 

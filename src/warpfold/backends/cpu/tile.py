@@ -4,18 +4,19 @@ from dataclasses import dataclass
 
 from ...plan import Bend, Colour, Measurement, Operation, Paint, Pass
 from ...steps import Canvas, Fixed, Layer
-from . import paint, transfer
-from .colour import colour
-from .fences import MOST_BORDERS, add_fences, add_painting, reserve_table
-from .floats import Target
-from .measures import add_measure
+from .memory import transfer
+from .memory.surface import Surface, strided
 from .parameters import packed
-from .places import Places
+from .pointwise import paint
+from .pointwise.colour import colour
+from .pointwise.ramps import add_to_ramp, apply_ramp, reserve_ramp
 from .program import PLACED, STORE, UNPLACED, Program
-from .ramps import add_to_ramp, apply_ramp, reserve_ramp
-from .samplers import interpolate, load, only_loads, reaches
+from .reduce.measures import add_measure
+from .resample.border_coverage import MOST_BORDERS, add_fences, add_painting, reserve_table
+from .resample.floats import Target
+from .resample.places import Places
+from .resample.samplers import interpolate, load, only_loads, reaches
 from .stage import SPAN
-from .surface import Surface, strided
 
 
 def follows_on(one: Pass, *surfaces: Surface | None) -> bool:

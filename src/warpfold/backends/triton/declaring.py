@@ -37,10 +37,10 @@ from ...steps import (
 from ...steps.matrix import is_projective
 from ...steps.nesting import has_boundary, nested_steps
 from ...steps.sampling import KERNELS, SELECTING
-from . import counts, filters, measures, paint, places, samplers
-from .operation import FAMILIES, Operation, Packer, operation_of
+from .kernels import counts, filters, measures, paint, places, samplers
+from .kernels.operation import FAMILIES, Operation, Packer, operation_of
+from .kernels.surface import SEEN, storing
 from .schedule import count_of, origins, start
-from .surface import SEEN, storing
 
 
 class Draw(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from .operation import FAMILY_NAMES, TABLES, Operation
+from .kernels.operation import FAMILY_NAMES, TABLES, Operation
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 OPTIONS = {"num_warps": 4, "enable_fp_fusion": True}

@@ -15,8 +15,8 @@ from ..columns import Columns
 from ..driver import Job, JobError, Orders, Wait, orders
 from .declaring import Kernels
 from .kernel import ENTRY, INTERPRETED, kernel_for
-from .measures import size_of
-from .operation import UPLOADED
+from .kernels.measures import size_of
+from .kernels.operation import UPLOADED
 from .programs import Programs
 from .rounds import rounds_of
 

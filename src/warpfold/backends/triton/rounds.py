@@ -11,7 +11,7 @@ from ...jit.llvm.builder import Function
 from ...jit.llvm.values import I32, I64, POINTER, Traced
 from ...steps.parameters import address_of
 from .kernel import ENTRY
-from .operation import FAMILIES, operation_count
+from .kernels.operation import FAMILIES, operation_count
 from .programs import Words
 from .schedule import HEAD
 

@@ -15,16 +15,16 @@ from ...steps import Canvas, Coarse, Filter, Fixed, Form, Histogram, Layer, Meas
 from ...steps.matrix import IDENTITY
 from ...steps.parameters import LEVELS
 from ...steps.scalars import greater, lesser
-from . import counts, measures
-from .filters import along_axes, filtered
-from .formulas import colour, warped
 from .kernel import tile_of
-from .operation import COUNTS, FILTERS, PIXELS, SCRATCH, TABLES
-from .paint import paint
-from .places import folded, is_precise
-from .samplers import in_place, sample
-from .surface import SEEN, Surface, store, strided, viewed
-from .tables import table
+from .kernels import counts, measures
+from .kernels.filters import along_axes, filtered
+from .kernels.formulas import colour, warped
+from .kernels.operation import COUNTS, FILTERS, PIXELS, SCRATCH, TABLES
+from .kernels.paint import paint
+from .kernels.places import folded, is_precise
+from .kernels.samplers import in_place, sample
+from .kernels.surface import SEEN, Surface, store, strided, viewed
+from .kernels.tables import table
 
 HEAD = 3
 """The words before the rounds: the bytes of scratch memory and of the tally, and where Surveys' results start."""

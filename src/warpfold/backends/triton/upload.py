@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ...steps import Steps
 from ...steps.nesting import arrays_in
 from ...steps.parameters import address_of
-from .operation import UPLOADED
+from .kernels.operation import UPLOADED
 
 Array = NDArray[Any]
 

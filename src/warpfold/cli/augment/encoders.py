@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ...targets.files import ImageFile, image_info
+from ...targets.io.files import ImageFile, image_info
 from ..drawing import Draw
 
 Encoded = tuple[str, bytes]

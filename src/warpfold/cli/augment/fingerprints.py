@@ -13,8 +13,8 @@ from tqdm import tqdm
 from ...backends import spread, usable_cores
 from ...compose import Compose
 from ...interop import to_dict
-from ...targets.files import ImageFileError
-from ...targets.outlines import Outlines
+from ...targets.annotations.outlines import Outlines
+from ...targets.io.files import ImageFileError
 from ..drawing import Drawer
 from .writers import Writer
 

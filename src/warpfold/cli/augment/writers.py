@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...data import ClassFolders, CocoDataset, Dataset, MaskFolders, YoloDataset, rle
-from ...targets.clipping import area
+from ...data import ClassFolders, CocoDataset, Dataset, MaskFolders, YoloDataset
+from ...data.coco import rle
+from ...targets.geometry.clipping import area
 from ..drawing import Draw
 from .encoders import encoded_mask, palette_of
 

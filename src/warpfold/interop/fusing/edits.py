@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...targets.tensors import is_tensor
+from ...targets.arrays.tensors import is_tensor
 from .libraries import OWNERS
 
 _LONGEST = 1024

@@ -13,7 +13,7 @@ from ...transforms.base import Transform
 
 _OF_VOLUMES = "batchgeneratorsv2", "monai", "torchio", "smauglab"
 OWNERS = "torchvision", "timm", "kornia", "albumentations", *_OF_VOLUMES
-"""Top-level modules. Each has a package `from_NAME` that is a `Library`, or has one as `DIALECT`."""
+"""Top-level modules. Each has a package in `adapters` that is a `Library`, or has one as `ADAPTER`."""
 
 
 class Fused(Protocol):
@@ -81,8 +81,8 @@ def runner_and_stream(options: Mapping[str, Any]) -> tuple[Runner, Stream | None
 
 @cache
 def library(name: str) -> Library:
-    package = importlib.import_module(f".from_{name}", __package__)
-    return getattr(package, "DIALECT", package)
+    package = importlib.import_module(f"..adapters.{name}", __package__)
+    return getattr(package, "ADAPTER", package)
 
 
 def owner_of(native: Any) -> str | None:

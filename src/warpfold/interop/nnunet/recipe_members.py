@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from warpfold.interop.fusing.from_batchgeneratorsv2 import DIALECT
-from warpfold.interop.fusing.from_batchgeneratorsv2.sample import RELEASES
+from warpfold.interop.adapters.batchgeneratorsv2 import ADAPTER
+from warpfold.interop.adapters.batchgeneratorsv2.sample import RELEASES
 from warpfold.transforms import intensity, volumes
 from warpfold.transforms.base import Transform
 
@@ -31,7 +31,7 @@ class NotOnDevice(ValueError):
 
 def check_understood(native: object) -> None:
     """The adapter knows the library's releases, its classes and their attributes."""
-    if reason := DIALECT.refusal(native):
+    if reason := ADAPTER.refusal(native):
         raise NotOnDevice(native, reason)
 
 

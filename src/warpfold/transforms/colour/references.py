@@ -8,7 +8,7 @@ from ...arguments import optional, sequence
 from ...steps import Map, Steps, named
 from ...steps.matrix import IDENTITY
 from ...targets import Raster
-from ...targets.files import read_deep_rgb
+from ...targets.io.files import read_deep_rgb
 from ..fields import Key
 from ..frame import Array, Frame
 from ..rng import Rng

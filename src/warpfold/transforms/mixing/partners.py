@@ -9,8 +9,8 @@ import numpy as np
 
 from ...arguments import dataclass, number
 from ...steps import Canvas, Erase, Layer, Mix, Piece, Pixel, Step, Steps
-from ...targets.box_formats import to_corners
-from ...targets.outlines import Outlines
+from ...targets.annotations.box_formats import to_corners
+from ...targets.annotations.outlines import Outlines
 from ..base import Transform
 from ..containers import Transforms
 from ..fields import Key, Probability

@@ -13,7 +13,7 @@ from ..fields import Pair
 from ..frame import Array
 from .filters import blurred
 from .partitions import Partition, sampled
-from .surveys import Moments, Span, by_label, mean_and_std, spanning, to_shares, with_moments
+from .readbacks import Moments, Span, by_label, mean_and_std, spanning, to_shares, with_moments
 
 _ORIGINAL = Keep("without a palette")
 

@@ -48,7 +48,7 @@ from .labels import (
     rows_for,
     share_of,
 )
-from .surveys import Moments, with_moments
+from .readbacks import Moments, with_moments
 
 _GROUP = 8
 """So many channels of a one-hot mask grow together, a bit for each. Voxels are then counted by pattern."""

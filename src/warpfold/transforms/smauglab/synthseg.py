@@ -18,7 +18,7 @@ from ..volumes.maps import Style, resize
 from .base import Batched
 from .filters import Amount, blurred
 from .partitions import Mixtures, Partition, Voxels, sampled
-from .surveys import Moments, Span, by_label, spanning, to_shares, with_moments
+from .readbacks import Moments, Span, by_label, spanning, to_shares, with_moments
 
 Share = Annotated[float, number(0, 1, above=True)]
 Coarseness = Annotated[float, number(1, 100)]

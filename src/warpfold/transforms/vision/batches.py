@@ -11,7 +11,7 @@ import numpy as np
 from ...arguments import dataclass, integer, number, optional
 from ...steps import Layer, Math, Pixel, Steps, Value, formula
 from ...steps.parameters import address_of
-from ...targets.tensors import is_tensor, to_array, to_tensor
+from ...targets.arrays.tensors import is_tensor, to_array, to_tensor
 from ..base import Transform
 from ..fields import Probability
 from ..frame import Array, Drawn, Frame

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from ...arguments import integer, one_of
 from ...steps import Canvas, Fill, Map, Math, Pixel, Steps, Table, Value, formula
 from ...steps.matrix import IDENTITY, axis_aligned, dot
-from ...targets.grids import on_positions
+from ...targets.arrays.grids import on_positions
 from ..fields import Kernel, MaskFill, label_interpolation
 from ..geometry.flips import reorder
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arguments import dataclass, sequence
 from ...steps import Canvas, Steps
-from ...targets.grids import spacing_of
+from ...targets.arrays.grids import spacing_of
 from ..fields import Probability
 from ..frame import Frame
 from ..rng import Rng

@@ -1,0 +1,1 @@
+"""Stages that compute each pixel from its neighbourhood."""

@@ -1,0 +1,1 @@
+"""Stages that load, store and copy pixels."""

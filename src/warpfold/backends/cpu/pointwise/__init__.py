@@ -1,0 +1,1 @@
+"""Stages that change each pixel by itself: formulas, lookup tables and fills."""

@@ -1,0 +1,1 @@
+"""Stages that reduce pixels to statistics, and compute tables from those."""

@@ -1,0 +1,1 @@
+"""The samplers: stages that read a pass's source at the positions that its map gives."""

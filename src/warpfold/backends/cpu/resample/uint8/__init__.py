@@ -1,0 +1,1 @@
+"""Samplers that interpolate bytes in fixed point, on x86."""

@@ -1,0 +1,1 @@
+"""The operations that kernels are made of, and the Triton source that they write."""

@@ -1,0 +1,134 @@
+"""Pixels in memory: reading them, and storing a block's."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....jit import Record
+from ....steps import Canvas, Encoding, Matrix, View, clip
+from ....steps.matrix import read_through
+from .operation import PIXELS, Code, Packer, operation
+from .source import F32, I32, I64, U32, Traced
+
+SEEN = Encoding.of(np.dtype(np.float32), None)
+"""Values as formulas see them."""
+
+UNITS = {1: "tl.uint8", 2: "tl.uint16", 4: "tl.int32", 8: "tl.int64"}
+
+
+class Surface(NamedTuple):
+    address: int
+    strides: tuple[int, ...]
+    """In bytes: x first, and that of the channels last."""
+    encoding: Encoding
+    brain: bool = False
+    """Whether float32 is stored as bfloat16. Only results are."""
+
+    def words(self) -> tuple[Any, ...]:
+        return self.address, *self.strides
+
+    def moved(self, corner: Canvas) -> "Surface":
+        return self._replace(address=sum((start * stride for start, stride in zip(corner, self.strides)), self.address))
+
+    def through(self, matrix: Matrix) -> "Surface":
+        """As a map of whole pixels shows it."""
+        offset, strides = read_through(matrix, self.strides[:-1])
+        return self._replace(address=self.address + offset, strides=(*strides, self.strides[-1]))
+
+    @property
+    def is_as_seen(self) -> bool:
+        """Whether it holds float32, just as formulas see it."""
+        return (self.encoding.dtype, self.encoding.low, self.encoding.span, self.brain) == (SEEN.dtype, 0, 1, False)
+
+
+def viewed(view: View) -> Surface:
+    return strided(view.address, view.strides, view.form.encoding)
+
+
+def strided(address: int, strides: Sequence[int], encoding: Encoding, brain: bool = False) -> Surface:
+    """From the strides of a channels-last array."""
+    return Surface(address, (*strides[-2::-1], strides[-1]), encoding, brain)
+
+
+class Window:
+    """Declares a Surface's words, and reaches the block's `count` channels in it."""
+
+    def __init__(self, code: Code, dims: int, count: int, grouped: bool = True) -> None:
+        self.code, address = code, code.address()
+        *self.strides, step = code.parameters(dims + 1)
+        start = address + code.first * step if grouped else address
+        self._planes = [start + step * channel if channel else start for channel in range(count)]
+
+    def offset(self, axis: int, index: Traced) -> Traced:
+        return index.to(I32) * self.strides[axis]
+
+    def offset_of(self, cell: Sequence[Traced]) -> Traced:
+        first, *rest = (self.offset(axis, index) for axis, index in zip(range(len(self.strides)), cell))
+        return sum(rest, first)
+
+    def load(self, offset: Traced, kind: str) -> list[Traced]:
+        return [(plane + offset).load(kind) for plane in self._planes]
+
+    def values(self, offset: Traced, encoding: Encoding) -> list[Traced]:
+        """Counted from black, in the array's own units. They can be blended before they are `scaled`."""
+        values = [value.to(F32) for value in self.load(offset, kind_of(encoding))]
+        return [value - encoding.low for value in values] if encoding.low else values
+
+    def bits(self, offset: Traced, size: int) -> list[Traced]:
+        return [half for unit in self.load(offset, UNITS[size]) for half in in_registers(unit, size)]
+
+    def store(self, values: Sequence[Traced], cell: Sequence[Traced] = (), mask: Traced | None = None) -> None:
+        """By default at the block's own pixels."""
+        offset = self.offset_of(cell or self.code.cell(len(self.strides)))
+        for plane, value in zip(self._planes, values):
+            self.code.store(plane + offset, value, self.code.live if mask is None else mask)
+
+
+def kind_of(encoding: Encoding) -> str:
+    return "tl.uint8" if encoding.dtype.kind == "b" else f"tl.{encoding.dtype.name}"
+
+
+def scaled(values: Sequence[Traced], encoding: Encoding) -> list[Traced]:
+    return [value / encoding.span for value in values] if encoding.span != 1 else list(values)
+
+
+def in_registers(unit: Traced, size: int) -> list[Traced]:
+    """Selected values wait as their bits, so that any type survives. Eight bytes take two registers."""
+    return [half.to(I32).view(F32) for half in ([unit, unit >> 32] if size == 8 else [unit])]
+
+
+def _as_brain(code: Code, value: Traced) -> Traced:
+    """To the nearest, and ties to even. Triton's own cast does that on a GPU, but not in its interpreter."""
+    bits = value.view(U32)
+    return code.where(value != value, 0x7FC0, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).to("tl.uint16")
+
+
+@operation(PIXELS)
+def _store(code: Code, dims: int, count: int, encoding: Encoding, brain: bool) -> None:
+    window, stored = Window(code, dims, count), []
+    for value in code.channels(count):
+        value = value * encoding.span if encoding.span != 1 else value
+        value = value + encoding.low if encoding.low else value
+        if encoding.integer:
+            limits = np.iinfo(encoding.dtype)
+            value = clip(code, code.floor(value + 0.5), limits.min, limits.max).to(I32)
+        stored.append(_as_brain(code, value) if brain else value.to(kind_of(encoding)))
+    window.store(stored)
+
+
+@operation(PIXELS)
+def _store_bits(code: Code, dims: int, count: int, size: int) -> None:
+    window = Window(code, dims, count)
+    units = [value.view(I32) for value in code.channels(count * (2 if size == 8 else 1))]
+    if size == 8:
+        units = [low.view(U32).to(I64) | high.to(I64) << 32 for low, high in zip(units[::2], units[1::2])]
+    window.store([unit.to(UNITS[size]) for unit in units])
+
+
+def storing(dims: int, count: int, encoding: Encoding, brain: bool, selects: bool) -> Packer:
+    return _store_bits(dims, count, encoding.dtype.itemsize) if selects else _store(dims, count, encoding, brain)
+
+
+def store(surface: Surface, count: int, selects: bool) -> Record:
+    return storing(len(surface.strides) - 1, count, surface.encoding, surface.brain, selects)(*surface.words())

@@ -1,0 +1,40 @@
+"""From a batch's items, whose keys may differ, to a column for each key."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...compose import Compose
+from ...targets.arrays.grids import GRID_KEYS
+from ...transforms.containers import keys_read_by
+from ..dataset import Item
+from .backgrounds import empty_tables
+from .feeding import Feeder
+
+
+def columns_of(items: Sequence[Item], indices: Sequence[int], feeder: Feeder) -> dict[str, list[Any]]:
+    """Each key of any item. Where an item lacks it, a column of objects has no rows, and any other column has None."""
+    names = dict.fromkeys(name for item in items for name in item)
+    columns = {name: [item.get(name) for item in items] for name in names}
+    gapped = [name for name, column in columns.items() if any(value is None for value in column)]
+    empty = empty_tables(items, feeder.pipelines) if gapped else {}
+    for name in gapped:
+        lacking = [index for index, value in zip(indices, columns[name]) if value is None]
+        if name in empty:
+            columns[name] = [empty[name] if value is None else value for value in columns[name]]
+        elif name in feeder.roles and len(lacking) < len(items):
+            raise ValueError(f"dataset: item {lacking[0]} has no {name!r}, but other items of its batch have one")
+    return columns
+
+
+def keys_taken_by(pipelines: Sequence[Compose]) -> set[str]:
+    """The keys that are passed to the pipelines. The others are only collated."""
+    keys = set(GRID_KEYS)
+    for pipeline in pipelines:
+        keys.update(pipeline._roles(), pipeline._label_fields(), keys_read_by(pipeline))
+    return keys
+
+
+def collated(column: Sequence[Any]) -> Any:
+    return np.array(column) if all(isinstance(own, int | float | np.number) for own in column) else column

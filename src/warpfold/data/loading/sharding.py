@@ -1,0 +1,30 @@
+"""Which items each rank gets in each step of an epoch."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...transforms.rng import mix
+
+
+def step_count(count: int, batch_size: int, world_size: int, drop_last: bool) -> int:
+    """The same for every rank, or they would wait for each other forever."""
+    return count // (batch_size * world_size) if drop_last else -(-count // (batch_size * world_size))
+
+
+def epoch_order(count: int, seed: int, epoch: int, shuffle: bool) -> NDArray[np.int64]:
+    # NumPy promises that RandomState's stream never changes, which a resumed run depends on.
+    state = mix(seed % 2**64, epoch)
+    return np.random.RandomState(divmod(state, 2**32)).permutation(count) if shuffle else np.arange(count)
+
+
+def batch_indices(order: NDArray[np.int64], step: int, steps: int, size: int, rank: int, world_size: int) -> list[int]:
+    """A rank that would have nothing for the last step saves an item of the one before, or else repeats one."""
+    own = order[rank::world_size]
+    if len(own) < steps:
+        own = np.append(own, order[rank % len(order)])
+    last = min((steps - 1) * size, len(own) - 1)
+    return (
+        own[last : last + size].tolist()
+        if step == steps - 1
+        else own[step * size : min((step + 1) * size, last)].tolist()
+    )

@@ -1,0 +1,1 @@
+"""Reading YOLO's label files and data.yaml."""

@@ -1,0 +1,9 @@
+"""Kornia's 2D augmentations and their containers."""
+
+from .injection import call_for, members, pinned
+from .module import FusedModule as fused
+from .stand_in import RESULTS, stand_in_methods
+from .table import RULES
+from .translation import generators, translate
+
+__all__ = ["RESULTS", "RULES", "call_for", "fused", "generators", "members", "pinned", "stand_in_methods", "translate"]

@@ -1,0 +1,180 @@
+"""For checks: torchvision's own draw, overheard and given to the translation; and a call that a pipeline accepts."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from copy import deepcopy
+from functools import partial
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import PIL.Image
+import torch
+from torchvision import tv_tensors
+from torchvision.transforms import autoaugment, functional, v2
+
+from ....transforms.containers import Sequential
+from ....transforms.rng import Rng
+from ...fusing.libraries import Pinned, library, owner_of
+from ...fusing.rules import Params
+from ...fusing.seeding import call_seeded
+from ...verify import synthetic_labels
+from .module import FusedTransform
+from .translation import Native, Ported, forced, members, translate
+
+Heard = dict[str, list[tuple[tuple[Any, ...], Any]]]
+"""For each function, the arguments and the result of each call."""
+
+_APPLYING = "_apply_image_or_video_transform"
+_DRAWING = "make_params", "get_params", _APPLYING, "_sample_dirichlet"
+_WINDOW = "top", "left", "height", "width"
+_V1_NAMES = {
+    "RandomResizedCrop": _WINDOW,
+    "RandomCrop": _WINDOW,
+    "RandomRotation": ("angle",),
+    "RandomAffine": ("angle", "translate", "scale", "shear"),
+    "RandomPerspective": ("startpoints", "endpoints"),
+    "ElasticTransform": ("displacement",),
+    "ColorJitter": ("fn_idx", "brightness_factor", "contrast_factor", "saturation_factor", "hue_factor"),
+    "GaussianBlur": ("sigma",),
+    "RandomErasing": ("i", "j", "h", "w", "v"),
+}
+
+
+def _overheard(native: Any, seed: int, args: tuple[Any, ...]) -> Heard:
+    heard: Heard = {}
+
+    def listening(name: str, function: Any, *given: Any, **named: Any) -> Any:
+        heard.setdefault(name, []).append((given, result := function(*given, **named)))
+        return result
+
+    places = [(native, name) for name in _DRAWING if hasattr(native, name)] + [(autoaugment, "_apply_op")]
+    with ExitStack() as stack:
+        for owner, name in places:
+            stack.enter_context(mock.patch.object(owner, name, partial(listening, name, getattr(owner, name))))
+        call_seeded(seed, native, *args)
+    return heard
+
+
+def _chains(heard: Heard) -> list[list[tuple[str, float]]]:
+    """A chain starts wherever an operation is not given the result of the one before."""
+    chains: list[list[tuple[str, float]]] = []
+    last = None
+    for (image, name, magnitude, *_), result in heard.get("_apply_op") or heard.get(_APPLYING, []):
+        if name == "Solarize" and "_apply_op" in heard:
+            magnitude /= 255  # v1 counts in levels
+        if image is not last:
+            chains.append([])
+        chains[-1].append((name, magnitude))
+        last = result
+    return chains
+
+
+def _from_v1(ported: Ported, drawn: Any, image: Any) -> dict[str, Any]:
+    name, settings = ported._name, ported.settings
+    params = dict(zip(_V1_NAMES[name], drawn if isinstance(drawn, tuple) else [drawn]))
+    if name == "RandomPerspective":
+        return {"coefficients": functional._get_perspective_coeffs(**params)}
+    if name == "GaussianBlur":
+        return {"sigma": [params["sigma"]] * 2}
+    if name == "RandomCrop":
+        return {**settings.make_params([image]), **params}
+    return {**params, "v": None} if params.get("v") is image else params
+
+
+def _params(ported: Ported, heard: Heard, seed: int, args: tuple[Any, ...]) -> Params:
+    if "_sample_dirichlet" in heard:
+        (_, halves), (_, shares) = heard["_sample_dirichlet"]
+        return {"chains": _chains(heard), "weights": torch.hstack([halves[:, :1], shares * halves[:, 1:]]).tolist()}
+    if "Augment" in ported._name:
+        return {"operations": [operation for chain in _chains(heard) for operation in chain]}
+    params: dict[str, Any] = {}
+    if "make_params" in heard:
+        params = heard["make_params"][0][1]
+    elif "get_params" in heard:
+        params = _from_v1(ported, heard["get_params"][0][1], args[0])
+    if params.get("v") is not None:
+        params = {**params, "v": ported.settings.ours.value, "seed": seed}
+    return {**params, "seed": seed} if ported._name == "GaussianNoise" else params
+
+
+def _one_way(native: Any, rng: Rng) -> Iterator[Any]:
+    """The transforms on one way through the containers. Each RandomApply fires."""
+    inside, name = members(native), type(native).__name__
+    if inside is None:
+        yield native
+        return
+    if name in ("RandomChoice", "RandomOrder"):
+        inside = rng.shuffled(inside)[: 1 if name == "RandomChoice" else None]
+    for member in inside:
+        yield from _one_way(member, rng)
+
+
+def _pinned_chain(native: Any, seed: int, args: tuple[Any, ...]) -> Pinned:
+    """Each member draws for what the original has made of the call so far."""
+    rng, pins = Rng(seed), []
+    for leaf in _one_way(native, rng):
+        pins.append(pinned(leaf, rng.integer(0, 2**32), args, {}))
+        result = pins[-1].native(*deepcopy(args))
+        args = tuple(result) if len(args) > 1 else (result,)
+    ours = [getattr(pin.fused, "transform", None) or Native(pin.native, "it has no translation") for pin in pins]
+    theirs = v2.Compose([pin.native for pin in pins])
+    return Pinned(theirs, FusedTransform(Sequential(ours, 1), {}), all(pin.exact for pin in pins))
+
+
+def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+    if members(native):
+        return _pinned_chain(native, seed, args)
+    if owner_of(native) == "timm":
+        return library("timm").pinned(native, seed, args, kwargs)
+    transform = translate(native)
+    if not isinstance(transform, Ported):
+        return Pinned(partial(call_seeded, seed, native), partial(call_seeded, seed, native))
+    twin = forced(native)
+    params = call_seeded(seed, _params, transform, _overheard(twin, seed, args), seed, args)
+    noisy = transform._name == "GaussianNoise" or params.get("v") == "random"
+    return Pinned(partial(call_seeded, seed, twin), FusedTransform(Ported(twin, params), {}), not noisy)
+
+
+def _leaves(native: Any) -> Iterator[Any]:
+    inside = members(native)
+    yield from [native] if inside is None else (leaf for member in inside for leaf in _leaves(member))
+
+
+def _calls(native: Any, photo: Any) -> Iterator[tuple[Any, ...]]:
+    """The richest first."""
+    leaves, size = list(_leaves(native)), photo.shape[:2]
+    pillow, tensor = PIL.Image.fromarray(photo), torch.from_numpy(photo.transpose(2, 0, 1).copy())
+    images = [tensor, tensor / 255]
+    if all(isinstance(leaf, v2.Transform) for leaf in leaves if type(leaf).__module__.startswith("torchvision")):
+        images = [tv_tensors.Image(image) for image in images]
+    converts = any(type(leaf).__name__ in ("ToTensor", "PILToTensor") or owner_of(leaf) == "timm" for leaf in leaves)
+    images.insert(0 if converts and type(leaves[0]).__name__ != "ToPILImage" else 2, pillow)
+    boxes = tv_tensors.BoundingBoxes(
+        synthetic_labels.boxes_on(photo).astype(np.float32), format="XYXY", canvas_size=size
+    )
+    mask = tv_tensors.Mask(synthetic_labels.mask_on(photo))
+    everything = {"boxes": boxes, "labels": torch.arange(len(boxes)), "mask": mask}
+    if hasattr(tv_tensors, "KeyPoints"):
+        everything["keypoints"] = tv_tensors.KeyPoints(
+            synthetic_labels.points_on(photo).astype(np.float32), canvas_size=size
+        )
+    for labels in (everything,), ({"mask": mask},), ():
+        yield from ((image, *labels) for image in images)
+    yield torch.stack([tensor, tensor.flip(-1), 255 - tensor]) / 255, torch.tensor([0, 1, 0])
+
+
+def call_for(native: Any, photo: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The first call that the pipeline takes under several seeds, since a transform that refuses it may be rare."""
+    failure = None
+    for args in _calls(native, photo):
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                for seed in range(8):
+                    call_seeded(seed, native if members(native) is not None else forced(native), *args)
+            return args, {}
+        except Exception as error:  # a user's own transform may refuse in any way
+            failure = error
+    raise ValueError(f"the pipeline takes neither a tensor, a PIL image nor a batch; pass a sample ({failure})")

@@ -1,9 +1,0 @@
-"""Kornia's 2D augmentations and their containers."""
-
-from .module import FusedModule as fused
-from .pins import call_for, members, pinned
-from .stand_in import RESULTS, stand_in_methods
-from .table import RULES
-from .translation import generators, translate
-
-__all__ = ["RESULTS", "RULES", "call_for", "fused", "generators", "members", "pinned", "stand_in_methods", "translate"]

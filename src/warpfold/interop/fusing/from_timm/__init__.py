@@ -1,7 +1,0 @@
-"""timm's transforms. They sit in torchvision's containers, so torchvision's engine runs them."""
-
-from ..from_torchvision import fused, generators, members, stand_in_methods
-from .pinning import call_for, pinned
-from .translation import RULES, translate
-
-__all__ = ["RULES", "call_for", "fused", "generators", "members", "pinned", "stand_in_methods", "translate"]

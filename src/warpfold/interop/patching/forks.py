@@ -1,0 +1,32 @@
+"""Importing once, before a fork, what each worker of each epoch would otherwise import at its first fused call."""
+
+import os
+import sys
+from contextlib import suppress
+from functools import cache
+
+from ..fusing.libraries import OWNERS, library, runner_and_stream
+from ..fusing.unpatched import hooks
+
+_loaded: set[str] = set()
+
+
+def _is_imported(name: str) -> bool:
+    spec = getattr(sys.modules.get(name), "__spec__", None)
+    return spec is not None and not getattr(spec, "_initializing", False)
+
+
+def _load_adapters() -> None:
+    for name in filter(_is_imported, set(OWNERS) - _loaded) if hooks else ():
+        _loaded.add(name)
+        with suppress(Exception):  # the worker meets the same error, and the summary reports it
+            library(name)
+            runner, _ = runner_and_stream({})
+            _ = runner.run  # which loads LLVM
+
+
+@cache
+def load_adapters_before_forks() -> None:
+    """A handler can't be removed again, so it is registered once, and does nothing while there is no patch."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=_load_adapters)

@@ -1,0 +1,1 @@
+"""Pipelines as files: our own, Albumentations' and SmaugLab's."""

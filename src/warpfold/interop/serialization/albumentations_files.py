@@ -1,0 +1,111 @@
+"""Pipelines that Albumentations saved. A file has the meaning of the release that wrote it."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from copy import copy
+from functools import partial
+from typing import Any
+
+from ...arguments import from_plain
+from ...arguments.plain import CLASS, takes
+from ...arguments.rebuild import Misread, make
+from ...arguments.registry import class_named, is_built_in
+from ..albumentations_v1.construction import as_saved, takes_old_spellings
+from ..albumentations_v1.spellings import Version
+
+_MASKING = "fill fill_mask mask_x_length mask_y_length num_masks_x num_masks_y"
+_DERIVED = {
+    "FrequencyMasking": _MASKING,
+    "PadIfNeeded": "padding",
+    "RGBShift": "approximation noise_params noise_type spatial_mode",
+    "SafeRotate": "balanced_scale fit_output keep_ratio rotate scale shear translate_percent translate_px",
+    "TimeMasking": _MASKING,
+}
+"""2.x also writes the arguments of a transform's base class, which only repeat its own."""
+
+_WITHOUT_SUCCESSOR = {
+    "MixUp": "1.4's MixUp read its partners through a function, which the file doesn't hold",
+    "ToTensor": "write ToFloat or Normalize, and then ToTensorV2",
+}
+
+_CHOOSERS = ("OneOf", "SomeOf", "RandomOrder", "OneOrOther")
+"""In 1.x they force what they choose, so a member's `p` is its weight, whatever `always_apply` says."""
+
+
+def from_albumentations(plain: Mapping[str, Any], version: Any, nonserializable: Mapping[str, Any] | None) -> Any:
+    """Without a version, each transform is read as the same call would be."""
+    release = _release(version)
+    if release < (2,):
+        plain = _with_old_chances(plain, release, False)
+    return from_plain(plain, nonserializable, partial(_make, release))
+
+
+def _release(version: Any) -> Version:
+    if version is None:
+        return (2,)
+    if not (found := re.match(r"[012](\.\d{1,4})*(?!\d)", str(version))):
+        raise Misread(f"__version__ is {version!r}, and warpfold reads the files of Albumentations 0.x to 2.x")
+    return tuple(map(int, found[0].split(".")))
+
+
+def _short(name: Any) -> str:
+    return str(name).rpartition(".")[2]
+
+
+def _members(plain: Any) -> list[Any]:
+    members = plain.get("transforms") if isinstance(plain, Mapping) else None
+    return list(members) if isinstance(members, list | tuple) else []
+
+
+def _forced(plain: Any) -> list[Any]:
+    """The transforms inside, at any depth, that have `always_apply`."""
+    is_forced = isinstance(plain, Mapping) and plain.get("always_apply") is True
+    return [plain] if is_forced else [found for member in _members(plain) for found in _forced(member)]
+
+
+def _with_old_chances(plain: Any, release: Version, is_chosen: bool) -> Any:
+    """A copy in which `p` alone says what fires, as it does in 2.0.8."""
+    if not isinstance(plain, dict):
+        return plain
+    name, forced, plain = _short(plain.get(CLASS)), _forced(plain), copy(plain)
+    if is_chosen and plain.get("always_apply") is True:
+        plain["always_apply"] = False
+    if _members(plain):
+        plain["transforms"] = [_with_old_chances(member, release, name in _CHOOSERS) for member in _members(plain)]
+    if name == "Sequential" and release < (1, 4, 4) and not is_chosen:
+        plain["p"] = 1.0  # it never read its own
+    elif name in ("SomeOf", "RandomOrder"):
+        plain.update({CLASS: "SomeOfV1", "in_order": name == "SomeOf" and release >= (1, 4, 18)})
+        plain.setdefault("replace", release < (1, 4, 18))
+    elif name in ("Compose", "ReplayCompose") and forced and plain.get("p", 1) != 1 and not is_chosen:
+        # A Compose that didn't fire still ran these.
+        both = [{CLASS: "Sequential", "transforms": members, "p": 1.0} for members in (plain["transforms"], forced)]
+        plain.update(transforms=[{CLASS: "OneOrOther", "transforms": both, "p": plain["p"]}], p=1.0)
+    return plain
+
+
+def _reversed(angles: Any) -> Any:
+    if isinstance(angles, dict):
+        return {axis: _reversed(each) for axis, each in angles.items()}
+    return [-angle for angle in reversed(angles)] if isinstance(angles, list | tuple) else angles and -angles
+
+
+def _make(release: Version, name: str, arguments: dict[str, Any]) -> Any:
+    if reason := _WITHOUT_SUCCESSOR.get(_short(name) if name.startswith("albumentations.") else name):
+        raise ValueError(f"{_short(name)} has no successor: {reason}")
+    kind = class_named(name)
+    if "always_apply" not in takes(kind)[0] and not takes_old_spellings(kind) and arguments.pop("always_apply", False):
+        arguments["p"] = 1.0
+    for base in filter(is_built_in, kind.__mro__):
+        for derived in _DERIVED.get(base.__name__, "").split() if release >= (2,) else ():
+            arguments.pop(derived, None)
+    if kind.__name__ == "Affine" and release < (1, 2, 1):  # it turned and sheared the other way
+        arguments.update({angle: _reversed(arguments[angle]) for angle in ("rotate", "shear") if angle in arguments})
+    if kind.__name__ == "SelectiveChannelTransform" and "channels" not in arguments:
+        warnings.warn(
+            "Albumentations doesn't save SelectiveChannelTransform's channels; taking (0, 1, 2)", stacklevel=1
+        )
+    if release < (2,) and takes_old_spellings(kind):
+        return as_saved(kind, arguments, release)
+    return make(name, arguments)

@@ -1,0 +1,140 @@
+"""Putting one transform or one chain to the test."""
+
+import random
+import time
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..fusing.entry import fuse
+from ..fusing.libraries import Library
+from . import fixed, spread
+from .outcomes import Outcome, Reader
+from .report import Finding, State, Verdict, differs, worst
+
+_PINS = 4
+"""How many fixed draws are compared."""
+_TURNS, _SECONDS = 4, 0.01
+_BY_CHANCE = Finding(State.ABSENT, "random")
+
+
+class Call(NamedTuple):
+    args: tuple[Any, ...]
+    kwargs: Mapping[str, Any]
+
+    def to(self, function: Callable[..., Any]) -> Any:
+        """On copies, since some transforms write to their input."""
+        args, kwargs = deepcopy(self)
+        return function(*args, **kwargs)
+
+    def continued(self, result: Any) -> "Call":
+        """The call that hands a result of this one to the next transform."""
+        if not self.args:
+            return Call((), result)
+        if type(result) is list and isinstance(self.args[0], Mapping):  # it made several samples
+            result = result[0]
+        return Call((result,) if len(self.args) == 1 else tuple(result), self.kwargs)
+
+
+def independent(native: Any, seed: int) -> Any:
+    """A copy. Albumentations gives each transform the pipeline's own seed, so that all of them fire together."""
+    twin = deepcopy(native)
+    if hasattr(twin, "set_random_state"):
+        twin.set_random_state(np.random.default_rng(seed), random.Random(seed))
+    return twin
+
+
+class FusedFailed(Exception):
+    """The fused pipeline raised an error where the original did not."""
+
+
+class NotFused(Exception):
+    """The fused pipeline hands this call to the original, which would agree with itself."""
+
+
+def _guarded(fused: Callable[..., Any], call: Call) -> Any:
+    try:
+        return call.to(fused)
+    except Exception as error:
+        raise FusedFailed(f"the fused one raised {type(error).__name__}: {error}") from error
+
+
+class Trial:
+    """An error of the original's own is passed on."""
+
+    def __init__(self, library: Library, native: Any, call: Call, seed: int, chain: bool) -> None:
+        self.library, self.call, self.seed, self.chain = library, call, seed, chain
+        self.native, self.reader = independent(native, seed), Reader(native, *call)
+        self.fused = fuse(self.native, seed=seed)
+        self.shown: tuple[Outcome, Outcome] | None = None
+        """The first pair of results."""
+        self._excuses: dict[str, str] = {}
+
+    def verdict(self, name: str, draws: int) -> Verdict:
+        try:
+            picture, labels = self._fixed()
+            return Verdict(name, picture, labels, self._distribution(draws), self._speed())
+        except FusedFailed as error:
+            return Verdict(name, differs(str(error)))
+        except NotFused as reason:
+            return Verdict(name, native=str(reason))
+
+    def _require_fused(self, fused: Any) -> None:
+        """A chain may have members that run natively, since they have verdicts of their own."""
+        for line in _guarded(fused.explain, self.call).splitlines() if hasattr(fused, "explain") else ():
+            subject, found, reason = line.partition(" runs natively: ")
+            if found and (not self.chain or subject.lower() == "this call"):
+                raise NotFused(reason)
+
+    def _both(self, native: Callable[..., Any], fused: Callable[..., Any]) -> tuple[Outcome, Outcome]:
+        pair = self.reader.read(self.call.to(native)), self.reader.read(_guarded(fused, self.call))
+        self.shown = self.shown or pair
+        return pair
+
+    def _fixed(self) -> tuple[Finding, Finding]:
+        found = []
+        for number in range(_PINS):
+            seed = (self.seed * _PINS + number) % 2**32  # NumPy's global generator takes no more
+            pinned = self.library.pinned(self.native, seed, *deepcopy(self.call))
+            theirs, ours = self._both(pinned.native, pinned.fused)
+            self._require_fused(pinned.fused)
+            self._excuses.update(pinned.differences)
+            if not pinned.exact:
+                # Chance is left, but the types must agree, and so must the labels that nothing moved.
+                steady = [path for path in theirs if self._untouched(path, theirs) and self._untouched(path, ours)]
+                retyped = [path for path in theirs if path not in ours or theirs[path].form != ours[path].form]
+                moved = any(target.kind != "image" and path not in steady for path, target in theirs.items())
+                theirs, ours = ({path: one[path] for path in steady + retyped if path in one} for one in (theirs, ours))
+            picture, labels = fixed.compare(theirs, ours, pinned.differences, self.chain)
+            if not pinned.exact:
+                picture, labels = picture and _BY_CHANCE, _BY_CHANCE if labels and moved else labels
+            if labels.summary == "tighter" or any("tighter" in detail for detail in labels.details):
+                self._excuses.setdefault("boxes", "boxes are tighter, since they are not refitted after each turn")
+            found.append((picture, labels))
+        return worst(picture for picture, _ in found), worst(labels for _, labels in found)
+
+    def _untouched(self, path: str, outcome: Outcome) -> bool:
+        given, now = self.reader.given.get(path), outcome.get(path)
+        return bool(given and now and now.kind != "image" and fixed.close(given.values, now.values))
+
+    def _distribution(self, draws: int) -> Finding:
+        theirs, ours = [], []
+        for _ in range(draws):
+            original, fused = self._both(self.native, self.fused)
+            theirs.append(spread.measures(original, self.reader.given))
+            ours.append(spread.measures(fused, self.reader.given))
+        return spread.compare(theirs, ours, self._excuses, self.chain)
+
+    def _speed(self) -> float:
+        """By now every branch has compiled. They take turns, so that a slow spell of the machine hits both."""
+        (args, kwargs), totals = deepcopy(self.call), [[0.0, 0], [0.0, 0]]
+        for _ in range(_TURNS):
+            for total, function in zip(totals, (self.native, self.fused)):
+                start = time.perf_counter()
+                while (elapsed := time.perf_counter() - start) < _SECONDS:
+                    function(*args, **kwargs)
+                    total[1] += 1
+                total[0] += elapsed
+        return totals[0][0] / totals[0][1] / (totals[1][0] / totals[1][1])

@@ -1,0 +1,1 @@
+"""Boxes, keypoints, polygons and the other objects that go with an image."""

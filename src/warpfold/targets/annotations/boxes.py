@@ -1,0 +1,93 @@
+"""Bounding boxes: their checks at the door, and their one fit after all maps."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...steps import Canvas, Steps, expanded
+from ..arrays.rasters import Delivery
+from ..geometry.clipping import TOLERANCE
+from ..geometry.following import follow
+from ..geometry.routes import Route
+from ..geometry.shapes import carry_boxes
+from .box_filters import sifted
+from .box_formats import Floats, Indices, from_corners, to_corners
+from .params import BboxParams, KeypointParams, within_limits
+from .rows import Rows
+from .tables import Table
+
+OVERHANG = 0.01
+"""A box may stick out of the image by this share of its side, as rounded annotations do. More is a wrong format."""
+
+_SLACKS = np.array([[1.0, 0, 0, 0, -1, 0], [0, 1, 0, 0, 0, -1], [0, 0, -1, 0, 1, 0], [0, 0, 0, -1, 0, 1]])
+"""Takes a box to x0, y0, -x1, -y1, its width and its height, so that one minimum tells whether all boxes are sound."""
+
+
+Carrier = Callable[[Floats, BboxParams | KeypointParams, Canvas, Steps, str], tuple[Floats, Indices] | None]
+"""Takes rows of a format through steps that may be packed. It gives the survivors and their places, or declines."""
+
+
+class Boxes:
+    def __init__(
+        self, name: str, given: Any, params: BboxParams, canvas: Canvas, carrier: Carrier | None = None
+    ) -> None:
+        self.name, self.params, self.canvas, self._carrier = name, params, canvas, carrier
+        self.table = Table(name, given, 4)
+        self.corners = corners = to_corners(self.table.numbers, params.format, canvas)
+        self.sources = np.arange(len(corners))
+        if (corners @ _SLACKS + (0, 0, *canvas, -TOLERANCE, -TOLERANCE)).min(initial=0) < 0:
+            self._repair()
+
+    def _repair(self) -> None:
+        params, canvas, given = self.params, self.canvas, self.corners
+        corners = np.clip(given, 0.0, canvas * 2)
+        has_area = (corners[:, 2:] > corners[:, :2]).all(axis=1)
+        if not params.filter_invalid_bboxes:
+            if not params.clip:
+                cause = (
+                    f"is outside the {canvas[1]}x{canvas[0]} image as {params.format!r}; fix `format`, or set clip=True"
+                )
+                self.table.refuse((abs(corners - given) > np.multiply(canvas * 2, OVERHANG)).any(axis=1), cause)
+            cause = f"has no area in the image as {params.format!r}; filter_invalid_bboxes=True drops such boxes"
+            self.table.refuse(~has_area, cause)
+        self.corners, self.sources = corners[has_area], self.sources[has_area]
+
+    def after(self, steps: Steps) -> tuple[Floats, Rows, Canvas]:
+        """The surviving boxes as (x0, y0, x1, y1), their rows, and their canvas."""
+        return self._along(*self._followed(steps))
+
+    def corners_after(self, steps: Steps) -> Floats:
+        """Those of the surviving boxes."""
+        if self._carrier and (done := self._carrier(self.corners, self.params, self.canvas, steps, "pascal_voc")):
+            return done[0]
+        corners, _, canvas = self.after(expanded(steps))
+        return np.clip(corners, 0, canvas * 2)
+
+    def _followed(self, steps: Steps) -> tuple[list[Route], Canvas]:
+        return follow(steps, self.canvas, self.params.check_each_transform, self.corners.reshape(-1, 2))
+
+    def _along(self, routes: list[Route], canvas: Canvas) -> tuple[Floats, Rows, Canvas]:
+        if len(routes) == 1:
+            boxes, shares = self._carried_on(routes[0])
+        else:
+            boxes, shares = map(np.concatenate, zip(*map(self._carried_on, routes)))
+        keep, rows = within_limits(self.params, boxes, shares), Rows.product(routes, self.sources)
+        return (boxes, rows, canvas) if np.count_nonzero(keep) == len(keep) else (boxes[keep], rows.where(keep), canvas)
+
+    def _carried_on(self, route: Route) -> tuple[Floats, Floats]:
+        boxes, shares = carry_boxes(self.corners, route)
+        return boxes, shares * sifted(route, partial(carry_boxes, self.corners)) if route.sieves else shares
+
+    def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
+        if self._carrier and (
+            done := self._carrier(self.table.numbers, self.params, self.canvas, steps, self.params.format)
+        ):
+            return {self.name: self.table.hand_back(*done)}, Rows.unrouted(done[1])
+        boxes, rows, canvas = self.after(expanded(steps))
+        return {self.name: self.written(boxes, rows, canvas)}, rows
+
+    def written(self, boxes: Floats, rows: Rows, canvas: Canvas) -> Any:
+        boxes = np.minimum(np.maximum(boxes, 0.0), canvas * 2)
+        return self.table.hand_back(from_corners(boxes, self.params.format, canvas), rows.sources)

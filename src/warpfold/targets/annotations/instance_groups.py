@@ -1,0 +1,114 @@
+"""Boxes that own masks, polygons, oriented boxes or skeletons. They are fitted to the richest of these shapes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ...steps import Canvas, Steps
+from ...steps.lazy import lazy
+from ..arrays.rasters import Delivery
+from ..geometry.clipping import Shape, rectangle
+from ..geometry.following import follow
+from ..geometry.shapes import outlines
+from .box_formats import Floats
+from .boxes import Boxes
+from .instances import Array, Instances, visible_box
+from .oriented import OrientedBoxes
+from .outlines import OutlinedInstances
+from .params import BboxParams, within_limits
+from .polygons import Polygons
+from .rows import Rows
+from .skeletons import Skeletons
+
+Member = Polygons | Instances | OrientedBoxes | Skeletons
+
+_RICHEST_FIRST = Polygons, Instances, OrientedBoxes
+
+
+class _Fit(NamedTuple):
+    boxes: Floats
+    rows: Rows
+    canvas: Canvas
+    shapes: list[Shape]
+    masks: Array | None
+
+
+class Wholes(Boxes):
+    def __init__(self, name: str, given: Any, params: BboxParams, canvas: Canvas, members: Sequence[Member]) -> None:
+        super().__init__(name, given, params, canvas)
+        self.members = members
+        self._instances = next((member for member in members if isinstance(member, Instances)), None)
+
+    @lazy
+    def _richest(self) -> tuple[list[Shape], list[Member | None]]:
+        """For each object, its outline and the member that gave it. A mask's outline is the box around it."""
+        shapes: list[Shape] = [[] for _ in range(len(self.table))]
+        givers: list[Member | None] = [None] * len(shapes)
+        offered = [*self.members, *(each.polygons for each in self.members if isinstance(each, OutlinedInstances))]
+        for kind in _RICHEST_FIRST:
+            member: Any = next((member for member in offered if isinstance(member, kind)), None)
+            if member is not None and not all(shapes):
+                for row, shape in enumerate(_around(member.boxes) if kind is Instances else member.shapes):
+                    if shape and not shapes[row]:
+                        shapes[row], givers[row] = shape, member
+        for row, shape in zip(self.sources.tolist(), outlines(self.corners)):
+            shapes[row] = shapes[row] or shape
+        return shapes, givers
+
+    def after(self, steps: Steps) -> tuple[Floats, Rows, Canvas]:
+        return self._fit(steps, None)[:3]
+
+    def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
+        boxes, rows, canvas, _, masks = fit = self._fit(steps, delivery)
+        result = {self.name: self.written(boxes, rows, canvas)}
+        for member in self.members:
+            if isinstance(member, Skeletons):
+                result[member.name] = member.written(member.moved(rows))
+            elif isinstance(member, Instances):
+                own = (
+                    masks
+                    if member is self._instances and masks is not None
+                    else self._moved(member, fit, steps, delivery)
+                )
+                result[member.name] = member.stack.hand_back(own, delivery)
+            elif isinstance(member, Polygons):
+                result[member.name] = member.written(self._carried(member, fit), rows)
+            else:
+                result[member.name] = member.written(self._carried(member, fit), rows, canvas)
+        return result, rows
+
+    def _moved(self, member: Instances, fit: _Fit, steps: Steps, delivery: Delivery | None) -> Array:
+        if isinstance(member, OutlinedInstances):
+            return member.moved(fit.rows, steps, fit.canvas, delivery, self._carried(member.polygons, fit))[0]
+        return member.moved(fit.rows, steps, fit.canvas, delivery)[0]
+
+    def _carried(self, member: Polygons | OrientedBoxes, fit: _Fit) -> list[Shape]:
+        givers = self._richest[1]
+        if all(givers[row] is member for row in fit.rows.sources.tolist()):
+            return fit.shapes
+        return fit.rows.carry(member.shapes).shapes
+
+    def _fit(self, steps: Steps, delivery: Delivery | None) -> _Fit:
+        (given, givers), instances, masks = self._richest, self._instances, None
+        if not any(givers):
+            return _Fit(*super().after(steps), [], None)
+        routes, canvas = follow(steps, self.canvas, self.params.check_each_transform)
+        rows = Rows.product(routes, self.sources).sifted(given)
+        boxes, shares, shapes = rows.carry(given)
+        seen = (shares > 0).nonzero()[0]
+        rows, boxes, shares = rows.where(seen), boxes[seen], shares[seen]
+        if instances and instances in givers:
+            masks, views = instances.moved(rows, steps, canvas, delivery)
+            for place, (way, row) in enumerate(zip(rows.ways.tolist(), rows.sources.tolist())):
+                if givers[row] is instances:
+                    boxes[place] = visible_box(views[place], routes[way])
+                    least = self.params.min_visibility
+                    shares[place] = boxes[place, 2] > 0 and (
+                        not least or instances.is_visible(row, routes[way], shares[place], least)
+                    )
+        keep = within_limits(self.params, boxes, shares)
+        masks = masks if masks is None or keep.all() else masks[keep]
+        return _Fit(boxes[keep], rows.where(keep), canvas, [shapes[place] for place in seen[keep]], masks)
+
+
+def _around(boxes: Sequence[Sequence[int]]) -> list[Shape]:
+    return [[rectangle(*box)] if any(box) else [] for box in boxes]

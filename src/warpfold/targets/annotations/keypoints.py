@@ -1,0 +1,96 @@
+"""Keypoints: their formats, and their way through the maps."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...steps import Canvas, Steps, expanded
+from ..arrays.rasters import Delivery
+from ..geometry.following import follow
+from ..geometry.routes import Flags, Route
+from .box_formats import Floats, Indices
+from .boxes import Carrier
+from .params import KeypointParams
+from .rows import Rows
+from .sides import Pairs
+from .tables import Table
+
+NUDGE = 1e-5
+
+
+class Points:
+    """Keypoints at continuous positions, which may have a depth."""
+
+    def __init__(self, given: Floats, params: KeypointParams, canvas: Canvas) -> None:
+        self.shift = 0.5 if params.origin == "center" else 0.0
+        positions = given + self.shift
+        self.inside: Any = ((positions >= 0) & (given <= canvas)).all(axis=-1)
+        self.known: Any = np.isfinite(given).all(axis=-1)
+        self.positions = np.where(np.isfinite(positions), positions, 0.0)
+        # A point on an edge belongs to the pixel after it. An index such as 99.7 of 100 belongs to the last pixel.
+        self.probes = np.minimum(self.positions + NUDGE, np.subtract(canvas, NUDGE))
+
+
+def twins(name: str, pairs: Pairs | None, count: int) -> Indices:
+    """For each keypoint, the one whose place it takes in a mirror."""
+    order = np.arange(count)
+    for left, right in pairs or () if count else ():
+        if max(left, right) >= count:
+            raise ValueError(f"{name}: the pair {(left, right)} names a keypoint past the {count} that were given")
+        order[left], order[right] = right, left
+    return order
+
+
+class Keypoints:
+    def __init__(
+        self, name: str, given: Any, params: KeypointParams, canvas: Canvas, carrier: Carrier | None = None
+    ) -> None:
+        """With a depth in the canvas, z moves too."""
+        self.name, self.params, self.canvas, self._carrier = name, params, canvas, carrier
+        self.table = Table(name, given, len(params.format), finite=False)
+        self._columns = [params.format.index(axis) for axis in "xyz"[: len(canvas)]]
+        self._points = Points(self.table.numbers[:, self._columns], params, canvas)
+        if params.remove_invisible and not self._points.inside.all():
+            size, what = "x".join(map(str, canvas[::-1])), "image" if len(canvas) == 2 else "volume"
+            cause = f"is outside the {size} {what} as {params.format!r}; fix `format`, or set remove_invisible=False"
+            self.table.refuse(~self._points.inside & self._points.known, cause)
+        if isinstance(params.pairs, Mapping):
+            raise ValueError(f"{name}: pairs by label are for skeletons, which are shaped (objects, joints, 3)")
+        self._twins = twins(name, params.pairs, len(self.table))
+
+    def after(self, steps: Steps) -> tuple[Floats, Rows]:
+        """The surviving rows, with continuous coordinates."""
+        routes, _ = follow(steps, self.canvas, self.params.check_each_transform, self._points.positions)
+        numbers, visible = map(np.array, zip(*map(self._moved, routes)))
+        rows = Rows.slotted(routes, visible, not self.params.remove_invisible)
+        return numbers[rows.ways, rows.sources], rows
+
+    def positions_after(self, steps: Steps) -> Floats:
+        points = self.after(steps)[0][:, self._columns[:2]]
+        return points[np.isfinite(points).all(axis=1)]
+
+    def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
+        if self._carrier and (
+            done := self._carrier(self.table.numbers, self.params, self.canvas, steps, self.params.format)
+        ):
+            return {self.name: self.table.hand_back(*done)}, Rows.unrouted(done[1])
+        numbers, rows = self.after(expanded(steps))
+        numbers[:, self._columns] -= self._points.shift
+        return {self.name: self.table.hand_back(numbers, rows.sources)}, rows
+
+    def _moved(self, route: Route) -> tuple[Floats, Flags]:
+        points, numbers, letters = self._points, self.table.numbers.copy(), self.params.format
+        moved, visible, jacobians = route.carry(points.positions, points.probes, "a" in letters or "s" in letters)
+        numbers[:, self._columns] = np.where(points.known[:, None], moved, np.nan)
+        if jacobians is not None and "s" in letters:
+            numbers[:, letters.index("s")] *= np.linalg.norm(jacobians, 2, axis=(1, 2))
+        if jacobians is not None and "a" in letters:
+            column, turn = letters.index("a"), 360.0 if self.params.angle_in_degrees else 2 * np.pi
+            angles = numbers[:, column] * (2 * np.pi / turn)
+            dx, dy = np.einsum("nij,jn->in", jacobians, [np.cos(angles), -np.sin(angles)])
+            numbers[:, column] = np.round(np.arctan2(-dy, dx) / (2 * np.pi), 12) % 1 * turn
+        visible &= points.inside
+        return (
+            (numbers[self._twins], visible[self._twins]) if self.params.pairs and route.mirrors else (numbers, visible)
+        )

@@ -1,0 +1,94 @@
+"""What a Mix means for objects: pieces of this sample, other samples, and their rows joined."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...steps import Canvas, Map, Mix, Piece, Step, Steps, named
+from ...steps.matrix import scales_and_shifts, translation
+from ..arrays.rasters import Raster
+from ..arrays.tensors import is_tensor, to_tensor
+from ..io.files import ImageFile
+
+
+class Guest(NamedTuple):
+    """Another sample, with the steps that take it, as if it were alone, to the output."""
+
+    sample: Mapping[str, Any]
+    canvas: Canvas
+    steps: Steps
+
+
+def guests(steps: Steps) -> Iterator[Guest]:
+    for place, mix in enumerate(steps):
+        if type(mix) is Mix:
+            for corner, own, sample, *_ in mix.pieces:
+                if sample is not None:
+                    alone = named([Mix(mix.canvas, [Piece(corner, own)])], mix.by)
+                    yield Guest(sample, _canvas(sample, mix.by), [*alone, *map(without_guests, steps[place + 1 :])])
+
+
+def _canvas(sample: Mapping[str, Any], by: str) -> Canvas:
+    picture = sample.get("image", sample.get("mask"))
+    if type(picture) is ImageFile:
+        return picture.info.size
+    return Raster(f"{by}: another sample's image", picture, "image" not in sample, None, lazy=True).form.canvas
+
+
+def without_guests(step: Step) -> Step:
+    if type(step) is not Mix:
+        return step
+    return named([Mix(step.canvas, [piece for piece in step.pieces if piece.sample is None])], step.by)[0]
+
+
+def own_pieces(mix: Mix) -> list[Piece]:
+    """Those of this sample. Tiles that are still neighbours count as one, so that their seam cuts no object."""
+    pieces, tiles = [], defaultdict(list)
+    for piece in mix.pieces:
+        if piece.sample is None:
+            (x, y), steps = piece.corner, named(piece.steps, mix.by)
+            crop = steps[0] if len(steps) == 1 else None
+            if type(crop) is Map and not crop.warp and not crop.border:
+                scales, (left, top) = scales_and_shifts(crop.matrix) or ((), (0, 0))
+                if scales == (1, 1):
+                    tiles[left - x, top - y].append([x, y, x + crop.canvas[0], y + crop.canvas[1]])
+                    continue
+            pieces.append(piece)
+    for (dx, dy), boxes in tiles.items():
+        for x0, y0, x1, y1 in _merged(_merged(boxes, 0), 1):
+            pieces.append(Piece((x0, y0), [Map(translation((x0 + dx, y0 + dy)), (x1 - x0, y1 - y0))]))
+    return pieces
+
+
+def _merged(boxes: list[list[int]], axis: int) -> list[list[int]]:
+    """Boxes that continue each other along the axis, as one."""
+    merged: list[list[int]] = []
+    for box in sorted(boxes, key=lambda box: (box[1 - axis], box[axis])):
+        if merged and merged[-1][axis + 2] == box[axis] and merged[-1][1 - axis :: 2] == box[1 - axis :: 2]:
+            merged[-1][axis + 2] = box[axis + 2]
+        else:
+            merged.append(box)
+    return merged
+
+
+def joined(name: str, own: Any, others: Sequence[Any], pictures: bool) -> Any:
+    """The rows of all the samples, in the kind of container that this one has."""
+    others = [other for other in others if len(other)]
+    if not others:
+        return own
+    if isinstance(own, list | tuple):
+        rows = [*own]
+        for other in others:
+            rows.extend(other if pictures or isinstance(other, list | tuple) else other.tolist())
+        return tuple(rows) if isinstance(own, tuple) else rows
+    first = np.asarray(own)
+    try:
+        table = np.concatenate([first] * bool(len(first)) + [np.asarray(other) for other in others])
+    except ValueError:
+        raise ValueError(f"{name}: the rows of another sample have another shape than this one's") from None
+    if table.dtype.kind == first.dtype.kind == "f" or {table.dtype.kind, first.dtype.kind} <= set("iu"):
+        narrow = table.astype(first.dtype)
+        table = narrow if table.dtype.kind == "f" or (narrow == table).all() else table
+    return to_tensor(table, own if pictures else None) if is_tensor(own) else table

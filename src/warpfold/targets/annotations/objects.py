@@ -1,0 +1,161 @@
+"""All the objects of a call."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...steps import Canvas, Steps
+from ..arrays.rasters import Delivery
+from .boxes import Boxes, Carrier
+from .instance_groups import Wholes
+from .instances import Instances, Mover
+from .keypoints import Keypoints
+from .mixes import guests, joined
+from .oriented import OrientedBoxes
+from .outlines import OutlinedInstances, Outlines
+from .params import BboxParams, KeypointParams
+from .polygons import Polygons
+from .sides import Pairs
+from .skeletons import Skeletons, are_skeletons
+from .tables import Labels
+
+OBJECTS = "bboxes", "obboxes", "polygons", "keypoints"
+OWNABLE = "masks", "obboxes", "polygons", "keypoints"
+"""The targets that belong to the boxes when `BboxParams.label_fields` names them."""
+
+
+class Objects:
+    def __init__(
+        self,
+        data: Mapping[str, Any],
+        roles: Mapping[str, str],
+        bbox_params: BboxParams | None,
+        keypoint_params: KeypointParams | None,
+        canvas: Canvas,
+        volume: Canvas | None = None,
+        sided: Mapping[str, Pairs] | None = None,
+        move: Mover | None = None,
+        carrier: Carrier | None = None,
+    ) -> None:
+        """`roles` has the role of each key of `data` that holds objects.
+
+        `volume` is the canvas of keypoints that have a z, if the call has a volume. `move` is needed for masks.
+        """
+        self.roles, self._params, self._carrier = roles, (bbox_params, keypoint_params), carrier
+        self._canvas, self._volume, self._sided, self._move = canvas, volume, sided or {}, move
+        fields = bbox_params.label_fields or () if bbox_params else ()
+        self._owned = [field for field in fields if field in roles]
+        self._members: dict[str, Any] = {name: self._read(name, data) for name in self._owned}
+        self._tables = {name: self._read(name, data) for name in roles if name not in self._owned}
+        self._labels: dict[str, Labels] = {}
+        for name in self._owned:
+            if "bboxes" not in roles:
+                raise ValueError(f"{name}: it is among the boxes' label_fields, but no bboxes were passed")
+            if len(data[name]) != len(data["bboxes"]):
+                raise ValueError(f"{name}: {len(data[name])} rows for {len(data['bboxes'])} rows of bboxes")
+        if fields:
+            self._label(data, [field for field in fields if field not in self._owned], ("bboxes", "obboxes"))
+        if keypoint_params and keypoint_params.label_fields:
+            self._label(data, keypoint_params.label_fields, ("bboxes" if "keypoints" in self._owned else "keypoints",))
+
+    @property
+    def takes_packed(self) -> bool:
+        """Whether `hand_back` takes Packed steps, and mostly leaves them so."""
+        return self._carrier is not None and all(type(table) in (Boxes, Keypoints) for table in self._tables.values())
+
+    def _read(self, name: str, data: Mapping[str, Any]) -> Any:
+        role, given, canvas = self.roles[name], data[name], self._canvas
+        boxes, points = self._params
+        if role == "bboxes" and boxes:
+            if name == role and self._owned:
+                return Wholes(name, given, boxes, canvas, list(self._members.values()))
+            return Boxes(name, given, boxes, canvas, self._carrier)
+        if role == "obboxes" and boxes:
+            return OrientedBoxes(name, given, boxes, canvas)
+        if role == "keypoints" and points:
+            if name in self._owned or are_skeletons(given):
+                owner = boxes.label_fields or () if boxes and name in self._owned else ()
+                fields = [field for field in (*(points.label_fields or ()), *owner) if field not in self.roles]
+                return Skeletons(name, given, points, canvas, data.get(fields[0]) if fields else None)
+            canvas = self._volume if self._volume and "z" in points.format else canvas
+            return Keypoints(name, given, points, canvas, self._carrier)
+        if role == "polygons":
+            return Polygons(name, given, canvas)
+        if role == "masks" and self._move:
+            if isinstance(given, Outlines):
+                return OutlinedInstances(name, given, canvas, self._move)
+            return Instances(name, given, canvas, self._move, self._sided.get(name, ()))
+        argument = "keypoint_params" if role == "keypoints" else "bbox_params"
+        raise ValueError(f"{name}: Compose needs {argument} to know their format")
+
+    def _label(self, data: Mapping[str, Any], fields: Sequence[str], roles: Sequence[str]) -> None:
+        """Label fields go with the first table of these roles that has rows."""
+        names = [name for role in roles for name in self._tables if self.roles[name] == role]
+        if name := next((name for name in names if len(data[name])), names[0] if names else None):
+            fields = [*self._labels[name].fields, *fields] if name in self._labels else fields
+            self._labels[name] = Labels(data, fields, name, self._sided)
+
+    def hand_back(
+        self, steps: Steps, volume_steps: Steps | None = None, delivery: Delivery | None = None
+    ) -> dict[str, Any]:
+        """Each table and label field after the steps, as it was passed. The rows of other samples come last."""
+        result = {}
+        for name, table in self._tables.items():
+            own = volume_steps if volume_steps is not None and len(table.canvas) == 3 else steps
+            try:
+                tables, rows = table.hand_back(own, delivery)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from error
+            result.update(tables)
+            if name in self._labels:
+                result.update(self._labels[name].select(rows))
+        if others := [objects.hand_back(own, None, delivery) for objects, own in self._guests(steps)]:
+            for name, mine in result.items():
+                pictures = self.roles.get(name) in ("masks", "polygons")
+                result[name] = joined(name, mine, [other[name] for other in others if name in other], pictures)
+        return result
+
+    def _guests(self, steps: Steps) -> list[tuple["Objects", Steps]]:
+        found = []
+        for sample, canvas, own in guests(steps):
+            roles = {name: role for name, role in self.roles.items() if sample.get(name) is not None}
+            roles = {name: role for name, role in roles.items() if len(sample[name])}
+            try:
+                guest = Objects(sample, roles, *self._params, canvas, None, self._sided, self._move, self._carrier)
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"{own[0].by}: another sample's {error}") from None
+            found.append((guest, own))
+        return found
+
+    def _gathered(self, steps: Steps, name: str, ask: Callable[["Objects", Any, Steps], Any]) -> list[Any]:
+        """The answer of this sample's table, and those of the other samples'."""
+        samples = [(self, steps), *self._guests(steps)] if name in self.roles else []
+        return [
+            ask(objects, objects._tables.get(name) or objects._members[name], own)
+            for objects, own in samples
+            if name in objects.roles
+        ]
+
+    def boxes_after(self, steps: Steps) -> NDArray[Any] | None:
+        found = self._gathered(steps, "bboxes", lambda _, boxes, own: boxes.corners_after(own))
+        return np.concatenate(found) if found else None
+
+    def box_labels_after(self, steps: Steps) -> list[Any] | None:
+        """For each of `boxes_after`, its fifth column or else its first label field."""
+        found = self._gathered(steps, "bboxes", Objects._box_labels)
+        if all(labels is None for labels in found):
+            return None
+        return [label.item() if hasattr(label, "item") else label for labels in found for label in labels or ()]
+
+    def keypoints_after(self, steps: Steps) -> NDArray[Any] | None:
+        found = self._gathered(steps, "keypoints", lambda _, points, own: points.positions_after(own))
+        return np.concatenate(found) if found else None
+
+    def _box_labels(self, boxes: Boxes, steps: Steps) -> list[Any] | None:
+        rows = boxes.after(steps)[1]
+        column = boxes.table.first_further(rows.sources)
+        if column is None and boxes.name in self._labels:
+            return next(map(list, self._labels[boxes.name].select(rows).values()), None)
+        return column

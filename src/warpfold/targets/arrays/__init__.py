@@ -1,0 +1,1 @@
+"""Images, masks and volumes, as NumPy arrays and as tensors."""

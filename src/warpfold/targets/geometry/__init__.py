@@ -1,0 +1,1 @@
+"""How points and outlines follow the maps of a draw."""

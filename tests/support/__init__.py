@@ -1,0 +1,1 @@
+"""Inputs, comparisons and pytest plugins that several test files share."""

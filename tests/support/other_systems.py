@@ -1,0 +1,66 @@
+"""Run the tour and some hostile chains, compile their stages for other systems, and print a report."""
+
+import json
+import os
+import re
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import llvmlite.binding as llvm
+
+from warpfold.backends import cpu
+from warpfold.jit.llvm import target
+
+from tests.support import hostile
+
+X86 = target.NAME, target._FEATURES
+SYSTEMS = {
+    "x86_64-pc-windows-msvc-elf": X86,  # llvmlite loads ELF there too
+    "x86_64-apple-darwin": X86,
+    "arm64-apple-darwin": ("apple-m1", ""),
+    "aarch64-unknown-linux-gnu": ("generic", "+neon"),
+}
+VARIANTS = 2
+
+
+def called(source, triple):
+    """The symbols that its machine code leaves to the loader."""
+    machine = llvm.Target.from_triple(triple).create_target_machine(*SYSTEMS[triple], opt=2, jit=True)
+    module = target.optimise(source, machine)
+    assert machine.emit_object(module.clone())
+    text = machine.emit_assembly(module)
+    own = set(re.findall(r"^([\w.$]+):", text, re.MULTILINE))
+    used = re.findall(
+        r"^\s+(?:movabsq\s+\$|callq?\s+|bl\s+|mov[zk]\s.*:abs_g0_nc:|adrp\s+\w+, )([A-Za-z_][\w.]*)", text, re.M
+    )
+    return {name.removeprefix("_" * ("apple" in triple)) for name in set(used) - own}
+
+
+def main(chains):
+    sources, object_code = defaultdict(list), target.object_code
+
+    def noting(source):
+        code = object_code(source)  # unless this processor can't run it
+        sources[re.search(r'define .*@"(\w+)_\w{16}"', source)[1]].append(source)
+        return code
+
+    os.environ["WARPFOLD_CACHE"], target.object_code = "off", noting
+    hostile.tour()
+    ran = hostile.main(0, chains)
+    text = "".join(path.read_text("utf-8") for path in Path(cpu.__file__).parent.rglob("*.py"))
+    report = {"ran": ran, "unused": sorted(set(re.findall(r"@stage\ndef (\w+)", text)) - sources.keys())}
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    for triple in SYSTEMS:
+        suited = {name: [s for s in own if "x86" in triple or "llvm.x86" not in s] for name, own in sources.items()}
+        symbols = [called(source, triple) for own in suited.values() for source in own[:VARIANTS]]
+        report[triple] = {
+            "left out": [name for name, own in suited.items() if not own],
+            "calls": sorted(set().union(*symbols)),
+        }
+    print(json.dumps(report))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))
