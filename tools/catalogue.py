@@ -10,7 +10,7 @@ import numpy as np
 import warpfold as wf
 from warpfold.plan import Options, mask_steps, plan
 from warpfold.runtime import Sample
-from warpfold.steps import Boundary, Branch, Call, Erase, Filter, Keep, Map, Measure, Mix, Survey, form_after, named
+from warpfold.steps import Boundary, Branch, Call, Erase, Filter, Keep, Map, Measure, Mix, Readback, form_after, named
 from warpfold.steps.matrix import axis_aligned
 from warpfold.transforms.base import Transform
 
@@ -43,7 +43,7 @@ mean that it depends on the arguments. [What fusing promises](fusing.md) has the
 
 
 def _noted(survey, then, steps, *results):
-    """The steps after a Survey are known only once it has run."""
+    """The steps after a Readback are known only once it has run."""
     place = steps.index(survey) + 1
     steps[place:place] = made = then(*results)
     return made
@@ -57,7 +57,7 @@ def _drawn(row, key):
     sample = Sample(pipeline._pipeline().settings, data)
     pipeline._pipeline().draw(key, sample, True)
     form, steps = sample.rasters[0].form, list(sample.frame.steps)
-    for survey in [step for step in steps if type(step) is Survey]:
+    for survey in [step for step in steps if type(step) is Readback]:
         survey.then = partial(_noted, survey, survey.then, steps)
     sample.run(None)
     return steps, form._replace(canvas=(*form.canvas, 40)) if row in VOLUME_ROWS else form

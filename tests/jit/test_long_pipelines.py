@@ -144,8 +144,8 @@ def test_it_draws_by_traces(name, monkeypatch):
         transform = getattr(wf, name)(p=1)
     except (TypeError, ValueError):
         transform = ROWS[name].make()
-    is_solid = ROWS[name] in VOLUME_ROWS + INTENSITY_ROWS
-    data = {"volume": speckle(20, 22, 24, 1, dtype=np.float32)} if is_solid else {"image": speckle(121, 163, 3)}
+    is_volumetric = ROWS[name] in VOLUME_ROWS + INTENSITY_ROWS
+    data = {"volume": speckle(20, 22, 24, 1, dtype=np.float32)} if is_volumetric else {"image": speckle(121, 163, 3)}
     augment, offered = wf.Compose([transform], seed=0), []
     monkeypatch.setattr(pipeline, "_WARM", 0)
     monkeypatch.setattr(draws, "offer", lambda *given, offer=draws.offer: offered.append(0) or offer(*given))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import warpfold as wf
-from warpfold.steps import Branch, Call, Keep, Layer, Measure, Pixel, Recall, Statistic, Survey, formula, line
+from warpfold.steps import Branch, Call, Keep, Layer, Measure, Pixel, Readback, Recall, Statistic, formula, line
 
 from tests.steps.test_steps import BOX, IMAGE, Fixed, boxed, minus
 from tests.support.devices import on_device, on_host
@@ -74,7 +74,7 @@ def test_a_picture_is_kept_across_a_boundary(run, boundary):
     early, late, triple = Keep("early"), Keep("late"), Call(lambda image: image * 3)
     between = {
         "call": [triple],
-        "survey": [Survey([MEAN], lambda _: [Pixel(line, 3.0, 0.0)])],
+        "survey": [Readback([MEAN], lambda _: [Pixel(line, 3.0, 0.0)])],
         "in a layer": [Pixel(minus, Layer(late, [Pixel(line, -2 / 3, 0.0), triple]))],
     }[boundary]
     steps = [early, DOUBLE, late, *between, Pixel(minus, Layer(early, [BOX, BOX])), Pixel(minus, Layer(late))]

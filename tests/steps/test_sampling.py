@@ -121,7 +121,12 @@ def test_pillows_kernels(backend, kernel, theirs, canvas):
 @pytest.mark.parametrize("canvas", [(41, 30), (326, 90)])
 def test_leaning_nearest_is_torchs(backend, canvas):
     resize = Map(
-        axis_aligned((163 / canvas[0], 121 / canvas[1]), (0, 0)), canvas, "nearest", None, "replicate", leans=True
+        axis_aligned((163 / canvas[0], 121 / canvas[1]), (0, 0)),
+        canvas,
+        "nearest",
+        None,
+        "replicate",
+        legacy_nearest=True,
     )
     expected = torch.nn.functional.interpolate(torch.tensor(photo()[None, None, ..., 0]), canvas[::-1])[0, 0]
     np.testing.assert_array_equal(run_steps(backend, [resize], photo()[..., 0]), expected)

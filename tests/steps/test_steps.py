@@ -19,8 +19,8 @@ from warpfold.steps import (
     Mix,
     Piece,
     Pixel,
+    Readback,
     Statistic,
-    Survey,
     Table,
     blank,
     formula,
@@ -115,7 +115,7 @@ def test_surveys_in_a_row_each_see_the_image_as_it_stands(backend):
     seen = []
 
     def look(*steps):
-        return Survey([Statistic("max")], lambda most: seen.append(most[0]) or [], steps)
+        return Readback([Statistic("max")], lambda most: seen.append(most[0]) or [], steps)
 
     def make():
         double = Pixel(line, 2.0, 0.0)
@@ -149,7 +149,7 @@ def test_a_survey_gives_histograms_and_statistics(backend):
         return [Pixel(line, 1.0, tuple(-means))]
 
     statistics = Histogram(tiles=(3, 2)), Statistic("mean", per_channel=True)
-    result = run(backend, lambda: [Survey(statistics, then, [crop(0, 0, 51, 36), Pixel(line, 2.0, 0.0)])])
+    result = run(backend, lambda: [Readback(statistics, then, [crop(0, 0, 51, 36), Pixel(line, 2.0, 0.0)])])
     doubled = speckle(37, 53, 3)[:36, :51].astype(int) * 2
     np.testing.assert_array_equal(seen[0][1, 2, 1], np.bincount(doubled[18:, 34:, 1].ravel(), minlength=512)[:256])
     np.testing.assert_allclose(result, IMAGE - doubled.mean(axis=(0, 1)) / 255, atol=1e-5)

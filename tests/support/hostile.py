@@ -13,7 +13,7 @@ import numpy as np
 
 import warpfold as wf
 from warpfold.jit.workspace import Workspace, workspaces
-from warpfold.steps import Bins, Erase, Layer, Map, Pixel, Survey, Table, formula, stencil
+from warpfold.steps import Bins, Erase, Layer, Map, Pixel, Readback, Table, formula, stencil
 from warpfold.steps.sampling import KERNELS
 from warpfold.transforms.base import Transform
 from warpfold.transforms.fields import BORDERS
@@ -153,7 +153,7 @@ def chain_on_gpu(seed):
 def tour():
     """Every stage, at least once."""
     image, floats, volume = speckle(45, 67, 3), speckle(45, 67, 3, dtype=np.float32), speckle(7, 9, 19, 1)
-    bins = Given(lambda frame: [Survey([Bins(2)], lambda sums: [])])
+    bins = Given(lambda frame: [Readback([Bins(2)], lambda sums: [])])
     calls = [
         *(([transform], image) for transform in (wf.MedianBlur((size, size), p=1) for size in (3, 9, 17))),
         *(([kind(p=1)], image) for kind in (wf.CLAHE, wf.Equalize, wf.RandomGamma, wf.ToSepia, wf.AdvancedBlur)),

@@ -11,7 +11,7 @@ from .spelling import suggestion
 from .tags import READERS
 
 
-class Misread(ValueError):
+class ParseError(ValueError):
     """Plain data that describes no transform."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
@@ -30,14 +30,14 @@ class Lined(dict[Any, Any]):
         mapping.lines = {}
         for (key, value), line in zip(pairs, lines):
             if key in mapping:
-                raise Misread(f"the key {key!r} is given twice, first on line {mapping.lines[key]}", line)
+                raise ParseError(f"the key {key!r} is given twice, first on line {mapping.lines[key]}", line)
             mapping[key], mapping.lines[key] = value, line
         return mapping
 
 
 def check_depth(plain: Any, depth: int = 0) -> None:
     if depth > MAX_DEPTH:
-        raise Misread(TOO_DEEP)
+        raise ParseError(TOO_DEEP)
     if isinstance(plain, Mapping | list | tuple):
         for item in plain.values() if isinstance(plain, Mapping) else plain:
             check_depth(item, depth + 1)
@@ -84,7 +84,7 @@ class _Reader:
         try:
             return self._mapping({key: self.value(item) for key, item in plain.items()})
         except (TypeError, ValueError, OverflowError, OSError) as error:
-            raise Misread(str(error), getattr(error, "line", None) or _line(plain, str(error))) from error.__cause__
+            raise ParseError(str(error), getattr(error, "line", None) or _line(plain, str(error))) from error.__cause__
 
     def _mapping(self, entries: dict[Any, Any]) -> Any:
         if CLASS in entries:

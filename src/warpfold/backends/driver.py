@@ -26,11 +26,11 @@ from ..steps import (
     Measure,
     Mix,
     Pixel,
+    Readback,
     Recall,
     Statistic,
     Step,
     Steps,
-    Survey,
     form_after,
     named,
 )
@@ -150,7 +150,7 @@ class _Driver:
                 is_ready = type(step) is not Pixel or not has_boundary(step)
                 waiting.append(step if is_ready else (yield from self._readied(step, held)))  # type: ignore[arg-type]
                 continue
-            if waiting or not isinstance(step, Keep | Survey):
+            if waiting or not isinstance(step, Keep | Readback):
                 magnified = options.magnified or magnifies(step) or any(map(magnifies, queue))
                 own = options._replace(magnified=magnified)
                 source, form = yield from self._computed(waiting, form, source, held, own)
@@ -160,7 +160,7 @@ class _Driver:
             held = {name: layer for name, layer in held.items() if reads_keep([step, *queue[::-1]], Keep(name))}
             if isinstance(step, Keep):
                 held[step.name] = Layer(source, encoding=form.encoding)
-            elif isinstance(step, Survey):
+            elif isinstance(step, Readback):
                 results = yield from self._surveyed(step, form, source, known, held)
                 queue += reversed(named(step.then(*results), step.by))
             elif isinstance(step, Call):
@@ -201,7 +201,7 @@ class _Driver:
         return step.given(parameters)
 
     def _surveyed(
-        self, survey: Survey, form: Form, source: Pixels, known: dict[Measurable, Array], held: _Held
+        self, survey: Readback, form: Form, source: Pixels, known: dict[Measurable, Array], held: _Held
     ) -> Generator[Job | Wait, None, list[Array]]:
         if not survey.statistics:
             pixels, _ = yield from self._computed(named(survey.steps, survey.by), form, source, held)

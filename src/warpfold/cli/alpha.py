@@ -6,7 +6,7 @@ With the same key and labels, this pipeline moves alpha exactly as the recipe mo
 import copy
 from typing import Any, TypeVar
 
-from ..steps import Encoding, Erase, Fill, Map, Mix, Pixel, Sieve, Step, Steps, form_after, line
+from ..steps import BoxFilter, Encoding, Erase, Fill, Map, Mix, Pixel, Step, Steps, form_after, line
 from ..transforms.base import Transform
 from ..transforms.colour.grey import first_channel
 from ..transforms.containers import Container
@@ -34,7 +34,7 @@ def _without_colour(steps: Steps) -> list[Step]:
             kept.append(Mix(step.canvas, pieces, _fill(step.fill), step.fill_mask))
         elif isinstance(step, Erase):
             kept.append(Erase(step.corner, step.size, None, step.fill_mask, step.region, step.hides))
-        elif isinstance(step, Sieve):
+        elif isinstance(step, BoxFilter):
             kept.append(step)
     return kept
 

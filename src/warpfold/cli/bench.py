@@ -61,7 +61,7 @@ def _stages(feeder: Feeder, seconds: float) -> dict[str, float]:
                 ]
             with timed("pixels"):
                 for raster, frame, steps in jobs:
-                    sample.move_into(raster, steps, raster.prepare(layout_of(raster, frame, frame.delivery))[1])
+                    sample.move_into(raster, steps, raster.prepare(layout_of(raster, frame, frame.tensor_output))[1])
     return {stage: total / key / 1e9 for stage, total in spent.most_common()}
 
 

@@ -12,7 +12,7 @@ from ..backends.native import preload
 from ..backends.threads import MOST_THREADS
 from ..runtime import ROLES, Batch, Pipeline, Sample, Settings
 from ..runtime.rehearsal import evened
-from ..runtime.results import Wishes, float_name
+from ..runtime.results import OutputOptions, float_name
 from ..runtime.settings import label_fields_of, roles_of
 from ..targets import OWNABLE, BboxParams, KeypointParams, Objects, pairs_by_name
 from ..targets.arrays.grids import GRID_KEYS
@@ -230,7 +230,7 @@ class Compose(Container):
         pipeline = self._admit(args, data)
         same = parsed("batch: same_on_batch", flag, same_on_batch)
         threads = parsed("batch: threads", optional(integer(1, MOST_THREADS)), threads)
-        wishes = Wishes(
+        wishes = OutputOptions(
             out,
             parsed("batch: dtype", optional(float_name), dtype),
             parsed("batch: channels_last", flag, channels_last),

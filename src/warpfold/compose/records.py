@@ -16,23 +16,29 @@ VERSION_KEY = "__warpfold_replay__"
 _LIVE = "__live__"
 """A transform that can't be saved travels as itself. Such a record pickles, but is not JSON."""
 
+_KEYS = {"legacy_nearest": "leans"}
+"""The keys of a record that differ from the names of a step's arguments."""
+_ARGUMENTS = {key: name for name, key in _KEYS.items()}
+
 Plain = dict[str, Any]
 
 
 def _step_to_plain(step: Step) -> Plain | None:
     if type(step) is Map and not step.warp and not step.tie_periods:
-        names = "matrix", "canvas", "kernel", "mask_kernel", "border", "fill", "fill_mask", "ellipse", "leans"
+        names = "matrix", "canvas", "kernel", "mask_kernel", "border", "fill", "fill_mask", "ellipse", "legacy_nearest"
     elif type(step) is Erase and not step.region:
         names = "corner", "size", "fill", "fill_mask", "hides"  # type: ignore[assignment]
     else:
         return None
-    return to_plain({name: getattr(step, name) for name in names})
+    return to_plain({_KEYS.get(name, name): getattr(step, name) for name in names})
 
 
 def steps_from_plain(plain: Sequence[Plain]) -> list[Step]:
     steps: list[Step] = []
     for given in plain:
-        arguments: Any = {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
+        arguments: Any = {
+            _ARGUMENTS.get(key, key): tuple(value) if isinstance(value, list) else value for key, value in given.items()
+        }
         steps.append(Map(**arguments) if "matrix" in given else Erase(**arguments))
     return steps
 

@@ -11,7 +11,7 @@ from ..steps import Canvas, Encoding, Fill, Form, Map, Mix, Pixel, Step, Steps
 from ..steps.matrix import IDENTITY, invert, scales_and_shifts
 from ..targets import STACKS, BboxParams
 from ..targets.arrays.grids import read_grid
-from ..targets.geometry.volume_warps import SolidWarp
+from ..targets.geometry.volume_warps import VolumeWarp
 from ..targets.geometry.warps import Warp
 from ..transforms.base import Transform
 from ..transforms.custom import BasicTransform
@@ -56,7 +56,7 @@ def _inverse_warp(warp: Pixel, canvas: Canvas) -> Pixel:
         counts = [min(side, _SOLID_NODES) for side in canvas]
         axes = np.meshgrid(*map(node_indices, canvas[::-1], counts[::-1]), indexing="ij")
         points = np.stack(axes[::-1], axis=-1).reshape(-1, 3) + 0.5
-        moves = SolidWarp(warp, canvas).forward(points)[0] - points
+        moves = VolumeWarp(warp, canvas).forward(points)[0] - points
         return field_warp(moves[:, ::-1].reshape(*counts[::-1], 3), canvas)
     grid = Grid.over(canvas, [max(2, side / 256) for side in canvas])
     nodes = np.indices(grid.nodes[::-1])[::-1].reshape(2, -1).T * grid.spacing + grid.origin

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ..jit import INPUT, OUTPUT, Lists, Note, Phase
 from ..steps import (
+    BoxFilter,
     Branch,
     Encoding,
     Erase,
@@ -13,7 +14,6 @@ from ..steps import (
     Measure,
     Pixel,
     Recall,
-    Sieve,
     Statistic,
     Step,
     Tabulate,
@@ -83,7 +83,7 @@ class Lookahead:
             self._keep(step, lists)
         elif type(step) is Recall:
             lists.push(OUTPUT, self._recall(step))
-        elif type(step) is not Sieve:
+        elif type(step) is not BoxFilter:
             lists.push(OUTPUT, self._step(step))
 
     def _keep(self, step: Keep, lists: Lists) -> None:

@@ -211,7 +211,7 @@ class _Pulling:
         if step.tie_periods and not blends and not self.resampled:
             operations.append(self._bend(canvas, "", _alternating(step.tie_periods)))
         own = multiply(_nudge(step), step.matrix) if step.kernel and not blends else step.matrix
-        if step.leans and step.kernel == "nearest":
+        if step.legacy_nearest and step.kernel == "nearest":
             own = multiply(own, translation((-0.5,) * len(canvas)))
         self.matrix = multiply(own, self.matrix)
         self.whole_way = self.whole_way and multiply(own, self.whole_way)
@@ -343,7 +343,7 @@ class Lowering:
 def _nudge(step: Map) -> Matrix:
     """A map that takes whole slices has no tie between them, and a nudge would let the next slice vote."""
     dims = len(step.canvas)
-    whole = dims == 3 and not step.warp and not step.leans and takes_whole_slices(step.matrix)
+    whole = dims == 3 and not step.warp and not step.legacy_nearest and takes_whole_slices(step.matrix)
     return _NUDGE_IN_PLANE if whole else _NUDGE[dims]
 
 

@@ -24,7 +24,7 @@ def _size(piece: Piece) -> tuple[int, ...] | None:
 
 def _through(mix: Mix, step: Map) -> Mix | None:
     parts, sizes = scales_and_shifts(step.matrix), list(map(_size, mix.pieces))
-    if not parts or step.warp or step.leans or len(step.canvas) != 2 or None in sizes:
+    if not parts or step.warp or step.legacy_nearest or len(step.canvas) != 2 or None in sizes:
         return None
     if all(piece.sample is None for piece in mix.pieces) or not all(piece.drawn for piece in mix.pieces):
         return None

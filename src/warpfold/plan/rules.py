@@ -17,10 +17,10 @@ from ..steps import (
     Matrix,
     Packed,
     Pixel,
+    Readback,
     Resampled,
     Sparse,
     Step,
-    Survey,
     Tabulate,
 )
 from ..steps.matrix import IDENTITY, apply, invert, jacobian, length, multiply, scales_and_shifts
@@ -85,7 +85,7 @@ def magnifies(step: Step) -> bool:
     """Whether the step can turn a difference of one level into many, as sharpening, equalising and codecs do."""
     if type(step) is Packed:
         return step.magnifies
-    return _sharpens(step) or type(step) in (Survey, Tabulate, Call)
+    return _sharpens(step) or type(step) in (Readback, Tabulate, Call)
 
 
 def adds_detail(step: Step) -> bool:

@@ -12,12 +12,12 @@ from ..steps.memory import axis_moved, device_of
 from ..targets import OBJECTS, STACKS, Raster, Stack
 from ..targets.arrays.grids import GRID_KEYS
 from ..targets.arrays.rasters import FILES
-from ..targets.arrays.tensors import is_brain, is_tensor, to_pixels, to_tensor
+from ..targets.arrays.tensors import is_bfloat16, is_tensor, to_pixels, to_tensor
 from ..targets.arrays.transfers import devices_of, sent_back, to_host
 from ..transforms.frame import Frame
 from .moving import Moves, remaining
 from .pipeline import Pipeline
-from .results import Results, Wishes
+from .results import OutputOptions, Results
 from .sample import Sample
 from .settings import Settings
 from .volumes import beside_stacks
@@ -136,7 +136,9 @@ class Batch:
             ready[name] = first.with_pixels(first.holding([pixels[index]]))
         return Member(self.pipeline, data, ready)
 
-    def run(self, seeds_for: Callable[[int], Sequence[int]], wishes: Wishes, wanted: int | None) -> dict[str, Any]:
+    def run(
+        self, seeds_for: Callable[[int], Sequence[int]], wishes: OutputOptions, wanted: int | None
+    ) -> dict[str, Any]:
         """`wanted` is a number of threads. By default it takes all usable cores, unless a device does the work."""
         members: dict[int, Member] = {}
         seeds = seeds_for(self.count)
@@ -234,7 +236,7 @@ class Batch:
 
     def _likes(self) -> dict[str, tuple[Any, bool]]:
         """For each stacked target: what was given, and whether that is bfloat16."""
-        return {name: (column, is_brain(column)) for name, column in self._stacked.items()}
+        return {name: (column, is_bfloat16(column)) for name, column in self._stacked.items()}
 
     def _gathered(
         self, drawn: Mapping[int, dict[str, Any]], stacked: "Stacked | None", pictures: dict[str, Any]

@@ -17,7 +17,7 @@ from ..jit.loading import imported
 from ..jit.workspace import workspaces
 from ..steps import recycling
 from ..steps.memory import empty
-from ..targets import Delivery, Raster, Stack
+from ..targets import Raster, Stack, TensorOutput
 from ..targets.arrays.grids import GRID_KEYS
 from ..targets.arrays.rasters import FILES, Layout
 from .drawing import Kind
@@ -38,7 +38,7 @@ class _Output(NamedTuple):
     lead: tuple[int, ...]
     trail: tuple[int, ...]
     layout: Layout
-    delivery: Delivery | None
+    tensor_output: TensorOutput | None
     channels: int
 
 
@@ -111,14 +111,14 @@ class Bound:
         done = self.labels(data, size, words) if self.formats else {}
         if done is None:
             return False
-        for raster, source, (head, lead, trail, layout, delivery, _) in zip(rasters, sources, outputs):
+        for raster, source, (head, lead, trail, layout, tensor_output, _) in zip(rasters, sources, outputs):
             result = allocate((*lead, *sides, *trail), layout.dtype)
             reads = source if source.ndim == axes else source[..., None]
             writes = result if trail else layout.channels_last(result)
             job = pack_arrays(id(reads), id(writes)) + head + words
             if self._run(job, workspace.address, len(job), 0):
                 return False
-            done[raster.name] = raster.hand_back(result, delivery)
+            done[raster.name] = raster.hand_back(result, tensor_output)
         data.update(done)
         return True
 
@@ -169,11 +169,13 @@ class Bound:
             return None
         outputs, sides = [], (0,) * (2 + kind.is_volume)
         for raster in signature.rasters:
-            layout = raster.layout(sides, kind.channels, kind.encoding, kind.delivery)
+            layout = raster.layout(sides, kind.channels, kind.encoding, kind.tensor_output)
             form, options = raster.form._replace(canvas=sides), self.settings.options[raster.is_mask]
             first = layout.shape.index(0)
             lead, trail = layout.shape[:first], layout.shape[first + len(sides) :]
-            outputs.append(_Output(native().head(form, options), lead, trail, layout, kind.delivery, kind.channels))
+            outputs.append(
+                _Output(native().head(form, options), lead, trail, layout, kind.tensor_output, kind.channels)
+            )
         signature.outputs[state] = outputs
         return outputs
 

@@ -1,7 +1,7 @@
 """Decoding an image file once its steps are known: only as finely, and as far down, as they read it."""
 
 from ..plan import footprint
-from ..steps import Erase, Map, Mix, Pixel, Sieve, Step, Steps, named
+from ..steps import BoxFilter, Erase, Map, Mix, Pixel, Step, Steps, named
 from ..steps.matrix import axis_aligned
 from ..steps.sampling import widens
 from ..targets import Raster
@@ -16,7 +16,7 @@ from their full decoding by under one grey level. With 4 they differ by up to 1.
 
 def _keeps_differences_small(step: Step) -> bool:
     """Sharpening, thresholds and whatever stretches the picture by its own statistics magnify a small difference."""
-    return type(step) in (Map, Erase, Sieve) or (type(step) is Pixel and step.formula.texture != "stepped")
+    return type(step) in (Map, Erase, BoxFilter) or (type(step) is Pixel and step.formula.texture != "stepped")
 
 
 def decode_for(raster: Raster, steps: Steps, fuse: bool, antialias: bool = False) -> None:

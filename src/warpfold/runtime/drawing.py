@@ -11,12 +11,12 @@ from ..jit.fingerprints import origin_of
 from ..jit.symbols import Recorder, Symbol, Untraceable
 from ..jit.trees import flatten, rebuild
 from ..plan import adds_detail, magnifies
-from ..steps import Encoding, Filter, Fixed, Form, Keep, Layer, Map, Mix, Step, Steps, View, is_solid
+from ..steps import Encoding, Filter, Fixed, Form, Keep, Layer, Map, Mix, Step, Steps, View, is_volumetric
 from ..steps.flattening import hoisted, is_deep
 from ..steps.matrix import read_through
 from ..steps.nesting import arrays_in, has_boundary, layers_of, nested_steps
 from ..steps.scalars import lesser
-from ..targets import Delivery
+from ..targets import TensorOutput
 from ..transforms.base import Transform, offer
 from ..transforms.containers import Container
 from ..transforms.frame import SHARED_PLACE, Frame
@@ -30,7 +30,7 @@ class Kind(NamedTuple):
 
     channels: int
     encoding: Encoding
-    delivery: Delivery | None
+    tensor_output: TensorOutput | None
     is_volume: bool
     value_range: Any
     """The pipeline's."""
@@ -154,7 +154,13 @@ class Drawing:
 def kind_of(frame: Frame, labels: Any = None) -> Kind:
     is_volume = frame.depth is not None
     return Kind(
-        frame.channels, frame.encoding, frame.delivery, is_volume, frame.pipeline.value_range, labels, frame.pyramid
+        frame.channels,
+        frame.encoding,
+        frame.tensor_output,
+        is_volume,
+        frame.pipeline.value_range,
+        labels,
+        frame.pyramid,
     )
 
 
@@ -181,7 +187,11 @@ class _BlindFrame(Frame):
     def __init__(self, kind: Kind, size: Sequence[int], context: Context) -> None:
         self._unseen: Any = _Unseen(kind.value_range)
         super().__init__(Form(tuple(size[:2]), kind.channels, kind.encoding), self._unseen, self._unseen)
-        self.delivery, self.depth, self.pyramid = kind.delivery, size[2] if kind.is_volume else None, kind.pyramid
+        self.tensor_output, self.depth, self.pyramid = (
+            kind.tensor_output,
+            size[2] if kind.is_volume else None,
+            kind.pyramid,
+        )
         self.context, self._labels = context, kind.labels
 
     def batch_generator(self) -> Rng:
@@ -209,7 +219,7 @@ class _BlindFrame(Frame):
 def _unpackable(step: Step, is_volume: bool) -> str | None:
     if has_boundary(step) or _changes_masks(step):
         return "it needs the whole image"
-    if is_solid(step) != is_volume:
+    if is_volumetric(step) != is_volume:
         return "it works slice by slice"
     if any(is_deep(layer) and type(layer.source) is not Keep for layer in layers_of(step)):
         return "it takes the labels through several passes"

@@ -222,7 +222,7 @@ class Draws:
                     self.state_of(kind_of(frame, labels.kind))
                 elif stop > first:
                     packed = self.packed(drawn, bytes(memory[drawn.start : drawn.end]), start)
-                    frame.add_packed(packed, kind.delivery, kind.pyramid)
+                    frame.add_packed(packed, kind.tensor_output, kind.pyramid)
             if status == MISSED and stop != learnt:
                 self._learn(Start(seed, kind_of(frame, labels.kind), size_of(frame), stop, frame.batch_seed, place))
                 first = learnt = stop

@@ -68,8 +68,8 @@ class Exchange(Mapping[str, Any]):
         )[name]
 
     def _picture(self, raster: Raster, frame: Frame) -> Any:
-        if frame.delivery:
-            return raster.hand_back(self.sample.moved(raster, frame, frame.delivery), frame.delivery)
+        if frame.tensor_output:
+            return raster.hand_back(self.sample.moved(raster, frame, frame.tensor_output), frame.tensor_output)
         if has_gradient(raster):
             raise ValueError(f"{raster.name}: no gradient passes through an opaque function")
         fresh = frame.count > raster.done
@@ -98,7 +98,7 @@ class Exchange(Mapping[str, Any]):
         forms = {(new.form, new.depth) for new in changed.values()}
         if not moves and not changed:
             return False
-        if not moves and not main.others and not main.delivery and list(changed) == images and len(forms) == 1:
+        if not moves and not main.others and not main.tensor_output and list(changed) == images and len(forms) == 1:
             ((form, depth),) = forms
             if depth == main.depth:
                 # Only the images start anew: labels are still carried through all the maps at once.
@@ -131,7 +131,7 @@ class Exchange(Mapping[str, Any]):
         ):
             raise ValueError("an opaque function that changes a volume's size can't carry its spacing or affine")
         sample.rasters, first = list(rasters.values()), next(iter(rasters.values()))
-        main.canvas, main.depth, main.steps, main.others, main.delivery = canvas, first.depth, [], (), None
+        main.canvas, main.depth, main.steps, main.others, main.tensor_output = canvas, first.depth, [], (), None
         if not first.is_mask:
             _, main.channels, main.encoding = first.form
         sample.assign_frames()
@@ -144,8 +144,8 @@ class Exchange(Mapping[str, Any]):
     def _admitted(self, name: str, value: Any) -> Raster:
         old, frame = self._rasters[name]
         new = self.sample.borrow(name, old.role, value)
-        if new.library == "numpy" and not frame.delivery:
-            new.library, new.given, new.device, new.brain = old.library, old.given, old.device, old.brain
+        if new.library == "numpy" and not frame.tensor_output:
+            new.library, new.given, new.device, new.bfloat16 = old.library, old.given, old.device, old.bfloat16
         if isinstance(new, Stack) and isinstance(old, Stack):
             new.listed, new.given = old.listed, old.given if old.listed else new.given
         if not new.is_mask and not frame.encoding.bounded:

@@ -1,7 +1,7 @@
 """One target's plan in words."""
 
 from ..plan import describe, mask_steps
-from ..steps import Call, Survey, expanded
+from ..steps import Call, Readback, expanded
 from ..steps.nesting import nested_steps
 from ..targets import Raster
 from ..transforms.frame import Frame
@@ -18,7 +18,7 @@ def described(pipeline: Settings, raster: Raster, frame: Frame, reason: str = ""
         trips = [
             step.by
             for step in (mask_steps(steps, raster.form.encoding) if raster.is_mask else steps)
-            if any(isinstance(own, Call | Survey) for own in nested_steps(step))
+            if any(isinstance(own, Call | Readback) for own in nested_steps(step))
         ]
         each = "a whole batch" if engine == "triton" else "each sample"
         lines += [f"runs on {raster.device}, by the {engine} back end"]

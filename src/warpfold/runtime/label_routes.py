@@ -11,7 +11,7 @@ from ..backends.cpu.labels import holes, maps, warps
 from ..backends.cpu.parameters import packed
 from ..jit import OUTPUT, Lists, Phase
 from ..jit.symbols import Untraceable
-from ..steps import Canvas, Erase, Map, Matrix, Mix, Sieve, Step
+from ..steps import BoxFilter, Canvas, Erase, Map, Matrix, Mix, Step
 from ..steps.matrix import IDENTITY, determinant, invert, is_projective, multiply, scales_and_shifts
 from ..steps.scalars import greater, lesser
 from ..targets.geometry.clipping import half_planes
@@ -42,7 +42,7 @@ class Sifting:
     def take(self, item: Entering | Step | Leaving, lists: Lists) -> Phase:
         if type(item) is Entering:
             return Following(*item)
-        if type(item) in (Mix, Sieve):
+        if type(item) in (Mix, BoxFilter):
             raise Untraceable
         if type(item) in (Map, Leaving) or (type(item) is Erase and item.hides):
             lists.push(OUTPUT, item)

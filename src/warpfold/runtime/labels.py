@@ -15,7 +15,7 @@ from ..jit.library import pointers_to
 from ..jit.symbols import Untraceable
 from ..jit.traces import packed
 from ..jit.workspace import workspaces
-from ..steps import Canvas, Erase, Map, Mix, Packed, Sieve, Step, Steps, expanded
+from ..steps import BoxFilter, Canvas, Erase, Map, Mix, Packed, Step, Steps, expanded
 from ..steps.matrix import translation
 from ..targets import BboxParams, KeypointParams
 from ..targets.annotations.box_formats import FORMATS, FROM_CORNERS, Floats, Indices
@@ -108,7 +108,7 @@ def _for_labels(steps: Steps, cuts: bool) -> list[Step]:
         if type(step) is Mix and cuts and len(pieces := own_pieces(step)) == 1:
             (x, y), own, *_ = pieces[0]
             kept += *_for_labels(own, cuts), Map(translation((-x, -y)), step.canvas)
-        elif type(step) in (Packed, Map, Erase, Mix, Sieve):
+        elif type(step) in (Packed, Map, Erase, Mix, BoxFilter):
             kept.append(step)
     return kept
 

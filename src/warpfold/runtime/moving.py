@@ -6,7 +6,7 @@ from typing import Any
 
 from ..backends import Columns, Job, Queue, allocate
 from ..plan import Options, Pass, folded, plan
-from ..steps import Form, Mix, Steps, form_after, is_solid
+from ..steps import Form, Mix, Steps, form_after, is_volumetric
 from ..targets import Raster, Stack, mirrors, swap_in_masks
 from ..transforms.frame import Frame
 from .decoding import decode_for
@@ -19,7 +19,7 @@ def move(pipeline: Settings, raster: Raster, steps: Steps, destination: Any) -> 
     try:
         if type(raster) is Raster:
             run(steps, raster.form, options, raster.pixels, destination)
-        elif raster.depth and len(destination) == 1 and all(map(is_solid, steps)):
+        elif raster.depth and len(destination) == 1 and all(map(is_volumetric, steps)):
             canvas, channels, encoding = raster.form
             run(steps, Form((*canvas, raster.depth), channels, encoding), options, raster.pixels[0], destination[0])
         else:
@@ -77,8 +77,10 @@ def runs_of(raster: Raster, steps: Steps) -> list[tuple[Steps, Form, Form]]:
         return [(steps, raster.form, form_after(steps, raster.form))]
     runs: list[tuple[Steps, Form, Form]] = []
     volume = raster.form._replace(canvas=(*raster.form.canvas, raster.depth or 1))
-    for solid, own in [(solid, list(own)) for solid, own in groupby(steps, is_solid)] or [(True, [])]:
-        form = volume if solid else volume._replace(canvas=volume.canvas[:2])
+    for volumetric, own in [(volumetric, list(own)) for volumetric, own in groupby(steps, is_volumetric)] or [
+        (True, [])
+    ]:
+        form = volume if volumetric else volume._replace(canvas=volume.canvas[:2])
         after = form_after(own, form)
         volume = (volume if raster.is_mask else after)._replace(canvas=(*after.canvas, volume.canvas[2])[:3])
         runs.append((own, form, volume))
@@ -87,7 +89,7 @@ def runs_of(raster: Raster, steps: Steps) -> list[tuple[Steps, Form, Form]]:
 
 def _jobs(raster: Raster, steps: Steps, options: Options, destination: Any) -> Iterator[tuple[Job, int]]:
     """Those of a stack, each with its wave: it needs the jobs of earlier waves."""
-    if raster.depth is None or all(map(is_solid, steps)):
+    if raster.depth is None or all(map(is_volumetric, steps)):
         form = raster.form if raster.depth is None else Form(canvas_of(raster), *raster.form[1:])
         for source, result in zip(raster.pixels, destination):
             yield (steps, form, options, source, result), 0

@@ -20,7 +20,7 @@ from .sample import Sample, layout_of
 _FLOATS = "float16", "bfloat16", "float32", "float64"
 
 
-class Wishes(NamedTuple):
+class OutputOptions(NamedTuple):
     out: Any
     dtype: str | None
     channels_last: bool
@@ -45,20 +45,20 @@ def _shape_of(raster: Raster, frame: Frame) -> tuple[Any, ...]:
     """All that decides a result's layout."""
     own = raster.form[1:] if raster.is_mask else (frame.channels, frame.encoding.dtype, raster.form[1] > 1)
     count = raster.several and len(raster.pixels)
-    return frame.canvas, frame.depth, frame.delivery, own, count, raster.flat, raster.library, raster.device
+    return frame.canvas, frame.depth, frame.tensor_output, own, count, raster.flat, raster.library, raster.device
 
 
 class _Column:
     """The results of one target. `raster` and `frame` are the first sample's."""
 
-    def __init__(self, raster: Raster, frame: Frame, count: int, wishes: Wishes, stacks: bool) -> None:
-        self.raster, self.delivery, self.wishes, self.count = (
+    def __init__(self, raster: Raster, frame: Frame, count: int, wishes: OutputOptions, stacks: bool) -> None:
+        self.raster, self.tensor_output, self.wishes, self.count = (
             raster.with_pixels(raster.pixels),
-            frame.delivery,
+            frame.tensor_output,
             wishes,
             count,
         )
-        self.stacks, self.layout = stacks, layout_of(raster, frame, frame.delivery)
+        self.stacks, self.layout = stacks, layout_of(raster, frame, frame.tensor_output)
         self.shape = _shape_of(raster, frame) if stacks and not has_gradient(raster) else None
         self.whole: Any = None
         self.views: Any = None
@@ -87,8 +87,8 @@ class _Column:
         """The sample's destination, shaped like its `pixels`."""
         if _shape_of(raster, frame) == self.shape:
             return raster.shaped(self.views[index])
-        layout, raster.brain = layout_of(raster, frame, frame.delivery), self.raster.brain
-        self.apart[index] = raster, frame.delivery, (result := self._empty(raster, layout))
+        layout, raster.bfloat16 = layout_of(raster, frame, frame.tensor_output), self.raster.bfloat16
+        self.apart[index] = raster, frame.tensor_output, (result := self._empty(raster, layout))
         return raster.shaped(layout.channels_last(result))
 
     def handed_back(self) -> Any:
@@ -99,17 +99,17 @@ class _Column:
             results = [axis_moved(self.apart[index][2], axis or -1, -1) for index in range(self.count)]
             whole = axis_moved(sys.modules["torch"].stack(results), -1, axis or -1)
         elif self.apart:
-            own = (self.apart.get(index) or (raster, self.delivery, whole[index]) for index in range(self.count))
-            return [each.hand_back(result, delivery) for each, delivery, result in own]
-        if raster.library == "pillow" and not self.delivery:
+            own = (self.apart.get(index) or (raster, self.tensor_output, whole[index]) for index in range(self.count))
+            return [each.hand_back(result, tensor_output) for each, tensor_output, result in own]
+        if raster.library == "pillow" and not self.tensor_output:
             images = [raster.hand_back(result, None) for result in whole]
             return whole if isinstance(images[0], np.ndarray) else images
-        return raster.returned(whole, raster.given, self.delivery)
+        return raster.returned(whole, raster.given, self.tensor_output)
 
 
 class Results:
     def __init__(
-        self, drawn: Sequence[Sample], count: int, wishes: Wishes, likes: Mapping[str, tuple[Any, bool]]
+        self, drawn: Sequence[Sample], count: int, wishes: OutputOptions, likes: Mapping[str, tuple[Any, bool]]
     ) -> None:
         """`drawn` are the samples that have drawn so far, and `likes` the stacks that were given."""
         self.wishes, first = wishes, drawn[0]
@@ -125,11 +125,11 @@ class Results:
                 pairs = (pair for own in drawn for pair in zip(own.rasters, own.frames) if pair[0].name == raster.name)
                 stacks = len({_shape_of(*pair) for pair in pairs}) == 1
             column = self._columns[raster.name] = _Column(raster, frame, count, wishes, stacks)
-            column.raster.given, column.raster.brain = likes.get(raster.name, (raster.given, raster.brain))
+            column.raster.given, column.raster.bfloat16 = likes.get(raster.name, (raster.given, raster.bfloat16))
             if wishes.dtype and not raster.is_mask:
-                column.raster.brain = wishes.dtype == "bfloat16"
-                if column.raster.brain and (
-                    raster.name in self._buffers or not (frame.delivery or raster.library == "torch")
+                column.raster.bfloat16 = wishes.dtype == "bfloat16"
+                if column.raster.bfloat16 and (
+                    raster.name in self._buffers or not (frame.tensor_output or raster.library == "torch")
                 ):
                     raise ValueError(f"{raster.name}: dtype=bfloat16 needs tensors as results, and no `out`")
             column.allocate(self._buffers.get(raster.name))

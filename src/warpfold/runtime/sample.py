@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..backends import Queue, allocate
 from ..jit.loading import imported
-from ..steps import Form, Keep, Layer, Step, Steps, Survey, form_after, named
+from ..steps import Form, Keep, Layer, Readback, Step, Steps, form_after, named
 from ..steps.memory import TooLarge, empty, fetched
 from ..steps.nesting import layers_of, nested_steps
 from ..targets import OBJECTS, STACKS, Objects, Raster, Stack
@@ -120,11 +120,11 @@ class Sample:
         if not self.objects:
             return {}
         if self._labels_take_packed:
-            return self.objects.hand_back(self.frame.parts, None, self.frame.delivery)
+            return self.objects.hand_back(self.frame.parts, None, self.frame.tensor_output)
         volume_steps = None
         for frame in reversed(self.frames):
             volume_steps = frame.steps if frame.depth else volume_steps
-        return self.objects.hand_back(self.frame.steps, volume_steps, self.frame.delivery)
+        return self.objects.hand_back(self.frame.steps, volume_steps, self.frame.tensor_output)
 
     def borrow(self, name: str, role: str, given: Any) -> Raster:
         ranges, stays = self.pipeline.value_ranges, self.pipeline.runner.wants_tensors
@@ -176,7 +176,7 @@ class Sample:
         if out is None and len(data) == 1 and raster.library == "numpy":
             # Common calls, written out: a small picture spends most of its time between functions.
             (width, height), channels = frame.canvas, frame.channels
-            if not (raster.is_mask or raster.done or raster.file or frame.delivery or frame.mixes):
+            if not (raster.is_mask or raster.done or raster.file or frame.tensor_output or frame.mixes):
                 if channels > 1 and type(raster) is Raster:
                     data[raster.name] = result = empty((height, width, channels), frame.encoding.dtype)
                     move(pipeline, raster, frame.parts, result)
@@ -193,7 +193,9 @@ class Sample:
                 data.update(sent_back(data, self._label_devices))
         if out is None and raster.device is None and pipeline.threads == 1:
             for raster, frame in zip(self.rasters, self.frames):
-                data[raster.name] = raster.hand_back(self.moved(raster, frame, frame.delivery), frame.delivery)
+                data[raster.name] = raster.hand_back(
+                    self.moved(raster, frame, frame.tensor_output), frame.tensor_output
+                )
         else:
             self._run_together({} if out is None else buffers_by_name(out, self.rasters))
         if self.frame.depth or self.frame.others:
@@ -203,7 +205,7 @@ class Sample:
         moves, results = Moves(self.pipeline), {}
         for raster, frame in zip(self.rasters, self.frames):
             results[raster.name], view = raster.prepare(
-                layout_of(raster, frame, frame.delivery), buffers.get(raster.name)
+                layout_of(raster, frame, frame.tensor_output), buffers.get(raster.name)
             )
             moves.move(raster, steps := remaining(raster, frame), view)
             if buffers and len(self.rasters) > 1:
@@ -212,11 +214,11 @@ class Sample:
         moves.run(self.pipeline.threads)
         for raster, frame in zip(self.rasters, self.frames):
             name = raster.name
-            self.data[name] = buffers[name] if name in buffers else raster.hand_back(results[name], frame.delivery)
+            self.data[name] = buffers[name] if name in buffers else raster.hand_back(results[name], frame.tensor_output)
 
-    def moved(self, raster: Raster, frame: Frame, delivery: Any) -> Any:
+    def moved(self, raster: Raster, frame: Frame, tensor_output: Any) -> Any:
         """A fresh array of the raster after its frame's steps, laid out as it will be handed back."""
-        result, view = raster.prepare(layout_of(raster, frame, delivery))
+        result, view = raster.prepare(layout_of(raster, frame, tensor_output))
         self.move_into(raster, remaining(raster, frame), view)
         return result
 
@@ -336,9 +338,9 @@ class Sample:
 
 def _reads_device(step: Step) -> bool:
     layers = [layer for own in nested_steps(step) for layer in layers_of(own)]
-    return isinstance(step, Survey) or not all(isinstance(layer.source, Keep | np.ndarray) for layer in layers)
+    return isinstance(step, Readback) or not all(isinstance(layer.source, Keep | np.ndarray) for layer in layers)
 
 
-def layout_of(raster: Raster, frame: Frame, delivery: Any) -> Layout:
+def layout_of(raster: Raster, frame: Frame, tensor_output: Any) -> Layout:
     canvas = (*frame.canvas, frame.depth) if frame.depth else frame.canvas
-    return raster.layout(canvas, frame.channels, frame.encoding, delivery)
+    return raster.layout(canvas, frame.channels, frame.encoding, tensor_output)

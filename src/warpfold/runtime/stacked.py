@@ -30,7 +30,7 @@ class Outline(Sample):
     def __init__(self, pipeline: Settings, rasters: Sequence[Raster], size: Sequence[int], kind: Kind) -> None:
         self.pipeline, self.rasters = pipeline, list(rasters)
         self.frame = frame = Frame(Form(tuple(size[:2]), kind.channels, kind.encoding), self, pipeline)
-        frame.depth, frame.delivery, frame.pyramid = size[2] or None, kind.delivery, kind.pyramid
+        frame.depth, frame.tensor_output, frame.pyramid = size[2] or None, kind.tensor_output, kind.pyramid
         self.frames = [frame] * len(rasters)
 
 

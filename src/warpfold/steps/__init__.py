@@ -3,11 +3,11 @@
 Positions are continuous and list x first: pixel i covers [i, i + 1).
 """
 
-from .boundaries import Boundary, Call, Mix, Piece, Survey, form_after
+from .boundaries import Boundary, Call, Mix, Piece, Readback, form_after
 from .filters import Box, Coarse, Dense, Filter, Median, Resampled, Shaped, Sparse
 from .form import Canvas, Encoding, Fixed, Form
 from .formula import Formula, Math, Value, clamp, clip, factor_slope, formula, line, stencil, unit_slope
-from .kinds import Erase, Fill, Map, Measure, Pixel, Sieve, Step, Steps, is_solid, named, solid
+from .kinds import BoxFilter, Erase, Fill, Map, Measure, Pixel, Step, Steps, is_volumetric, named, volumetric
 from .layers import Branch, Keep, Layer, Recall, View, blank
 from .matrix import Matrix
 from .packed import Packed, expanded
@@ -18,6 +18,7 @@ __all__ = [
     "Bins",
     "Boundary",
     "Box",
+    "BoxFilter",
     "Branch",
     "Call",
     "Canvas",
@@ -43,15 +44,14 @@ __all__ = [
     "Packed",
     "Piece",
     "Pixel",
+    "Readback",
     "Recall",
     "Resampled",
     "Shaped",
-    "Sieve",
     "Sparse",
     "Statistic",
     "Step",
     "Steps",
-    "Survey",
     "Table",
     "TableMath",
     "Tabulate",
@@ -64,10 +64,10 @@ __all__ = [
     "factor_slope",
     "form_after",
     "formula",
-    "is_solid",
+    "is_volumetric",
     "line",
     "named",
-    "solid",
     "stencil",
     "unit_slope",
+    "volumetric",
 ]

@@ -30,7 +30,7 @@ class Call(Boundary):
         self.function = function
 
 
-class Survey(Boundary):
+class Readback(Boundary):
     """Measure the image, and go on with the steps `then(*results)`, which don't move pixels.
 
     On a device the host must wait for it, which a Measure and a Tabulate avoid. A Statistic's result has a value for
@@ -85,7 +85,7 @@ def form_after(steps: Steps, form: Form) -> Form:
     for step in steps:
         if isinstance(step, Map | Mix):
             canvas = step.canvas
-        elif type(step) is Survey or (type(step) is Pixel and not step.formula.aside):
+        elif type(step) is Readback or (type(step) is Pixel and not step.formula.aside):
             channels, encoding = step.channels or channels, step.encoding or encoding
         elif type(step) is Packed:
             canvas, channels, encoding = step.form

@@ -24,12 +24,12 @@ class Step:
     Together they hold all that decides its pixels, so a back end can prepare a structure once for all draws.
     """
 
-    __slots__ = ("by", "numbers", "solid", "structure")
+    __slots__ = ("by", "numbers", "structure", "volumetric")
 
     by: str
     """The name of the transform that drew it, for errors and `explain()`."""
-    solid: bool
-    """Set by `solid()`, and otherwise absent."""
+    volumetric: bool
+    """Set by `volumetric()`, and otherwise absent."""
     structure: Hashable
     numbers: tuple[Any, ...]
 
@@ -53,24 +53,24 @@ def named(steps: Sequence[_Step], by: str) -> Sequence[_Step]:
     return steps
 
 
-def solid(steps: Steps) -> Steps:
+def volumetric(steps: Steps) -> Steps:
     """Declare that these steps take a volume as a whole, and not slice by slice."""
     for step in steps:
-        step.solid = True
+        step.volumetric = True
     return steps
 
 
-def is_solid(step: Step) -> bool:
+def is_volumetric(step: Step) -> bool:
     sides = step.canvas if type(step) is Map else step.size if type(step) is Erase else ()
-    return len(sides) == 3 or hasattr(step, "solid")
+    return len(sides) == 3 or hasattr(step, "volumetric")
 
 
 class Map(Step):
     """A new canvas, and for each position on it the position on the old one.
 
     `kernel` is None for a map of whole pixels. `border` is None for one that never looks outside the old canvas.
-    With `ellipse`, boxes stand for the ellipses that they enclose. With `leans`, nearest sampling looks under each
-    pixel's corner and not its centre, as torch's resize does; objects still follow the matrix. With `sharp`,
+    With `ellipse`, boxes stand for the ellipses that they enclose. With `legacy_nearest`, nearest sampling looks
+    under each pixel's corner and not its centre, as torch's resize does; objects still follow the matrix. With `sharp`,
     a constant border is not blended with the picture's edge, as in ITK.
 
     A position exactly between two pixels selects the later one. On an axis with a number in `tie_periods`, such ties
@@ -87,7 +87,7 @@ class Map(Step):
         "fill",
         "fill_mask",
         "kernel",
-        "leans",
+        "legacy_nearest",
         "mask_kernel",
         "matrix",
         "sharp",
@@ -106,17 +106,28 @@ class Map(Step):
         fill_mask: Fill = 0,
         ellipse: bool = False,
         warp: "Pixel | None" = None,
-        leans: bool = False,
+        legacy_nearest: bool = False,
         sharp: bool = False,
         tie_periods: tuple[int, ...] = (),
     ) -> None:
         if kernel and not matrix[0] % 1 and not warp and is_whole(matrix):
             kernel = mask_kernel = None
         self.matrix, self.canvas, self.ellipse, self.warp, self.numbers = matrix, canvas, ellipse, warp, matrix + canvas
-        self.structure = kernel, mask_kernel, border, fill, fill_mask, leans, sharp, tie_periods, ellipse, len(canvas)
+        self.structure = (
+            kernel,
+            mask_kernel,
+            border,
+            fill,
+            fill_mask,
+            legacy_nearest,
+            sharp,
+            tie_periods,
+            ellipse,
+            len(canvas),
+        )
         self.kernel, self.mask_kernel, self.border = kernel, mask_kernel, border
         self.fill, self.fill_mask = fill, fill_mask
-        self.leans, self.sharp, self.tie_periods = leans, sharp, tie_periods
+        self.legacy_nearest, self.sharp, self.tie_periods = legacy_nearest, sharp, tie_periods
         if warp:
             self.structure, self.numbers = (self.structure, warp.structure), self.numbers + warp.numbers
 
@@ -133,7 +144,7 @@ class Map(Step):
             self.border,
             fill,
             self.fill_mask,
-            self.leans,
+            self.legacy_nearest,
             self.sharp,
             self.tie_periods,
         )
@@ -150,7 +161,7 @@ class Map(Step):
 
 
 class Measure(Step):
-    """Take a statistic of the image as it stands. A Survey's also go `into` an array.
+    """Take a statistic of the image as it stands. A Readback's also go `into` an array.
 
     For Bins, `around` may be a Layer of each pixel's bin, in uint16 and without steps. A pixel that is not left out
     then counts once in each bin, other than its own, that has a pixel no further than `reach` from it on any axis.
@@ -261,7 +272,7 @@ class Erase(Step):
             self.fill = numbers[2 * len(self.size) :]
 
 
-class Sieve(Step):
+class BoxFilter(Step):
     """Drop the boxes that, as they stand here, are too small or have their centre outside a `window`.
 
     The window is (x0, y0, x1, y1). No pixel changes.
@@ -271,4 +282,4 @@ class Sieve(Step):
 
     def __init__(self, least_side: float = 0, least_area: float = 0, window: Sequence[float] | None = None) -> None:
         self.least_side, self.least_area, self.window = least_side, least_area, window
-        self.structure, self.numbers = Sieve, ()
+        self.structure, self.numbers = BoxFilter, ()

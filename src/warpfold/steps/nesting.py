@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .boundaries import Boundary, Survey
+from .boundaries import Boundary, Readback
 from .filters import Dense
 from .kinds import Map, Measure, Pixel, Step, Steps
 from .layers import Branch, Keep, Layer, Recall, View
@@ -21,7 +21,7 @@ def layers_of(step: Step) -> list[Layer]:
 
 
 def _inner_runs(step: Step) -> list[Steps]:
-    if type(step) is Branch or type(step) is Survey:
+    if type(step) is Branch or type(step) is Readback:
         return [step.steps]
     return [layer.steps for layer in layers_of(step)]
 
@@ -47,7 +47,7 @@ def replaces_keep(step: Step, keep: Keep) -> bool:
 def reads_keep(steps: Iterable[Step], keep: Keep) -> bool:
     """Whether any of the steps, or any inside them, reads what this Keep before them holds."""
     for step in steps:
-        sources = [layer.source for layer in layers_of(step)] + list(step.reads if type(step) is Survey else ())
+        sources = [layer.source for layer in layers_of(step)] + list(step.reads if type(step) is Readback else ())
         if any(type(source) is Keep and source.name == keep.name for source in sources):
             return True
         if any(reads_keep(run, keep) for run in _inner_runs(step)):

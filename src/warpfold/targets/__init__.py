@@ -3,7 +3,7 @@
 from .annotations.objects import OBJECTS, OWNABLE, Objects
 from .annotations.params import BboxParams, KeypointParams
 from .annotations.sides import mirrors, pairs_by_name, swap_in_masks
-from .arrays.rasters import Delivery, Raster
+from .arrays.rasters import Raster, TensorOutput
 from .arrays.stacks import STACKS, Stack
 
 __all__ = [
@@ -11,11 +11,11 @@ __all__ = [
     "OWNABLE",
     "STACKS",
     "BboxParams",
-    "Delivery",
     "KeypointParams",
     "Objects",
     "Raster",
     "Stack",
+    "TensorOutput",
     "mirrors",
     "pairs_by_name",
     "swap_in_masks",

@@ -8,7 +8,7 @@ from weakref import proxy
 from numpy.typing import NDArray
 
 from ..steps import Boundary, Form, Layer, Map, Mix, Packed, Pixel, Step, Steps, expanded, form_after, named
-from ..targets import Delivery
+from ..targets import TensorOutput
 from ..targets.arrays.grids import Grid
 from .rescaling import has_geometry, rescaled
 from .rng import Rng
@@ -72,7 +72,7 @@ class Frame:
     """The seed of the first sample of its batch, for draws that all the samples share."""
     record_version = RECORD_VERSION
     """That of the replay record that is being drawn again. A transform must draw the numbers that it drew then."""
-    delivery: Delivery | None = None
+    tensor_output: TensorOutput | None = None
     mask_kernel: str | None = None
     mixes = asked = False
     others: tuple["Frame", ...] = ()
@@ -138,7 +138,7 @@ class Frame:
         return self._asking().voxels(role)
 
     def pixels(self) -> Array:
-        """The image, channels last and read-only. Asking ends a pass. A Survey measures each image for itself."""
+        """The image, channels last and read-only. Asking ends a pass. A Readback measures each image for itself."""
         return self._asking().image()
 
     def mask(self) -> Array | None:
@@ -189,11 +189,13 @@ class Frame:
             step.by = by
             self.parts.append(step)
 
-    def add_packed(self, packed: Packed, delivery: Delivery | None, pyramid: Sequence[Sequence[float]]) -> None:
+    def add_packed(
+        self, packed: Packed, tensor_output: TensorOutput | None, pyramid: Sequence[Sequence[float]]
+    ) -> None:
         (width, height, *depth), self.channels, self.encoding = packed.form
-        self.canvas, self.delivery, self.pyramid = (width, height), delivery, pyramid
+        self.canvas, self.tensor_output, self.pyramid = (width, height), tensor_output, pyramid
         if depth:
-            self.depth, packed.solid = depth[0], True
+            self.depth, packed.volumetric = depth[0], True
         if packed.count:
             self.parts.append(packed)
             self._hidden, self._has_packed = self._hidden + packed.count - 1, True

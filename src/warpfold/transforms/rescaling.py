@@ -62,7 +62,7 @@ def _map(step: Map, canvas: Canvas, own: Canvas, new: Canvas, kernels: tuple[str
     kernel, mask_kernel = (step.kernel, step.mask_kernel) if step.kernel else kernels
     border = step.border or (None if is_whole(matrix) else "replicate")
     warp = step.warp and _at_scale(step.warp, step.canvas, new, moves=True)
-    style = step.fill, step.fill_mask, step.ellipse, warp, step.leans, step.sharp
+    style = step.fill, step.fill_mask, step.ellipse, warp, step.legacy_nearest, step.sharp
     return Map(matrix, new, kernel, mask_kernel, border, *style)
 
 

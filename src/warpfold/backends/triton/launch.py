@@ -83,7 +83,7 @@ class _Stretch:
         words, starts = programs.written(lambda index, error: JobError(self.places[index], error))
         *offsets, tally = accumulate(words[starts + 1].tolist(), initial=0)
         self.surveyed = words[starts + 2] + offsets
-        """Where each job's Surveys have their results."""
+        """Where each job's Readbacks have their results."""
         before = programs.upload.size // 8
         table, launches, scratch, codes = rounds_of(self.library, words, before, starts, self.places, offsets)
         if not self.kernels.codes.issuperset(codes):

@@ -74,8 +74,8 @@ class Programs:
         else:
             reads = source.data_ptr(), *source.stride()
         writes = reads if destination is None else (destination.data_ptr(), *destination.stride())
-        is_brain = getattr(destination, "dtype", None) == torch.bfloat16
-        return Begin(form, options, start, (reads, writes, is_brain), origins)
+        is_bfloat16 = getattr(destination, "dtype", None) == torch.bfloat16
+        return Begin(form, options, start, (reads, writes, is_bfloat16), origins)
 
     def _frame(self, begin: Begin) -> tuple[bytes, bytes, bytes]:
         key = Begin, begin.options, *begin.form[1:], len(begin.form.canvas), begin.memory[2]

@@ -27,7 +27,7 @@ from .kernels.surface import SEEN, Surface, store, strided, viewed
 from .kernels.tables import table
 
 HEAD = 3
-"""The words before the rounds: the bytes of scratch memory and of the tally, and where Surveys' results start."""
+"""The words before the rounds: the bytes of scratch memory and of the tally, and where Readbacks' results start."""
 _MOST_CHANNELS = 4
 """A block has this many at most, unless a formula mixes them."""
 _MOST_ROWS = 2**31 - 128
@@ -47,14 +47,16 @@ def origins(begin: Begin) -> Origins:
 
 def start(begin: Begin, needs: Needs) -> Phase:
     """Strides come in elements, and the last word of the memory says whether float32 is stored as bfloat16."""
-    (destination, *strides), is_brain, writes = *begin.memory[1:], needs.result.encoding
+    (destination, *strides), is_bfloat16, writes = *begin.memory[1:], needs.result.encoding
     first = needs.kept + _aligned(needs.buffers[0])
     second, tallies = first + _aligned(needs.buffers[1]), needs.slots * needs.slot_channels * measures.SLOT
     end = tallies + needs.tallies
     return Schedule(
         _Memory(second, second, needs.slot_channels, tallies, end, end),
         strided(*origins(begin)[1:], begin.form.encoding),
-        strided(destination, [stride * (writes.dtype.itemsize >> is_brain) for stride in strides], writes, is_brain),
+        strided(
+            destination, [stride * (writes.dtype.itemsize >> is_bfloat16) for stride in strides], writes, is_bfloat16
+        ),
         (needs.kept, first, second),
         begin.options.antialias,
     )
@@ -69,7 +71,7 @@ class _Memory:
     tallies: int
     surveyed: int
     tally: int
-    """The tally holds the statistics' slots, the plan's tallies, stripes of histograms, and the results of Surveys."""
+    """The tally holds the statistics' slots, the plan's tallies, stripes of histograms, and what is read back."""
 
     def slot(self, number: int) -> int:
         return number * self.slot_channels * measures.SLOT
@@ -99,9 +101,9 @@ class Schedule:
         memory = self.memory
         if isinstance(item, Pass):
             target = self._target(item)
-            memory.top, selects = self.buffers[2], bool(target and not target.brain and item.selects)
+            memory.top, selects = self.buffers[2], bool(target and not target.bfloat16 and item.selects)
             self.round = _Round.of(item, self.source, target, selects, self.antialias, memory, lists)
-            self.source = (target or self.source)._replace(encoding=SEEN, brain=False)
+            self.source = (target or self.source)._replace(encoding=SEEN, bfloat16=False)
         elif isinstance(item, Recall):
             self.source = viewed(item.layer.view)._replace(encoding=SEEN)
         elif isinstance(item, Tabulation):
@@ -201,7 +203,7 @@ class _Round:
         step, slot, form, _ = measurement
         statistic, count = step.statistic, form.channels // self.groups
         results = memory.slot(slot) if isinstance(statistic, Statistic) else memory.tallies + slot
-        if step.into is not None:  # a Survey's results follow each other, where the host finds them
+        if step.into is not None:  # a Readback's results follow each other, where the host finds them
             results = memory.counted(measures.size_of(statistic, form.channels))
         if isinstance(statistic, Statistic):
             stripes, blocks = memory.slot(slot) + memory.slot_channels * 8, _grid(PIXELS, form.canvas)[2] * self.groups

@@ -101,9 +101,9 @@ def holds_volumes(native: Any) -> bool:
 
 def _kornias(native: Any) -> str:
     """Its augmentations of volumes are a library of their own here."""
-    solid = sys.modules["kornia"].augmentation.AugmentationBase3D
+    base_3d = sys.modules["kornia"].augmentation.AugmentationBase3D
     modules = native.modules() if hasattr(native, "modules") else ()
-    return "kornia3d" if any(isinstance(module, solid) for module in modules) else "kornia"
+    return "kornia3d" if any(isinstance(module, base_3d) for module in modules) else "kornia"
 
 
 def foreign(function: str, given: Any) -> TypeError:

@@ -37,7 +37,7 @@ class Function(Untranslated):
             if not raster.is_mask:
                 if sample.notes is not None:
                     sample.current(raster, "the next transform is an opaque function")
-                image = raster.hand_back(sample.moved(raster, own, own.delivery), own.delivery)
+                image = raster.hand_back(sample.moved(raster, own, own.tensor_output), own.tensor_output)
                 results[raster.name] = call_seeded(self.seed_from(rng), self.native, image)
         if data.commit(self._name, results, moves=False) and len(data.roles) > len(results):
             raise ValueError(f"{self._name}: it changed the image's size, which the other targets can't follow")

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...arguments import from_plain
 from ...arguments.plain import CLASS, takes
-from ...arguments.rebuild import Misread, make
+from ...arguments.rebuild import ParseError, make
 from ...arguments.registry import class_named, is_built_in
 from ..albumentations_v1.construction import as_saved, takes_old_spellings
 from ..albumentations_v1.spellings import Version
@@ -45,7 +45,7 @@ def _release(version: Any) -> Version:
     if version is None:
         return (2,)
     if not (found := re.match(r"[012](\.\d{1,4})*(?!\d)", str(version))):
-        raise Misread(f"__version__ is {version!r}, and warpfold reads the files of Albumentations 0.x to 2.x")
+        raise ParseError(f"__version__ is {version!r}, and warpfold reads the files of Albumentations 0.x to 2.x")
     return tuple(map(int, found[0].split(".")))
 
 

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from ...arguments.plain import MAX_DEPTH, TOO_DEEP
-from ...arguments.rebuild import Lined, Misread
+from ...arguments.rebuild import Lined, ParseError
 
 _TOKENS = re.compile(r'"(?:[^"\\]|\\.)*"?(?P<key>\s*:)?|[][{}\n]', re.DOTALL)
 
@@ -20,7 +20,7 @@ def _lines_of_keys(text: str) -> list[list[int]]:
         elif token[0] in "[{":
             opened.append([])
             if len(opened) > MAX_DEPTH:
-                raise Misread(TOO_DEEP, line)
+                raise ParseError(TOO_DEEP, line)
         elif token[0] in "]}" and len(opened) > 1:
             closed += [opened.pop()] * (token[0] == "}")
         line += token[0].count("\n")
@@ -32,7 +32,7 @@ def parse(text: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=lambda pairs: Lined.of(pairs, next(lines)))
     except json.JSONDecodeError as error:
-        raise Misread(f"this is not JSON: {error.msg} at column {error.colno}", error.lineno) from None
+        raise ParseError(f"this is not JSON: {error.msg} at column {error.colno}", error.lineno) from None
 
 
 def dump(plain: Any, indent: str = "") -> str:

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from ...arguments import deferred, from_plain, suggestion, to_plain
 from ...arguments.plain import CLASS
-from ...arguments.rebuild import Misread, check_depth
+from ...arguments.rebuild import ParseError, check_depth
 from ...transforms.base import Transform
 from ..files import decoded, write_whole
 from .albumentations_files import from_albumentations
@@ -41,7 +41,7 @@ def from_dict(transform_dict: Mapping[str, Any], nonserializable: Mapping[str, A
     """Takes what `to_dict` gave, here or in Albumentations. `nonserializable` gives Lambdas and functions by name."""
     if not isinstance(transform_dict, Mapping):
         found = "nothing" if transform_dict is None else f"a {type(transform_dict).__name__}"
-        raise Misread(f"expected a mapping with the key 'transform', but found {found}")
+        raise ParseError(f"expected a mapping with the key 'transform', but found {found}")
     if "transform" not in transform_dict and _smauglab().is_config(transform_dict):
         return _smauglab().pipeline_of(transform_dict)
     lines = getattr(transform_dict, "lines", {})
@@ -49,20 +49,20 @@ def from_dict(transform_dict: Mapping[str, Any], nonserializable: Mapping[str, A
     if version not in range(1, FORMAT + 1):
         advice = "; upgrade warpfold" * (isinstance(version, int | float) and version > FORMAT)
         message = f"it has format version {version!r}, and this warpfold reads versions up to {FORMAT}{advice}"
-        raise Misread(message, lines.get("__warpfold__"))
+        raise ParseError(message, lines.get("__warpfold__"))
     if "transform" not in transform_dict:
         hint = suggestion("transform", map(str, transform_dict)).replace("did you mean", "it has")
-        raise Misread(f"the key 'transform' is missing{hint.removesuffix('?')}")
+        raise ParseError(f"the key 'transform' is missing{hint.removesuffix('?')}")
     plain = transform_dict["transform"]
     if not isinstance(plain, Mapping) or CLASS not in plain:
-        raise Misread(f"'transform' must hold a mapping with the key {CLASS!r}", lines.get("transform"))
+        raise ParseError(f"'transform' must hold a mapping with the key {CLASS!r}", lines.get("transform"))
     check_depth(plain)
     if "__warpfold__" in transform_dict:
         transform = from_plain(plain, nonserializable)
     else:
         transform = from_albumentations(plain, transform_dict.get("__version__"), nonserializable)
     if not isinstance(transform, Transform):
-        raise Misread(f"it holds a {type(transform).__name__}, not a transform", lines.get("transform"))
+        raise ParseError(f"it holds a {type(transform).__name__}, not a transform", lines.get("transform"))
     return transform
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from ...arguments.plain import MAX_DEPTH, TOO_DEEP
-from ...arguments.rebuild import Lined, Misread
+from ...arguments.rebuild import Lined, ParseError
 
 _TAG = "tag:yaml.org,2002:"
 _MOST_REPEATED = 100_000
@@ -26,7 +26,7 @@ class _Loader(yaml.SafeLoader):
         before = self._values
         self._depth += 1
         if self._depth > MAX_DEPTH:
-            raise Misread(TOO_DEEP, line)
+            raise ParseError(TOO_DEEP, line)
         node: Any = super().compose_node(parent, index)
         self._depth -= 1
         if not is_alias:
@@ -34,11 +34,11 @@ class _Loader(yaml.SafeLoader):
             self._sizes[node] = self._values - before
             return node
         if node not in self._sizes:
-            raise Misread("an alias stands for a value that holds it", line)
+            raise ParseError("an alias stands for a value that holds it", line)
         self._values += self._sizes[node]
         self._repeated += self._sizes[node]
         if self._repeated > _MOST_REPEATED:
-            raise Misread(f"its aliases repeat over {_MOST_REPEATED:,} values", line)
+            raise ParseError(f"its aliases repeat over {_MOST_REPEATED:,} values", line)
         return node
 
     def _mapping(self, node: yaml.MappingNode) -> Lined:
@@ -63,7 +63,7 @@ class _Loader(yaml.SafeLoader):
         return int(node.value) if node.value.lstrip("+-").isdigit() else self.construct_yaml_int(node)
 
     def _refuse(self, node: yaml.Node) -> None:
-        raise Misread(f"the tag {node.tag.replace(_TAG, '!!')} is not plain data", node.start_mark.line + 1)
+        raise ParseError(f"the tag {node.tag.replace(_TAG, '!!')} is not plain data", node.start_mark.line + 1)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -97,9 +97,9 @@ def parse(text: str, words_only: bool = False) -> Any:
     except yaml.MarkedYAMLError as error:
         problem = ", ".join(filter(None, (error.context, error.problem)))
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise Misread(f"this is not YAML: {problem}", line) from None
+        raise ParseError(f"this is not YAML: {problem}", line) from None
     except (yaml.YAMLError, TypeError, LookupError, AttributeError) as error:  # the last three from misused tags
-        raise Misread(f"this is not YAML: {str(error).splitlines()[0]}") from None
+        raise ParseError(f"this is not YAML: {str(error).splitlines()[0]}") from None
 
 
 def dump(plain: Any) -> str:

@@ -1,4 +1,4 @@
-"""Which objects pass the Sieves on a route."""
+"""Which objects pass the BoxFilters on a route."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...steps import Canvas, Steps, expanded
-from ..arrays.rasters import Delivery
+from ..arrays.rasters import TensorOutput
 from ..geometry.clipping import TOLERANCE
 from ..geometry.following import follow
 from ..geometry.routes import Route
@@ -80,7 +80,7 @@ class Boxes:
         boxes, shares = carry_boxes(self.corners, route)
         return boxes, shares * sifted(route, partial(carry_boxes, self.corners)) if route.sieves else shares
 
-    def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
+    def hand_back(self, steps: Steps, tensor_output: TensorOutput | None) -> tuple[dict[str, Any], Rows]:
         if self._carrier and (
             done := self._carrier(self.table.numbers, self.params, self.canvas, steps, self.params.format)
         ):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ...steps import Canvas, Steps
 from ...steps.lazy import lazy
-from ..arrays.rasters import Delivery
+from ..arrays.rasters import TensorOutput
 from ..geometry.clipping import Shape, rectangle
 from ..geometry.following import follow
 from ..geometry.shapes import outlines
@@ -57,8 +57,8 @@ class Wholes(Boxes):
     def after(self, steps: Steps) -> tuple[Floats, Rows, Canvas]:
         return self._fit(steps, None)[:3]
 
-    def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
-        boxes, rows, canvas, _, masks = fit = self._fit(steps, delivery)
+    def hand_back(self, steps: Steps, tensor_output: TensorOutput | None) -> tuple[dict[str, Any], Rows]:
+        boxes, rows, canvas, _, masks = fit = self._fit(steps, tensor_output)
         result = {self.name: self.written(boxes, rows, canvas)}
         for member in self.members:
             if isinstance(member, Skeletons):
@@ -67,19 +67,19 @@ class Wholes(Boxes):
                 own = (
                     masks
                     if member is self._instances and masks is not None
-                    else self._moved(member, fit, steps, delivery)
+                    else self._moved(member, fit, steps, tensor_output)
                 )
-                result[member.name] = member.stack.hand_back(own, delivery)
+                result[member.name] = member.stack.hand_back(own, tensor_output)
             elif isinstance(member, Polygons):
                 result[member.name] = member.written(self._carried(member, fit), rows)
             else:
                 result[member.name] = member.written(self._carried(member, fit), rows, canvas)
         return result, rows
 
-    def _moved(self, member: Instances, fit: _Fit, steps: Steps, delivery: Delivery | None) -> Array:
+    def _moved(self, member: Instances, fit: _Fit, steps: Steps, tensor_output: TensorOutput | None) -> Array:
         if isinstance(member, OutlinedInstances):
-            return member.moved(fit.rows, steps, fit.canvas, delivery, self._carried(member.polygons, fit))[0]
-        return member.moved(fit.rows, steps, fit.canvas, delivery)[0]
+            return member.moved(fit.rows, steps, fit.canvas, tensor_output, self._carried(member.polygons, fit))[0]
+        return member.moved(fit.rows, steps, fit.canvas, tensor_output)[0]
 
     def _carried(self, member: Polygons | OrientedBoxes, fit: _Fit) -> list[Shape]:
         givers = self._richest[1]
@@ -87,7 +87,7 @@ class Wholes(Boxes):
             return fit.shapes
         return fit.rows.carry(member.shapes).shapes
 
-    def _fit(self, steps: Steps, delivery: Delivery | None) -> _Fit:
+    def _fit(self, steps: Steps, tensor_output: TensorOutput | None) -> _Fit:
         (given, givers), instances, masks = self._richest, self._instances, None
         if not any(givers):
             return _Fit(*super().after(steps), [], None)
@@ -97,7 +97,7 @@ class Wholes(Boxes):
         seen = (shares > 0).nonzero()[0]
         rows, boxes, shares = rows.where(seen), boxes[seen], shares[seen]
         if instances and instances in givers:
-            masks, views = instances.moved(rows, steps, canvas, delivery)
+            masks, views = instances.moved(rows, steps, canvas, tensor_output)
             for place, (way, row) in enumerate(zip(rows.ways.tolist(), rows.sources.tolist())):
                 if givers[row] is instances:
                     boxes[place] = visible_box(views[place], routes[way])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...steps import Canvas, Erase, Map, Mix, Step, Steps, named
 from ...steps.lazy import lazy
-from ..arrays.rasters import Delivery, Raster
+from ..arrays.rasters import Raster, TensorOutput
 from ..arrays.stacks import Stack
 from ..geometry.routes import Route
 from .rows import Rows
@@ -36,18 +36,20 @@ class Instances:
         """Around each mask as it was given, or zeros."""
         return [box_around(mask) for mask in self.stack.pixels]
 
-    def allocated(self, count: int, canvas: Canvas, delivery: Delivery | None) -> tuple[Array, list[Array]]:
+    def allocated(self, count: int, canvas: Canvas, tensor_output: TensorOutput | None) -> tuple[Array, list[Array]]:
         stack = copy(self.stack)
         size = count * math.prod(canvas) * stack.form.channels * stack.form.encoding.dtype.itemsize
         if count > len(stack.pixels) and size > _MOST_BYTES:
             raise ValueError(f"the {count} copies in {self.name} would take {size >> 30} GiB")
         stack.pixels = range(count)
-        return stack.prepare(stack.layout(canvas, stack.form.channels, stack.form.encoding, delivery))
+        return stack.prepare(stack.layout(canvas, stack.form.channels, stack.form.encoding, tensor_output))
 
-    def moved(self, rows: Rows, steps: Steps, canvas: Canvas, delivery: Delivery | None) -> tuple[Array, list[Array]]:
+    def moved(
+        self, rows: Rows, steps: Steps, canvas: Canvas, tensor_output: TensorOutput | None
+    ) -> tuple[Array, list[Array]]:
         """A mask for each row, which shows only that row's copy, and channels-last views of them."""
         stack, sources = copy(self.stack), rows.sources.tolist()
-        result, masks = self.allocated(len(sources), canvas, delivery)
+        result, masks = self.allocated(len(sources), canvas, tensor_output)
         moved = dict(zip(sources, masks))  # an object that has several rows is moved once
         stack.pixels = [self.stack.pixels[row] for row in moved]
         self._move(stack, [on_a_blank(step) for step in steps], list(moved.values()))

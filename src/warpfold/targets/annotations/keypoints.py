@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...steps import Canvas, Steps, expanded
-from ..arrays.rasters import Delivery
+from ..arrays.rasters import TensorOutput
 from ..geometry.following import follow
 from ..geometry.routes import Flags, Route
 from .box_formats import Floats, Indices
@@ -70,7 +70,7 @@ class Keypoints:
         points = self.after(steps)[0][:, self._columns[:2]]
         return points[np.isfinite(points).all(axis=1)]
 
-    def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
+    def hand_back(self, steps: Steps, tensor_output: TensorOutput | None) -> tuple[dict[str, Any], Rows]:
         if self._carrier and (
             done := self._carrier(self.table.numbers, self.params, self.canvas, steps, self.params.format)
         ):

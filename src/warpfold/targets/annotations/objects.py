@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...steps import Canvas, Steps
-from ..arrays.rasters import Delivery
+from ..arrays.rasters import TensorOutput
 from .boxes import Boxes, Carrier
 from .instance_groups import Wholes
 from .instances import Instances, Mover
@@ -98,20 +98,20 @@ class Objects:
             self._labels[name] = Labels(data, fields, name, self._sided)
 
     def hand_back(
-        self, steps: Steps, volume_steps: Steps | None = None, delivery: Delivery | None = None
+        self, steps: Steps, volume_steps: Steps | None = None, tensor_output: TensorOutput | None = None
     ) -> dict[str, Any]:
         """Each table and label field after the steps, as it was passed. The rows of other samples come last."""
         result = {}
         for name, table in self._tables.items():
             own = volume_steps if volume_steps is not None and len(table.canvas) == 3 else steps
             try:
-                tables, rows = table.hand_back(own, delivery)
+                tables, rows = table.hand_back(own, tensor_output)
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from error
             result.update(tables)
             if name in self._labels:
                 result.update(self._labels[name].select(rows))
-        if others := [objects.hand_back(own, None, delivery) for objects, own in self._guests(steps)]:
+        if others := [objects.hand_back(own, None, tensor_output) for objects, own in self._guests(steps)]:
             for name, mine in result.items():
                 pictures = self.roles.get(name) in ("masks", "polygons")
                 result[name] = joined(name, mine, [other[name] for other in others if name in other], pictures)

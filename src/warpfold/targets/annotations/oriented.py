@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...steps import Canvas, Steps
-from ..arrays.rasters import Delivery
+from ..arrays.rasters import TensorOutput
 from ..geometry.clipping import TOLERANCE, Shape, area, inside, rectangle
 from ..geometry.following import follow
 from .box_formats import Floats
@@ -40,7 +40,7 @@ class OrientedBoxes:
             self.table.refuse(~valid, cause)
         self.shapes: list[Shape] = [shape if has_area else [] for shape, has_area in zip(shapes, valid)]
 
-    def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
+    def hand_back(self, steps: Steps, tensor_output: TensorOutput | None) -> tuple[dict[str, Any], Rows]:
         routes, canvas = follow(steps, self.canvas, self.params.check_each_transform)
         rows = Rows.product(routes, np.arange(len(self.shapes))).sifted(self.shapes)
         _, shares, shapes = rows.carry(self.shapes)

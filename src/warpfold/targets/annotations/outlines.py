@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from ...steps import Canvas, Erase, Mix, Steps
 from ...steps.lazy import lazy
-from ..arrays.rasters import Delivery
+from ..arrays.rasters import TensorOutput
 from ..geometry.clipping import Shape, covered, extent
 from .instances import Array, Instances, Mover, box_around, on_a_blank
 from .polygons import Polygons
@@ -72,10 +72,15 @@ class OutlinedInstances(Instances):
         return [(0, 0, 0, 0) if mask is None else box_around(mask) for mask in self.stack.pixels]
 
     def moved(
-        self, rows: Rows, steps: Steps, canvas: Canvas, delivery: Delivery | None, shapes: list[Shape] | None = None
+        self,
+        rows: Rows,
+        steps: Steps,
+        canvas: Canvas,
+        tensor_output: TensorOutput | None,
+        shapes: list[Shape] | None = None,
     ) -> tuple[Array, list[Array]]:
         """`shapes` are the rows' polygons after the steps, if they are known."""
-        result, masks = self.allocated(len(rows.sources), canvas, delivery)
+        result, masks = self.allocated(len(rows.sources), canvas, tensor_output)
         result[...] = 0
         for mask, shape in zip(masks, rows.carry(self.polygons.shapes).shapes if shapes is None else shapes):
             _fill(mask[..., 0], shape)
@@ -84,7 +89,7 @@ class OutlinedInstances(Instances):
             for mask in masks:
                 mask &= left
         if len(places := np.flatnonzero(self._has_pixels[rows.sources])):
-            for place, mask in zip(places, super().moved(rows.where(places), steps, canvas, delivery)[1]):
+            for place, mask in zip(places, super().moved(rows.where(places), steps, canvas, tensor_output)[1]):
                 masks[place][...] = mask
         return result, masks
 

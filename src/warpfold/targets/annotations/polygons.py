@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...steps import Canvas, Steps
-from ..arrays.rasters import Delivery
+from ..arrays.rasters import TensorOutput
 from ..arrays.tensors import is_tensor, to_tensor
 from ..geometry.clipping import Shape, area, extent, inside, signed_area
 from ..geometry.following import follow
@@ -54,7 +54,7 @@ class Polygons:
         like = rings[0] if rings else []
         self._spellings.append(_Spelling(parts, np.ndim(like) == 1, like))
 
-    def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
+    def hand_back(self, steps: Steps, tensor_output: TensorOutput | None) -> tuple[dict[str, Any], Rows]:
         """Without boxes each object keeps its row, as a mask would: its copies are further parts."""
         routes, sources = follow(steps, self.canvas)[0], np.arange(len(self.shapes))
         carried = Rows.product(routes, sources).carry(self.shapes).shapes

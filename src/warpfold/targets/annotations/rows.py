@@ -56,7 +56,7 @@ class Rows(NamedTuple):
             yield self.routes[way], (self.ways == way).nonzero()[0]
 
     def sifted(self, shapes: Sequence[Shape]) -> "Rows":
-        """Those whose objects, of these shapes, pass every Sieve on their way."""
+        """Those whose objects, of these shapes, pass every BoxFilter on their way."""
         if not any(route.sieves for route in self.routes):
             return self
         keep = np.ones(len(self.sources), bool)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...steps import Canvas, Steps
-from ..arrays.rasters import Delivery
+from ..arrays.rasters import TensorOutput
 from ..arrays.tensors import is_tensor, to_array, to_tensor
 from ..geometry.following import follow
 from .box_formats import Floats
@@ -74,7 +74,7 @@ class Skeletons:
         joints = self.after(steps)[0]
         return joints[joints[..., 2] > 0][:, self._columns] + self._points.shift
 
-    def hand_back(self, steps: Steps, delivery: Delivery | None) -> tuple[dict[str, Any], Rows]:
+    def hand_back(self, steps: Steps, tensor_output: TensorOutput | None) -> tuple[dict[str, Any], Rows]:
         joints, rows = self.after(steps)
         return {self.name: self.written(joints)}, rows
 

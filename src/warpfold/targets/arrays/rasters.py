@@ -12,7 +12,7 @@ from ...steps import Canvas, Encoding, Form, Steps
 from ...steps.form import MAX_SIDE
 from ...steps.memory import Pixels, axis_moved, device_of, empty, fetched, place_of, type_of
 from ..io.files import SOURCES, ImageFile
-from .tensors import is_brain, is_tensor, to_pixels, to_tensor
+from .tensors import is_bfloat16, is_tensor, to_pixels, to_tensor
 
 ValueRange = tuple[float, float] | None
 
@@ -20,7 +20,7 @@ FILES = *SOURCES, ImageFile
 _IMAGE_TYPES, _MASK_TYPES = "BHefd", "?bBhHiIlLqQefd"
 
 
-class Delivery(NamedTuple):
+class TensorOutput(NamedTuple):
     """What ToTensorV2 or ToTensor3D asked for."""
 
     transpose_mask: bool
@@ -88,7 +88,7 @@ class Raster:
     """What a `lazy` one has yet to decode. Until then `pixels` has only the right shape."""
     lead: Steps = ()
     """The steps from `pixels` to the frame's first canvas, after decoding at a reduced size."""
-    several = brain = False
+    several = bfloat16 = False
     """Whether it holds several items, and whether a float32 result is handed back as bfloat16."""
 
     def __init__(
@@ -108,7 +108,7 @@ class Raster:
         else:
             self.library, pixels = borrow(name, given, is_mask, stays)
             self.device, dtype, shape = device_of(pixels), type_of(pixels), tuple(pixels.shape)
-            self.brain = dtype.char == "f" and is_brain(given)
+            self.bfloat16 = dtype.char == "f" and is_bfloat16(given)
         planar = self.library == "torch"
         self.form = form_of(name, dtype, shape, planar, is_mask, value_range)
         self.flat = flat = len(shape) == 2
@@ -146,12 +146,14 @@ class Raster:
         """The opposite."""
         return items[0]
 
-    def layout(self, canvas: Canvas, channels: int, encoding: Encoding, delivery: Delivery | None) -> Layout:
+    def layout(self, canvas: Canvas, channels: int, encoding: Encoding, tensor_output: TensorOutput | None) -> Layout:
         """The arguments are the image's result, with a volume's depth. A mask keeps its own channels and type."""
         if self.is_mask:
             _, channels, encoding = self.form
-        planar = self.library == "torch" or (delivery is not None and (not self.is_mask or delivery.transpose_mask))
-        bare = not delivery or (self.is_mask and not self.depth)
+        planar = self.library == "torch" or (
+            tensor_output is not None and (not self.is_mask or tensor_output.transpose_mask)
+        )
+        bare = not tensor_output or (self.is_mask and not self.depth)
         lead, size = (len(self.pixels),) if self.several else (), canvas[::-1]
         if bare and channels == 1 and (self.flat or (self.form.channels > 1 and not planar)):
             return Layout((*lead, *size), encoding.dtype, None)
@@ -160,7 +162,7 @@ class Raster:
         return Layout((*lead, *size, channels), encoding.dtype, -1)
 
     def allocated(self, layout: Layout) -> Pixels:
-        if self.brain and self.device is not None and layout.dtype == np.float32:
+        if self.bfloat16 and self.device is not None and layout.dtype == np.float32:
             return sys.modules["torch"].empty(layout.shape, dtype=sys.modules["torch"].bfloat16, device=self.device)
         return empty(layout.shape, layout.dtype, self.device)
 
@@ -176,13 +178,17 @@ class Raster:
         """From a result that has its channels last."""
         return result
 
-    def hand_back(self, result: Pixels, delivery: Delivery | None) -> Any:
-        return result if self.library == "numpy" and not delivery else self.returned(result, self.given, delivery)
+    def hand_back(self, result: Pixels, tensor_output: TensorOutput | None) -> Any:
+        return (
+            result
+            if self.library == "numpy" and not tensor_output
+            else self.returned(result, self.given, tensor_output)
+        )
 
-    def returned(self, result: Pixels, like: Any, delivery: Delivery | None) -> Any:
-        if self.brain and type_of(result) == np.float32:
+    def returned(self, result: Pixels, like: Any, tensor_output: TensorOutput | None) -> Any:
+        if self.bfloat16 and type_of(result) == np.float32:
             return to_tensor(to_tensor(result).bfloat16(), like)
-        if delivery or self.library == "torch":
+        if tensor_output or self.library == "torch":
             return to_tensor(result, like)
         return _to_pillow(result, like, self.is_mask) if self.library == "pillow" else result
 
@@ -199,7 +205,7 @@ def checked_buffer(target: str, out: Any, shape: tuple[int, ...], dtype: np.dtyp
     name = f"out for {target}"
     if not isinstance(out, np.ndarray) and not is_tensor(out):
         raise TypeError(f"{name}: expected a NumPy array or a torch tensor, not {type(out).__name__}")
-    if is_tensor(out) and (is_brain(out) or out.requires_grad):
+    if is_tensor(out) and (is_bfloat16(out) or out.requires_grad):
         raise ValueError(f"{name}: the buffer is bfloat16, or requires a gradient")
     buffer = np.asarray(out) if isinstance(out, np.ndarray) else to_pixels(name, out, device is not None)
     if device_of(buffer) != device:

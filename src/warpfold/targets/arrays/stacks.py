@@ -9,8 +9,8 @@ import numpy as np
 from ...steps import Canvas, Encoding, Form
 from ...steps.memory import Pixels, device_of, type_of
 from ..annotations.empty import Empty
-from .rasters import Delivery, Layout, Raster, ValueRange, borrow, form_of
-from .tensors import is_brain
+from .rasters import Layout, Raster, TensorOutput, ValueRange, borrow, form_of
+from .tensors import is_bfloat16
 
 STACKS = {
     "images": (True, False, False),
@@ -72,7 +72,7 @@ class Stack(Raster):
             lead, shape = tuple(like.shape[: self.several]), tuple(like.shape[self.several :])
         planar, self.flat, self.device = self.library == "torch", len(shape) == 2 + deep, device_of(like)
         self.form, self.depth, own = _described(name, role, type_of(like), shape, lead, planar, value_range)
-        self.brain = own.dtype.char == "f" and is_brain(given[0] if self.listed else given)
+        self.bfloat16 = own.dtype.char == "f" and is_bfloat16(given[0] if self.listed else given)
         self.pixels = list(map(own.channels_last, items) if type(items) is list else own.channels_last(items))
 
     @property
@@ -89,9 +89,9 @@ class Stack(Raster):
         # Autograd lets nothing be written into the views that iterating makes.
         return [result[item] for item in range(len(result))] if self.several else [result]
 
-    def hand_back(self, result: Pixels, delivery: Delivery | None) -> Any:
+    def hand_back(self, result: Pixels, tensor_output: TensorOutput | None) -> Any:
         if self.listed and len(result):
-            return [self.returned(item, self.given[0], delivery) for item in result]
-        if delivery or self.library == "torch":
-            return self.returned(result, self.given, delivery)
+            return [self.returned(item, self.given[0], tensor_output) for item in result]
+        if tensor_output or self.library == "torch":
+            return self.returned(result, self.given, tensor_output)
         return Empty(row=result.shape[1:], dtype=result.dtype) if self.listed else result

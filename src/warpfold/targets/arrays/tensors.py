@@ -66,7 +66,7 @@ def to_tensor(pixels: Pixels, like: Any = None) -> Any:
     return tensor
 
 
-def is_brain(given: Any) -> bool:
+def is_bfloat16(given: Any) -> bool:
     """Whether it is a bfloat16 tensor, for which float32 stands in until the result is handed back."""
     if not is_tensor(given):
         return False

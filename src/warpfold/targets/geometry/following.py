@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...steps import Canvas, Erase, Map, Mix, Sieve, Steps
+from ...steps import BoxFilter, Canvas, Erase, Map, Mix, Steps
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import (
     IDENTITY,
@@ -24,7 +24,7 @@ from .clipping import cut, half_planes, rectangle
 from .holes import Holes
 from .regions import clipped, region_around, region_of
 from .routes import Route
-from .volume_warps import SolidWarp
+from .volume_warps import VolumeWarp
 from .warps import Warp
 
 MOST_COPIES = 10_000
@@ -68,7 +68,7 @@ def _walk(routes: list[Route], steps: Steps, canvas: Canvas, cuts: bool) -> tupl
         elif type(step) is Mix:
             routes, holes = _mixed(_on_axes(routes, 2), step, canvas[:2]), None
             canvas = step.canvas + canvas[2:]
-        elif type(step) is Sieve:
+        elif type(step) is BoxFilter:
             routes, holes = _on_axes(routes, 2), None
             for route in routes:
                 _cut([so_far := route.branch()], canvas[:2])
@@ -86,7 +86,7 @@ def _on_axes(routes: list[Route], axes: int) -> list[Route]:
     return [route if route.axes == axes else _new_leg(route, axes) for route in routes]
 
 
-def _new_leg(route: Route, axes: int, warp: Warp | SolidWarp | None = None) -> Route:
+def _new_leg(route: Route, axes: int, warp: Warp | VolumeWarp | None = None) -> Route:
     return Route(IDENTITY[axes], [], [], route.ellipse, route.copy, route, warp, route.sieves)
 
 
@@ -96,7 +96,7 @@ def _cut(routes: list[Route], canvas: Canvas) -> None:
 
 
 def _mapped(routes: list[Route], step: Map, canvas: Canvas) -> list[Route]:
-    warp = (Warp if len(canvas) == 2 else SolidWarp)(step.warp, step.canvas) if step.warp else None
+    warp = (Warp if len(canvas) == 2 else VolumeWarp)(step.warp, step.canvas) if step.warp else None
     if step.border in _REPEATING:
         routes = _repeated(routes, step, canvas, warp)
     forward = invert(step.matrix)
@@ -123,7 +123,7 @@ def _mixed(routes: list[Route], mix: Mix, canvas: Canvas) -> list[Route]:
     return sorted(mixed, key=lambda route: route.copy)
 
 
-def _repeated(routes: list[Route], step: Map, canvas: Canvas, warp: Warp | SolidWarp | None) -> list[Route]:
+def _repeated(routes: list[Route], step: Map, canvas: Canvas, warp: Warp | VolumeWarp | None) -> list[Route]:
     """The routes, and their copies in each tile of the repeated canvas that the map can see."""
     view = zip(*warp.reach) if warp else ((0, size) for size in step.canvas)
     corners = [apply(step.matrix, corner) for corner in itertools.product(*view)]

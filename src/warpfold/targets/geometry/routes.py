@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...steps import Matrix, Sieve
+from ...steps import BoxFilter, Matrix
 from ...steps.matrix import determinant, invert, is_projective, multiply, rows
 from ..annotations.box_formats import Floats
 from .clipping import TOLERANCE, HalfPlane, Polygon
 from .holes import Holes
-from .volume_warps import SolidWarp
+from .volume_warps import VolumeWarp
 from .warps import Warp
 
 Flags = NDArray[np.bool_]
@@ -41,9 +41,9 @@ class Route:
     copy: bool = False
     """Whether a border made it."""
     before: "Route | None" = None
-    warp: Warp | SolidWarp | None = None
+    warp: Warp | VolumeWarp | None = None
     """Between `before` and this leg."""
-    sieves: tuple[tuple[Sieve, "Route"], ...] = ()
+    sieves: tuple[tuple[BoxFilter, "Route"], ...] = ()
     """Those on all legs so far, each with the route that ends where it stands."""
     region: Polygon | None = None
     """At the start of this leg, a convex region outside which it carries nothing, if that is known."""

@@ -16,7 +16,7 @@ _MOST_STEPS = 32
 _NODES = 9
 
 
-class SolidWarp:
+class VolumeWarp:
     """As `Warp`, in three dimensions. Where the volume is folded, a point is found at one of its places."""
 
     def __init__(self, formula: Pixel, canvas: Canvas) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 
 from ...arguments import dataclass, number
-from ...steps import Call, Form, Statistic, Steps, Survey, formula
+from ...steps import Call, Form, Readback, Statistic, Steps, formula
 from ..base import Transform
 from ..fields import Probability
 from ..frame import Array, Frame
@@ -35,7 +35,7 @@ def with_covariance(form: Form, then: Callable[[Array, Array], Steps], channels:
             found.append(np.cov(rows.T, bias=True) / form.encoding.span**2)
             return pixels
 
-        return [Call(note), Survey([MEANS], lambda means: then(means, found.pop()), channels=channels)]
+        return [Call(note), Readback([MEANS], lambda means: then(means, found.pop()), channels=channels)]
     pairs = list(combinations(range(form.channels), 2))
 
     def assemble(means: Array, deviations: Array, *of_sums: Array) -> Steps:
@@ -44,7 +44,7 @@ def with_covariance(form: Form, then: Callable[[Array, Array], Steps], channels:
             covariance[a, b] = covariance[b, a] = (deviation[0] ** 2 - variances[a] - variances[b]) / 2
         return then(means, covariance)
 
-    return [Survey([MEANS, DEVIATIONS, *(_deviation_of_sum(*pair) for pair in pairs)], assemble, channels=channels)]
+    return [Readback([MEANS, DEVIATIONS, *(_deviation_of_sum(*pair) for pair in pairs)], assemble, channels=channels)]
 
 
 def principal_axes(covariance: Array) -> tuple[Array, Array]:

@@ -15,9 +15,9 @@ from ...steps import (
     Math,
     Measure,
     Pixel,
+    Readback,
     Step,
     Steps,
-    Survey,
     TableMath,
     Tabulate,
     Value,
@@ -65,9 +65,9 @@ def _clamped(encoding: Encoding) -> list[Step]:
     return [] if encoding.integer else [Pixel(_clamp)]
 
 
-def with_counts(encoding: Encoding, then: Callable[[Array], Steps], steps: Steps = ()) -> Survey:
+def with_counts(encoding: Encoding, then: Callable[[Array], Steps], steps: Steps = ()) -> Readback:
     """Go on with `then(counts)`, a row for each channel."""
-    return Survey([Histogram()], lambda counts: then(counts[0, 0]), [*_clamped(encoding), *steps])
+    return Readback([Histogram()], lambda counts: then(counts[0, 0]), [*_clamped(encoding), *steps])
 
 
 def tabulated(histogram: Histogram, curve: Callable[..., Value], *parameters: Any, steps: Steps) -> list[Step]:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...arguments import dataclass
-from ...steps import Form, Math, Measure, Pixel, Statistic, Steps, Survey, Table, TableMath, Value, formula
+from ...steps import Form, Math, Measure, Pixel, Readback, Statistic, Steps, Table, TableMath, Value, formula
 from ...steps.parameters import LEVELS
 from ..fields import Key, Probability, UnitRange
 from ..frame import Array, Frame
@@ -67,8 +67,8 @@ def _summarise(kind: str, form: Form, then: Callable[[Array, Array], Steps]) -> 
     if kind == "pca":
         return with_covariance(form, then)
     if kind == "standard":
-        return [Survey((MEANS, DEVIATIONS), then)]
-    return [Survey(_EXTREMES, lambda low, high: then(low, high - low))]
+        return [Readback((MEANS, DEVIATIONS), then)]
+    return [Readback(_EXTREMES, lambda low, high: then(low, high - low))]
 
 
 @formula("linear")

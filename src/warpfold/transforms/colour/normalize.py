@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arguments import dataclass, number, numbers, optional
 from ...steps import Encoding, Math, Measure, Pixel, Statistic, Steps, Value, clip, formula, line
-from ...targets import Delivery
+from ...targets import TensorOutput
 from ..base import Transform
 from ..fields import Flag, Probability
 from ..frame import Frame
@@ -91,5 +91,5 @@ class ToTensorV2(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         if frame.depth is None:
-            frame.delivery = Delivery(self.transpose_mask)
+            frame.tensor_output = TensorOutput(self.transpose_mask)
         return []

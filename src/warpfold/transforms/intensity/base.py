@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any, TypeVar
 
 from ...arguments import dataclass, integer, optional, sequence
-from ...steps import Canvas, Encoding, Keep, Layer, Math, Pixel, Steps, Value, clip, formula, line, solid
+from ...steps import Canvas, Encoding, Keep, Layer, Math, Pixel, Steps, Value, clip, formula, line, volumetric
 from ..colour.normalize import UNBOUNDED
 from ..fields import Flag, Probability
 from ..frame import Frame
@@ -25,10 +25,10 @@ def in_own_units(steps: Steps, encoding: Encoding, to_float: bool = False) -> St
     """The steps, on the whole volume's stored numbers as unbounded floats. Unless `to_float`, the type is kept."""
     is_plain = not (encoding.bounded or encoding.integer) and encoding.dtype.itemsize >= 4
     if (is_plain and (encoding is UNBOUNDED or not to_float)) or not (steps or to_float):
-        return solid(steps)
+        return volumetric(steps)
     span, low = encoding.span, encoding.low
     back = Pixel(_into_range if encoding.bounded else line, 1 / span, -low / span, encoding=encoding)
-    return solid([Pixel(line, span, low, encoding=UNBOUNDED), *steps, *[back] * (not to_float)])
+    return volumetric([Pixel(line, span, low, encoding=UNBOUNDED), *steps, *[back] * (not to_float)])
 
 
 @formula("linear", clamps=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...steps import Bins, Canvas, Keep, Layer, Math, Pixel, Steps, Survey, Table, Value, clip, formula
+from ...steps import Bins, Canvas, Keep, Layer, Math, Pixel, Readback, Steps, Table, Value, clip, formula
 from ..fields import Pair
 from ..frame import Array
 from .filters import blurred
@@ -104,7 +104,7 @@ def fitted_palette(
                 *blurred([sigmas[0]] * 3),
                 *(_overlaid(generator, labels, overlay) if labels and overlay.enabled else ()),
                 *blurred([sigmas[1]] * 3),
-                Survey([Bins(2)], standardised, [Pixel(_lit_powers, lit, channels=3)], reads=[_ORIGINAL]),
+                Readback([Bins(2)], standardised, [Pixel(_lit_powers, lit, channels=3)], reads=[_ORIGINAL]),
             ]
 
         return sampled(generator, canvas, most, start, fitted)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from ...arguments import dataclass, integer, number, one_of, optional, pair, sequence
-from ...steps import Canvas, Math, Matrix, Measure, Pixel, Statistic, Steps, Value, formula, solid
+from ...steps import Canvas, Math, Matrix, Measure, Pixel, Statistic, Steps, Value, formula, volumetric
 from ...steps.matrix import IDENTITY, dot, invert, multiply, rows
 from ...steps.scalars import DEGREE, clamped, cos, greater, sin, sqrt, tan
 from ..fields import Pair, Probability, UnitRange, fixed
@@ -135,7 +135,7 @@ class RandomCropTransformGPU(Batched):
         fill: Any = Statistic("min") if self.pad_value == "min" else self.pad_value
         maps = [*window(canvas, corner, size), *window(size, [-start for start in corner], canvas)]
         box = [start + side / 2 for start, side in zip(corner, size)] + [side / 2 for side in size]
-        steps = solid([*([Measure(fill)] if self.pad_value == "min" else []), *maps, Pixel(_outside, fill, *box)])
+        steps = volumetric([*([Measure(fill)] if self.pad_value == "min" else []), *maps, Pixel(_outside, fill, *box)])
         return in_own_units(steps, frame.encoding) if maps else []
 
 

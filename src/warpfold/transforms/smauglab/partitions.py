@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...arguments import Checked, flag, integer, number, optional, pair, sequence
-from ...steps import Canvas, Math, Pixel, Steps, Survey, Table, Value, clip, formula
+from ...steps import Canvas, Math, Pixel, Readback, Steps, Table, Value, clip, formula
 from ..fields import IntegerPair, NonNegative, Probability, fixed
 from ..frame import Array
 from ..volumes.maps import probe
@@ -67,7 +67,7 @@ def random_indices(generator: Any, shape: Sequence[int], count: int) -> Array:
 def sampled(generator: Any, canvas: Canvas, count: int, steps: Steps, then: Callable[[Array, Array], Steps]) -> Steps:
     """Go on with the indices of random voxels, and their rows of channels after the steps."""
     indices = random_indices(generator, canvas[::-1], count)
-    return [Survey([], lambda voxels: then(indices, voxels[0, 0]), [*steps, probe(indices)])]
+    return [Readback([], lambda voxels: then(indices, voxels[0, 0]), [*steps, probe(indices)])]
 
 
 @formula("stepped", mixes=True, clamps=False)

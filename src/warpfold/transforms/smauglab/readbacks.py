@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...steps import Bins, Keep, Layer, Math, Pixel, Statistic, Steps, Survey, Table, Value, form_after, formula, line
+from ...steps import Bins, Keep, Layer, Math, Pixel, Readback, Statistic, Steps, Table, Value, form_after, formula, line
 from ..frame import Array
 from ..intensity.statistics import GREATEST, LEAST
 from .labels import label_map
@@ -25,7 +25,7 @@ class Span(NamedTuple):
 
 
 def spanning(then: Callable[[Span], Steps]) -> Steps:
-    return [Survey([LEAST, GREATEST], lambda low, high: then(Span(float(low[0]), float(high[0]))))]
+    return [Readback([LEAST, GREATEST], lambda low, high: then(Span(float(low[0]), float(high[0]))))]
 
 
 def to_shares(known: Span) -> Pixel:
@@ -68,10 +68,10 @@ def mean_and_std(rows: Array) -> tuple[Array, Array]:
 
 
 def with_moments(labels: Layer, then: Callable[[Moments], Steps], reads: Sequence[Keep] = ()) -> Steps:
-    """`reads` is as for a Survey."""
+    """`reads` is as for a Readback."""
 
     def binned(first: int, size: int, then: Callable[[Array], Steps]) -> Steps:
-        return [Survey([Bins(size)], then, [Pixel(_powers, labels, float(first), channels=3)], reads=reads)]
+        return [Readback([Bins(size)], then, [Pixel(_powers, labels, float(first), channels=3)], reads=reads)]
 
     def within(least: Array, greatest: Array) -> Steps:
         if not greatest[0] - least[0] < MOST_IDS:
@@ -81,7 +81,7 @@ def with_moments(labels: Layer, then: Callable[[Moments], Steps], reads: Sequenc
 
     def guessed(rows: Array) -> Steps:
         if rows[:, 0].sum() < math.prod(form_after(labels.steps, labels.form).canvas):
-            return [Survey([Statistic("min"), Statistic("max")], within, [Pixel(_ids, labels)], reads=reads)]
+            return [Readback([Statistic("min"), Statistic("max")], within, [Pixel(_ids, labels)], reads=reads)]
         present = np.flatnonzero(rows[:, 0]).tolist()
         return then(Moments(_USUAL_FIRST + present[0], rows[present[0] : present[-1] + 1]))
 

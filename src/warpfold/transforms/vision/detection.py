@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 from ...arguments import dataclass, integer, number, optional, sequence
-from ...steps import Canvas, Sieve, Steps
+from ...steps import BoxFilter, Canvas, Steps
 from ..base import Transform
 from ..fields import Probability
 from ..frame import Frame
@@ -96,7 +96,10 @@ class RandomIoUCrop(Parametrised):
         if not params:
             return []
         left, top, width, height = params["left"], params["top"], params["width"], params["height"]
-        return [Sieve(window=(left, top, left + width, top + height)), *geometry.crop(frame, left, top, width, height)]
+        return [
+            BoxFilter(window=(left, top, left + width, top + height)),
+            *geometry.crop(frame, left, top, width, height),
+        ]
 
 
 def _no_function(value: Any) -> Any:
@@ -126,4 +129,4 @@ class SanitizeBoundingBoxes(Transform):
             return []
         if self.labels_getter is None and params.label_fields:
             raise ValueError(f"labels_getter is None, but the label_fields {params.label_fields} go with the boxes")
-        return [Sieve(self.min_size, self.min_area)]
+        return [BoxFilter(self.min_size, self.min_area)]

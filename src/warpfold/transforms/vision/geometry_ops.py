@@ -135,11 +135,11 @@ def resize_from(
     interpolation: str = "bilinear",
     antialias: bool = True,
     pil: bool = False,
-    leans: bool = True,
+    legacy_nearest: bool = True,
 ) -> list[Step]:
     """For a canvas that earlier steps of the same draw leave. Pillow always antialiases.
 
-    With `leans`, masks and a tensor's "nearest" look under each pixel's corner, as torch's do.
+    With `legacy_nearest`, masks and a tensor's "nearest" look under each pixel's corner, as torch's do.
     """
     if canvas == (width, height):
         return []
@@ -149,9 +149,11 @@ def resize_from(
     # An enlargement's triangle is plain "linear", which merges with other maps.
     if (antialias or pil) and (kernel == "cubic" or x > 1 or y > 1):
         kernel = _ANTIALIASED.get(kernel, kernel)
-    leans = leans and interpolation != "nearest-exact" and not (pil and kernel == "nearest")
+    legacy_nearest = legacy_nearest and interpolation != "nearest-exact" and not (pil and kernel == "nearest")
     border = "replicate" if x < 1 or y < 1 else None
-    return [Map((x, 0.0, 0.0, 0.0, y, 0.0, 0.0, 0.0, 1.0), result, kernel, "nearest", border, leans=leans)]
+    return [
+        Map((x, 0.0, 0.0, 0.0, y, 0.0, 0.0, 0.0, 1.0), result, kernel, "nearest", border, legacy_nearest=legacy_nearest)
+    ]
 
 
 def resize(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from ...arguments import dataclass, integer, pair
 from ...steps import Canvas, Erase, Steps
-from ...targets import Delivery
+from ...targets import TensorOutput
 from ..dropout.holes import HoleMaskFill
 from ..fields import Fill, IntegerPair, Probability, UnitRange
 from ..frame import Frame
@@ -61,5 +61,5 @@ class ToTensor3D(VolumeTransform):
     p: Probability = 1.0
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        frame.delivery = Delivery(transpose_mask=True)
+        frame.tensor_output = TensorOutput(transpose_mask=True)
         return []

@@ -22,7 +22,7 @@ class Surface(NamedTuple):
     strides: tuple[int, ...]
     """In bytes: x first, and that of the channels last."""
     encoding: Encoding
-    brain: bool = False
+    bfloat16: bool = False
     """Whether float32 is stored as bfloat16. Only results are."""
 
     def words(self) -> tuple[Any, ...]:
@@ -39,16 +39,16 @@ class Surface(NamedTuple):
     @property
     def is_as_seen(self) -> bool:
         """Whether it holds float32, just as formulas see it."""
-        return (self.encoding.dtype, self.encoding.low, self.encoding.span, self.brain) == (SEEN.dtype, 0, 1, False)
+        return (self.encoding.dtype, self.encoding.low, self.encoding.span, self.bfloat16) == (SEEN.dtype, 0, 1, False)
 
 
 def viewed(view: View) -> Surface:
     return strided(view.address, view.strides, view.form.encoding)
 
 
-def strided(address: int, strides: Sequence[int], encoding: Encoding, brain: bool = False) -> Surface:
+def strided(address: int, strides: Sequence[int], encoding: Encoding, bfloat16: bool = False) -> Surface:
     """From the strides of a channels-last array."""
-    return Surface(address, (*strides[-2::-1], strides[-1]), encoding, brain)
+    return Surface(address, (*strides[-2::-1], strides[-1]), encoding, bfloat16)
 
 
 class Window:
@@ -98,14 +98,14 @@ def in_registers(unit: Traced, size: int) -> list[Traced]:
     return [half.to(I32).view(F32) for half in ([unit, unit >> 32] if size == 8 else [unit])]
 
 
-def _as_brain(code: Code, value: Traced) -> Traced:
+def _as_bfloat16(code: Code, value: Traced) -> Traced:
     """To the nearest, and ties to even. Triton's own cast does that on a GPU, but not in its interpreter."""
     bits = value.view(U32)
     return code.where(value != value, 0x7FC0, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).to("tl.uint16")
 
 
 @operation(PIXELS)
-def _store(code: Code, dims: int, count: int, encoding: Encoding, brain: bool) -> None:
+def _store(code: Code, dims: int, count: int, encoding: Encoding, bfloat16: bool) -> None:
     window, stored = Window(code, dims, count), []
     for value in code.channels(count):
         value = value * encoding.span if encoding.span != 1 else value
@@ -113,7 +113,7 @@ def _store(code: Code, dims: int, count: int, encoding: Encoding, brain: bool) -
         if encoding.integer:
             limits = np.iinfo(encoding.dtype)
             value = clip(code, code.floor(value + 0.5), limits.min, limits.max).to(I32)
-        stored.append(_as_brain(code, value) if brain else value.to(kind_of(encoding)))
+        stored.append(_as_bfloat16(code, value) if bfloat16 else value.to(kind_of(encoding)))
     window.store(stored)
 
 
@@ -126,9 +126,9 @@ def _store_bits(code: Code, dims: int, count: int, size: int) -> None:
     window.store([unit.to(UNITS[size]) for unit in units])
 
 
-def storing(dims: int, count: int, encoding: Encoding, brain: bool, selects: bool) -> Packer:
-    return _store_bits(dims, count, encoding.dtype.itemsize) if selects else _store(dims, count, encoding, brain)
+def storing(dims: int, count: int, encoding: Encoding, bfloat16: bool, selects: bool) -> Packer:
+    return _store_bits(dims, count, encoding.dtype.itemsize) if selects else _store(dims, count, encoding, bfloat16)
 
 
 def store(surface: Surface, count: int, selects: bool) -> Record:
-    return storing(len(surface.strides) - 1, count, surface.encoding, surface.brain, selects)(*surface.words())
+    return storing(len(surface.strides) - 1, count, surface.encoding, surface.bfloat16, selects)(*surface.words())

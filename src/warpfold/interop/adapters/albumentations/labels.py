@@ -106,7 +106,7 @@ class _Boxes(Boxes):
 
 def _on_indices(step: Map, canvas: Canvas) -> tuple[Matrix, float]:
     """The matrix that keypoints follow, and the place of an index inside its pixel. Resizes take it for the corner."""
-    if not step.leans:
+    if not step.legacy_nearest:
         return invert(step.matrix), 0.5
     if choose := _ONE_FACTOR.get(step.by):
         factor = choose(step.canvas) / choose(canvas)

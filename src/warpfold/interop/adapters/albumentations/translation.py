@@ -83,7 +83,7 @@ class Leaning(Transform):
         steps = list(self.resize.draw(rng, frame))
         if steps and (last := steps[-1]).kernel:
             style = last.kernel, last.mask_kernel, last.border, last.fill, last.fill_mask
-            steps[-1] = Map(last.matrix, last.canvas, *style, leans=True)
+            steps[-1] = Map(last.matrix, last.canvas, *style, legacy_nearest=True)
         return steps
 
 

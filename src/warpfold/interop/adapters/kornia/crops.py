@@ -38,7 +38,7 @@ def _scaling(settings: Config, source: Canvas, canvas: Canvas, aligned: bool) ->
     """Edge to edge, or if `aligned` from the centres of the corner pixels to those of the new ones."""
     if not aligned:
         matrix = axis_aligned((source[0] / canvas[0], source[1] / canvas[1]), (0.0, 0.0))
-        return Map(matrix, canvas, *kernels(settings), leans=BEFORE_0_9)
+        return Map(matrix, canvas, *kernels(settings), legacy_nearest=BEFORE_0_9)
     scales = [(old - 1) / (new - 1) if old > 1 < new else 1.0 for old, new in zip(source, canvas)]
     matrix = axis_aligned(scales, [(1 - scale) / 2 for scale in scales])
     return Map(matrix, canvas, *kernels(settings), "replicate" if 1 in source else None)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ....steps import Math, Pixel, Statistic, Steps, Survey, Value, formula, line
+from ....steps import Math, Pixel, Readback, Statistic, Steps, Value, formula, line
 from ....transforms.frame import Array
 from ....transforms.intensity.curves import unit_power
 from ....transforms.intensity.statistics import MEAN, STD, measures
@@ -64,15 +64,15 @@ def _pooled(values: Array, by_channel: bool) -> Array:
     return values if by_channel else np.full_like(values, values.mean())
 
 
-def _survey_all(by_channel: bool, finish: Finish) -> Survey:
+def _survey_all(by_channel: bool, finish: Finish) -> Readback:
     def measured(means: Array, stds: Array) -> Steps:
         mean = _pooled(means, by_channel)
         return finish(mean, np.sqrt(_pooled(stds**2 + (means - mean) ** 2, by_channel)))
 
-    return Survey([MEAN, STD], measured)
+    return Readback([MEAN, STD], measured)
 
 
-def _survey_nonzero(by_channel: bool, finish: Finish) -> Survey:
+def _survey_nonzero(by_channel: bool, finish: Finish) -> Readback:
     """Zeros add nothing to a sum, so a mean of the other voxels is that of all, divided by their share."""
 
     def counted(shares: Array) -> Steps:
@@ -84,11 +84,11 @@ def _survey_nonzero(by_channel: bool, finish: Finish) -> Survey:
             def squared(squares: Array) -> Steps:
                 return finish(mean, np.sqrt(_pooled(squares, by_channel) / share))
 
-            return [Survey([MEAN], squared, [Pixel(_nonzero_squares, tuple(mean.tolist()))])]
+            return [Readback([MEAN], squared, [Pixel(_nonzero_squares, tuple(mean.tolist()))])]
 
-        return [Survey([MEAN], summed)]
+        return [Readback([MEAN], summed)]
 
-    return Survey([MEAN], counted, [Pixel(_is_nonzero)])
+    return Readback([MEAN], counted, [Pixel(_is_nonzero)])
 
 
 def _turned_zero(voxels: Array, means: list[float], by_channel: bool) -> list[Any]:
@@ -127,7 +127,7 @@ def _normalising_steps(own: Any, volume: Tracked, extra_info: dict[str, Any] | N
             extra_info["zeroed_idx"] = _turned_zero(voxels, means, by_channel)
             return steps
 
-        return [Survey([], noted)] if nonzero else steps
+        return [Readback([], noted)] if nonzero else steps
 
     def finish(mean: Array, std: Array) -> Steps:
         count = channels if by_channel else 1

@@ -12,7 +12,7 @@ from monai.transforms import MapTransform
 from monai.utils import TraceKeys
 
 from ....backends import Queue
-from ....steps import Filter, Measure, Steps, Survey
+from ....steps import Filter, Measure, Readback, Steps
 from ....targets.arrays.grids import on_indices, spacing_of
 from ....targets.arrays.tensors import to_tensor
 from ....transforms.frame import Array
@@ -139,7 +139,7 @@ class Tracked(Volume):
 
     def settle_costly(self) -> None:
         """Run the pending steps if any reads more than its own voxel, since each patch or probe would repeat that."""
-        if any(isinstance(step, Measure | Survey | Filter) for step in self.steps):
+        if any(isinstance(step, Measure | Readback | Filter) for step in self.steps):
             self.settle()
 
     def in_slices(self, index: Any) -> Array:

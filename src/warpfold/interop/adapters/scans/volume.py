@@ -8,7 +8,7 @@ from ....backends import Queue, Runner, allocate
 from ....steps import Encoding, Form, Layer, Map, Pixel, Steps, form_after, line, named
 from ....steps.form import MAX_SIDE
 from ....steps.memory import axis_moved, device_of, fetched, type_of
-from ....targets.arrays.tensors import is_brain, is_tensor, to_pixels
+from ....targets.arrays.tensors import is_bfloat16, is_tensor, to_pixels
 from ....transforms.colour.normalize import UNBOUNDED
 from ....transforms.frame import Array
 from ....transforms.volumes.maps import probe
@@ -25,7 +25,7 @@ class Volume(Pending):
 
     def __init__(self, name: str, given: Any, runner: Runner, notes: list[str] | None) -> None:
         if is_tensor(given):
-            if reason := "is bfloat16" if is_brain(given) else unreachable(runner, given):
+            if reason := "is bfloat16" if is_bfloat16(given) else unreachable(runner, given):
                 raise Refusal(f"{name} {reason}")
         elif not isinstance(given, np.ndarray):
             raise Refusal(f"{name} is a {type(given).__name__}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ....compose import Compose
 from ....runtime import Batch, Pipeline
 from ....runtime.batch import Member
-from ....runtime.results import Wishes
+from ....runtime.results import OutputOptions
 from ....transforms.base import offer
 from ....transforms.containers import Container, leaves
 from ....transforms.frame import Frame
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ....runtime.stacked import Stacked
 
 _MOVERS = RandomFlipTransformGPU, RandomAffineGPU, RandomCropTransformGPU
-_NO_WISHES = Wishes(None, None, False)
+_NO_WISHES = OutputOptions(None, None, False)
 
 
 class _Witness:

@@ -31,7 +31,7 @@ def _promoted(image: Image) -> Steps:
 
 def _motion_steps(image: Image, times: Array, degrees: Array, translation: Array, kernel: str) -> Steps:
     """TorchIO turns about the world's origin."""
-    image.check_solid()
+    image.check_volumetric()
     world, poses = LPS @ image.affine, []
     for angles, shift in zip(degrees, translation):
         move = np.eye(4)

@@ -72,7 +72,7 @@ def _filtered(axis: int, gains: Array, voxels: Array) -> Array:
 
 def _ghost_steps(image: Image, count: int, axis: int, intensity: float, restore: float | None) -> Steps:
     """Every so many planes of the spectrum are weakened, but for the middle one or a share around it."""
-    image.check_solid()
+    image.check_volumetric()
     if not count or not intensity:
         return []
     side = image.shape[axis]

@@ -182,7 +182,7 @@ def _resampled(native: Any, images: Sequence[Image], onto: _Grid | None) -> Resa
     """Without a grid to go `onto`, the target is a spacing."""
     results = {}
     for image in images:
-        image.check_solid()
+        image.check_volumetric()
         old = _Grid.of(image.shape, image.affine)
         new = onto or _respaced(old, tuple(np.full(3, native.target, float).tolist()))
         steps = _resampling_steps(image, old, new, image.kernel(native))
@@ -212,7 +212,7 @@ def _resample(native: Any, sample: Sample) -> None:
 def _anisotropy(native: Any, sample: Sample) -> None:
     """It is a nearest resampling to thick slices, and another back onto the first image's grid."""
     first, *others = sample.images()
-    first.check_solid()
+    first.check_volumetric()
     spacing = first.spacing
     if not all(np.allclose(image.spacing, spacing, 1e-6, 1e-6) for image in others):
         raise Refusal("the images differ in spacing")

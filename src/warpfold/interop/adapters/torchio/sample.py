@@ -60,7 +60,7 @@ class Image(Volume):
     def kernel(self, native: Any) -> str:
         return native.label_interpolation if self.is_label else native.image_interpolation
 
-    def check_solid(self) -> None:
+    def check_volumetric(self) -> None:
         if 1 in self.shape:
             raise Refusal(f"{self.name} is 2D")
 

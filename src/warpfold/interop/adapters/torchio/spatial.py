@@ -87,7 +87,7 @@ def _affine(native: Any, sample: Sample) -> None:
     drawn = torchio.Affine(*(tuple(own.tolist()) for own in params), **fixed, **inherited(native))
     steps = {}
     for image in sample.images(native):
-        image.check_solid()
+        image.check_volumetric()
         fill = native.default_pad_label if image.is_label else native.default_pad_value
         steps[image] = _by_itk(image, _affine_map(drawn, image), _minimum(image) if fill == "minimum" else fill)
     sample.commit_drawn(drawn, steps)
@@ -109,7 +109,7 @@ def _elastic(native: Any, sample: Sample) -> None:
     drawn = torchio.ElasticDeformation(points, native.max_displacement, *kernels, **inherited(native))
     steps = {}
     for image in sample.images(native) if any(native.max_displacement) else ():
-        image.check_solid()
+        image.check_volumetric()
         steps[image] = _by_itk(image, _elastic_map(drawn, image), _minimum(image))
     sample.commit_drawn(drawn, steps)
 

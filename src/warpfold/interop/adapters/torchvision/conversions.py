@@ -8,7 +8,7 @@ import torch
 from torchvision import tv_tensors
 
 from ....steps import Encoding, Math, Pixel, Steps, Value, clip, formula, line
-from ....targets import Delivery
+from ....targets import TensorOutput
 from ....transforms.frame import Frame
 from ...fusing.rules import Config, Params, Rule
 from ...fusing.settings import Check
@@ -111,12 +111,12 @@ def _normalize(settings: Config, params: Params, frame: Frame) -> Steps:
 
 
 def deliver(settings: Config, params: Params, frame: Frame) -> Steps:
-    frame.delivery = Delivery(False)
+    frame.tensor_output = TensorOutput(False)
     return []
 
 
 def deliver_floats(settings: Config, params: Params, frame: Frame) -> Steps:
-    frame.delivery = Delivery(False)
+    frame.tensor_output = TensorOutput(False)
     return converted(frame, torch.get_default_dtype(), True, "ToTensor") if frame.encoding.dtype == np.uint8 else []
 
 
@@ -127,7 +127,7 @@ def _to_bytes(settings: Config, params: Params, frame: Frame) -> Steps:
         raise ValueError(f"can't make a PIL image in the mode {settings.mode} of {frame.channels} x {old.dtype}")
     if len(settings.mode or "") not in (0, frame.channels) or (isinstance(frame, Picture) and frame.lead):
         raise ValueError("the shape doesn't suit the PIL image")
-    frame.delivery = None
+    frame.tensor_output = None
     return [] if old.integer else _stored_as(old, np.dtype(np.uint8), 255.0, "ToPILImage")
 
 
