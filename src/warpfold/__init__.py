@@ -23,13 +23,13 @@ from .transforms import weather as _weather
 from .transforms.colour import *
 from .transforms.containers import Container as BaseCompose
 from .transforms.containers import DuringEpochs, OneOf, OneOrOther, RandomOrder, Sequential, SomeOf
-from .transforms.custom import BasicTransform, DualTransform, ImageOnlyTransform, Transform3D
 from .transforms.decorators import map_transform, pixel_transform
 from .transforms.distortion import *
 from .transforms.dropout import *
 from .transforms.filters import *
 from .transforms.functions import Lambda, NoOp
 from .transforms.geometry import *
+from .transforms.interface import BasicTransform, DualTransform, ImageOnlyTransform, Transform3D
 from .transforms.mixing import *
 from .transforms.noise import *
 from .transforms.selective import SelectiveChannelTransform

@@ -16,6 +16,7 @@ _MOVED = {
         for library in ("albumentations", "batchgeneratorsv2", "kornia", "monai", "timm", "torchio", "torchvision")
     },
     "interop.fusing.scans": "interop.adapters.scans",
+    "interop.old.lambdas": "transforms.functions",
     "interop.old": "interop.albumentations_v1",
     "interop.smauglab": "interop.serialization.smauglab",
     "targets.params": "targets.annotations.params",

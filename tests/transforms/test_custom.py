@@ -171,11 +171,11 @@ def test_an_own_call_is_honoured():
 
 
 def test_what_can_not_be_honoured_is_refused_by_name():
-    class Mine(wf.Rotate):
+    class Mine(wf.OneOf):
         def get_params(self):
             return {"angle": 3}
 
-    class Loud(wf.Rotate):
+    class Loud(wf.OneOf):
         def __call__(self, **data):
             return super().__call__(**data)
 
@@ -184,9 +184,9 @@ def test_what_can_not_be_honoured_is_refused_by_name():
             return img
 
     with pytest.raises(TypeError, match=r"Mine defines get_params\(\)"):
-        Mine()
+        Mine([])
     with pytest.raises(TypeError, match=r"Loud, defines __call__\(\)"):
-        wf.Compose([Loud()])
+        wf.Compose([Loud([])])
     with pytest.raises(NotImplementedError, match="Mute can't move bboxes"):
         wf.Compose([Mute(p=1)], wf.BboxParams("coco"))(image=photo(), bboxes=[[1, 1, 5, 5]])
     with pytest.raises(TypeError, match="Lambda: image: expected a NumPy array"):

@@ -4,6 +4,7 @@ import dataclasses
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from .checked import Checked
 from .manual import Docstring
 
 if TYPE_CHECKING:  # editors and type checkers then derive the constructor from the fields
@@ -14,7 +15,10 @@ else:
         """Make a standard dataclass whose `help()` has a plain signature and explains each argument."""
         if cls is None:
             return partial(dataclass, **options)
-        dataclasses.dataclass(cls, **options)
+        dataclasses.dataclass(cls, **{"repr": not issubclass(cls, Checked), **options})
         cls.__doc__ = Docstring(cls.__doc__)
         cls.__init__.__annotations__ = {}  # they hold parsers, which print as addresses
+        if issubclass(cls, Checked):
+            cls.__init__ = cls._constructor(cls.__init__)
+            cls._is_declared = True
         return cls

@@ -20,13 +20,6 @@ MAX_DEPTH = 100
 TOO_DEEP = f"it holds itself, or is nested over {MAX_DEPTH} deep"
 
 
-def _is_given_back(kind: Any) -> bool:
-    """Whether it holds code, so that it is saved by name and the user brings it along when loading."""
-    if hasattr(kind, "is_serializable"):
-        return not kind.is_serializable()
-    return any(base.__name__ == "Lambda" for base in kind.__mro__)
-
-
 def takes(kind: Any) -> tuple[list[str], bool]:
     """The names in the constructor's signature, and whether it takes any others."""
     parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
@@ -94,7 +87,7 @@ class _Writer:
 
     def _instance(self, owner: Any, depth: int) -> dict[str, Any]:
         kind: Any = type(owner)
-        if _is_given_back(kind):
+        if hasattr(kind, "is_serializable") and not kind.is_serializable():
             if getattr(owner, "name", None) is None:
                 raise ValueError(f"to be saved, a {kind.__name__} needs a name, as in {kind.__name__}(name='mine')")
             return {CLASS: name_of(kind), "__name__": owner.name}

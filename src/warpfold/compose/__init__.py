@@ -1,10 +1,6 @@
-"""The call, from door to door."""
+"""`Compose`, the pipeline that users build, seed and call, and the recording of its draws."""
 
-from ..transforms.base import Transform
-from .alone import call_alone
 from .compose import Compose
 from .replay import ReplayCompose
-
-Transform._alone = call_alone
 
 __all__ = ["Compose", "ReplayCompose"]

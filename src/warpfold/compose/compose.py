@@ -16,8 +16,8 @@ from ..runtime.results import OutputOptions, float_name
 from ..runtime.settings import label_fields_of, roles_of
 from ..targets import OWNABLE, BboxParams, KeypointParams, Objects, pairs_by_name
 from ..targets.arrays.grids import GRID_KEYS
-from ..transforms.base import fire_in_turn
-from ..transforms.containers import Container, Transforms, Turns, keys_read_by
+from ..transforms.base import fire_in_turn, with_further_targets
+from ..transforms.containers import Container, Transforms, Turns
 from ..transforms.fields import Flag, Kernel, Probability, label_interpolation
 from ..transforms.frame import Frame
 from ..transforms.rng import Rng, mix
@@ -77,7 +77,7 @@ _DERIVED = (
     "_box_calls",
     "_member",
 )
-"""What a pickle leaves out. Those of version 1 hold all but the first."""
+"""Attributes that a pickle leaves out. Pickles of version 1 hold all but the first, and lose them when opened."""
 
 Seed = Annotated[int | None, optional(integer())]
 
@@ -128,8 +128,9 @@ class Compose(Container):
 
     _records = False
     _objects = Objects
+    """The class that moves boxes and keypoints. A stand-in has one with its own library's rules."""
     _checks_range = True
-    """See `Settings` for both."""
+    """Whether floats far outside the value range are an error."""
     _compiled = None
     """The Pipeline that was made from the arguments as they are."""
 
@@ -169,8 +170,8 @@ class Compose(Container):
     def _is_plain(self) -> bool:
         """Whether a draw only gives each member its turn."""
         extras = self._records or self.save_applied_params or self.mask_interpolation
-        own_way = type(self)._fire_members is not Compose._fire_members or type(self)._draw is not Compose._draw
-        return self.p == 1 and not extras and not own_way
+        is_overridden = type(self)._fire_members is not Compose._fire_members or type(self)._draw is not Compose._draw
+        return self.p == 1 and not extras and not is_overridden
 
     def _roles(self) -> dict[str, str]:
         return roles_of(self.additional_targets)
@@ -230,7 +231,7 @@ class Compose(Container):
         pipeline = self._admit(args, data)
         same = parsed("batch: same_on_batch", flag, same_on_batch)
         threads = parsed("batch: threads", optional(integer(1, MOST_THREADS)), threads)
-        wishes = OutputOptions(
+        output = OutputOptions(
             out,
             parsed("batch: dtype", optional(float_name), dtype),
             parsed("batch: channels_last", flag, channels_last),
@@ -238,7 +239,7 @@ class Compose(Container):
         if out is not None and channels_last:
             raise ValueError("batch: `out` has its own layout, so channels_last can't apply")
         threads = threads or (self.threads if self.threads > 1 else None)
-        return Batch(pipeline, data).run(partial(self._seeds, keys, same), wishes, threads)
+        return Batch(pipeline, data).run(partial(self._seeds, keys, same), output, threads)
 
     def _seeds(self, keys: Any, same: bool, count: int) -> list[int]:
         if keys is None:
@@ -282,14 +283,20 @@ class Compose(Container):
         self.seed = seed
 
     def add_targets(self, additional_targets: Mapping[str, str] | None) -> None:
-        self.additional_targets = {**(self.additional_targets or {}), **(additional_targets or {})}
+        self.additional_targets = with_further_targets(self.additional_targets, additional_targets)
+
+    @property
+    def available_keys(self) -> set[str]:
+        """The keys of a call that its members change or read, and its label fields."""
+        labels = ["labels"] if self.bbox_params or self.keypoint_params else []
+        return {*super().available_keys, *(self.additional_targets or ()), *self._label_fields(), *labels}
 
     def _admit(self, args: tuple[Any, ...], data: dict[str, Any]) -> Pipeline:
         if args:
             raise TypeError("Compose: pass targets by name, as in augment(image=image)")
         pipeline = self._pipeline()
         if self.strict:
-            known = {*self._roles(), *self._label_fields(), *keys_read_by(self), *GRID_KEYS, "epoch"}
+            known = {*self._roles(), *self.available_keys, *GRID_KEYS, "epoch"}
             for name in data.keys() - known:
                 raise ValueError(f"Compose: with strict=True, {name!r} is not a target{suggestion(name, known)}")
         return pipeline

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 from ..arguments import dataclass, optional, string
 from ..steps import Steps
 from ..transforms.base import Transform
-from ..transforms.custom import BasicTransform
 from ..transforms.fields import Flag, Kernel, label_interpolation
 from ..transforms.frame import Frame
+from ..transforms.interface import BasicTransform
 from ..transforms.rng import Rng
 from . import records
 from .compose import WHOLE_CALL, Compose, Seed
@@ -62,8 +62,8 @@ class _Replay(Transform):
         for draw in self.record["draws"]:
             transform, rng = records.transform_at(self.record, draw["place"]), Rng.resumed(draw["state"])
             frame.mask_kernel = draw.get("mask_interpolation")
-            if isinstance(transform, BasicTransform):
-                transform._fire(rng, frame, params=draw.get("params"))
+            if isinstance(transform, BasicTransform) and transform._opaque:
+                transform._run_hooks(rng, frame, params=draw.get("params"))
             elif "steps" in draw:
                 frame.add_to_all(_Recorded(transform, draw), rng, type(transform).__name__)
             else:

@@ -14,7 +14,6 @@ from ..targets.arrays.grids import read_grid
 from ..targets.geometry.volume_warps import VolumeWarp
 from ..targets.geometry.warps import Warp
 from ..transforms.base import Transform
-from ..transforms.custom import BasicTransform
 from ..transforms.distortion.displacement import Grid, displacement
 from ..transforms.fields import MaskFill
 from ..transforms.fields import fill as parse_fill
@@ -24,7 +23,8 @@ from ..transforms.volumes.splines import field_warp, node_indices
 from . import records
 from .compose import WHOLE_CALL, Compose
 
-_SOLID_NODES = 33
+_VOLUME_NODES = 33
+"""The inverse of a volume's warp is found on a grid with at most so many points a side."""
 _STAND_IN = "the canvas"
 """A mask that gives the size when only objects are passed."""
 
@@ -38,7 +38,7 @@ class _NoContents:
 
 def _redrawn(record: Mapping[str, Any], draw: Mapping[str, Any]) -> Steps:
     transform = records.transform_at(record, draw["place"])
-    if not draw["looked"] and not isinstance(transform, BasicTransform):
+    if not draw["looked"] and not transform._opaque:
         contents: Any = _NoContents()
         frame = Frame(Form(tuple(draw["size"][:-3:-1]), 3, Encoding.of(np.dtype(np.uint8))), contents, None)
         frame.mask_kernel = draw.get("mask_interpolation")
@@ -53,7 +53,7 @@ def _redrawn(record: Mapping[str, Any], draw: Mapping[str, Any]) -> Steps:
 def _inverse_warp(warp: Pixel, canvas: Canvas) -> Pixel:
     """Found on a grid."""
     if len(canvas) == 3:
-        counts = [min(side, _SOLID_NODES) for side in canvas]
+        counts = [min(side, _VOLUME_NODES) for side in canvas]
         axes = np.meshgrid(*map(node_indices, canvas[::-1], counts[::-1]), indexing="ij")
         points = np.stack(axes[::-1], axis=-1).reshape(-1, 3) + 0.5
         moves = VolumeWarp(warp, canvas).forward(points)[0] - points

@@ -1,6 +1,7 @@
 """Saved pipelines, and the spellings of other libraries."""
 
 from . import nnunet_call  # noqa: F401  (a saved pipeline may name its class)
+from .albumentations_v1 import variants  # noqa: F401  (likewise)
 from .albumentations_v1.imgaug import (
     IAAAdditiveGaussianNoise,
     IAAAffine,

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from ..arguments import parsers_of
+from ..arguments.registry import is_built_in
 from ..jit import INPUT, OUTPUT, Lists, Note, Phase, plain
 from ..jit.fingerprints import origin_of
 from ..jit.symbols import Recorder, Symbol, Untraceable
@@ -267,9 +268,8 @@ def untraceable(member: Any) -> str | None:
         return None
     if member._restyles:
         return untraceable(member._restyles)
-    # Traces are kept under the digest of our own source, which covers no other code.
-    is_ours = type(member).__module__.partition(".")[0] == "warpfold" and "<locals>" not in type(member).__qualname__
-    if not is_ours or member._opaque or not parsers_of(member.__class__):
+    # A declared class draws from its fields alone. Traces are kept under the digest of our source, and no one else's.
+    if not member._is_declared or member._opaque or not is_built_in(type(member)):
         return "it is not one of warpfold's own transforms"
     if isinstance(member, Container) and not member._takes_turns:
         return "it chooses its members in its own way"

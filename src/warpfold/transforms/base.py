@@ -1,21 +1,32 @@
-"""What every transform is."""
+"""What every transform is, containers included."""
 
-import sys
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+import random
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
 
 from ..arguments import Checked
+from ..arguments.registry import name_of
 from ..steps import Steps
+from . import upcalls
 from .frame import Frame
 from .rng import Rng
 
-_HOOKS = (
-    *("apply", "apply_with_params", "should_apply", "update_params", "update_transform_params", "targets_as_params"),
-    *("get_params", "get_params_dependent_on_data", "get_params_dependent_on_targets"),
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+APPLY_HOOKS = (
+    "apply",
     *(f"apply_to_{target}" for target in ["images", "mask", "masks", "bbox", "bboxes", "keypoint", "keypoints"]),
     *(f"apply_to_{target}" for target in ["volume", "volumes", "mask3d", "masks3d"]),
 )
-"""Albumentations' hooks."""
+HOOKS = (
+    *APPLY_HOOKS,
+    *("apply_with_params", "should_apply", "update_params", "update_transform_params"),
+    *("get_params", "get_params_dependent_on_data", "get_params_dependent_on_targets"),
+)
+"""The methods through which a subclass in Albumentations says what it does."""
 
 
 class Transform(Checked):
@@ -25,16 +36,14 @@ class Transform(Checked):
         p: The probability that the transform is applied.
     """
 
-    _alone: ClassVar[Callable[..., dict[str, Any]]]
-    """Runs one transform as a pipeline. The compose package provides it."""
-
     _decides = False
-    """Whether it takes its own chance, in `_offer`, so that containers don't take it for it."""
-    _own_hooks = False
+    """Whether it rolls for its own `p`, in `_offer`, so that containers don't roll for it."""
+    _calls_hooks: ClassVar[bool] = False
+    """Whether a subclass's hooks and its `__call__` are run. Otherwise a subclass that defines them is refused."""
     _opaque = False
     """Whether it runs code that is not ours, which may keep state and so must stay on the caller's thread."""
     _restyles: "Transform | None" = None
-    """The transform that it draws with, if it only changes the style of those steps."""
+    """The transform whose steps it returns, if it only changes their kernels and borders."""
     _assumes_range = False
     """Whether it may clamp a float picture to the value range, or gives nonsense for one that is far outside it."""
     _changes_units = False
@@ -42,13 +51,16 @@ class Transform(Checked):
     _states_size = False
     """Whether it resizes to a size that its arguments state, which targets of all sizes then get."""
     _name = ""
-    """For errors and `explain()`, where the name of the class would say nothing."""
+    """What errors and `explain()` call it, where the name of the class would say nothing."""
+    _stream: Any = None
+    """The seeds of the calls that it gets outside a pipeline, once it has been seeded."""
+    _additional_targets: Mapping[str, str] = {}
 
     @classmethod
     def _check_call(cls, kwargs: Mapping[str, Any]) -> None:
-        if not cls._own_hooks and (hook := next((name for name in _HOOKS if hasattr(cls, name)), None)):
+        if not cls._calls_hooks and (hook := next((name for name in HOOKS if hasattr(cls, name)), None)):
             raise TypeError(
-                f"{cls.__name__} defines {hook}(), which warpfold's compiled transforms never call; "
+                f"{cls.__name__} defines {hook}(), which this kind of transform never calls; "
                 "subclass ImageOnlyTransform or DualTransform instead"
             )
         super()._check_call(kwargs)
@@ -58,6 +70,7 @@ class Transform(Checked):
         raise NotImplementedError(f"{type(self).__name__} does not define draw()")
 
     def _fire(self, rng: Rng, frame: Frame) -> None:
+        """Apply the transform to the frame, whatever its `p`."""
         if self._changed:
             self._settle()
         name = self._name or type(self).__name__
@@ -69,27 +82,60 @@ class Transform(Checked):
         except (ValueError, OverflowError) as error:
             raise ValueError(f"{name}: {error}") from error
 
-    def to_dict(self, on_not_implemented_error: str = "raise") -> dict[str, Any]:
-        """The same as `warpfold.to_dict(self)`."""
-        return sys.modules["warpfold"].to_dict(self, on_not_implemented_error)
-
     def _offer(self, rng: Rng, frame: Frame) -> None:
-        """Fire, or not."""
+        """Give a transform that `_decides` its turn, in which it may fire."""
         self._fire(rng, frame)
 
     def __call__(self, *args: Any, **data: Any) -> dict[str, Any]:
-        return self._alone(*args, **data)
+        return upcalls.alone().call_alone(self, *args, **data)
+
+    def set_random_seed(self, seed: int | None) -> None:
+        """Fix the draws of the calls that it gets outside a pipeline. Inside one, the pipeline's seed counts."""
+        # Albumentations' Compose gives all its members one seed, and different transforms must not draw alike.
+        self._stream = None if seed is None else upcalls.alone().Stream((seed, type(self).__name__))
+
+    def set_random_state(self, random_generator: "Generator", py_random: random.Random) -> None:
+        """Seed it with the next number of `random_generator`."""
+        self.set_random_seed(int(random_generator.integers(np.iinfo(np.int64).max)))
+
+    def add_targets(self, additional_targets: Mapping[str, str] | None) -> None:
+        """Treat further keys as targets, such as {"image2": "image"}, in the calls that it gets outside a pipeline."""
+        self._additional_targets = with_further_targets(self._additional_targets, additional_targets)
+
+    def to_dict(self, on_not_implemented_error: str = "raise") -> dict[str, Any]:
+        """The same as `warpfold.to_dict(self)`."""
+        return upcalls.saving().to_dict(self, on_not_implemented_error)
+
+    @classmethod
+    def get_class_fullname(cls) -> str:
+        """The name under which the class is saved."""
+        return name_of(cls)
+
+    @classmethod
+    def is_serializable(cls) -> bool:
+        """False if it holds code, so that it is saved by its `name`, and the user passes it in when loading."""
+        return True
+
+
+def with_further_targets(known: Mapping[str, str] | None, further: Mapping[str, str] | None) -> dict[str, str]:
+    """Merge two dicts of additional targets, and refuse a key that they would treat differently."""
+    known, further = known or {}, further or {}
+    for name, role in further.items():
+        if known.get(name, role) != role:
+            raise ValueError(f"add_targets: {name!r} is already treated as {known[name]!r}, so it can't be {role!r}")
+    return {**known, **further}
 
 
 def offer(transform: Any, place: int, rng: Rng, frame: Frame) -> None:
     """Give a member of a container its turn, which it takes with its own probability. `rng` is the container's."""
     if transform._decides:
         transform._offer(rng.child(place), frame)
-    elif (p := transform.p) and (own := rng.chance(place, p)):
-        transform._fire(own, frame)
+    elif (p := transform.p) and (child := rng.chance(place, p)):
+        transform._fire(child, frame)
 
 
 def fire_in_turn(transforms: Sequence[Any], rng: Rng, frame: Frame) -> None:
+    """Offer each of the transforms its turn, in order."""
     for place, transform in enumerate(transforms):
         if transform._decides or transform.p:  # one that can't fire costs no call
             offer(transform, place, rng, frame)

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from numbers import Integral
+from textwrap import indent
 from typing import Annotated, Any
 
 from ..arguments import dataclass, integer, optional, parsed
+from ..arguments.registry import is_built_in
 from ..steps.scalars import ascending
 from .base import Transform, fire_in_turn, offer
 from .fields import Flag, Probability
@@ -22,8 +24,8 @@ def transform_list(value: Any) -> list[Transform]:
         if not isinstance(transform, Transform):
             hint = "; add () to make one" if isinstance(transform, type) else ""
             raise TypeError(f"item {place} is {transform!r}, not a warpfold transform{hint}")
-        call = type(transform).__call__
-        if not transform._own_hooks and not call.__module__.startswith("warpfold."):
+        defines_call = next(base for base in type(transform).__mro__ if "__call__" in vars(base))
+        if not transform._calls_hooks and not is_built_in(defines_call):
             raise TypeError(
                 f"item {place}, {type(transform).__name__}, defines __call__(), which a container never calls"
             )
@@ -32,7 +34,8 @@ def transform_list(value: Any) -> list[Transform]:
 
 Transforms = Annotated[list[Transform] | Any, transform_list]
 Turns = list[tuple[int, int, bool]]
-"""For each: a member's index, the place of its generator, and whether it fires whatever its `p`."""
+"""The members that a container runs in one draw. Each is an index, the place of its generator, and whether it fires
+whatever its `p`."""
 
 
 class Container(Transform):
@@ -54,6 +57,18 @@ class Container(Transform):
     def __getitem__(self, index: Any) -> Any:
         return self.transforms[index]
 
+    def __repr__(self) -> str:
+        members = "".join(f"{indent(repr(member), '    ')},\n" for member in self.transforms)
+        arguments = [text for name, text in self._shown_arguments().items() if name != "transforms"]
+        listed = f"[\n{members}]" if members else "[]"
+        return f"{type(self).__name__}({', '.join([listed, *arguments])})"
+
+    @property
+    def available_keys(self) -> set[str]:
+        """The keys of a call that its members change or read."""
+        changed = {key for leaf in leaves(self) for key in getattr(leaf, "available_keys", ())}
+        return {*changed, *keys_read_by(self), *self._additional_targets}
+
     def _fire(self, rng: Rng, frame: Frame) -> None:
         if self._changed:
             self._settle()
@@ -71,11 +86,11 @@ class Container(Transform):
         raise NotImplementedError
 
     _picks = False
-    """Whether the indices of its turns are drawn numbers."""
+    """Whether the indices in `_turns` are drawn numbers, and not fixed by the branch that the code takes."""
 
     @property
     def _takes_turns(self) -> bool:
-        """Whether `_turns` is all that it does."""
+        """Whether `_turns` describes all that it does, so that its draws can be traced."""
         return type(self)._fire_members is Container._fire_members
 
     def _fire_members(self, rng: Rng, frame: Frame) -> None:
@@ -87,6 +102,7 @@ class Container(Transform):
 
 
 def leaves(transform: Transform) -> list[Any]:
+    """The transforms inside that are no containers, at any depth."""
     if not isinstance(transform, Container):
         return [transform]
     found: list[Any] = []
@@ -101,12 +117,12 @@ def _key_names(names: tuple[str, ...]) -> list[str]:
 
 
 def keys_read_by(container: Container) -> list[str]:
-    """The keys of a call that its transforms take as parameters. Every batch asks."""
+    """The keys of a call that its transforms take as parameters."""
     keys: list[str] = []
     for leaf in leaves(container):
         keys += getattr(leaf, "targets_as_params", None) or getattr(leaf, "mask_params", ())
-        if names := _key_names(tuple(own := vars(leaf))):
-            keys += [own[name] for name in names if isinstance(own[name], str)]
+        if names := _key_names(tuple(attributes := vars(leaf))):
+            keys += [attributes[name] for name in names if isinstance(attributes[name], str)]
     return keys
 
 
@@ -153,6 +169,9 @@ class OneOrOther(Container):
         if len(self.transforms or ()) != 2:
             raise ValueError("needs two transforms: first and second, or a list of both")
 
+    def __repr__(self) -> str:
+        return super().__repr__().replace("([", "(transforms=[", 1)
+
     def _turns(self, rng: Rng) -> Turns:
         place = int(rng.random() >= self.p)
         return [(place, place, True)]
@@ -194,6 +213,7 @@ MOST_FIRED = 10_000
 
 
 def _most_fired(transform: Transform) -> int:
+    """The greatest number of transforms that one call can apply."""
     if not isinstance(transform, Container):
         return 1
     counts = [_most_fired(member) for member in transform] or [1]

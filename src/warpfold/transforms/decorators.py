@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 from ..arguments import number, pair
 from ..steps import Pixel, Steps
-from .base import Transform
 from .distortion.base import bend
 from .fields import Border, Fill, Interpolation, MaskFill, MaskInterpolation, Pair, Probability, fixed
 from .frame import Frame
+from .interface import DualTransform, ImageOnlyTransform
 from .rng import Rng
 from .tracing import formula_of, located, trace
 
@@ -30,7 +30,7 @@ _WARP_FIELDS = [
 def _step(
     function: Function, frame: Frame, values: int | None, spread: bool, numbers: list[float], clamps: bool, seed: int
 ) -> Pixel:
-    """The arguments are those of `trace`."""
+    """Trace the user's function into a step. See `trace` for the arguments."""
     program, parameters = trace(function, frame.canvas, values, spread, numbers)
     count = None if isinstance(program.results, int) else len(program.results)
     if count != 2 if spread else count == 0 or (count and not values):
@@ -39,7 +39,8 @@ def _step(
     return Pixel(formula_of(program, clamps), *parameters, seed=seed, channels=None if spread else count or values)
 
 
-def _transform(function: Function, leading: int, draw: Callable[..., Steps], extra: Sequence[Any]) -> Any:
+def _transform(function: Function, leading: int, draw: Callable[..., Steps], extra: Sequence[Any], base: type) -> Any:
+    """The class for a user's function, whose parameters after the `leading` ones become fields, followed by `extra`."""
     fields = []
     for name, given in list(inspect.signature(function).parameters.items())[leading:]:
         if given.default is given.empty or given.kind is not given.POSITIONAL_OR_KEYWORD:
@@ -53,7 +54,7 @@ def _transform(function: Function, leading: int, draw: Callable[..., Steps], ext
 
     namespace = {"draw": drawn, "__doc__": function.__doc__}
     kind = make_dataclass(
-        function.__name__, [*fields, *extra, ("p", Probability, 0.5)], bases=(Transform,), namespace=namespace
+        function.__name__, [*fields, *extra, ("p", Probability, 0.5)], bases=(base,), namespace=namespace, repr=False
     )
     kind.__module__, kind.__qualname__ = function.__module__, function.__qualname__
     return kind
@@ -71,7 +72,7 @@ def pixel_transform(function: Function | None = None, *, mixes: bool = False, cl
     def draw(self: Any, rng: Rng, frame: Frame, numbers: list[float]) -> Steps:
         return [_step(function, frame, frame.channels if mixes else None, False, numbers, clamps, rng.seed())]
 
-    kind = _transform(function, 2, draw, ())
+    kind = _transform(function, 2, draw, (), ImageOnlyTransform)
     kind._assumes_range, kind._changes_units = clamps, not clamps
     return kind
 
@@ -85,4 +86,4 @@ def map_transform(function: Function) -> Any:
     def draw(self: Any, rng: Rng, frame: Frame, numbers: list[float]) -> Steps:
         return [bend(_step(function, frame, 2, True, numbers, False, rng.seed()), frame.canvas, self)]
 
-    return _transform(function, 3, draw, _WARP_FIELDS)
+    return _transform(function, 3, draw, _WARP_FIELDS, DualTransform)

@@ -5,7 +5,7 @@ operations. Seeding a Mersenne Twister for each call would cost more than many a
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import blake2b
 from numbers import Integral
 from typing import Any, TypeVar
@@ -128,6 +128,15 @@ class Rng:
 
     def permutation(self, count: int) -> list[int]:
         return self.shuffled(range(count))
+
+    def named(
+        self, name: str, value: T, show: Callable[[T], Any] | None = None, read: Callable[[Any], T] | None = None
+    ) -> T:
+        """Give a drawn value the name under which users see it. Go on with the result, since they may replace it.
+
+        Where they see it in other units or another form, `show` converts to that, and `read` converts back.
+        """
+        return value
 
     def numpy(self) -> "np.random.Generator":
         """A generator for drawing many numbers at once. Making it takes about 15 microseconds."""

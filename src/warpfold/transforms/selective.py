@@ -7,9 +7,9 @@ from ..arguments import dataclass, integer, sequence
 from ..steps import Call, Formula, Keep, Layer, Math, Pixel, Steps, Value, formula
 from .base import Transform, fire_in_turn
 from .containers import Container, Sequential, Transforms, leaves
-from .custom import BasicTransform
 from .fields import Probability
 from .frame import Array, Frame
+from .interface import BasicTransform
 from .rng import Rng
 
 
@@ -70,7 +70,7 @@ class SelectiveChannelTransform(Container):
         if not self.channels or not all(-frame.channels <= c < frame.channels for c in self.channels):
             raise ValueError(f"an image of {frame.channels} channels has no channels {self.channels}")
         chosen = tuple(c % frame.channels for c in self.channels)
-        if any(isinstance(leaf, BasicTransform) for leaf in leaves(self)):
+        if any(isinstance(leaf, BasicTransform) and leaf._opaque for leaf in leaves(self)):
             return [Call(partial(self._on_host, list(chosen), rng.seed()))]
         take, put = _formulas(chosen)
         branch = _Branch(frame, Pixel(take, channels=len(chosen)))

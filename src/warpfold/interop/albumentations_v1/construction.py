@@ -1,4 +1,4 @@
-"""Lets constructors take the old spellings. A call that is valid in 2.0.8 never gets this far."""
+"""Builds a transform from the old spellings of its arguments. A call that is valid in 2.0.8 never gets this far."""
 
 import dataclasses
 import enum
@@ -10,10 +10,8 @@ from typing import Any
 from ...arguments import flag, suggestion
 from ...arguments.registry import become
 from .conversions import Arguments, put, take
-from .spellings import JOINED, NESTED, OLD, RENAMED, Old, Version
+from .spellings import JOINED, OLD, RENAMED, Old, Version
 
-_PRESENT = "_present_init"
-"""Where a class keeps the constructor that takes 2.0.8's spelling alone."""
 
 
 class Spelling:
@@ -72,7 +70,7 @@ class Spelling:
 
 def _initialise(transform: Any, kind: Any, arguments: Arguments) -> None:
     become(transform, kind)
-    getattr(kind, _PRESENT)(transform, **arguments)
+    kind.__init__.__wrapped__(transform, **arguments)  # the constructor that takes the fields alone
 
 
 def as_saved(kind: Any, arguments: Arguments, version: Version) -> Any:
@@ -84,35 +82,20 @@ def as_saved(kind: Any, arguments: Arguments, version: Version) -> Any:
     return transform
 
 
-def takes_old_spellings(kind: type) -> bool:
-    return _PRESENT in vars(kind)
+def takes_old_spellings(kind: Any) -> bool:
+    return kind._takes_other_spellings
 
 
-def accept_old_spellings(kind: Any) -> None:
-    """Wrap the constructor itself, so that a subclass's `super().__init__(...)` goes through it too."""
-    present, names = kind.__init__, kind.__dataclass_fields__.keys()
-    is_broken = OLD.get(kind.__name__, Old()).is_broken
-
-    @wraps(present)
-    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
-        refusal = None
-        if kwargs.keys() <= names:
-            try:
-                present(self, *args, **kwargs)
-                if not (is_broken and is_broken(self)):
-                    return
-            except (TypeError, ValueError) as error:
-                refusal = error
-        spelling = Spelling(kind)
-        spelling.refuse_unknown(kwargs)
-        try:
-            _initialise(self, *spelling.translated(spelling.bound(args, kwargs)))
-        except (TypeError, ValueError):
-            # Valid in neither version. Without an old keyword, it was most likely meant for the present one.
-            if refusal and len(args) <= sum(not field.kw_only for field in spelling.fields.values()):
-                raise refusal from None
-            raise
-
-    for name, value in {_PRESENT: present, **NESTED.get(kind.__name__, {})}.items():
-        setattr(kind, name, value)
-    kind.__init__, kind._checks_names = __init__, True
+def initialise(
+    transform: Any, kind: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], refusal: Exception | None
+) -> None:
+    """Finish a constructor's call that is not valid in 2.0.8. `refusal` is the error that it raised as such, if any."""
+    spelling = Spelling(kind)
+    spelling.refuse_unknown(kwargs)
+    try:
+        _initialise(transform, *spelling.translated(spelling.bound(args, kwargs)))
+    except (TypeError, ValueError):
+        # Valid in neither version. Without an old keyword, it was most likely meant for the present one.
+        if refusal and len(args) <= sum(not field.kw_only for field in spelling.fields.values()):
+            raise refusal from None
+        raise

@@ -27,8 +27,6 @@ class Old(NamedTuple):
     """Rewrites the arguments in place. It returns a subclass if the old meaning needs one."""
     until: Version = (2,)
     """The first release with the present meaning. Its files, and later ones, get no `defaults` or `convert`."""
-    is_broken: Callable[[Any], bool] | None = None
-    """Whether 2.0.8 takes these arguments but makes nothing of them, so that only the old meaning is left."""
 
 
 RENAMED = {
@@ -52,14 +50,6 @@ JOINED = {
     "snow_point_range": ("snow_point_lower", "snow_point_upper"),
 }
 """Pairs that were two arguments. An end that is left out has the same default in both versions."""
-
-_CORNERS = ("center", "top_left", "top_right", "bottom_left", "bottom_right", "random")
-NESTED: dict[str, dict[str, Any]] = {
-    "Downscale": {"Interpolation": dict},
-    "ImageCompression": {"ImageCompressionType": Enum("ImageCompressionType", {"JPEG": 0, "WEBP": 1})},
-    "PadIfNeeded": {"PositionType": Enum("PositionType", {corner.upper(): corner for corner in _CORNERS})},
-}
-"""Types that 1.x kept inside a class, for its arguments."""
 
 _MIRROR = {"border_mode": "reflect_101"}
 _BORDER = "interpolation border_mode value mask_value"
@@ -96,7 +86,6 @@ OLD = {
     "GaussianBlur": Old(
         defaults={"blur_limit": (3, 7), "sigma_limit": 0},
         convert=convert.gaussian_blur,
-        is_broken=lambda blur: blur.blur_limit[1] > 0 == blur.sigma_limit[1],
     ),
     "GlassBlur": Old("sigma max_delta iterations always_apply mode p"),
     "GridDistortion": Old(

@@ -26,7 +26,7 @@ def _overrides(native: Any, *hooks: str) -> bool:
 class Native(Untranslated):
     """It gets every target in Albumentations' inner formats, as it would inside its own Compose."""
 
-    _own_hooks = True
+    _calls_hooks = True
 
     def __init__(self, native: Any, reason: str) -> None:
         super().__init__(native, reason)

@@ -1,0 +1,105 @@
+"""The hooks that a subclass inherits from a built-in transform.
+
+A built-in has only a `draw`. Its `get_params...` hooks make a draw and return its values by name, and its `apply...`
+hooks repeat that draw on one target, with whatever values the subclass has put in their place.
+"""
+
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from . import upcalls
+from .base import Transform
+from .naming import NamingRng, is_same
+from .rng import Rng
+
+Params = dict[str, Any]
+
+STATE = "draw_state"
+"""The entry of `params` that makes all targets of a call get one draw, also in the values that have no name."""
+STYLE = "interpolation", "fill", "fill_mask"
+"""The arguments that Albumentations copies into `params`."""
+_SUPPLIED = {STATE, *STYLE, "shape", "rows", "cols"}
+
+
+class _LookedAt(threading.local):
+    """The last sample that a draw looked at in this thread. Repeating that draw on one target needs the others too."""
+
+    state: str | None = None
+    data: Mapping[str, Any] = {}
+
+
+_looked_at = _LookedAt()
+
+
+class _NeedsSample(Exception):
+    pass
+
+
+class _NoSample:
+    """Stands for the frame where there is no sample yet."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise _NeedsSample
+
+
+def _built_in(transform: Any, params: Mapping[str, Any]) -> Transform:
+    """The transform as an instance of the class whose `draw` it inherits, with the `STYLE` of these params."""
+    twin: Any = object.__new__(transform._drawing_class)
+    vars(twin).update(vars(transform))
+    for name in STYLE:
+        if name in params and hasattr(twin, name) and not is_same(params[name], getattr(twin, name)):
+            setattr(twin, name, params[name])
+    return twin
+
+
+def _draw_in(transform: Any, params: Mapping[str, Any]) -> Any:
+    return upcalls.alone().Draw(params.get(STATE) or new_state(transform), dict(params))
+
+
+def new_state(transform: Any) -> str:
+    return Rng(transform.py_random.getrandbits(64)).state
+
+
+def values_without_sample(transform: Any) -> Params:
+    """What a draw names before it first asks anything of the sample."""
+    rng = NamingRng(Rng.resumed(new_state(transform)))
+    with suppress(_NeedsSample):
+        _built_in(transform, {}).draw(rng, _NoSample())  # type: ignore[arg-type]
+    return rng.values
+
+
+def values_for(transform: Any, params: Mapping[str, Any], data: Mapping[str, Any]) -> Params:
+    """All the values of a draw for this sample. Those that `params` has already stay."""
+    draw = upcalls.alone().draw_for(_built_in(transform, params), data, _draw_in(transform, params))
+    if draw.looked:
+        _looked_at.state, _looked_at.data = draw.state, deepcopy(dict(data))
+    return {**draw.values, STATE: draw.state}
+
+
+def refuse_unread(transform: Any, params: Mapping[str, Any], data: Mapping[str, Any]) -> None:
+    """Raise if a subclass that leaves the applying to the built-in has drawn a value which that doesn't know."""
+    draw = upcalls.alone().draw_for(_built_in(transform, params), data, _draw_in(transform, params))
+    unread = params.keys() - draw.values.keys() - _SUPPLIED
+    if unread and not transform._overrides("apply_with_params"):
+        raise ValueError(
+            f"{type(transform).__name__}: nothing reads the params {', '.join(sorted(unread))}; "
+            f"{transform._drawing_class.__name__} reads {', '.join(draw.values) or 'none'}"
+        )
+
+
+def applied_to(transform: Any, name: str, target: Any, params: Mapping[str, Any]) -> Any:
+    """Apply the draw that `params` describe to one target, of the kind `name`."""
+    others: Mapping[str, Any] = {}
+    if STATE in params and params[STATE] == _looked_at.state:
+        others = _looked_at.data
+    elif name in ("mask", "masks", "bboxes", "keypoints") and "shape" in params:
+        # The picture gives labels their size, and a draw may depend on its number of channels.
+        height, width = np.shape(target)[name == "masks" :][:2] if name.startswith("mask") else params["shape"][:2]
+        others = {"image": np.zeros((height, width, *params["shape"][2:]), np.uint8)}
+    draw = _draw_in(transform, params)
+    return upcalls.alone().apply_draw(_built_in(transform, params), {**others, name: target}, draw)[name]

@@ -1,0 +1,411 @@
+"""Albumentations' base classes. Built-in transforms derive from them, and so do users' own, which define hooks."""
+
+import inspect
+import random
+import threading
+from collections.abc import Callable, Mapping
+from copy import copy, deepcopy
+from dataclasses import is_dataclass
+from functools import wraps
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..arguments import edits, flag, number, parsed, parsers_of
+from ..arguments.registry import is_built_in
+from . import inherited, upcalls
+from .base import APPLY_HOOKS, HOOKS, Transform
+from .frame import Drawn, Frame
+from .rng import Rng
+
+Params = dict[str, Any]
+
+
+class _Generators(threading.local):
+    """The generators of the hooks that this thread is running. Seeding one is slow, so each is made on first use."""
+
+    def __init__(self) -> None:
+        self.rng: Rng | None = None
+        self.made: dict[str, Any] = {}
+
+
+_running = _Generators()
+
+
+def _probability(args: tuple[Any, ...], p: Any, always_apply: Any) -> Any:
+    """The `p` that a constructor's arguments mean. 1.3 took (always_apply, p), and 1.4 took (p, always_apply)."""
+    if len(args) > 2:
+        raise TypeError(f"expected at most p and always_apply, not {args}")
+    if args and (
+        p is not None or args[0] is None or isinstance(args[0], bool) or (args[1:] and isinstance(args[1], float))
+    ):
+        always_apply, args = args[0], args[1:]
+    p, always_apply = args[0] if args else p, args[1] if args[1:] else always_apply
+    return 1.0 if always_apply else 0.5 if p is None else p
+
+
+_IMAGES = "image", "images", "volume", "volumes"
+_MASK_ARGUMENTS = "mask_interpolation", "fill_mask"
+_MASKS = "mask", "masks", "mask3d", "masks3d"
+
+
+def _is_overridden(kind: type, name: str) -> bool:
+    """Whether the class takes this attribute from elsewhere than the four base classes here and their own bases."""
+    owner = next((base for base in kind.__mro__ if name in vars(base)), Transform)
+    return owner not in (Transform, BasicTransform, ImageOnlyTransform, DualTransform, Transform3D)
+
+
+class BasicTransform(Transform):
+    """The base of every transform but the containers.
+
+    A built-in transform defines `draw`, and is compiled. To write your own, subclass ImageOnlyTransform or
+    DualTransform, or subclass this and give it `targets`, a dict from each target's name to the method that transforms
+    it. A class that defines one of Albumentations' hooks runs through them, between passes.
+    """
+
+    p = 0.5
+    params: Params = {}  # noqa: RUF012  (it is replaced, and never changed)
+    """The values of its last draw, if that was outside a pipeline or through its hooks."""
+
+    _calls_hooks = True
+    _opaque = True
+    _drawing_class: ClassVar[type | None] = None
+    """The nearest class, this one included, that is compiled from its `draw`."""
+    _overridden: ClassVar[frozenset[str]] = frozenset()
+    """The hooks that a class outside this module defines."""
+    _target_names: ClassVar[tuple[str, ...]] = ()
+    _stays = False
+    """Whether it is known to leave every pixel where it is."""
+    _strict = False
+    _min_visibility = 0.0
+    """That of the pipeline which calls it as a whole, and so can't see how much of a box it cut off."""
+
+    def __init__(self, *args: Any, p: float | None = None, always_apply: bool | None = None) -> None:
+        self.p = _probability(args, p, always_apply)
+        self.params = {}
+
+    def __init_subclass__(cls, is_base: bool = False, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if is_base:
+            return
+        cls._overridden = frozenset(hook for hook in (*HOOKS, "__call__") if _is_overridden(cls, hook))
+        cls._opaque = bool(cls._overridden) or not (_is_overridden(cls, "draw") or _is_overridden(cls, "_fire"))
+        if not cls._opaque:
+            cls._drawing_class = cls
+        elif cls._overrides("__call__") or cls._overrides("should_apply"):
+            cls._decides = True
+
+    @classmethod
+    def _overrides(cls, hook: str) -> bool:
+        return hook in cls._overridden
+
+    @classmethod
+    def _check_call(cls, kwargs: Mapping[str, Any]) -> None:
+        drawing: Any = cls._drawing_class
+        if cls._opaque and drawing and (drawing._decides or drawing._fire is not BasicTransform._fire):
+            raise TypeError(
+                f"{cls.__name__} defines {min(cls._overridden)}(), which {drawing.__name__} never calls, since it "
+                "draws for whole batches; subclass ImageOnlyTransform or DualTransform instead"
+            )
+        super()._check_call(kwargs)
+
+    @classmethod
+    def _constructor(cls: Any, generated: Callable[..., None]) -> Callable[..., None]:
+        """A built-in's constructor also takes `strict`, and the arguments of Albumentations' other releases."""
+        if not is_built_in(cls):
+            return generated
+        names = cls.__dataclass_fields__.keys()
+
+        @wraps(generated)
+        def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+            if "strict" in kwargs:
+                self.strict = kwargs.pop("strict")
+            refusal = None
+            if kwargs.keys() <= names:
+                try:
+                    generated(self, *args, **kwargs)
+                    if not cls._has_only_old_meaning(self):
+                        return
+                except (TypeError, ValueError) as error:
+                    refusal = error
+            upcalls.spellings().initialise(self, cls, args, kwargs, refusal)
+
+        cls._takes_other_spellings = True
+        return __init__
+
+    def _has_only_old_meaning(self) -> bool:
+        """Whether 2.0.8 takes these arguments but makes nothing of them, so that they must be those of 1.x."""
+        return False
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if is_dataclass(self):
+            super().__setattr__(name, value)
+            return
+        if name == "p":
+            value = parsed(f"{type(self).__name__}: p", number(0, 1), value)
+            edits.note()
+        object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        if is_dataclass(self):
+            return super().__repr__()
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.get_transform_init_args().items())
+        return f"{type(self).__name__}({arguments})"
+
+    @property
+    def strict(self) -> bool:
+        """It is kept for programs that read it. An unknown argument is refused either way."""
+        return self._strict
+
+    @strict.setter
+    def strict(self, value: bool) -> None:
+        self._strict = parsed(f"{type(self).__name__}: strict", flag, value)
+
+    @property
+    def available_keys(self) -> set[str]:
+        """The keys of a call that it changes."""
+        names = {*(self.targets if self._opaque else self._target_names)}
+        return names | {name for name, role in self._additional_targets.items() if role in names}
+
+    @property
+    def targets(self) -> Mapping[str, Callable[..., Any]]:
+        """From the name of each target that it changes to the method that does so."""
+        if not self._target_names:
+            raise NotImplementedError(f"{type(self).__name__} does not define targets")
+        return {name: getattr(self, "apply" if name == "image" else f"apply_to_{name}") for name in self._target_names}
+
+    @property
+    def targets_as_params(self) -> list[str]:
+        """The keys that a call must have."""
+        return []
+
+    def _generator(self, name: str, make: Callable[[int | None], Any]) -> Any:
+        if _running.rng is None:
+            return vars(self).get(name) or vars(self).setdefault(name, make(None))
+        return _running.made.get(name) or _running.made.setdefault(name, make(_running.rng.integer(0, 2**64 - 1)))
+
+    @property
+    def py_random(self) -> random.Random:
+        """In a pipeline, this and `random_generator` follow its seed and key."""
+        return self._generator("_py_random", random.Random)
+
+    @py_random.setter
+    def py_random(self, generator: random.Random) -> None:
+        self._py_random = generator
+        if not self._opaque:
+            super().set_random_seed(generator.getrandbits(63))
+
+    @property
+    def random_generator(self) -> "np.random.Generator":
+        return self._generator("_random_generator", np.random.default_rng)
+
+    @random_generator.setter
+    def random_generator(self, generator: "np.random.Generator") -> None:
+        self._random_generator = generator
+        if not self._opaque:
+            super().set_random_seed(int(generator.integers(np.iinfo(np.int64).max)))
+
+    def set_random_seed(self, seed: int | None) -> None:
+        """Fix the draws of the calls that it gets outside a pipeline. Inside one, the pipeline's seed counts."""
+        self._py_random = random.Random(seed)
+        self._random_generator = np.random.default_rng(seed)
+        if not self._opaque:
+            super().set_random_seed(seed)
+
+    def set_random_state(self, random_generator: "np.random.Generator", py_random: random.Random) -> None:
+        self.py_random = py_random
+        self.random_generator = random_generator
+
+    def should_apply(self, force_apply: bool = False) -> bool:
+        return force_apply or self.py_random.random() < self.p
+
+    def get_params(self) -> Params:
+        """Draw the values that don't depend on the sample."""
+        return inherited.values_without_sample(self) if self._drawing_class else {}
+
+    def get_params_dependent_on_data(self, params: Params, data: Mapping[str, Any]) -> Params:
+        """Draw the values that depend on the sample."""
+        older = getattr(self, "get_params_dependent_on_targets", None)
+        values = older({name: data[name] for name in self.targets_as_params}) if older else {}
+        if self._drawing_class:
+            return {**values, **inherited.values_for(self, {**params, **values}, self._under_roles(data))}
+        return values
+
+    def update_transform_params(self, params: Params, data: Mapping[str, Any]) -> Params:
+        for name, leading in (("volume", 1), ("volumes", 2), ("image", 0), ("images", 1), ("mask", 0)):
+            if data.get(name) is not None:
+                params["shape"] = tuple(np.shape(data[name])[leading:])
+                break
+        params.update({name: getattr(self, name) for name in inherited.STYLE if hasattr(self, name)})
+        if self._drawing_class:
+            params.setdefault(inherited.STATE, inherited.new_state(self))
+        return self.update_params(params, **data) if self._overrides("update_params") else params
+
+    def update_params(self, params: Params, **data: Any) -> Params:
+        """The hook of Albumentations 1.x that came before `update_transform_params`."""
+        params["rows"], params["cols"] = params["shape"][:2]
+        return params
+
+    def apply(self, img: Any, *args: Any, **params: Any) -> Any:
+        if self._drawing_class:
+            return inherited.applied_to(self, "image", img, params)
+        raise NotImplementedError(f"{type(self).__name__} does not define apply()")
+
+    def _inherits(self, *hooks: str) -> bool:
+        """Whether it has a built-in's `draw`, and none of these hooks stands in front of that."""
+        return self._drawing_class is not None and self._overridden.isdisjoint(hooks)
+
+    def apply_to_images(self, images: Any, *args: Any, **params: Any) -> Any:
+        return np.stack([self.apply(image, *args, **params) for image in images])
+
+    def apply_to_volume(self, volume: Any, *args: Any, **params: Any) -> Any:
+        if self._inherits("apply", "apply_to_images"):
+            return inherited.applied_to(self, "volume", volume, params)
+        return self.apply_to_images(volume, *args, **params)
+
+    def apply_to_volumes(self, volumes: Any, *args: Any, **params: Any) -> Any:
+        return np.stack([self.apply_to_volume(volume, *args, **params) for volume in volumes])
+
+    def apply_with_params(self, params: Params, *args: Any, **data: Any) -> dict[str, Any]:
+        return {**data, **self._applied(params, data)}
+
+    def _under_roles(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        """The call's keys without its additional targets, which a draw never looks at."""
+        roles = _running.made.get("roles") or self._additional_targets
+        return {name: data[name] for name in data if roles.get(name, name) == name}
+
+    def get_applied_params(self) -> Params:
+        """The values of its last draw outside a pipeline. For those inside one, see Compose's `save_applied_params`."""
+        return dict(self.params)
+
+    def get_transform_init_args_names(self) -> tuple[str, ...]:
+        named = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
+        return tuple(name for name, given in inspect.signature(type(self)).parameters.items() if given.kind in named)
+
+    def get_transform_init_args(self) -> Params:
+        names = *self.get_transform_init_args_names(), "p"
+        return {name: getattr(self, name) for name in names if name != "always_apply" and hasattr(self, name)}
+
+    def __call__(self, *args: Any, force_apply: bool = False, **data: Any) -> dict[str, Any]:
+        if args:
+            raise TypeError(f"{type(self).__name__}: pass targets by name, as in transform(image=image)")
+        if not self._opaque:
+            return super().__call__(force_apply=force_apply, **data)
+        self.params = {}
+        return self.apply_with_params(self._params(data), **data) if self.should_apply(force_apply) else data
+
+    def _params(self, data: Mapping[str, Any]) -> Params:
+        if missing := [name for name in self.targets_as_params if name not in data]:
+            raise ValueError(f"{type(self).__name__}: the call lacks {', '.join(missing)}")
+        params = self.update_transform_params(self.get_params(), data)
+        self.params = params = {**params, **self.get_params_dependent_on_data(params=params, data=data)}
+        return params
+
+    def _applied(self, params: Params, data: Mapping[str, Any]) -> dict[str, Any]:
+        """The targets that the hooks change. No other is read, since reading one from a pipeline ends its pass."""
+        roles = _running.made.get("roles") or self._additional_targets
+        targets = self.targets
+        names = [name for name in data if roles.get(name, name) in targets and data[name] is not None]
+        if self._inherits(*APPLY_HOOKS):
+            inherited.refuse_unread(self, params, self._under_roles(data))
+        return {name: targets[roles.get(name, name)](data[name], **params) for name in names}
+
+    def _offer(self, rng: Rng, frame: Frame) -> None:
+        if self._opaque:
+            self._run_hooks(rng, frame, force=False)
+        else:
+            self._fire(rng, frame)
+
+    def _fire(self, rng: Rng, frame: Frame) -> None:
+        if self._opaque:
+            self._run_hooks(rng, frame)
+        else:
+            super()._fire(rng, frame)
+
+    def _run_hooks(self, rng: Rng, frame: Frame, force: bool = True, params: Params | None = None) -> None:
+        """Run it between passes, on the sample as it stands. `params` are those of a draw to replay."""
+        data = frame.contents.open()
+        drawn = Drawn(self, copy(rng), frame.form, frame.depth)
+        if self._drawing_class and (boxes := frame.pipeline.bbox_params):
+            self._min_visibility = boxes.min_visibility
+        outer = _running.rng, _running.made
+        _running.rng, _running.made = rng, {"roles": data.roles}
+        try:
+            if self._overrides("__call__"):
+                results = self(**data, **{"force_apply": True} if force else {})
+            elif not self.should_apply(force):
+                return
+            else:
+                params = self._params(data) if params is None else params
+                drawn = drawn._replace(params=deepcopy(params) if frame.log is not None else None)
+                whole = self._overrides("apply_with_params")
+                results = self.apply_with_params(params, **data) if whole else self._applied(params, data)
+        finally:
+            _running.rng, _running.made = outer
+        moved = data.commit(type(self).__name__, results, moves="mask" in self.targets and not self._stays)
+        if frame.log is not None:
+            frame.log.append(drawn._replace(steps=None if moved else ()))
+
+
+class ImageOnlyTransform(BasicTransform, is_base=True):
+    """Subclass this and define `apply(self, img, **params)`. Masks and labels stay as they are."""
+
+    _target_names = _IMAGES
+
+
+class DualTransform(BasicTransform, is_base=True):
+    """Subclass this and define `apply`, and `apply_to_bboxes` or `apply_to_keypoints` for the labels that you use.
+
+    Boxes come as rows of (x0, y0, x1, y1, ...) in shares of the image, and keypoints as (x, y, z, angle, size, ...).
+    """
+
+    _target_names: ClassVar[tuple[str, ...]] = *_IMAGES, *_MASKS, "bboxes", "keypoints"
+
+    def apply_to_mask(self, mask: Any, *args: Any, **params: Any) -> Any:
+        # A built-in without a rule of its own for masks, such as a flip, treats them as its subclass treats images.
+        if self._inherits("apply") or (self._drawing_class and any(hasattr(self, name) for name in _MASK_ARGUMENTS)):
+            return inherited.applied_to(self, "mask", mask, params)
+        if "interpolation" in params:
+            params["interpolation"] = getattr(self, "mask_interpolation", 0)  # OpenCV's nearest
+        return self.apply(mask, *args, **params)
+
+    def apply_to_masks(self, masks: Any, *args: Any, **params: Any) -> Any:
+        if not len(masks):  # only a mask's own result tells their new size
+            return self.apply_to_mask(np.zeros(np.shape(masks)[1:], masks.dtype), *args, **params)[None][:0]
+        return np.stack([self.apply_to_mask(mask, *args, **params) for mask in masks])
+
+    def apply_to_mask3d(self, mask3d: Any, *args: Any, **params: Any) -> Any:
+        if self._inherits("apply", "apply_to_mask", "apply_to_masks"):
+            return inherited.applied_to(self, "mask3d", mask3d, params)
+        return self.apply_to_masks(mask3d, *args, **params)
+
+    def apply_to_masks3d(self, masks3d: Any, *args: Any, **params: Any) -> Any:
+        return np.stack([self.apply_to_mask3d(mask3d, *args, **params) for mask3d in masks3d])
+
+    def apply_to_bboxes(self, bboxes: Any, *args: Any, **params: Any) -> Any:
+        return self._row_by_row("apply_to_bbox", "bboxes", bboxes, [0, 1, 2, 3], params)
+
+    def apply_to_keypoints(self, keypoints: Any, *args: Any, **params: Any) -> Any:
+        return self._row_by_row("apply_to_keypoint", "keypoints", keypoints, [0, 1, 3, 4], params)
+
+    def _row_by_row(self, hook: str, target: str, rows: Any, columns: list[int], params: Params) -> Any:
+        """Move the rows one at a time, by the hook of Albumentations 1.x."""
+        if self._inherits(hook):
+            return inherited.applied_to(self, target, rows, params)
+        if not hasattr(self, hook):
+            raise NotImplementedError(f"{type(self).__name__} can't move {target}: it has no apply_to_{target}()")
+        rows, params = np.array(rows, float), BasicTransform.update_params(self, dict(params))
+        for row in rows:
+            row[columns] = getattr(self, hook)(tuple(row[columns].tolist()), **params)[:4]
+        return rows
+
+
+class Transform3D(DualTransform, is_base=True):
+    """Subclass this and define `apply_to_volume`. Images and masks in two dimensions stay as they are."""
+
+    _target_names = "volume", "volumes", "mask3d", "masks3d", "keypoints"
+
+    def apply_to_mask3d(self, mask3d: Any, *args: Any, **params: Any) -> Any:
+        if self._drawing_class:
+            return inherited.applied_to(self, "mask3d", mask3d, params)
+        return self.apply_to_volume(mask3d, *args, **params)
