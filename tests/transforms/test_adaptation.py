@@ -34,9 +34,9 @@ def test_fda_is_two_full_transforms(shape, beta):
 
 @pytest.mark.parametrize("kind", ["standard", "minmax"])
 def test_pixel_distributions_are_scaled_as_by_albumentations_scalers(kind, backend):
-    own, other = ({"standard": theirs.StandardScaler, "minmax": theirs.MinMaxScaler}[kind]() for _ in range(2))
+    scaler, other = ({"standard": theirs.StandardScaler, "minmax": theirs.MinMaxScaler}[kind]() for _ in range(2))
     other.fit(REFERENCE.reshape(-1, 3) / 255)
-    moved = other.inverse_transform(own.fit_transform(smooth().reshape(-1, 3) / 255)).reshape(smooth().shape)
+    moved = other.inverse_transform(scaler.fit_transform(smooth().reshape(-1, 3) / 255)).reshape(smooth().shape)
     result = run("PixelDistributionAdaptation", smooth(), [REFERENCE], {"backend": backend}, transform_type=kind)
     assert distance(result, moved * 0.7 + smooth() / 255 * 0.3) < 0.3
 

@@ -86,8 +86,8 @@ def test_each_of_many_holes_has_its_own_colour_or_noise(fill, least, most):
     result = wf.Compose([grid])(image=WHITE, mask=ONES, key=0)
     numbered, count = ndimage.label(result["mask"] == 0)
     colours = [np.unique(result["image"][numbered == hole + 1], axis=0) for hole in range(count)]
-    assert count == 48 and all(least <= len(own) <= most for own in colours)
-    assert len(np.unique([own[0] for own in colours], axis=0)) == 48 and (result["image"][numbered == 0] == 255).all()
+    assert count == 48 and all(least <= len(hole) <= most for hole in colours)
+    assert len(np.unique([hole[0] for hole in colours], axis=0)) == 48 and (result["image"][numbered == 0] == 255).all()
     assert abs(np.concatenate(colours).mean() - 127) < 20 and np.ptp(np.concatenate(colours), axis=1).mean() > 90
 
 

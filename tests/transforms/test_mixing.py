@@ -33,8 +33,8 @@ def test_a_shuffle_moves_whole_tiles_with_their_masks_and_points(backend):
     assert (result["mask"] != ids).any()
     assert (np.diff(result["mask"], axis=1) != 1).any(axis=0).sum() <= 3
     assert (np.diff(result["mask"], axis=0) != 17).any(axis=1).sum() <= 2
-    x, y, own = result["keypoints"].astype(int).T
-    assert len(own) == ids.size and (result["mask"][y, x] == own).all()
+    x, y, labels = result["keypoints"].astype(int).T
+    assert len(labels) == ids.size and (result["mask"][y, x] == labels).all()
 
 
 def test_every_order_of_tiles_is_as_likely():
@@ -96,8 +96,8 @@ def test_a_mosaic_carries_each_samples_labels():
 
 def test_an_item_without_labels_has_none_and_the_masks_fill():
     augment = wf.Compose([wf.Mosaic(**GRID, fill_mask=255)], **LABELS)
-    own = {"image": flat(0), "mask": np.ones((30, 40), np.uint8), "bboxes": [(20, 20, 30, 25)], "labels": ["a"]}
-    result = augment(**own, mosaic_metadata=[{"image": flat(1)}] * 3)
+    main = {"image": flat(0), "mask": np.ones((30, 40), np.uint8), "bboxes": [(20, 20, 30, 25)], "labels": ["a"]}
+    result = augment(**main, mosaic_metadata=[{"image": flat(1)}] * 3)
     np.testing.assert_array_equal(result["mask"], np.where(result["image"][..., 0], 255, 1))
     assert result["labels"] == ["a"]
 

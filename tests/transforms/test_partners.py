@@ -35,7 +35,7 @@ def test_a_mosaic_and_its_warp_keep_labels_on_objects(rotate, backend):
     warp = wf.Affine((0.5, 1.5), translate_px=(-9, 9), rotate=rotate, fill=114, p=1)
     chain = [wf.CornerMosaic(100, fill=114), warp, wf.RandomCrop(110, 120), wf.HorizontalFlip()]
     for key in range(8):
-        data = {**sample(key), "mosaic_metadata": [sample(key + own) for own in (1, 2, 3)], "key": key}
+        data = {**sample(key), "mosaic_metadata": [sample(key + offset) for offset in (1, 2, 3)], "key": key}
         ours, plain = (wf.Compose(chain, BOXES, fuse=fuse, backend=backend)(**data) for fuse in (True, False))
         assert_boxes_hold_their_patches(ours["image"], ours["bboxes"], ours["labels"])
         assert (ours["mask"] != ids_in(ours["image"])).mean() < 0.04 and distance(ours["image"], plain["image"]) < 3
@@ -74,12 +74,12 @@ def test_pasted_objects_bring_their_labels_and_hide_others(transform, backend):
         0,
     )
     for key in range(10):
-        own, other = (
+        main, other = (
             {**one, "masks": np.uint8([one["mask"] == label + 1 for label in one["labels"]])}
             for one in map(sample, (key, key + 1))
         )
-        del own["polygons"], other["polygons"]
-        result = pipeline(**own, partner_metadata=[other], key=key)
+        del main["polygons"], other["polygons"]
+        result = pipeline(**main, partner_metadata=[other], key=key)
         assert (result["mask"] != ids_in(result["image"])).mean() < 0.02 and result["masks"].sum(axis=0).max() == 1
         np.testing.assert_array_equal(np.tensordot(np.add(result["labels"], 1), result["masks"], 1), result["mask"])
         pasted += len(result["labels"]) > 2
@@ -96,8 +96,8 @@ def test_copy_paste_leaves_out_what_would_cover_an_object():
 def test_hsv_gains_are_colorsys_with_one_factor_each():
     image = np.float32(smooth()[::9, ::9] / 400)
     before, after = (
-        np.apply_along_axis(lambda rgb: colorsys.rgb_to_hsv(*rgb), -1, own)
-        for own in (image, wf.HSVGains(0.1, 0.1, 0.4, p=1)(image=image, key=1)["image"])
+        np.apply_along_axis(lambda rgb: colorsys.rgb_to_hsv(*rgb), -1, picture)
+        for picture in (image, wf.HSVGains(0.1, 0.1, 0.4, p=1)(image=image, key=1)["image"])
     )
     for change, most in (
         ((after - before + 0.5)[..., 0] % 1 - 0.5, 0.1),
@@ -151,7 +151,7 @@ def test_yolo(tmp_path, task, epoch):
     for place, image in enumerate(batch["image"].permute(0, 2, 3, 1).numpy()):
         rows = batch["obboxes" if task == "obb" else "bboxes"][place].numpy()
         corners = (
-            np.hstack([(own := rows.reshape(-1, 4, 2) * 128).min(1), own.max(1)])
+            np.hstack([(corners := rows.reshape(-1, 4, 2) * 128).min(1), corners.max(1)])
             if task == "obb"
             else to_corners(rows, "yolo", (128, 128))
         )

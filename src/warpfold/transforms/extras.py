@@ -4,6 +4,7 @@ from typing import Any
 
 
 def opencv(purpose: str) -> Any:
+    """Import and return `cv2`. If it is missing, the error says that `purpose` needs it."""
     try:
         import cv2
     except ImportError as error:

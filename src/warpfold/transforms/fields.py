@@ -36,10 +36,13 @@ def from_one(limit: float) -> tuple[float, float]:
 
 
 def either_way(each: Parser, single: Callable[[Any], tuple[Any, Any]] | None = None) -> Parser:
-    """A range whose ends Albumentations takes in either order."""
+    """Make a parser of a range whose two ends may come in either order, as they may in Albumentations.
+
+    `each` parses one end, and `single` turns one number into a range.
+    """
 
     @accepting(accepted_by(pair(each, single)))
-    def parse(value: Any) -> Any:
+    def parse(value: object) -> Pair:
         ends = numbers(each)(value)
         return pair(each, single)(sorted(ends) if isinstance(ends, tuple) else ends)
 
@@ -69,6 +72,7 @@ NonNegative = Annotated[Pair, pair(number(0), from_zero)]
 """A range; one number n means (0, n)."""
 UnitRange = Annotated[Pair, pair(number(0, 1))]
 Shares = Annotated[Pair, either_way(number(0, 1))]
+"""A range within 0..1, whose ends may come in either order."""
 Interpolation = Annotated[
     Kernel | Any, "How the image is sampled between pixels. OpenCV's INTER_ constants work too.", interpolation
 ]

@@ -14,7 +14,7 @@ def _restore(xp: Math, value: Value, before: Value) -> Value:
 
 
 def restoring_nan(steps: Steps, frame: Frame) -> Steps:
-    """The steps, after which the pixels that were NaN are NaN again."""
+    """Return `steps`, wrapped so that the pixels that were NaN before them are NaN after them too."""
     if frame.encoding.integer:
         return steps
     kept = Keep("with NaN")
@@ -22,7 +22,10 @@ def restoring_nan(steps: Steps, frame: Frame) -> Steps:
 
 
 def around_nan(function: Callable[[Array], Array], pixels: Array) -> Array:
-    """Apply a function of the whole picture, with each channel's mean standing in for what is not finite."""
+    """Apply a function of the whole picture, and keep NaN and infinite values out of it.
+
+    The function sees the channel's mean in their place, and the result has them back.
+    """
     if pixels.dtype.kind != "f" or (finite := np.isfinite(pixels)).all():
         return function(pixels)
     axes = tuple(range(pixels.ndim - 1))

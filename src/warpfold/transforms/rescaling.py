@@ -1,10 +1,12 @@
-"""The same geometry for a target of another size, so that it shows the same part of the scene."""
+"""Adapting drawn steps to a target of another size, so that it shows the same part of the scene.
+
+Throughout, `canvas` is the size that a step was drawn for, and `target` is the size of the target that it must serve.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,45 +21,51 @@ def has_geometry(steps: Steps) -> bool:
     return not kinds.isdisjoint((Map, Erase)) and Mix not in kinds
 
 
-def rescaled(steps: Steps, canvas: Canvas, own: Canvas, same_size: bool, kernels: tuple[str, str]) -> list[Step]:
-    """The steps that were drawn for `canvas`, for a target whose canvas is `own`.
+def rescaled(steps: Steps, canvas: Canvas, target: Canvas, same_size: bool, kernels: tuple[str, str]) -> list[Step]:
+    """Return the steps that were drawn for `canvas`, adapted to a target whose canvas is `target`.
 
-    The target keeps its scale, or with `same_size` ends on the canvas that the steps end on. `kernels` are for images
-    and masks, where a map of whole pixels falls between this target's pixels.
+    The target keeps its scale, or with `same_size` ends on the canvas that the steps end on. A map of whole pixels may
+    fall between this target's pixels. It then samples with `kernels`, which are for images and for masks.
     """
     last = max((place for place, step in enumerate(steps) if type(step) is Map), default=None)
     result: list[Step] = []
     for place, step in enumerate(steps):
         if type(step) is Map:
             axes = len(step.canvas)
-            new = step.canvas if same_size and place == last else _canvas_after(step, canvas[:axes], own[:axes])
-            result.append(_map(step, canvas[:axes], own[:axes], new, kernels))
-            canvas, own = step.canvas + canvas[axes:], new + own[axes:]
+            new = step.canvas if same_size and place == last else _canvas_after(step, canvas[:axes], target[:axes])
+            result.append(_map(step, canvas[:axes], target[:axes], new, kernels))
+            canvas = step.canvas + canvas[axes:]
+            target = new + target[axes:]
         elif type(step) is Erase:
-            result.append(_erase(step, canvas, own))
+            result.append(_erase(step, canvas, target))
         elif type(step) is Call:
             raise ValueError("with these arguments it can't serve targets of different sizes")
         else:
-            result.append(_pixel(step, canvas, own) if type(step) is Pixel else step)
+            result.append(_pixel(step, canvas, target) if type(step) is Pixel else step)
     return result
 
 
-def _canvas_after(step: Map, canvas: Canvas, own: Canvas) -> Canvas:
-    """Each axis keeps its scale, which a quarter turn or a transposition takes to another axis."""
-    scales = [ours / theirs for ours, theirs in zip(own, canvas)]
+def _canvas_after(step: Map, canvas: Canvas, target: Canvas) -> Canvas:
+    """Return the target's size after a map.
+
+    Each axis keeps its scale, and a quarter turn or a transposition takes that scale to another axis.
+    """
+    scales = [target_side / drawn_side for target_side, drawn_side in zip(target, canvas)]
     if not step.kernel:
         columns = list(zip(*rows(step.matrix)))[:-1]
         scales = [sum(abs(entry) * scale for entry, scale in zip(column, scales)) for column in columns]
     return tuple([max(round(side * scale), 1) for side, scale in zip(step.canvas, scales)])
 
 
-def _map(step: Map, canvas: Canvas, own: Canvas, new: Canvas, kernels: tuple[str, str]) -> Map:
+def _map(step: Map, canvas: Canvas, target: Canvas, new: Canvas, kernels: tuple[str, str]) -> Map:
+    """Return the map that does the same to the target, and takes it to the size `new`."""
     # Whole numbers are multiplied first, so that a crop by whole pixels of the target stays exactly that.
-    befores, afters = list(zip((*own, 1), (*canvas, 1))), list(zip((*new, 1), (*step.canvas, 1)))
+    inputs = list(zip((*target, 1), (*canvas, 1)))
+    outputs = list(zip((*new, 1), (*step.canvas, 1)))
     matrix = tuple(
-        entry * (ours * their_new) / (theirs * our_new)
-        for row, (ours, theirs) in zip(rows(step.matrix), befores)
-        for entry, (our_new, their_new) in zip(row, afters)
+        entry * (old_side * drawn_new) / (drawn_old * new_side)
+        for row, (old_side, drawn_old) in zip(rows(step.matrix), inputs)
+        for entry, (new_side, drawn_new) in zip(row, outputs)
     )
     kernel, mask_kernel = (step.kernel, step.mask_kernel) if step.kernel else kernels
     border = step.border or (None if is_whole(matrix) else "replicate")
@@ -66,52 +74,60 @@ def _map(step: Map, canvas: Canvas, own: Canvas, new: Canvas, kernels: tuple[str
     return Map(matrix, new, kernel, mask_kernel, border, *style)
 
 
-def _erase(step: Erase, canvas: Canvas, own: Canvas) -> Erase:
-    """The hole takes the pixels whose centres lie in it."""
+def _erase(step: Erase, canvas: Canvas, target: Canvas) -> Erase:
+    """Scale a hole to the target. The new hole has the pixels whose centres lie in the scaled one."""
     starts, ends = (
-        [math.ceil(at * ours / theirs - 0.5) for at, ours, theirs in zip(corner, own, canvas)]
+        [math.ceil(at * target_side / drawn_side - 0.5) for at, target_side, drawn_side in zip(corner, target, canvas)]
         for corner in (step.corner, [start + side for start, side in zip(step.corner, step.size)])
     )
     size = tuple([end - start for start, end in zip(starts, ends)])
     cells = [
-        ((np.arange(start, end) + 0.5) * theirs / ours).astype(np.intp) - corner
-        for start, end, ours, theirs, corner in zip(starts, ends, own, canvas, step.corner)
+        ((np.arange(start, end) + 0.5) * drawn_side / target_side).astype(np.intp) - corner
+        for start, end, target_side, drawn_side, corner in zip(starts, ends, target, canvas, step.corner)
     ]
     region = step.region and partial(_region, step.region, cells)
     return Erase(tuple(starts), size, step.fill, step.fill_mask, region, step.hides)
 
 
-def _region(region: Any, cells: Sequence[NDArray[np.intp]]) -> NDArray[Any]:
+def _region(region: Callable[[], NDArray[np.bool_]], cells: Sequence[NDArray[np.intp]]) -> NDArray[np.bool_]:
+    """Resample a hole's boolean picture. `cells` has the indices to read along each axis, x first."""
     return region()[np.ix_(*reversed(cells))]
 
 
-def _pixel(step: Pixel, canvas: Canvas, own: Canvas) -> Pixel:
-    parameters = [_layer(given, canvas, own) if type(given) is Layer else given for given in step.parameters]
+def _pixel(step: Pixel, canvas: Canvas, target: Canvas) -> Pixel:
+    """Adapt a Pixel step, by scaling the layers and the positions that its formula reads."""
+    parameters = [_layer(given, canvas, target) if type(given) is Layer else given for given in step.parameters]
     step = Pixel(step.formula, *parameters, seed=step.seed, channels=step.channels, encoding=step.encoding)
-    return _at_scale(step, canvas, own, moves=False) if step.formula.positional else step
+    return _at_scale(step, canvas, target, moves=False) if step.formula.positional else step
 
 
-def _layer(layer: Layer, canvas: Canvas, own: Canvas) -> Layer:
+def _layer(layer: Layer, canvas: Canvas, target: Canvas) -> Layer:
+    """Adapt a layer. The steps of a kept image are rescaled, and an array is stretched after its steps."""
     if type(layer.source) is Keep:
-        return Layer(layer.source, rescaled(layer.steps, canvas, own, False, ("linear", "nearest")), layer.channel)
+        return Layer(layer.source, rescaled(layer.steps, canvas, target, False, ("linear", "nearest")), layer.channel)
     axes = len(layer.form.canvas)
-    scales = [theirs / ours for theirs, ours in zip(canvas[:axes], own)]
-    stretch = Map(axis_aligned(scales, (0.0,) * axes), own[:axes], "nearest", "nearest", "replicate")
+    scales = [drawn / side for drawn, side in zip(canvas[:axes], target)]
+    stretch = Map(axis_aligned(scales, (0.0,) * axes), target[:axes], "nearest", "nearest", "replicate")
     return Layer(layer.source, [*layer.steps, stretch], layer.channel, layer.form.encoding)
 
 
-def _at_scale(step: Pixel, canvas: Canvas, own: Canvas, moves: bool) -> Pixel:
-    x, y, z = [*(theirs / ours for theirs, ours in zip(canvas, own)), 1.0][:3]
+def _at_scale(step: Pixel, canvas: Canvas, target: Canvas, moves: bool) -> Pixel:
+    """Make the step's formula see positions on `canvas` while it runs on `target`. A warp `moves` positions."""
+    x, y, z = [*(drawn / side for drawn, side in zip(canvas, target)), 1.0][:3]
     formula = _scaled(step.formula, moves)
     return Pixel(formula, x, y, z, *step.parameters, seed=step.seed, channels=step.channels, encoding=step.encoding)
 
 
 @lru_cache(maxsize=256)
 def _scaled(formula: Formula, moves: bool) -> Formula:
-    """The formula, seeing positions times its first three parameters. If it `moves` them, its results are divided."""
+    """Wrap a formula so that it sees positions multiplied by three new parameters, which come first.
+
+    If it `moves` positions, as a warp does, its results are divided by them again.
+    """
 
     def function(xp: Math, value: Value, x: Value, y: Value, z: Value, *parameters: Value) -> Value:
-        position, scales = xp.position, (x, y, z)
+        position = xp.position
+        scales = (x, y, z)
         xp.position = [at * scale for at, scale in zip(position, scales)]
         result = formula.function(xp, list(xp.position) if moves else value, *parameters)
         xp.position = position

@@ -15,11 +15,15 @@ import numpy as np
 from ..steps.scalars import cos, log, sqrt
 
 T = TypeVar("T")
+Bits = TypeVar("Bits", int, np.ndarray)
 
-_BITS_64, _BITS_128 = (1 << 64) - 1, (1 << 128) - 1
+_BITS_64 = (1 << 64) - 1
+_BITS_128 = (1 << 128) - 1
 LEHMER = 0x12E15E35B500F16E2E714EB2B37916A5  # from L'Ecuyer's tables of good multipliers
 GOLDEN = 0x9E3779B97F4A7C15
+"""SplitMix64's increment, which is 2 ** 64 over the golden ratio."""
 UNIT = 2.0**-53
+"""The factor that takes the top 53 bits of a state to a float in [0, 1)."""
 
 
 def _digest(text: bytes, size: int) -> int:
@@ -43,8 +47,8 @@ def mix(state: int, key: Any) -> int:
     return scramble(state + (key + 1) * GOLDEN)
 
 
-def scramble(z: Any) -> Any:
-    """Of an integer, or of an array of uint64."""
+def scramble(z: Bits) -> Bits:
+    """Apply SplitMix64's finaliser, which is a hash of 64 bits, to an integer or an array of uint64."""
     z = z & _BITS_64
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & _BITS_64
     z = (z ^ z >> 27) * 0x94D049BB133111EB & _BITS_64
@@ -56,13 +60,21 @@ _new = object.__new__
 
 
 def constants_of(place: int) -> tuple[int, int]:
-    """Unrelated constants for each place: any pattern among them would tie their streams together."""
+    """Make and remember the multiplier and the increment that take a seed to that of its child at `place`.
+
+    They are hashes, since any pattern among them would correlate the streams of different places.
+    """
     _places[place] = constants = _digest(b"times %d" % place, 16) | 1, _digest(b"plus %d" % place, 16)
     return constants
 
 
 class Rng:
-    """`_path` has the places by which it descends from the generator of its call."""
+    """A stream of random numbers, and the root of a tree of further streams.
+
+    A place is a transform's index in its container. A child's stream depends only on its place and on its parent's
+    `_seed`, which drawing never changes. Drawing advances `_state`. `_path` lists the places that lead from the
+    generator of the call to this one.
+    """
 
     __slots__ = ("_path", "_seed", "_state")
 
@@ -72,21 +84,24 @@ class Rng:
         self._path = path
 
     def child(self, place: int) -> "Rng":
-        """The stream of the transform at this place in a container, whatever has been drawn from this one."""
+        """Return the generator of the transform at this place in a container. Earlier draws don't affect it."""
         return Rng(self._seed, place, (*self._path, place))
 
     def retraced(self, root: "Rng") -> "Rng":
-        """The generator that descends from another root as this one does from its own."""
+        """Return the generator that descends from `root` by the same path of places as this one."""
         for place in self._path:
             root = root.child(place)
         return root
 
     def reseeded(self, seed: int) -> "Rng":
-        """A new generator for the same place in the pipeline."""
+        """Return a generator with a new seed, for the same place in the pipeline."""
         return Rng(seed, path=self._path)
 
     def chance(self, place: int, p: float) -> "Rng | None":
-        """`child(place)`, if `p` is 1 or its first `random()` is below `p`. Written out, since every call pays it."""
+        """Return `child(place)` with the probability `p`, and otherwise None.
+
+        The child's first `random()` decides, unless `p` is 1. Both methods are inlined, since every call pays for this.
+        """
         times, plus = _places.get(place) or constants_of(place)
         seed = state = (self._seed * times + plus) & _BITS_128 | 1
         if p != 1.0:
@@ -94,22 +109,25 @@ class Rng:
             if (state >> 75) * UNIT >= p:
                 return None
         child = _new(Rng)
-        child._seed, child._state, child._path = seed, state, (*self._path, place)
+        child._seed = seed
+        child._state = state
+        child._path = (*self._path, place)
         return child
 
     def random(self) -> float:
-        """Uniform in [0, 1)."""
+        """Draw uniformly from [0, 1)."""
         state = self._state = self._state * LEHMER & _BITS_128
         return (state >> 75) * UNIT
 
     def uniform(self, low: float, high: float) -> float:
+        """Draw uniformly from [low, high). Equal ends use up no number of the stream."""
         if low == high:
             return low + 0.0
         state = self._state = self._state * LEHMER & _BITS_128
         return low + (high - low) * UNIT * (state >> 75)
 
     def integer(self, low: int, high: int) -> int:
-        """Both ends included."""
+        """Draw an integer from `low` to `high`, both included."""
         state = self._state = self._state * LEHMER & _BITS_128
         return low + ((high - low + 1) * state >> 128)
 
@@ -130,31 +148,37 @@ class Rng:
         return self.shuffled(range(count))
 
     def numpy(self) -> "np.random.Generator":
-        """A generator for drawing many numbers at once. Making it takes about 15 microseconds."""
+        """Return a NumPy generator, for drawing many numbers at once. Making it takes about 15 microseconds."""
         return np.random.Generator(np.random.SFC64(self.integer(0, _BITS_64)))
 
     @property
     def state(self) -> str:
+        """The generator as text, for a replay record."""
         return f"{self._seed:x}-{self._state:x}"
 
     @staticmethod
     def resumed(state: str) -> "Rng":
+        """Rebuild a generator from its `state`. Its path is lost."""
         rng = _new(Rng)
         rng._seed, rng._state = (int(part, 16) for part in state.split("-"))
         rng._path = ()
         return rng
 
     def beside(self, shared: "Rng") -> "Rng":
-        """A generator with `shared`'s numbers, and this one's children."""
+        """Return a generator that draws the same numbers as `shared`, but has the children of this one."""
         twin = _new(type(self))
-        twin._seed, twin._state, twin._path = self._seed, shared._state, self._path
+        twin._seed = self._seed
+        twin._state = shared._state
+        twin._path = self._path
         return twin
 
     def __copy__(self) -> "Rng":
         twin = _new(type(self))
-        twin._seed, twin._state, twin._path = self._seed, self._state, self._path
+        twin._seed = self._seed
+        twin._state = self._state
+        twin._path = self._path
         return twin
 
     def seed(self) -> int:
-        """A seed for per-pixel noise."""
+        """Draw a seed for per-pixel noise."""
         return self.integer(2, 2**31 - 1)

@@ -14,14 +14,15 @@ from ..rng import Rng
 from .spaces import dot, is_rgb
 from .tone import gain
 
-FEW = 8
-"""The most channels for code that grows with the square of their number. NumPy takes over from here."""
+MOST_MIXED_CHANNELS = 8
+"""The most channels for a formula whose code grows with the square of their number. NumPy handles any more."""
 
 _SEPIA = (0.393, 0.769, 0.189, 0.349, 0.686, 0.168, 0.272, 0.534, 0.131)
 
 
 @formula("linear", mixes=True, slope=factor_slope)
 def _transform(xp: Math, channels: Value, matrix: Value, offsets: Value) -> Value:
+    """Multiply the channels by a square matrix, which is given row after row, and add the offsets."""
     count = len(channels)
     return [dot(channels, matrix[row * count :]) + offsets[row] for row in range(count)]
 
@@ -33,6 +34,8 @@ def _sepia(xp: Math, rgb: Value) -> Value:
 
 @formula("linear", mixes=True, clamps=False)
 def _reorder(xp: Math, channels: Value, order: Value) -> Value:
+    """Give channel i the value of channel `order[i]`. The order is a parameter, so one compiled formula serves all."""
+
     def chosen(wanted: Value) -> Value:
         value = channels[0]
         for index in range(1, len(channels)):
@@ -43,25 +46,32 @@ def _reorder(xp: Math, channels: Value, order: Value) -> Value:
 
 
 def stored(values: Array, encoding: Encoding) -> Array:
-    """What a Call returns for these values, which are in the array's own units and may be overwritten."""
+    """Clamp, round and cast floats to the encoding's type, as the result of a Call.
+
+    The values are in the image's own units, and may be overwritten.
+    """
     if encoding.bounded:
         np.clip(values, encoding.low, encoding.low + encoding.span, out=values)
     return (np.rint(values, out=values) if encoding.integer else values).astype(encoding.dtype, copy=False)
 
 
 def mix_channels(matrix: Array, offsets: Array, encoding: Encoding) -> Step:
-    """`out = matrix @ in + offsets`."""
-    if len(offsets) <= FEW:
+    """Return the step `out = matrix @ in + offsets`, where black is 0 and white is 1."""
+    if len(offsets) <= MOST_MIXED_CHANNELS:
         return Pixel(_transform, tuple(matrix.ravel().tolist()), tuple(offsets.tolist()))
     shifts = offsets * encoding.span + encoding.low * (1 - matrix.sum(axis=1))
     return Call(lambda pixels: stored(pixels @ matrix.T + shifts, encoding))
 
 
 def reordered(order: Sequence[int]) -> list[Step]:
-    """Channel i of the result is channel `order[i]`."""
+    """Return the steps after which channel i holds what channel `order[i]` held."""
     if list(order) == sorted(order):
         return []
-    return [Pixel(_reorder, tuple(order)) if len(order) <= FEW else Call(partial(np.take, indices=order, axis=-1))]
+    return [
+        Pixel(_reorder, tuple(order))
+        if len(order) <= MOST_MIXED_CHANNELS
+        else Call(partial(np.take, indices=order, axis=-1))
+    ]
 
 
 @dataclass

@@ -15,20 +15,26 @@ from ..frame import Frame
 from ..rng import Rng
 from .histograms import CURVES, tabulated
 from .lab import opencv_lightness, relit
-from .spaces import is_rgb
+from .spaces import require_grey_or_rgb
 
 
 @formula(mixes=True)
 def _brightness(xp: Math, channels: Value) -> Value:
+    """Return the value that is equalised: the Lab lightness of a colour pixel, or the value of a grey one."""
     channels = [clip(xp, channel) for channel in channels]
     return opencv_lightness(xp, channels) if len(channels) == 3 else channels[0]
 
 
 @formula("stepped", mixes=True, clamps=False, positional=True)
 def _adapt(xp: Math, channels: Value, curves: Value, tiles: Value, density: Value) -> Value:
-    """Blend the curves of the four nearest tiles. `density` is tiles per pixel."""
+    """Apply the tone curves of the four nearest tiles, blended bilinearly.
+
+    `tiles` is their number along x and y, and `density` is tiles per pixel. `curves` is the table from `_limited`.
+    """
     x, y = (clip(xp, (xp.position[axis] - 0.5) * density[axis] - 0.5, 0.0, tiles[axis] - 1.0) for axis in (0, 1))
-    column, row, stride = xp.floor(x), xp.floor(y), tiles[0] * LEVELS
+    column = xp.floor(x)
+    row = xp.floor(y)
+    stride = tiles[0] * LEVELS
 
     def along_row(index: Value) -> Value:
         both = curves[index]
@@ -45,8 +51,13 @@ def _adapt(xp: Math, channels: Value, curves: Value, tiles: Value, density: Valu
 
 
 def _limited(xp: TableMath, counts: Value, limit: Value, area: Value) -> Value:
-    def curve(own: Value) -> Value:
-        totals, total = xp.accumulate(xp.minimum(own, limit))
+    """Compute each tile's tone curve from its histogram, with every count cut off at `limit`.
+
+    `area` is the number of pixels in a tile.
+    """
+
+    def curve(histogram: Value) -> Value:
+        totals, total = xp.accumulate(xp.minimum(histogram, limit))
         # What the limit cut off is shared among all levels, and the remainder among evenly spaced ones.
         each = xp.floor((area - total) * (1 / LEVELS))
         remainder = area - total - each * LEVELS
@@ -54,7 +65,7 @@ def _limited(xp: TableMath, counts: Value, limit: Value, area: Value) -> Value:
         shared = totals + each * (xp.level + 1.0) + xp.minimum(dealt, remainder)
         return rounded(xp, xp.single(shared * xp.single(255.0 / area)))
 
-    # Lookups are the dearest part, so each entry carries the next tile's as its fraction.
+    # Lookups take most of the time, so each entry carries that of the next tile as its fraction.
     return curve(counts) + curve(xp.following) * (1 / 256)
 
 
@@ -74,9 +85,11 @@ class CLAHE(Transform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        is_rgb(frame)
-        (width, height), (columns, rows) = frame.canvas, self.tile_grid_size
-        tile, padding = (width // columns, height // rows), []
+        require_grey_or_rgb(frame)
+        width, height = frame.canvas
+        columns, rows = self.tile_grid_size
+        tile = (width // columns, height // rows)
+        padding = []
         if width % columns or height % rows:
             # OpenCV then grows the tiles on both axes.
             tile = tile[0] + 1, tile[1] + 1

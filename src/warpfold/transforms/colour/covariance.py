@@ -13,20 +13,27 @@ from ..base import Transform
 from ..fields import Probability
 from ..frame import Array, Frame
 from ..rng import Rng
-from .channels import FEW, mix_channels
+from .channels import MOST_MIXED_CHANNELS, mix_channels
 
-MEANS, DEVIATIONS = Statistic("mean", per_channel=True), Statistic("std", per_channel=True)
+MEANS = Statistic("mean", per_channel=True)
+DEVIATIONS = Statistic("std", per_channel=True)
 
 
 @cache
 def _deviation_of_sum(a: int, b: int) -> Statistic:
-    """Deviations are summed in doubles, so they keep the digits that a mean of products would cancel."""
+    """Return the statistic of the standard deviation of channel a plus channel b, which gives their covariance.
+
+    Deviations are summed in doubles, so they keep the digits that a mean of products would cancel.
+    """
     return Statistic("std", formula(mixes=True)(lambda xp, channels: channels[a] + channels[b]))
 
 
 def with_covariance(form: Form, then: Callable[[Array, Array], Steps], channels: int | None = None) -> Steps:
-    """Go on with `then(means, covariance)` of each image. `channels` is the result's count, if that changes."""
-    if form.channels > FEW:
+    """Return steps that measure each image, and go on with the steps `then(means, covariance)`.
+
+    `channels` is the number of channels after those steps, if they change it.
+    """
+    if form.channels > MOST_MIXED_CHANNELS:
         found: list[Array] = []
 
         def note(pixels: Array) -> Array:
@@ -48,7 +55,10 @@ def with_covariance(form: Form, then: Callable[[Array, Array], Steps], channels:
 
 
 def principal_axes(covariance: Array) -> tuple[Array, Array]:
-    """The variances, greatest first, and their unit vectors as columns, each pointing to the brighter side."""
+    """Return the variances along the principal axes, greatest first, and the axes as columns of unit length.
+
+    Each axis points to the brighter side.
+    """
     variances, axes = np.linalg.eigh(np.where(np.isfinite(covariance), covariance, 0))
     return variances[::-1], (axes * np.copysign(1, axes.sum(axis=0)))[:, ::-1]
 
@@ -69,7 +79,8 @@ class FancyPCA(Transform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        strengths, encoding = [rng.normal(0, self.alpha) for _ in range(frame.channels)], frame.encoding
+        strengths = [rng.normal(0, self.alpha) for _ in range(frame.channels)]
+        encoding = frame.encoding
 
         def jitter(means: Array, covariance: Array) -> Steps:
             variances, axes = principal_axes(covariance)

@@ -13,22 +13,26 @@ from ..rng import Rng
 
 MaxValue = Annotated[float | None, optional(number(1e-30))]
 
+BYTES = Encoding.of(np.dtype(np.uint8))
+
 _StoredType = Literal["uint8", "uint16", "float16", "float32", "float64"]
 _stored_type = one_of(*get_args(_StoredType))
 
 
 @formula("stepped", clamps=False)
 def _quantise(xp: Math, value: Value, factor: Value, offset: Value, white: Value) -> Value:
+    """Round `value * factor + offset` to a whole level from 0 to `white`, and return that as a share of white."""
     return xp.floor(clip(xp, value * factor + offset, 0.0, white) + 0.5) * (1.0 / white)
 
 
-def _type_name(value: Any) -> Any:
+def _type_name(value: object) -> str:
     return _stored_type(np.dtype(value).name if isinstance(value, type | np.dtype) else value)
 
 
 def _rescale(frame: Frame, divisor: float, dtype: str, white: float) -> Pixel:
-    """Floats whose share of `white` is the stored value over `divisor`."""
-    old, count = frame.encoding, frame.channels
+    """Return the step that converts the image to floats of `dtype`: `out = stored value / divisor * white`."""
+    old = frame.encoding
+    count = frame.channels
     bounded = old.bounded and frame.pipeline.value_range is not None
     new = Encoding.of(np.dtype(dtype), (0.0, float(white)) if bounded else None)
     factor = white / new.span / divisor
@@ -70,7 +74,8 @@ class FromFloat(Transform):
     _changes_units = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        old, new = frame.encoding, Encoding.of(np.dtype(self.dtype))
+        old = frame.encoding
+        new = Encoding.of(np.dtype(self.dtype))
         white = self.max_value or new.span
         if new.integer:
             return [Pixel(_quantise, old.span * white, old.low * white, new.span, encoding=new)]

@@ -21,32 +21,41 @@ _BAND = 32
 
 
 def _window(size: int, reach: int) -> Array:
-    """Which frequencies of an axis change, in the FFT's order. As in Albumentations, they lie a little off centre."""
-    chosen, centre = np.zeros(size), (size - 1) // 2
+    """Return 1 for each frequency of an axis that changes and 0 for the others, in the FFT's order.
+
+    As in Albumentations, the window lies a little off centre.
+    """
+    chosen = np.zeros(size)
+    centre = (size - 1) // 2
     chosen[max(centre - reach, 0) : centre + reach] = 1
     return np.roll(chosen, -(size // 2))
 
 
 def _low_spectrum(pixels: Array, columns: int) -> Array:
-    """Shaped (height, channels, columns): only the lowest horizontal frequencies go on to the second axis."""
+    """Return the spectrum at the lowest `columns` horizontal frequencies, shaped (height, channels, columns)."""
     bands = (pixels[top : top + _BAND].swapaxes(1, 2) for top in range(0, len(pixels), _BAND))
     rows = [np.fft.rfft(band.astype(np.float32, "C"), norm="ortho")[..., :columns].copy() for band in bands]
     return np.fft.fft(np.concatenate(rows), axis=0, norm="ortho")
 
 
 def _swap_amplitudes(reference: Array, reach: int, encoding: Encoding, pixels: Array) -> Array:
-    """Add the inverse transform of the change alone, which is 0 at most frequencies."""
+    """Give the frequencies within `reach` the reference's amplitudes, and keep their phases.
+
+    Only the change is transformed back, since it is 0 at most frequencies. It is then added to the pixels.
+    """
     height, width, _ = pixels.shape
     down, across = _window(height, reach), _window(width, reach)
-    x, y = np.arange(min(reach + 1, width // 2) + 1), np.arange(height)
+    x = np.arange(min(reach + 1, width // 2) + 1)
+    y = np.arange(height)
     # Keeping the real part of an inverse transform averages each frequency with its opposite.
     weights = (np.outer(down, across[x]) + np.outer(down[-y], across[-x])) / 2
     (rows,) = weights.any(axis=1).nonzero()
-    own, wanted = _low_spectrum(pixels, len(x))[rows], _low_spectrum(reference, len(x))[rows]
-    own[0, :, 0] -= encoding.low * (height * width) ** 0.5 * (rows[0] == 0)
-    size = abs(own)
-    phase = np.divide(own, size, out=np.ones_like(own), where=size > 1e-30)
-    change = np.zeros((height, *own.shape[1:]), own.dtype)
+    spectrum = _low_spectrum(pixels, len(x))[rows]
+    wanted = _low_spectrum(reference, len(x))[rows]
+    spectrum[0, :, 0] -= encoding.low * (height * width) ** 0.5 * (rows[0] == 0)
+    size = abs(spectrum)
+    phase = np.divide(spectrum, size, out=np.ones_like(spectrum), where=size > 1e-30)
+    change = np.zeros((height, *spectrum.shape[1:]), spectrum.dtype)
     change[rows] = (abs(wanted) * encoding.span - size) * phase * weights[rows, None]
     change = np.fft.ifft(change, axis=0, norm="ortho")
     result = np.empty(pixels.shape, pixels.dtype)

@@ -77,7 +77,10 @@ class ToGray(Transform):
 
 
 def _project(channels: int, means: Array, covariance: Array) -> Steps:
-    """Onto the axis along which the colours vary most, scaled and offset so that the sum stays in 0..1."""
+    """Return the steps that project onto the first principal axis, and stretch the result from black to white.
+
+    The axis is scaled and offset so that the projection stays in 0..1.
+    """
     axis = principal_axes(covariance)[1][:, 0]
     axis /= abs(axis).sum()
     offset = -float(axis[axis < 0].sum())

@@ -11,7 +11,10 @@ def hls_lightness(xp: Math, channels: Sequence[Value]) -> Value:
 
 
 def relit(xp: Math, channels: Sequence[Value], old: Value, new: Value) -> list[Value]:
-    """The colour of the same hue and saturation at a `new` lightness. Beyond black and white, the chroma stays."""
+    """Take a colour from the lightness `old` to `new`, at the same hue and saturation.
+
+    If `old` is black or white or beyond them, there is no saturation to keep, and the chroma stays.
+    """
     room = xp.minimum(old, 1.0 - old)
     ratio = xp.where(room > 1e-6, xp.maximum(xp.minimum(new, 1.0 - new), 0.0) / room, 1.0)
     return [(channel - old) * ratio + new for channel in channels]

@@ -22,7 +22,7 @@ from ..base import Transform
 from ..fields import Pair, Probability, Symmetric, symmetric
 from ..frame import Frame
 from ..rng import Rng
-from .spaces import SLIGHT, hue_nudged, hue_turned, is_rgb, luma, ranked
+from .spaces import LARGEST_NUDGE, hue_nudged, hue_turned, is_rgb, luma, ranked
 from .tone import MEAN, gain, gain_about
 
 
@@ -33,6 +33,7 @@ def grey(xp: Math, rgb: Value) -> Value:
 
 @formula("linear", mixes=True, slope=factor_slope)
 def saturate(xp: Math, rgb: Value, factor: Value) -> Value:
+    """Multiply each channel's distance from the pixel's luma by `factor`."""
     base = luma(rgb) * (1.0 - factor)
     return [channel * factor + base for channel in rgb]
 
@@ -48,32 +49,40 @@ def _nudge_hue(xp: Math, rgb: Value, turns: Value) -> Value:
 
 
 def hue_step(turns: float) -> Pixel:
-    return Pixel(_nudge_hue if abs(turns) <= SLIGHT else turn_hue, turns)
+    """Return the step that turns the hue by this share of the circle. A small turn gets a cheaper formula."""
+    return Pixel(_nudge_hue if abs(turns) <= LARGEST_NUDGE else turn_hue, turns)
 
 
 def _in_hsv(xp: Math, rgb: Value, turns: Value, change: Callable[[Value, Value, Value], tuple[Value, Value]]) -> Value:
-    """`change(chroma, most, value)` gives the new chroma and value, where saturation is `chroma / most`.
+    """Change a pixel's HSV saturation and value, and turn its hue, without converting it to HSV.
 
-    `turns` is SLIGHT, or None.
+    `change(chroma, most, value)` returns the new chroma and value. The saturation is `chroma / most` before and after
+    it. `turns` is at most LARGEST_NUDGE either way, or None for no turn.
     """
     low, _, top = ranked(xp, rgb)
-    chroma, most = top - low, xp.maximum(abs(top), 1e-12)
+    chroma = top - low
+    most = xp.maximum(abs(top), 1e-12)
     changed, value = change(chroma, most, top)
     stretch = changed / (most * xp.maximum(chroma, 1e-12)) * abs(value)
     return [value - (top - channel) * stretch for channel in (rgb if turns is None else hue_nudged(xp, rgb, turns))]
 
 
-def _after_turning(turns: float, step: Formula, *numbers: float) -> Steps:
-    """The formula takes a slight turn as its last parameter."""
-    if abs(turns) > SLIGHT:
-        return [hue_step(turns), Pixel(step, *numbers)]
-    return [Pixel(step, *numbers, *[turns] * bool(turns))]
+def _after_turning(turns: float, change: Formula, *numbers: float) -> Steps:
+    """Return the steps that turn the hue and then apply the formula `change` with these numbers.
+
+    The formula makes a small turn itself, which it takes as its last parameter.
+    """
+    if abs(turns) > LARGEST_NUDGE:
+        return [hue_step(turns), Pixel(change, *numbers)]
+    return [Pixel(change, *numbers, turns) if turns else Pixel(change, *numbers)]
 
 
 @formula(mixes=True, clamps=False, slope=unit_slope)
 def shift_hsv(
     xp: Math, rgb: Value, saturation: Value, value: Value, low: Value, high: Value, turns: Value = None
 ) -> Value:
+    """Add to the HSV saturation and value, and keep the value between `low` and `high`."""
+
     def shifted(chroma: Value, most: Value, top: Value) -> tuple[Value, Value]:
         # Grey has no hue to strengthen. The shift fades in over the first level, so that rounding can't set it off.
         faded = xp.minimum(chroma, 1 / 255) * (saturation * 255.0)
@@ -149,7 +158,8 @@ class HueSaturationValue(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         turns = rng.uniform(*self.hue_shift_limit) / 180
-        saturation, value = rng.uniform(*self.sat_shift_limit) / 255, rng.uniform(*self.val_shift_limit) / 255
+        saturation = rng.uniform(*self.sat_shift_limit) / 255
+        value = rng.uniform(*self.val_shift_limit) / 255
         if not is_rgb(frame):
             return [Pixel(gain, 1.0, value)]
         if not saturation and not value:
@@ -160,6 +170,8 @@ class HueSaturationValue(Transform):
 
 @formula(mixes=True, slope=lambda saturation, value, *_: factor_slope(saturation) * factor_slope(value))
 def _scale_hsv(xp: Math, rgb: Value, saturation: Value, value: Value, turns: Value = None) -> Value:
+    """Multiply the HSV saturation and value by these factors."""
+
     def scaled(chroma: Value, most: Value, top: Value) -> tuple[Value, Value]:
         return xp.minimum(chroma * saturation, most), xp.minimum(top * value, xp.maximum(top, 1.0))
 
@@ -184,7 +196,7 @@ class HSVGains(Transform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        turns, saturation, value = (rng.uniform(-own, own) for own in (self.hue, self.saturation, self.value))
+        turns, saturation, value = (rng.uniform(-limit, limit) for limit in (self.hue, self.saturation, self.value))
         if not is_rgb(frame):
             return [Pixel(gain, 1 + value, 0.0)]
         return _after_turning(turns, _scale_hsv, 1 + saturation, 1 + value)

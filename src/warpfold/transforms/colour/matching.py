@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -23,16 +23,24 @@ _EXTREMES = Statistic("min", per_channel=True), Statistic("max", per_channel=Tru
 
 
 def _ranks_and_levels(wanted: Array) -> tuple[Table, Table]:
-    """For each channel of a reference: the running counts at the levels that it has, and those. The last repeats."""
+    """Turn a reference's histograms into two tables: the cumulative counts at the levels in use, and those levels.
+
+    Each has a row for each channel, which is padded to 256 by repeating its last entry.
+    """
     present = [np.flatnonzero(counts) for counts in wanted]
-    levels = np.array([np.pad(own, (0, LEVELS - len(own)), "edge") for own in present])
+    levels = np.array([np.pad(row, (0, LEVELS - len(row)), "edge") for row in present])
     return Table(np.take_along_axis(wanted.cumsum(axis=1), levels, axis=1)), Table(levels)
 
 
-def _matched(xp: TableMath, counts: Value, ranks: Any, levels: Any) -> Value:
-    """For each level, the reference's level of the same rank. Both count the same number of pixels."""
-    (rank, _), start = xp.accumulate(counts), xp.index - xp.level
-    lower, half = xp.variable(start), xp.variable(LEVELS / 2)
+def _matched(xp: TableMath, counts: Value, ranks: Value, levels: Value) -> Value:
+    """Compute the curve that takes each level to the reference's level of the same rank, by binary search.
+
+    The image's and the reference's histograms must count the same number of pixels.
+    """
+    rank, _ = xp.accumulate(counts)
+    start = xp.index - xp.level
+    lower = xp.variable(start)
+    half = xp.variable(LEVELS / 2)
     for _ in xp.times(math.log2(LEVELS)):
         lower.value = lower.value + xp.where(ranks[lower.value + half.value] <= rank, half.value, 0.0)
         half.value = half.value * 0.5
@@ -56,14 +64,19 @@ class HistogramMatching(Adaptation):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        reference, share = self._reference(rng, frame), rng.uniform(*self.blend_ratio)
+        reference = self._reference(rng, frame)
+        share = rng.uniform(*self.blend_ratio)
         resized = [stretch(reference.form.canvas, frame.canvas)]
         (wanted,) = measured(frame, reference, lambda then: [with_counts(reference.form.encoding, then, resized)])
         return by_curves(frame.encoding, _matched, *_ranks_and_levels(wanted), share=share)
 
 
 def _summarise(kind: str, form: Form, then: Callable[[Array, Array], Steps]) -> Steps:
-    """Go on with `then(origin, spread)`, of which the spread is a covariance or a number for each channel."""
+    """Return steps that measure an image for the `transform_type` `kind`, and go on with `then(origin, spread)`.
+
+    The origin is each channel's mean or least value. The spread is the covariance, or each channel's deviation or
+    range.
+    """
     if kind == "pca":
         return with_covariance(form, then)
     if kind == "standard":
@@ -72,9 +85,14 @@ def _summarise(kind: str, form: Form, then: Callable[[Array, Array], Steps]) -> 
 
 
 @formula("linear")
-def _adapted(xp: Math, value: Value, origin: Value, end: Value, is_range: Value, *goal: Value) -> Value:
-    """`end` is the deviation, or if it `is_range` the greatest value. The goal is an origin, a spread and a share."""
-    (target, wanted, share), spread = goal, xp.where(is_range > 0.0, end - origin, end)
+def _adapted(
+    xp: Math, value: Value, origin: Value, end: Value, is_range: Value, target: Value, wanted: Value, share: Value
+) -> Value:
+    """Move the value this `share` of the way from its distribution to one with origin `target` and spread `wanted`.
+
+    `origin` and `end` are the mean and the deviation, or if `is_range` is 1 the least and the greatest value.
+    """
+    spread = xp.where(is_range > 0.0, end - origin, end)
     # A constant channel's spread is only rounding, and one without a finite pixel has no origin.
     origin = xp.where(abs(origin) < math.inf, origin, 0.0)
     scale = xp.where(spread > abs(origin) * 1e-5 + 1e-12, wanted / spread, 0.0)
@@ -82,8 +100,12 @@ def _adapted(xp: Math, value: Value, origin: Value, end: Value, is_range: Value,
 
 
 def _rotation(covariance: Array, wanted: Array) -> Array:
-    """From each principal axis to the nearer end of the wanted one."""
-    axes, wanted_axes = principal_axes(covariance)[1], principal_axes(wanted)[1]
+    """Return the orthogonal matrix that takes each principal axis of `covariance` to the same one of `wanted`.
+
+    Of that axis's two directions, it takes the nearer.
+    """
+    axes = principal_axes(covariance)[1]
+    wanted_axes = principal_axes(wanted)[1]
     return (wanted_axes * np.copysign(1, (axes * wanted_axes).sum(axis=0))) @ axes.T
 
 
@@ -105,13 +127,16 @@ class PixelDistributionAdaptation(Adaptation):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        reference, share, encoding = self._reference(rng, frame), rng.uniform(*self.blend_ratio), frame.encoding
+        reference = self._reference(rng, frame)
+        share = rng.uniform(*self.blend_ratio)
+        encoding = frame.encoding
         target, wanted = measured(frame, reference, partial(_summarise, self.transform_type, reference.form))
 
         if self.transform_type != "pca":
             is_range = self.transform_type == "minmax"
-            statistics, goal = _EXTREMES if is_range else (MEANS, DEVIATIONS), (target.tolist(), wanted.tolist())
-            return [*map(Measure, statistics), Pixel(_adapted, *statistics, float(is_range), *map(tuple, goal), share)]
+            statistics = _EXTREMES if is_range else (MEANS, DEVIATIONS)
+            goal = tuple(target.tolist()), tuple(wanted.tolist())
+            return [*map(Measure, statistics), Pixel(_adapted, *statistics, float(is_range), *goal, share)]
 
         def adapt(origin: Array, covariance: Array) -> Steps:
             turn = _rotation(covariance, wanted)

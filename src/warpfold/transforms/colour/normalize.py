@@ -14,33 +14,39 @@ from ..frame import Frame
 from ..rng import Rng
 
 UNBOUNDED = Encoding.of(np.dtype(np.float32), None)
+"""The encoding of float32 without a value range, which no step clamps."""
 PerChannel = float | tuple[float, ...]
 
 
 @formula(clamps=False)
 def _z_score(xp: Math, value: Value, mean: Value, std: Value, epsilon: Value) -> Value:
+    """Return `(value - mean) / (std + epsilon)`, clipped to ±20. A constant image gives 0."""
     # Rounding in the mean, over an epsilon, would turn a constant image into anything but zeros.
     return clip(xp, (value - mean) * xp.where(std > abs(mean) * 1e-6, 1.0 / (std + epsilon), 0.0), -20.0, 20.0)
 
 
 @formula("linear", clamps=False)
 def _stretch(xp: Math, value: Value, low: Value, high: Value) -> Value:
+    """Take `low` to 0 and `high` to 1, linearly. If they are equal but for rounding, return 0."""
     return (value - low) * xp.where(high - low > abs(high) * 1e-6, 1.0 / (high - low), 0.0)
 
 
 def stretch_to_range(per_channel: bool = False, encoding: Encoding | None = None) -> Steps:
     """Take the least value to 0 and the greatest to 1. A constant image becomes 0."""
-    low, high = Statistic("min", per_channel=per_channel), Statistic("max", per_channel=per_channel)
+    low = Statistic("min", per_channel=per_channel)
+    high = Statistic("max", per_channel=per_channel)
     return [Measure(low), Measure(high), Pixel(_stretch, low, high, encoding=encoding)]
 
 
 @lru_cache(maxsize=256)
 def _standardise(mean: PerChannel, std: PerChannel, white: float, encoding: Encoding, channels: int) -> Steps:
+    """Return the step of Normalize's "standard" mode, whose `max_pixel_value` is `white`."""
     for name, values in (("mean", mean), ("std", std)):
         if np.size(values) not in (1, channels):
             raise ValueError(f"{name} has {np.size(values)} values, but the image has {channels} channels")
     spread = np.broadcast_to(std, channels) * white
-    factors, offsets = encoding.span / spread, (encoding.low - np.multiply(mean, white)) / spread
+    factors = encoding.span / spread
+    offsets = (encoding.low - np.multiply(mean, white)) / spread
     return (Pixel(line, tuple(factors.tolist()), tuple(offsets.tolist()), encoding=UNBOUNDED),)
 
 
@@ -74,7 +80,8 @@ class Normalize(Transform):
         per_channel = self.normalization.endswith("per_channel")
         if self.normalization.startswith("min_max"):
             return stretch_to_range(per_channel, UNBOUNDED)
-        mean, std = Statistic("mean", per_channel=per_channel), Statistic("std", per_channel=per_channel)
+        mean = Statistic("mean", per_channel=per_channel)
+        std = Statistic("std", per_channel=per_channel)
         return [Measure(mean), Measure(std), Pixel(_z_score, mean, std, 1e-4 / frame.encoding.span, encoding=UNBOUNDED)]
 
 

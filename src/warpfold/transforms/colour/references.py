@@ -16,11 +16,11 @@ from .holders import HoldsArrays
 
 
 def read_rgb_image(source: Any) -> Any:
-    """A file's pixels, upright. What is not a path is taken to be an image already."""
+    """Read an image file as upright RGB. Anything but a path is taken to be an image, and returned as it is."""
     return read_deep_rgb(source) if isinstance(source, str | os.PathLike) else source
 
 
-def _reader(value: Any) -> Any:
+def _reader(value: Any) -> Callable[[Any], Any]:
     if not callable(value):
         raise TypeError(f"expected a function, not {value!r}")
     # Pipelines that were built in Albumentations carry its default, which does the same.
@@ -52,6 +52,7 @@ class Adaptation(HoldsArrays):
             raise ValueError("reference_images need a read_fn")
 
     def _reference(self, rng: Rng, frame: Frame) -> Raster:
+        """Choose a reference at random, and return it checked and in the host's memory."""
         given = frame.data.get(self.metadata_key)
         if given is not None and (not isinstance(given, Sequence) or isinstance(given, str)):
             raise ValueError(f"{self.metadata_key} must be a list of images, not {type(given).__name__}")
@@ -71,11 +72,12 @@ class Adaptation(HoldsArrays):
 
 
 def computed(frame: Frame, reference: Raster, steps: Steps) -> Array:
+    """Take the reference through the steps now, and return the pixels."""
     return frame.contents.compute(reference.pixels, reference.form, named(steps, reference.name))
 
 
-def measured(frame: Frame, reference: Raster, survey: Callable[[Callable[..., Steps]], Steps]) -> list[Array]:
-    """What the steps `survey(then)` pass to `then`, for the reference."""
+def measured(frame: Frame, reference: Raster, measuring: Callable[[Callable[..., Steps]], Steps]) -> list[Array]:
+    """Run the steps `measuring(then)` on the reference, and return the measurements that they pass to `then`."""
     found: list[Array] = []
 
     def keep(*results: Array) -> Steps:
@@ -83,5 +85,5 @@ def measured(frame: Frame, reference: Raster, survey: Callable[[Callable[..., St
         return []
 
     # The crop to one pixel spares a copy that nobody wants.
-    computed(frame, reference, [*survey(keep), Map(IDENTITY[2], (1, 1))])
+    computed(frame, reference, [*measuring(keep), Map(IDENTITY[2], (1, 1))])
     return found

@@ -37,22 +37,33 @@ _SAMPLES = 1 << 14
 
 @formula("stepped", mixes=True)
 def _restain(xp: Math, rgb: Value, unmix: Value, stains: Value, scales: Value, shifts: Value, limit: Value) -> Value:
+    """Separate a pixel into the amounts of two stains, scale and shift those, and mix the colour again.
+
+    `unmix` and `stains` are 2x3 matrices, row after row. The amounts change only where the luma is below `limit`.
+    """
     densities = [-xp.log(xp.maximum(channel, _TINY)) for channel in rgb]
-    amounts, tissue = (dot(densities, unmix[:3]), dot(densities, unmix[3:])), luma(rgb) < limit
+    amounts = (dot(densities, unmix[:3]), dot(densities, unmix[3:]))
+    tissue = luma(rgb) < limit
     changed = [xp.where(tissue, x * scale + shift, x) for x, scale, shift in zip(amounts, scales, shifts)]
     return [xp.exp(xp.minimum(-dot(changed, stains[channel::3]), 88.0)) for channel in range(3)]
 
 
 def _unmixing(h: Sequence[float], e: Sequence[float]) -> tuple[float, ...]:
-    """The two rows that give the least-squares amounts. A ridge keeps them finite when the stains are alike."""
-    hh, he, ee = dot(h, h) + _TINY, dot(h, e), dot(e, e) + _TINY
+    """Return the 2x3 matrix, row after row, that takes optical densities to the least-squares amounts of h and e.
+
+    A ridge term keeps it finite when the two stains are alike.
+    """
+    hh = dot(h, h) + _TINY
+    he = dot(h, e)
+    ee = dot(e, e) + _TINY
     rows = (ee, -he), (-he, hh)
     return tuple([(a * x + b * y) / (hh * ee - he * he) for a, b in rows for x, y in zip(h, e)])
 
 
 def _densities(frame: Frame) -> Array:
-    """Rows of red, green and blue, for pixels spread over the image."""
-    pixels, (width, height) = frame.pixels(), frame.canvas
+    """Return the optical densities of pixels spread over the image, with a row each for red, green and blue."""
+    pixels = frame.pixels()
+    width, height = frame.canvas
     count = width * height
     # Multiples of the golden ratio spread evenly, and fall in step with no row length.
     picks = np.arange(count) if count <= _SAMPLES else (np.arange(_SAMPLES) * 0.6180339887 % 1 * count).astype(int)
@@ -62,7 +73,10 @@ def _densities(frame: Frame) -> Array:
 
 
 def _by_extreme_angles(densities: Array) -> Array:
-    """Macenko et al.: in the plane that holds most of the variance, the outermost directions but for 1%."""
+    """Estimate the stains as Macenko et al. do.
+
+    They are the directions at the 1st and 99th percentile of the angle, in the plane that holds most of the variance.
+    """
     plane = principal_axes(np.cov(densities, bias=True))[1][:, :2]
     x, y = plane.T @ densities
     middle = math.atan2(y.sum(), x.sum())
@@ -72,7 +86,10 @@ def _by_extreme_angles(densities: Array) -> Array:
 
 
 def _by_factorising(densities: Array) -> Array:
-    """Vahadane et al., less the sparsity: 100 of Lee and Seung's non-negative updates, from Ruifrok's stains."""
+    """Estimate the stains as Vahadane et al. do, but without their sparsity term.
+
+    This makes 100 of Lee and Seung's non-negative updates, starting from Ruifrok's stains.
+    """
     stains = np.array(_PRESETS["ruifrok"])
     amounts = stains @ densities
     for _ in range(100):

@@ -11,7 +11,9 @@ from ..rng import Rng
 from .spaces import require_rgb
 from .tone import gain
 
-_STEP, _WHITE, _HOTTEST = 500, 6000, 15000
+_STEP = 500
+_WHITE = 6000
+_HOTTEST = 15000
 _COOLEST = {"blackbody": 3000, "cied": 4000}
 
 # Albumentations' red and blue gains, in thousandths of green's, for every 500 K from the coolest.
@@ -34,7 +36,9 @@ _GAINS = {
 
 
 def _gains(mode: str, kelvin: float) -> tuple[float, float, float]:
-    index = int(place := (min(kelvin, _HOTTEST - 1e-6) - _COOLEST[mode]) / _STEP)
+    """Interpolate the factors of red, green and blue for a light of this temperature."""
+    place = (min(kelvin, _HOTTEST - 1e-6) - _COOLEST[mode]) / _STEP
+    index = int(place)
     share = place - index
     red, blue = ((row[index] * (1 - share) + row[index + 1] * share) / 1000 for row in _GAINS[mode])
     return red, 1.0, blue
@@ -59,7 +63,8 @@ class PlanckianJitter(Transform):
     _assumes_range = True
 
     def _check(self) -> None:
-        coolest, limit = _COOLEST[self.mode], self.temperature_limit
+        coolest = _COOLEST[self.mode]
+        limit = self.temperature_limit
         if limit and not coolest <= limit[0] <= _WHITE <= limit[1] <= _HOTTEST:
             raise ValueError(f"temperature_limit must include {_WHITE} and lie in {(coolest, _HOTTEST)}, not {limit}")
 

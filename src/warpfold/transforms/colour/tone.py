@@ -16,41 +16,50 @@ MEAN = Statistic("mean")
 
 @formula("linear", slope=factor_slope)
 def gain(xp: Math, value: Value, factor: Value, offset: Value) -> Value:
+    """Return `value * factor + offset`. Unlike `steps.line`, it is clamped to the image's range."""
     return value * factor + offset
 
 
 @formula("linear", slope=factor_slope)
 def gain_about(xp: Math, value: Value, factor: Value, share: Value, level: Value) -> Value:
+    """Multiply by `factor`, and add a `share` of `level`, which may be a statistic.
+
+    With a share of `1 - factor`, this scales the contrast about that level.
+    """
     return value * factor + share * level
 
 
 @formula("linear", slope=factor_slope)
 def _safe_gain(xp: Math, value: Value, factor: Value, share: Value, level: Value) -> Value:
-    """The nearest line that keeps both black and white in range."""
+    """Apply the line nearest to that of `gain_about` that keeps both black and white in range."""
     offset = xp.minimum(xp.where(factor > 0.0, xp.maximum(share * level, 0.0), share * level), 1.0)
     return value * xp.where(factor > 0.0, xp.minimum(factor, 1.0 - offset), xp.maximum(factor, -offset)) + offset
 
 
 def power_slope(exponent: float) -> float:
-    """A root is steepest at black, but only over a few levels. It counts as the power that undoes it."""
+    """Estimate the most by which `power` magnifies a difference.
+
+    A root is steepest at black, but only over a few levels. So it counts as the power that undoes it.
+    """
     return greater(exponent, 1 / greater(exponent, 1e-6))
 
 
 def _bezier_slope(low: float | tuple[float, ...], high: float | tuple[float, ...]) -> float:
-    """Its steepest slope is at either end or in the middle."""
-    points = zip(*(own if isinstance(own, tuple) else (own,) for own in (low, high)))
+    """Return the steepest slope of `_bezier`, of those at its two ends and in its middle."""
+    points = zip(*(point if isinstance(point, tuple) else (point,) for point in (low, high)))
     return factor_slope(tuple([slope for a, b in points for slope in (3 * a, 3 - 3 * b, 0.75 * (1 + b - a))]))
 
 
 @formula(clamps=False, slope=power_slope)
 def power(xp: Math, value: Value, exponent: Value) -> Value:
-    """Odd about 0, so that negative values stay finite."""
+    """Raise the value's size to `exponent`, and keep its sign, so that negative values stay finite."""
     size = xp.exp(xp.minimum(xp.log(xp.maximum(abs(value), 1e-37)) * exponent, 88.0))
     return xp.where(value > 0.0, size, xp.where(value < 0.0, -size, value))
 
 
 @formula(clamps=False, slope=_bezier_slope)
 def _bezier(xp: Math, value: Value, low: Value, high: Value) -> Value:
+    """Evaluate the cubic Bézier curve with the control points 0, `low`, `high` and 1."""
     t = clip(xp, value)
     return ((low + (high - low) * t) * (3.0 - t * 3.0) + t * t) * t
 
@@ -62,7 +71,7 @@ def invert_from(xp: Math, value: Value, threshold: Value) -> Value:
 
 @formula("stepped", clamps=False)
 def _round_down(xp: Math, value: Value, step: Value) -> Value:
-    """To a multiple of `step` levels."""
+    """Round the value's 8-bit level down to a multiple of `step`."""
     return xp.floor((clip(xp, value) * 255.0 + 0.5) * (1.0 / step)) * (step * (1 / 255))
 
 
@@ -86,7 +95,8 @@ class RandomBrightnessContrast(Transform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        factor, share = 1 + rng.uniform(*self.contrast_limit), rng.uniform(*self.brightness_limit)
+        factor = 1 + rng.uniform(*self.contrast_limit)
+        share = rng.uniform(*self.brightness_limit)
         curve = _safe_gain if self.ensure_safe_range else gain_about
         if self.brightness_by_max:
             return [Pixel(curve, factor, share, 1.0)]
@@ -160,15 +170,16 @@ class Solarize(Transform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        threshold, span = rng.uniform(*self.threshold_range), frame.encoding.span
+        threshold = rng.uniform(*self.threshold_range)
+        span = frame.encoding.span
         if frame.encoding.integer:
             # Half way between two levels, float32's rounding can't put either on the wrong side.
             threshold = (math.ceil(threshold * span) - 0.5) / span
         return [Pixel(invert_from, threshold)]
 
 
-def _bit_ranges(value: Any) -> Any:
-    """One range, or a tuple of them. Two plain numbers are a range."""
+def _bit_ranges(value: object) -> tuple[int, int] | tuple[tuple[int, int], ...]:
+    """Parse `num_bits` into one range, or a tuple of ranges. Two plain numbers are one range."""
     parse = pair(integer(0, 8), fixed)
     if isinstance(value, list | tuple) and (len(value) > 2 or any(isinstance(each, list | tuple) for each in value)):
         return tuple(map(parse, value))

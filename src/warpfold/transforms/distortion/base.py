@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from ...steps import Canvas, Map, Pixel
 from ...steps.matrix import IDENTITY
-from ..geometry.affine import Warped
+from ..geometry.affine import Warped, warp_kernels
 
 STRONGEST = 10**6
-"""Far past any use. Beyond it, float32 positions no longer tell pixels apart."""
+"""The limit on a distortion's strength. It is far past any use, and beyond it float32 can't tell pixels apart."""
 
 KeypointMethod = Annotated[
     Literal["direct", "mask"],
@@ -15,11 +15,7 @@ KeypointMethod = Annotated[
 ]
 
 
-def kernels(*interpolations: str) -> list[str]:
-    """As in OpenCV, "area" means "linear" in a warp."""
-    return ["linear" if name == "area" else name for name in interpolations]
-
-
 def bend(warp: Pixel, canvas: Canvas, style: Warped) -> Map:
-    kernel, mask_kernel = kernels(style.interpolation, style.mask_interpolation)
+    """Return the map whose formula `warp` takes output positions to input positions, with the kernels of `style`."""
+    kernel, mask_kernel = warp_kernels(style.interpolation, style.mask_interpolation)
     return Map(IDENTITY[2], canvas, kernel, mask_kernel, style.border_mode, style.fill, style.fill_mask, warp=warp)

@@ -34,21 +34,24 @@ from .displacement import TOLERANCE, Grid, displacement
 
 _POINTS_PER_STEP = 8
 _MOST_PER_SIDE = 32
-"""The work grows with the number of points, and a spline's with its cube."""
+"""The limit on a spline's control points along a side. Fitting takes time with the cube of their number."""
 
 PointCount = Annotated[IntegerPair, pair(integer(2, 2 * _MOST_PER_SIDE), fixed)]
 
 
 def _place(xp: Math, spacing: Value) -> list[Value]:
-    """Where this node lies, from the first."""
+    """Return the offset of the grid node at `xp.position` from the first node, in the units of `spacing`."""
     return [(at - 0.5) * step for at, step in zip(xp.position, spacing)]
 
 
 def _summing(radial: Callable[[Math, Value], Value]) -> Formula:
+    """Make a formula that adds, for each of some points, its weights times `radial(xp, squared distance)`."""
+
     @formula(mixes=True, positional=True)
     def add_points(xp: Math, sums: Value, spacing: Value, points: Value) -> Value:
-        """Each point is its x, its y, and its weight in each sum."""
-        (x, y), size = _place(xp, spacing), 2 + len(sums)
+        """Each channel holds one sum. `points` lists each point's x, its y, and its weight in each sum."""
+        x, y = _place(xp, spacing)
+        size = 2 + len(sums)
         for start in range(0, len(points), size):
             u, v, *weights = points[start : start + size]
             influence = radial(xp, (x - u) * (x - u) + (y - v) * (y - v))
@@ -64,33 +67,39 @@ _add_pulls = _summing(lambda xp, square: 1.0 / (square + 1e-8))
 
 @formula(mixes=True, positional=True)
 def _plane(xp: Math, _: Value, spacing: Value, terms: Value) -> Value:
+    """Evaluate the affine part of a spline. `terms` are the (x, y) of its constant, its x term and its y term."""
     x, y = _place(xp, spacing)
     return [terms[axis] + x * terms[2 + axis] + y * terms[4 + axis] for axis in range(2)]
 
 
 @formula(mixes=True, positional=True)
 def _to_weighted_mean(xp: Math, sums: Value, spacing: Value) -> Value:
+    """Divide the first two sums by the third, which gives a weighted mean position. Return its offset from the node."""
     return [total / sums[2] - at for total, at in zip(sums, _place(xp, spacing))]
 
 
 def _sum_steps(adding: Formula, spacing: tuple[float, ...], points: Array, weights: Array) -> list[Pixel]:
+    """Return the steps that sum over all the points with the formula `adding`. Points of no weight fill the last."""
     rows = np.zeros((len(points) + -len(points) % _POINTS_PER_STEP, 2 + weights.shape[1]))
-    rows[: len(points), :2], rows[: len(points), 2:] = points, weights
-    return [Pixel(adding, spacing, tuple(own)) for own in rows.reshape(-1, _POINTS_PER_STEP * rows.shape[1]).tolist()]
+    rows[: len(points), :2] = points
+    rows[: len(points), 2:] = weights
+    return [
+        Pixel(adding, spacing, tuple(chunk)) for chunk in rows.reshape(-1, _POINTS_PER_STEP * rows.shape[1]).tolist()
+    ]
 
 
 @lru_cache(maxsize=64)
 def _lattice(columns: int, rows: int) -> Array:
-    """Points that span the unit square, row by row."""
+    """Return the (x, y) of a grid of points that spans the unit square, row by row."""
     return np.stack(np.meshgrid(np.linspace(0, 1, columns), np.linspace(0, 1, rows)), axis=-1).reshape(-1, 2)
 
 
 @lru_cache(maxsize=8)
 def _spline_system(per_side: int) -> tuple[Array, Array]:
-    """The control points, and the matrix from their moves to their weights and the three terms of a plane.
+    """Return the control points, and the matrix from their moves to their weights and the three terms of a plane.
 
     Albumentations fits with r ** 4 log r, and then evaluates with r ** 2 log r. The strength of its warps comes from
-    that, so it is kept, although the spline then misses the moved points.
+    that mismatch, so it is kept, although the spline then misses the moved points.
     """
     points = _lattice(per_side, per_side)
     if per_side == 2:
@@ -180,12 +189,14 @@ class PiecewiseAffine(Transform):
         return rng.numpy().normal(0, deviation, (counts[1], counts[0], 2))
 
     def _warp(self, frame: Frame, moves: Array) -> Pixel:
-        (rows, columns, _), (right, bottom) = moves.shape, (side - 1 for side in frame.canvas)
+        rows, columns, _ = moves.shape
+        right, bottom = (side - 1 for side in frame.canvas)
         points = _lattice(columns, rows) * (right, bottom)
         weights = np.ones((len(points), 3))
         weights[:, :2] = np.clip(points + moves.reshape(-1, 2), 0, (right, bottom))
         # Between points that lie `gap` apart, interpolation strays by about 2 (gap + move) (spacing / gap) ** 2.
-        gap, move = max(min(right / (columns - 1), bottom / (rows - 1)), 1), np.abs(weights[:, :2] - points).max()
+        gap = max(min(right / (columns - 1), bottom / (rows - 1)), 1)
+        move = np.abs(weights[:, :2] - points).max()
         grid = Grid.over(frame.canvas, [gap * math.sqrt(TOLERANCE / (2 * (gap + move)))] * 2)
         steps = _sum_steps(_add_pulls, grid.spacing, points, weights)
         field = frame.compute(blank(grid.nodes, 3), [*steps, Pixel(_to_weighted_mean, grid.spacing, channels=2)])

@@ -23,7 +23,10 @@ _APPROXIMATE_WIDTH = 17
 
 
 def _gain(xp: Math, nodes: Value, inner: Value) -> Value:
-    """The deviation of each cell's mean, where one pixel's is 1."""
+    """Return the standard deviation of a cell's mean noise, where that of one pixel is 1.
+
+    `inner` has the factor along each axis for all but the outermost cells, which are one pixel wide.
+    """
     x, y = (xp.where((at > 1.0) & (at < count - 1.0), g, 1.0) for at, count, g in zip(xp.position, nodes, inner))
     return x * y
 
@@ -39,7 +42,7 @@ def _uniform_cells(xp: Math, _: Value, alpha: Value, nodes: Value, inner: Value)
 
 
 def _largest_normal(rng: Rng, count: int) -> float:
-    """The largest magnitude among `count` standard normal numbers, without drawing them."""
+    """Draw the largest magnitude among `count` standard normal numbers, without drawing them all."""
     from statistics import NormalDist
 
     beyond = -math.expm1(math.log(1 - rng.random()) / count)
@@ -48,7 +51,10 @@ def _largest_normal(rng: Rng, count: int) -> float:
 
 @lru_cache(maxsize=256)
 def _cells(canvas: Canvas, spacing: float) -> Grid:
-    """On each axis, a cell for each outermost pixel, and even ones between them. Nodes lie as if all were even."""
+    """Return the grid of cells. Each axis has a cell for each outermost pixel, and equal cells between those.
+
+    The nodes lie as if all the cells were equal.
+    """
     inner = [max(math.ceil((side - 2) / spacing), 0) for side in canvas]
     steps = tuple((side - 2) / count if count else 1.0 for side, count in zip(canvas, inner))
     nodes = tuple(min(count + 2, side) for side, count in zip(canvas, inner))
@@ -57,7 +63,7 @@ def _cells(canvas: Canvas, spacing: float) -> Grid:
 
 @lru_cache(maxsize=256)
 def _blur(sigma: float, approximate: bool, spacing: float, nodes: int) -> tuple[float, ...]:
-    """The weights of neighbouring cells."""
+    """Return the Gaussian's weights along an axis of `nodes` cells that lie `spacing` pixels apart."""
     sigma /= spacing
     reach = _APPROXIMATE_WIDTH / 2 / spacing if approximate else 4 * sigma + 0.5
     radius = math.ceil(reach - 0.5) if approximate else min(int(reach), nodes)
@@ -115,13 +121,14 @@ class ElasticTransform(Transform):
         return displacement(field[:rows], field[-rows:], grid._replace(nodes=(grid.nodes[0], rows)), dy_offset)
 
     def _spacing(self) -> float:
+        """Return the size of the cells, in pixels, at which interpolation stays within about TOLERANCE."""
         if self.approximate:
             return 1.0  # a blur that is cut off leaves detail in every pixel
         # The field bends most in a corner, where interpolation strays by about 0.02 alpha (spacing / sigma) ** 2.
         return self.sigma / min(max(math.sqrt(0.02 * self.alpha / TOLERANCE), 3), 32)
 
     def _noise(self, rng: Rng, grid: Grid, pixels: int) -> Pixel:
-        """Normal noise is divided by the largest of all the pixels' values."""
+        """Return the step that draws each cell's noise. Normal noise is divided by the largest of `pixels` values."""
         shape = self.alpha, grid.nodes, tuple(step**-0.5 for step in grid.spacing)
         if self.noise_distribution == "uniform":
             return Pixel(_uniform_cells, *shape, seed=rng.seed())

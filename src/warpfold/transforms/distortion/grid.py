@@ -4,7 +4,7 @@ import math
 from functools import reduce
 from itertools import accumulate
 from operator import add
-from typing import Annotated, Any
+from typing import Annotated
 
 from ...arguments import dataclass, integer, number, pair
 from ...steps import Math, Pixel, Steps, Table, Value, clip, formula
@@ -16,26 +16,32 @@ from ..rng import Rng
 from .base import KeypointMethod, bend
 
 _FEW_BANDS = 16
-"""Up to here a ramp for each band is quicker than looking a pixel's band up."""
+"""Up to this many bands, summing a ramp for each is quicker than looking a pixel's band up in a table."""
 
 
 @formula(mixes=True)
 def _by_ramps(xp: Math, position: Value, across: Value, down: Value) -> Value:
-    """An axis has its last pixel, the width of a band and of its ramp, and each band's slope."""
+    """Warp each axis by a sum of clipped ramps, one for each band.
+
+    `across` and `down` each list the axis's last pixel, the width of a band, that of its ramp, and each band's slope.
+    """
 
     def moved(at: Value, last: Value, band: Value, ramp: Value, *slopes: Value) -> Value:
         pixel = clip(xp, at - 0.5, 0.0, last)
-        shown = [clip(xp, pixel - band * float(index), 0.0, ramp) * own for index, own in enumerate(slopes[:-1])]
+        shown = [clip(xp, pixel - band * float(index), 0.0, ramp) * slope for index, slope in enumerate(slopes[:-1])]
         return at + (reduce(add, shown, xp.maximum(pixel - band * float(len(shown)), 0.0) * slopes[-1]) - pixel)
 
     return [moved(position[0], *across), moved(position[1], *down)]
 
 
 @formula(mixes=True)
-def _by_tables(xp: Math, position: Value, across: Value, down: Value, *tables: Any) -> Value:
-    """An axis has its last pixel, the width of a band, and the number of bands. Its table has each start and slope."""
+def _by_tables(xp: Math, position: Value, across: Value, down: Value, *tables: Value) -> Value:
+    """Warp each axis by a table that has each band's start and slope.
 
-    def moved(at: Value, table: Any, last: Value, band: Value, count: Value) -> Value:
+    `across` and `down` each list the axis's last pixel, the width of a band, and the number of bands.
+    """
+
+    def moved(at: Value, table: Value, last: Value, band: Value, count: Value) -> Value:
         pixel = clip(xp, at - 0.5, 0.0, last)
         index = xp.minimum(xp.floor(pixel / band), count)
         along = xp.minimum(pixel - band * index, xp.where(index < count, xp.maximum(band - 1.0, 1.0), last))
@@ -75,11 +81,15 @@ class GridDistortion(Transform):
         return [bend(warp, frame.canvas, self)]
 
     def _factors(self, rng: Rng, size: int) -> list[float]:
-        """One for each band, and one for the pixels that are left over."""
+        """Draw the stretch of each band, and one more for the pixels that are left over."""
         return [1 + rng.uniform(*self.distort_limit) for _ in range(min(self.num_steps, size) + 1)]
 
     def _bands(self, size: int, factors: list[float]) -> tuple[int, list[float], list[float]]:
-        """The width of a band, and for each the place that its first pixel shows and the step to the next one's."""
+        """Return the width of a band, and each band's start and slope.
+
+        The start is the input position that its first pixel shows, and the slope is the step from there to the next
+        pixel's.
+        """
         band = math.floor(size / (len(factors) - 1))
         rest = size - band * (len(factors) - 1)
         shown = [band * factor for factor in factors]
@@ -89,4 +99,4 @@ class GridDistortion(Transform):
         # As in Albumentations, a band's last pixel shows the same place as the next band's first.
         ramps = [greater(length - 1, 1) for length in [band] * (len(factors) - 1) + [rest]]
         starts = [0.0, *(edge * scale for edge in accumulate(shown[:-1]))]
-        return band, starts, [own * scale / ramp for own, ramp in zip(shown, ramps)]
+        return band, starts, [extent * scale / ramp for extent, ramp in zip(shown, ramps)]

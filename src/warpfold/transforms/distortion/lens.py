@@ -13,7 +13,10 @@ from .base import STRONGEST, KeypointMethod, bend
 
 @formula(mixes=True)
 def _radial(xp: Math, position: Value, centre: Value, aim: Value, weights: Value, k1: Value, k2: Value) -> Value:
-    """`centre` shows `aim`, and the distance from it grows by k1 r ** 2 + k2 r ** 4."""
+    """Read the input at `aim` for the output at `centre`, and scale offsets from there by 1 + k1 r ** 2 + k2 r ** 4.
+
+    r ** 2 is the sum of the squared offsets in x and y, times `weights`.
+    """
     x, y = position[0] - centre[0], position[1] - centre[1]
     square = x * x * weights[0] + y * y * weights[1]
     growth = (square * k2 + k1) * square + 1.0
@@ -45,7 +48,7 @@ class OpticalDistortion(Transform):
         return [bend(self._warp(frame.canvas, k, self._aim(rng, frame.canvas)), frame.canvas, self)]
 
     def _aim(self, rng: Rng, canvas: Canvas) -> tuple[float, float]:
-        """Where the lens's axis meets the source. Albumentations takes half the size as a pixel index."""
+        """Return where the lens's axis meets the source. Albumentations takes half the size as a pixel index."""
         return canvas[0] / 2 + 0.5, canvas[1] / 2 + 0.5
 
     def _warp(self, canvas: Canvas, k: float, aim: tuple[float, float]) -> Pixel:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from ...steps.matrix import IDENTITY, invert, multiply
 from ..base import Transform
 from ..fields import IntegerPair, Interpolation, MaskInterpolation, Probability
 from ..frame import Frame
+from ..geometry.affine import warp_kernels
 from ..geometry.perspective import rectangle_to_quad
 from ..rng import Rng
 from ..tiles import MOST_TILES_PER_SIDE, cuts
-from .base import kernels
 from .displacement import finest_spacing
 
 Point = tuple[int, int]
@@ -28,17 +28,23 @@ class Patch(NamedTuple):
 
     polygon: Sequence[Point]
     matrix: Matrix
-    """To positions from the cell's `corner`."""
+    """It gives positions relative to the cell's `corner`."""
     corner: Point
 
 
 @formula(mixes=True)
 def _patched(
-    xp: Math, position: Value, owners: Any, size: Value, density: Value, patches: Any, count: Value, cell: Value
+    xp: Math, position: Value, owners: Value, size: Value, density: Value, patches: Value, count: Value, cell: Value
 ) -> Value:
-    """`owners` is a picture of which patch covers each place. `patches` has a column of numbers for each."""
+    """Take a position through the matrix of the patch that covers it.
+
+    `owners` is a picture of that patch's number, of this `size` and with `density` entries to a pixel. `patches` has a
+    column for each of the `count` patches, with its matrix and its corner. `cell` is the size of the largest cell.
+    """
     column, row = (xp.floor(clip(xp, at * density, 0.0, side - 1.0)) for at, side in zip(position, size))
-    patch, x, y = owners[row * size[0] + column], position[0] - 0.5, position[1] - 0.5
+    patch = owners[row * size[0] + column]
+    x = position[0] - 0.5
+    y = position[1] - 0.5
     a, b, c, d, e, f, g, h, i, *corner = (patches[patch + count * float(entry)] for entry in range(11))
     scale = 1.0 / (g * x + h * y + i)
     inside = (a * x + b * y + c) * scale, (d * x + e * y + f) * scale
@@ -47,15 +53,17 @@ def _patched(
 
 
 def _turn(a: Point, b: Point, c: Point) -> int:
+    """Return the cross product of the edges ab and bc, which is positive for a clockwise turn."""
     return (b[0] - a[0]) * (c[1] - b[1]) - (b[1] - a[1]) * (c[0] - b[0])
 
 
 def _spanned(a: Point, b: Point, c: Point) -> Matrix:
+    """Return the affine matrix that takes (0, 0), (1, 0) and (0, 1) to a, b and c."""
     return (b[0] - a[0], c[0] - a[0], a[0], b[1] - a[1], c[1] - a[1], a[1], 0, 0, 1)
 
 
 def _patches(corner: Point, width: int, height: int, quad: Sequence[Point]) -> Iterator[Patch]:
-    """How `quad`, clockwise from the top left, shows a cell."""
+    """Yield the patches by which `quad` shows a cell of the source. Its corners run clockwise from the top left."""
     turns = [_turn(quad[last - 2], quad[last - 1], quad[last]) for last in range(4)]
     if min(turns) > 0:
         yield Patch(quad, invert(rectangle_to_quad((width, height), quad)), corner)
@@ -69,7 +77,7 @@ def _patches(corner: Point, width: int, height: int, quad: Sequence[Point]) -> I
 
 
 def _warp(canvas: Canvas, patches: Sequence[Patch], largest_cell: Canvas) -> Pixel:
-    """Where patches overlap, the later one shows."""
+    """Return the warp that these patches make. Where they overlap, the later one shows."""
     from PIL import Image, ImageDraw
 
     density = 1 / finest_spacing(canvas)
@@ -108,10 +116,10 @@ class GridElasticDeform(Transform):
             patches += _patches(cell[0], right - left, bottom - top, [moves.get(corner, corner) for corner in cell])
         largest_cell = tuple(math.ceil(edges[-1] / (len(edges) - 1)) for edges in (xs, ys))
         warp = _warp(frame.canvas, patches, largest_cell)
-        kernel, mask_kernel = kernels(self.interpolation, self.mask_interpolation)
+        kernel, mask_kernel = warp_kernels(self.interpolation, self.mask_interpolation)
         return [Map(IDENTITY[2], frame.canvas, kernel, mask_kernel, "replicate", warp=warp)]
 
     def _moves(self, rng: Rng, xs: Sequence[int], ys: Sequence[int]) -> dict[Point, Point]:
-        """Where each inner corner goes."""
+        """Draw the new position of each inner corner."""
         far = self.magnitude
         return {(x, y): (x + rng.integer(-far, far), y + rng.integer(-far, far)) for y in ys[1:-1] for x in xs[1:-1]}

@@ -1,10 +1,9 @@
 """Hiding boxes of the picture: at random, or on a grid."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Steps
@@ -12,7 +11,7 @@ from ...steps.form import MAX_SIDE
 from ...steps.scalars import lesser, sqrt
 from ..base import Transform
 from ..fields import Flag, IntegerPair, Pair, Probability, side
-from ..frame import Frame
+from ..frame import Array, Frame
 from ..rng import Rng
 from .holes import MOST_HOLES, MOST_STEPS, Hole, HoleFill, HoleMaskFill, erase, erase_boxes
 
@@ -73,12 +72,14 @@ class Erasing(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        (width, height), (narrowest, widest) = frame.canvas, self.ratio
+        width, height = frame.canvas
+        narrowest, widest = self.ratio
         least = width * height * self.scale[0]
         most = min(width * height * self.scale[1], height * height * narrowest, width * width / widest)
         if most < least:
             return []
-        area, ratio = rng.uniform(least, most), rng.uniform(narrowest, widest)
+        area = rng.uniform(least, most)
+        ratio = rng.uniform(narrowest, widest)
         size = round(sqrt(area * ratio)), round(sqrt(area / ratio))
         corner = rng.integer(0, width - size[0]), rng.integer(0, height - size[1])
         return erase(rng, frame, [(corner, size)], self.fill, self.fill_mask)
@@ -114,14 +115,16 @@ class GridDropout(Transform):
         tops, heights = self._spans(rng, height, chances[1].T, self.shift_xy[1])
         starts = np.stack([lefts, tops.T], axis=-1)
         sizes = np.empty_like(starts)
-        sizes[..., 0], sizes[..., 1].T[:] = widths, heights
+        sizes[..., 0] = widths
+        sizes[..., 1].T[:] = heights
         if min(*widths, *heights) > 0 and rows * columns > MOST_STEPS:
             boxes = np.concatenate([starts, starts + sizes], axis=-1).reshape(-1, 4)
             return erase_boxes(rng, frame, boxes, self.fill, self.fill_mask)
-        holes = zip(*(map(tuple, own.reshape(-1, 2).tolist()) for own in (starts, sizes)))
+        holes = zip(*(map(tuple, pairs.reshape(-1, 2).tolist()) for pairs in (starts, sizes)))
         return erase(rng, frame, list(holes), self.fill, self.fill_mask)
 
     def _grid(self, rng: Rng, width: int, height: int) -> tuple[int, int]:
+        """Return the number of rows and of columns of cells."""
         if self.holes_number_xy:
             rows, columns = self.holes_number_xy
             if rows > height or columns > width:
@@ -135,12 +138,17 @@ class GridDropout(Transform):
         unit = rng.integer(low, max(low, high - 1))
         return height // unit, width // unit
 
-    def _spans(self, rng: Rng, full: int, chances: NDArray[Any], shift: int) -> tuple[NDArray[Any], list[int]]:
-        """Along one axis, the last of `chances`: where each hole starts, and the length that its line shares."""
-        unit, spare = divmod(full, count := chances.shape[1])
+    def _spans(self, rng: Rng, full: int, chances: Array, shift: int) -> tuple[Array, list[int]]:
+        """Place the holes along an axis of `full` pixels, which is the last axis of the uniform numbers `chances`.
+
+        Return the start of every hole, and one length for each cell along this axis.
+        """
+        count = chances.shape[1]
+        unit, spare = divmod(full, count)
         cells = rng.shuffled([unit + 1] * spare + [unit] * (count - spare))
         lengths = [min(max(int(cell * self.ratio), 1), cell - 1) for cell in cells]
-        ends, room = np.cumsum(cells), np.subtract(cells, lengths)
+        ends = np.cumsum(cells)
+        room = np.subtract(cells, lengths)
         if self.random_offset:
             return ends - cells + (chances * (room + 1)).astype(int), lengths
         return np.broadcast_to(np.minimum(ends - cells + shift, np.subtract(full, lengths)), chances.shape), lengths

@@ -1,17 +1,23 @@
-"""The connected pieces of a mask. It works on runs of a row, of which a mask has far fewer than pixels."""
+"""The connected components of a mask, which are called pieces here.
 
-from typing import Any
+The work is done on runs, which are stretches of equal pixels within a row. A mask has far fewer runs than pixels.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ..frame import Array
 
 Indices = NDArray[np.intp]
 
 
 class Components:
-    """Pixels are connected if they touch, even at a corner, and are equal and not 0. The mask is channels last."""
+    """The pieces of a mask that is channels last.
 
-    def __init__(self, mask: NDArray[Any]) -> None:
+    Two pixels are connected if they touch, even at a corner, and are equal and not 0.
+    """
+
+    def __init__(self, mask: Array) -> None:
         self.shape = height, width = mask.shape[:2]
         begins = np.ones((height, width), bool)
         np.not_equal(mask[:, 1:, 0], mask[:, :-1, 0], out=begins[:, 1:])
@@ -22,8 +28,9 @@ class Components:
         values = mask[rows, columns]
 
         self._all_lengths = np.diff(starts, append=height * width)
-        self._set = runs = np.flatnonzero(values.any(axis=1))
-        self._starts, self._lengths = starts[runs], self._all_lengths[runs]
+        self._nonzero_runs = runs = np.flatnonzero(values.any(axis=1))
+        self._starts = starts[runs]
+        self._lengths = self._all_lengths[runs]
         # A spare column keeps the end of a row from touching the start of the next.
         upper, lower = _touching(self._starts + rows[runs], self._lengths, width + 1)
         same = (values[runs[upper]] == values[runs[lower]]).all(axis=1)
@@ -35,14 +42,14 @@ class Components:
     def areas(self) -> Indices:
         return np.bincount(self._owners, self._lengths, self.count).astype(np.intp)
 
-    def picture(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Each piece in its own of these values, on zeros."""
+    def picture(self, values: Array) -> Array:
+        """Return a picture in which piece i has `values[i]`, and the background is 0."""
         of_runs = np.zeros(len(self._all_lengths), values.dtype)
-        of_runs[self._set] = values[self._owners]
+        of_runs[self._nonzero_runs] = values[self._owners]
         return np.repeat(of_runs, self._all_lengths).reshape(self.shape)
 
     def pixels(self, ranks: Indices) -> tuple[Indices, Indices]:
-        """The rows and columns at these ranks, counting through the pixels of the first piece, then the second, ..."""
+        """Return the rows and columns of the pixels at these ranks, which count through one piece after another."""
         order = np.argsort(self._owners, kind="stable")
         ends = np.cumsum(self._lengths[order])
         found = np.searchsorted(ends, ranks, side="right")
@@ -51,7 +58,7 @@ class Components:
 
 
 def _touching(starts: Indices, lengths: Indices, stride: int) -> tuple[Indices, Indices]:
-    """Each pair of a run and one in the next row that it touches."""
+    """Return each pair of a run and a run in the next row that it touches, as two arrays of their indices."""
     ends = starts + lengths
     first = np.searchsorted(ends, starts + stride)
     counts = np.searchsorted(starts, ends + stride, side="right") - first
@@ -60,7 +67,7 @@ def _touching(starts: Indices, lengths: Indices, stride: int) -> tuple[Indices, 
 
 
 def _roots(count: int, a: Indices, b: Indices) -> Indices:
-    """For each of so many nodes, the least that the edges from `a` to `b` connect it to."""
+    """Return, for each of `count` nodes, the least node that the edges from `a[i]` to `b[i]` connect it to."""
     roots = np.arange(count)
     while len(a):
         np.minimum.at(roots, np.maximum(a, b), np.minimum(a, b))

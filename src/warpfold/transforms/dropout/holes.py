@@ -5,21 +5,22 @@ from functools import cache, lru_cache, partial
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...arguments import one_of, optional
 from ...steps import Call, Canvas, Encoding, Erase, Fill, Layer, Math, Pixel, Step, Steps, Value, formula, stencil
 from ...steps.noise import uniform
 from ..extras import opencv
 from ..fields import fill
-from ..frame import Frame
+from ..frame import Array, Frame
 from ..rng import Rng
 
 Hole = tuple[Canvas, Canvas]
-"""Its corner and its size."""
+"""A box's corner and its size."""
+DrawHoles = Callable[[type], Array]
+"""Pictures the holes on zeros, in the given type. In uint8 they are ones, and in float32 each has its number."""
 
 MOST_HOLES = 100_000
-"""The most that an argument may ask for."""
+"""The most holes that an argument may ask for."""
 MOST_STEPS = 16
 """Each step costs time on every row, so more holes than this are drawn as one picture."""
 
@@ -36,7 +37,10 @@ HoleMaskFill = Annotated[Any, "The value of masks in a hole. None leaves them al
 
 @lru_cache(maxsize=256)
 def colour_of(values: Fill, channels: int, encoding: Encoding) -> tuple[float, ...]:
-    """A fill in the array's own units, as formulas see it."""
+    """Convert a fill from the array's own units to a formula's, in which white is 1.
+
+    It has a value for each channel.
+    """
     each = values if isinstance(values, tuple) else (values,)
     if len(each) != channels and len(set(each)) > 1:
         raise ValueError(f"the fill {values} has {len(each)} values for {channels} channels")
@@ -61,49 +65,58 @@ def _noise_in_holes(xp: Math, value: Value, hole: Value) -> Value:
 
 
 @formula("noise", clamps=False, replaces=True)
-def _own_colour_in_holes(xp: Math, value: Value, hole: Value) -> Value:
+def _colour_for_each_hole(xp: Math, value: Value, hole: Value) -> Value:
     return xp.where(hole > 0.0, uniform(xp, [hole]), value)
 
 
-def _inpaint(hidden: NDArray[Any], method: str, encoding: Encoding, image: NDArray[Any]) -> NDArray[Any]:
-    cv2, low, span = opencv(f"fill={method!r}"), encoding.low, encoding.span
+def _inpaint(hidden: Array, method: str, encoding: Encoding, image: Array) -> Array:
+    """Fill the `hidden` pixels by OpenCV's inpainting, which works in 8 bits."""
+    cv2 = opencv(f"fill={method!r}")
+    low = encoding.low
+    span = encoding.span
     levels = np.fmin(np.fmax(np.rint((image.astype(np.float32) - low) * (255 / span)), 0), 255).astype(np.uint8)
     guess = cv2.inpaint(levels, hidden, 3, getattr(cv2, method.upper())).reshape(image.shape)
     return np.where(hidden[..., None], (guess * (span / 255) + low).astype(image.dtype), image)
 
 
-def _boxes(holes: Sequence[Hole]) -> NDArray[Any]:
+def _boxes(holes: Sequence[Hole]) -> Array:
     return np.array([(x, y, x + width, y + height) for (x, y), (width, height) in holes])
 
 
-def _drawn(boxes: NDArray[Any], canvas: Canvas, dtype: Any) -> NDArray[Any]:
-    picture, numbered = np.zeros(canvas[::-1], dtype), dtype is not np.uint8
+def _drawn(boxes: Array, canvas: Canvas, dtype: type) -> Array:
+    """Picture these boxes on the canvas, as a DrawHoles function does."""
+    picture = np.zeros(canvas[::-1], dtype)
+    numbered = dtype is not np.uint8
     for number, (left, top, right, bottom) in enumerate(boxes.tolist(), 1):
         picture[top:bottom, left:right] = number if numbered else 1
     return picture
 
 
-def _filling(rng: Rng, frame: Frame, draw: Callable[[Any], NDArray[Any]], hole_fill: Any) -> Step:
+def _filling(rng: Rng, frame: Frame, draw: DrawHoles, hole_fill: Fill | str) -> Step:
+    """Return the step that fills the pictured holes in the image."""
     if not isinstance(hole_fill, str):
         colour = colour_of(hole_fill, frame.channels, frame.encoding)
         return Pixel(stencil, Layer(draw(np.uint8)[..., None]), colour)
     if hole_fill == "random":
         return Pixel(_noise_in_holes, Layer(draw(np.uint8)[..., None]), seed=rng.seed())
     if hole_fill == "random_uniform":
-        return Pixel(_own_colour_in_holes, Layer(draw(np.float32)[..., None]), seed=rng.seed())
+        return Pixel(_colour_for_each_hole, Layer(draw(np.float32)[..., None]), seed=rng.seed())
     if frame.channels not in (1, 3) or not frame.encoding.bounded:
         raise ValueError(f"fill={hole_fill!r} needs an image of 1 or 3 channels that has a value range")
     return Call(partial(_inpaint, draw(np.uint8), hole_fill, frame.encoding))
 
 
-def erase_drawn(rng: Rng, frame: Frame, draw: Callable[[Any], NDArray[Any]], hole_fill: Any, fill_mask: Any) -> Steps:
-    """Holes of any shape. `draw(dtype)` pictures them on zeros: in uint8 as ones, in float32 each as its own number."""
+def erase_drawn(rng: Rng, frame: Frame, draw: DrawHoles, hole_fill: Fill | str, fill_mask: Fill | None) -> Steps:
+    """Return the steps that fill holes of any shape, and hide the objects in them."""
     region = Erase((0, 0), frame.canvas, None, fill_mask, lambda: draw(np.uint8).view(bool))
     return [region, _filling(rng, frame, draw, hole_fill)]
 
 
-def erase_boxes(rng: Rng, frame: Frame, boxes: NDArray[Any], hole_fill: Any, fill_mask: Any) -> Steps:
-    """Many at once, as rows of (x0, y0, x1, y1) that lie on the canvas and have an area."""
+def erase_boxes(rng: Rng, frame: Frame, boxes: Array, hole_fill: Fill | str, fill_mask: Fill | None) -> Steps:
+    """Return the steps that fill many boxes at once, as one picture.
+
+    The boxes are rows of (x0, y0, x1, y1), which must lie on the canvas and have an area.
+    """
     draw = cache(partial(_drawn, boxes, frame.canvas))
     region = Erase(
         (0, 0), frame.canvas, None, fill_mask, lambda: draw(np.uint8).view(bool), parts=boxes.astype(float, "C")
@@ -111,8 +124,8 @@ def erase_boxes(rng: Rng, frame: Frame, boxes: NDArray[Any], hole_fill: Any, fil
     return [region, _filling(rng, frame, draw, hole_fill)]
 
 
-def erase(rng: Rng, frame: Frame, holes: Sequence[Hole], hole_fill: Any, fill_mask: Any) -> Steps:
-    """Boxes, which must lie on the canvas."""
+def erase(rng: Rng, frame: Frame, holes: Sequence[Hole], hole_fill: Fill | str, fill_mask: Fill | None) -> Steps:
+    """Return the steps that fill these boxes, and hide the objects in them. The boxes must lie on the canvas."""
     holes = [hole for hole in holes if hole[1][0] > 0 and hole[1][1] > 0]
     if len(holes) > MOST_STEPS:
         return erase_boxes(rng, frame, _boxes(holes), hole_fill, fill_mask)
@@ -121,7 +134,8 @@ def erase(rng: Rng, frame: Frame, holes: Sequence[Hole], hole_fill: Any, fill_ma
     encoding = frame.encoding
     if hole_fill == "random_uniform":
         colours = [tuple(encoding.low + encoding.span * rng.random() for _ in range(frame.channels)) for _ in holes]
-        if varies := encoding.dtype == np.uint8 and frame.channels <= 4:
+        varies = encoding.dtype == np.uint8 and frame.channels <= 4
+        if varies:
             colours = [tuple(map(round, colour)) for colour in colours]
         return [Erase(*hole, colour, fill_mask, varies=varies) for hole, colour in zip(holes, colours)]
     steps: list[Step] = [Erase(*hole, None, fill_mask) for hole in holes]

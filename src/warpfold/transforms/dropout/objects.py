@@ -4,19 +4,18 @@ import warnings
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Steps
 from ..base import Transform
 from ..fields import IntegerPair, Probability, UnitRange, from_one
-from ..frame import Frame
+from ..frame import Array, Frame
 from ..rng import Rng
 from .components import Components
 from .holes import MOST_HOLES, Hole, HoleFill, HoleMaskFill, erase, erase_drawn
 
 
-def _mask(frame: Frame) -> NDArray[Any] | None:
+def _mask(frame: Frame) -> Array | None:
     mask = frame.mask()
     if mask is not None and mask.shape[1::-1] != frame.canvas:
         raise ValueError(f"the mask's size is {mask.shape[:2]}, but the image's is {frame.canvas[::-1]}")
@@ -47,13 +46,13 @@ class MaskDropout(Transform):
         ranks = rng.numpy().permutation(pieces.count) + 1
         ranks[ranks > min(rng.integer(*self.max_objects), pieces.count)] = 0
 
-        def draw(dtype: Any) -> NDArray[Any]:
+        def draw(dtype: type) -> Array:
             return pieces.picture((ranks > 0 if dtype is np.uint8 else ranks).astype(dtype))
 
         return erase_drawn(rng, frame, draw, self.fill, self.fill_mask)
 
 
-def _label(value: Any) -> Any:
+def _label(value: object) -> str | float:
     return value if isinstance(value, str) else number()(value)
 
 
@@ -96,8 +95,8 @@ class ConstrainedCoarseDropout(Transform):
             return []
         return erase(rng, frame, holes, self.fill, self.fill_mask)
 
-    def _on_pieces(self, rng: Rng, mask: NDArray[Any], each: int) -> list[Hole]:
-        """Each hole is centred on a pixel of its piece."""
+    def _on_pieces(self, rng: Rng, mask: Array, each: int) -> list[Hole]:
+        """Draw `each` holes on every piece of the mask that has a wanted value, centred on pixels of that piece."""
         height, width, channels = mask.shape
         wanted = np.zeros((height, width, 1), bool)
         for index in self.mask_indices:
@@ -105,7 +104,9 @@ class ConstrainedCoarseDropout(Transform):
             wanted |= found.any(axis=2, keepdims=True) if channels > 1 else found
         pieces = Components(wanted)
         _check_count(pieces.count, each)
-        ranks, halves, before = [], [], 0
+        ranks = []
+        halves = []
+        before = 0
         for area in pieces.areas().tolist():
             for _ in range(each):
                 ranks.append(before + rng.integer(0, area - 1))
@@ -119,6 +120,7 @@ class ConstrainedCoarseDropout(Transform):
         return holes
 
     def _in_boxes(self, rng: Rng, frame: Frame, boxes: list[list[float]], each: int) -> list[Hole]:
+        """Draw `each` holes inside every box that has a wanted label."""
         labels = frame.box_labels() if boxes else []
         if labels is None:
             raise ValueError("bbox_labels needs boxes with labels: a fifth column, or label_fields")

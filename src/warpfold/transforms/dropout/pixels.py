@@ -36,7 +36,8 @@ class ChannelDropout(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        channels, most = frame.channels, self.channel_drop_range[1]
+        channels = frame.channels
+        most = self.channel_drop_range[1]
         if most >= channels:
             raise ValueError(f"dropping up to {most} needs more channels than that, and the image has {channels}")
         count = int(rng.integer(*self.channel_drop_range))
@@ -55,9 +56,13 @@ def _dropout(shared: bool) -> Formula:
 _DROPOUT = {shared: _dropout(shared) for shared in (False, True)}
 
 
-def _dropped(canvas: Canvas, channels: int, chance: float, seed: int) -> NDArray[Any]:
-    """Where the formula drops any of so many channels. Channel 0 has the noise that is shared."""
-    xp, (rows, columns) = NumPyMath(seed=seed), np.ogrid[: canvas[1], : canvas[0]]
+def _dropped(canvas: Canvas, channels: int, chance: float, seed: int) -> NDArray[np.bool_]:
+    """Return a picture of where `drop_pixels` drops any of the first `channels` channels.
+
+    Noise that the channels share equals that of channel 0.
+    """
+    xp = NumPyMath(seed=seed)
+    rows, columns = np.ogrid[: canvas[1], : canvas[0]]
     dropped = np.zeros(canvas[::-1], bool)
     for channel in range(channels):
         xp.channel = np.array([channel], np.uint32)
@@ -84,7 +89,8 @@ class PixelDropout(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        seed, channels = rng.seed(), frame.channels
+        seed = rng.seed()
+        channels = frame.channels
         if self.drop_value is None:
             colour = tuple(rng.random() for _ in range(channels))
         else:

@@ -16,7 +16,10 @@ Lengths = Annotated[IntegerPair, pair(integer(0, MAX_SIDE), from_zero)]
 
 
 def _strips(rng: Rng, canvas: Canvas, axis: int, count: int, lengths: IntegerPair, name: str) -> list[Hole]:
-    """They are narrow along `axis`. `name` is the argument that gave the `lengths`."""
+    """Draw `count` strips that cross the canvas, and have one of the `lengths` along `axis`.
+
+    `name` is the argument that gave the lengths, for the error.
+    """
     width, height = canvas
     if lengths[1] > canvas[axis]:
         raise ValueError(f"{name} reaches {lengths[1]}, but the image's {('width', 'height')[axis]} is {canvas[axis]}")

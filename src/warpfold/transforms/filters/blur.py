@@ -2,7 +2,7 @@
 
 from functools import lru_cache, reduce
 from operator import add
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +18,14 @@ from ..rng import Rng
 from .sizes import LARGEST_SIDE, MOST_TAPS, Sides, Taps, odd_size
 
 _BELLS = {3: (1, 2, 1), 5: (1, 4, 6, 4, 1), 7: (2, 7, 14, 18, 14, 7, 2), 9: (4, 13, 30, 51, 60, 51, 30, 13, 4)}
+"""OpenCV's fixed weights for small Gaussian kernels, by size."""
 
 
 def gaussian(sigma: float, radius: int) -> tuple[float, ...]:
-    """Normalised weights. None is so small that products with it become denormal, which is slow."""
+    """Return the `2 * radius + 1` weights of a Gaussian, which sum to 1. A `sigma` of 0 gives a single weight.
+
+    No weight is so small that products with it become denormal, which is slow.
+    """
     half = [exp(-0.5 * lesser(tap / sigma, 8.0) ** 2) for tap in range(1, radius + 1)] if sigma else []
     centre = 1 / (1 + 2 * reduce(add, half, 0.0))  # `sum` rounds differently from Python 3.12 on
     half = [weight * centre for weight in half]
@@ -29,7 +33,7 @@ def gaussian(sigma: float, radius: int) -> tuple[float, ...]:
 
 
 def sized_gaussian(sigma: float, size: int) -> Filter:
-    """As OpenCV makes it, where a `sigma` of 0 means one that suits the size."""
+    """Return OpenCV's Gaussian filter of this size, for which a `sigma` of 0 means one that suits the size."""
     if sigma or size not in _BELLS:
         return Filter([gaussian(sigma or 0.15 * size + 0.35, size // 2)] * 2)
     total = sum(_BELLS[size])
@@ -65,7 +69,8 @@ class GaussianBlur(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        sigma, taps = rng.uniform(*self.sigma_limit), rng.integer(*self.blur_limit)
+        sigma = rng.uniform(*self.sigma_limit)
+        taps = rng.integer(*self.blur_limit)
         weights = gaussian(sigma, taps // 2 if taps else int(sigma * 3.5))
         return [Filter([weights] * len(frame.canvas))] if len(weights) > 1 else []
 
@@ -86,7 +91,7 @@ class MedianBlur(Transform):
 
 
 @lru_cache(maxsize=64)
-def _disc(radius: int) -> NDArray[Any]:
+def _disc(radius: int) -> NDArray[np.bool_]:
     squares = np.arange(-radius, radius + 1) ** 2
     return squares[:, None] + squares <= radius**2
 
@@ -105,7 +110,8 @@ class Defocus(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        radius, sigma = rng.integer(*self.radius), rng.uniform(*self.alias_blur)
+        radius = rng.integer(*self.radius)
+        sigma = rng.uniform(*self.alias_blur)
         disc = Shaped(_disc(radius), "mean", "reflect_101")
         # Below this sigma, a neighbour's weight is under 1/500.
         return [disc] if 0 < sigma < 0.28 else [disc, sized_gaussian(sigma, 3 if radius <= 8 else 5)]

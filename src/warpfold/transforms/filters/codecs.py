@@ -11,7 +11,7 @@ LONGEST_SIDES = {"jpeg": 65500, "webp": 16383}
 
 
 def compressed(kind: str, quality: int, pixels: Array) -> Array:
-    """Of bytes with any number of channels."""
+    """Encode and decode uint8 pixels with the codec `kind`. Channels after the third are each taken as grey."""
     channels = pixels.shape[-1]
     if channels == 2:
         return compressed(kind, quality, np.pad(pixels, ((0, 0), (0, 0), (0, 1))))[..., :2]
@@ -24,9 +24,11 @@ def compressed(kind: str, quality: int, pixels: Array) -> Array:
 
 
 def by_pillow(kind: str, quality: int, pixels: Array) -> Array:
+    """Encode and decode contiguous uint8 pixels of 1 or 3 channels with Pillow."""
     from PIL import Image
 
-    size, file = pixels.shape[1::-1], io.BytesIO()
+    size = pixels.shape[1::-1]
+    file = io.BytesIO()
     mode, order = ("L", "L") if pixels.shape[-1] == 1 else ("RGB", "BGR")
     Image.frombytes(mode, size, pixels.data, "raw", order).save(file, kind, quality=quality)
     if kind == "jpeg":  # the header needs no parsing in Python

@@ -2,16 +2,15 @@
 
 import math
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...arguments import dataclass, number, pair
 from ...steps import Dense, Sparse, Steps, scalars
 from ..base import Transform
 from ..fields import Flag, IntegerPair, NonNegative, Pair, Probability, Symmetric
-from ..frame import Frame
+from ..frame import Array, Frame
 from ..rng import Rng
 from .sizes import Sides, odd_size, odd_sizes
 
@@ -34,24 +33,30 @@ class MotionBlur(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        size, angle = odd_size(rng, self.blur_limit), rng.uniform(*self.angle_range) * scalars.DEGREE
-        direction, radius, last = rng.uniform(*self.direction_range), size // 2, size - 1
-        slack = radius / 2 * self.allow_shifted
+        size = odd_size(rng, self.blur_limit)
+        angle = rng.uniform(*self.angle_range) * scalars.DEGREE
+        direction = rng.uniform(*self.direction_range)
+        radius = size // 2
+        last = size - 1
+        slack = radius / 2 if self.allow_shifted else 0.0
         x, y = radius + rng.uniform(-slack, slack), radius + rng.uniform(-slack, slack)
-        start, step = radius * (scalars.greater(direction, 0) - 1), radius * (2 - abs(direction)) / last
-        cos, sin, distances = scalars.cos(angle), scalars.sin(angle), [start + step * point for point in range(size)]
+        start = radius * (scalars.greater(direction, 0) - 1)
+        step = radius * (2 - abs(direction)) / last
+        cos = scalars.cos(angle)
+        sin = scalars.sin(angle)
+        distances = [start + step * point for point in range(size)]
         xs = [scalars.clamped(round(x + cos * along), 0, last) for along in distances]
         ys = [scalars.clamped(round(y + sin * along), 0, last) for along in distances]
         # A cell counts once, however many of the points fall into it.
         moves = [abs(xs[at] - xs[at - 1]) + abs(ys[at] - ys[at - 1]) for at in range(1, size)]
         fresh = [1, *(scalars.lesser(move, 1) for move in moves)]
         count = sum(fresh)
-        return [Sparse((size, size), list(zip(xs, ys, [own / count for own in fresh])), averages=True)]
+        return [Sparse((size, size), list(zip(xs, ys, [is_fresh / count for is_fresh in fresh])), averages=True)]
 
 
 @lru_cache(maxsize=16)
-def _products(size: int) -> NDArray[Any]:
-    """x x, x y and y y for each cell."""
+def _products(size: int) -> Array:
+    """Return x * x, x * y and y * y for each cell of a kernel, where x and y are offsets from its centre."""
     y, x = np.indices((size, size), float) - size // 2
     return np.stack([x * x, x * y, y * y], axis=-1)
 

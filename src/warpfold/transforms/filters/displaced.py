@@ -2,10 +2,9 @@
 
 import math
 from functools import cache, partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...arguments import dataclass, integer, number, pair
 from ...steps import Call, Canvas, Filter, Formula, Keep, Layer, Map, Math, Pixel, Step, Steps, Value, formula
@@ -13,8 +12,9 @@ from ...steps.matrix import IDENTITY, axis_aligned
 from ...steps.noise import uniform
 from ...steps.scalars import greater
 from ..base import Transform
+from ..colour.spaces import require_rgb
 from ..fields import Interpolation, NonNegative, Pair, Probability, Symmetric, from_one
-from ..frame import Frame
+from ..frame import Array, Frame
 from ..layers import towards, unlabelled
 from ..rng import Rng
 from .blur import gaussian
@@ -24,7 +24,7 @@ MOST_ZOOMS = 256
 
 
 def _zoom(canvas: Canvas, factor: float) -> Map:
-    """Crop the middle, enlarge it and trim it, each to whole pixels."""
+    """Return the map that crops the middle, enlarges it by `factor` and trims it, each to whole pixels."""
     scales, shifts = [], []
     for side in canvas:
         cropped = math.ceil(side / factor)
@@ -48,11 +48,13 @@ class ZoomBlur(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        step, reach = rng.uniform(*self.step_factor), rng.uniform(*self.max_factor) - 1
+        step = rng.uniform(*self.step_factor)
+        reach = rng.uniform(*self.max_factor) - 1
         step = greater(step, reach / MOST_ZOOMS)
         if reach <= step:
             return []
-        steps: list[Step] = [kept := Keep("unzoomed")]
+        kept = Keep("unzoomed")
+        steps: list[Step] = [kept]
         # A running mean stays in range wherever it is stored. The image itself counts twice.
         for n in range(1, math.ceil(reach / step)):
             steps.append(Pixel(towards, Layer(kept, [_zoom(frame.canvas, 1 + n * step)]), 1 / (n + 2)))
@@ -63,7 +65,11 @@ class ZoomBlur(Transform):
 def _scatter(iterations: int) -> Formula:
     @formula("noise", mixes=True)
     def scatter(xp: Math, position: Value, delta: Value) -> Value:
-        """A swap moves one pixel by -delta to delta - 1 and the other as far back, so each end is half as likely."""
+        """Move the position by a random whole offset in each round.
+
+        A swap moves one pixel by -delta to delta - 1, and the other as far back. So the offsets run from -delta to
+        delta, and those two are half as likely as the rest.
+        """
         x, y = position
         for turn in range(iterations):
             x, y = (
@@ -75,11 +81,12 @@ def _scatter(iterations: int) -> Formula:
     return scatter
 
 
-def _swapped(delta: int, iterations: int, seed: int, pixels: NDArray[Any]) -> NDArray[Any]:
+def _swapped(delta: int, iterations: int, seed: int, pixels: Array) -> Array:
     """From the last pixel to the first, swap each that is `delta` inside the border with a random neighbour."""
     height, width, channels = pixels.shape
     cells = np.arange(height * width).reshape(height, width)
-    inner, order = cells[delta:-delta, delta:-delta].ravel()[::-1], cells.ravel().tolist()
+    inner = cells[delta:-delta, delta:-delta].ravel()[::-1]
+    order = cells.ravel().tolist()
     generator = np.random.default_rng(seed)
     for _ in range(iterations):
         down, right = generator.integers(-delta, delta, (2, len(inner)))
@@ -117,6 +124,7 @@ class GlassBlur(Transform):
 
 @formula(mixes=True)
 def _radial(xp: Math, position: Value, centre: Value, per_pixel: Value, primary: Value, secondary: Value) -> Value:
+    """Scale the offset from `centre` by 1 + primary r ** 2 + secondary r ** 4. `per_pixel` turns pixels into r."""
     offsets = [along - middle for along, middle in zip(position, centre)]
     x, y = (offset * scale for offset, scale in zip(offsets, per_pixel))
     square = x * x + y * y
@@ -148,14 +156,15 @@ class ChromaticAberration(Transform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        if frame.channels != 3:
-            raise ValueError(f"needs 3 channels, not {frame.channels}")
+        require_rgb(frame)
         red, blue = (self._coefficients(rng) for _ in range(2))
         if self.mode != "random":
             way = 1 if self.mode == "green_purple" else -1
-            blue = [_signed_as(own, other * way) for own, other in zip(blue, red)]
-        kept, canvas = Keep("achromatic"), frame.canvas
-        centre, per_pixel = tuple(side / 2 + 0.5 for side in canvas), tuple(1 / side for side in canvas)
+            blue = [_signed_as(of_blue, of_red * way) for of_blue, of_red in zip(blue, red)]
+        kept = Keep("achromatic")
+        canvas = frame.canvas
+        centre = tuple(side / 2 + 0.5 for side in canvas)
+        per_pixel = tuple(1 / side for side in canvas)
         layers = []
         for channel, coefficients in ((0, red), (2, blue)):
             warp = Pixel(_radial, centre, per_pixel, *coefficients)
@@ -170,4 +179,5 @@ class ChromaticAberration(Transform):
 
 
 def _signed_as(value: float, other: float) -> float:
+    """Return `value` with the sign of `other`, or as it is if that is 0."""
     return -value if value * other < 0 else value

@@ -17,16 +17,18 @@ from .sizes import LARGEST_SIDE
 
 
 class _AlsoOfMasks(Shaped):
+    """A filter that, unlike all others, applies to masks too."""
+
     __slots__ = ()
 
     def for_mask(self) -> Step:
-        """Passes filter in float32, which can't hold every label."""
+        """Filter a mask in its own type, outside any pass. A pass uses float32, which can't hold every label."""
         return Call(self.of)
 
 
 @lru_cache(maxsize=64)
 def _ellipse(width: int, height: int) -> NDArray[np.bool_]:
-    """OpenCV's. An even side has its extra cell before the centre."""
+    """Return OpenCV's elliptical footprint, padded to odd sides. An even side has its extra cell before the centre."""
     across, down = width // 2, height // 2
     cells = np.zeros((height | 1, width | 1), bool)
     for row in range(height):

@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from ...arguments import dataclass, integer, pair
-from ...steps import Call, Coarse, Encoding, Pixel, Steps, line
+from ...steps import Call, Coarse, Pixel, Steps, line
 from ...steps.scalars import greater
 from ..base import Transform
+from ..colour.dtypes import BYTES
 from ..fields import IntegerPair, Probability, UnitRange, interpolation
 from ..frame import Frame
 from ..layers import stretch, unlabelled
@@ -17,10 +18,8 @@ from ..nan import restoring_nan
 from ..rng import Rng
 from .codecs import LONGEST_SIDES, compressed
 
-_BYTES = Encoding.of(np.dtype(np.uint8))
 
-
-def _interpolation_pair(value: Any) -> dict[str, str]:
+def _interpolation_pair(value: object) -> dict[str, str]:
     if value is None:
         return {"upscale": "nearest", "downscale": "nearest"}
     if not isinstance(value, Mapping) or set(value) != {"upscale", "downscale"}:
@@ -43,7 +42,8 @@ class Downscale(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        scale, kernels = rng.uniform(*self.scale_range), self.interpolation_pair
+        scale = rng.uniform(*self.scale_range)
+        kernels = self.interpolation_pair
         small = tuple(greater(round(side * scale), 1) for side in frame.canvas)
         down, up = (interpolation(kernels[way]) for way in ("downscale", "upscale"))
         if down == up == "nearest":
@@ -73,5 +73,5 @@ class ImageCompression(Transform):
         call = Call(partial(compressed, kind, rng.integer(*self.quality_range)))
         if frame.encoding.dtype == np.uint8:
             return [call]
-        there, back = (Pixel(line, 1.0, 0.0, encoding=encoding) for encoding in (_BYTES, frame.encoding))
+        there, back = (Pixel(line, 1.0, 0.0, encoding=encoding) for encoding in (BYTES, frame.encoding))
         return restoring_nan([there, call, back], frame)

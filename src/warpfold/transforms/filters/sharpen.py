@@ -2,16 +2,16 @@
 
 import math
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...arguments import dataclass, integer, number, pair
 from ...steps import Dense, Keep, Layer, Math, Pixel, Sparse, Steps, Value, clip, formula
 from ..base import Transform
 from ..fields import NonNegative, Pair, Probability, UnitRange, from_zero
-from ..frame import Frame
+from ..frame import Array, Frame
+from ..layers import blend
 from ..rng import Rng
 from .blur import sized_gaussian
 from .sizes import MOST_TAPS, Sides, Taps, odd_size
@@ -21,6 +21,7 @@ Strength = Annotated[Pair, pair(number(0, 1e6))]
 
 @formula("linear")
 def _push_away(xp: Math, value: Value, blurred: Value, alpha: Value) -> Value:
+    """Add `alpha` times the value's difference from the blurred one."""
     return value + (value - blurred) * alpha
 
 
@@ -50,7 +51,8 @@ class Sharpen(Transform):
         if self.method == "gaussian":
             kept = Keep("unsharpened")
             return [kept, Pixel(_push_away, Layer(kept, [sized_gaussian(self.sigma, self.kernel_size | 1)]), alpha)]
-        centre, edge = 1 + alpha * (7 + rng.uniform(*self.lightness)), (-alpha,) * 3
+        centre = 1 + alpha * (7 + rng.uniform(*self.lightness))
+        edge = (-alpha,) * 3
         return [Sparse.of_rows(edge, (-alpha, centre, -alpha), edge, clamps=frame.encoding.bounded)]
 
 
@@ -83,7 +85,8 @@ def _stands_out(xp: Math, value: Value, blurred: Value, threshold: Value) -> Val
 
 @formula("linear")
 def _push_away_at(xp: Math, value: Value, blurred: Value, share: Value, alpha: Value, low: Value, high: Value) -> Value:
-    return value + (clip(xp, value + (value - blurred) * alpha, low, high) - value) * share
+    """Move the value this `share` of the way to its sharpened one, which is clipped to `low`..`high`."""
+    return blend(value, clip(xp, _push_away.function(xp, value, blurred, alpha), low, high), share)
 
 
 @dataclass
@@ -106,8 +109,11 @@ class UnsharpMask(Transform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        size, sigma, alpha = odd_size(rng, self.blur_limit), rng.uniform(*self.sigma_limit), rng.uniform(*self.alpha)
-        kept, blur = Keep("unsharpened"), sized_gaussian(sigma, size)
+        size = odd_size(rng, self.blur_limit)
+        sigma = rng.uniform(*self.sigma_limit)
+        alpha = rng.uniform(*self.alpha)
+        kept = Keep("unsharpened")
+        blur = sized_gaussian(sigma, size)
         blurred = Layer(kept, [blur])
         edges = Layer(kept, [Pixel(_stands_out, blurred, self.threshold / 255), blur])
         bounds = (0.0, 1.0) if frame.encoding.bounded else (-math.inf, math.inf)
@@ -115,8 +121,12 @@ class UnsharpMask(Transform):
 
 
 @lru_cache(maxsize=16)
-def _rings(size: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-    """What a size's kernels share: r cos t for each distinct radius r and angle t, sin(t) ** 2, and each cell's row."""
+def _rings(size: int) -> tuple[Array, Array, Array]:
+    """Return what all the ringing kernels of a size share.
+
+    That is r cos t, with a row for each distinct radius r and a column for each angle t; then sin(t) ** 2; and then the
+    row of each cell's radius.
+    """
     squares = (np.arange(size) - size // 2) ** 2
     distinct, cells = np.unique(squares[:, None] + squares, return_inverse=True)
     count = size + 8

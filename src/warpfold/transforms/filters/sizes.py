@@ -7,13 +7,13 @@ from ..fields import IntegerPair
 from ..rng import Rng
 
 MOST_TAPS = 8191
-"""Along one axis of a separable filter."""
+"""The most weights along one axis of a separable filter."""
 LARGEST_SIDE = 255
-"""Of a neighbourhood whose cost grows with its area."""
+"""The largest side of a neighbourhood whose cost grows with its area."""
 
 
 def odd_sizes(most: int) -> Parser:
-    """A range of sizes; one number n means (3, n). Each end is raised to be odd and at least 3."""
+    """Make a parser of a range of sizes, whose ends are raised to be odd and at least 3. One number n means (3, n)."""
     size = number(high=most)
 
     @accepting(
@@ -33,4 +33,5 @@ Sides = Annotated[IntegerPair, odd_sizes(LARGEST_SIDE)]
 
 
 def odd_size(rng: Rng, sizes: IntegerPair) -> int:
+    """Draw an odd size from a range whose ends are odd."""
     return int(rng.integer(sizes[0] // 2, sizes[1] // 2)) * 2 + 1

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Call, Steps
 from ..base import Transform
 from ..fields import IntegerPair, Interpolation, Pair, Probability, from_one, from_zero, side
-from ..frame import Frame
+from ..frame import Array, Frame
 from ..layers import stretch, unlabelled
 from ..nan import around_nan, restoring_nan
 from ..rng import Rng
@@ -20,10 +20,11 @@ COMPACTNESS = 10.0
 ROUNDS = 10
 
 
-def segments(pixels: NDArray[Any], count: int) -> NDArray[np.intp]:
-    """Each pixel's segment, by simple linear iterative clustering from a grid of about `count` centres.
+def segments(pixels: Array, count: int) -> NDArray[np.intp]:
+    """Return each pixel's segment, by simple linear iterative clustering from a grid of about `count` centres.
 
-    A pixel belongs to the centre that has ever been nearest, in place and colour. So only those that moved can gain.
+    A pixel belongs to the centre that has ever been nearest, in place and colour. So only the centres that moved in a
+    round can gain pixels in the next.
     """
     height, width, _ = pixels.shape
     colours = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
@@ -31,10 +32,12 @@ def segments(pixels: NDArray[Any], count: int) -> NDArray[np.intp]:
     step = max(math.isqrt(height * width // count), 1)
     grid = np.meshgrid(*(np.arange(min(step // 2, n - 1), n, step) for n in (height, width)), indexing="ij")
     centres = moved = np.stack([axis.ravel() for axis in grid], axis=1)
-    numbers, places = np.arange(len(centres)), np.indices((height, width)).reshape(2, -1)
+    numbers = np.arange(len(centres))
+    places = np.indices((height, width)).reshape(2, -1)
     squares = np.arange(-step, step + 1) ** 2 * (COMPACTNESS / step**2)
     apart = squares[:, None] + squares
-    labels, nearest = np.zeros((height, width), np.intp), np.full((height, width), np.inf)
+    labels = np.zeros((height, width), np.intp)
+    nearest = np.full((height, width), np.inf)
     for _ in range(ROUNDS):
         for label, (y, x) in zip(numbers.tolist(), moved.tolist()):
             top, left = max(y - step, 0), max(x - step, 0)
@@ -46,17 +49,19 @@ def segments(pixels: NDArray[Any], count: int) -> NDArray[np.intp]:
         means, sizes = _means(labels, places, len(centres))
         latest = np.where(sizes[:, None], means.astype(np.intp), centres)
         numbers = np.flatnonzero((latest != centres).any(axis=1))
-        centres, moved = latest, latest[numbers]
+        centres = latest
+        moved = latest[numbers]
     return labels
 
 
-def _means(labels: NDArray[np.intp], rows: NDArray[Any], count: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """For each label, the mean of each row of values, and the number of its pixels."""
+def _means(labels: NDArray[np.intp], rows: Array, count: int) -> tuple[Array, Array]:
+    """Return, for each of `count` labels, its mean in each of the `rows` of values, and the number of its pixels."""
     sizes = np.bincount(labels.ravel(), minlength=count)
     return np.stack([np.bincount(labels.ravel(), row, count) / np.maximum(sizes, 1) for row in rows], axis=1), sizes
 
 
-def _flattened(chosen: NDArray[np.bool_], pixels: NDArray[Any]) -> NDArray[Any]:
+def _flattened(chosen: NDArray[np.bool_], pixels: Array) -> Array:
+    """Segment the pixels, and give each segment whose entry in `chosen` is true its mean colour."""
     labels = segments(pixels, len(chosen))
     means, _ = _means(labels, pixels.reshape(labels.size, -1).T, labels.max() + 1)
     means = (means if pixels.dtype.kind == "f" else np.rint(means)).astype(pixels.dtype)
@@ -81,7 +86,9 @@ class Superpixels(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        count, share, canvas = rng.integer(*self.n_segments), rng.uniform(*self.p_replace), frame.canvas
+        count = rng.integer(*self.n_segments)
+        share = rng.uniform(*self.p_replace)
+        canvas = frame.canvas
         chosen = rng.numpy().random(count) < share
         if not chosen.any():
             return []
@@ -89,5 +96,6 @@ class Superpixels(Transform):
         if not self.max_size or max(canvas) <= self.max_size:
             return [call]
         small = tuple(max(length * self.max_size // max(canvas), 1) for length in canvas)
-        down, up = stretch(canvas, small, self.interpolation), stretch(small, canvas, self.interpolation)
+        down = stretch(canvas, small, self.interpolation)
+        up = stretch(small, canvas, self.interpolation)
         return restoring_nan(unlabelled([down, call, up], frame.encoding), frame)

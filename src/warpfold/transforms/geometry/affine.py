@@ -35,14 +35,20 @@ Vector = tuple[float, float]
 
 
 class Warped(Bordered, Protocol):
+    """A transform's arguments that say how a warp samples, and what lies outside the picture."""
+
     interpolation: Interpolation
     mask_interpolation: MaskInterpolation
 
 
+def warp_kernels(kernel: str, mask_kernel: str) -> tuple[str, str]:
+    """Return the kernels that a warp uses. As in OpenCV, "area" means "linear" there; `antialias=True` averages."""
+    return "linear" if kernel == "area" else kernel, "linear" if mask_kernel == "area" else mask_kernel
+
+
 def warp(matrix: Matrix, canvas: Canvas, style: Warped, rotate_method: str = "largest_box") -> Map:
-    """As in OpenCV, "area" means "linear" in a warp; `antialias=True` is what averages there."""
-    kernel = "linear" if style.interpolation == "area" else style.interpolation
-    mask_kernel = "linear" if style.mask_interpolation == "area" else style.mask_interpolation
+    """Return the map with this matrix from output to source positions, and the kernels and border of `style`."""
+    kernel, mask_kernel = warp_kernels(style.interpolation, style.mask_interpolation)
     ellipse = rotate_method == "ellipse"
     return Map(matrix, canvas, kernel, mask_kernel, style.border_mode, style.fill, style.fill_mask, ellipse)
 
@@ -50,7 +56,10 @@ def warp(matrix: Matrix, canvas: Canvas, style: Warped, rotate_method: str = "la
 def about_centre(
     canvas: Canvas, degrees: float, scale: Vector = (1.0, 1.0), shear: Vector = (0.0, 0.0), shift: Vector = (0, 0)
 ) -> Matrix:
-    """Source to output: scale, turn anticlockwise, shear by angles in degrees, and shift."""
+    """Return the matrix from source to output positions that scales, turns, shears and shifts, in that order.
+
+    All but the shift are about the canvas's centre. The turn is anticlockwise, and the shear's angles are in degrees.
+    """
     cos, sin = scalars.cos(degrees * DEGREE), scalars.sin(degrees * DEGREE)
     if not degrees % 90:
         cos, sin = round(cos), round(sin)  # so that a quarter turn moves whole pixels
@@ -120,7 +129,7 @@ class Affine(Transform):
     def _scale(self, rng: Rng, low: float, high: float) -> float:
         if not self.balanced_scale:
             return rng.uniform(low, high)
-        halves = [(low, 1.0)] * (low < 1) + [(1.0, high)] * (high > 1)
+        halves = [(start, end) for start, end in ((low, 1.0), (1.0, high)) if start < end]
         return rng.uniform(*rng.choice(halves)) if halves else 1.0
 
     def _shift(self, rng: Rng, canvas: Canvas) -> Vector:
@@ -132,7 +141,10 @@ class Affine(Transform):
 
 
 def fitted_output(forward: Matrix, canvas: Canvas) -> tuple[Matrix, Canvas]:
-    """Albumentations' canvas: the whole pixels around the corners, taken as indices."""
+    """Return a canvas that holds the whole warped picture, after the `forward` matrix that is shifted onto it.
+
+    As in Albumentations, it has the whole pixels around the picture's corners, which are taken as pixel indices.
+    """
     xs, ys = zip(*(apply(forward, (x + 0.5, y + 0.5)) for x in (0, canvas[0]) for y in (0, canvas[1])))
     left, top = math.floor(min(xs) - 0.5), math.floor(min(ys) - 0.5)
     right, bottom = math.ceil(max(xs) - 0.5), math.ceil(max(ys) - 0.5)
@@ -203,6 +215,7 @@ class Rotate(Transform):
 
 
 def _largest_upright_box(canvas: Canvas, degrees: float) -> Map:
+    """Return the crop to the largest upright box that lies inside the picture after this turn."""
     width, height = canvas
     sin, cos = abs(math.sin(math.radians(degrees))), abs(math.cos(math.radians(degrees)))
     if min(canvas) <= 2 * sin * cos * max(canvas) or abs(sin - cos) < 1e-10:

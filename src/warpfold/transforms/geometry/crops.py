@@ -15,12 +15,12 @@ Share = Annotated[float, number(0, 1)]
 
 
 def crop(x: int, y: int, width: int, height: int) -> Map:
-    """The box must lie inside the canvas."""
+    """Return the map that cuts out this box, which must lie inside the canvas."""
     return Map((1.0, 0.0, x, 0.0, 1.0, y, 0.0, 0.0, 1.0), (width, height))
 
 
 def crop_between(canvas: Canvas, left: int, top: int, right: int, bottom: int) -> Map:
-    """The part of the box that is on the canvas, and at least the pixel nearest to its corner."""
+    """Return the crop to the part of a box that is on the canvas. It has at least the pixel nearest to the corner."""
     width, height = canvas
     left, top = min(max(left, 0), width - 1), min(max(top, 0), height - 1)
     return crop(left, top, max(min(right, width) - left, 1), max(min(bottom, height) - top, 1))
@@ -58,6 +58,7 @@ class _SizedCrop(Transform):
     p: Probability = 1.0
 
     def _padding(self, rng: Rng, canvas: Canvas) -> tuple[list[Map], Canvas]:
+        """Return the steps that pad the canvas to hold the crop, if it needs any, and the canvas after them."""
         if self.width <= canvas[0] and self.height <= canvas[1]:
             return [], canvas
         if not self.pad_if_needed:
@@ -152,6 +153,9 @@ class RandomCropFromBorders(Transform):
 
 
 def _trimmed(rng: Rng, full: int, before: float, after: float) -> tuple[int, int]:
-    """The start and length of what is left, which is at least a pixel."""
+    """Cut up to the shares `before` and `after` off a side.
+
+    Return the start and the length, at least 1, of the rest.
+    """
     start = rng.integer(0, min(trunc(before * full), full - 1))
     return start, rng.integer(max(start + 1, trunc((1 - after) * full)), full) - start

@@ -12,9 +12,10 @@ from ..rng import Rng
 
 
 def reorder(canvas: Canvas, order: tuple[int, ...], flipped: tuple[int, ...]) -> Map:
-    """Take the axes in this order, then reverse the `flipped` ones."""
+    """Return the map that takes the axes in this order, and then reverses the `flipped` ones."""
     dims = len(canvas)
-    axes, matrix = (*order, *range(len(order), dims)), [0.0] * (dims * (dims + 2)) + [1.0]
+    axes = (*order, *range(len(order), dims))
+    matrix = [0.0] * (dims * (dims + 2)) + [1.0]
     for new, old in enumerate(axes):
         row = old * (dims + 1)
         matrix[row + new], matrix[row + dims] = (-1.0, canvas[old]) if new in flipped else (1.0, 0.0)
@@ -22,12 +23,12 @@ def reorder(canvas: Canvas, order: tuple[int, ...], flipped: tuple[int, ...]) ->
 
 
 def reorient(canvas: Canvas, transposed: bool = False, flipped: tuple[int, ...] = ()) -> Map:
-    """Swap x and y if `transposed`, then reverse the `flipped` axes."""
+    """Return the map that swaps x and y if `transposed`, and then reverses the `flipped` axes."""
     return reorder(canvas, (1, 0) if transposed else (0, 1), flipped)
 
 
 def any_symmetry(rng: Rng, canvas: Canvas) -> Steps:
-    """One of the 8 symmetries of a square or the 48 of a cube: any order of the axes, each reversed or not."""
+    """Draw one of the 8 symmetries of a square or the 48 of a cube: any order of the axes, each reversed or not."""
     return [reorder(canvas, *rng.choice(_symmetries(len(canvas))))]
 
 
@@ -38,8 +39,11 @@ def _symmetries(dims: int) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
 
 
 def quarter_turns(canvas: Canvas, turns: int) -> Steps:
-    """Anticlockwise."""
-    return [reorient(canvas, turns != 2, ((1,), (0, 1), (0,))[turns - 1])] if turns else []
+    """Return the steps of 0 to 3 anticlockwise quarter turns."""
+    if not turns:
+        return []
+    flipped = ((1,), (0, 1), (0,))[turns - 1]
+    return [reorient(canvas, transposed=turns != 2, flipped=flipped)]
 
 
 @dataclass

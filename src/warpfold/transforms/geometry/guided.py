@@ -36,6 +36,7 @@ def _crop_around_boxes(rng: Rng, frame: Frame, erosion: float) -> Map:
 
 
 def _span_around(rng: Rng, low: float, high: float, erosion: float, full: int) -> tuple[int, int]:
+    """Draw a span of 0..`full` that holds `low`..`high`, less the share `erosion` of that, half at each end."""
     margin = (high - low) * erosion / 2
     return rng.integer(0, math.floor(low + margin)), rng.integer(min(math.ceil(high - margin), full), full)
 
@@ -98,7 +99,8 @@ class AtLeastOneBBoxRandomCrop(Transform):
     p: Probability = 1.0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        canvas, boxes = frame.canvas, frame.boxes()
+        canvas = frame.canvas
+        boxes = frame.boxes()
         _check_fits(canvas, self.width, self.height)
         if boxes is None or not len(boxes):
             return [crop_anywhere(rng, canvas, self.width, self.height)]
@@ -108,13 +110,14 @@ class AtLeastOneBBoxRandomCrop(Transform):
         return [crop(x, y, self.width, self.height)]
 
     def _start(self, rng: Rng, low: float, high: float, size: int, full: int) -> int:
+        """Draw the start of a crop of `size`, along a side of `full` pixels, that keeps enough of `low`..`high`."""
         kept = max((high - low) * (1 - self.erosion_factor), min(high - low, 1))
         # These cross where `kept` doesn't fit, and the starts between them then keep the most.
         ends = math.ceil(low + kept - size - _ROUNDING), math.floor(high - kept + _ROUNDING)
         return rng.integer(*sorted(min(max(end, 0), full - size) for end in ends))
 
 
-def _shifts(value: Any) -> Any:
+def _shifts(value: Any) -> tuple[float, ...]:
     share = number(0, 1)
     return sequence(share, 2)(value) if np.ndim(value) else (0, share(value))
 
@@ -141,7 +144,7 @@ class RandomCropNearBBox(Transform):
         top, bottom = self._moved(rng, y_min, y_max, self.max_part_shift[0], height)
         return [crop(left, top, right - left, bottom - top)]
 
-    def _given(self, data: dict[str, Any]) -> Any:
+    def _given(self, data: dict[str, Any]) -> list[float]:
         key = self.cropping_bbox_key
         if (box := data.get(key)) is None:
             raise ValueError(f"{key}: missing; pass it as in augment(image=image, {key}=[x_min, y_min, x_max, y_max])")
@@ -154,12 +157,16 @@ class RandomCropNearBBox(Transform):
         return corners
 
     def _moved(self, rng: Rng, low: float, high: float, share: float, full: int) -> tuple[int, int]:
-        """Sides that would cross stay where they were."""
+        """Move both ends of a span by up to this share of its length.
+
+        If they would cross, both stay where they were.
+        """
         low, high = max(math.floor(low), 0), min(math.ceil(high), full)
         if low >= high:
             raise ValueError(f"{self.cropping_bbox_key}: the box has no area in the image")
         most = round((high - low) * share)
-        start, end = max(low + rng.integer(-most, most), 0), min(high + rng.integer(-most, most), full)
+        start = max(low + rng.integer(-most, most), 0)
+        end = min(high + rng.integer(-most, most), full)
         return (start, end) if start < end else (low, high)
 
 
@@ -193,6 +200,7 @@ class CropNonEmptyMaskIfExists(Transform):
         return [crop(x, y, self.width, self.height)]
 
     def _occupied(self, frame: Frame) -> NDArray[np.bool_]:
+        """Return a picture of where any mask has a value that is not 0 and not ignored."""
         masks = [mask] if (mask := frame.mask()) is not None else frame.masks()
         if masks is None:
             raise ValueError("needs `mask` or `masks`")

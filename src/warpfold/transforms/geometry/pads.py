@@ -18,16 +18,18 @@ OptionalSide = Annotated[int | None, optional(side)]
 
 
 class Bordered(Protocol):
+    """A transform's arguments that say what lies outside the picture."""
+
     border_mode: Border
     fill: Fill
     fill_mask: MaskFill
 
 
 def widths(*counts: int) -> Parser:
-    """Parses the widths of a padding: one number, or a tuple with one of these lengths."""
+    """Make a parser of a padding's widths, which are one number or a tuple with one of these lengths."""
     parse_all = numbers(integer(0, MAX_SIDE))
 
-    def parse(value: Any) -> Any:
+    def parse(value: object) -> int | tuple[int, ...]:
         parsed = parse_all(value)
         if isinstance(parsed, tuple) and len(parsed) not in counts:
             raise ValueError(f"expected one number, or {' or '.join(map(str, counts))} of them, not {value!r}")
@@ -37,21 +39,24 @@ def widths(*counts: int) -> Parser:
 
 
 def pad(left: int, top: int, canvas: Canvas, style: Bordered) -> Map:
-    """Place the picture on a larger `canvas`."""
+    """Return the map that places the picture's corner at (left, top) of a larger `canvas`."""
     matrix = 1.0, 0.0, -left, 0.0, 1.0, -top, 0.0, 0.0, 1.0
     return Map(matrix, canvas, None, None, style.border_mode, style.fill, style.fill_mask)
 
 
 def margins(rng: Rng, extra_width: int, extra_height: int, position: str) -> tuple[int, int]:
-    """How much of the extra goes on the left and on top, to leave the picture at `position`."""
+    """Return how much of the extra width and height goes on the left and on top, to leave the picture at `position`."""
     if position == "center":
         return extra_width // 2, extra_height // 2
     if position == "random":
         return rng.integer(0, extra_width), rng.integer(0, extra_height)
-    return extra_width * position.endswith("right"), extra_height * position.startswith("bottom")
+    left = extra_width if position.endswith("right") else 0
+    top = extra_height if position.startswith("bottom") else 0
+    return left, top
 
 
 def pad_to(rng: Rng, canvas: Canvas, least: Canvas, position: str, style: Bordered) -> list[Map]:
+    """Return a list of the map that pads the canvas to at least the size `least`. It is empty if none is needed."""
     width, height = canvas
     extra_width = least[0] - width if least[0] > width else 0
     extra_height = least[1] - height if least[1] > height else 0

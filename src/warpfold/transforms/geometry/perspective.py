@@ -22,7 +22,7 @@ _FURTHEST = 0.32
 
 
 def rectangle_to_quad(canvas: Canvas, quad: Quad) -> Matrix:
-    """The projective map that takes the canvas's corners to these (Heckbert's closed form)."""
+    """Return the projective matrix that takes the canvas's corners to those of `quad` (Heckbert's closed form)."""
     (x0, y0), (x1, y1), (x2, y2), (x3, y3) = quad
     sum_x, sum_y = x0 - x1 + x2 - x3, y0 - y1 + y2 - y3
     det = (x1 - x2) * (y3 - y2) - (x3 - x2) * (y1 - y2)
@@ -61,31 +61,38 @@ class Perspective(Transform):
         return self._flatten(frame.canvas, quad)
 
     def _flatten(self, source: Canvas, quad: Quad) -> Steps:
+        """Return the step that stretches the part `quad` of the source to a rectangle."""
         matrix = rectangle_to_quad(source, quad)
         canvas = flat_size(quad)
         if self.fit_output:
             matrix, canvas = _fitted(matrix, source) or (matrix, canvas)
         if self.keep_size:
             stretch = axis_aligned((canvas[0] / source[0], canvas[1] / source[1]), (0.0, 0.0))
-            matrix, canvas = multiply(matrix, stretch), source
+            matrix = multiply(matrix, stretch)
+            canvas = source
         # Albumentations takes all these coordinates as pixel indices.
         return [warp(multiply(translation((0.5, 0.5)), multiply(matrix, translation((-0.5, -0.5)))), canvas, self)]
 
 
 def flat_size(quad: Quad) -> Canvas:
+    """Return the size of the rectangle that has the longer of each two opposite sides of `quad`."""
     a, b, c, d = quad
     return _longer((a, b), (d, c)), _longer((a, d), (b, c))
 
 
 def _longer(*sides: Quad) -> int:
-    """Of two sides, in whole pixels."""
+    """Return the length of the longer of two sides, in whole pixels and at least 2."""
     first, second = (sqrt((x1 - x0) * (x1 - x0) + (y1 - y0) * (y1 - y0)) for (x0, y0), (x1, y1) in sides)
     return math.trunc(greater(2, greater(first, second)))
 
 
 def _fitted(matrix: Matrix, source: Canvas) -> tuple[Matrix, Canvas] | None:
-    """None if a corner lies near the horizon or past it, where no canvas of a sane size would hold it."""
-    forward, corners = invert(matrix), [(x * source[0], y * source[1]) for x, y in _SQUARE]
+    """Return the matrix and the canvas that show the whole source under this perspective.
+
+    Return None if a corner lies near the horizon or past it, where no canvas of a sane size would hold it.
+    """
+    forward = invert(matrix)
+    corners = [(x * source[0], y * source[1]) for x, y in _SQUARE]
     if min(forward[6] * x + forward[7] * y + forward[8] for x, y in corners) <= 0:
         return None
     xs, ys = zip(*(apply(forward, corner) for corner in corners))

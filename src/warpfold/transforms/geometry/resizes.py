@@ -33,6 +33,8 @@ Size = Annotated[IntegerPair, "The (height, width) of the result, in pixels.", s
 
 
 class Resampled(Protocol):
+    """A transform's arguments that say how a resize samples."""
+
     interpolation: Interpolation
     mask_interpolation: MaskInterpolation
 
@@ -41,10 +43,13 @@ class Resampled(Protocol):
 
 
 def resize(canvas: Canvas, width: int, height: int, style: Resampled) -> Map:
+    """Return the map that stretches the canvas to `width` x `height`, with the kernels of `style`."""
     x, y = canvas[0] / width, canvas[1] / height
     kernel, mask_kernel = style.interpolation, style.mask_interpolation
     if style.area_for_downscale and max(x, y) > 1:
-        kernel, mask_kernel = "area", "area" if style.area_for_downscale == "image_mask" else mask_kernel
+        kernel = "area"
+        if style.area_for_downscale == "image_mask":
+            mask_kernel = "area"
     # Only an enlargement looks past the centres of the outermost pixels.
     border = "replicate" if x < 1 or y < 1 else None
     return Map((x, 0.0, 0.0, 0.0, y, 0.0, 0.0, 0.0, 1.0), (width, height), kernel, mask_kernel, border)
@@ -87,7 +92,8 @@ class RandomScale(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        (width, height), scale = frame.canvas, 1 + rng.uniform(*self.scale_limit)
+        width, height = frame.canvas
+        scale = 1 + rng.uniform(*self.scale_limit)
         width, height = max(1, math.trunc(width * scale)), max(1, math.trunc(height * scale))
         if max(width, height) > MAX_SIDE:
             raise ValueError(f"a scale of {scale:g} makes a side of over {MAX_SIDE} pixels")
@@ -172,9 +178,11 @@ class RandomResizedCrop(Transform):
             area = full_width * full_height * rng.uniform(*self.scale)
             ratio = narrowest * (widest / narrowest) ** rng.random()
             width, height = round(sqrt(area * ratio)), round(sqrt(area / ratio))
-            if lesser(lesser(width, full_width - width + 1), lesser(height, full_height - height + 1)) > 0:  # one guard
+            # This tests that the box has an area and fits, in one comparison, so that a trace needs only one guard.
+            if lesser(lesser(width, full_width - width + 1), lesser(height, full_height - height + 1)) > 0:
                 return crop_anywhere(rng, canvas, width, height)
-        width, height = min(full_width, round(full_height * widest)), min(full_height, round(full_width / narrowest))
+        width = min(full_width, round(full_height * widest))
+        height = min(full_height, round(full_width / narrowest))
         return crop_centre(canvas, max(width, 1), max(height, 1))
 
 
@@ -198,7 +206,8 @@ class RandomSizedCrop(Transform):
     _states_size = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        canvas, height = frame.canvas, rng.integer(*self.min_max_height)
+        canvas = frame.canvas
+        height = rng.integer(*self.min_max_height)
         width = max(1, math.trunc(height * self.w2h_ratio))
         box = crop_anywhere(rng, canvas, min(width, canvas[0]), min(height, canvas[1]))
         return [box, resize(box.canvas, self.size[1], self.size[0], self)]

@@ -15,12 +15,15 @@ from ..rng import Rng
 from .crops import crop
 from .resizes import resize
 
+Amount = Any
+"""A number, a range (two numbers), or a tuple of other length that lists the choices."""
+
 
 def _amounts(each: Parser) -> Parser:
-    """One number, a range, or four entries that are each a number, a range or a list of choices."""
+    """Make a parser of one number, a range, or four entries that are each a number, a range or a list of choices."""
     entry = numbers(each)
 
-    def parse(value: Any) -> Any:
+    def parse(value: object) -> Amount | tuple[Amount, ...]:
         parsed = numbers(entry)(value)
         if not isinstance(parsed, tuple) or len(parsed) == 4:
             return parsed
@@ -31,14 +34,15 @@ def _amounts(each: Parser) -> Parser:
     return optional(parse)
 
 
-def _pick(rng: Rng, entry: Any, between: Callable[[Any, Any], float]) -> Any:
+def _pick(rng: Rng, entry: Amount, between: Callable[[Any, Any], float]) -> Any:
+    """Return a number as it is, draw from a range with `between(low, high)`, or draw one of the choices."""
     if not isinstance(entry, tuple):
         return entry
     return between(min(entry), max(entry)) if len(entry) == 2 else rng.choice(entry)
 
 
 def _kept(full: int, before: int, after: int) -> tuple[int, int]:
-    """The start and length of what the negative amounts leave. Where they meet, that is one pixel."""
+    """Return the start and the length of what negative amounts leave of a side. If they meet, one pixel is left."""
     before, after = max(-before, 0), max(-after, 0)
     return (before, full - before - after) if before + after < full else ((full - 1) * before // (before + after), 1)
 
@@ -78,7 +82,8 @@ class CropAndPad(Transform):
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         full_width, full_height = frame.canvas
         top, right, bottom, left = self._sides(rng, full_width, full_height)
-        (x, width), (y, height) = _kept(full_width, left, right), _kept(full_height, top, bottom)
+        x, width = _kept(full_width, left, right)
+        y, height = _kept(full_height, top, bottom)
         steps = [crop(x, y, width, height)]
         top, right, bottom, left = max(top, 0), max(right, 0), max(bottom, 0), max(left, 0)
         if top or right or bottom or left:
@@ -90,12 +95,13 @@ class CropAndPad(Transform):
         return [*steps, resize((width, height), full_width, full_height, self)] if self.keep_size else steps
 
     def _sides(self, rng: Rng, width: int, height: int) -> Sequence[int]:
+        """Draw the pixels to add (or, if negative, to cut) at the top, right, bottom and left."""
         if self.px is not None:
             return self._four(rng, self.px, lambda low, high: rng.integer(low, max(low, high - 1)))
         top, right, bottom, left = self._four(rng, self.percent, rng.uniform)
         return trunc(top * height), trunc(right * width), trunc(bottom * height), trunc(left * width)
 
-    def _four(self, rng: Rng, amounts: Any, between: Callable[[Any, Any], float]) -> list[Any]:
+    def _four(self, rng: Rng, amounts: Amount | tuple[Amount, ...], between: Callable[[Any, Any], float]) -> list[Any]:
         if isinstance(amounts, tuple) and len(amounts) == 4:
             return [_pick(rng, entry, between) for entry in amounts]
         if self.sample_independently:

@@ -16,11 +16,16 @@ from .affine import warp
 from .crops import crop
 from .resizes import Size
 
-_LEAST_JOINTS, _HALF_PADDING, _UPPER_CHANCE = 9, 1.5, 0.7
-"""For half a body: the visible joints that the whole needs, the padding of their box, and the upper half's chance."""
+_LEAST_JOINTS = 9
+"""The visible joints that a body needs before half of it may be chosen."""
+_HALF_PADDING = 1.5
+"""The factor by which the box of half a body is widened."""
+_UPPER_CHANCE = 0.7
+"""The probability of the upper half, if both halves have enough visible joints."""
 
 
 def _within_one(rng: Rng) -> float:
+    """Draw a standard normal number that lies in -1..1, by rejection."""
     while abs(value := rng.normal()) > 1:
         pass
     return value
@@ -64,30 +69,42 @@ class WarpAroundBox(Transform):
         boxes = frame.boxes()
         if boxes is None or len(boxes) != 1:
             raise ValueError(f"needs one box, not {0 if boxes is None else len(boxes)}; see a dataset's by_object()")
-        corners, padding = boxes[0].reshape(2, 2), self.padding
+        corners = boxes[0].reshape(2, 2)
+        padding = self.padding
         if rng.random() < self.p_half_body and (half := self._half_body(rng, frame)) is not None:
-            corners, padding = half, _HALF_PADDING
-        centre, sides = corners.mean(axis=0), np.maximum(corners[1] - corners[0], 1) * padding
+            corners = half
+            padding = _HALF_PADDING
+        centre = corners.mean(axis=0)
+        sides = np.maximum(corners[1] - corners[0], 1) * padding
         if rng.random() < self.p_shift:
             centre = centre + sides * self.shift * [_within_one(rng), _within_one(rng)]
         low, high = self.scale
         step = float((sides / self.size[::-1]).max()) * ((high + low) + (high - low) * _within_one(rng)) / 2
         angle = np.radians(self.rotate * _within_one(rng)) if rng.random() < self.p_rotate else 0.0
-        cos, sin, (x, y) = step * float(np.cos(angle)), step * float(np.sin(angle)), centre.tolist()
-        back = multiply((cos, -sin, x, sin, cos, y, 0.0, 0.0, 1.0), translation([-own / 2 for own in self.size[::-1]]))
+        cos = step * float(np.cos(angle))
+        sin = step * float(np.sin(angle))
+        x, y = centre.tolist()
+        back = multiply(
+            (cos, -sin, x, sin, cos, y, 0.0, 0.0, 1.0), translation([-side / 2 for side in self.size[::-1]])
+        )
         return [warp(back, self.size[::-1], SimpleNamespace(**vars(self), border_mode="constant"))]
 
     def _half_body(self, rng: Rng, frame: Frame) -> Array | None:
+        """Return the two corners of the box around the visible joints of half the body, or None if too few show."""
         skeletons = np.asarray(frame.contents.open().sample.objects_now().get("keypoints", ()), float)
         if skeletons.ndim != 3 or len(skeletons) != 1:
             raise ValueError("p_half_body needs the box's skeleton, as keypoints shaped (1, K, 3)")
-        params, joints = frame.pipeline.keypoint_params, skeletons[0]
-        seen, upper = joints[:, 2] > 0, np.isin(np.arange(len(joints)), self.upper_joints)
-        halves = [own for own, least in ((seen & upper, 2), (seen & ~upper, 3)) if own.sum() >= least]
+        params = frame.pipeline.keypoint_params
+        joints = skeletons[0]
+        seen = joints[:, 2] > 0
+        upper = np.isin(np.arange(len(joints)), self.upper_joints)
+        halves = [half for half, least in ((seen & upper, 2), (seen & ~upper, 3)) if half.sum() >= least]
         if seen.sum() < _LEAST_JOINTS or not halves:
             return None
-        points = joints[halves[0 if rng.random() < _UPPER_CHANCE else -1], :2] + 0.5 * (params.origin != "corner")
-        return np.array([points.min(axis=0), points.max(axis=0)])[:, :: 1 if params.format == "xy" else -1]
+        chosen = halves[0] if rng.random() < _UPPER_CHANCE else halves[-1]
+        points = joints[chosen, :2] + (0.0 if params.origin == "corner" else 0.5)
+        corners = np.array([points.min(axis=0), points.max(axis=0)])
+        return corners if params.format == "xy" else corners[:, ::-1]
 
 
 @dataclass
@@ -112,7 +129,8 @@ class ClassBalancedCrop(Transform):
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         if (mask := frame.mask()) is None:
             raise ValueError("needs a mask")
-        width, height = min(self.width, frame.canvas[0]), min(self.height, frame.canvas[1])
+        width = min(self.width, frame.canvas[0])
+        height = min(self.height, frame.canvas[1])
         for _ in range(self.tries):
             x, y = rng.integer(0, frame.canvas[0] - width), rng.integer(0, frame.canvas[1] - height)
             if self._is_balanced(mask[y : y + height, x : x + width].ravel()):

@@ -1,4 +1,4 @@
-"""What a call brings along under a transform's `metadata_key`."""
+"""Reading the dicts, called items, that a call passes under a transform's `metadata_key`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,12 +16,14 @@ _share = number(-_ROUNDING, 1 + _ROUNDING)
 
 
 def items(frame: Frame, key: str) -> Sequence[Item]:
-    """One dict stands for a list of it, and None for an empty one."""
+    """Return the checked list of items under `key`. One dict counts as a list of one, and None as an empty list."""
     if key not in frame.data:
         raise ValueError(f"{key}: missing; pass it in the call, as in augment(image=image, {key}=[...])")
     given = frame.data[key]
-    if given is None or isinstance(given, Mapping):
-        return [] if given is None else [given]
+    if given is None:
+        return []
+    if isinstance(given, Mapping):
+        return [given]
     if not isinstance(given, Sequence) or isinstance(given, str | bytes):
         raise ValueError(f"{key}: expected a list of dicts, not {type(given).__name__}")
     for index, item in enumerate(given):
@@ -32,7 +34,7 @@ def items(frame: Frame, key: str) -> Sequence[Item]:
 
 @contextmanager
 def blaming(key: str, index: int) -> Iterator[None]:
-    """Errors name this item."""
+    """Raise any TypeError or ValueError of the block as a ValueError that names the item `key[index]`."""
     try:
         yield
     except (TypeError, ValueError) as error:
@@ -40,18 +42,22 @@ def blaming(key: str, index: int) -> Iterator[None]:
 
 
 def entry(item: Item, name: str) -> Any:
+    """Return `item[name]`, which must be present and not None."""
     if item.get(name) is None:
         raise ValueError(f"{name}: missing")
     return item[name]
 
 
 def raster(item: Item, name: str, lazy: bool = False) -> Raster:
-    """The item's "image" or "mask"."""
+    """Return the item's "image" or "mask" as a checked Raster."""
     return Raster(name, entry(item, name), name == "mask", None, lazy=lazy)
 
 
 def box(item: Item, canvas: Canvas) -> tuple[int, ...]:
-    """The item's "bbox", from shares of the sides to whole pixels. It may be left empty. Labels may follow it."""
+    """Return the item's "bbox", converted from shares of the sides to (x0, y0, x1, y1) in whole pixels.
+
+    Rounding may leave it without an area. Anything after its first four numbers, such as a label, is ignored.
+    """
     given = entry(item, "bbox")
     try:
         x0, y0, x1, y1 = shares = sequence(_share, 4)(given[:4])

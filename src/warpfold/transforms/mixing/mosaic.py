@@ -1,8 +1,9 @@
 """Several samples side by side."""
 
+from collections.abc import Sequence
 from itertools import pairwise, product
 from types import SimpleNamespace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from ..tiles import MOST_TILES_PER_SIDE
 from .metadata import Item, blaming, items, raster
 
 Cell = tuple[Canvas, Canvas]
-"""The corner and the size of what the output shows of it."""
+"""The corner and the size of the part of a grid cell that lies in the output."""
 
 
 @dataclass
@@ -68,16 +69,15 @@ class Mosaic(Transform):
         areas = [width * height for _, (width, height) in cells]
         chosen.insert(areas.index(max(areas)), None)
 
-        style, pieces = _style(self, frame), []
+        style = _style(self, frame)
+        pieces = []
         for cell, index in zip(cells, chosen):
-            sample, canvas = None, frame.canvas
-            if index is not None:
-                with blaming(self.metadata_key, index):
-                    sample, canvas = _admitted(offered[index], frame, self.fill_mask)
+            sample, canvas = _sample_at(index, offered, self, frame)
             pieces.append(Piece(cell[0], self._fitted(rng, canvas, cell, style), sample))
         return [Mix(self.target_size[::-1], pieces, self.fill, self.fill_mask)]
 
     def _cells(self, rng: Rng) -> list[Cell]:
+        """Draw where the output lies on the grid, and return the cells that it shows, row by row."""
         spans = []
         for count, cell, side in zip(self.grid_yx, self.cell_shape, self.target_size):
             slack = count * cell - side
@@ -85,10 +85,12 @@ class Mosaic(Transform):
             spans.append(pairwise([0, *range(cell - start % cell, side, cell), side]))
         return [((left, top), (right - left, bottom - top)) for (top, bottom), (left, right) in product(*spans)]
 
-    def _fitted(self, rng: Rng, canvas: Canvas, cell: Cell, style: Any) -> Steps:
+    def _fitted(self, rng: Rng, canvas: Canvas, cell: Cell, style: SimpleNamespace) -> Steps:
         """Scale a picture to the whole cell, and keep the part of that which lies towards the mosaic's middle."""
-        whole, (corner, size) = self.cell_shape[::-1], cell
-        scale = (max if self.fit_mode == "cover" else min)(side / own for side, own in zip(whole, canvas))
+        whole = self.cell_shape[::-1]
+        corner, size = cell
+        ratios = [side / length for side, length in zip(whole, canvas)]
+        scale = max(ratios) if self.fit_mode == "cover" else min(ratios)
         scaled = resize(canvas, max(round(canvas[0] * scale), 1), max(round(canvas[1] * scale), 1), style)
         off_centre = [2 * start + side - full for start, side, full in zip(corner, size, self.target_size[::-1])]
         spare = [side - shown for side, shown in zip(whole, size)]
@@ -116,51 +118,68 @@ class CornerMosaic(Transform):
     _partners = 3
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        full, offered = 2 * self.size, items(frame, self.metadata_key)
-        centre = [rng.integer(-(-self.size // 2), full - -(-self.size // 2)) for _ in "xy"]
-        style, pieces = _style(self, frame), []
+        full = 2 * self.size
+        offered = items(frame, self.metadata_key)
+        margin = (self.size + 1) // 2
+        centre = [rng.integer(margin, full - margin) for _ in "xy"]
+        style = _style(self, frame)
+        pieces = []
         chosen = [None, *rng.shuffled(range(len(offered)))[:3], None, None, None]
         for index, (below, right) in zip(chosen, product((0, 1), (0, 1))):
-            sample, canvas = None, frame.canvas
-            if index is not None:
-                with blaming(self.metadata_key, index):
-                    sample, canvas = _admitted(offered[index], frame, self.fill_mask)
+            sample, canvas = _sample_at(index, offered, self, frame)
             sides = [max(round(side * self.size / max(canvas)), 1) for side in canvas]
-            starts = [at - side * (not after) for at, side, after in zip(centre, sides, (right, below))]
+            starts = [at if after else at - side for at, side, after in zip(centre, sides, (right, below))]
             x, y = corner = tuple([max(start, 0) for start in starts])
-            width, height = (min(start + side, full) - own for start, side, own in zip(starts, sides, corner))
+            width, height = (min(start + side, full) - first for start, side, first in zip(starts, sides, corner))
             steps = [resize(canvas, sides[0], sides[1], style), crop(x - starts[0], y - starts[1], width, height)]
             pieces.append(Piece(corner, steps, sample))
         return [Mix((full, full), pieces, self.fill, self.fill_mask)]
 
 
-def _style(mosaic: Mosaic | CornerMosaic, frame: Frame) -> Any:
+def _style(mosaic: Mosaic | CornerMosaic, frame: Frame) -> SimpleNamespace:
+    """Return the sampling and border arguments that `resize` and `pad_to` read."""
     style = SimpleNamespace(**vars(mosaic), area_for_downscale=None, border_mode="constant")
     style.mask_interpolation = frame.mask_kernel or mosaic.mask_interpolation
     return style
 
 
-def _admitted(item: Item, frame: Frame, fill_mask: Any) -> tuple[Item, Canvas]:
-    """The item, with a mask of `fill_mask` if it lacks one, and its size."""
+def _sample_at(
+    index: int | None, offered: Sequence[Item], mosaic: Mosaic | CornerMosaic, frame: Frame
+) -> tuple[Item | None, Canvas]:
+    """Return the offered sample with this index, and its size. None stands for the call's main sample."""
+    if index is None:
+        return None, frame.canvas
+    with blaming(mosaic.metadata_key, index):
+        return _checked(offered[index], frame, mosaic.fill_mask)
+
+
+def _checked(item: Item, frame: Frame, fill_mask: MaskFill) -> tuple[Item, Canvas]:
+    """Check that an item matches the main sample, and return it with its size.
+
+    If only the main sample has a mask, the item gets one that is filled with `fill_mask`.
+    """
     image = raster(item, "image", lazy=True)
     canvas = image.form.canvas
     if frame.data.get("image") is not None:
         _check_alike("image", image.form, frame.form)
     if frame.data.get("mask") is None:
         return item, canvas
-    own = raster(frame.data, "mask").form
+    main_mask = raster(frame.data, "mask").form
     if item.get("mask") is None:
-        return {**item, "mask": np.full((*canvas[::-1], own.channels), fill_mask, own.encoding.dtype)}, canvas
+        return {
+            **item,
+            "mask": np.full((*canvas[::-1], main_mask.channels), fill_mask, main_mask.encoding.dtype),
+        }, canvas
     mask = raster(item, "mask")
     if mask.form.canvas != canvas:
         raise ValueError(f"mask: its size is {mask.form.canvas[::-1]}, but image's is {canvas[::-1]}")
-    _check_alike("mask", mask.form, own)
+    _check_alike("mask", mask.form, main_mask)
     return item, canvas
 
 
-def _check_alike(name: str, other: Form, own: Form) -> None:
-    if (other.encoding.dtype, other.channels) != (own.encoding.dtype, own.channels):
+def _check_alike(name: str, other: Form, main: Form) -> None:
+    if (other.encoding.dtype, other.channels) != (main.encoding.dtype, main.channels):
         raise ValueError(
             f"{name}: is {other.encoding.dtype} with {other.channels} channels, but this sample's is "
-            f"{own.encoding.dtype} with {own.channels} here"
+            f"{main.encoding.dtype} with {main.channels} here"
         )

@@ -26,14 +26,17 @@ from .overlay import pasted
 Concentration = Annotated[float, number(0, above=True)]
 
 
-def _alone(rng: Rng, frame: Frame, item: Item, transforms: list[Any]) -> dict[str, Any]:
-    """Another sample after these transforms, with the formats of this call."""
+def _augmented(rng: Rng, frame: Frame, item: Item, transforms: list[Transform]) -> dict[str, Any]:
+    """Take another sample through `transforms`, in a copy of this call's pipeline that has the same label formats."""
     pipeline = copy(frame.pipeline.root)
-    pipeline.transforms, pipeline.p, pipeline.strict = transforms, 1, False
+    pipeline.transforms = transforms
+    pipeline.p = 1
+    pipeline.strict = False
     return pipeline(**{"epoch": frame.data.get("epoch"), **item}, key=rng.seed())
 
 
 def _picture(other: Item, frame: Frame) -> Layer:
+    """Return the other sample's image as a layer. It must have the type and the channels of this one."""
     image = raster(other, "image")
     if (image.form.channels, image.form.encoding.dtype) != (frame.channels, frame.encoding.dtype):
         raise ValueError(
@@ -44,20 +47,23 @@ def _picture(other: Item, frame: Frame) -> Layer:
 
 
 def _joining(other: Item, canvas: Canvas, corner: Canvas = (0, 0), size: Canvas | None = None) -> Mix:
-    """The other sample's objects within a box join this one's."""
+    """Return the step that adds the other sample's objects to this one's, and changes no pixel.
+
+    Only what lies in the box of this `corner` and `size` is added. By default that is the whole canvas.
+    """
     guest = Piece(corner, [crop(corner[0], corner[1], *size or canvas)], other, drawn=False)
     return Mix(canvas, [Piece((0, 0), [crop(0, 0, *canvas)]), guest])
 
 
 def _pasting(other: Item, frame: Frame, region: Array) -> list[Step]:
-    """The other sample's image and mask within a region, which hides the objects below it."""
+    """Return the steps that paste the other sample's image and mask within `region`, and hide the objects below."""
     steps: list[Step] = [Pixel(pasted, _picture(other, frame), Layer(region.view(np.uint8)[..., None]))]
     steps.append(Erase((0, 0), frame.canvas, None, 0, lambda: region))
     if frame.data.get("mask") is not None:
         ids = raster(other, "mask").on_host()
-        for id in np.unique(ids[region], axis=0):
-            own = region & (ids == id).all(axis=-1)
-            steps.append(Erase((0, 0), frame.canvas, None, tuple(id.tolist()), own.view, hides=False))
+        for label in np.unique(ids[region], axis=0):
+            labelled = region & (ids == label).all(axis=-1)
+            steps.append(Erase((0, 0), frame.canvas, None, tuple(label.tolist()), labelled.view, hides=False))
     return steps
 
 
@@ -79,11 +85,14 @@ class _WithPartner(Transform):
     _partners = 1
 
     def _partner(self, rng: Rng, frame: Frame) -> dict[str, Any] | None:
-        """One of those on offer, after `pre_transforms` and stretched to this one's size."""
+        """Choose one of the offered samples, if there is any. Return it after `pre_transforms`, at this one's size."""
         if not (offered := items(frame, self.metadata_key)):
             return None
-        with blaming(self.metadata_key, index := rng.integer(0, len(offered) - 1)):
-            return _alone(rng, frame, offered[index], [*self.pre_transforms, Resize(frame.canvas[1], frame.canvas[0])])
+        index = rng.integer(0, len(offered) - 1)
+        with blaming(self.metadata_key, index):
+            return _augmented(
+                rng, frame, offered[index], [*self.pre_transforms, Resize(frame.canvas[1], frame.canvas[0])]
+            )
 
 
 @dataclass
@@ -156,9 +165,9 @@ class CopyPaste(_WithPartner):
         other = self._partner(rng, frame) if self._partners else self._mirrored(rng, frame)
         if not other or not len(other["bboxes"]):
             return []
-        theirs = to_corners(np.array([row[:4] for row in other["bboxes"]], float), params.format, frame.canvas)
-        free = self._free(theirs, frame.boxes())
-        if not (rows := sorted(rng.shuffled(free)[: math.ceil(self.share * len(free))])):
+        candidates = to_corners(np.array([row[:4] for row in other["bboxes"]], float), params.format, frame.canvas)
+        qualifying = self._qualifying(candidates, frame.boxes())
+        if not (rows := sorted(rng.shuffled(qualifying)[: math.ceil(self.share * len(qualifying))])):
             return []
         chosen = {name: _rows(other[name], rows) for name in ("bboxes", *fields)}
         masks = np.asarray(chosen[shapes] if shapes == "masks" else Outlines(chosen[shapes], frame.canvas))
@@ -166,15 +175,20 @@ class CopyPaste(_WithPartner):
         return [*_pasting(other, frame, region), _joining({**chosen, "image": other["image"]}, frame.canvas)]
 
     def _mirrored(self, rng: Rng, frame: Frame) -> dict[str, Any]:
-        own = {"image": frame.pixels(), "mask": frame.mask(), **frame.contents.open().sample.objects_now()}
-        return _alone(rng, frame, own, [HorizontalFlip(p=1)])
+        """Return this sample as it stands, flipped from left to right."""
+        sample = {"image": frame.pixels(), "mask": frame.mask(), **frame.contents.open().sample.objects_now()}
+        return _augmented(rng, frame, sample, [HorizontalFlip(p=1)])
 
-    def _free(self, theirs: Array, own: Array | None) -> list[int]:
-        own = np.empty((0, 4)) if own is None else own
-        sides = np.minimum(theirs[:, None, 2:], own[:, 2:]) - np.maximum(theirs[:, None, :2], own[:, :2])
-        fits = sides.clip(0).prod(axis=-1) <= self.max_overlap * (own[:, 2:] - own[:, :2]).prod(axis=-1)
+    def _qualifying(self, candidates: Array, present: Array | None) -> list[int]:
+        """Return the indices of the candidate boxes that cover at most `max_overlap` of each box that is present."""
+        present = np.empty((0, 4)) if present is None else present
+        sides = np.minimum(candidates[:, None, 2:], present[:, 2:]) - np.maximum(
+            candidates[:, None, :2], present[:, :2]
+        )
+        fits = sides.clip(0).prod(axis=-1) <= self.max_overlap * (present[:, 2:] - present[:, :2]).prod(axis=-1)
         return np.flatnonzero(fits.all(axis=1)).tolist()
 
 
 def _rows(column: Any, rows: list[int]) -> Any:
+    """Select these rows of a list, a tuple or an array."""
     return [column[row] for row in rows] if isinstance(column, list | tuple) else column[rows]

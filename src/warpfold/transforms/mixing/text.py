@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
@@ -13,17 +13,21 @@ from ..base import Transform
 from ..dropout.holes import erase
 from ..fields import Flag, Key, Probability, UnitRange
 from ..frame import Frame
+from ..layers import blend
 from ..rng import Rng
 from .metadata import Item, blaming, box, entry, items
+
+if TYPE_CHECKING:
+    from PIL.ImageFont import FreeTypeFont
 
 
 @formula("stepped", clamps=False)
 def _inked(xp: Math, value: Value, coverage: Value, colour: Value) -> Value:
-    return value + (colour - value) * coverage
+    return blend(value, colour, coverage)
 
 
 @lru_cache(maxsize=128)
-def _font(path: str, size: int) -> Any:
+def _font(path: str, size: int) -> "FreeTypeFont":
     from PIL import ImageFont
 
     try:
@@ -33,7 +37,7 @@ def _font(path: str, size: int) -> Any:
 
 
 def _reworded(rng: Rng, words: list[str], edit: str, stopwords: Sequence[str]) -> list[str]:
-    """As many edits as half the words."""
+    """Edit the list of words in place, and return it. The edit is made once for every two words, and at least once."""
     for _ in range(max(len(words) // 2, 1)):
         if edit == "insertion":
             words.insert(rng.integer(0, len(words)), rng.choice(stopwords))
@@ -95,8 +99,10 @@ class TextImage(Transform):
         return [*(step for step in erase(rng, frame, holes, "inpaint_telea", None) if type(step) is not Erase), ink]
 
     def _line(self, rng: Rng, frame: Frame, item: Item, index: int) -> dict[str, Any]:
+        """Check an item, edit its text at random, and return its entry of `overlay_data`."""
         with blaming(self.metadata_key, index):
-            corners, original = box(item, frame.canvas), entry(item, "text")
+            corners = box(item, frame.canvas)
+            original = entry(item, "text")
             if not isinstance(original, str):
                 raise ValueError(f"text: expected a string, not {original!r}")
         text = original
@@ -112,7 +118,7 @@ class TextImage(Transform):
         }
 
     def _coverage(self, rng: Rng, frame: Frame, lines: Sequence[Item]) -> Layer:
-        """The share of each pixel that the letters cover."""
+        """Render the lines as a layer that holds the share of each pixel that the letters cover."""
         from PIL import Image, ImageDraw
 
         sheet = Image.new("L", (frame.canvas[0], frame.canvas[1]))
@@ -124,7 +130,10 @@ class TextImage(Transform):
         return Layer(np.asarray(sheet)[..., None])
 
     def _colour(self, channels: int) -> tuple[float, ...]:
-        """One value serves all channels. Grey takes the mean of three, and channels past the last value take 0."""
+        """Return `font_color` as a share of white for each channel.
+
+        One value serves all channels. A grey image takes the mean of three, and channels past the last value take 0.
+        """
         values = self.font_color
         if channels == 1 or len(values) == 1:
             values = [sum(values[:3]) / len(values[:3])] * channels

@@ -1,6 +1,6 @@
 """Noise that is added to the image, or multiplies it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Annotated, Any, Literal
 
@@ -15,7 +15,7 @@ from ..layers import add_layer, stretched
 from ..rng import Rng
 from .quantiles import QUANTILES, beta_quantiles, laplace_quantile
 
-_QUANTILE_OF: dict[str, Any] = {
+_QUANTILE_OF: dict[str, Callable[..., Value]] = {
     "uniform": lambda xp, u: u,
     "gaussian": normal_quantile,
     "laplace": laplace_quantile,
@@ -38,7 +38,7 @@ _PARSERS: dict[str, Parser] = {
 }
 
 
-def _noise_params(given: Any) -> dict[str, Any]:
+def _noise_params(given: object) -> dict[str, Any]:
     if not isinstance(given, Mapping):
         raise TypeError(f"expected a dict, not {given!r}")
     parsed = {}
@@ -54,6 +54,7 @@ def _noise_params(given: Any) -> dict[str, Any]:
 
 @cache
 def _adder(noise_type: str, spatial_mode: str) -> Formula:
+    """Make the formula that adds noise. It takes a uniform number through the distribution's quantile function."""
     constant = spatial_mode == "constant"
 
     @formula("linear" if constant else "noise", slope=unit_slope)
@@ -105,7 +106,7 @@ class AdditiveNoise(Transform):
         return [Pixel(add_layer, noise, 1.0)]
 
     def _parameters(self, rng: Rng, channels: int) -> tuple[Any, ...]:
-        """The offset, the scale, and what else the distribution needs."""
+        """Draw the formula's parameters: the offset, the scale, and for beta noise a table of quantiles."""
         given = self.noise_params or _DEFAULTS[self.noise_type]
         if self.noise_type == "beta":
             table = beta_quantiles(rng.uniform(*given["alpha_range"]), rng.uniform(*given["beta_range"]))

@@ -13,7 +13,7 @@ from ..rng import Rng
 
 
 def _coarse_normal(xp: Math, density: Value, shared: bool) -> Value:
-    """Normal numbers on a lattice with `density` points to a pixel, interpolated linearly."""
+    """Interpolate linearly between normal numbers on a lattice that has `density` points to a pixel."""
     points = [position * density - 0.5 for position in xp.position]
     total = 0.0
     for corner in itertools.product((0.0, 1.0), repeat=len(points)):
@@ -57,5 +57,6 @@ class GaussNoise(Transform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         add = _GAUSSIAN_NOISE[not self.per_channel, self.noise_scale_factor < 1]
-        mean, std = rng.uniform(*self.mean_range), rng.uniform(*self.std_range)
+        mean = rng.uniform(*self.mean_range)
+        std = rng.uniform(*self.std_range)
         return [Pixel(add, mean, std, self.noise_scale_factor, seed=rng.seed())]

@@ -23,6 +23,7 @@ LIGHTNESS_SPREAD = Statistic("std", formula(mixes=True)(hls_lightness))
 
 @formula("noise", mixes=True)
 def _grain(xp: Math, channels: Value, intensity: Value, spread: Value) -> Value:
+    """Move the lightness towards white, by `intensity` times a Poisson count. `spread` is the lightness's deviation."""
     hits = poisson_quantile(xp, uniform(xp, xp.position, shared=True), xp.minimum(spread * intensity, 1e30))
     old = hls_lightness(xp, channels)
     return relit(xp, channels, old, old + xp.minimum(hits * intensity, 1.0) * (1.0 - old))
@@ -30,6 +31,7 @@ def _grain(xp: Math, channels: Value, intensity: Value, spread: Value) -> Value:
 
 @formula("noise", mixes=True, clamps=False)
 def hue_noise(xp: Math, rgb: Value, turns: Value) -> Value:
+    """Turn each pixel's hue by a normal number whose standard deviation is `turns`."""
     return turn_hue.function(xp, rgb, normal(xp, xp.position, shared=True) * turns)
 
 
@@ -50,14 +52,18 @@ class ISONoise(Transform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        shift, intensity = rng.uniform(*self.color_shift), rng.uniform(*self.intensity)
+        shift = rng.uniform(*self.color_shift)
+        intensity = rng.uniform(*self.intensity)
         grain = Measure(LIGHTNESS_SPREAD), Pixel(_grain, intensity, LIGHTNESS_SPREAD, seed=rng.seed())
         return [*grain, Pixel(hue_noise, shift * intensity / 360, seed=rng.seed())] if is_rgb(frame) else grain
 
 
 @formula("noise")
 def _count_photons(xp: Math, value: Value, photon: Value) -> Value:
-    """Odd about 0, as a gamma curve is."""
+    """Convert the value to linear light, round that to a Poisson count of photons, and convert it back.
+
+    A negative value gives the negative of the result for its size, as under a gamma curve.
+    """
     expected = xp.minimum(raised(xp, abs(value), _GAMMA) * (1.0 / photon), 1e30) + 1e-6
     size = raised(xp, poisson_quantile(xp, uniform(xp, xp.position), expected) * photon, 1 / _GAMMA)
     return xp.where(value < 0.0, -size, size)
@@ -83,6 +89,7 @@ class ShotNoise(Transform):
 
 @formula("noise", mixes=True, clamps=False)
 def _sprinkle(xp: Math, channels: Value, amount: Value, salt: Value) -> Value:
+    """Make a pixel white with the probability `salt`, and black with the probability `amount - salt`."""
     u = uniform(xp, xp.position, shared=True)
     level = xp.where(u < salt, 1.0, 0.0)
     return [xp.where(u < amount, level, channel) for channel in channels]

@@ -11,14 +11,15 @@ from ...steps import Layer, Map, Math, Pixel, Steps, Table, Value, clip, formula
 from ...steps.matrix import axis_aligned
 from ..base import Transform
 from ..colour.normalize import UNBOUNDED
-from ..colour.spaces import is_rgb, luma
+from ..colour.spaces import luma, require_grey_or_rgb
 from ..fields import IntegerPair, Probability, UnitRange
 from ..frame import Frame
+from ..layers import blend
 from ..rng import Rng
 from .shared import Region, Rgb, blur, paint, squared_distance
 
 _CELL = 4
-"""The side of the pixels in which the blurred glare is computed."""
+"""The blurred glare is computed at a lower resolution, in cells of this many pixels along a side."""
 _GLARE = blur(math.sqrt((15 / _CELL) ** 2 - 1 / 4), 12, "reflect")  # shrinking and enlarging add the rest
 _FRINGES = blur(3 / _CELL, 3, "reflect"), (), blur(5 / _CELL, 4, "reflect")
 
@@ -33,25 +34,30 @@ class Ghost(NamedTuple):
 
 
 @formula("stepped", mixes=True, positional=True)
-def _haunt(xp: Math, channels: Value, ghosts: Value) -> Value:
-    """Each disc is painted on a sheet that keeps the earlier ones, and the whole sheet is then blended in."""
-    sheet, size = channels, 4 + len(channels)
+def _add_ghosts(xp: Math, channels: Value, ghosts: Value) -> Value:
+    """Paint each ghost's disc on a sheet that keeps the earlier ones, and then blend the whole sheet in.
+
+    `ghosts` lists each one's opacity, x, y, squared radius and colour.
+    """
+    sheet = channels
+    size = 4 + len(channels)
     for first in range(0, len(ghosts), size):
         opacity, x, y, squared_radius, *colour = ghosts[first : first + size]
         inside = squared_distance(xp, x, y) <= squared_radius
         sheet = [xp.where(inside, new, old) for new, old in zip(colour, sheet)]
-        channels = [channel + (painted - channel) * opacity for channel, painted in zip(channels, sheet)]
+        channels = [blend(channel, painted, opacity) for channel, painted in zip(channels, sheet)]
     return channels
 
 
 @formula("stepped", mixes=True, positional=True)
-def _shine(xp: Math, channels: Value, x: Value, y: Value, cover: Value, colour: Value) -> Value:
+def _add_sun(xp: Math, channels: Value, x: Value, y: Value, cover: Value, colour: Value) -> Value:
+    """Blend in the sun's colour, by the entry of the table `cover` for the distance from (x, y), rounded up."""
     share = cover[-xp.floor(-xp.sqrt(squared_distance(xp, x, y)))]
-    return [channel + (light - channel) * share for channel, light in zip(channels, colour)]
+    return [blend(channel, light, share) for channel, light in zip(channels, colour)]
 
 
 def _cover(radius: int, strength: float) -> Table:
-    """By distance, how much the sun hides. It has a disc for each 10 pixels of radius, each fainter than the last."""
+    """Tabulate the sun's opacity by distance. It has a disc for each 10 pixels of radius, the larger ones fainter."""
     count = radius // 10
     place = np.arange(count) / max(count - 1, 1)
     opacities = (strength * place[::-1]) ** 3
@@ -61,11 +67,13 @@ def _cover(radius: int, strength: float) -> Table:
 
 @formula(positional=True, clamps=False)
 def _fade(xp: Math, value: Value, x: Value, y: Value, reach: Value) -> Value:
+    """Dim the value linearly with the distance from (x, y), to 0 at `reach`."""
     return value * clip(xp, 1.0 - xp.sqrt(squared_distance(xp, x, y)) / reach)
 
 
 @formula("linear", mixes=True)
 def _screen(xp: Math, channels: Value, red: Value, green: Value, blue: Value) -> Value:
+    """Lighten the channels by a screen blend with three layers of one channel each."""
     glare = red + green + blue
     lights = glare if len(channels) == 3 else [luma(glare)]
     return [channel + (1.0 - channel) * light for channel, light in zip(channels, lights)]
@@ -96,10 +104,12 @@ class RandomSunFlare(Transform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        (x0, y0, x1, y1), (width, height) = self.flare_roi, frame.canvas
+        x0, y0, x1, y1 = self.flare_roi
+        width, height = frame.canvas
         angle = math.tau * rng.uniform(*self.angle_range)
         x, y = int(width * rng.uniform(x0, x1)), int(height * rng.uniform(y0, y1))
-        stride, spread = max(int(math.hypot(width, height) * 0.01), 1), int(max(self.src_color) * 0.2)
+        stride = max(int(math.hypot(width, height) * 0.01), 1)
+        spread = int(max(self.src_color) * 0.2)
         ghosts = []
         for _ in range(rng.integer(*self.num_flare_circles_range)):
             along = rng.integer(0, (width - 1) // stride) * stride - x
@@ -110,17 +120,17 @@ class RandomSunFlare(Transform):
         return self._steps(frame, (x, y), ghosts)
 
     def _steps(self, frame: Frame, sun: tuple[int, int], ghosts: Sequence[Ghost]) -> Steps:
-        return (self._overlay if self.method == "overlay" else self._glare)(frame, sun, ghosts)
+        return self._overlay(frame, sun, ghosts) if self.method == "overlay" else self._glare(frame, sun, ghosts)
 
     def _overlay(self, frame: Frame, sun: tuple[int, int], ghosts: Sequence[Ghost]) -> Steps:
         numbers: list[float] = []
         for opacity, centre, radius, rgb in ghosts:
             numbers += opacity, *centre, float(radius) ** 2, *paint(rgb, frame)
-        # Invisible ones make up the number, so that one piece of code serves every draw.
+        # Invisible ghosts pad the list to its greatest length, so that one compiled formula serves every draw.
         numbers += [0.0] * (len(numbers) // len(ghosts) * (self.num_flare_circles_range[1] - len(ghosts)))
         mean_opacity = sum(ghost.opacity * ghost.radius for ghost in ghosts) / sum(ghost.radius for ghost in ghosts)
         cover = _cover(self.src_radius, min(5 * mean_opacity, 1))
-        return [Pixel(_haunt, tuple(numbers)), Pixel(_shine, *sun, cover, paint(self.src_color, frame))]
+        return [Pixel(_add_ghosts, tuple(numbers)), Pixel(_add_sun, *sun, cover, paint(self.src_color, frame))]
 
     def _glare(self, frame: Frame, sun: tuple[int, int], ghosts: Sequence[Ghost]) -> Steps:
         from PIL import Image, ImageDraw
@@ -128,8 +138,10 @@ class RandomSunFlare(Transform):
         def disc(x: int, y: int, radius: int, rgb: Sequence[float]) -> None:
             pen.ellipse((x - radius, y - radius, x + radius, y + radius), tuple(map(round, rgb)))
 
-        is_rgb(frame)
-        picture, side, (x, y) = Image.new("RGB", (frame.canvas[0], frame.canvas[1])), max(frame.canvas), sun
+        require_grey_or_rgb(frame)
+        picture = Image.new("RGB", (frame.canvas[0], frame.canvas[1]))
+        side = max(frame.canvas)
+        x, y = sun
         pen = ImageDraw.Draw(picture)
         disc(x, y, min(self.src_radius, 2 * side), self.src_color)
         for across, down in ((1, 0), (1, 1), (0, 1), (-1, 1)):

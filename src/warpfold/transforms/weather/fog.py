@@ -17,15 +17,20 @@ from .shared import blur
 
 @formula("linear")
 def _veil(xp: Math, value: Value, depth: Value, log_clearness: Value) -> Value:
+    """Blend towards white as `depth` discs do, each of which lets `exp(log_clearness)` of the value through."""
     return value + (1.0 - value) * (1.0 - xp.exp(depth * log_clearness))
 
 
 def _depth(canvas: Canvas, discs: Array) -> Array:
-    """How many discs cover each pixel. Each row of a disc adds 1 where it starts, and takes it away where it stops."""
+    """Count the discs that cover each pixel.
+
+    Each row of a disc adds 1 where it starts and takes it away where it stops, and a running sum gives the counts.
+    """
     width, height = canvas
     x, y, radius = discs.T[..., None]
     down = np.arange(-radius.max(), radius.max() + 1)
-    rows, squares = y + down, radius * radius - down * down
+    rows = y + down
+    squares = radius * radius - down * down
     present = (squares >= 0) & (rows >= 0) & (rows < height)
     reach = np.sqrt(np.maximum(squares, 0), dtype=np.float32).astype(np.intp)
     changes = np.zeros((height, width + 1, 1), np.float32)
@@ -36,7 +41,7 @@ def _depth(canvas: Canvas, discs: Array) -> Array:
 
 
 def fog(canvas: Canvas, discs: Array, opacity: float) -> Steps:
-    """`discs` are rows of whole (x, y, radius)."""
+    """Return the steps that lay white discs over the image and blur it. `discs` are rows of whole (x, y, radius)."""
     radius = min(max(min(canvas) // 60, 1), MOST_TAPS // 2)
     soften = blur(0.3 * radius + 0.5, radius)
     if not len(discs):
@@ -45,7 +50,7 @@ def fog(canvas: Canvas, discs: Array, opacity: float) -> Steps:
 
 
 def _scatter(rng: Rng, canvas: Canvas, thickness: float) -> Array:
-    """Discs over up to ten ever smaller boxes about the centre."""
+    """Draw discs, as rows of (x, y, radius), over up to ten ever smaller boxes about the centre."""
     width, height = canvas
     cell = max(int(width // 3 * thickness), 1)
     halves: list[tuple[int, int]] = []
@@ -54,7 +59,8 @@ def _scatter(rng: Rng, canvas: Canvas, thickness: float) -> Array:
         halves.append((width // 2, height // 2))
         counts.append(int(width * height / cell**2 * thickness * 10))
         width, height = int(width * 0.9), int(height * 0.9)
-    reach, generator = np.repeat(np.array(halves, np.intp).reshape(-1, 2), counts, axis=0), rng.numpy()
+    reach = np.repeat(np.array(halves, np.intp).reshape(-1, 2), counts, axis=0)
+    generator = rng.numpy()
     centres = generator.integers(-reach, reach + 1) + (np.array(canvas) - 1) // 2
     largest = max(int(min(canvas) * 0.1 * thickness), 2)
     return np.column_stack([centres, generator.integers(largest // 2, largest, len(centres))])

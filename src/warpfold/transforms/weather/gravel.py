@@ -9,7 +9,7 @@ from ...arguments import dataclass, integer
 from ...steps import Canvas, Layer, Math, Pixel, Steps, Value, formula
 from ..base import Transform
 from ..colour.hls import hls_lightness, relit
-from ..colour.spaces import is_rgb
+from ..colour.spaces import require_grey_or_rgb
 from ..fields import Probability
 from ..frame import Frame
 from ..rng import Rng
@@ -24,7 +24,7 @@ def _relight(xp: Math, channels: Value, stones: Value) -> Value:
 
 
 def gravel(canvas: Canvas, stones: Iterable[Sequence[int]]) -> Steps:
-    """A stone is (top, bottom, left, right, 8-bit lightness)."""
+    """Return the step that paints these stones, each of which is (top, bottom, left, right, 8-bit lightness)."""
     picture = np.zeros((*canvas[::-1], 1), np.uint8)
     for top, bottom, left, right, lightness in stones:
         picture[top:bottom, left:right] = lightness or 1  # 0 is bare ground
@@ -47,15 +47,18 @@ class RandomGravel(Transform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        is_rgb(frame)
+        require_grey_or_rgb(frame)
         region = [int(share * side) for share, side in zip(self.gravel_roi, frame.canvas * 2)]
         return gravel(frame.canvas, self._stones(rng, *region))
 
     def _stones(self, rng: Rng, x0: int, y0: int, x1: int, y1: int) -> Iterator[tuple[int, ...]]:
-        whole = rng.integer
+        integer_in = rng.integer
         for _ in range(self.number_of_patches):
-            width, height = whole((x1 - x0) // 10, (x1 - x0) // 5), whole((y1 - y0) // 10, (y1 - y0) // 5)
-            left, top = whole(x0, x1 - width), whole(y0, y1 - height)
+            width = integer_in((x1 - x0) // 10, (x1 - x0) // 5)
+            height = integer_in((y1 - y0) // 10, (y1 - y0) // 5)
+            left, top = integer_in(x0, x1 - width), integer_in(y0, y1 - height)
             for _ in range(width * height // 100):
-                x, y, radius = whole(left, left + width), whole(top, top + height), whole(1, 3)
-                yield max(y - radius, 0), y + radius, max(x - radius, 0), x + radius, whole(0, 255)
+                x = integer_in(left, left + width)
+                y = integer_in(top, top + height)
+                radius = integer_in(1, 3)
+                yield max(y - radius, 0), y + radius, max(x - radius, 0), x + radius, integer_in(0, 255)

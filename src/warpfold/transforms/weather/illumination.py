@@ -30,8 +30,13 @@ def _spot(xp: Math, channels: Value, x: Value, y: Value, falloff: Value, peak: V
 
 
 def _linear(canvas: Canvas, intensity: float, degrees: float) -> Pixel:
-    """The factor is `1 + intensity * (2 * t - 1)`, where t runs along the angle from the top left corner."""
-    across, down, start = math.cos(math.radians(degrees)), math.sin(math.radians(degrees)), 0.0
+    """Return the step that multiplies by `1 + intensity * (2 * t - 1)`.
+
+    t grows in the direction of the angle, from the top left corner.
+    """
+    across = math.cos(math.radians(degrees))
+    down = math.sin(math.radians(degrees))
+    start = 0.0
     if degrees % 45 == 0 and degrees < 360:  # only at these angles does Albumentations stretch t to 0..1
         span = abs(across) + abs(down)
         across, down = across / span, down / span
@@ -65,7 +70,8 @@ class Illumination(Transform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        (width, height), intensity = frame.canvas, rng.uniform(*self.intensity_range)
+        width, height = frame.canvas
+        intensity = rng.uniform(*self.intensity_range)
         if self.effect_type == "darken" or (self.effect_type == "both" and rng.random() < 0.5):
             intensity = -intensity
         if self.mode == "linear":

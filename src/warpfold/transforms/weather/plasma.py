@@ -20,8 +20,11 @@ Roughness = Annotated[
 ]
 
 
-def _settle(noise: Array, neighbours: Array) -> Array:
-    """The mean of four neighbours plus noise, or 0 where that mean is not positive. It reuses their sum's memory."""
+def _midpoints(noise: Array, neighbours: Array) -> Array:
+    """Return the mean of four neighbours plus noise, or 0 where that mean is not positive.
+
+    `neighbours` is their sum, and is overwritten with the result.
+    """
     raised = neighbours > 0
     neighbours *= 0.25
     neighbours += noise
@@ -30,33 +33,40 @@ def _settle(noise: Array, neighbours: Array) -> Array:
 
 
 def refined(grid: Array, noise: Array) -> Array:
-    """One step of diamond-square: a point between each two. `noise` has a grid for each of the four kinds of point."""
+    """Make one step of the diamond-square algorithm, which puts a new point between each two.
+
+    `noise` has a grid for each of the four kinds of point: corners, centres, and the middles of the two kinds of edge.
+    """
     side = len(grid)
     corners = grid + noise[0]
-    across, down = corners[:, :-1] + corners[:, 1:], corners[:-1] + corners[1:]
-    centres = _settle(noise[1, :-1, :-1], across[:-1] + across[1:])
+    across = corners[:, :-1] + corners[:, 1:]
+    down = corners[:-1] + corners[1:]
+    centres = _midpoints(noise[1, :-1, :-1], across[:-1] + across[1:])
     across[:-1] += centres
     across[1:] += centres
     down[:, :-1] += centres
     down[:, 1:] += centres
     finer = np.empty((2 * side - 1, 2 * side - 1), np.float32)
-    finer[::2, ::2], finer[1::2, 1::2] = corners, centres
-    finer[::2, 1::2], finer[1::2, ::2] = _settle(noise[2, :, :-1], across), _settle(noise[3, :-1], down)
+    finer[::2, ::2] = corners
+    finer[1::2, 1::2] = centres
+    finer[::2, 1::2] = _midpoints(noise[2, :, :-1], across)
+    finer[1::2, ::2] = _midpoints(noise[3, :-1], down)
     return finer
 
 
 def _stretching(grid: Array) -> tuple[float, float]:
-    """The factor and offset that take it to 0..1."""
+    """Return the factor and the offset that stretch the grid's values to 0..1."""
     low, high = float(grid.min()), float(grid.max())
     factor = 1 / (high - low) if high - low > 1e-30 else 0.0
     return factor, -low * factor
 
 
 def plasma(rng: Rng, canvas: Canvas, size: int, roughness: float) -> Layer:
-    """A pattern in 0..1. It is drawn with at most `size` points along a side, and enlarged."""
+    """Draw a fractal pattern in 0..1, with at most `size` points along a side, as a layer enlarged to the canvas."""
     share = min(size / max(canvas), 1)
     width, height = coarse = tuple(max(round(side * share), 1) for side in canvas)
-    generator, amplitude = rng.numpy(), 1.0
+    generator = rng.numpy()
+    amplitude = 1.0
 
     def noise(*shape: int) -> Array:
         values = generator.random(shape, np.float32)
@@ -78,6 +88,10 @@ def plasma(rng: Rng, canvas: Canvas, size: int, roughness: float) -> Layer:
 
 @formula("linear")
 def _spread(xp: Math, value: Value, pattern: Value, contrast: Value, mean: Value, white: Value) -> Value:
+    """Scale the value's distance from `mean` by `1 + pattern * contrast`.
+
+    The scaled value is cut off at `white` before the mean's part is subtracted.
+    """
     change = pattern * contrast
     return xp.minimum(value + value * change, white) - mean * change
 
@@ -100,7 +114,8 @@ class PlasmaBrightnessContrast(Transform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        brightness, contrast = rng.uniform(*self.brightness_range), rng.uniform(*self.contrast_range)
+        brightness = rng.uniform(*self.brightness_range)
+        contrast = rng.uniform(*self.contrast_range)
         pattern = plasma(rng, frame.canvas, self.plasma_size, self.roughness)
         brighten = [Pixel(add_layer, pattern, brightness)] if brightness else []
         if not contrast:

@@ -22,13 +22,17 @@ _WRITES_AT_ONCE = 1 << 18
 
 
 def _streak(across: int, down: int, width: int, rows: int) -> tuple[Array, Array]:
-    """The (y, x) of a line's pixels, from its start. It is as wide as OpenCV draws it, and ends after `rows`."""
+    """Return the y and the x of a line's pixels, from its start.
+
+    The line is as wide as OpenCV draws it, and is cut off after `rows` rows.
+    """
     radius = (width + 1) // 2 if width > 1 else 0
     y = np.arange(-radius, min(down + radius + 1, rows))[:, None]
     x = np.arange(min(across, 0) - radius, max(across, 0) + radius + 1)
     aside = x * down - y * across  # the distance from the line, times its length
     if radius:
-        length, along = math.hypot(across, down) or 1, x * across + y * down
+        length = math.hypot(across, down) or 1
+        along = x * across + y * down
         # The corners of the band lie on whole pixels, and its outline is drawn too.
         reach = sum(round(radius * part / length) * part for part in (across, down)) + max(abs(across), down) / 2
         inside = (-reach <= aside) & (aside < reach) & (along >= 0) & (along <= length**2)
@@ -40,11 +44,16 @@ def _streak(across: int, down: int, width: int, rows: int) -> tuple[Array, Array
 
 
 def _streaks(canvas: Canvas, starts: Array, streak: tuple[Array, Array]) -> Array:
-    """Every drop has the same shape. Margins take what falls outside the canvas."""
-    (width, height), (y, x) = canvas, streak
+    """Return a uint8 picture with the same streak at each of the `starts`.
+
+    It is drawn with margins, which take what falls outside the canvas.
+    """
+    width, height = canvas
+    y, x = streak
     top, left = -y.min(), -x.min()
     picture = np.zeros((top + height + y.max(), left + width + x.max(), 1), np.uint8)
-    shape, places = (y + top) * picture.shape[1] + (x + left), starts[:, 1:] * picture.shape[1] + starts[:, :1]
+    shape = (y + top) * picture.shape[1] + (x + left)
+    places = starts[:, 1:] * picture.shape[1] + starts[:, :1]
     drops = max(_WRITES_AT_ONCE // len(shape), 1)
     for first in range(0, len(places), drops):
         picture.reshape(-1)[places[first : first + drops] + shape] = 255
@@ -80,14 +89,15 @@ class RandomRain(Transform):
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         width, height = frame.canvas
         length = max(height // 8, 1) if self.drop_length is None else self.drop_length
-        slant, count = rng.uniform(*self.slant_range), int(height * _DROPS_PER_ROW[self.rain_type])
+        slant = rng.uniform(*self.slant_range)
+        count = int(height * _DROPS_PER_ROW[self.rain_type])
         starts = (rng.numpy().random((count, 2)) * (width, max(height - length, 1))).astype(np.intp)
         return self._steps(frame, starts, slant, length)
 
     def _steps(self, frame: Frame, starts: Array, slant: float, length: int) -> Steps:
-        """`starts` are rows of whole (x, y)."""
+        """Return the steps for streaks that begin at `starts`, which are rows of whole (x, y)."""
         streak = _streak(math.floor(slant), length, self.drop_width, frame.canvas[1])
-        box = (1 / self.blur_value,) * self.blur_value + (0.0,) * (1 - self.blur_value % 2)
+        box = (1 / self.blur_value,) * self.blur_value + (() if self.blur_value % 2 else (0.0,))
         blur: list[Step] = [Filter([box, box])] if self.blur_value > 1 else []
         drops = Layer(_streaks(frame.canvas, starts, streak), blur)
         return [Pixel(add_layer, drops, paint(self.drop_color, frame)), Pixel(gain, self.brightness_coefficient, 0.0)]

@@ -14,7 +14,10 @@ from .shared import Region
 
 @formula("stepped", mixes=True, clamps=False, positional=True)
 def _shade(xp: Math, channels: Value, darkness: Value, xs: Value, ys: Value, slopes: Value) -> Value:
-    """A pixel is inside if an odd number of edges cross its row to the left of it."""
+    """Darken the pixels inside the polygon with the corners `xs` and `ys`. `slopes` has each edge's dx / dy.
+
+    A pixel is inside if an odd number of edges cross its row to the left of it.
+    """
     x, y = xp.position[:2]
     inside: Value = 0.0
     for start, top, bottom, slope in zip(xs, ys, [*ys[1:], ys[0]], slopes):
@@ -24,6 +27,7 @@ def _shade(xp: Math, channels: Value, darkness: Value, xs: Value, ys: Value, slo
 
 
 def shadow(corners: Sequence[Sequence[float]], darkness: float) -> Pixel:
+    """Return the step that takes the share `darkness` of the light from the polygon with these (x, y) corners."""
     edges = zip(corners, [*corners[1:], corners[0]])
     slopes = tuple((x1 - x0) / (y1 - y0) if y1 != y0 else 0.0 for (x0, y0), (x1, y1) in edges)
     return Pixel(_shade, darkness, *zip(*corners), slopes)
@@ -47,7 +51,8 @@ class RandomShadow(Transform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        (x0, y0, x1, y1), (width, height) = self.shadow_roi, frame.canvas
+        x0, y0, x1, y1 = self.shadow_roi
+        width, height = frame.canvas
         steps = []
         for _ in range(rng.integer(*self.num_shadows_limit)):
             corners = [

@@ -8,7 +8,7 @@ from ...steps import Layer, Math, Pixel, Steps, Value, blank, clip, formula
 from ...steps.noise import uniform
 from ..base import Transform
 from ..colour.hls import hls_lightness, relit
-from ..colour.spaces import from_hue, is_rgb, luma, to_hue
+from ..colour.spaces import from_hue, luma, require_grey_or_rgb, to_hue
 from ..fields import Probability, UnitRange
 from ..frame import Frame
 from ..layers import white_noise
@@ -17,10 +17,12 @@ from .shared import blur
 
 _GRAIN = blur(math.sqrt(2), 5)
 _KEPT = 0.85
+"""The factor of the hue, the saturation and the value under the method "texture"."""
 
 
 @formula("stepped", mixes=True)
 def _bleach(xp: Math, channels: Value, threshold: Value, factor: Value) -> Value:
+    """Multiply the lightness by `factor`, where it is below `threshold`."""
     old = hls_lightness(xp, channels)
     bleached = relit(xp, channels, old, xp.minimum(old * factor, 1.0))
     return [xp.where(old < threshold, after, before) for after, before in zip(bleached, channels)]
@@ -30,9 +32,13 @@ def _bleach(xp: Math, channels: Value, threshold: Value, factor: Value) -> Value
 def _frost(
     xp: Math, channels: Value, grain: Value, amount: Value, thinning: Value, factor: Value, sparkle: Value
 ) -> Value:
-    """The same number of 8-bit levels joins the hue (180 to a turn), the saturation and the value."""
+    """Brighten by `factor`, add snow from the layer `grain`, and turn the share `sparkle` of the pixels white.
+
+    The snow adds the same number of 8-bit levels to the hue (180 to a turn), the saturation and the value. It falls off
+    by `thinning` with each row.
+    """
     snow = grain[0] * (1.0 - (xp.position[1] - 0.5) * thinning) * amount
-    hue, top, chroma = to_hue(xp, channels * (3 // len(channels)))
+    hue, top, chroma = to_hue(xp, channels if len(channels) == 3 else channels * 3)
     hue = xp.where(hue < 0.0, hue + 6.0, hue) + snow * (255 / 30)
     saturation = chroma / xp.maximum(top, 1e-12) + snow
     top = clip(xp, (clip(xp, top * factor) + snow) * _KEPT)
@@ -62,7 +68,7 @@ class RandomSnow(Transform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        is_rgb(frame)
+        require_grey_or_rgb(frame)
         amount = rng.uniform(*self.snow_point_range)
         if self.method == "bleach":
             # Between two 8-bit lightnesses, which come in half levels, so that every type bleaches the same pixels.

@@ -5,19 +5,19 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from ...arguments import dataclass, number, optional
-from ...steps import Encoding, Layer, Math, Measure, Pixel, Statistic, Steps, Value, blank, clip, formula
+from ...steps import Layer, Math, Measure, Pixel, Statistic, Steps, Value, blank, clip, formula
 from ...steps.noise import uniform
 from ..base import Transform
+from ..colour.dtypes import BYTES
 from ..extras import opencv
 from ..fields import Pair, Probability, either_way, from_zero
 from ..filters.sizes import MOST_TAPS
 from ..frame import Array, Frame
-from ..layers import add_layer, white_noise
+from ..layers import add_layer, blend, white_noise
 from ..rng import Rng
 from .shared import blur, paint, rgb
 
 _COLOURS = {"rain": (238, 238, 175), "mud": (20, 42, 63)}
-_BYTES = Encoding.of(np.dtype(np.uint8))
 _EMBOSS = np.array([[-2, -1, 0], [-1, 1, 1], [0, 1, 2]], np.float32)
 _PEAK = Statistic("max")
 
@@ -26,6 +26,7 @@ Share = Annotated[Pair, either_way(number(0, 1), from_zero)]
 
 @formula("stepped", clamps=False)
 def _pooled(xp: Math, depth: Value, threshold: Value) -> Value:
+    """Return the depth, cut to an 8-bit level, or 0 where it is below the threshold."""
     return xp.where(depth < threshold, 0.0, xp.floor(clip(xp, depth) * 255.0) * (1 / 255))
 
 
@@ -41,16 +42,20 @@ def _specks(xp: Math, value: Value) -> Value:
 
 @formula("linear", clamps=False)
 def _peaking_at(xp: Math, value: Value, wanted: Value, peak: Value) -> Value:
+    """Scale a picture whose greatest value is `peak`, so that this becomes `wanted`."""
     return value * (wanted / xp.maximum(peak, 1e-12))
 
 
 @formula("linear")
 def _cover(xp: Math, value: Value, share: Value, colour: Value) -> Value:
-    return value + (colour - value) * share
+    return blend(value, colour, share)
 
 
 def _glints(pools: Array) -> Array:
-    """Each drop's depth, lit from one side. Its relief is the rank of the distance from a shore, up to a pixel."""
+    """Return each drop's depth times its relief, lit from one side, as uint16.
+
+    The relief is the rank of the distance from a drop's edge, where distances over a pixel count as one.
+    """
     cv2 = opencv('Spatter(mode="rain")')
     distance = cv2.distanceTransform(~cv2.Canny(pools, 50, 150), cv2.DIST_L2, 5)
     distance = cv2.GaussianBlur(distance, (3, 3), 1, borderType=cv2.BORDER_REPLICATE)
@@ -89,12 +94,14 @@ class Spatter(Transform):
         return self._steps(rng, frame, blank(frame.canvas), [noise])
 
     def _steps(self, rng: Rng, frame: Frame, source: Array, noise: Steps) -> Steps:
-        """The liquid's depth, before it is blurred, is `source` taken through `noise`."""
+        """Return the steps for a liquid whose depth, before it is blurred, is `source` taken through `noise`."""
         colour = paint(self.color or _COLOURS[self.mode], frame)
-        sigma, threshold = rng.uniform(*self.gauss_sigma), rng.uniform(*self.cutout_threshold)
-        intensity, depth = rng.uniform(*self.intensity), [*noise, *blur(sigma, round(3 * sigma), "replicate")]
+        sigma = rng.uniform(*self.gauss_sigma)
+        threshold = rng.uniform(*self.cutout_threshold)
+        intensity = rng.uniform(*self.intensity)
+        depth = [*noise, *blur(sigma, round(3 * sigma), "replicate")]
         if self.mode == "rain":
-            glints = _glints(frame.compute(source, [*depth, Pixel(_pooled, threshold, encoding=_BYTES)]))
+            glints = _glints(frame.compute(source, [*depth, Pixel(_pooled, threshold, encoding=BYTES)]))
             strength = 0.9 * intensity * 65535 / max(int(glints.max()), 1)
             return [Pixel(add_layer, Layer(glints), tuple(level * strength for level in colour))]
         wet = frame.compute(source, [*depth, Pixel(_wet, threshold)])
