@@ -16,7 +16,10 @@ from ..steps.matrix import axis_aligned, is_whole, rows
 
 
 def has_geometry(steps: Steps) -> bool:
-    """Whether the steps move or hide pixels. A Mix cuts its pieces by shares of the canvas, so it suits any size."""
+    """Return whether the steps move or hide pixels, and so need rescaling.
+
+    Steps with a Mix don't, since it cuts its pieces by shares of the canvas and so suits any size.
+    """
     kinds = set(map(type, steps))
     return not kinds.isdisjoint((Map, Erase)) and Mix not in kinds
 

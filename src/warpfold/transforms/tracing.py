@@ -230,7 +230,11 @@ def formula_of(program: Program, clamps: bool) -> Formula:
     used = {instruction[0] for instruction in program.instructions}
     noisy = not used.isdisjoint(_NOISES)
     stepped = not used.isdisjoint(("where", "floor", *_COMPARISONS))
-    texture: Texture = "noise" if noisy else "stepped" if stepped else "smooth"
+    texture: Texture = "smooth"
+    if noisy:
+        texture = "noise"
+    elif stepped:
+        texture = "stepped"
     positional = noisy or "x" in used or "y" in used
     # A value differs from itself only if it is NaN, so such a formula means to replace those.
     tests_for_nan = any(name in ("eq", "ne") and places[0] == places[1] for name, *places in program.instructions)

@@ -85,7 +85,7 @@ def _boxes(holes: Sequence[Hole]) -> Array:
 
 def _drawn(boxes: Array, canvas: Canvas, dtype: type) -> Array:
     """Picture these boxes on the canvas, as a DrawHoles function does."""
-    picture = np.zeros(canvas[::-1], dtype)
+    picture: Array = np.zeros(canvas[::-1], dtype)
     numbered = dtype is not np.uint8
     for number, (left, top, right, bottom) in enumerate(boxes.tolist(), 1):
         picture[top:bottom, left:right] = number if numbered else 1

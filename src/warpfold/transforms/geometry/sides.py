@@ -34,7 +34,7 @@ def _amounts(each: Parser) -> Parser:
     return optional(parse)
 
 
-def _pick(rng: Rng, entry: Amount, between: Callable[[Any, Any], float]) -> Any:
+def _pick(rng: Rng, entry: Amount, between: Callable[[Amount, Amount], float]) -> Amount:
     """Return a number as it is, draw from a range with `between(low, high)`, or draw one of the choices."""
     if not isinstance(entry, tuple):
         return entry
@@ -101,7 +101,10 @@ class CropAndPad(Transform):
         top, right, bottom, left = self._four(rng, self.percent, rng.uniform)
         return trunc(top * height), trunc(right * width), trunc(bottom * height), trunc(left * width)
 
-    def _four(self, rng: Rng, amounts: Amount | tuple[Amount, ...], between: Callable[[Any, Any], float]) -> list[Any]:
+    def _four(
+        self, rng: Rng, amounts: Amount | tuple[Amount, ...], between: Callable[[Amount, Amount], float]
+    ) -> list[Amount]:
+        """Draw the amounts of the top, right, bottom and left."""
         if isinstance(amounts, tuple) and len(amounts) == 4:
             return [_pick(rng, entry, between) for entry in amounts]
         if self.sample_independently:

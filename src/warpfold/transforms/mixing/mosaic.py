@@ -94,7 +94,10 @@ class Mosaic(Transform):
         scaled = resize(canvas, max(round(canvas[0] * scale), 1), max(round(canvas[1] * scale), 1), style)
         off_centre = [2 * start + side - full for start, side, full in zip(corner, size, self.target_size[::-1])]
         spare = [side - shown for side, shown in zip(whole, size)]
-        x, y = (room * (off < 0) if all(off_centre) else room // 2 for room, off in zip(spare, off_centre))
+        if all(off_centre):
+            x, y = (room if off < 0 else 0 for room, off in zip(spare, off_centre))
+        else:
+            x, y = (room // 2 for room in spare)
         return [scaled, *pad_to(rng, scaled.canvas, (x + size[0], y + size[1]), "center", style), crop(x, y, *size)]
 
 
@@ -166,10 +169,8 @@ def _checked(item: Item, frame: Frame, fill_mask: MaskFill) -> tuple[Item, Canva
         return item, canvas
     main_mask = raster(frame.data, "mask").form
     if item.get("mask") is None:
-        return {
-            **item,
-            "mask": np.full((*canvas[::-1], main_mask.channels), fill_mask, main_mask.encoding.dtype),
-        }, canvas
+        filled = np.full((*canvas[::-1], main_mask.channels), fill_mask, main_mask.encoding.dtype)
+        return {**item, "mask": filled}, canvas
     mask = raster(item, "mask")
     if mask.form.canvas != canvas:
         raise ValueError(f"mask: its size is {mask.form.canvas[::-1]}, but image's is {canvas[::-1]}")
