@@ -275,7 +275,7 @@ def test_a_batch_does_not_keep_each_samples_steps_until_its_end(threads, monkeyp
     """They would reach the collector's oldest generation, and bring on full collections."""
     alive, counts, draw = weakref.WeakSet(), [], Member.draw
     monkeypatch.setattr(
-        Member, "draw", lambda own, *given: (alive.add(own), counts.append(len(alive)), draw(own, *given))
+        Member, "draw", lambda member, *given: (alive.add(member), counts.append(len(alive)), draw(member, *given))
     )
     pipeline = wf.Compose([wf.ElasticTransform(p=1)])
     pipeline.batch(image=np.zeros((100, 8, 8, 3), np.uint8), threads=threads)

@@ -17,7 +17,7 @@ RARE = wf.OneOf([wf.Blur(), wf.RandomBrightnessContrast()], p=1e-9)
 @pytest.mark.parametrize("row", ROWS, ids=[row.name for row in ROWS])
 def test_no_transform_whitens_it_without_a_word(row):
     """The reference is the same call with the range declared. Only what a transform paints may be in other units."""
-    augment, declared = (wf.Compose([row.make()], value_range=own) for own in ("auto", (0, 255)))
+    augment, declared = (wf.Compose([row.make()], value_range=value_range) for value_range in ("auto", (0, 255)))
     try:
         got = augment(image=LEVELS, key=0, **row.data)["image"]
     except ValueError as error:

@@ -22,6 +22,17 @@ def encoded(picture, format="JPEG", orientation=None, **options):
     return buffer.getvalue()
 
 
+def test_damage_to_other_exif_tags_leaves_the_orientation():
+    exif = Image.Exif()
+    exif[0x010F] = "The maker's name, which is stored after all the entries"
+    exif[0x0112] = 6
+    block = exif.tobytes()
+    picture = Image.fromarray(PHOTO)
+    for length, orientation in ((len(block) - 20, 6), (30, 1)):
+        picture.save(buffer := io.BytesIO(), "JPEG", exif=block[:length])
+        assert image_info(buffer.getvalue()).orientation == orientation
+
+
 @pytest.fixture(params=["simplejpeg", "pillow"])
 def decoder(request, monkeypatch):
     assert jpeg.turbo()

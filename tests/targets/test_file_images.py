@@ -34,7 +34,7 @@ def test_without_reducing_it_is_the_decoded_arrays_result(chain, orientation):
     file, pipeline = wf.ImageFile(jpeg(photo(243, 325), orientation), reduced=False), wf.Compose(chain, antialias=True)
     for key in range(5):
         ours, theirs = (
-            pipeline(image=own, mosaic_metadata=[{"image": own}] * 3, key=key) for own in (file, file.decode())
+            pipeline(image=image, mosaic_metadata=[{"image": image}] * 3, key=key) for image in (file, file.decode())
         )
         np.testing.assert_array_equal(ours["image"], theirs["image"])
 
@@ -44,7 +44,7 @@ def test_without_reducing_it_is_the_decoded_arrays_result(chain, orientation):
 def test_a_reduced_picture_lies_where_the_full_one_does(orientation, shrink):
     file = wf.ImageFile(jpeg(np.dstack([smooth(243, 329)[..., 0]] * 3), orientation), reduced=True)
     pipeline = wf.Compose([wf.Crop(9, 9, 9 + 28 * shrink, 9 + 28 * shrink), wf.Resize(27, 27)], wf.BboxParams("coco"))
-    ours, full = (pipeline(image=own, bboxes=[[20, 20, 30, 30]]) for own in (file, file.decode()))
+    ours, full = (pipeline(image=image, bboxes=[[20, 20, 30, 30]]) for image in (file, file.decode()))
     assert f"decoding at 1/{shrink}" in pipeline.explain(image=file) and ours["bboxes"] == full["bboxes"]
     assert 0 < distance(ours["image"], full["image"]) < {2: 1, 4: 2, 8: 5}[shrink]
 
@@ -80,7 +80,7 @@ def test_a_batch_of_files_is_its_single_calls(tmp_path, threads, buffer):
     files, pipeline = [path, str(tmp_path / "b.png"), path.read_bytes(), photo()], wf.Compose(CHAINS[0])
     out = np.empty((4, 40, 50, 3), np.uint8) if buffer else None
     batch = pipeline.batch(image=files, keys=range(4), threads=threads, out=out)["image"]
-    np.testing.assert_array_equal(batch, [pipeline(image=own, key=key)["image"] for key, own in enumerate(files)])
+    np.testing.assert_array_equal(batch, [pipeline(image=image, key=key)["image"] for key, image in enumerate(files)])
 
 
 def test_a_mask_file_gives_its_indices(tmp_path):

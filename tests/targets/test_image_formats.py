@@ -201,15 +201,15 @@ def test_a_turned_tiff_is_what_pillow_shows(mode, compression, either_way):
 
 
 SIXTEEN = {
-    "PNG": (3, lambda own: cv2.imencode(".png", own[..., ::-1])[1].tobytes()),
-    "PNG with alpha": (4, lambda own: packed_png(own, 16, 6)),
+    "PNG": (3, lambda numbers: cv2.imencode(".png", numbers[..., ::-1])[1].tobytes()),
+    "PNG with alpha": (4, lambda numbers: packed_png(numbers, 16, 6)),
     "PNG with a transparent colour": (
         3,
-        lambda own: (data := packed_png(own, 16, 2))[:33] + chunk(b"tRNS", bytes(6)) + data[33:],
+        lambda numbers: (data := packed_png(numbers, 16, 2))[:33] + chunk(b"tRNS", bytes(6)) + data[33:],
     ),
-    "grey PNG with alpha": (2, lambda own: packed_png(own, 16, 4)),
-    "TIFF": (3, lambda own: cv2.imencode(".tif", own[..., ::-1])[1].tobytes()),
-    "JPEG 2000": (3, lambda own: imagecodecs.jpeg2k_encode(own, reversible=True)),
+    "grey PNG with alpha": (2, lambda numbers: packed_png(numbers, 16, 4)),
+    "TIFF": (3, lambda numbers: cv2.imencode(".tif", numbers[..., ::-1])[1].tobytes()),
+    "JPEG 2000": (3, lambda numbers: imagecodecs.jpeg2k_encode(numbers, reversible=True)),
 }
 
 
@@ -227,14 +227,17 @@ def test_colour_of_16_bits_is_kept_or_names_the_extra(kind, monkeypatch):
 
 
 TWELVE = {
-    "TIFF of 12 bits": (1, lambda own: packed_tiff(own, 12)),
-    "MaxSampleValue": (1, lambda own: as_tiff(own, extratags=[(281, "H", 1, 4095)])),
-    "MaxSampleValue in colour": (3, lambda own: as_tiff(own, extratags=[(281, "H", 3, (4095,) * 3)])),
-    "OME": (1, lambda own: as_tiff(own, description='<OME><Pixels SignificantBits="12"/></OME>', metadata=None)),
-    "PGM": (1, lambda own: netpbm(own, 4095)),
-    "PPM": (3, lambda own: netpbm(own, 4095)),
-    "JPEG 2000": (1, lambda own: imagecodecs.jpeg2k_encode(own, bitspersample=12, reversible=True)),
-    "AVIF": (3, lambda own: imagecodecs.avif_encode(own, 100, bitspersample=12, speed=10)),
+    "TIFF of 12 bits": (1, lambda numbers: packed_tiff(numbers, 12)),
+    "MaxSampleValue": (1, lambda numbers: as_tiff(numbers, extratags=[(281, "H", 1, 4095)])),
+    "MaxSampleValue in colour": (3, lambda numbers: as_tiff(numbers, extratags=[(281, "H", 3, (4095,) * 3)])),
+    "OME": (
+        1,
+        lambda numbers: as_tiff(numbers, description='<OME><Pixels SignificantBits="12"/></OME>', metadata=None),
+    ),
+    "PGM": (1, lambda numbers: netpbm(numbers, 4095)),
+    "PPM": (3, lambda numbers: netpbm(numbers, 4095)),
+    "JPEG 2000": (1, lambda numbers: imagecodecs.jpeg2k_encode(numbers, bitspersample=12, reversible=True)),
+    "AVIF": (3, lambda numbers: imagecodecs.avif_encode(numbers, 100, bitspersample=12, speed=10)),
 }
 
 

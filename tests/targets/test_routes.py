@@ -231,17 +231,17 @@ def test_another_sample_brings_its_own_masks_and_sides():
     }
     params, sided = wf.BboxParams("pascal_voc", ["masks", "hands"]), {"hands": [("L", "R")]}
     augment = wf.Compose([wf.HorizontalFlip(p=1), beside(other)], params, sided_ids=sided)
-    own = {"image": IMAGE, "bboxes": [[0, 0, 20, 20]], "masks": box_mask((0, 0, 20, 20))[None], "hands": ["L"]}
+    sample = {"image": IMAGE, "bboxes": [[0, 0, 20, 20]], "masks": box_mask((0, 0, 20, 20))[None], "hands": ["L"]}
     with pytest.raises(TypeError, match="Draws: another sample's hands: expected a label for each row"):
-        augment(**own)
+        augment(**sample)
     other["hands"] = ["L"]
-    result = augment(**own)
+    result = augment(**sample)
     assert result["bboxes"] == [[80, 0, 100, 20], [110, 10, 118, 18]] and result["hands"] == ["R", "L"]
     np.testing.assert_array_equal(result["masks"], [box_mask(box, (100, 150)) for box in np.int64(result["bboxes"])])
     result = augment(image=IMAGE, bboxes=[], masks=[], hands=[])
     assert result["hands"] == ["L"] and result["masks"][0].sum() == 64
     other.update(bboxes=[], masks=[], hands=[])
-    assert augment(**own)["hands"] == ["R"]
+    assert augment(**sample)["hands"] == ["R"]
 
 
 @pytest.mark.parametrize("key", range(6))

@@ -49,7 +49,9 @@ def test_there_and_back():
 def test_packing_keeps_values_types_and_layouts():
     """Without a GPU, `to_device` has nothing to move, so this goes through the copy itself."""
     given = [
-        torch.as_tensor(value).as_subclass(torch.Tensor) for own in batch(5)["targets"] for value in [*own.values()][:4]
+        torch.as_tensor(value).as_subclass(torch.Tensor)
+        for target in batch(5)["targets"]
+        for value in [*target.values()][:4]
     ]
     given += [
         torch.rand(2, 3, 4, 5).bfloat16().contiguous(memory_format=torch.channels_last),

@@ -1,12 +1,13 @@
-"""A call that is bound to the types and shapes of its inputs, so that a small one spends hardly any time in Python.
+"""The fast path of a call, which remembers what it has worked out for each type and shape of input.
 
-It makes the same two native calls as any other: one draws, and one plans and runs. It takes an image with or without a
-mask, boxes and keypoints, or a volume with or without its mask. If either native call needs Python, the caller starts
-again without it, and gets the same result, since a draw is a pure function of its seed.
+A small call then spends hardly any time in Python. It makes the same two native calls as any other: one draws, and one
+plans and runs. It takes an image with or without a mask, boxes and keypoints, or a volume with or without its mask. If
+either native call needs Python, the caller starts again on the general path (`Sample`), and gets the same result, since
+a draw is a pure function of its seed.
 """
 
 import struct
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from ..jit.workspace import workspaces
 from ..steps import recycling
 from ..steps.memory import empty
 from ..targets import Raster, Stack, TensorOutput
+from ..targets.aliases import Array, Given
 from ..targets.arrays.grids import GRID_KEYS
 from ..targets.arrays.rasters import FILES, Layout
 from .drawing import Kind
@@ -27,14 +29,16 @@ from .settings import Settings
 
 _MOST_SIGNATURES = 4096
 _MOST_VALUES = 1 << 28
-"""Python hardly counts beside more, and an unbound call explains what is too large."""
+"""A result of more values takes the general path, whose cost is then negligible, and which checks its size."""
 _unpack = struct.Struct("=5q32x2q").unpack_from
+"""Reads the status, state, width, height, depth, start and end of a `Drawn`."""
 
 
 class _Output(NamedTuple):
-    """How a raster's result is made. Its shape is `lead`, the sides, and `trail`."""
+    """How to make one raster's result, whose shape is `lead`, then the sides of the canvas, then `trail`."""
 
     head: bytes
+    """The part of a native job that depends on neither the arrays nor the steps."""
     lead: tuple[int, ...]
     trail: tuple[int, ...]
     layout: Layout
@@ -43,71 +47,87 @@ class _Output(NamedTuple):
 
 
 class Signature(NamedTuple):
-    """A call's rasters, and the outputs of all calls that differ from it only in size, by the draw's last state."""
+    """What the types and shapes of a call's rasters decide."""
 
     rasters: Sequence[Raster]
     kind: Kind
     state: int
+    """The fingerprint of the state in which a native draw starts."""
     size: tuple[int, int, int]
     outputs: dict[int, list[_Output]]
+    """By the state in which a draw ends. All signatures that differ only in size share this dict."""
 
 
 class Bound:
+    """The fast path of one compiled pipeline, for as long as its members stay the same."""
+
     def __init__(self, settings: Settings, draws: Draws) -> None:
-        self.settings, self.draws, self._run = settings, draws, native().run
+        self.settings = settings
+        self.draws = draws
+        self._run = native().run
         self._additional_targets = copy(settings.additional_targets)
         targets = frozenset((*settings.roles(), *GRID_KEYS))
         formats = {"bboxes": settings.bbox_params, "keypoints": settings.keypoint_params}
-        self.formats = {name: own for name, own in formats.items() if own and settings.carries_labels}
+        """The parameters of the tables that native code can move, by the table's name."""
+        self.formats = {name: params for name, params in formats.items() if params and settings.carries_labels}
         """Those of the tables that it can move."""
-        self.table: Any = self.formats and imported(".labels", __package__).LabelTable
+        self.table: Any = imported(".labels", __package__).LabelTable if self.formats else None
+        """The class `LabelTable`, which is imported only if there are tables to move."""
         owned = set(targets.intersection(settings.label_fields()))
-        self._beside_image = targets - {"image", "mask", *self.formats} | owned
-        self._beside_volume = targets - {"volume", "mask3d"}
+        self._refused_with_image = targets - {"image", "mask", *self.formats} | owned
+        self._refused_with_volume = targets - {"volume", "mask3d"}
         self._outputs: dict[Hashable, dict[int, list[_Output]]] = {}
         self._of_arrays: dict[Hashable, Signature] = {}
-        """By the types and shapes of NumPy arrays, which spares borrowing them."""
+        """The signatures of NumPy arrays by their types and shapes, which spares borrowing the arrays."""
 
     def holds(self) -> bool:
+        """Return whether the pipeline's members and additional targets are still those that it was made for."""
         return self.draws.holds() and self._additional_targets == self.settings.additional_targets
 
     def names_in(self, data: Mapping[str, Any]) -> tuple[str, str] | None:
-        """Those of the image or the volume, and of its mask, if it takes a call with these keys."""
-        if "image" in data and data.keys().isdisjoint(self._beside_image):
+        """Return the names of the image or volume and of its mask, or None if a key needs the general path."""
+        if "image" in data and data.keys().isdisjoint(self._refused_with_image):
             return "image", "mask"
-        return ("volume", "mask3d") if "volume" in data and data.keys().isdisjoint(self._beside_volume) else None
+        return ("volume", "mask3d") if "volume" in data and data.keys().isdisjoint(self._refused_with_volume) else None
 
     def call(self, seed: int, data: dict[str, Any]) -> bool:
-        """Put the results in `data`, if it can."""
-        if "image" in data and data.keys().isdisjoint(self._beside_image):
-            image, mask, axes = data["image"], data.get("mask"), 3
-        elif data.get("volume") is not None and data.keys().isdisjoint(self._beside_volume):
-            image, mask, axes = data["volume"], data.get("mask3d"), 4
+        """Put the results in `data` and return True, or leave it unchanged and return False."""
+        if "image" in data and data.keys().isdisjoint(self._refused_with_image):
+            image = data["image"]
+            mask = data.get("mask")
+            axes = 3
+        elif data.get("volume") is not None and data.keys().isdisjoint(self._refused_with_volume):
+            image = data["volume"]
+            mask = data.get("mask3d")
+            axes = 4
         else:
             return False
-        key: Any = None
+        key: Hashable = None
         if type(image) is np.ndarray and (mask is None or type(mask) is np.ndarray):
             key = axes, image.dtype, image.shape, None if mask is None else (mask.dtype, mask.shape)
         if signature := self._of_arrays.get(key):
             sources: Sequence[Any] = image, mask
         elif signature := self._on_host(image, mask, axes, key):
-            sources = [own.items(own.pixels)[0] for own in signature.rasters]
+            sources = [raster.items(raster.pixels)[0] for raster in signature.rasters]
         else:
             return False
         rasters, kind, state, size, known = signature
         if axes == 3 and not kind.encoding.integer:
             self.settings.check_ranges([rasters[0].with_pixels(sources[0])])
         workspace = workspaces.own
-        labels = place_in(sources[1] if sources[1].ndim == 4 else sources[1][..., None]) if kind.labels else NO_LABELS
+        labels = NO_LABELS
+        if kind.labels:
+            labels = place_in(sources[1] if sources[1].ndim == 4 else sources[1][..., None])
         if self.draws.native(workspace.address, pack_request(seed, state, *size, 0, seed, *labels), 1):
             return False
         status, state, width, height, depth, start, end = _unpack(workspace.memory, workspace.start_of(RESULTS))
         if status or not (outputs := known.get(state) or self._outputs_of(signature, state)):
             return False
-        words, sides = bytes(workspace.memory[start:end]), (depth, height, width) if depth else (height, width)
+        words = bytes(workspace.memory[start:end])
+        sides = (depth, height, width) if depth else (height, width)
         if (values := width * height * (depth or 1) * outputs[0].channels) > _MOST_VALUES:
             return False
-        allocate: Any = empty if values * 8 >= recycling.LEAST_BYTES else np.empty
+        allocate: Callable[..., Array] = empty if values * 8 >= recycling.LEAST_BYTES else np.empty
         done = self.labels(data, size, words) if self.formats else {}
         if done is None:
             return False
@@ -122,36 +142,46 @@ class Bound:
         data.update(done)
         return True
 
-    def admitted(self, image: Any, mask: Any) -> Signature | None:
+    def admitted(self, image: Given, mask: Given) -> Signature | None:
+        """Check an image and its mask, and return their signature, or None if they need the general path."""
         if isinstance(image, FILES) or isinstance(mask, FILES):
             return None
-        stays = self.settings.runner.wants_tensors
-        rasters = [Raster("image", image, False, self.settings.value_ranges[0], stays)]
+        as_tensor = self.settings.runner.wants_tensors
+        rasters = [Raster("image", image, False, self.settings.value_ranges[0], as_tensor)]
         if mask is not None:
-            rasters.append(Raster("mask", mask, True, None, stays))
+            rasters.append(Raster("mask", mask, True, None, as_tensor))
         return self.signature(rasters)
 
-    def admitted_volume(self, volume: Any, mask: Any) -> Signature | None:
-        given, value_range = {"volume": volume, "mask3d": mask}, self.settings.value_ranges[1]
-        stays = self.settings.runner.wants_tensors
+    def admitted_volume(self, volume: Given, mask: Given) -> Signature | None:
+        """Check a volume and its mask, and return their signature, or None if they need the general path."""
+        given = {"volume": volume, "mask3d": mask}
+        value_range = self.settings.value_ranges[1]
+        as_tensor = self.settings.runner.wants_tensors
         return self.signature(
-            [Stack(name, own, name, value_range, (1, 1), stays) for name, own in given.items() if own is not None]
+            [
+                Stack(name, value, name, value_range, (1, 1), as_tensor)
+                for name, value in given.items()
+                if value is not None
+            ]
         )
 
-    def _on_host(self, image: Any, mask: Any, axes: int, key: Hashable) -> Signature | None:
+    def _on_host(self, image: Given, mask: Given, axes: int, key: Hashable) -> Signature | None:
+        """Return the signature of inputs that the host computes, or None. Remember it if there is a `key`."""
         if self.settings.runner.wants_tensors:
             return None
         signature = (self.admitted if axes == 3 else self.admitted_volume)(image, mask)
         if not signature or signature.rasters[0].device is not None:
             return None
-        if key and all(own.given.dtype.isnative for own in signature.rasters):
+        if key and all(raster.given.dtype.isnative for raster in signature.rasters):
             if len(self._of_arrays) >= _MOST_SIGNATURES:
                 self._of_arrays.clear()
-            self._of_arrays[key] = signature._replace(rasters=[own.emptied() for own in signature.rasters])
+            self._of_arrays[key] = signature._replace(rasters=[raster.emptied() for raster in signature.rasters])
         return signature
 
     def signature(self, rasters: Sequence[Raster]) -> Signature | None:
-        image, last = rasters[0], rasters[-1]
+        """Return None if the rasters differ in size or device, or need a gradient."""
+        image = rasters[0]
+        last = rasters[-1]
         if last.device != image.device or last.form.canvas != image.form.canvas or last.depth != image.depth:
             return None
         if image.device is not None and any(map(has_gradient, rasters)):
@@ -160,19 +190,23 @@ class Bound:
         kind = Kind(
             channels, encoding, None, image.depth is not None, self.settings.value_range, Labels.of(rasters).kind
         )
-        alike = image.device, kind, *[(own.form[1:], own.library, own.flat) for own in rasters]
+        alike = image.device, kind, *[(raster.form[1:], raster.library, raster.flat) for raster in rasters]
         size = width, height, image.depth or 0
         return Signature(rasters, kind, self.draws.state_of(kind), size, self._outputs.setdefault(alike, {}))
 
     def _outputs_of(self, signature: Signature, state: int) -> list[_Output] | None:
+        """Work out and remember the outputs of draws that end in this state. Return None if that needs Python."""
         if not (kind := self.draws.kinds.get(state)) or kind.pyramid:
             return None
-        outputs, sides = [], (0,) * (2 + kind.is_volume)
+        outputs = []
+        sides = (0,) * (2 + kind.is_volume)
         for raster in signature.rasters:
             layout = raster.layout(sides, kind.channels, kind.encoding, kind.tensor_output)
-            form, options = raster.form._replace(canvas=sides), self.settings.options[raster.is_mask]
+            form = raster.form._replace(canvas=sides)
+            options = self.settings.options[raster.is_mask]
             first = layout.shape.index(0)
-            lead, trail = layout.shape[:first], layout.shape[first + len(sides) :]
+            lead = layout.shape[:first]
+            trail = layout.shape[first + len(sides) :]
             outputs.append(
                 _Output(native().head(form, options), lead, trail, layout, kind.tensor_output, kind.channels)
             )
@@ -180,7 +214,10 @@ class Bound:
         return outputs
 
     def labels(self, data: Mapping[str, Any], size: Sequence[int], words: bytes) -> dict[str, Any] | None:
-        """One sample's tables and their label fields by name, or None if an unbound call must see to them."""
+        """Move one sample's tables through the steps that `words` encode.
+
+        Return the tables and their label fields by name, or None if they need the general path.
+        """
         done = {}
         for name, params in self.formats.items():
             if data.get(name) is not None:

@@ -1,15 +1,16 @@
-"""The `out=` argument."""
+"""Checks of the `out=` argument, which gives the buffers that results are written into."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from ..steps.memory import Pixels, device_of, place_of
 from ..targets import Raster
+from ..targets.aliases import Tensor
 
 
-def buffers_by_name(out: Any, rasters: Sequence[Raster]) -> dict[str, Any]:
+def buffers_by_name(out: object, rasters: Sequence[Raster]) -> dict[str, Pixels]:
+    """Return the buffers by the name of their target. A single buffer is for the first raster."""
     buffers = out if isinstance(out, Mapping) else {rasters[0].name: out}
     for name in buffers.keys() - {raster.name for raster in rasters}:
         raise ValueError(f"out: {name!r} is not an image or a mask of this call")
@@ -17,7 +18,7 @@ def buffers_by_name(out: Any, rasters: Sequence[Raster]) -> dict[str, Any]:
 
 
 def check_apart(rasters: Sequence[Raster], outputs: Mapping[str, Pixels]) -> None:
-    """A pass reads pixels after it has written others, so no output may overlap an input, or another output."""
+    """Refuse an output that overlaps an input or another output, since a pass reads after it has written."""
     taken = [(raster.name, item) for raster in rasters for item in raster.items(raster.pixels)]
     for target, output in outputs.items():
         for name, pixels in taken:
@@ -27,7 +28,7 @@ def check_apart(rasters: Sequence[Raster], outputs: Mapping[str, Pixels]) -> Non
 
 
 def _overlap(a: Pixels, b: Pixels) -> bool:
-    """Tensors count as overlapping if their spans of memory do."""
+    """Return whether they share memory. Tensors count as overlapping if their spans of memory do."""
     if device_of(a) != device_of(b):
         return False
     if device_of(a) is None:
@@ -36,8 +37,8 @@ def _overlap(a: Pixels, b: Pixels) -> bool:
     return start < other_end and other_start < end
 
 
-def _span(tensor: Any) -> tuple[int, int]:
+def _span(tensor: Tensor) -> tuple[int, int]:
+    """Return the address of the tensor's first byte, and that after its last."""
     start, strides = place_of(tensor)
-    return start, start + sum(
-        (size - 1) * stride for size, stride in zip(tensor.shape, strides)
-    ) + tensor.element_size()
+    last = start + sum((size - 1) * stride for size, stride in zip(tensor.shape, strides))
+    return start, last + tensor.element_size()

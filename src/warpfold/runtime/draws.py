@@ -27,34 +27,40 @@ from ..transforms.rng import Rng
 from .drawing import Context, Drawing, Kind, Turn, chance_of, kind_of, labels_after, redrawn, size_of
 
 pack_request = struct.Struct("=Q5qQ5q").pack
-"""The seed, the state's fingerprint, the width, the height, the depth, the first member to draw for, the batch's seed,
-and the `labels` of a Context."""
+"""Packs the request for one sample's native draw.
+
+Its fields are the seed, the state's fingerprint, the width, the height, the depth, the first member to draw for, the
+batch's seed, and the `labels` of a Context.
+"""
 NO_LABELS = Context((0, 0)).labels
 _DRAWN = struct.Struct("=16q")
 RESULTS = 2
-"""The list in which they collect."""
+"""The index of the workspace's list in which each sample's Drawn is left."""
 _NUMBERS = 15
-"""Of a Drawing."""
+"""How many numbers a Drawing has."""
 
 
 class Drawn(NamedTuple):
     """How far one sample's native draw got."""
 
     status: int
+    """DONE, or the reason why the interpreter stopped."""
     state: int
+    """The fingerprint of the state in which it ended."""
     width: int
     height: int
     depth: int
     stop: int
     """The first member that it has not drawn for."""
     steps: int
+    """How many steps it drew. The next two fields count those that set the flags of a Packed."""
     magnifying: int
     detailing: int
     start: int
-    """The offsets of the steps' words in the workspace."""
+    """The steps' words lie in the workspace from this offset to `end`."""
     end: int
     labels: tuple[int, ...]
-    """As in a Context."""
+    """Where the label map lies after the steps, as in a Context."""
 
     @staticmethod
     def of(fields: Sequence[int]) -> "Drawn":
@@ -64,15 +70,22 @@ class Drawn(NamedTuple):
 class Labels(NamedTuple):
     """What native draws know of a volume's label map: the `labels` of a Kind, and those of a Context."""
 
-    kind: Any = None
+    kind: tuple[int, Encoding] | tuple[()] | None = None
     place: tuple[int, ...] = NO_LABELS
 
     @staticmethod
     def of(rasters: Sequence[Raster]) -> "Labels":
-        """Of a call whose back end reads pixels by their address. Without CONVERTS_HALVES, `array` may step in."""
-        deep = [own for own in rasters if own.depth]
-        masks = [own for own in deep if own.is_mask]
-        if not deep or not CONVERTS_HALVES or any(len(own.pixels) != 1 or own.device != deep[0].device for own in deep):
+        """Describe the label map among the rasters, for a back end that reads pixels by their address.
+
+        Without CONVERTS_HALVES it stays unknown, since the `array` back end may then step in.
+        """
+        volumes = [raster for raster in rasters if raster.depth]
+        masks = [raster for raster in volumes if raster.is_mask]
+        if (
+            not volumes
+            or not CONVERTS_HALVES
+            or any(len(raster.pixels) != 1 or raster.device != volumes[0].device for raster in volumes)
+        ):
             return Labels()
         if not masks:
             return Labels(())
@@ -81,7 +94,7 @@ class Labels(NamedTuple):
 
 
 class Start(NamedTuple):
-    """A sample's draw as it stands before the `first` member that is left."""
+    """The state of a sample's draw just before the member `first`."""
 
     seed: int
     kind: Kind
@@ -96,42 +109,50 @@ class Start(NamedTuple):
 
 
 def place_in(pixels: Pixels) -> tuple[int, ...]:
+    """Return the address of the first pixel, followed by the strides."""
     address, strides = place_of(pixels)
     return address, *strides
 
 
 def _draw(code: Function) -> None:
-    """`draw(members, workspace, requests, count)` leaves a Drawn for each request, and returns DONE or FULL.
+    """Emit `draw(members, workspace, requests, count)`, which leaves a Drawn for each request.
 
-    `members` is the library's table, their number, and the fingerprint of each one's Turn.
+    It returns DONE, or FULL if the workspace must grow. `members` holds the address of the library's table, the number
+    of members, and the fingerprint of each one's Turn. Both it and `requests` are only read.
     """
     members, workspace, requests, count, *_ = code.arguments
     machine = Machine(code, members.load(POINTER), workspace)
-    registers, origin = machine.registers, count.derive(code.builder.ptrtoint(workspace.raw, I64))
+    registers = machine.registers
+    origin = count.derive(code.builder.ptrtoint(workspace.raw, I64))
     machine.reset()
     for request in (requests.as_pointer() + index * 96 for index in code.range(0, count)):
         seed, state, width, height, depth, first, shared, *labels = (
             (request + field * 8).load(I64) for field in range(12)
         )
-        halves = [half for own in (seed, shared) for half in (own >> 32, own & 0xFFFFFFFF)]
+        halves = [half for wide in (seed, shared) for half in (wide >> 32, wide & 0xFFFFFFFF)]
         for place, number in enumerate((*halves[:2], width, height, depth, *halves[2:], *labels, 0, 0, 0)):
             (registers + place * 8).store(code.constant(number, I64).to(F64))
         start = machine.cursor(OUTPUT, 1).load(I64)
-        member, status, current_state = code.variable(first), code.variable(DONE), code.variable(state)
+        member = code.variable(first)
+        status = code.variable(DONE)
+        current_state = code.variable(state)
         with code.loop(lambda: (member.value < (members + 8).load(I64)) & (status.value == DONE)):  # noqa: B023
-            numbers, end = registers.load(I8, _NUMBERS * 8), machine.cursor(OUTPUT, 1).load(I64)
+            numbers = registers.load(I8, _NUMBERS * 8)
+            end = machine.cursor(OUTPUT, 1).load(I64)
             machine.grown(INPUT, 8).store((members + 16 + member.value * 8).load(I64))
             status.value = machine.run(current_state.value, 1)
             code.return_if(status.value == FULL, FULL)
             with code.either(status.value == DONE) as (drew, stopped):
                 with drew:
                     member.value, current_state.value = member.value + 1, (workspace + STATE).load(I64)
-                with stopped:  # it forgets the whole member
+                with stopped:  # undo all that this member has drawn
                     registers.store(numbers)
                     machine.cursor(OUTPUT, 1).store(end)
                     machine.clear(INPUT)
         whole = [(registers + place * 8).load(F64).to(I64) for place in range(_NUMBERS)]
-        size, labels, counts = whole[2:5], whole[7:12], whole[12:]
+        size = whole[2:5]
+        labels = whole[7:12]
+        counts = whole[12:]
         offsets = start - origin, machine.cursor(OUTPUT, 1).load(I64) - origin
         result = machine.grown(RESULTS, _DRAWN.size)
         for place, word in enumerate(
@@ -140,8 +161,8 @@ def _draw(code: Function) -> None:
             (result + place * 8).store(word)
 
 
-def _parts(members: Sequence[Any]) -> Iterator[Any]:
-    """The objects that make up these transforms and their arguments."""
+def _parts(members: Sequence[Any]) -> Iterator[object]:
+    """Yield the objects that make up these transforms and their arguments. An edit replaces one of them."""
     for member in members:
         yield from (member, isinstance(member, NoOp) and member._idle)
         for name in ("p", *parsers_of(member.__class__)):
@@ -154,23 +175,27 @@ def _parts(members: Sequence[Any]) -> Iterator[Any]:
 
 
 class Draws:
-    """For one state of a list of members, and one library."""
+    """Draws natively for a list of members. It is valid while they stay the same and its library is current."""
 
     def __init__(self, members: list[Any]) -> None:
         renew()
-        self.library, self._listed = current(), members
-        self._seen, self._parts = edits.latest, list(_parts(members))
-        self._lists = [members, *(own for own in self._parts if type(own) in (list, dict))]
-        self._copies = [own.copy() for own in self._lists]
-        self.members = [(place, own) for place, own in enumerate(members) if chance_of(own) != 0]
-        self._turns = [Turn.of(own, (place,)) for place, own in self.members]
+        self.library = current()
+        self._listed = members
+        self._seen = edits.latest
+        self._parts = list(_parts(members))
+        self._lists: list[Any] = [members, *(part for part in self._parts if type(part) in (list, dict))]
+        self._copies = [held.copy() for held in self._lists]
+        self.members = [(place, member) for place, member in enumerate(members) if chance_of(member) != 0]
+        """Each member that can apply, with its place in the pipeline."""
+        self._turns = [Turn.of(member, (place,)) for place, member in self.members]
         names = [self.library.name(flatten(turn, [])) for turn in self._turns]
         arguments = ctypes.c_char_p, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int64
         # It keeps the GIL, since getting that back takes longer than a draw.
         entry = self.library.entry(_draw, *arguments, holds_gil=True)
         self.native = partial(entry, struct.pack(f"={len(names) + 2}q", self.library.address, len(names), *names))
-        """`native(workspace, requests, count)`."""
+        """`native(workspace, requests, count)` runs the function that `_draw` emits."""
         self.kinds: dict[int, Kind] = {}
+        """The kind of picture that each known state stands for, by the state's fingerprint."""
         self._states: dict[Kind, int] = {}
 
     @property
@@ -178,7 +203,7 @@ class Draws:
         return self.library is not current()
 
     def holds(self) -> bool:
-        """Whether the members are still as they were."""
+        """Return whether the members are still as they were."""
         try:
             if self._lists != self._copies:
                 return False
@@ -191,13 +216,18 @@ class Draws:
         return True
 
     def state_of(self, kind: Kind) -> int:
+        """Return the fingerprint of the state in which a draw for this kind of picture starts."""
         if not (state := self._states.get(kind)):
             state = self.library.name(flatten(Drawing(kind, (0, 0), (0, 0, 0), Context((0, 0))), []))
-            self.kinds[state], self._states[kind] = kind, state
+            self.kinds[state] = kind
+            self._states[kind] = state
         return state
 
     def run(self, requests: bytes, count: int) -> tuple[list[tuple[int, ...]], memoryview]:
-        """The fields of each one's Drawn. The memory holds the steps' words until this thread's next native call."""
+        """Draw for packed requests. Return the fields of each one's Drawn, and the workspace's memory.
+
+        The memory holds the steps' words until this thread's next native call.
+        """
         while self.native((workspace := workspaces.own).address, requests, count) == FULL:
             workspaces.grow()
         start = workspace.start_of(RESULTS)
@@ -206,29 +236,35 @@ class Draws:
 
     def draw(self, seed: int, frame: Frame, labels: Labels) -> None:
         """Add the steps of all members to the frame."""
-        first, rng, learnt, place = 0, Rng(seed), -1, labels.place
+        first = 0
+        rng = Rng(seed)
+        last_learnt = -1
+        place = labels.place
         while first < len(self.members):
-            stop, status = first, DONE
+            stop = first
+            status = DONE
             if not frame.others:
                 start = Start(seed, kind_of(frame, labels.kind), size_of(frame), first, frame.batch_seed, place)
                 (fields,), memory = self.run(self._request(start), 1)
                 drawn = Drawn.of(fields)
-                stop, status, place = drawn.stop, drawn.status, drawn.labels
-                if not (
-                    kind := self.kinds.get(drawn.state)
-                ):  # traces from the disk have led to a kind that is new here
+                stop = drawn.stop
+                status = drawn.status
+                place = drawn.labels
+                kind = self.kinds.get(drawn.state)
+                if not kind:  # traces from the disk have led to a kind that is new here
                     for index, member in self.members[first:stop]:
                         offer(member, index, rng, frame)
                     self.state_of(kind_of(frame, labels.kind))
                 elif stop > first:
                     packed = self.packed(drawn, bytes(memory[drawn.start : drawn.end]), start)
                     frame.add_packed(packed, kind.tensor_output, kind.pyramid)
-            if status == MISSED and stop != learnt:
+            if status == MISSED and stop != last_learnt:
                 self._learn(Start(seed, kind_of(frame, labels.kind), size_of(frame), stop, frame.batch_seed, place))
-                first = learnt = stop
+                first = last_learnt = stop
                 continue
             if stop < len(self.members):
-                (index, member), before = self.members[stop], frame.count
+                index, member = self.members[stop]
+                before = frame.count
                 offer(member, index, rng, frame)
                 if place[0]:
                     is_opaque = any(leaf._opaque for leaf in leaves(member))
@@ -240,6 +276,7 @@ class Draws:
         return pack_request(seed, self.state_of(kind), *size, first, batch_seed, *labels)
 
     def packed(self, drawn: Drawn, words: bytes, start: Start) -> Packed:
+        """Wrap a native draw's words as a Packed step, which draws again in Python if it must be expanded."""
         after = self.kinds[drawn.state]
         form = Form((drawn.width, drawn.height, drawn.depth)[: 2 + after.is_volume], after.channels, after.encoding)
         members = self.members[start.first : drawn.stop]
@@ -247,7 +284,7 @@ class Draws:
         return Packed(words, drawn.steps, form, expand, drawn.magnifying > 0, drawn.detailing > 0)
 
     def _learn(self, start: Start) -> None:
-        """Load or record the traces with which the first member draws, or declines to."""
+        """Load or record the traces with which the member `start.first` draws, or declines to."""
         request = self._request(start)
 
         def attempt() -> int:

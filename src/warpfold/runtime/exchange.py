@@ -1,25 +1,49 @@
 """Lending a sample, as it stands, to a user's own code, and going on from what that returns."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from ..steps import Encoding
 from ..steps.lazy import lazy
-from ..targets import Raster, Stack
+from ..steps.memory import Pixels
+from ..targets import Objects, Raster, Stack, TensorOutput
+from ..targets.aliases import Given
+from ..targets.arrays.rasters import RasterPixels
 from ..transforms.frame import Frame
 from .inner_rows import InnerRows
 from .moving import has_gradient
+from .settings import Settings
 
-if TYPE_CHECKING:
-    from .sample import Sample
+
+class Lender(Protocol):
+    """The part of a `Sample` that an exchange reads and restarts."""
+
+    settings: Settings
+    data: dict[str, Any]
+    rasters: list[Raster]
+    frame: Frame
+    frames: list[Frame]
+    objects: Objects | None
+
+    @property
+    def volume_frame(self) -> Frame: ...
+    def borrow(self, name: str, role: str, given: Given) -> Raster: ...
+    def assign_frames(self) -> None: ...
+    def admit_objects(self, roles: Mapping[str, str]) -> None: ...
+    def objects_now(self) -> dict[str, Any]: ...
+    def moved(self, raster: Raster, frame: Frame, tensor_output: TensorOutput | None) -> Pixels: ...
+    def current(self, raster: Raster, reason: str) -> RasterPixels: ...
 
 
 class Exchange(Mapping[str, Any]):
-    """The call's keys, in Albumentations' inner formats. A target is computed when it is first read, and is a copy."""
+    """The call's keys, in the formats that Albumentations' hooks take.
 
-    def __init__(self, sample: "Sample") -> None:
+    A target is computed when it is first read, and is a copy. `commit` takes back what the user's code returned.
+    """
+
+    def __init__(self, sample: Lender) -> None:
         self.sample = sample
         self._rasters = {raster.name: (raster, frame) for raster, frame in zip(sample.rasters, sample.frames)}
         self._tables = sample.objects.roles if sample.objects else {}
@@ -46,11 +70,12 @@ class Exchange(Mapping[str, Any]):
         return self.sample.objects_now()
 
     def _params(self, name: str) -> Any:
-        pipeline = self.sample.pipeline
-        return {"bboxes": pipeline.bbox_params, "keypoints": pipeline.keypoint_params}.get(self._tables.get(name, ""))
+        """Return the BboxParams or KeypointParams that describe this key, or None."""
+        settings = self.sample.settings
+        return {"bboxes": settings.bbox_params, "keypoints": settings.keypoint_params}.get(self._tables.get(name, ""))
 
     def _has_rows(self, name: str) -> bool:
-        """Skeletons, polygons and oriented boxes have no place in Albumentations' hooks."""
+        """Return whether the table holds plain boxes or keypoints, the only objects that the hooks take."""
         rows = self.sample.data[name]
         return bool(self._params(name)) and not (len(rows) and np.ndim(rows[0][0]))
 
@@ -62,12 +87,12 @@ class Exchange(Mapping[str, Any]):
             fields = [field for field in params.label_fields or () if name == self.roles[name]]
             self._rows[name] = InnerRows(name, self._objects, params, fields, self.sample.frame.canvas)
             return self._rows[name].array.copy()
-        labels = [p.label_fields or () for p in map(self._params, self._tables) if p]
-        return (
-            self._objects if name in self._tables or any(name in fields for fields in labels) else self.sample.data
-        )[name]
+        is_label = any(name in (params.label_fields or ()) for params in map(self._params, self._tables) if params)
+        if name in self._tables or is_label:
+            return self._objects[name]
+        return self.sample.data[name]
 
-    def _picture(self, raster: Raster, frame: Frame) -> Any:
+    def _picture(self, raster: Raster, frame: Frame) -> Pixels:
         if frame.tensor_output:
             return raster.hand_back(self.sample.moved(raster, frame, frame.tensor_output), frame.tensor_output)
         if has_gradient(raster):
@@ -82,14 +107,18 @@ class Exchange(Mapping[str, Any]):
         return pixels[..., 0] if raster.flat and pixels.shape[-1] == 1 else pixels
 
     def commit(self, by: str, results: Mapping[str, Any], moves: bool) -> bool:
-        """Go on from the results. Return whether pixels may have moved."""
+        """Make the results of the transform called `by` the sample's targets.
+
+        `moves` says that it is known to move pixels. Return whether any may have moved.
+        """
         try:
             return self._commit(results, moves)
         except (TypeError, ValueError) as error:
             raise type(error)(f"{by}: {error}") from error
 
     def _commit(self, results: Mapping[str, Any], moves: bool) -> bool:
-        sample, main = self.sample, self.sample.frame
+        sample = self.sample
+        main = self.sample.frame
         sample.data.update({name: value for name, value in results.items() if name not in self.roles})
         changed = {name: self._admitted(name, results[name]) for name in self._rasters if name in results}
         tables = [name for name in self._rows if name in results]
@@ -116,38 +145,50 @@ class Exchange(Mapping[str, Any]):
         return moves
 
     def _restart(self, changed: Mapping[str, Raster], tables: Mapping[str, Any]) -> None:
-        sample, main = self.sample, self.sample.frame
+        """Start the whole sample anew, without steps, from these rasters and tables and the others as they stand."""
+        sample = self.sample
+        main = self.sample.frame
         rasters = {name: changed.get(name) or self._admitted(name, self[name]) for name in self._rasters}
-        canvas, objects = next(iter(rasters.values())).form.canvas, dict(self._objects)
+        canvas = next(iter(rasters.values())).form.canvas
+        objects = dict(self._objects)
         for name in self._tables:
             if name in tables or (canvas != main.canvas and self._has_rows(name) and self[name] is not None):
                 objects.update(self._rows[name].restored(tables.get(name, self[name]), self._objects, canvas))
         before = sample.volume_frame
-        grid, pyramid = before.grid if before.depth else None, before.pyramid
-        if (
-            grid
-            and grid.sized
-            and any(r.depth and (r.depth, r.form.canvas) != (before.depth, before.canvas) for r in rasters.values())
-        ):
+        grid = before.grid if before.depth else None
+        pyramid = before.pyramid
+        volume_sizes = {(raster.depth, raster.form.canvas) for raster in rasters.values() if raster.depth}
+        if grid and grid.sized and volume_sizes - {(before.depth, before.canvas)}:
             raise ValueError("an opaque function that changes a volume's size can't carry its spacing or affine")
-        sample.rasters, first = list(rasters.values()), next(iter(rasters.values()))
-        main.canvas, main.depth, main.steps, main.others, main.tensor_output = canvas, first.depth, [], (), None
+        sample.rasters = list(rasters.values())
+        first = next(iter(rasters.values()))
+        main.canvas = canvas
+        main.depth = first.depth
+        main.steps = []
+        main.others = ()
+        main.tensor_output = None
         if not first.is_mask:
             _, main.channels, main.encoding = first.form
         sample.assign_frames()
         for frame in sample.frames:
-            frame.first_grid, frame.pyramid = grid, pyramid
+            frame.first_grid = grid
+            frame.pyramid = pyramid
         if self._tables:
             sample.data.update(objects)
             sample.admit_objects(self._tables)
 
-    def _admitted(self, name: str, value: Any) -> Raster:
+    def _admitted(self, name: str, value: Given) -> Raster:
+        """Borrow a picture that the user's code returned, so that it is handed back as the original would be."""
         old, frame = self._rasters[name]
         new = self.sample.borrow(name, old.role, value)
         if new.library == "numpy" and not frame.tensor_output:
-            new.library, new.given, new.device, new.bfloat16 = old.library, old.given, old.device, old.bfloat16
+            new.library = old.library
+            new.given = old.given
+            new.device = old.device
+            new.bfloat16 = old.bfloat16
         if isinstance(new, Stack) and isinstance(old, Stack):
-            new.listed, new.given = old.listed, old.given if old.listed else new.given
+            new.listed = old.listed
+            new.given = old.given if old.listed else new.given
         if not new.is_mask and not frame.encoding.bounded:
             new.form = new.form._replace(encoding=Encoding.of(new.form.encoding.dtype, None))
         return new

@@ -1,6 +1,7 @@
-"""The route that boxes or keypoints take, as phases that can be traced.
+"""Finding the route that boxes or keypoints take, written as phases that can be traced.
 
-They decline borders that repeat the picture, sieves, and holes that are no boxes, precede a warp or have two canvases.
+The phases decline, and leave to `targets`, borders that repeat the picture, mixes and box filters. They also decline
+holes that are not boxes, that come before a warp, or that lie on two different canvases.
 """
 
 import math
@@ -18,7 +19,7 @@ from ..targets.geometry.clipping import half_planes
 from ..targets.geometry.shapes import ELLIPSE, RECTANGLE
 
 _PLANES, _HOLES = 2, 3
-"""The lists in which they collect."""
+"""The indices of the lists in which the records of half-planes and of holes collect."""
 
 
 class Entering(NamedTuple):
@@ -32,12 +33,12 @@ class Entering(NamedTuple):
 
 @dataclass(frozen=True)
 class Leaving:
-    """The last item."""
+    """The last item, after the steps."""
 
 
 @dataclass(frozen=True)
-class Sifting:
-    """It turns the list round, and leaves out the steps that are nothing to labels."""
+class Selecting:
+    """The first phase, which reverses the list of items and leaves out the steps that don't affect labels."""
 
     def take(self, item: Entering | Step | Leaving, lists: Lists) -> Phase:
         if type(item) is Entering:
@@ -51,22 +52,26 @@ class Sifting:
 
 @dataclass
 class Following:
-    """It repeats the arithmetic of `targets.following`. A leg is a run of matrices, and a warp starts a new one."""
+    """The second phase, which writes the route's records. It repeats the arithmetic of `targets.geometry.following`.
+
+    A *leg* is a run of maps that compose into one matrix. A warp starts a new leg.
+    """
 
     canvas: Canvas
     cuts: bool
     are_points: bool
     matrix: Matrix = IDENTITY[2]
-    """Of this leg."""
+    """Takes positions from the start of this leg to the present canvas."""
     planes: int = 0
+    """How many half-planes cut this leg."""
     is_upright: int = 1
     """1 while this is the first leg, and all its planes keep the axes. What they leave is then the `window`."""
     window: tuple[float, ...] = (-math.inf, -math.inf, math.inf, math.inf)
     is_ellipse: int = 0
     holes: int = 0
-    """How many groups of them there are."""
+    """How many groups of holes there are."""
     to_holes: Matrix = IDENTITY[2]
-    """From the canvas here to theirs."""
+    """Takes positions from the present canvas to that of the holes."""
     sign: float = 1.0
     """Negative if the earlier legs mirror the picture."""
 
@@ -83,7 +88,8 @@ class Following:
         if len(step.canvas) != 2 or step.border not in (None, "constant", "replicate"):
             raise Untraceable
         forward = invert(step.matrix)
-        self.matrix, self.canvas = multiply(forward, self.matrix), step.canvas
+        self.matrix = multiply(forward, self.matrix)
+        self.canvas = step.canvas
         if self.holes:
             self.to_holes = multiply(self.to_holes, step.matrix)
         if step.ellipse and step.kernel and not scales_and_shifts(forward):
@@ -92,10 +98,14 @@ class Following:
             if self.holes or greater(*step.canvas) > warps.LONGEST_SIDE:
                 raise Untraceable
             sign = self._end_leg(lists)
-            (kinds, words), bend = packed(step.warp, 2), warps.bend_points if self.are_points else warps.bend_polygon
+            kinds, words = packed(step.warp, 2)
+            bend = warps.bend_points if self.are_points else warps.bend_polygon
             warp = warps.warp_tile(step.warp.formula, kinds)(step.warp.seed, *words)
             lists.write(OUTPUT, [bend()(*step.canvas), warp])
-            self.matrix, self.planes, self.is_upright, self.sign = IDENTITY[2], 0, 0, sign
+            self.matrix = IDENTITY[2]
+            self.planes = 0
+            self.is_upright = 0
+            self.sign = sign
         if self.cuts or step.warp:
             self._cut(lists)
 
@@ -108,14 +118,24 @@ class Following:
         self.holes += 1
 
     def _cut(self, lists: Lists) -> None:
+        """Add the half-planes of the present canvas, and narrow the `window` to them."""
         planes = half_planes(self.matrix, (0, 0), self.canvas)
         lists.write(_PLANES, [("ddd", tuple(plane)) for plane in planes])
         self.planes += len(planes)
         if self.are_points or not self.is_upright:
             return
         a, b, _, d, e, *_ = self.matrix
-        axes = () if is_projective(self.matrix) else (0, 1) if not (b or d) else (1, 0) if not (a or e) else ()
-        window, self.is_upright = list(self.window), int(bool(axes))
+        axes: tuple[int, ...]  # which axis of the source bounds x, and which y, if the matrix keeps the axes
+        if is_projective(self.matrix):
+            axes = ()
+        elif not (b or d):
+            axes = 0, 1
+        elif not (a or e):
+            axes = 1, 0
+        else:
+            axes = ()
+        window = list(self.window)
+        self.is_upright = int(bool(axes))
         for axis, pair in zip(axes, (planes[:2], planes[2:])):
             ends = [-plane[2] / plane[axis] for plane in pair]
             window[axis] = greater(window[axis], lesser(*ends))
@@ -123,13 +143,14 @@ class Following:
         self.window = tuple(window)
 
     def _end_leg(self, lists: Lists) -> float:
-        """Return the `sign` after it."""
+        """Write the record that moves labels along this leg. Return the `sign` after it."""
         move = maps.move_points if self.are_points else maps.move_polygon
         lists.write(OUTPUT, [move(is_projective(self.matrix))(*self.matrix, self.planes)])
         lists.move(_PLANES, OUTPUT)
         return self.sign * determinant(self.matrix)
 
     def _leave(self, lists: Lists) -> None:
+        """Finish the route: its last leg, its holes, and the canvas and sign that head it."""
         if not self.cuts or not self.planes:
             self._cut(lists)
         is_box = not (self.are_points or self.is_ellipse + self.holes) and self.is_upright

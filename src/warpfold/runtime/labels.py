@@ -21,50 +21,62 @@ from ..targets import BboxParams, KeypointParams
 from ..targets.annotations.box_formats import FORMATS, FROM_CORNERS, Floats, Indices
 from ..targets.annotations.boxes import OVERHANG
 from ..targets.annotations.keypoints import NUDGE, twins
-from ..targets.annotations.mixes import own_pieces
+from ..targets.annotations.mixes import pieces_of_this_sample
 from ..targets.annotations.params import least_share
 from ..targets.annotations.rows import Rows
 from ..targets.annotations.skeletons import are_skeletons
 from ..targets.annotations.tables import Labels, Table
-from .label_routes import Entering, Leaving, Sifting
+from .label_routes import Entering, Leaving, Selecting
 
 Params = BboxParams | KeypointParams
 
-_MATRICES = {name: np.stack([own, FROM_CORNERS[name]]).tobytes() for name, (_, own) in FORMATS.items()}
-_pack_table, _pack_sample, _pack_box_rules, _pack_point_rules = (
-    struct.Struct(layout).pack for layout in (carrying.TABLE, carrying.SAMPLE, carrying.BOX_RULES, carrying.POINT_RULES)
-)
+_MATRICES = {name: np.stack([matrix, FROM_CORNERS[name]]).tobytes() for name, (_, matrix) in FORMATS.items()}
+_pack_table = struct.Struct(carrying.TABLE).pack
+_pack_sample = struct.Struct(carrying.SAMPLE).pack
+_pack_box_rules = struct.Struct(carrying.BOX_RULES).pack
+_pack_point_rules = struct.Struct(carrying.POINT_RULES).pack
 _ARGUMENTS = ctypes.c_char_p, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_char_p
+"""The types of `carry(sample, workspace, table, place, dry, route)`. It only reads the three that are bytes."""
 
 
 class _Rows:
-    """Rows of coordinates, and room for what becomes of them. It raises ValueError for what `targets` must see to."""
+    """Rows of coordinates for native code to move, with room for the survivors and for the row that each came from.
+
+    It raises ValueError for keypoints that only `targets` can move.
+    """
 
     def __init__(self, numbers: Floats, params: Params, format: str) -> None:
-        self.encoder, self.library = (own := dispatch.native()).encoder, own.library
-        self.rows, self.kind = (
-            np.ascontiguousarray(numbers),
-            (params.check_each_transform, type(params) is not BboxParams),
-        )
-        self.results, self.sources = np.empty(numbers.shape), np.empty(len(numbers), np.int64)
+        native = dispatch.native()
+        self.encoder = native.encoder
+        self.library = native.library
+        self.rows = np.ascontiguousarray(numbers)
+        self.kind = (params.check_each_transform, type(params) is not BboxParams)
+        self.results = np.empty(numbers.shape)
+        self.sources = np.empty(len(numbers), np.int64)
         if not (names := self.library.derived.get(self.kind)):
-            items = Sifting(), Entering((0, 0), *self.kind), Leaving()
+            items = Selecting(), Entering((0, 0), *self.kind), Leaving()
             names = self.library.derived[self.kind] = self.library.address, *map(self.encoder.fingerprint, items)
         if isinstance(params, BboxParams):
-            self.function, rules = carrying.carry_boxes, _box_rules(params, format)
+            self.function = carrying.carry_boxes
+            rules = _box_rules(params, format)
         else:
-            self.function, rules = carrying.carry_points, self._point_rules(params)
+            self.function = carrying.carry_points
+            rules = self._point_rules(params)
         self.table = _pack_table(id(self.rows), id(self.results), id(self.sources), *names) + rules
 
     def _point_rules(self, params: KeypointParams) -> bytes:
         if len(params.format) != 2 or isinstance(params.pairs, Mapping):
             raise ValueError("they have more than a position")
         self._twins = twins("keypoints", params.pairs, len(self.rows)) if params.pairs else None
-        shift, pairs = 0.5 * (params.origin == "center"), id(self._twins) if params.pairs else 0
+        shift = 0.5 * (params.origin == "center")
+        pairs = id(self._twins) if params.pairs else 0
         return _pack_point_rules(shift, NUDGE, params.format.index("x"), not params.remove_invisible, pairs)
 
     def carry(self, width: int, height: int, words: bytes, dry: bool = False, route: bytes | None = None) -> int:
-        """As one sample. Return how many survive, or MISSED or REFUSED."""
+        """Move the rows as one sample's. Return how many survive, or MISSED or REFUSED.
+
+        If `dry`, it only looks for the route, and returns the interpreter's status. A `route` is one that Python made.
+        """
         entry = self.library.entry(self.function, *_ARGUMENTS, holds_gil=True)
         sample = _pack_sample(len(words), 0, len(self.rows), width, height) + words
         return entry(sample, workspaces.own.address, self.table, 0, dry, route)
@@ -77,7 +89,7 @@ def _box_rules(params: BboxParams, format: str) -> bytes:
 
 
 class LabelTable(_Rows):
-    """The "bboxes" or the "keypoints" of a sample, or of many in a row, with their label fields."""
+    """The "bboxes" or "keypoints" of one sample, or of many samples joined, with their label fields."""
 
     def __init__(self, name: str, data: Mapping[str, Any], params: Params) -> None:
         if name == "keypoints" and are_skeletons(data[name]):
@@ -87,27 +99,32 @@ class LabelTable(_Rows):
         super().__init__(self._table.numbers, params, params.format)
 
     def carry_all(self, words: Sequence[bytes], *samples: Iterable[int]) -> list[int]:
-        """`samples` are the other columns of `carrying.SAMPLE`. The counts of survivors add up."""
+        """Move the rows of many samples. `samples` are the remaining columns of `carrying.SAMPLE`.
+
+        Return for each sample the count of survivors up to and including it, or MISSED or REFUSED.
+        """
         listed = list(map(add, map(_pack_sample, map(len, words), *samples), words))
         arguments = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p
         entry = self.library.entry(carrying.carry_list, *arguments, holds_gil=True)
-        ends, carry = (ctypes.c_int64 * len(listed))(), self.library.function(self.function)[0].value
+        ends = (ctypes.c_int64 * len(listed))()
+        carry = self.library.function(self.function)[0].value
         entry(pointers_to(listed), workspaces.own.address, self.table, len(listed), carry, ends)
         return ends[:]
 
     def survivors(self, count: int) -> dict[str, Any]:
+        """Return the first `count` results and their label fields by name, in the form that they were given."""
         sources = self.sources[:count]
         fields = self._labels.select(Rows.unrouted(sources)) if self._labels else {}
         return {self._table.name: self._table.hand_back(self.results[:count], sources), **fields}
 
 
 def _for_labels(steps: Steps, cuts: bool) -> list[Step]:
-    """Those that matter to them. A Mix with one piece of this sample is that piece's steps and a shift."""
+    """Return the steps that affect labels. A Mix with one piece of this sample becomes its steps and a shift."""
     kept: list[Step] = []
     for step in steps:
-        if type(step) is Mix and cuts and len(pieces := own_pieces(step)) == 1:
-            (x, y), own, *_ = pieces[0]
-            kept += *_for_labels(own, cuts), Map(translation((-x, -y)), step.canvas)
+        if type(step) is Mix and cuts and len(pieces := pieces_of_this_sample(step)) == 1:
+            (x, y), piece_steps, *_ = pieces[0]
+            kept += *_for_labels(piece_steps, cuts), Map(translation((-x, -y)), step.canvas)
         elif type(step) in (Packed, Map, Erase, Mix, BoxFilter):
             kept.append(step)
     return kept
@@ -116,16 +133,17 @@ def _for_labels(steps: Steps, cuts: bool) -> list[Step]:
 def carried(
     numbers: Floats, params: Params, canvas: Canvas, steps: Steps, format: str
 ) -> tuple[Floats, Indices] | None:
-    """A `Carrier`."""
-    with suppress(Untraceable, ValueError):  # `targets` then sees to them
-        rows, steps = _Rows(numbers, params, format), _for_labels(steps, params.check_each_transform)
+    """Move rows natively, as a `Carrier`. Return the survivors and their rows' indices, or None to decline."""
+    with suppress(Untraceable, ValueError):  # `targets` then moves them in Python
+        rows = _Rows(numbers, params, format)
+        steps = _for_labels(steps, params.check_each_transform)
         if len(canvas) != 2 or (words := rows.encoder.words(steps, False)) is None:
             return None
         width, height = canvas
         if (kept := rows.carry(width, height, words)) == carrying.MISSED:
             outcome = rows.library.complete(
                 lambda: rows.carry(width, height, words, dry=True),
-                lambda: (Sifting(), [Entering(canvas, *rows.kind), *expanded(steps), Leaving()], carrying.PHASES),
+                lambda: (Selecting(), [Entering(canvas, *rows.kind), *expanded(steps), Leaving()], carrying.PHASES),
                 strict=True,
             )
             kept = rows.carry(width, height, words, route=packed(outcome) if isinstance(outcome, list) else None)

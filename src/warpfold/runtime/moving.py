@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 from itertools import groupby, repeat
-from typing import Any
 
 from ..backends import Columns, Job, Queue, allocate
 from ..plan import Options, Pass, folded, plan
 from ..steps import Form, Mix, Steps, form_after, is_volumetric
 from ..targets import Raster, Stack, mirrors, swap_in_masks
+from ..targets.arrays.rasters import RasterPixels
 from ..transforms.frame import Frame
 from .decoding import decode_for
 from .settings import Settings
 
 
-def move(pipeline: Settings, raster: Raster, steps: Steps, destination: Any) -> None:
-    """On the host and on this thread. `destination` is shaped like `raster.pixels`: an array, or a list of them."""
-    run, options = pipeline.runner.run, pipeline.options[raster.is_mask]
+def move(settings: Settings, raster: Raster, steps: Steps, destination: RasterPixels) -> None:
+    """Write the raster, after the steps, into `destination`, on the host and on this thread."""
+    run = settings.runner.run
+    options = settings.options[raster.is_mask]
     try:
         if type(raster) is Raster:
             run(steps, raster.form, options, raster.pixels, destination)
@@ -29,39 +30,59 @@ def move(pipeline: Settings, raster: Raster, steps: Steps, destination: Any) -> 
         raise ValueError(f"{raster.name}: {error}") from error
 
 
+def move_into(settings: Settings, raster: Raster, steps: Steps, destination: RasterPixels) -> None:
+    """Do what `move` does, but on any device, and swap the sided ids of a mirrored mask."""
+    if raster.device is None and not settings.sided_ids:
+        move(settings, raster, steps, destination)
+    else:
+        moves = Moves(settings)
+        moves.move(raster, steps, destination)
+        moves.run()
+
+
 class Moves:
-    """Rasters that move together, on threads or in one launch. Sided ids then trade places in the masks."""
+    """A queue of rasters that are moved together, on threads or in one launch.
 
-    def __init__(self, pipeline: Settings) -> None:
-        self.pipeline, self._queue = pipeline, Queue(pipeline.runner, _blamed)
-        self._sided: list[tuple[Raster, Steps, Any]] = []
+    After that, left and right class ids (`sided_ids`) are swapped in the masks that were mirrored.
+    """
 
-    def move(self, raster: Raster, steps: Steps, destination: Any, sample: int | None = None) -> None:
-        pipeline, name = self.pipeline, (raster.name, sample)
-        options, gradient = pipeline.options[raster.is_mask], raster.device is not None and has_gradient(raster)
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._queue = Queue(settings.runner, _blamed)
+        self._sided: list[tuple[Raster, Steps, RasterPixels]] = []
+
+    def move(self, raster: Raster, steps: Steps, destination: RasterPixels, sample: int | None = None) -> None:
+        """Queue one raster. `sample` is its index in a batch, for error messages."""
+        settings = self.settings
+        name = (raster.name, sample)
+        options = settings.options[raster.is_mask]
+        gradient = raster.device is not None and has_gradient(raster)
         if type(raster) is Raster:
             self._queue.add(name, (steps, raster.form, options, raster.pixels, destination), raster.device, gradient)
         else:
             for job, wave in _jobs(raster, steps, options, destination):
                 self._queue.add(name, job, raster.device, gradient, wave)
-        if pipeline.sided_ids and raster.name in pipeline.sided_ids and mirrors(steps, canvas_of(raster)):
+        if settings.sided_ids and raster.name in settings.sided_ids and mirrors(steps, canvas_of(raster)):
             self._sided.append((raster, steps, destination))
 
     def move_columns(self, raster: Raster, many: Columns) -> None:
+        """Queue one target of many samples, which all resemble this raster."""
         self._queue.add_columns(zip(repeat(raster.name), many.samples), many, raster.device)
 
     def run(self, threads: int = 1) -> None:
         self._queue.run(threads)
         for raster, steps, destination in self._sided:
-            pairs = (self.pipeline.sided_ids or {})[raster.name]
+            pairs = (self.settings.sided_ids or {})[raster.name]
             swap_in_masks(raster.name, raster.items(destination), pairs, steps, canvas_of(raster))
 
 
 def _blamed(name: tuple[str, int | None]) -> str:
+    """Return how an error message names a target, given its name and its sample's index."""
     return name[0] if name[1] is None else f"sample {name[1]}: {name[0]}"
 
 
 def canvas_of(raster: Raster) -> tuple[int, ...]:
+    """Return (width, height), or (width, height, depth) for a volume."""
     return (*raster.form.canvas, raster.depth) if raster.depth else raster.form.canvas
 
 
@@ -72,23 +93,26 @@ def has_gradient(raster: Raster) -> bool:
 
 
 def runs_of(raster: Raster, steps: Steps) -> list[tuple[Steps, Form, Form]]:
-    """Runs of steps in two or three dimensions: each with the form that it receives, and the volume that it makes."""
+    """Split a volume's steps into runs that work on slices and runs that work on the whole volume.
+
+    Return each run's steps, the form that it receives, and the form of the volume that it makes. A raster without a
+    depth has one run.
+    """
     if raster.depth is None:
         return [(steps, raster.form, form_after(steps, raster.form))]
     runs: list[tuple[Steps, Form, Form]] = []
     volume = raster.form._replace(canvas=(*raster.form.canvas, raster.depth or 1))
-    for volumetric, own in [(volumetric, list(own)) for volumetric, own in groupby(steps, is_volumetric)] or [
-        (True, [])
-    ]:
+    groups = [(volumetric, list(run)) for volumetric, run in groupby(steps, is_volumetric)]
+    for volumetric, run_steps in groups or [(True, [])]:
         form = volume if volumetric else volume._replace(canvas=volume.canvas[:2])
-        after = form_after(own, form)
+        after = form_after(run_steps, form)
         volume = (volume if raster.is_mask else after)._replace(canvas=(*after.canvas, volume.canvas[2])[:3])
-        runs.append((own, form, volume))
+        runs.append((run_steps, form, volume))
     return runs
 
 
-def _jobs(raster: Raster, steps: Steps, options: Options, destination: Any) -> Iterator[tuple[Job, int]]:
-    """Those of a stack, each with its wave: it needs the jobs of earlier waves."""
+def _jobs(raster: Raster, steps: Steps, options: Options, destination: RasterPixels) -> Iterator[tuple[Job, int]]:
+    """Yield the jobs of a stack, each with the number of its *wave*. A job may start once earlier waves are done."""
     if raster.depth is None or all(map(is_volumetric, steps)):
         form = raster.form if raster.depth is None else Form(canvas_of(raster), *raster.form[1:])
         for source, result in zip(raster.pixels, destination):
@@ -96,41 +120,44 @@ def _jobs(raster: Raster, steps: Steps, options: Options, destination: Any) -> I
         return
     runs = runs_of(raster, steps)
     for source, last in zip(raster.pixels, destination):
-        for wave, (own, form, volume) in enumerate(runs):
+        for wave, (run_steps, form, volume) in enumerate(runs):
             result = last if wave == len(runs) - 1 else allocate(volume, raster.device)
             if len(form.canvas) == 3:
-                yield (own, form, options, source, result), wave
+                yield (run_steps, form, options, source, result), wave
             else:
                 for z in range(len(source)):
-                    yield (own, form, options, source[z], result[z]), wave
+                    yield (run_steps, form, options, source[z], result[z]), wave
             source = result
 
 
-def passes(pipeline: Settings, raster: Raster, steps: Steps) -> list[Pass]:
+def passes(settings: Settings, raster: Raster, steps: Steps) -> list[Pass]:
+    """Return the passes that the planner makes of the steps."""
     try:
         return [
-            one for own, form, _ in runs_of(raster, steps) for one in plan(own, form, pipeline.options[raster.is_mask])
+            planned
+            for run_steps, form, _ in runs_of(raster, steps)
+            for planned in plan(run_steps, form, settings.options[raster.is_mask])
         ]
     except ValueError as error:
         raise ValueError(f"{raster.name}: {error}") from error
 
 
 def remaining(raster: Raster, frame: Frame) -> Steps:
-    """The steps that its `pixels` have yet to take. A file is decoded for them."""
+    """Return the steps that the raster's `pixels` have yet to take. If it is still a file, decode it for them."""
     steps: Steps = frame.steps[raster.done :] if frame.mixes or raster.file else frame.parts_after(raster.done)
     if frame.mixes:
         steps = [step for step in steps if type(step) is not Mix or all(piece.drawn for piece in step.pieces)]
         steps = _with_pieces(raster, folded(steps) if frame.pipeline.fuse else steps, frame.pipeline.fuse)
     if raster.file:
-        own = [piece.steps for piece in steps[0].pieces if not piece.sample] if steps and type(steps[0]) is Mix else ()
-        decode_for(
-            raster, own[0] if len(own) == 1 else steps, frame.pipeline.fuse and not own, frame.pipeline.antialias
-        )
+        first = steps[0] if steps else None
+        pieces = [piece.steps for piece in first.pieces if not piece.sample] if type(first) is Mix else ()
+        fuse = frame.pipeline.fuse and not pieces
+        decode_for(raster, pieces[0] if len(pieces) == 1 else steps, fuse, frame.pipeline.antialias)
     return [*raster.lead, *steps] if raster.lead else steps
 
 
 def _with_pieces(raster: Raster, steps: Steps, fuse: bool) -> Steps:
-    """The steps, with each piece of another sample holding that sample's array for this target."""
+    """Return the steps, with each piece of another sample holding that sample's pixels of this target."""
 
     def filled(mix: Mix) -> Mix:
         pieces = list(mix.pieces)

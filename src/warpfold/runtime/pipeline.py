@@ -16,11 +16,10 @@ if TYPE_CHECKING:
     from .bound import Bound
     from .draws import Labels
 
-_WARM, _WARM_AGAIN = 16, 1000
-"""It draws natively after this many draws, and waits that many more if an edit of a member made it start again.
-
-So a pipeline that is made for one call, or changed at every step, records nothing.
-"""
+_WARM = 16
+"""A pipeline draws natively after this many draws, so one that is made for a single call records no traces."""
+_WARM_AGAIN = 1000
+"""It waits this many more draws after an edit of a member, so one that is changed at every step records none either."""
 
 _MOST_STACKS = 256
 
@@ -32,30 +31,35 @@ class Members(NamedTuple):
     """What a batch must know of a pipeline's transforms."""
 
     keys: Sequence[str]
-    """Those of a call that they take as parameters."""
+    """The keys of a call that they take as parameters."""
     opaque: bool
+    """Whether any of them runs a user's own code."""
 
 
 class Pipeline:
+    """Draws for samples and runs single calls. It owns all that is cached for one state of a `Compose`."""
+
     def __init__(self, settings: Settings, fire: Firing, is_plain: bool) -> None:
-        """It `is_plain` if a draw only gives each member of the root its turn."""
-        self.settings, self._fire = settings, fire
+        """`is_plain` says that a draw only gives each member of the root its turn, so that it can be native."""
+        self.settings = settings
+        self._fire = fire
         self._is_plain = is_plain and not settings.sided_ids
         self._bound: Bound | None = None
         self.stacks: dict[Hashable, Raster] = {}
-        """By the type and shape of a batch's stack, the raster of its items, without pixels."""
+        """For each type and shape of a batch's stack, the raster of one of its samples, without pixels."""
         self._draws = 0
         self._declared: set[Hashable] = set()
         self._members: tuple[Bound | None, Members] = None, Members((), False)
 
     def remember(self, key: Hashable, raster: Raster) -> Raster:
+        """Add the raster to `stacks`, and return it."""
         if len(self.stacks) >= _MOST_STACKS:
             self.stacks.clear()
         self.stacks[key] = raster
         return raster
 
     def members(self) -> Members:
-        """Every batch asks, so it is remembered for as long as the members are known to be the same."""
+        """Describe the transforms. Every batch asks, so the answer is kept while they are known to be the same."""
         bound, members = self._members
         if not (bound and bound is self._bound and bound.holds()) or members.opaque:
             root = self.settings.root
@@ -64,10 +68,11 @@ class Pipeline:
         return members
 
     def declare(self, rasters: Sequence[Raster]) -> None:
-        """Let a device's kernels hold all that such rasters can need, unless they do already."""
-        kinds = tuple([(own.form[1:], own.is_mask, own.depth is None, own.device) for own in rasters])
+        """Make a device's kernels hold every operation that such rasters can need, unless they do already."""
+        kinds = tuple([(raster.form[1:], raster.is_mask, raster.depth is None, raster.device) for raster in rasters])
         if kinds not in self._declared and not any(map(has_gradient, rasters)):
-            runner, rasters = self.settings.runner, [own for own in rasters if own.device is not None]
+            runner = self.settings.runner
+            rasters = [raster for raster in rasters if raster.device is not None]
             # The runner outlives edits. Most change only a number, and are not worth another rehearsal.
             key: Any = (
                 kinds,
@@ -80,10 +85,13 @@ class Pipeline:
             self._declared.add(kinds)
 
     def warm(self, draws: int = 1) -> "Bound | None":
-        """Count so many draws. Return what draws natively, if anything does by now."""
+        """Count this many draws. Return the fast path, if the pipeline has one by now."""
         if (bound := self._bound) and bound.holds():
             return bound
-        self._bound, self._draws = None, draws + (-_WARM_AGAIN if bound else self._draws)
+        self._bound = None
+        if bound:  # a member was edited
+            self._draws = -_WARM_AGAIN
+        self._draws += draws
         if self._is_plain and self._draws > _WARM and self.settings.runner.is_native:
             self._bind()
         return self._bound
@@ -94,8 +102,8 @@ class Pipeline:
         draws = imported(".draws", __package__).Draws(root.transforms)
         self._bound = imported(".bound", __package__).Bound(self.settings, draws)
 
-    def call(self, seed: int, data: dict[str, Any], out: Any = None, force: bool = False) -> None:
-        """Put the results in `data`."""
+    def call(self, seed: int, data: dict[str, Any], out: object = None, force: bool = False) -> None:
+        """Transform one sample, and put the results in `data`."""
         bound = self.warm()
         if not (bound and out is None and self.settings.threads == 1 and bound.call(seed, data)):
             sample = Sample(self.settings, data)
@@ -103,27 +111,37 @@ class Pipeline:
             sample.run(out)
 
     def explain(self, seed: int, sample: Sample, force: bool = False) -> str:
-        """Its `notes` come first."""
+        """Draw for the sample, and describe its passes and the members that draw in Python.
+
+        Any `notes` that the sample already has come first.
+        """
         labels = self._labels(sample).kind if self.settings.runner.is_native else None
-        kind, size, sample.notes = kind_of(sample.frame, labels), size_of(sample.frame), sample.notes or []
+        kind = kind_of(sample.frame, labels)
+        size = size_of(sample.frame)
+        sample.notes = sample.notes or []
         self.draw(seed, sample, force)
-        slow = [line for own in self.settings.root.transforms for line in drawn_in_python(own, kind, size)]
+        slow = [line for member in self.settings.root.transforms for line in drawn_in_python(member, kind, size)]
         if not self._is_plain:
             slow = ["Every member draws in Python, since the pipeline has a p below 1, records, or restyles masks"]
         return "\n".join([sample.explain(), *dict.fromkeys(slow)])
 
     def _labels(self, sample: Sample) -> "Labels":
-        """Only the cpu and triton back ends can read a label map that is known by its address."""
-        kind, first = imported(".draws", __package__).Labels, sample.rasters[0]
+        """Describe the sample's label map for native draws.
+
+        Only the cpu and triton back ends can read one that is known by its address.
+        """
+        labels: type[Labels] = imported(".draws", __package__).Labels
+        first = sample.rasters[0]
         if not first.depth or any(map(has_gradient, sample.rasters)):
-            return kind()
-        return (
-            kind.of(sample.rasters) if first.device is None or self.settings.runner.launches(first.device) else kind()
-        )
+            return labels()
+        if first.device is None or self.settings.runner.launches(first.device):
+            return labels.of(sample.rasters)
+        return labels()
 
     def draw(self, seed: int, sample: Sample, force: bool = False) -> None:
         """Give the sample's frames their steps."""
-        frame, bound = sample.frame, self._bound
+        frame = sample.frame
+        bound = self._bound
         frame.batch_seed = frame.batch_seed or seed
         self.settings.check_ranges(sample.rasters)
         if sample.rasters[0].device is not None and sample.notes is None:

@@ -1,4 +1,4 @@
-"""One call's targets: checked at the door, drawn for, run, and handed back."""
+"""The general path of a call, on which its targets are checked, drawn for, run, and handed back."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -6,58 +6,68 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..backends import Queue, allocate
 from ..jit.loading import imported
 from ..steps import Form, Keep, Layer, Readback, Step, Steps, form_after, named
-from ..steps.memory import TooLarge, empty, fetched
+from ..steps.memory import Pixels, TooLarge, empty, fetched
 from ..steps.nesting import layers_of, nested_steps
-from ..targets import OBJECTS, STACKS, Objects, Raster, Stack
-from ..targets.arrays.rasters import Layout, fetch
+from ..targets import OBJECTS, STACKS, Objects, Raster, Stack, TensorOutput
+from ..targets.aliases import Array, Device, Given
+from ..targets.arrays.rasters import Layout, RasterPixels, fetch
 from ..targets.arrays.transfers import devices_of, sent_back, to_host
 from ..transforms.frame import Frame
 from .buffers import buffers_by_name, check_apart
 from .exchange import Exchange
 from .explaining import described
 from .label_layers import LabelReader
-from .moving import Moves, has_gradient, move, passes, remaining
+from .moving import Moves, canvas_of, has_gradient, move, move_into, passes, remaining
 from .settings import Settings
-from .volumes import admit_grid, beside_volumes
-
-Array = NDArray[Any]
+from .volumes import admit_grid, volume_outputs
 
 
 class Sample:
-    """Transforms see the first raster. That is the image, unless there is none."""
+    """The targets of one call, as *rasters* (images, masks and volumes) and `objects` (boxes, keypoints and the like).
+
+    `frames` has for each raster the frame that collects its steps. Transforms see `frame`, that of the first raster,
+    which is the image unless there is none. They ask for the targets as they stand through the methods of `Contents`.
+    """
 
     objects: Objects | None = None
     _labels: LabelReader | None = None
     notes: list[str] | None = None
-    """For `explain()`: the passes that had to run while transforms were still drawing."""
+    """While `explain()` runs, the lines about passes that had to run while transforms were still drawing."""
     siblings: Sequence["Sample"] = ()
-    """The samples of its batch, if they are on a device. What one needs on the host is fetched for all."""
-    _label_devices: Mapping[str, Any] = {}
+    """The samples of its batch, if they are on a device. What one needs on the host is fetched for all of them."""
+    _label_devices: Mapping[str, Device] = {}
+    """The devices that labels were fetched from, and go back to."""
 
-    def __init__(self, pipeline: Settings, data: dict[str, Any]) -> None:
-        self.pipeline, self.data = pipeline, data
+    def __init__(self, settings: Settings, data: dict[str, Any]) -> None:
+        self.settings = settings
+        self.data = data
         if len(data) == 1 and "image" in data:
-            stays = pipeline.runner.wants_tensors
-            image = Raster("image", data["image"], False, pipeline.value_ranges[0], stays, True)
-            self.rasters, self.frame = [image], Frame(image.form, self, pipeline)
+            as_tensor = settings.runner.wants_tensors
+            image = Raster("image", data["image"], False, settings.value_ranges[0], as_tensor, True)
+            self.rasters = [image]
+            self.frame = Frame(image.form, self, settings)
             self.frames = [self.frame]
         elif len(data) == 1 and type(given := data.get("volume")) is np.ndarray:
-            volume = Stack("volume", given, "volume", pipeline.value_ranges[1], (1, 1))
-            self.rasters, self.frame = [volume], Frame(volume.form, self, pipeline)
-            self.frames, self.frame.depth = [self.frame], volume.depth
+            volume = Stack("volume", given, "volume", settings.value_ranges[1], (1, 1))
+            self.rasters = [volume]
+            self.frame = Frame(volume.form, self, settings)
+            self.frames = [self.frame]
+            self.frame.depth = volume.depth
         else:
             self._admit()
 
     def _admit(self) -> None:
-        pipeline, data = self.pipeline, self.data
-        roles = pipeline.roles()
-        self.rasters, tables = [], {}
-        owned = pipeline.bbox_params.label_fields or () if pipeline.bbox_params else ()
+        """Check and borrow all the targets in `data`."""
+        settings = self.settings
+        data = self.data
+        roles = settings.roles()
+        self.rasters = []
+        tables = {}
+        owned = settings.bbox_params.label_fields or () if settings.bbox_params else ()
         for name, role in roles.items():
             if name in data and (data[name] is not None or name == "image"):
                 if role in OBJECTS or name in owned:
@@ -66,49 +76,50 @@ class Sample:
                     self.rasters.append(self.borrow(name, role, data[name]))
         if not self.rasters:
             raise TypeError(f"image: missing; pass targets by name, as in augment(image=image), not {list(data)}")
-        if pipeline.is_check_shapes:
+        if settings.is_check_shapes:
             self._check_sizes()
         first = self.rasters[0]
         # A mask has no colours, but colour transforms need something to draw for.
-        self.frame = Frame(first.form._replace(channels=3) if first.is_mask else first.form, self, pipeline)
+        self.frame = Frame(first.form._replace(channels=3) if first.is_mask else first.form, self, settings)
         self.frame.depth = first.depth
         self.assign_frames()
         if "affine" in data or "spacing" in data:
-            admit_grid(self)
+            admit_grid(self.rasters, self.frames, data)
         if tables:
             if first.device is not None:
                 self._fetch_labels(tables)
             self.admit_objects(tables)
 
     def _fetch_labels(self, tables: Mapping[str, str]) -> None:
-        labels = {name: self.data.get(name) for name in (*tables, *self.pipeline.label_fields())}
+        labels = {name: self.data.get(name) for name in (*tables, *self.settings.label_fields())}
         self._label_devices = devices_of(labels)
         self.data.update(to_host({name: labels[name] for name in self._label_devices}))
 
     @property
     def takes_packed(self) -> bool:
-        """Whether its steps can stay Packed. Otherwise they would only be drawn twice."""
+        """Whether its steps can stay Packed. If they can't, a native draw would only be repeated in Python."""
         if self.frame.first_grid or self.notes is not None or any(raster.file for raster in self.rasters):
             return False
-        return self.pipeline.runner.name != "array" and (not self.objects or self.objects.takes_packed)
+        return self.settings.runner.name != "array" and (not self.objects or self.objects.takes_packed)
 
     def check_backend(self) -> None:
-        if self.pipeline.runner.name == "triton" and self.rasters[0].device is None:
+        if self.settings.runner.name == "triton" and self.rasters[0].device is None:
             raise TypeError(f"{self.rasters[0].name}: backend='triton' takes torch tensors")
 
     @property
     def volume_frame(self) -> Frame:
+        """The frame of the first volume, or the main frame if there is no volume."""
         return next((frame for frame in self.frames if frame.depth), self.frame)
 
     def admit_objects(self, roles: Mapping[str, str]) -> None:
         """Read these keys of `data` as objects on the rasters, before any step."""
-        pipeline, volume = self.pipeline, None
-        for raster in reversed(self.rasters):
-            volume = (*raster.form.canvas, raster.depth) if raster.depth else volume
-        params, canvas = (pipeline.bbox_params, pipeline.keypoint_params), self.rasters[0].form.canvas
-        carrier = imported(".labels", __package__).carried if pipeline.carries_labels else None
-        helpers = partial(move, pipeline), carrier
-        self.objects = pipeline.objects(self.data, roles, *params, canvas, volume, pipeline.sided_ids, *helpers)
+        settings = self.settings
+        volume = next((canvas_of(raster) for raster in self.rasters if raster.depth), None)
+        params = (settings.bbox_params, settings.keypoint_params)
+        canvas = self.rasters[0].form.canvas
+        carrier = imported(".labels", __package__).carried if settings.carries_labels else None
+        helpers = partial(move, settings), carrier
+        self.objects = settings.objects(self.data, roles, *params, canvas, volume, settings.sided_ids, *helpers)
 
     @property
     def _labels_take_packed(self) -> bool:
@@ -116,22 +127,22 @@ class Sample:
         return bool(self.objects and self.objects.takes_packed and not (frame.mixes or frame.depth or frame.others))
 
     def objects_now(self) -> dict[str, Any]:
-        """Each table and label field as it stands. Keypoints with a z follow the first volume."""
+        """Return each table and label field after the steps so far. Keypoints with a z follow the first volume."""
         if not self.objects:
             return {}
         if self._labels_take_packed:
             return self.objects.hand_back(self.frame.parts, None, self.frame.tensor_output)
-        volume_steps = None
-        for frame in reversed(self.frames):
-            volume_steps = frame.steps if frame.depth else volume_steps
+        volume_steps = next((frame.steps for frame in self.frames if frame.depth), None)
         return self.objects.hand_back(self.frame.steps, volume_steps, self.frame.tensor_output)
 
-    def borrow(self, name: str, role: str, given: Any) -> Raster:
-        ranges, stays = self.pipeline.value_ranges, self.pipeline.runner.wants_tensors
+    def borrow(self, name: str, role: str, given: Given) -> Raster:
+        """Check an image, mask or stack, and wrap it as a raster without copying it."""
+        ranges = self.settings.value_ranges
+        as_tensor = self.settings.runner.wants_tensors
         if role not in STACKS:
-            return Raster(name, given, role == "mask", ranges[0], stays, lazy=True)
+            return Raster(name, given, role == "mask", ranges[0], as_tensor, lazy=True)
         canvas = self.rasters[0].form.canvas if self.rasters else (1, 1)
-        return Stack(name, given, role, ranges[STACKS[role][1]], canvas, stays)
+        return Stack(name, given, role, ranges[STACKS[role].has_depth], canvas, as_tensor)
 
     def _check_sizes(self) -> None:
         first = deep = self.rasters[0]
@@ -145,8 +156,9 @@ class Sample:
                 deep = other
 
     def assign_frames(self) -> None:
-        """Rasters share a frame, and so its steps, if the same steps suit them."""
-        main, self.frames = self.frame, []
+        """Give each raster a frame. Rasters share one, and so its steps, if the same steps suit them."""
+        main = self.frame
+        self.frames = []
         for raster in self.rasters:
             form = main.form._replace(canvas=raster.form.canvas) if raster.is_mask else raster.form
             for frame in (main, *main.others):
@@ -157,12 +169,12 @@ class Sample:
                 ):
                     break
             else:
-                frame = Frame(form, self, self.pipeline)
+                frame = Frame(form, self, self.settings)
                 frame.depth = raster.depth
                 main.others += (frame,)
             self.frames.append(frame)
 
-    def run(self, out: Any) -> None:
+    def run(self, out: object) -> None:
         """Put the transformed targets in `data`. Labels and plans are checked before the first write to `out`."""
         self.check_backend()
         try:
@@ -171,27 +183,31 @@ class Sample:
             grower = max(self.frame.steps, key=lambda step: math.prod(getattr(step, "canvas", ())), default=None)
             raise ValueError(f"{grower.by}: {error}" if grower else str(error)) from None
 
-    def _run(self, out: Any) -> None:
-        pipeline, data, raster, frame = self.pipeline, self.data, self.rasters[0], self.frame
+    def _run(self, out: object) -> None:
+        settings = self.settings
+        data = self.data
+        raster = self.rasters[0]
+        frame = self.frame
         if out is None and len(data) == 1 and raster.library == "numpy":
-            # Common calls, written out: a small picture spends most of its time between functions.
-            (width, height), channels = frame.canvas, frame.channels
+            # The commonest calls are written out, since a small picture spends most of its time between functions.
+            width, height = frame.canvas
+            channels = frame.channels
             if not (raster.is_mask or raster.done or raster.file or frame.tensor_output or frame.mixes):
                 if channels > 1 and type(raster) is Raster:
                     data[raster.name] = result = empty((height, width, channels), frame.encoding.dtype)
-                    move(pipeline, raster, frame.parts, result)
+                    move(settings, raster, frame.parts, result)
                     return
-                if frame.depth and not raster.several and pipeline.threads == 1:
+                if frame.depth and not raster.several and settings.threads == 1:
                     bare = channels == 1 and (raster.flat or raster.form.channels > 1)
-                    shape = (frame.depth, height, width, channels)[: 4 - bare]
+                    shape = (frame.depth, height, width, channels)[: 3 if bare else 4]
                     data[raster.name] = result = empty(shape, frame.encoding.dtype)
-                    move(pipeline, raster, frame.parts, [result[..., None] if bare else result])
+                    move(settings, raster, frame.parts, [result[..., None] if bare else result])
                     return
         if self.objects:
             data.update(self.objects_now())
             if self._label_devices:
                 data.update(sent_back(data, self._label_devices))
-        if out is None and raster.device is None and pipeline.threads == 1:
+        if out is None and raster.device is None and settings.threads == 1:
             for raster, frame in zip(self.rasters, self.frames):
                 data[raster.name] = raster.hand_back(
                     self.moved(raster, frame, frame.tensor_output), frame.tensor_output
@@ -199,77 +215,85 @@ class Sample:
         else:
             self._run_together({} if out is None else buffers_by_name(out, self.rasters))
         if self.frame.depth or self.frame.others:
-            data.update(beside_volumes(self))
+            data.update(volume_outputs(settings, self.rasters, self.volume_frame, data))
 
     def _run_together(self, buffers: Mapping[str, Any]) -> None:
-        moves, results = Moves(self.pipeline), {}
+        """Move all rasters in one queue, each into its buffer if it has one."""
+        moves = Moves(self.settings)
+        results = {}
         for raster, frame in zip(self.rasters, self.frames):
             results[raster.name], view = raster.prepare(
                 layout_of(raster, frame, frame.tensor_output), buffers.get(raster.name)
             )
-            moves.move(raster, steps := remaining(raster, frame), view)
+            steps = remaining(raster, frame)
+            moves.move(raster, steps, view)
             if buffers and len(self.rasters) > 1:
-                passes(self.pipeline, raster, steps)
+                passes(self.settings, raster, steps)  # raises any error of planning before the first write
         check_apart(self.rasters, {name: results[name] for name in buffers})
-        moves.run(self.pipeline.threads)
+        moves.run(self.settings.threads)
         for raster, frame in zip(self.rasters, self.frames):
             name = raster.name
             self.data[name] = buffers[name] if name in buffers else raster.hand_back(results[name], frame.tensor_output)
 
-    def moved(self, raster: Raster, frame: Frame, tensor_output: Any) -> Any:
-        """A fresh array of the raster after its frame's steps, laid out as it will be handed back."""
+    def moved(self, raster: Raster, frame: Frame, tensor_output: TensorOutput | None) -> Pixels:
+        """Return a new array of the raster after its frame's steps, laid out as it will be handed back."""
         result, view = raster.prepare(layout_of(raster, frame, tensor_output))
-        self.move_into(raster, remaining(raster, frame), view)
+        move_into(self.settings, raster, remaining(raster, frame), view)
         return result
 
-    def move_into(self, raster: Raster, steps: Steps, view: Any) -> None:
-        if raster.device is None and not self.pipeline.sided_ids:
-            move(self.pipeline, raster, steps, view)
-        else:
-            (moves := Moves(self.pipeline)).move(raster, steps, view)
-            moves.run()
+    def move_into(self, raster: Raster, steps: Steps, view: RasterPixels) -> None:
+        move_into(self.settings, raster, steps, view)
 
     def explain(self) -> str:
         lines = list(self.notes or ())
         for raster, frame in zip(self.rasters, self.frames):
-            lines += described(self.pipeline, raster, frame)
+            lines += described(self.settings, raster, frame)
         names = self.objects.roles if self.objects else ()
         return "\n".join(lines + [f"{name}: carried through the composed map, once" for name in names])
 
-    def current(self, raster: Raster, reason: str) -> Any:
-        """The raster as it stands, on the host and shaped like its `pixels`. An image starts from here from now on."""
-        frame, own = self.frames[self.rasters.index(raster)], raster
+    def current(self, raster: Raster, reason: str) -> RasterPixels:
+        """Return the raster's pixels after the steps so far, on the host. `reason` is shown by `explain()`.
+
+        An image then goes on from these pixels, so that those steps don't run twice.
+        """
+        frame = self.frames[self.rasters.index(raster)]
+        on_host = raster
         if raster.file:
             remaining(raster, frame)
         if raster.device is not None:
             if raster.depth and not raster.is_mask and any(map(_reads_device, frame.steps[raster.done :])):
                 _, moved = raster.prepare(layout_of(raster, frame, None))  # the host can't reach the labels
-                self.move_into(raster, remaining(raster, frame), moved)
+                move_into(self.settings, raster, remaining(raster, frame), moved)
                 return fetched(moved)
             if raster.host_copy is None:
                 if self.notes is not None:
                     self.notes.append(f"{raster.name}: one round trip to the host for a whole batch, since {reason}")
                 fetch([other for sample in self.siblings for other in sample.rasters if other.name == raster.name])
-            own = raster.with_pixels(raster.on_host())
-            own.device = None
+            on_host = raster.with_pixels(raster.on_host())
+            on_host.device = None
         if frame.count == raster.done:
-            return own.pixels
+            return on_host.pixels
         if self.notes is not None and not raster.is_mask:
-            self.notes += described(self.pipeline, own, frame, reason)
-        _, view = own.prepare(layout_of(own, frame, None))
-        self.move_into(own, remaining(own, frame), view)
+            self.notes += described(self.settings, on_host, frame, reason)
+        _, view = on_host.prepare(layout_of(on_host, frame, None))
+        move_into(self.settings, on_host, remaining(on_host, frame), view)
         if not raster.is_mask and not has_gradient(raster):
             raster.restart(view, frame.form, frame.depth, frame.count)
         return view
 
     def remake(self, raster: Raster, steps_for: Callable[[Sequence[Any], int], Steps]) -> None:
-        """Finish the items of a stack on its device, and take each through steps that may read the others."""
-        frame, options = self.frames[self.rasters.index(raster)], self.pipeline.options[0]
+        """Finish the items of a stack on its device, and then take each through steps that may read the others.
+
+        `steps_for(items, place)` gives the steps for the item at that place.
+        """
+        frame = self.frames[self.rasters.index(raster)]
+        options = self.settings.options[0]
         items = raster.pixels
         if frame.count > raster.done:
             items = [allocate(frame.form, raster.device) for _ in items]
-            self.move_into(raster, remaining(raster, frame), items)
-        queue, gradient = Queue(self.pipeline.runner), has_gradient(raster)
+            move_into(self.settings, raster, remaining(raster, frame), items)
+        queue = Queue(self.settings.runner)
+        gradient = has_gradient(raster)
         results = [allocate(frame.form, raster.device) for _ in items]
         for place, (item, result) in enumerate(zip(items, results)):
             job = named(steps_for(items, place), raster.name), Layer(item).form, options, item, result
@@ -283,9 +307,7 @@ class Sample:
             raise ValueError(f"needs a picture, but {raster.name} is empty")
         while isinstance(picture, list) or picture.ndim > 3:
             picture = picture[0]
-        view: Array = picture.view()
-        view.flags.writeable = False
-        return view
+        return _read_only(picture)
 
     def image(self) -> Array:
         if self.rasters[0].is_mask:
@@ -302,20 +324,18 @@ class Sample:
                 return list(self.current(raster, "the next transform asks for the masks"))
         if self.data.get("masks") is None:
             return None
-        # They belong to the boxes.
+        # The masks are no raster, so they are among the boxes' label fields.
         return list(self.borrow("masks", "masks", self.objects_now()["masks"]).on_host())
 
     def voxels(self, role: str) -> Array:
         for raster in self.rasters:
             if raster.depth and raster.is_mask == (role == "mask3d") and len(raster.pixels):
-                view: Array = self.current(raster, "the next transform asks for the voxels")[0].view()
-                view.flags.writeable = False
-                return view
+                return _read_only(self.current(raster, "the next transform asks for the voxels")[0])
         raise ValueError(f"needs a {role}")
 
     def labels(self) -> Layer | None:
         self._labels = self._labels or LabelReader()
-        return self._labels.layer(self)
+        return self._labels.layer(self.settings, self.rasters, self.frames)
 
     def boxes(self) -> Array | None:
         steps = self.frame.parts if self._labels_take_packed else self.frame.steps
@@ -329,18 +349,26 @@ class Sample:
 
     def compute(self, source: Array, form: Form, steps: Steps) -> Array:
         result = allocate(form_after(steps, form))
-        self.pipeline.runner.run(steps, form, self.pipeline.options[0], source, result)
+        self.settings.runner.run(steps, form, self.settings.options[0], source, result)
         return result
 
     def open(self) -> Exchange:
         return Exchange(self)
 
 
+def _read_only(pixels: Array) -> Array:
+    view = pixels.view()
+    view.flags.writeable = False
+    return view
+
+
 def _reads_device(step: Step) -> bool:
-    layers = [layer for own in nested_steps(step) for layer in layers_of(own)]
+    """Return whether the step is a readback, or reads a layer that is a tensor."""
+    layers = [layer for nested in nested_steps(step) for layer in layers_of(nested)]
     return isinstance(step, Readback) or not all(isinstance(layer.source, Keep | np.ndarray) for layer in layers)
 
 
-def layout_of(raster: Raster, frame: Frame, tensor_output: Any) -> Layout:
+def layout_of(raster: Raster, frame: Frame, tensor_output: TensorOutput | None) -> Layout:
+    """Return the layout of the raster's result after the frame's steps."""
     canvas = (*frame.canvas, frame.depth) if frame.depth else frame.canvas
     return raster.layout(canvas, frame.channels, frame.encoding, tensor_output)

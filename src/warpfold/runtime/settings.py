@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,11 +16,13 @@ from .value_range import check_range
 ROLES = {
     name: name for name in ("image", "images", "volume", "volumes", "mask", "masks", "mask3d", "masks3d", *OBJECTS)
 }
+"""The role of each standard key of a call, which is its own name."""
 
 _AUTO_RANGES: tuple[ValueRange, ValueRange] = (0.0, 1.0), None
 
 
 def roles_of(additional_targets: Mapping[str, str] | None) -> dict[str, str]:
+    """Return the role of each key that holds a target."""
     return {**ROLES, **additional_targets} if additional_targets else ROLES
 
 
@@ -30,7 +32,7 @@ def label_fields_of(*both: BboxParams | KeypointParams | None) -> list[str]:
 
 @dataclass(frozen=True)
 class Settings:
-    """`Compose` describes them. Transforms see them as `frame.pipeline`."""
+    """The arguments of a `Compose`, which documents them. Transforms see them as `frame.pipeline`."""
 
     root: Container
     """The outermost container."""
@@ -42,18 +44,18 @@ class Settings:
     fuse: bool = True
     antialias: bool = False
     threads: int = 1
-    value_range: Any = "auto"
+    value_range: ValueRange | Literal["auto"] = "auto"
     sided_ids: Mapping[str, Any] | None = None
     objects: Callable[..., Objects] = Objects
-    """The stand-in for another library's pipeline has that library's rules for objects."""
+    """Makes a call's objects. The stand-in for another library's pipeline brings that library's rules here."""
     checks_range: bool = True
     """Whether floats far out of range are an error."""
 
     def __post_init__(self) -> None:
         self.options: tuple[Options, Options]
-        """For images, and for masks."""
+        """The planner's options for images, and those for masks."""
         self.value_ranges: tuple[ValueRange, ValueRange]
-        """For images, and for volumes."""
+        """The range of floats in images, and that in volumes."""
         vars(self).update(
             options=(Options(self.fuse, self.antialias), Options(self.fuse, self.antialias, mask=True)),
             value_ranges=_AUTO_RANGES if self.value_range == "auto" else (self.value_range,) * 2,
@@ -71,6 +73,7 @@ class Settings:
         return label_fields_of(self.bbox_params, self.keypoint_params)
 
     def check_ranges(self, rasters: Sequence[Raster]) -> None:
+        """Refuse a float image on the host whose values lie far outside its declared range."""
         for raster in rasters:
             encoding = raster.form.encoding
             if encoding.bounded and not encoding.integer and not raster.depth and self.checks_range:

@@ -1,5 +1,6 @@
 """A generator whose numbers are symbols, so that a trace draws what `Rng` would."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ..jit.symbols import Symbol, Untraceable, plain
@@ -8,7 +9,7 @@ from ..transforms.rng import LEHMER, UNIT, Rng, constants_of
 
 
 def root_of(high: Any, low: Any) -> Rng:
-    """The generator of a call, from the halves of its seed."""
+    """Return the generator of a call from the 32-bit halves of its seed. It is symbolic if they are."""
     seed = int(plain(high)) << 32 | int(plain(low))
     if type(high) is not Symbol:
         return Rng(seed)
@@ -16,6 +17,7 @@ def root_of(high: Any, low: Any) -> Rng:
 
 
 def _scrambled(wide: Symbol, times: int, plus: int) -> Symbol:
+    """Record `(wide * times + plus) | 1` in 128 bits, the step by which `Rng` advances and derives children."""
     constants = (times + (plus << 128)).to_bytes(32, "little")
     return wide.recorder.note("scramble", wide, constants, (wide.value * times + plus) % 2**128 | 1)
 
@@ -36,11 +38,13 @@ class _SymbolicRng(Rng):
         child = self.child(place)
         return child if p == 1 or child.random() < p else None
 
-    def _next(self, name: str, operand: Any, result: Any) -> Any:
+    def _next(self, name: str, operand: Any, result: Callable[[int], float]) -> Any:
+        """Advance the state, and record the operation `name` on it. `result(state)` computes its plain value."""
         state = self._state = _scrambled(self._state, LEHMER, 0)
         return state.recorder.note(name, state, operand, result(state.value))
 
     def _share(self) -> Any:
+        """Return the top 53 bits of the next state, as a float."""
         return self._next("share", 0, lambda state: float(state >> 75))
 
     def random(self) -> float:
@@ -56,11 +60,12 @@ class _SymbolicRng(Rng):
         return low + self._next("below", count, lambda state: plain(count) * state >> 128)
 
     def permutation(self, count: int) -> list[int]:
-        """Swaps are arithmetic here. As branches they would need a trace for each order."""
+        """Shuffle as `Rng` does, but swap by arithmetic. Branches would need a trace for each order."""
         order: list[Any] = list(range(count))
         for last in range(count - 1, 0, -1):
-            other, held = self.integer(0, last), order[last]
+            other = self.integer(0, last)
+            held = order[last]
             chosen = [1 - lesser(1, abs(other - place)) for place in range(last + 1)]
-            order[last] = sum(flag * own for flag, own in zip(chosen, order))
-            order[:last] = [own + flag * (held - own) for flag, own in zip(chosen, order[:last])]
+            order[last] = sum(flag * item for flag, item in zip(chosen, order))
+            order[:last] = [item + flag * (held - item) for flag, item in zip(chosen, order[:last])]
         return order

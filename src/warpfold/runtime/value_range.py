@@ -7,17 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..steps import Encoding
+from ..targets.arrays.subsampling import spread_indices
 from ..transforms.base import Transform
 from ..transforms.containers import leaves
 
-_GLANCE, _LOOK = 32, 1024
-"""How many values every call reads, and how many decide once one of those is far outside the range."""
+_GLANCE = 32
+"""How many values every call reads."""
+_LOOK = 1024
+"""How many values decide, once one of the first is far outside the range."""
 _LEAST_SHARE = 0.05
-"""Of all values. Fewer are specks on a black ground, and no picture."""
+"""The share of all values that must be far outside the range. Fewer are only specks on a black ground."""
+
+_places = lru_cache(maxsize=256)(spread_indices)
 
 
 def check_range(name: str, pixels: NDArray[Any], encoding: Encoding, pipeline: Transform) -> None:
-    """A value is far outside the range if it misses it by more than the range's own span."""
+    """Raise ValueError if most values are far outside the range, and a transform relies on that range.
+
+    A value is far outside if it misses the range by more than the range's own span.
+    """
     low, high = encoding.low - encoding.span, encoding.low + 2 * encoding.span
     glance = pixels.flat[_places(pixels.size, _GLANCE)].tolist()
     if (low <= min(glance) and max(glance) <= high) or not (user := _first_to_assume_range(pipeline)):
@@ -34,14 +42,11 @@ def check_range(name: str, pixels: NDArray[Any], encoding: Encoding, pipeline: T
         )
 
 
-@lru_cache(maxsize=256)
-def _places(size: int, count: int) -> NDArray[np.intp]:
-    """Multiples of the golden ratio spread evenly, and fall in step with no row length."""
-    return (np.arange(count) * 0.6180339887498949 % 1 * size).astype(np.intp)
-
-
 def _first_to_assume_range(pipeline: Transform) -> str | None:
-    """The search ends at a transform that may change the picture's units, as a user's own function may."""
+    """Return the name of the first transform that relies on the declared range, if there is one.
+
+    The search ends at a transform that may change the picture's units, as a user's own function may.
+    """
     for leaf in leaves(pipeline):
         if leaf._decides or leaf.p:
             if leaf._assumes_range:

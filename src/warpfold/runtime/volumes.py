@@ -1,76 +1,90 @@
 """What goes with a call's volumes: their grid, and the smaller copies of masks that LabelPyramid asks for."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..steps import Canvas, Map, named
-from ..targets import Stack
+from ..targets import Raster, Stack
+from ..targets.aliases import Given
 from ..targets.arrays.grids import GRID_KEYS, grid_keys, read_grid
 from ..targets.arrays.tensors import is_tensor
+from ..transforms.frame import Frame
 from ..transforms.volumes.maps import Style, resize, scaled_shape
 from .moving import Moves
 from .settings import Settings
 
-if TYPE_CHECKING:
-    from .sample import Sample
 
-
-def admit_grid(sample: "Sample") -> None:
-    """Its keys are only read beside a volume."""
-    deep = [raster for raster in sample.rasters if raster.depth]
-    if not deep or not (grid := read_grid(sample.data)):
+def admit_grid(rasters: Sequence[Raster], frames: Sequence[Frame], data: Mapping[str, Any]) -> None:
+    """Give the frames the grid that the call's `affine` or `spacing` describes. Without a volume they are ignored."""
+    volumes = [raster for raster in rasters if raster.depth]
+    if not volumes or not (grid := read_grid(data)):
         return
-    for other in deep:
-        if (other.depth, other.form.canvas) != (deep[0].depth, deep[0].form.canvas):
-            raise ValueError(f"{other.name}: one spacing or affine can't describe both it and {deep[0].name}")
-    for frame in sample.frames:
+    first = volumes[0]
+    for other in volumes:
+        if (other.depth, other.form.canvas) != (first.depth, first.form.canvas):
+            raise ValueError(f"{other.name}: one spacing or affine can't describe both it and {first.name}")
+    for frame in frames:
         frame.first_grid = grid
 
 
-def _masks(sample: "Sample") -> dict[str, str]:
-    """The roles of those that get a pyramid."""
-    wanted = sample.rasters if sample.volume_frame.pyramid else ()
-    return {raster.name: raster.role for raster in wanted if raster.is_mask and raster.depth}
+def _masks_with_pyramid(rasters: Sequence[Raster], frame: Frame) -> dict[str, str]:
+    """Return the role, by name, of each mask that gets a pyramid."""
+    if not frame.pyramid:
+        return {}
+    return {raster.name: raster.role for raster in rasters if raster.is_mask and raster.depth}
 
 
-def beside_volumes(sample: "Sample") -> dict[str, Any]:
-    """Once the sample's `data` holds its results."""
-    frame = sample.volume_frame
-    keys = grid_keys(frame.grid, sample.data) if frame.first_grid else {}
-    for name, role in _masks(sample).items():
-        keys[f"{name}_pyramid"] = _pyramid(sample.pipeline, name, role, sample.data[name], frame.pyramid)
+def volume_outputs(
+    settings: Settings, rasters: Sequence[Raster], frame: Frame, data: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Return a call's new `affine`, `spacing` and pyramids. `frame` is its volume's, and `data` holds its results."""
+    keys = grid_keys(frame.grid, data) if frame.first_grid else {}
+    for name, role in _masks_with_pyramid(rasters, frame).items():
+        keys[f"{name}_pyramid"] = _pyramid(settings, name, role, data[name], frame.pyramid)
     return keys
 
 
-def beside_stacks(members: Sequence["Sample"], results: Mapping[str, Any]) -> dict[str, Any]:
-    """The same for a batch. Each level of a pyramid holds all its samples."""
-    first, keys, frames = members[0], dict[str, Any](), [member.volume_frame for member in members]
+def batch_volume_outputs(
+    settings: Settings,
+    rasters: Sequence[Raster],
+    frames: Sequence[Frame],
+    inputs: Sequence[Mapping[str, Any]],
+    results: Mapping[str, Any],
+) -> dict[str, Any]:
+    """Return the `volume_outputs` of a batch. Each level of a pyramid holds all the samples.
+
+    `rasters` are the first sample's. `frames` has the frame of each sample's volume, and `inputs` each one's keys.
+    """
+    keys: dict[str, Any] = {}
     if frames[0].first_grid:
-        grids = [grid_keys(frame.grid, member.data) for frame, member in zip(frames, members)]
+        grids = [grid_keys(frame.grid, data) for frame, data in zip(frames, inputs)]
         keys = {name: [grid[name] for grid in grids] for name in GRID_KEYS if name in grids[0]}
-    if any(frame.pyramid != frames[0].pyramid for frame in frames):
+    scales = frames[0].pyramid
+    if any(frame.pyramid != scales for frame in frames):
         raise ValueError("LabelPyramid: in a batch it must apply to every sample")
-    for name, role in _masks(first).items():
-        masks, scales = results[name], first.volume_frame.pyramid
+    for name, role in _masks_with_pyramid(rasters, frames[0]).items():
+        masks = results[name]
         if role == "mask3d" and (isinstance(masks, np.ndarray) or is_tensor(masks)):
-            keys[f"{name}_pyramid"] = _pyramid(first.pipeline, name, "masks3d", masks, scales)
+            keys[f"{name}_pyramid"] = _pyramid(settings, name, "masks3d", masks, scales)
         else:
-            each = [_pyramid(first.pipeline, name, role, mask, scales) for mask in masks]
-            keys[f"{name}_pyramid"] = [list(level) for level in zip(*each)]
+            pyramids = [_pyramid(settings, name, role, mask, scales) for mask in masks]
+            keys[f"{name}_pyramid"] = [list(level) for level in zip(*pyramids)]
     return keys
 
 
 def shrinking(canvas: Canvas, scale: Sequence[float]) -> Map:
-    """The step that makes one level of a pyramid."""
+    """Return the step that makes one level of a pyramid."""
     return named([resize(canvas, scaled_shape(canvas[::-1], scale), Style("nearest"))], "LabelPyramid")[0]
 
 
-def _pyramid(pipeline: Settings, name: str, role: str, mask: Any, scales: Sequence[Sequence[float]]) -> list[Any]:
-    """A scale of 1 is the mask itself."""
-    stack, moves = Stack(name, mask, role, None, (1, 1), pipeline.runner.wants_tensors), Moves(pipeline)
-    canvas, results = (*stack.form.canvas, stack.depth or 1), {}
+def _pyramid(settings: Settings, name: str, role: str, mask: Given, scales: Sequence[Sequence[float]]) -> list[Given]:
+    """Return the mask at each scale. At a scale of 1 that is the mask itself, not a copy."""
+    stack = Stack(name, mask, role, None, (1, 1), settings.runner.wants_tensors)
+    moves = Moves(settings)
+    canvas = (*stack.form.canvas, stack.depth or 1)
+    results = {}
     for level, scale in enumerate(scales):
         if min(scale) < 1:
             step = shrinking(canvas, scale)

@@ -1,4 +1,4 @@
-"""What users hand in and get back: borrowed arrays, tables of objects, and the checks at the door."""
+"""What users hand in and get back: borrowed arrays, tables of objects, and the checks of both."""
 
 from .annotations.objects import OBJECTS, OWNABLE, Objects
 from .annotations.params import BboxParams, KeypointParams

@@ -1,4 +1,4 @@
-"""The ways to write a box."""
+"""The formats of boxes, and conversion to and from corners in pixels, (x0, y0, x1, y1)."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,4 +1,4 @@
-"""Bounding boxes: their checks at the door, and their one fit after all maps."""
+"""Bounding boxes: the checks of the input, and the one fit of each box after all maps."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from ...steps import Canvas, Steps, expanded
+from ..aliases import Given
 from ..arrays.rasters import TensorOutput
 from ..geometry.clipping import TOLERANCE
 from ..geometry.following import follow
 from ..geometry.routes import Route
 from ..geometry.shapes import carry_boxes
-from .box_filters import sifted
+from .box_filters import passes_box_filters
 from .box_formats import Floats, Indices, from_corners, to_corners
 from .params import BboxParams, KeypointParams, within_limits
 from .rows import Rows
@@ -26,14 +27,22 @@ _SLACKS = np.array([[1.0, 0, 0, 0, -1, 0], [0, 1, 0, 0, 0, -1], [0, 0, -1, 0, 1,
 
 
 Carrier = Callable[[Floats, BboxParams | KeypointParams, Canvas, Steps, str], tuple[Floats, Indices] | None]
-"""Takes rows of a format through steps that may be packed. It gives the survivors and their places, or declines."""
+"""`carrier(rows, params, canvas, steps, format)` moves boxes or keypoints natively, through steps that may be Packed.
+
+It returns the survivors and the index of the row that each came from, or None if Python must move them.
+"""
 
 
 class Boxes:
+    """A table of boxes. `corners` has the valid ones in pixels, and `sources` the row that each was given in."""
+
     def __init__(
-        self, name: str, given: Any, params: BboxParams, canvas: Canvas, carrier: Carrier | None = None
+        self, name: str, given: Given, params: BboxParams, canvas: Canvas, carrier: Carrier | None = None
     ) -> None:
-        self.name, self.params, self.canvas, self._carrier = name, params, canvas, carrier
+        self.name = name
+        self.params = params
+        self.canvas = canvas
+        self._carrier = carrier
         self.table = Table(name, given, 4)
         self.corners = corners = to_corners(self.table.numbers, params.format, canvas)
         self.sources = np.arange(len(corners))
@@ -41,7 +50,10 @@ class Boxes:
             self._repair()
 
     def _repair(self) -> None:
-        params, canvas, given = self.params, self.canvas, self.corners
+        """Clip the boxes to the image and drop the empty ones, or refuse them, as the parameters say."""
+        params = self.params
+        canvas = self.canvas
+        given = self.corners
         corners = np.clip(given, 0.0, canvas * 2)
         has_area = (corners[:, 2:] > corners[:, :2]).all(axis=1)
         if not params.filter_invalid_bboxes:
@@ -52,14 +64,15 @@ class Boxes:
                 self.table.refuse((abs(corners - given) > np.multiply(canvas * 2, OVERHANG)).any(axis=1), cause)
             cause = f"has no area in the image as {params.format!r}; filter_invalid_bboxes=True drops such boxes"
             self.table.refuse(~has_area, cause)
-        self.corners, self.sources = corners[has_area], self.sources[has_area]
+        self.corners = corners[has_area]
+        self.sources = self.sources[has_area]
 
     def after(self, steps: Steps) -> tuple[Floats, Rows, Canvas]:
-        """The surviving boxes as (x0, y0, x1, y1), their rows, and their canvas."""
+        """Return the surviving boxes as (x0, y0, x1, y1), their rows, and their canvas."""
         return self._along(*self._followed(steps))
 
     def corners_after(self, steps: Steps) -> Floats:
-        """Those of the surviving boxes."""
+        """Return the surviving boxes as (x0, y0, x1, y1), clipped to the canvas."""
         if self._carrier and (done := self._carrier(self.corners, self.params, self.canvas, steps, "pascal_voc")):
             return done[0]
         corners, _, canvas = self.after(expanded(steps))
@@ -69,18 +82,24 @@ class Boxes:
         return follow(steps, self.canvas, self.params.check_each_transform, self.corners.reshape(-1, 2))
 
     def _along(self, routes: list[Route], canvas: Canvas) -> tuple[Floats, Rows, Canvas]:
+        """Carry the boxes along all routes, and return what `after` does."""
         if len(routes) == 1:
             boxes, shares = self._carried_on(routes[0])
         else:
             boxes, shares = map(np.concatenate, zip(*map(self._carried_on, routes)))
-        keep, rows = within_limits(self.params, boxes, shares), Rows.product(routes, self.sources)
+        keep = within_limits(self.params, boxes, shares)
+        rows = Rows.product(routes, self.sources)
         return (boxes, rows, canvas) if np.count_nonzero(keep) == len(keep) else (boxes[keep], rows.where(keep), canvas)
 
     def _carried_on(self, route: Route) -> tuple[Floats, Floats]:
+        """Return each box at the end of the route, and its visible share, which is 0 if a filter drops it."""
         boxes, shares = carry_boxes(self.corners, route)
-        return boxes, shares * sifted(route, partial(carry_boxes, self.corners)) if route.sieves else shares
+        if route.box_filters:
+            shares = shares * passes_box_filters(route, partial(carry_boxes, self.corners))
+        return boxes, shares
 
     def hand_back(self, steps: Steps, tensor_output: TensorOutput | None) -> tuple[dict[str, Any], Rows]:
+        """Return the table after the steps, under its name and in the form that it was given, and its rows."""
         if self._carrier and (
             done := self._carrier(self.table.numbers, self.params, self.canvas, steps, self.params.format)
         ):
@@ -88,6 +107,7 @@ class Boxes:
         boxes, rows, canvas = self.after(expanded(steps))
         return {self.name: self.written(boxes, rows, canvas)}, rows
 
-    def written(self, boxes: Floats, rows: Rows, canvas: Canvas) -> Any:
+    def written(self, boxes: Floats, rows: Rows, canvas: Canvas) -> Given:
+        """Return these corners in the caller's format and container."""
         boxes = np.minimum(np.maximum(boxes, 0.0), canvas * 2)
         return self.table.hand_back(from_corners(boxes, self.params.format, canvas), rows.sources)

@@ -1,4 +1,4 @@
-"""A list of no rows."""
+"""An empty list that still converts to an array of the right shape."""
 
 from typing import Any
 
@@ -11,7 +11,8 @@ class Empty(list[Any]):
 
     def __init__(self, *args: Any, row: tuple[int, ...] = (), dtype: DTypeLike = np.float64) -> None:
         super().__init__(*args)
-        self._row, self.dtype = row, np.dtype(dtype)
+        self._row = row
+        self.dtype = np.dtype(dtype)
 
     @property
     def shape(self) -> tuple[int, ...]:

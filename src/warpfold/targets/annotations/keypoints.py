@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...steps import Canvas, Steps, expanded
+from ..aliases import Given
 from ..arrays.rasters import TensorOutput
 from ..geometry.following import follow
 from ..geometry.routes import Flags, Route
@@ -17,10 +18,14 @@ from .sides import Pairs
 from .tables import Table
 
 NUDGE = 1e-5
+"""How far a point's *probe* lies from it, in pixels. The probe decides whether the point is visible."""
 
 
 class Points:
-    """Keypoints at continuous positions, which may have a depth."""
+    """Keypoints at continuous positions, in two or three dimensions.
+
+    `inside` flags those on the input's canvas, and `known` those whose coordinates are finite.
+    """
 
     def __init__(self, given: Floats, params: KeypointParams, canvas: Canvas) -> None:
         self.shift = 0.5 if params.origin == "center" else 0.0
@@ -33,26 +38,35 @@ class Points:
 
 
 def twins(name: str, pairs: Pairs | None, count: int) -> Indices:
-    """For each keypoint, the one whose place it takes in a mirror."""
+    """Return for each keypoint the index of the one whose place it takes in a mirror."""
     order = np.arange(count)
-    for left, right in pairs or () if count else ():
+    if not pairs or not count:
+        return order
+    for left, right in pairs:
         if max(left, right) >= count:
             raise ValueError(f"{name}: the pair {(left, right)} names a keypoint past the {count} that were given")
-        order[left], order[right] = right, left
+        order[left] = right
+        order[right] = left
     return order
 
 
 class Keypoints:
+    """A table with a row for each keypoint."""
+
     def __init__(
-        self, name: str, given: Any, params: KeypointParams, canvas: Canvas, carrier: Carrier | None = None
+        self, name: str, given: Given, params: KeypointParams, canvas: Canvas, carrier: Carrier | None = None
     ) -> None:
-        """With a depth in the canvas, z moves too."""
-        self.name, self.params, self.canvas, self._carrier = name, params, canvas, carrier
+        """If the canvas has a depth, z is moved too."""
+        self.name = name
+        self.params = params
+        self.canvas = canvas
+        self._carrier = carrier
         self.table = Table(name, given, len(params.format), finite=False)
         self._columns = [params.format.index(axis) for axis in "xyz"[: len(canvas)]]
         self._points = Points(self.table.numbers[:, self._columns], params, canvas)
         if params.remove_invisible and not self._points.inside.all():
-            size, what = "x".join(map(str, canvas[::-1])), "image" if len(canvas) == 2 else "volume"
+            size = "x".join(map(str, canvas[::-1]))
+            what = "image" if len(canvas) == 2 else "volume"
             cause = f"is outside the {size} {what} as {params.format!r}; fix `format`, or set remove_invisible=False"
             self.table.refuse(~self._points.inside & self._points.known, cause)
         if isinstance(params.pairs, Mapping):
@@ -60,13 +74,14 @@ class Keypoints:
         self._twins = twins(name, params.pairs, len(self.table))
 
     def after(self, steps: Steps) -> tuple[Floats, Rows]:
-        """The surviving rows, with continuous coordinates."""
+        """Return the surviving keypoints, with continuous coordinates, and their rows."""
         routes, _ = follow(steps, self.canvas, self.params.check_each_transform, self._points.positions)
         numbers, visible = map(np.array, zip(*map(self._moved, routes)))
         rows = Rows.slotted(routes, visible, not self.params.remove_invisible)
-        return numbers[rows.ways, rows.sources], rows
+        return numbers[rows.route_indices, rows.sources], rows
 
     def positions_after(self, steps: Steps) -> Floats:
+        """Return the continuous (x, y) of each surviving keypoint whose position is known."""
         points = self.after(steps)[0][:, self._columns[:2]]
         return points[np.isfinite(points).all(axis=1)]
 
@@ -80,17 +95,21 @@ class Keypoints:
         return {self.name: self.table.hand_back(numbers, rows.sources)}, rows
 
     def _moved(self, route: Route) -> tuple[Floats, Flags]:
-        points, numbers, letters = self._points, self.table.numbers.copy(), self.params.format
+        """Return all keypoints at the end of one route, with their angles and sizes, and which are visible."""
+        points = self._points
+        numbers = self.table.numbers.copy()
+        letters = self.params.format
         moved, visible, jacobians = route.carry(points.positions, points.probes, "a" in letters or "s" in letters)
         numbers[:, self._columns] = np.where(points.known[:, None], moved, np.nan)
         if jacobians is not None and "s" in letters:
             numbers[:, letters.index("s")] *= np.linalg.norm(jacobians, 2, axis=(1, 2))
         if jacobians is not None and "a" in letters:
-            column, turn = letters.index("a"), 360.0 if self.params.angle_in_degrees else 2 * np.pi
+            column = letters.index("a")
+            turn = 360.0 if self.params.angle_in_degrees else 2 * np.pi
             angles = numbers[:, column] * (2 * np.pi / turn)
             dx, dy = np.einsum("nij,jn->in", jacobians, [np.cos(angles), -np.sin(angles)])
             numbers[:, column] = np.round(np.arctan2(-dy, dx) / (2 * np.pi), 12) % 1 * turn
         visible &= points.inside
-        return (
-            (numbers[self._twins], visible[self._twins]) if self.params.pairs and route.mirrors else (numbers, visible)
-        )
+        if self.params.pairs and route.mirrors:
+            return numbers[self._twins], visible[self._twins]
+        return numbers, visible

@@ -8,12 +8,13 @@ import numpy as np
 
 from ...steps import Canvas, Map, Mix, Piece, Step, Steps, named
 from ...steps.matrix import scales_and_shifts, translation
+from ..aliases import Given
 from ..arrays.rasters import Raster
 from ..arrays.tensors import is_tensor, to_tensor
 from ..io.files import ImageFile
 
 
-class Guest(NamedTuple):
+class OtherSample(NamedTuple):
     """Another sample, with the steps that take it, as if it were alone, to the output."""
 
     sample: Mapping[str, Any]
@@ -21,13 +22,16 @@ class Guest(NamedTuple):
     steps: Steps
 
 
-def guests(steps: Steps) -> Iterator[Guest]:
+def other_samples(steps: Steps) -> Iterator[OtherSample]:
+    """Yield each other sample of which a Mix among the steps takes a piece."""
     for place, mix in enumerate(steps):
         if type(mix) is Mix:
-            for corner, own, sample, *_ in mix.pieces:
+            for corner, piece_steps, sample, *_ in mix.pieces:
                 if sample is not None:
-                    alone = named([Mix(mix.canvas, [Piece(corner, own)])], mix.by)
-                    yield Guest(sample, _canvas(sample, mix.by), [*alone, *map(without_guests, steps[place + 1 :])])
+                    alone = named([Mix(mix.canvas, [Piece(corner, piece_steps)])], mix.by)
+                    yield OtherSample(
+                        sample, _canvas(sample, mix.by), [*alone, *map(without_other_samples, steps[place + 1 :])]
+                    )
 
 
 def _canvas(sample: Mapping[str, Any], by: str) -> Canvas:
@@ -37,18 +41,24 @@ def _canvas(sample: Mapping[str, Any], by: str) -> Canvas:
     return Raster(f"{by}: another sample's image", picture, "image" not in sample, None, lazy=True).form.canvas
 
 
-def without_guests(step: Step) -> Step:
+def without_other_samples(step: Step) -> Step:
+    """Return a Mix without the pieces of other samples, and any other step as it is."""
     if type(step) is not Mix:
         return step
     return named([Mix(step.canvas, [piece for piece in step.pieces if piece.sample is None])], step.by)[0]
 
 
-def own_pieces(mix: Mix) -> list[Piece]:
-    """Those of this sample. Tiles that are still neighbours count as one, so that their seam cuts no object."""
-    pieces, tiles = [], defaultdict(list)
+def pieces_of_this_sample(mix: Mix) -> list[Piece]:
+    """Return the pieces that show this sample.
+
+    Tiles that are still neighbours are merged into one, so that their seam cuts no object.
+    """
+    pieces = []
+    tiles = defaultdict(list)
     for piece in mix.pieces:
         if piece.sample is None:
-            (x, y), steps = piece.corner, named(piece.steps, mix.by)
+            x, y = piece.corner
+            steps = named(piece.steps, mix.by)
             crop = steps[0] if len(steps) == 1 else None
             if type(crop) is Map and not crop.warp and not crop.border:
                 scales, (left, top) = scales_and_shifts(crop.matrix) or ((), (0, 0))
@@ -63,7 +73,7 @@ def own_pieces(mix: Mix) -> list[Piece]:
 
 
 def _merged(boxes: list[list[int]], axis: int) -> list[list[int]]:
-    """Boxes that continue each other along the axis, as one."""
+    """Return the boxes, with those that continue each other along the axis merged."""
     merged: list[list[int]] = []
     for box in sorted(boxes, key=lambda box: (box[1 - axis], box[axis])):
         if merged and merged[-1][axis + 2] == box[axis] and merged[-1][1 - axis :: 2] == box[1 - axis :: 2]:
@@ -73,22 +83,26 @@ def _merged(boxes: list[list[int]], axis: int) -> list[list[int]]:
     return merged
 
 
-def joined(name: str, own: Any, others: Sequence[Any], pictures: bool) -> Any:
-    """The rows of all the samples, in the kind of container that this one has."""
+def joined(name: str, given: Given, others: Sequence[Given], pictures: bool) -> Given:
+    """Append the rows of other samples to this one's, in the kind of container that this one has.
+
+    `pictures` says that the rows are masks or polygons, which stay arrays inside a list.
+    """
     others = [other for other in others if len(other)]
     if not others:
-        return own
-    if isinstance(own, list | tuple):
-        rows = [*own]
+        return given
+    if isinstance(given, list | tuple):
+        rows = [*given]
         for other in others:
             rows.extend(other if pictures or isinstance(other, list | tuple) else other.tolist())
-        return tuple(rows) if isinstance(own, tuple) else rows
-    first = np.asarray(own)
+        return tuple(rows) if isinstance(given, tuple) else rows
+    first = np.asarray(given)
     try:
-        table = np.concatenate([first] * bool(len(first)) + [np.asarray(other) for other in others])
+        parts = [np.asarray(other) for other in others]
+        table = np.concatenate([first, *parts] if len(first) else parts)
     except ValueError:
         raise ValueError(f"{name}: the rows of another sample have another shape than this one's") from None
     if table.dtype.kind == first.dtype.kind == "f" or {table.dtype.kind, first.dtype.kind} <= set("iu"):
         narrow = table.astype(first.dtype)
         table = narrow if table.dtype.kind == "f" or (narrow == table).all() else table
-    return to_tensor(table, own if pictures else None) if is_tensor(own) else table
+    return to_tensor(table, given if pictures else None) if is_tensor(given) else table

@@ -1,23 +1,23 @@
-"""All the objects of a call."""
+"""The objects of a call: all its tables of boxes, keypoints and polygons, with their label fields."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...steps import Canvas, Steps
+from ..aliases import Array
 from ..arrays.rasters import TensorOutput
 from .boxes import Boxes, Carrier
-from .instance_groups import Wholes
+from .instance_groups import InstanceGroups
 from .instances import Instances, Mover
 from .keypoints import Keypoints
-from .mixes import guests, joined
+from .mixes import joined, other_samples
 from .oriented import OrientedBoxes
 from .outlines import OutlinedInstances, Outlines
 from .params import BboxParams, KeypointParams
 from .polygons import Polygons
-from .sides import Pairs
+from .sides import Pairs, plain_label
 from .skeletons import Skeletons, are_skeletons
 from .tables import Labels
 
@@ -27,6 +27,8 @@ OWNABLE = "masks", "obboxes", "polygons", "keypoints"
 
 
 class Objects:
+    """Reads and checks a call's objects, and gives them as they stand after any steps."""
+
     def __init__(
         self,
         data: Mapping[str, Any],
@@ -43,8 +45,13 @@ class Objects:
 
         `volume` is the canvas of keypoints that have a z, if the call has a volume. `move` is needed for masks.
         """
-        self.roles, self._params, self._carrier = roles, (bbox_params, keypoint_params), carrier
-        self._canvas, self._volume, self._sided, self._move = canvas, volume, sided or {}, move
+        self.roles = roles
+        self._params = (bbox_params, keypoint_params)
+        self._carrier = carrier
+        self._canvas = canvas
+        self._volume = volume
+        self._sided = sided or {}
+        self._move = move
         fields = bbox_params.label_fields or () if bbox_params else ()
         self._owned = [field for field in fields if field in roles]
         self._members: dict[str, Any] = {name: self._read(name, data) for name in self._owned}
@@ -66,11 +73,14 @@ class Objects:
         return self._carrier is not None and all(type(table) in (Boxes, Keypoints) for table in self._tables.values())
 
     def _read(self, name: str, data: Mapping[str, Any]) -> Any:
-        role, given, canvas = self.roles[name], data[name], self._canvas
+        """Check the table under this key, and return it as the class for its role."""
+        role = self.roles[name]
+        given = data[name]
+        canvas = self._canvas
         boxes, points = self._params
         if role == "bboxes" and boxes:
             if name == role and self._owned:
-                return Wholes(name, given, boxes, canvas, list(self._members.values()))
+                return InstanceGroups(name, given, boxes, canvas, list(self._members.values()))
             return Boxes(name, given, boxes, canvas, self._carrier)
         if role == "obboxes" and boxes:
             return OrientedBoxes(name, given, boxes, canvas)
@@ -91,7 +101,7 @@ class Objects:
         raise ValueError(f"{name}: Compose needs {argument} to know their format")
 
     def _label(self, data: Mapping[str, Any], fields: Sequence[str], roles: Sequence[str]) -> None:
-        """Label fields go with the first table of these roles that has rows."""
+        """Attach the label fields to the first table of these roles that has rows."""
         names = [name for role in roles for name in self._tables if self.roles[name] == role]
         if name := next((name for name in names if len(data[name])), names[0] if names else None):
             fields = [*self._labels[name].fields, *fields] if name in self._labels else fields
@@ -100,57 +110,63 @@ class Objects:
     def hand_back(
         self, steps: Steps, volume_steps: Steps | None = None, tensor_output: TensorOutput | None = None
     ) -> dict[str, Any]:
-        """Each table and label field after the steps, as it was passed. The rows of other samples come last."""
+        """Return each table and label field after the steps, in the form that it was given.
+
+        The rows of other samples, which a Mix brings in, come last. Keypoints with a z follow `volume_steps`.
+        """
         result = {}
         for name, table in self._tables.items():
-            own = volume_steps if volume_steps is not None and len(table.canvas) == 3 else steps
+            their_steps = volume_steps if volume_steps is not None and len(table.canvas) == 3 else steps
             try:
-                tables, rows = table.hand_back(own, tensor_output)
+                tables, rows = table.hand_back(their_steps, tensor_output)
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from error
             result.update(tables)
             if name in self._labels:
                 result.update(self._labels[name].select(rows))
-        if others := [objects.hand_back(own, None, tensor_output) for objects, own in self._guests(steps)]:
-            for name, mine in result.items():
+        if others := [
+            objects.hand_back(their_steps, None, tensor_output) for objects, their_steps in self._other_samples(steps)
+        ]:
+            for name, these in result.items():
                 pictures = self.roles.get(name) in ("masks", "polygons")
-                result[name] = joined(name, mine, [other[name] for other in others if name in other], pictures)
+                result[name] = joined(name, these, [other[name] for other in others if name in other], pictures)
         return result
 
-    def _guests(self, steps: Steps) -> list[tuple["Objects", Steps]]:
+    def _other_samples(self, steps: Steps) -> list[tuple["Objects", Steps]]:
+        """Return the objects of each other sample in the steps, with the steps that take them to the output."""
         found = []
-        for sample, canvas, own in guests(steps):
+        for sample, canvas, their_steps in other_samples(steps):
             roles = {name: role for name, role in self.roles.items() if sample.get(name) is not None}
             roles = {name: role for name, role in roles.items() if len(sample[name])}
             try:
-                guest = Objects(sample, roles, *self._params, canvas, None, self._sided, self._move, self._carrier)
+                objects = Objects(sample, roles, *self._params, canvas, None, self._sided, self._move, self._carrier)
             except (TypeError, ValueError) as error:
-                raise type(error)(f"{own[0].by}: another sample's {error}") from None
-            found.append((guest, own))
+                raise type(error)(f"{their_steps[0].by}: another sample's {error}") from None
+            found.append((objects, their_steps))
         return found
 
     def _gathered(self, steps: Steps, name: str, ask: Callable[["Objects", Any, Steps], Any]) -> list[Any]:
-        """The answer of this sample's table, and those of the other samples'."""
-        samples = [(self, steps), *self._guests(steps)] if name in self.roles else []
+        """Return `ask(objects, table, steps)` for the table of this name, in this sample and in the others."""
+        samples = [(self, steps), *self._other_samples(steps)] if name in self.roles else []
         return [
-            ask(objects, objects._tables.get(name) or objects._members[name], own)
-            for objects, own in samples
+            ask(objects, objects._tables.get(name) or objects._members[name], their_steps)
+            for objects, their_steps in samples
             if name in objects.roles
         ]
 
-    def boxes_after(self, steps: Steps) -> NDArray[Any] | None:
-        found = self._gathered(steps, "bboxes", lambda _, boxes, own: boxes.corners_after(own))
+    def boxes_after(self, steps: Steps) -> Array | None:
+        found = self._gathered(steps, "bboxes", lambda _, boxes, their_steps: boxes.corners_after(their_steps))
         return np.concatenate(found) if found else None
 
     def box_labels_after(self, steps: Steps) -> list[Any] | None:
-        """For each of `boxes_after`, its fifth column or else its first label field."""
+        """Return a label for each box of `boxes_after`: its fifth column, or else its first label field."""
         found = self._gathered(steps, "bboxes", Objects._box_labels)
         if all(labels is None for labels in found):
             return None
-        return [label.item() if hasattr(label, "item") else label for labels in found for label in labels or ()]
+        return [plain_label(label) for labels in found for label in labels or ()]
 
-    def keypoints_after(self, steps: Steps) -> NDArray[Any] | None:
-        found = self._gathered(steps, "keypoints", lambda _, points, own: points.positions_after(own))
+    def keypoints_after(self, steps: Steps) -> Array | None:
+        found = self._gathered(steps, "keypoints", lambda _, points, their_steps: points.positions_after(their_steps))
         return np.concatenate(found) if found else None
 
     def _box_labels(self, boxes: Boxes, steps: Steps) -> list[Any] | None:

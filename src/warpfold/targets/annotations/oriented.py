@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...steps import Canvas, Steps
+from ..aliases import Given
 from ..arrays.rasters import TensorOutput
 from ..geometry.clipping import TOLERANCE, Shape, area, inside, rectangle
 from ..geometry.following import follow
@@ -19,13 +20,16 @@ _CORNERS = np.array(rectangle(-0.5, -0.5, 0.5, 0.5))
 
 
 class OrientedBoxes:
-    """Inside, a box is its four corners. The first edge is its width."""
+    """A table of oriented boxes. Each is held as its four corners, and its first edge is its width."""
 
-    def __init__(self, name: str, given: Any, params: BboxParams, canvas: Canvas) -> None:
-        self.name, self.params, self.canvas = name, params, canvas
+    def __init__(self, name: str, given: Given, params: BboxParams, canvas: Canvas) -> None:
+        self.name = name
+        self.params = params
+        self.canvas = canvas
         format = params.obb_format
         self.table = Table(name, given, 5 if format in _HALF_TURNS else 8)
-        numbers, valid = self.table.numbers, np.ones(len(self.table), bool)
+        numbers = self.table.numbers
+        valid = np.ones(len(self.table), bool)
         if format in _HALF_TURNS:
             valid &= (numbers[:, 2:4] > 0).all(axis=1)
             angles = numbers[:, 4] * (np.pi / _HALF_TURNS[format])
@@ -42,7 +46,7 @@ class OrientedBoxes:
 
     def hand_back(self, steps: Steps, tensor_output: TensorOutput | None) -> tuple[dict[str, Any], Rows]:
         routes, canvas = follow(steps, self.canvas, self.params.check_each_transform)
-        rows = Rows.product(routes, np.arange(len(self.shapes))).sifted(self.shapes)
+        rows = Rows.product(routes, np.arange(len(self.shapes))).filtered(self.shapes)
         _, shares, shapes = rows.carry(self.shapes)
         seen = (shares > 0).nonzero()[0]
         rows = rows.where(seen)
@@ -51,11 +55,12 @@ class OrientedBoxes:
         rows = rows.where(keep)
         return {self.name: self._written(centres[keep], sizes[keep], axes[keep], rows, canvas)}, rows
 
-    def written(self, shapes: Sequence[Shape], rows: Rows, canvas: Canvas) -> Any:
+    def written(self, shapes: Sequence[Shape], rows: Rows, canvas: Canvas) -> Given:
+        """Return the boxes that fit these carried shapes, in the caller's format and container."""
         return self._written(*self._fit(shapes, rows), rows, canvas)
 
     def _fit(self, shapes: Sequence[Shape], rows: Rows) -> tuple[Floats, Floats, Floats]:
-        """The centres, the sizes, and the unit vectors of width and height.
+        """Fit a rectangle to each shape. Return the centres, the sizes, and the unit vectors of width and height.
 
         The longer of the mapped box's two midlines keeps its direction and length, and the other side keeps the area.
         Each side then moves in to what is left of the shape. After a warp, the sides enclose the shape.
@@ -84,7 +89,7 @@ class OrientedBoxes:
                 lows[place], highs[place] = (least, greatest) if bent[place] or (high <= low).any() else (low, high)
         return np.einsum("ni,nij->nj", (lows + highs) / 2, axes), highs - lows, axes
 
-    def _written(self, centres: Floats, sizes: Floats, axes: Floats, rows: Rows, canvas: Canvas) -> Any:
+    def _written(self, centres: Floats, sizes: Floats, axes: Floats, rows: Rows, canvas: Canvas) -> Given:
         format = self.params.obb_format
         if format in _HALF_TURNS:
             half_turns = np.round(np.arctan2(axes[:, 0, 1], axes[:, 0, 0]) / np.pi, 12)

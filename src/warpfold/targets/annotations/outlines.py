@@ -10,9 +10,10 @@ from numpy.typing import DTypeLike
 
 from ...steps import Canvas, Erase, Mix, Steps
 from ...steps.lazy import lazy
+from ..aliases import Array
 from ..arrays.rasters import TensorOutput
 from ..geometry.clipping import Shape, covered, extent
-from .instances import Array, Instances, Mover, box_around, on_a_blank
+from .instances import Instances, Mover, box_around, for_instance_masks
 from .polygons import Polygons
 from .rows import Rows
 
@@ -24,7 +25,8 @@ class Outlines:
     """
 
     def __init__(self, objects: Sequence[Any], canvas: Canvas) -> None:
-        self.objects, self.canvas = objects, canvas
+        self.objects = objects
+        self.canvas = canvas
         self.shape = len(objects), canvas[1], canvas[0]
 
     def __len__(self) -> int:
@@ -51,7 +53,7 @@ class Outlines:
 
 
 def _fill(mask: Array, shape: Shape) -> None:
-    """Set the pixels whose centres are inside."""
+    """Set the pixels whose centres are inside the shape."""
     x0, y0, x1, y1 = extent(shape)
     left, top = max(math.floor(x0), 0), max(math.floor(y0), 0)
     window = mask[top : max(math.ceil(y1), 0), left : max(math.ceil(x1), 0)]
@@ -61,6 +63,8 @@ def _fill(mask: Array, shape: Shape) -> None:
 
 
 class OutlinedInstances(Instances):
+    """Instance masks that were given as `Outlines`. Objects that came with pixels are moved as masks."""
+
     def __init__(self, name: str, given: Outlines, canvas: Canvas, move: Mover) -> None:
         super().__init__(name, np.empty((0, *given.shape[1:]), np.uint8), canvas, move, ())
         self.polygons = given.polygons(name)
@@ -79,7 +83,7 @@ class OutlinedInstances(Instances):
         tensor_output: TensorOutput | None,
         shapes: list[Shape] | None = None,
     ) -> tuple[Array, list[Array]]:
-        """`shapes` are the rows' polygons after the steps, if they are known."""
+        """Draw each row's polygons at the output's size. `shapes` are those polygons, if already carried."""
         result, masks = self.allocated(len(rows.sources), canvas, tensor_output)
         result[...] = 0
         for mask, shape in zip(masks, rows.carry(self.polygons.shapes).shapes if shapes is None else shapes):
@@ -94,8 +98,12 @@ class OutlinedInstances(Instances):
         return result, masks
 
     def _left_of_the_picture(self, steps: Steps, canvas: Canvas) -> Array:
-        """Steps that write over masks leave polygons whole."""
-        stack, left = copy(self.stack), np.empty((*canvas[::-1], 1), np.uint8)
+        """Return a mask that is 1 where the output still shows this sample's picture.
+
+        It is needed because holes and other samples write over masks, but leave polygons whole.
+        """
+        stack = copy(self.stack)
+        left = np.empty((*canvas[::-1], 1), np.uint8)
         stack.pixels = [np.ones((*stack.form.canvas[::-1], 1), np.uint8)]
-        self._move(stack, [on_a_blank(step) for step in steps], [left])
+        self._move(stack, [for_instance_masks(step) for step in steps], [left])
         return left

@@ -1,4 +1,4 @@
-"""What users say about their objects."""
+"""The parameters with which users describe their boxes and keypoints."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
@@ -80,11 +80,12 @@ class KeypointParams(Checked):
 
 
 def least_share(params: BboxParams) -> float:
+    """Return the smallest visible share with which a box survives. It allows for rounding, and is above 0."""
     return max(params.min_visibility - 1e-9, 1e-9)
 
 
 def within_limits(params: BboxParams, boxes: Floats, shares: Floats) -> Flags:
-    """Which of these (x0, y0, x1, y1) survive."""
+    """Return which boxes survive, given their (x0, y0, x1, y1) and their visible shares."""
     keep = shares >= least_share(params)
     if params.min_area or params.min_width or params.min_height or params.max_accept_ratio:
         width, height = (boxes[:, 2:] - boxes[:, :2]).T

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...steps import Canvas, Steps
+from ..aliases import Given
 from ..arrays.rasters import TensorOutput
 from ..arrays.tensors import is_tensor, to_tensor
 from ..geometry.clipping import Shape, area, extent, inside, signed_area
@@ -15,16 +16,22 @@ from .rows import Rows
 
 
 class _Spelling(NamedTuple):
+    """How the caller wrote one object, so that its result can be written in the same way."""
+
     parts: bool
     """Whether the object is a list of rings."""
     flat: bool
-    like: Any
-    """One of its rings."""
+    """Whether a ring is x, y, x, y... and not a list of points."""
+    like: Given
+    """One of its rings, whose container and type the results take."""
 
 
 class Polygons:
-    def __init__(self, name: str, given: Any, canvas: Canvas) -> None:
-        self.name, self.canvas = name, canvas
+    """The polygons of a call. `shapes` has each object's rings, clipped to the canvas."""
+
+    def __init__(self, name: str, given: Given, canvas: Canvas) -> None:
+        self.name = name
+        self.canvas = canvas
         if isinstance(given, str) or not (isinstance(given, Sequence) or hasattr(given, "ndim")):
             raise TypeError(f"{name}: expected a list with the rings of each object, not {type(given).__name__}")
         self.shapes: list[Shape] = []
@@ -39,12 +46,13 @@ class Polygons:
                 f"{name}: they all lie in the first pixel; polygons are in pixels, whatever the boxes' format"
             )
 
-    def _read(self, entry: Any) -> None:
+    def _read(self, entry: Given) -> None:
         entry = _plain(entry)
         # A ring's first member is a number or a point. Anything else is a ring itself.
-        parts = not hasattr(entry, "ndim") if not len(entry) else np.shape(entry[0]) not in ((), (2,))
+        parts = np.shape(entry[0]) not in ((), (2,)) if len(entry) else not hasattr(entry, "ndim")
         shape: Shape = []
-        for ring in (rings := list(map(_plain, entry)) if parts else [entry]):
+        rings = list(map(_plain, entry)) if parts else [entry]
+        for ring in rings:
             points = np.asarray(ring).astype(np.float64)
             if points.size % 2 or points.shape[1:] not in ((), (2,)) or not np.isfinite(points).all():
                 raise ValueError(f"it has the shape {points.shape}, or holds NaN or infinity")
@@ -55,28 +63,31 @@ class Polygons:
         self._spellings.append(_Spelling(parts, np.ndim(like) == 1, like))
 
     def hand_back(self, steps: Steps, tensor_output: TensorOutput | None) -> tuple[dict[str, Any], Rows]:
-        """Without boxes each object keeps its row, as a mask would: its copies are further parts."""
-        routes, sources = follow(steps, self.canvas)[0], np.arange(len(self.shapes))
+        """Return polygons that no boxes own. Each object keeps its row, and its copies become further parts."""
+        routes = follow(steps, self.canvas)[0]
+        sources = np.arange(len(self.shapes))
         carried = Rows.product(routes, sources).carry(self.shapes).shapes
         shapes = [[part for shape in carried[row :: len(sources)] for part in shape] for row in sources.tolist()]
         rows = Rows.product(routes[:1], sources)
         return {self.name: self.written(shapes, rows)}, rows
 
     def written(self, shapes: Sequence[Shape], rows: Rows) -> list[Any]:
+        """Return the shapes of these rows, each written as its object was given."""
         result = []
         for shape, row in zip(shapes, rows.sources.tolist()):
-            spelling, rings = self._spellings[row], [np.array(part) for part in shape]
+            spelling = self._spellings[row]
+            rings = [np.array(part) for part in shape]
             written = [_spelt(ring, spelling) for ring in (rings if spelling.parts else [_bridged(rings)])]
             result.append(written if spelling.parts else written[0])
         return result
 
 
-def _plain(ring: Any) -> Any:
-    """OpenCV's contours are shaped (points, 1, 2)."""
+def _plain(ring: Given) -> Given:
+    """Drop the middle axis of one of OpenCV's contours, which are shaped (points, 1, 2)."""
     return ring[:, 0] if getattr(ring, "shape", ())[1:] == (1, 2) else ring
 
 
-def _spelt(ring: Floats, spelling: _Spelling) -> Any:
+def _spelt(ring: Floats, spelling: _Spelling) -> Given:
     _, flat, like = spelling
     ring = ring.ravel() if flat else ring
     if not hasattr(like, "ndim"):
@@ -87,7 +98,7 @@ def _spelt(ring: Floats, spelling: _Spelling) -> Any:
 
 
 def _bridged(rings: list[Floats]) -> Floats:
-    """One ring, which goes to each further piece and back by the shortest way, and so gains no area."""
+    """Join the rings into one, which goes to each further ring and back by the shortest way, and so gains no area."""
     whole = rings[0] if rings else np.empty((0, 2))
     for ring in rings[1:]:
         ring = ring if signed_area(ring.tolist()) * signed_area(whole.tolist()) > 0 else ring[::-1]

@@ -1,4 +1,4 @@
-"""Keypoints shaped (N, K, 3). A joint keeps its slot, and only its visibility says that it has left."""
+"""Skeletons: keypoints shaped (objects, joints, 3). A joint that leaves keeps its slot, and gets a visibility of 0."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...steps import Canvas, Steps
+from ..aliases import Given
 from ..arrays.rasters import TensorOutput
 from ..arrays.tensors import is_tensor, to_array, to_tensor
 from ..geometry.following import follow
@@ -14,10 +15,11 @@ from .empty import Empty
 from .keypoints import Points, twins
 from .params import KeypointParams
 from .rows import Rows
-from .sides import Pairs
+from .sides import Pairs, plain_label
 
 
-def are_skeletons(given: Any) -> bool:
+def are_skeletons(given: Given) -> bool:
+    """Return whether the keypoints have three axes, and not the two of a table."""
     if hasattr(given, "ndim"):
         return given.ndim == 3
     try:
@@ -27,9 +29,12 @@ def are_skeletons(given: Any) -> bool:
 
 
 class Skeletons:
-    def __init__(self, name: str, given: Any, params: KeypointParams, canvas: Canvas, labels: Any = None) -> None:
+    def __init__(self, name: str, given: Given, params: KeypointParams, canvas: Canvas, labels: Given = None) -> None:
         """`labels` choose each row's pairs, where `params` has them by label."""
-        self.name, self.given, self.params, self.canvas = name, given, params, canvas
+        self.name = name
+        self.given = given
+        self.params = params
+        self.canvas = canvas
         if params.format not in ("xy", "yx"):
             raise ValueError(f"{name}: a skeleton's joints are 'xy' or 'yx' and a visibility, not {params.format!r}")
         try:
@@ -41,7 +46,8 @@ class Skeletons:
             joints = np.empty((0, 0, 3))
         if joints.ndim != 3 or joints.shape[2] != 3:
             raise ValueError(f"{name}: expected the shape (objects, joints, 3), not {joints.shape}")
-        self.joints, self._dtype = joints, array.dtype if array.dtype.kind == "f" else np.dtype(np.float32)
+        self.joints = joints
+        self._dtype = array.dtype if array.dtype.kind == "f" else np.dtype(np.float32)
         self._columns = [params.format.index(axis) for axis in "xy"]
         self._points = Points(joints[..., self._columns], params, canvas)
         self._labelled = (joints[..., 2] > 0) & self._points.known
@@ -53,22 +59,23 @@ class Skeletons:
             self._twins[:] = twins(name, params.pairs, joints.shape[1])
             self._lacks_pairs[:] = params.pairs is None
 
-    def _pair_by_label(self, pairs: Mapping[Any, Pairs], labels: Any) -> None:
-        count, length = len(self.joints), self.joints.shape[1]
+    def _pair_by_label(self, pairs: Mapping[Any, Pairs], labels: Given) -> None:
+        count = len(self.joints)
+        length = self.joints.shape[1]
         if count and (labels is None or len(labels) != count):
             raise ValueError(f"{self.name}: pairs by label need a label field with a label for each skeleton")
         for row, label in enumerate(labels if count else ()):
-            own = pairs.get(label.item() if hasattr(label, "item") else label)
-            self._twins[row] = twins(self.name, own, length)
-            self._lacks_pairs[row] = own is None and self._labelled[row].any()
+            row_pairs = pairs.get(plain_label(label))
+            self._twins[row] = twins(self.name, row_pairs, length)
+            self._lacks_pairs[row] = row_pairs is None and self._labelled[row].any()
 
     def after(self, steps: Steps) -> tuple[Floats, Rows]:
-        """Every skeleton in its own row, and then each further appearance that has a visible joint."""
+        """Return the joints and the rows: every skeleton in its place, then each further copy with a visible joint."""
         routes, _ = follow(steps, self.canvas, self.params.check_each_transform, self._points.positions)
         count = len(self.joints)
         joints = self.moved(Rows.product(routes, np.arange(count)))
         rows = Rows.slotted(routes, (joints[..., 2] > 0).any(axis=1).reshape(len(routes), count), True)
-        return joints[rows.ways * count + rows.sources], rows
+        return joints[rows.route_indices * count + rows.sources], rows
 
     def positions_after(self, steps: Steps) -> Floats:
         joints = self.after(steps)[0]
@@ -79,9 +86,12 @@ class Skeletons:
         return {self.name: self.written(joints)}, rows
 
     def moved(self, rows: Rows) -> Floats:
-        points, result = self._points, self.joints[rows.sources]
+        """Return the joints of these rows at the end of their routes, with left and right swapped in a mirror."""
+        points = self._points
+        result = self.joints[rows.sources]
         for route, places in rows.by_route():
-            joints, sources = result[places], rows.sources[places]
+            joints = result[places]
+            sources = rows.sources[places]
             labelled = self._labelled[sources]
             moved, visible, _ = route.carry(points.positions[sources][labelled], points.probes[sources][labelled])
             visibility = joints[labelled][:, 2] * (visible & points.inside[sources][labelled])
@@ -97,8 +107,10 @@ class Skeletons:
             result[places] = joints
         return result
 
-    def written(self, joints: Floats) -> Any:
-        given, joints = self.given, joints.astype(self._dtype)
+    def written(self, joints: Floats) -> Given:
+        """Return the joints in the caller's container and type."""
+        given = self.given
+        joints = joints.astype(self._dtype)
         if hasattr(given, "ndim"):
             return to_tensor(joints) if is_tensor(given) else joints
         if not len(joints):

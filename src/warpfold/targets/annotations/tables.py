@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...arguments import optional, sequence
+from ..aliases import Given
 from ..arrays.tensors import is_tensor, to_array, to_tensor
 from ..geometry.routes import Flags
 from .box_formats import Floats, Indices
@@ -14,7 +15,7 @@ from .rows import Rows
 from .sides import Pairs, swapped_labels
 
 
-def _field_name(value: Any) -> str:
+def _field_name(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError(f"expected the name of a key, not {value!r}")
     return value
@@ -26,8 +27,10 @@ LabelFields = Annotated[Sequence[str] | None, optional(lambda names: list(sequen
 class Table:
     """Rows whose first `width` columns are numbers, as a sequence, an array or a tensor."""
 
-    def __init__(self, name: str, given: Any, width: int, finite: bool = True) -> None:
-        self.name, self.given, self.width = name, given, width
+    def __init__(self, name: str, given: Given, width: int, finite: bool = True) -> None:
+        self.name = name
+        self.given = given
+        self.width = width
         self._rows = to_array(name, given) if is_tensor(given) else given
         self._is_array = isinstance(self._rows, np.ndarray)
         self.numbers = self._read()
@@ -50,25 +53,28 @@ class Table:
         return numbers
 
     def refuse(self, bad: Flags | np.bool_, cause: str) -> None:
+        """Raise a ValueError that shows the first `bad` row, if there is one."""
         if bad.any():
             row = int(bad.argmax())
             raise ValueError(f"{self.name}: row {row}, {np.asarray(self._rows[row]).tolist()}, {cause}")
 
     def first_further(self, sources: Indices) -> list[Any] | None:
-        """Of these rows, the column after the coordinates, if there is one."""
+        """Return these rows' values in the first column after the coordinates, or None if there is none."""
         if len(self) and len(self._rows[0]) > self.width:
             return [self._rows[row][self.width] for row in sources.tolist()]
         return None
 
-    def hand_back(self, numbers: Floats, sources: Indices) -> Any:
-        """The new coordinates, each with the further columns of the row that it came from."""
-        rows, width = self._rows, self.width
+    def hand_back(self, numbers: Floats, sources: Indices) -> Given:
+        """Return the new coordinates in the caller's container, each with the further columns of its source row."""
+        rows = self._rows
+        width = self.width
         if not self._is_array:
             listed = [[*new, *rows[row][width:]] for new, row in zip(numbers.tolist(), sources.tolist())]
             return listed or Empty(row=(len(rows[0]) if len(rows) else width,))
         further = rows.ndim == 2 and rows.shape[1] > width
         # Integer coordinates become floats: float32, unless further columns may hold ids that it would round.
-        dtype = rows.dtype if rows.dtype.kind in "fO" else np.float64 if further else np.float32
+        as_float = np.float64 if further else np.float32
+        dtype = rows.dtype if rows.dtype.kind in "fO" else as_float
         table = (np.hstack((numbers, rows[sources, width:])) if further else numbers).astype(dtype, order="C")
         return table if rows is self.given else to_tensor(table)
 
@@ -77,7 +83,9 @@ class Labels:
     """The label fields of one table."""
 
     def __init__(self, data: Mapping[str, Any], fields: Sequence[str], name: str, sided: Mapping[str, Pairs]) -> None:
-        self.fields, self._sided, count = {}, sided, len(data[name])
+        self.fields = {}
+        self._sided = sided
+        count = len(data[name])
         for field in fields:
             if field not in data:
                 raise ValueError(f"{name}: the label field {field!r} was not passed")
@@ -88,6 +96,7 @@ class Labels:
                 raise ValueError(f"{field}: {len(labels)} labels for {count} rows of {name}")
 
     def select(self, rows: Rows) -> dict[str, Any]:
+        """Return each field's labels for these rows, with sided ids swapped in the mirrored ones."""
         selected = {field: _select(labels, rows.sources) for field, labels in self.fields.items()}
         for field, pairs in self._sided.items():
             if field in selected:
@@ -95,13 +104,13 @@ class Labels:
         return selected
 
 
-def _is_column(labels: Any) -> bool:
+def _is_column(labels: Given) -> bool:
     if hasattr(labels, "shape"):
         return bool(labels.shape)
     return isinstance(labels, Collection) and not isinstance(labels, str | Set | Mapping)
 
 
-def _select(labels: Any, sources: Indices) -> Any:
+def _select(labels: Given, sources: Indices) -> Given:
     if isinstance(labels, np.ndarray) or is_tensor(labels):
         return labels[sources]
     labels = labels if isinstance(labels, Sequence) else list(labels)

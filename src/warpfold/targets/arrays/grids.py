@@ -10,6 +10,7 @@ import numpy as np
 
 from ...steps import Map, Matrix, Steps
 from ...steps.matrix import apply, is_projective, jacobian
+from ..aliases import Given
 from ..annotations.box_formats import Floats
 from .tensors import is_tensor
 
@@ -20,15 +21,18 @@ _SAME = np.eye(4)
 
 
 def on_positions(linear: Sequence[Sequence[float]], shift: Sequence[float]) -> Matrix:
-    """A Map's matrix, where the new voxel i is the old one at the indices `linear @ i + shift`."""
+    """Return the matrix of a Map in which the new voxel i is the old one at the indices `linear @ i + shift`."""
     matrix: Matrix = 0.0, 0.0, 0.0, 1.0
-    for (z, y, x), own in zip(linear, shift):
-        matrix = x, y, z, own + 0.5 - (x + y + z) / 2, *matrix
+    for (z, y, x), offset in zip(linear, shift):
+        matrix = x, y, z, offset + 0.5 - (x + y + z) / 2, *matrix
     return matrix
 
 
 def on_indices(steps: Steps) -> Floats:
-    """The indices, before the steps, of each voxel after them. Warps are left out, and perspective is flattened."""
+    """Return the matrix from a voxel's indices after the steps to its indices before them.
+
+    Warps are left out, and perspective is replaced by its linear approximation at the centre.
+    """
     total = _TO_INDICES
     for step in steps:
         if type(step) is Map:
@@ -37,7 +41,9 @@ def on_indices(steps: Steps) -> Floats:
 
 
 def _in_depth(step: Map) -> Floats:
-    square, centre = np.eye(4), np.divide(step.canvas, 2) * is_projective(step.matrix)
+    """Return a 2D map as a 4x4 affine matrix that leaves z alone."""
+    square = np.eye(4)
+    centre = np.divide(step.canvas, 2) * is_projective(step.matrix)
     square[:2, :2] = jacobian(step.matrix, step.canvas)
     square[:2, 3] = apply(step.matrix, centre.tolist()) - square[:2, :2] @ centre
     return square
@@ -51,13 +57,13 @@ class Grid(NamedTuple):
     """The grid of a call's volumes."""
 
     given: Floats = _SAME
-    """From the indices of the input to the world."""
+    """The matrix from the input's indices to the world."""
     sized: bool = False
-    """Whether the call gave it. Otherwise the world is measured in the input's voxels."""
+    """Whether the call gave an affine or a spacing. Otherwise the world is measured in the input's voxels."""
     oriented: bool = False
-    """Whether that is a real affine. A spacing says nothing of left and right."""
+    """Whether the call gave an affine. A spacing says nothing of left and right."""
     travelled: Floats = _SAME
-    """The indices in the input of each voxel as it stands."""
+    """The matrix from a voxel's present indices to those in the input."""
 
     @property
     def affine(self) -> Floats:
@@ -71,7 +77,7 @@ class Grid(NamedTuple):
         return self._replace(travelled=self.travelled @ on_indices(steps))
 
 
-def _numbers(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
+def _numbers(name: str, given: Given, shape: tuple[int, ...]) -> Floats:
     try:
         values = np.array(given.tolist() if is_tensor(given) else given, float)
     except (TypeError, ValueError):
@@ -82,8 +88,9 @@ def _numbers(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
 
 
 def read_grid(data: Mapping[str, Any]) -> Grid | None:
-    """From the call's `affine` and `spacing`, if it has either."""
-    affine, spacing = data.get("affine"), data.get("spacing")
+    """Check the call's `affine` and `spacing`, and return their grid, or None if it has neither."""
+    affine = data.get("affine")
+    spacing = data.get("spacing")
     if spacing is not None and (spacing := _numbers("spacing", spacing, (3,))).min() <= 0:
         raise ValueError(f"spacing: must be above 0, not {spacing.tolist()}")
     if affine is None:
@@ -97,11 +104,11 @@ def read_grid(data: Mapping[str, Any]) -> Grid | None:
 
 
 def grid_keys(grid: Grid, data: Mapping[str, Any]) -> dict[str, Any]:
-    """`affine` and `spacing` for this grid: those that `data` has, in the form that it has them."""
+    """Return this grid's `affine` and `spacing`: those that `data` has, in the form that it has them."""
     return {name: _like(getattr(grid, name), data[name]) for name in GRID_KEYS if data.get(name) is not None}
 
 
-def _like(values: Floats, given: Any) -> Any:
+def _like(values: Floats, given: Given) -> Given:
     if is_tensor(given):
         return (given if given.is_floating_point() else given.float()).new_tensor(values)
     if isinstance(given, np.ndarray):

@@ -6,18 +6,22 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...steps import Canvas, Encoding, Form, Steps
 from ...steps.form import MAX_SIDE
 from ...steps.memory import Pixels, axis_moved, device_of, empty, fetched, place_of, type_of
+from ..aliases import Array, Device, Given, PillowImage
 from ..io.files import SOURCES, ImageFile
 from .tensors import is_bfloat16, is_tensor, to_pixels, to_tensor
 
 ValueRange = tuple[float, float] | None
+RasterPixels = Any
+"""What is shaped like a raster's `pixels`: one channels-last array or tensor, or for a Stack a sequence of them."""
 
 FILES = *SOURCES, ImageFile
-_IMAGE_TYPES, _MASK_TYPES = "BHefd", "?bBhHiIlLqQefd"
+"""The types that stand for an image file."""
+_IMAGE_TYPES = "BHefd"
+_MASK_TYPES = "?bBhHiIlLqQefd"
 
 
 class TensorOutput(NamedTuple):
@@ -27,23 +31,33 @@ class TensorOutput(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """Of a result, as it is handed back."""
+    """The shape and type of a result, as it is handed back."""
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     channels: int | None
-    """Their axis, counted from the end, if they have one."""
+    """The axis of the channels, counted from the end, or None if the result has no such axis."""
 
     def channels_last(self, result: Pixels) -> Pixels:
-        """The result may have further axes in front."""
+        """Return a view of the result with its channels last. It may have further axes in front."""
         axis = self.channels
-        return result if axis == -1 else axis_moved(result, axis, -1) if axis else result[..., None]
+        if axis == -1:
+            return result
+        return axis_moved(result, axis, -1) if axis else result[..., None]
+
+
+def shape_channels_last(shape: tuple[int, ...], dims: int, planar: bool) -> tuple[int, ...]:
+    """Return the sides and then the channels, of a picture with `dims` sides. `planar` has its channels first."""
+    if len(shape) == dims:
+        return (*shape, 1)
+    return (*shape[1:], shape[0]) if planar else shape
 
 
 @lru_cache(maxsize=1024)
 def form_of(
     name: str, dtype: np.dtype[Any], shape: tuple[int, ...], planar: bool, is_mask: bool, value_range: ValueRange
 ) -> Form:
+    """Check the type and shape of an image or a mask, and return its form. `planar` has its channels first."""
     if dtype.char not in (_MASK_TYPES if is_mask else _IMAGE_TYPES):
         expected = "integers, bools or floats" if is_mask else "uint8, uint16, float16, float32 or float64"
         raise TypeError(f"{name}: expected {expected}, not {dtype}")
@@ -52,18 +66,23 @@ def form_of(
         raise ValueError(
             f"{name}: expected the shape (height, width) or {axes}, each from 1 to {MAX_SIDE}, not {shape}"
         )
-    height, width, channels = (*shape, 1) if len(shape) == 2 else (*shape[1:], shape[0]) if planar else shape
+    height, width, channels = shape_channels_last(shape, 2, planar)
     return Form((width, height), channels, Encoding.of(dtype, None if is_mask else value_range))
 
 
-def borrow(name: str, given: Any, is_mask: bool, stays: bool = False) -> tuple[str, Pixels]:
-    """The library that the image came from, and its pixels in the machine's byte order. See `to_pixels`."""
+def borrow(name: str, given: Given, is_mask: bool, as_tensor: bool = False) -> tuple[str, Pixels]:
+    """Return the name of the library that an image came from, and its pixels in the machine's byte order.
+
+    With `as_tensor`, a tensor on the host stays a tensor.
+    """
     if isinstance(given, np.ndarray):
-        library, pixels = "numpy", np.asarray(given)
+        library = "numpy"
+        pixels = np.asarray(given)
     elif is_tensor(given):
-        return "torch", to_pixels(name, given, stays)
+        return "torch", to_pixels(name, given, as_tensor)
     elif (pillow := sys.modules.get("PIL.Image")) and isinstance(given, pillow.Image):
-        library, pixels = "pillow", np.asarray(given if is_mask else _in_colour(given))
+        library = "pillow"
+        pixels = np.asarray(given if is_mask else _in_colour(given))
         if pixels.dtype.kind == "b":
             pixels = pixels.view(np.uint8) != 0  # Pillow stores True as 255
     else:
@@ -75,86 +94,119 @@ def borrow(name: str, given: Any, is_mask: bool, stays: bool = False) -> tuple[s
 
 
 class Raster:
-    """An image or a mask. `pixels` is channels last, and has been through `done` of its frame's steps."""
+    """An image or a mask. Its `pixels` are channels last, and have been through the first `done` steps of its frame.
 
-    pixels: Any
+    `given` is what the caller passed, `library` says whose type that is, and `flat` that it had no axis of channels.
+    """
+
+    pixels: RasterPixels
     depth: int | None = None
     done = 0
-    device: Any = None
-    """Where its result is computed, as a tensor. None for the host, as an array. `pixels` may be on the host anyway."""
-    host_copy: Any = None
-    """Of `pixels`, once a transform has asked to see what is on a device."""
+    device: Device = None
+    """Where its result is computed as a tensor, or None for an array. `pixels` may be on the host either way."""
+    host_copy: RasterPixels = None
+    """A copy of `pixels` on the host, once a transform has asked to see what is on a device."""
     file: ImageFile | None = None
-    """What a `lazy` one has yet to decode. Until then `pixels` has only the right shape."""
+    """The file that a `lazy` raster has yet to decode. Until then `pixels` has only the right shape."""
     lead: Steps = ()
     """The steps from `pixels` to the frame's first canvas, after decoding at a reduced size."""
-    several = bfloat16 = False
-    """Whether it holds several items, and whether a float32 result is handed back as bfloat16."""
+    several = False
+    """Whether it holds several items, along a first axis of its own."""
+    bfloat16 = False
+    """Whether a float32 result is handed back as bfloat16."""
 
     def __init__(
-        self, name: str, given: Any, is_mask: bool, value_range: ValueRange, stays: bool = False, lazy: bool = False
+        self,
+        name: str,
+        given: Given,
+        is_mask: bool,
+        value_range: ValueRange,
+        as_tensor: bool = False,
+        lazy: bool = False,
     ) -> None:
-        self.name, self.given, self.is_mask = name, given, is_mask
+        self.name = name
+        self.given = given
+        self.is_mask = is_mask
         if type(given) is np.ndarray and (dtype := given.dtype).isnative:
-            self.library, pixels, shape = "numpy", given, given.shape
+            self.library = "numpy"
+            pixels = given
+            shape = given.shape
         elif isinstance(given, FILES):
             file = given if isinstance(given, ImageFile) else ImageFile(given, "mask" if is_mask else "rgb")
             if lazy and not is_mask and file.mode in ("rgb", "grey"):
-                shape = (*file.info.size[::-1], 3)[: 2 + (file.mode == "rgb")]
-                self.file, pixels = file, np.ndarray(shape, np.uint8, b"\0", 0, (0,) * len(shape))
+                shape = (*file.info.size[::-1], 3)[: 3 if file.mode == "rgb" else 2]
+                self.file = file
+                pixels = np.ndarray(shape, np.uint8, b"\0", 0, (0,) * len(shape))
             else:
                 pixels = file.decode()
-            self.library, dtype, shape = "numpy", pixels.dtype, pixels.shape
+            self.library = "numpy"
+            dtype = pixels.dtype
+            shape = pixels.shape
         else:
-            self.library, pixels = borrow(name, given, is_mask, stays)
-            self.device, dtype, shape = device_of(pixels), type_of(pixels), tuple(pixels.shape)
+            self.library, pixels = borrow(name, given, is_mask, as_tensor)
+            self.device = device_of(pixels)
+            dtype = type_of(pixels)
+            shape = tuple(pixels.shape)
             self.bfloat16 = dtype.char == "f" and is_bfloat16(given)
         planar = self.library == "torch"
         self.form = form_of(name, dtype, shape, planar, is_mask, value_range)
         self.flat = flat = len(shape) == 2
-        self.pixels = pixels[:, :, None] if flat else axis_moved(pixels, 0, -1) if planar else pixels
+        if flat:
+            self.pixels = pixels[:, :, None]
+        else:
+            self.pixels = axis_moved(pixels, 0, -1) if planar else pixels
 
     @property
     def role(self) -> str:
         return "mask" if self.is_mask else "image"
 
-    def with_pixels(self, pixels: Any) -> "Raster":
+    def with_pixels(self, pixels: RasterPixels) -> "Raster":
         twin = object.__new__(type(self))
         twin.__dict__ = {**self.__dict__, "pixels": pixels}
         return twin
 
     def emptied(self) -> "Raster":
-        """One that can lay out and hand back an array's results, and keeps no array alive."""
+        """Return a copy that can still lay out and hand back an array's results, but keeps no array alive."""
         twin = self.with_pixels(None)
         twin.given = None
         return twin
 
-    def restart(self, pixels: Any, form: Form, depth: int | None, done: int) -> None:
-        self.pixels, self.form, self.depth, self.done, self.host_copy = pixels, form, depth, done, None
-        self.file, self.lead = None, ()
+    def restart(self, pixels: RasterPixels, form: Form, depth: int | None, done: int) -> None:
+        """Go on from these pixels, which have been through `done` steps."""
+        self.pixels = pixels
+        self.form = form
+        self.depth = depth
+        self.done = done
+        self.host_copy = None
+        self.file = None
+        self.lead = ()
 
-    def on_host(self) -> Any:
-        """`pixels`, as arrays."""
+    def on_host(self) -> RasterPixels:
+        """Return `pixels` as NumPy arrays, fetching them from their device if need be."""
         fetch([self])
         return self.pixels if self.host_copy is None else self.host_copy
 
-    def items(self, pixels: Any) -> Sequence[Pixels]:
-        """The pictures in something that is shaped like `pixels`."""
+    def items(self, pixels: RasterPixels) -> Sequence[Pixels]:
+        """Return the single pictures in something that is shaped like `pixels`."""
         return (pixels,)
 
-    def holding(self, items: Any) -> Any:
-        """The opposite."""
+    def holding(self, items: Sequence[Pixels]) -> RasterPixels:
+        """Return the pictures in the shape of `pixels`. This is the inverse of `items`."""
         return items[0]
 
     def layout(self, canvas: Canvas, channels: int, encoding: Encoding, tensor_output: TensorOutput | None) -> Layout:
-        """The arguments are the image's result, with a volume's depth. A mask keeps its own channels and type."""
+        """Return the layout of its result, when the image ends with this canvas, channels and encoding.
+
+        A volume's canvas includes its depth. A mask keeps its own channels and type.
+        """
         if self.is_mask:
             _, channels, encoding = self.form
         planar = self.library == "torch" or (
             tensor_output is not None and (not self.is_mask or tensor_output.transpose_mask)
         )
         bare = not tensor_output or (self.is_mask and not self.depth)
-        lead, size = (len(self.pixels),) if self.several else (), canvas[::-1]
+        lead = (len(self.pixels),) if self.several else ()
+        size = canvas[::-1]
         if bare and channels == 1 and (self.flat or (self.form.channels > 1 and not planar)):
             return Layout((*lead, *size), encoding.dtype, None)
         if planar:
@@ -166,26 +218,26 @@ class Raster:
             return sys.modules["torch"].empty(layout.shape, dtype=sys.modules["torch"].bfloat16, device=self.device)
         return empty(layout.shape, layout.dtype, self.device)
 
-    def prepare(self, layout: Layout, out: Any = None) -> tuple[Pixels, Any]:
-        """What to hand back, which is `out`'s memory if given, and a view of it that is shaped like `pixels`."""
+    def prepare(self, layout: Layout, out: object = None) -> tuple[Pixels, RasterPixels]:
+        """Return an unfilled result, on `out`'s memory if given, and a view of it that is shaped like `pixels`."""
         if out is None:
             result = self.allocated(layout)
         else:
             result = checked_buffer(self.name, out, layout.shape, layout.dtype, self.device)
         return result, self.shaped(layout.channels_last(result))
 
-    def shaped(self, result: Pixels) -> Any:
-        """From a result that has its channels last."""
+    def shaped(self, result: Pixels) -> RasterPixels:
+        """Return a channels-last result in the shape of `pixels`."""
         return result
 
-    def hand_back(self, result: Pixels, tensor_output: TensorOutput | None) -> Any:
-        return (
-            result
-            if self.library == "numpy" and not tensor_output
-            else self.returned(result, self.given, tensor_output)
-        )
+    def hand_back(self, result: Pixels, tensor_output: TensorOutput | None) -> Given:
+        """Return the result as the caller gets it: of the input's kind, or as a tensor if one was asked for."""
+        if self.library == "numpy" and not tensor_output:
+            return result
+        return self.returned(result, self.given, tensor_output)
 
-    def returned(self, result: Pixels, like: Any, tensor_output: TensorOutput | None) -> Any:
+    def returned(self, result: Pixels, like: Given, tensor_output: TensorOutput | None) -> Given:
+        """Convert one result to the caller's library. `like` is the input whose class or mode it takes."""
         if self.bfloat16 and type_of(result) == np.float32:
             return to_tensor(to_tensor(result).bfloat16(), like)
         if tensor_output or self.library == "torch":
@@ -194,14 +246,17 @@ class Raster:
 
 
 def fetch(rasters: Sequence[Raster]) -> None:
-    """Give each one whose pixels are tensors a `host_copy`, all in one transfer."""
-    away = [own for own in rasters if own.host_copy is None and any(map(is_tensor, own.items(own.pixels)))]
-    arrays = iter(fetched([item for own in away for item in own.items(own.pixels)]))
-    for own in away:
-        own.host_copy = own.holding([next(arrays) for _ in own.items(own.pixels)])
+    """Give each raster whose pixels are tensors a `host_copy`, all in one transfer."""
+    away = [
+        raster for raster in rasters if raster.host_copy is None and any(map(is_tensor, raster.items(raster.pixels)))
+    ]
+    arrays = iter(fetched([item for raster in away for item in raster.items(raster.pixels)]))
+    for raster in away:
+        raster.host_copy = raster.holding([next(arrays) for _ in raster.items(raster.pixels)])
 
 
-def checked_buffer(target: str, out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], device: Any) -> Pixels:
+def checked_buffer(target: str, out: Given, shape: tuple[int, ...], dtype: np.dtype[Any], device: Device) -> Pixels:
+    """Check that `out` can take a result of this shape, type and device, and return its memory."""
     name = f"out for {target}"
     if not isinstance(out, np.ndarray) and not is_tensor(out):
         raise TypeError(f"{name}: expected a NumPy array or a torch tensor, not {type(out).__name__}")
@@ -218,15 +273,15 @@ def checked_buffer(target: str, out: Any, shape: tuple[int, ...], dtype: np.dtyp
     return buffer
 
 
-def _in_colour(image: Any) -> Any:
-    """A palette's indices, or single bits, are not intensities."""
+def _in_colour(image: PillowImage) -> PillowImage:
+    """Convert a PIL image of palette indices or single bits, which are not intensities, to one of intensities."""
     if image.mode in ("P", "PA"):
         return image.convert("RGBA" if image.has_transparency_data else "RGB")
     return image.convert("L") if image.mode == "1" else image
 
 
-def _to_pillow(result: NDArray[Any], like: Any, is_mask: bool) -> Any:
-    """A PIL image, or the array itself if Pillow has no mode for it (three channels of floats, say)."""
+def _to_pillow(result: Array, like: Given, is_mask: bool) -> Given:
+    """Return a PIL image, or the array itself if Pillow has no mode for it (three channels of floats, say)."""
     from PIL import Image
 
     channels = result.shape[2] if result.ndim == 3 else 1

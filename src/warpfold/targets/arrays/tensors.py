@@ -1,22 +1,22 @@
-"""Meeting torch tensors without importing torch, and without waking a subclass's `__torch_function__`."""
+"""Reading and making torch tensors without importing torch early, or calling a subclass's `__torch_function__`."""
 
 import sys
 from functools import cache
 from typing import Any
 
 from numpy import ndarray
-from numpy.typing import NDArray
 
 from ...steps.memory import Pixels
+from ..aliases import Array, Given, Tensor
 
 
-def is_tensor(value: Any) -> bool:
+def is_tensor(value: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
 
 
-def to_array(name: str, tensor: Any) -> NDArray[Any]:
-    """A view of the tensor's own memory."""
+def to_array(name: str, tensor: Tensor) -> Array:
+    """Return a NumPy view of a tensor, which must be on the host and need no gradient."""
     with sys.modules["torch"]._C.DisableTorchFunctionSubclass():
         if not tensor.is_cpu:
             raise ValueError(f"{name}: the tensor is on {tensor.device}, but is needed on the host")
@@ -25,15 +25,18 @@ def to_array(name: str, tensor: Any) -> NDArray[Any]:
         return _viewed(name, tensor)
 
 
-def _viewed(name: str, tensor: Any) -> NDArray[Any]:
+def _viewed(name: str, tensor: Tensor) -> Array:
     try:
         return tensor.numpy()
     except (TypeError, RuntimeError) as error:
         raise TypeError(f"{name}: can't read a {tensor.dtype} tensor: {error}") from None
 
 
-def to_pixels(name: str, tensor: Any, stays: bool) -> Pixels:
-    """An array on the tensor's memory; or a plain tensor, if it `stays`, has a gradient or is on a device."""
+def to_pixels(name: str, tensor: Tensor, as_tensor: bool) -> Pixels:
+    """Return a NumPy view of the tensor, with bfloat16 converted to float32.
+
+    The result is a plain tensor instead if `as_tensor` is set, or if it needs a gradient or is on a device.
+    """
     torch = sys.modules["torch"]
     if type(tensor) is not torch.Tensor:
         with torch._C.DisableTorchFunctionSubclass():
@@ -44,7 +47,7 @@ def to_pixels(name: str, tensor: Any, stays: bool) -> Pixels:
         tensor = tensor.detach()
     if tensor.dtype == torch.bfloat16:
         tensor = tensor.float()
-    return tensor.resolve_neg() if stays or tensor.requires_grad or not tensor.is_cpu else _viewed(name, tensor)
+    return tensor.resolve_neg() if as_tensor or tensor.requires_grad or not tensor.is_cpu else _viewed(name, tensor)
 
 
 @cache
@@ -56,8 +59,8 @@ def _torch() -> Any:
     return torch
 
 
-def to_tensor(pixels: Pixels, like: Any = None) -> Any:
-    """A tensor on the same memory, of `like`'s class if that is a tensor."""
+def to_tensor(pixels: Pixels, like: object = None) -> Tensor:
+    """Return a tensor on the same memory, of `like`'s class if that is a tensor."""
     torch = _torch()
     tensor = torch.from_numpy(pixels) if isinstance(pixels, ndarray) else pixels
     if like is not None and type(like) is not torch.Tensor and isinstance(like, torch.Tensor):
@@ -66,8 +69,8 @@ def to_tensor(pixels: Pixels, like: Any = None) -> Any:
     return tensor
 
 
-def is_bfloat16(given: Any) -> bool:
-    """Whether it is a bfloat16 tensor, for which float32 stands in until the result is handed back."""
+def is_bfloat16(given: Given) -> bool:
+    """Return whether it is a bfloat16 tensor, for which float32 stands in until the result is handed back."""
     if not is_tensor(given):
         return False
     if type(given) is (torch := sys.modules["torch"]).Tensor:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from ...steps.memory import transferred
+from ..aliases import Device, Given, Tensor
 from .tensors import is_tensor, to_tensor
 
 _SCALARS = frozenset([int, float, bool, str, type(None)])
 
 
-def _leaves(value: Any, key: Any = None) -> Iterator[tuple[Any, Any]]:
-    """Each array of numbers and each tensor, with the key of the innermost dict that holds it."""
+def _leaves(value: Given, key: Any = None) -> Iterator[tuple[Any, Any]]:
+    """Yield each tensor and each array of numbers, with the key of the innermost dict that holds it."""
     if isinstance(value, Mapping):
         for name, item in value.items():
             yield from _leaves(item, name)
@@ -21,11 +22,12 @@ def _leaves(value: Any, key: Any = None) -> Iterator[tuple[Any, Any]]:
         for item in value:
             if type(item) not in _SCALARS:
                 yield from _leaves(item, key)
-    elif value.dtype.kind in "buif" if isinstance(value, np.ndarray) else is_tensor(value):
+    elif (isinstance(value, np.ndarray) and value.dtype.kind in "buif") or is_tensor(value):
         yield key, value
 
 
-def _rebuilt(value: Any, moved: Mapping[int, Any]) -> Any:
+def _rebuilt(value: Given, moved: Mapping[int, Any]) -> Given:
+    """Return a copy of the structure, with each leaf replaced by what `moved` has under its `id`."""
     if isinstance(value, Mapping):
         twin: Any = copy(value) if isinstance(value, dict) else {}
         twin.update({name: _rebuilt(item, moved) for name, item in value.items()})
@@ -36,7 +38,8 @@ def _rebuilt(value: Any, moved: Mapping[int, Any]) -> Any:
     return moved.get(id(value), value)
 
 
-def _plain(leaf: Any) -> Any:
+def _plain(leaf: Given) -> Tensor:
+    """Return an array, or a tensor of any subclass, as a plain tensor."""
     if isinstance(leaf, np.ndarray):
         return to_tensor(np.require(leaf, leaf.dtype.newbyteorder("="), ("C", "W", "E")))
     import torch
@@ -44,8 +47,8 @@ def _plain(leaf: Any) -> Any:
     return leaf if type(leaf) is torch.Tensor else leaf.as_subclass(torch.Tensor)
 
 
-def _moved(leaves: Mapping[int, Any], device: Any) -> dict[int, Any]:
-    """Plain tensors, by the identity of the leaves."""
+def _moved(leaves: Mapping[int, Any], device: Device) -> dict[int, Tensor]:
+    """Return the leaves as plain tensors on the device. Both dicts are keyed by each leaf's `id`."""
     moved = {identity: _plain(leaf) for identity, leaf in leaves.items()}
     places: dict[Any, list[int]] = {}
     for identity, tensor in moved.items():
@@ -58,8 +61,12 @@ def _moved(leaves: Mapping[int, Any], device: Any) -> dict[int, Any]:
     return moved
 
 
-def _as_floats(images: list[Any]) -> list[Any]:
-    """On a GPU, torch divides by a plain number through its reciprocal, which is wrong for half of the 256 values."""
+def _as_floats(images: list[Tensor]) -> list[Tensor]:
+    """Return uint8 images divided by 255, exactly as on the host.
+
+    The divisor is a tensor, because on a GPU torch divides by a plain number through its reciprocal, which is wrong for
+    half of the 256 values.
+    """
     import torch
 
     white = torch.full((1,), 255.0, dtype=torch.float32, device=images[0].device)
@@ -69,7 +76,7 @@ def _as_floats(images: list[Any]) -> list[Any]:
     return [part.view(image.shape) for part, image in zip(parts, images)]
 
 
-def to_device(batch: Any, device: Any, *, floats: str | Collection[str] = ()) -> Any:
+def to_device(batch: Given, device: Device, *, floats: str | Collection[str] = ()) -> Any:
     """The batch with each tensor and each array of numbers as a tensor on the device, after one copy that doesn't wait.
 
     Dicts, lists and tuples keep their structure, and tensors their types and classes. All else passes through.
@@ -77,7 +84,8 @@ def to_device(batch: Any, device: Any, *, floats: str | Collection[str] = ()) ->
     """
     import torch
 
-    device, floats = torch.empty(0, device=device).device, {floats} if isinstance(floats, str) else set(floats)
+    device = torch.empty(0, device=device).device
+    floats = {floats} if isinstance(floats, str) else set(floats)
     found = list(_leaves(batch))
     leaves = {id(leaf): leaf for _, leaf in found}
     for name in floats - {key for key, _ in found}:
@@ -92,7 +100,7 @@ def to_device(batch: Any, device: Any, *, floats: str | Collection[str] = ()) ->
     return _rebuilt(batch, {identity: to_tensor(moved[identity], leaf) for identity, leaf in leaves.items()})
 
 
-def to_host(batch: Any, *, numpy: bool = False) -> Any:
+def to_host(batch: Given, *, numpy: bool = False) -> Any:
     """The batch with each tensor on the host, after one copy. With `numpy`, they become arrays."""
     import torch
 
@@ -102,12 +110,13 @@ def to_host(batch: Any, *, numpy: bool = False) -> Any:
     return _rebuilt(batch, {identity: finish(moved[identity], leaf) for identity, leaf in leaves.items()})
 
 
-def devices_of(labels: Mapping[str, Any]) -> dict[str, Any]:
-    """Of those keys whose first array or tensor is away from the host."""
+def devices_of(labels: Mapping[str, Any]) -> dict[str, Device]:
+    """Return the device of each key whose first array or tensor is not on the host."""
     firsts: dict[str, Any] = {name: next(_leaves(value), (None, None))[1] for name, value in labels.items()}
     return {name: first.device for name, first in firsts.items() if is_tensor(first) and not first.is_cpu}
 
 
-def sent_back(data: Mapping[str, Any], devices: Mapping[str, Any]) -> dict[str, Any]:
+def sent_back(data: Mapping[str, Any], devices: Mapping[str, Device]) -> dict[str, Any]:
+    """Return the keys of `data` that `devices` names, each on its device, after one copy for each device."""
     parts = {device: {name: data[name] for name in devices if devices[name] == device} for device in devices.values()}
     return {name: value for device, part in parts.items() for name, value in to_device(part, device).items()}

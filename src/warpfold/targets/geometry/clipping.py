@@ -20,9 +20,13 @@ TOLERANCE = 1e-6
 
 
 def half_planes(matrix: Matrix, start: Sequence[float], end: Sequence[float]) -> list[HalfPlane]:
-    """They hold what the matrix takes into a box. Beyond a horizon they hold nothing."""
+    """Return the half-planes that hold the points which the matrix takes into the box from `start` to `end`.
+
+    They hold nothing that lies beyond the horizon of a perspective.
+    """
     if len(matrix) == 9 and not any(start):
-        (a, b, c, d, e, f, g, h, i), (x, y) = matrix, end
+        a, b, c, d, e, f, g, h, i = matrix
+        x, y = end
         return [(a, b, c), (x * g - a, x * h - b, x * i - c), (d, e, f), (y * g - d, y * h - e, y * i - f)]
     *axes, last = rows(matrix)
     planes: list[HalfPlane] = []
@@ -36,13 +40,14 @@ def rectangle(x0: float, y0: float, x1: float, y1: float) -> Polygon:
 
 
 def cut(shape: Shape, planes: Iterable[HalfPlane]) -> Shape:
-    """What lies inside all the half-planes."""
+    """Return the part of the shape that lies inside all the half-planes."""
     for plane in planes:
         shape = [piece for polygon in shape for piece in _halved(polygon, *plane)]
     return shape
 
 
 def inside(shape: Shape, canvas: Canvas) -> Shape:
+    """Return the part of the shape that lies on the canvas."""
     x0, y0, x1, y1 = extent(shape)
     if x0 >= 0 and y0 >= 0 and x1 <= canvas[0] and y1 <= canvas[1]:
         return shape
@@ -50,7 +55,10 @@ def inside(shape: Shape, canvas: Canvas) -> Shape:
 
 
 def _halved(polygon: Polygon, a: float, b: float, c: float) -> Shape:
-    """The stretches of the outline that are inside, joined along the line into as many pieces as they make."""
+    """Return the pieces of a polygon that lie in the half-plane (a, b, c).
+
+    Each chain of the outline that is inside is found first. The chains are then joined along the half-plane's edge.
+    """
     sides = [a * x + b * y + c for x, y in polygon]
     before = min(sides)
     if before >= -TOLERANCE:
@@ -58,36 +66,42 @@ def _halved(polygon: Polygon, a: float, b: float, c: float) -> Shape:
     if max(sides) <= TOLERANCE:
         return []
     start = sides.index(before)
-    (x0, y0), stretches = polygon[start], []
+    x0, y0 = polygon[start]
+    chains = []
     for index in range(start + 1 - len(sides), start + 1):
-        (x, y), here = polygon[index], sides[index]
+        x, y = polygon[index]
+        here = sides[index]
         if (here > 0) != (before > 0):
             if here > 0:
-                stretch: list[Sequence[float]] = []
-                stretches.append(stretch)
+                chain: list[Sequence[float]] = []
+                chains.append(chain)
             t = before / (before - here)
-            stretch.append((x0 + t * (x - x0), y0 + t * (y - y0)))
+            chain.append((x0 + t * (x - x0), y0 + t * (y - y0)))
         if here > 0:
-            stretch.append((x, y))
-        x0, y0, before = x, y, here
-    if len(stretches) == 1:
-        return [stretch]
+            chain.append((x, y))
+        x0 = x
+        y0 = y
+        before = here
+    if len(chains) == 1:
+        return [chain]
     # Along the line, ways out and ways in alternate: the k-th way out leads to the k-th way in.
     ways_out, ways_in = (
-        np.argsort([a * stretch[end][1] - b * stretch[end][0] for stretch in stretches]).tolist() for end in (-1, 0)
+        np.argsort([a * chain[end][1] - b * chain[end][0] for chain in chains]).tolist() for end in (-1, 0)
     )
-    following, pieces = dict(zip(ways_out, ways_in)), []
+    following = dict(zip(ways_out, ways_in))
+    pieces = []
     while following:
-        index, piece = min(following), []
+        index = min(following)
+        piece = []
         while index in following:
-            piece += stretches[index]
+            piece += chains[index]
             index = following.pop(index)
         pieces.append(piece)
     return list(pieces)
 
 
 def subtract(shape: Shape, hole: Sequence[HalfPlane]) -> Shape:
-    """The pieces that remain around a convex hole."""
+    """Return the pieces of the shape that remain around a convex hole."""
     remaining = []
     for plane in hole:
         remaining += cut(shape, [[-m for m in plane]])
@@ -96,8 +110,9 @@ def subtract(shape: Shape, hole: Sequence[HalfPlane]) -> Shape:
 
 
 def signed_area(polygon: Polygon) -> float:
-    """Positive if it winds clockwise on the screen."""
-    twice, (x0, y0) = 0.0, polygon[-1]
+    """Return the area, which is positive if the polygon winds clockwise on the screen."""
+    twice = 0.0
+    x0, y0 = polygon[-1]
     for x, y in polygon:
         twice += (x0 - x) * (y0 + y)
         x0, y0 = x, y
@@ -109,7 +124,7 @@ def area(shape: Shape) -> float:
 
 
 def extent(shape: Shape) -> tuple[float, float, float, float]:
-    """The box around it, as (x0, y0, x1, y1)."""
+    """Return the box around the shape as (x0, y0, x1, y1), or zeros if it is empty."""
     if not shape:
         return 0.0, 0.0, 0.0, 0.0
     xs, ys = zip(*[point for polygon in shape for point in polygon])
@@ -117,8 +132,9 @@ def extent(shape: Shape) -> tuple[float, float, float, float]:
 
 
 def encloses(polygon: Polygon, x: Floats, y: Floats) -> NDArray[np.bool_]:
-    """Which points are inside."""
-    within, (x0, y0) = np.zeros(np.broadcast(x, y).shape, bool), polygon[-1]
+    """Return which points are inside the polygon."""
+    within = np.zeros(np.broadcast(x, y).shape, bool)
+    x0, y0 = polygon[-1]
     for x1, y1 in polygon:
         if y0 != y1:
             within ^= ((y < y0) != (y < y1)) & (x < x0 + (y - y0) * ((x1 - x0) / (y1 - y0)))
@@ -127,7 +143,10 @@ def encloses(polygon: Polygon, x: Floats, y: Floats) -> NDArray[np.bool_]:
 
 
 def covered(shape: Shape, xs: Floats, ys: Floats) -> NDArray[np.bool_]:
-    """Which points of an upright grid are inside, shaped (rows, columns). Its cost hardly grows with the edges."""
+    """Return which points of an axis-aligned grid are inside the shape, as (rows, columns).
+
+    Unlike that of `encloses`, its cost hardly grows with the number of edges.
+    """
     within = np.zeros((len(ys), len(xs)), bool)
     for polygon in shape:
         ring = np.array([polygon[-1], *polygon])
@@ -141,7 +160,7 @@ def covered(shape: Shape, xs: Floats, ys: Floats) -> NDArray[np.bool_]:
 
 
 def densified(polygon: Polygon, spacing: float, most: int) -> Floats:
-    """The same outline, with its edges divided to about `spacing`, by at most `most` further vertices."""
+    """Return the same outline with its edges divided to about `spacing`, by at most `most` further vertices."""
     ring = np.array([*polygon, polygon[0]])
     edges = ring[1:] - ring[:-1]
     lengths = np.hypot(*edges.T)

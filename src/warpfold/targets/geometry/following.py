@@ -1,4 +1,4 @@
-"""Reading steps as routes."""
+"""Turning a sample's steps into the routes that its objects take."""
 
 import itertools
 import math
@@ -19,7 +19,7 @@ from ...steps.matrix import (
     translation,
 )
 from ..annotations.box_formats import Floats
-from ..annotations.mixes import own_pieces
+from ..annotations.mixes import pieces_of_this_sample
 from .clipping import cut, half_planes, rectangle
 from .holes import Holes
 from .regions import clipped, region_around, region_of
@@ -35,7 +35,9 @@ _EVERYTHING = [rectangle(-MAX_SIDE, -MAX_SIDE, MAX_SIDE, MAX_SIDE)]
 def follow(
     steps: Steps, canvas: Canvas, cut_on_the_way: bool = True, points: Floats | None = None
 ) -> tuple[list[Route], Canvas]:
-    """The routes of this sample, with those of its border's copies last, and the output's canvas.
+    """Return the routes of this sample, with those of a border's copies last, and the output's canvas.
+
+    Unless `cut_on_the_way`, only the last canvas and those of warps and mixes cut objects.
 
     If all objects lie among the `points`, copies of the picture that show none of them may be left out.
     """
@@ -50,10 +52,12 @@ def follow(
 
 
 def _walk(routes: list[Route], steps: Steps, canvas: Canvas, cuts: bool) -> tuple[list[Route], Canvas]:
+    """Extend the routes through the steps, and return them with the last canvas."""
     holes = None
     for step in steps:
         if type(step) is Map:
-            axes, holes = len(step.canvas), None
+            axes = len(step.canvas)
+            holes = None
             routes = _mapped(_entering(routes, step, axes, canvas), step, canvas[:axes])
             canvas = step.canvas + canvas[axes:]
             if cuts or step.warp:
@@ -61,55 +65,66 @@ def _walk(routes: list[Route], steps: Steps, canvas: Canvas, cuts: bool) -> tupl
         elif type(step) is Erase and step.hides:
             axes = len(step.size)
             if not holes or len(holes.canvas) != axes:
-                holes, routes = Holes(canvas[:axes]), _entering(routes, step, axes, canvas)
+                holes = Holes(canvas[:axes])
+                routes = _entering(routes, step, axes, canvas)
                 for route in routes:
                     route.holes.append((route.matrix, holes))
             holes.steps.append(step)
         elif type(step) is Mix:
-            routes, holes = _mixed(_on_axes(routes, 2), step, canvas[:2]), None
+            routes = _mixed(_on_axes(routes, 2), step, canvas[:2])
+            holes = None
             canvas = step.canvas + canvas[2:]
         elif type(step) is BoxFilter:
-            routes, holes = _on_axes(routes, 2), None
+            routes = _on_axes(routes, 2)
+            holes = None
             for route in routes:
-                _cut([so_far := route.branch()], canvas[:2])
-                route.sieves += ((step, so_far),)
+                so_far = route.branch()
+                _cut([so_far], canvas[:2])
+                route.box_filters += ((step, so_far),)
     return routes, canvas
 
 
 def _entering(routes: list[Route], step: Map | Erase, axes: int, canvas: Canvas) -> list[Route]:
+    """Return the routes ready for a step on this many axes, which the objects must have."""
     if axes > len(canvas):
         raise ValueError(f"{step.by} works in three dimensions, where only keypoints in the format 'xyz' can follow")
     return routes if routes[0].axes == axes else _on_axes(routes, axes)
 
 
 def _on_axes(routes: list[Route], axes: int) -> list[Route]:
+    """Return the routes, with a new leg on each whose last has another number of axes."""
     return [route if route.axes == axes else _new_leg(route, axes) for route in routes]
 
 
 def _new_leg(route: Route, axes: int, warp: Warp | VolumeWarp | None = None) -> Route:
-    return Route(IDENTITY[axes], [], [], route.ellipse, route.copy, route, warp, route.sieves)
+    return Route(IDENTITY[axes], [], [], route.ellipse, route.copy, route, warp, route.box_filters)
 
 
 def _cut(routes: list[Route], canvas: Canvas) -> None:
+    """Add the edges of the canvas to each route's bounds."""
     for route in routes:
         route.bounds += half_planes(route.matrix, (0, 0, 0), canvas)
 
 
 def _mapped(routes: list[Route], step: Map, canvas: Canvas) -> list[Route]:
+    """Return the routes after a map whose input is `canvas`."""
     warp = (Warp if len(canvas) == 2 else VolumeWarp)(step.warp, step.canvas) if step.warp else None
     if step.border in _REPEATING:
         routes = _repeated(routes, step, canvas, warp)
     forward = invert(step.matrix)
-    rounds = step.ellipse and step.kernel is not None and not scales_and_shifts(forward)
+    is_ellipse = step.ellipse and step.kernel is not None and not scales_and_shifts(forward)
     for route in routes:
-        route.matrix, route.ellipse = multiply(forward, route.matrix), route.ellipse or rounds
+        route.matrix = multiply(forward, route.matrix)
+        route.ellipse = route.ellipse or is_ellipse
         if warp:
             route.bounds += half_planes(route.matrix, *warp.reach)  # spares the search for what is far away
     return [_new_leg(route, len(canvas), warp) for route in routes] if warp else routes
 
 
 def _mixed(routes: list[Route], mix: Mix, canvas: Canvas) -> list[Route]:
-    mixed, pieces = [], own_pieces(mix)
+    """Return the routes after a Mix: each route once for each piece of this sample."""
+    mixed = []
+    pieces = pieces_of_this_sample(mix)
     routes = routes[:1] + [route for route in routes[1:] if cut(_EVERYTHING, route.bounds)]
     if len(routes) * len(pieces) > MOST_COPIES:
         raise ValueError(f"{mix.by}: labels can't follow over {MOST_COPIES} pieces")
@@ -124,7 +139,7 @@ def _mixed(routes: list[Route], mix: Mix, canvas: Canvas) -> list[Route]:
 
 
 def _repeated(routes: list[Route], step: Map, canvas: Canvas, warp: Warp | VolumeWarp | None) -> list[Route]:
-    """The routes, and their copies in each tile of the repeated canvas that the map can see."""
+    """Return the routes, and their copies in each tile of the repeated canvas that the map can see."""
     view = zip(*warp.reach) if warp else ((0, size) for size in step.canvas)
     corners = [apply(step.matrix, corner) for corner in itertools.product(*view)]
     axes = []
@@ -137,7 +152,8 @@ def _repeated(routes: list[Route], step: Map, canvas: Canvas, warp: Warp | Volum
     too_many = ValueError(f"{step.by}: the border repeats each object over {MOST_COPIES} times; use a constant border")
     if math.prod(map(len, axes)) > MOST_COPIES:
         raise too_many
-    forward, regions = invert(step.matrix), list(map(region_of, routes))
+    forward = invert(step.matrix)
+    regions = list(map(region_of, routes))
     start, end = warp.reach if warp else ((0, 0, 0), step.canvas)
     copies = []
     for number, tile in enumerate(itertools.product(*axes)):
@@ -159,7 +175,7 @@ def _repeated(routes: list[Route], step: Map, canvas: Canvas, warp: Warp | Volum
 
 
 def _tiles(size: int, border: str | None, low: float, high: float) -> Iterator[tuple[float, float, float, float]]:
-    """(scale, shift, start, end) of the canvas itself, and then of each copy that overlaps [low, high]."""
+    """Yield (scale, shift, start, end) along one axis: for the canvas, then for each copy that overlaps [low, high]."""
     yield 1.0, 0.0, 0.0, size
     shared = border == "reflect_101"  # neighbours share their edge pixel
     period = size - shared
@@ -168,9 +184,7 @@ def _tiles(size: int, border: str | None, low: float, high: float) -> Iterator[t
     for k in range(math.floor((low - shared) / period), math.ceil(high / period)):
         start = k * period + (shared and k > 0)
         if k and start < high and start + period > low:
-            mirrored = k % 2 and border != "wrap"
-            yield (
-                (-1.0, k * period + size, start, start + period)
-                if mirrored
-                else (1.0, k * period, start, start + period)
-            )
+            if k % 2 and border != "wrap":  # a mirror image
+                yield -1.0, k * period + size, start, start + period
+            else:
+                yield 1.0, k * period, start, start + period

@@ -11,7 +11,7 @@ from ...steps.lazy import lazy
 from ..annotations.box_formats import Floats
 
 _MOST_COMPARISONS = 20_000
-"""Beyond this many of points with boxes, it is cheaper to paint the holes and look the points up."""
+"""Beyond this many comparisons of points with boxes, it is cheaper to paint the holes and look points up."""
 
 
 class Holes:
@@ -31,7 +31,7 @@ class Holes:
         return not any(step.region for step in self.steps)
 
     def contain(self, axes: Sequence[Floats]) -> NDArray[np.bool_]:
-        """Which points are hidden. There is an array for each axis, and they broadcast."""
+        """Return which points lie in a hole. `axes` has an array of coordinates for each axis, and they broadcast."""
         if self.are_boxes and np.broadcast(*axes).size * len(self.steps) <= _MOST_COMPARISONS:
             inside: Any = True
             for axis, low, high in zip(axes, *self.boxes):
@@ -44,7 +44,7 @@ class Holes:
 
     @lazy
     def _painted(self) -> NDArray[np.bool_]:
-        """With a clear margin of one pixel, for the points that lie outside."""
+        """A mask of the holes, with a clear margin of one pixel for the points that lie outside the canvas."""
         painted = np.zeros([side + 2 for side in self.canvas[::-1]], bool)
         canvas = painted[(slice(1, -1),) * painted.ndim]
         for step in self.steps:

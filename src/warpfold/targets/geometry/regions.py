@@ -14,11 +14,11 @@ from .routes import Route
 from .warps import Warp
 
 _MARGIN = 0.25
-"""Around the objects, so that a point on an edge is never lost."""
+"""The pixels that a region adds around the objects, so that a point on an edge is never lost."""
 
 
 def region_around(points: Floats) -> Polygon:
-    """The corners of a box around all the finite points, whose axes are last."""
+    """Return the corners of a box around all the finite points, whose coordinates are along the last axis."""
     points = points.reshape(-1, points.shape[-1])
     points = points[np.isfinite(points).all(axis=1)]
     if not len(points):
@@ -31,7 +31,7 @@ def _box(start: Sequence[float], end: Sequence[float]) -> Polygon:
 
 
 def clipped(region: Polygon, planes: Iterable[HalfPlane]) -> Polygon:
-    """What may be left of a convex region inside the planes. A region of three axes stays whole, or becomes empty."""
+    """Return what may be left of a convex region inside the planes. In 3D it stays whole or becomes empty."""
     if not region:
         return region
     if len(region[0]) == 2:
@@ -41,7 +41,7 @@ def clipped(region: Polygon, planes: Iterable[HalfPlane]) -> Polygon:
 
 
 def region_of(route: Route) -> Polygon:
-    """A convex region that holds all that the route shows, at the start of its last leg."""
+    """Return a convex region, at the start of the route's last leg, that holds all that the route shows."""
     if route.region is None:
         route.region = _at_start(route)
     route.region = clipped(route.region, route.bounds)
@@ -49,7 +49,9 @@ def region_of(route: Route) -> Polygon:
 
 
 def _at_start(route: Route) -> Polygon:
-    before, warp = route.before, route.warp
+    """Return the region that the earlier legs hand to the last one. If that is unknown, it is everything."""
+    before = route.before
+    warp = route.warp
     if before and isinstance(warp, Warp):
         if not (region := region_of(before)):
             return []

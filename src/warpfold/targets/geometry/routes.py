@@ -19,32 +19,36 @@ Flags = NDArray[np.bool_]
 
 
 class Arrival(NamedTuple):
+    """Points at the end of a route, and whether each is visible there."""
+
     points: Floats
     visible: Flags
     jacobians: Floats | None
-    """Of x and y."""
+    """For each point, the 2x2 derivative of its new x and y by its old ones, if that was asked for."""
 
 
 @dataclass(slots=True, eq=False)
 class Route:
-    """One appearance of the source in the output. Borders that repeat the picture, and mixes, give several.
+    """The way by which the source appears once in the output. Mixes, and borders that repeat the picture, give several.
 
-    It is the last of a chain of legs, each of which is a matrix on two axes or on three. A warp starts a new leg.
+    A route is a chain of *legs*, each of which is a matrix on two axes or on three. A warp starts a new leg. This
+    object is the last leg, and `before` leads to the others.
     """
 
     matrix: Matrix
     bounds: list[HalfPlane]
-    """What is outside any of these, at the start of this leg, was cut off."""
+    """Half-planes at the start of this leg. Whatever is outside any of them was cut off."""
     holes: list[tuple[Matrix, Holes]]
-    """Each with the matrix from the start of this leg to their canvas."""
+    """The holes on this leg, each group with the matrix from the start of the leg to its canvas."""
     ellipse: bool = False
+    """Whether a box is carried as the ellipse inside it, and not as a rectangle."""
     copy: bool = False
-    """Whether a border made it."""
+    """Whether it is a copy that a repeating border made."""
     before: "Route | None" = None
     warp: Warp | VolumeWarp | None = None
-    """Between `before` and this leg."""
-    sieves: tuple[tuple[BoxFilter, "Route"], ...] = ()
-    """Those on all legs so far, each with the route that ends where it stands."""
+    """The warp between `before` and this leg."""
+    box_filters: tuple[tuple[BoxFilter, "Route"], ...] = ()
+    """The box filters on all legs so far, each with the route that ends where it stands."""
     region: Polygon | None = None
     """At the start of this leg, a convex region outside which it carries nothing, if that is known."""
 
@@ -58,26 +62,32 @@ class Route:
         return earlier != (determinant(self.matrix) < 0)
 
     def legs(self) -> list["Route"]:
-        """From the last to the first."""
+        """Return the legs, from the last to the first."""
         return [self, *self.before.legs()] if self.before else [self]
 
     def branch(self, matrix: Matrix | None = None) -> "Route":
-        """A route that goes on by itself from here, through the matrix if there is one."""
+        """Return a copy that can be extended by itself, after the matrix if there is one."""
         matrix = multiply(matrix, self.matrix) if matrix else self.matrix
-        bounds, holes = self.bounds[:], self.holes[:]
-        return Route(matrix, bounds, holes, self.ellipse, self.copy, self.before, self.warp, self.sieves, self.region)
+        bounds = self.bounds[:]
+        holes = self.holes[:]
+        return Route(
+            matrix, bounds, holes, self.ellipse, self.copy, self.before, self.warp, self.box_filters, self.region
+        )
 
     def carry(self, points: Floats, probes: Floats | None = None, jacobians: bool = False) -> Arrival:
-        """Take rows of (x, y) or (x, y, z) to the output. Each is as visible as its probe, which lies next to it."""
+        """Take rows of (x, y) or (x, y, z) to the output. Each is visible if its probe, a point beside it, is."""
         probes = points if probes is None else probes
-        visible, local = np.ones(len(points), bool), np.eye(2) if jacobians else None
+        visible = np.ones(len(points), bool)
+        local = np.eye(2) if jacobians else None
         for leg in reversed(self.legs()):
             if leg.warp:
                 places, found = leg.warp.forward(points[:, : leg.axes])
                 points = probes = np.hstack((places, points[:, leg.axes :]))
-                visible, local = visible & found, None if local is None else leg.warp.jacobians(places) @ local
+                visible = visible & found
+                local = None if local is None else leg.warp.jacobians(places) @ local
             axes = leg.axes
-            planes, square = np.array(leg.bounds).reshape(-1, axes + 1), np.array(leg.matrix).reshape(-1, axes + 1)
+            planes = np.array(leg.bounds).reshape(-1, axes + 1)
+            square = np.array(leg.matrix).reshape(-1, axes + 1)
             visible &= (probes[:, :axes] @ planes[:, :axes].T + planes[:, axes] >= -TOLERANCE).all(axis=1)
             for matrix, holes in leg.holes:
                 visible &= ~holes.contain(mapped(matrix, list(probes.T[:axes])))
@@ -89,7 +99,10 @@ class Route:
         return Arrival(points, visible, local)
 
     def shows(self, axes: Sequence[Floats]) -> Flags:
-        """Which points of the output came this way. There is an array for each axis, and they broadcast."""
+        """Return which points of the output came by this route.
+
+        `axes` has an array for each axis, and they broadcast.
+        """
         shown = np.ones(np.broadcast(*axes).shape, bool)
         for leg, start in self._pulled(axes):
             for plane in leg.bounds:
@@ -97,8 +110,9 @@ class Route:
         return shown
 
     def hides(self, axes: Sequence[Floats]) -> Flags:
-        """Which points of the output lie in a hole."""
-        hidden, left = np.zeros(np.broadcast(*axes).shape, bool), sum(len(leg.holes) for leg in self.legs())
+        """Return which points of the output lie in a hole."""
+        hidden = np.zeros(np.broadcast(*axes).shape, bool)
+        left = sum(len(leg.holes) for leg in self.legs())
         for leg, start in self._pulled(axes):
             for matrix, holes in leg.holes:
                 hidden |= holes.contain(mapped(matrix, start))
@@ -107,7 +121,7 @@ class Route:
         return hidden
 
     def _pulled(self, axes: Sequence[Floats]) -> Iterator[tuple["Route", list[Floats]]]:
-        """Each leg, with the output's points at its start."""
+        """Yield each leg, last first, with the output's points taken back to its start."""
         points = list(axes)
         for leg in self.legs():
             points[: leg.axes] = mapped(invert(leg.matrix), points[: leg.axes])
@@ -117,7 +131,7 @@ class Route:
 
 
 def mapped(matrix: Matrix, axes: Sequence[Floats]) -> list[Floats]:
-    """Points, as an array for each axis, through a matrix."""
+    """Return points, given as an array for each axis, after a matrix."""
     *upper, last = rows(matrix)
     moved = [_combined(row, axes) for row in upper]
     if not is_projective(matrix):
@@ -127,14 +141,18 @@ def mapped(matrix: Matrix, axes: Sequence[Floats]) -> list[Floats]:
 
 
 def _combined(row: Sequence[float], axes: Sequence[Floats]) -> Any:
-    """Skipping zeros keeps the axes of a grid apart, as long as nothing turns it."""
+    """Return one row of a matrix applied to points. Skipping zeros keeps the axes of an unturned grid apart."""
     return sum([axis * m for m, axis in zip(row, axes) if m], row[-1])
 
 
 def _projected(square: Floats, points: Floats) -> tuple[Floats, Floats]:
-    """The points after the matrix, which leaves a further axis alone, and what they were divided by."""
+    """Return the points after the matrix, and the homogeneous coordinate that they were divided by.
+
+    A z that the matrix has no axis for is left alone.
+    """
     axes = len(square) - 1
     homogeneous = points[:, :axes] @ square[:, :axes].T + square[:, axes]
-    w, moved = np.maximum(homogeneous[:, axes:], 1e-12), points.copy()
+    w = np.maximum(homogeneous[:, axes:], 1e-12)
+    moved = points.copy()
     moved[:, :axes] = homogeneous[:, :axes] / w
     return moved, w

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -16,9 +17,9 @@ from .routes import Route, mapped
 from .warps import Warp
 
 _FEW_HOLES = 6
-"""Up to this many are cut out of an outline exactly. More are looked up pixel by pixel."""
+"""Up to this many holes are cut out of an outline exactly. More are looked up pixel by pixel."""
 _MOST_CELLS = 512
-"""Along each side of an object, for that look-up."""
+"""The most cells along each side of an object, for that look-up."""
 
 # Outlines, as shares of a box's width and height.
 RECTANGLE = np.array(rectangle(0.0, 0.0, 1.0, 1.0))[:, None]
@@ -35,23 +36,25 @@ class Remains(NamedTuple):
 
 
 def outlines(corners: Floats, ellipse: bool = False) -> list[Shape]:
-    """What boxes stand for."""
+    """Return the shape that each box stands for: its rectangle, or the ellipse inside it."""
     return [[outline] for outline in _vertices(corners, ellipse).transpose(1, 0, 2).tolist()]
 
 
 def carry_shapes(shapes: Sequence[Shape], route: Route) -> Remains:
-    carried, shares = list(shapes), [1.0] * len(shapes)
+    """Take the shapes along the route, and return what is left of each."""
+    carried = list(shapes)
+    shares = [1.0] * len(shapes)
     for leg in reversed(route.legs()):
         if leg.warp:
             bend(carried, shares, cast(Warp, leg.warp))
-        _straight(carried, shares, leg)
+        _carry_along_leg(carried, shares, leg)
     remains = Remains(np.array([*map(extent, carried)]).reshape(-1, 4), np.array(shares), carried)
-    _veil(remains, route)
+    _subtract_holes(remains, route)
     return remains
 
 
 def carry_boxes(corners: Floats, route: Route) -> tuple[Floats, Floats]:
-    """The boxes and shares that `carry_shapes` gives for their outlines, but all at once if the route is one leg.
+    """Return the boxes and shares that `carry_shapes` gives for the boxes' outlines, all at once on a single leg.
 
     `backends.cpu.labels` repeats its arithmetic.
     """
@@ -59,18 +62,21 @@ def carry_boxes(corners: Floats, route: Route) -> tuple[Floats, Floats]:
         return carry_shapes(outlines(corners, route.ellipse), route)[:2]
     if not (route.ellipse or route.holes) and (window := upright_window(route)):
         return _carry_upright(corners, window, route.matrix[:5:4], route.matrix[2:6:3])
-    vertices, matrix = _vertices(corners, route.ellipse), route.matrix
+    vertices = _vertices(corners, route.ellipse)
+    matrix = route.matrix
     a, b, c = np.array([matrix[:3], matrix[3:6], matrix[6:], *route.bounds]).T
     values = vertices[..., :1] * a + vertices[..., 1:] * b + c  # a matrix product would round as the library likes
     if is_projective(matrix):
         values[..., :2] /= np.maximum(values[..., 2:3], 1e-12)
     least, greatest = np.minimum.reduce(values), np.maximum.reduce(values)
-    boxes, shares = np.concatenate((least[:, :2], greatest[:, :2]), axis=1), np.ones(len(corners))
+    boxes = np.concatenate((least[:, :2], greatest[:, :2]), axis=1)
+    shares = np.ones(len(corners))
     shapes = [[outline] for outline in values[..., :2].transpose(1, 0, 2).tolist()] if route.holes else None
     crossing = (np.minimum.reduce(least[:, 3:], axis=1) < -TOLERANCE).nonzero()[0]
     if len(crossing):
         gone = np.minimum.reduce(greatest[crossing, 3:], axis=1) <= TOLERANCE
-        shares[crossing[gone]], crossing = 0, crossing[~gone]
+        shares[crossing[gone]] = 0
+        crossing = crossing[~gone]
     for row in crossing.tolist():
         cutting = [plane for plane, side in zip(route.bounds, least[row, 3:].tolist()) if side < -TOLERANCE]
         shape, shares[row] = _cut_and_mapped([vertices[:, row].tolist()], cutting, matrix)
@@ -78,12 +84,12 @@ def carry_boxes(corners: Floats, route: Route) -> tuple[Floats, Floats]:
         if shapes:
             shapes[row] = shape
     if shapes:
-        _veil(Remains(boxes, shares, shapes), route)
+        _subtract_holes(Remains(boxes, shares, shapes), route)
     return boxes, shares
 
 
 def upright_window(route: Route) -> list[float] | None:
-    """What its bounds leave, as (x0, y0, x1, y1), if they and its matrix keep the axes."""
+    """Return the box that the route's bounds leave, or None unless they and its matrix are axis-aligned."""
     if not scales_and_shifts(route.matrix):
         return None
     edges: list[list[float]] = [[-math.inf], [-math.inf], [math.inf], [math.inf]]
@@ -98,6 +104,7 @@ def upright_window(route: Route) -> list[float] | None:
 
 
 def _carry_upright(corners: Floats, window: list[float], scales: Matrix, shifts: Matrix) -> tuple[Floats, Floats]:
+    """Clip boxes to the window, and scale and shift them. Return them and the share of each that is left."""
     left = np.minimum(np.maximum(corners, window[:2] * 2), window[2:] * 2)
     sides, whole = left[:, 2:] - left[:, :2], corners[:, 2:] - corners[:, :2]
     shares = sides * (sides > TOLERANCE) / np.maximum(whole, TOLERANCE)
@@ -106,7 +113,7 @@ def _carry_upright(corners: Floats, window: list[float], scales: Matrix, shifts:
 
 
 def _vertices(corners: Floats, ellipse: bool = False) -> Floats:
-    """Vertices come first, so that reducing over them is a few operations on long rows."""
+    """Return the boxes' outlines as (vertices, boxes, 2), so that reducing over vertices works on long rows."""
     return corners[:, :2] + (ELLIPSE if ellipse else RECTANGLE) * (corners[:, 2:] - corners[:, :2])
 
 
@@ -118,36 +125,45 @@ def _mapped(shape: Shape, matrix: Matrix) -> Shape:
 
 
 def _cut_and_mapped(shape: Shape, planes: Sequence[Sequence[float]], matrix: Matrix) -> tuple[Shape, float]:
+    """Return what the planes leave of the shape, after the matrix, and the share of its area that this is."""
     pieces = cut(shape, planes)
-    moved, (g, h, i) = _mapped(pieces, matrix), matrix[6:]
+    moved = _mapped(pieces, matrix)
+    g, h, i = matrix[6:]
     # An affine map keeps ratios of area. Past a horizon there is no area.
     if (g or h) and all(g * x + h * y + i > 0 for polygon in shape for x, y in polygon):
-        shape, pieces = _mapped(shape, matrix), moved
+        shape = _mapped(shape, matrix)
+        pieces = moved
     return moved, area(pieces) / (area(shape) or 1.0)
 
 
-def _straight(shapes: list[Shape], shares: list[float], leg: Route) -> None:
+def _carry_along_leg(shapes: list[Shape], shares: list[float], leg: Route) -> None:
+    """Take the shapes through one leg's bounds and matrix, and update them and their shares in place."""
     planes = np.array(leg.bounds).reshape(-1, 3)
     corners = _vertices(np.array([*map(extent, shapes)]).reshape(-1, 4))
     sides = corners @ planes[:, :2].T + planes[:, 2]
-    gone, crosses = (sides.max(axis=0) <= TOLERANCE).any(axis=1), sides.min(axis=0) < -TOLERANCE
+    gone = (sides.max(axis=0) <= TOLERANCE).any(axis=1)
+    crosses = sides.min(axis=0) < -TOLERANCE
     for row, (shape, lost, cuts) in enumerate(zip(shapes, gone.tolist(), crosses.tolist())):
         if lost or not shape:
-            shapes[row], shares[row] = [], 0.0
+            shapes[row] = []
+            shares[row] = 0.0
         elif any(cuts):
-            shapes[row], share = _cut_and_mapped(shape, [p for p, c in zip(leg.bounds, cuts) if c], leg.matrix)
+            shapes[row], share = _cut_and_mapped(shape, list(compress(leg.bounds, cuts)), leg.matrix)
             shares[row] *= share
         else:
             shapes[row] = _mapped(shape, leg.matrix)
 
 
-def _veil(remains: Remains, route: Route) -> None:
-    """Take the holes out of the boxes and the shares."""
-    (boxes, shares, shapes), bent = remains, any(leg.holes for leg in route.legs()[1:])
+def _subtract_holes(remains: Remains, route: Route) -> None:
+    """Take the route's holes out of the boxes and the shares, in place."""
+    boxes, shares, shapes = remains
+    bent = any(leg.holes for leg in route.legs()[1:])
     if not shapes or not (route.holes or bent):
         return
-    corners, backward = list(_vertices(boxes).transpose(2, 0, 1)), invert(route.matrix)
-    groups, counts = [], np.zeros(len(boxes), np.intp) + bent * (_FEW_HOLES + 1)
+    corners = list(_vertices(boxes).transpose(2, 0, 1))
+    backward = invert(route.matrix)
+    groups = []
+    counts = np.zeros(len(boxes), np.intp) + bent * (_FEW_HOLES + 1)
     for matrix, holes in route.holes:
         matrix = multiply(matrix, backward)
         axes = np.array(mapped(matrix, corners))[..., None]
@@ -163,16 +179,20 @@ def _veil(remains: Remains, route: Route) -> None:
         for matrix, ends, meets in groups:
             for start, end in ends[:, :, meets[row]].transpose(2, 0, 1).tolist():
                 left = subtract(left, half_planes(matrix, start, end))
-        boxes[row], shares[row] = extent(left), shares[row] * area(left) / (area(shape) or 1.0)
+        boxes[row] = extent(left)
+        shares[row] = shares[row] * area(left) / (area(shape) or 1.0)
 
 
 def _shrink_by_cells(box: Floats, shape: Shape, route: Route) -> float:
-    """Return the share that is left. The cells are the output's pixels, cut to the box."""
+    """Shrink the box, in place, to the cells of the shape that no hole hides, and return their share.
+
+    The cells are the output's pixels, cut to the box.
+    """
     edges = [_edges(*box[axis::2].tolist()) for axis in (0, 1)]
     x, y = ((edge[1:] + edge[:-1]) / 2 for edge in edges)
     within = np.ones((len(y), len(x)), bool)
-    if area(shape) < (box[2] - box[0]) * (box[3] - box[1]) - TOLERANCE and (own := covered(shape, x, y)).any():
-        within = own
+    if area(shape) < (box[2] - box[0]) * (box[3] - box[1]) - TOLERANCE and (in_shape := covered(shape, x, y)).any():
+        within = in_shape
     left = within & ~route.hides([x, y[:, None]])
     if not left.any():
         return 0.0
@@ -187,9 +207,11 @@ def _shrink_by_cells(box: Floats, shape: Shape, route: Route) -> float:
 
 
 def _edges(low: float, high: float) -> Floats:
+    """Return the edges of the cells from `low` to `high` along one axis."""
     inner = np.arange(np.floor(low + TOLERANCE) + 1, high - TOLERANCE, (high - low) // _MOST_CELLS + 1)
     return np.concatenate(([low], inner, [high]))
 
 
 def _span(cells: NDArray[np.bool_], axis: int) -> NDArray[np.intp]:
+    """Return the first and the last index of a true cell, along x (axis 0) or y (axis 1)."""
     return np.flatnonzero(cells.any(axis=axis))[[0, -1]]

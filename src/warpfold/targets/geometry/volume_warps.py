@@ -1,4 +1,4 @@
-"""The way back through a warp of a volume, for the points that follow it."""
+"""Inverting the warp of a volume numerically, for the keypoints that follow it."""
 
 import itertools
 
@@ -9,25 +9,31 @@ from ...steps import Canvas, Pixel
 from ...steps.lazy import lazy
 from ...steps.numpy_math import warp_positions
 from ..annotations.box_formats import Floats
+from .warps import DIFFERENCE, NEAR, SETTLED
 
-_DIFFERENCE = 0.05
-_SETTLED, _NEAR = 0.005, 0.5
 _MOST_STEPS = 32
 _NODES = 9
+"""The nodes along each side of the grid on which the whole warp is surveyed."""
 
 
 class VolumeWarp:
-    """As `Warp`, in three dimensions. Where the volume is folded, a point is found at one of its places."""
+    """A `Warp` in three dimensions. Where the volume is folded, a point is found at one of its places."""
 
     def __init__(self, formula: Pixel, canvas: Canvas) -> None:
-        self.formula, self.canvas = formula, canvas
+        self.formula = formula
+        self.canvas = canvas
 
     def backward(self, *axes: Floats) -> list[Floats]:
         return warp_positions(self.formula, np.broadcast_arrays(*axes))
 
     def forward(self, points: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-        """Where the input's points appear, and whether they do. Newton's method; a step that harms is halved."""
-        places, steps, misses = points.copy(), np.zeros_like(points), np.full(len(points), np.inf)
+        """Return where the input's points appear in the output, and whether they do.
+
+        It uses Newton's method, and halves a step that makes things worse.
+        """
+        places = points.copy()
+        steps = np.zeros_like(points)
+        misses = np.full(len(points), np.inf)
         active = np.arange(len(points))
         for _ in range(_MOST_STEPS):
             trials = places[active] + steps[active]
@@ -37,13 +43,14 @@ class VolumeWarp:
             better = distances < misses[active]
             ahead = np.linalg.solve(slopes, errors[..., None])[..., 0]
             steps[active] = np.where(better[:, None], ahead, steps[active] / 2)
-            places[active[better]], misses[active[better]] = trials[better], distances[better]
-            if not len(active := active[abs(steps[active]).max(axis=1, initial=0) > _SETTLED]):
+            places[active[better]] = trials[better]
+            misses[active[better]] = distances[better]
+            if not len(active := active[abs(steps[active]).max(axis=1, initial=0) > SETTLED]):
                 break
-        return places, misses < _NEAR
+        return places, misses < NEAR
 
     def jacobians(self, places: Floats) -> Floats:
-        """Of `forward`, in x and y."""
+        """Return the derivatives of `forward` in x and y, where it gave these places."""
         return np.array(np.linalg.inv(self._linearised(places)[1])[:, :2, :2], float)
 
     @lazy
@@ -61,9 +68,9 @@ class VolumeWarp:
         return np.array(list(itertools.product(*(np.linspace(0.5, side - 0.5, _NODES) for side in self.canvas))))
 
     def _linearised(self, places: Floats) -> tuple[Floats, Floats]:
-        """The values and their derivatives, which are the identity where the warp flattens space."""
-        probes = places[:, None] + np.eye(4, 3, -1) * _DIFFERENCE
+        """Return the values and their derivatives, which are the identity where the warp flattens space."""
+        probes = places[:, None] + np.eye(4, 3, -1) * DIFFERENCE
         values = np.stack(self.backward(*np.moveaxis(probes, -1, 0)), axis=1)
-        slopes = (values[..., 1:] - values[..., :1]) / _DIFFERENCE
+        slopes = (values[..., 1:] - values[..., :1]) / DIFFERENCE
         slopes[~(abs(np.linalg.det(slopes)) > 1e-6)] = np.eye(3)
         return values[..., 0], slopes

@@ -1,4 +1,4 @@
-"""A warp gives the input position of each output position. Labels need the way back, which is found numerically.
+"""A warp gives the input position of each output position. Labels need its inverse, which is found numerically.
 
 Positions are complex numbers here, x + iy, so that a list of them is one flat array.
 """
@@ -16,31 +16,37 @@ from ..annotations.box_formats import Floats, Indices
 
 Positions = NDArray[Any]
 
-_DIFFERENCE = 0.05
-_SETTLED = 0.005
+DIFFERENCE = 0.05
+"""The step of the finite differences that give derivatives, in pixels."""
+SETTLED = 0.005
 """Newton's method stops at a step this short, in output pixels."""
-_NEAR = 0.5
-"""A position that samples this close to a point shows it."""
+NEAR = 0.5
+"""An output position shows a point if it samples within this many pixels of it."""
 _EXACT = 0.05
+"""A point that is missed by more pixels than this is searched for again, from other starts."""
 _FEW_STEPS, _MOST_STEPS = 8, 24
 _COARSE, _FINE = 32, 192
-"""Cells along each side of the grids that give starting points."""
+"""The cells along each side of the two grids that give starting points."""
 _STARTS = 6
+"""How many of a grid's nodes are tried for one point."""
 _NEARLY_FLAT = 0.1
-"""Of the mean area that a cell of the output samples."""
+"""A warp is near folding if a cell of the output samples less than this share of the mean area."""
 
 
 class Warp:
+    """The formula of a non-linear map, on the canvas of its output."""
+
     def __init__(self, formula: Pixel, canvas: Canvas) -> None:
-        self.formula, self.canvas = formula, canvas
+        self.formula = formula
+        self.canvas = canvas
         self._grids: dict[int, tuple[Positions, Positions, Floats]] = {}
 
     def backward(self, x: Floats, y: Floats) -> list[Floats]:
-        """From the output to the input, as pixels go."""
+        """Return the input positions that these output positions sample."""
         return warp_positions(self.formula, np.broadcast_arrays(x, y))
 
     def forward(self, points: Floats, thorough: bool = True) -> tuple[Floats, NDArray[np.bool_]]:
-        """Where the input's points appear, and whether they do. If not `thorough`, it may overlook hard ones.
+        """Return where the input's points appear, and whether they do. Unless `thorough`, it may overlook hard ones.
 
         Past its canvas the warp goes on in straight lines, so a point that left has a position there.
         """
@@ -52,10 +58,10 @@ class Warp:
                 lost = (misses > _EXACT) | ~(self.gentle | self._on_canvas(places))
                 near = self._search(_COARSE, lost.nonzero()[0], targets, places, misses)
                 self._search(_FINE, near[misses[near] > _EXACT], targets, places, misses)
-        return np.stack([places.real, places.imag], axis=1), misses < _NEAR
+        return np.stack([places.real, places.imag], axis=1), misses < NEAR
 
     def jacobians(self, places: Floats) -> Floats:
-        """Of `forward`, where it gave these places. Each is the identity where there is none."""
+        """Return the derivatives of `forward` where it gave these places, or the identity where it has none."""
         with np.errstate(all="ignore"):
             _, dx, dy = self._linearised(places[:, 0] + 1j * places[:, 1])
             inverses = np.array([[dy.imag, -dy.real], [-dx.imag, dx.real]]) / _cross(dx, dy)
@@ -66,14 +72,16 @@ class Warp:
         """The corners of a box that holds all of the input that the canvas shows."""
         _, values, radii = self._grid(_COARSE)
         known = np.isfinite(values) & np.isfinite(radii)
-        x, y, margin = values.real[known], values.imag[known], radii[known] + 1
+        x = values.real[known]
+        y = values.imag[known]
+        margin = radii[known] + 1
         if not len(x):
             return (0, 0), (0, 0)
         return ((x - margin).min(), (y - margin).min()), ((x + margin).max(), (y + margin).max())
 
     @lazy
     def mirrors(self) -> bool:
-        """Whether it does so as a whole. A local fold doesn't make a left hand of a right one."""
+        """Whether it mirrors the picture as a whole. A local fold doesn't make a left hand of a right one."""
         return bool(np.nansum(self._areas) < 0)
 
     @lazy
@@ -83,11 +91,11 @@ class Warp:
         return bool(areas.min() > areas.mean() * _NEARLY_FLAT)
 
     def folds_within(self, box: Sequence[float]) -> bool:
-        """Whether some of this box of the input, (x0, y0, x1, y1), may show twice."""
+        """Return whether some of this box of the input, (x0, y0, x1, y1), may show twice."""
         return not self.gentle and bool((self._near(box)[1:, 1:] & ((self._areas < 0) != self.mirrors)).any())
 
     def window(self, box: Sequence[float]) -> list[tuple[float, float]]:
-        """For x and y, the span of the output outside which nothing samples this box. Empty if nothing does at all."""
+        """Return the spans of the output's x and y outside which nothing samples this box, or [] if nothing does."""
         rows, columns = np.nonzero(self._near(box))
         return [
             (max(index.min() - 1, 0) * side / _COARSE, min(index.max() + 1, _COARSE) * side / _COARSE)
@@ -96,12 +104,15 @@ class Warp:
         ]
 
     def _near(self, box: Sequence[float]) -> NDArray[np.bool_]:
-        (x0, y0, x1, y1), (_, values, radii) = box, self._grid(_COARSE)
+        """Return which nodes of the coarse grid sample the input in or near this box."""
+        x0, y0, x1, y1 = box
+        _, values, radii = self._grid(_COARSE)
         x, y = values.real, values.imag
         return (x > x0 - radii) & (x < x1 + radii) & (y > y0 - radii) & (y < y1 + radii)
 
     @lazy
     def _areas(self) -> Floats:
+        """The signed area of the input that each cell of the coarse grid samples."""
         values = self._grid(_COARSE)[1]
         with np.errstate(all="ignore"):
             return _cross(np.diff(values, axis=1)[1:], np.diff(values, axis=0)[:, 1:])
@@ -115,12 +126,13 @@ class Warp:
         return (abs(places.real - width / 2) <= width / 2) & (abs(places.imag - height / 2) <= height / 2)
 
     def _grid(self, cells: int) -> tuple[Positions, Positions, Floats]:
-        """Its nodes, their values, and how far each value is from those of the neighbours."""
+        """Return a grid's nodes, the positions that they sample, and how far each of those is from its neighbours."""
         if cells not in self._grids:
             x, y = (np.arange(cells + 1) * (max(side - 1, 0.5) / cells) + 0.5 for side in self.canvas)
             nodes = x + 1j * y[:, None]
             with np.errstate(all="ignore"):
-                values, radii = self._values(nodes), np.zeros(nodes.shape)
+                values = self._values(nodes)
+                radii = np.zeros(nodes.shape)
                 for near, far in ((values, radii), (values.T, radii.T)):
                     gaps = abs(near[1:] - near[:-1])
                     np.fmax(far[1:], gaps, out=far[1:])
@@ -129,23 +141,28 @@ class Warp:
         return self._grids[cells]
 
     def _linearised(self, places: Positions) -> tuple[Positions, Positions, Positions]:
-        """The values and both derivatives. A formula need only make sense between the outermost pixels' centres."""
+        """Return the positions that these places sample, and the derivatives by x and by y.
+
+        A formula need only make sense between the centres of the outermost pixels, so beyond them it is extended
+        linearly.
+        """
         width, height = self.canvas
         x = np.fmin(np.fmax(places.real, 0.5), width - 0.5)
         y = np.fmin(np.fmax(places.imag, 0.5), height - 0.5)
-        right, down, inside = (
-            np.copysign(_DIFFERENCE, width / 2 - x),
-            np.copysign(_DIFFERENCE, height / 2 - y),
-            x + 1j * y,
-        )
+        right = np.copysign(DIFFERENCE, width / 2 - x)
+        down = np.copysign(DIFFERENCE, height / 2 - y)
+        inside = x + 1j * y
         here, beside, below = self._values(np.concatenate([inside, inside + right, inside + 1j * down])).reshape(3, -1)
         dx, dy = (beside - here) / right, (below - here) / down
         return here + dx * (places.real - x) + dy * (places.imag - y), dx, dy
 
     def _newton(self, targets: Positions, starts: Positions, most: int = _MOST_STEPS) -> tuple[Positions, Floats]:
-        """The best places found, and by how much their values miss. A step that makes things worse is halved."""
-        places, misses, steps = starts.copy(), np.full(len(starts), np.inf), np.zeros_like(starts)
-        active, longest = np.arange(len(starts)), max(self.canvas) / 2
+        """Return the best places found for the targets, and by how much each misses. A harmful step is halved."""
+        places = starts.copy()
+        misses = np.full(len(starts), np.inf)
+        steps = np.zeros_like(starts)
+        active = np.arange(len(starts))
+        longest = max(self.canvas) / 2
         for _ in range(most):
             trials = places[active] + steps[active]
             values, dx, dy = self._linearised(trials)
@@ -155,13 +172,17 @@ class Warp:
             better = abs(errors) < misses[active]
             steps[active] = np.where(better, ahead / np.maximum(abs(ahead) / longest, 1), steps[active] / 2)
             improved = active[better]
-            places[improved], misses[improved] = trials[better], abs(errors[better])
-            if not len(active := active[abs(steps[active]) > _SETTLED]):
+            places[improved] = trials[better]
+            misses[improved] = abs(errors[better])
+            if not len(active := active[abs(steps[active]) > SETTLED]):
                 break
         return places, misses
 
     def _search(self, cells: int, lost: Indices, targets: Positions, places: Positions, misses: Floats) -> Indices:
-        """Try again from the nodes whose values are nearest, and keep what is better. Return the points near any."""
+        """Try the `lost` points again from the grid's nodes that sample nearest to them.
+
+        `places` and `misses` are improved in place. Return the points that had any node near them.
+        """
         owners: list[int] = []
         starts: list[Positions] = []
         for point in lost.tolist():
@@ -174,8 +195,9 @@ class Warp:
             found, errors = self._newton(targets[owners], np.array(starts))
             misses[owners] = np.maximum(misses[owners], _EXACT)
             for point, place, error, shown in zip(owners, found, errors, self._on_canvas(found)):
-                if error < misses[point] and (shown or misses[point] >= _NEAR):
-                    places[point], misses[point] = place, error
+                if error < misses[point] and (shown or misses[point] >= NEAR):
+                    places[point] = place
+                    misses[point] = error
         return np.array(sorted(set(owners)), np.intp)
 
 

@@ -1,21 +1,20 @@
 """Which library reads an image file. Pillow does wherever it gives the right numbers, so few files need an extra."""
 
 import io
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..aliases import Array, PillowImage
 from . import jpeg, pillow_files, png, tiff
-from .samples import FileInfo, as_rgb, codecs, in_full_range
+from .samples import PLAIN_MODES, FileInfo, as_rgb, imagecodecs_for, in_full_range
 
-_PLAIN_MODES = "L", "LA", "RGB", "RGBA"
 _MOST_BANDS_AT_THE_LIMIT = 4
-"""A file with more bands may have as many fewer pixels."""
+"""The limit on pixels is for files of up to this many bands. With more it falls in proportion."""
 
 
 def read_header(stream: IO[bytes]) -> tuple[FileInfo, jpeg.Header | None]:
-    """With a JPEG's own header, if the fast decoder can take it."""
+    """Return what the header says, and also a JPEG's own header if the fast decoder can take the file."""
     if header := jpeg.read_header(stream):
         mode = {1: "L", 3: "RGB", 4: "CMYK"}[header.components]
         white = (1 << header.bits) - 1
@@ -41,22 +40,24 @@ def _check_size(width: int, height: int, bands: int) -> None:
 
     most = Image.MAX_IMAGE_PIXELS
     if most and width * height * max(bands / _MOST_BANDS_AT_THE_LIMIT, 1) > 2 * most:
-        size = f"{width} x {height} pixels" + f" in {bands} bands" * (bands > _MOST_BANDS_AT_THE_LIMIT)
+        size = f"{width} x {height} pixels"
+        if bands > _MOST_BANDS_AT_THE_LIMIT:
+            size += f" in {bands} bands"
         raise ValueError(f"has {size}, over the limit of twice PIL.Image.MAX_IMAGE_PIXELS")
 
 
 def comes_upright(info: FileInfo, mode: str) -> bool:
-    """Whether `decode` has applied the orientation. Pillow does so for TIFF alone."""
+    """Return whether the result of `decode` is already upright. Pillow turns only TIFFs by itself."""
     return info.orientation == 1 or (info.format == "TIFF" and not _is_for_tifffile(info, mode))
 
 
-def decode(data: bytes, info: FileInfo, mode: str, shrink: int = 1) -> NDArray[Any]:
-    """The pixels in one of `ImageFile`'s modes. Only a JPEG can `shrink`."""
+def decode(data: bytes, info: FileInfo, mode: str, shrink: int = 1) -> Array:
+    """Return the pixels in one of `ImageFile`'s modes. Only a JPEG can be reduced by `shrink`."""
     if mode == "mask":
         return _samples(data, info, mode)
     if mode == "stored":
         samples = _samples(data, info, mode)
-        if info.white and info.white < 255 and info.mode in _PLAIN_MODES:
+        if info.white and info.white < 255 and info.mode in PLAIN_MODES:
             return in_full_range(samples, info.white, np.uint8)
         return samples
     if not _is_for_tifffile(info, mode) and not _is_odd_netpbm(data, info) and not _is_deep_jpeg(info):
@@ -69,25 +70,29 @@ def decode(data: bytes, info: FileInfo, mode: str, shrink: int = 1) -> NDArray[A
     return rgb if mode == "rgb" else np.array(Image.fromarray(rgb).convert("L"))
 
 
-def _samples(data: bytes, info: FileInfo, mode: str) -> NDArray[Any]:
-    """The stored numbers. In any mode but "mask", zero is black, and a palette or another colour space becomes RGB."""
+def _samples(data: bytes, info: FileInfo, mode: str) -> Array:
+    """Return the stored numbers.
+
+    In any mode but "mask", zero is black, and a palette or another colour space becomes RGB.
+    """
     if _is_for_tifffile(info, mode):
         return tiff.decode(data, info, mode == "mask")
     if _is_odd_netpbm(data, info):
         return pillow_files.netpbm_samples(data, info)
     if _is_deep_jpeg(info):
-        return codecs("imagecodecs", "a JPEG of 12 bits").jpeg8_decode(data)
+        return imagecodecs_for("a JPEG of 12 bits").jpeg8_decode(data)
     if info.format == "PNG" and info.white == 65535 and info.mode != "L":
-        samples = codecs("imagecodecs", "a PNG's channels of 16 bits").png_decode(png.without_metadata(data))
+        samples = imagecodecs_for("a PNG's channels of 16 bits").png_decode(png.without_metadata(data))
         return np.ascontiguousarray(samples[..., : len(info.mode)])  # libpng adds alpha for a transparent colour
     if info.format == "JPEG2000" and (info.white is None or (info.white != 255 and info.mode != "L")):
-        return codecs("imagecodecs", "JPEG 2000 at its own depth").jpeg2k_decode(data)
+        return imagecodecs_for("JPEG 2000 at its own depth").jpeg2k_decode(data)
     if info.format == "AVIF" and info.white != 255:
-        return codecs("imagecodecs", "AVIF at its own depth").avif_decode(data, index=0)
+        return imagecodecs_for("AVIF at its own depth").avif_decode(data, index=0)
     return pillow_files.samples_of(in_pillow(data, info), info, mode == "mask")
 
 
-def in_pillow(data: bytes, info: FileInfo) -> Any:
+def in_pillow(data: bytes, info: FileInfo) -> PillowImage:
+    """Open the file with Pillow, and check that Pillow has found the picture that the header describes."""
     image = pillow_files.opened(io.BytesIO(png.without_metadata(data) if info.format == "PNG" else data))
     if sorted(image.size) != sorted(info.size):
         raise ValueError("starts with a preview; save its picture as a file of its own")
@@ -95,14 +100,18 @@ def in_pillow(data: bytes, info: FileInfo) -> Any:
 
 
 def _is_for_tifffile(info: FileInfo, mode: str) -> bool:
-    """Pillow converts palettes and colour spaces, and has the fax compressions that only the newest tifffile has."""
+    """Return whether tifffile decodes the file.
+
+    Pillow keeps palettes and colour spaces, which it converts, and bilevel files, whose fax compressions only the
+    newest tifffile has.
+    """
     if info.format != "TIFF" or (info.white, info.bands) == (1, 1):
         return False
-    return (mode == "mask" or info.mode in (*_PLAIN_MODES, "bands")) and tiff.has_libraries()
+    return (mode == "mask" or info.mode in (*PLAIN_MODES, "bands")) and tiff.has_libraries()
 
 
 def _is_odd_netpbm(data: bytes, info: FileInfo) -> bool:
-    """Whether it is a PGM or a PPM whose white is not 255."""
+    """Return whether it is a PGM or a PPM whose white is not 255."""
     return data[:2] in (b"P2", b"P3", b"P5", b"P6") and info.white != 255
 
 

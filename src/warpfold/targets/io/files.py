@@ -4,11 +4,11 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..aliases import Array
 from . import decoders, jpeg
 from .samples import FileInfo as FileInfo
 from .samples import as_rgb
@@ -31,6 +31,7 @@ def _name_of(source: Source) -> str:
 
 @contextmanager
 def _blaming(name: str) -> Iterator[None]:
+    """Turn a decoder's error into an ImageFileError that starts with the file's name."""
     try:
         yield
     except MemoryError:
@@ -42,7 +43,7 @@ def _blaming(name: str) -> Iterator[None]:
 
 
 def image_info(source: Source) -> FileInfo:
-    """From the header alone, so a file that is damaged further on passes."""
+    """Return what a file's header says. Only the header is read, so damage further on goes unnoticed."""
     with _blaming(_name_of(source)):
         if not isinstance(source, str | os.PathLike):
             return decoders.read_header(io.BytesIO(source))[0]
@@ -66,7 +67,9 @@ class ImageFile:
             raise ValueError(f"mode: expected one of {', '.join(MODES)}, not {mode!r}")
         if reduced not in (None, True, False):
             raise TypeError(f"reduced: expected None, True or False, not {reduced!r}")
-        self.name, self.mode, self.reduced = _name_of(source), mode, reduced
+        self.name = _name_of(source)
+        self.mode = mode
+        self.reduced = reduced
         with _blaming(self.name):
             if isinstance(source, str | os.PathLike):
                 with open(source, "rb", buffering=0) as stream:
@@ -87,24 +90,27 @@ class ImageFile:
         _, down, across = _UPRIGHT.get(self.info.orientation, (0, 1, 1))
         return across < 0, down < 0
 
-    def decode(self) -> NDArray[Any]:
-        """Upright, as (height, width) or (height, width, channels)."""
+    def decode(self) -> Array:
+        """Return the upright pixels, as (height, width) or (height, width, channels)."""
         return self._decoded(1, None)
 
     def _palette(self) -> NDArray[np.uint8]:
-        """The (red, green, blue) of each index, in a file whose mode is "P"."""
+        """Return the (red, green, blue) of each index, in a file whose mode is "P"."""
         with _blaming(self.name):
             return np.array(decoders.in_pillow(self._data, self.info).getpalette(), np.uint8).reshape(-1, 3)
 
-    def _decoded(self, shrink: int, box: tuple[int, ...] | None) -> NDArray[Any]:
-        """Only a JPEG can `shrink`. Outside the `box`, which is in upright pixels of full size, it may be black."""
+    def _decoded(self, shrink: int, box: tuple[int, ...] | None) -> Array:
+        """Return the upright pixels, reduced by the factor `shrink`, which only a JPEG allows.
+
+        Outside the `box`, which is in upright pixels of the full size, they may be black.
+        """
         transposed, down, across = _UPRIGHT.get(self.info.orientation, (0, 1, 1))
         pixels = None
         if self._jpeg:
             rows = self._jpeg.height
             if box:
-                start, end, way = (box[0], box[2], across) if transposed else (box[1], box[3], down)
-                rows = max(end if way > 0 else rows - start, 1)
+                start, end, direction = (box[0], box[2], across) if transposed else (box[1], box[3], down)
+                rows = max(end if direction > 0 else rows - start, 1)
             grey = self.mode == "grey" or (self.mode != "rgb" and self.info.mode == "L")
             pixels = jpeg.decode(self._data, self._jpeg, grey, shrink, -(-rows // shrink))
         if pixels is None:
@@ -115,18 +121,18 @@ class ImageFile:
         return np.ascontiguousarray((pixels.swapaxes(0, 1) if transposed else pixels)[::down, ::across])
 
 
-def read_image(source: Source, mode: str = "rgb") -> NDArray[Any]:
-    """The upright pixels of a path or of encoded bytes. See ImageFile for the modes."""
+def read_image(source: Source, mode: str = "rgb") -> Array:
+    """Return the upright pixels of a path or of encoded bytes. See ImageFile for the modes."""
     return ImageFile(source, mode).decode()
 
 
-def read_mask(source: Source) -> NDArray[Any]:
-    """The numbers that a file stores, upright: of a palette, the indices."""
+def read_mask(source: Source) -> Array:
+    """Return the numbers that a file stores, upright. Of a file with a palette, these are the indices."""
     return ImageFile(source, "mask").decode()
 
 
-def read_deep_rgb(source: Source) -> NDArray[Any]:
-    """Three channels: of 16 bits if the file has more than 8, and otherwise of 8."""
+def read_deep_rgb(source: Source) -> Array:
+    """Return three channels, of 16 bits if the file has more than 8, and otherwise of 8."""
     info = image_info(source)
     if info.white is None or info.white <= 255:
         return read_image(source)

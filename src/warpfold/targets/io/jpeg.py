@@ -3,13 +3,22 @@
 import struct
 from functools import cache
 from importlib import import_module
-from typing import IO, Any, NamedTuple
+from types import ModuleType
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-_BASELINE, _PROGRESSIVE, _RESTARTS, _SCAN, _APP1 = (0xC0, 0xC1), 0xC2, 0xDD, 0xDA, 0xE1
-_ORIENTATION_TAG, _SHORT = 0x0112, 3
+# The second byte of each marker that matters here.
+_BASELINE = 0xC0, 0xC1
+_PROGRESSIVE = 0xC2
+_RESTARTS = 0xDD
+_SCAN = 0xDA
+_APP1 = 0xE1
+
+_ORIENTATION_TAG = 0x0112
+_SHORT = 3
+"""EXIF's type for a number of 16 bits."""
 _ROWS_LEFT_OVER = "extraneous bytes before marker 0xd9"
 
 
@@ -19,14 +28,15 @@ class Header(NamedTuple):
     components: int
     orientation: int
     height_at: int | None
-    """Where the height is written, if decoding can stop at any row."""
+    """The offset in the file at which the height is written, if decoding can stop at any row."""
     bits: int = 8
 
 
 def orientation_in(exif: bytes) -> int:
-    """EXIF's orientation, from 1 to 8. A damaged block counts as upright, as it does in viewers.
+    """Return the orientation in an EXIF block, from 1 to 8, or 1 (upright) if that entry can't be read.
 
-    Pillow's `Exif` takes five times as long as the whole of `read_header`, and warns of damage in other tags.
+    Only the one entry is read, so damage to other tags does no harm. Pillow's `Exif` can't do this job: it warns of
+    such damage and drops all later tags, so that a photograph whose maker's name is cut off would lie on its side.
     """
     exif = exif.removeprefix(b"Exif\0\0")
     order = "<" if exif[:2] == b"II" else ">"
@@ -44,16 +54,24 @@ def orientation_in(exif: bytes) -> int:
 
 
 def read_header(stream: IO[bytes]) -> Header | None:
-    """None unless it is a tidy JPEG of 8 or 12 bits. Pillow takes ten times as long, and holds the GIL meanwhile."""
+    """Return the header of a well-formed JPEG of 8 or 12 bits, and None for any other file.
+
+    Pillow takes ten times as long to read it, and holds the GIL meanwhile.
+    """
     if stream.read(2) != b"\xff\xd8":
         return None
-    frame, orientation, height_at, restarts = b"", 0, None, False
+    frame = b""
+    orientation = 0
+    height_at = None
+    restarts = False
     while len(start := stream.read(4)) == 4 and start[0] == 0xFF and 0xC0 <= start[1] < 0xFF:
-        marker, length = start[1], start[2] * 256 + start[3] - 2
+        marker = start[1]
+        length = start[2] * 256 + start[3] - 2
         if length < 0 or len(body := stream.read(length)) < length:
             break
         if marker in _BASELINE or marker == _PROGRESSIVE:
-            frame, height_at = body, None if marker == _PROGRESSIVE else stream.tell() - length + 1
+            frame = body
+            height_at = None if marker == _PROGRESSIVE else stream.tell() - length + 1
         elif marker == _APP1 and not orientation and body.startswith(b"Exif\0\0"):
             orientation = orientation_in(body)
         elif marker == _RESTARTS:
@@ -70,7 +88,8 @@ def read_header(stream: IO[bytes]) -> Header | None:
 
 
 @cache
-def turbo() -> Any:
+def turbo() -> ModuleType | None:
+    """Return simplejpeg, or None if the extra `jpeg` is not installed."""
     try:
         return import_module("simplejpeg")
     except ImportError:
@@ -78,9 +97,9 @@ def turbo() -> Any:
 
 
 def decode(data: bytes, header: Header, grey: bool, shrink: int, rows: int) -> NDArray[np.uint8] | None:
-    """The stored picture at 1 / `shrink` of its size, of which only the first `rows` are sure to be filled.
+    """Return the stored picture at 1 / `shrink` of its size, of which only the first `rows` are sure to be filled.
 
-    None if the library is missing or has any complaint, so that Pillow alone decides what counts as damaged.
+    Return None if simplejpeg is missing or has any complaint, so that Pillow alone decides what counts as damaged.
     """
     library = turbo()
     if library is None or header.components == 4:

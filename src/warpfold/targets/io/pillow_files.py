@@ -2,23 +2,26 @@
 
 import io
 import re
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..aliases import Array, PillowImage
 from . import tiff
 from .jpeg import orientation_in
-from .samples import FileInfo
+from .samples import PLAIN_MODES, FileInfo
 
 _UNSAFE_FORMATS = "EPS", "IPTC"
 """Pillow runs Ghostscript for the first, and the second may hold the first."""
 _WIDTH, _HEIGHT, _BITS, _SAMPLES, _PLANAR, _SAMPLE_FORMAT = 256, 257, 258, 277, 284, 339
+"""The numbers of TIFF tags."""
 _UNSIGNED, _SIGNED, _FLOAT = 1, 2, 3
+"""The values of the tag _SAMPLE_FORMAT."""
 _NEEDS_EXTRA = "reading this kind of TIFF needs tifffile and imagecodecs: install warpfold's `codecs` extra"
 
 
-def opened(stream: IO[bytes]) -> Any:
+def opened(stream: IO[bytes]) -> PillowImage:
     from PIL import Image, UnidentifiedImageError
 
     Image.init()
@@ -38,11 +41,17 @@ def read_header(stream: IO[bytes]) -> FileInfo:
     orientation = orientation_in(image.info.get("exif") or b"")
     # An MPO's further pictures are previews and depth maps, and a PSD's are its layers.
     animated = image.format not in ("MPO", "PSD") and getattr(image, "is_animated", False)
-    mode = "L" if image.mode[0] in "1IF" else image.mode
+    mode = _mode(image)
     return FileInfo(image.size, image.format, mode, orientation, _white(image, stream), len(image.getbands()), animated)
 
 
-def _white(image: Any, stream: IO[bytes]) -> int | None:
+def _mode(image: PillowImage) -> str:
+    """Return Pillow's mode, but "L" for grey of any depth."""
+    return "L" if image.mode[0] in "1IF" else image.mode
+
+
+def _white(image: PillowImage, stream: IO[bytes]) -> int | None:
+    """Return the stored number that stands for full intensity, or None for floats and signed numbers."""
     if image.format == "PPM" and image.mode not in ("1", "F"):
         arguments = image.tile[0][3]
         if image.tile[0][0] != "raw":
@@ -57,10 +66,13 @@ def _white(image: Any, stream: IO[bytes]) -> int | None:
         return {0x40: 1023, 0x60: 4095}.get(flags & 0x60, 255)
     if image.mode in ("I", "F"):
         return None
-    return 1 if image.mode == "1" else 65535 if image.mode.startswith("I;16") else 255
+    if image.mode == "1":
+        return 1
+    return 65535 if image.mode.startswith("I;16") else 255
 
 
 def _byte_after(stream: IO[bytes], marker: bytes, distance: int) -> int:
+    """Return the byte that lies `distance` bytes after the start of the first `marker` in the file."""
     stream.seek(0)
     data = stream.read()
     if not 0 <= (start := data.find(marker)) < len(data) - distance:
@@ -68,10 +80,11 @@ def _byte_after(stream: IO[bytes], marker: bytes, distance: int) -> int:
     return data[start + distance]
 
 
-def _tiff_header(image: Any) -> FileInfo:
-    """Only of the kinds that Pillow reads whole."""
+def _tiff_header(image: PillowImage) -> FileInfo:
+    """Describe a TIFF without tifffile. Raise ImportError for the kinds of which Pillow would lose something."""
     tags = image.tag_v2
-    bits, kind = max(tags.get(_BITS, (1,))), max(tags.get(_SAMPLE_FORMAT, (_UNSIGNED,)))
+    bits = max(tags.get(_BITS, (1,)))
+    kind = max(tags.get(_SAMPLE_FORMAT, (_UNSIGNED,)))
     bands = tags.get(_SAMPLES, 1)
     if bands == 1:
         is_whole = (kind == _UNSIGNED and bits <= 16) or (kind != _UNSIGNED and bits == 32 and tags.prefix == b"II")
@@ -82,18 +95,21 @@ def _tiff_header(image: Any) -> FileInfo:
     white = tiff.declared_white(bits, tags) if kind == _UNSIGNED else None
     if not is_whole or is_stack or (bands > 1 and white != (1 << bits) - 1):
         raise ImportError(_NEEDS_EXTRA)
-    mode = "L" if image.mode[0] in "1IF" else image.mode
+    mode = _mode(image)
     orientation = tags.get(tiff.ORIENTATION, 1)
     return FileInfo((tags[_WIDTH], tags[_HEIGHT]), "TIFF", mode, orientation, white, bands)
 
 
-def samples_of(image: Any, info: FileInfo, as_mask: bool) -> NDArray[Any]:
-    """The stored numbers. Unless `as_mask`, zero is black, and a palette or another colour space becomes RGB."""
+def samples_of(image: PillowImage, info: FileInfo, as_mask: bool) -> Array:
+    """Return the stored numbers.
+
+    Unless `as_mask`, zero is black, and a palette or another colour space becomes RGB.
+    """
     if image.format == "TIFF" and image.tag_v2.get(_SAMPLES, 1) > 1:
         has_more_bands = image.tag_v2[_SAMPLES] > len(image.getbands()) or image.mode == "RGBX"
         if has_more_bands or info.white != 255:
             raise ImportError(_NEEDS_EXTRA)
-    if not as_mask and info.mode not in ("L", "LA", "RGB", "RGBA"):
+    if not as_mask and info.mode not in PLAIN_MODES:
         return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
     is_inverted = image.format == "TIFF" and image.tag_v2.get(tiff.PHOTOMETRIC, 0) == tiff.WHITE_IS_ZERO
     samples = np.array(image.convert("L") if image.mode == "1" else image)
@@ -109,12 +125,13 @@ def samples_of(image: Any, info: FileInfo, as_mask: bool) -> NDArray[Any]:
     return samples // (255 // info.white) if info.mode == "L" and info.white < 255 else samples
 
 
-def netpbm_samples(data: bytes, info: FileInfo) -> NDArray[Any]:
-    """Of a PGM or a PPM, whose numbers Pillow would scale, one at a time."""
+def netpbm_samples(data: bytes, info: FileInfo) -> Array:
+    """Return the stored numbers of a PGM or a PPM. Pillow would scale them, and slowly, one at a time."""
     image = opened(io.BytesIO(data))
     decoder, _, start, _ = image.tile[0]
     shape = (image.height, image.width, len(image.getbands()))
-    count, dtype = int(np.prod(shape)), np.dtype(np.uint8 if (info.white or 0) < 256 else np.uint16)
+    count = int(np.prod(shape))
+    dtype = np.dtype(np.uint8 if (info.white or 0) < 256 else np.uint16)
     if decoder == "ppm_plain":
         samples = np.array(list(map(int, re.sub(rb"#.*", b"", data[start:]).split()[:count])), dtype)
     else:
@@ -125,7 +142,8 @@ def netpbm_samples(data: bytes, info: FileInfo) -> NDArray[Any]:
     return samples.reshape(shape if shape[2] > 1 else shape[:2])
 
 
-def in_8_bits(image: Any, mode: str, shrink: int) -> NDArray[np.uint8]:
+def in_8_bits(image: PillowImage, mode: str, shrink: int) -> NDArray[np.uint8]:
+    """Return the pixels in Pillow's mode "RGB" or "L". A JPEG is reduced by the factor `shrink`."""
     size = (image.width // shrink, image.height // shrink) if shrink > 1 else None
     image.draft("L" if mode == "L" else None, size)  # only JPEG's decoder heeds it
     if image.mode == "P" and image.has_transparency_data:

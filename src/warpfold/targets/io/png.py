@@ -27,7 +27,7 @@ _MOST_TEXT = 1 << 24
 
 
 def _chunks(stream: IO[bytes]) -> Iterator[tuple[bytes, int]]:
-    """The type and length of each chunk, with the stream at its data."""
+    """Yield the type and length of each chunk, with the stream at the start of its data."""
     start = stream.seek(len(SIGNATURE))
     while len(head := stream.read(8)) == 8:
         length, kind = struct.unpack(">I4s", head)
@@ -38,8 +38,10 @@ def _chunks(stream: IO[bytes]) -> Iterator[tuple[bytes, int]]:
 
 
 def read_header(stream: IO[bytes]) -> FileInfo:
-    header, animated = b"", False
-    exif_orientation, text_orientation = None, None
+    header = b""
+    animated = False
+    exif_orientation = None
+    text_orientation = None
     for kind, length in _chunks(stream):
         if kind == b"IHDR":
             header = stream.read(10)
@@ -61,7 +63,7 @@ def read_header(stream: IO[bytes]) -> FileInfo:
 
 
 def _orientation_in_text(kind: bytes, chunk: bytes) -> int | None:
-    """None if the chunk has none, or is damaged."""
+    """Return the orientation in a text chunk of XMP or EXIF, or None if it has none or is damaged."""
     keyword, _, text = chunk.partition(b"\0")
     if keyword != _XMP_KEYWORD and keyword not in _EXIF_KEYWORDS:
         return None
@@ -82,6 +84,7 @@ def _orientation_in_text(kind: bytes, chunk: bytes) -> int | None:
 
 
 def without_metadata(data: bytes) -> bytes:
+    """Return the file with only the chunks that decide its pixels."""
     stream = io.BytesIO(data)
     kept = [memoryview(SIGNATURE)]
     for kind, length in _chunks(stream):

@@ -5,31 +5,42 @@ import math
 import re
 from collections.abc import Mapping
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from typing import IO, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .samples import FileInfo, codecs
+from ..aliases import Array
+from .samples import FileInfo
 
 SIGNATURES = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 
 DESCRIPTION, PHOTOMETRIC, ORIENTATION, MAX_SAMPLE_VALUE, S_MAX_SAMPLE_VALUE = 270, 262, 274, 281, 341
+"""The numbers of tags."""
 WHITE_IS_ZERO, BLACK_IS_ZERO, RGB, PALETTE, CMYK, YCBCR, LAB = 0, 1, 2, 3, 5, 6, 8
+"""The values of the tag PHOTOMETRIC."""
 _ALPHAS = _PREMULTIPLIED, _STRAIGHT = 1, 2
 _JPEG_COMPRESSIONS = 6, 7
 _OME_BITS = re.compile(r'SignificantBits="(\d\d?)"')
 
+TiffFile = Any
+"""A `tifffile.TiffFile`. The library is optional."""
+Page = Any
+"""A `tifffile.TiffPage`."""
+
 
 @cache
 def has_libraries() -> bool:
-    """Without imagecodecs, tifffile lacks most compressions."""
+    """Return whether tifffile and imagecodecs are both installed. Alone, tifffile lacks most compressions."""
     return bool(find_spec("tifffile") and find_spec("imagecodecs"))
 
 
 def declared_white(bits: int, tags: Mapping[int, Any]) -> int:
-    """Some writers put the picture's own maximum in MaxSampleValue, so only a whole depth of 8 bits or more counts."""
+    """Return the number for full intensity: that of the depth which the tags declare, or else of `bits`.
+
+    Some writers put the picture's own maximum in MaxSampleValue, so only a whole depth of 8 bits or more counts.
+    """
     stated = [tags.get(tag) for tag in (MAX_SAMPLE_VALUE, S_MAX_SAMPLE_VALUE)]
     whites = [np.max(value) for value in stated if value is not None]
     if found := _OME_BITS.search(str(tags.get(DESCRIPTION))):
@@ -38,14 +49,14 @@ def declared_white(bits: int, tags: Mapping[int, Any]) -> int:
     return (1 << min(depths, default=bits)) - 1
 
 
-def _opened(stream: IO[bytes]) -> Any:
+def _opened(stream: IO[bytes]) -> TiffFile:
     stream.seek(0)
     # As OME-TIFF, a file could name other files, and have them opened.
-    return codecs("tifffile", "TIFF").TiffFile(stream, is_ome=False)
+    return import_module("tifffile").TiffFile(stream, is_ome=False)
 
 
-def _pages(file: Any) -> list[Any]:
-    """Those that hold the picture."""
+def _pages(file: TiffFile) -> list[Page]:
+    """Return the pages that hold the picture, without previews and transparency masks."""
     pages = [page.aspage() for page in file.pages]
     file.filehandle.seek(file.pages.next_page_offset)
     if not pages or any(file.filehandle.read(file.tiff.offsetsize)):
@@ -58,22 +69,25 @@ def _pages(file: Any) -> list[Any]:
     return pages
 
 
-def _is_preview(page: Any, first: Any) -> bool:
-    """Whether it has the first page's proportions at a half of its size or less, as a pyramid's levels do."""
+def _is_preview(page: Page, first: Page) -> bool:
+    """Return whether a page has the first one's proportions at half its size or less, as a pyramid's levels do."""
     scale = page.imagewidth / first.imagewidth
     return page.imagewidth <= first.imagewidth // 2 + 1 < first.imagewidth and (
         abs(page.imagelength - scale * first.imagelength) <= 1 + first.imagelength / first.imagewidth
     )
 
 
-def _planes(file: Any, pages: list[Any]) -> int:
-    """ImageJ describes only the first page of a large stack, and the others follow it directly."""
+def _planes(file: TiffFile, pages: list[Page]) -> int:
+    """Return how many pages of pixels the file holds.
+
+    ImageJ describes only the first page of a large stack, and the others follow it directly.
+    """
     if len(file.pages) == 1 and (file.is_imagej or file.is_shaped):
         return max(file.series[0].size // pages[0].size, 1)
     return len(pages)
 
 
-def _mode(page: Any, planes: int) -> str:
+def _mode(page: Page, planes: int) -> str:
     if planes > 1 or page.imagedepth > 1:
         return "bands"
     extras = tuple(page.extrasamples)
@@ -90,7 +104,8 @@ def _mode(page: Any, planes: int) -> str:
 def read_header(stream: IO[bytes]) -> FileInfo:
     with _opened(stream) as file:
         pages = _pages(file)
-        page, planes = pages[0], _planes(file, pages)
+        page = pages[0]
+        planes = _planes(file, pages)
         wanted = DESCRIPTION, ORIENTATION, MAX_SAMPLE_VALUE, S_MAX_SAMPLE_VALUE
         tags = {tag: page.tags.valueof(tag) for tag in wanted}
     if page.dtype is None or not page.size:
@@ -102,8 +117,8 @@ def read_header(stream: IO[bytes]) -> FileInfo:
     return FileInfo(size, "TIFF", _mode(page, planes), orientation, white, planes * page.size // math.prod(size))
 
 
-def decode(data: bytes, info: FileInfo, as_mask: bool) -> NDArray[Any]:
-    """The stored numbers. Unless `as_mask`, zero is black and colours are not multiplied by their alpha."""
+def decode(data: bytes, info: FileInfo, as_mask: bool) -> Array:
+    """Return the stored numbers. Unless `as_mask`, zero is black and colours are not multiplied by their alpha."""
     with _opened(io.BytesIO(data)) as file:
         pages = _pages(file)
         page = pages[0]
