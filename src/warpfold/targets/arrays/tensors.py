@@ -5,9 +5,10 @@ from functools import cache
 from typing import Any
 
 from numpy import ndarray
+from numpy.typing import NDArray
 
 from ...steps.memory import Pixels
-from ..aliases import Array, Given, Tensor
+from ..aliases import Given, Tensor
 
 
 def is_tensor(value: object) -> bool:
@@ -15,7 +16,7 @@ def is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
-def to_array(name: str, tensor: Tensor) -> Array:
+def to_array(name: str, tensor: Tensor) -> NDArray[Any]:
     """Return a NumPy view of a tensor, which must be on the host and need no gradient."""
     with sys.modules["torch"]._C.DisableTorchFunctionSubclass():
         if not tensor.is_cpu:
@@ -25,7 +26,7 @@ def to_array(name: str, tensor: Tensor) -> Array:
         return _viewed(name, tensor)
 
 
-def _viewed(name: str, tensor: Tensor) -> Array:
+def _viewed(name: str, tensor: Tensor) -> NDArray[Any]:
     try:
         return tensor.numpy()
     except (TypeError, RuntimeError) as error:
