@@ -104,7 +104,7 @@ def test_it_catches_a_narrow_range_that_no_fixed_draw_shows(name, monkeypatch):
 
 def test_it_catches_one_draw_for_a_batch_that_should_have_several(monkeypatch):
     right = nodes.Augmentation.draws
-    monkeypatch.setattr(nodes.Augmentation, "draws", lambda s, rng, f, n: s.pins or right(s, rng, f, 1) * n)
+    monkeypatch.setattr(nodes.Augmentation, "draws", lambda s, rng, f, n: s.injected_params or right(s, rng, f, 1) * n)
     assert failures(check(K.RandomBrightness((0.5, 1.5)))) == {"RandomBrightness": {"distribution"}}
 
 

@@ -119,8 +119,8 @@ def test_warm_resizes_draw_natively_and_still_lean(kernel, monkeypatch):
     warm.set_random_seed(0)
     expected, ordinary, run = [cold(image=image, mask=image[..., 0]) for _ in range(20)], [], Sample.run
     monkeypatch.setattr(Sample, "run", lambda *given: (ordinary.append(0), run(*given)))
-    for own in expected:
-        np.testing.assert_equal(warm(image=image, mask=image[..., 0]), own)
+    for result in expected:
+        np.testing.assert_equal(warm(image=image, mask=image[..., 0]), result)
     assert len(ordinary) < 10
 
 
@@ -250,12 +250,12 @@ def negative(image, **params):
 
 
 @pytest.mark.parametrize(
-    "own",
+    "custom",
     [Quarter(p=1), Twice([Quarter(p=1)], p=1), A.Lambda(image=negative, mask=negative), A.OneOf([Quarter()], p=1)],
-    ids=lambda own: type(own).__name__,
+    ids=lambda custom: type(custom).__name__,
 )
-def test_users_own_run_natively_with_all_targets(own):
-    native = labelled(A.Crop(10, 5, 150, 100), own, A.HorizontalFlip(p=1))
+def test_users_own_run_natively_with_all_targets(custom):
+    native = labelled(A.Crop(10, 5, 150, 100), custom, A.HorizontalFlip(p=1))
     data = {"image": photo(), "mask": speckle(121, 163), "bboxes": BOXES, "labels": [7, 8, 9]}
     data["keypoints"] = np.array([(70, 44, 30), (3, 117, 10)], np.float32)
     same(native(**data), wf.fuse(native)(**data))
@@ -282,6 +282,14 @@ def test_a_fused_replay_compose_replays():
     result = fused(**data)
     same(fused.replay(result.pop("replay"), **data), result)
     assert "record" in fused.explain()
+
+
+@pytest.mark.parametrize("members", [[A.LongestMaxSize(77)], [A.Rotate((30, 30), p=1), A.Rotate((-30, -30), p=1)]])
+def test_a_replay_moves_labels_by_the_rule_of_each_transform(members):
+    fused = wf.fuse(A.ReplayCompose(members, keypoint_params=A.KeypointParams("xy")))
+    data = {"image": photo(), "keypoints": [(80, 110), (2, 2)]}
+    result = fused(**data)
+    same(fused.replay(result.pop("replay"), **data), result)
 
 
 def test_explain_names_differences_only_for_labels_that_are_taken():

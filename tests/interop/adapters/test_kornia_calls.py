@@ -344,10 +344,10 @@ ODD = {
     "antialiased masks": lambda: [K.Resize(11, antialias=True)],
     "a size changed in one place": lambda: [edited(K.CenterCrop(31), lambda crop: crop.flags.update(size=(31, 33)))],
     "a replaced method": lambda: [
-        edited(K.RandomInvert(p=1), lambda own: setattr(own, "apply_transform", lambda x, *_, **__: x / 2))
+        edited(K.RandomInvert(p=1), lambda module: setattr(module, "apply_transform", lambda x, *_, **__: x / 2))
     ],
     "a value that the generator holds": lambda: [
-        edited(K.RandomErasing((1.0, 1.0), (41 / 53, 41 / 53), 0.3, p=1), lambda own: setattr(own, "value", 0.9))
+        edited(K.RandomErasing((1.0, 1.0), (41 / 53, 41 / 53), 0.3, p=1), lambda module: setattr(module, "value", 0.9))
     ],
 }
 
@@ -363,7 +363,9 @@ def test_a_reason_names_what_no_rule_reads():
     fused = wf.fuse(turn)
     turn._param_generator.sampler_dict["degrees"] = torch.distributions.Normal(0.0, 5.0)
     assert "its degrees is not a fixed uniform range" in fused.explain()
-    assert "its flag wobble" in wf.fuse(edited(K.RandomInvert(), lambda own: own.flags.update(wobble=1))).explain()
+    assert (
+        "its flag wobble" in wf.fuse(edited(K.RandomInvert(), lambda module: module.flags.update(wobble=1))).explain()
+    )
 
 
 def test_contrast_of_grey_batches_is_the_originals():

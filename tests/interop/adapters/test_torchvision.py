@@ -13,7 +13,7 @@ from torchvision.transforms import v2
 import warpfold as wf
 from warpfold.interop.adapters.torchvision import RULES, call_for, pinned, translate
 from warpfold.interop.adapters.torchvision.releases import RELEASES
-from warpfold.interop.adapters.torchvision.scene import Scene
+from warpfold.interop.adapters.torchvision.sample import Sample
 from warpfold.transforms.rng import Rng
 
 from tests.support.pictures import photo
@@ -206,8 +206,8 @@ def test_a_batch_that_is_only_flipped_and_cropped_may_lie_in_any_order(threads, 
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     native = v2.Compose([v2.RandomHorizontalFlip(1), v2.CenterCrop((20, 33)), v2.RandomVerticalFlip(1)])
     batch, fused = torch.arange(4 * 3 * 30 * 40.0).reshape(4, 3, 30, 40), wf.fuse(native, strict=True)
-    for own in batch, batch[::2], batch[:, :2], batch[:1].expand(3, -1, -1, -1), batch.reshape(2, 2, 3, 30, 40):
-        assert torch.equal(fused(own), native(own))
+    for images in batch, batch[::2], batch[:, :2], batch[:1].expand(3, -1, -1, -1), batch.reshape(2, 2, 3, 30, 40):
+        assert torch.equal(fused(images), native(images))
     assert torch.equal(fused(batch.contiguous(memory_format=torch.channels_last)), native(batch))
 
 
@@ -265,11 +265,14 @@ def numbers(params):
 @rows([row for row in GEOMETRY + COLOUR if getattr(v2, row[0]).make_params is not v2.Transform.make_params])
 def test_draws_have_the_same_distribution(name, arguments):
     native, inputs = getattr(v2, name)(**arguments), (image("bytes"), boxes())
-    ported, scene = translate(native), Scene(inputs, wf.backends.Runner("auto"))
-    scene.open()
+    translation, call = translate(native), Sample(inputs, wf.backends.Runner("auto"))
+    call.open()
     torch.manual_seed(0)
     count = 25 if name == "ElasticTransform" else 300
-    ours = [numbers(ported._rule.draw(ported.settings, Rng(mixed), scene)) for mixed in range(1, count << 50, 1 << 50)]
+    ours = [
+        numbers(translation._rule.draw(translation.settings, Rng(mixed), call))
+        for mixed in range(1, count << 50, 1 << 50)
+    ]
     theirs = [numbers(native.make_params(list(inputs))) for _ in range(count)]
     for key in {key for draw in theirs for key in draw} - {("num_input_channels", 0)}:
         samples = [[draw.get(key, -9) for draw in draws] for draws in (ours, theirs)]
@@ -306,8 +309,8 @@ def test_a_seed_holds_for_what_runs_natively(native):
 def parts(value):
     """Every container, tensor and picture of a structure."""
     inside = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
-    own = [value] if isinstance(value, dict | list | torch.Tensor | PIL.Image.Image) else []
-    return own + [part for item in inside for part in parts(item)]
+    whole = [value] if isinstance(value, dict | list | torch.Tensor | PIL.Image.Image) else []
+    return whole + [part for item in inside for part in parts(item)]
 
 
 def shared(result, given):
@@ -341,7 +344,9 @@ IDLE = [
 
 @pytest.mark.parametrize("kind", ["bytes", "pillow"])
 @pytest.mark.parametrize(
-    "native", IDLE + [getattr(v2, name)(**own) for name, own in LABELS], ids=lambda native: type(native).__name__
+    "native",
+    IDLE + [getattr(v2, name)(**arguments) for name, arguments in LABELS],
+    ids=lambda native: type(native).__name__,
 )
 def test_a_result_shares_nothing_with_the_input_where_the_original_copies(native, kind):
     given = image(kind), {**taken_by(native, targets()), "notes": [{"bbox": [1, 2, 3, 4], "polygons": [[1.0, 2.0]]}]}

@@ -1,6 +1,9 @@
-"""Kornia's augmentations of volumes. Beside a volume its own draws cost nothing, so they are used as they are."""
+"""The adapter for Kornia's augmentations of volumes. Kornia makes the draws, whose cost is small beside a volume's.
 
-from collections.abc import Mapping, Sequence
+A rule's `apply(native, params, volume)` returns the steps of each sample that Kornia drew for.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from itertools import compress
 from typing import Any
@@ -18,7 +21,7 @@ from ...transforms.containers import Sequential
 from ...transforms.frame import Array
 from ...transforms.volumes.maps import Style, rearrange, resample, window
 from ..fusing.engine import Engine
-from ..fusing.libraries import Pinned, runner_and_stream
+from ..fusing.libraries import Foreign, Pinned, runner_and_stream
 from ..fusing.rules import Outline, Rule, Untranslated, customised, notes_on
 from ..fusing.seeding import call_seeded, torch_seeded
 from ..fusing.settings import Check
@@ -35,35 +38,35 @@ from .scans.adapter import SameDraw
 _KERNELS = {"BILINEAR": "linear", "NEAREST": "nearest"}
 
 
-def _flip(axis: int) -> Any:
+def _flip(axis: int) -> Callable[..., list[Steps]]:
     return lambda native, params, volume: [rearrange(volume.form.canvas, flipped=[axis])] * len(params["batch_prob"])
 
 
-def _warp(native: Any, params: Mapping[str, Any], volume: Volume) -> list[Steps]:
+def _warp(native: Foreign, params: Mapping[str, Any], volume: Volume) -> list[Steps]:
     like = torch.empty(()).expand(len(params["angles" if "angles" in params else "yaw"]), 1, *volume.shape)
-    backs = np.linalg.inv(native.compute_transformation(like, params, native.flags).double().numpy())
+    inverses = np.linalg.inv(native.compute_transformation(like, params, native.flags).double().numpy())
     if BEFORE_0_10 and not native.flags["align_corners"]:
         # The grid's ends are put at the corner voxels' centres, and then read as their edges.
         scales = np.array([max(side - 1, 1) / side for side in volume.shape[::-1]])
         inwards = np.diag([*scales, 1.0])
         inwards[:3, 3] = scales / 2
-        backs = np.linalg.inv(inwards) @ backs @ inwards
+        inverses = np.linalg.inv(inwards) @ inverses @ inwards
     style = Style(_KERNELS[native.flags["resample"].name], "nearest", "constant")
-    return [[resample(back[2::-1, 2::-1], back[2::-1, 3], volume.shape, style)] for back in backs]
+    return [[resample(inverse[2::-1, 2::-1], inverse[2::-1, 3], volume.shape, style)] for inverse in inverses]
 
 
-def _crop(native: Any, params: Mapping[str, Any], volume: Volume) -> list[Steps]:
+def _crop(native: Foreign, params: Mapping[str, Any], volume: Volume) -> list[Steps]:
     corners = params["src"][:, 0].long().tolist()
     canvas = tuple((native.size if type(native) is K.CenterCrop3D else native.flags["size"])[::-1])
     return [window(volume.form.canvas, corner, canvas) for corner in corners]
 
 
-def _warp_refusal(native: Any) -> str | None:
+def _warp_refusal(native: Foreign) -> str | None:
     mode = native.flags["resample"].name
     return None if mode in _KERNELS else f"resample={mode.lower()!r}"
 
 
-def _crop_refusal(native: Any) -> str | None:
+def _crop_refusal(native: Foreign) -> str | None:
     if name := next(filter(native.flags.get, ["padding", "pad_if_needed"]), None):
         return name
     if native.p * native.p_batch != 1:
@@ -74,21 +77,22 @@ def _crop_refusal(native: Any) -> str | None:
 
 
 RULES = {
-    **{f"Random{name}Flip3D": Rule(_flip(at)) for at, name in enumerate(["Depthical", "Vertical", "Horizontal"])},
+    **{f"Random{name}Flip3D": Rule(_flip(axis)) for axis, name in enumerate(["Depthical", "Vertical", "Horizontal"])},
     **dict.fromkeys(["RandomAffine3D", "RandomRotation3D"], Rule(_warp, Check(_warp_refusal))),
     **dict.fromkeys(["RandomCrop3D", "CenterCrop3D"], Rule(_crop, Check(_crop_refusal))),
 }
 
 
 _Member = Outline
-"""Pickles of version 1 name it."""
+"""Pickles of version 1 name this class."""
 
 
-def _leaves(native: Any) -> list[Any]:
+def _leaves(native: Foreign) -> list[Any]:
     return list(native.children()) if type(native) is K.AugmentationSequential else [native]
 
 
-def _refusal(native: Any) -> str | None:
+def _refusal(native: Foreign) -> str | None:
+    """Return the reason why the whole module must run natively, or None."""
     if RELEASES.refusal:
         return RELEASES.refusal
     if vars(native).get("random_apply"):
@@ -113,15 +117,15 @@ def _refusal(native: Any) -> str | None:
     return None
 
 
-def translate(native: Any) -> Transform:
+def translate(native: Foreign) -> Transform:
     reason = _refusal(native)
     return Untranslated(native, reason) if reason else Sequential(list(map(Outline, _leaves(native))), 1)
 
 
 class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
-    """It takes (batch, channels, depth, height, width) volumes."""
+    """The engine for batches of volumes, shaped (batch, channels, depth, height, width)."""
 
-    def __init__(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> None:
+    def __init__(self, native: Foreign, transform: Transform, options: Mapping[str, Any]) -> None:
         super().__init__()
         self.native = native
         self.transform = transform
@@ -152,7 +156,7 @@ class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
         return results if len(results) > 1 else results[0]
 
     def _draws(self, shape: tuple[int, ...]) -> list[Any]:
-        """A container draws for the sizes that it expects its members to meet."""
+        """Let Kornia draw each member's parameters. A container draws for the size that it expects at each member."""
         params = self.native.forward_parameters(torch.Size(shape))
         return [item.data for item in params] if isinstance(params, list) else [params]
 
@@ -162,15 +166,17 @@ class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
                 raise Refusal(f"the {key} is not a batch of volumes")
             if given.shape[2:] != args[0].shape[2:] or len(given) != len(args[0]) or not given.is_floating_point():
                 raise Refusal(f"the {key} is not of floats, or doesn't match the input")
-        stacks = [[Volume(key, own, self._runner, notes) for own in given] for given, key in zip(args, keys)]
+        stacks = [[Volume(key, voxels, self._runner, notes) for voxels in given] for given, key in zip(args, keys)]
         for leaf, params in zip(_leaves(self.native), self._draws(args[0].shape)):
-            name, applies = type(leaf).__name__, (params["batch_prob"] > 0.5).tolist()
+            name = type(leaf).__name__
+            applies = (params["batch_prob"] > 0.5).tolist()
             for stack in stacks if any(applies) else ():
                 drawn = RULES[name].apply(leaf, params, stack[0])
                 # Before 0.9, Kornia draws only for the samples that it changes.
                 for volume, steps in zip(compress(stack, applies), drawn if BEFORE_0_9 else compress(drawn, applies)):
                     volume.add(steps, name)
-        queue, results = Queue(self._runner), []
+        queue = Queue(self._runner)
+        results = []
         for stack in stacks:
             _, channels, encoding = stack[0].form
             results.append(empty((len(stack), channels, *stack[0].shape), encoding.dtype, device_of(stack[0].source)))
@@ -183,19 +189,19 @@ class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
 fused = FusedModule
 
 
-def members(native: Any) -> list[Any] | None:
+def members(native: Foreign) -> list[Any] | None:
     if _refusal(native) or len(_leaves(native)) == 1:
         return None
     return [K.AugmentationSequential(deepcopy(leaf), data_keys=native.data_keys) for leaf in _leaves(native)]
 
 
-def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
-    """Both sides take the same numbers from torch's generator."""
+def pinned(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+    """Seed both versions alike, so that they take the same numbers from torch's generator."""
     twin = deepcopy(native)
     for leaf in _leaves(twin):
         leaf.p = leaf.p_batch = 1.0
     return Pinned(SameDraw(lambda: twin, seed), SameDraw(lambda: FusedModule(twin, translate(twin), {}), seed))
 
 
-def call_for(native: Any, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
+def call_for(native: Foreign, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
     return (torch.from_numpy(np.stack([scan_of(photo)[0]] * 2)) / 255,), {}

@@ -1,10 +1,11 @@
-"""What runs the translation of one state of a pipeline."""
+"""The base class of engines. An engine runs the translation of a pipeline, as that was when it was translated."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...compose.stream import Stream
 from ...transforms.base import Transform
+from .libraries import Foreign
 from .releases import announce
 from .seeding import DRAW_FROM, call_seeded
 
@@ -12,7 +13,7 @@ NO_GAIN = "fusing would make it no faster"
 
 
 def seed_from(generators: Iterable[str]) -> int:
-    """A seed from each of these global generators: "torch", "random" or "numpy". The others stay where they are."""
+    """Draw one seed from the named global generators, of "torch", "random" and "numpy". The others don't advance."""
     seed = 0
     for name in generators:
         seed ^= DRAW_FROM[name]()
@@ -20,35 +21,37 @@ def seed_from(generators: Iterable[str]) -> int:
 
 
 def may_defer(options: Mapping[str, Any]) -> bool:
-    """Whether the original may take the calls that gain nothing. A seed or a back end asks for the translation."""
+    """Whether calls that fusing would not speed up may go to the original. A seed or a chosen back end forbids that."""
     return options.get("seed") is None and options.get("backend") == "auto"
 
 
 class Engine:
-    """It is called as the original is. The stand-in makes another after each edit."""
+    """Runs a translation, and takes the same arguments as the original. Each edit of that makes a new one."""
 
-    native: Any
+    native: Foreign
+    """The original pipeline."""
     transform: Transform
+    """Its translation."""
     follows_edits = False
-    """Whether it reads the original anew at each call, and so serves after an edit too."""
+    """Whether the engine reads the original anew at each call, so that it stays valid after an edit."""
     strict = False
     """Whether to refuse an input for which a translated transform would have to run natively."""
     _stream: Stream | None = None
-    """The seeds of calls, unless they come from a global generator."""
+    """Gives the seed of each call. It is None if the seeds come from a global generator."""
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
-        """What runs natively and why; and, given a call's arguments, its passes. It uses up no draw."""
+        """Say what runs natively and why, and list the passes if given a call's arguments. This uses up no draw."""
         raise NotImplementedError
 
     def _next_seed(self) -> int | None:
         return None if self._stream is None else self._stream.next()
 
     def resume(self, stream: Stream | None) -> None:
-        """Go on with the draws of an earlier engine."""
+        """Continue the sequence of draws of an earlier engine."""
         self._stream = stream
 
     def reseed(self) -> None:
-        """Follow the generators that a member of Albumentations has just been given."""
+        """Restart the draws, after the user has seeded an Albumentations object in the pipeline."""
 
     def hand_over(
         self,
@@ -58,9 +61,9 @@ class Engine:
         kwargs: Mapping[str, Any],
         notes: list[str] | None = None,
     ) -> Any:
-        """Let the original take a call, or only say so in the `notes` of `explain()`.
+        """Run a call with the original, and warn with the `reason`. Given the `notes` of `explain()`, only add a line.
 
-        There is no `reason` if it needs no warning, or if `fuse` has given that.
+        `reason` is None if the call needs no warning, or if `fuse` has already given it.
         """
         if notes is not None:
             notes.append(f"this call runs natively: {reason or NO_GAIN}")

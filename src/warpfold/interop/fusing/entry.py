@@ -1,4 +1,4 @@
-"""`fuse`."""
+"""The public function `fuse`."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from .stand_ins import original_of, stand_in
 
 
 def fuse(pipeline: Any, *, strict: bool = False, seed: int | None = None, backend: str = "auto") -> Any:
-    """A fast stand-in for another library's pipeline, which is called as the original is.
+    """Return a fast stand-in for another library's pipeline, which is called as the original is.
 
     Args:
         pipeline: One of torchvision, timm, Kornia, Albumentations, batchgeneratorsv2, MONAI, TorchIO or SmaugLab. A

@@ -1,6 +1,6 @@
-"""Lists that mix the libraries of pictures, our own transforms and plain functions."""
+"""Fusing a list, which may mix the transforms of the 2D libraries, our own transforms and plain functions."""
 
-from collections.abc import Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from copy import copy
 from typing import Any
 
@@ -16,44 +16,49 @@ from ...transforms.containers import Sequential
 from ...transforms.frame import Drawn, Frame
 from ...transforms.rng import Rng, mix
 from .engine import Engine, seed_from
-from .libraries import holds_volumes, library, owner_of
+from .libraries import Foreign, holds_volumes, library, owner_of
 from .rules import Untranslated, notes_on
 from .seeding import call_seeded, globally_seeded
 
 
 class Function(Untranslated):
-    """Takes an image and returns one. It gets the kind of image that the call would return at that point."""
+    """A plain function from an image to an image. It is given the kind of image that the call would return there."""
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Callable[[Any], Any]) -> None:
         super().__init__(function, "it is a plain function of the image")
         self._name = getattr(function, "__name__", self._name)
 
     def _fire(self, rng: Rng, frame: Frame) -> None:
-        data, drawn = frame.contents.open(), Drawn(self, copy(rng), frame.form, frame.depth)
-        sample, results = data.sample, {}
-        for raster, own in zip(sample.rasters, sample.frames):
+        data = frame.contents.open()
+        drawn = Drawn(self, copy(rng), frame.form, frame.depth)
+        sample = data.sample
+        results = {}
+        for raster, its_frame in zip(sample.rasters, sample.frames):
             if isinstance(raster, Stack) and not raster.is_mask:
                 raise ValueError(f"{self._name}: a plain function takes one image, not {raster.name}")
             if not raster.is_mask:
                 if sample.notes is not None:
                     sample.current(raster, "the next transform is an opaque function")
-                image = raster.hand_back(sample.moved(raster, own, own.tensor_output), own.tensor_output)
+                output = its_frame.tensor_output
+                image = raster.hand_back(sample.moved(raster, its_frame, output), output)
                 results[raster.name] = call_seeded(self.seed_from(rng), self.native, image)
         if data.commit(self._name, results, moves=False) and len(data.roles) > len(results):
             raise ValueError(f"{self._name}: it changed the image's size, which the other targets can't follow")
         for raster in sample.rasters:
             if isinstance(results.get(raster.name), np.ndarray):
-                raster.library, raster.device = "numpy", None
+                raster.library = "numpy"
+                raster.device = None
         if frame.log is not None:
             frame.log.append(drawn)
 
 
-def flattened(members: Sequence[Any]) -> Iterator[Any]:
+def flattened(members: Sequence[Foreign]) -> Iterator[Any]:
+    """Yield the members of nested lists and tuples, in order."""
     for member in members:
         yield from flattened(member) if isinstance(member, list | tuple) else [member]
 
 
-def _translated(place: int, member: Any) -> Transform:
+def _translated(place: int, member: Foreign) -> Transform:
     if isinstance(member, Transform):
         return member
     if holds_volumes(member):
@@ -66,30 +71,30 @@ def _translated(place: int, member: Any) -> Transform:
     return Function(member)
 
 
-def _asked(member: Any, question: str) -> Any:
-    """What one of the optional functions of its library says about it."""
+def _asked(member: Foreign, question: str) -> Any:
+    """Call the optional function named `question` of the member's adapter. Return () if there is no such function."""
     function = getattr(library(owner), question, None) if (owner := owner_of(member)) else None
     return function(member) if function else ()
 
 
-def _settings(members: Sequence[Any]) -> dict[str, Any]:
-    """What a Compose among the members says about the whole call."""
+def _settings(members: Sequence[Foreign]) -> dict[str, Any]:
+    """Collect the arguments of Compose that members bring and that hold for the whole call, such as box formats."""
     found: dict[str, Any] = {}
     for place, member in enumerate(members):
         if isinstance(member, Compose):
-            own = {name: value for name in WHOLE_CALL if (value := getattr(member, name)) != getattr(Compose, name)}
+            brought = {name: value for name in WHOLE_CALL if (value := getattr(member, name)) != getattr(Compose, name)}
         else:
-            own = dict(_asked(member, "settings_in_list"))
+            brought = dict(_asked(member, "settings_in_list"))
         if isinstance(member, ReplayCompose) or getattr(member, "save_applied_params", False):
             raise ValueError(f"fuse: item {place} records its draws, which only a whole pipeline can")
-        for name, value in own.items():
+        for name, value in brought.items():
             if found.setdefault(name, value) != value:
                 raise ValueError(f"fuse: item {place} has other {name} than an earlier one")
     return found
 
 
-def _generators(members: Sequence[Any], transforms: Sequence[Transform]) -> list[str]:
-    """The global generators that the members' originals draw from."""
+def _generators(members: Sequence[Foreign], transforms: Sequence[Transform]) -> list[str]:
+    """Name the global generators that the members' originals draw from."""
     found: set[str] = set()
     for member, transform in zip(members, transforms):
         if (owner := owner_of(member)) and hasattr(library(owner), "generators"):
@@ -97,22 +102,24 @@ def _generators(members: Sequence[Any], transforms: Sequence[Transform]) -> list
     return sorted(found)
 
 
-def _holds_generators(member: Any) -> bool:
+def _holds_generators(member: Foreign) -> bool:
+    """Whether the member has generators of its own, as our transforms and Albumentations' do."""
     return isinstance(member, Transform) or hasattr(member, "py_random")
 
 
 class FusedList(Engine):
-    """Boxes are (x0, y0, x1, y1) and keypoints (x, y), in pixels, unless a Compose in the list has other formats.
+    """The engine of a list.
 
-    Without a seed, its draws follow all that its members' do. Where those are global generators, each call takes its
-    key from them.
+    Boxes are (x0, y0, x1, y1) and keypoints (x, y), in pixels, unless a Compose in the list has other formats. Without
+    a seed, whatever fixes the members' draws fixes the list's. If members draw from global generators, each call takes
+    its key from those.
     """
 
     _generators: Sequence[str] = ()
     _process: Stream | None = None
-    """It stays at its first draw, which sets ranks and workers apart as a member with unseeded generators would."""
+    """A stream that never advances. Its first seed differs between ranks and workers, as unseeded generators do."""
 
-    def __init__(self, members: Sequence[Any], options: Mapping[str, Any]) -> None:
+    def __init__(self, members: Sequence[Foreign], options: Mapping[str, Any]) -> None:
         transforms = [_translated(place, member) for place, member in enumerate(members)]
         formats = {"bbox_params": BboxParams("pascal_voc"), "keypoint_params": KeypointParams("xy")}
         self.transform = Sequential(transforms, 1)
@@ -142,6 +149,7 @@ class FusedList(Engine):
             self._pipeline._stream = stream
 
     def _key(self, advances: bool = True) -> int:
+        """Draw the key of one call from the global generators, mixed with the list's own seed."""
         key = seed_from(self._generators)
         if self._stream is not None:
             return key ^ (self._stream.next() if advances else self._stream.peek())
@@ -174,6 +182,7 @@ class FusedList(Engine):
 
 
 def _named(args: tuple[Any, ...], data: dict[str, Any]) -> dict[str, Any]:
+    """Turn a call with one positional image into keyword arguments."""
     if len(args) > 1 or data.keys() - {"key", "out"}:
         raise TypeError("fuse: call a list with one image, or with every target by name")
     return {"image": args[0], **data}

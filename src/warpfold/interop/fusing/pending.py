@@ -9,22 +9,25 @@ from ...plan import Options, describe, plan
 from ...steps import Form, Map, Pixel, Step, Steps, form_after
 from ...steps.memory import Pixels, axis_moved, device_of, empty
 
-IMAGES, MASKS = Options(), Options(mask=True)
+IMAGES = Options()
+MASKS = Options(mask=True)
 _Pending = TypeVar("_Pending", bound="Pending")
 
 
 class Pending:
-    """`source` has its channels last, and the form `start`. The steps take it to `form`.
+    """An array with steps that are collected now, and run together when its pixels are needed.
 
-    Rules read it as transforms read a Frame. `notes` collects the lines of `explain()`.
+    `source` has its channels last, and the form `start`. The steps take it to `form`. Translation rules read the
+    canvas, channels and encoding from this object as transforms do from a Frame. `notes` collects the lines of
+    `explain()`.
     """
 
     is_batch = False
     """Whether the first axis of the source lists items."""
     kept_items: Sequence[int] | None = None
-    """Which items of the source are still wanted, unless all are."""
+    """The indices of the source's items that are still wanted, or None if all are."""
     item_steps: list[list[Step]] | None = None
-    """For each wanted item, what comes before `steps`, once items differ."""
+    """Once the items' steps differ, each wanted item's own steps. They run before the shared `steps`."""
     options = IMAGES
 
     def __init__(self, name: str, source: Pixels, form: Form, runner: Runner, notes: list[str] | None) -> None:
@@ -50,35 +53,50 @@ class Pending:
         self.canvas, self.channels, self.encoding = form
 
     def add(self, steps: Steps, by: str) -> None:
+        """Append the steps that the transform named `by` drew, and update the form."""
         for step in steps:
             step.by = by
             self.steps.append(step)
             if type(step) is Map:
                 self.canvas = step.canvas
             elif type(step) is Pixel and not step.formula.aside:
-                self.channels, self.encoding = step.channels or self.channels, step.encoding or self.encoding
+                self.channels = step.channels or self.channels
+                self.encoding = step.encoding or self.encoding
             else:
                 self.form = form_after((step,), self.form)
 
     def run_now(self, steps: Steps, form: Form, source: Pixels, destination: Pixels) -> None:
-        """One job on the host, which needs no queue."""
+        """Run one job on the host at once, without a queue."""
         self.describe(steps, form)
         self.runner.run(steps, form, self.options, source, destination)
 
     def title(self) -> str:
+        """The array's heading in `explain()`."""
         return self.name
 
     def describe(self, steps: Steps, form: Form) -> None:
+        """Add the passes of these steps to the notes, if notes are being collected."""
         if self.notes is not None:
             self.notes += [f"{self.title()}:", *(f"  {line}" for line in describe(plan(steps, form, self.options)))]
 
     def started(self, queue: Queue, result: Pixels = None) -> Pixels:
-        """The result, channels first. It is complete once the queue has run."""
-        source, device, (canvas, channels, encoding) = self.source, device_of(self.source), self.form
-        kept, name, start, options = self.kept_items, self.name, self.start, self.options
-        sources = [source] if not self.is_batch else source if kept is None else [source[item] for item in kept]
+        """Queue the jobs, and return the array that they fill, channels first. It is ready once the queue has run."""
+        source = self.source
+        device = device_of(self.source)
+        canvas, channels, encoding = self.form
+        kept = self.kept_items
+        name = self.name
+        start = self.start
+        options = self.options
+        if not self.is_batch:
+            sources = [source]
+        elif kept is None:
+            sources = source
+        else:
+            sources = [source[item] for item in kept]
         if result is None:
-            result = empty((len(sources),) * self.is_batch + (channels, *canvas[::-1]), encoding.dtype, device)
+            items = (len(sources),) if self.is_batch else ()
+            result = empty((*items, channels, *canvas[::-1]), encoding.dtype, device)
         gradient = getattr(source, "requires_grad", False)
         views = axis_moved(result, 1, -1) if self.is_batch else [axis_moved(result, 0, -1)]
         if gradient:  # autograd lets nothing be written into the views that iterating makes
@@ -93,14 +111,15 @@ class Pending:
         return result
 
     def computed(self) -> Pixels:
-        """The result, channels first. A batch takes one launch, or as many threads as torch may use."""
+        """Run the steps and return the result, channels first. A batch takes one launch, or torch's threads."""
         source = self.source
         if self.is_batch and len(source) == 1 and self.kept_items is None and device_of(source) is None:
             result = empty((1, self.channels, *self.canvas[::-1]), self.encoding.dtype, None)
             steps = self.item_steps[0] + self.steps if self.item_steps else self.steps
             self.run_now(steps, self.start, source[0], result[0].transpose(1, 2, 0))
         else:
-            result = self.started(queue := Queue(self.runner))
+            queue = Queue(self.runner)
+            result = self.started(queue)
             queue.run(sys.modules["torch"].get_num_threads() if self.is_batch else 1)
         return result
 

@@ -11,11 +11,12 @@ from pathlib import Path
 
 from ...jit.fingerprints import depends_on
 from .libraries import OWNERS
+from .settings import library_of
 from .unpatched import thread
 
 _REMEMBERED = 1024
 _said: set[str] = set()
-"""The lines that this process has dealt with, so that a repeated one costs no access to a file."""
+"""The warnings that this process has already seen, so that a repeated one costs no access to a file."""
 
 
 class NativeWarning(UserWarning):
@@ -44,7 +45,7 @@ class Releases:
 
     @property
     def refusal(self) -> str | None:
-        """Why everything runs natively, if the installed release is not among these."""
+        """The reason why everything must run natively, or None if the installed release is among these."""
         last = _number(self.last)
         if _number(self.first) <= self.number and self.number[: len(last)] <= last:
             return None
@@ -53,7 +54,7 @@ class Releases:
 
 
 def _number(version: str) -> tuple[int, ...]:
-    """The leading numbers: (0, 21, 0) for "0.21.0+cu124"."""
+    """Parse the leading numbers of a version: (0, 21, 0) for "0.21.0+cu124"."""
     leading = re.match(r"\d+(\.\d+)*", version)
     return tuple(map(int, leading[0].split("."))) if leading else ()
 
@@ -73,13 +74,13 @@ def announce(native: object, reason: str, strict: bool = False) -> None:
 
 
 def _is_users(native: object) -> bool:
-    """Whether it is the user's own function or class, which nobody expects to be translated."""
+    """Whether the object is the user's own function or class, which nobody expects to be translated."""
     kind = type(native)
-    library = kind.__module__.partition(".")[0]
-    return "Lambda" in kind.__name__ or (library not in OWNERS and kind.__name__ != "Sequential")
+    return "Lambda" in kind.__name__ or (library_of(kind) not in OWNERS and kind.__name__ != "Sequential")
 
 
 def _is_new(line: str) -> bool:
+    """Whether no process of this program has given the warning yet. An empty file in a shared folder records each."""
     if line in _said:
         return False
     if len(_said) < _REMEMBERED:

@@ -1,4 +1,8 @@
-"""A translation is a rule of a table: which settings it understands, how they draw, and the steps of a draw."""
+"""Translation rules, and the transforms that stand for translated and untranslated parts of a pipeline.
+
+Each adapter has a table of rules, one for each class. A rule says which settings it understands, how to draw the
+parameters, and which steps a draw becomes.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -10,13 +14,13 @@ from ...transforms.base import Transform
 from ...transforms.containers import leaves
 from ...transforms.frame import Frame
 from ...transforms.rng import Rng
-from .libraries import library
+from .libraries import Foreign, library
 from .settings import ANY, Check, Settings
 
 Config = Any
 """A copy of the foreign transform's attributes, as they were when it was fused."""
 Params = Mapping[str, Any]
-"""One draw, under the names that its own library gives the parameters, so that a draw of theirs can stand in."""
+"""The parameters of one draw. They have the names that the library gives them, so that its draw can be injected."""
 
 
 def no_draw(settings: Config, rng: Rng, frame: Frame) -> Params:
@@ -29,27 +33,31 @@ class Rule:
 
     apply: Callable[..., Any]
     """For pictures, `apply(settings, params, frame)` returns the steps of a draw. For volumes, it draws and adds the
-    steps to a sample. Either refuses before it has changed anything."""
+    steps to a sample. If it refuses, it must do so before it has changed anything.
+    """
     settings: Settings | Check = ANY
-    """Those that it has understood. With any others the transform runs natively."""
+    """The settings that the rule understands. With any others the transform runs natively."""
     members: Callable[[Any], Sequence[Any]] | None = None
-    """What the transform holds, if it is a container."""
+    """For a container, returns the transforms that it holds."""
     noisy: bool = False
-    """Whether it adds other noise than the original does for the same draw."""
+    """Whether the translation adds other noise than the original does for the same parameters."""
     _: KW_ONLY
     read: Callable[[Any], Mapping[str, Any]] = lambda native: {}
-    """Further settings, which are worked out from the original once."""
+    """Works out further settings from the original, once, when it is translated."""
     draw: Callable[[Config, Rng, Frame], Params] = no_draw
+    """Draws the parameters of one sample."""
     per_batch: Callable[[Config, Rng], Params] | None = None
     """Draws the parameters that all the samples of a batch share."""
     unfit: Callable[[Config, Frame], str | None] = lambda settings, frame: None
-    """Why the original must take pictures of this size or these channels, if it must."""
-    act: Callable[..., None] | None = None
-    """How a draw reaches the targets of the library's sample, unless it changes only the images."""
+    """Returns the reason why the original must take pictures of this size or these channels, or None."""
+    applier: Callable[..., None] | None = None
+    """`applier(rule, settings, params, sample)` applies a draw to all the targets of one of torchvision's calls.
+    Without one, only the images change.
+    """
 
 
 class Outline(Transform):
-    """Names a translated transform in a report, where the engine reads the library's own object at each call."""
+    """A placeholder that names a translated transform in reports, for engines that read the original at each call."""
 
     p = 1.0
 
@@ -58,10 +66,14 @@ class Outline(Transform):
 
 
 class Translated(Transform):
-    """The rule `RULES[name]` of a library, with one transform's settings. With `params` it draws nothing."""
+    """A transform that follows the rule `RULES[name]` of an adapter. Given `params`, it uses them and draws nothing."""
 
     def __init__(self, owner: str, name: str, settings: Config, p: float = 1.0, params: Params | None = None) -> None:
-        self.owner, self._name, self.settings, self.p, self.params = owner, name, settings, p, params
+        self.owner = owner
+        self._name = name
+        self.settings = settings
+        self.p = p
+        self.params = params
         self._rule: Rule = library(owner).RULES[name]
 
     def __repr__(self) -> str:
@@ -73,31 +85,33 @@ class Translated(Transform):
 
 
 class Untranslated(Transform):
-    """A foreign transform that runs as itself, between passes. Each library's subclass knows how to call it."""
+    """A foreign transform that runs natively, between passes. Each adapter's subclass knows how to call it."""
 
     p = 1.0
     seeded = False
-    """Whether `fuse` was given a seed, which must then fix what this draws from any global generator."""
+    """Whether `fuse` was given a seed, which must then also fix the transform's draws from global generators."""
     _opaque = True
 
-    def __init__(self, native: Any, reason: str) -> None:
-        self.native, self.reason, self._name = native, reason, type(native).__name__
+    def __init__(self, native: Foreign, reason: str) -> None:
+        self.native = native
+        self.reason = reason
+        self._name = type(native).__name__
 
     def __repr__(self) -> str:
         return f"{self._name} runs natively: {self.reason}"
 
     def seed_from(self, rng: Rng) -> int | None:
-        """The seed for `call_seeded`."""
+        """Return the seed for `call_seeded`, or None to leave the global generators as they are."""
         return rng.seed() if self.seeded else None
 
 
-def has_hooks(native: Any) -> bool:
-    """Whether it is a torch module with forward hooks, which only a call of the module itself runs."""
+def has_hooks(native: object) -> bool:
+    """Whether the object is a torch module with forward hooks, which run only when the module itself is called."""
     return bool(getattr(native, "_forward_hooks", None) or getattr(native, "_forward_pre_hooks", None))
 
 
-def customised(native: Any) -> str | None:
-    """Why an object does something else than its class does, if it does."""
+def customised(native: object) -> str | None:
+    """Return the reason why the object behaves differently from its class, or None if it doesn't."""
     if has_hooks(native):
         return "it has hooks"
     kind = type(native)
@@ -108,13 +122,15 @@ def customised(native: Any) -> str | None:
 
 
 def untranslated(transform: Transform) -> list[Untranslated]:
+    """Return the leaves of a translation that run natively."""
     return [leaf for leaf in leaves(transform) if isinstance(leaf, Untranslated)]
 
 
 def translated_names(transform: Transform) -> list[str]:
+    """Name the leaves of a translation that don't run natively."""
     return [leaf._name or type(leaf).__name__ for leaf in leaves(transform) if not isinstance(leaf, Untranslated)]
 
 
 def notes_on(transform: Transform) -> list[str]:
-    """A line of `explain()` for each part that runs natively."""
+    """Return a line of `explain()` for each part that runs natively."""
     return [*map(repr, untranslated(transform))]

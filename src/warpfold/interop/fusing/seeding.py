@@ -1,4 +1,4 @@
-"""Other libraries, and users' own transforms, draw from global generators."""
+"""Drawing from and seeding the global generators, which other libraries and users' own transforms use."""
 
 import os
 import random
@@ -13,8 +13,9 @@ import numpy as np
 
 class _Shared:
     lock = threading.RLock()
-    """A generator that two threads seeded at once would be left in one of their seeded states."""
+    """Held while generators are seeded. Otherwise one thread could restore a state that another had seeded."""
     torch_cell = threading.local()
+    """Each thread's scalar tensor for `draw_from_torch`, which is kept since making one costs more than the draw."""
 
 
 if hasattr(os, "register_at_fork"):
@@ -22,7 +23,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def draw_from_torch() -> int:
-    """A seed from torch's own generator, so that `torch.manual_seed` and a loader's worker seeds hold for us."""
+    """Draw a seed from torch's generator, so that `torch.manual_seed` and a loader's worker seeds fix our draws."""
     cell = getattr(_Shared.torch_cell, "tensor", None)
     if cell is None:
         torch = sys.modules["torch"]
@@ -36,7 +37,7 @@ DRAW_FROM: Mapping[str, Callable[[], int]] = {
     "random": lambda: random.getrandbits(63),
     "numpy": lambda: int(np.random.random() * 2**53),
 }
-"""For each global generator that a translated transform's original draws from, how to take a seed from it."""
+"""For each global generator that an original may draw from, a function that takes a seed from it."""
 
 
 @contextmanager
@@ -60,15 +61,16 @@ def torch_seeded(seed: int | None) -> Iterator[None]:
 def globally_seeded(seed: int | None) -> Iterator[None]:
     """Seed the generators of Python, NumPy and torch, if there is a seed, and afterwards restore them."""
     with _Shared.lock, torch_seeded(seed) if sys.modules.get("torch") else nullcontext():
-        states = random.getstate(), np.random.get_state()
+        python_state = random.getstate()
+        numpy_state = np.random.get_state()
         if seed is not None:
             random.seed(seed)
             np.random.seed(seed % 2**32)
         try:
             yield
         finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
 
 
 def call_seeded(seed: int | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

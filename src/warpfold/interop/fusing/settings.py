@@ -1,4 +1,4 @@
-"""Which attributes of a transform a rule has understood."""
+"""Declaring which attributes of a transform, and which of their values, a translation rule understands."""
 
 from collections.abc import Callable
 from enum import Enum
@@ -19,7 +19,7 @@ class Settings:
         self._limited = limited
 
     def refusal(self, native: object) -> str | None:
-        """Why the transform can't be translated as it is set, if it can't."""
+        """Return the reason why the transform can't be translated with its present attributes, or None."""
         attributes = vars(native)
         if not self._known.issuperset(attributes):
             return f"its translation doesn't know the attribute {min(attributes.keys() - self._known)}"
@@ -36,7 +36,7 @@ class Settings:
 
 
 class Check(NamedTuple):
-    """Takes the place of Settings where a function says why a transform can't be translated, and names the option."""
+    """An alternative to Settings: a function that returns why a transform can't be translated, naming the option."""
 
     refusal: Callable[[Any], str | None]
 
@@ -45,18 +45,20 @@ ANY = Check(lambda native: None)
 
 
 def library_of(kind: type) -> str:
+    """Name the top-level package that defines the class."""
     return kind.__module__.partition(".")[0]
 
 
 def _is_of_class(part: object, name: str, holder: object) -> bool:
+    """Whether `part` is of the class with this name in the library that `holder` comes from."""
     return type(part).__name__ == name and library_of(type(part)) == library_of(type(holder))
 
 
 def among(*allowed: object) -> Test:
-    """A test that a value is one of these."""
+    """Return a test of whether a value, or an enum's value, is one of these."""
 
     def test(value: object) -> bool:
         value = value.value if isinstance(value, Enum) else value
-        return any(value is own or (isinstance(value, str | int | float) and value == own) for own in allowed)
+        return any(value is choice or (isinstance(value, str | int | float) and value == choice) for choice in allowed)
 
     return test

@@ -1,4 +1,4 @@
-"""Which of torch's tensors a stand-in takes."""
+"""Which torch tensors an engine takes, and which it leaves to the original."""
 
 from typing import Any
 
@@ -6,7 +6,11 @@ from ...backends import Runner
 
 
 def unreachable(runner: Runner, tensor: Any) -> str | None:
-    """Why the tensor's own library takes it. That is faster than the array back end, unless this was asked for."""
+    """Return the reason why the original must take this tensor, or None.
+
+    Only the array back end could run such a tensor. The original is faster than that, so it takes the tensor unless the
+    user chose that back end.
+    """
     if runner.name == "array" or (tensor.is_cpu and not tensor.requires_grad):
         return None
     if tensor.requires_grad:

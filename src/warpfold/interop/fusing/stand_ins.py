@@ -1,4 +1,4 @@
-"""What `fuse` returns: an object of the original's class that shares its attributes, and is called faster."""
+"""Stand-ins, which `fuse` returns. A stand-in has the original's class and attributes, but an engine runs its calls."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex
 from ...compose.stream import Stream
 from .edits import Watch
 from .engine import Engine
-from .libraries import library, owner_of
+from .libraries import Foreign, library, owner_of
 from .lists import FusedList
 from .releases import announce
 from .rules import untranslated
@@ -18,21 +18,20 @@ _GENERATORS = {"py_random", "random_generator", "seed"}
 """The attributes that Albumentations replaces when it is seeded."""
 
 
-def admit(engine: Any, strict: bool) -> None:
-    """Refuse or announce each part of a translation that runs natively."""
-    left = untranslated(engine.transform)
-    if strict and left:
-        raise ValueError(f"fuse: with strict=True, nothing may run natively, but {'; '.join(map(repr, left))}")
-    for member in left:
+def admit(engine: Engine, strict: bool) -> None:
+    """Warn of each part of the engine's translation that runs natively. If `strict`, refuse it instead."""
+    natives = untranslated(engine.transform)
+    if strict and natives:
+        raise ValueError(f"fuse: with strict=True, nothing may run natively, but {'; '.join(map(repr, natives))}")
+    for member in natives:
         announce(member.native, member.reason)
-    if hasattr(engine, "strict"):
-        engine.strict = strict
+    engine.strict = strict
 
 
 class Fusion:
-    """Keeps an engine in step with the original, which is a library's pipeline or a list."""
+    """Holds the engine for an original, and makes a new one after an edit. The original is a pipeline or a list."""
 
-    def __init__(self, original: Any, options: Mapping[str, Any], strict: bool) -> None:
+    def __init__(self, original: Foreign, options: Mapping[str, Any], strict: bool) -> None:
         self.original = original
         self.options = options
         self.strict = strict
@@ -51,21 +50,21 @@ class Fusion:
         owners = filter(None, map(owner_of, [self.original] if owner else self.original))
         results = {name for owner in owners for name in getattr(library(owner), "RESULTS", ())}
         self._engine: Engine = engine
-        self._watch = Watch(None if engine.follows_edits else self.original, [own.native for own in natives], results)
+        self._watch = Watch(None if engine.follows_edits else self.original, [leaf.native for leaf in natives], results)
         self._is_stale = False
 
     def is_edited(self) -> bool:
-        """Whether a setting changed since this was last asked. It is for a caller that then makes a new Fusion."""
+        """Whether a setting changed since the last check. If one did, the caller must make a new Fusion."""
         return not _GENERATORS.issuperset(self._watch.edits())
 
     def engine(self) -> Any:
-        """The engine for the original as it is now."""
+        """Return the engine for the original as it is now, translating it again if it was edited."""
         edits = self._watch.edits()
         if edits or self._is_stale:
             if "py_random" in edits:
                 self._engine.reseed()
             if self._is_stale or not _GENERATORS.issuperset(edits):
-                # It stays stale if the edit is refused, so that the next call is refused too.
+                # The flag stays set if the translation raises, so that the next call is refused too.
                 self._is_stale = True
                 stream = self._engine._stream
                 self._translate()
@@ -74,7 +73,7 @@ class Fusion:
 
 
 class StandIn:
-    """A library's own subclass adds the methods that its users call. Other methods are the original's."""
+    """The methods that a stand-in puts before those of the original's class. An adapter's subclass may add more."""
 
     __slots__ = ()
     _fusion: Fusion
@@ -84,7 +83,7 @@ class StandIn:
         return unpatched(engine, *args, **kwargs) if hooks else engine(*args, **kwargs)
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
-        """What runs natively and why; and, given a call's arguments, its passes. It uses up no draw."""
+        """Say what runs natively and why, and list the passes if given a call's arguments. This uses up no draw."""
         return unpatched(self._fusion.engine().explain, *args, **kwargs)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
@@ -95,14 +94,14 @@ class StandIn:
     def __copy__(self) -> Any:
         return self._around(copy(self._fusion.original))
 
-    def _around(self, original: Any) -> Any:
-        """A stand-in for a shallow copy of the original, which shares this one's draws."""
+    def _around(self, original: Foreign) -> Any:
+        """Return a stand-in for a shallow copy of the original. The two stand-ins share one sequence of draws."""
         fusion = self._fusion
         return restored(original, fusion.options, fusion.strict, fusion.engine()._stream)
 
 
 class ModuleStandIn(StandIn):
-    """For a `torch.nn.Module`."""
+    """The stand-in for a `torch.nn.Module`."""
 
     __slots__ = ()
 
@@ -117,27 +116,30 @@ class ModuleStandIn(StandIn):
 
 
 class ListStandIn(StandIn):
-    """Called with one image it returns the image, and with targets by name a dict, as Compose does."""
+    """The stand-in for a list. Called with one image it returns the image, and with targets by name a dict."""
 
     def __repr__(self) -> str:
         return repr(self._fusion.engine())
 
     def batch(self, **data: Any) -> dict[str, Any]:
-        """As `Compose.batch`."""
+        """Augment a batch, as `Compose.batch` does."""
         return unpatched(self._fusion.engine().batch, **data)
 
 
 @cache
 def _subclass(kind: type, methods: type[StandIn]) -> type:
+    """Return the class of stand-ins for originals of the class `kind`. It has that class's name."""
+
     def plain(_: type, *args: Any, **kwargs: Any) -> Any:
-        """A library that calls `type(self)(...)`, as for a slice, gets its own class."""
+        """Construct the original's class when the library calls `type(self)(...)`, as it does for a slice."""
         return kind(*args, **kwargs)
 
     namespace = {"__slots__": ("_fusion",), "__module__": __name__, "__doc__": kind.__doc__, "__new__": plain}
     return type(kind)(kind.__name__, (methods, kind), namespace)
 
 
-def stand_in(original: Any, options: Mapping[str, Any], strict: bool) -> Any:
+def stand_in(original: Foreign, options: Mapping[str, Any], strict: bool) -> Any:
+    """Make the stand-in for a pipeline or a list. It shares the `__dict__` of a pipeline, so edits reach both."""
     if owner := owner_of(original):
         methods = library(owner).stand_in_methods(original)  # type: ignore[attr-defined]
         kind: type = type(original)
@@ -149,12 +151,13 @@ def stand_in(original: Any, options: Mapping[str, Any], strict: bool) -> Any:
     return fused
 
 
-def restored(original: Any, options: Mapping[str, Any], strict: bool, stream: Stream | None) -> Any:
-    """Pickles name this function, so its place and its arguments are a stored format."""
+def restored(original: Foreign, options: Mapping[str, Any], strict: bool, stream: Stream | None) -> Any:
+    """Make a stand-in that continues the draws of `stream`. Pickles store this function's name and arguments."""
     fused = stand_in(original, options, strict)
     fused._fusion.engine().resume(stream)
     return fused
 
 
 def original_of(pipeline: Any) -> Any:
+    """Return the original of a stand-in, and any other object as it is."""
     return pipeline._fusion.original if isinstance(pipeline, StandIn) else pipeline

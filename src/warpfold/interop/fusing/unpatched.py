@@ -1,4 +1,4 @@
-"""What stand-ins and `check` need to know of `patch`: how to reach the libraries' own code while it is on."""
+"""The state of `patch` that stand-ins and `check` need, so that they can run the libraries' own code while it is on."""
 
 import threading
 from collections.abc import Callable
@@ -17,17 +17,20 @@ class _Thread(threading.local):
     running: tuple[int, ...] = ()
     """For each patched container whose call is under way, the id of its `__dict__`."""
     natives: list[tuple[object, str]] | None = None
-    """During a patched call, what has run natively and why. That goes into the summary, and gives no warning."""
+    """During a patched call, each object that ran natively and why. These go into the summary in place of warnings."""
 
 
 thread = _Thread()
 
 
 def unpatched(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    """Call the function. No container fuses itself on this thread until it returns."""
-    before = thread.is_suspended, thread.natives
-    thread.is_suspended, thread.natives = True, None
+    """Call the function with `patch` suspended on this thread, so that no container fuses itself."""
+    was_suspended = thread.is_suspended
+    natives = thread.natives
+    thread.is_suspended = True
+    thread.natives = None
     try:
         return function(*args, **kwargs)
     finally:
-        thread.is_suspended, thread.natives = before
+        thread.is_suspended = was_suspended
+        thread.natives = natives

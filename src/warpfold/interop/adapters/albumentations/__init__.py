@@ -1,4 +1,4 @@
-"""Albumentations 2.0.8's live objects, as our classes of the same names."""
+"""The adapter for Albumentations 2.0.8, which translates its objects to our classes of the same names."""
 
 from .differences import notes
 from .engine import fused, settings_in_list

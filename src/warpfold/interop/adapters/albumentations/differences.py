@@ -1,25 +1,33 @@
 """Where a translation differs from the original on purpose. `explain()` and `check` name these."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ...fusing.libraries import Foreign
 from .seeds import walk
 from .translation import refusal
 
 
 class _Difference(NamedTuple):
+    """One deliberate difference. `names` lists classes, and `targets` kinds of target, separated by spaces."""
+
     names: str
     targets: str
     reason: str
-    applies: Callable[[Any], Any] = lambda native: True
+    applies: Callable[[Foreign], object] = lambda native: True
+    """Tests whether a transform of those classes has the settings with which it differs."""
 
 
-def _repeats(native: Any) -> bool:
+def _repeats(native: Foreign) -> bool:
+    """Whether the transform has a border that repeats the picture: OpenCV's two reflections, or its wrap."""
     return getattr(native, "border_mode", 0) in (2, 3, 4) and getattr(native, "pad_if_needed", True)
 
 
-def _keypoints_have(letters: str) -> Callable[[Any], Any]:
-    return lambda t: "keypoints" in t.processors and set(letters) & set(t.processors["keypoints"].params.format)
+def _keypoints_have(letters: str) -> Callable[[Foreign], object]:
+    """Return a test of whether a transform's keypoint format has any of these letters."""
+    return lambda native: (
+        "keypoints" in native.processors and set(letters) & set(native.processors["keypoints"].params.format)
+    )
 
 
 _AFFINE = "Affine Rotate SafeRotate ShiftScaleRotate"
@@ -47,13 +55,15 @@ _TABLE = (
         "RandomScale LongestMaxSize SmallestMaxSize",
         "keypoints",
         "keypoints are scaled as the picture is, whose size is rounded to whole pixels",
-        lambda t: getattr(t, "max_size", None) is None,
+        lambda native: getattr(native, "max_size", None) is None,
     ),
     _Difference(
         "Affine SafeRotate",
         "keypoints",
         "the size of a keypoint grows as much as the longer-stretched axis does, shear included",
-        lambda t: _keypoints_have("s")(t) and (hasattr(t, "limit") or any(map(any, t.shear.values()))),
+        lambda native: (
+            _keypoints_have("s")(native) and (hasattr(native, "limit") or any(map(any, native.shear.values())))
+        ),
     ),
     _Difference("Perspective", "keypoints", "angles and sizes of keypoints follow the map", _keypoints_have("as")),
     _Difference("D4 SquareSymmetry Transpose", "keypoints", "angles over 180 degrees mirror too", _keypoints_have("a")),
@@ -72,29 +82,41 @@ _TABLE = (
         "ReplayCompose Compose",
         "record",
         "the record of a draw is warpfold's own; a ReplayCompose's is for the fused pipeline's `replay`",
-        lambda t: t.save_applied_params or hasattr(t, "save_key"),
+        lambda native: native.save_applied_params or hasattr(native, "save_key"),
     ),
     _Difference(
         "Compose",
         "record",
         "its transforms draw independently, where the original's seed gives them all the same random numbers",
-        lambda t: t.main_compose and t.seed is not None and len(t) > 1,
+        lambda native: native.main_compose and native.seed is not None and len(native) > 1,
     ),
 )
 
 
-def differences(native: Any) -> dict[str, str]:
-    """Why each kind of target may differ after this transform or container, as `Pinned.differences` has it."""
-    return {target: f"{name}: {row.reason}" for name, row in _rows(native) for target in row.targets.split()}
+def differences(native: Foreign) -> dict[str, str]:
+    """Map each kind of target to why it may differ after this pipeline, as in `Injected.differences`."""
+    return {
+        target: f"{name}: {difference.reason}"
+        for name, difference in _differences_in(native)
+        for target in difference.targets.split()
+    }
 
 
-def _rows(native: Any) -> list[tuple[str, _Difference]]:
+def _differences_in(native: Foreign) -> list[tuple[str, _Difference]]:
+    """Return each difference that applies to a translated part, with the name of that part's class."""
     named = [(type(each).__name__, each) for each in walk(native) if not refusal(each)]
-    return [(name, row) for name, each in named for row in _TABLE if name in row.names.split() and row.applies(each)]
+    return [
+        (name, difference)
+        for name, each in named
+        for difference in _TABLE
+        if name in difference.names.split() and difference.applies(each)
+    ]
 
 
-def notes(native: Any) -> list[str]:
-    """Without those about labels that the pipeline doesn't take."""
+def notes(native: Foreign) -> list[str]:
+    """Return a line of `explain()` for each difference, except for those about labels that the pipeline doesn'native take."""
     absent = {"boxes", "keypoints"} - {name.removeprefix("b") for name in getattr(native, "processors", ())}
-    rows = [(name, row) for name, row in _rows(native) if set(row.targets.split()) - absent]
-    return list(dict.fromkeys(f"{name} differs on purpose: {row.reason}" for name, row in rows))
+    found = [
+        (name, difference) for name, difference in _differences_in(native) if set(difference.targets.split()) - absent
+    ]
+    return list(dict.fromkeys(f"{name} differs on purpose: {difference.reason}" for name, difference in found))

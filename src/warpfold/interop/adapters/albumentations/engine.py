@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import fields
-from functools import partial
 from typing import Any
 
 import albumentations
@@ -15,22 +14,21 @@ from ....compose.stream import Stream
 from ....runtime import Sample
 from ....targets import BboxParams, KeypointParams
 from ....transforms.base import Transform
-from ....transforms.containers import leaves
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ...fusing.engine import NO_GAIN, Engine, may_defer
-from ...fusing.libraries import runner_and_stream
+from ...fusing.libraries import Foreign, runner_and_stream
 from ...fusing.rules import Untranslated, notes_on, translated_names, untranslated
 from ...fusing.seeding import globally_seeded
 from .differences import notes
-from .labels import TheirObjects
+from .labels import TheirObjects, track_draws
 from .ranges import names_in_range, out_of_range
 from .seeds import drawing_from, seed_of, walk
 from .translation import RELEASES, forced, refusal
 
 
-def settings(native: Any) -> dict[str, Any]:
-    """Those of its arguments that hold for the whole call, as our Compose takes them."""
+def settings(native: Foreign) -> dict[str, Any]:
+    """Return the original's arguments that hold for the whole call, as our Compose takes them."""
     if not isinstance(native, albumentations.Compose):
         return {"additional_targets": dict(native._additional_targets) or None, "is_check_shapes": False}
     found = {"additional_targets": dict(native.additional_targets) or None, "is_check_shapes": native.is_check_shapes}
@@ -44,7 +42,8 @@ def settings(native: Any) -> dict[str, Any]:
     return found
 
 
-def settings_in_list(native: Any) -> dict[str, Any]:
+def settings_in_list(native: Foreign) -> dict[str, Any]:
+    """Return the settings that a member brings to a list, or refuse a member whose settings a list can't follow."""
     found: dict[str, Any]
     if RELEASES.refusal:
         targets = getattr(native, "_additional_targets", None) or getattr(native, "additional_targets", None)
@@ -58,35 +57,31 @@ def settings_in_list(native: Any) -> dict[str, Any]:
     return found
 
 
-def _their_objects(transforms: list[Transform], *arguments: Any) -> TheirObjects:
-    """It takes the arguments of `Objects`."""
-    leaders = [leaf._name or type(leaf).__name__ for first in transforms[:1] for leaf in leaves(first)]
-    return TheirObjects(leaders, *arguments)
-
-
 class _TheirRules(Compose):
-    """A pipeline that keeps Albumentations' rules for objects, and for floats out of range."""
+    """A Compose that moves boxes and keypoints by Albumentations' rules, and accepts floats outside 0..1."""
 
     _checks_range = False
-    _objects = property(lambda self: partial(_their_objects, self.transforms))
+    _objects = property(lambda self: TheirObjects)
     _is_plain = property(lambda self: self.p == 1 and not self._records and not self.save_applied_params)
 
     def _draw(self, seed: int, frame: Frame, force: bool) -> None:
         if self.p < 1 and not force and Rng(seed).random() >= self.p:
-            frame.contents.objects = None  # type: ignore[attr-defined]  # a Compose that doesn't fire doesn't filter either
+            # A Compose that doesn't fire doesn't filter the labels either.
+            frame.contents.objects = None  # type: ignore[attr-defined]
+        track_draws(frame, self.transforms[:1])
         super()._draw(seed, frame, force)
 
 
 class _TheirReplay(_TheirRules, ReplayCompose):
-    pass
+    """A ReplayCompose with Albumentations' rules."""
 
 
 _Member = Sample
-"""Pickles of version 1 name it, though nothing reads it."""
+"""Pickles of version 1 name this class, though nothing reads their instance of it."""
 
 
-def _uneven_targets(native: Any) -> set[str]:
-    """The additional targets that only some members know, as after an edit. Our pipeline would move them with all."""
+def _uneven_targets(native: Foreign) -> set[str]:
+    """Name the additional targets that only some members know, as after an edit. Ours would move them with all."""
     common = native._additional_targets
     uneven = set()
     for each in walk(native):
@@ -101,21 +96,27 @@ _COPYING = _VIEWING | {"HorizontalFlip", "VerticalFlip", "CenterCrop", "RandomCr
 
 
 def _is_gainless(transform: Transform) -> bool:
-    """Whether the translated members cost the original less than a copy, or than the way to a native member."""
+    """Whether fusing would gain nothing: the translated members only view the image, or only copy it beside a native
+    one.
+    """
     return (_COPYING if untranslated(transform) else _VIEWING).issuperset(translated_names(transform))
 
 
 class Fused(Engine):
-    """A call that we can't take goes to the original. Each call takes one draw, whoever runs it."""
+    """The engine for Albumentations. It gives the original any call that it can't take. Either way a call uses one
+    draw.
+    """
 
     _seeded = False
     _their_keys: frozenset[str] = frozenset()
     """A call with one of these keys goes to the original."""
     _in_range: tuple[str, ...] = ()
+    """The names of the targets whose floats must lie in 0..1."""
     _may_defer = False
 
-    def __init__(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> None:
-        self.native, self.transform = native, transform
+    def __init__(self, native: Foreign, transform: Transform, options: Mapping[str, Any]) -> None:
+        self.native = native
+        self.transform = transform
         self._notes = notes_on(transform)
         self._pipeline: Compose | None = None
         _, self._stream = runner_and_stream(options)
@@ -134,7 +135,10 @@ class Fused(Engine):
 
     @property
     def _defers(self) -> bool:
-        """Whether the original takes every call, since none would gain. Its `seed` draws as the same one of `fuse`."""
+        """Whether the original takes every call, since none would gain.
+
+        An original with a `seed` never does, since that must give the same draws as the same seed of `fuse`.
+        """
         return self._may_defer and not self.strict and getattr(self.native, "seed", None) is None
 
     def resume(self, stream: Stream | None) -> None:
@@ -155,7 +159,7 @@ class Fused(Engine):
             # Members that run natively still draw from our stream, since their own generators repeat in each worker.
             return self._natively(None, pipeline._stream.next() if self._has_natives else None, args, data)
         if args:
-            return self.native(*args, **data)  # which refuses them
+            return self.native(*args, **data)  # the original raises its own error for positional arguments
         seed = pipeline._stream.next()
         if reason := self._reason(data):
             return self._natively(reason, seed, args, data)
@@ -176,13 +180,14 @@ class Fused(Engine):
         return self._natively(reason, seed, args, {**data, "force_apply": force_apply})
 
     def _reason(self, data: Mapping[str, Any]) -> str | None:
-        """Why the original must take a call that our pipeline would accept."""
+        """Return the reason why the original must take a call that our pipeline would accept, or None."""
         if self._their_keys.isdisjoint(data):
             return out_of_range(data, self._in_range)
         names = ", ".join(sorted(self._their_keys.intersection(data)))
         return f"it was given {names}, which not all of its members treat alike"
 
     def _natively(self, reason: str | None, seed: int | None, args: tuple[Any, ...], data: dict[str, Any]) -> Any:
+        """Run the call with the original, whose generators are derived from the seed if there is one."""
         if seed is None:
             return self.hand_over(reason, None, args, data)
         with drawing_from(Rng(seed), self.native):
@@ -196,7 +201,7 @@ class Fused(Engine):
         return self._pipeline.batch(**data)
 
     def explain(self, *args: Any, force_apply: bool = False, **data: Any) -> str:
-        """What runs natively, and what differs on purpose; and, given a call's arguments, its passes."""
+        """Say what runs natively and what differs on purpose, and list the passes if given a call's arguments."""
         if args:
             raise TypeError("explain: pass targets by name, as in explain(image=image)")
         lines = self._notes or ["Nothing runs natively."]
@@ -225,10 +230,11 @@ class Fused(Engine):
         return _TheirRules([_Replay(checked(saved_augmentations))], **settings(self.native))(**data)
 
 
-def _pipeline(native: Any, transform: Any, options: Mapping[str, Any]) -> Compose:
+def _pipeline(native: Foreign, transform: Any, options: Mapping[str, Any]) -> Compose:
+    """Build the Compose that runs a translation."""
     arguments = {**settings(native), **options}
     if not isinstance(transform, Compose):
-        # The pipeline takes over its chance, which is what `force_apply` skips.
+        # The pipeline takes over the lone transform's probability, so that `force_apply` skips it.
         alone = forced(copy(transform), 1.0)
         return _TheirRules([alone], p=native.p if type(alone) is type(transform) else 1.0, **arguments)
     arguments.update(p=transform.p, save_applied_params=native.save_applied_params)
@@ -237,5 +243,5 @@ def _pipeline(native: Any, transform: Any, options: Mapping[str, Any]) -> Compos
     return _TheirRules(transform.transforms, **arguments)
 
 
-def fused(native: Any, transform: Transform, options: Mapping[str, Any]) -> Fused:
+def fused(native: Foreign, transform: Transform, options: Mapping[str, Any]) -> Fused:
     return Fused(native, transform, options)

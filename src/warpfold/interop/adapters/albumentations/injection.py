@@ -1,7 +1,7 @@
-"""What `check` needs: the members of a pipeline, a call that suits it, and one draw for both implementations.
+"""What `check` needs: the members of a pipeline, a call that suits it, and the same parameters for both versions.
 
-The two libraries use up random numbers in different orders. So a pinned draw answers every request with the same
-quantile of its range, which no order can disturb.
+The two libraries use up random numbers in different orders. So both are given generators that answer every request with
+the same quantile of its range, whatever the order.
 """
 
 import random
@@ -16,9 +16,9 @@ import numpy as np
 
 from ....targets.annotations.box_formats import from_corners
 from ....transforms.base import Transform
-from ....transforms.frame import Frame
+from ....transforms.frame import Array, Frame
 from ....transforms.rng import Rng
-from ...fusing.libraries import Pinned
+from ...fusing.libraries import Foreign, Pinned
 from ...fusing.rules import untranslated
 from ...verify.synthetic_labels import boxes_on, mask_on, points_on
 from .differences import differences
@@ -26,22 +26,27 @@ from .engine import Fused
 from .seeds import walk
 from .translation import RELEASES, refusal, translate
 
-_UNPINNABLE = {"AtLeastOneBBoxRandomCrop", "BBoxSafeRandomCrop", "RandomCropNearBBox", "RandomSizedBBoxSafeCrop"}
-_UNPINNABLE |= {"CubicSymmetry", "D4", "SquareSymmetry", "GridElasticDeform"}
-_UNPINNABLE |= {"ChannelDropout", "FancyPCA", "MaskDropout", "PlanckianJitter"}
+_DRAWN_OTHERWISE = {"AtLeastOneBBoxRandomCrop", "BBoxSafeRandomCrop", "RandomCropNearBBox", "RandomSizedBBoxSafeCrop"}
+_DRAWN_OTHERWISE |= {"CubicSymmetry", "D4", "SquareSymmetry", "GridElasticDeform"}
+_DRAWN_OTHERWISE |= {"ChannelDropout", "FancyPCA", "MaskDropout", "PlanckianJitter"}
 """These turn their random numbers into parameters by another procedure than ours, to the same distribution."""
+_GOLDEN_STEP = 0.381966
+"""Spreads the quantiles of successive seeds evenly."""
 _FEW = 64
-"""Up to this many numbers at once are parameters. More are noise, which stays random."""
+"""A request for up to this many numbers is taken for parameters. A larger one is for noise, which stays random."""
 
 
 class _Quantile:
-    """The share at which every range is drawn, and whether anything had to be left to chance."""
+    """`share` is the quantile at which every range is drawn. `exact` turns False once anything is drawn at random."""
 
     def __init__(self, share: float) -> None:
-        self.share, self.exact = share, True
+        self.share = share
+        self.exact = True
 
 
-class _Python(random.Random):
+class _QuantileRandom(random.Random):
+    """Replaces Python's generator, and always draws the quantile."""
+
     quantile: _Quantile
 
     def random(self) -> float:
@@ -54,9 +59,13 @@ class _Python(random.Random):
         return int(count * self.quantile.share)
 
 
-class _NumPy:
+class _QuantileGenerator:
+    """Replaces NumPy's generator, and draws the quantile. Methods that it doesn't define draw at random."""
+
     def __init__(self, quantile: _Quantile, seed: int) -> None:
-        self._quantile, self._free, self._python = quantile, np.random.default_rng(seed), _Python()
+        self._quantile = quantile
+        self._free = np.random.default_rng(seed)
+        self._python = _QuantileRandom()
         self._python.quantile = quantile
 
     def __getattr__(self, name: str) -> Any:
@@ -89,7 +98,8 @@ class _NumPy:
 
     def permutation(self, items: Any) -> Any:
         items = np.arange(items) if np.ndim(items) == 0 else np.asarray(items)
-        self._python.shuffle(order := list(range(len(items))))
+        order = list(range(len(items)))
+        self._python.shuffle(order)
         return items[order]
 
     def choice(self, items: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
@@ -101,7 +111,9 @@ class _NumPy:
         return items[np.searchsorted(np.cumsum(p), self.random(size), "right")]
 
 
-class _Steady(Rng):
+class _QuantileRng(Rng):
+    """Replaces our generator, and always draws the quantile."""
+
     __slots__ = ("quantile",)
 
     def __init__(self, quantile: _Quantile, seed: int) -> None:
@@ -130,56 +142,62 @@ class _Steady(Rng):
         return mean + std * NormalDist().inv_cdf(self.quantile.share)
 
     def numpy(self) -> Any:
-        return _NumPy(self.quantile, self._seed)
+        return _QuantileGenerator(self.quantile, self._seed)
 
     def seed(self) -> int:
         self.quantile.exact = False
         return Rng(self._seed).seed()
 
 
-class _Held(Transform):
+class _WithRng(Transform):
+    """Fires a transform with the given generator in place of the pipeline's."""
+
     p = 1.0
 
     def __init__(self, transform: Transform, rng: Rng) -> None:
-        self.transform, self.rng = transform, rng
+        self.transform = transform
+        self.rng = rng
 
     def _fire(self, rng: Rng, frame: Frame) -> None:
         self.transform._fire(self.rng, frame)
 
 
-def _is_unpinnable(native: Any) -> bool:
+def _draws_otherwise(native: Foreign) -> bool:
+    """Whether the original and the translation would make different parameters from the same quantile."""
     modes = getattr(native, "fill", None), getattr(native, "mode", None)
     name = type(native).__name__
     if name in ("RandomCrop3D", "PadIfNeeded3D"):  # they count random padding from the other end
         return getattr(native, "pad_if_needed", False) or getattr(native, "position", None) == "random"
-    return name in _UNPINNABLE or any(str(mode) in ("random_uniform", "corner") for mode in modes)
+    return name in _DRAWN_OTHERWISE or any(str(mode) in ("random_uniform", "corner") for mode in modes)
 
 
-def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
-    twin, quantile = deepcopy(native), _Quantile((0.8137 + 0.381966 * seed) % 1)
+def pinned(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+    """Give both versions generators that draw one quantile. Trial calls show whether anything stays random."""
+    twin = deepcopy(native)
+    quantile = _Quantile((0.8137 + _GOLDEN_STEP * seed) % 1)
     for each in walk(twin):
         if hasattr(each, "p") and each.p and not isinstance(each, albumentations.OneOrOther):
             each.p = 1.0
     ours = Fused(twin, translate(twin), {})
     if ours._pipeline is not None:
-        ours._pipeline.transforms = [_Held(member, _Steady(quantile, seed)) for member in ours._pipeline]
-    generator = _NumPy(quantile, seed)
+        ours._pipeline.transforms = [_WithRng(member, _QuantileRng(quantile, seed)) for member in ours._pipeline]
+    generator = _QuantileGenerator(quantile, seed)
     twin.set_random_state(generator, generator._python)
     for trial in (twin, ours):
         trial(*args, **deepcopy(dict(kwargs)))
-    loose = any(map(_is_unpinnable, walk(twin))) or untranslated(ours.transform)
+    loose = any(map(_draws_otherwise, walk(twin))) or untranslated(ours.transform)
     return Pinned(twin, ours, quantile.exact and not loose, differences(twin))
 
 
-def _leaves(native: Any) -> list[Any]:
+def _leaves(native: Foreign) -> list[Any]:
     opens = isinstance(native, albumentations.BaseCompose) and not refusal(native)
     if not opens or isinstance(native, albumentations.SelectiveChannelTransform):
         return [native]
     return [leaf for member in native.transforms for leaf in _leaves(member)]
 
 
-def members(native: Any) -> list[Any] | None:
-    """Each in a Compose of its own, which gives it the pipeline's formats and limits. That is no container any more."""
+def members(native: Foreign) -> list[Any] | None:
+    """Wrap each member in a Compose with the pipeline's formats and limits. Such a wrapper has no members."""
     inner = _leaves(native)
     if inner == [native] or (isinstance(native, albumentations.Compose) and len(inner) == 1 and inner == list(native)):
         return None
@@ -190,13 +208,14 @@ def members(native: Any) -> list[Any] | None:
         return [albumentations.Compose([deepcopy(each)], *shared) for each in inner]
 
 
-def _label_names(native: Any) -> list[str]:
+def _label_names(native: Foreign) -> list[str]:
     processors = getattr(native, "processors", {})
     return [name for target, each in processors.items() for name in (target, *(each.params.label_fields or ()))]
 
 
-def call_for(native: Any, photo: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    canvas, data = photo.shape[1::-1], {"image": photo, "mask": mask_on(photo)}
+def call_for(native: Foreign, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    canvas = photo.shape[1::-1]
+    data = {"image": photo, "mask": mask_on(photo)}
     if RELEASES.refusal:
         return (), {**data, **{name: [] for name in _label_names(native)}}
     processors = native.processors if isinstance(native, albumentations.Compose) else {}

@@ -1,4 +1,4 @@
-"""Albumentations' objects hold their own generators."""
+"""Reading and replacing the generators that Albumentations' objects hold."""
 
 import random
 from collections.abc import Iterator
@@ -8,17 +8,18 @@ from typing import Any
 import albumentations
 
 from ....transforms.rng import Rng, mix
+from ...fusing.libraries import Foreign
 
 
-def walk(native: Any) -> Iterator[Any]:
-    """The object, and all that it holds."""
+def walk(native: Foreign) -> Iterator[Any]:
+    """Yield the object and everything that it holds, depth first."""
     yield native
     for member in native.transforms if isinstance(native, albumentations.BaseCompose) else ():
         yield from walk(member)
 
 
-def seed_of(native: Any) -> int | None:
-    """A seed that is fixed wherever the original's draws are. Releases that draw from global generators have none."""
+def seed_of(native: Foreign) -> int | None:
+    """Return a seed that is fixed whenever the original's draws are, or None if it uses global generators."""
     if not hasattr(native, "py_random"):
         return None
     seeds = [seed for each in walk(native) if (seed := getattr(each, "seed", None)) is not None]
@@ -30,8 +31,8 @@ def seed_of(native: Any) -> int | None:
 
 
 @contextmanager
-def drawing_from(rng: Rng, native: Any) -> Iterator[None]:
-    """Its own generators would ignore the pipeline's seed, and repeat in each worker."""
+def drawing_from(rng: Rng, native: Foreign) -> Iterator[None]:
+    """Lend the object generators derived from `rng`. Its own would ignore our seed, and repeat in each worker."""
     kept = [(each, each.random_generator, each.py_random) for each in walk(native) if hasattr(each, "py_random")]
     generators = rng.numpy(), random.Random(rng.seed())
     for each, *_ in kept:
@@ -39,5 +40,5 @@ def drawing_from(rng: Rng, native: Any) -> Iterator[None]:
     try:
         yield
     finally:
-        for each, *own in kept:
-            each.random_generator, each.py_random = own
+        for each, *former in kept:
+            each.random_generator, each.py_random = former

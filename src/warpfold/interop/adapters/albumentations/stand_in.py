@@ -3,17 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ...fusing.libraries import Foreign
 from ...fusing.stand_ins import StandIn
 
 RESULTS = "params", "_images_was_list", "_masks_was_list", "_key2func"
-"""The last one only mirrors `_additional_targets`, and is long."""
+"""The attributes that change without an edit. `_key2func` only mirrors `_additional_targets`, and is slow to watch."""
 
 
 class _Methods(StandIn):
     __slots__ = ()
 
     def batch(self, **data: Any) -> dict[str, Any]:
-        """As `Compose.batch`."""
+        """Augment a batch, as `Compose.batch` does."""
         return self._fusion.engine().batch(**data)
 
     def replay(self, saved_augmentations: Mapping[str, Any], **data: Any) -> dict[str, Any]:
@@ -21,17 +22,17 @@ class _Methods(StandIn):
         return self._fusion.engine().replay(saved_augmentations, **data)
 
     def get_dict_with_id(self) -> dict[str, Any]:
-        """A ReplayCompose around the stand-in finds its draws under the original's id."""
+        """Describe the original, since a ReplayCompose around the stand-in files its draws under the original's id."""
         return self._fusion.original.get_dict_with_id()
 
     def to_dict_private(self) -> dict[str, Any]:
-        """It is saved as the original, under the name of that class."""
+        """Serialise the original, so that a saved file names the original's class."""
         return self._fusion.original.to_dict_private()
 
     def _to_dict(self) -> dict[str, Any]:
-        """The same, by the name that it had before release 1.4."""
+        """The name that `to_dict_private` had before release 1.4."""
         return self._fusion.original._to_dict()
 
 
-def stand_in_methods(native: Any) -> type[StandIn]:
+def stand_in_methods(native: Foreign) -> type[StandIn]:
     return _Methods

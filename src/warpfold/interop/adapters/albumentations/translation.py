@@ -1,4 +1,4 @@
-"""From live objects to ours. The arguments are read from the attributes that the original itself goes by."""
+"""Translating Albumentations' objects to ours. Arguments are read from the attributes that the original itself uses."""
 
 import inspect
 import warnings
@@ -18,8 +18,9 @@ from ....transforms.frame import Frame
 from ....transforms.functions import NoOp
 from ....transforms.rng import Rng
 from ....transforms.selective import SelectiveChannelTransform
+from ...fusing.libraries import Foreign
 from ...fusing.releases import Releases
-from ...fusing.rules import customised
+from ...fusing.rules import customised, untranslated
 from ...fusing.settings import among
 from .native import Native, OtherRelease
 from .ranges import after_normalize
@@ -34,21 +35,23 @@ RULES: dict[str, Any] = {
     for name in family.__all__
     if hasattr(albumentations, name) or name in ("ToTensorV2", "ToTensor3D")
 } | {"NoOp": NoOp}
-"""Our class for each of theirs."""
+"""Our class for each of Albumentations' classes, by name."""
 
 _REREAD: dict[str, Callable[[Any], Arguments]] = {
-    "AdditiveNoise": lambda t: {"noise_params": {k: v for k, v in t.noise_params.items() if k != "noise_type"}},
-    "ShiftScaleRotate": lambda t: {
-        "scale_limit": tuple(factor - 1 for factor in t.scale["x"]),
-        "rotate_limit": t.rotate,
-        "shift_limit_x": t.translate_percent["x"],
-        "shift_limit_y": t.translate_percent["y"],
+    "AdditiveNoise": lambda native: {
+        "noise_params": {k: v for k, v in native.noise_params.items() if k != "noise_type"}
+    },
+    "ShiftScaleRotate": lambda native: {
+        "scale_limit": tuple(factor - 1 for factor in native.scale["x"]),
+        "rotate_limit": native.rotate,
+        "shift_limit_x": native.translate_percent["x"],
+        "shift_limit_y": native.translate_percent["y"],
     },
 }
-"""Where the attribute of an argument's name holds something else, or is not the one that is used."""
+"""Readers for the arguments whose attribute of the same name holds something else, or is not the one that is used."""
 
 _COMMON = {"seed", "py_random", "random_generator", "processors", "params", "invalid_args", "deterministic", "save_key"}
-"""The public attributes that are no settings of a transform."""
+"""The public attributes that every transform has, and that are not settings."""
 
 _FAULTY: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "GlassBlur": ("mode", among("exact")),
@@ -57,22 +60,24 @@ _FAULTY: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "Sharpen": ("method", among("gaussian")),
     "Downscale": ("interpolation_pair", lambda pair: 0 in pair.values()),
 }
-"""With these arguments our transform of the same name draws another picture on purpose."""
+"""An argument, and a test for the values with which our transform deliberately makes another picture than theirs."""
 
 _RESIZING = {"Resize", "RandomScale", "LongestMaxSize", "SmallestMaxSize", "CropAndPad"}
 _RESIZING |= {"RandomResizedCrop", "RandomSizedCrop", "RandomSizedBBoxSafeCrop"}
 _NEAREST_EXACT = 6
 
 
-class OwnName(str):
-    """Each translation has an object to itself, by which labels tell the steps of two Rotates in a row apart."""
+OwnName = str
+"""Pickles of version 1 store the name of each transform as an instance of this class."""
 
 
 class Leaning(Transform):
-    """One of our resizes, whose nearest sampling leans to the top left as OpenCV's does."""
+    """Wraps one of our resizes to use legacy nearest sampling, which is shifted to the top left as OpenCV's is."""
 
     def __init__(self, resize: Any) -> None:
-        self.resize, self.p, self._name = resize, resize.p, resize._name
+        self.resize = resize
+        self.p = resize.p
+        self._name = resize._name
 
     _restyles = property(lambda self: self.resize)
 
@@ -87,8 +92,8 @@ class Leaning(Transform):
         return steps
 
 
-def refusal(native: Any) -> str | None:
-    """Why nothing of this object can be translated, whatever its arguments."""
+def refusal(native: Foreign) -> str | None:
+    """Return the reason why this object can't be translated whatever its arguments, or None."""
     if RELEASES.refusal:
         return RELEASES.refusal
     if not type(native).__module__.startswith("albumentations."):
@@ -96,7 +101,7 @@ def refusal(native: Any) -> str | None:
     return "it is replaying a record" if native.replay_mode else customised(native)
 
 
-def translate(native: Any) -> Transform:
+def translate(native: Foreign) -> Transform:
     if RELEASES.refusal:
         return OtherRelease(native, RELEASES.refusal)
     records = any(getattr(each, "deterministic", False) for each in walk(native))
@@ -107,8 +112,8 @@ def translate(native: Any) -> Transform:
     return _translate(native, set(map(id, after_normalize(native))))
 
 
-def _translate(native: Any, normalized: set[int]) -> Transform:
-    """`normalized` has the ids of the members whose floats are outside the range that they assume."""
+def _translate(native: Foreign, normalized: set[int]) -> Transform:
+    """Translate any part of a pipeline. `normalized` has the ids of the members that get floats outside 0..1."""
     try:
         if reason := refusal(native):
             raise ValueError(reason)
@@ -119,7 +124,8 @@ def _translate(native: Any, normalized: set[int]) -> Transform:
         return Native(native, str(error).removeprefix(f"{type(native).__name__}: "))
 
 
-def _leaf(native: Any) -> Transform:
+def _leaf(native: Foreign) -> Transform:
+    """Build our transform with the original's arguments. A ValueError gives the reason why it must run natively."""
     name = type(native).__name__
     if name not in RULES:
         raise ValueError("it calls functions of your own" if name == "Lambda" else "it has no translation")
@@ -132,7 +138,7 @@ def _leaf(native: Any) -> Transform:
     if derived := [each for each in vars(native) if each[0] != "_" and each not in _COMMON and each not in arguments]:
         _check_derived(native, arguments, derived)
     ours = RULES[name](**{each: value if callable(value) else deepcopy(value) for each, value in arguments.items()})
-    ours._name = OwnName(name)
+    ours._name = name
     if name not in _RESIZING:
         return ours
     kernels = {native.interpolation, native.mask_interpolation}
@@ -141,27 +147,28 @@ def _leaf(native: Any) -> Transform:
     return ours if _NEAREST_EXACT in kernels else Leaning(ours)
 
 
-def _check_derived(native: Any, arguments: Arguments, names: list[str]) -> None:
-    """The constructor works these attributes out once. After an edit, the arguments may no longer tell them."""
+def _check_derived(native: Foreign, arguments: Arguments, names: list[str]) -> None:
+    """Refuse a transform if the named attributes, which its constructor derives, no longer match its arguments."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         rebuilt = type(native)(**arguments)
     for name in names:
-        if name in vars(rebuilt) and _printed(getattr(rebuilt, name)) != _printed(getattr(native, name)):
+        if name in vars(rebuilt) and _comparable(getattr(rebuilt, name)) != _comparable(getattr(native, name)):
             raise ValueError(f"it was changed after it was built, and its {name} no longer matches its arguments")
 
 
-def _printed(value: Any) -> Any:
+def _comparable(value: object) -> object:
+    """Reduce a value to plain containers and rounded numbers, which can be compared with ==."""
     if isinstance(value, dict):
-        return {key: _printed(each) for key, each in value.items()}
+        return {key: _comparable(each) for key, each in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
-        return list(map(_printed, value))
+        return list(map(_comparable, value))
     if isinstance(value, Real):
         return round(float(value), 6)
     return value if value is None or isinstance(value, str) or callable(value) else type(value)
 
 
-def _container(native: Any, normalized: set[int]) -> Transform:
+def _container(native: Foreign, normalized: set[int]) -> Transform:
     name = type(native).__name__
     if not all(hasattr(member, "p") for member in native.transforms):
         raise ValueError("it holds something that is not a transform")
@@ -175,7 +182,7 @@ def _container(native: Any, normalized: set[int]) -> Transform:
     if name in ("SomeOf", "RandomOrder"):
         return getattr(containers, name)(members, native.n, native.replace, native.p)
     if name == "SelectiveChannelTransform":
-        if native.additional_targets or any(isinstance(t, Native) for m in members for t in containers.leaves(m)):
+        if native.additional_targets or any(map(untranslated, members)):
             raise ValueError("it holds a transform that runs natively, or must leave additional targets alone")
         return SelectiveChannelTransform(members, native.channels, native.p)
     inner = [each for each in walk(native) if isinstance(each, albumentations.Compose)]
@@ -185,7 +192,11 @@ def _container(native: Any, normalized: set[int]) -> Transform:
 
 
 def forced(member: Any, weight: float) -> Transform:
-    """A chosen member fires whatever its `p`, unless it is a SomeOf, or a transform whose `p` is 0."""
+    """Give a member of a choice its weight as `p`.
+
+    Albumentations fires a chosen member whatever its `p`, except for a SomeOf, a OneOrOther or a transform whose `p` is
+    0. Those keep their `p`, inside a Sequential that takes the weight.
+    """
     if isinstance(member, containers.SomeOf | containers.OneOrOther) or not (member.p or hasattr(member, "transforms")):
         return containers.Sequential([member], weight)
     member.p = weight

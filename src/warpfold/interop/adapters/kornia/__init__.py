@@ -1,4 +1,4 @@
-"""Kornia's 2D augmentations and their containers."""
+"""The adapter for Kornia's 2D augmentations and their containers."""
 
 from .injection import call_for, members, pinned
 from .module import FusedModule as fused

@@ -1,4 +1,4 @@
-"""Taking a batch through translated augmentations: a draw for each sample, written straight into one output."""
+"""Running a batch through translated augmentations. Each sample has its own draw, and is written into one output."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -14,6 +14,7 @@ from ....steps.memory import Pixels, permuted, transferred, type_of
 from ....targets.arrays.rasters import form_of
 from ....targets.arrays.tensors import to_tensor
 from ....transforms.rng import Rng
+from ...fusing.libraries import Foreign
 from ...fusing.pending import MASKS, Pending
 from ...fusing.rules import Config, Params
 from .calls import Keys, is_boxes, is_points
@@ -21,15 +22,17 @@ from .nodes import Augmentation
 from .releases import BEFORE_0_9
 from .table import MASKING, MOVING
 
-_TO_POSITIONS, _TO_INDICES = translation((0.5, 0.5)), translation((-0.5, -0.5))
+_TO_POSITIONS = translation((0.5, 0.5))
+_TO_INDICES = translation((-0.5, -0.5))
 
 
 def _batched(pixels: Pixels) -> Pixels:
+    """Add leading axes until the array is (samples, channels, height, width)."""
     return pixels if pixels.ndim == 4 else pixels[(None,) * (4 - pixels.ndim)]
 
 
 def frame_of(pixels: Pixels, runner: Runner | None = None) -> Any:
-    """A batch as rules read it. Kornia's formulas do their own clamping."""
+    """Wrap a batch in the Pending that rules read as their frame. It has no value range: Kornia's formulas clamp."""
     form = form_of("image", type_of(pixels), tuple(pixels.shape[-3:]), True, False, None)
     return _pending("image", _batched(pixels), form, runner)
 
@@ -44,7 +47,9 @@ class Batch:
     """A call's targets, and the steps that each sample has yet to take."""
 
     def __init__(self, values: Sequence[Any], keys: Keys, runner: Runner) -> None:
-        self.values, self.keys, self.runner = values, keys, runner
+        self.values = values
+        self.keys = keys
+        self.runner = runner
         self.image = values[keys.index("input")]
         self.frame = frame_of(self._borrowed(self.image), runner)
         self.count = len(self.frame.source)
@@ -58,6 +63,7 @@ class Batch:
         self.object_steps: list[list[Step]] = [[] for _ in range(self.count)] if apart else self.steps
 
     def add(self, leaf: Augmentation, rng: Rng) -> None:
+        """Draw an augmentation for each sample, and add its steps."""
         self.keepdim &= leaf.keepdim
         self.has_members = True
         try:
@@ -65,7 +71,8 @@ class Batch:
         except (ValueError, OverflowError) as error:
             raise ValueError(f"{leaf._name}: {error}") from error
 
-    def _borrowed(self, tensor: Any) -> Pixels:
+    def _borrowed(self, tensor: torch.Tensor) -> Pixels:
+        """Return the tensor as the runner takes it: as a NumPy view, unless the runner works on tensors."""
         return tensor.numpy() if tensor.is_cpu and not self.runner.wants_tensors else tensor
 
     def _draw(self, leaf: Augmentation, rng: Rng) -> None:
@@ -86,8 +93,11 @@ class Batch:
     def _extend(
         self, programs: list[list[Step]], leaf: Augmentation, settings: Config, draws: Sequence[Params | None]
     ) -> Step | None:
-        """Return the last step that was added."""
-        steps_of, frame, name, step = leaf._rule.apply, self.frame, leaf._name, None
+        """Append the steps of each sample's draw to that sample's program. Return the last step that was added."""
+        steps_of = leaf._rule.apply
+        frame = self.frame
+        name = leaf._name
+        step = None
         for program, params in zip(programs, draws):
             if params is not None:
                 for step in steps_of(settings, params, frame):
@@ -95,7 +105,8 @@ class Batch:
                     program.append(step)
         return step
 
-    def _images(self, image: Any) -> Any:
+    def _images(self, image: torch.Tensor) -> torch.Tensor:
+        """Compute the result for one of the call's images."""
         images = self.frame
         if image is not self.image:
             images = copy(images)
@@ -104,25 +115,32 @@ class Batch:
         result = images.computed()
         return to_tensor(result[(0,) * (4 - image.ndim)] if self.keepdim else result)
 
-    def _masks(self, mask: Any, programs: list[list[Step]]) -> Any:
-        """Three axes are samples if there are as many, and otherwise channels. One mask serves all the samples."""
-        given, count = mask, len(programs)
-        by_sample = given.ndim == 2 or (given.ndim == 3 and len(given) in (1, count))
-        stack = _batched(given[..., None, :, :] if by_sample else given)
-        if not given.is_floating_point() and any(map(_computes_labels, programs)):
+    def _masks(self, mask: torch.Tensor, programs: list[list[Step]]) -> torch.Tensor:
+        """Compute the result for one of the call's masks.
+
+        A mask of three axes lists samples if it has one entry or one for each sample, and otherwise channels. A single
+        mask serves all the samples.
+        """
+        count = len(programs)
+        by_sample = mask.ndim == 2 or (mask.ndim == 3 and len(mask) in (1, count))
+        stack = _batched(mask[..., None, :, :] if by_sample else mask)
+        if not mask.is_floating_point() and any(map(_computes_labels, programs)):
             stack = stack.double()
         pixels = self._borrowed(stack if len(stack) == count else stack.expand(count, -1, -1, -1))
         form = Form(self.frame.start.canvas, pixels.shape[1], Encoding.of(type_of(pixels), None))
         masks = _pending("mask", pixels, form, self.runner)
-        masks.options, masks.item_steps = MASKS, programs
+        masks.options = MASKS
+        masks.item_steps = programs
         masks.canvas = self.frame.canvas
         result = to_tensor(masks.computed()).to(mask.dtype)
         if not self.keepdim:
             return result
-        return result[(0,) * (4 - given.ndim)] if count == 1 else result[:, 0] if by_sample else result
+        if count == 1:
+            return result[(0,) * (4 - mask.ndim)]
+        return result[:, 0] if by_sample else result
 
-    def _matrices(self, like: Any) -> Any:
-        """From the indices of old pixels to those of new ones."""
+    def _matrices(self, like: Foreign) -> torch.Tensor:
+        """Return each sample's matrix from old pixel indices to new ones, on the device of `like`."""
         matrices = []
         for steps in self.object_steps:
             matrix = _TO_INDICES
@@ -130,12 +148,12 @@ class Batch:
                 if type(step) is Map:
                     matrix = multiply(matrix, step.matrix)
             matrices.append(invert(multiply(matrix, _TO_POSITIONS)))
-        stack = torch.from_numpy(np.array(matrices).reshape(-1, 3, 3)).to(
-            torch.promote_types(like.dtype, torch.float32)
-        )
+        dtype = torch.promote_types(like.dtype, torch.float32)
+        stack = torch.from_numpy(np.array(matrices).reshape(-1, 3, 3)).to(dtype)
         return stack if like.device.type == "cpu" else transferred([stack], like.device)[0]
 
     def _applied(self, value: Any, key: str) -> Any:
+        """Compute the result for one argument of the call, whose kind is `key`."""
         if key == "input":
             return self._images(value)
         if key == "mask":
@@ -149,6 +167,7 @@ class Batch:
         return value
 
     def results(self, notes: list[str] | None) -> list[Any]:
+        """Compute the result for each argument of the call."""
         self.frame.notes = notes
         return list(map(self._applied, self.values, self.keys))
 

@@ -1,12 +1,11 @@
-"""Kornia's changes of tone and colour."""
+"""Rules for Kornia's changes of tone and colour."""
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
-from ....steps import Encoding, Measure, Pixel, Statistic, Step, Steps, line
+from ....steps import Encoding, Formula, Measure, Pixel, Statistic, Step, Steps, line
 from ....transforms.colour.spaces import is_rgb, require_rgb
 from ....transforms.colour.tone import MEAN
 from ....transforms.frame import Frame
@@ -20,19 +19,21 @@ from .reading import attributes, uniformly
 from .releases import BEFORE_0_9
 
 Change = Callable[[float, Frame], Steps]
+"""Returns the steps of one part of a colour jitter, for a drawn factor."""
 
 _MEAN_GREY = Statistic("mean", formulas.grey)
 _EXTREMES = Statistic("min", per_channel=True), Statistic("max", per_channel=True)
 _FACTORS = ("brightness", 1), ("contrast", 1), ("saturation", 1), ("hue", 0)
-"""In the order of their indices, each with the value that changes nothing."""
+"""The parts of a colour jitter in the order of Kornia's indices, each with the factor that changes nothing."""
 
 
 def clamp() -> Pixel:
+    """Return a step that clamps to 0..1."""
     return Pixel(gain, 1.0, 0.0)
 
 
 def first_clamp() -> list[Step]:
-    """The clamp with which Kornia starts a change of colour, from 0.9 on."""
+    """Return the clamp with which Kornia starts a change of colour from 0.9 on, and nothing for earlier releases."""
     return [] if BEFORE_0_9 else [clamp()]
 
 
@@ -53,8 +54,8 @@ def _blend_with_grey(factor: float, frame: Frame) -> Steps:
     return [Pixel(formulas.blend_with_grey, factor)] if is_rgb(frame) else []
 
 
-def _of_rgb(formula: Any, *names: str) -> Rule:
-    """A formula of three channels, and of these parameters."""
+def _of_rgb(formula: Formula, *names: str) -> Rule:
+    """Return a rule that applies a formula of three channels, with the named parameters, each drawn uniformly."""
 
     def steps(settings: Config, params: Params, frame: Frame) -> Steps:
         require_rgb(frame)
@@ -74,6 +75,8 @@ def _turn_hue(turns: float, frame: Frame) -> Steps:
 
 
 def _jitter(*changes: Change) -> Rule:
+    """Return a rule that makes these changes, which are those of `_FACTORS`, in an order that the batch shares."""
+
     def draw(settings: Config, rng: Rng, frame: Frame) -> Params:
         return {f"{name}_factor": rng.uniform(*ends) for name, ends in settings.ranges.items()}
 
@@ -134,7 +137,8 @@ def _auto_contrast(settings: Config, params: Params, frame: Frame) -> Steps:
     return [*map(Measure, _EXTREMES), Pixel(formulas.stretch, *_EXTREMES)]
 
 
-def _per_channel(name: str, values: Any, frame: Frame) -> Sequence[float]:
+def _per_channel(name: str, values: float | tuple[float, ...], frame: Frame) -> Sequence[float]:
+    """Expand a setting to one value for each channel."""
     values = values if isinstance(values, tuple) else (values,)
     if len(values) not in (1, frame.channels):
         raise ValueError(f"{name} has {len(values)} values, but the image has {frame.channels} channels")
@@ -142,12 +146,14 @@ def _per_channel(name: str, values: Any, frame: Frame) -> Sequence[float]:
 
 
 def _unbounded(factors: Sequence[float], offsets: Sequence[float], frame: Frame) -> Steps:
+    """Return steps that scale and shift each channel, and give floats with no value range."""
     dtype = np.dtype(np.float32) if frame.encoding.integer else frame.encoding.dtype
     return [Pixel(line, tuple(factors), tuple(offsets), encoding=Encoding.of(dtype, None))]
 
 
 def _normalise(settings: Config, params: Params, frame: Frame) -> Steps:
-    means, stds = _per_channel("mean", settings.mean, frame), _per_channel("std", settings.std, frame)
+    means = _per_channel("mean", settings.mean, frame)
+    stds = _per_channel("std", settings.std, frame)
     return _unbounded([1 / std for std in stds], [-mean / std for mean, std in zip(means, stds)], frame)
 
 
@@ -155,7 +161,7 @@ def _denormalise(settings: Config, params: Params, frame: Frame) -> Steps:
     return _unbounded(_per_channel("std", settings.std, frame), _per_channel("mean", settings.mean, frame), frame)
 
 
-def _odd_statistics(settings: Config) -> str | None:
+def _statistics_refusal(settings: Config) -> str | None:
     if np.ndim(settings.mean) > 1 or np.ndim(settings.std) > 1:
         return "its mean or std has several axes"
     return None if np.all(settings.std) else "its std has a 0"
@@ -205,8 +211,8 @@ RULES = {
         lambda settings, params, frame: [Pixel(line, -1.0, float(settings.max_val))],
         Check(lambda settings: "its max_val is not one number" if np.ndim(settings.max_val) else None),
     ),
-    "Normalize": Rule(_normalise, Check(_odd_statistics)),
-    "Denormalize": Rule(_denormalise, Check(_odd_statistics)),
+    "Normalize": Rule(_normalise, Check(_statistics_refusal)),
+    "Denormalize": Rule(_denormalise, Check(_statistics_refusal)),
     "RandomRGBShift": Rule(_rgb_shift, draw=uniformly),
     "RandomPlanckianJitter": Rule(
         _planckian,

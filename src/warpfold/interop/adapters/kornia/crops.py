@@ -1,4 +1,6 @@
-"""Kornia's crops, pads and resizes. A box is its four corner pixels, clockwise from the top left."""
+"""Rules for Kornia's crops, pads and resizes. Kornia gives a box as its four corner pixels, clockwise from the top
+left.
+"""
 
 import math
 
@@ -18,6 +20,7 @@ _TRIES = 10
 
 
 def _anywhere(rng: Rng, canvas: Canvas, width: int, height: int) -> Params:
+    """Draw a box of this size at a random place on the canvas."""
     left, top = rng.integer(0, canvas[0] - width), rng.integer(0, canvas[1] - height)
     right, bottom = left + width - 1, top + height - 1
     return {"src": ((left, top), (right, top), (right, bottom), (left, bottom))}
@@ -28,14 +31,16 @@ def _require_room(size: tuple[int, int], canvas: Canvas) -> None:
         raise ValueError(f"the size {size} is larger than the image, which is {canvas[::-1]}")
 
 
-def _odd_size(settings: Config) -> str | None:
+def _size_refusal(settings: Config) -> str | None:
     size = settings.size
     whole = isinstance(size, tuple) and len(size) == 2 and all(type(side) is int and side > 0 for side in size)
     return None if whole else "its size is not two positive integers"
 
 
 def _scaling(settings: Config, source: Canvas, canvas: Canvas, aligned: bool) -> Map:
-    """Edge to edge, or if `aligned` from the centres of the corner pixels to those of the new ones."""
+    """Return the map that resizes `source` to `canvas`. It matches their edges or, if `aligned`, their corners'
+    centres.
+    """
     if not aligned:
         matrix = axis_aligned((source[0] / canvas[0], source[1] / canvas[1]), (0.0, 0.0))
         return Map(matrix, canvas, *kernels(settings), legacy_nearest=BEFORE_0_9)
@@ -45,13 +50,17 @@ def _scaling(settings: Config, source: Canvas, canvas: Canvas, aligned: bool) ->
 
 
 def _aligns(settings: Config) -> bool:
+    """Whether a resize matches the centres of the corner pixels. Before 0.9 it always does for boxes and keypoints."""
     if BEFORE_0_9 and settings.for_objects:
         return True
     return bool(settings.align_corners) and settings.resample != "nearest"
 
 
 def _resized(settings: Config, canvas: Canvas) -> Canvas:
-    size, side, (width, height) = settings.size, settings.side, canvas
+    """Return the canvas after a resize. A single `size` is the length of the side that `settings.side` names."""
+    size = settings.size
+    side = settings.side
+    width, height = canvas
     if isinstance(size, tuple):
         return size[::-1]
     is_height = side == "vert" or (side != "horz" and (side == "short") != (width < height))
@@ -62,12 +71,14 @@ def _resized(settings: Config, canvas: Canvas) -> Canvas:
 
 
 def _antialiasing(old: int, new: int) -> tuple[float, ...]:
+    """Return the weights of the Gaussian with which Kornia blurs an axis before it shrinks it."""
     sigma = max((old / new - 1) / 2, 0.001)
     return gaussian(sigma, int(max(4 * sigma, 3)) // 2)
 
 
 def _resize(settings: Config, params: Params, frame: Frame) -> Steps:
-    source, canvas = frame.canvas, _resized(settings, frame.canvas)
+    source = frame.canvas
+    canvas = _resized(settings, frame.canvas)
     if 0 in canvas:
         raise ValueError(f"an image of {source[::-1]} would shrink to {canvas[::-1]}")
     steps: list[Step] = [_scaling(settings, source, canvas, _aligns(settings))]
@@ -97,8 +108,10 @@ def _draw_resized_crop(settings: Config, rng: Rng, frame: Frame) -> Params:
 
 def _resized_crop(settings: Config, params: Params, frame: Frame) -> Steps:
     (left, top), _, (right, bottom), _ = params["src"]
-    source, canvas = (int(right - left) + 1, int(bottom - top) + 1), settings.size[::-1]
-    box, slices = crop(int(left), int(top), *source), settings.cropping_mode == "slice"
+    source = int(right - left) + 1, int(bottom - top) + 1
+    canvas = settings.size[::-1]
+    box = crop(int(left), int(top), *source)
+    slices = settings.cropping_mode == "slice"
     scaling = _scaling(settings, source, canvas, _aligns(settings) or not slices)
     if slices or 1 in source:
         return [box, scaling]
@@ -106,7 +119,9 @@ def _resized_crop(settings: Config, params: Params, frame: Frame) -> Steps:
 
 
 def _margins(settings: Config, canvas: Canvas) -> tuple[int, ...]:
-    """Left, top, right and bottom. What the size still lacks is added on both sides."""
+    """Return the padding at the left, top, right and bottom. With `pad_if_needed`, each side gets at least the
+    shortfall.
+    """
     given = settings.padding or 0
     margins = (given * 2)[:4] if isinstance(given, tuple) else (given,) * 4
     if not settings.pad_if_needed:
@@ -122,14 +137,15 @@ def _draw_crop(settings: Config, rng: Rng, frame: Frame) -> Params:
 
 
 def _crop(settings: Config, params: Params, frame: Frame) -> Steps:
-    (x, y), margins = params["src"][0], _margins(settings, frame.canvas)
+    x, y = params["src"][0]
+    margins = _margins(settings, frame.canvas)
     border = PADDINGS[settings.padding_mode] if any(margins) else None
     matrix = translation((x - margins[0], y - margins[1]))
     return [Map(matrix, settings.size[::-1], None, None, border, *fills(settings, settings.fill, frame))]
 
 
 def _overhangs(settings: Config, frame: Frame) -> str | None:
-    """Before 0.9.1, Kornia stretches a picture that is too small."""
+    """Refuse a picture that is smaller than the crop, which Kornia stretches before 0.9.1."""
     left, top, right, bottom = _margins(settings, frame.canvas)
     fits = settings.size[1] <= frame.canvas[0] + left + right and settings.size[0] <= frame.canvas[1] + top + bottom
     if fits and BEFORE_0_9 and not settings.pad_if_needed:
@@ -138,19 +154,19 @@ def _overhangs(settings: Config, frame: Frame) -> str | None:
     return None if fits else "its size is larger than the image"
 
 
-def _odd_window(settings: Config) -> str | None:
+def _window_refusal(settings: Config) -> str | None:
     if settings.cropping_mode not in ("slice", "resample"):
         return "its cropping_mode is unknown"
     if BEFORE_0_9 and settings.cropping_mode == "resample" and not settings.align_corners:
         return "with cropping_mode='resample' and no align_corners, this release interpolates"
-    return _odd_size(settings)
+    return _size_refusal(settings)
 
 
-def _odd_crop(settings: Config) -> str | None:
+def _crop_refusal(settings: Config) -> str | None:
     margins = settings.padding if isinstance(settings.padding, tuple) else (settings.padding or 0,) * 2
     if len(margins) not in (2, 4) or min(margins) < 0 or settings.padding_mode not in PADDINGS:
         return "its padding is negative, or of an unknown form"
-    return _odd_window(settings)
+    return _window_refusal(settings)
 
 
 def _centre_crop(settings: Config, params: Params, frame: Frame) -> Steps:
@@ -165,8 +181,8 @@ def _pad_to(settings: Config, params: Params, frame: Frame) -> Steps:
     return [Map(IDENTITY[2], canvas, None, None, PADDINGS[settings.pad_mode], *fill)]
 
 
-def _odd_pad(settings: Config) -> str | None:
-    return _odd_size(settings) if settings.pad_mode in PADDINGS else "its pad_mode is unknown"
+def _pad_refusal(settings: Config) -> str | None:
+    return _size_refusal(settings) if settings.pad_mode in PADDINGS else "its pad_mode is unknown"
 
 
 def _blurs_masks(settings: Config, frame: Frame) -> str | None:
@@ -174,19 +190,19 @@ def _blurs_masks(settings: Config, frame: Frame) -> str | None:
     return "with antialias, this release blurs masks too" if blurs else None
 
 
-def _odd_resize(settings: Config) -> str | None:
+def _resize_refusal(settings: Config) -> str | None:
     if settings.side not in ("short", "long", "vert", "horz"):
         return "its side is unknown"
-    return None if type(settings.size) is int and settings.size > 0 else _odd_size(settings)
+    return None if type(settings.size) is int and settings.size > 0 else _size_refusal(settings)
 
 
 RULES = {
     **dict.fromkeys(
         ["Resize", "LongestMaxSize", "SmallestMaxSize"],
-        Rule(_resize, Check(_odd_resize), unfit=_blurs_masks),
+        Rule(_resize, Check(_resize_refusal), unfit=_blurs_masks),
     ),
     "RandomResizedCrop": Rule(_resized_crop, draw=_draw_resized_crop, read=attributes("scale", "ratio")),
-    "RandomCrop": Rule(_crop, Check(_odd_crop), draw=_draw_crop, unfit=_overhangs),
-    "CenterCrop": Rule(_centre_crop, Check(_odd_window)),
-    "PadTo": Rule(_pad_to, Check(_odd_pad)),
+    "RandomCrop": Rule(_crop, Check(_crop_refusal), draw=_draw_crop, unfit=_overhangs),
+    "CenterCrop": Rule(_centre_crop, Check(_window_refusal)),
+    "PadTo": Rule(_pad_to, Check(_pad_refusal)),
 }

@@ -1,4 +1,4 @@
-"""Kornia's blurs and sharpening."""
+"""Rules for Kornia's blurs and sharpening."""
 
 import math
 
@@ -9,6 +9,7 @@ from ....steps.matrix import translation
 from ....transforms.filters.blur import gaussian
 from ....transforms.frame import Frame
 from ....transforms.geometry.crops import crop
+from ....transforms.layers import towards
 from ....transforms.rng import Rng
 from ....transforms.vision.colour_ops import sharpness
 from ...fusing.rules import Config, Params, Rule
@@ -20,12 +21,12 @@ from .sampling import PADDINGS
 
 
 def _sizes(settings: Config) -> tuple[int, ...]:
-    """Width first."""
+    """Return the kernel's width and height."""
     size = settings.kernel_size
     return size[::-1] if isinstance(size, tuple) else (size, size)
 
 
-def _even_size(settings: Config) -> str | None:
+def _size_refusal(settings: Config) -> str | None:
     return None if all(size > 0 and size % 2 for size in _sizes(settings)) else "its kernel_size is not odd"
 
 
@@ -38,8 +39,9 @@ def _bordered(settings: Config, step: Filter, frame: Frame) -> Steps:
 
 
 def _in_black(step: Filter, frame: Frame) -> Steps:
-    """A filter's own border repeats the picture, so a black one is put round it, and cut off afterwards."""
-    (width, height), (x, y) = frame.canvas, (size // 2 for size in step.sizes)
+    """Filter with a black border. A Filter can only repeat the picture, so this pads with black, filters and crops."""
+    width, height = frame.canvas
+    x, y = (size // 2 for size in step.sizes)
     padding = Map(translation((-x, -y)), (width + 2 * x, height + 2 * y), border="constant", fill=frame.encoding.low)
     return [padding, step, crop(x, y, width, height)]
 
@@ -50,7 +52,7 @@ def _gaussian(settings: Config, params: Params, frame: Frame) -> Steps:
 
 
 def _box(settings: Config, params: Params, frame: Frame) -> Steps:
-    """An even box reaches further ahead than behind."""
+    """Blur with a box. One of even size reaches a pixel further to the right and down than to the left and up."""
     weights = [(0.0,) * (1 - size % 2) + (1 / size,) * size for size in _sizes(settings)]
     return _bordered(settings, Filter(weights, _border(settings)), frame)
 
@@ -64,8 +66,9 @@ def _draw_motion(settings: Config, rng: Rng, frame: Frame) -> Params:
 
 
 def _motion(settings: Config, params: Params, frame: Frame) -> Steps:
-    """A row of weights that slopes by `direction`, turned anticlockwise to the nearest cells."""
-    radius, angle = params["ksize_factor"] // 2, math.radians(params["angle_factor"])
+    """Blur with a row of weights that slopes by `direction`, and is turned anticlockwise onto the nearest cells."""
+    radius = params["ksize_factor"] // 2
+    angle = math.radians(params["angle_factor"])
     x, cos, sin = np.arange(-radius, radius + 1), math.cos(angle), math.sin(angle)
     along, across = np.rint(x * cos - x[:, None] * sin), np.rint(x * sin + x[:, None] * cos)
     kernel = (1 - params["direction_factor"] / radius * along) * ((across == 0) & (abs(along) <= radius))
@@ -83,24 +86,27 @@ def _sharpen(xp: Math, value: Value, box: Value, factor: Value, right: Value, bo
     """Blend with a clamped blur, whose centre weighs 5 of 13. The outermost pixels stay as they are."""
     x, y = xp.position[:2]
     blurred = clip(xp, (box * 9.0 + value * 4.0) * (1 / 13))
-    return xp.where((x > 1.0) & (x < right) & (y > 1.0) & (y < bottom), blurred + (value - blurred) * factor, value)
+    inside = (x > 1.0) & (x < right) & (y > 1.0) & (y < bottom)
+    return xp.where(inside, towards.function(xp, blurred, value, factor), value)
 
 
 def _sharpness(settings: Config, params: Params, frame: Frame) -> Steps:
     factor = params["sharpness"]
     if not BEFORE_0_9:
         return [clamp(), *sharpness(frame, factor), clamp()]
-    kept, (width, height) = Keep("unsharpened"), frame.canvas
+    kept = Keep("unsharpened")
+    width, height = frame.canvas
     box = Layer(kept, [Filter([(1 / 3,) * 3] * 2, "replicate")])
-    return [kept, Pixel(_sharpen, box, factor, width - 1.0, height - 1.0), *([] if 0 <= factor <= 1 else [clamp()])]
+    steps = [kept, Pixel(_sharpen, box, factor, width - 1.0, height - 1.0)]
+    return steps if 0 <= factor <= 1 else [*steps, clamp()]
 
 
 RULES = {
-    "RandomGaussianBlur": Rule(_gaussian, Check(_even_size), draw=uniformly),
+    "RandomGaussianBlur": Rule(_gaussian, Check(_size_refusal), draw=uniformly),
     "RandomBoxBlur": Rule(
         _box, Check(lambda settings: "its kernel_size is below 1" if min(_sizes(settings)) < 1 else None)
     ),
-    "RandomMedianBlur": Rule(_median, Check(_even_size)),
+    "RandomMedianBlur": Rule(_median, Check(_size_refusal)),
     "RandomMotionBlur": Rule(
         _motion,
         Check(lambda settings: None if settings.resample == "nearest" else "it interpolates its kernel"),

@@ -1,4 +1,4 @@
-"""Kornia's colour. Where it clamps, it does so to 0..1, whatever range the image has.
+"""The formulas of Kornia's colour changes. Kornia clamps to 0..1, whatever range the image has.
 
 From 0.9 on it clamps before and after a change. Earlier releases clamp only afterwards, and some changes not at all.
 """
@@ -22,7 +22,9 @@ def clamped(
     slope: Slope | None = None,
     always: bool = True,
 ) -> Callable[[Callable[..., Value]], Formula]:
-    """Like `formula`, for a function that Kornia clamps. Without `always`, releases before 0.9 don't clamp it."""
+    """Declare a formula that Kornia clamps, as `formula` would. With `always=False`, releases before 0.9 don't clamp
+    it.
+    """
 
     def limited(xp: Math, value: Value) -> Value:
         return [clip(xp, channel) for channel in value] if isinstance(value, list | tuple) else clip(xp, value)
@@ -49,7 +51,7 @@ turn_hue = clamped(mixes=True, slope=unit_slope, always=False)(hue.turn_hue.func
 
 @clamped(mixes=True, slope=factor_slope, always=False)
 def scale_saturation(xp: Math, rgb: Value, factor: Value) -> Value:
-    """That of HSV, which ends where the least channel is black."""
+    """Scale the saturation of HSV, but no further than to where the least channel is black."""
     top = reduce(xp.maximum, rgb)
     most = top / xp.maximum(top - reduce(xp.minimum, rgb), 1e-12)
     factor = xp.maximum(xp.minimum(most, factor), 0.0)
@@ -69,7 +71,7 @@ def solarise(xp: Math, value: Value, threshold: Value, addition: Value) -> Value
 
 @clamped("stepped")
 def round_down(xp: Math, value: Value, step: Value) -> Value:
-    """To a multiple of `step` levels. The nudge keeps a whole level from falling to the one below."""
+    """Round down to a multiple of `step` of the 255 levels. The 1e-4 keeps a whole level from falling by one."""
     return xp.floor((value * 255.0 + 1e-4) / step) * (step * (1 / 255))
 
 
@@ -87,6 +89,7 @@ def tint(xp: Math, value: Value, factor: Value) -> Value:
 
 @clamped("stepped", mixes=True, always=False)
 def snow(xp: Math, rgb: Value, threshold: Value, factor: Value) -> Value:
+    """Multiply the lightness of HLS by `factor` where it is below the threshold, keeping hue and saturation."""
     old = hls_lightness(xp, rgb)
     new = xp.where(old < threshold, clip(xp, old * factor), old)
     room = xp.minimum(old, 1.0 - old)
@@ -96,11 +99,13 @@ def snow(xp: Math, rgb: Value, threshold: Value, factor: Value) -> Value:
 
 @formula("linear", clamps=False)
 def stretch(xp: Math, value: Value, low: Value, high: Value) -> Value:
+    """Map `low` to 0 and `high` to 1, with Kornia's guard against dividing by zero."""
     return (value - low) / (high - low + 1e-6)
 
 
 @formula("linear", mixes=True, clamps=False)
 def weigh(xp: Math, channels: Value, weights: Value) -> Value:
+    """Set every channel to the weighted sum of all."""
     return [dot(channels, weights)] * len(channels)
 
 

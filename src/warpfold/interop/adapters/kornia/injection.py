@@ -1,4 +1,4 @@
-"""One draw of Kornia's, given to both implementations."""
+"""What `check` needs: a pipeline's members, a call that suits it, and Kornia's own draw injected into both versions."""
 
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
@@ -11,7 +11,7 @@ import torch
 
 from ....transforms.frame import Array
 from ....transforms.rng import Rng
-from ...fusing.libraries import Pinned
+from ...fusing.libraries import Foreign, Pinned
 from ...fusing.rules import Params
 from ...fusing.seeding import torch_seeded
 from ...verify.synthetic_labels import boxes_on, mask_on, points_on
@@ -27,21 +27,23 @@ from .translation import children_of, translate
 _LIGHTS = "RandomLinearIllumination", "RandomLinearCornerIllumination", "RandomGaussianIllumination"
 
 
-def _lone(native: Any) -> Any:
-    """The one augmentation that it is, or that it only wraps. None for any other container."""
+def _lone(native: Foreign) -> Any:
+    """Return the object if it is an augmentation, or the augmentation that a container merely wraps. Otherwise None."""
     held = children_of(native)
     if held is None:
         return native
     return held[0] if len(held) == 1 and children_of(held[0]) is None and not vars(native).get("random_apply") else None
 
 
-def _leaves(native: Any) -> list[Any]:
+def _leaves(native: Foreign) -> list[Any]:
     held = children_of(native)
     return [native] if held is None else [leaf for member in held for leaf in _leaves(member)]
 
 
-def members(native: Any) -> list[Any] | None:
-    """Only an AugmentationSequential takes labels, so each of its members gets one to itself."""
+def members(native: Foreign) -> list[Any] | None:
+    """Return the augmentations. Only an AugmentationSequential takes labels, so each member of one is wrapped in
+    another.
+    """
     if _lone(native) is not None or type(translate(native)) is not Series:
         return None
     if type(native) is not K.AugmentationSequential:
@@ -50,12 +52,12 @@ def members(native: Any) -> list[Any] | None:
     return [K.AugmentationSequential(deepcopy(leaf), **shared) for leaf in _leaves(native)]
 
 
-def _twice(array: Array) -> Any:
+def _twice(array: Array) -> torch.Tensor:
     return torch.from_numpy(np.stack([array, array]).astype(np.uint8 if array.dtype == np.uint8 else np.float32))
 
 
-def call_for(native: Any, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """A batch of two equal samples, which shows whether each gets a draw of its own."""
+def call_for(native: Foreign, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Return a batch of two equal samples, which shows whether each gets a draw of its own."""
     image = _twice(photo.transpose(2, 0, 1) / 255).contiguous()
     if not isinstance(native, K.AugmentationSequential):
         return (image,), {}
@@ -67,9 +69,14 @@ def call_for(native: Any, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]
     return (image, *labels), {"data_keys": ["input", "mask", "bbox_xyxy", "keypoints"]}
 
 
-def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
-    """The members of a chain keep their chances. An augmentation that is called with labels gets a container."""
-    native, is_dict = deepcopy(native), isinstance(args[0], dict)
+def pinned(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+    """Let Kornia draw, and inject that draw into both versions.
+
+    A lone augmentation is forced to fire, and gets a container if it is called with labels. The members of a longer
+    pipeline keep their probabilities.
+    """
+    native = deepcopy(native)
+    is_dict = isinstance(args[0], dict)
     if type(native) is torch.nn.Sequential:
         native = K.ImageSequential(*_leaves(native))
     if (lone := _lone(native)) is not None:
@@ -89,24 +96,27 @@ def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, A
     return Pinned(partial(native, params=params), FusedModule(native, Series(chosen), {"seed": seed}), exact)
 
 
-def _narrow(native: Any) -> None:
-    """Its parameters are a finished picture, so the ranges that make that are fixed instead."""
+def _narrow(native: Foreign) -> None:
+    """Narrow each range of an illumination to one value. Its parameters are a finished picture, which can't be
+    injected.
+    """
     for sampler in samplers_of(native).values():
         sampler.low = sampler.high = sampler.sample()
 
 
-def _pinned_leaves(transform: Any, native: Any, params: Any, rng: Rng) -> Iterator[Any]:
+def _pinned_leaves(transform: Any, native: Foreign, params: Any, rng: Rng) -> Iterator[Any]:
+    """Yield the translated leaves that Kornia's `params` chose, each as a copy with its parameters injected."""
     if type(transform) is Series:
         translations = dict(zip(dict(native.named_children()), transform.transforms))
-        for name, own in params:
-            yield from _pinned_leaves(translations[name], native.get_submodule(name), own, rng)
+        for name, member_params in params:
+            yield from _pinned_leaves(translations[name], native.get_submodule(name), member_params, rng)
     elif type(transform) is Augmentation:
         twin = deepcopy(transform)
         frame = frame_of(np.empty(params["forward_input_shape"].tolist()[1:], np.float32))
         applies = (params["batch_prob"] > 0.5).tolist()
         # Before 0.9, Kornia draws only for the samples that it changes.
         rows = np.cumsum(applies) - 1 if BEFORE_0_9 else range(len(applies))
-        twin.pins = [
+        twin.injected_params = [
             {**transform.whole_draw(rng, frame), **_of_sample(params, row)} if changes else None
             for row, changes in zip(rows, applies)
         ]
@@ -116,8 +126,8 @@ def _pinned_leaves(transform: Any, native: Any, params: Any, rng: Rng) -> Iterat
 
 
 def _of_sample(params: Mapping[str, Any], sample: int) -> Params:
-    """What is drawn for each pixel is left out."""
-    if "ksize_factor" in params:  # of which one serves the batch
+    """Take one sample's parameters from those of a batch, as plain numbers. Values for each pixel are left out."""
+    if "ksize_factor" in params:  # Kornia draws one for each sample, and then uses one for the whole batch
         params = {**params, "ksize_factor": params["ksize_factor"][params["idx"][:1]]}
     return {
         name: (value if name == "order" else value[min(sample, len(value) - 1)]).tolist()

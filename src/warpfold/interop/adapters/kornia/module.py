@@ -9,7 +9,7 @@ import torch
 from ....transforms.base import Transform
 from ....transforms.rng import Rng
 from ...fusing.engine import Engine, may_defer
-from ...fusing.libraries import runner_and_stream
+from ...fusing.libraries import Foreign, runner_and_stream
 from ...fusing.releases import announce
 from ...fusing.rules import notes_on, translated_names, untranslated
 from ...fusing.seeding import call_seeded, draw_from_torch, globally_seeded
@@ -23,14 +23,15 @@ _IMAGE_ONLY = ("input",)
 
 
 class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
-    """It runs `transform`, and hands Kornia the calls and the members that it can't."""
+    """The engine for Kornia. It runs `transform`, and gives Kornia the calls and the members that it can't run."""
 
     _replaced: Sequence[Any] = ()
-    """Kornia's modules whose work it does."""
+    """Kornia's modules that the translation runs in place of. A fused call makes their record of the last draw stale.
+    """
     _defers = False
     """Whether Kornia takes every call, since it would run each member anyway."""
 
-    def __init__(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> None:
+    def __init__(self, native: Foreign, transform: Transform, options: Mapping[str, Any]) -> None:
         super().__init__()
         self.native = native
         self.transform = transform
@@ -47,7 +48,7 @@ class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
         return self._call(args, kwargs, self._next_seed(), None)
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
-        """The passes are those of the first sample."""
+        """Say what runs natively and why. Given a call's arguments, also list the passes of its first sample."""
         notes = notes_on(self.transform) or ["nothing runs natively"]
         if (args or kwargs) and type(self.transform) is not Native:
             with globally_seeded(None):
@@ -57,7 +58,10 @@ class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], seed: int | None, notes: list[str] | None) -> Any:
         if type(self.transform) is Native or self._defers:
             return self.hand_over(None, seed, args, kwargs, notes)
-        values, keys, names, reason = args, self._keys, None, None
+        values = args
+        keys = self._keys
+        names = None
+        reason = None
         if kwargs:
             given = {name: value for name, value in kwargs.items() if value is not None}
             if self._has_keys and "data_keys" in given:
@@ -79,7 +83,9 @@ class FusedModule(Engine, torch.nn.Module):  # type: ignore[misc]
         return results if len(results) > 1 else results[0]
 
     def _run(self, values: list[Any], keys: Keys, rng: Rng, notes: list[str] | None) -> list[Any]:
-        """Translated members gather in a batch, which is computed when one comes that Kornia must run."""
+        """Run the members in turn. Translated ones collect their steps in a Batch, which is computed before a native
+        one.
+        """
         transform: Any = self.transform
         batch: Batch | None = Batch(values, keys, self._runner)
         for leaf in transform.flattened(rng) if type(transform) is Series else [transform]:

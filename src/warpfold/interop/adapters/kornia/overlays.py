@@ -1,4 +1,4 @@
-"""What Kornia lays over a picture: noise, light and holes."""
+"""Rules for what Kornia lays over a picture: noise, light and holes."""
 
 import math
 
@@ -19,7 +19,7 @@ def _add_noise(xp: Math, value: Value, mean: Value, std: Value) -> Value:
 
 
 @formula("noise", clamps=False, replaces=True)
-def _season(xp: Math, value: Value, amount: Value, salt: Value) -> Value:
+def _salt_and_pepper(xp: Math, value: Value, amount: Value, salt: Value) -> Value:
     chance = uniform(xp, xp.position, shared=True)
     return xp.where(chance < amount * salt, 1.0, xp.where(chance < amount, 0.0, value))
 
@@ -49,12 +49,12 @@ def _uneven_noise(settings: Config) -> str | None:
     return "its mean or std is not one number" if tuple in (type(settings.mean), type(settings.std)) else None
 
 
-def _draw_seasoning(settings: Config, rng: Rng, frame: Frame) -> Params:
+def _draw_salt_and_pepper(settings: Config, rng: Rng, frame: Frame) -> Params:
     return {"seed": rng.seed(), **{f"{name}_factor": rng.uniform(*ends) for name, ends in settings.ranges.items()}}
 
 
-def _seasoning(settings: Config, params: Params, frame: Frame) -> Steps:
-    return [Pixel(_season, params["amount_factor"], params["salt_and_pepper_factor"], seed=params["seed"])]
+def _salt_and_pepper_steps(settings: Config, params: Params, frame: Frame) -> Steps:
+    return [Pixel(_salt_and_pepper, params["amount_factor"], params["salt_and_pepper_factor"], seed=params["seed"])]
 
 
 def _signed_gain(params: Params) -> float:
@@ -62,7 +62,7 @@ def _signed_gain(params: Params) -> float:
 
 
 def _ramps(*directions: tuple[int, int]) -> Rule:
-    """Light that grows from none to the gain, along one of these directions."""
+    """Return a rule for light that grows linearly from none to the gain, along one of these directions."""
 
     def steps(settings: Config, params: Params, frame: Frame) -> Steps:
         signs = [sign * (side > 1) for sign, side in zip(directions[int(params["directions"])], frame.canvas)]
@@ -80,7 +80,7 @@ def _draw_bell(settings: Config, rng: Rng, frame: Frame) -> Params:
 
 
 def _bell(settings: Config, params: Params, frame: Frame) -> Steps:
-    """A Gaussian, stretched so that the dimmest pixel gets nothing and the brightest gets the gain."""
+    """Add a Gaussian of light, stretched so that the dimmest pixel gets nothing and the brightest gets the gain."""
     centres = [share * side for share, side in zip(params["center"], frame.canvas)]
     if BEFORE_0_9:
         centres = [round(centre) + side % 2 / 2 for centre, side in zip(centres, frame.canvas)]
@@ -97,13 +97,15 @@ def _bell(settings: Config, params: Params, frame: Frame) -> Steps:
 
 
 def _bell_sum(centre: float, fall: float, side: int) -> float:
+    """Integrate a Gaussian of height 1 along one side of the canvas."""
     root = math.sqrt(fall)
     return math.sqrt(math.pi) / (2 * root) * (math.erf((side - centre) * root) + math.erf(centre * root))
 
 
 def _draw_hole(settings: Config, rng: Rng, frame: Frame) -> Params:
-    """Where the ratios lie on both sides of 1, each side is as likely."""
-    ranges, (full_width, full_height) = settings.ranges, frame.canvas
+    """Draw a box to erase. If the range of ratios includes 1, tall and wide boxes are equally likely."""
+    ranges = settings.ranges
+    full_width, full_height = frame.canvas
     area = rng.uniform(*ranges["scale"]) * full_width * full_height
     tallness = max(rng.uniform(*(ranges.get("ratio") or ranges[rng.choice(("ratio1", "ratio2"))])), 1e-12)
     width = min(max(round(math.sqrt(area / tallness)), 1), full_width)
@@ -121,7 +123,7 @@ RULES = {
     "RandomGaussianNoise": Rule(
         _noise, Check(_uneven_noise), draw=_draw_noise, noisy=True, read=attributes("mean", "std")
     ),
-    "RandomSaltAndPepperNoise": Rule(_seasoning, draw=_draw_seasoning, noisy=True),
+    "RandomSaltAndPepperNoise": Rule(_salt_and_pepper_steps, draw=_draw_salt_and_pepper, noisy=True),
     "RandomLinearIllumination": _ramps((0, 1), (0, -1), (1, 0), (-1, 0)),
     "RandomLinearCornerIllumination": _ramps((1, 1), (-1, 1), (1, -1), (-1, -1)),
     "RandomGaussianIllumination": Rule(_bell, draw=_draw_bell),

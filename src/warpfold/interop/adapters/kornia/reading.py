@@ -10,11 +10,13 @@ import torch
 from ....steps import Fill
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
+from ...fusing.libraries import Foreign
 from ...fusing.rules import Config, Params, Rule
 from .releases import BEFORE_0_8_3, BEFORE_0_9
 
 
 def plain(value: Any) -> Any:
+    """Convert enums, tensors and lists to lower-case names, numbers and tuples."""
     if isinstance(value, Enum):
         return value.name.lower()
     if isinstance(value, torch.Tensor):
@@ -22,8 +24,8 @@ def plain(value: Any) -> Any:
     return tuple(map(plain, value)) if isinstance(value, list | tuple) else value
 
 
-def samplers_of(native: Any) -> dict[str, Any]:
-    """The distributions that it draws from. They hold its ranges, with every short spelling worked out."""
+def samplers_of(native: Foreign) -> dict[str, Any]:
+    """Return an augmentation's distributions, by name. They hold its ranges, with every shorthand expanded."""
     held = vars(native._param_generator) if native._param_generator is not None else {}
     return {
         name.replace("_sampler", ""): sampler
@@ -33,17 +35,22 @@ def samplers_of(native: Any) -> dict[str, Any]:
 
 
 def attributes(*names: str) -> Callable[[Any], Mapping[str, Any]]:
-    """Reads settings besides flags and ranges, from the augmentation's generator or else from itself."""
+    """Return a `Rule.read` for these settings. It looks in the parameter generator, the augmentation and then its
+    flags.
+    """
 
-    def read(native: Any, name: str) -> Any:
+    def read(native: Foreign, name: str) -> Any:
         holders = [holder for holder in (native._param_generator, native) if hasattr(holder, name)]
         return plain(getattr(holders[0], name) if holders else native.flags.get(name))
 
     return lambda native: {name: read(native, name) for name in names}
 
 
-def read_settings(native: Any, rule: Rule, overrides: Mapping[str, Any], for_masks: bool = False) -> Config:
-    """`overrides` are the container's `extra_args` for this kind of target. What a release lacks is None."""
+def read_settings(native: Foreign, rule: Rule, overrides: Mapping[str, Any], for_masks: bool = False) -> Config:
+    """Collect an augmentation's flags, its ranges and what its rule reads. What a release lacks is None.
+
+    `overrides` are the container's `extra_args` for this kind of target.
+    """
     values = {name: plain(value) for name, value in native.flags.items()}
     values.update(rule.read(native))
     values.update({name: plain(value) for name, value in overrides.items() if value is not None})
@@ -54,7 +61,10 @@ def read_settings(native: Any, rule: Rule, overrides: Mapping[str, Any], for_mas
 
 
 def mask_overrides(extra_args: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Before 0.9, masks are always sampled by nearest. In 0.8.2 the default `align_corners` of None means False."""
+    """Return the settings that differ for masks, given the container's `extra_args` for them.
+
+    Before 0.9, masks are always sampled by nearest. In 0.8.2 the default `align_corners` of None means False.
+    """
     overrides = {"resample": "nearest", **extra_args}
     if BEFORE_0_9:
         overrides["resample"] = "nearest"
@@ -64,11 +74,12 @@ def mask_overrides(extra_args: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def uniformly(settings: Config, rng: Rng, frame: Frame) -> Params:
-    """A number from each range, under that range's name."""
+    """Draw a number from each range, under that range's name."""
     return {name: rng.uniform(*ends) for name, ends in settings.ranges.items()}
 
 
-def in_units(fill: Any, frame: Frame) -> Fill:
-    """Kornia's white is 1, whatever the image's type."""
-    low, span = frame.encoding.low, frame.encoding.span
+def in_units(fill: Fill, frame: Frame) -> Fill:
+    """Convert a fill to the image's units. Kornia's white is 1, whatever the image's type."""
+    low = frame.encoding.low
+    span = frame.encoding.span
     return tuple([low + span * value for value in fill]) if isinstance(fill, tuple) else low + span * fill

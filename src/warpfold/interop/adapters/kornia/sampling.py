@@ -15,13 +15,13 @@ PADDINGS = {"constant": "constant", "reflect": "reflect_101", "replicate": "repl
 
 
 def kernels(settings: Config) -> tuple[str, str]:
-    """For an image, and for a mask."""
+    """Return our names of the kernels for an image and for a mask."""
     kernel = _KERNELS[settings.resample]
     return kernel, kernel if settings.for_masks else "nearest"
 
 
 def fills(settings: Config, fill: Any, frame: Frame) -> tuple[Fill, Fill]:
-    """For an image, and for a mask, which takes a number but not a colour."""
+    """Return the fills for an image and for a mask. A mask takes a single number, but gets 0 in place of a colour."""
     if isinstance(fill, tuple) and len(fill) == 1:
         fill = fill[0]
     label = 0 if isinstance(fill, tuple) else fill
@@ -29,7 +29,10 @@ def fills(settings: Config, fill: Any, frame: Frame) -> tuple[Fill, Fill]:
 
 
 def _as_sampled_before_0_9(matrix: Matrix, canvas: Canvas, source: Canvas, projective: bool) -> Matrix:
-    """Without `align_corners`, the grid's ends are put at the corner pixels' centres, and then read as their edges."""
+    """Add the error that releases before 0.9 make without `align_corners`.
+
+    They put the ends of the grid at the centres of the corner pixels, and then read them as those pixels' edges.
+    """
     outwards = [side / max(side - 1, 1) for side in source]
     matrix = multiply(axis_aligned(outwards, [-scale / 2 for scale in outwards]), matrix)
     if projective:
@@ -38,7 +41,7 @@ def _as_sampled_before_0_9(matrix: Matrix, canvas: Canvas, source: Canvas, proje
 
 
 def warp(settings: Config, matrix: Matrix, canvas: Canvas, frame: Frame, projective: bool = False) -> Map:
-    """As `grid_sample` does it. From 0.9 on, `align_corners` only moves the mirror of a reflecting border."""
+    """Return a map that samples as `grid_sample` does. From 0.9 on, `align_corners` only affects reflections."""
     if BEFORE_0_9 and not settings.align_corners and not settings.for_objects:
         matrix = _as_sampled_before_0_9(matrix, canvas, frame.canvas, projective)
     mode = getattr(settings, "padding_mode", "zeros")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
+from ...fusing.libraries import Foreign
 from ...fusing.stand_ins import ModuleStandIn, StandIn
 
 _CACHES = {"_output_image", "_lazy_matrix_args", "_transform_matrix_params", "_transform_matrix_params_snapshot"}
@@ -36,7 +37,7 @@ _NO_RECORD = NoRecord()
 
 
 def forget_last_draw(modules: Iterable[Any]) -> None:
-    """What these modules hold is from an earlier call, which Kornia ran."""
+    """Replace each module's record of its last draw, which is that of an earlier call that Kornia ran."""
     for module in modules:
         state = vars(module)
         if state.get("_params", _NO_RECORD) is not _NO_RECORD:
@@ -46,6 +47,8 @@ def forget_last_draw(modules: Iterable[Any]) -> None:
 
 
 def _recorded(name: str) -> property:
+    """Return a property for part of the original's record of its last draw. It is absent after a fused call."""
+
     def read(self: Any) -> Any:
         value = getattr(self._fusion.original, name)
         if type(value) is NoRecord:
@@ -72,5 +75,5 @@ class _Methods(ModuleStandIn):
         return original.inverse(*args, **kwargs)
 
 
-def stand_in_methods(native: Any) -> type[StandIn]:
+def stand_in_methods(native: Foreign) -> type[StandIn]:
     return _Methods

@@ -1,4 +1,4 @@
-"""Every rule, and why Kornia's other 2D augmentations have none."""
+"""The table of all rules for Kornia, and the reasons why its other 2D augmentations have none."""
 
 from ...fusing.rules import Rule
 from . import colour, crops, filters, overlays, warps

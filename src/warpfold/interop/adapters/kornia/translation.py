@@ -1,4 +1,4 @@
-"""Reading a live Kornia module."""
+"""Translating a Kornia module, or finding the reason why it must run natively."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +9,7 @@ from kornia.constants import DataKey
 from torch.distributions import Bernoulli, Distribution, Uniform
 
 from ....transforms.base import Transform
+from ...fusing.libraries import Foreign
 from ...fusing.rules import customised
 from .natively import Native, extras
 from .nodes import Augmentation, Series
@@ -22,10 +23,11 @@ _FLAGS = {
     *("padding", "pad_if_needed", "fill", "pad_mode", "pad_value", "crop_if_exceeds", "mean", "std", "max_val"),
     *("kernel_size", "border_type", "separable", "normalized"),
 }
-"""Those that the rules read, and the last two, which choose between ways to the same result."""
+"""The flags that the rules read. The last two are not read, since they only choose between ways to the same result."""
 
 
-def children_of(native: Any) -> list[Any] | None:
+def children_of(native: Foreign) -> list[Any] | None:
+    """Return the members of a container that can be translated, and None for anything else."""
     if type(native) is torch.nn.Sequential:
         return list(native)
     return list(native.children()) if type(native) in (K.AugmentationSequential, K.ImageSequential) else None
@@ -35,10 +37,10 @@ def generators(transform: Transform) -> set[str]:
     return {"torch"}
 
 
-def translate(native: Any) -> Transform:
+def translate(native: Foreign) -> Transform:
     if RELEASES.refusal:
         return Native(native, RELEASES.refusal)
-    if BEFORE_0_9 and any(type(module) is K.PadTo for module in _moving(native)[:-1]):
+    if BEFORE_0_9 and any(type(module) is K.PadTo for module in _size_dependent(native)[:-1]):
         return Native(native, "after a PadTo, this release draws for the size that the image had before it")
     for options in extras(native).values():
         for name in options.keys() - _OVERRIDES:
@@ -46,13 +48,13 @@ def translate(native: Any) -> Transform:
     return _translate(native, extras(native))
 
 
-def _moving(native: Any) -> list[Any]:
-    """The augmentations whose draws may depend on the image's size."""
+def _size_dependent(native: Foreign) -> list[Any]:
+    """Return the augmentations whose draws may depend on the image's size."""
     found = [module for module in native.modules() if isinstance(module, K.AugmentationBase2D)]
     return [module for module in found if type(module) not in (K.Normalize, K.Denormalize)]
 
 
-def _translate(native: Any, extra_args: Mapping[Any, Any]) -> Transform:
+def _translate(native: Foreign, extra_args: Mapping[Any, Any]) -> Transform:
     held = children_of(native)
     if reason := customised(native):
         return Native(native, reason)
@@ -75,8 +77,10 @@ def _translate(native: Any, extra_args: Mapping[Any, Any]) -> Transform:
     return Series(members, counts, native.random_apply_weights.tolist())
 
 
-def _unknown(native: Any) -> str | None:
-    kind, name = type(native), type(native).__name__
+def _unknown(native: Foreign) -> str | None:
+    """Return the reason why the object's class has no rule, or None if it has one."""
+    kind = type(native)
+    name = type(native).__name__
     if not kind.__module__.startswith("kornia.augmentation."):
         return "it is not one of Kornia's own augmentations"
     if name not in RULES or getattr(K, name) is not kind:
@@ -84,16 +88,21 @@ def _unknown(native: Any) -> str | None:
     return None
 
 
-def _unread(native: Any) -> str | None:
-    """A setting of one of Kornia's augmentations that no rule goes by, as a reason for running it natively."""
+def _unread(native: Foreign) -> str | None:
+    """Return a reason to run the augmentation natively if it has a setting that no rule would heed."""
     if next(native.parameters(), None) is not None:
         return "it has learnable parameters"
     for name in native.flags.keys() - _FLAGS:
         return f"its flag {name} is not translated"
     for name in "p", "p_batch":
         # Before 0.9, a chance is drawn from a distribution that the constructor makes.
-        chance, coin = getattr(native, name), vars(native).get(f"_{name}_gen")
-        if coin and chance not in (0, 1) and (type(coin) is not Bernoulli or abs(coin.probs - chance) > 1e-6):
+        chance = getattr(native, name)
+        distribution = vars(native).get(f"_{name}_gen")
+        if (
+            distribution
+            and chance not in (0, 1)
+            and (type(distribution) is not Bernoulli or abs(distribution.probs - chance) > 1e-6)
+        ):
             return f"its {name} was changed after it was built"
     sizes = [getattr(native, "size", None), getattr(native._param_generator, "output_size", None)]
     if type(native) is K.RandomCrop:
@@ -104,6 +113,7 @@ def _unread(native: Any) -> str | None:
 
 
 def _unread_draws(generator: Any) -> str | None:
+    """Return a reason to run natively if the parameter generator draws otherwise than from fixed uniform ranges."""
     if generator is None:
         return None
     if not type(generator).__module__.startswith("kornia.") or customised(generator):
@@ -114,8 +124,8 @@ def _unread_draws(generator: Any) -> str | None:
     return None
 
 
-def _indivisible(native: Any, held: list[Any]) -> str | None:
-    """Why a container can't be run one member at a time."""
+def _indivisible(native: Foreign, held: list[Any]) -> str | None:
+    """Return the reason why a container can't be run one member at a time, or None."""
     if any(isinstance(module, K.VideoSequential | K.AugmentationBase3D) for module in native.modules()):
         return "it works on videos or volumes"
     mixes = sum(isinstance(member, K.MixAugmentationBaseV2) for member in held)
@@ -126,8 +136,6 @@ def _indivisible(native: Any, held: list[Any]) -> str | None:
         return "this release may choose a member whose random_apply_weights is 0"
     if len(held) != len(native):
         return "one of its members is listed twice"
-    return (
-        "its transformation_matrix_mode is 'rigid'"
-        if vars(native).get("_transformation_matrix_arg") == "rigid"
-        else None
-    )
+    if vars(native).get("_transformation_matrix_arg") == "rigid":
+        return "its transformation_matrix_mode is 'rigid'"
+    return None

@@ -1,4 +1,4 @@
-"""Kornia's flips, turns and warps, which keep the canvas."""
+"""Rules for Kornia's flips, turns and warps, which keep the canvas."""
 
 import math
 
@@ -18,7 +18,8 @@ _INWARDS = (1, 1), (-1, 1), (-1, -1), (1, -1)
 
 
 def _draw_affine(settings: Config, rng: Rng, frame: Frame) -> Params:
-    drawn, (width, height) = uniformly(settings, rng, frame).get, frame.canvas
+    drawn = uniformly(settings, rng, frame).get
+    width, height = frame.canvas
     scale = drawn("scale_2", 1.0)
     return {
         "angle": drawn("degree", 0.0),
@@ -30,16 +31,18 @@ def _draw_affine(settings: Config, rng: Rng, frame: Frame) -> Params:
 
 
 def _affine(settings: Config, params: Params, frame: Frame) -> Steps:
-    """About the centre: shear, scale, turn clockwise, and shift. The map undoes them in the opposite order."""
-    given, (width, height) = params.get, frame.canvas
-    angle, (scale_x, scale_y) = math.radians(given("angle", 0.0)), given("scale", (1.0, 1.0))
+    """Shear, scale and turn clockwise about the centre, and then shift. The map undoes these in the opposite order."""
+    given = params.get
+    width, height = frame.canvas
+    angle = math.radians(given("angle", 0.0))
+    scale_x, scale_y = given("scale", (1.0, 1.0))
     if not scale_x or not scale_y:
         raise ValueError("a scale of 0 flattens the picture")
     cos, sin = math.cos(angle), math.sin(angle)
     a, b, c, d = cos / scale_x, sin / scale_x, -sin / scale_y, cos / scale_y
-    lean_x, lean_y = math.tan(math.radians(given("shear_x", 0.0))), math.tan(math.radians(given("shear_y", 0.0)))
-    c, d = c + lean_y * a, d + lean_y * b
-    a, b = a + lean_x * c, b + lean_x * d
+    shear_x, shear_y = math.tan(math.radians(given("shear_x", 0.0))), math.tan(math.radians(given("shear_y", 0.0)))
+    c, d = c + shear_y * a, d + shear_y * b
+    a, b = a + shear_x * c, b + shear_x * d
     shift_x, shift_y = given("translations", (0.0, 0.0))
     x, y = width / 2 + shift_x, height / 2 + shift_y
     matrix = a, b, width / 2 - a * x - b * y, c, d, height / 2 - c * x - d * y, 0.0, 0.0, 1.0
@@ -90,7 +93,8 @@ def _turns(settings: Config, params: Params, frame: Frame) -> Steps:
 def _draw_perspective(settings: Config, rng: Rng, frame: Frame) -> Params:
     right, bottom = (max(side - 1, 1) for side in frame.canvas)
     reach_x, reach_y = (settings.distortion_scale * side / 2 * (side > 1) for side in frame.canvas)
-    start, least = ((0, 0), (right, 0), (right, bottom), (0, bottom)), 0 if settings.sampling_method == "basic" else -1
+    start = (0, 0), (right, 0), (right, bottom), (0, bottom)
+    least = 0 if settings.sampling_method == "basic" else -1
     end = [
         (x + sign_x * reach_x * rng.uniform(least, 1), y + sign_y * reach_y * rng.uniform(least, 1))
         for (x, y), (sign_x, sign_y) in zip(start, _INWARDS)
@@ -99,7 +103,7 @@ def _draw_perspective(settings: Config, rng: Rng, frame: Frame) -> Params:
 
 
 def _perspective(settings: Config, params: Params, frame: Frame) -> Steps:
-    """The points are pixel indices."""
+    """Return the warp that takes the start points to the end points. Both are pixel indices."""
     forwards = rectangle_to_quad(params["start_points"][2], [(x + 0.5, y + 0.5) for x, y in params["end_points"]])
     return [warp(settings, multiply(translation((0.5, 0.5)), invert(forwards)), frame.canvas, frame, projective=True)]
 

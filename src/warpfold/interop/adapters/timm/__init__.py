@@ -1,4 +1,4 @@
-"""timm's transforms. They sit in torchvision's containers, so torchvision's engine runs them."""
+"""The adapter for timm's transforms. They sit in torchvision's containers, so torchvision's engine runs them."""
 
 from ..torchvision import fused, generators, members, stand_in_methods
 from .injection import call_for, pinned

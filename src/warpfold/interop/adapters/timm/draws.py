@@ -1,7 +1,7 @@
 """The global generators that timm draws from.
 
-The rules draw their numbers in timm's order. What timm takes from `random` they take from their generator, and what it
-takes from NumPy or torch they take from a child of it. So `Global` can give a rule the very draw that timm makes.
+The rules draw their numbers in timm's order. They take from their own generator what timm takes from `random`, and from
+a child of it what timm takes from NumPy or torch. So `Global` can give a rule the very draw that timm makes.
 """
 
 import random
@@ -11,12 +11,15 @@ import numpy as np
 import torch
 
 from ....transforms.rng import Rng
+from ...fusing.libraries import Foreign
 
-NUMPY, TORCH = 0, 1
-"""The places of those children."""
+NUMPY = 0
+TORCH = 1
+"""The places of the child generators that stand for NumPy's and torch's."""
 
 
-def generators_of(native: Any) -> set[str]:
+def generators_of(native: Foreign) -> set[str]:
+    """Name the global generators that this transform draws from."""
     name = type(native).__name__
     if name in ("RandAugment", "AugMixAugment"):
         return {"numpy", "random"}

@@ -1,7 +1,7 @@
-"""RandAugment, AutoAugment and AugMix, and the operations that they hold."""
+"""Rules for RandAugment, AutoAugment and AugMix, and for the operations that they hold."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -16,17 +16,18 @@ from ....transforms.vision.colour_ops import truncation
 from ....transforms.vision.operations import ENHANCEMENTS, SHEARS, Pool, Style, steps_of
 from ....transforms.vision.policies import mixture
 from ....transforms.vision.timm_settings import TIMM, TIMM_INCREASING
+from ...fusing.libraries import Foreign
 from ...fusing.rules import Params, Rule
 from ...fusing.settings import Check, Settings
 from ..torchvision.pictures import kind_of
 from .draws import NUMPY
 
 Operation = tuple[str, float, str, Any]
-"""Our name and magnitude for it, and the kernel and the fill of a warp."""
+"""One drawn operation: our name for it, its magnitude in our units, and the kernel and the fill of a warp."""
 
 _THEIRS = import_module("timm.data.auto_augment")
 _KERNELS = {0: "nearest", 2: "linear", 3: "cubic"}
-"""By Pillow's numbers for them."""
+"""Our kernels, by Pillow's numbers for them."""
 _SHIFTS = "TranslateX", "TranslateY", "TranslateXRel", "TranslateYRel"
 _WARPS = frozenset(["Rotate", *SHEARS, *_SHIFTS])
 _SIGNED = _WARPS | {f"{name}Increasing" for name in ENHANCEMENTS}
@@ -47,11 +48,14 @@ _OUR_NAMES = {
 }
 
 
-def _fired(ops: Iterable[Any], rng: Rng, frame: Frame) -> Iterator[Operation]:
+def _fired(ops: Iterable[Foreign], rng: Rng, frame: Frame) -> Iterator[Operation]:
+    """Draw whether each of timm's operations fires, and yield those that do, with their magnitudes."""
     for op in ops:
         if op.prob < 1 and rng.random() > op.prob:
             continue
-        name, level, kernel = op.name, op.magnitude, "nearest"
+        name = op.name
+        level = op.magnitude
+        kernel = "nearest"
         if op.magnitude_std > 0:
             level = rng.uniform(0, level) if op.magnitude_std == math.inf else rng.normal(level, op.magnitude_std)
         level = max(0, min(level, op.magnitude_max or 10)) / 10
@@ -83,8 +87,8 @@ def _any_of(ops: list[Any], count: int, numpy: Rng) -> list[Any]:
     return [numpy.choice(ops) for _ in range(count)]
 
 
-def _draw_layers(native: Any, rng: Rng, frame: Frame) -> Params:
-    """With weights, no operation is chosen twice."""
+def _draw_layers(native: Foreign, rng: Rng, frame: Frame) -> Params:
+    """Draw the operations of RandAugment. With weights, no operation is chosen twice."""
     if native.choice_weights is None:
         ops = _any_of(native.ops, native.num_layers, rng.child(NUMPY))
     else:
@@ -93,8 +97,9 @@ def _draw_layers(native: Any, rng: Rng, frame: Frame) -> Params:
     return {"operations": list(_fired(ops, rng, frame))}
 
 
-def _draw_mixture(native: Any, rng: Rng, frame: Frame) -> Params:
-    bulk, numpy = rng.numpy(), rng.child(NUMPY)
+def _draw_mixture(native: Foreign, rng: Rng, frame: Frame) -> Params:
+    bulk = rng.numpy()
+    numpy = rng.child(NUMPY)
     shares = bulk.dirichlet([native.alpha] * native.width).tolist()
     mixed = bulk.beta(native.alpha, native.alpha)
     chains = []
@@ -104,8 +109,10 @@ def _draw_mixture(native: Any, rng: Rng, frame: Frame) -> Params:
     return {"weights": [1 - mixed, *(share * mixed for share in shares)], "chains": chains}
 
 
-def _mixture(native: Any, params: Params, frame: Frame) -> Steps:
-    """Each of Pillow's blends truncates, and later blends dilute the half level that it loses."""
+def _mixture(native: Foreign, params: Params, frame: Frame) -> Steps:
+    """Return the steps of AugMix. Each of Pillow's blends truncates, and later blends dilute the half level that it
+    loses.
+    """
     weights = params["weights"]
     if not native.blended and (frame.channels != 3 or frame.canvas[0] != frame.canvas[1]):
         raise ValueError("with blended=False, it takes only square RGB images")
@@ -114,7 +121,7 @@ def _mixture(native: Any, params: Params, frame: Frame) -> Steps:
 
 
 def _is_same(function: Any, theirs: Any) -> bool:
-    """A copy of a pipeline holds copies of its partial functions."""
+    """Compare two functions. Partial ones are compared by their parts, since copying a pipeline copies them."""
     if type(function) is type(theirs) is partial:
         return (function.func, function.args, function.keywords) == (theirs.func, theirs.args, theirs.keywords)
     return function is theirs
@@ -127,7 +134,7 @@ _OPERATION = Settings(
 )
 
 
-def _operation_refusal(op: Any) -> str | None:
+def _operation_refusal(op: Foreign) -> str | None:
     if type(op) is not _THEIRS.AugmentOp:
         return f"one of its ops is a {type(op).__name__}"
     if reason := _OPERATION.refusal(op):
@@ -139,7 +146,8 @@ def _operation_refusal(op: Any) -> str | None:
             return f"the {field} of its {op.name} was replaced"
     if op.name not in _WARPS:
         return None
-    modes, fill = op.kwargs["resample"], op.kwargs["fillcolor"]
+    modes = op.kwargs["resample"]
+    fill = op.kwargs["fillcolor"]
     if not all(mode in _KERNELS for mode in (modes if isinstance(modes, tuple | list) else [modes])):
         return f"its interpolation={getattr(modes, 'name', modes)} is not translated"
     if type(fill) is not tuple or not all(type(level) is int and 0 <= level <= 255 for level in fill):
@@ -147,18 +155,25 @@ def _operation_refusal(op: Any) -> str | None:
     return None
 
 
-def _policy(steps: Any, draw: Any, settings: Settings, ops_of: Any) -> Rule:
-    def refusal(native: Any) -> str | None:
+def _policy(
+    steps: Callable[..., Steps],
+    draw: Callable[..., Params],
+    settings: Settings,
+    ops_of: Callable[[Foreign], Iterable[Foreign]],
+) -> Rule:
+    """Return the rule for a policy. `ops_of` lists the policy's operations, each of which must be translatable."""
+
+    def refusal(native: Foreign) -> str | None:
         return settings.refusal(native) or next(filter(None, map(_operation_refusal, ops_of(native))), None)
 
     return Rule(steps, Check(refusal), draw=draw)
 
 
-def _in_turn(native: Any, params: Params, frame: Frame) -> Steps:
+def _in_turn(native: Foreign, params: Params, frame: Frame) -> Steps:
     return _chain(params["operations"], frame)
 
 
-def _is_count(value: Any) -> bool:
+def _is_count(value: object) -> bool:
     return type(value) is int and 0 <= value <= 100
 
 
@@ -178,7 +193,7 @@ RULES = {
     "AugMixAugment": _policy(
         _mixture,
         _draw_mixture,
-        Settings("alpha blended", ops=bool, width=lambda n: n and _is_count(n), depth=lambda n: _is_count(abs(n))),
+        Settings("alpha blended", ops=bool, width=lambda n: n != 0 and _is_count(n), depth=lambda n: _is_count(abs(n))),
         lambda native: native.ops,
     ),
 }

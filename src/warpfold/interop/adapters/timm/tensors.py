@@ -1,7 +1,6 @@
-"""Conversions of a PIL image, and the erasing that follows them."""
+"""Rules for timm's conversions of a PIL image, and for the erasing that follows them."""
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
@@ -10,45 +9,48 @@ from ....steps import Step, Steps
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ....transforms.vision import geometry_ops as ops
+from ...fusing.libraries import Foreign
 from ...fusing.rules import Params, Rule
 from ...fusing.settings import Settings
 from ..torchvision import conversions
-from ..torchvision.acts import converting
+from ..torchvision.appliers import converting
 from ..torchvision.pictures import Pillow, is_pil
-from ..torchvision.scene import Scene
+from ..torchvision.sample import Sample
 from .draws import TORCH
 
 
-def _only_pillow(scene: Scene) -> None:
-    if not all(map(is_pil, scene.images)):
+def _only_pillow(sample: Sample) -> None:
+    if not all(map(is_pil, sample.images)):
         raise ValueError("it takes a PIL image")
 
 
-def _cast(native: Any, params: Params, frame: Frame) -> Steps:
+def _cast(native: Foreign, params: Params, frame: Frame) -> Steps:
     return [*conversions.deliver(native, params, frame), *conversions.converted(frame, native.dtype, False, "ToTensor")]
 
 
-def _to_tensor(rule: Rule, native: Any, params: Params, scene: Scene) -> None:
-    _only_pillow(scene)
-    converting(rule, native, params, scene)
-    scene.images[0].become(torch.Tensor)
+def _to_tensor(rule: Rule, native: Foreign, params: Params, sample: Sample) -> None:
+    _only_pillow(sample)
+    converting(rule, native, params, sample)
+    sample.images[0].become(torch.Tensor)
 
 
-def _to_numpy(rule: Rule, native: Any, params: Params, scene: Scene) -> None:
-    _only_pillow(scene)
-    scene.images[0].become(torch.Tensor)
-    scene.value = scene.close().numpy()
+def _to_numpy(rule: Rule, native: Foreign, params: Params, sample: Sample) -> None:
+    _only_pillow(sample)
+    sample.images[0].become(torch.Tensor)
+    sample.value = sample.close().numpy()
 
 
-def _channels_first(native: Any, params: Params, frame: Frame) -> Steps:
+def _channels_first(native: Foreign, params: Params, frame: Frame) -> Steps:
     raise ValueError("the arrays of a list have their channels last; leave it out, or use MaybePILToTensor")
 
 
-def _draw_holes(native: Any, rng: Rng, frame: Frame) -> Params:
-    """Each hole is a box and its fill, or the seed of its noise. The holes share the drawn area."""
+def _draw_holes(native: Foreign, rng: Rng, frame: Frame) -> Params:
+    """Draw the holes, which share the drawn area. Each is a box with its fill, or with the seed of its noise."""
     if rng.random() > native.probability:
         return {"holes": []}
-    (columns, rows), holes, colours = frame.canvas, [], rng.child(TORCH)
+    columns, rows = frame.canvas
+    holes = []
+    colours = rng.child(TORCH)
     count = (
         native.min_count if native.min_count == native.max_count else rng.integer(native.min_count, native.max_count)
     )
@@ -65,7 +67,7 @@ def _draw_holes(native: Any, rng: Rng, frame: Frame) -> Params:
     return {"holes": holes}
 
 
-def _erase(native: Any, params: Params, frame: Frame) -> Steps:
+def _erase(native: Foreign, params: Params, frame: Frame) -> Steps:
     if frame.encoding.integer or len(getattr(frame, "lead", ())) > 0:
         raise ValueError("it is translated for one image of floats")
     erase = ops.erase_with_noise if native.per_pixel else ops.erase
@@ -78,8 +80,8 @@ def _erase(native: Any, params: Params, frame: Frame) -> Steps:
 RULES = {
     "MaybeToTensor": conversions.becoming(torch.Tensor, Pillow, np.ndarray, steps=conversions.deliver_floats),
     "MaybePILToTensor": conversions.becoming(torch.Tensor, Pillow),
-    "ToTensor": Rule(_cast, Settings(dtype=conversions.TYPES.__contains__), act=_to_tensor),
-    "ToNumpy": Rule(_channels_first, act=_to_numpy),
+    "ToTensor": Rule(_cast, Settings(dtype=conversions.TYPES.__contains__), applier=_to_tensor),
+    "ToNumpy": Rule(_channels_first, applier=_to_numpy),
     "RandomErasing": Rule(
         _erase,
         Settings(

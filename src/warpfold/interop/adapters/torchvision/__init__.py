@@ -1,4 +1,4 @@
-"""torchvision's transforms, v2 and v1."""
+"""The adapter for torchvision's transforms, v2 and v1."""
 
 from .injection import call_for, pinned
 from .module import fused, stand_in_methods

@@ -1,4 +1,4 @@
-"""What changes the images' values, and no label."""
+"""Rules for the transforms that change the images' values, and no label."""
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -15,7 +15,7 @@ from ....transforms.vision import RandomErasing, RandomPhotometricDistort
 from ....transforms.vision import colour_ops as ops
 from ...fusing.rules import Config, Params, Rule
 from ...fusing.settings import Check
-from .acts import alike, converting, no_steps, our_draw, our_steps, recolour_each
+from .appliers import alike, converting, no_steps, our_draw, our_steps, recolour_each
 from .pictures import is_pil
 from .releases import ADDS_NOISE_TO_BYTES
 
@@ -27,7 +27,7 @@ def _clamp_all_but_greatest(xp: Math, rgb: Value) -> Value:
 
 
 def _hue(frame: Frame, turns: float, pil: bool) -> list[Step]:
-    """Of floats outside 0..1, as after Normalize, torchvision's way back from HSV keeps only the greatest channel."""
+    """Turn the hue. For floats outside 0..1, torchvision's conversion from HSV clamps all but the greatest channel."""
     steps = ops.hue(frame, turns, pil)
     return [*steps, Pixel(_clamp_all_but_greatest)] if steps and not frame.encoding.integer else steps
 
@@ -42,7 +42,8 @@ _FACTORS = [(name, f"{name}_factor", operation) for name, operation in _JITTERS.
 
 
 def _jitter(settings: Config, params: Params, frame: Frame) -> Steps:
-    steps, pil = [], is_pil(frame)
+    steps = []
+    pil = is_pil(frame)
     for place in params["fn_idx"]:
         _, key, operation = _FACTORS[place]
         if params[key] is not None:
@@ -52,18 +53,18 @@ def _jitter(settings: Config, params: Params, frame: Frame) -> Steps:
 
 def _draw_jitter(settings: Config, rng: Rng, frame: Frame) -> Params:
     ranges = vars(settings)
-    factors = {key: ranges[name] and rng.uniform(*ranges[name]) for name, key, _ in _FACTORS}
+    factors = {key: rng.uniform(*ranges[name]) if ranges[name] else None for name, key, _ in _FACTORS}
     return {"fn_idx": rng.shuffled([place for place in range(4) if ranges[_FACTORS[place][0]]]), **factors}
 
 
 def _sharpness(settings: Config, params: Params, frame: Frame) -> Steps:
-    """A factor of 1 still clamps."""
+    """Adjust the sharpness. A factor of 1 still clamps floats."""
     clamps = not frame.encoding.integer and min(frame.canvas) > 2
     return ops.sharpness(frame, settings.sharpness_factor) or ([Pixel(gain, 1.0, 0.0)] if clamps else [])
 
 
 def _grey(settings: Config, params: Params, frame: Frame) -> Steps:
-    """v1 leaves a tensor of one channel as it is."""
+    """Convert to grey. v1 leaves a tensor of one channel as it is."""
     stays = settings.is_v1 and frame.channels == 1 and not is_pil(frame)
     return [] if stays else ops.grey(frame, settings.num_output_channels, is_pil(frame))
 
@@ -81,7 +82,7 @@ def _add_noise(xp: Math, value: Value, mean: Value, sigma: Value, low: Value, hi
 
 @formula("noise", clamps=False)
 def _add_byte_noise(xp: Math, value: Value, mean: Value, sigma: Value, low: Value, high: Value) -> Value:
-    """The noise is cut towards zero, and a sum that isn't clipped wraps round."""
+    """Add noise to bytes. The noise is truncated towards zero, and a sum that isn't clipped wraps round."""
     noise = (mean + normal(xp, xp.position) * sigma) * 255.0
     whole = xp.floor(abs(noise))
     level = clip(xp, xp.floor(value * 255.0 + 0.5) + xp.where(noise < 0.0, -whole, whole), low * 255.0, high * 255.0)
@@ -94,7 +95,8 @@ def _noise(settings: Config, params: Params, frame: Frame) -> Steps:
         raise ValueError("needs a tensor of bytes or floats, and a sigma that is not negative")
     if encoding.integer and not ADDS_NOISE_TO_BYTES:
         raise ValueError("needs a tensor of floats")
-    limits, seed = (0.0, 1.0) if settings.clip else (-1e30, 1e30), mix(params["seed"], params.get("item", 0)) >> 33
+    limits = (0.0, 1.0) if settings.clip else (-1e30, 1e30)
+    seed = mix(params["seed"], params.get("item", 0)) >> 33
     add = _add_byte_noise if encoding.integer else _add_noise
     return [Pixel(add, float(settings.mean), float(settings.sigma), *limits, seed=seed)]
 
@@ -120,7 +122,7 @@ def _erasing(settings: Config) -> dict[str, RandomErasing]:
 
 RULES = {
     "RandomErasing": Rule(our_steps, draw=our_draw, read=_erasing),
-    "Identity": Rule(no_steps, act=converting),
+    "Identity": Rule(no_steps, applier=converting),
     "ColorJitter": Rule(_jitter, draw=_draw_jitter),
     "RandomPhotometricDistort": Rule(our_steps, draw=our_draw, read=alike(RandomPhotometricDistort, *_JITTERS, "p")),
     "RandomChannelPermutation": Rule(
@@ -128,20 +130,25 @@ RULES = {
         draw=lambda _, rng, frame: {"permutation": rng.shuffled(range(frame.channels))},
     ),
     "Grayscale": Rule(
-        _grey, Check(lambda s: None if s.num_output_channels in (1, 3) else "num_output_channels is neither 1 nor 3")
+        _grey,
+        Check(
+            lambda settings: (
+                None if settings.num_output_channels in (1, 3) else "num_output_channels is neither 1 nor 3"
+            )
+        ),
     ),
-    "RandomGrayscale": Rule(lambda s, _, frame: ops.grey(frame, frame.channels, is_pil(frame))),
-    "RGB": Rule(lambda s, _, frame: ops.grey(frame, 3) if frame.channels < 3 else [], act=converting),
-    "RandomInvert": Rule(lambda s, _, frame: ops.invert(frame)),
-    "RandomEqualize": Rule(lambda s, _, frame: ops.equalize(frame)),
-    "RandomAutocontrast": Rule(lambda s, _, frame: ops.autocontrast(frame)),
+    "RandomGrayscale": Rule(lambda settings, _, frame: ops.grey(frame, frame.channels, is_pil(frame))),
+    "RGB": Rule(lambda settings, _, frame: ops.grey(frame, 3) if frame.channels < 3 else [], applier=converting),
+    "RandomInvert": Rule(lambda settings, _, frame: ops.invert(frame)),
+    "RandomEqualize": Rule(lambda settings, _, frame: ops.equalize(frame)),
+    "RandomAutocontrast": Rule(lambda settings, _, frame: ops.autocontrast(frame)),
     "RandomPosterize": Rule(
-        lambda s, _, frame: ops.posterize(frame, s.bits),
-        Check(lambda s: None if s.bits in range(9) else "bits is not from 0 to 8"),
+        lambda settings, _, frame: ops.posterize(frame, settings.bits),
+        Check(lambda settings: None if settings.bits in range(9) else "bits is not from 0 to 8"),
     ),
     "RandomSolarize": Rule(_solarize),
     "RandomAdjustSharpness": Rule(_sharpness),
-    "GaussianBlur": Rule(_blur, draw=lambda s, rng, _: {"sigma": [rng.uniform(*s.sigma)] * 2}),
-    "GaussianNoise": Rule(_noise, draw=lambda s, rng, _: {"seed": rng.seed()}, act=recolour_each),
-    "JPEG": Rule(_jpeg, draw=lambda s, rng, _: {"quality": rng.integer(*s.quality)}),
+    "GaussianBlur": Rule(_blur, draw=lambda settings, rng, _: {"sigma": [rng.uniform(*settings.sigma)] * 2}),
+    "GaussianNoise": Rule(_noise, draw=lambda settings, rng, _: {"seed": rng.seed()}, applier=recolour_each),
+    "JPEG": Rule(_jpeg, draw=lambda settings, rng, _: {"quality": rng.integer(*settings.quality)}),
 }

@@ -1,5 +1,6 @@
-"""Changes of class, type and scale. None costs an image a pass."""
+"""Rules for changes of class, type and scale. None of them costs an image an extra pass."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -12,9 +13,9 @@ from ....targets import TensorOutput
 from ....transforms.frame import Frame
 from ...fusing.rules import Config, Params, Rule
 from ...fusing.settings import Check
-from .acts import add_to, converting, no_steps
+from .appliers import add_to, converting, no_steps
 from .pictures import Picture, Pillow, is_pil, kind_of
-from .scene import Scene
+from .sample import Sample
 
 TYPES = {getattr(torch, name): np.dtype(name) for name in ("uint8", "uint16", "float16", "float32", "float64")}
 
@@ -27,15 +28,20 @@ def _truncate(xp: Math, value: Value, factor: Value, offset: Value, white: Value
 
 @lru_cache(maxsize=256)
 def _stored_as(old: Encoding, dtype: np.dtype[Any], gain: float, name: str) -> Steps:
-    """Multiply the stored values, and cast them. Steps are cached under the name that they will be given."""
+    """Return steps that multiply the stored values by `gain` and cast them to `dtype`.
+
+    `name` is only part of the cache's key: a step carries its transform's name, so two transforms can't share one.
+    """
     new = Encoding.of(dtype)
     if new.integer:
         return (Pixel(_truncate, old.span * gain, old.low * gain, new.span, encoding=new),)
     return (Pixel(line, old.span * gain, old.low * gain, encoding=new),)
 
 
-def converted(frame: Frame, dtype: Any, scale: bool, name: str) -> Steps:
-    old, new = frame.encoding, TYPES.get(dtype)
+def converted(frame: Frame, dtype: torch.dtype | None, scale: bool, name: str) -> Steps:
+    """Return steps that cast the image to a torch dtype. With `scale`, white stays white."""
+    old = frame.encoding
+    new = TYPES.get(dtype)
     if dtype is not None and new is None:
         raise ValueError(f"the image would become {dtype}")
     if new is None or new == old.dtype:
@@ -50,7 +56,8 @@ def converted(frame: Frame, dtype: Any, scale: bool, name: str) -> Steps:
     return _stored_as(old, new, gain, name)
 
 
-def _dtype_for(settings: Config, kind: type) -> Any:
+def _dtype_for(settings: Config, kind: type) -> torch.dtype | None:
+    """Return the dtype that ToDtype gives a target of this class, or None if it leaves that alone."""
     dtype = settings.dtype
     if not isinstance(dtype, dict):
         return dtype if kind in (torch.Tensor, tv_tensors.Image, tv_tensors.Video) else None
@@ -70,39 +77,41 @@ def _to_dtype(settings: Config, params: Params, frame: Frame) -> Steps:
     return converted(frame, _dtype_for(settings, kind_of(frame)), settings.scale, "ToDtype")
 
 
-def _retype(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
-    holders: list[Any] = [*scene.label_maps, *scene.shapes]
+def _retype(rule: Rule, settings: Config, params: Params, sample: Sample) -> None:
+    """Apply ToDtype, which may cast masks, boxes and keypoints too."""
+    holders: list[Any] = [*sample.label_maps, *sample.shapes]
     labels = [label for label in holders if _dtype_for(settings, label.kind) is not None]
-    converting(rule, settings, params, scene)
+    converting(rule, settings, params, sample)
     lost = False
     for label in labels:
         value = label.value().to(_dtype_for(settings, label.kind))
         try:
             label.load(value)
         except ValueError:  # a type that NumPy lacks
-            scene.replace(label, value)
+            sample.replace(label, value)
             lost = True
     if lost:
-        scene.close()
+        sample.close()
 
 
 def _convert_image(settings: Config, params: Params, frame: Frame) -> Steps:
     return [] if is_pil(frame) else converted(frame, settings.dtype, True, "ConvertImageDtype")
 
 
-def _convert_all(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
-    if scene.label_maps or scene.shapes:
+def _convert_all(rule: Rule, settings: Config, params: Params, sample: Sample) -> None:
+    if sample.label_maps or sample.shapes:
         raise ValueError("it casts labels too")
-    converting(rule, settings, params, scene)
+    converting(rule, settings, params, sample)
 
 
 @lru_cache(maxsize=256)
 def _standardised(mean: tuple[float, ...], std: tuple[float, ...], old: Encoding, channels: int) -> Steps:
-    """The result still counts as spanning 0..1, since torchvision's colour operations clamp it to that."""
+    """Return the steps of Normalize. The range stays 0..1, since torchvision's colour changes clamp to that."""
     if old.integer or not all(std) or not {len(mean), len(std)} <= {1, channels}:
         raise ValueError(f"can't take {channels} channels of {old.dtype} to the mean {mean} and the std {std}")
     spread = np.broadcast_to(np.array(std, float), channels)
-    factors, offsets = old.span / spread, (old.low - np.array(mean, float)) / spread
+    factors = old.span / spread
+    offsets = (old.low - np.array(mean, float)) / spread
     return (Pixel(line, tuple(factors.tolist()), tuple(offsets.tolist()), encoding=Encoding.of(old.dtype)),)
 
 
@@ -111,17 +120,21 @@ def _normalize(settings: Config, params: Params, frame: Frame) -> Steps:
 
 
 def deliver(settings: Config, params: Params, frame: Frame) -> Steps:
+    """Ask for the results as tensors, which matters only in a call by keywords."""
     frame.tensor_output = TensorOutput(False)
     return []
 
 
 def deliver_floats(settings: Config, params: Params, frame: Frame) -> Steps:
+    """Ask for the results as tensors, and scale bytes to floats in 0..1."""
     frame.tensor_output = TensorOutput(False)
     return converted(frame, torch.get_default_dtype(), True, "ToTensor") if frame.encoding.dtype == np.uint8 else []
 
 
 def _to_bytes(settings: Config, params: Params, frame: Frame) -> Steps:
-    """A call by keywords hands back what came in, so this only takes back a request for tensors."""
+    """Return the steps of ToPILImage. A call by keywords returns no PIL image, so there it cancels a request for
+    tensors.
+    """
     old = frame.encoding
     if frame.channels not in (1, 3) or old.dtype == np.uint16 or settings.mode not in (None, "L", "RGB"):
         raise ValueError(f"can't make a PIL image in the mode {settings.mode} of {frame.channels} x {old.dtype}")
@@ -131,34 +144,35 @@ def _to_bytes(settings: Config, params: Params, frame: Frame) -> Steps:
     return [] if old.integer else _stored_as(old, np.dtype(np.uint8), 255.0, "ToPILImage")
 
 
-def becoming(new: type, *old: type, steps: Any = deliver) -> Rule:
-    """A conversion of the images of these classes."""
+def becoming(new: type, *old: type, steps: Callable[..., Steps] = deliver) -> Rule:
+    """Return a rule that converts images of the `old` classes to the class `new`."""
 
-    def act(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
-        places = [place for place, leaf in enumerate(scene.now) if isinstance(leaf, np.ndarray)]
-        arrays = {place: scene.picture(scene.now[place]) for place in places if np.ndarray in old}
-        images = [image for image in scene.images if image.kind in old] + [*arrays.values()]
+    def applier(rule: Rule, settings: Config, params: Params, sample: Sample) -> None:
+        places = [place for place, leaf in enumerate(sample.now) if isinstance(leaf, np.ndarray)]
+        arrays = {place: sample.picture(sample.now[place]) for place in places if np.ndarray in old}
+        images = [image for image in sample.images if image.kind in old] + [*arrays.values()]
         add_to(images, rule, settings, params, views=True)
         for place, image in arrays.items():
-            scene.now[place] = image
-            scene.images.append(image)
+            sample.now[place] = image
+            sample.images.append(image)
         for image in images:
             image.become(new)
-        scene.recast()
+        sample.recast()
 
-    return Rule(steps, act=act)
+    return Rule(steps, applier=applier)
 
 
-def _purify(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
-    for picture in scene.images + scene.label_maps:
+def _purify(rule: Rule, settings: Config, params: Params, sample: Sample) -> None:
+    """Apply ToPureTensor, which turns every TVTensor into a plain tensor."""
+    for picture in sample.images + sample.label_maps:
         if picture.kind is not Pillow:
             picture.become(torch.Tensor)
-    for shapes in scene.shapes:
+    for shapes in sample.shapes:
         shapes.kind = torch.Tensor
-    if scene.label_maps or scene.shapes:
-        scene.close()
+    if sample.label_maps or sample.shapes:
+        sample.close()
     else:
-        scene.recast()
+        sample.recast()
 
 
 def _normalize_refusal(settings: Config) -> str | None:
@@ -176,8 +190,8 @@ RULES = {
     "PILToTensor": becoming(torch.Tensor, Pillow),
     "ToTensor": becoming(torch.Tensor, Pillow, np.ndarray, steps=deliver_floats),
     "ToPILImage": becoming(Pillow, torch.Tensor, tv_tensors.Image, np.ndarray, steps=_to_bytes),
-    "ToPureTensor": Rule(no_steps, act=_purify),
-    "ToDtype": Rule(_to_dtype, Check(_dtype_refusal), act=_retype),
-    "ConvertImageDtype": Rule(_convert_image, Check(_dtype_refusal), act=_convert_all),
+    "ToPureTensor": Rule(no_steps, applier=_purify),
+    "ToDtype": Rule(_to_dtype, Check(_dtype_refusal), applier=_retype),
+    "ConvertImageDtype": Rule(_convert_image, Check(_dtype_refusal), applier=_convert_all),
     "Normalize": Rule(_normalize, Check(_normalize_refusal)),
 }

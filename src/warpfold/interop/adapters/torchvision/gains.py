@@ -1,4 +1,4 @@
-"""The calls that fusing would make no faster, since torchvision only copies or views the image."""
+"""Finding the calls that fusing would make no faster, since torchvision only copies or views the image."""
 
 from collections.abc import Callable
 from typing import Any
@@ -19,11 +19,14 @@ _ONE_SWEEP_OF_A_TENSOR = frozenset(["RandomInvert", "RandomPosterize"])
 _ONE_SWEEP_OF_PILLOW = frozenset(["Grayscale", "RandomGrayscale", "RandomEqualize"])
 _QUICK_WHEN_SMALL = _ONE_SWEEP_OF_PILLOW | {"Resize", "RandomRotation", "RandomAffine", "ToTensor", "MaybeToTensor"}
 _SMALL = 48 * 48
-"""Pillow takes one of those through this many pixels sooner than a pass can be set up."""
+"""Up to this many pixels, Pillow finishes one of `_QUICK_WHEN_SMALL` sooner than a pass can be set up."""
 
 
 def gainless_calls(transform: Transform) -> Callable[[tuple[Any, ...]], bool] | None:
-    """A test of a call's inputs, or None if every call gains. Labels always do, since theirs are slow to move."""
+    """Return a test of whether a call with these inputs gains nothing, or None if every call gains.
+
+    If anything is translated, a call with labels always gains, since torchvision moves them slowly.
+    """
     names = translated_names(transform)
     if not names:
         return lambda inputs: True

@@ -1,4 +1,4 @@
-"""For checks: torchvision's own draw, overheard and given to the translation; and a call that a pipeline accepts."""
+"""What `check` needs: torchvision's own draw, recorded and injected into the translation, and a call that suits it."""
 
 import warnings
 from collections.abc import Iterator, Mapping
@@ -15,16 +15,17 @@ from torchvision import tv_tensors
 from torchvision.transforms import autoaugment, functional, v2
 
 from ....transforms.containers import Sequential
+from ....transforms.frame import Array
 from ....transforms.rng import Rng
-from ...fusing.libraries import Pinned, library, owner_of
+from ...fusing.libraries import Foreign, Pinned, library, owner_of
 from ...fusing.rules import Params
 from ...fusing.seeding import call_seeded
 from ...verify import synthetic_labels
 from .module import FusedTransform
-from .translation import Native, Ported, forced, members, translate
+from .translation import Native, TorchvisionTransform, forced, members, translate
 
-Heard = dict[str, list[tuple[tuple[Any, ...], Any]]]
-"""For each function, the arguments and the result of each call."""
+Recording = dict[str, list[tuple[tuple[Any, ...], Any]]]
+"""For each function that was watched, the arguments and the result of each of its calls."""
 
 _APPLYING = "_apply_image_or_video_transform"
 _DRAWING = "make_params", "get_params", _APPLYING, "_sample_dirichlet"
@@ -42,27 +43,29 @@ _V1_NAMES = {
 }
 
 
-def _overheard(native: Any, seed: int, args: tuple[Any, ...]) -> Heard:
-    heard: Heard = {}
+def _recorded_draw(native: Foreign, seed: int, args: tuple[Any, ...]) -> Recording:
+    """Call the original under a seed, and record the calls of the methods with which it draws."""
+    recording: Recording = {}
 
-    def listening(name: str, function: Any, *given: Any, **named: Any) -> Any:
-        heard.setdefault(name, []).append((given, result := function(*given, **named)))
+    def record(name: str, function: Any, *given: Any, **named: Any) -> Any:
+        result = function(*given, **named)
+        recording.setdefault(name, []).append((given, result))
         return result
 
     places = [(native, name) for name in _DRAWING if hasattr(native, name)] + [(autoaugment, "_apply_op")]
     with ExitStack() as stack:
         for owner, name in places:
-            stack.enter_context(mock.patch.object(owner, name, partial(listening, name, getattr(owner, name))))
+            stack.enter_context(mock.patch.object(owner, name, partial(record, name, getattr(owner, name))))
         call_seeded(seed, native, *args)
-    return heard
+    return recording
 
 
-def _chains(heard: Heard) -> list[list[tuple[str, float]]]:
-    """A chain starts wherever an operation is not given the result of the one before."""
+def _chains(recording: Recording) -> list[list[tuple[str, float]]]:
+    """Group a policy's operations into chains. A new chain starts at each one that is not given the previous result."""
     chains: list[list[tuple[str, float]]] = []
     last = None
-    for (image, name, magnitude, *_), result in heard.get("_apply_op") or heard.get(_APPLYING, []):
-        if name == "Solarize" and "_apply_op" in heard:
+    for (image, name, magnitude, *_), result in recording.get("_apply_op") or recording.get(_APPLYING, []):
+        if name == "Solarize" and "_apply_op" in recording:
             magnitude /= 255  # v1 counts in levels
         if image is not last:
             chains.append([])
@@ -71,8 +74,10 @@ def _chains(heard: Heard) -> list[list[tuple[str, float]]]:
     return chains
 
 
-def _from_v1(ported: Ported, drawn: Any, image: Any) -> dict[str, Any]:
-    name, settings = ported._name, ported.settings
+def _from_v1(translation: TorchvisionTransform, drawn: Any, image: Any) -> dict[str, Any]:
+    """Convert what a v1 transform's `get_params` returned to the parameters of its v2 counterpart."""
+    name = translation._name
+    settings = translation.settings
     params = dict(zip(_V1_NAMES[name], drawn if isinstance(drawn, tuple) else [drawn]))
     if name == "RandomPerspective":
         return {"coefficients": functional._get_perspective_coeffs(**params)}
@@ -83,25 +88,27 @@ def _from_v1(ported: Ported, drawn: Any, image: Any) -> dict[str, Any]:
     return {**params, "v": None} if params.get("v") is image else params
 
 
-def _params(ported: Ported, heard: Heard, seed: int, args: tuple[Any, ...]) -> Params:
-    if "_sample_dirichlet" in heard:
-        (_, halves), (_, shares) = heard["_sample_dirichlet"]
-        return {"chains": _chains(heard), "weights": torch.hstack([halves[:, :1], shares * halves[:, 1:]]).tolist()}
-    if "Augment" in ported._name:
-        return {"operations": [operation for chain in _chains(heard) for operation in chain]}
+def _params(translation: TorchvisionTransform, recording: Recording, seed: int, args: tuple[Any, ...]) -> Params:
+    """Convert a recording to the parameters that the translation's rule takes."""
+    if "_sample_dirichlet" in recording:
+        (_, halves), (_, shares) = recording["_sample_dirichlet"]
+        return {"chains": _chains(recording), "weights": torch.hstack([halves[:, :1], shares * halves[:, 1:]]).tolist()}
+    if "Augment" in translation._name:
+        return {"operations": [operation for chain in _chains(recording) for operation in chain]}
     params: dict[str, Any] = {}
-    if "make_params" in heard:
-        params = heard["make_params"][0][1]
-    elif "get_params" in heard:
-        params = _from_v1(ported, heard["get_params"][0][1], args[0])
+    if "make_params" in recording:
+        params = recording["make_params"][0][1]
+    elif "get_params" in recording:
+        params = _from_v1(translation, recording["get_params"][0][1], args[0])
     if params.get("v") is not None:
-        params = {**params, "v": ported.settings.ours.value, "seed": seed}
-    return {**params, "seed": seed} if ported._name == "GaussianNoise" else params
+        params = {**params, "v": translation.settings.ours.value, "seed": seed}
+    return {**params, "seed": seed} if translation._name == "GaussianNoise" else params
 
 
-def _one_way(native: Any, rng: Rng) -> Iterator[Any]:
-    """The transforms on one way through the containers. Each RandomApply fires."""
-    inside, name = members(native), type(native).__name__
+def _one_way(native: Foreign, rng: Rng) -> Iterator[Any]:
+    """Yield the transforms on one random path through the containers. Each RandomApply fires."""
+    inside = members(native)
+    name = type(native).__name__
     if inside is None:
         yield native
         return
@@ -111,41 +118,47 @@ def _one_way(native: Any, rng: Rng) -> Iterator[Any]:
         yield from _one_way(member, rng)
 
 
-def _pinned_chain(native: Any, seed: int, args: tuple[Any, ...]) -> Pinned:
-    """Each member draws for what the original has made of the call so far."""
-    rng, pins = Rng(seed), []
+def _pinned_chain(native: Foreign, seed: int, args: tuple[Any, ...]) -> Pinned:
+    """Inject a draw into each member of one path. A member draws for the original's result of the earlier ones."""
+    rng = Rng(seed)
+    injections = []
     for leaf in _one_way(native, rng):
-        pins.append(pinned(leaf, rng.integer(0, 2**32), args, {}))
-        result = pins[-1].native(*deepcopy(args))
+        injections.append(pinned(leaf, rng.integer(0, 2**32), args, {}))
+        result = injections[-1].native(*deepcopy(args))
         args = tuple(result) if len(args) > 1 else (result,)
-    ours = [getattr(pin.fused, "transform", None) or Native(pin.native, "it has no translation") for pin in pins]
-    theirs = v2.Compose([pin.native for pin in pins])
-    return Pinned(theirs, FusedTransform(Sequential(ours, 1), {}), all(pin.exact for pin in pins))
+    ours = [
+        getattr(injection.fused, "transform", None) or Native(injection.native, "it has no translation")
+        for injection in injections
+    ]
+    theirs = v2.Compose([injection.native for injection in injections])
+    return Pinned(theirs, FusedTransform(Sequential(ours, 1), {}), all(injection.exact for injection in injections))
 
 
-def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+def pinned(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
     if members(native):
         return _pinned_chain(native, seed, args)
     if owner_of(native) == "timm":
         return library("timm").pinned(native, seed, args, kwargs)
     transform = translate(native)
-    if not isinstance(transform, Ported):
+    if not isinstance(transform, TorchvisionTransform):
         return Pinned(partial(call_seeded, seed, native), partial(call_seeded, seed, native))
     twin = forced(native)
-    params = call_seeded(seed, _params, transform, _overheard(twin, seed, args), seed, args)
+    params = call_seeded(seed, _params, transform, _recorded_draw(twin, seed, args), seed, args)
     noisy = transform._name == "GaussianNoise" or params.get("v") == "random"
-    return Pinned(partial(call_seeded, seed, twin), FusedTransform(Ported(twin, params), {}), not noisy)
+    return Pinned(partial(call_seeded, seed, twin), FusedTransform(TorchvisionTransform(twin, params), {}), not noisy)
 
 
-def _leaves(native: Any) -> Iterator[Any]:
+def _leaves(native: Foreign) -> Iterator[Any]:
     inside = members(native)
     yield from [native] if inside is None else (leaf for member in inside for leaf in _leaves(member))
 
 
-def _calls(native: Any, photo: Any) -> Iterator[tuple[Any, ...]]:
-    """The richest first."""
-    leaves, size = list(_leaves(native)), photo.shape[:2]
-    pillow, tensor = PIL.Image.fromarray(photo), torch.from_numpy(photo.transpose(2, 0, 1).copy())
+def _calls(native: Foreign, photo: Array) -> Iterator[tuple[Any, ...]]:
+    """Yield the arguments of calls to try, those with the most targets first."""
+    leaves = list(_leaves(native))
+    size = photo.shape[:2]
+    pillow = PIL.Image.fromarray(photo)
+    tensor = torch.from_numpy(photo.transpose(2, 0, 1).copy())
     images = [tensor, tensor / 255]
     if all(isinstance(leaf, v2.Transform) for leaf in leaves if type(leaf).__module__.startswith("torchvision")):
         images = [tv_tensors.Image(image) for image in images]
@@ -165,8 +178,8 @@ def _calls(native: Any, photo: Any) -> Iterator[tuple[Any, ...]]:
     yield torch.stack([tensor, tensor.flip(-1), 255 - tensor]) / 255, torch.tensor([0, 1, 0])
 
 
-def call_for(native: Any, photo: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The first call that the pipeline takes under several seeds, since a transform that refuses it may be rare."""
+def call_for(native: Foreign, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Return the first call that the pipeline takes under several seeds, since a member that refuses it may be rare."""
     failure = None
     for args in _calls(native, photo):
         try:

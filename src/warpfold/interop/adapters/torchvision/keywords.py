@@ -15,7 +15,9 @@ from ...fusing.seeding import globally_seeded, torch_seeded
 
 
 def _wrapped(role: str, target: Any, width: int, height: int) -> Any:
-    """The exchange lends boxes as shares of the canvas, and keypoints as pixels. Further columns are their labels."""
+    """Wrap a target as a TVTensor. Boxes come as shares of the canvas, keypoints as pixels, and further columns are
+    labels.
+    """
     if isinstance(target, torch.Tensor):
         return target.as_subclass(tv_tensors.Mask if role.startswith("mask") else tv_tensors.Image)
     if role == "image":
@@ -32,6 +34,7 @@ def _wrapped(role: str, target: Any, width: int, height: int) -> Any:
 
 
 def _unwrapped(role: str, result: Any, lent: Any) -> Any:
+    """Undo `_wrapped`: convert a result to the form of the target that was `lent`."""
     if isinstance(result, PIL.Image.Image):
         return np.array(result)
     if not isinstance(result, torch.Tensor):
@@ -52,15 +55,25 @@ def _unwrapped(role: str, result: Any, lent: Any) -> Any:
 
 
 def call_by_keywords(member: Untranslated, rng: Rng, frame: Frame) -> None:
-    """A v2 transform gets every target, in a dict. Anything else gets the image as a tensor, and must keep its size."""
-    native, name = member.native, member._name
-    data, drawn = frame.contents.open(), Drawn(native, rng, frame.form, frame.depth)
+    """Run an untranslated transform on the sample of a call by keywords.
+
+    A v2 transform gets every target, in a dict. Anything else gets only the image, as a tensor, and must keep its size
+    if there are other targets.
+    """
+    native = member.native
+    name = member._name
+    data = frame.contents.open()
+    drawn = Drawn(native, rng, frame.form, frame.depth)
     takes_all = isinstance(native, v2.Transform) and type(native) is not v2.Lambda
     roles = {key: role for key, role in data.roles.items() if takes_all or role == "image"}
     try:
         given = {key: _wrapped(role, data[key], *frame.canvas) for key, role in roles.items()}
         with (globally_seeded if member.seeded else torch_seeded)(rng.seed()):
-            made = native(given) if takes_all else {k: native(v.as_subclass(torch.Tensor)) for k, v in given.items()}
+            made = (
+                native(given)
+                if takes_all
+                else {key: native(image.as_subclass(torch.Tensor)) for key, image in given.items()}
+            )
         results = {key: _unwrapped(role, made[key], data[key]) for key, role in roles.items()}
         resized = any(v2.functional.get_size(made[key]) != [*frame.canvas[::-1]] for key in roles)
         if resized and len(roles) < len(data.roles):

@@ -8,16 +8,18 @@ import torch
 from ....transforms.base import Transform
 from ....transforms.rng import Rng
 from ...fusing.engine import Engine, may_defer, seed_from
-from ...fusing.libraries import runner_and_stream
+from ...fusing.libraries import Foreign, runner_and_stream
 from ...fusing.rules import notes_on
 from ...fusing.seeding import globally_seeded
 from ...fusing.stand_ins import ModuleStandIn, StandIn
 from .gains import gainless_calls
-from .scene import Scene
+from .sample import Sample
 from .translation import Native, generators
 
 
 class FusedTransform(Engine, torch.nn.Module):  # type: ignore[misc]
+    """The engine for torchvision and timm. It runs `transform`, but gives `native` calls that gain nothing."""
+
     native: Any = None
     _generators: tuple[str, ...] = ("torch",)
     _is_gainless: Callable[[tuple[Any, ...]], bool] | None = None
@@ -45,15 +47,17 @@ class FusedTransform(Engine, torch.nn.Module):  # type: ignore[misc]
     def _run(self, inputs: tuple[Any, ...], seed: int, notes: list[str] | None) -> Any:
         if not inputs:
             raise TypeError("expected an image, or a structure that holds one")
-        scene, rng = Scene(inputs, self._runner, self.strict and notes is None, notes), Rng(seed)
-        scene.seeded = self._stream is not None
+        sample = Sample(inputs, self._runner, self.strict and notes is None, notes)
+        rng = Rng(seed)
+        sample.seeded = self._stream is not None
         transform: Any = self.transform
         if transform.p == 1 or rng.random() < transform.p:
-            transform._fire(rng, scene)
-        return scene.close()
+            transform._fire(rng, sample)
+        return sample.close()
 
     def explain(self, *inputs: Any) -> str:
-        always, notes = notes_on(self.transform), list[str]()
+        always = notes_on(self.transform)
+        notes = list[str]()
         if inputs and type(self.transform) is not Native and self._defers(inputs):
             self.hand_over(None, None, inputs, {}, notes)
         elif inputs:
@@ -66,9 +70,9 @@ class FusedTransform(Engine, torch.nn.Module):  # type: ignore[misc]
         return repr(self.transform)
 
 
-def fused(native: Any, transform: Transform, options: Mapping[str, Any]) -> FusedTransform:
+def fused(native: Foreign, transform: Transform, options: Mapping[str, Any]) -> FusedTransform:
     return FusedTransform(transform, options, native)
 
 
-def stand_in_methods(native: Any) -> type[StandIn]:
+def stand_in_methods(native: Foreign) -> type[StandIn]:
     return ModuleStandIn if isinstance(native, torch.nn.Module) else StandIn

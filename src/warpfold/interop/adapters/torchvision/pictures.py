@@ -20,11 +20,11 @@ from ...fusing.stacks import unreachable
 from .pillow import MODES, PAD, UNPAD, memory_of, pixels_of
 
 Pillow = PIL.Image.Image
-_LAST = 0, 2, 3, 1
+_CHANNELS_LAST = 0, 2, 3, 1
 
 
-def to_array(tensor: Any) -> Array:
-    """On the host."""
+def to_array(tensor: torch.Tensor) -> Array:
+    """Return the tensor as a NumPy array, copying it to the host if need be."""
     plain = tensor if type(tensor) is torch.Tensor else tensor.as_subclass(torch.Tensor)
     try:
         return plain.numpy() if plain.is_cpu else plain.cpu().numpy()
@@ -32,12 +32,13 @@ def to_array(tensor: Any) -> Array:
         raise _refusal(tensor) from None
 
 
-def _refusal(tensor: Any) -> ValueError:
-    gradient = " that requires a gradient" * tensor.requires_grad
+def _refusal(tensor: torch.Tensor) -> ValueError:
+    gradient = " that requires a gradient" if tensor.requires_grad else ""
     return ValueError(f"the input is a {tensor.dtype} tensor on {tensor.device}{gradient}")
 
 
-def _borrowed(tensor: Any, runner: Runner) -> Pixels:
+def _borrowed(tensor: torch.Tensor, runner: Runner) -> Pixels:
+    """Return the tensor's pixels as the runner takes them, or raise a ValueError if torchvision must take them."""
     plain = tensor if type(tensor) is torch.Tensor else tensor.as_subclass(torch.Tensor)
     if plain.is_cpu and not runner.wants_tensors:
         return to_array(plain)
@@ -48,7 +49,7 @@ def _borrowed(tensor: Any, runner: Runner) -> Pixels:
 
 @lru_cache(maxsize=1024)
 def _layout(dtype: np.dtype[Any], shape: tuple[int, ...], is_mask: bool) -> tuple[Form, tuple[int, ...]]:
-    """The form of one item, and the dimensions before it. Each plane of a mask is an item."""
+    """Return the form of one item, and the shape of the axes before it. Each plane of a mask is an item."""
     dims = 2 if is_mask else 3
     try:
         if len(shape) >= dims:
@@ -59,6 +60,7 @@ def _layout(dtype: np.dtype[Any], shape: tuple[int, ...], is_mask: bool) -> tupl
 
 
 def _selects_inside(step: Step) -> bool:
+    """Whether the step only picks pixels of its source, with no blending and no fill."""
     return type(step) is Map and step.kernel in (None, "nearest") and step.border != "constant"
 
 
@@ -71,32 +73,45 @@ def _crops_or_flips(step: Step) -> bool:
 
 
 def _as_channels(planes: Array) -> Array:
+    """View (items, channels, height, width) as one picture with all those planes as its channels, last."""
     return planes.reshape(-1, *planes.shape[2:]).transpose(1, 2, 0)
 
 
 class Picture(Pending):
-    """`source` is shaped (items, height, width, channels), and `kind` is the class that torchvision would hold now."""
+    """An image or a mask of a sample. `source` is shaped (items, height, width, channels).
+
+    kind: the class that torchvision would hold by now.
+    given: the object that was passed, for as long as it could be returned as the result, and then None.
+    lead: the shape of the axes that list the items.
+    shares: whether the result may be a view of `source`.
+    borrowed: whether `source` is the caller's own tensor.
+    """
 
     is_batch = True
     copied = False
     """Whether torchvision would by now hold memory of its own, so that the result must not be a view of the input."""
 
     def __init__(self, given: Any, runner: Runner, notes: list[str] | None) -> None:
-        self.runner, self.notes = runner, notes
+        self.runner = runner
+        self.notes = notes
         self.load(given)
 
     def load(self, given: Any) -> None:
-        self.given, self.kind = given, type(given)
+        """Start again from this tensor, PIL image or array, with no pending steps."""
+        self.given = given
+        self.kind = type(given)
         self.item_steps = self.kept_items = None
         self.info = given.info if isinstance(given, Pillow) else {}
-        self.is_mask, self.shares = self.kind is tv_tensors.Mask, isinstance(given, torch.Tensor)
+        self.is_mask = self.kind is tv_tensors.Mask
+        self.shares = isinstance(given, torch.Tensor)
         self.borrowed = self.shares
         if self.shares:
             array = _borrowed(given, self.runner)
         elif isinstance(given, Pillow):
             if given.mode not in MODES.values() or not all(given.size):
                 raise ValueError(f"the PIL image has the mode {given.mode} and the size {given.size}")
-            self.kind, array = Pillow, pixels_of(given).transpose(2, 0, 1)
+            self.kind = Pillow
+            array = pixels_of(given).transpose(2, 0, 1)
         elif given.ndim <= 3 and given.dtype.isnative:
             array = np.atleast_3d(given).transpose(2, 0, 1)
         else:
@@ -106,16 +121,21 @@ class Picture(Pending):
             array = array.reshape(-1, form.channels, *form.canvas[::-1])
         self.options = MASKS if self.is_mask else IMAGES
         Pending.__init__(
-            self, "mask" if self.is_mask else "image", permuted(array, _LAST), form, self.runner, self.notes
+            self, "mask" if self.is_mask else "image", permuted(array, _CHANNELS_LAST), form, self.runner, self.notes
         )
         if form.channels == 4 and self.kind is Pillow:
-            self.channels, self.item_steps = 3, [[UNPAD]]
+            self.channels = 3
+            self.item_steps = [[UNPAD]]
 
     def become(self, kind: type) -> None:
+        """Change the class that the result will have."""
         if kind is not self.kind:
-            self.kind, self.given, self.info = kind, None, {}
+            self.kind = kind
+            self.given = None
+            self.info = {}
 
     def detach(self) -> None:
+        """Make sure that the result shares no memory with the input."""
         self.copied = True
         self.given = None
 
@@ -129,15 +149,19 @@ class Picture(Pending):
         return len(self.source if self.kept_items is None else self.kept_items)
 
     def add_each(self, steps: Sequence[Steps], by: str) -> None:
-        """Steps of its own for each item. They keep the form."""
+        """Give each item steps of its own, which must not change the form."""
         earlier = self.item_steps or [[]] * len(steps)
         self.item_steps = [[*old, *self.steps, *named(new, by)] for old, new in zip(earlier, steps)]
-        self.steps, self.given, self.copied = [], None, True
+        self.steps = []
+        self.given = None
+        self.copied = True
 
-    def select(self, axis: int, index: Any) -> None:
-        """Keep these places along a leading dimension. The other items are never computed."""
+    def select(self, axis: int, index: Array) -> None:
+        """Keep only these indices along a leading axis. The other items are never computed."""
         places = np.arange(self.count).reshape(self.lead).take(index, axis)
-        self.lead, places, self.given = places.shape, places.ravel(), None
+        self.lead = places.shape
+        places = places.ravel()
+        self.given = None
         self.copied = True
         self.kept_items = (places if self.kept_items is None else np.take(self.kept_items, places)).tolist()
         self.item_steps = self.item_steps and [self.item_steps[place] for place in places]
@@ -146,11 +170,12 @@ class Picture(Pending):
         source = self.source
         super().settle()
         if self.source is not source:
-            self.shares, self.given = True, None
+            self.shares = True
+            self.given = None
             self.copied = self.borrowed = False
 
     def value(self) -> Any:
-        """As torchvision would return it, which is the input or a view of it where that will do."""
+        """Return the result as torchvision would. That is the input, or a view of it, where that will do."""
         if self.given is not None and not self.steps:
             return self.given
         if self.kind is Pillow:
@@ -164,19 +189,23 @@ class Picture(Pending):
         return tensor if self.kind is torch.Tensor else tensor.as_subclass(self.kind)
 
     def _view(self) -> Array:
-        maps, (width, height) = [step for step in self.steps if type(step) is Map], self.canvas
+        """Apply the steps, which are all crops, by slicing."""
+        maps = [step for step in self.steps if type(step) is Map]
+        width, height = self.canvas
         left, top = int(sum([step.matrix[2] for step in maps])), int(sum([step.matrix[5] for step in maps]))
         if self.notes is not None:
             self.notes.append(f"{self.title()}: a view, with no pass")
         return permuted(self.source[:, top : top + height, left : left + width], (0, 3, 1, 2))
 
     def _as_pillow(self) -> Any:
+        """Compute the result as a PIL image, straight into that image's memory if Pillow lends it."""
         if device_of(self.source) is not None:
             self.settle()
             self.source = to_array(self.source)
         image = PIL.Image.new(MODES[self.channels], (self.canvas[0], self.canvas[1]), None)
         image.info = self.info.copy()
-        steps, memory = [*self.item_steps[0], *self.steps] if self.item_steps else self.steps, memory_of(image)
+        steps = [*self.item_steps[0], *self.steps] if self.item_steps else self.steps
+        memory = memory_of(image)
         if memory is None:
             self.run_now(steps, self.start, self.source[0], pixels := allocate(self.form))
             image.frombytes(pixels.data)
@@ -187,7 +216,8 @@ class Picture(Pending):
         return image
 
     def computed(self) -> Pixels:
-        source, start = self.source, self.start
+        source = self.source
+        start = self.start
         if (
             len(source) < 2
             or self.count < 2
@@ -217,10 +247,10 @@ class Picture(Pending):
         return self.name + (f", {self.count} of them" if self.count != 1 else "")
 
 
-def kind_of(frame: Any) -> type:
-    """The image of a call by keywords counts as an Image."""
+def kind_of(frame: object) -> type:
+    """Return the picture's class in torchvision. The image of a call by keywords counts as an Image."""
     return getattr(frame, "kind", tv_tensors.Image)
 
 
-def is_pil(frame: Any) -> bool:
+def is_pil(frame: object) -> bool:
     return getattr(frame, "kind", None) is Pillow

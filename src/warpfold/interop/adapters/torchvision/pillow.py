@@ -1,16 +1,16 @@
-"""Reading and writing a PIL image's pixels where they lie. Copying them takes as long as many a whole pipeline."""
+"""Reading and writing a PIL image's pixels in place. Copying them would take as long as many a whole pipeline."""
 
 import ctypes
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import _imaging
+from PIL.Image import Image
 
 from ....steps import Math, Pixel, Value, formula, named
 
 MODES = {1: "L", 3: "RGB"}
-"""By their number of channels, the modes whose bands Pillow treats as plain intensities."""
+"""The modes whose bands Pillow treats as plain intensities, by their number of channels."""
 
 
 class _ArrowArray(ctypes.Structure):
@@ -22,27 +22,28 @@ _ArrowArray._fields_ = [
     ("buffers", ctypes.POINTER(ctypes.c_void_p)),
     ("children", ctypes.POINTER(ctypes.POINTER(_ArrowArray))),
 ]
-_opened = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
 
 class _Export:
-    """The capsule keeps the memory alive for as long as an array refers to this."""
+    """Shows a PIL image's memory to NumPy. Its capsule keeps the memory alive for as long as an array refers to it."""
 
-    def __init__(self, image: Any) -> None:
+    def __init__(self, image: Image) -> None:
         _, self.capsule = image.__arrow_c_array__()
-        array = _ArrowArray.from_address(_opened(self.capsule, b"arrow_array"))
+        array = _ArrowArray.from_address(_capsule_pointer(self.capsule, b"arrow_array"))
         values = array.children[0][0] if array.n_children else array
-        (width, height), step = image.size, 4 if image.mode == "RGB" else 1
+        width, height = image.size
+        step = 4 if image.mode == "RGB" else 1
         if values.length != height * width * step or values.offset:
             raise ValueError("the rows are not contiguous")
         data = values.buffers[1], False
         self.__array_interface__ = {"shape": (height, width, step), "typestr": "|u1", "data": data, "version": 3}
 
 
-def memory_of(image: Any) -> NDArray[np.uint8] | None:
-    """Channels last, if Pillow can lend it. An RGB pixel has a fourth byte, which means nothing."""
+def memory_of(image: Image) -> NDArray[np.uint8] | None:
+    """Return the image's own memory, channels last, or None if Pillow can't lend it. RGB has an unused fourth byte."""
     # Pillow can't export memory that it has only borrowed, nor padded rows, nor a large image's several blocks.
     if not hasattr(image, "__arrow_c_array__") or image.readonly or _imaging.get_alignment() != 1:
         return None
@@ -52,7 +53,8 @@ def memory_of(image: Any) -> NDArray[np.uint8] | None:
         return None
 
 
-def pixels_of(image: Any) -> NDArray[np.uint8]:
+def pixels_of(image: Image) -> NDArray[np.uint8]:
+    """Return the image's own memory if Pillow lends it, and otherwise a copy."""
     image.load()
     pixels = memory_of(image)
     return np.atleast_3d(np.asarray(image)) if pixels is None else pixels

@@ -7,7 +7,7 @@ from ...fusing.releases import Releases
 RELEASES = Releases("torchvision", torchvision.__version__, "0.21", "0.29")
 
 HAS_CLAMPING_MODES = RELEASES.number >= (0, 23)
-"""Before, boxes were always clamped, and there were no keypoints."""
+"""Earlier releases always clamp boxes, and have no keypoints."""
 CLAMPS_KEYPOINTS = RELEASES.number < (0, 24)
 ADDS_NOISE_TO_BYTES = RELEASES.number >= (0, 24)
 SWAPS_ELASTIC_SIDES = RELEASES.number < (0, 26)

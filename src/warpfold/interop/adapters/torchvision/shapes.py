@@ -1,4 +1,4 @@
-"""Boxes and keypoints, carried by torchvision's rules: every row stays, and each transform fits and clamps anew."""
+"""Boxes and keypoints under torchvision's rules: no row is dropped, and each transform fits and clamps them anew."""
 
 from typing import Any
 
@@ -17,35 +17,41 @@ XYXY, XYWH, CXCYWH = UPRIGHT = BoundingBoxFormat.XYXY, BoundingBoxFormat.XYWH, B
 
 
 class Shapes:
-    """`points` is shaped (..., 2), and is never written to.
+    """A table of boxes or keypoints. `points` is shaped (..., 2), and is replaced but never written to.
 
-    It is None where rounding and clamping are left to torchvision's own kernels, as for integers and rotated boxes.
+    `points` is None if the table is left to torchvision's own kernels, as integers and rotated boxes are. `given` is
+    the tensor that was passed, until the table changes.
     """
 
     points: Array | None
     last_pixel = 0
     """What a flip subtracts from the side of the canvas."""
 
-    def __init__(self, given: Any) -> None:
+    def __init__(self, given: torch.Tensor) -> None:
         self.load(given)
 
-    def load(self, given: Any) -> None:
-        self.given, self.kind, array = given, type(given), to_array(given)
+    def load(self, given: torch.Tensor) -> None:
+        self.given = given
+        self.kind = type(given)
+        array = to_array(given)
         with torch._C.DisableTorchFunctionSubclass():
             self.device = None if given.is_cpu else given.device
         self.canvas: Canvas = (given.canvas_size[1], given.canvas_size[0])
         self.points = self._read(array) if array.dtype.char in "fd" else None
 
     def _read(self, array: Array) -> Array | None:
+        """Convert the tensor's values to `points`, or return None to leave them to torchvision."""
         return array
 
     def _written(self, points: Array) -> Array:
+        """Convert `points` back to the tensor's layout."""
         return points
 
     def _attributes(self) -> dict[str, Any]:
         return {"canvas_size": self.canvas[::-1]}
 
-    def value(self) -> Any:
+    def value(self) -> torch.Tensor:
+        """Return the table as torchvision would."""
         if self.given is not None:
             return self.given if self.kind is not torch.Tensor else self.given.as_subclass(torch.Tensor)
         assert self.points is not None
@@ -57,7 +63,8 @@ class Shapes:
         return tensor
 
     def set(self, points: Array) -> None:
-        self.points, self.given = points, None
+        self.points = points
+        self.given = None
 
     def detach(self) -> None:
         """Make sure that the result shares no memory with the input."""
@@ -74,12 +81,16 @@ class Shapes:
             self.set(self.points[rows])
 
     def follow(self, steps: Steps) -> None:
+        """Move the points through these maps."""
         for step in steps:
             assert type(step) is Map
             self.set(self._mapped(self.points, step))
             self.canvas = step.canvas
 
     def _mapped(self, points: Any, step: Map) -> Array:
+        """Move the points by one map, which is a shift, a warp, a flip or a resize, with torchvision's arithmetic for
+        each.
+        """
         a, b, c, d, e, f, g, h, _ = step.matrix
         if a == e == 1 and not (b or d or g or h):
             return points - np.array((c, f), points.dtype)
@@ -87,7 +98,8 @@ class Shapes:
             return self._warped(points, invert(step.matrix))
         if a < 0 or e < 0:
             return self._flipped(points, int(e < 0))
-        (width, height), (old_width, old_height) = step.canvas, self.canvas
+        width, height = step.canvas
+        old_width, old_height = self.canvas
         return points * np.array((width / old_width, height / old_height), points.dtype)
 
     def _flipped(self, points: Array, axis: int) -> Array:
@@ -114,9 +126,9 @@ class KeyPoints(Shapes):
 
 
 class Boxes(Shapes):
-    """`points` holds the top left and bottom right corners of each, whatever its `format`."""
+    """`points` holds the top left and bottom right corners of each box, whatever its `format`."""
 
-    def load(self, given: Any) -> None:
+    def load(self, given: torch.Tensor) -> None:
         self.format = given.format
         self.clamping_mode = given.clamping_mode if HAS_CLAMPING_MODES else "hard"
         super().load(given)
@@ -154,8 +166,12 @@ class Boxes(Shapes):
         return np.stack([corners.min(axis=1), corners.max(axis=1)], axis=1)
 
     def valid(self, points: Array, min_size: float, min_area: float) -> Array:
-        """Plain Python is faster than NumPy for a picture's few boxes, but the sides need the array's own rounding."""
-        (width, height), sides = self.canvas, points[:, 1] - points[:, 0]
+        """Return a mask of the boxes that are large enough and lie inside the canvas.
+
+        Plain Python is faster than NumPy for a picture's few boxes, but the sides need the array's own rounding.
+        """
+        width, height = self.canvas
+        sides = points[:, 1] - points[:, 0]
         rows = zip(points.tolist(), sides.tolist(), (sides[:, 0] * sides[:, 1]).tolist())
         return np.array(
             [

@@ -1,4 +1,4 @@
-"""Flips, resizes, crops and pads."""
+"""Rules for flips, resizes, crops and pads."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from ....transforms.vision import RandomZoomOut, ScaleJitter
 from ....transforms.vision import geometry_ops as ops
 from ...fusing.rules import Config, Params, Rule
 from ...fusing.settings import Check
-from .acts import alike, cropping, fills, move, our_draw, resizing, warping
+from .appliers import alike, cropping, fills, move, our_draw, resizing, warping
 from .pictures import is_pil
 from .releases import RESIZES_MASKS_EXACTLY
 
@@ -23,7 +23,7 @@ def _flip(canvas: Canvas, axis: int) -> Steps:
 
 
 def _resized(canvas: Canvas, size: Sequence[int] | None, longest: int | None) -> Canvas:
-    """`size` is (height, width), or the shorter side alone, which `longest` may then limit."""
+    """Return the new canvas. `size` is (height, width), or the shorter side, with `longest` limiting the other."""
     if size and len(size) == 2:
         return size[1], size[0]
     short, long = sorted(canvas)
@@ -41,7 +41,8 @@ def _resize_to(settings: Config, frame: Frame, size: Sequence[int] | None, longe
 
 
 def _resize_refusal(settings: Config) -> str | None:
-    size, longest = settings.size, settings.max_size
+    size = settings.size
+    longest = settings.max_size
     return "its max_size contradicts its size" if size and longest and (len(size) > 1 or longest <= size[0]) else None
 
 
@@ -62,7 +63,7 @@ def _draw_side(settings: Config, rng: Rng, frame: Frame) -> Params:
 
 
 def centred(canvas: Canvas, size: Canvas) -> Canvas:
-    """The corner of a box of this size in the middle of the canvas, which it may exceed."""
+    """Return the corner of a box of this size in the middle of the canvas. The box may be larger than the canvas."""
     spare = canvas[0] - size[0], canvas[1] - size[1]
     return tuple([round(room / 2) if room >= 0 else -(-room // 2) for room in spare])
 
@@ -74,11 +75,14 @@ def _centre_crop(settings: Config, params: Params, frame: Frame) -> Steps:
 
 
 def random_window(canvas: Canvas, scale: Sequence[float], ratio: Sequence[float], rng: Rng, tries: int = 10) -> Params:
-    """A box with a share `scale` of the area. If none of the tries fits, it is the largest one in the middle."""
-    (columns, rows), (least, most), (narrowest, widest) = canvas, scale, ratio
+    """Draw a box whose share of the area is within `scale`. If no try fits, return the largest box in the middle."""
+    columns, rows = canvas
+    least, most = scale
+    narrowest, widest = ratio
     low, high = math.log(narrowest), math.log(widest)
     for _ in range(tries):
-        area, aspect = columns * rows * rng.uniform(least, most), math.exp(rng.uniform(low, high))
+        area = columns * rows * rng.uniform(least, most)
+        aspect = math.exp(rng.uniform(low, high))
         width, height = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
         if 0 < width <= columns and 0 < height <= rows:
             top, left = rng.integer(0, rows - height), rng.integer(0, columns - width)
@@ -88,7 +92,9 @@ def random_window(canvas: Canvas, scale: Sequence[float], ratio: Sequence[float]
 
 
 def _resized_crop(settings: Config, params: Params, frame: Frame) -> Steps:
-    (height, width), window, kernel = settings.size, (params["width"], params["height"]), settings.interpolation
+    height, width = settings.size
+    window = params["width"], params["height"]
+    kernel = settings.interpolation
     if getattr(frame, "is_mask", False):
         kernel = "nearest"  # even where the image's is "nearest-exact"
     resize = ops.resize_from(window, width, height, kernel, settings.antialias, is_pil(frame))
@@ -96,7 +102,7 @@ def _resized_crop(settings: Config, params: Params, frame: Frame) -> Steps:
 
 
 def _pad_by(settings: Config, frame: Frame, padding: Sequence[int], mode: str) -> list[Step]:
-    """`padding` is for all sides, for x and y, or for left, top, right and bottom."""
+    """Pad by one number for all sides, by two for x and y, or by four for left, top, right and bottom."""
     sides = [*padding] * (4 // len(padding))
     return ops.pad(frame, sides, mode, *fills(settings, frame, pads=True))
 
@@ -107,7 +113,8 @@ def _pad(settings: Config, params: Params, frame: Frame) -> Steps:
 
 
 def _draw_crop(settings: Config, rng: Rng, frame: Frame) -> Params:
-    (columns, rows), (height, width) = frame.canvas, settings.size
+    columns, rows = frame.canvas
+    height, width = settings.size
     left, right, top, bottom = settings.padding or (0, 0, 0, 0)
     across, down = columns + left + right - width, rows + top + bottom - height
     if min(across, down) < 0 and not settings.pad_if_needed:
@@ -131,32 +138,43 @@ def _padded_crop(settings: Config, params: Params, frame: Frame) -> Steps:
 
 
 def _crop_is_plain(settings: Config, params: Params, canvas: Canvas) -> bool:
-    """Boxes stay unclamped where nothing happens, and are refused at a border that repeats the picture."""
+    """Whether labels follow the crop's maps. torchvision doesn't clamp if nothing changes, and refuses a repeating
+    border.
+    """
     return settings.padding_mode == "constant" if params["needs_pad"] else params["needs_crop"]
 
 
 RULES = {
-    "RandomHorizontalFlip": Rule(lambda s, _, frame: _flip(frame.canvas, 0), act=move),
-    "RandomVerticalFlip": Rule(lambda s, _, frame: _flip(frame.canvas, 1), act=move),
-    "Resize": Rule(lambda s, _, frame: _resize_to(s, frame, s.size, s.max_size), Check(_resize_refusal), act=resizing),
-    "ScaleJitter": Rule(
-        _resize_as_drawn, draw=our_draw, act=resizing, read=alike(ScaleJitter, "target_size", "scale_range")
+    "RandomHorizontalFlip": Rule(lambda settings, _, frame: _flip(frame.canvas, 0), applier=move),
+    "RandomVerticalFlip": Rule(lambda settings, _, frame: _flip(frame.canvas, 1), applier=move),
+    "Resize": Rule(
+        lambda settings, _, frame: _resize_to(settings, frame, settings.size, settings.max_size),
+        Check(_resize_refusal),
+        applier=resizing,
     ),
-    "RandomShortestSize": Rule(_resize_as_drawn, draw=_draw_shortest, act=resizing),
-    "RandomResize": Rule(_resize_as_drawn, draw=_draw_side, act=resizing),
+    "ScaleJitter": Rule(
+        _resize_as_drawn, draw=our_draw, applier=resizing, read=alike(ScaleJitter, "target_size", "scale_range")
+    ),
+    "RandomShortestSize": Rule(_resize_as_drawn, draw=_draw_shortest, applier=resizing),
+    "RandomResize": Rule(_resize_as_drawn, draw=_draw_side, applier=resizing),
     "CenterCrop": Rule(
         _centre_crop,
-        act=partial(cropping, labels_follow=lambda s, _, canvas: s.size[1] <= canvas[0] and s.size[0] <= canvas[1]),
+        applier=partial(
+            cropping,
+            labels_follow=lambda settings, _, canvas: settings.size[1] <= canvas[0] and settings.size[0] <= canvas[1],
+        ),
     ),
     "RandomResizedCrop": Rule(
-        _resized_crop, draw=lambda s, rng, frame: random_window(frame.canvas, s.scale, s.ratio, rng), act=cropping
+        _resized_crop,
+        draw=lambda settings, rng, frame: random_window(frame.canvas, settings.scale, settings.ratio, rng),
+        applier=cropping,
     ),
-    "RandomCrop": Rule(_padded_crop, draw=_draw_crop, act=partial(cropping, labels_follow=_crop_is_plain)),
-    "Pad": Rule(_pad, act=partial(warping, labels_follow=lambda s, *_: s.padding_mode == "constant")),
+    "RandomCrop": Rule(_padded_crop, draw=_draw_crop, applier=partial(cropping, labels_follow=_crop_is_plain)),
+    "Pad": Rule(_pad, applier=partial(warping, labels_follow=lambda settings, *_: settings.padding_mode == "constant")),
     "RandomZoomOut": Rule(
-        lambda s, params, frame: _pad_by(s, frame, params["padding"], "constant"),
+        lambda settings, params, frame: _pad_by(settings, frame, params["padding"], "constant"),
         draw=our_draw,
-        act=warping,
+        applier=warping,
         read=alike(RandomZoomOut, "side_range"),
     ),
 }

@@ -11,18 +11,26 @@ import PIL.Image
 import torch
 from torch.utils._pytree import SUPPORTED_NODES
 
-Route = int | list[tuple[Any, "Route"]] | Literal["table", "other"]
-"""The place of a leaf among the leaves; a container's keys that hold more than a scalar; or what else it is."""
+Structure = int | list[tuple[Any, "Structure"]] | Literal["table", "other"]
+"""Where the leaves lie within a value.
+
+For a leaf, this is its index among the leaves. For a container, it lists each key that holds more than a scalar, with
+the structure there. "table" stands for nested lists of numbers, and "other" for anything else.
+"""
 
 LEAVES = torch.Tensor, PIL.Image.Image, np.ndarray
 _SCALARS = frozenset([int, float, str, bool, type(None)])
-_DICTS, _SEQUENCES = (dict, OrderedDict, defaultdict), (tuple, list, deque)
-_NUMBERS, _LISTS = frozenset([int, float]), frozenset([list])
+_DICTS = dict, OrderedDict, defaultdict
+_SEQUENCES = tuple, list, deque
+_NUMBERS = frozenset([int, float])
+_LISTS = frozenset([list])
 _head = itemgetter(slice(8))
 
 
 def _is_table(rows: list[Any]) -> bool:
-    """Whether the list holds only numbers, at any one depth, as COCO's polygons do. A row is known by its first few."""
+    """Whether the list holds only numbers, all at one depth, as COCO's polygons do. Only each row's first few are
+    tested.
+    """
     rows = [rows]
     while not (kinds := set(map(type, chain.from_iterable(map(_head, rows))))) <= _NUMBERS:
         if kinds != _LISTS or not _LISTS.issuperset(map(type, rows := [*chain.from_iterable(rows)])):
@@ -30,8 +38,8 @@ def _is_table(rows: list[Any]) -> bool:
     return True
 
 
-def find(node: Any, leaves: list[Any]) -> Route:
-    """Append the leaves in torchvision's order."""
+def find(node: Any, leaves: list[Any]) -> Structure:
+    """Append the node's leaves to `leaves` in torchvision's order, and return where they lie."""
     kind = type(node)
     if kind is list and _is_table(node):
         return "table"
@@ -53,14 +61,21 @@ def _copied(table: list[Any]) -> list[Any]:
     return list(map(_copied, table)) if table and type(table[0]) is list else table[:]
 
 
-def rebuilt(node: Any, route: Route, leaves: list[Any]) -> Any:
-    """The same structure around other leaves. Every container is new, as in torchvision's results."""
-    if isinstance(route, int):
-        return leaves[route]
-    if isinstance(route, str):
-        return _copied(node) if route == "table" else node
+def rebuilt(node: Any, structure: Structure, leaves: list[Any]) -> Any:
+    """Return the node's structure with other leaves in it. Every container is new, as in torchvision's results."""
+    if isinstance(structure, int):
+        return leaves[structure]
+    if isinstance(structure, str):
+        return _copied(node) if structure == "table" else node
     kind = type(node)
-    twin = node.copy() if kind is dict else list(node) if isinstance(node, tuple) else copy(node)
-    for key, onwards in route:
-        twin[key] = leaves[onwards] if type(onwards) is int else rebuilt(node[key], onwards, leaves)
-    return tuple(twin) if kind is tuple else kind(*twin) if isinstance(node, tuple) else twin
+    if kind is dict:
+        twin = node.copy()
+    elif isinstance(node, tuple):
+        twin = list(node)
+    else:
+        twin = copy(node)
+    for key, inner in structure:
+        twin[key] = leaves[inner] if type(inner) is int else rebuilt(node[key], inner, leaves)
+    if kind is tuple:
+        return tuple(twin)
+    return kind(*twin) if isinstance(node, tuple) else twin

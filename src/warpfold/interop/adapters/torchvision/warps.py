@@ -1,4 +1,4 @@
-"""Rotations, affine and perspective maps, and elastic fields."""
+"""Rules for rotations, affine and perspective maps, and elastic fields."""
 
 from functools import partial
 
@@ -15,7 +15,7 @@ from ....transforms.rng import Rng
 from ....transforms.vision import geometry_ops as ops
 from ...fusing.rules import Config, Params, Rule
 from ...fusing.settings import Check
-from .acts import fills, warping
+from .appliers import fills, warping
 from .pictures import is_pil
 from .releases import SWAPS_ELASTIC_SIDES
 
@@ -26,7 +26,8 @@ def _rotate(settings: Config, params: Params, frame: Frame) -> Steps:
 
 
 def _draw_affine(settings: Config, rng: Rng, frame: Frame) -> Params:
-    shift, shear = (0, 0), settings.shear or (0.0, 0.0)
+    shift = 0, 0
+    shear = settings.shear or (0.0, 0.0)
     if settings.translate is not None:
         x, y = (share * side for share, side in zip(settings.translate, frame.canvas))
         shift = round(rng.uniform(-x, x)), round(rng.uniform(-y, y))
@@ -61,19 +62,21 @@ def _white_noise(xp: Math, _: Value, reach: Value) -> Value:
 
 
 def _draw_elastic(settings: Config, rng: Rng, frame: Frame) -> Params:
-    """The field is in torch's units, of which the canvas spans 2."""
-    canvas, fields = frame.canvas, []
-    for side, alpha, own in zip(canvas[::-1] if SWAPS_ELASTIC_SIDES else canvas, settings.alpha, settings.sigma):
-        radius = int(8 * own + 1) // 2
+    """Draw a field of displacements in torch's units, in which the canvas spans 2."""
+    canvas = frame.canvas
+    fields = []
+    for side, alpha, axis_sigma in zip(canvas[::-1] if SWAPS_ELASTIC_SIDES else canvas, settings.alpha, settings.sigma):
+        radius = int(8 * axis_sigma + 1) // 2
         if radius >= min(canvas):
-            raise ValueError(f"a sigma of {own} is too wide for the image")
+            raise ValueError(f"a sigma of {axis_sigma} is too wide for the image")
         blur = [Filter([gaussian(sigma, radius) for sigma in settings.sigma])] if radius > 0 else []
         fields.append(frame.compute(blank(canvas), [Pixel(_white_noise, alpha / side, seed=rng.seed()), *blur]))
     return {"displacement": torch.from_numpy(np.stack(fields).transpose(3, 1, 2, 0))}
 
 
 def _elastic(settings: Config, params: Params, frame: Frame) -> Steps:
-    field, (width, height) = params["displacement"].numpy()[0], frame.canvas
+    field = params["displacement"].numpy()[0]
+    width, height = frame.canvas
     grid = Grid(frame.canvas, (1.0, 1.0), (0.5, 0.5))
     bend = displacement(field[..., 0] * (width / 2), field[..., 1] * (height / 2), grid)
     kernel = "nearest" if settings.interpolation == "nearest" else "linear"
@@ -90,12 +93,12 @@ RULES = {
     # With `expand`, torchvision puts labels against the new canvas's corner, but the picture at its centre.
     "RandomRotation": Rule(
         _rotate,
-        draw=lambda s, rng, _: {"angle": rng.uniform(*s.degrees)},
-        act=partial(warping, labels_follow=lambda s, *_: not s.expand),
+        draw=lambda settings, rng, _: {"angle": rng.uniform(*settings.degrees)},
+        applier=partial(warping, labels_follow=lambda settings, *_: not settings.expand),
     ),
-    "RandomAffine": Rule(_affine, draw=_draw_affine, act=warping),
-    "RandomPerspective": Rule(_perspective, draw=_draw_perspective, act=warping),
+    "RandomAffine": Rule(_affine, draw=_draw_affine, applier=warping),
+    "RandomPerspective": Rule(_perspective, draw=_draw_perspective, applier=warping),
     "ElasticTransform": Rule(
-        _elastic, Check(_elastic_refusal), draw=_draw_elastic, act=partial(warping, labels_follow=lambda *_: False)
+        _elastic, Check(_elastic_refusal), draw=_draw_elastic, applier=partial(warping, labels_follow=lambda *_: False)
     ),
 }

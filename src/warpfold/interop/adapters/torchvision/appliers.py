@@ -1,7 +1,8 @@
-"""How the steps of a rule reach the several targets of one of torchvision's calls, and what many rules share.
+"""Appliers, which apply a rule's draw to all the targets of a sample, and helpers that many rules share.
 
-A rule's settings are a copy of the v2 transform, which always fires. A call by keywords needs only its steps. An act
-raises a ValueError before it has changed anything, if torchvision must take over.
+A rule's settings are a copy of the v2 transform that always fires. In a pipeline that is called by keywords, only the
+rule's steps are used, and no applier. If torchvision must take over, an applier raises a ValueError before it has
+changed anything.
 """
 
 from collections.abc import Callable
@@ -15,11 +16,11 @@ from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ...fusing.rules import Config, Params, Rule
 from .pictures import Picture, Pillow, is_pil, kind_of
-from .scene import Scene
+from .sample import Sample
 
 
 def add_to(pictures: list[Picture], rule: Rule, settings: Config, params: Params, views: bool = False) -> Steps:
-    """Each gets steps for its own size, class and type. The first one's are returned.
+    """Give each picture the steps for its own size, class and type, and return the first picture's steps.
 
     views: whether the original returns its input, or a view of it, where it has nothing to do but crop.
     """
@@ -37,15 +38,18 @@ def add_to(pictures: list[Picture], rule: Rule, settings: Config, params: Params
     return steps
 
 
-def recolour(rule: Rule, settings: Config, params: Params, scene: Scene, views: bool = False) -> None:
-    add_to(scene.images, rule, settings, params, views)
+def recolour(rule: Rule, settings: Config, params: Params, sample: Sample, views: bool = False) -> None:
+    """Change only the images. This is the default applier."""
+    add_to(sample.images, rule, settings, params, views)
 
 
-def recolour_each(rule: Rule, settings: Config, params: Params, scene: Scene) -> None:
-    """For a draw that gives each item of a batch steps of its own."""
-    if all(image.count == 1 for image in scene.images):
-        return recolour(rule, settings, params, scene)
-    for image in scene.images:
+def recolour_each(rule: Rule, settings: Config, params: Params, sample: Sample) -> None:
+    """Change only the images, with separate steps for each item of a batch. The rule gets its index as
+    `params["item"]`.
+    """
+    if all(image.count == 1 for image in sample.images):
+        return recolour(rule, settings, params, sample)
+    for image in sample.images:
         steps = [rule.apply(settings, {**params, "item": item}, image) for item in range(image.count)]
         image.add_each(steps, type(settings).__name__)
 
@@ -54,25 +58,27 @@ def move(
     rule: Rule,
     settings: Config,
     params: Params,
-    scene: Scene,
+    sample: Sample,
     views: bool = False,
     clamps: bool = False,
     labels_follow: Callable[[Config, Params, Canvas], bool] = lambda settings, params, canvas: True,
 ) -> None:
-    """Move the images, the masks and the objects.
+    """Move the images, the masks, the boxes and the keypoints.
 
-    clamps: whether boxes are clamped after it, if their mode asks.
-    labels_follow: false where torchvision moves boxes and keypoints otherwise than by the picture's maps.
+    views: as for `add_to`.
+    clamps: whether boxes are clamped afterwards, if their clamping mode asks for that.
+    labels_follow: returns False if torchvision moves boxes and keypoints otherwise than by the picture's maps. They
+        then go through its own kernel.
     """
-    pictures = scene.images + scene.label_maps
+    pictures = sample.images + sample.label_maps
     canvas = pictures[0].canvas if pictures else None
     steps = add_to(pictures, rule, settings, params, views)
     for picture in pictures if clamps else ():
-        if picture.kind is Pillow:  # it has no views, so its crops, which are the ones that clamp, always copy
+        if picture.kind is Pillow:  # Pillow has no views, so a crop always copies. Crops are among those that clamp.
             picture.detach()
-    for shapes in scene.shapes:
+    for shapes in sample.shapes:
         if shapes.points is None or shapes.canvas != canvas or not labels_follow(settings, params, shapes.canvas):
-            scene.delegate(shapes, settings, params)
+            sample.delegate(shapes, settings, params)
             continue
         shapes.follow(steps)
         shapes.detach()
@@ -86,8 +92,8 @@ cropping = partial(move, views=True, clamps=True)
 warping = partial(move, clamps=True)
 
 
-def alike(kind: Any, *names: str) -> Callable[[Config], Any]:
-    """Reads the setting `ours`: our transform, with these of the original's arguments."""
+def alike(kind: Callable[..., object], *names: str) -> Callable[[Config], Any]:
+    """Return a `Rule.read` that builds our transform `kind` from the named arguments, as the setting `ours`."""
     return lambda settings: {"ours": kind(**{name: getattr(settings, name) for name in names})}
 
 
@@ -111,8 +117,11 @@ def _fill_for(fills: dict[Any, Any], kind: type, truncates: bool) -> Fill:
 
 
 def fills(settings: Config, frame: Frame, pads: bool = False) -> tuple[Fill, Fill]:
-    """Those of the image and of the mask. Pads and Pillow cut fractions off, where a tensor's warp rounds."""
-    kind, encoding = kind_of(frame), frame.encoding
+    """Return the fills for the image and for the mask. Pads and Pillow cut fractions off, whereas a tensor's warp
+    rounds.
+    """
+    kind = kind_of(frame)
+    encoding = frame.encoding
     if kind is not tv_tensors.Mask:
         fill = _fill_for(settings._fill, kind, encoding.integer and (pads or is_pil(frame)))
         return fill, 0 if isinstance(frame, Picture) else _fill_for(settings._fill, tv_tensors.Mask, False)
