@@ -74,13 +74,13 @@ class Library(Protocol):
         """Return a transform or container for use in any Compose. Its native parts are `Untranslated`."""
 
     def fused(self, native: Foreign, transform: Transform, options: Mapping[str, Any]) -> Fused:
-        """Return the engine that runs `transform`, which is the translation of `native`. `options` are as for Compose."""
+        """Return the engine that runs `transform`, the translation of `native`. `options` are as for Compose."""
 
     def members(self, native: Foreign) -> list[Any] | None:
         """Return a container's members, each callable as the container is, or None for a single transform."""
 
     def pinned(self, native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
-        """Force the transform to fire, draw parameters that suit this call, and inject them into both versions."""
+        """Force the transform to fire, draw parameters for this call, and inject them into both versions."""
 
     def call_for(self, native: Foreign, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Return arguments with which the pipeline takes this RGB array, with a mask and boxes if it accepts them."""

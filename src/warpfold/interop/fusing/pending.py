@@ -85,9 +85,6 @@ class Pending:
         device = device_of(self.source)
         canvas, channels, encoding = self.form
         kept = self.kept_items
-        name = self.name
-        start = self.start
-        options = self.options
         if not self.is_batch:
             sources = [source]
         elif kept is None:
@@ -105,9 +102,9 @@ class Pending:
         if self.item_steps and self.steps:
             programs = [earlier + self.steps for earlier in programs]
         if programs:
-            self.describe(programs[0], start)
+            self.describe(programs[0], self.start)
         for steps, pixels, view in zip(programs, sources, views):
-            queue.add(name, (steps, start, options, pixels, view), device, gradient)
+            queue.add(self.name, (steps, self.start, self.options, pixels, view), device, gradient)
         return result
 
     def computed(self) -> Pixels:

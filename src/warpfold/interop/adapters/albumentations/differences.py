@@ -94,7 +94,7 @@ _TABLE = (
 
 
 def differences(native: Foreign) -> dict[str, str]:
-    """Map each kind of target to why it may differ after this pipeline, as in `Injected.differences`."""
+    """Return why each kind of target may differ after this pipeline, as in `Injected.differences`."""
     return {
         target: f"{name}: {difference.reason}"
         for name, difference in _differences_in(native)

@@ -69,6 +69,10 @@ def _grey(settings: Config, params: Params, frame: Frame) -> Steps:
     return [] if stays else ops.grey(frame, settings.num_output_channels, is_pil(frame))
 
 
+def _grey_refusal(settings: Config) -> str | None:
+    return None if settings.num_output_channels in (1, 3) else "num_output_channels is neither 1 nor 3"
+
+
 def _solarize(settings: Config, params: Params, frame: Frame) -> Steps:
     if settings.threshold > frame.encoding.low + frame.encoding.span and not is_pil(frame):
         raise ValueError(f"the threshold {settings.threshold} is above white")
@@ -129,14 +133,7 @@ RULES = {
         lambda _, params, frame: ops.permute_channels(frame, [*map(int, params["permutation"])]),
         draw=lambda _, rng, frame: {"permutation": rng.shuffled(range(frame.channels))},
     ),
-    "Grayscale": Rule(
-        _grey,
-        Check(
-            lambda settings: (
-                None if settings.num_output_channels in (1, 3) else "num_output_channels is neither 1 nor 3"
-            )
-        ),
-    ),
+    "Grayscale": Rule(_grey, Check(_grey_refusal)),
     "RandomGrayscale": Rule(lambda settings, _, frame: ops.grey(frame, frame.channels, is_pil(frame))),
     "RGB": Rule(lambda settings, _, frame: ops.grey(frame, 3) if frame.channels < 3 else [], applier=converting),
     "RandomInvert": Rule(lambda settings, _, frame: ops.invert(frame)),
