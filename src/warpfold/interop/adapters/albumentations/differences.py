@@ -114,7 +114,7 @@ def _differences_in(native: Foreign) -> list[tuple[str, _Difference]]:
 
 
 def notes(native: Foreign) -> list[str]:
-    """Return a line of `explain()` for each difference, except for those about labels that the pipeline doesn'native take."""
+    """Return a line of `explain()` for each difference, except those about labels that the pipeline doesn't take."""
     absent = {"boxes", "keypoints"} - {name.removeprefix("b") for name in getattr(native, "processors", ())}
     found = [
         (name, difference) for name, difference in _differences_in(native) if set(difference.targets.split()) - absent
