@@ -31,7 +31,9 @@ def images():
     return torch.stack([on_device(smooth(10, 13)), on_device(smooth(20, 26)[::2, ::2])]) / 400 + 0.1
 
 
-@pytest.mark.parametrize("transforms", [*([one] for one in SMOOTH), SMOOTH[:8]], ids=lambda own: type(own[-1]).__name__)
+@pytest.mark.parametrize(
+    "transforms", [*([one] for one in SMOOTH), SMOOTH[:8]], ids=lambda transforms: type(transforms[-1]).__name__
+)
 def test_gradients_match_differences(transforms):
     pipeline, given, generator = wf.Compose(transforms), images().requires_grad_(), torch.Generator().manual_seed(0)
 
@@ -57,7 +59,7 @@ def test_gradients_are_finite_at_black_and_reach_clips_and_volumes():
 
 
 @pytest.mark.parametrize(
-    "opaque", [wf.ImageCompression(p=1), wf.Lambda(image=lambda image, **_: image)], ids=["codec", "own"]
+    "opaque", [wf.ImageCompression(p=1), wf.Lambda(image=lambda image, **_: image)], ids=["codec", "lambda"]
 )
 def test_an_opaque_function_refuses_a_gradient(opaque):
     with pytest.raises(ValueError, match="no gradient passes"):

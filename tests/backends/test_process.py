@@ -109,8 +109,8 @@ def test_calls_leave_nothing_behind():
     samples = [sample(key) for key in range(20)]
 
     def blocks_after(rounds):
-        for own in samples * rounds:
-            augment(**own)
+        for data in samples * rounds:
+            augment(**data)
         cycles = gc.collect()
         return sys.getallocatedblocks(), cycles
 

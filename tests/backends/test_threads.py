@@ -143,7 +143,7 @@ def test_an_interrupt_is_not_lost_behind_another_error():
 def test_an_idle_thread_holds_no_pixels():
     meeting, pixels = threading.Barrier(2, timeout=30), np.zeros(9)
     reference = weakref.ref(pixels)
-    spread(lambda _, own=pixels: meeting.wait(), 2, 2)
+    spread(lambda _, held=pixels: meeting.wait(), 2, 2)
     del pixels
     assert reference() is None
 

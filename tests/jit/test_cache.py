@@ -48,10 +48,10 @@ def test_the_second_time_nothing_is_made(folder):
 
 
 DAMAGE = {
-    "cut short": lambda own, other: own[: len(own) // 2],
-    "empty": lambda own, other: b"",
-    "one bit": lambda own, other: own[:-1] + bytes([own[-1] ^ 1]),
-    "another's": lambda own, other: other,
+    "cut short": lambda contents, other: contents[: len(contents) // 2],
+    "empty": lambda contents, other: b"",
+    "one bit": lambda contents, other: contents[:-1] + bytes([contents[-1] ^ 1]),
+    "another's": lambda contents, other: other,
 }
 
 
@@ -59,8 +59,8 @@ DAMAGE = {
 def test_damaged_files_are_made_again(folder, damage):
     expected = as_a_new_process()
     contents = [path.read_bytes() for path in files(folder)]
-    for path, own, other in zip(files(folder), contents, [*contents[1:], contents[0]]):
-        path.write_bytes(DAMAGE[damage](own, other))
+    for path, original, other in zip(files(folder), contents, [*contents[1:], contents[0]]):
+        path.write_bytes(DAMAGE[damage](original, other))
     np.testing.assert_equal(as_a_new_process(), expected)
     assert as_a_new_process()[1:] == (0, 0)
 
@@ -70,7 +70,7 @@ def test_it_is_private_and_trusts_no_file_that_others_could_write(folder, monkey
     disk = DiskCache(folder, b"")
     disk.write(2, b"code")
     (path,) = files(folder)
-    assert not any(own.stat().st_mode & 0o077 for own in (path, *path.parents[:3])) and disk.read(2) == b"code"
+    assert not any(made.stat().st_mode & 0o077 for made in (path, *path.parents[:3])) and disk.read(2) == b"code"
     with monkeypatch.context() as another_user:
         another_user.setattr(os, "geteuid", lambda: os.getuid() + 1)
         assert disk.read(2) is None
@@ -146,7 +146,7 @@ def test_code_that_nothing_uses_is_freed(folder, monkeypatch):
 WORKERS = """
 import hashlib, sys
 from torch.utils.data import DataLoader
-from tests.long_pipelines import long_pipeline, long_sample
+from tests.support.long_pipelines import long_pipeline, long_sample
 
 class Samples:
     augment = long_pipeline(1)

@@ -157,23 +157,23 @@ def test_it_draws_by_traces(name, monkeypatch):
     assert not offered and "Python" not in augment.explain(**data)
 
 
-class Own(wf.ImageOnlyTransform):
+class Custom(wf.ImageOnlyTransform):
     def apply(self, img, **params):
         return img
 
 
 def test_explain_names_the_members_that_draw_in_python():
-    members = [wf.Rotate(), wf.OneOf([wf.Blur(), wf.ImageCompression()], p=0.01), Own(), wf.BBoxSafeRandomCrop()]
+    members = [wf.Rotate(), wf.OneOf([wf.Blur(), wf.ImageCompression()], p=0.01), Custom(), wf.BBoxSafeRandomCrop()]
     lines = wf.Compose([*members, wf.ElasticTransform(p=0)]).explain(image=speckle(30, 30, 3)).splitlines()
     assert [line for line in lines if "Python" in line] == [
         "ImageCompression draws in Python: it needs the whole image",
-        "Own draws in Python: it is not one of warpfold's own transforms",
+        "Custom draws in Python: it is not one of warpfold's own transforms",
         "BBoxSafeRandomCrop draws in Python: it looks at the sample",
     ]
 
 
 def test_a_member_that_draws_in_python_leaves_the_others_to_their_traces(monkeypatch):
-    augment, image, offered = wf.Compose([wf.Rotate(), Own(p=1), wf.Blur()], seed=0), speckle(30, 30, 3), []
+    augment, image, offered = wf.Compose([wf.Rotate(), Custom(p=1), wf.Blur()], seed=0), speckle(30, 30, 3), []
     augment.prepare(image=image)
     monkeypatch.setattr(draws, "offer", lambda *given, offer=draws.offer: offered.append(given[0]) or offer(*given))
     for _ in range(20):

@@ -189,7 +189,7 @@ def test_an_unbound_calls_boxes_move_natively_and_keep_their_bits(rules, monkeyp
     for call, old in zip(calls, expected):
         for name in ("bboxes", "ids", "names"):
             np.testing.assert_array_equal(np.asarray(call()[name]), np.asarray(old[name]), strict=True)
-    assert len(done) > sum(own is not None for own in done) > len(done) / 2
+    assert len(done) > sum(result is not None for result in done) > len(done) / 2
 
 
 def test_boxes_are_checked_and_their_rules_may_change():
@@ -227,7 +227,7 @@ class Doubler(wf.ImageOnlyTransform):
 CHANGES = {
     "p": lambda augment: setattr(augment[0], "p", 0),
     "idle p": lambda augment: setattr(augment[3], "p", 1),
-    "own p": lambda augment: setattr(augment[4], "p", 1),
+    "custom p": lambda augment: setattr(augment[4], "p", 1),
     "function": lambda augment: setattr(augment[5], "image", lambda image, **_: image // 2),
     "argument": lambda augment: setattr(augment[1], "rotate", 77),
     "axis": lambda augment: augment[1].scale.update(x=(3, 3)),
@@ -310,14 +310,14 @@ def test_batches_of_lists_with_boxes_skip_python_too(threads, monkeypatch):
     augment = wf.Compose(transforms, wf.BboxParams("coco", ["ids", "names"], min_visibility=0.5), seed=0)
     samples, drawn, draw = [with_boxes("coco", key) for key in range(60)], [], batch.Member.draw
     samples[7]["image"] = samples[7]["image"].astype(np.float32)
-    columns = {name: [own[name] for own in samples] for name in samples[0]}
+    columns = {name: [given_sample[name] for given_sample in samples] for name in samples[0]}
     monkeypatch.setattr(batch.Member, "draw", lambda *given: (drawn.append(0), draw(*given)))
     for _ in range(3):
         drawn.clear()
         results = augment.batch(**columns, keys=range(60), threads=threads)
     assert len(drawn) < 20
-    for key, own in enumerate(samples):
-        for name, expected in in_python(augment, **own, key=key).items():
+    for key, given_sample in enumerate(samples):
+        for name, expected in in_python(augment, **given_sample, key=key).items():
             assert type(results[name][key]) is type(expected)
             np.testing.assert_array_equal(np.asarray(results[name][key]), np.asarray(expected), strict=True)
 
@@ -336,13 +336,13 @@ def test_a_batchs_boxes_move_together_and_are_still_each_samples_own(kind):
     transforms = [wf.Rotate(p=1), wf.CenterCrop(24, 20), wf.CoarseDropout(p=0.2)]
     augment = wf.Compose(transforms, wf.BboxParams("coco", ["ids", "names"], min_visibility=0.5), seed=0)
     samples = [with_boxes("coco", key * 5) for key in range(40)]
-    for own in samples:
-        own["bboxes"], own["ids"] = ALIKE[kind](own["bboxes"], own["ids"])
-    columns = {name: [own[name] for own in samples] for name in samples[0]}
+    for given_sample in samples:
+        given_sample["bboxes"], given_sample["ids"] = ALIKE[kind](given_sample["bboxes"], given_sample["ids"])
+    columns = {name: [given_sample[name] for given_sample in samples] for name in samples[0]}
     for _ in range(3):
         results = augment.batch(**columns, keys=range(40))
-    for key, own in enumerate(samples):
-        for name, expected in in_python(augment, **own, key=key).items():
+    for key, given_sample in enumerate(samples):
+        for name, expected in in_python(augment, **given_sample, key=key).items():
             assert type(results[name][key]) is type(expected)
             np.testing.assert_array_equal(np.asarray(results[name][key]), np.asarray(expected), strict=True)
     with pytest.raises(ValueError, match=r"sample 0: ids: 5 labels for 0 rows"):  # though the totals agree

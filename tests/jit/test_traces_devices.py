@@ -17,16 +17,16 @@ def test_native_draws_on_a_device_take_any_sizes_and_name_the_sample_at_fault():
     augment = wf.Compose(transforms, antialias=True, backend="triton")
     images = [on_device(IMAGE[: 9 + key, key:20]) for key in range(5)]
     for _ in range(3):
-        result = augment.batch(image=images, mask=[own[0] for own in images], keys=range(5))
-    for key, own in enumerate(images):
-        for name, expected in augment(image=own, mask=own[0], key=key).items():
+        result = augment.batch(image=images, mask=[image[0] for image in images], keys=range(5))
+    for key, image in enumerate(images):
+        for name, expected in augment(image=image, mask=image[0], key=key).items():
             assert torch.equal(result[name][key], expected)
     seldom = wf.Compose([wf.Resize(6, 7), wf.Rotate(fill_mask=300, p=0.3)], backend="triton")
     plain = [key for key in range(20) if "Rotate" not in seldom.explain(image=images[0], key=key)]
     keys = [*plain[:2], min(set(range(20)) - set(plain)), *plain[2:4]]
     for _ in range(3):
         with pytest.raises(ValueError, match=r"sample 2: mask: Rotate: .*300"):
-            seldom.batch(image=images, mask=[own[0] for own in images], keys=keys)
+            seldom.batch(image=images, mask=[image[0] for image in images], keys=keys)
 
 
 @pytest.mark.parametrize(

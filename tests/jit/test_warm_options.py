@@ -53,7 +53,7 @@ def samples(rng, count):
 
 
 def stacked(column):
-    if isinstance(column[0], torch.Tensor | np.ndarray) and len({own.shape for own in column}) == 1:
+    if isinstance(column[0], torch.Tensor | np.ndarray) and len({array.shape for array in column}) == 1:
         return (torch if isinstance(column[0], torch.Tensor) else np).stack(column)
     return column
 
@@ -61,7 +61,7 @@ def stacked(column):
 def plain(value):
     """All that a caller can tell of a result."""
     if isinstance(value, dict):
-        return {name: plain(own) for name, own in value.items()}
+        return {name: plain(part) for name, part in value.items()}
     if isinstance(value, torch.Tensor):
         return str(value.dtype), value.stride(), value.double().numpy()
     if isinstance(value, np.ndarray | Image.Image):
@@ -80,16 +80,16 @@ def outcome(function, **arguments):
 def test_warm_equals_fresh(seed):
     rng = random.Random(seed)
     warm, given = pipeline(rng), list(samples(rng, 6))
-    columns = {name: [own[name] for own in given] for name in given[0]}
-    columns = {name: stacked(own) for name, own in columns.items()} if rng.random() < 0.6 else columns
+    columns = {name: [sample[name] for sample in given] for name in given[0]}
+    columns = {name: stacked(column) for name, column in columns.items()} if rng.random() < 0.6 else columns
     options = some(rng, dtype=["float16", "bfloat16", "float64"], channels_last=[True], same_on_batch=[True])
 
     def outcomes(augment):
         whole = outcome(augment.batch, **columns, keys=range(6), **options)
-        return [whole, *(outcome(augment, **own, key=key) for key, own in enumerate(given))]
+        return [whole, *(outcome(augment, **sample, key=key) for key, sample in enumerate(given))]
 
     with untraced():
         fresh = outcomes(copy.deepcopy(warm))
     for _ in range(5):
         np.testing.assert_equal(outcomes(warm), fresh)
-    assert not any(isinstance(own, str) for own in fresh[1:]), fresh
+    assert not any(isinstance(sample, str) for sample in fresh[1:]), fresh

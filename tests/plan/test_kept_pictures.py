@@ -69,12 +69,12 @@ def test_a_layer_of_several_passes_leaves_the_images_pass_whole():
     assert "pass 2" in plan and "pass 3" not in plan
 
 
-@pytest.mark.parametrize("boundary", ["call", "survey", "in a layer"])
+@pytest.mark.parametrize("boundary", ["call", "readback", "in a layer"])
 def test_a_picture_is_kept_across_a_boundary(run, boundary):
     early, late, triple = Keep("early"), Keep("late"), Call(lambda image: image * 3)
     between = {
         "call": [triple],
-        "survey": [Readback([MEAN], lambda _: [Pixel(line, 3.0, 0.0)])],
+        "readback": [Readback([MEAN], lambda _: [Pixel(line, 3.0, 0.0)])],
         "in a layer": [Pixel(minus, Layer(late, [Pixel(line, -2 / 3, 0.0), triple]))],
     }[boundary]
     steps = [early, DOUBLE, late, *between, Pixel(minus, Layer(early, [BOX, BOX])), Pixel(minus, Layer(late))]

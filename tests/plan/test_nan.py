@@ -39,7 +39,7 @@ def test_nan_in_a_picture(row):
     spoilt = clean.copy()
     spoilt[68:73, 88:93] = np.nan
     augment = wf.Compose([row.make()])
-    check(row.name, *(augment(image=own, key=1, **row.data)["image"] for own in (clean, spoilt)), (70, 90), 0.05)
+    check(row.name, *(augment(image=pixels, key=1, **row.data)["image"] for pixels in (clean, spoilt)), (70, 90), 0.05)
     assert np.isnan(augment(image=clean * np.nan, key=1, **row.data)["image"]).any() or "Dropout" in row.name
 
 
@@ -54,7 +54,7 @@ def test_one_nan_in_a_volume(row):
     spoilt = clean.copy()
     spoilt[12, 14, 16] = np.nan
     augment = wf.Compose([row.make()])
-    results = (augment(volume=own, mask3d=labels + 1, key=1)["volume"] for own in (clean, spoilt))
+    results = (augment(volume=pixels, mask3d=labels + 1, key=1)["volume"] for pixels in (clean, spoilt))
     check(row.name, *results, (12, 14, 16), 0.1)
 
 

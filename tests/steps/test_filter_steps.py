@@ -54,7 +54,10 @@ each_kind = pytest.mark.parametrize("kind", KINDS)
 
 
 def scipys(image, step):
-    """In grey levels. NumPy makes the border, since SciPy's fails where the kernel is much larger than the image."""
+    """Return SciPy's result, in grey levels.
+
+    NumPy makes the border, since SciPy's fails where the kernel is much larger than the image.
+    """
     radii = [size // 2 for size in reversed(step.sizes)]
     result = np.pad(levels(image), [(radius, radius) for radius in (*radii, 0)], MODES[step.border])
     if isinstance(step, Median):
@@ -80,7 +83,7 @@ def check(backend, image, make, later=(), moved=lambda picture: picture, calls=1
 
 @each_kind
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
-def test_types_and_tapes(backend, kind, dtype):
+def test_types_and_traces(backend, kind, dtype):
     image = speckle(9, 181, 3, dtype=dtype)
     check(backend, image, lambda: KINDS[kind]("reflect_101"), calls=5 if backend == "cpu" else 1)
 
@@ -154,7 +157,7 @@ def test_averages_of_bytes_keep_flat_pictures_flat(level):
 @pytest.mark.parametrize("instructions", ["avx2", "baseline"])
 def test_older_instruction_sets(instructions):
     script = """
-from tests.test_filter_steps import *
+from tests.steps.test_filter_steps import *
 for make in KINDS.values():
     check("cpu", speckle(5, 99, 3), lambda: make("reflect"))
 """

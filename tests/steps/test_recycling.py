@@ -29,7 +29,7 @@ def test_a_result_keeps_its_values_while_anything_holds_it(holder):
 
 def test_the_next_batch_lies_where_the_last_one_did():
     def addresses():
-        return {own.ctypes.data for own in [FLIP(image=IMAGE)["image"] for _ in range(8)]}
+        return {result.ctypes.data for result in [FLIP(image=IMAGE)["image"] for _ in range(8)]}
 
     recycling.release()
     assert addresses() == addresses() and len(addresses()) == 8

@@ -119,7 +119,7 @@ def test_pillows_kernels(backend, kernel, theirs, canvas):
 
 
 @pytest.mark.parametrize("canvas", [(41, 30), (326, 90)])
-def test_leaning_nearest_is_torchs(backend, canvas):
+def test_legacy_nearest_is_torchs(backend, canvas):
     resize = Map(
         axis_aligned((163 / canvas[0], 121 / canvas[1]), (0, 0)),
         canvas,

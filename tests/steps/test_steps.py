@@ -47,7 +47,7 @@ class Fixed(Transform):
 
 
 def run(backend, make, *later, target="image", **data):
-    """Often enough for the cpu back end to reuse its traces, on arrays at new addresses."""
+    """Run the steps often enough for the cpu back end to reuse its traces, on arrays at new addresses."""
     augment = wf.Compose([Fixed(make), *later], backend=backend, value_range=None)
     results = [augment(**{"image": IMAGE.copy(), **data})[target] for _ in range(6)]
     np.testing.assert_array_equal(results[0], results[-1])
@@ -111,7 +111,7 @@ def test_a_kept_copy_takes_its_steps_and_the_image_does_not(backend):
     np.testing.assert_allclose(run(backend, make), IMAGE * 2 - boxed(IMAGE), atol=1e-5)
 
 
-def test_surveys_in_a_row_each_see_the_image_as_it_stands(backend):
+def test_readbacks_in_a_row_each_see_the_image_as_it_stands(backend):
     seen = []
 
     def look(*steps):
@@ -141,7 +141,7 @@ def test_a_layer_of_another_size_is_refused(backend):
         run(backend, lambda: [Pixel(minus, Layer(IMAGE[:2]))])
 
 
-def test_a_survey_gives_histograms_and_statistics(backend):
+def test_a_readback_gives_histograms_and_statistics(backend):
     seen = []
 
     def then(counts, means):
@@ -177,9 +177,9 @@ def test_a_mix_takes_each_target_from_each_sample(backend):
         return [Mix((20, 10), [Piece((0, 0), [crop(5, 6, 10, 10)]), Piece((12, 1), [], other)], 0.5, -1)]
 
     mask = speckle(37, 53).astype(np.int64)
-    for target, own, fill in (("image", IMAGE, 0.5), ("mask", mask, -1)):
-        expected = np.full_like(own[:10, :20], fill)
-        expected[:, :10], expected[1:, 12:19] = own[6:16, 5:15], other[target]
+    for target, source, fill in (("image", IMAGE, 0.5), ("mask", mask, -1)):
+        expected = np.full_like(source[:10, :20], fill)
+        expected[:, :10], expected[1:, 12:19] = source[6:16, 5:15], other[target]
         np.testing.assert_array_equal(run(backend, make, target=target, mask=mask), expected)
         np.testing.assert_array_equal(
             run(backend, make, wf.VerticalFlip(p=1), target=target, mask=mask), expected[::-1]

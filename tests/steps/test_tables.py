@@ -20,7 +20,7 @@ from warpfold.steps import (
     Table,
     Tabulate,
     formula,
-    solid,
+    volumetric,
 )
 from warpfold.transforms.intensity.statistics import GREATEST, LEAST, measures
 from warpfold.transforms.rng import Rng
@@ -37,7 +37,7 @@ VOLUME = np.random.default_rng(0).random((*SHAPE, 1), np.float32)
 @pytest.fixture(params=["cpu", "array", pytest.param("triton", marks=pytest.mark.device)])
 def run(request):
     def result(steps, volume=VOLUME):
-        augment = wf.Compose([Fixed(lambda: solid(steps))], backend=request.param)
+        augment = wf.Compose([Fixed(lambda: volumetric(steps))], backend=request.param)
         if request.param == "triton":
             return on_host(augment(volume=on_device(volume))["volume"])
         return augment(volume=volume)["volume"]
@@ -52,7 +52,7 @@ def listed(xp, _, table, sides):
 
 
 def entries(run, steps, table, volume=VOLUME):
-    """The table's, after the steps."""
+    """Return the table's entries after the steps."""
     result = run([*steps, Pixel(listed, table, volume.shape[1:3], channels=1)], volume)
     return result.ravel()[: table.rows * table.columns].reshape(table.rows, table.columns)
 
@@ -85,7 +85,7 @@ def test_bins_of_every_kind(run, kind):
     bins, table = Bins(10, kind), Computed("rows", 10, 3)
     found = entries(run, [Measure(bins), Tabulate(table, rows_at, bins, Table(range(10)))], table, volume)
     members = [volume[volume[..., 0] == place, 1:] for place in range(10)]
-    np.testing.assert_allclose(found, [[len(own), *getattr(own, kind)(axis=0)] for own in members], rtol=1e-5)
+    np.testing.assert_allclose(found, [[len(member), *getattr(member, kind)(axis=0)] for member in members], rtol=1e-5)
 
 
 @formula("stepped", mixes=True, clamps=False, aside=True)
@@ -123,7 +123,7 @@ def test_a_histogram_and_statistics_in_two_levels(run, monkeypatch):
     steps = [
         *measures(*statistics),
         Measure(Histogram()),
-        Tabulate(table, lambda xp, *own: list(own), Histogram(), *statistics),
+        Tabulate(table, lambda xp, *given: list(given), Histogram(), *statistics),
     ]
     found = entries(run, steps, table, volume)
     np.testing.assert_allclose(found[:, 0], np.bincount((volume * 255 + 0.5).astype(int).ravel()), atol=1)
@@ -153,7 +153,7 @@ def test_clusters_are_those_of_lloyds_algorithm(run, clusters):
     centres = np.linspace(lit.min(), lit.max(), clusters)
     for _ in range(10):
         nearest = abs(lit[:, None] - centres).argmin(axis=1)
-        centres = np.array([lit[nearest == own].mean() if own in nearest else centres[own] for own in range(clusters)])
+        centres = np.array([lit[nearest == k].mean() if k in nearest else centres[k] for k in range(clusters)])
     assert not found[shares <= 0.01].any()
     assert (found[shares > 0.01] == abs(lit[:, None] - centres).argmin(axis=1) + 1).mean() > 0.99
 
@@ -161,7 +161,7 @@ def test_clusters_are_those_of_lloyds_algorithm(run, clusters):
 def test_cells_are_convex_parts_of_their_clusters(run):
     volume = np.indices((14, 15, 16), np.float32)[2][..., None] + 1
     volume[0, 0, 0] = 0
-    (_, clusters), (_, cells) = (split(run, volume, 2, own) for own in ((), (4,)))
+    (_, clusters), (_, cells) = (split(run, volume, 2, counts) for counts in ((), (4,)))
     np.testing.assert_array_equal(np.ceil(cells / 4), clusters)
     assert len(np.unique(cells)) == 9
     for cell in range(1, 9):
@@ -175,4 +175,4 @@ def test_a_branch_leaves_the_image_as_it_was(run):
     greatest, table = Statistic("max"), Computed("greatest", 1)
     branch = Branch(Pixel(wf.steps.line, 3.0, 0.0), Measure(greatest), Keep("unread"))
     np.testing.assert_array_equal(run([branch]), VOLUME)
-    assert entries(run, [branch, Tabulate(table, lambda xp, own: own, greatest)], table) == VOLUME.max() * 3
+    assert entries(run, [branch, Tabulate(table, lambda xp, value: value, greatest)], table) == VOLUME.max() * 3

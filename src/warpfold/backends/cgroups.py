@@ -8,7 +8,7 @@ from pathlib import Path
 
 @cache
 def cpu_quota(root: Path = Path("/")) -> float:
-    """The lowest quota, in cores, of the process's own group and the groups above it. It is infinite if none has one.
+    """Return the lowest quota, in cores, of the process's group and those above it, or infinity if none has one.
 
     A container has its own group mounted as the top one, so the folders below that may not exist.
     """
@@ -20,9 +20,11 @@ def cpu_quota(root: Path = Path("/")) -> float:
     for line in memberships:
         _, controllers, path = line.split(":", 2)
         if not controllers:
-            mount, files = "sys/fs/cgroup", ["cpu.max"]  # version 2
+            mount = "sys/fs/cgroup"
+            files = ["cpu.max"]  # version 2
         elif "cpu" in controllers.split(","):
-            mount, files = "sys/fs/cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]  # version 1
+            mount = "sys/fs/cgroup/cpu"
+            files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"]  # version 1
         else:
             continue
         group = Path(path.lstrip("/"))
@@ -32,7 +34,7 @@ def cpu_quota(root: Path = Path("/")) -> float:
 
 
 def _quota_of(folder: Path, files: list[str]) -> float:
-    """The files hold the allowed time and then its period. Without a limit, the time is "max" or -1."""
+    """Return one group's quota. Its files hold the allowed time, which is "max" or -1 for no limit, and the period."""
     with suppress(OSError, ValueError):
         allowed, period = (int(word) for name in files for word in (folder / name).read_text().split())
         if allowed > 0:

@@ -1,4 +1,4 @@
-"""Many jobs at once, whose steps were drawn natively. A Python object for each would cost more than its draw."""
+"""Many jobs in one object, for steps that were drawn natively. An object for each job would cost more than its draw."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -10,20 +10,20 @@ from .driver import Job
 
 
 class Columns(NamedTuple):
-    """One target of a batch. In a list of jobs, it takes a place for each of its `samples`."""
+    """The jobs of one target of a batch. A position in a list of jobs counts each of its `samples` as one job."""
 
     samples: Sequence[int]
     words: Sequence[bytes]
-    """For each of the samples, those of its Packed steps."""
+    """For each of the samples, the words of its Packed steps."""
     steps_of: Callable[[int], Steps]
-    """Of a sample."""
+    """Returns a sample's steps as Python objects."""
     last: Steps
     """Further steps, which all samples take."""
     form: Form
-    """The first sample's. Others differ at most in size."""
+    """The form of the first sample. The others differ from it at most in size."""
     options: Options
     sources: Pixels | Mapping[int, Pixels]
-    """By sample: a stack, or single pictures."""
+    """Indexed by sample: a stack, or a mapping of single pictures."""
     destinations: Pixels
 
     def job(self, sample: int) -> Job:

@@ -1,4 +1,4 @@
-"""The arithmetic of table programs, as far as it is the same in every back end that generates code."""
+"""The part of `TableMath` that is the same in every back end that generates code."""
 
 from typing import Any, ClassVar
 
@@ -9,10 +9,12 @@ class DoubleMath:
     """Computes in doubles with a back end's code builder. `exp` and `log` keep the precision of float32."""
 
     code: Any
-    single_type: ClassVar[Any]
-    double_type: ClassVar[Any]
+    """The back end's builder of code."""
+    single_type: ClassVar[object]
+    double_type: ClassVar[object]
 
     def _double(self, a: Value) -> Value:
+        """Convert a number or a traced value to a traced double."""
         raise NotImplementedError
 
     def where(self, condition: Value, a: Value, b: Value) -> Value:

@@ -1,4 +1,4 @@
-"""Loading the cpu back end, where generated code can run at all."""
+"""Finding out whether the cpu back end can run here, and loading it early."""
 
 from functools import cache
 
@@ -8,7 +8,7 @@ from ..jit.loading import imported
 
 @cache
 def obstacle() -> str | None:
-    """Why it can't run here, if it can't."""
+    """Return why the cpu back end can't run here, or None if it can."""
     return loading.obstacle() or imported(".cpu.running", __package__).obstacle()
 
 

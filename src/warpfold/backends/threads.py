@@ -21,7 +21,7 @@ MOST_THREADS = 1024
 
 
 def usable_cores() -> int:
-    """One inside a loader's worker, whose siblings have the others."""
+    """Return how many cores this process may use. In a torch loader's worker it is 1, as its siblings use the rest."""
     loading = sys.modules.get("torch.utils.data")
     if loading and loading.get_worker_info():
         return 1
@@ -43,7 +43,7 @@ class Task:
 
 
 class _Pool:
-    """Threads that are started only when none is idle."""
+    """A pool of threads, which starts another only when none is idle."""
 
     def __init__(self) -> None:
         self.reset()
@@ -79,10 +79,13 @@ if hasattr(os, "register_at_fork"):
 
 @lru_cache(maxsize=64)
 def _parts(count: int, threads: int) -> list[range]:
-    """They shrink towards the end, so that the threads finish together."""
-    parts, start = [], 0
+    """Cut `range(count)` into parts, which shrink towards the end so that the threads finish together."""
+    parts = []
+    start = 0
     while start < count:
-        parts.append(range(start, start := start + max(min((count - start) // (threads * 3), _LONGEST_SHARE), 1)))
+        size = max(min((count - start) // (threads * 3), _LONGEST_SHARE), 1)
+        parts.append(range(start, start + size))
+        start += size
     return parts
 
 

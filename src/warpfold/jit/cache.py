@@ -1,4 +1,4 @@
-"""Machine code and traces on disk, a small file for each. Whatever goes wrong with it costs only time."""
+"""The cache of machine code and traces on disk, with a small file for each. If it fails, only time is lost."""
 
 import os
 import sys
@@ -9,17 +9,18 @@ from pathlib import Path
 from platformdirs import user_cache_dir
 
 MOST_BYTES = 1 << 28
-"""Past this, the files that were used longest ago are deleted."""
+"""The limit of the cache's size. Past it, the files that were used longest ago are deleted."""
 _SHARDS = 256
-"""Each of so many subfolders keeps to its share of the bytes, so that a writer lists only a few hundred files."""
+"""The number of subfolders. Each keeps to its share of the bytes, so that a writer lists only a few hundred files."""
 _BLOCK = 4096
 _CHECKSUM = 16
 _SUFFIX = ".jit"
 
 
 def source_digest() -> bytes | None:
-    """Of all of warpfold's Python files. None if it runs from somewhere that has none to read."""
-    digest, found = sha256(), False
+    """Return a hash of all of warpfold's Python files, or None if it runs from somewhere that has none to read."""
+    digest = sha256()
+    found = False
     for folder, folders, names in os.walk(Path(__file__).parent.parent):
         folders[:] = sorted(name for name in folders if name != "__pycache__")
         for name in sorted(names):
@@ -31,7 +32,7 @@ def source_digest() -> bytes | None:
 
 
 def folder_of_cache() -> Path | None:
-    """Where WARPFOLD_CACHE says, or in the user's cache folder. None if that variable is "0" or "off"."""
+    """Return the folder in WARPFOLD_CACHE, or else the user's cache folder. None if that variable is "0" or "off"."""
     given = os.environ.get("WARPFOLD_CACHE", "")
     if given.lower() in ("0", "off"):
         return None
@@ -39,12 +40,16 @@ def folder_of_cache() -> Path | None:
 
 
 def _is_private(status: os.stat_result) -> bool:
-    """Whether only this user can have written it. Windows keeps a user's cache folder private by other means."""
+    """Whether only this user can have written the file. Windows keeps a user's cache folder private by other means."""
     return sys.platform == "win32" or (status.st_uid == os.geteuid() and not status.st_mode & 0o022)
 
 
 class DiskCache:
-    """`environment` is all that decides the contents besides their keys. Other environments may share the folder."""
+    """Maps keys of 64 bits to bytes. Without a folder, it stores nothing.
+
+    `environment` must hold all that decides the contents besides their keys. It goes into each file's name and
+    checksum, so other environments may share the folder.
+    """
 
     def __init__(self, folder: Path | None, environment: bytes) -> None:
         self._folder = folder and str(folder / "jit")
@@ -59,6 +64,7 @@ class DiskCache:
         return f"{self._folder}{os.sep}{name[:2]}{os.sep}{name[2:]}{_SUFFIX}"
 
     def read(self, key: int) -> bytes | None:
+        """Return the payload, or None if its file is missing, is damaged, or may have been written by another user."""
         if self._folder:
             # Without O_NONBLOCK, a pipe in the file's place would never open.
             flags = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -71,12 +77,13 @@ class DiskCache:
         return None
 
     def write(self, key: int, payload: bytes) -> None:
-        """A reader sees the old file or the new one, whoever else is writing."""
+        """Store the payload if that is possible. A reader sees the old file or the new one, whoever else is writing."""
         room = MOST_BYTES // _SHARDS - _occupied(len(payload) + _CHECKSUM)
         if not self._folder or room < 0:
             return
         path = self._path(key)
-        shard, temporary = os.path.dirname(path), f"{path}.{os.urandom(8).hex()}{_SUFFIX}"
+        shard = os.path.dirname(path)
+        temporary = f"{path}.{os.urandom(8).hex()}{_SUFFIX}"
         try:
             if not os.path.isdir(shard):
                 for folder in (os.path.dirname(self._folder), self._folder, shard):
@@ -91,10 +98,12 @@ class DiskCache:
 
 
 def _occupied(size: int) -> int:
+    """Return the space that a file of this size takes on disk."""
     return (size + _BLOCK - 1) // _BLOCK * _BLOCK
 
 
 def _evict(folder: str, most: int) -> None:
+    """Delete the folder's least recently used cache files, until the rest take at most so many bytes."""
     found = []
     with os.scandir(folder) as entries:
         for entry in entries:

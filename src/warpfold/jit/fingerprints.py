@@ -7,7 +7,6 @@ from enum import Enum
 from functools import partial
 from hashlib import blake2b
 from types import CodeType, FunctionType, MethodType
-from typing import Any
 
 import numpy as np
 
@@ -23,9 +22,11 @@ def depends_on(package: str, library: str, release: str) -> None:
 
 
 def origin_of(module: str) -> str:
-    """The module's name, and all beside our own source that decides what its code does."""
+    """Return the module's name, with the releases of the other libraries that its code `depends_on`."""
     releases = [
-        f"{library} {own}" for (package, library), own in sorted(_releases.items()) if module.startswith(package)
+        f"{library} {release}"
+        for (package, library), release in sorted(_releases.items())
+        if module.startswith(package)
     ]
     return " ".join([module, *releases])
 
@@ -35,21 +36,26 @@ class _Unnamed(Exception):
 
 
 def is_lasting(fingerprint: int) -> bool:
-    """Whether it means the same in another process."""
+    """Whether the fingerprint means the same in another process. Its lowest bit is set if it does not."""
     return not fingerprint & 1
 
 
 def fingerprint_of(structure: Hashable) -> int:
-    """A signed number that is never 0. What has no lasting name gets a new random one each time."""
+    """Return a signed number of 64 bits that names the structure, and is never 0.
+
+    A structure that has no lasting name, such as one with a user's function, gets a new random number each time.
+    """
     try:
-        digest, lasting = blake2b(_text(structure).encode(), digest_size=8).digest(), True
+        digest = blake2b(_text(structure).encode(), digest_size=8).digest()
+        lasting = True
     except _Unnamed:
-        digest, lasting = os.urandom(8), False
-    return int.from_bytes(digest, "little", signed=True) & ~1 | 2 | (not lasting)
+        digest = os.urandom(8)
+        lasting = False
+    return int.from_bytes(digest, "little", signed=True) & ~1 | 2 | (not lasting)  # bit 1 keeps it from being 0
 
 
-def _text(value: Any, within: tuple[FunctionType, ...] = ()) -> str:
-    """`within` are the functions in whose closures the value lies."""
+def _text(value: object, within: tuple[FunctionType, ...] = ()) -> str:
+    """Return a text that identifies the value in any process. `within` are the functions in whose closures it lies."""
     if value is None or isinstance(value, bool | int | float | str | bytes | np.generic | np.dtype | range):
         return ascii(value)
     if isinstance(value, tuple):

@@ -1,8 +1,7 @@
-"""The native loop that runs phases by their traces, and what entry points need to start it."""
+"""The interpreter: a generated native loop that runs phases by their traces, and what entry points need to start it."""
 
 import operator
 from collections.abc import Callable
-from typing import Any
 
 from llvmlite import ir
 
@@ -14,29 +13,32 @@ from .traces import HEADER, INSTRUCTION_BYTES, INSTRUCTIONS
 from .workspace import COUNT, CURSORS, DECLINED, FULL, KEY, LINK, MISSED, REGISTERS, ROOM, SLACK, STATE
 
 SLOTS = 1 << 15
-"""Of a library's table, each a key and a value. The interpreter's own address follows them."""
+"""The number of slots in a library's hash table, each a key and a value. The interpreter's address follows them."""
 KEY_FACTOR = 0x2545F4914F6CDD1D
-"""Traces lie under `state * KEY_FACTOR + item`, of the two fingerprints."""
+"""The table has traces under the key `state * KEY_FACTOR + item`, where both are fingerprints."""
 
-_I128, _I192 = ir.IntType(128), ir.IntType(192)
+_I128 = ir.IntType(128)
+_I192 = ir.IntType(192)
 
 
-def _chosen(condition: Traced, a: Traced, b: Traced) -> Traced:
+def _select(condition: Traced, a: Traced, b: Traced) -> Traced:
     return a.derive(a.builder.select(condition.raw, a.raw, b.raw))
 
 
 def _remainder(a: Traced, b: Traced) -> Traced:
-    """Python's, which has the sign of `b`. The remainder by 1 is common, and needs no call of the C library."""
+    """Compute Python's `a % b`, which has the sign of `b`. The common remainder by 1 needs no call of the C library."""
     builder = a.builder
     with builder.if_else(((b == 1) & (a >= 0)).raw) as (unit, other):
         with unit:
-            fraction, first = a - a.intrinsic("floor"), builder.block
+            fraction = a - a.intrinsic("floor")
+            unit_block = builder.block
         with other:
             rest = a.derive(builder.frem(a.raw, b.raw))
-            rest, second = _chosen((rest != 0) & ((rest < 0) ^ (b < 0)), rest + b, rest), builder.block
+            rest = _select((rest != 0) & ((rest < 0) ^ (b < 0)), rest + b, rest)
+            other_block = builder.block
     result = builder.phi(F64)
-    result.add_incoming(fraction.raw, first)
-    result.add_incoming(rest.raw, second)
+    result.add_incoming(fraction.raw, unit_block)
+    result.add_incoming(rest.raw, other_block)
     return a.derive(result)
 
 
@@ -47,8 +49,8 @@ _ARITHMETIC: dict[str, Callable[[Traced, Traced], Traced]] = {
     "/": operator.truediv,
     "%": _remainder,
     "**": lambda a, b: a.intrinsic("pow", b),
-    "min": lambda a, b: _chosen(b < a, b, a),
-    "max": lambda a, b: _chosen(b > a, b, a),
+    "min": lambda a, b: _select(b < a, b, a),
+    "max": lambda a, b: _select(b > a, b, a),
     "double": lambda a, _: a,
     "integer": lambda a, _: a.to(I64),
     "single": lambda a, _: a.to(F32).view(I32).to(I64, signed=False),
@@ -60,8 +62,8 @@ _RANDOM: dict[str, Callable[[Traced, Traced], Traced]] = {
     "share": lambda a, _: (a >> 75).to(I64).to(F64),
     "below": lambda a, b: (a.to(_I192, signed=False) * b.load(F64).to(I64).to(_I192) >> 128).to(I64).to(F64),
 }
-"""Of a number of 128 bits, and an address."""
-_GUARDS: dict[tuple[str, bool], Callable[[Any, Any], Any]] = {
+"""The instructions of the random generator. Each takes its state of 128 bits, and the address of the other operand."""
+_GUARDS: dict[tuple[str, bool], Callable[[Traced, Traced], Traced]] = {
     ("<", True): operator.lt,
     ("<", False): lambda a, b: ~(a < b),
     ("<=", True): operator.le,
@@ -75,20 +77,22 @@ class Machine:
     """A library's table and a workspace, as generated code sees them."""
 
     def __init__(self, code: Function, table: Traced, workspace: Traced) -> None:
-        self.code, self.table, self.workspace = code, table, workspace
+        self.code = code
+        self.table = table
+        self.workspace = workspace
         self.registers = workspace + REGISTERS
 
     def cursor(self, target: Traced | int, field: int) -> Traced:
-        """The address of a list's start (0), its end (1), or the limit of either (2 and 3)."""
+        """Return the address of a list's start (field 0), its end (1), or the limit of either (2 and 3)."""
         return self.workspace + (target * 32 + (CURSORS + field * 8))
 
     def bounds(self, target: Traced | int) -> tuple[Traced, Traced]:
-        """A list's address, and its size in bytes."""
+        """Return a list's address, and its size in bytes."""
         start, end = (self.cursor(target, field).load(I64) for field in (0, 1))
         return start.as_pointer(), end - start
 
     def reset(self) -> None:
-        """Empty all lists."""
+        """Empty all lists. Each starts in the middle of its memory, so that it can grow at both ends."""
         span = (self.workspace + ROOM).load(I64) + SLACK
         first = span.derive(self.code.builder.ptrtoint(self.registers.raw, I64)) + span
         for target in range(LISTS):
@@ -102,24 +106,27 @@ class Machine:
             self.cursor(target, field).store(middle)
 
     def grown(self, target: Traced | int, size: Traced | int) -> Traced:
-        """The address of so many more bytes at a list's end. The function returns FULL if there is no room."""
+        """Add so many bytes to a list's end, and return their address. Without room, the code returns FULL."""
         end = self.cursor(target, 1).load(I64)
         self.code.return_if(end + size > self.cursor(target, 3).load(I64), FULL)
         self.cursor(target, 1).store(end + size)
         return end.as_pointer()
 
     def append(self, target: int, source: Traced, size: Traced | int) -> None:
-        """From a buffer that need have no bytes to spare."""
+        """Append bytes to a list. It reads exactly `size` of them, so the source needs no SLACK."""
         self.code.copy(self.grown(target, size), source, size)
 
     def run(self, state: Traced | int, phases: Traced | int) -> Traced:
-        """Take what is in INPUT through the phases, from a state whose numbers are in the registers."""
+        """Take the items in INPUT through the phases, and return the interpreter's status.
+
+        `state` is the fingerprint of the first state, whose numbers must be in the registers.
+        """
         (self.workspace + STATE).store(self.code.constant(state, I64))
         result = self.code.call((self.table + SLOTS * 16).load(I64), self.table, self.workspace, phases)
         return result.derive(self.code.builder.ptrtoint(result.raw, I64))
 
     def look_up(self, key: Traced) -> Traced:
-        """Its value, or 0. The table is never full."""
+        """Return the key's value in the library's table, or 0. The search ends because the table is never full."""
         slot = self.code.variable(key >> 49)
         with self.code.loop(lambda: ((found := (self.table + slot.value * 16).load(I64)) != key) & (found != 0)):
             slot.value = (slot.value + 1) & SLOTS - 1
@@ -128,22 +135,23 @@ class Machine:
 
 
 def _copy_words(code: Function, target: Traced, source: Traced, size: Traced) -> None:
-    """It may copy up to 24 bytes too many. A call of memcpy takes longer than most of these copies."""
+    """Copy in blocks of 32 bytes, and so up to 24 bytes too many. Calling memcpy takes longer than most such copies."""
     for at in code.range(0, size, 32):
         (target + at).store((source + at).load(I8, 32))
 
 
 def interpret(code: Function) -> None:
-    """`interpret(table, workspace, phases)` returns DONE or why not."""
+    """Write `interpret(table, workspace, phases)`, which returns DONE or another status from `workspace`."""
     code.round_each_operation()
     table, workspace, phases, *_ = code.arguments
-    machine, count = Machine(code, table, workspace), code.variable(0)
+    machine = Machine(code, table, workspace)
+    count = code.variable(0)
     for phase in code.range(0, phases):
-        with code.when(phase > 0):
+        with code.when(phase > 0):  # the last phase's output becomes the input
             for field in range(4):
-                places = machine.cursor(INPUT, field), machine.cursor(OUTPUT, field)
-                for place, address in zip(places, [own.load(I64) for own in reversed(places)]):
-                    place.store(address)
+                cursors = machine.cursor(INPUT, field), machine.cursor(OUTPUT, field)
+                for target, address in zip(cursors, [cursor.load(I64) for cursor in reversed(cursors)]):
+                    target.store(address)
         with code.loop(lambda: machine.bounds(INPUT)[1] > 0):
             (workspace + COUNT).store(count.value)
             _take_item(code, machine)
@@ -151,8 +159,12 @@ def interpret(code: Function) -> None:
 
 
 def _take_item(code: Function, machine: Machine) -> None:
-    """An item is its numbers and then its fingerprint. Try each of its traces until one fits."""
-    workspace, registers = machine.workspace, machine.registers
+    """Write the code that takes the last item of INPUT, by trying each of its traces until one passes its guards.
+
+    In a list, an item is its numbers and then its fingerprint.
+    """
+    workspace = machine.workspace
+    registers = machine.registers
     last = machine.cursor(INPUT, 1).load(I64) - 8
     key = (workspace + STATE).load(I64) * KEY_FACTOR + last.as_pointer().load(I64)
     (workspace + KEY).store(key)
@@ -214,6 +226,7 @@ def _take_item(code: Function, machine: Machine) -> None:
 
 
 def _change_list(code: Function, machine: Machine, name: str, target: Traced, source: Traced, size: Traced) -> None:
+    """Write the code for one of the EFFECTS. `source` is the offset of a register, or for "extend" a list."""
     if name == "append":
         _copy_words(code, machine.grown(target, size), machine.registers + source, size)
     elif name == "prepend":

@@ -15,24 +15,27 @@ from .interpreter import SLOTS, interpret
 from .llvm import target
 from .llvm.builder import Function
 from .locking import compiling
-from .patience import Patience
-from .phases import OUTPUT, Lists, Phase, evaluate, transitions
+from .phases import OUTPUT, Item, Lists, Phase, evaluate, transitions
 from .traces import Link
+from .tracing_policy import TracingPolicy
 from .workspace import FULL, MISSED, SLACK, workspaces
 
 MOST_VARIANTS = 256
 """The most traces for one state and one kind of item. What fits none of them stays in Python."""
 _MOST_DECLINES = 24
-"""After this many traces that decline, and few that don't, the last one declines all the rest."""
+"""Once this many of an item's traces decline, and they are at least half of all, a last one declines all the rest."""
 MOST_FUNCTIONS, MOST_TRACE_BYTES = 1024, 1 << 25
-"""Past either, or with its table half full, a library makes way for a new one, and is freed when no call uses it."""
+"""Past either limit, or with its table half full, a library is replaced. It is freed when no call uses it."""
 
 _SOURCE = source_digest()
 _UNNAMED = "unnamed_function"
 
 
 class Library:
-    """Only a thread that holds `compiling` changes it. Native code may read it meanwhile, so it only ever grows."""
+    """A hash table from fingerprints to the addresses of functions and traces, and the memory that they lie in.
+
+    Only a thread that holds `compiling` changes it. Native code may read it meanwhile, so it only ever grows.
+    """
 
     def __init__(self) -> None:
         environment = f"{_SOURCE!r} {target.IDENTITY} {sys.version} {np.__version__}"
@@ -41,13 +44,16 @@ class Library:
         self._table = np.zeros(SLOTS * 2 + 1, np.int64)
         self.address = address_of(self._table)
         self._values: dict[int, int] = {}
+        """The table's contents, for Python to read."""
         self._formats: dict[int, str] = {}
-        self._traces: dict[int, dict[bytes, Any]] = {}
+        """The `format` of each function's parameters, by its fingerprint."""
+        self._traces: dict[int, dict[bytes, np.ndarray]] = {}
+        """For each key, its traces in the order in which they are tried, each with the copy that native code reads."""
         self._trace_bytes = 0
-        self._patience = Patience()
+        self._policy = TracingPolicy()
         self._names: dict[Hashable, int] = {}
-        self.derived: dict[Any, Any] = {}
-        """What its users keep for as long as it lives, such as their entry points."""
+        self.derived: dict[Hashable, Any] = {}
+        """A cache for objects that are valid only with this library, such as entry points."""
         self.compiled = self.recorded = 0
         """How many functions and traces it has made itself, and not found on disk."""
         self._table[-1] = self.function(interpret)[0].value
@@ -58,11 +64,11 @@ class Library:
         return crowded or len(self._formats) > MOST_FUNCTIONS or self._trace_bytes > MOST_TRACE_BYTES
 
     def name(self, structure: Hashable) -> int:
-        """The structure's fingerprint."""
+        """Return the structure's fingerprint."""
         return self._names.get(structure) or self._names.setdefault(structure, fingerprint_of(structure))
 
     def define(self, fingerprint: int, value: int) -> Link:
-        """Let traces look up this word, which is not 0."""
+        """Put a value, which must not be 0, into the table for traces to look up."""
         if fingerprint not in self._values and len(self._values) < SLOTS - 1:
             slot = fingerprint >> 49 & SLOTS - 1
             while self._table[slot * 2]:
@@ -74,7 +80,10 @@ class Library:
     def function(
         self, write: Callable[..., None], variant: tuple[Hashable, ...] = (), kind: type[Function] = Function
     ) -> tuple[Link, str]:
-        """The address of the code that `write(kind(...), *variant)` describes, and its `format`."""
+        """Return the address and the `format` of the code that `write(kind(...), *variant)` describes.
+
+        On first use, the code is loaded from disk or compiled.
+        """
         fingerprint = self.name((write, *variant))
         if fingerprint not in self._formats:
             with compiling:
@@ -100,18 +109,20 @@ class Library:
         self._formats[fingerprint] = self._formats[key]
 
     def _load_function(self, fingerprint: int) -> bool:
+        """Load a function from disk, and return whether it was there."""
         payload = self._disk.read(fingerprint) if is_lasting(fingerprint) else None
         if payload:
             self._link(fingerprint, payload)
         return bool(payload)
 
     def _link(self, fingerprint: int, payload: bytes) -> None:
+        """Make a payload executable. It holds the function's name, its format and its object code."""
         name, layout, code = payload.split(b" ", 2)
         self.define(fingerprint, self._linker.load(code, name.decode()))
         self._formats[fingerprint] = layout.decode()
 
-    def entry(self, write: Callable[[Function], None], *arguments: Any, holds_gil: bool = False) -> Callable[..., int]:
-        """A generated function for Python to call, with arguments of these ctypes. It keeps this library alive."""
+    def entry(self, write: Callable[[Function], None], *arguments: type, holds_gil: bool = False) -> Callable[..., int]:
+        """Return a generated function for Python to call, with arguments of these ctypes. It keeps its code alive."""
         if not (function := self.derived.get(write)):
             signature = (ctypes.PYFUNCTYPE if holds_gil else ctypes.CFUNCTYPE)(ctypes.c_int64, *arguments)
             function = signature(self.function(write)[0].value)
@@ -120,6 +131,7 @@ class Library:
         return function
 
     def _add_trace(self, key: int, trace: bytes) -> bool:
+        """Chain a trace after the key's others. Return False if it is known already, or the key has too many."""
         known = self._traces.setdefault(key, {})
         if trace in known or len(known) >= MOST_VARIANTS:
             return False
@@ -134,12 +146,13 @@ class Library:
         return True
 
     def _load_traces(self, key: int) -> bool:
-        """Return whether the disk had any that are new."""
+        """Load the key's traces from disk, and return whether any of them was new."""
         if len(self._traces.get(key, ())) >= MOST_VARIANTS:
             return False
         return sum(self._add_trace(key, trace) for trace in traces.split(self._disk.read(key) or b"")) > 0
 
-    def _record(self, key: int, state: Phase, item: Any, strict: bool) -> None:
+    def _record(self, key: int, state: Phase, item: Item, strict: bool) -> None:
+        """Record a trace of the state taking the item. It also goes to disk if all of its fingerprints are lasting."""
         if len(known := self._traces.get(key, {})) >= MOST_VARIANTS:
             return
         declines = sum(map(traces.declines, known))
@@ -158,41 +171,46 @@ class Library:
     def complete(
         self,
         attempt: Callable[[], int],
-        start: Callable[[], tuple[Phase, Sequence[Any], int]],
+        start: Callable[[], tuple[Phase, Sequence[Item], int]],
         strict: bool = False,
-    ) -> int | list[Any]:
+    ) -> int | list[Item]:
         """Repeat an `attempt` that runs the interpreter, and supply the traces and code that it lacks.
 
-        `start()` gives the same state, items and number of phases as Python objects. It is called only if the disk
-        can't help. The result is the attempt's status. If no trace is made, it is the phases' output in Python.
+        `start()` gives the same state, items and number of phases as Python objects. It is called only if a trace is
+        not on disk either. The phases are then run in Python up to the item that missed, which is recorded.
+
+        Return the status of the last attempt. If no trace could or should be recorded, return the phases' output as
+        Python objects instead. For `strict`, see `traces.record`.
         """
-        lists, replay, taken = Lists(), None, -1
+        lists = Lists()
+        in_python = None
+        taken = -1  # the index of the last item that was recorded
         with compiling:
             while (status := attempt()) in (MISSED, FULL):
                 if status == FULL:
                     workspaces.grow()
                     continue
-                count, key, link = workspaces.own.stop()
+                count, key, link = workspaces.own.last_miss()
                 if (link and link not in self._values and self._load_function(link)) or self._load_traces(key):
                     continue
-                if not replay:
+                if not in_python:
                     first, items, phases = start()
-                    if not self._patience.allows(items):
+                    if not self._policy.allows(items):
                         return evaluate(first, items, phases)
-                    replay = transitions(first, items, phases, lists)
-                if count <= taken:
-                    for _ in replay:
+                    in_python = transitions(first, items, phases, lists)
+                if count <= taken:  # it missed again, so recording has not helped
+                    for _ in in_python:
                         pass
                     return lists.contents[OUTPUT]
                 for _ in range(count - taken):
-                    state, item = next(replay)
+                    state, item = next(in_python)
                 taken = count
                 self._record(key, state, item, strict)
         return status
 
 
-def pointers_to(blocks: Sequence[bytes | None]) -> Any:
-    """A C array of their addresses, which keeps them alive."""
+def pointers_to(blocks: Sequence[bytes | None]) -> "ctypes.Array[ctypes.c_char_p]":
+    """Return a C array of the blocks' addresses, which keeps the blocks alive."""
     pointers = (ctypes.c_char_p * len(blocks))()
     pointers[:] = [*blocks]  # quicker than passing them to the constructor
     return pointers
@@ -203,7 +221,7 @@ class _Current:
 
 
 def current() -> Library:
-    """The library that new calls use."""
+    """Return the library that new calls use."""
     if (library := _Current.library) is None:
         with compiling:
             library = _Current.library = _Current.library or Library()
@@ -211,7 +229,7 @@ def current() -> Library:
 
 
 def renew() -> None:
-    """Start a new library if the present one is full. The caller must have no part of a program from it."""
+    """Start a new library if the present one is full. The caller must not be in the middle of building a program."""
     with compiling:
         if _Current.library and _Current.library.is_full:
             _Current.library = None

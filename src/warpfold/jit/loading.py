@@ -1,4 +1,4 @@
-"""Importing what needs LLVM on first use, where generated code can run at all."""
+"""Importing the modules that need LLVM on first use, and finding out whether generated code can run at all."""
 
 import importlib
 from functools import cache
@@ -9,13 +9,14 @@ from .locking import compiling
 
 @cache
 def imported(name: str, package: str | None) -> ModuleType:
+    """Import a module under the lock that a fork waits for."""
     with compiling:
         return importlib.import_module(name, package)
 
 
 @cache
 def obstacle() -> str | None:
-    """Why generated code can't run here, if it can't."""
+    """Return why generated code can't run here, or None if it can."""
     try:
         with compiling:
             imported(".llvm.target", __package__).check()

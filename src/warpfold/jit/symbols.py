@@ -8,18 +8,22 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+from ..steps.scalars import Scalar
+
+FUNCTIONS: dict[str, Callable[[Any], float]] = {
     "floor": math.floor,
     "trunc": math.trunc,
     "rint": round,
     "fabs": abs,
     **{name: getattr(math, name) for name in ("sqrt", "exp", "log", "sin", "cos", "tan")},
 }
-"""By LLVM's names. It calls the C library that Python does, so the two round alike."""
+"""The functions of one number, by LLVM's names. LLVM calls the same C library as Python, so the two round alike."""
 GUARDS = [(sign, holds) for sign in ("<", "<=", "==") for holds in (True, False)]
+"""The kinds of guard: a comparison, and whether it must hold or fail."""
 _MOST_STRICT = 2000
+"""The most operations that a strict Recorder takes."""
 
-Operation = tuple[Any, int, int]
+Operation = tuple[str | tuple[str, bool], int, int]
 """A name or one of GUARDS, and the registers of two operands."""
 
 
@@ -28,115 +32,128 @@ class Untraceable(Exception):
 
 
 class TooLong(Untraceable):
-    """Recording it would cost more than it saves."""
+    """The trace has so many operations that recording it would cost more than it saves."""
 
 
-def plain(number: Any) -> Any:
-    """A number's value in the draw at hand. It records nothing, so no trace may depend on it."""
+def plain(number: Scalar) -> Scalar:
+    """Return a number's value in the draw at hand. This records nothing, so no trace may depend on the result."""
     return number.value if type(number) is Symbol else number
 
 
 class Symbol:
-    """A number that depends on the draw. Whatever needs its plain value gets it, under a guard that it stays so."""
+    """A number that depends on the draw: its `value` in the draw being recorded, and the `register` that will hold it.
+
+    Code that needs a plain number gets the value, and so *specialises* the trace, which then fits only draws that have
+    the same value.
+    """
 
     __slots__ = ("recorder", "register", "value")
 
-    def __init__(self, recorder: "Recorder", register: int, value: Any) -> None:
-        self.recorder, self.register, self.value = recorder, register, value
+    def __init__(self, recorder: "Recorder", register: int, value: Scalar) -> None:
+        self.recorder = recorder
+        self.register = register
+        self.value = value
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: Scalar) -> Scalar:
         return self if _is(other, 0) else self.recorder.note("+", self, other, self.value + plain(other))
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: Scalar) -> Scalar:
         if _is(other, 0) or _is(other, 1):
             return self if other else other + 0  # False would count as structure
         return self.recorder.note("*", self, other, self.value * plain(other))
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: Scalar) -> Scalar:
         return self if _is(other, 0) else self.recorder.note("-", self, other, self.value - plain(other))
 
-    def __rsub__(self, other: Any) -> Any:
+    def __rsub__(self, other: Scalar) -> Scalar:
         return self.recorder.note("-", other, self, other - self.value)
 
-    def __truediv__(self, other: Any) -> Any:
+    def __truediv__(self, other: Scalar) -> Scalar:
         return self.recorder.note("/", self, other, self.value / plain(other))
 
-    def __rtruediv__(self, other: Any) -> Any:
+    def __rtruediv__(self, other: Scalar) -> Scalar:
         return self.recorder.note("/", other, self, other / self.value)
 
-    def __floordiv__(self, other: Any) -> Any:
-        return math.floor(self / other) if type(self.value + plain(other)) is int else self._taken() // other
+    def __floordiv__(self, other: Scalar) -> Scalar:
+        return (
+            math.floor(self / other)
+            if type(self.value + plain(other)) is int
+            else self._specialised_unless_strict() // other
+        )
 
-    def __rfloordiv__(self, other: Any) -> Any:
-        return math.floor(other / self) if type(self.value + other) is int else other // self._taken()
+    def __rfloordiv__(self, other: Scalar) -> Scalar:
+        return (
+            math.floor(other / self) if type(self.value + other) is int else other // self._specialised_unless_strict()
+        )
 
-    def __pow__(self, other: Any) -> Any:
+    def __pow__(self, other: Scalar) -> Scalar:
         return self.recorder.note("**", self, other, self.value ** plain(other))
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> Scalar:
         return self * -1
 
-    def __mod__(self, other: Any) -> Any:
+    def __mod__(self, other: Scalar) -> Scalar:
         return self.recorder.note("%", self, other, self.value % plain(other))
 
-    def __rmod__(self, other: Any) -> Any:
+    def __rmod__(self, other: Scalar) -> Scalar:
         return self.recorder.note("%", other, self, other % self.value)
 
-    def __rpow__(self, other: Any) -> Any:
+    def __rpow__(self, other: Scalar) -> Scalar:
         return self.recorder.note("**", other, self, other**self.value)
 
-    def through(self, function: str) -> Any:
-        """One of FUNCTIONS."""
+    def through(self, function: str) -> Scalar:
+        """Apply one of FUNCTIONS."""
         return self.recorder.note(function, self, self, FUNCTIONS[function](self.value))
 
-    def chosen(self, name: str, a: Any, b: Any) -> Any:
-        """The "min" or the "max" of two numbers."""
+    def chosen(self, name: str, a: Scalar, b: Scalar) -> Scalar:
+        """Return the "min" or the "max" of two numbers, without a guard."""
         return self.recorder.note(name, a, b, (min if name == "min" else max)(plain(a), plain(b)))
 
-    def __abs__(self) -> Any:
+    def __abs__(self) -> Scalar:
         return self.through("fabs")
 
-    def __floor__(self) -> Any:
+    def __floor__(self) -> Scalar:
         return self.through("floor")
 
-    def __trunc__(self) -> Any:
+    def __trunc__(self) -> Scalar:
         return self.through("trunc")
 
-    def __round__(self) -> Any:
+    def __round__(self) -> Scalar:
         return self.through("rint")
 
-    def __ceil__(self) -> Any:
+    def __ceil__(self) -> Scalar:
         return -math.floor(-self)
 
-    def __lt__(self, other: Any) -> bool:
+    def __lt__(self, other: Scalar) -> bool:
         return self.recorder.guard("<", self, other, self.value < plain(other))
 
-    def __le__(self, other: Any) -> bool:
+    def __le__(self, other: Scalar) -> bool:
         return self.recorder.guard("<=", self, other, self.value <= plain(other))
 
-    def __gt__(self, other: Any) -> bool:
+    def __gt__(self, other: Scalar) -> bool:
         return self.recorder.guard("<", other, self, self.value > plain(other))
 
-    def __ge__(self, other: Any) -> bool:
+    def __ge__(self, other: Scalar) -> bool:
         return self.recorder.guard("<=", other, self, self.value >= plain(other))
 
-    def __eq__(self, other: Any) -> bool:
+    def __eq__(self, other: Scalar) -> bool:
         return self.recorder.guard("==", self, other, self.value == plain(other))
 
     def __bool__(self) -> bool:
         return self != 0
 
-    def specialised(self) -> Any:
+    def specialised(self) -> Scalar:
+        """Return the plain value, under a guard that it is the same in other draws."""
         self.recorder.guard("==", self, self.value, True)
         return self.value
 
-    def _taken(self) -> Any:
+    def _specialised_unless_strict(self) -> Scalar:
         if self.recorder.strict:
             raise Untraceable
         return self.specialised()
 
     def __float__(self) -> float:
-        return float(self._taken())
+        return float(self._specialised_unless_strict())
 
     def __int__(self) -> int:
         return int(math.trunc(self).specialised())
@@ -145,30 +162,33 @@ class Symbol:
         return operator.index(self.specialised())
 
     def __hash__(self) -> int:
-        return hash(self._taken())
+        return hash(self._specialised_unless_strict())
 
-    __radd__, __rmul__ = __add__, __mul__
+    __radd__ = __add__
+    __rmul__ = __mul__
 
 
-def _is(number: Any, constant: int) -> bool:
+def _is(number: Scalar, constant: int) -> bool:
     return type(number) is not Symbol and number == constant
 
 
 class Recorder:
     """Lists the operations on its `inputs`. Registers are numbered as they are met, the inputs first.
 
-    If `strict`, only integers can be specialised, no symbol gets into a cache, and the trace stays short.
+    A `strict` one raises Untraceable if a symbol is converted to a float or is hashed, as for a cache, or if the trace
+    grows long. So its traces are specialised only to integers.
     """
 
     def __init__(self, numbers: Sequence[float], strict: bool = False) -> None:
-        self.strict, self.count = strict, len(numbers)
+        self.strict = strict
+        self.count = len(numbers)
         self.inputs = [Symbol(self, register, number) for register, number in enumerate(numbers)]
         self.constants: dict[float | bytes, int] = {}
         self.operations: dict[Operation, int | None] = {}
-        """With the register of each one's result. A guard has none."""
+        """Each operation, with the register of its result. A guard has none."""
 
-    def register(self, number: Any) -> int:
-        """A constant may also be bytes, for an operation on more than 64 bits."""
+    def register(self, number: Scalar) -> int:
+        """Return the register of a symbol or a constant. A constant of more than 64 bits is given as bytes."""
         if type(number) is Symbol:
             if number.recorder is not self:
                 raise Untraceable("a cache has kept a symbol")
@@ -178,7 +198,8 @@ class Recorder:
             self.count += 1
         return self.constants[number]
 
-    def note(self, name: str, a: Any, b: Any, result: Any) -> Symbol:
+    def note(self, name: str, a: Scalar, b: Scalar, result: Scalar) -> Symbol:
+        """Record an operation, unless the same one has been recorded before, and return a symbol for its `result`."""
         operation = name, self.register(a), self.register(b)
         if (register := self.operations.get(operation)) is None:
             if self.strict and len(self.operations) > _MOST_STRICT:
@@ -187,6 +208,7 @@ class Recorder:
             self.count += 1
         return Symbol(self, register, result)
 
-    def guard(self, name: str, a: Any, b: Any, holds: Any) -> bool:
+    def guard(self, name: str, a: Scalar, b: Scalar, holds: object) -> bool:
+        """Record how a comparison came out, and return that."""
         self.operations[(name, bool(holds)), self.register(a), self.register(b)] = None
         return bool(holds)

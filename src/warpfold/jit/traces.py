@@ -9,17 +9,23 @@ import struct
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
-from .phases import Lists, Phase, Record
+from ..steps.scalars import Scalar
+from .phases import Item, Lists, Phase, Record
 from .symbols import FUNCTIONS, GUARDS, Recorder, Symbol, TooLong
 from .trees import flatten, rebuild
 
 ARITHMETIC = "+", "-", "*", "/", "%", "**", "min", "max", *FUNCTIONS
 RANDOM = "seed", "scramble", "share", "below"
-"""These work on a generator's 128 bits, which take two registers."""
+"""The instructions of the random generator, whose state of 128 bits takes two registers."""
 WORDS = {"d": "double", "q": "integer", "f": "single"}
 """The instructions that make each kind of word from a number. A float32 takes the lower half of its word."""
 EFFECTS = "append", "prepend", "extend", "clear"
+"""The instructions that change a list."""
 OTHERS = "link", "move", "become", "decline"
+""""link" looks up a Link, "move" copies registers, "become" sets the next state and ends the trace.
+
+"decline" stops the interpreter, and leaves the item to Python.
+"""
 INSTRUCTIONS: list[Any] = [*ARITHMETIC, *RANDOM, *WORDS.values(), *GUARDS, *EFFECTS, *OTHERS]
 _CODES = {name: code for code, name in enumerate(INSTRUCTIONS)}
 
@@ -29,11 +35,16 @@ constants, that of all registers, and that of the whole trace."""
 INSTRUCTION_BYTES = 16
 """Four numbers of 32 bits: the code, and three operands. Registers are given by their offsets in bytes."""
 _MOST_INPUTS = 4096
-"""More numbers, as of a very long filter, cost more to record than they are likely to save."""
+"""The most numbers of a state and an item. More, as of a very long filter, cost more to record than they save."""
 _LONG_RUN = 3
-"""From this many registers in a row, one instruction moves them all."""
+"""When this many registers in a row are copied, one "move" instruction copies them all."""
 
 Namer = Callable[[Hashable], int]
+"""Gives a structure's fingerprint."""
+_Effect = tuple[str, int, Any]
+"""One of EFFECTS, the list that it changes, and the records that it adds or the list that it copies."""
+_Copy = tuple[str, int, int]
+"""An instruction that makes one word: its name, and the registers of its result and its operand."""
 
 
 class Link(NamedTuple):
@@ -44,8 +55,8 @@ class Link(NamedTuple):
 
 
 def packed(records: Sequence[Record]) -> bytes:
-    """The words of records whose values are all plain."""
-    layout = "".join([own for own, _ in records])
+    """Return the records as bytes. None of their values may be a symbol."""
+    layout = "".join([letters for letters, _ in records])
     words = [word.value if type(word) is Link else word for _, values in records for word in values]
     words = [word * math.inf if kind == "f" and abs(word) > 3.4e38 else word for kind, word in zip(layout, words)]
     try:
@@ -56,14 +67,14 @@ def packed(records: Sequence[Record]) -> bytes:
 
 
 class _Effects(Lists):
-    """Notes what is done to the lists."""
+    """Stands in for the lists while a trace is recorded, and notes what is done to them."""
 
     def __init__(self, name: Namer) -> None:
-        self.noted: list[tuple[str, int, Any]] = []
+        self.noted: list[_Effect] = []
         self._name = name
 
-    def push(self, target: int, item: Any) -> None:
-        numbers: list[Any] = []
+    def push(self, target: int, item: Item) -> None:
+        numbers: list[Scalar] = []
         fingerprint = self._name(flatten(item, numbers))
         self.write(target, [("d" * len(numbers) + "q", (*numbers, fingerprint))])
 
@@ -84,15 +95,18 @@ class _Effects(Lists):
         self.noted.append(("clear", target, 0))
 
 
-def record(state: Phase, item: Any, name: Namer, strict: bool = False) -> bytes | None:
-    """The trace of `state.take(item)`, which changes neither. None if that fails on symbols.
+def record(state: Phase, item: Item, name: Namer, strict: bool = False) -> bytes | None:
+    """Return the trace of `state.take(item)`, or None if that fails on symbols. The state and the item don't change.
 
-    A `strict` phase gets a trace even then, which declines whatever takes the same branches.
+    With `strict`, the Recorder is strict, and a failure gives a trace too. That trace declines every draw that takes
+    the same branches, so that recording is not tried again for them.
     """
     numbers, state_count = _inputs(state, item)
     if len(numbers) > _MOST_INPUTS:
         return declining(state, item) if strict else None
-    recorder, effects, after = Recorder(numbers, strict), _Effects(name), list[Any]()
+    recorder = Recorder(numbers, strict)
+    effects = _Effects(name)
+    after: list[Scalar] = []
     inputs = iter(recorder.inputs)
     try:
         fingerprint = name(flatten(rebuild(state, inputs).take(rebuild(item, inputs), effects), after))
@@ -100,24 +114,25 @@ def record(state: Phase, item: Any, name: Namer, strict: bool = False) -> bytes 
     except Exception as error:  # anything may fail on symbols, and a run on plain numbers reports what is really wrong
         if not strict:
             return None
-        return (
-            declining(state, item) if isinstance(error, TooLong) else _Assembler(recorder, state_count, 0).declining()
-        )
+        if isinstance(error, TooLong):
+            return declining(state, item)
+        return _Assembler(recorder, state_count, 0).declining()
 
 
-def declining(state: Phase, item: Any) -> bytes:
-    """A trace that declines every state and item of these structures."""
+def declining(state: Phase, item: Item) -> bytes:
+    """Return a trace that declines every state and item of these structures."""
     numbers, state_count = _inputs(state, item)
     return _Assembler(Recorder(numbers), state_count, 0).declining()
 
 
 def declines(trace: bytes) -> bool:
+    """Whether the trace ends by declining."""
     return struct.unpack_from("=i", trace, len(trace) - INSTRUCTION_BYTES)[0] == _CODES["decline"]
 
 
-def _inputs(state: Phase, item: Any) -> tuple[list[Any], int]:
-    """The numbers of both, and how many of them are the state's."""
-    numbers: list[Any] = []
+def _inputs(state: Phase, item: Item) -> tuple[list[Scalar], int]:
+    """Return the numbers of the state and the item, and how many of them are the state's."""
+    numbers: list[Scalar] = []
     flatten(state, numbers)
     count = len(numbers)
     flatten(item, numbers)
@@ -125,27 +140,34 @@ def _inputs(state: Phase, item: Any) -> tuple[list[Any], int]:
 
 
 class _Assembler:
+    """Lays a recording out as a trace. `next_count` is how many numbers the next state has."""
+
     def __init__(self, recorder: Recorder, state_count: int, next_count: int) -> None:
-        self.recorder, self.state_count = recorder, state_count
-        self.item_start, self.item_count = max(state_count, next_count), len(recorder.inputs) - state_count
+        self.recorder = recorder
+        self.state_count = state_count
+        self.item_start = max(state_count, next_count)
+        self.item_count = len(recorder.inputs) - state_count
         self.pool_start = self.item_start + self.item_count
         self.pool: list[bytes] = []
-        """The constants, and the words of lists with room for those that vary."""
+        """The trace's constants, and the words that it adds to lists, with blanks for those that vary."""
         self.places = {
-            own: own if own < state_count else own - state_count + self.item_start
-            for own in range(len(recorder.inputs))
+            register: register if register < state_count else register - state_count + self.item_start
+            for register in range(len(recorder.inputs))
         }
-        """Where each of the recorder's registers lies."""
+        """For each of the recorder's registers, the trace's register that holds it."""
         self.instructions: list[tuple[Any, int, int, int]] = []
         self.end = 0
+        """The first register that is not in use."""
 
     def declining(self) -> bytes:
+        """Return a trace that checks the guards recorded so far, and then declines."""
         self._compute(set())
         self.instructions.append(("decline", 0, 0, 0))
         return self._bytes()
 
-    def finished(self, effects: Sequence[tuple[str, int, Any]], state: Sequence[Any], fingerprint: int) -> bytes:
-        fills: list[tuple[str, int, int]] = []
+    def finished(self, effects: Sequence[_Effect], state: Sequence[Scalar], fingerprint: int) -> bytes:
+        """Return a trace that has these effects, and leads to the state that has these numbers and this fingerprint."""
+        fills: list[_Copy] = []
         changes: list[tuple[Any, int, int, int]] = []
         for name, target, contents in effects:
             if name in ("append", "prepend"):
@@ -153,12 +175,12 @@ class _Assembler:
                 changes.append((name, target, start * 8, (self.pool_start + len(self.pool) - start) * 8))
             else:
                 changes.append((name, target, contents, 0))
-        # What the state already has in its place stays there.
+        # A number of the next state that is already in its register needs no copy.
         sources = {place: self.recorder.register(number) for place, number in enumerate(state)}
         sources = {place: source for place, source in sources.items() if place >= self.state_count or source != place}
         becomes = self._pooled([("q", (fingerprint,))], fills)
         self._compute({source for name, _, source in fills if name != "link"} | set(sources.values()))
-        self._fill([(name, place, own if name == "link" else self.places[own]) for name, place, own in fills])
+        self._fill([(name, place, source if name == "link" else self.places[source]) for name, place, source in fills])
         moves = []
         for place, source in sources.items():
             if source < self.state_count and source in sources:  # it may be overwritten first
@@ -172,17 +194,23 @@ class _Assembler:
         self.instructions.append(("become", 0, becomes * 8, 0))
         return self._bytes()
 
-    def _pooled(self, records: Sequence[Record], fills: list[tuple[str, int, int]]) -> int:
-        """Add the words to the pool, and to `fills` what makes those that vary. Return the register of the first."""
+    def _pooled(self, records: Sequence[Record], fills: list[_Copy]) -> int:
+        """Add the records' words to the pool, and return the register of the first.
+
+        For each word that varies, the instruction that computes it is added to `fills`.
+        """
         start = self.pool_start + len(self.pool)
         for layout, words in records:
             for kind, word in zip(layout, words, strict=True):
                 place = self.pool_start + len(self.pool)
                 if type(word) is Symbol:
                     fills.append((WORDS[kind], place, self.recorder.register(word)))
+                    value = 0
                 elif type(word) is Link:
                     fills.append(("link", place, place))
-                value = 0 if type(word) is Symbol else word.fingerprint if type(word) is Link else word
+                    value = word.fingerprint
+                else:
+                    value = word
                 self.pool.append(packed([(kind, (value,))]))
         return start
 
@@ -205,8 +233,8 @@ class _Assembler:
                 self.places[result] = self.end
                 self.end += 2 if name in ("seed", "scramble") else 1
 
-    def _fill(self, fills: Sequence[tuple[str, int, int]]) -> None:
-        """Each is an instruction's name, and the registers of its result and its operand."""
+    def _fill(self, fills: Sequence[_Copy]) -> None:
+        """Add the instructions. A long run of plain copies becomes one "move"."""
         start = 0
         while start < len(fills):
             name, place, source = fills[start]
@@ -228,8 +256,9 @@ class _Assembler:
 
 
 def split(joined: bytes) -> list[bytes]:
-    """The traces that lie end to end in these bytes."""
-    traces, start = [], 0
+    """Return the traces that lie end to end in these bytes."""
+    traces = []
+    start = 0
     while start < len(joined):
         size = HEADER.unpack_from(joined, start)[5]
         traces.append(joined[start : start + size])

@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ..steps import Step
+from ..steps.scalars import Scalar
 from .symbols import Symbol
 
 T = TypeVar("T")
@@ -30,18 +31,18 @@ class Note(Generic[T]):
 
 @cache
 def _fields_of(kind: Any) -> tuple[tuple[str, bool], ...] | None:
-    """Each field's name, and whether it is fixed. None for a class that is not taken apart."""
+    """Return each field's name, and whether it is Fixed. Return None for a class that is not taken apart."""
     if is_dataclass(kind) and not kind.__dataclass_params__.frozen:  # type: ignore[union-attr]
         types = {field.name: field.type for field in fields(kind)}
     elif hasattr(kind, "_fields"):
         types = kind.__annotations__
     else:
         return None
-    return tuple([(name, "fixed" in getattr(own, "__metadata__", ())) for name, own in types.items()])
+    return tuple([(name, "fixed" in getattr(annotation, "__metadata__", ())) for name, annotation in types.items()])
 
 
-def flatten(value: Any, numbers: list[Any]) -> Hashable:
-    """Return the structure, and add the numbers to the list."""
+def flatten(value: Any, numbers: list[Scalar]) -> Hashable:
+    """Return the value's structure, and append its numbers to the list."""
     kind: Any = type(value)
     if isinstance(value, _NUMBERS) and kind is not bool:
         numbers.append(value)
@@ -56,8 +57,8 @@ def flatten(value: Any, numbers: list[Any]) -> Hashable:
     return kind, *[getattr(value, name) if fixed else flatten(getattr(value, name), numbers) for name, fixed in names]
 
 
-def rebuild(value: Any, numbers: Iterator[Any]) -> Any:
-    """A copy of the value with these numbers in place of its own."""
+def rebuild(value: Any, numbers: Iterator[Scalar]) -> Any:
+    """Return a copy of the value that takes its numbers from the iterator."""
     kind: Any = type(value)
     if isinstance(value, _NUMBERS) and kind is not bool:
         return next(numbers)
@@ -70,6 +71,6 @@ def rebuild(value: Any, numbers: Iterator[Any]) -> Any:
     changes = {name: rebuild(getattr(value, name), numbers) for name, fixed in names if not fixed}
     if isinstance(value, tuple):
         return value._replace(**changes)  # type: ignore[attr-defined]
-    twin = copy(value)
-    vars(twin).update(changes)
-    return twin
+    clone = copy(value)
+    vars(clone).update(changes)
+    return clone

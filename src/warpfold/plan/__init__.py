@@ -1,4 +1,8 @@
-"""Pure functions from steps to passes, written as phases that can be traced."""
+"""The planner: pure functions from steps to passes.
+
+It is written as three phases that can be traced (see `jit`): `lookahead`, `split` and `lowering`. `passes` defines what
+they produce, and `rules` says where a pass must end.
+"""
 
 from .describe import describe
 from .fills import stored_fill

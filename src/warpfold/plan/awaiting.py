@@ -1,6 +1,8 @@
-"""What later steps read by name, while the first phase looks backwards for the steps that make it.
+"""Matching the steps that read something by name with the earlier steps that make it.
 
-Statistics get slots. Kept pictures, computed tables and counts get small numbers, by which the next phase knows them.
+The first phase goes backwards, so it meets a reader first, and then *awaits* the step that makes what is read.
+Statistics get *slots*, in which back ends store them. Kept pictures, computed tables and counts get small numbers, by
+which the next phase knows them.
 """
 
 from collections.abc import Hashable
@@ -21,13 +23,17 @@ class Readers(NamedTuple):
     """What the steps that read a kept picture do with it."""
 
     resample: int = 0
+    """1 if any of them resamples it."""
     magnified: Cause = Cause()
+    """Whether a step that `magnifies` follows a Recall of it."""
 
     def joined(self, other: "Readers") -> "Readers":
         return Readers(greater(self.resample, other.resample), self.magnified | other.magnified)
 
 
 class _Name(NamedTuple):
+    """An awaited picture, table or counts, and the number that it was given."""
+
     name: Hashable
     depth: int
     """How many scopes are open around its readers."""
@@ -36,72 +42,85 @@ class _Name(NamedTuple):
 
 @dataclass
 class Awaited:
+    """What later steps read, and no step that was met so far has made."""
+
     statistics: Fixed[tuple[tuple[Hashable, int], ...]] = ()
-    """Each with its depth."""
+    """Each awaited statistic, and how many scopes are open around its readers."""
     statistic_slots: tuple[int, ...] = ()
     slots: int = 0
-    """How many have been given out."""
+    """How many slots have been given out."""
     names: Fixed[tuple[_Name, ...]] = ()
     readers: tuple[Readers, ...] = ()
-    """For each of the names."""
+    """The readers of each of the names."""
     depth: Fixed[int] = 0
+    """How many scopes are open here."""
 
     def change_scope(self, scope: Scope) -> None:
-        """What a layer's steps read and don't make is awaited outside them."""
+        """Enter or leave a layer's steps, backwards. What they read and don't make is then awaited outside them."""
         self.depth += -1 if scope.opens else 1
-        self.names = tuple([own._replace(depth=min(own.depth, self.depth)) for own in self.names])
+        self.names = tuple([name._replace(depth=min(name.depth, self.depth)) for name in self.names])
 
     def new_slots(self, count: int) -> int:
+        """Give out so many slots in a row, and return the first."""
         self.slots = self.slots + count
         return self.slots - count
 
-    def slot_for(self, statistic: Statistic) -> int:
-        """For a step that reads it."""
+    def slot_to_read(self, statistic: Statistic) -> int:
+        """Return the slot from which a step reads the statistic, which is awaited from now on."""
         if (key := (statistic, self.depth)) not in self.statistics:
             self.statistics += (key,)
             self.statistic_slots += (self.new_slots(1),)
         return self.statistic_slots[self.statistics.index(key)]
 
-    def slot_of(self, statistic: Hashable) -> int:
-        """For the Measure that takes it."""
+    def slot_to_write(self, statistic: Hashable) -> int:
+        """Return the slot into which a Measure writes the statistic, which is then no longer awaited."""
         if (key := (statistic, self.depth)) not in self.statistics:
             return self.new_slots(1)
-        place = self.statistics.index(key)
-        slot = self.statistic_slots[place]
-        self.statistics = self.statistics[:place] + self.statistics[place + 1 :]
-        self.statistic_slots = self.statistic_slots[:place] + self.statistic_slots[place + 1 :]
+        index = self.statistics.index(key)
+        slot = self.statistic_slots[index]
+        self.statistics = self.statistics[:index] + self.statistics[index + 1 :]
+        self.statistic_slots = self.statistic_slots[:index] + self.statistic_slots[index + 1 :]
         return slot
 
     def bind(self, step: Step, reader: Readers | None = None) -> tuple[Bindings, Readers]:
-        """Note what the step makes and reads. Also return the readers of what it makes."""
+        """Stop awaiting what the step makes, and start to await what it reads.
+
+        Return its bindings, and the readers of what it makes. A `reader` overrides how the step itself reads.
+        """
         made = _made_by(step), self.depth
         entries = list(zip(self.names, self.readers))
-        found = [entry for entry in entries if entry[0][:2] == made]
-        entries = [entry for entry in entries if entry[0][:2] != made]
-        reads, released = [], []
-        for name, own in _read_by(step):
-            place = next((at for at, entry in enumerate(entries) if entry[0][:2] == (name, self.depth)), len(entries))
-            if place == len(entries):
-                taken = {entry[0].number for entry in (*entries, *found)}
+        found = [(name, readers) for name, readers in entries if name[:2] == made]
+        entries = [(name, readers) for name, readers in entries if name[:2] != made]
+        reads = []
+        released = []
+        for read, usage in _read_by(step):
+            index = next((at for at, (name, _) in enumerate(entries) if name[:2] == (read, self.depth)), len(entries))
+            if index == len(entries):  # no later step reads it
+                taken = {name.number for name, _ in (*entries, *found)}
                 released.append(next(number for number in count() if number not in taken))
-                entries.append((_Name(name, self.depth, released[-1]), Readers()))
-            entries[place] = entries[place][0], entries[place][1].joined(reader or own)
-            reads.append(entries[place][0].number)
-        self.names, self.readers = tuple([name for name, _ in entries]), tuple([own for _, own in entries])
+                entries.append((_Name(read, self.depth, released[-1]), Readers()))
+            name, readers = entries[index]
+            entries[index] = name, readers.joined(reader or usage)
+            reads.append(name.number)
+        self.names = tuple([name for name, _ in entries])
+        self.readers = tuple([readers for _, readers in entries])
         bindings = Bindings(tuple(reads), tuple([name.number for name, _ in found]), tuple(released))
-        return bindings, reduce(Readers.joined, [own for _, own in found], Readers())
+        return bindings, reduce(Readers.joined, [readers for _, readers in found], Readers())
 
 
 def _made_by(step: Step) -> Hashable:
+    """Return the name of what the step makes for later steps, or None."""
     if type(step) is Measure:
         return step.statistic
-    return step.table if type(step) is Tabulate else step.structure if type(step) is Keep else None
+    if type(step) is Tabulate:
+        return step.table
+    return step.structure if type(step) is Keep else None
 
 
 def _read_by(step: Step) -> list[tuple[Hashable, Readers]]:
-    """Kept pictures come first, and then the rest in the order of the parameters."""
+    """Return the names that the step reads, and how: kept pictures first, then the rest in the parameters' order."""
     names: list[tuple[Hashable, Readers]] = [
-        (layer.source.structure, Readers(int(any(type(own) is Map and bool(own.kernel) for own in layer.steps))))
+        (layer.source.structure, Readers(int(any(type(inner) is Map and bool(inner.kernel) for inner in layer.steps))))
         for layer in layers_of(step)
         if type(layer.source) is Keep
     ]

@@ -1,4 +1,4 @@
-"""A plan in words."""
+"""Describing a plan in words, for `explain()`."""
 
 from collections.abc import Sequence
 
@@ -7,24 +7,26 @@ from .passes import Measurement, Pass
 
 
 def describe(passes: Sequence[Pass], last_reason: str = "") -> list[str]:
-    """`last_reason` is why the last pass ends, if the output is not complete."""
-    lines, number = [], 0
-    for one in passes:
-        story, measures = one.story.value, [own.step for own in one.operations if type(own) is Measurement]
-        kinds = ", ".join(getattr(own.statistic, "kind", type(own.statistic).__name__.lower()) for own in measures)
-        if story.derives:
+    """Return the lines that describe the passes. If more steps follow them, `last_reason` says why the last ends."""
+    lines = []
+    number = 0
+    for pass_ in passes:
+        explanation = pass_.explanation.value
+        measures = [operation.step for operation in pass_.operations if type(operation) is Measurement]
+        kinds = ", ".join(getattr(step.statistic, "kind", type(step.statistic).__name__.lower()) for step in measures)
+        if explanation.derives:
             lines.append(f"without a pass: {kinds} for {measures[0].by}, through linear steps")
             continue
         number += 1
-        outcome = _form(one.result) if one.stores else "nothing stored"
-        if story.before:
-            lines.append(f"between passes: {story.before.by} {story.before.reason}")
-        lines.append(f"pass {number}: {_form(one.source)} -> {outcome}, {_sampling(one)}")
-        if story.names:
-            lines.append(f"  steps: {', '.join(story.names)}")
+        outcome = _form(pass_.result) if pass_.stores else "nothing stored"
+        if explanation.before:
+            lines.append(f"between passes: {explanation.before.by} {explanation.before.reason}")
+        lines.append(f"pass {number}: {_form(pass_.source)} -> {outcome}, {_sampling(pass_)}")
+        if explanation.names:
+            lines.append(f"  steps: {', '.join(explanation.names)}")
         if measures:
             lines.append(f"  measures: {kinds}")
-        lines.append(f"  ends: {(one is passes[-1] and last_reason) or story.reason}")
+        lines.append(f"  ends: {(pass_ is passes[-1] and last_reason) or explanation.reason}")
     return lines
 
 
@@ -32,10 +34,10 @@ def _form(form: Form) -> str:
     return "x".join(map(str, (*reversed(form.canvas), form.channels))) + f" {form.encoding.dtype}"
 
 
-def _sampling(one: Pass) -> str:
-    if one.filter:
-        return one.filter.describe()
-    if not one.kernel:
+def _sampling(pass_: Pass) -> str:
+    if pass_.filter:
+        return pass_.filter.describe()
+    if not pass_.kernel:
         return "whole pixels"
-    widened = one.kernel not in ("nearest", "area") and one.widened
-    return f"one {'antialiased ' if widened else ''}{one.kernel} resampling"
+    widened = pass_.kernel not in ("nearest", "area") and pass_.widened
+    return f"one {'antialiased ' if widened else ''}{pass_.kernel} resampling"

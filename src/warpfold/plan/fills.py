@@ -1,4 +1,4 @@
-"""A fill as an array stores it."""
+"""Converting a step's fill to the values that an array stores."""
 
 from functools import lru_cache
 
@@ -8,6 +8,7 @@ from ..steps import Encoding, Fill, Step
 
 
 def stored_fill(step: Step, fill: Fill, channels: int, encoding: Encoding) -> tuple[float, ...]:
+    """Return the fill with a value for each channel, rounded for integers. Raise ValueError if it doesn't fit."""
     try:
         return _per_channel(fill, channels, encoding)
     except ValueError as error:

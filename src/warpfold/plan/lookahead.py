@@ -26,17 +26,18 @@ from .masks import for_mask
 from .narrowing import Reading, read_before, whole
 from .passes import Begin, Finish
 from .rules import Cause, Later, blends, magnifies
-from .split import Splitting, Started, Written
+from .split import AnnotatedStep, Splitting, Started
 from .statistics import PAIRS, derivable, keeps_statistics
 
 
 @dataclass(frozen=True)
 class Start:
-    """The state in which planning starts."""
+    """The state in which planning starts. It takes the Finish, which is the last item and so the first to come."""
 
     def take(self, finish: Finish, lists: Lists) -> Phase:
         lists.push(OUTPUT, finish)
-        options, dims = finish.options, finish.dims
+        options = finish.options
+        dims = finish.dims
         magnified = Cause(int(options.magnified), Note("a later transform"))
         return Lookahead(
             finish.encoding if options.mask else None, IDENTITY[dims], whole(dims), magnified, magnified, Awaited()
@@ -45,23 +46,29 @@ class Start:
 
 @dataclass
 class Lookahead:
+    """The state of the first phase: what is known of the steps after the one in hand."""
+
     mask: Encoding | None
-    """That of the array, if it is a mask."""
+    """The array's encoding if it is a mask, and otherwise None."""
     onwards: Matrix
-    """From the output to the canvas here."""
+    """The later maps composed: from the output to the canvas here."""
     reading: Reading
+    """The part of the canvas here that later steps read."""
     magnified: Cause
+    """Whether a later step `magnifies`."""
     magnified_outside: Cause
-    """By what follows all these steps."""
+    """Whether a step does that comes after this whole list."""
     awaited: Awaited
     interpolates: int = 0
+    """1 if a later map has a kernel."""
     follow: int = 0
-    """1 if any step follows that is no Measure."""
+    """1 if any step follows that is neither a Measure nor a Tabulate."""
     measures_next: bool = False
+    """Whether the next step is a Measure."""
     wanted: tuple[tuple[str, str], ...] = ()
     """The PAIRS of statistics from which later ones can be derived."""
     keeps: int = 0
-    """As in Later."""
+    """See `Later.keeps`."""
 
     def take(self, item: Step | Begin, lists: Lists) -> Phase:
         if type(item) is Begin:
@@ -75,8 +82,8 @@ class Lookahead:
 
     def _take_step(self, step: Step, lists: Lists) -> None:
         if type(step) is Branch:
-            for own in parts_of(step):
-                lists.push(INPUT, own)
+            for part in parts_of(step):
+                lists.push(INPUT, part)
         elif type(step) is Measure:
             lists.push(OUTPUT, self._measure(step))
         elif type(step) is Keep:
@@ -87,28 +94,35 @@ class Lookahead:
             lists.push(OUTPUT, self._step(step))
 
     def _keep(self, step: Keep, lists: Lists) -> None:
-        """One that nothing reads is dropped."""
+        """Pass a Keep on, or drop it if nothing reads it."""
         bindings, readers = self.awaited.bind(step)
         if bindings.defines:
-            self.magnified, self.keeps = self.magnified | readers.magnified, 1 + readers.resample
+            self.magnified = self.magnified | readers.magnified
+            self.keeps = 1 + readers.resample
             self._start_anew(follow=1)
-            lists.push(OUTPUT, Written(step, Later(self.magnified, 0, keeps=self.keeps), (), bindings))
+            lists.push(OUTPUT, AnnotatedStep(step, Later(self.magnified, 0, keeps=self.keeps), (), bindings))
 
-    def _recall(self, step: Recall) -> Written:
-        """The steps before it make another picture."""
+    def _recall(self, step: Recall) -> AnnotatedStep:
+        """Annotate a Recall. The steps before it work on another picture, so the later ones mean nothing for them."""
         bindings, _ = self.awaited.bind(step, Readers(self.interpolates, self.magnified))
-        self.magnified, self.keeps, self.wanted = self.magnified_outside, 0, ()
+        self.magnified = self.magnified_outside
+        self.keeps = 0
+        self.wanted = ()
         self._start_anew(follow=0)
-        return Written(step, Later(self.magnified, 0), (), bindings)
+        return AnnotatedStep(step, Later(self.magnified, 0), (), bindings)
 
     def _start_anew(self, follow: int) -> None:
-        """No map after this point is composed with one before it."""
+        """Forget the later maps, none of which can be composed with a map before this point."""
         dims = len(self.reading.spans)
-        self.onwards, self.reading, self.interpolates = IDENTITY[dims], whole(dims), 0
-        self.measures_next, self.follow = False, follow
+        self.onwards = IDENTITY[dims]
+        self.reading = whole(dims)
+        self.interpolates = 0
+        self.measures_next = False
+        self.follow = follow
 
-    def _step(self, step: Step) -> Written:
-        later, slots = Later(self.magnified, self.interpolates), tuple[int, ...]()
+    def _step(self, step: Step) -> AnnotatedStep:
+        later = Later(self.magnified, self.interpolates)
+        slots: tuple[int, ...] = ()
         if type(step) is Map:
             self._check(step)
             self.onwards = multiply(step.matrix, self.onwards)
@@ -118,7 +132,7 @@ class Lookahead:
                 later = Later(self.magnified, 1, self.onwards, self.reading if blends(step) else None)
         elif type(step) is Pixel or type(step) is Tabulate:
             read = *step.kinds, getattr(step, "last", None)
-            slots = tuple([self.awaited.slot_for(own) for own in read if type(own) is Statistic])
+            slots = tuple([self.awaited.slot_to_read(kind) for kind in read if type(kind) is Statistic])
         if type(step) not in (Map, Pixel, Erase) or (type(step) is Pixel and step.formula.aside):
             self.reading = whole(len(self.reading.spans))
         if magnifies(step):
@@ -127,23 +141,31 @@ class Lookahead:
             self.wanted = ()
         if type(step) is not Tabulate:
             self.follow = 1
-        self.measures_next, self.keeps = False, 0
-        return Written(step, later, slots, self.awaited.bind(step)[0])
+        self.measures_next = False
+        self.keeps = 0
+        return AnnotatedStep(step, later, slots, self.awaited.bind(step)[0])
 
     def _check(self, step: Map) -> None:
-        canvas, dims = step.canvas, len(self.reading.spans)
+        canvas = step.canvas
+        dims = len(self.reading.spans)
         if len(canvas) != dims or any(side < 1 for side in canvas):
             raise ValueError(f"{step.by}: a picture of {dims} axes can't have the canvas {canvas[::-1]}")
         if any(side > MAX_SIDE for side in canvas):
             raise ValueError(f"{step.by}: a side of the canvas {canvas[::-1]} is over {MAX_SIDE}")
 
-    def _measure(self, step: Measure) -> Written:
-        """Each has a slot of its own, since a pass that only measures leaves its formulas to be run once more."""
-        slot, later = self.awaited.slot_of(step.statistic), Later(self.magnified, self.interpolates, follow=self.follow)
+    def _measure(self, step: Measure) -> AnnotatedStep:
+        """Annotate a Measure.
+
+        Each gets a slot of its own. After a pass that only measures, the next pass runs the same formulas again, so the
+        statistics that they read must not have been overwritten.
+        """
+        slot = self.awaited.slot_to_write(step.statistic)
+        later = Later(self.magnified, self.interpolates, follow=self.follow)
         if not self.measures_next:
             spare = self.awaited.new_slots(2 * len(self.wanted))
             later = later._replace(ends_measures=True, wanted=self.wanted, spare=spare, keeps=self.keeps)
         if pair := derivable(step):
-            self.wanted = tuple([own for own in PAIRS if own == pair or own in self.wanted])
-        self.measures_next, self.reading = True, whole(len(self.reading.spans))
-        return Written(step, later, (slot,), self.awaited.bind(step)[0])
+            self.wanted = tuple([other for other in PAIRS if other == pair or other in self.wanted])
+        self.measures_next = True
+        self.reading = whole(len(self.reading.spans))
+        return AnnotatedStep(step, later, (slot,), self.awaited.bind(step)[0])

@@ -1,10 +1,9 @@
 """What the image's steps mean for a mask."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..steps import Call, Encoding, Erase, Fill, Filter, Map, Mix, Step, Steps, expanded, named
 from ..steps.sampling import SELECTING
@@ -12,14 +11,15 @@ from .fills import stored_fill
 
 
 def mask_steps(steps: Steps, encoding: Encoding) -> list[Step]:
-    """The same maps and holes, with the mask's own kernel and fill, and no colour."""
-    return [twin for step in expanded(steps) if (twin := for_mask(step, encoding))]
+    """Return the steps that a mask takes: the same maps and holes, with the mask's kernel and fill, and no colour."""
+    return [converted for step in expanded(steps) if (converted := for_mask(step, encoding))]
 
 
 def for_mask(step: Step, encoding: Encoding) -> Step | None:
-    if twin := _for_mask(step, encoding):
-        twin.by = step.by
-    return twin
+    """Return the step that a mask of this encoding takes in place of this one, or None if it takes none."""
+    if converted := _for_mask(step, encoding):
+        converted.by = step.by
+    return converted
 
 
 def _for_mask(step: Step, encoding: Encoding) -> Step | None:
@@ -44,7 +44,9 @@ def _for_mask(step: Step, encoding: Encoding) -> Step | None:
     return step.for_mask() if isinstance(step, Filter) else None
 
 
-def _erase_region(step: Erase, region: Any, fill: Fill, encoding: Encoding, mask: NDArray[Any]) -> NDArray[Any]:
+def _erase_region(
+    step: Erase, region: Callable[[], np.ndarray], fill: Fill, encoding: Encoding, mask: np.ndarray
+) -> np.ndarray:
     values = np.array(stored_fill(step, fill, mask.shape[-1], encoding), mask.dtype)
     mask = mask.copy()
     box = tuple(slice(start, start + side) for start, side in zip(step.corner, step.size))[::-1]
@@ -53,7 +55,7 @@ def _erase_region(step: Erase, region: Any, fill: Fill, encoding: Encoding, mask
 
 
 def _can_blend(encoding: Encoding) -> bool:
-    """Blending is done in float32, which holds integers of up to 16 bits."""
+    """Whether float32, in which blending is done, can hold the values. It can for integers of up to 16 bits."""
     return not encoding.integer or (encoding.dtype.kind != "b" and encoding.dtype.itemsize <= 2)
 
 

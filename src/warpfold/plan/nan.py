@@ -7,7 +7,7 @@ from ..steps import Formula, Math, Pixel, Value, clip
 
 
 def keeping_nan(step: Pixel, clamp: bool) -> Pixel:
-    """The step with a formula that gives NaN for NaN, and that does its own clamping if there is to be any."""
+    """Return the step with a formula that gives NaN for NaN. With `clamp`, that formula also does the clamping."""
     formula = step.formula
     if not clamp and (formula.replaces or (formula.texture == "linear" and not formula.clamps)):
         return step

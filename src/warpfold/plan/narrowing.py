@@ -14,6 +14,7 @@ Span = tuple[float, float]
 _WORTHWHILE = 0.75
 """A box that keeps more than this share of the canvas is not worth cropping to."""
 _FAR = 1e15
+"""Stands for infinity, which would give NaN in a product with 0."""
 
 
 class Reading(NamedTuple):
@@ -24,7 +25,7 @@ class Reading(NamedTuple):
     """1 if what lies outside the canvas shows other parts of it."""
 
     def within(self, canvas: Canvas) -> list[Span]:
-        """The spans on a canvas of this size, which are never empty. NaN takes a whole axis."""
+        """Return the spans, cut to a canvas of this size. None is empty, and one with NaN takes its whole axis."""
         found = []
         for (start, end), side in zip(self.spans, canvas):
             widening = clamped(greater(-start, end - side) * _FAR, 0, _FAR) * self.repeats
@@ -33,18 +34,19 @@ class Reading(NamedTuple):
 
 
 def whole(dims: int) -> Reading:
+    """Return the Reading of all of a canvas."""
     return Reading(((-_FAR, _FAR),) * dims, 0)
 
 
 def read_before(step: Map, reading: Reading) -> Reading:
-    """What the map reads of its source, if this is what is read of its own canvas."""
+    """Return what the map reads of its source, given what is read of the map's own canvas."""
     if step.warp or is_projective(step.matrix):
         return whole(len(step.canvas))
     middles = [((start + end) * 0.5, (end - start) * 0.5) for start, end in reading.within(step.canvas)]
     spans = []
     for *entries, shift in rows(step.matrix)[:-1]:
         centre = sum((entry * middle for entry, (middle, _) in zip(entries, middles)), shift)
-        half = sum(abs(entry) * own for entry, (_, own) in zip(entries, middles))
+        half = sum(abs(entry) * radius for entry, (_, radius) in zip(entries, middles))
         if step.kernel:  # antialiasing may widen it by the map's scale
             half = half + KERNELS.get(step.kernel, KERNELS["linear"]).reach(greater(sum(map(abs, entries)), 1.0)) + 1
         spans.append((centre - half, centre + half))
@@ -52,7 +54,7 @@ def read_before(step: Map, reading: Reading) -> Reading:
 
 
 def narrowed(step: Map, reading: Reading, canvas: Canvas) -> tuple[Map, Map] | None:
-    """Split the map into a crop and a map of that crop, if much less than the `canvas` before it is read."""
+    """Split the map into a crop and a map of that crop. Return None if it reads most of the `canvas` before it."""
     spans = reading.within(canvas)
     corner = [math.floor(start) for start, _ in spans]
     size = tuple([math.ceil(end) - start for start, (_, end) in zip(corner, spans)])

@@ -29,15 +29,16 @@ from ..steps.scalars import greater, lesser
 from .narrowing import Reading
 
 COARSE = 1.5
-"""A canvas this much coarser than both source and output is a deliberate loss of resolution."""
+"""A canvas this many times coarser than both the source and the output is a deliberate loss of resolution."""
 STEEP = 2.0
 """A curve or a clamp that magnifies differences by more than this stays before a later interpolation."""
 
 
 class Cause(NamedTuple):
-    """Whether some transform did a thing, and the name of one that did.
+    """A flag that says whether any step had some effect, with the name of a transform that did, for `explain()`.
 
-    Flags are numbers here, so that a state keeps its structure, and a trace depends only on the flags that it reads.
+    The planner's flags are numbers and not booleans. A state thus keeps its structure when they change, and a trace
+    depends only on the flags that it reads.
     """
 
     flag: int = 0
@@ -54,26 +55,30 @@ class Cause(NamedTuple):
 
 
 class Later(NamedTuple):
-    """What comes after a step."""
+    """What the first phase has found out about the steps after a step."""
 
     magnified: Cause
+    """Whether one of them `magnifies`."""
     interpolates: int
+    """1 if one of them, or the step itself, is a map with a kernel."""
     onwards: Matrix | None = None
-    """For a map with a kernel: from the output to the canvas before it."""
+    """For a map with a kernel: the matrix from the output to the canvas before the map."""
     reading: Reading | None = None
     """For a map that blends: what is read of the canvas before it."""
     follow: int = 1
-    """For a Measure: 0 if only Measures follow."""
+    """For a Measure: 0 if only Measures and Tabulates follow."""
     ends_measures: bool = False
-    """For a Measure: whether the next step is none."""
+    """For a Measure: whether it is the last of a run of Measures."""
     wanted: tuple[tuple[str, str], ...] = ()
-    """For such a one: the pairs of statistics from which later ones can be derived, with slots from `spare` on."""
+    """For the last Measure of a run: the pairs of statistics from which later ones can be derived."""
     spare: int = 0
+    """The first of the slots that are set aside for the `wanted` statistics."""
     keeps: int = 0
-    """For a Keep, and a Measure that one follows: 1, or 2 if a layer will resample the picture."""
+    """For a Keep, and a Measure just before one: 1, or 2 if a layer will resample the picture. Otherwise 0."""
 
 
 def blends(step: Step) -> bool:
+    """Whether the step is a map whose kernel blends pixels."""
     return type(step) is Map and step.kernel not in SELECTING
 
 
@@ -99,33 +104,38 @@ def adds_detail(step: Step) -> bool:
 
 @dataclass
 class Group:
-    """What the steps of the pass being gathered rule out."""
+    """A summary of the steps in the pass being gathered, from which it follows whether another step can join them."""
 
     source: Form
     """The part of the source that the leading crops and flips leave."""
     corner: Canvas
     form: Form
-    """After the steps so far."""
+    """The image's form after the steps so far."""
     matrix: Matrix
-    """From the canvas after them to the whole source."""
+    """The maps so far composed: from the canvas after them to the whole source."""
     kernel: str | None = None
     steps: int = 0
+    """1 if the pass has any step."""
     leading: int = 1
-    """1 while all steps only narrow the source, or change colours wherever they are."""
+    """1 while all steps only narrow the source, or change colours without reading a position."""
     only_crops: int = 1
+    """1 while all steps are crops."""
     computes: int = 0
+    """1 if any step computes new values, which storing would round."""
     filtered: int = 0
+    """1 if any step is a filter or reads a layer. Only maps that keep rows whole may follow."""
     rough: Cause = Cause()  # noqa: RUF009
-    """A result that can't be computed after interpolating."""
+    """Whether a step has a result that can't be computed after interpolating, as noise, holes and filters do."""
     curved: Cause = Cause()  # noqa: RUF009
-    """One that doesn't commute with averaging."""
+    """Whether a step is a curve or a clamp, which doesn't commute with averaging."""
     slope: float = 1.0
     """The most by which the colour steps magnify a difference."""
     steepest: Cause = Cause()  # noqa: RUF009
-    """The slope up to the steepest curve or clamp."""
+    """In place of a flag, the greatest `slope` that was reached at a curve or a clamp."""
 
     @staticmethod
     def starting(form: Form) -> "Group":
+        """Return the group of a pass that has no steps yet."""
         dims = len(form.canvas)
         return Group(form, (0,) * dims, form, IDENTITY[dims])
 
@@ -140,7 +150,9 @@ class Group:
             return
         self.leading = 0
         if isinstance(step, Filter):
-            self.rough, self.computes, self.filtered = Cause(1, Note(step.by)), 1, 1
+            self.rough = Cause(1, Note(step.by))
+            self.computes = 1
+            self.filtered = 1
         elif type(step) is Erase and step.fill is not None:
             self.rough = Cause(1, Note(step.by))
 
@@ -150,16 +162,19 @@ class Group:
         if step.kernel or step.border:
             self.leading = self.only_crops = 0
             if step.kernel:
-                self.kernel, self.computes = step.kernel, 1
+                self.kernel = step.kernel
+                self.computes = 1
             return
-        # Whole pixels are cropped, and no more, if the diagonal is all ones.
+        # A map of whole pixels is a plain crop if its diagonal is all ones.
         diagonal = step.matrix[:: len(step.canvas) + 2]
         self.only_crops = self.only_crops * greater(0, reduce(lesser, diagonal))
         if self.leading:
             self._narrow(step)
 
     def _narrow(self, step: Map) -> None:
-        before, dims = self.source.canvas, len(step.canvas)
+        """Shrink the source to the part that is left after this map of whole pixels."""
+        before = self.source.canvas
+        dims = len(step.canvas)
         start, end = apply(self.matrix, (0,) * dims), apply(self.matrix, step.canvas)
         size = tuple([math.floor(abs(b - a)) for a, b in zip(start, end)])
         corner = tuple([math.floor(lesser(a, b)) for a, b in zip(start, end)])
@@ -167,16 +182,20 @@ class Group:
         for at, side, old, whole in zip(corner, size, self.corner, before):
             if not (at >= old and side >= 1 and at + side <= old + whole):
                 raise ValueError(f"{step.by}: it looks outside the picture, but has no border")
-        self.source, self.corner = self.source._replace(canvas=size), corner
+        self.source = self.source._replace(canvas=size)
+        self.corner = corner
 
     def _add_pixel(self, step: Pixel) -> None:
-        formula, (canvas, channels, encoding) = step.formula, self.form
+        formula = step.formula
+        (canvas, channels, encoding) = self.form
         self.form = Form(canvas, step.channels or channels, step.encoding or encoding)
-        self.computes, cause = 1, Cause(1, Note(step.by))
+        self.computes = 1
+        cause = Cause(1, Note(step.by))
         if formula.positional:
             self.leading = 0
         if step.layered:
-            self.rough, self.filtered = cause, 1
+            self.rough = cause
+            self.filtered = 1
         elif formula.texture in ("stepped", "noise"):
             self.rough = cause
         else:
@@ -189,7 +208,10 @@ class Group:
                 self.steepest = Cause(greater(self.steepest.flag, self.slope if formula.slope else math.inf), note)
 
     def refuses(self, step: Step, later: Later, detailed: Cause, antialias: bool) -> str | None:
-        """Why the step can't join this pass, which has steps."""
+        """Return why the step can't join this pass, or None if it can. The answer counts only if the pass has steps.
+
+        `detailed` says whether an earlier step `adds_detail`.
+        """
         if type(step) is Resampled and step.kernel == "nearest" and not (self.kernel or self.filtered):
             return None  # selecting commutes with every formula
         if isinstance(step, Filter):
@@ -234,7 +256,7 @@ class Group:
 
 
 def _pixel_sizes(matrix: Matrix, canvas: Canvas) -> list[float]:
-    """How long the sides of a pixel of `canvas` are after the matrix."""
+    """Return how long the sides of a pixel of `canvas` are after the matrix."""
     return [length(column) for column in zip(*jacobian(matrix, canvas))]
 
 

@@ -1,4 +1,8 @@
-"""Statistics that need no pass over the image: those of a linear function of pixels that were measured already."""
+"""Statistics that need no pass over the image: those of a linear function of pixels that were measured already.
+
+Two pixels can have the image's minimum and maximum, or its mean and standard deviation, and they still do after any
+linear formula. So the formulas are run on two such pixels, and these are measured instead.
+"""
 
 from ..steps import (
     Computed,
@@ -29,28 +33,28 @@ def _spread(xp: Math, _: Value, mean: Value, std: Value) -> Value:
 
 
 PAIRS = {("min", "max"): _extremes, ("mean", "std"): _spread}
-"""Two pixels that have these statistics in common with the image, and still do after any linear formula."""
+"""For each pair of statistics, the formula that makes two pixels which have them."""
 
 
 def derivable(step: Measure) -> tuple[str, str] | None:
-    """The one of PAIRS that it follows from, if it is a plain statistic."""
+    """Return the one of PAIRS from which the step's statistic follows, or None if it is not a plain statistic."""
     if type(statistic := step.statistic) is not Statistic or statistic.of:
         return None
     return next(pair for pair in PAIRS if statistic.kind in pair)
 
 
 def keeps_statistics(step: Step) -> bool:
-    """Whether the statistics after it follow from those before it."""
+    """Whether the statistics after the step follow from those before it."""
     if type(step) in (Keep, Tabulate):
         return True
     if type(step) is not Pixel or step.layered or step.channels or step.encoding or Computed in map(type, step.kinds):
         return False
-    own = step.formula
-    return own.texture == "linear" and not (own.mixes or own.positional or own.aside)
+    applied = step.formula
+    return applied.texture == "linear" and not (applied.mixes or applied.positional or applied.aside)
 
 
 def stores_exactly(encoding: Encoding) -> bool:
-    """Otherwise storing may change what was measured."""
+    """Whether storing neither rounds nor clamps values, so that it can't change what was measured."""
     return not (encoding.bounded or encoding.integer) and encoding.dtype.itemsize >= 4
 
 
@@ -59,10 +63,8 @@ def of_each_channel(kind: str) -> Statistic:
 
 
 def stand_ins(pair: tuple[str, str], dims: int, by: str) -> tuple[Map, Pixel]:
-    """The steps that make the two pixels, from any picture."""
-    two, values = (
-        Map(IDENTITY[dims], (2, 1, 1)[:dims], border="replicate"),
-        Pixel(PAIRS[pair], *map(of_each_channel, pair)),
-    )
-    named([two, values], by)
-    return two, values
+    """Return the steps that make the two pixels for a pair of statistics, from any picture."""
+    two_pixels = Map(IDENTITY[dims], (2, 1, 1)[:dims], border="replicate")
+    values = Pixel(PAIRS[pair], *map(of_each_channel, pair))
+    named([two_pixels, values], by)
+    return two_pixels, values

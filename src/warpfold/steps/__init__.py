@@ -1,4 +1,4 @@
-"""The small, closed language that transforms speak and back ends run, for 2 and 3 dimensions alike.
+"""The steps that transforms return and back ends run: a small, closed set, the same for 2 and 3 dimensions.
 
 Positions are continuous and list x first: pixel i covers [i, i + 1).
 """

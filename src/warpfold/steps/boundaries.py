@@ -3,8 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from numpy.typing import NDArray
-
 from .form import Canvas, Encoding, Form
 from .kinds import Fill, Map, Pixel, Step, Steps
 from .layers import Keep
@@ -13,9 +11,12 @@ from .parameters import Measurable
 
 
 class Boundary(Step):
+    """A step that the host runs between passes. See `backends.driver`."""
+
     __slots__ = ()
 
     reason: ClassVar[str]
+    """Why a pass ends here. In `explain()` it follows the transform's name."""
     structure = "boundary"
     numbers = ()
 
@@ -26,17 +27,21 @@ class Call(Boundary):
     __slots__ = ("function",)
     reason = "is an opaque function"
 
-    def __init__(self, function: Callable[[NDArray[Any]], NDArray[Any]]) -> None:
+    def __init__(self, function: Callable[[np.ndarray], np.ndarray]) -> None:
         self.function = function
 
 
 class Readback(Boundary):
-    """Measure the image, and go on with the steps `then(*results)`, which don't move pixels.
+    """Bring measurements of the image to the host, and go on with the steps that `then(*results)` returns.
 
-    On a device the host must wait for it, which a Measure and a Tabulate avoid. A Statistic's result has a value for
-    each channel. With `steps`, what is measured is a copy taken through them; without `statistics`, that copy is the
-    result. `channels` and `encoding` are those of the result, where they change. `reads` lists the earlier Keeps that
-    the later steps read.
+    Those steps must not move pixels. On a device the host has to wait for the results, which a Measure followed by a
+    Tabulate avoids.
+
+    A Statistic's result has a value for each channel. With `steps`, a copy of the image is taken through them and
+    measured instead. Without `statistics`, that copy itself is the only result.
+
+    `channels` and `encoding` are those of the image after the returned steps, where they change. `reads` lists the
+    earlier Keeps that the returned steps read.
     """
 
     __slots__ = ("channels", "encoding", "reads", "statistics", "steps", "then")
@@ -51,12 +56,16 @@ class Readback(Boundary):
         encoding: Encoding | None = None,
         reads: Sequence[Keep] = (),
     ) -> None:
-        self.statistics, self.then, self.steps, self.reads = statistics, then, steps, reads
-        self.channels, self.encoding = channels, encoding
+        self.statistics = statistics
+        self.then = then
+        self.steps = steps
+        self.reads = reads
+        self.channels = channels
+        self.encoding = encoding
 
 
 class Piece(NamedTuple):
-    """A picture, taken through `steps` and put down at `corner`. It must fit the canvas.
+    """One picture of a Mix. It is taken through `steps` and placed at `corner`, and must fit the canvas.
 
     `sample` holds another sample's targets, by name and as a call would pass them. None means this sample as it stands.
     """
@@ -64,29 +73,34 @@ class Piece(NamedTuple):
     corner: Canvas
     steps: Steps
     sample: Mapping[str, Any] | None = None
-    pixels: NDArray[Any] | None = None
-    """The array of `sample` that belongs to the target being moved. The pipeline puts it here."""
+    pixels: np.ndarray | None = None
+    """The array of `sample` that belongs to the target being moved. The pipeline fills this in."""
     drawn: bool = True
-    """False where earlier steps have put its pixels over this sample's, so that the Mix only joins their objects."""
+    """False if earlier steps have already blended its pixels in, so that the Mix only adds its objects."""
 
 
 class Mix(Boundary):
-    """A new canvas of pieces that don't overlap, with their masks and objects. What they leave bare is filled."""
+    """A new canvas made of pieces that don't overlap, with their masks and objects. The rest of it is filled."""
 
     __slots__ = ("canvas", "fill", "fill_mask", "pieces")
     reason = "assembles a canvas from pieces"
 
     def __init__(self, canvas: Canvas, pieces: Sequence[Piece], fill: Fill = 0, fill_mask: Fill = 0) -> None:
-        self.canvas, self.pieces, self.fill, self.fill_mask = canvas, pieces, fill, fill_mask
+        self.canvas = canvas
+        self.pieces = pieces
+        self.fill = fill
+        self.fill_mask = fill_mask
 
 
 def form_after(steps: Steps, form: Form) -> Form:
+    """Return the form that an image has after the steps."""
     canvas, channels, encoding = form
     for step in steps:
         if isinstance(step, Map | Mix):
             canvas = step.canvas
         elif type(step) is Readback or (type(step) is Pixel and not step.formula.aside):
-            channels, encoding = step.channels or channels, step.encoding or encoding
+            channels = step.channels or channels
+            encoding = step.encoding or encoding
         elif type(step) is Packed:
             canvas, channels, encoding = step.form
     return Form(canvas, channels, encoding)

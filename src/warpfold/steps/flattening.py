@@ -7,23 +7,26 @@ from .layers import Branch, Keep, Layer, Recall, split_last_pass
 
 
 class Scope(Step):
-    """Opens or closes the steps of a layer, whose names hide those outside it."""
+    """Marks the start or the end of a layer's steps. What they keep or measure hides the same name outside them."""
 
     __slots__ = ("opens",)
 
     def __init__(self, opens: bool) -> None:
-        self.opens, self.structure, self.numbers = opens, (Scope, opens), ()
+        self.opens = opens
+        self.structure = Scope, opens
+        self.numbers = ()
 
 
 def is_deep(parameter: object) -> bool:
-    """Whether it is a Layer with more steps than fit in its reader's pass."""
+    """Whether the parameter is a Layer with more steps than fit in the pass that reads it."""
     return type(parameter) is Layer and bool(split_last_pass(parameter.steps)[0])
 
 
 def hoisted(steps: Steps, prefix: str = "layer") -> list[Step]:
-    """The same steps, with a Branch that computes each deep layer into a Keep, whose name has the prefix.
+    """Return the steps with the first part of each deep layer moved out into a Branch, which ends in a Keep.
 
-    The Branch goes back to the last Keep or Branch, or to the start, where no pass is cut short for it.
+    The layer then reads that Keep, whose name starts with `prefix`. The Branch is inserted after the last Keep or
+    Branch, or else at the start, since no pass has to end early for it there.
     """
     result: list[Step] = []
     anchor = count = 0
@@ -32,30 +35,35 @@ def hoisted(steps: Steps, prefix: str = "layer") -> list[Step]:
             step = named([Branch(*hoisted(named(step.steps, step.by), prefix))], step.by)[0]
         elif type(step) is Pixel and step.layered and any(map(is_deep, step.parameters)):
             parameters = list(step.parameters)
-            for place, layer in enumerate(parameters):
+            for index, layer in enumerate(parameters):
                 if is_deep(layer):
-                    (first, last), kept = split_last_pass(layer.steps), Keep((prefix, count))
+                    first, last = split_last_pass(layer.steps)
+                    kept = Keep((prefix, count))
                     inner = Recall(layer.with_steps(())), *first
                     branch = Branch(Scope(opens=True), *hoisted(named(inner, step.by)), Scope(opens=False), kept)
                     result.insert(anchor + count, named([branch], step.by)[0])
-                    parameters[place], count = Layer(kept, last), count + 1
+                    parameters[index] = Layer(kept, last)
+                    count += 1
             step = step.given(parameters)
         result.append(step)
         if type(step) in (Keep, Branch):
-            anchor, count = len(result), 0
+            anchor = len(result)
+            count = 0
     return result
 
 
 def _height(branch: Branch) -> int:
-    return 1 + max((_height(own) for own in branch.steps if type(own) is Branch), default=0)
+    """How deeply branches nest in this one, counting itself. Nested branches thus keep under different names."""
+    return 1 + max((_height(step) for step in branch.steps if type(step) is Branch), default=0)
 
 
 def parts_of(branch: Branch) -> Steps:
-    """It keeps the image, takes its steps, and recalls the image."""
+    """Return the steps that a Branch stands for: a Keep of the image, its own steps, and a Recall of the image."""
     kept = Keep(("branch", _height(branch)))
     return named([kept, *branch.steps, Recall(Layer(kept))], branch.by)
 
 
 def opened(steps: Steps) -> Iterator[Step]:
+    """Yield the steps, with each Branch at any depth replaced by its parts."""
     for step in steps:
         yield from opened(parts_of(step)) if type(step) is Branch else (step,)

@@ -8,13 +8,13 @@ import numpy as np
 
 _T = TypeVar("_T")
 Fixed = Annotated[_T, "fixed"]
-"""Marks a field whose numbers a trace takes for granted, so that each value of it has traces of its own."""
+"""Marks a field as part of the structure, though it holds numbers. Each value of it gets traces of its own."""
 
 Canvas = tuple[int, ...]
 """Sizes in pixels, x first: (width, height) or (width, height, depth)."""
 
 MAX_SIDE = 1 << 23
-"""Up to here float32 holds every pixel's centre exactly."""
+"""The longest side of a canvas. Up to this size, float32 holds every pixel's centre exactly."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -25,13 +25,16 @@ class Encoding:
     low: float
     span: float
     bounded: bool
-    """Whether colour steps clamp what they see to 0..1."""
+    """Whether colour steps clamp their results to 0..1."""
     integer: bool
 
     @staticmethod
     @lru_cache(maxsize=256)
     def of(dtype: np.dtype[Any], value_range: tuple[float, float] | None = (0.0, 1.0)) -> "Encoding":
-        """Integers span their type's range; floats span `value_range`, or are unbounded without one."""
+        """Return the usual encoding of a type. Integers span 0 to their maximum, and floats span `value_range`.
+
+        Without a `value_range`, floats are unbounded.
+        """
         if dtype.kind in "iu":
             return Encoding(dtype, 0.0, float(np.iinfo(dtype).max), True, True)
         low, high = value_range or (0.0, 1.0)
@@ -40,11 +43,13 @@ class Encoding:
     @staticmethod
     @lru_cache(maxsize=32)
     def raw(dtype: np.dtype[Any]) -> "Encoding":
-        """Formulas see the stored numbers themselves, as suits Hounsfield units and label ids."""
+        """Return the encoding in which formulas see the stored numbers, as suits Hounsfield units and label ids."""
         return Encoding(dtype, 0.0, 1.0, False, True) if dtype.kind in "biu" else Encoding.of(dtype, None)
 
 
 class Form(NamedTuple):
+    """An image's size, number of channels and encoding."""
+
     canvas: Canvas
     channels: Fixed[int]
     encoding: Encoding

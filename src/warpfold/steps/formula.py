@@ -13,7 +13,7 @@ Value = Any
 Texture = Literal["linear", "smooth", "stepped", "noise"]
 
 Slope = Callable[..., float]
-"""From a formula's parameters to about the most by which it magnifies a difference between two values."""
+"""Given a formula's parameters, estimates the most by which it magnifies a difference between two values."""
 
 
 class Math(Protocol):
@@ -41,14 +41,16 @@ class Math(Protocol):
         """The greater, or `b` where `a` is NaN."""
 
     def to_bits(self, a: Value) -> Value:
-        """A whole number as 32 unsigned bits, whose `+`, `*`, `^` and `>>` wrap around."""
+        """Convert a whole number to 32 unsigned bits, whose `+`, `*`, `^` and `>>` wrap around."""
 
     def to_float(self, bits: Value) -> Value:
-        """The number that these bits count, which must be below 2 ** 24."""
+        """Convert bits back to the whole number that they hold, which must be below 2 ** 24."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Formula:
+    """A function of each pixel, with what the planner must know about it. See `formula` for the fields."""
+
     function: Callable[..., Value]
     texture: Texture
     mixes: bool
@@ -71,14 +73,15 @@ def formula(
 ) -> Callable[[Callable[..., Value]], Formula]:
     """Declare `function(xp, value, *parameters)` a formula, in which black is 0 and white is 1.
 
-    texture: how it bears interpolation. The planner never moves a "stepped" or "noise" formula past one.
-        A "linear" one that reads only numbers must be a sum of multiples of the values: it may be tried on black and
-        white alone.
+    texture: how well it commutes with interpolation. The planner never moves a "stepped" or "noise" formula past
+        an interpolation. A "linear" one that reads only numbers must be a sum of multiples of the values, because a
+        back end may evaluate it on black and white alone.
     mixes: `value` is the list of all channels, and the result is such a list, or one value for all of them.
     clamps: the result is clamped to 0..1, if the image has a range.
     positional: it reads `xp.position`, as all noise does.
     aside: only the Measures that come next see its result, and the image goes on as it was.
-    slope: lets a gentle curve or clamp follow a later interpolation. Without it, the formula stays before that.
+    slope: a `Slope`, which lets the planner move a gentle curve or clamp after a later interpolation. Without one,
+        the formula stays before the interpolation.
     replaces: it paints over some pixels, NaN too, and returns the others as they are. Under any other formula, a
         pixel that is NaN stays so.
     """
@@ -87,25 +90,25 @@ def formula(
     )
 
 
-def unit_slope(*parameters: Any) -> float:
+def unit_slope(*parameters: object) -> float:
     """The slope of a formula that only shifts or turns colours."""
     return 1.0
 
 
-def factor_slope(factor: float | tuple[float, ...], *parameters: Any) -> float:
+def factor_slope(factor: float | tuple[float, ...], *parameters: object) -> float:
     """The slope of a formula that multiplies by its first parameter, or blends with a level by that factor."""
     return reduce(greater, map(abs, factor if isinstance(factor, tuple) else (factor,)), 1.0)
 
 
 @formula("linear", clamps=False, slope=factor_slope)
 def line(xp: Math, value: Value, factor: Value, offset: Value) -> Value:
-    """Back ends know this one, and can merge it with the scaling that storing needs anyway."""
+    """Multiply and add. Back ends recognise this formula, and can merge it with the scaling that storing needs."""
     return value * factor + offset
 
 
 @formula("stepped", clamps=False, replaces=True)
 def stencil(xp: Math, value: Value, hole: Value, colour: Value) -> Value:
-    """Back ends know this one too, and can paint the holes of a Layer without looking at the other pixels."""
+    """Paint `colour` where `hole` is positive. Back ends recognise this formula, and can skip the other pixels."""
     return xp.where(hole > 0.0, colour, value)
 
 

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from numpy.typing import NDArray
+import numpy as np
 
 from .form import Canvas, Encoding
 from .formula import Formula
 from .matrix import Matrix, is_whole, scales_and_shifts
-from .parameters import Computed, Held, Measurable, Statistic, address_of, numbers_and_kinds, renumbered
+from .parameters import Computed, Held, Measurable, Parameter, Statistic, address_of, numbers_and_kinds, renumbered
+from .scalars import Numbers
 
 Fill = float | tuple[float, ...]
 """One value, or one for each channel, in the array's own units."""
@@ -27,27 +28,28 @@ class Step:
     __slots__ = ("by", "numbers", "structure", "volumetric")
 
     by: str
-    """The name of the transform that drew it, for errors and `explain()`."""
+    """The name of the transform that drew it, for errors and `explain()`. No result may depend on it."""
     volumetric: bool
     """Set by `volumetric()`, and otherwise absent."""
     structure: Hashable
-    numbers: tuple[Any, ...]
+    numbers: Numbers
 
-    def renumbered(self: _Step, numbers: tuple[Any, ...]) -> _Step:
-        """The same structure with other numbers."""
-        twin = copy(self)
-        twin.numbers = numbers
-        twin._unpack(numbers)
-        return twin
+    def renumbered(self: _Step, numbers: Numbers) -> _Step:
+        """Return a copy that has the same structure and these numbers."""
+        clone = copy(self)
+        clone.numbers = numbers
+        clone._unpack(numbers)
+        return clone
 
-    def _unpack(self, numbers: tuple[Any, ...]) -> None:
-        pass
+    def _unpack(self, numbers: Numbers) -> None:
+        """Set the attributes that are derived from the numbers, on a copy that `renumbered` has made."""
 
 
 Steps = Sequence[Step]
 
 
 def named(steps: Sequence[_Step], by: str) -> Sequence[_Step]:
+    """Set `by` on each of the steps, in place, and return them."""
     for step in steps:
         step.by = by
     return steps
@@ -61,23 +63,27 @@ def volumetric(steps: Steps) -> Steps:
 
 
 def is_volumetric(step: Step) -> bool:
-    sides = step.canvas if type(step) is Map else step.size if type(step) is Erase else ()
-    return len(sides) == 3 or hasattr(step, "volumetric")
+    """Whether the step takes a volume as a whole, because it has three axes or was declared `volumetric()`."""
+    if type(step) is Map and len(step.canvas) == 3:
+        return True
+    if type(step) is Erase and len(step.size) == 3:
+        return True
+    return hasattr(step, "volumetric")
 
 
 class Map(Step):
-    """A new canvas, and for each position on it the position on the old one.
+    """A geometric step. It has a new `canvas`, and a `matrix` that takes each position on it to one on the old canvas.
 
-    `kernel` is None for a map of whole pixels. `border` is None for one that never looks outside the old canvas.
-    With `ellipse`, boxes stand for the ellipses that they enclose. With `legacy_nearest`, nearest sampling looks
-    under each pixel's corner and not its centre, as torch's resize does; objects still follow the matrix. With `sharp`,
-    a constant border is not blended with the picture's edge, as in ITK.
+    `kernel` is None for a map of whole pixels. `border` is None for one that never looks outside the old canvas. With
+    `ellipse`, boxes stand for the ellipses that they enclose. With `legacy_nearest`, nearest sampling looks under each
+    pixel's corner and not its centre, as torch's resize does; objects still follow the matrix. With `sharp`, a constant
+    border is not blended with the picture's edge, as in ITK.
 
     A position exactly between two pixels selects the later one. On an axis with a number in `tie_periods`, such ties
     recur every so many pixels, and select the later and the earlier one in turn.
 
-    A `warp` bends positions before the matrix applies, and needs a kernel and a border. Its formula mixes: it takes
-    the list of coordinates and returns another. Its parameters are numbers, tuples and Tables.
+    A `warp` bends positions before the matrix applies, and needs a kernel and a border. Its formula mixes: it takes the
+    list of coordinates and returns another. Its parameters are numbers, tuples and Tables.
     """
 
     __slots__ = (
@@ -112,24 +118,35 @@ class Map(Step):
     ) -> None:
         if kernel and not matrix[0] % 1 and not warp and is_whole(matrix):
             kernel = mask_kernel = None
-        self.matrix, self.canvas, self.ellipse, self.warp, self.numbers = matrix, canvas, ellipse, warp, matrix + canvas
-        self.structure = (
-            kernel,
-            mask_kernel,
-            border,
-            fill,
-            fill_mask,
-            legacy_nearest,
-            sharp,
-            tie_periods,
-            ellipse,
-            len(canvas),
+        self.matrix = matrix
+        self.canvas = canvas
+        self.kernel = kernel
+        self.mask_kernel = mask_kernel
+        self.border = border
+        self.fill = fill
+        self.fill_mask = fill_mask
+        self.ellipse = ellipse
+        self.warp = warp
+        self.legacy_nearest = legacy_nearest
+        self.sharp = sharp
+        self.tie_periods = tie_periods
+        self.structure = self._structure()
+        self.numbers = matrix + canvas + warp.numbers if warp else matrix + canvas
+
+    def _structure(self) -> Hashable:
+        style = (
+            self.kernel,
+            self.mask_kernel,
+            self.border,
+            self.fill,
+            self.fill_mask,
+            self.legacy_nearest,
+            self.sharp,
+            self.tie_periods,
+            self.ellipse,
+            len(self.canvas),
         )
-        self.kernel, self.mask_kernel, self.border = kernel, mask_kernel, border
-        self.fill, self.fill_mask = fill, fill_mask
-        self.legacy_nearest, self.sharp, self.tie_periods = legacy_nearest, sharp, tie_periods
-        if warp:
-            self.structure, self.numbers = (self.structure, warp.structure), self.numbers + warp.numbers
+        return (style, self.warp.structure) if self.warp else style
 
     @property
     def is_crop(self) -> bool:
@@ -137,59 +154,61 @@ class Map(Step):
         return parts is not None and min(parts[0]) == 1
 
     def restyled(self, kernel: str | None, mask_kernel: str | None, fill: Fill) -> "Map":
-        twin = copy(self)
-        style: tuple[Any, ...] = (
-            kernel,
-            mask_kernel,
-            self.border,
-            fill,
-            self.fill_mask,
-            self.legacy_nearest,
-            self.sharp,
-            self.tie_periods,
-        )
-        style += self.ellipse, len(self.canvas)
-        twin.kernel, twin.mask_kernel, twin.fill = kernel, mask_kernel, fill
-        twin.structure = (style, self.warp.structure) if self.warp else style
-        return twin
+        """Return a copy that has these kernels and this fill."""
+        clone = copy(self)
+        clone.kernel = kernel
+        clone.mask_kernel = mask_kernel
+        clone.fill = fill
+        clone.structure = clone._structure()
+        return clone
 
-    def _unpack(self, numbers: tuple[Any, ...]) -> None:
+    def _unpack(self, numbers: Numbers) -> None:
         rest = iter(numbers)
-        self.matrix, self.canvas = tuple(islice(rest, len(self.matrix))), tuple(islice(rest, len(self.canvas)))
+        self.matrix = tuple(islice(rest, len(self.matrix)))
+        self.canvas = tuple(islice(rest, len(self.canvas)))
         if self.warp:
             self.warp = self.warp.renumbered(tuple(rest))
 
 
 class Measure(Step):
-    """Take a statistic of the image as it stands. A Readback's also go `into` an array.
+    """Take a statistic, a histogram or bins of the image as it stands.
 
-    For Bins, `around` may be a Layer of each pixel's bin, in uint16 and without steps. A pixel that is not left out
-    then counts once in each bin, other than its own, that has a pixel no further than `reach` from it on any axis.
+    For a Readback, the result is also written `into` an array on the host.
+
+    For Bins, `around` may be a Layer of each pixel's bin, in uint16 and without steps. Each bin then counts the ring
+    around it: a pixel that is not left out counts once in each bin, other than its own, that has a pixel no further
+    than `reach` from it on any axis.
     """
 
     __slots__ = ("around", "into", "reach", "statistic")
 
     def __init__(
-        self, statistic: Measurable, into: NDArray[Any] | None = None, around: Any = None, reach: int = 0
+        self, statistic: Measurable, into: np.ndarray | None = None, around: Parameter = None, reach: int = 0
     ) -> None:
         self.statistic = self.structure = statistic
-        self.into, self.around, self.reach, self.numbers = into, around, reach, ()
+        self.into = into
+        self.around = around
+        self.reach = reach
+        self.numbers = ()
         if into is not None:
-            self.structure, self.numbers = (statistic,), (address_of(into),)
+            self.structure = (statistic,)
+            self.numbers = (address_of(into),)
         elif around:
-            self.structure, self.numbers = (statistic, around.structure), (reach, *around.numbers)
+            self.structure = statistic, around.structure
+            self.numbers = reach, *around.numbers
 
-    def _unpack(self, numbers: tuple[Any, ...]) -> None:
+    def _unpack(self, numbers: Numbers) -> None:
         if self.around:
-            self.reach, self.around = numbers[0], self.around.renumbered(iter(numbers[1:]))
+            self.reach = numbers[0]
+            self.around = self.around.renumbered(iter(numbers[1:]))
 
 
 class Pixel(Step):
-    """A formula of each pixel.
+    """A step that applies a formula to each pixel.
 
     A parameter is a number, a Statistic, a Table, a Computed table, a Layer, or a tuple: a number for each channel, or
     any list of numbers if the formula mixes channels. `channels` and `encoding` are those of the result, where they
-    change.
+    change. `kinds` holds the structure of each parameter, and `layered` says whether any of them is a Layer.
     """
 
     __slots__ = ("channels", "encoding", "formula", "kinds", "layered", "parameters", "seed")
@@ -197,35 +216,43 @@ class Pixel(Step):
     def __init__(
         self,
         formula: Formula,
-        *parameters: Any,
+        *parameters: Parameter,
         seed: int = 0,
         channels: int | None = None,
         encoding: Encoding | None = None,
     ) -> None:
-        self.formula, self.parameters, self.seed = formula, parameters, seed
-        self.channels, self.encoding, self.layered = channels, encoding, False
+        self.formula = formula
+        self.parameters = parameters
+        self.seed = seed
+        self.channels = channels
+        self.encoding = encoding
+        self.layered = False
         kinds: tuple[Hashable, ...] = (None,) * len(parameters)
         for parameter in parameters:
             if type(parameter) is not float:
-                self.layered = any(isinstance(own, Held) and own.is_picture for own in parameters)
+                self.layered = any(isinstance(given, Held) and given.is_picture for given in parameters)
                 parameters, kinds = numbers_and_kinds(parameters)
                 break
-        self.numbers, self.kinds, self.structure = (seed, *parameters), kinds, (formula, kinds, channels, encoding)
+        self.numbers = seed, *parameters
+        self.kinds = kinds
+        self.structure = formula, kinds, channels, encoding
 
     @property
     def stands_alone(self) -> bool:
         """Whether it needs no layer, no measure and no computed table."""
         return not self.layered and {Statistic, Computed}.isdisjoint(map(type, self.kinds))
 
-    def given(self, parameters: Sequence[Any], formula: Formula | None = None) -> "Pixel":
-        twin = Pixel(
+    def given(self, parameters: Sequence[Parameter], formula: Formula | None = None) -> "Pixel":
+        """Return a copy that has these parameters, and this formula if one is passed."""
+        clone = Pixel(
             formula or self.formula, *parameters, seed=self.seed, channels=self.channels, encoding=self.encoding
         )
-        twin.by = self.by
-        return twin
+        clone.by = self.by
+        return clone
 
-    def _unpack(self, numbers: tuple[Any, ...]) -> None:
-        self.seed, self.parameters = numbers[0], renumbered(self.parameters, iter(numbers[1:]))
+    def _unpack(self, numbers: Numbers) -> None:
+        self.seed = numbers[0]
+        self.parameters = renumbered(self.parameters, iter(numbers[1:]))
 
 
 class Erase(Step):
@@ -245,13 +272,20 @@ class Erase(Step):
         size: Canvas,
         fill: Fill | None,
         fill_mask: Fill | None,
-        region: Callable[[], NDArray[Any]] | None = None,
+        region: Callable[[], np.ndarray] | None = None,
         hides: bool = True,
-        parts: NDArray[Any] | None = None,
+        parts: np.ndarray | None = None,
         varies: bool = False,
     ) -> None:
-        self.corner, self.size, self.numbers, self.region, self.hides = corner, size, corner + size, region, hides
-        self.fill, self.fill_mask, self.parts, self.varies = fill, fill_mask, parts, varies
+        self.corner = corner
+        self.size = size
+        self.numbers = corner + size
+        self.region = region
+        self.hides = hides
+        self.fill = fill
+        self.fill_mask = fill_mask
+        self.parts = parts
+        self.varies = varies
         levels = fill if varies and isinstance(fill, tuple) else ()
         self.structure = (
             None if levels else fill,
@@ -266,10 +300,12 @@ class Erase(Step):
         if parts is not None:
             self.numbers += len(parts), address_of(parts)
 
-    def _unpack(self, numbers: tuple[Any, ...]) -> None:
-        self.corner, self.size = numbers[: len(self.size)], numbers[len(self.size) : 2 * len(self.size)]
+    def _unpack(self, numbers: Numbers) -> None:
+        dims = len(self.size)
+        self.corner = numbers[:dims]
+        self.size = numbers[dims : 2 * dims]
         if self.varies:
-            self.fill = numbers[2 * len(self.size) :]
+            self.fill = numbers[2 * dims :]
 
 
 class BoxFilter(Step):
@@ -281,5 +317,8 @@ class BoxFilter(Step):
     __slots__ = ("least_area", "least_side", "window")
 
     def __init__(self, least_side: float = 0, least_area: float = 0, window: Sequence[float] | None = None) -> None:
-        self.least_side, self.least_area, self.window = least_side, least_area, window
-        self.structure, self.numbers = BoxFilter, ()
+        self.least_side = least_side
+        self.least_area = least_area
+        self.window = window
+        self.structure = BoxFilter
+        self.numbers = ()

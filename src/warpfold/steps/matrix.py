@@ -26,7 +26,7 @@ def rows(matrix: Matrix) -> list[Matrix]:
 
 
 def dot(a: Sequence[float], b: Sequence[float]) -> float:
-    """Not `sum`, which from Python 3.12 rounds differently from a plain run of additions."""
+    """Return the dot product. It avoids `sum`, which from Python 3.12 rounds differently from plain additions."""
     total = 0.0
     for x, y in zip(a, b):
         total = total + x * y
@@ -38,10 +38,11 @@ def length(vector: Sequence[float]) -> float:
 
 
 def axis_aligned(scales: Sequence[float], shifts: Sequence[float]) -> Matrix:
-    """`position * scale + shift` on each axis."""
+    """Return the matrix that computes `position * scale + shift` on each axis."""
     if len(scales) == 2:
         return (scales[0], 0.0, shifts[0], 0.0, scales[1], shifts[1], 0.0, 0.0, 1.0)
-    (a, b, c), (x, y, z) = scales, shifts
+    a, b, c = scales
+    x, y, z = shifts
     return (a, 0.0, 0.0, x, 0.0, b, 0.0, y, 0.0, 0.0, c, z, 0.0, 0.0, 0.0, 1.0)
 
 
@@ -90,6 +91,7 @@ def invert(matrix: Matrix) -> Matrix:
 
 
 def apply(matrix: Matrix, point: Sequence[float]) -> list[float]:
+    """Return where the matrix takes a point. A point on a projective map's horizon becomes NaN."""
     if len(matrix) == 9:
         a, b, c, d, e, f, g, h, i = matrix
         x, y = point
@@ -105,7 +107,7 @@ def is_projective(matrix: Matrix) -> bool:
 
 
 def takes_whole_slices(matrix: Matrix) -> bool:
-    """Of a volume's matrix: whether each slice reads one slice alone, the next reading its neighbour."""
+    """Whether a volume's matrix makes each slice from a single source slice, and the next from its neighbour."""
     zx, zy, step, z = matrix[8:12]
     return not (zx or zy or is_projective(matrix)) and abs(step) == 1 and not z % 1
 
@@ -120,7 +122,7 @@ def scales_and_shifts(matrix: Matrix) -> tuple[Matrix, Matrix] | None:
 
 
 def origin(scale: float, shift: float) -> tuple[int, int]:
-    """Along an axis of a whole-pixel map: the index that output index 0 reads, and a step of 1 or -1.
+    """For one axis of a whole-pixel map, return the index that output index 0 reads, and a step of 1 or -1.
 
     No branch tells the directions apart, so one trace serves both.
     """
@@ -130,18 +132,18 @@ def origin(scale: float, shift: float) -> tuple[int, int]:
 
 
 def _first_indices(matrix: Matrix) -> list[int]:
-    """Of the pixel that a map of whole pixels shows first."""
+    """Return the indices of the source pixel that a map of whole pixels puts at the output's origin."""
     return [math.floor(sum(row[:-1]) * 0.5 + row[-1]) for row in rows(matrix)[:-1]]
 
 
 def read_through(matrix: Matrix, strides: Sequence[int]) -> tuple[int, list[int]]:
-    """The offset and the strides with which a map of whole pixels shows an array. Strides list x first."""
+    """Return the offset and strides of the view that equals a whole-pixel map of an array. Strides list x first."""
     columns = list(zip(*rows(matrix)[:-1]))[:-1]
-    return math.floor(dot(_first_indices(matrix), strides)), [math.floor(dot(own, strides)) for own in columns]
+    return math.floor(dot(_first_indices(matrix), strides)), [math.floor(dot(column, strides)) for column in columns]
 
 
 def stays_within(matrix: Matrix, canvas: Sequence[int], source: Sequence[int]) -> bool:
-    """Whether a map of whole pixels onto this canvas reads only pixels of the source. It takes a single guard."""
+    """Whether a map of whole pixels onto this canvas reads only pixels of the source. A trace needs one guard."""
     excess = 0.0
     for row, first, side in zip(rows(matrix), _first_indices(matrix), source):
         last = first + dot(row[:-1], [length - 1 for length in canvas])
@@ -162,7 +164,7 @@ def is_whole(matrix: Matrix) -> bool:
 
 
 def jacobian(matrix: Matrix, canvas: Sequence[int]) -> list[Matrix]:
-    """The linear part, by rows. A projective map's is taken at the centre of the `canvas` that it maps from."""
+    """Return the rows of the linear part. For a projective map it is taken at the centre of the map's `canvas`."""
     *upper, last = rows(matrix)
     if not is_projective(matrix):
         return [row[:-1] for row in upper]

@@ -10,7 +10,7 @@ _CHANNEL = 0x2C1B3C6D
 
 
 def uniform(xp: Math, position: Sequence[Value], shared: bool = False) -> Value:
-    """A number in (0, 1) for the pixel that holds `position`; one for all channels if `shared`."""
+    """Return a number in (0, 1) for the pixel that holds `position`. If `shared`, all channels get the same one."""
     bits = xp.seed if shared else xp.seed + xp.channel * _CHANNEL
     for coordinate, multiplier in zip(position, _AXES):
         bits = bits + xp.to_bits(xp.floor(coordinate)) * multiplier
@@ -26,7 +26,7 @@ def normal(xp: Math, position: Sequence[Value], shared: bool = False) -> Value:
 
 
 def normal_quantile(xp: Math, u: Value) -> Value:
-    """Abramowitz and Stegun 26.2.23, which is right to 5e-4."""
+    """Invert the standard normal CDF, by Abramowitz and Stegun 26.2.23, which is right to 5e-4."""
     t = xp.sqrt(xp.log(xp.minimum(u, 1.0 - u)) * -2.0)
     tail = t - ((t * 0.010328 + 0.802853) * t + 2.515517) / (((t * 0.001308 + 0.189269) * t + 1.432788) * t + 1.0)
     return xp.where(u < 0.5, -tail, tail)

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .formula import Value, clip
 from .kinds import Pixel
-from .parameters import Table
+from .parameters import Parameter, Table
 
-Array = NDArray[Any]
+Array = np.ndarray
 
 
 class NumPyMath:
+    """The `Math` of whole arrays, with the channels on their last axis."""
+
     def __init__(self, position: Sequence[Array] = (), channels: int = 1, seed: int = 0) -> None:
         self.position: Sequence[Value] = position
         self.channel = np.arange(channels, dtype=np.uint32)
@@ -38,9 +39,12 @@ class NumPyMath:
 
 
 XP = NumPyMath()
+"""The namespace for formulas that read no position, channel or seed."""
 
 
 class Lookup:
+    """A table as a formula reads it: each index is clamped to the table, and truncated."""
+
     def __init__(self, values: Array) -> None:
         self._values = values
 
@@ -48,8 +52,8 @@ class Lookup:
         return self._values[np.asarray(clip(XP, index, 0, len(self._values) - 1)).astype(np.intp)]
 
 
-def argument(parameter: Any, as_list: bool) -> Any:
-    """A number, a tuple or a Table as a formula gets it."""
+def argument(parameter: Parameter, as_list: bool) -> Value:
+    """Convert a number, a tuple or a Table to what a formula receives. With `as_list`, a tuple becomes a list."""
     if isinstance(parameter, Table):
         return Lookup(parameter.values)
     values = np.array(parameter, np.float32)
@@ -57,7 +61,7 @@ def argument(parameter: Any, as_list: bool) -> Any:
 
 
 def warp_positions(warp: Pixel, position: Sequence[Array]) -> list[Array]:
-    """Where a Map's `warp` sends these positions: an array for each axis, all of one shape."""
+    """Return where a Map's `warp` sends these positions: an array for each axis, all of one shape."""
     parameters = [argument(parameter, as_list=True) for parameter in warp.parameters]
     with np.errstate(all="ignore"):
         moved = warp.formula.function(NumPyMath(position, 1, warp.seed), list(position), *parameters)

@@ -1,4 +1,4 @@
-"""Steps that were drawn natively, and exist only as words until something needs to look at them."""
+"""Steps that were drawn by native code, and exist only as words of 8 bytes until Python needs to look at them."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,10 @@ from .kinds import Step, Steps
 
 
 class Packed(Step):
-    """Stands for `count` steps, of which none is a boundary or reads an array."""
+    """Stands for `count` steps, none of which is a boundary or reads an array.
+
+    `magnifies` and `adds_detail` say whether the function of that name in `plan.rules` holds for any of them.
+    """
 
     __slots__ = ("adds_detail", "count", "expand", "form", "magnifies", "words")
 
@@ -19,13 +22,16 @@ class Packed(Step):
     ) -> None:
         self.words = words
         """Each step's numbers and then its fingerprint, as the planner's traces take them."""
-        self.count, self.form = count, form
-        """The form is the image's after them."""
+        self.count = count
+        self.form = form
+        """The image's form after the steps."""
         self.expand = expand
         """Draws the same steps again, in Python."""
-        self.magnifies, self.adds_detail, self.by = magnifies, adds_detail, ""
+        self.magnifies = magnifies
+        self.adds_detail = adds_detail
+        self.by = ""
 
 
 def expanded(steps: Steps) -> list[Step]:
-    """The steps themselves, in place of any that are packed."""
-    return [own for step in steps for own in (step.expand() if type(step) is Packed else (step,))]
+    """Return the steps, with each Packed one replaced by those that it stands for."""
+    return [inner for step in steps for inner in (step.expand() if type(step) is Packed else (step,))]

@@ -1,35 +1,42 @@
 """What a formula can be given besides numbers."""
 
 import ctypes
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .formula import Formula
+from .scalars import Numbers, Scalar
+
+Parameter = Any
+"""A formula's parameter: a number, a tuple of numbers, a Measurable, or an array such as a Table or a Layer."""
 
 LEVELS = 256
+"""The number of bins in a Histogram, which is that of the levels of uint8."""
 
 
-def _address_reader() -> Callable[[NDArray[Any]], int]:
-    """`array.ctypes.data` takes a microsecond. NumPy's C interface has the address right after the object header."""
-    read, offset, probe = ctypes.c_size_t.from_address, object.__basicsize__, np.empty(1)
-    if read(id(probe) + offset).value == probe.ctypes.data:
-        return lambda array: read(id(array) + offset).value
-    return lambda array: array.ctypes.data
+_word_at = ctypes.c_size_t.from_address
+_DATA_OFFSET = object.__basicsize__
 
 
-address_of = _address_reader()
+def address_of(array: np.ndarray) -> int:
+    """Return `array.ctypes.data`, without the microsecond that this attribute takes.
+
+    In NumPy's C interface, the address of the data comes right after the object's header.
+    """
+    return _word_at(id(array) + _DATA_OFFSET).value
 
 
 class Statistic(NamedTuple):
-    """Of the image, or of a formula `of` its channels. As a Pixel's parameter it has the value last measured.
+    """A statistic of the image, or of a formula `of` its channels.
 
-    A `tag` tells apart two that are needed at the same time.
+    As a Pixel's parameter it has the value that was last measured. A `tag` tells apart two that are needed at the same
+    time.
     """
 
     kind: Literal["mean", "std", "min", "max"]
@@ -50,10 +57,11 @@ class Histogram(NamedTuple):
 
 
 class Bins(NamedTuple):
-    """The first channel numbers each pixel's bin, and a pixel outside 0..`size` is left out.
+    """Sums or maxima of groups of pixels. The first channel holds the number of each pixel's bin.
 
-    The result has a row for each bin: its number of pixels, and their "sum" in each of the other channels, or their
-    "max", which is at least 0. A `tag` tells apart two that are needed at the same time.
+    A pixel whose number is outside 0..`size` is left out. The result has a row for each bin: its number of pixels, and
+    their "sum" in each of the other channels, or their "max", which is at least 0. A `tag` tells apart two that are
+    needed at the same time.
     """
 
     size: int
@@ -66,32 +74,33 @@ MEASURABLE = Statistic, Histogram, Bins
 
 
 def cells_of(counted: Histogram | Bins, channels: int) -> int:
-    """How many numbers the result has, for a picture of so many channels."""
+    """Return how many numbers the result has, for a picture of so many channels."""
     if isinstance(counted, Bins):
         return counted.size * channels
     return counted.tiles[0] * counted.tiles[1] * (1 if counted.of else channels) * LEVELS
 
 
 class Held:
-    """An array that a formula reads. Its place in memory counts among the step's numbers."""
+    """A parameter that is an array. Its address counts among the numbers of the step that reads it."""
 
     structure: Hashable
-    numbers: tuple[Any, ...]
+    numbers: Numbers
     is_picture = False
 
-    def renumbered(self, numbers: Iterator[Any]) -> Any:
-        twin = copy(self)
-        twin.numbers = tuple(next(numbers) for _ in self.numbers)
-        return twin
+    def renumbered(self, numbers: Iterator[Scalar]) -> "Held":
+        """Return a copy that takes its numbers from the iterator."""
+        clone = copy(self)
+        clone.numbers = tuple(next(numbers) for _ in self.numbers)
+        return clone
 
 
 class Table(Held):
     """Numbers that a formula reads as `table[index]`, flattened. The index is truncated, and clamped to the table."""
 
     LONGEST = 1 << 24
-    """Up to here a float32 index is exact."""
+    """The most entries of a table. Up to this size a float32 index is exact."""
     SPARE = 32
-    """Room past the end, so that a back end may load a whole vector from any entry."""
+    """The number of entries allocated past the end, so that a back end may load a whole vector from any entry."""
 
     structure = "table"
 
@@ -106,9 +115,9 @@ class Table(Held):
 
 @dataclass(frozen=True)
 class Computed(Held):
-    """The table that the last Tabulate of it made, which is read as a Table is, row after row.
+    """The name of a table that an earlier Tabulate fills. A formula reads it as it does a Table, row after row.
 
-    Without `rows`, it has one for each count of the Histogram that it is made from.
+    Without `rows`, it has a row for each count of the Histogram that it is made from.
     """
 
     name: str
@@ -121,12 +130,12 @@ class Computed(Held):
     def structure(self) -> Hashable:  # type: ignore[override]
         return self
 
-    def renumbered(self, numbers: Iterator[Any]) -> "Computed":
+    def renumbered(self, numbers: Iterator[Scalar]) -> "Computed":
         return self
 
 
 class Stored(Held):
-    """A Computed table, once the planner has given it a place. Its numbers are those of a Table."""
+    """A Computed table, once the planner has given it an address. Its numbers are those of a Table."""
 
     structure = Table.structure
 
@@ -135,31 +144,39 @@ class Stored(Held):
 
 
 class Curves(Stored):
-    """One that was made from a Histogram. Neighbouring pixels read only one or two of its runs of 256 entries."""
+    """A Stored table made from a Histogram. Neighbouring pixels read only one or two of its runs of 256 entries."""
 
     structure = "curves"
 
 
-def numbers_and_kinds(parameters: Sequence[Any]) -> tuple[tuple[Any, ...], tuple[Hashable, ...]]:
-    """A step's parameters, taken apart into the numbers of one draw and the structure of each."""
-    numbers: tuple[Any, ...] = ()
+def numbers_and_kinds(parameters: Sequence[Parameter]) -> tuple[Numbers, tuple[Hashable, ...]]:
+    """Split a step's parameters into the numbers of one draw, and the structure, or *kind*, of each parameter.
+
+    The kind of a number is None, that of a tuple is its length, and a Measurable is its own kind.
+    """
+    numbers: Numbers = ()
     kinds: tuple[Hashable, ...] = ()
     for parameter in parameters:
         if type(parameter) is float or not isinstance(parameter, (tuple, Held)):
-            numbers, kinds = (*numbers, parameter), (*kinds, None)
+            numbers = *numbers, parameter
+            kinds = *kinds, None
         elif type(parameter) in MEASURABLE:
             kinds += (parameter,)
         elif isinstance(parameter, tuple):
-            numbers, kinds = numbers + parameter, (*kinds, len(parameter))
+            numbers = numbers + parameter
+            kinds = *kinds, len(parameter)
         else:
-            numbers, kinds = numbers + parameter.numbers, (*kinds, parameter.structure)
+            numbers = numbers + parameter.numbers
+            kinds = *kinds, parameter.structure
     return numbers, kinds
 
 
-def renumbered(parameters: Sequence[Any], numbers: Iterator[Any]) -> tuple[Any, ...]:
-    def one(old: Any) -> Any:
+def renumbered(parameters: Sequence[Parameter], numbers: Iterator[Scalar]) -> tuple[Parameter, ...]:
+    """Return parameters of the same kinds, which take their numbers from the iterator."""
+
+    def replaced(old: Parameter) -> Parameter:
         if isinstance(old, tuple):
             return old if type(old) in MEASURABLE else tuple(islice(numbers, len(old)))
         return old.renumbered(numbers) if isinstance(old, Held) else next(numbers)
 
-    return tuple(map(one, parameters))
+    return tuple(map(replaced, parameters))

@@ -12,54 +12,60 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 LEAST_BYTES = 1 << 16
+"""The size from which an array's memory is worth recycling."""
 MOST_BYTES = 1 << 28
-"""Of all blocks together, free or in use. Beyond that, arrays get their memory from NumPy."""
+"""The limit for all blocks together, free or in use. Beyond it, arrays get their memory from NumPy."""
 
 _ALIGNMENT = 64
 _Block = tuple[Any, int]
 """The memory as a ctypes array, and the offset of its first aligned byte. A view of a NumPy array on it keeps that
 array alive, as it would not if the memory were another NumPy array's."""
 
+_Reference = weakref.ref[np.ndarray]
+
 _free: defaultdict[int, list[_Block]] = defaultdict(list)
-_lent: dict[int, tuple[Any, int, _Block]] = {}
-"""By the id of the weak reference to its array: that reference, its size and the block."""
+"""The blocks that no array uses, by size."""
+_lent: dict[int, tuple[_Reference, int, _Block]] = {}
+"""The blocks in use, by the id of a weak reference to their array: that reference, the size and the block."""
 
 
-def recycled(shape: Sequence[int], dtype: np.dtype[Any], size: int) -> NDArray[Any]:
-    """An array of `size` bytes, whose values are left over."""
-    step = 1 << size.bit_length() - 4
-    size = size + step - 1 & -step
+def recycled(shape: Sequence[int], dtype: np.dtype[Any], size: int) -> np.ndarray:
+    """Return an array of `size` bytes that holds whatever was last in its memory."""
+    # Round up to one of eight sizes between two powers of two, so that arrays of similar sizes share blocks.
+    step = 1 << (size.bit_length() - 4)
+    size = (size + step - 1) & -step
     try:
         block = _free[size].pop()
     except IndexError:
         if not (found := _larger(size) or _new(size)):
             return np.empty(shape, dtype)
         size, block = found
-    array: NDArray[Any] = np.ndarray(shape, dtype, *block)
+    array: np.ndarray = np.ndarray(shape, dtype, *block)
     reference = weakref.ref(array, _returned)
     _lent[id(reference)] = reference, size, block
     return array
 
 
-def _returned(reference: Any) -> None:
+def _returned(reference: _Reference) -> None:
+    """Free the block of an array that has been collected."""
     _, size, block = _lent.pop(id(reference))
     _free[size].append(block)
 
 
 def _larger(size: int) -> tuple[int, _Block] | None:
-    """Up to twice as large, so that results of many sizes share a few blocks."""
-    for larger in sorted(own for own in _free.copy() if size < own <= 2 * size):
+    """Take a free block up to twice as large, so that results of many sizes share a few blocks."""
+    for larger in sorted(free for free in _free.copy() if size < free <= 2 * size):
         with suppress(IndexError):
             return larger, _free[larger].pop()
     return None
 
 
 def _new(size: int) -> tuple[int, _Block] | None:
-    room = MOST_BYTES - size - sum([own for _, own, _ in _lent.copy().values()])
-    if room < sum([own * len(blocks) for own, blocks in _free.copy().items()]):
+    """Allocate a block, after releasing the free ones if the limit requires. Return None if it still doesn't fit."""
+    room = MOST_BYTES - size - sum([lent for _, lent, _ in _lent.copy().values()])
+    if room < sum([free * len(blocks) for free, blocks in _free.copy().items()]):
         release()
     if room < 0:
         return None

@@ -9,20 +9,24 @@ from .formula import Math, Value, clip, formula
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Kernel:
+    """An interpolation kernel along one axis."""
+
     weight: Callable[[Math, Value, Value], Value]
     """`weight(xp, distance, width)`, where `width` is an output pixel's footprint in source pixels."""
     radius: float
     margin: float = 0.0
     overshoots: bool = False
+    """Whether it has negative weights, so that results may leave the range of the source."""
     widens: bool = False
     """Whether it antialiases even if the pipeline doesn't ask for that."""
 
     def reach(self, width: float) -> float:
-        """The distance at which the weight ends."""
+        """Return the distance from which the weight is 0."""
         return self.radius * width + self.margin
 
     def taps(self, width: float) -> int:
-        return math.ceil(2 * (self.radius * width + self.margin) - 1e-9)
+        """Return how many pixels can lie within reach of a position."""
+        return math.ceil(2 * self.reach(width) - 1e-9)
 
 
 def _tent(xp: Math, distance: Value, width: Value) -> Value:
@@ -69,25 +73,30 @@ KERNELS = {
 """The kernels that blend."""
 
 SELECTING = None, "nearest", "best_class"
-"""The others. "best_class" takes, of the pixels that "linear" would blend, the value with the most weight."""
+"""The kernels that select one pixel and blend nothing. None stands for a map of whole pixels.
+
+Of the pixels that "linear" would blend, "best_class" takes the value that has the most weight in all.
+"""
 NEAREST_BONUS = 1e-4
-"""Of its own weight, added to each pixel's score under "best_class", so that the nearest wins a tie."""
+"""Under "best_class", this share of a pixel's weight is added to its score, so that the nearest wins a tie."""
 
 
 def linear_taps(xp: Math, position: Value, size: Value, border: str) -> tuple[Value, Value, Value]:
-    """The index of the first of the two pixels around a position, that of the second, and the second's share."""
+    """Return the indices of the two pixels around a position, and the weight of the second."""
     along = fold(xp, position, size, border) - 0.5
     first = xp.minimum(xp.floor(along), xp.maximum(size - 2.0, 0.0))
     return first, xp.minimum(first + 1.0, size - 1.0), along - first
 
 
 def best_class(xp: Math, labels: Sequence[Value], weights: Sequence[Value]) -> Value:
-    best, most = labels[0], 0.0
-    for label, own in zip(labels, weights):
-        score = sum(
-            (xp.where(other == label, weight, 0.0) for other, weight in zip(labels, weights)), own * NEAREST_BONUS
-        )
-        best, most = xp.where(score > most, label, best), xp.maximum(score, most)
+    """Return the label whose pixels have the most weight together."""
+    best = labels[0]
+    most = 0.0
+    for label, weight in zip(labels, weights):
+        votes = (xp.where(other == label, vote, 0.0) for other, vote in zip(labels, weights))
+        score = sum(votes, weight * NEAREST_BONUS)
+        best = xp.where(score > most, label, best)
+        most = xp.maximum(score, most)
     return best
 
 
@@ -100,6 +109,7 @@ def alternate(xp: Math, position: Value, frequencies: Value, nudges: Value) -> V
 
 
 def widens(kernel: str | None, antialias: bool) -> bool:
+    """Whether the kernel is stretched to cover each output pixel when the picture shrinks, which antialiases it."""
     return kernel in KERNELS and (antialias or KERNELS[kernel].widens)
 
 
@@ -113,7 +123,10 @@ def _modulo(xp: Math, value: Value, period: Value) -> Value:
 
 
 def fold(xp: Math, position: Value, size: Value, border: str) -> Value:
-    """Bring any position, even NaN, to where the border shows it: between the outermost pixels' centres."""
+    """Return the position inside the picture that the border shows at `position`.
+
+    The result lies between the centres of the outermost pixels, even for NaN.
+    """
     if border == "wrap":
         position = _modulo(xp, position, size)
     elif border == "reflect":

@@ -1,11 +1,12 @@
 """Tables that are computed where the image is, so that the host need not see what they are computed from."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
 
 from .formula import Math, Value
 from .kinds import Step
-from .parameters import Computed, Statistic, numbers_and_kinds, renumbered
+from .parameters import Computed, Parameter, Statistic, numbers_and_kinds, renumbered
+from .scalars import Numbers
 
 
 class Variable(Protocol):
@@ -21,33 +22,37 @@ class TableMath(Math, Protocol):
     """
 
     index: Value
-    """The row."""
+    """The row's index."""
     level: Value
-    """The row's place in its run of 256."""
+    """The row's index within its run of 256 rows."""
     following: Value
-    """For a function of a Histogram: the counts of the next run, or of the last run itself."""
+    """For a function of a Histogram: the count 256 rows further on. The last run gets its own counts."""
 
     def single(self, a: Value) -> Value:
-        """Rounded as float32 would."""
+        """Round to the nearest float32."""
 
     def accumulate(self, a: Value) -> tuple[Value, Value]:
-        """The sums up to each row, itself included, and the sum of all, within its run of 256. No loop may use it."""
+        """Return the running sum up to and including each row, and the total, both within each run of 256 rows.
+
+        It must not be called inside a loop.
+        """
 
     def variable(self, initial: Value) -> Variable: ...
 
     def times(self, count: Value) -> Iterator[Value]:
-        """A loop from 0 to count - 1. The count is the same for all rows."""
+        """Loop from 0 to count - 1. The count must be the same for all rows."""
 
     def nonzero(self, function: Callable[[Value], Value], count: Value) -> Iterator[Value]:
-        """The same loop, which skips the numbers for which the function gives 0. That must not depend on the row."""
+        """Loop like `times`, but skip the numbers for which the function gives 0, which must not depend on the row."""
 
 
 def sum_where(xp: TableMath, condition: Value, a: Value = 1.0) -> Value:
+    """Return the sum of `a` over the rows that meet the condition, within each run of 256 rows."""
     return xp.accumulate(xp.where(condition, a, 0.0))[1]
 
 
 def rounded(xp: TableMath, a: Value) -> Value:
-    """Halves go to the even number."""
+    """Round to a whole number. Halves go to the even one."""
     above = xp.floor(a + 0.5)
     return xp.where(above - a == 0.5, xp.floor(above * 0.5) * 2.0, above)
 
@@ -66,18 +71,25 @@ class Tabulate(Step):
         self,
         table: Computed,
         function: Callable[..., Value],
-        *parameters: Any,
+        *parameters: Parameter,
         seed: int = 0,
         last: Statistic | None = None,
     ) -> None:
-        self.table, self.function, self.parameters, self.seed, self.last = table, function, parameters, seed, last
+        self.table = table
+        self.function = function
+        self.parameters = parameters
+        self.seed = seed
+        self.last = last
         numbers, self.kinds = numbers_and_kinds(parameters)
-        self.numbers, self.structure = (seed, *numbers), (Tabulate, table, function, self.kinds, last)
+        self.numbers = seed, *numbers
+        self.structure = Tabulate, table, function, self.kinds, last
 
-    def given(self, parameters: Any) -> "Tabulate":
-        twin = Tabulate(self.table, self.function, *parameters, seed=self.seed, last=self.last)
-        twin.by = self.by
-        return twin
+    def given(self, parameters: Sequence[Parameter]) -> "Tabulate":
+        """Return a copy that has these parameters."""
+        clone = Tabulate(self.table, self.function, *parameters, seed=self.seed, last=self.last)
+        clone.by = self.by
+        return clone
 
-    def _unpack(self, numbers: tuple[Any, ...]) -> None:
-        self.seed, self.parameters = numbers[0], renumbered(self.parameters, iter(numbers[1:]))
+    def _unpack(self, numbers: Numbers) -> None:
+        self.seed = numbers[0]
+        self.parameters = renumbered(self.parameters, iter(numbers[1:]))

@@ -1,14 +1,13 @@
-"""Counts, and the tables that are computed from them. Both are NumPy's, so no gradient passes through them."""
+"""Histograms and bins, and the tables computed from them. All use NumPy, so no gradient passes through them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
 from ...steps import Bins, Histogram, Table, Tabulate, Value
 from ...steps.numpy_math import Array, Lookup, NumPyMath
-from ...steps.parameters import LEVELS
+from ...steps.parameters import LEVELS, Parameter
 
 
 class _Rows(NumPyMath):
@@ -31,7 +30,7 @@ class _Rows(NumPyMath):
         sums = np.cumsum(np.reshape(a, (-1, LEVELS)), axis=1)
         return sums.ravel(), sums[:, -1].repeat(LEVELS)
 
-    def variable(self, initial: Value) -> Any:
+    def variable(self, initial: Value) -> SimpleNamespace:
         return SimpleNamespace(value=initial + np.zeros_like(self.index))
 
     def times(self, count: Value) -> Iterator[Value]:
@@ -42,9 +41,11 @@ class _Rows(NumPyMath):
         return iter(numbers[function(numbers) != 0])
 
 
-def computed(step: Tabulate, rows: int, given: Sequence[Any], last: float | None) -> Table:
-    """`given` has the value of each parameter: a number, a tuple, a Table or an array of counts."""
-    xp, arguments = _Rows(rows if last is None else int(np.fmin(np.fmax(last + 1, 1), rows)), step.seed), list[Any]()
+def computed(step: Tabulate, rows: int, given: Sequence[Parameter], last: float | None) -> Table:
+    """Return the step's table. `given` has the value of each parameter: a number, a tuple, a Table or counts."""
+    needed = rows if last is None else int(np.fmin(np.fmax(last + 1, 1), rows))
+    xp = _Rows(needed, step.seed)
+    arguments: list[Value] = []
     for parameter, value in zip(step.parameters, given):
         if type(parameter) is Histogram:
             counts = value.ravel().astype(float)
@@ -62,29 +63,34 @@ def computed(step: Tabulate, rows: int, given: Sequence[Any], last: float | None
 
 
 def binned(pixels: Array, bins: Bins) -> Array:
-    """From a row of channels for each pixel."""
+    """Return the result of Bins, for an array that has a row of channels for each pixel."""
     pixels = pixels[(pixels[:, 0] >= 0) & (pixels[:, 0] < bins.size)]
-    places, result = pixels[:, 0].astype(np.intp), np.zeros((bins.size, pixels.shape[1]))
-    result[:, 0] = np.bincount(places, minlength=bins.size)
-    (np.add if bins.kind == "sum" else np.maximum).at(result[:, 1:], places, pixels[:, 1:])
+    indices = pixels[:, 0].astype(np.intp)
+    result = np.zeros((bins.size, pixels.shape[1]))
+    result[:, 0] = np.bincount(indices, minlength=bins.size)
+    (np.add if bins.kind == "sum" else np.maximum).at(result[:, 1:], indices, pixels[:, 1:])
     return result
 
 
 def ringed(pixels: Array, bins: Bins, around: Array, reach: int) -> Array:
-    """`around` has each pixel's bin, without an axis of channels."""
+    """Return the result of Bins for the ring around each bin, as Measure defines it.
+
+    `around` has each pixel's bin, without an axis of channels.
+    """
     result = np.zeros((bins.size, pixels.shape[-1]))
-    for place in np.unique(around[around < bins.size]).tolist():
-        near = around == place
+    for index in np.unique(around[around < bins.size]).tolist():
+        near = around == index
         for axis, side in enumerate(near.shape):
             running = np.cumsum(np.insert(near, 0, False, axis), axis)
             starts, stops = (np.clip(np.arange(side) + offset, 0, side) for offset in (-reach, reach + 1))
             near = running.take(stops, axis) > running.take(starts, axis)
-        ring = pixels[near & (pixels[..., 0] != place) & (pixels[..., 0] >= 0)]
-        result[place] = len(ring), *ring[:, 1:].sum(axis=0, dtype=float)
+        ring = pixels[near & (pixels[..., 0] != index) & (pixels[..., 0] >= 0)]
+        result[index] = len(ring), *ring[:, 1:].sum(axis=0, dtype=float)
     return result
 
 
 def histogram(values: Array, columns: int, rows: int) -> Array:
+    """Return the result of a Histogram that has so many tiles."""
     *_, height, width, channels = values.shape
     y, x, channel = np.ogrid[:height, :width, :channels]
     level = np.floor(values * np.float32(LEVELS - 1) + 0.5)

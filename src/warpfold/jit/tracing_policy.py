@@ -6,12 +6,17 @@ from collections.abc import Hashable, Iterable
 from ..steps import Step
 
 _USUAL_STRUCTURES = 16
-"""So many of each transform's are traced at first sight."""
+"""So many of each transform's structures are traced at first sight."""
 _REPEATS = 8
-"""Any further one must be seen this often. Recording takes about as long as planning so many times in Python."""
+"""Any further structure must be seen this often. Recording takes about as long as planning so often in Python."""
 
 
-class Patience:
+class TracingPolicy:
+    """Gives each transform a budget of structures, so that one with random structures doesn't slow the others down.
+
+    Transforms are told apart by `step.by`. That decides only when a trace is recorded, and never a result.
+    """
+
     def __init__(self) -> None:
         self._structures: Counter[str] = Counter()
         self._waits: dict[Hashable, int] = {}

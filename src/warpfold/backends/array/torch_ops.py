@@ -1,4 +1,4 @@
-"""The same on torch tensors, on any device. Only indexing and arithmetic touch the image, so gradients flow."""
+"""The back end's operations for torch tensors, on any device. They only index and compute, so gradients flow."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -6,23 +6,27 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import DTypeLike
 
-from ...steps import Table, Value, clip
-from ...steps.memory import Pixels, torch_type
+from ...steps import Math, Table, Value, clip
+from ...steps.memory import Device, Pixels, Tensor, torch_type
 from ...steps.numpy_math import Array
-from .library import NumPyLibrary
+from ...steps.parameters import Parameter
+from .numpy_ops import NumPyOps
 
 _SIGNED = {np.dtype(f"u{size}"): np.dtype(f"i{size}") for size in (2, 4, 8)}
-"""torch can store these unsigned types, but not index them."""
+"""The signed type that stands in for each unsigned type which torch can store, but not index."""
 
 
-def _tensor(value: Value) -> Any:
-    """A number stays on the host, where torch lets it meet tensors of any device."""
+def _tensor(value: Value) -> Tensor:
+    """Return the value as a tensor. A number stays on the host, as torch combines that with tensors of any device."""
     return value if isinstance(value, torch.Tensor) else torch.tensor(float(value), dtype=torch.float32, device="cpu")
 
 
-def _on_bits(function: Callable[[Any, Any], Any], wraps: bool = True) -> Callable[..., Any]:
-    def method(self: "_Bits", other: Any) -> Any:
+def _on_bits(function: Callable[[Value, Value], Tensor], wraps: bool = True) -> Callable[..., Any]:
+    """Make a method of _Bits from an operator. Unless it `wraps`, as for a comparison, the result is a plain tensor."""
+
+    def method(self: "_Bits", other: Value) -> Value:
         result = function(self.value, other.value if isinstance(other, _Bits) else other)
         return _Bits(result) if wraps else result
 
@@ -32,7 +36,7 @@ def _on_bits(function: Callable[[Any, Any], Any], wraps: bool = True) -> Callabl
 class _Bits:
     """32 unsigned bits, in the low half of an int64."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Tensor) -> None:
         self.value = value & 0xFFFFFFFF
 
     __add__ = __radd__ = _on_bits(operator.add)
@@ -46,8 +50,11 @@ class _Bits:
     __ne__ = _on_bits(operator.ne, False)
 
 
-def _flat_at_zero(function: Callable[[Any], Any]) -> Any:
-    """An infinite slope at black would turn the gradient into NaN, even on the side that a `where` discards."""
+def _flat_at_zero(function: Callable[[Tensor], Tensor]) -> Any:
+    """Make a method of TorchMath from a function, with a gradient of 0 where its argument is not positive.
+
+    An infinite slope at black would turn the gradient into NaN, even on the side that a `where` discards.
+    """
 
     def method(self: "TorchMath", a: Value) -> Value:
         a = _tensor(a)
@@ -59,8 +66,12 @@ def _flat_at_zero(function: Callable[[Any], Any]) -> Any:
 
 
 class TorchMath:
-    def __init__(self, device: Any, position: Sequence[Pixels] = (), channels: int = 1, seed: int = 0) -> None:
-        self.position, self._device, self._channels = position, device, channels
+    """The `Math` of tensors."""
+
+    def __init__(self, device: Device, position: Sequence[Pixels] = (), channels: int = 1, seed: int = 0) -> None:
+        self.position = position
+        self._device = device
+        self._channels = channels
         self.seed = _Bits(torch.tensor(seed, device="cpu"))
 
     @property
@@ -92,7 +103,8 @@ class TorchMath:
     def cos(self, a: Value) -> Value:
         return _tensor(a).cos()
 
-    sqrt, log = _flat_at_zero(torch.sqrt), _flat_at_zero(torch.log)
+    sqrt = _flat_at_zero(torch.sqrt)
+    log = _flat_at_zero(torch.log)
 
     def to_bits(self, a: Value) -> Value:
         return _Bits(_tensor(a).long())
@@ -102,21 +114,23 @@ class TorchMath:
 
 
 class _Lookup:
-    def __init__(self, xp: Any, values: Any) -> None:
-        self._xp, self._values = xp, values
+    def __init__(self, xp: Math, values: Tensor) -> None:
+        self._xp = xp
+        self._values = values
 
     def __getitem__(self, index: Value) -> Value:
         return self._values[_tensor(clip(self._xp, index, 0, len(self._values) - 1)).long()]
 
 
-class TorchLibrary(NumPyLibrary):
-    def __init__(self, device: Any) -> None:
-        self.device, self.xp = device, TorchMath(device)
+class TorchOps(NumPyOps):
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.xp = TorchMath(device)
 
     def math(self, position: Sequence[Pixels], channels: int, seed: int) -> Any:
         return TorchMath(self.device, position, channels, seed)
 
-    def argument(self, parameter: Any, as_list: bool) -> Any:
+    def argument(self, parameter: Parameter, as_list: bool) -> Value:
         if isinstance(parameter, Table):
             return _Lookup(self.xp, self.put(parameter.values))
         if not isinstance(parameter, tuple):
@@ -131,17 +145,17 @@ class TorchLibrary(NumPyLibrary):
     def get(self, pixels: Pixels) -> Array:
         return pixels.detach().cpu().numpy()
 
-    def cast(self, pixels: Pixels, dtype: Any) -> Pixels:
+    def cast(self, pixels: Pixels, dtype: DTypeLike) -> Pixels:
         return _tensor(pixels).to(torch_type(np.dtype(dtype)))
 
     def bits(self, pixels: Pixels) -> Pixels:
-        """Unlike `put`, it keeps a float64: the caller's own."""
+        """Unlike `put`, this keeps float64, which can only be the type of the caller's own data."""
         if isinstance(pixels, np.ndarray):
             pixels = torch.from_numpy(np.array(pixels)).to(self.device)
         signed = next((new for old, new in _SIGNED.items() if pixels.dtype == getattr(torch, old.name, None)), None)
         return pixels if signed is None else pixels.view(torch_type(signed))
 
-    def broadcast(self, value: Any, shape: Sequence[int]) -> Pixels:
+    def broadcast(self, value: Value, shape: Sequence[int]) -> Pixels:
         return _tensor(value).to(self.device).expand(shape)
 
     def concatenate(self, parts: Sequence[Pixels]) -> Pixels:
@@ -155,6 +169,7 @@ class TorchLibrary(NumPyLibrary):
         if kind in ("min", "max"):
             known = torch.where(finite, rows, torch.inf if kind == "min" else -torch.inf)
             return known.amin(0) if kind == "min" else known.amax(0)
-        count, values = finite.sum(0), torch.where(finite, rows, 0.0)
+        count = finite.sum(0)
+        values = torch.where(finite, rows, 0.0)
         mean = values.sum(0) / count
         return mean if kind == "mean" else self.xp.sqrt((torch.where(finite, values - mean, 0.0) ** 2).sum(0) / count)
