@@ -16,6 +16,7 @@ from .native import obstacle
 from .threads import spread
 
 BackendName = Literal["auto", "cpu", "triton", "array"]
+_JobsAndNames = tuple[list[Job | Columns], list[Any]]
 
 
 @cache
@@ -118,9 +119,7 @@ class Queue:
     def __init__(self, runner: Runner, describe: Callable[[Any], str] = str) -> None:
         self.runner = runner
         self._describe = describe
-        self._groups: dict[tuple[int, Device, bool], tuple[list[Job | Columns], list[Any]]] = defaultdict(
-            lambda: ([], [])
-        )
+        self._groups: dict[tuple[int, Device, bool], _JobsAndNames] = defaultdict(lambda: ([], []))
         """The jobs and their names, by wave, device and whether they need a gradient."""
 
     def add(self, name: Any, job: Job, device: Device, gradient: bool = False, wave: int = 0) -> None:

@@ -75,16 +75,14 @@ class Symbol:
         return self.recorder.note("/", other, self, other / self.value)
 
     def __floordiv__(self, other: Scalar) -> Scalar:
-        return (
-            math.floor(self / other)
-            if type(self.value + plain(other)) is int
-            else self._specialised_unless_strict() // other
-        )
+        if type(self.value + plain(other)) is int:
+            return math.floor(self / other)
+        return self._specialised_unless_strict() // other
 
     def __rfloordiv__(self, other: Scalar) -> Scalar:
-        return (
-            math.floor(other / self) if type(self.value + other) is int else other // self._specialised_unless_strict()
-        )
+        if type(self.value + other) is int:
+            return math.floor(other / self)
+        return other // self._specialised_unless_strict()
 
     def __pow__(self, other: Scalar) -> Scalar:
         return self.recorder.note("**", self, other, self.value ** plain(other))

@@ -187,7 +187,7 @@ class Group:
 
     def _add_pixel(self, step: Pixel) -> None:
         formula = step.formula
-        (canvas, channels, encoding) = self.form
+        canvas, channels, encoding = self.form
         self.form = Form(canvas, step.channels or channels, step.encoding or encoding)
         self.computes = 1
         cause = Cause(1, Note(step.by))

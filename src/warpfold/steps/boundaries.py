@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from .form import Canvas, Encoding, Form
 from .kinds import Fill, Map, Pixel, Step, Steps
 from .layers import Keep

@@ -138,21 +138,20 @@ class _Passes:
         step = tabulation.step
         counts = (self.accumulators[offset] for offset, _ in tabulation.tallies)
         statistics = (float(self.ops.get(self.measured[slot])[0]) for slot in tabulation.slots)
-        given = [
-            next(statistics)
-            if type(parameter) is Statistic
-            else next(counts)
-            if type(parameter) in (Histogram, Bins)
-            else parameter
-            for parameter in map(self._table, step.parameters)
-        ]
+        given: list[Parameter] = []
+        for parameter in step.parameters:
+            if type(parameter) is Statistic:
+                given.append(next(statistics))
+            elif type(parameter) in (Histogram, Bins):
+                given.append(next(counts))
+            else:
+                given.append(self._table(parameter))
         self.tables[tabulation.address] = computed(step, tabulation.rows, given, next(statistics, None))
 
     def pixels(self, pass_: Pass, source: Pixels, selects: bool) -> Pixels:
         """Return the pass's result: values as formulas see them, or as they are stored if the pass `selects`."""
-        source = source[
-            tuple(slice(start, start + size) for start, size in zip(pass_.corner, pass_.source.canvas))[::-1]
-        ]
+        box = tuple(slice(start, start + size) for start, size in zip(pass_.corner, pass_.source.canvas))
+        source = source[box[::-1]]
         source = self.ops.bits(source) if selects else self.decode(source, pass_.source.encoding)
         if step := pass_.filter:
             if type(step) is Dense and step.table:
