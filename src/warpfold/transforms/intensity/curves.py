@@ -7,6 +7,7 @@ from ...arguments import dataclass, number, pair
 from ...steps import Canvas, Math, Pixel, Steps, Value, clip, formula, line
 from ..fields import Flag, Pair, Probability, Symmetric, fixed
 from ..frame import Frame
+from ..layers import towards
 from ..rng import Rng
 from .base import ChannelTransform, are_left_alone, per_channel
 from .statistics import GREATEST, LEAST, MEAN, keeping_statistics, measures
@@ -18,6 +19,7 @@ Exponents = Annotated[Pair, pair(number(0, above=True), fixed)]
 
 
 def factor_in(rng: Rng, limits: Pair, balanced: bool) -> float:
+    """Draw a number within the limits. If `balanced` and they lie around 1, half of the draws are below 1."""
     low, high = limits
     if balanced and low < 1 < high:
         low, high = (low, 1) if rng.random() < 0.5 else (1, high)
@@ -34,7 +36,8 @@ def shift_steps(offsets: Each) -> Steps:
 
 @formula("linear", clamps=False)
 def _contrast(xp: Math, value: Value, factor: Value, mean: Value) -> Value:
-    return value + (value - mean) * (factor - 1.0)
+    """Scale the distance from the mean. In this form a factor of 1 changes no bit."""
+    return towards.function(xp, value, mean, 1.0 - factor)
 
 
 @formula(clamps=False)
@@ -43,6 +46,7 @@ def _contrast_within(xp: Math, value: Value, factor: Value, mean: Value, low: Va
 
 
 def contrast_steps(factors: Each, preserve_range: bool) -> Steps:
+    """Scale each value's distance from its channel's mean. `preserve_range` clips to the channel's old extremes."""
     if are_left_alone(factors):
         return []
     curve, statistics = (_contrast_within, (MEAN, LEAST, GREATEST)) if preserve_range else (_contrast, (MEAN,))
@@ -50,24 +54,30 @@ def contrast_steps(factors: Each, preserve_range: bool) -> Steps:
 
 
 def unit_power(xp: Math, value: Value, exponent: Value) -> Value:
-    """For values in 0..1. Results stop at e ** -40, since products of smaller ones become denormal, which is slow."""
+    """`value ** exponent`, for values in 0..1.
+
+    Results stop at e ** -40, since products of smaller ones become denormal, which is slow.
+    """
     power = xp.exp(xp.maximum(xp.log(xp.maximum(value, 1e-37)) * exponent, -40.0))
     return xp.where(value > 0.0, power, 0.0)
 
 
 @formula(clamps=False)
 def _gamma(xp: Math, value: Value, exponent: Value, inverted: Value, low: Value, high: Value) -> Value:
-    start, span = xp.where(inverted > 0.0, high, low), xp.where(inverted > 0.0, low - high, high - low)
+    """Raise to a power, with `low` taken as 0 and `high` as 1, or the other way round where `inverted`."""
+    start = xp.where(inverted > 0.0, high, low)
+    span = xp.where(inverted > 0.0, low - high, high - low)
     share = (value - start) * xp.where(high - low > 1e-30, 1.0 / span, 0.0)
     return xp.where(exponent == 1.0, value, unit_power(xp, share, exponent) * span + start)
 
 
 def gamma_steps(gammas: Each, inverted: Sequence[bool], retained: Sequence[bool]) -> Steps:
+    """Raise each channel to its power. A `retained` channel then gets its mean and standard deviation back."""
     if are_left_alone(gammas):
         return []
     curve = Pixel(_gamma, per_channel(gammas, 1.0), per_channel(inverted, 0.0), LEAST, GREATEST)
     steps = [*measures(LEAST, GREATEST), curve]
-    chosen = [own and gamma is not None for own, gamma in zip(retained, gammas)]
+    chosen = [retains and gamma is not None for retains, gamma in zip(retained, gammas)]
     return keeping_statistics(steps, per_channel(chosen, 0.0)) if any(chosen) else steps
 
 

@@ -28,8 +28,9 @@ def _shifted(xp: Math, value: Value, amount: Value, sign: Value) -> Value:
 
 
 def _band(start: int, stop: int, size: int) -> Filter:
-    """Keep the real part of these frequencies along x, counted from the most negative."""
-    frequencies, taps = np.arange(start, stop) - size // 2, np.arange(-(size // 2), size // 2 + 1)
+    """The filter that keeps the real part of the frequencies `start:stop` along x, counted from the most negative."""
+    frequencies = np.arange(start, stop) - size // 2
+    taps = np.arange(-(size // 2), size // 2 + 1)
     weights = np.cos(np.outer(taps, frequencies) * (math.tau / size)).sum(axis=1) / size
     if size % 2 == 0:
         weights[[0, -1]] /= 2  # both ends wrap around to one voxel
@@ -39,10 +40,11 @@ def _band(start: int, stop: int, size: int) -> Filter:
 def motion_steps(
     poses: Sequence[Matrix], times: Sequence[float], canvas: Canvas, kernel: str = "linear", sharp: bool = False
 ) -> Steps:
-    """Each pose maps positions to those at rest, from its time (0 to 1) on. The middle of the scan is at rest.
+    """The steps that imitate a scan during which the patient takes each of the poses in turn.
 
-    The spectrum is pieced together along x only, so each piece is a filter along x, and nothing needs an FFT.
-    `sharp` is as for Map.
+    Each pose maps positions to those at rest, and holds from its time (0 to 1) on. The middle of the scan is at rest.
+    The spectrum is pieced together along x only, so each piece is a filter along x, and nothing needs an FFT. `sharp`
+    is as for Map.
     """
     order: list[Matrix | None] = [None, *poses]
     middle = next((place for place, time in enumerate(times) if time > 0.5), len(times))
@@ -60,9 +62,11 @@ def motion_steps(
 
 
 def _pose(angles: Sequence[float], shift: Sequence[float], canvas: Canvas) -> Matrix:
-    matrix = translation([side / 2 + own for side, own in zip(canvas, shift)])
+    """The matrix that turns by these angles, in radians, about the middle of the canvas, and then shifts."""
+    matrix = translation([side / 2 + offset for side, offset in zip(canvas, shift)])
     for axis, angle in enumerate(angles):
-        turn, plane = np.eye(4), [(axis + 1) % 3, (axis + 2) % 3]
+        turn = np.eye(4)
+        plane = [(axis + 1) % 3, (axis + 2) % 3]
         turn[np.ix_(plane, plane)] = [[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]
         matrix = multiply(matrix, tuple(turn.ravel().tolist()))
     return multiply(matrix, translation([-side / 2 for side in canvas]))
@@ -87,7 +91,8 @@ class Motion3D(IntensityTransform):
     p: Probability = 0.5
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        poses, times = [], []
+        poses = []
+        times = []
         for move in range(1, self.num_transforms + 1):
             angles = [math.radians(rng.uniform(*self.degrees)) for _ in canvas]
             poses.append(_pose(angles, [rng.uniform(*self.translation) for _ in canvas], canvas))

@@ -20,42 +20,48 @@ def _window(xp: Math, value: Value, factor: Value, offset: Value, low: Value, hi
 
 
 def window_steps(factor: float, offset: float, limits: tuple[float, float] | None) -> Steps:
+    """`value * factor + offset`, clipped to the `limits` if there are any."""
     return [Pixel(_window, factor, offset, *limits) if limits else Pixel(line, factor, offset)]
 
 
-def above(value: Value, guide: Value) -> Value:
+def _above(value: Value, guide: Value) -> Value:
     return value > guide
 
 
-def unlike(value: Value, guide: Value) -> Value:
+def _unlike(value: Value, guide: Value) -> Value:
     return value != guide
 
 
-def marked(value: Value, guide: Value) -> Value:
+def _marked(value: Value, guide: Value) -> Value:
     return guide > 0.0
 
 
 def mask_channel(labels: Layer, channel: int = 0) -> Layer:
+    """One channel of the labels, as a layer."""
     if channel >= labels.form.channels:
         raise ValueError(f"mask3d has no channel {channel}")
     return Layer(labels.source, labels.steps, channel, labels.form.encoding)
 
 
 def z_score_steps(over: str, by_channel: bool, labels: Layer | None = None, unbiased_for: int = 0) -> Steps:
-    """`unbiased_for` is the number of values in each statistic, if the variance is to divide by one less."""
+    """The steps of ZNormalization, for its `over`. Under "mask" they need the `labels`.
+
+    `unbiased_for` is the number of values in each statistic, if the variance is to divide by one less.
+    """
     lost = 1 / unbiased_for if unbiased_for else 0.0
     if over == "all":
         return standardised(by_channel, math.sqrt(1 - lost))
     if over == "nonzero":
-        return standardised_within(unlike, 0.0, "zero", by_channel, lost)
+        return standardised_within(_unlike, 0.0, "zero", by_channel, lost)
     if over == "mask":
-        return standardised_within(marked, labels, "standardised", by_channel, lost)
+        return standardised_within(_marked, labels, "standardised", by_channel, lost)
     mean = Statistic("mean", per_channel=by_channel)
-    return [Measure(mean), *standardised_within(above, mean, "standardised", by_channel, lost)]
+    return [Measure(mean), *standardised_within(_above, mean, "standardised", by_channel, lost)]
 
 
 @formula("stepped", clamps=False, replaces=True)
 def masked(xp: Math, value: Value, label: Value, limit: Value, fill: Value, chosen: Value) -> Value:
+    """In the `chosen` channels, fill the voxels whose label is below the limit."""
     return xp.where((label < limit) & (chosen > 0.0), fill, value)
 
 

@@ -1,7 +1,7 @@
 """What a poorer scan would show: noise, blur, coarse voxels and an uneven field."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Annotated, Any, Literal
 
@@ -16,7 +16,7 @@ from ..rng import Rng
 from .base import ChannelTransform, IntensityTransform, are_left_alone, channel_by_channel, per_channel
 
 Axes = Annotated[tuple[int, ...] | Any, sequence(integer(0, 2))]
-"""As the array has them: 0 is the depth."""
+"""Axes in the order of the array, of which 0 is the depth."""
 Scales = Annotated[Pair, pair(number(0, 1, above=True), fixed)]
 Sigmas = Annotated[Pair, pair(number(0, 100), fixed)]
 Order = Annotated[int, integer(0, 6)]
@@ -33,49 +33,60 @@ def _noise(xp: Math, value: Value, mean: Value, std: Value) -> Value:
 
 
 def noise_steps(means: Sequence[float | None], stds: Sequence[float | None], seed: int) -> Steps:
+    """Add normal noise, with a mean and a standard deviation for each channel. None leaves a channel alone."""
     return [] if are_left_alone(stds) else [Pixel(_noise, per_channel(means, 0.0), per_channel(stds, 0.0), seed=seed)]
 
 
 def separable(x: tuple[float, ...], y: tuple[float, ...], z: tuple[float, ...], border: str = "reflect_101") -> Steps:
+    """The filters that apply these weights along each axis. There are none if each axis has one weight."""
     if len(y) * len(z) > MOST_ROWS and min(len(y), len(z)) > 1:
         return [Filter([(1.0,), (1.0,), z], border), Filter([x, y, (1.0,)], border)]
     return [Filter([x, y, z], border)] if len(x + y + z) > 3 else []
 
 
 def blur_steps(sigmas: EachAxis) -> Steps:
-    def blur(own: Sequence[float]) -> Steps:
-        x, y, z = (gaussian(sigma, math.floor(3 * sigma + 0.25)) for sigma in own)
+    """Blur each channel with a Gaussian, whose sigmas are in voxels."""
+
+    def blur(each_axis: Sequence[float]) -> Steps:
+        x, y, z = (gaussian(sigma, math.floor(3 * sigma + 0.25)) for sigma in each_axis)
         return separable(x, y, z)
 
     return _on_channels(sigmas, blur)
 
 
 def low_resolution_steps(scales: EachAxis, canvas: Canvas, kernel: str = "nearest") -> Steps:
-    def coarsen(own: Sequence[float]) -> Steps:
-        counts = tuple([greater(1, round(side * scale)) for side, scale in zip(canvas, own)])
+    """Shrink each channel by its scales with `kernel`, and enlarge it again linearly."""
+
+    def coarsen(each_axis: Sequence[float]) -> Steps:
+        counts = tuple([greater(1, round(side * scale)) for side, scale in zip(canvas, each_axis)])
         return [] if counts == canvas else [Resampled(counts, kernel)]
 
     return _on_channels(scales, coarsen)
 
 
-def _on_channels(numbers: EachAxis, steps_of: Any) -> Steps:
-    if numbers[0] and all(own == numbers[0] for own in numbers):
+def _on_channels(numbers: EachAxis, steps_of: Callable[[Sequence[float]], Steps]) -> Steps:
+    """Give each channel the steps for its numbers. If all have the same numbers, they go through them together."""
+    if numbers[0] and all(each_axis == numbers[0] for each_axis in numbers):
         return steps_of(numbers[0])
-    return channel_by_channel([steps_of(own) if own else None for own in numbers])
+    return channel_by_channel([steps_of(each_axis) if each_axis else None for each_axis in numbers])
 
 
 def _for_axes(rng: Rng, limits: Pair, axes: Sequence[int], per_axis: bool, neutral: float) -> list[float]:
+    """Draw numbers for x, y and z. An axis that is not among `axes`, of which 0 is the depth, gets `neutral`."""
     drawn = [rng.uniform(*limits) for _ in range(3)] if per_axis else [rng.uniform(*limits)] * 3
     return [drawn[axis] if axis in axes else neutral for axis in (2, 1, 0)]
 
 
 def terms(order: int) -> int:
+    """The number of coefficients in a polynomial of this degree in three variables."""
     return math.comb(order + 3, 3)
 
 
 @cache
 def _bias(order: int) -> Formula:
-    def polynomial(coordinates: Sequence[Value], degree: int, coefficients: Any) -> Value:
+    """The formula that multiplies by the exponential of a polynomial of this degree in the position."""
+
+    def polynomial(coordinates: Sequence[Value], degree: int, coefficients: Iterator[Value]) -> Value:
         """Horner's rule in the first coordinate. The coefficients come lowest powers first."""
         if not coordinates:
             return next(coefficients)
@@ -95,7 +106,10 @@ def _bias(order: int) -> Formula:
 
 
 def bias_steps(coefficients: Sequence[float], order: int, canvas: Canvas) -> Steps:
-    """The coefficients are in TorchIO's order: the power of the array's first axis changes slowest."""
+    """Multiply by `exp(P)`, where P is a polynomial in coordinates that run from -1 to 1.
+
+    The coefficients are in TorchIO's order: the power of the array's first axis changes slowest.
+    """
     centre, scale = zip(*[(side / 2, 2 / (side - 1) if side > 1 else 0.0) for side in canvas])
     return [Pixel(_bias(order), tuple(coefficients), centre, scale)]
 
@@ -115,7 +129,7 @@ class GaussNoise3D(ChannelTransform):
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         drawn = self._each(rng, frame, lambda: (rng.uniform(*self.mean), rng.uniform(*self.std)))
-        means, stds = zip(*[own or (None, None) for own in drawn])
+        means, stds = zip(*[mean_and_std or (None, None) for mean_and_std in drawn])
         return noise_steps(means, stds, rng.seed())
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
-from ...steps import Formula, Math, Measure, Pixel, Statistic, Step, Steps, Value, formula
+from ...steps import Formula, Layer, Math, Measure, Pixel, Statistic, Step, Steps, Value, formula
+from ..z_scores import standardise
 
 MEAN, STD = Statistic("mean", per_channel=True), Statistic("std", per_channel=True)
 LEAST, GREATEST = Statistic("min", per_channel=True), Statistic("max", per_channel=True)
@@ -18,23 +18,21 @@ def measures(*statistics: Statistic) -> list[Step]:
     return [Measure(statistic) for statistic in statistics]
 
 
-def over(xp: Math, amount: Value, spread: Value, level: Value) -> Value:
-    """`amount / spread`, or 0 where the spread is no more than the rounding of values around `level`."""
-    return xp.where(spread > abs(level) * 2e-6 + 1e-30, amount / spread, 0.0)
-
-
 @formula("linear", clamps=False)
 def _restore(xp: Math, value: Value, mean: Value, std: Value, old_mean: Value, old_std: Value, chosen: Value) -> Value:
-    return xp.where(chosen > 0.0, (value - mean) * over(xp, old_std, std, mean) + old_mean, value)
+    return xp.where(chosen > 0.0, standardise.function(xp, value, mean, std, old_std) + old_mean, value)
 
 
-def restored(mean: Any, std: Any, chosen: Any = 1.0) -> Steps:
-    """Give the chosen channels this mean and deviation."""
+def restored(mean: Statistic, std: Statistic, chosen: float | tuple[float, ...] = 1.0) -> Steps:
+    """The steps that give the channels this mean and standard deviation, where `chosen` is above 0."""
     return [*measures(_NEW_MEAN, _NEW_STD), Pixel(_restore, _NEW_MEAN, _NEW_STD, mean, std, chosen)]
 
 
-def keeping_statistics(steps: Steps, chosen: Any = 1.0) -> Steps:
-    """The steps, after which the mean and deviation are as before. No boundary may be among them."""
+def keeping_statistics(steps: Steps, chosen: float | tuple[float, ...] = 1.0) -> Steps:
+    """Wrap steps so that the `chosen` channels get their mean and standard deviation back afterwards.
+
+    The steps must hold no boundary.
+    """
     start = 0
     while type(steps[start]) is Measure:
         start += 1
@@ -43,20 +41,19 @@ def keeping_statistics(steps: Steps, chosen: Any = 1.0) -> Steps:
     return [*measures(*missing), *steps, *restored(MEAN, STD, chosen)]
 
 
-@formula("linear", clamps=False)
-def _standardise(xp: Math, value: Value, mean: Value, std: Value, factor: Value) -> Value:
-    return (value - mean) * over(xp, factor, std, mean)
-
-
 def standardised(by_channel: bool = True, factor: float = 1.0) -> Steps:
-    """Mean 0 and deviation `factor`."""
+    """The steps that give the volume, or each channel, the mean 0 and the standard deviation `factor`."""
     mean, std = (Statistic(kind, per_channel=by_channel) for kind in ("mean", "std"))
-    return [*measures(mean, std), Pixel(_standardise, mean, std, factor)]
+    return [*measures(mean, std), Pixel(standardise, mean, std, factor)]
 
 
 @cache
 def _regional(region: Region, outside: str) -> tuple[Formula, ...]:
-    """Each of the first three is 0 outside the region, so its mean is the region's, times the region's share."""
+    """The formulas of `standardised_within`: three whose means are measured, and the z-score that uses those.
+
+    Each of the first three is 0 outside the region, so its mean is the region's, times the region's share of the
+    voxels.
+    """
 
     @formula("stepped", clamps=False, aside=True)
     def inside(xp: Math, value: Value, guide: Value) -> Value:
@@ -72,27 +69,32 @@ def _regional(region: Region, outside: str) -> tuple[Formula, ...]:
         return xp.where(region(value, guide), distance * distance, 0.0)
 
     @formula("linear" if outside == "standardised" else "stepped", clamps=False)
-    def standardise(
-        xp: Math, value: Value, share: Value, total: Value, square: Value, lost: Value, *guide: Value
-    ) -> Value:
+    def scored(xp: Math, value: Value, share: Value, total: Value, square: Value, lost: Value, *guide: Value) -> Value:
         mean = total / xp.maximum(share, 1e-30)
-        result = (value - mean) * over(xp, 1.0, xp.sqrt(square / xp.maximum(share - lost, 1e-30)), mean)
+        std = xp.sqrt(square / xp.maximum(share - lost, 1e-30))
+        result = standardise.function(xp, value, mean, std, 1.0)
         return xp.where(region(value, *guide), result, 0.0) if guide else result
 
-    return inside, values, squares, standardise
+    return inside, values, squares, scored
 
 
-def standardised_within(region: Region, guide: Any, outside: str, by_channel: bool = True, lost: float = 0.0) -> Steps:
-    """Mean 0 and deviation 1 in the region. An empty or constant one gives zeros.
+def standardised_within(
+    region: Region, guide: float | Statistic | Layer | None, outside: str, by_channel: bool = True, lost: float = 0.0
+) -> Steps:
+    """The steps that give a region the mean 0 and the standard deviation 1. An empty or constant one gives zeros.
 
     Voxels `outside` it are "standardised" by the same line, or set to "zero". `lost` is the share of all voxels by
     which the variance's divisor is short.
     """
-    inside, values, squares, standardise = _regional(region, outside)
+    inside, values, squares, scored = _regional(region, outside)
     share, total, square = (Statistic("mean", None, by_channel, tag) for tag in ("share", "total", "square"))
+    zeroing = [guide] if outside == "zero" else []
     return [
-        *(Pixel(inside, guide), Measure(share)),
-        *(Pixel(values, guide), Measure(total)),
-        *(Pixel(squares, guide, share, total), Measure(square)),
-        Pixel(standardise, share, total, square, lost, *[guide] * (outside == "zero")),
+        Pixel(inside, guide),
+        Measure(share),
+        Pixel(values, guide),
+        Measure(total),
+        Pixel(squares, guide, share, total),
+        Measure(square),
+        Pixel(scored, share, total, square, lost, *zeroing),
     ]

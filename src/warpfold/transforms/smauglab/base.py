@@ -26,8 +26,8 @@ def _shared(rng: Rng, frame: Frame) -> Rng:
 class _Batched(IntensityTransform):
     """The base of SmaugLab's transforms.
 
-    Under `same_on_batch` its generator draws alike for all samples. The children of that generator are each sample's
-    own.
+    Under `same_on_batch` its generator draws alike for all samples. The children of that generator still differ
+    from sample to sample.
 
     Args:
         p: The probability that the transform is applied to a sample.
@@ -81,8 +81,10 @@ class RandomChooseGPU(Container):
         members: list[tuple[int, Any]] = list(enumerate(self.transforms))
         for place, member in rng.shuffled(members) if self.random_order else members:
             if rng.random() < member.p:
-                own, shares = rng.child(place), getattr(member, "same_on_batch", False)
-                member._fire(own.beside(_shared(own, frame)) if shares else own, frame)
+                member_rng = rng.child(place)
+                if getattr(member, "same_on_batch", False):
+                    member_rng = member_rng.beside(_shared(member_rng, frame))
+                member._fire(member_rng, frame)
 
 
 @dataclass(kw_only=True)
@@ -100,8 +102,11 @@ class _ByChannel(_Batched):
         each = [self._channel(rng, rng.child(c), canvas, frame) if c in chosen else None for c in range(frame.channels)]
         return channel_by_channel(each)
 
-    def _channel(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        """For a volume of one channel. `own` is this sample's, even under `same_on_batch`."""
+    def _channel(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        """Draw the steps for one channel, as a volume of one channel.
+
+        Under `same_on_batch`, `rng` draws alike for all samples of the batch, while `sample_rng` never does.
+        """
         raise NotImplementedError
 
 
@@ -109,6 +114,7 @@ ByChannel = _ByChannel
 
 
 def _any_marked(xp: Math, labels: Value, weights: Value) -> Value:
+    """1 where any channel of the labels, times its weight, is above 0. Otherwise 0."""
     marked = labels[0] * weights[0]
     for label, weight in zip(labels[1:], weights[1:]):
         marked = xp.maximum(label * weight, marked)
@@ -124,7 +130,10 @@ def _marked(xp: Math, _: Value, labels: Value) -> Value:
 def _gate(
     xp: Math, changed: Value, before: Value, labels: Value, weights: Value, inside: Value, covered: Value
 ) -> Value:
-    """If the mask's channels cover every voxel, the first is the background."""
+    """Keep the changed value on one side of the foreground's edge, which `inside` picks, and the old on the other.
+
+    If the mask's channels cover every voxel, `covered` is 1, and the first channel counts as background.
+    """
     marked = _any_marked(xp, labels, [weights[0] * (1.0 - covered), *weights[1:]])
     return xp.where(marked == inside, changed[0], before[0])
 
@@ -133,7 +142,7 @@ _COVERED = Statistic("min", tag="covered")
 
 
 def _measuring_first(steps: Steps) -> Steps:
-    """The same, with the measures at its start before the Keeps there. One pass then stores and measures."""
+    """The same steps, with the Measures at their start moved before the Keeps. One pass then stores and measures."""
     start = list(takewhile(lambda step: type(step) in (Keep, Measure), steps))
     return [*sorted(start, key=lambda step: type(step) is Keep), *steps[len(start) :]]
 
@@ -153,22 +162,25 @@ class _Gated(_ByChannel):
     out_seg: Probability = 0.0
     mix_in_out: Flag = False
 
-    def _channel(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _channel(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         inside, outside = rng.random() < self.in_seg, rng.random() < self.out_seg
-        steps = self._finished(rng, own, canvas, frame)
+        steps = self._finished(rng, sample_rng, canvas, frame)
         if inside == outside:
             return _measuring_first(steps)
-        labels, kept = labels_of(frame), Keep("ungated")
+        labels = labels_of(frame)
+        kept = Keep("ungated")
         count = labels.form.channels
-        weights = tuple([1.0 - math.floor(own.random() * 2) if self.mix_in_out else 1.0 for _ in range(count)])
+        weights = tuple([1.0 - math.floor(sample_rng.random() * 2) if self.mix_in_out else 1.0 for _ in range(count)])
         covering = [Pixel(_marked, labels), Measure(_COVERED)] if count > 1 else []
         gate = Pixel(_gate, Layer(kept), labels, weights, float(inside), _COVERED if covering else 0.0)
         return [*covering, *_measuring_first([kept, *steps]), gate]
 
-    def _finished(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return self._curve(rng, own, canvas, frame)
+    def _finished(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        """Draw the whole change that the mask may confine: the curve, and what subclasses add to it."""
+        return self._curve(rng, sample_rng, canvas, frame)
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        """Draw the transform's own change of one channel."""
         raise NotImplementedError
 
 
@@ -185,11 +197,12 @@ class _Retaining(_Gated):
 
     retain_stats: Flag = False
 
-    def _finished(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        steps = self._mixed(self._curve(rng, own, canvas, frame), own)
+    def _finished(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        steps = self._mixed(self._curve(rng, sample_rng, canvas, frame), sample_rng)
         return [*measures(MEAN, STD), *steps, *restored(MEAN, STD)] if self.retain_stats and steps else steps
 
-    def _mixed(self, steps: Steps, own: Rng) -> Steps:
+    def _mixed(self, steps: Steps, sample_rng: Rng) -> Steps:
+        """The steps, followed by any blend with the original."""
         return steps
 
 
@@ -206,10 +219,11 @@ class _Mixing(_Retaining):
 
     mix_prob: Probability = 0.0
 
-    def _mixed(self, steps: Steps, own: Rng) -> Steps:
-        if not steps or own.random() >= self.mix_prob:
+    def _mixed(self, steps: Steps, sample_rng: Rng) -> Steps:
+        if not steps or sample_rng.random() >= self.mix_prob:
             return steps
-        return [kept := Keep("unmixed"), *steps, Pixel(towards, Layer(kept), own.random())]
+        kept = Keep("unmixed")
+        return [kept, *steps, Pixel(towards, Layer(kept), sample_rng.random())]
 
 
 Mixing = _Mixing

@@ -1,7 +1,7 @@
 """Functions of a voxel's value."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 from ...arguments import dataclass, number
 from ...steps import (
@@ -25,8 +25,10 @@ from ..fields import Flag, Probability, Symmetric
 from ..frame import Frame
 from ..intensity.curves import Exponents, Factors, contrast_steps, gamma_steps, scale_steps
 from ..intensity.scanner import Order, bias_steps, noise_steps, terms
-from ..intensity.statistics import GREATEST, LEAST, MEAN, STD, measures, over
+from ..intensity.statistics import GREATEST, LEAST, MEAN, STD, measures
+from ..layers import towards
 from ..rng import Rng
+from ..z_scores import over_std, z_score
 from .base import Gated, Mixing, Retaining
 from .quantiles import QUANTILES, bin_of, finding_quantiles
 
@@ -34,6 +36,8 @@ _RANKS = Computed("ranks")
 
 
 def _of_share(function: Callable[[Math, Value], Value]) -> Formula:
+    """The formula that applies a function to each value's share of the range from `low` to `high`."""
+
     @formula(clamps=False)
     def curve(xp: Math, value: Value, low: Value, high: Value) -> Value:
         return function(xp, xp.maximum((value - low) * (1.0 / (high - low + 1e-5)), 0.0))
@@ -45,7 +49,7 @@ def _of_share(function: Callable[[Math, Value], Value]) -> Formula:
 class _Function(Retaining):
     _formula: ClassVar[Formula]
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return [*measures(LEAST, GREATEST), Pixel(self._formula, LEAST, GREATEST)]
 
 
@@ -86,31 +90,35 @@ class RandomSigmoidGPU(_Function):
 
 @formula("linear", clamps=False)
 def _mirrored(xp: Math, value: Value, about: Value, factor: Value, share: Value) -> Value:
-    return (about * factor - value) * (1.0 - share) + value * share
+    """Subtract the value from `about * factor`, and blend this share of the original back in."""
+    return towards.function(xp, about * factor - value, value, share)
 
 
 @dataclass(kw_only=True)
 class RandomInverseGPU(Mixing):
     """`max - in`, or with `retain_stats` `2 * mean - in`. Any mixing comes after that."""
 
-    def _finished(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _finished(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         about, factor = (MEAN, 2.0) if self.retain_stats else (GREATEST, 1.0)
-        return [*measures(about), Pixel(_mirrored, about, factor, own.random() * (own.random() < self.mix_prob))]
+        share = sample_rng.random() * (sample_rng.random() < self.mix_prob)
+        return [*measures(about), Pixel(_mirrored, about, factor, share)]
 
 
 @formula("stepped", clamps=False, aside=True)
 def _level(xp: Math, value: Value, low: Value, high: Value) -> Value:
+    """The value's bin among 256 from `low` to `high`, scaled to 0..1 for a Histogram."""
     return bin_of(xp, value, low, high, LEVELS) * (1 / (LEVELS - 1))
 
 
 def _ranks(xp: TableMath, counts: Value) -> Value:
-    """Each level's share of the voxels above the first."""
-    (totals, total), first = xp.accumulate(counts), sum_where(xp, xp.level == 0.0, counts)
+    """For each level, the share of the voxels that are at or below it. Those of the first level don't count."""
+    totals, total = xp.accumulate(counts)
+    first = sum_where(xp, xp.level == 0.0, counts)
     return (totals - first) / xp.maximum(total - first, 1.0)
 
 
 @formula("stepped", clamps=False)
-def _equalised(xp: Math, value: Value, low: Value, high: Value, ranks: Any) -> Value:
+def _equalised(xp: Math, value: Value, low: Value, high: Value, ranks: Value) -> Value:
     return low + (high - low) * ranks[bin_of(xp, value, low, high, LEVELS)]
 
 
@@ -118,13 +126,13 @@ def _equalised(xp: Math, value: Value, low: Value, high: Value, ranks: Any) -> V
 class RandomHistogramEqualizationGPU(Mixing):
     """Flatten the histogram of 256 bins between the least and the greatest value."""
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         counting = Pixel(_level, LEAST, GREATEST), Measure(Histogram()), Tabulate(_RANKS, _ranks, Histogram())
         return [*measures(LEAST, GREATEST), *counting, Pixel(_equalised, LEAST, GREATEST, _RANKS)]
 
 
 @formula(clamps=False)
-def _clamped(xp: Math, value: Value, limits: Any) -> Value:
+def _clamped(xp: Math, value: Value, limits: Value) -> Value:
     return clip(xp, value, limits[0.0], limits[1.0])
 
 
@@ -138,7 +146,7 @@ class RandomClampGPU(Retaining):
 
     max_clamp_amount: Probability = 0.0
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         shares = rng.random() * self.max_clamp_amount, 1 - rng.random() * self.max_clamp_amount
         return [*finding_quantiles(shares), Pixel(_clamped, QUANTILES)]
 
@@ -155,8 +163,8 @@ class RandomGaussianNoiseGPU(Gated):
     mean: Annotated[float, number()] = 0.0
     std: Annotated[float, number(0)] = 1.0
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return noise_steps([self.mean], [rng.random() * self.std], own.seed())
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        return noise_steps([self.mean], [rng.random() * self.std], sample_rng.seed())
 
 
 @dataclass(kw_only=True)
@@ -169,7 +177,7 @@ class RandomBrightnessGPU(Gated):
 
     brightness_range: Factors = (0.5, 1.5)
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return scale_steps([rng.uniform(*self.brightness_range)])
 
 
@@ -183,7 +191,7 @@ class RandomContrastGPU(Retaining):
 
     contrast_range: Factors = (0.75, 1.25)
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return contrast_steps([rng.uniform(*self.contrast_range)], False)
 
 
@@ -199,7 +207,7 @@ class RandomGammaGPU(Retaining):
 
     _inverts = False
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return gamma_steps([rng.uniform(*self.gamma_range)], [self._inverts], [False])
 
 
@@ -224,20 +232,21 @@ class RandomBiasFieldGPU(Retaining):
     order: Order = 3
     invert: Flag = False
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         drawn = [rng.uniform(*self.coefficients) * (-1 if self.invert else 1) for _ in range(terms(self.order))]
         return bias_steps(drawn, self.order, canvas)
 
 
 @formula("linear", clamps=False)
 def _scored(xp: Math, value: Value, mean: Value, std: Value) -> Value:
-    factor = over(xp, 1.0, std, mean)
-    return xp.where(factor > 0.0, (value - mean) * factor, value)
+    """The z-score, or the value itself in a constant volume."""
+    factor = over_std(xp, 1.0, std, mean)
+    return xp.where(factor > 0.0, z_score.function(xp, value, mean, factor), value)
 
 
 @dataclass(kw_only=True)
 class ZscoreNormalizationGPU(Gated):
     """`(in - mean) / std`. A constant volume stays as it is."""
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return [*measures(MEAN, STD), Pixel(_scored, MEAN, STD)]

@@ -14,11 +14,13 @@ from ..colour.normalize import UNBOUNDED
 from ..fields import Flag, Probability
 from ..frame import Array, Frame
 from ..intensity.base import labels_of
-from ..intensity.statistics import GREATEST, LEAST, MEAN, STD, measures, over
+from ..intensity.statistics import GREATEST, LEAST, MEAN, STD, measures
+from ..layers import towards
 from ..rng import Rng
+from ..z_scores import standardise
 from .base import ByChannel
 from .filters import Amount, blurred
-from .labels import further
+from .labels import further, interpolated
 from .quantiles import QUANTILES, finding_quantiles
 from .synthseg import Share, biased, smooth_noise
 
@@ -26,11 +28,12 @@ from .synthseg import Share, biased, smooth_noise
 class _Bank(NamedTuple):
     domains: list[str]
     curves: dict[tuple[str, ...], Array]
-    """From a source to a target: a row for each class."""
+    """For each (source, target) pair of domains, a row for each class that holds its tone curve."""
 
 
 @lru_cache(maxsize=8)
 def _read(path: str, changed: int) -> _Bank:
+    """Load a bank. `changed` is the file's modification time, so that the cache notices a new file."""
     try:
         with np.load(path, allow_pickle=False) as file:
             shape = int(file["num_classes"]), int(file["L"])
@@ -42,23 +45,25 @@ def _read(path: str, changed: int) -> _Bank:
 
 @formula("stepped", mixes=True, clamps=False)
 def _is_class(xp: Math, labels: Value, number: Value, last: Value) -> Value:
+    """1 for the voxels of the class with this number, from one channel of ids or from one-hot channels."""
     if len(labels) == 1:
         return xp.where(clip(xp, labels[0], 0.0, last) == number, 1.0, 0.0)
-    return sum(xp.where((number == float(own)) & (channel > 0.0), 1.0, 0.0) for own, channel in enumerate(labels))
-
-
-def _through(xp: Math, value: Value, curve: Any, last: Value) -> Value:
-    place = clip(xp, value) * last
-    near = curve[place]
-    return near + (curve[place + 1.0] - near) * (place - xp.floor(place))
+    return sum(xp.where((number == float(index)) & (channel > 0.0), 1.0, 0.0) for index, channel in enumerate(labels))
 
 
 @formula(mixes=True, clamps=False)
-def _with_class(xp: Math, channels: Value, weight: Value, field: Value, first: Any, second: Any, last: Value) -> Value:
-    """The channels are the value, the weighted sum so far, and the sum of the weights."""
+def _with_class(
+    xp: Math, channels: Value, weight: Value, field: Value, first: Value, second: Value, last: Value
+) -> Value:
+    """Add one class to a weighted sum. The channels are the value, that sum so far, and the sum of the weights.
+
+    The value goes through two curves, whose last entry is number `last`, and the sigmoid of `field` mixes the results.
+    """
     value, total, weights = [*channels, 0.0, 0.0][:3]
-    near, share = _through(xp, value, first, last), 1.0 / (xp.exp(-field[0]) + 1.0)
-    return [value, total + weight[0] * (near + (_through(xp, value, second, last) - near) * share), weights + weight[0]]
+    place = clip(xp, value) * last
+    share = 1.0 / (xp.exp(-field[0]) + 1.0)
+    toned = towards.function(xp, interpolated(xp, first, place), interpolated(xp, second, place), share)
+    return [value, total + weight[0] * toned, weights + weight[0]]
 
 
 @formula(mixes=True, clamps=False)
@@ -67,14 +72,15 @@ def _weighted_mean(xp: Math, channels: Value) -> Value:
     return clip(xp, xp.where(weights > 1e-6, total / weights, value))
 
 
-def _leaves(low: Value, high: Value, least: Value, most: Value) -> Value:
+def _is_out_of_range(low: Value, high: Value, least: Value, most: Value) -> Value:
     return (low < least) | (high > most)
 
 
 @formula(clamps=False)
-def _rescaled(xp: Math, value: Value, limits: Any, *extremes: Value) -> Value:
+def _rescaled(xp: Math, value: Value, limits: Value, *extremes: Value) -> Value:
+    """Stretch the two `limits` to 0 and 1, if the volume's extremes are out of range."""
     share = clip(xp, (value - limits[0.0]) * (1.0 / xp.maximum(limits[1.0] - limits[0.0], 1e-8)))
-    return xp.where(_leaves(*extremes), share, value)
+    return xp.where(_is_out_of_range(*extremes), share, value)
 
 
 _NEW = MEAN._replace(tag="transferred"), STD._replace(tag="transferred")
@@ -84,7 +90,8 @@ _NEW = MEAN._replace(tag="transferred"), STD._replace(tag="transferred")
 def _restored(
     xp: Math, value: Value, mean: Value, std: Value, old_mean: Value, old_std: Value, *extremes: Value
 ) -> Value:
-    return xp.where(_leaves(*extremes), (value - mean) * over(xp, old_std, std, mean) + old_mean, value)
+    """Give a volume that `_rescaled` changed its old mean and standard deviation back."""
+    return xp.where(_is_out_of_range(*extremes), standardise.function(xp, value, mean, std, old_std) + old_mean, value)
 
 
 @dataclass(kw_only=True)
@@ -133,35 +140,40 @@ class RandomDomainTransferGPU(ByChannel):
     p: Probability = 0.2
 
     def _choices(self) -> list[Array]:
+        """The bank's sets of curves for the allowed sources and targets."""
         path = self.bank_path or os.environ.get("SMAUGLAB_DOMAIN_BANK")
         if not path or not os.path.isfile(path):
             raise ValueError(f"needs a bank of curves, as bank_path or $SMAUGLAB_DOMAIN_BANK; found none at {path}")
         domains, curves = _read(path, os.stat(path).st_mtime_ns)
         sources = domains if self.any_source else [self.source_label]
         pairs = [(a, b) for a in sources for b in self.targets or domains if self.include_self or a != b]
-        if missing := [pair for pair in pairs if pair not in curves] or not pairs:
+        missing = [pair for pair in pairs if pair not in curves]
+        if missing or not pairs:
+            wanted = missing or "any target"
             raise ValueError(
-                f"{path} has the domains {domains}, and no curves for {missing}; see source_label and targets"
+                f"{path} has the domains {domains}, and no curves for {wanted}; see source_label and targets"
             )
         return [curves[pair] for pair in pairs]  # type: ignore[index]
 
-    def _curves(self, generator: Any, choices: list[Array]) -> Array:
+    def _curves(self, generator: np.random.Generator, choices: list[Array]) -> Array:
+        """Draw a curve for each class, as a blend of some of the choices."""
+
         def blended() -> Array:
             chosen = generator.permutation(len(choices))[: self.blend_targets]
             shares = generator.dirichlet([self.blend_concentration] * len(chosen))
-            return np.tensordot(shares, [choices[own] for own in chosen], 1)
+            return np.tensordot(shares, [choices[index] for index in chosen], 1)
 
         apart = generator.random() < self.p_class_mix
         return np.array([blended()[number] for number in range(len(choices[0]))]) if apart else blended()
 
-    def _channel(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        generator, choices, labels = own.numpy(), self._choices(), labels_of(frame)
+    def _channel(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        generator = sample_rng.numpy()
+        choices = self._choices()
+        labels = labels_of(frame)
         first = self._curves(generator, choices)
         second = self._curves(generator, choices) if generator.random() < self.p_spatial_mix else first
-        field, last = (
-            smooth_noise(generator, canvas, self.spatial_mix_scale, self.spatial_mix_gain),
-            first.shape[1] - 1.0,
-        )
+        field = smooth_noise(generator, canvas, self.spatial_mix_scale, self.spatial_mix_gain)
+        last = first.shape[1] - 1.0
         steps = []
         for label, curves in enumerate(zip(first, second)):
             marked = Pixel(_is_class, float(label), len(first) - 1.0, channels=1, encoding=UNBOUNDED)

@@ -35,11 +35,13 @@ Amount = Annotated[float, number(0)]
 
 
 def blurred(sigmas: Sequence[float]) -> Steps:
+    """The filters of a Gaussian blur that reaches three sigmas. The sigmas are for x, y and z."""
     x, y, z = (gaussian(sigma, math.ceil(3 * sigma)) for sigma in sigmas)
     return separable(x, y, z)
 
 
 def _blur(rng: Rng, sigma: float) -> Filter:
+    """A Gaussian of three taps, with a sigma for each axis that is drawn from 0 to this."""
     return Filter([gaussian(greater(rng.random() * sigma, 1e-3), 1) for _ in range(3)])
 
 
@@ -53,7 +55,7 @@ class RandomGaussianBlurGPU(Mixing):
 
     sigma: Amount = 1.0
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         return [_blur(rng, self.sigma)]
 
 
@@ -69,12 +71,9 @@ class RandomUnsharpMaskGPU(Mixing):
     sigma: Amount = 1.0
     unsharp_amount: Amount = 1.5
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return [
-            kept := Keep("unfiltered"),
-            _blur(rng, self.sigma),
-            Pixel(towards, Layer(kept), 1 + rng.random() * self.unsharp_amount),
-        ]
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        kept = Keep("unfiltered")
+        return [kept, _blur(rng, self.sigma), Pixel(towards, Layer(kept), 1 + rng.random() * self.unsharp_amount)]
 
 
 @formula("linear", clamps=False)
@@ -86,8 +85,9 @@ def _laplace(xp: Math, box: Value, centre: Value) -> Value:
 class RandomLaplaceGPU(Mixing):
     """27 times each voxel, less the sum of the 3x3x3 box around it."""
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return [kept := Keep("unfiltered"), Filter([(1.0,) * 3] * 3), Pixel(_laplace, Layer(kept))]
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
+        kept = Keep("unfiltered")
+        return [kept, Filter([(1.0,) * 3] * 3), Pixel(_laplace, Layer(kept))]
 
 
 @formula(clamps=False)
@@ -106,15 +106,12 @@ class RandomScharrGPU(Mixing):
     absolute: Flag = True
     retain_stats: Flag = True
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         x, y, z = (
             Filter([(-1.0, 0.0, 1.0) if other == axis else (3.0, 10.0, 3.0) for other in range(3)]) for axis in range(3)
         )
-        return [
-            kept := Keep("unfiltered"),
-            x,
-            Pixel(_gradients, Layer(kept, [y]), Layer(kept, [z]), float(self.absolute)),
-        ]
+        kept = Keep("unfiltered")
+        return [kept, x, Pixel(_gradients, Layer(kept, [y]), Layer(kept, [z]), float(self.absolute))]
 
 
 def _normal_weights(xp: TableMath, std: Value) -> Value:
@@ -135,7 +132,7 @@ class RandomRandConvGPU(Mixing):
         if not self.kernel_sizes or not all(size % 2 for size in self.kernel_sizes):
             raise ValueError(f"kernel_sizes: expected odd sizes, not {self.kernel_sizes}")
 
-    def _curve(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         side = rng.choice(self.kernel_sizes)
         if frame.record_version == 1:
             return [Dense(rng.numpy().normal(0, side**-1.5, (side,) * 3))]
@@ -167,7 +164,8 @@ class RandomAcqTransformGPU(ByChannel):
 
     scale: Scales = (0.3, 1.0)
 
-    def _channel(self, rng: Rng, own: Rng, canvas: Canvas, frame: Frame) -> Steps:
+    def _channel(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         shared = copy(rng)  # the channels were acquired together
-        axis, scale = shared.integer(0, 2), shared.uniform(*self.scale)
+        axis = shared.integer(0, 2)
+        scale = shared.uniform(*self.scale)
         return low_resolution_steps([[scale if other == axis else 1.0 for other in range(3)]], canvas, "linear")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from ...arguments import dataclass, integer, number, one_of, optional, pair, sequence
+from ...arguments import Parser, dataclass, integer, number, one_of, optional, pair, sequence
 from ...steps import Canvas, Math, Matrix, Measure, Pixel, Statistic, Steps, Value, formula, volumetric
 from ...steps.matrix import IDENTITY, dot, invert, multiply, rows
 from ...steps.scalars import DEGREE, clamped, cos, greater, sin, sqrt, tan
@@ -33,7 +33,7 @@ class RandomFlipTransformGPU(Batched):
         return rearrange(canvas, flipped=flipped or [rng.choice(self.flip_axis)]) if self.flip_axis else []
 
 
-def _ranges(count: int, symmetric: bool) -> Any:
+def _ranges(count: int, symmetric: bool) -> Parser:
     """A parser of one range for all, or of one for each: as pairs, as limits, or as all their ends in a row."""
     one = pair(number(), (lambda limit: (-limit, limit)) if symmetric else fixed)
 
@@ -46,19 +46,19 @@ def _ranges(count: int, symmetric: bool) -> Any:
 
 
 def _shears(value: Any) -> Any:
-    """Six numbers are six limits, whatever their signs."""
+    """Parse the ranges of the six shears. Six plain numbers are six limits either way, whatever their signs."""
     in_a_row = isinstance(value, list | tuple) and len(value) == 6 and not isinstance(value[0], list | tuple)
     return _ranges(6, True)([abs(limit) for limit in sequence(number(), 6)(value)] if in_a_row else value)
 
 
 def _about(vector: Sequence[float]) -> Matrix:
-    """The rotation about this vector, by its length, as 3x3 numbers."""
+    """The 3x3 matrix of the rotation about this vector, by its length in radians (Rodrigues' formula)."""
     angle = sqrt(dot(vector, vector))
-    x, y, z = (own / greater(angle, 1e-300) for own in vector)
-    cross, sine, versine = (0.0, -z, y, z, 0.0, -x, -y, x, 0.0), sin(angle), 1 - cos(angle)
-    return tuple(
-        [one + sine * own + versine * twice for one, own, twice in zip(IDENTITY[2], cross, multiply(cross, cross))]
-    )
+    x, y, z = (component / greater(angle, 1e-300) for component in vector)
+    cross = 0.0, -z, y, z, 0.0, -x, -y, x, 0.0
+    sine, versine = sin(angle), 1 - cos(angle)
+    entries = zip(IDENTITY[2], cross, multiply(cross, cross))
+    return tuple([one + sine * once + versine * twice for one, once, twice in entries])
 
 
 @dataclass(kw_only=True)
@@ -90,15 +90,17 @@ class RandomAffineGPU(Batched):
             raise ValueError(f"scale must be above 0, not {self.scale}")
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        def drawn(ranges: Any, neutral: list[float]) -> list[float]:
-            return [rng.uniform(*own) for own in ranges] if ranges else neutral
+        def drawn(ranges: Sequence[Pair] | None, neutral: list[float]) -> list[float]:
+            return [rng.uniform(*limits) for limits in ranges] if ranges else neutral
 
-        turn, scales = _about([angle * -DEGREE for angle in drawn(self.degrees, [])]), drawn(self.scale, [1.0] * 3)
+        turn = _about([angle * -DEGREE for angle in drawn(self.degrees, [])])
+        scales = drawn(self.scale, [1.0] * 3)
         xy, xz, yx, yz, zx, zy = (tan(angle * DEGREE) for angle in drawn(self.shears, [0.0] * 6))
         shear = 1.0, -yx, -zx, -xy, xy * yx + 1, -xy * zx - zy, -xz, -xz * yx - yz, xz * zx + yz * zy + 1
         scaled = tuple([entry * scale for entry, scale in zip(turn, scales * 3)])
-        back, shape = rows(invert(multiply(scaled, shear))[::-1]), canvas[::-1]
-        shares = drawn([(-own, own) for own in self.translate or ()], [0.0] * 3)
+        back = rows(invert(multiply(scaled, shear))[::-1])
+        shape = canvas[::-1]
+        shares = drawn([(-limit, limit) for limit in self.translate or ()], [0.0] * 3)
         shift = [share * side for share, side in zip(shares[::-1], shape)]
         style = Style("linear" if self.resample == "bilinear" else "nearest", "nearest", "constant")
         return [about_centres(back, [-dot(row, shift) for row in back], shape, shape, style)]
@@ -106,6 +108,7 @@ class RandomAffineGPU(Batched):
 
 @formula("stepped", clamps=False, positional=True, replaces=True)
 def _outside(xp: Math, value: Value, fill: Value, *box: Value) -> Value:
+    """Fill all that lies outside a box, which is given as its centre and then half its sides."""
     x, y, z = (abs(at - middle) < half for at, middle, half in zip(xp.position, box[:3], box[3:]))
     return xp.where(x & y & z, value, fill)
 
@@ -135,7 +138,8 @@ class RandomCropTransformGPU(Batched):
         fill: Any = Statistic("min") if self.pad_value == "min" else self.pad_value
         maps = [*window(canvas, corner, size), *window(size, [-start for start in corner], canvas)]
         box = [start + side / 2 for start, side in zip(corner, size)] + [side / 2 for side in size]
-        steps = volumetric([*([Measure(fill)] if self.pad_value == "min" else []), *maps, Pixel(_outside, fill, *box)])
+        measuring = [Measure(fill)] if self.pad_value == "min" else []
+        steps = volumetric([*measuring, *maps, Pixel(_outside, fill, *box)])
         return in_own_units(steps, frame.encoding) if maps else []
 
 
@@ -157,4 +161,5 @@ class ShapeTransform(VolumeTransform):
         shape = [
             side if axis in self.ignore_axes else rng.integer(min(self.shape_min, side), side) for axis, side in sides
         ]
-        return window(canvas, centred(canvas, size := tuple(shape[::-1])), size)
+        size = tuple(shape[::-1])
+        return window(canvas, centred(canvas, size), size)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...arguments import dataclass, integer, number, optional, pair, sequence
-from ...steps import Canvas, Layer, Math, Pixel, Resampled, Steps, Table, Value, clip, formula
+from ...steps import Canvas, Layer, Math, Pixel, Resampled, Step, Steps, Table, Value, clip, formula
 from ...steps.noise import normal
 from ..fields import Flag, IntegerPair, Probability
 from ..frame import Array, Frame
@@ -17,6 +17,7 @@ from ..rng import Rng
 from ..volumes.maps import Style, resize
 from .base import Batched
 from .filters import Amount, blurred
+from .labels import share_of
 from .partitions import Mixtures, Partition, Voxels, sampled
 from .readbacks import Moments, Span, by_label, spanning, to_shares, with_moments
 
@@ -24,7 +25,7 @@ Share = Annotated[float, number(0, 1, above=True)]
 Coarseness = Annotated[float, number(1, 100)]
 
 
-def smooth_noise(generator: Any, canvas: Canvas, scale: float, std: float) -> Layer:
+def smooth_noise(generator: np.random.Generator, canvas: Canvas, scale: float, std: float) -> Layer:
     """Normal noise on a grid of `scale` times the volume's size, enlarged."""
     nodes = [max(2, math.ceil(scale * side)) for side in canvas]
     noise = generator.normal(0, std, (*nodes[::-1], 1)).astype(np.float32)
@@ -37,12 +38,14 @@ def biased(xp: Math, value: Value, field: Value) -> Value:
 
 
 @formula("stepped", mixes=True, clamps=False)
-def _classes(xp: Math, channels: Value, labels: Value, numbers: Any, first: Value) -> Value:
+def _classes(xp: Math, channels: Value, labels: Value, numbers: Value, first: Value) -> Value:
+    """Add a second channel for the region, which is the entry of the voxel's label in `numbers`."""
     return [channels[0], by_label(xp, labels, numbers, first)]
 
 
 @formula("noise", mixes=True, clamps=False)
-def _drawn(xp: Math, channels: Value, means: Any, stds: Any) -> Value:
+def _drawn(xp: Math, channels: Value, means: Value, stds: Value) -> Value:
+    """Normal noise with the mean and the standard deviation of the voxel's region."""
     return means[channels[1]] + stds[channels[1]] * normal(xp, xp.position, shared=True)
 
 
@@ -53,7 +56,7 @@ def _clipped(xp: Math, value: Value, high: Value) -> Value:
 
 @formula(clamps=False)
 def _share_to_power(xp: Math, value: Value, low: Value, high: Value, exponent: Value) -> Value:
-    return unit_power(xp, (value - low) * (1.0 / (high - low + 1e-8)), exponent)
+    return unit_power(xp, share_of(value, low, high), exponent)
 
 
 @dataclass(kw_only=True)
@@ -102,27 +105,28 @@ class RandomSynthSegGPU(Batched):
     p: Probability = 0.5
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        chosen, labels = check_channels(self.apply_to_channel or (0,), frame.channels), labels_of(frame)
+        chosen = check_channels(self.apply_to_channel or (0,), frame.channels)
+        labels = labels_of(frame)
 
-        def synthesised(own: Rng) -> Steps:
-            seed, scanner = own.seed(), self._resolution(rng, canvas) if self.apply_resolution else ()
+        def synthesised(sample_rng: Rng) -> Steps:
+            seed = sample_rng.seed()
+            scanner = self._resolution(rng, canvas) if self.apply_resolution else ()
             return [
                 *spanning(lambda known: self._painted(seed, known, labels, canvas)),
-                *self._scanned(own, canvas),
+                *self._scanned(sample_rng, canvas),
                 *scanner,
             ]
 
         return channel_by_channel([synthesised(rng.child(c)) if c in chosen else None for c in range(frame.channels)])
 
     def _painted(self, seed: int, known: Span, labels: Layer, canvas: Canvas) -> Steps:
+        """The steps that fill each label, or each part of one, with noise of a random mean and deviation."""
         generator = np.random.default_rng(seed)
 
         def labelled(found: Moments) -> Steps:
             present = found.rows[:, 0] > 0
-            ids, start = (
-                found.ids[present],
-                [to_shares(known), Pixel(_classes, labels, *found.table(present.cumsum() - 1), channels=2)],
-            )
+            ids = found.ids[present]
+            start = [to_shares(known), Pixel(_classes, labels, *found.table(present.cumsum() - 1), channels=2)]
 
             def painted(means: Array, stds: Array, splits: Steps) -> Steps:
                 return [*start, *splits, Pixel(_drawn, Table(means), Table(stds), seed=seed, channels=1)]
@@ -139,13 +143,19 @@ class RandomSynthSegGPU(Batched):
 
             if self.em_label_completion:
                 return sampled(generator, canvas, self.em_max_fit_voxels, start, fitted)
-            (means, stds), chance = generator.random((2, len(ids))) * [[250], [30]], generator.random()
-            dark = (0, 0) if chance < 0.05 else (15 / 250, 5 / 30) if chance < 0.3 else (1, 1)
-            return painted(means * np.where(ids == 0, dark[0], 1), stds * np.where(ids == 0, dark[1], 1), ())
+            means, stds = generator.random((2, len(ids))) * [[250], [30]]
+            chance = generator.random()
+            # The background is sometimes black, and sometimes dim.
+            if chance < 0.05:
+                means[ids == 0] = stds[ids == 0] = 0
+            elif chance < 0.3:
+                means[ids == 0] *= 15 / 250
+                stds[ids == 0] *= 5 / 30
+            return painted(means, stds, ())
 
         return with_moments(labels, labelled)
 
-    def _mixtures(self, ids: Array) -> Any:
+    def _mixtures(self, ids: Array) -> Mixtures:
         return Mixtures(
             n_foreground_clusters=self.em_n_foreground_clusters,
             background_clusters_range=self.em_background_clusters_range,
@@ -154,21 +164,28 @@ class RandomSynthSegGPU(Batched):
             max_fit_voxels=self.em_max_fit_voxels,
         )
 
-    def _scanned(self, own: Rng, canvas: Canvas) -> Steps:
-        steps: list[Any] = []
+    def _scanned(self, sample_rng: Rng, canvas: Canvas) -> Steps:
+        """Draw the bias field, the clipping and the power."""
+        steps: list[Step] = []
         if self.apply_bias_field:
-            field = smooth_noise(own.numpy(), canvas, self.bias_scale, own.random() * self.bias_field_std)
+            field = smooth_noise(sample_rng.numpy(), canvas, self.bias_scale, sample_rng.random() * self.bias_field_std)
             steps.append(Pixel(biased, field))
         if self.apply_intensity_augmentation:
-            steps += [Pixel(_clipped, self.clip)] * bool(self.clip) + measures(LEAST, GREATEST)
-            steps.append(Pixel(_share_to_power, LEAST, GREATEST, math.exp(own.normal(0, self.gamma_std))))
+            if self.clip:
+                steps.append(Pixel(_clipped, self.clip))
+            steps += measures(LEAST, GREATEST)
+            steps.append(Pixel(_share_to_power, LEAST, GREATEST, math.exp(sample_rng.normal(0, self.gamma_std))))
         return steps
 
     def _resolution(self, rng: Rng, canvas: Canvas) -> Steps:
-        sizes, isotropic = [1.0] * 3, rng.random() < 0.1
+        """Draw a scanner's voxel sizes, and return the blur and the resampling that imitate them."""
+        sizes = [1.0] * 3
+        isotropic = rng.random() < 0.1
         sizes[rng.integer(0, 2)] = rng.uniform(1, self.max_res_aniso)
-        sizes = [rng.uniform(1, self.max_res_iso)] * 3 if isotropic else sizes
-        sizes = [1.0] * 3 if rng.random() < 0.05 else sizes
+        if isotropic:
+            sizes = [rng.uniform(1, self.max_res_iso)] * 3
+        if rng.random() < 0.05:
+            sizes = [1.0] * 3
         sigmas = [0.5 if size == 1 else 0.75 * rng.uniform(1, size) for size in sizes]
         counts = tuple([max(1, int(side / size)) for side, size in zip(canvas, sizes)])
         blur = blurred([sigma * rng.uniform(1 / self.blur_range, self.blur_range) for sigma in sigmas])

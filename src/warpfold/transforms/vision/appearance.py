@@ -69,7 +69,7 @@ class RandomPhotometricDistort(Parametrised):
         return steps
 
 
-def _value(value: Any) -> Any:
+def _fill_or_random(value: Any) -> Any:
     return one_of("random")(value) if isinstance(value, str) else fill(value)
 
 
@@ -95,15 +95,19 @@ class RandomErasing(Parametrised):
     p: Probability = 0.5
     scale: UnitRange = (0.02, 0.33)
     ratio: Annotated[Pair, pair(number(0, above=True))] = (0.3, 3.3)
-    value: Annotated[Any, _value] = 0.0
+    value: Annotated[Any, _fill_or_random] = 0.0
     inplace: Annotated[bool, _never_in_place] = False
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
-        """The top `i`, the left `j`, `h` and `w`, and `v`: the fill, "random" with a `seed`, or None if no box fits."""
+        """Draw the box's top `i`, left `j`, height `h` and width `w`.
+
+        `v` is its fill: numbers, "random" together with a `seed`, or None if no box fits.
+        """
         width, height = frame.canvas
         low, high = math.log(self.ratio[0]), math.log(self.ratio[1])
         for _ in range(10):
-            area, ratio = width * height * rng.uniform(*self.scale), exp(rng.uniform(low, high))
+            area = width * height * rng.uniform(*self.scale)
+            ratio = exp(rng.uniform(low, high))
             h, w = round(sqrt(area * ratio)), round(sqrt(area / ratio))
             if lesser(height - h, width - w) > 0:
                 i, j = rng.integer(0, height - h), rng.integer(0, width - w)
@@ -111,7 +115,8 @@ class RandomErasing(Parametrised):
         return {"i": 0, "j": 0, "h": height, "w": width, "v": None}
 
     def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
-        value, box = params["v"], (params["j"], params["i"], params["w"], params["h"])
+        value = params["v"]
+        box = (params["j"], params["i"], params["w"], params["h"])
         if isinstance(value, str):
             return geometry.erase_with_noise(frame, *box, params["seed"])
         return [] if value is None else geometry.erase(frame, *box, value)

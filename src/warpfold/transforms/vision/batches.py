@@ -15,19 +15,23 @@ from ...targets.arrays.tensors import is_tensor, to_array, to_tensor
 from ..base import Transform
 from ..fields import Probability
 from ..frame import Array, Drawn, Frame
+from ..layers import towards
 from ..rng import Rng
 from .fields import Params
 from .geometry_ops import in_box
 
 
-def _getter(value: Any) -> Any:
+def _labels_getter(value: Any) -> Any:
     if not (callable(value) or value == "default"):
         raise ValueError(f"expected 'default' or a function of the call's dict, not {value!r}")
     return value
 
 
 def soft_labels(labels: Any, num_classes: int | None, share: float) -> Any:
-    """This share of each row, and the rest from the row before. Class indices are made one-hot, in float32."""
+    """Mix a batch's labels: `share` of each row, and the rest from the row before it.
+
+    Class indices are first made one-hot, in float32. A tensor gives a tensor, and anything else an array.
+    """
     if is_tensor(labels) and not labels.is_cpu:
         return _soft_on_device(labels, num_classes, share)
     rows = to_array("labels", labels) if is_tensor(labels) else np.asarray(labels)
@@ -38,7 +42,8 @@ def soft_labels(labels: Any, num_classes: int | None, share: float) -> Any:
             raise ValueError("labels that are class indices need num_classes")
         if len(rows) and not 0 <= rows.min() <= rows.max() < num_classes:
             raise ValueError(f"the labels run from {rows.min()} to {rows.max()}, but num_classes is {num_classes}")
-        mixed, places = np.zeros((len(rows), num_classes), np.float32), np.arange(len(rows))
+        mixed = np.zeros((len(rows), num_classes), np.float32)
+        places = np.arange(len(rows))
         mixed[places, rows] = share
         mixed[places, rows[places - 1]] += 1 - share
     else:
@@ -50,7 +55,7 @@ def soft_labels(labels: Any, num_classes: int | None, share: float) -> Any:
 
 
 def _soft_on_device(labels: Any, num_classes: int | None, share: float) -> Any:
-    """Checking the indices here would make the host wait, so that is left to torch."""
+    """`soft_labels` for a tensor on a device. Checking the indices would make the host wait, so torch does that."""
     if labels.ndim == 1 and num_classes and not labels.is_floating_point():
         labels = sys.modules["torch"].nn.functional.one_hot(labels.long(), num_classes)
     if labels.ndim != 2 or num_classes not in (None, labels.shape[1]):
@@ -60,9 +65,10 @@ def _soft_on_device(labels: Any, num_classes: int | None, share: float) -> Any:
 
 
 def _end_to_end(arrays: list[Array]) -> Array:
-    """All their values in a row. That is a view if they lie so in memory, as the images of one array do."""
+    """All the arrays' values in one flat array. It is a view if they lie so in memory, as those of one batch do."""
     first = arrays[0]
-    start, size = address_of(first), first.nbytes
+    start = address_of(first)
+    size = first.nbytes
     if all(array.flags.c_contiguous and address_of(array) == start + k * size for k, array in enumerate(arrays)):
         return np.lib.stride_tricks.as_strided(first, (len(arrays) * first.size,), (first.itemsize,))
     return np.concatenate(arrays, axis=None)
@@ -81,7 +87,7 @@ class _BatchMix(Transform):
 
     alpha: Annotated[float, number(0, above=True)] = 1.0
     num_classes: Annotated[int | None, optional(integer(1))] = None
-    labels_getter: Annotated[str | Callable[[Mapping[str, Any]], Any], _getter] = "default"
+    labels_getter: Annotated[str | Callable[[Mapping[str, Any]], Any], _labels_getter] = "default"
     p: Probability = 1.0
 
     def __post_init__(self) -> None:
@@ -92,11 +98,11 @@ class _BatchMix(Transform):
         return {"lam": float(rng.numpy().beta(self.alpha, self.alpha))}
 
     def steps(self, params: Params, frame: Frame, other: Array) -> Steps:
-        """For an image, or several that stand one above the other. `other` holds the one before each."""
+        """The steps for an image, or for several that stand one above the other. `other` holds the one before each."""
         raise NotImplementedError
 
     def share(self, params: Params) -> float:
-        """How much of each label stays its own."""
+        """The share of its label that each image keeps."""
         return params["lam"]
 
     def _fire(self, rng: Rng, frame: Frame) -> None:
@@ -111,6 +117,7 @@ class _BatchMix(Transform):
             raise ValueError(f"{type(self).__name__}: {error}") from error
 
     def _mix(self, params: Params, frame: Frame) -> None:
+        """Replace the labels and the images of the call's sample with the mixed ones."""
         opened = frame.contents.open()
         for name, role in ({"chosen channels": ""} if opened is None else opened.roles).items():
             if role != "images":
@@ -118,34 +125,38 @@ class _BatchMix(Transform):
         sample = opened.sample
         key = self._find_labels(sample.data)
         labels = sample.data[key] = soft_labels(sample.data[key], self.num_classes, self.share(params))
-        for batch, own in zip(sample.rasters, sample.frames):
+        for batch, batch_frame in zip(sample.rasters, sample.frames):
             if len(batch.pixels) != len(labels):
                 raise ValueError(f"{len(labels)} {key} for {len(batch.pixels)} {batch.name}")
-            if own.canvas != frame.canvas:
-                raise ValueError(f"the size of {batch.name} is {own.canvas[::-1]}, not {frame.canvas[::-1]}")
+            if batch_frame.canvas != frame.canvas:
+                raise ValueError(f"the size of {batch.name} is {batch_frame.canvas[::-1]}, not {frame.canvas[::-1]}")
             if batch.device is not None:
                 sample.remake(batch, lambda images, place: self.steps(params, frame, images[place - 1]))
             elif images := sample.current(batch, f"{type(self).__name__} mixes the finished images"):
                 batch.pixels = self._mixed(params, frame, images)
 
     def _mixed(self, params: Params, frame: Frame, images: list[Array]) -> list[Array]:
-        """One above the other, the images take two runs of the back end, however many they are."""
+        """Mix images on the host. Stacked one above the other they take two runs of the back end, however many.
+
+        The first run mixes the first image with the last, and the second mixes all the others.
+        """
         height, width, channels = shape = images[0].shape
         planar = images[0].strides[2] > images[0].strides[1]
         tall = _end_to_end([image.transpose(2, 0, 1) for image in images] if planar else images)
         tall = tall.reshape(-1, width, 1 if planar else channels)
-        rows, mixed = len(tall) // len(images), []
-        for own, other in (tall[:rows], tall[-rows:]), (tall[rows:], tall[:-rows]):
-            if len(own):
-                run = frame.compute(own, self.steps(params, frame, other))
-                mixed += list(
-                    run.reshape(-1, channels, height, width).transpose(0, 2, 3, 1)
-                    if planar
-                    else run.reshape(-1, *shape)
-                )
+        rows = len(tall) // len(images)
+        mixed = []
+        for receivers, other in (tall[:rows], tall[-rows:]), (tall[rows:], tall[:-rows]):
+            if len(receivers):
+                run = frame.compute(receivers, self.steps(params, frame, other))
+                if planar:
+                    mixed += list(run.reshape(-1, channels, height, width).transpose(0, 2, 3, 1))
+                else:
+                    mixed += list(run.reshape(-1, *shape))
         return mixed
 
     def _find_labels(self, data: Mapping[str, Any]) -> str:
+        """The key under which the call holds the labels."""
         if not callable(self.labels_getter):
             if "labels" not in data:
                 raise ValueError("needs the key 'labels', or a labels_getter")
@@ -157,11 +168,6 @@ class _BatchMix(Transform):
         raise ValueError("labels_getter must return one of the values that the call was given")
 
 
-@formula("linear", clamps=False)
-def _blend(xp: Math, value: Value, other: Value, share: Value) -> Value:
-    return value * share + other * (1.0 - share)
-
-
 @dataclass(kw_only=True)
 class MixUp(_BatchMix):
     """Blend each of `images` with the one before it, and `labels` alike.
@@ -170,11 +176,12 @@ class MixUp(_BatchMix):
     """
 
     def steps(self, params: Params, frame: Frame, other: Array) -> Steps:
-        return [Pixel(_blend, Layer(other), params["lam"])]
+        return [Pixel(towards, Layer(other), 1 - params["lam"])]
 
 
 @formula("stepped", clamps=False, positional=True, replaces=True)
 def _paste(xp: Math, value: Value, other: Value, height: Value, *box: Value) -> Value:
+    """Take `other` within the box, in each of the images of this height that stand one above the other."""
     x, y = xp.position[:2]
     return xp.where(in_box((x, y - xp.floor(y / height) * height), *box), other, value)
 
@@ -186,12 +193,8 @@ class CutMix(_BatchMix):
     def make_params(self, rng: Rng, frame: Frame) -> Params:
         width, height = frame.canvas
         reach = 0.5 * math.sqrt(1 - super().make_params(rng, frame)["lam"])
-        x, y, across, down = (
-            rng.integer(0, width - 1),
-            rng.integer(0, height - 1),
-            int(reach * width),
-            int(reach * height),
-        )
+        x, y = rng.integer(0, width - 1), rng.integer(0, height - 1)
+        across, down = int(reach * width), int(reach * height)
         x0, y0, x1, y1 = box = max(x - across, 0), max(y - down, 0), min(x + across, width), min(y + down, height)
         return {"box": box, "lam_adjusted": 1 - (x1 - x0) * (y1 - y0) / (width * height)}
 

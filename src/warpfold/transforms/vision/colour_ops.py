@@ -27,9 +27,9 @@ from ...steps import (
 from ..colour.channels import reordered
 from ..colour.grey import first_channel
 from ..colour.histograms import by_curves, by_steps
-from ..colour.hue import MEAN_GREY, hue_step
+from ..colour.hue import MEAN_GREY, hue_step, saturate
 from ..colour.spaces import from_hue, is_rgb, luma, to_hue
-from ..colour.tone import MEAN, gain, invert_from, power
+from ..colour.tone import MEAN, gain, gain_about, invert_from, power
 from ..filters.blur import gaussian
 from ..frame import Frame
 
@@ -38,12 +38,15 @@ _THIRDS = [(1 / 3,) * 3] * 2
 
 
 def truncation(frame: Frame) -> float:
-    """The offset that turns our rounding to integers into torchvision's truncation. Its half levels add up."""
+    """The offset that turns our rounding to integers into torchvision's truncation.
+
+    Without it, the half levels between the two would add up over a chain of operations.
+    """
     return -0.499 / frame.encoding.span if frame.encoding.integer else 0.0
 
 
 def _blend_offset(frame: Frame, factor: float, pil: bool) -> float:
-    """For a blend with the luma, which a tensor's code truncates too."""
+    """The `truncation` of a blend with the luma. On a colour tensor, torchvision truncates the luma too."""
     return truncation(frame) * (1.0 if pil or frame.channels == 1 else 2.0 - factor)
 
 
@@ -53,7 +56,7 @@ def brightness(frame: Frame, factor: float) -> list[Step]:
 
 @formula("linear", slope=factor_slope)
 def _contrast(xp: Math, value: Value, factor: Value, mean: Value, offset: Value) -> Value:
-    return value * factor + (mean * (1.0 - factor) + offset)
+    return gain_about.function(xp, value, factor, 1.0 - factor, mean) + offset
 
 
 def contrast(frame: Frame, factor: float, pil: bool = False) -> list[Step]:
@@ -63,8 +66,7 @@ def contrast(frame: Frame, factor: float, pil: bool = False) -> list[Step]:
 
 @formula("linear", mixes=True, slope=factor_slope)
 def _saturate(xp: Math, rgb: Value, factor: Value, offset: Value) -> Value:
-    base = luma(rgb) * (1.0 - factor) + offset
-    return [channel * factor + base for channel in rgb]
+    return [channel + offset for channel in saturate.function(xp, rgb, factor)]
 
 
 def saturation(frame: Frame, factor: float, pil: bool = False) -> list[Step]:
@@ -73,7 +75,7 @@ def saturation(frame: Frame, factor: float, pil: bool = False) -> list[Step]:
 
 @formula(mixes=True, clamps=False, slope=unit_slope)
 def _turn_byte_hue(xp: Math, rgb: Value, levels: Value) -> Value:
-    """Through Pillow's HSV, whose bytes are truncated. A turn is 255 levels, but they wrap at 256."""
+    """Turn the hue through Pillow's HSV, whose bytes are truncated. A turn is 255 levels, but they wrap at 256."""
     hue, top, chroma = to_hue(xp, rgb)
     level = xp.floor(xp.where(hue < 0.0, hue + 6.0, hue) * 42.5 + 1e-3) + levels
     share = xp.floor(chroma * 255.0 / xp.maximum(top, 1e-12) + 1e-3) * (1 / 255)
@@ -88,6 +90,7 @@ def hue(frame: Frame, turns: float, pil: bool = False) -> list[Step]:
 
 @formula("linear", positional=True)
 def _sharpen(xp: Math, value: Value, box: Value, share: Value, offset: Value, right: Value, bottom: Value) -> Value:
+    """Add a share of each pixel's distance from the mean of its `box`, except on the outermost pixels."""
     x, y = xp.position[:2]
     inside = (x > 1.0) & (x < right) & (y > 1.0) & (y < bottom)
     return xp.where(inside, value + (value - box) * share + offset, value)
@@ -98,7 +101,8 @@ def sharpness(frame: Frame, factor: float) -> list[Step]:
     width, height = frame.canvas
     if factor == 1 or min(width, height) <= 2:
         return []
-    kept, offset = Keep("unsharpened"), 0.0 if factor % 1 == 0 else truncation(frame)
+    kept = Keep("unsharpened")
+    offset = 0.0 if factor % 1 == 0 else truncation(frame)
     box = Layer(kept, [Filter(_THIRDS, "replicate")])
     return [kept, Pixel(_sharpen, box, (factor - 1) * 9 / 13, offset, width - 1.0, height - 1.0)]
 
@@ -115,7 +119,8 @@ def _posterize(xp: Math, value: Value, factor: Value, offset: Value, top: Value,
 
 
 def posterize(frame: Frame, bits: int) -> list[Step]:
-    count, white = 2.0**bits, frame.encoding.span
+    count = 2.0**bits
+    white = frame.encoding.span
     if not frame.encoding.integer:
         return [Pixel(_posterize, count, 0.0, count - 1, 1 / count)]
     step = (white + 1) / count
@@ -123,7 +128,7 @@ def posterize(frame: Frame, bits: int) -> list[Step]:
 
 
 def solarize(frame: Frame, threshold: float) -> list[Step]:
-    """`threshold` is in the array's own units."""
+    """Invert the values from `threshold` up, which is in the array's own units."""
     encoding = frame.encoding
     # Half way between two levels, float32's rounding can't put either on the wrong side.
     edge = math.ceil(threshold) - 0.5 if encoding.integer else threshold
@@ -132,7 +137,10 @@ def solarize(frame: Frame, threshold: float) -> list[Step]:
 
 @formula()
 def _autocontrast(xp: Math, value: Value, low: Value, high: Value, offset: Value) -> Value:
-    """Not declared linear: as `value * slope + base`, a narrow range loses the digits that truncation turns on."""
+    """Stretch `low` to black and `high` to white.
+
+    It is not declared linear, since as `value * slope + base` a narrow range loses the digits that decide truncation.
+    """
     return xp.where(high - low > abs(high) * 1e-6, (value - low) * (1.0 / (high - low)) + offset, value)
 
 
@@ -160,13 +168,13 @@ def grey(frame: Frame, channels: int = 1, pil: bool = False) -> list[Step]:
 
 
 def gaussian_blur(frame: Frame, sizes: Sequence[int], sigmas: Sequence[float]) -> list[Step]:
-    """Both list x first, and the sizes are odd."""
+    """Blur with a Gaussian. `sizes` and `sigmas` list x first, and the sizes are odd."""
     weights = [gaussian(sigma, size // 2) for size, sigma in zip(sizes, sigmas)]
     return [Filter(weights)] if max(sizes) > 1 else []
 
 
 def box_gaussian_blur(sigma: float) -> list[Step]:
-    """Pillow's: three box blurs, each with ends that weigh just enough for a third of the variance."""
+    """Pillow's Gaussian blur: three box blurs, each with ends that weigh just enough for a third of the variance."""
     variance = sigma * sigma / 3
     radius = math.floor((math.sqrt(12 * variance + 1) - 1) / 2)
     end = (2 * radius + 1) * (variance - radius * (radius + 1) / 3) / (2 * ((radius + 1) ** 2 - variance))

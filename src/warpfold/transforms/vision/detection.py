@@ -14,7 +14,7 @@ from .fields import Parametrised, Params
 
 _OVERLAPS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
 _MOST_TRIALS = 10_000
-"""In all. Without the option of no crop, the search might never end."""
+"""The most windows that are tried for one sample. Without the option of no crop, the search might never end."""
 
 Box = Sequence[float]
 
@@ -28,7 +28,7 @@ def _area(x0: float, y0: float, x1: float, y1: float) -> float:
 
 
 def _iou(box: Box, left: int, top: int, right: int, bottom: int) -> float:
-    """Of a box whose centre is in the window, so that they meet."""
+    """The intersection over union of a box and a window that holds its centre, so that the two overlap."""
     shared = _area(max(box[0], left), max(box[1], top), min(box[2], right), min(box[3], bottom))
     return shared / (_area(*box) + _area(left, top, right, bottom) - shared)
 
@@ -65,10 +65,11 @@ class RandomIoUCrop(Parametrised):
             raise ValueError("sampler_options is empty")
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
-        """Empty if there is no crop."""
+        """Draw the window, and note which boxes are centred in it. The result is empty if there is no crop."""
         if (found := frame.boxes()) is None:
             raise ValueError("needs bboxes")
-        boxes, (width, height) = found.tolist(), frame.canvas
+        boxes = found.tolist()
+        width, height = frame.canvas
         smallest = int(width * self.min_scale) * int(height * self.min_scale)
         for _ in range(_MOST_TRIALS // self.trials):
             if (overlap := rng.choice(self.sampler_options or _OVERLAPS)) >= 1:
@@ -82,7 +83,10 @@ class RandomIoUCrop(Parametrised):
         return {}
 
     def _search(self, rng: Rng, canvas: Canvas, boxes: list[Box], overlap: float) -> tuple[int, int, int, int] | None:
-        (full_width, full_height), least, most = canvas, self.min_scale, self.max_scale
+        """Try random windows, and return the first whose IoU with a box that is centred in it reaches `overlap`."""
+        full_width, full_height = canvas
+        least = self.min_scale
+        most = self.max_scale
         for _ in range(self.trials):
             width, height = int(full_width * rng.uniform(least, most)), int(full_height * rng.uniform(least, most))
             if width and height and self.min_aspect_ratio <= width / height <= self.max_aspect_ratio:

@@ -18,7 +18,7 @@ _OUR_NAMES = {"bilinear": "linear", "bicubic": "cubic", "nearest-exact": "neares
 
 
 def lower_name(value: Any) -> Any:
-    """A member of one of torchvision's or Pillow's enumerations, as a string."""
+    """The name of a member of torchvision's or Pillow's enumerations, in lower case. Other values stay as they are."""
     return value.name.lower() if isinstance(value, Enum) else value
 
 
@@ -42,10 +42,11 @@ class Parametrised(Transform):
     """Draws parameters apart from turning them into steps, so that a draw of torchvision's can stand in."""
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
+        """Draw the parameters."""
         raise NotImplementedError
 
     def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
-        """`pil` asks for the picture that torchvision gives for a PIL image."""
+        """The steps for these parameters. `pil` asks for the picture that torchvision gives for a PIL image."""
         raise NotImplementedError
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:

@@ -37,18 +37,22 @@ def _kernel(interpolation: str) -> str:
 
 
 def _canvas(width: int, height: int) -> Canvas:
+    """The canvas of this size. Raise if a side is empty or too long."""
     if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
         raise ValueError(f"the result would be {height}x{width}, but a side is from 1 to {MAX_SIDE} pixels")
     return width, height
 
 
 def warp(matrix: Matrix, canvas: Canvas, interpolation: str, fill: Fill = 0, fill_mask: Fill = 0) -> list[Step]:
-    """`matrix` takes output positions to input positions."""
+    """Resample by a matrix that takes output positions to input positions."""
     return [Map(matrix, canvas, _kernel(interpolation), "nearest", "constant", fill, fill_mask)]
 
 
 def affine_matrix(centre: Vector, angle: float, translate: Vector, scale: float, shear: Vector) -> Matrix:
-    """Output to input, for: shear along y and then x, turn clockwise and scale, all about `centre`; then shift."""
+    """The matrix from output positions to input positions, for angles in degrees.
+
+    The picture is sheared along y and then x, turned clockwise and scaled, all about `centre`, and then shifted.
+    """
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
     if not angle % 90:
         cos, sin = round(cos), round(sin)  # so that a quarter turn moves whole pixels
@@ -72,7 +76,7 @@ def affine(
     fill_mask: MaskFill = 0,
     centre: Vector | None = None,
 ) -> list[Step]:
-    """Angles are in degrees, and turn clockwise."""
+    """Warp by `affine_matrix`, by default about the middle. Angles are in degrees, and turn clockwise."""
     width, height = canvas = frame.canvas
     matrix = affine_matrix(centre or (width / 2, height / 2), angle, translate, scale, shear)
     return warp(matrix, canvas, interpolation, fill, fill_mask)
@@ -88,7 +92,7 @@ def rotate(
     fill_mask: MaskFill = 0,
     pil: bool = False,
 ) -> list[Step]:
-    """Anticlockwise, in degrees."""
+    """Turn anticlockwise by an angle in degrees. With `expand`, the canvas grows to hold the whole picture."""
     width, height = canvas = frame.canvas
     matrix = affine_matrix(centre or (width / 2, height / 2), -angle, (0, 0), 1.0, (0, 0))
     if expand:
@@ -102,14 +106,14 @@ def rotate(
 
 
 def _extent(positions: Vector, pil: bool) -> int:
-    """How many whole pixels they span. A tensor's code first cuts them to four decimals."""
+    """How many whole pixels the positions span. For a tensor, torchvision first cuts them to four decimals."""
     if not pil:
         positions = [math.trunc(position * 1e4) / 1e4 for position in positions]
     return math.ceil(max(positions)) - math.floor(min(positions))
 
 
 def perspective_matrix(startpoints: Quad, endpoints: Quad) -> Matrix:
-    """Output to input, for the map that takes the four `startpoints` to the `endpoints`."""
+    """The matrix from output to input positions, for the warp that takes the `startpoints` to the `endpoints`."""
     try:
         matrix = multiply(rectangle_to_quad((1, 1), startpoints), invert(rectangle_to_quad((1, 1), endpoints)))
         return tuple([entry / matrix[8] for entry in matrix])
@@ -137,7 +141,7 @@ def resize_from(
     pil: bool = False,
     legacy_nearest: bool = True,
 ) -> list[Step]:
-    """For a canvas that earlier steps of the same draw leave. Pillow always antialiases.
+    """Resize from a canvas that need not be the frame's, such as a crop's. Pillow always antialiases.
 
     With `legacy_nearest`, masks and a tensor's "nearest" look under each pixel's corner, as torch's do.
     """
@@ -151,9 +155,8 @@ def resize_from(
         kernel = _ANTIALIASED.get(kernel, kernel)
     legacy_nearest = legacy_nearest and interpolation != "nearest-exact" and not (pil and kernel == "nearest")
     border = "replicate" if x < 1 or y < 1 else None
-    return [
-        Map((x, 0.0, 0.0, 0.0, y, 0.0, 0.0, 0.0, 1.0), result, kernel, "nearest", border, legacy_nearest=legacy_nearest)
-    ]
+    matrix = x, 0.0, 0.0, 0.0, y, 0.0, 0.0, 0.0, 1.0
+    return [Map(matrix, result, kernel, "nearest", border, legacy_nearest=legacy_nearest)]
 
 
 def resize(
@@ -165,23 +168,25 @@ def resize(
 def window(
     canvas: Canvas, left: int, top: int, width: int, height: int, border: str, fill: Fill = 0, fill_mask: Fill = 0
 ) -> list[Step]:
-    """A box of whole pixels, which shows the `border` where it leaves the canvas."""
-    matrix, result = (1.0, 0.0, left, 0.0, 1.0, top, 0.0, 0.0, 1.0), _canvas(width, height)
+    """Cut out a box of whole pixels, which shows the `border` where it leaves the canvas."""
+    matrix = (1.0, 0.0, left, 0.0, 1.0, top, 0.0, 0.0, 1.0)
+    result = _canvas(width, height)
     if lesser(lesser(left, canvas[0] - left - width), lesser(top, canvas[1] - top - height)) < 0:
         return [Map(matrix, result, None, None, border, fill, fill_mask)]
     return [] if result == canvas else [Map(matrix, result)]
 
 
 def crop(frame: Frame, left: int, top: int, width: int, height: int) -> list[Step]:
-    """What lies past the edge is 0."""
+    """Cut out a box. Where it sticks out of the picture, it is filled with 0."""
     return window(frame.canvas, left, top, width, height, "constant")
 
 
 def pad(
     frame: Frame, padding: Sequence[int], mode: str = "constant", fill: Fill = 0, fill_mask: Fill = 0
 ) -> list[Step]:
-    """`padding` is (left, top, right, bottom). A negative one crops, before the others pad."""
-    (left, top, right, bottom), canvas = padding, frame.canvas
+    """Pad by (left, top, right, bottom) pixels. A negative width crops, before the others pad."""
+    left, top, right, bottom = padding
+    canvas = frame.canvas
     width, height = left + canvas[0] + right, top + canvas[1] + bottom
     if mode == "constant" or min(padding) >= 0:
         return window(canvas, -left, -top, width, height, BORDERS[mode], fill, fill_mask)
@@ -202,12 +207,11 @@ def _normal_in_box(xp: Math, value: Value, factor: Value, offset: Value, *box: V
 
 @formula("noise", clamps=False, replaces=True)
 def _cast_normal_in_box(xp: Math, value: Value, level: Value, *box: Value) -> Value:
-    """Cut towards zero and wrapped round, as a cast to unsigned integers leaves it."""
+    """Fill a box with normal noise, cut towards zero and wrapped round as a cast to unsigned integers does."""
     noise = normal(xp, xp.position)
     whole = xp.floor(abs(noise))
-    return xp.where(
-        in_box(xp.position, *box), xp.where(noise > -1.0, whole * level, 1.0 - (whole - 1.0) * level), value
-    )
+    cast = xp.where(noise > -1.0, whole * level, 1.0 - (whole - 1.0) * level)
+    return xp.where(in_box(xp.position, *box), cast, value)
 
 
 def erase(frame: Frame, left: int, top: int, width: int, height: int, fill: Fill = 0) -> list[Step]:
@@ -218,8 +222,9 @@ def erase(frame: Frame, left: int, top: int, width: int, height: int, fill: Fill
 
 
 def erase_with_noise(frame: Frame, left: int, top: int, width: int, height: int, seed: int) -> list[Step]:
-    """The same with standard normal noise, in the array's own units."""
-    encoding, box = frame.encoding, (float(left), float(top), float(left + width), float(top + height))
+    """Fill a box of the image with standard normal noise, in the array's own units. The labels stay."""
+    encoding = frame.encoding
+    box = (float(left), float(top), float(left + width), float(top + height))
     if encoding.integer:
         return [Pixel(_cast_normal_in_box, 1 / encoding.span, *box, seed=seed)]
     return [Pixel(_normal_in_box, 1 / encoding.span, -encoding.low / encoding.span, *box, seed=seed)]

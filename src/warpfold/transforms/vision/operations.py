@@ -18,10 +18,12 @@ from . import colour_ops as colour
 from . import geometry_ops as geometry
 
 Operation = tuple[str, float]
-"""Its name and its magnitude, as torchvision has them."""
+"""An operation's name and magnitude, as torchvision has them."""
 
 
 class Style(NamedTuple):
+    """How a policy's warps sample and fill, and whether it gives torchvision's picture for a PIL image."""
+
     interpolation: str
     fill: Fill
     fill_mask: MaskFill
@@ -48,7 +50,7 @@ def _rotated(frame: Frame, degrees: float, style: Style) -> list[Step]:
 
 
 def _solarized(frame: Frame, share: float, style: Style) -> list[Step]:
-    # Many a threshold is a whole level but for rounding, and a tensor is compared with it in float32.
+    # Many thresholds are whole levels but for rounding, and torchvision compares a tensor with them in float32.
     threshold = frame.encoding.low + frame.encoding.span * share
     return colour.solarize(frame, threshold if style.pil else float(np.float32(threshold)))
 
@@ -83,7 +85,7 @@ _STEPS: dict[str, Callable[[Frame, float, Style], list[Step]]] = {
 
 
 def steps_of(operations: Iterable[Operation], frame: Frame, style: Style) -> list[Step]:
-    """None of them changes the canvas, the channels or the type, so one frame serves all."""
+    """The steps of these operations. None changes the canvas, the channels or the type, so one frame serves all."""
     is_rgb(frame)  # so that an image of other channels is refused whatever is drawn
     return [step for name, magnitude in operations for step in _STEPS[name](frame, magnitude, style)]
 
@@ -91,17 +93,21 @@ def steps_of(operations: Iterable[Operation], frame: Frame, style: Style) -> lis
 Scale = Callable[[float, int, Canvas], float]
 """`scale(level, sign, canvas)` is a magnitude. The sign is 1 or -1, at random."""
 Pool = Mapping[str, Scale]
+"""The operations that a policy chooses from, each with the scale of its magnitude."""
 
 
 def choose(pool: Pool, name: str, level: float, rng: Rng, canvas: Canvas) -> Operation:
+    """The pool's operation of this name at this level, with a random sign."""
     return name, pool[name](level, 1 if rng.random() < 0.5 else -1, canvas)
 
 
 def signed(most: float) -> Scale:
+    """The scale that runs from 0 to `most`, in either direction."""
     return lambda level, sign, canvas: most * level * sign
 
 
 def _shifts(share: float) -> Pool:
+    """The translations, which go up to this share of the canvas."""
     return {
         "TranslateX": lambda level, sign, canvas: share * canvas[0] * level * sign,
         "TranslateY": lambda level, sign, canvas: share * canvas[1] * level * sign,
@@ -109,11 +115,14 @@ def _shifts(share: float) -> Pool:
 
 
 def _bits(most: int, least: int) -> Pool:
+    """Posterize, which keeps `most` bits at level 0 and `least` at level 1."""
     return {"Posterize": lambda level, sign, canvas: round(most - (most - least) * level)}
 
 
 PLAIN = signed(0.0)
-SHEARS, ENHANCEMENTS = ("ShearX", "ShearY"), ("Brightness", "Color", "Contrast", "Sharpness")
+"""The scale of an operation that has no magnitude."""
+SHEARS = ("ShearX", "ShearY")
+ENHANCEMENTS = ("Brightness", "Color", "Contrast", "Sharpness")
 
 _COMMON: Pool = {
     **dict.fromkeys(SHEARS, signed(0.3)),

@@ -28,7 +28,7 @@ from .policy_tables import POLICIES
 from .timm_settings import TIMM, TIMM_INCREASING, arguments_of
 
 _MOST = 100
-"""Of operations in a chain, and of chains."""
+"""The most operations in a chain, and the most chains."""
 _POOLS = {"torchvision": RAND_AUGMENT, "timm": TIMM, "timm_increasing": TIMM_INCREASING}
 
 OptionalFill = Annotated[Any, optional(fill)]
@@ -57,10 +57,12 @@ class _Policy(Parametrised):
 
 
 def _any_of(pool: Pool, level: float, rng: Rng, frame: Frame) -> Operation:
+    """A random operation of the pool, at this level."""
     return choose(pool, rng.choice(list(pool)), level, rng, frame.canvas)
 
 
 def _spread(value: Any) -> Any:
+    """Parse `magnitude_std`."""
     return one_of("uniform")(value) if isinstance(value, str) else number(0)(value)
 
 
@@ -97,7 +99,7 @@ class RandAugment(_Policy):
 
     @classmethod
     def from_timm(cls, config: str, interpolation: Any = "bicubic", **arguments: Any) -> "RandAugment":
-        """From a string such as "rand-m9-mstd0.5-inc1". timm's own `fill` is the data set's mean colour."""
+        """Make one from a string such as "rand-m9-mstd0.5-inc1". timm's own `fill` is the data set's mean colour."""
         return cls(**{**arguments_of(config), "interpolation": interpolation, **arguments})
 
     def _check(self) -> None:
@@ -110,6 +112,7 @@ class RandAugment(_Policy):
         return {"operations": [_any_of(_POOLS[self.pool], self._level(rng), rng, frame) for _ in range(count)]}
 
     def _level(self, rng: Rng) -> float:
+        """Draw one operation's magnitude, as a share of the last bin's."""
         magnitude: float = self.magnitude
         if spread := self.magnitude_std:
             magnitude = rng.uniform(0, magnitude) if isinstance(spread, str) else rng.normal(magnitude, spread)
@@ -168,7 +171,8 @@ def _add_share(xp: Math, value: Value, layer: Value, share: Value, offset: Value
 
 def mixture(weights: Sequence[float], chains: Sequence[Steps], offset: float) -> Steps:
     """The weighted sum of the image and of what each chain makes of it, plus `offset`."""
-    kept, (unmixed, *shares) = Keep("unmixed"), weights
+    kept = Keep("unmixed")
+    unmixed, *shares = weights
     added = [Pixel(_add_share, Layer(kept, chain), share, offset / len(shares)) for chain, share in zip(chains, shares)]
     return [kept, Pixel(line, unmixed, 0.0), *added]
 
@@ -197,13 +201,14 @@ class AugMix(_Policy):
     p: Probability = 1.0
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
-        """The `chains` of operations, and the `weights` of the image and of each chain."""
-        pool, bulk = AUGMIX if self.all_ops else AUGMIX_PARTIAL, rng.numpy()
-        own = bulk.beta(self.alpha, self.alpha)
-        shares = bulk.dirichlet([self.alpha] * self.mixture_width).tolist()
+        """Draw the `chains` of operations, and the `weights` of the image and of each chain."""
+        pool = AUGMIX if self.all_ops else AUGMIX_PARTIAL
+        generator = rng.numpy()
+        unmixed = generator.beta(self.alpha, self.alpha)
+        shares = generator.dirichlet([self.alpha] * self.mixture_width).tolist()
         depths = [self.chain_depth if self.chain_depth > 0 else rng.integer(1, 3) for _ in shares]
         chains = [[_any_of(pool, rng.integer(0, self.severity - 1) / 9, rng, frame) for _ in range(n)] for n in depths]
-        return {"weights": [own, *(share * (1 - own) for share in shares)], "chains": chains}
+        return {"weights": [unmixed, *(share * (1 - unmixed) for share in shares)], "chains": chains}
 
     def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
         style = self._style(frame, pil=False)  # torchvision makes a tensor of a PIL image first

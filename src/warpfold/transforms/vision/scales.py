@@ -29,7 +29,8 @@ class RandomZoomOut(Parametrised):
     fill_mask: MaskFill = 0
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
-        (width, height), factor = frame.canvas, rng.uniform(*self.side_range)
+        width, height = frame.canvas
+        factor = rng.uniform(*self.side_range)
         wider, taller = trunc(width * factor) - width, trunc(height * factor) - height
         left, top = trunc(wider * rng.random()), trunc(taller * rng.random())
         return {"padding": [left, top, wider - left, taller - top]}
@@ -67,5 +68,7 @@ class ScaleJitter(Parametrised):
 
     def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
         height, width = params["size"]
-        # torch's nearest sampling leans, which would shift masks against the picture and the objects.
-        return geometry.resize_from(frame.canvas, width, height, self.interpolation, bool(self.antialias), pil, False)
+        # torch's legacy nearest sampling would shift masks against the picture and the objects.
+        return geometry.resize_from(
+            frame.canvas, width, height, self.interpolation, bool(self.antialias), pil, legacy_nearest=False
+        )

@@ -7,7 +7,10 @@ from .operations import ENHANCEMENTS, PLAIN, SHEARS, Pool, signed
 
 
 def _share(threshold: int) -> float:
-    """Half a level lower, so that rounding can't move a threshold to the next."""
+    """A threshold of bytes as a share of white.
+
+    It is half a level lower, so that rounding can't move it to the next.
+    """
     return (threshold - 0.5) / 255
 
 
@@ -27,7 +30,7 @@ TIMM_INCREASING: Pool = {
     "Posterize": lambda level, sign, canvas: max(4 - int(level * 4), 0),
     "Solarize": lambda level, sign, canvas: _share(max(256 - int(level * 256), 0)),
 }
-"""In this one every operation grows stronger with the level."""
+"""The pool in which every operation grows stronger with the level."""
 
 _ARGUMENTS = {"m": "magnitude", "n": "num_ops", "mstd": "magnitude_std", "mmax": "magnitude_max", "p": "op_p"}
 _DEFAULTS = {"magnitude": 10, "num_magnitude_bins": 11, "op_p": 0.5, "pool": "timm"}
@@ -43,7 +46,8 @@ def arguments_of(config: str) -> dict[str, Any]:
         found = re.fullmatch(r"(m|n|mstd|mmax|p|inc)(\d+\.?\d*)", section)
         if not found:
             raise ValueError(f"RandAugment: {section!r} in {config!r} is not m, n, mstd, mmax, p or inc with a number")
-        key, value = found[1], float(found[2])
+        key = found[1]
+        value = float(found[2])
         if key == "inc":
             arguments["pool"] = "timm_increasing" if value else "timm"
         else:

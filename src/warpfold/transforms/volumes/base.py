@@ -21,5 +21,5 @@ class VolumeTransform(Transform):
         return []
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        """`canvas` is (width, height, depth)."""
+        """Draw the steps for a volume. `canvas` is its (width, height, depth)."""
         raise NotImplementedError

@@ -15,7 +15,9 @@ Selector = Callable[[Any], Array]
 """Given an index into the first three axes, whether each voxel there is wanted."""
 
 _PROBES = 256, 16384
+"""How many random voxels are tried, in a first round and a second, before the whole volume is read."""
 _SLAB = 1 << 18
+"""About how many voxels are read at a time."""
 
 
 def above(values: Array, threshold: float) -> Selector:
@@ -32,7 +34,7 @@ def _slabs(shape: Sequence[int]) -> Iterator[slice]:
 
 
 def random_voxel(rng: Rng, shape: Sequence[int], wanted: Selector) -> list[int] | None:
-    """One of the wanted voxels, each as likely as the others.
+    """The indices of one of the wanted voxels, each as likely as the others, or None if there is none.
 
     The first hit among random probes is such a voxel, so the volume is read in full only if they are very rare.
     """
@@ -50,14 +52,17 @@ def random_voxel(rng: Rng, shape: Sequence[int], wanted: Selector) -> list[int] 
 
 
 def bounding_box(shape: Sequence[int], wanted: Selector) -> tuple[list[int], list[int]] | None:
-    """The first indices of the wanted voxels, and those past the last."""
-    slices, plane = np.zeros(shape[0], bool), np.zeros(shape[1:3], bool)
+    """The box around the wanted voxels, as their first indices and those past the last. None if there are none."""
+    slices = np.zeros(shape[0], bool)
+    plane = np.zeros(shape[1:3], bool)
     for slab in _slabs(shape):
         hits = wanted(slab)
         slices[slab] = hits.any(axis=(1, 2))
         plane |= hits.any(axis=0)
     found = [np.flatnonzero(hit) for hit in (slices, plane.any(axis=1), plane.any(axis=0))]
-    return ([int(own[0]) for own in found], [int(own[-1]) + 1 for own in found]) if len(found[0]) else None
+    if not len(found[0]):
+        return None
+    return [int(indices[0]) for indices in found], [int(indices[-1]) + 1 for indices in found]
 
 
 def foreground_locations(mask3d: Any, per_class: int = 10_000, seed: int = 0) -> dict[Any, Array]:
@@ -72,12 +77,14 @@ def foreground_locations(mask3d: Any, per_class: int = 10_000, seed: int = 0) ->
     for slab in _slabs(mask.shape):
         values = mask[slab].ravel()
         flat = np.flatnonzero(values > 0)
-        labels, flat = values[flat], flat // mask.shape[3] + slab.start * mask.shape[1] * mask.shape[2]
+        labels = values[flat]
+        flat = flat // mask.shape[3] + slab.start * mask.shape[1] * mask.shape[2]
         for label in np.unique(labels).tolist():
             # Each voxel draws a ticket, and the lowest tickets stay: an even choice in bounded memory.
-            own = flat[labels == label]
-            old = kept.get(label, (own[:0], np.empty(0)))
-            own, tickets = np.concatenate([old[0], own]), np.concatenate([old[1], generator.random(len(own))])
-            best = np.argpartition(tickets, min(per_class, len(own)) - 1)[:per_class]
-            kept[label] = own[best], tickets[best]
+            voxels = flat[labels == label]
+            old_voxels, old_tickets = kept.get(label, (voxels[:0], np.empty(0)))
+            tickets = np.concatenate([old_tickets, generator.random(len(voxels))])
+            voxels = np.concatenate([old_voxels, voxels])
+            best = np.argpartition(tickets, min(per_class, len(voxels)) - 1)[:per_class]
+            kept[label] = voxels[best], tickets[best]
     return {label: np.stack(np.unravel_index(kept[label][0], mask.shape[:3]), axis=1) for label in sorted(kept)}

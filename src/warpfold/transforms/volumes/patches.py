@@ -69,15 +69,16 @@ class RandomPatch3D(VolumeTransform):
     p: Probability = 1.0
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        size, margin = self.size[::-1], np.broadcast_to(self.margin, 3)[::-1]
+        size = self.size[::-1]
+        margin = np.broadcast_to(self.margin, 3)[::-1]
         corner = anywhere(rng, canvas, size)
         if rng.random() < self.foreground and (voxel := self._voxel(rng, canvas, frame)):
             corner = around(voxel[::-1], canvas, size)
-        return window(
-            canvas, (corner - margin).tolist(), tuple((size + 2 * margin).tolist()), self.fill, self.fill_mask
-        )
+        start = (corner - margin).tolist()
+        return window(canvas, start, tuple((size + 2 * margin).tolist()), self.fill, self.fill_mask)
 
     def _voxel(self, rng: Rng, canvas: Canvas, frame: Frame) -> list[int] | None:
+        """A random voxel of the foreground, as (depth, height, width) in the volume as it stands, if there is one."""
         given = frame.data.get(self.locations_key)
         if given is None:
             mask = frame.voxels("mask3d")
@@ -85,7 +86,7 @@ class RandomPatch3D(VolumeTransform):
         forward = np.linalg.inv(frame.grid.travelled)
         for rows in rng.shuffled(list(given.values()) if isinstance(given, Mapping) else [given]):
             rows = self._checked(rows)
-            # One row nearly always does. All are moved only if a crop has cut that one off.
+            # One random row is tried first. All rows are moved only if an earlier crop has cut that one off.
             for tried in (rows[[rng.integer(0, len(rows) - 1)]], rows) if len(rows) else ():
                 moved = np.floor(tried @ forward[:3, :3].T + forward[:3, 3] + 0.5)
                 if len(kept := moved[((moved >= 0) & (moved < canvas[::-1])).all(axis=1)]):
@@ -94,7 +95,7 @@ class RandomPatch3D(VolumeTransform):
                 raise ValueError(f"{self.locations_key}: {rows[0].tolist()} is outside the volume {canvas[::-1]}")
         return None
 
-    def _checked(self, given: Any) -> Array:
+    def _checked(self, given: object) -> Array:
         rows = np.asarray(given)
         if rows.dtype.kind not in "iuf" or not rows.ndim or (len(rows) and rows.shape[1:] != (3,)):
             raise ValueError(

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ...arguments import dataclass, number, numbers, optional, pair, sequence
+from ...arguments import Parser, dataclass, number, numbers, optional, pair, sequence
 from ...steps import Canvas, Map, Steps, scalars
 from ..distortion.base import STRONGEST
 from ..fields import Flag, Pair, Probability, fixed, side
@@ -22,54 +22,81 @@ BORDERS = {"zeros": "constant", "constant": "constant", "border": "replicate", "
 Sampler = Callable[..., float]
 """`sample(rng, setting, **context)` draws one number."""
 
-_NODES_PER_SIGMA, _CELLS_PER_SIGMA = 4, 1.5
+_NODES_PER_SIGMA = 4
+_CELLS_PER_SIGMA = 1.5
 
 
-def _uniform(rng: Rng, limits: Pair, **context: Any) -> float:
+def _uniform(rng: Rng, limits: Pair, **context: object) -> float:
     return rng.uniform(*limits)
 
 
-def draw_spatial(s: Any, rng: Rng, shape: Sequence[int], sample: Sampler = _uniform) -> dict[str, Any]:
-    """`s` has SpatialTransform's attributes, and `shape` has the axes of its `patch_size`."""
-    dims, affine, offsets = range(len(shape)), None, None
+def _scale_matrix(factors: Sequence[float]) -> list[list[float]]:
+    return [[factors[0], 0.0, 0.0], [0.0, factors[1], 0.0], [0.0, 0.0, factors[2]]]
 
-    def each_axis(setting: Any, p_shared: float, **context: Any) -> list[float]:
+
+def _turn(matrix: list[list[float]], first: int, second: int, angle: float) -> None:
+    """Multiply a matrix in place, from the left, by the rotation of the first axis towards the second."""
+    cos, sin = scalars.cos(angle), scalars.sin(angle)
+    columns = list(zip(matrix[first], matrix[second]))
+    matrix[first] = [cos * a - sin * b for a, b in columns]
+    matrix[second] = [sin * a + cos * b for a, b in columns]
+
+
+def draw_spatial(settings: Any, rng: Rng, shape: Sequence[int], sample: Sampler = _uniform) -> dict[str, Any]:
+    """Draw a centre, a matrix and an elastic field, under batchgeneratorsv2's names. The last two may be None.
+
+    `settings` is our SpatialTransform or the library's, and `shape` has as many axes as its `patch_size`.
+    """
+    dims = range(len(shape))
+    affine = offsets = None
+
+    def each_axis(setting: object, p_shared: float, **context: object) -> list[float]:
         if rng.random() < p_shared:
             return [sample(rng, setting, dim=None, **context)] * len(dims)
         return [sample(rng, setting, dim=dim, **context) for dim in dims]
 
-    rotates, scales, deforms = (rng.random() < p for p in (s.p_rotation, s.p_scaling, s.p_elastic_deform))
+    rotates, scales, deforms = (
+        rng.random() < p for p in (settings.p_rotation, settings.p_scaling, settings.p_elastic_deform)
+    )
     if rotates or scales:
-        factors = [1.0, *each_axis(s.scaling, s.p_synchronize_scaling_across_axes)][-3:] if scales else [1.0] * 3
-        affine = [[factors[0], 0.0, 0.0], [0.0, factors[1], 0.0], [0.0, 0.0, factors[2]]]
+        factors = (
+            [1.0, *each_axis(settings.scaling, settings.p_synchronize_scaling_across_axes)][-3:]
+            if scales
+            else [1.0] * 3
+        )
+        affine = _scale_matrix(factors)
         if rotates:
-            angles = [angle * (rng.random() < s.p_rot_per_axis) for angle in each_axis(s.rotation, 0)]
+            angles = [angle * (rng.random() < settings.p_rot_per_axis) for angle in each_axis(settings.rotation, 0)]
             for (first, second), angle in zip(((1, 2), (2, 0), (0, 1)), angles if len(dims) == 3 else angles[1:]):
-                cos, sin, both = scalars.cos(angle), scalars.sin(angle), list(zip(affine[first], affine[second]))
-                affine[first], affine[second] = (
-                    [cos * a - sin * b for a, b in both],
-                    [sin * a + cos * b for a, b in both],
-                )
+                _turn(affine, first, second, angle)
         affine = [row[-len(dims) :] for row in affine[-len(dims) :]]
     if deforms:
-        size = s.patch_size
-        shares = each_axis(s.elastic_deform_scale, s.p_synchronize_def_scale_across_axes, patch_size=size)
+        size = settings.patch_size
+        shares = each_axis(settings.elastic_deform_scale, settings.p_synchronize_def_scale_across_axes, patch_size=size)
         magnitudes = [
-            sample(rng, s.elastic_deform_magnitude, patch_size=size, dim=dim, deformation_scale=shares[dim])
+            sample(rng, settings.elastic_deform_magnitude, patch_size=size, dim=dim, deformation_scale=shares[dim])
             for dim in dims
         ]
         offsets = _blurred_noise(rng, size, [share * side for share, side in zip(shares, size)], magnitudes)
-    margins = np.broadcast_to(s.patch_center_dist_from_border, len(dims)).tolist() if s.random_crop else shape
+    margins = (
+        np.broadcast_to(settings.patch_center_dist_from_border, len(dims)).tolist() if settings.random_crop else shape
+    )
     centre = [
-        rng.uniform(margin, side - margin) if s.random_crop and 2 * margin <= side else side / 2
+        rng.uniform(margin, side - margin) if settings.random_crop and 2 * margin <= side else side / 2
         for side, margin in zip(shape, margins)
     ]
     return {"center_location_in_pixels": centre, "affine": affine, "elastic_offsets": offsets}
 
 
 def _blurred_noise(rng: Rng, size: Sequence[int], sigmas: Sequence[float], magnitudes: Sequence[float]) -> Floats:
-    """Periodic fields, on as few nodes as the narrowest blur allows. The noise is drawn for cells within a sigma."""
-    sigmas, sides, generator = [max(sigma, 0.1) for sigma in sigmas], (1, *size)[-3:], rng.numpy()
+    """A periodic field of blurred noise for each axis, whose largest value is that axis's magnitude.
+
+    The fields have as few nodes as the narrowest blur allows. The noise is drawn for cells that are under a sigma wide,
+    and not for each voxel.
+    """
+    sigmas = [max(sigma, 0.1) for sigma in sigmas]
+    sides = (1, *size)[-3:]
+    generator = rng.numpy()
     counts = [min(side, MOST_NODES, math.ceil(side / min(sigmas) * _NODES_PER_SIGMA) + 8) for side in sides]
     fields = []
     for sigma, magnitude in zip(sigmas, magnitudes):
@@ -86,29 +113,36 @@ def _blurred_noise(rng: Rng, size: Sequence[int], sigmas: Sequence[float], magni
 
 
 def _in_plane(affine: Rows) -> Rows:
+    """The 3x3 matrix that applies a 2x2 one within each slice."""
     return [(1.0, 0.0, 0.0), *((0.0, *row) for row in affine)]
 
 
-def spatial_steps(s: Any, params: Mapping[str, Any], canvas: Canvas, style: Style) -> list[Map]:
-    """A `patch_size` of two sides works within each slice."""
-    dims, old = len(s.patch_size), canvas[::-1]
-    new, centre = (old[0], *s.patch_size)[-3:], (old[0] / 2, *params["center_location_in_pixels"])[-3:]
-    affine, offsets = params["affine"], params["elastic_offsets"]
+def spatial_steps(settings: Any, params: Mapping[str, Any], canvas: Canvas, style: Style) -> list[Map]:
+    """The map for the parameters that `draw_spatial` gives. A `patch_size` of two sides works within each slice."""
+    dims = len(settings.patch_size)
+    old = canvas[::-1]
+    new = (old[0], *settings.patch_size)[-3:]
+    centre = (old[0] / 2, *params["center_location_in_pixels"])[-3:]
+    affine = params["affine"]
+    offsets = params["elastic_offsets"]
     if affine is None and offsets is None:
         corner = [math.floor(at) - side // 2 for at, side in zip(centre, new)]
         border = "reflect_101" if style.border_mode == "reflect" else style.border_mode
         return window(canvas, corner[::-1], new[::-1], style.fill, style.fill_mask, border)
-    linear = np.eye(3).tolist() if affine is None else affine if dims == 3 else _in_plane(affine)
-    shift, warp = [at - side / 2 for at, side in zip(centre, old)], None
+    if affine is not None and dims == 2:
+        affine = _in_plane(affine)
+    linear = np.eye(3).tolist() if affine is None else affine
+    shift = [at - side / 2 for at, side in zip(centre, old)]
+    warp = None
     if offsets is not None:
         field = np.zeros((*(1, *offsets.shape[:-1])[-3:], 3))
         field[..., -dims:] = offsets
         warp = field_warp(field, new[::-1])
-        shift = (shift - linear @ field.mean(axis=(0, 1, 2)) * s.center_deformation).tolist()
+        shift = (shift - linear @ field.mean(axis=(0, 1, 2)) * settings.center_deformation).tolist()
     return [about_centres(linear, shift, old, new, style, warp)]
 
 
-def _range(low: float = -math.inf, high: float = math.inf, above: bool = False) -> Any:
+def _range(low: float = -math.inf, high: float = math.inf, above: bool = False) -> Parser:
     return pair(number(low, high, above=above), fixed)
 
 
@@ -180,8 +214,8 @@ class SpatialTransform(VolumeTransform):
             self.padding_value_image,
             self.padding_value_seg,
         )
-        own = self if self.patch_size else replace(self, patch_size=canvas[::-1])
-        params = draw_spatial(own, rng, canvas[len(own.patch_size) - 1 :: -1])
-        steps = spatial_steps(own, params, canvas, style)
+        sized = self if self.patch_size else replace(self, patch_size=canvas[::-1])
+        params = draw_spatial(sized, rng, canvas[len(sized.patch_size) - 1 :: -1])
+        steps = spatial_steps(sized, params, canvas, style)
         # A random scale makes no planes of ties, and looking for them would keep the draw from being traced.
         return list(map(balanced, steps)) if self.scaling[0] == self.scaling[1] else steps

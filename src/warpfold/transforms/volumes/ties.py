@@ -12,11 +12,11 @@ from ...steps import Map, Math, Pixel, Table, Value, formula
 from ...steps.matrix import is_projective, rows, scales_and_shifts
 
 _LONGEST_PERIOD = 16
-"""Ties that are further apart than this shift the labels by under 1/32 of a voxel."""
+"""In voxels. Ties that are further apart shift the labels by under 1/32 of a voxel, and are left alone."""
 _TOLERANCE = 1e-4
-"""In voxels. A spacing that a header stores as float32 misses a tie by less."""
+"""A position within this many voxels of a tie counts as one. A spacing stored as float32 misses by less."""
 _NUDGE = 0.01
-"""In voxels of the source."""
+"""How far a position is moved to break its tie, in voxels of the source."""
 
 Chooser = Callable[[int, int, NDArray[np.float64]], NDArray[np.floating | np.integer]]
 """`choose(axis, source_axis, indices)` gives the source's voxel for each fractional index along an array's axis.
@@ -48,11 +48,12 @@ def balanced(step: Map) -> Map:
 
 @formula(mixes=True)
 def _nudged(xp: Math, position: Value, nudges: Value, starts: Value) -> Value:
+    """Move each coordinate by its entry in the table, where the entries of each axis begin at its start."""
     return [at + nudges[xp.floor(at) + start] for at, start in zip(position, starts)]
 
 
 def with_ties_of(step: Map, choose: Chooser) -> Map:
-    """A map that selects, with its ties broken as another library breaks them. `choose` is asked only if there are any.
+    """The same nearest map, with its ties broken as another library does. `choose` is asked only if there are any.
 
     A map that turns the volume by other than quarters has no planes of ties, and is returned as it is.
     """
@@ -60,7 +61,8 @@ def with_ties_of(step: Map, choose: Chooser) -> Map:
     along = abs(matrix[:, :3]) * step.canvas > _TOLERANCE
     if not step.kernel or step.warp or is_projective(step.matrix) or (along.sum(axis=0) != 1).any():
         return step
-    nudges, needed = [], False
+    nudges = []
+    needed = False
     for axis, (source_axis, side) in enumerate(zip(along.argmax(axis=0).tolist(), step.canvas)):
         scale, shift = matrix[source_axis, [axis, 3]]
         positions = (np.arange(side) + 0.5) * scale + shift

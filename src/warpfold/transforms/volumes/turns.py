@@ -1,7 +1,7 @@
 """Mirrors, quarter turns and reorientation of volumes. They move whole voxels, so they are lossless."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
@@ -21,19 +21,22 @@ _DIRECTIONS = "LRPAIS"
 def axis_codes(affine: Floats) -> str:
     """For each axis of the array, the direction in the body that it runs most nearly towards, as in "RAS"."""
     left, _, right = np.linalg.svd(affine[:3, :3] / spacing_of(affine))
-    cosines, codes = left @ right, [""] * 3
-    for own in np.argsort(-abs(cosines).max(axis=0), kind="stable"):
-        world = int(abs(cosines[:, own]).argmax())
-        codes[own] = _DIRECTIONS[2 * world + int(cosines[world, own] > 0)]
+    cosines = left @ right
+    codes = [""] * 3
+    for array_axis in np.argsort(-abs(cosines).max(axis=0), kind="stable"):
+        world = int(abs(cosines[:, array_axis]).argmax())
+        codes[array_axis] = _DIRECTIONS[2 * world + int(cosines[world, array_axis] > 0)]
         cosines[world] = 0
     return "".join(codes)
 
 
 def _along(codes: str, direction: str) -> int:
+    """The axis of the array that runs towards or away from this direction, given the array's `axis_codes`."""
     return [_DIRECTIONS.index(code) // 2 for code in codes].index(_DIRECTIONS.index(direction) // 2)
 
 
 def reorientation(canvas: Canvas, affine: Floats, wanted: str) -> Steps:
+    """The steps after which the volume's `axis_codes` are the wanted ones."""
     codes = axis_codes(affine)
     order = [_along(codes, direction) for direction in wanted]
     return rearrange(canvas, order, [new for new, old in enumerate(order) if codes[old] != wanted[new]])
@@ -47,17 +50,19 @@ def _affine(frame: Frame) -> Floats:
 
 
 def array_axes(axes: Sequence[int | str], frame: Frame) -> list[int]:
-    named = any(isinstance(own, str) for own in axes)
+    """The indices of these axes, which may be named by directions in the body."""
+    named = any(isinstance(given, str) for given in axes)
     codes = axis_codes(_affine(frame)) if named else ""
-    found = [_along(codes, own) if isinstance(own, str) else own for own in axes]
+    found = [_along(codes, given) if isinstance(given, str) else given for given in axes]
     if len(set(found)) < len(found):
         raise ValueError(f"{axes} names an axis twice")
     return found
 
 
-def orientation_code(value: Any) -> str:
-    letters = isinstance(value, str) and set(value) <= set(_DIRECTIONS)
-    if not letters or sorted(_DIRECTIONS.index(code) // 2 for code in value) != [0, 1, 2]:
+def orientation_code(value: object) -> str:
+    """Parse three letters such as "RAS"."""
+    letters = value if isinstance(value, str) and set(value) <= set(_DIRECTIONS) else ""
+    if sorted(_DIRECTIONS.index(code) // 2 for code in letters) != [0, 1, 2]:
         raise ValueError(f"expected one each of L or R, P or A, and I or S, as in 'RAS', not {value!r}")
     return str(value)
 
@@ -91,7 +96,7 @@ class Flip3D(VolumeTransform):
     p: Probability = 1.0
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        flipped = [own for own in array_axes(self.axes, frame) if rng.random() < self.flip_probability]
+        flipped = [index for index in array_axes(self.axes, frame) if rng.random() < self.flip_probability]
         return rearrange(canvas, flipped=flipped)
 
 

@@ -25,7 +25,7 @@ _PLANES = (1, 2), (0, 2), (0, 1)
 
 
 def each_axis(each: Parser) -> Parser:
-    """One number for all three axes, or (depth, height, width)."""
+    """A parser of one number for all three axes, or of (depth, height, width)."""
 
     @accepting(f"{accepted_by(each)} for all axes, or one for each of (depth, height, width)")
     def parse(value: Any) -> Any:
@@ -115,11 +115,14 @@ class Affine3D(VolumeTransform):
         scales, angles, shifts = (
             [rng.uniform(*ranges[name]) for name in "zyx"] for ranges in (self.scale, self.rotate, self.translate)
         )
-        scales, spacing = scales[:1] * 3 if self.keep_ratio else scales, frame.grid.spacing
-        if spacing.max() > ANISOTROPIC * spacing.min() if self.in_plane == "auto" else self.in_plane:
+        if self.keep_ratio:
+            scales = scales[:1] * 3
+        spacing = frame.grid.spacing
+        in_plane = spacing.max() > ANISOTROPIC * spacing.min() if self.in_plane == "auto" else self.in_plane
+        if in_plane:
             normal = int((spacing > spacing.max() * (1 - 1e-6)).argmax())
             scales[normal], shifts[normal] = 1.0, 0.0
-            angles = [angle * (own == normal) for own, angle in enumerate(angles)]
+            angles = [angle * (axis == normal) for axis, angle in enumerate(angles)]
         back = np.diag(1 / (spacing * scales))
         for plane, angle in zip(_PLANES, angles):
             back = back @ rotation(*plane, -math.radians(angle))

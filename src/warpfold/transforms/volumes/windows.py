@@ -14,11 +14,12 @@ from .maps import Triple, window
 
 
 def centred(canvas: Canvas, size: Canvas) -> list[int]:
-    """The odd voxel is cut from the far end, or added there."""
+    """The corner of a box in the middle of the canvas. An odd voxel is cut from the far end, or added there."""
     return [int((old - new) / 2) for old, new in zip(canvas, size)]
 
 
 def anywhere(rng: Rng, canvas: Canvas, size: Canvas) -> list[int]:
+    """A random corner for a box. On each axis the box lies within the canvas, or holds it if it is larger."""
     return [rng.integer(min(old - new, 0), max(old - new, 0)) for old, new in zip(canvas, size)]
 
 
@@ -38,6 +39,7 @@ class _Crop3D(VolumeTransform):
     p: Probability = 1.0
 
     def _size(self, canvas: Canvas) -> Canvas:
+        """The crop's size with x first. Raise if it doesn't fit, and may not be padded."""
         size: Canvas = self.size[::-1]
         if not self.pad_if_needed and (size[0] > canvas[0] or size[1] > canvas[1] or size[2] > canvas[2]):
             raise ValueError(

@@ -1,6 +1,7 @@
 """A cascade's second stage: the first stage's labels become channels of the image, and are then spoilt at random."""
 
 import math
+from collections.abc import Iterable
 from copy import copy
 from typing import Any
 
@@ -10,7 +11,7 @@ import torch
 from ....backends import Queue
 from ....steps import Math, Pixel, Shaped, Value, formula
 from ....transforms.frame import Array
-from ..scans import Refusal, Rule, Settings, Volume
+from ..scans import Original, Refusal, Rule, Settings, Volume
 from .labels import exact_labels
 from .sample import Sample, channels_named
 from .scalars import is_number, is_scalar
@@ -22,6 +23,7 @@ _OPERATIONS: dict[str, tuple[Any, ...]] = {
     "binary_closing_torch": ("maximum", "minimum"),
     "binary_opening_torch": ("minimum", "maximum"),
 }
+"""The steps of morphology for each of the library's operators."""
 
 
 @formula("stepped", mixes=True, clamps=False)
@@ -29,8 +31,9 @@ def _with_one_hot(xp: Math, channels: Value, labels: Value, listed: Value) -> Va
     return [*channels, *(xp.where(labels[0] == label, 1.0, 0.0) for label in listed)]
 
 
-def _one_hot(native: Any, sample: Sample) -> None:
-    image, labels = sample.volume("image"), exact_labels(sample)
+def _one_hot(native: Original, sample: Sample) -> None:
+    image = sample.volume("image")
+    labels = exact_labels(sample)
     if image.shape != labels.shape:
         raise Refusal("the volumes differ in size")
     if not all(map(labels.holds, native.all_labels)):
@@ -39,7 +42,8 @@ def _one_hot(native: Any, sample: Sample) -> None:
     # The library compares the indices as they are written, so a negative one removes nothing.
     kept = [channel for channel in range(labels.form.channels) if channel != native.source_channel_idx]
     computed = sample.computed("segmentation")
-    layer, listed = sample.volume("segmentation").layer(source), tuple(map(float, native.all_labels))
+    layer = sample.volume("segmentation").layer(source)
+    listed = tuple(map(float, native.all_labels))
     step = Pixel(_with_one_hot, layer, listed, channels=image.form.channels + len(listed))
     image.add([step], type(native).__name__)
     del sample.volumes["segmentation"]
@@ -47,15 +51,18 @@ def _one_hot(native: Any, sample: Sample) -> None:
     sample.value["segmentation"] = computed[kept] if native.remove_channel_from_source else computed.clone()
 
 
-def _own_copy(native: Any) -> Any:
-    """The library shuffles `channel_idx` in place, which would make a seeded draw depend on the earlier ones."""
+def _with_copied_channels(native: Original) -> Any:
+    """A copy of the transform with its own `channel_idx`.
+
+    The library shuffles that list in place, which would make a seeded draw depend on the earlier ones.
+    """
     twin = copy(native)
     twin.channel_idx = list(native.channel_idx)
     return twin
 
 
-def _chosen_channels(native: Any, sample: Sample) -> list[int]:
-    return [own for own in sample.numpy_rng.shuffled(native.channel_idx) if sample.chance(native.p_per_label)]
+def _chosen_channels(native: Original, sample: Sample) -> list[int]:
+    return [channel for channel in sample.numpy_rng.shuffled(native.channel_idx) if sample.chance(native.p_per_label)]
 
 
 def _footprint(radius: float, dims: int) -> Array:
@@ -68,19 +75,24 @@ def _footprint(radius: float, dims: int) -> Array:
 
 
 def _morphed(sample: Sample, mask: Array, operator: Any, radius: float, by: str) -> Array:
-    """The library lets nothing grow in from outside. For a ball, a repeating border comes to the same."""
-    footprint, as_bytes = _footprint(radius, sample.dims), mask.view(np.uint8).reshape(1, *sample.padded(mask.shape, 1))
+    """A boolean mask after one of the library's operators.
+
+    The library lets nothing grow in from outside. For a ball, a repeating border comes to the same.
+    """
+    footprint = _footprint(radius, sample.dims)
+    as_bytes = mask.view(np.uint8).reshape(1, *sample.padded(mask.shape, 1))
     volume = Volume("a channel of image", torch.from_numpy(as_bytes), sample.run.runner, sample.run.notes)
     volume.add([Shaped(footprint, operation) for operation in _OPERATIONS[operator.__name__]], by)
-    result = volume.started(queue := Queue(sample.run.runner))
+    queue = Queue(sample.run.runner)
+    result = volume.started(queue)
     queue.run()
     return np.asarray(result).view(bool).reshape(mask.shape)
 
 
-def _morphology(native: Any, sample: Sample) -> None:
+def _morphology(native: Original, sample: Sample) -> None:
     channels_named(native.channel_idx, sample.host_volume("image"))
     if sample.run.pinned:
-        params = sample.drawn_by(_own_copy(native))
+        params = sample.drawn_by(_with_copied_channels(native))
         drawn = list(zip(params["apply_to_channels"], params["operators"], params["strel_size"]))
     else:
         drawn = [
@@ -104,12 +116,13 @@ def _bounds(mask: Array) -> list[slice] | None:
     if not mask.any():
         return None
     found = [np.flatnonzero(mask.any(tuple(set(range(mask.ndim)) - {axis}))) for axis in range(mask.ndim)]
-    return [slice(int(own[0]), int(own[-1]) + 1) for own in found]
+    return [slice(int(indices[0]), int(indices[-1]) + 1) for indices in found]
 
 
-def _remove_component(native: Any, sample: Sample) -> None:
+def _remove_component(native: Original, sample: Sample) -> None:
     """The library's own code finds and picks a component, but only in the box that holds the channel's foreground."""
-    image, twin = sample.host_volume("image"), _own_copy(native)
+    image = sample.host_volume("image")
+    twin = _with_copied_channels(native)
     channels_named(native.channel_idx, image)
     chosen = sample.drawn_by(twin)["apply_to_channels"] if sample.run.pinned else _chosen_channels(native, sample)
     if not chosen:
@@ -127,15 +140,15 @@ def _remove_component(native: Any, sample: Sample) -> None:
     sample.seeded(remove)
 
 
-def _are_operators(operators: Any) -> bool:
-    named = [(getattr(own, "__module__", None), getattr(own, "__name__", None)) for own in operators]
+def _are_operators(operators: Iterable[object]) -> bool:
+    named = [(getattr(operator, "__module__", None), getattr(operator, "__name__", None)) for operator in operators]
     return bool(named) and all(module == _MODULE and name in _OPERATIONS for module, name in named)
 
 
 def _is_radius(setting: Any) -> bool:
-    """Below 1, the library's ball may be empty."""
+    """Whether every radius that the setting can give is at least 1. Below that, the library's ball may be empty."""
     listed = setting if isinstance(setting, tuple | list) else [setting]
-    return is_scalar(setting) and all(is_number(own) and own >= 1 for own in listed)
+    return is_scalar(setting) and all(is_number(radius) and radius >= 1 for radius in listed)
 
 
 RULES = {

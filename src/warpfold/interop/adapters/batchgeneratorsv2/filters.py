@@ -1,8 +1,10 @@
-"""The library's median and sharpening. Their draws are cheap and need only the image's shape, so they are its own."""
+"""The library's median and sharpening.
+
+Their draws are cheap and need only the image's shape, so it makes them itself.
+"""
 
 import math
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
@@ -11,7 +13,7 @@ from ....steps import Call, Dense, Math, Median, Pixel, Steps, Value, clamp, for
 from ....transforms.frame import Array
 from ....transforms.intensity.base import channel_by_channel, per_channel
 from ....transforms.intensity.statistics import GREATEST, LEAST, measures
-from ..scans import Rule, Settings
+from ..scans import Original, Rule, Settings
 from .sample import Sample
 
 _BAND = 1 << 16
@@ -24,9 +26,11 @@ def _even_median(sizes: tuple[int, ...], voxels: Array) -> Array:
     The box reaches one voxel further back than ahead, and the greater of the two middle values is taken.
     """
     padded = np.pad(voxels[..., 0], [(size // 2, (size - 1) // 2) for size in sizes], "symmetric")
-    (depth, height, width, _), cells = voxels.shape, math.prod(sizes)
+    depth, height, width, _ = voxels.shape
+    cells = math.prod(sizes)
     columns = sliding_window_view(padded, sizes[:2], (0, 1))
-    result, rows = np.empty_like(voxels), max(_BAND // (width * cells), 1)
+    result = np.empty_like(voxels)
+    rows = max(_BAND // (width * cells), 1)
     for z in range(depth):
         for top in range(0, height, rows):
             # With each column's cells side by side, a voxel's box is one run of memory.
@@ -37,14 +41,15 @@ def _even_median(sizes: tuple[int, ...], voxels: Array) -> Array:
     return result
 
 
-def _median(native: Any, sample: Sample) -> None:
+def _median(native: Original, sample: Sample) -> None:
     def steps_of(size: int) -> Steps:
         sizes = sample.padded([size] * sample.dims, 1)
         if size % 2 == 0:
             return [Call(partial(_even_median, sizes))]
         return [Median(sizes[::-1], "reflect")] if size > 1 else []
 
-    image, params = sample.host_volume("image"), sample.drawn_by(native)
+    image = sample.host_volume("image")
+    params = sample.drawn_by(native)
     each = [steps_of(size) if chosen else None for size, chosen in zip(params["filter_sizes"], params["apply_channel"])]
     image.add(channel_by_channel(each), type(native).__name__)
 
@@ -59,16 +64,19 @@ def _within(xp: Math, value: Value, chosen: Value, low: Value, high: Value) -> V
     return xp.where(chosen > 0.0, clamp(xp, value, low, high), value)
 
 
-def _sharpen(native: Any, sample: Sample) -> None:
+def _sharpen(native: Original, sample: Sample) -> None:
     def steps_of(strength: float) -> Steps:
         distances = abs(np.indices((3,) * sample.dims) - 1).sum(axis=0)
         kernel = np.where(distances == 0, 1 + 2 * sample.dims * strength, -strength * (distances == 1))
         return [Dense(kernel.reshape(-1, 3, 3), "replicate")]
 
-    image, params = sample.volume("image"), sample.drawn_by(native)
+    image = sample.volume("image")
+    params = sample.drawn_by(native)
     chosen = params["apply_channel"]
-    steps = channel_by_channel([steps_of(own) if on else None for own, on in zip(params["strengths"], chosen)])
-    clamped = [float(own and on) for own, on in zip(params["clamp_intensities"], chosen)]
+    steps = channel_by_channel(
+        [steps_of(strength) if on else None for strength, on in zip(params["strengths"], chosen)]
+    )
+    clamped = [float(clamps and on) for clamps, on in zip(params["clamp_intensities"], chosen)]
     if any(clamped):
         steps = [*measures(LEAST, GREATEST), *steps, Pixel(_within, per_channel(clamped, 0.0), LEAST, GREATEST)]
     image.add(steps, type(native).__name__)

@@ -6,25 +6,26 @@ from typing import Any
 import torch
 
 from ....transforms.intensity import curves, scanner
-from ..scans import Refusal, Rule, Settings
+from ..scans import Original, Refusal, Rule, Settings
 from .sample import Sample
 from .scalars import is_number, is_scalar
 
 
-def _for_channels(native: Any, sample: Sample, draw: Callable[[], Any]) -> list[Any]:
+def _for_channels(native: Original, sample: Sample, draw: Callable[[], Any]) -> list[Any]:
+    """Choose channels as the library does, and draw for each, or once for all if they are synchronised."""
     channels = range(sample.volume("image").form.channels)
     allowed = getattr(native, "allowed_channels", None)
     if allowed is not None and not (set(allowed) <= set(channels) and len(set(allowed)) == len(allowed)):
         raise Refusal("its allowed_channels are not channels of the image, each named once")
-    chosen = [(allowed is None or own in allowed) and sample.chance(native.p_per_channel) for own in channels]
+    chosen = [(allowed is None or channel in allowed) and sample.chance(native.p_per_channel) for channel in channels]
     if native.synchronize_channels:
         shared = draw()
-        return [shared if own else None for own in chosen]
-    return [draw() if own else None for own in chosen]
+        return [shared if is_chosen else None for is_chosen in chosen]
+    return [draw() if is_chosen else None for is_chosen in chosen]
 
 
 def _from_library(sample: Sample, params: dict[str, Any], name: str) -> list[Any]:
-    """The same form for one parameter of the library's own draw."""
+    """One parameter of the library's own draw, as an entry for each channel."""
     chosen = torch.as_tensor(params["apply_idx" if "apply_idx" in params else "apply_to_channel"])
     chosen = (chosen.nonzero().ravel() if chosen.dtype == torch.bool else chosen).tolist()
     values = torch.as_tensor(params[name]).tolist() if chosen else []
@@ -32,13 +33,16 @@ def _from_library(sample: Sample, params: dict[str, Any], name: str) -> list[Any
     return [found.get(channel) for channel in range(sample.volume("image").form.channels)]
 
 
-def _scalars(native: Any, sample: Sample, setting: Any, parameter: str) -> list[float | None]:
+def _scalars(native: Original, sample: Sample, setting: Any, parameter: str) -> list[float | None]:
+    """Draw a setting for each channel. Under parameter injection, take `parameter` of the library's own draw."""
     if sample.run.pinned:
         return _from_library(sample, sample.drawn_by(native), parameter)
     return _for_channels(native, sample, lambda: sample.scalar(setting))
 
 
-def _for_axes(native: Any, sample: Sample, setting: Any) -> list[Sequence[float] | None]:
+def _for_axes(native: Original, sample: Sample, setting: Any) -> list[Sequence[float] | None]:
+    """Draw a setting for each axis of each channel."""
+
     def draw() -> list[float]:
         if native.synchronize_axes:
             drawn = [sample.scalar(setting)] * sample.dims
@@ -52,16 +56,18 @@ def _for_axes(native: Any, sample: Sample, setting: Any) -> list[Sequence[float]
 
 
 def _x_first(sample: Sample, drawn: Sequence[Sequence[float] | None], neutral: float) -> list[Sequence[float] | None]:
-    return [own and sample.padded(own, neutral)[::-1] for own in drawn]
+    """Each channel's numbers for x, y and z. A 2D image gets `neutral` for z."""
+    return [each_axis and sample.padded(each_axis, neutral)[::-1] for each_axis in drawn]
 
 
-def _noise(native: Any, sample: Sample) -> None:
+def _noise(native: Original, sample: Sample) -> None:
     """The library takes `noise_variance` as the deviation."""
-    image, stds = sample.volume("image"), _scalars(native, sample, native.noise_variance, "sigmas")
+    image = sample.volume("image")
+    stds = _scalars(native, sample, native.noise_variance, "sigmas")
     image.add(scanner.noise_steps([0.0] * len(stds), stds, sample.torch_rng.seed()), type(native).__name__)
 
 
-def _blur(native: Any, sample: Sample) -> None:
+def _blur(native: Original, sample: Sample) -> None:
     image = sample.volume("image")
     if sample.run.pinned:
         params = sample.drawn_by(native)
@@ -73,7 +79,7 @@ def _blur(native: Any, sample: Sample) -> None:
     image.add(scanner.blur_steps(_x_first(sample, sigmas, 0.0)), type(native).__name__)
 
 
-def _low_resolution(native: Any, sample: Sample) -> None:
+def _low_resolution(native: Original, sample: Sample) -> None:
     image = sample.volume("image")
     if not all(-sample.dims <= axis < sample.dims for axis in native.ignore_axes or ()):
         raise Refusal("its ignore_axes are not axes of the image")
@@ -84,12 +90,13 @@ def _low_resolution(native: Any, sample: Sample) -> None:
     image.add(scanner.low_resolution_steps(_x_first(sample, scales, 1.0), image.form.canvas), type(native).__name__)
 
 
-def _brightness(native: Any, sample: Sample) -> None:
-    image, factors = sample.volume("image"), _scalars(native, sample, native.multiplier_range, "multipliers")
+def _brightness(native: Original, sample: Sample) -> None:
+    image = sample.volume("image")
+    factors = _scalars(native, sample, native.multiplier_range, "multipliers")
     image.add(curves.scale_steps(factors), type(native).__name__)
 
 
-def _shift(native: Any, sample: Sample) -> None:
+def _shift(native: Original, sample: Sample) -> None:
     """Synchronised channels share a shift that is uniform from `mu` to `sigma`, as in the library."""
     image = sample.volume("image")
     if native.synchronize_channels and native.mu > native.sigma:
@@ -97,7 +104,9 @@ def _shift(native: Any, sample: Sample) -> None:
     if sample.run.pinned:
         params = sample.drawn_by(native)
         chosen = params["apply_to_channel"].tolist()
-        shifts = [float(params["shift"][own]) if own in chosen else None for own in range(image.form.channels)]
+        shifts = [
+            float(params["shift"][channel]) if channel in chosen else None for channel in range(image.form.channels)
+        ]
     elif native.synchronize_channels:
         shifts = _for_channels(native, sample, lambda: sample.scalar((native.mu, native.sigma)))
     else:
@@ -105,16 +114,17 @@ def _shift(native: Any, sample: Sample) -> None:
     image.add(curves.shift_steps(shifts), type(native).__name__)
 
 
-def _contrast(native: Any, sample: Sample) -> None:
-    image, factors = sample.volume("image"), _scalars(native, sample, native.contrast_range, "multipliers")
+def _contrast(native: Original, sample: Sample) -> None:
+    image = sample.volume("image")
+    factors = _scalars(native, sample, native.contrast_range, "multipliers")
     image.add(curves.contrast_steps(factors, native.preserve_range), type(native).__name__)
 
 
-def _gamma(native: Any, sample: Sample) -> None:
+def _gamma(native: Original, sample: Sample) -> None:
     image = sample.volume("image")
     if sample.run.pinned:
         params = sample.drawn_by(native)
-        gammas, inverted, retained = (_from_library(sample, params, own) for own in _GAMMA_PARAMETERS)
+        gammas, inverted, retained = (_from_library(sample, params, name) for name in _GAMMA_PARAMETERS)
     else:
         gammas = _for_channels(native, sample, lambda: sample.scalar(native.gamma))
         inverted = [sample.chance(native.p_invert_image) for _ in gammas]
@@ -144,7 +154,9 @@ RULES = {
     "GaussianBlurTransform": Rule(_blur, _BLUR),
     "SimulateLowResolutionTransform": Rule(_low_resolution, _LOW_RESOLUTION),
     "MultiplicativeBrightnessTransform": Rule(_brightness, _settings(multiplier_range=is_scalar)),
-    "BrightnessAdditiveTransform": Rule(_shift, _settings(mu=is_number, sigma=lambda own: is_number(own) and own >= 0)),
+    "BrightnessAdditiveTransform": Rule(
+        _shift, _settings(mu=is_number, sigma=lambda sigma: is_number(sigma) and sigma >= 0)
+    ),
     "ContrastTransform": Rule(_contrast, _settings("preserve_range", contrast_range=is_scalar)),
     "GammaTransform": Rule(_gamma, _settings("p_invert_image p_retain_stats", gamma=is_scalar)),
 }

@@ -10,23 +10,24 @@ import torch
 
 from ....steps import Encoding, Formula, Math, Pixel, Value, formula
 from ....transforms.intensity.normalising import masked
-from ..scans import Refusal, Rule, Settings, Volume
+from ..scans import Original, Refusal, Rule, Settings, Volume
 from .sample import Sample, channels_named
 
 _BYTES = Encoding.raw(np.dtype(np.uint8))
 
 
 def exact_labels(sample: Sample) -> Volume:
-    """The segmentation, if formulas see each of its labels exactly."""
+    """The segmentation. It is refused if formulas, which work in float32, would not see each label exactly."""
     labels = sample.volume("segmentation")
     if labels.dtype.char not in "bBhf":
         raise Refusal(f"float32 can't hold every label of {labels.dtype}")
     return labels
 
 
-def _mask_image(native: Any, sample: Sample) -> None:
+def _mask_image(native: Original, sample: Sample) -> None:
     if len(native.apply_to_channels):
-        image, labels = sample.volume("image"), sample.volume("segmentation")
+        image = sample.volume("image")
+        labels = sample.volume("segmentation")
         if image.shape != labels.shape:
             raise Refusal("the volumes differ in size")
         chosen = channels_named(native.apply_to_channels, image)
@@ -40,7 +41,7 @@ def _relabel(xp: Math, label: Value, old: Value, new: Value) -> Value:
     return xp.where(label == old, new, label)
 
 
-def _remove_label(native: Any, sample: Sample) -> None:
+def _remove_label(native: Original, sample: Sample) -> None:
     if sample.value.get("segmentation") is None:
         return
     labels = exact_labels(sample)
@@ -62,37 +63,42 @@ def _kept(side: int, scale: float) -> Any:
 
 
 def _shrunk(labels: Any, scales: Sequence[float]) -> Any:
+    """The tensor of labels, shrunk by these scales as the library's nearest mode does."""
     kept = list(map(_kept, labels.shape[1:], scales))
     if list not in map(type, kept):
         return labels[(slice(None), *kept)].clone(memory_format=torch.contiguous_format)
-    for axis, own in enumerate(kept, 1):
-        labels = labels[(*[slice(None)] * axis, own)]
+    for axis, indices in enumerate(kept, 1):
+        labels = labels[(*[slice(None)] * axis, indices)]
     return labels.contiguous()
 
 
-def _pyramid(native: Any, sample: Sample) -> None:
-    """A level is a selection from the finished labels, which is quicker to copy than to plan as a pass."""
+def _pyramid(native: Original, sample: Sample) -> None:
+    """Make the levels of deep supervision. Each selects from the finished labels, which is quicker than a pass."""
     if sample.value.get("segmentation") is None:
         return
     sample.volume("segmentation")
-    scales = [own if isinstance(own, tuple | list) else (own,) * sample.dims for own in native.ds_scales]
-    if any(len(own) != sample.dims for own in scales):
+    scales = [level if isinstance(level, tuple | list) else (level,) * sample.dims for level in native.ds_scales]
+    if any(len(level) != sample.dims for level in scales):
         raise Refusal(f"its ds_scales are not for {sample.dims} axes")
     labels = sample.computed("segmentation")
-    sample.value["segmentation"] = [labels if min(own) == 1 == max(own) else _shrunk(labels, own) for own in scales]
+    sample.value["segmentation"] = [
+        labels if min(level) == 1 == max(level) else _shrunk(labels, level) for level in scales
+    ]
 
 
 @cache
 def _in_regions(channel: int) -> Formula:
+    """The formula that gives a channel for each region: 1 where this channel's label is one of the region's."""
+
     @formula("stepped", mixes=True, clamps=False)
     def in_regions(xp: Math, channels: Value, *regions: Value) -> Value:
         found = [reduce(or_, [channels[channel] == label for label in region]) for region in regions]
-        return [xp.where(own, 1.0, 0.0) for own in found]
+        return [xp.where(is_inside, 1.0, 0.0) for is_inside in found]
 
     return in_regions
 
 
-def _regions(native: Any, sample: Sample) -> None:
+def _regions(native: Original, sample: Sample) -> None:
     if sample.value.get("segmentation") is None:
         return
     labels = exact_labels(sample)
@@ -105,7 +111,9 @@ def _regions(native: Any, sample: Sample) -> None:
 
 
 def _are_regions(regions: Any) -> bool:
-    return len(regions) > 0 and all(torch.is_tensor(own) and own.ndim == 1 and own.numel() for own in regions)
+    return len(regions) > 0 and all(
+        torch.is_tensor(region) and region.ndim == 1 and region.numel() for region in regions
+    )
 
 
 RULES = {

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import torch
 
-from ....steps import Canvas, Math, Measure, Pixel, Statistic, Table, Value, clamp, formula
+from ....steps import Canvas, Math, Measure, Pixel, Statistic, Step, Table, Value, clamp, formula
 from ....transforms.frame import Array
 from ....transforms.intensity.base import per_channel
 from ....transforms.intensity.curves import unit_power
 from ....transforms.intensity.statistics import GREATEST, LEAST, measures
-from ..scans import Rule, Settings
+from ..scans import Original, Rule, Settings
 from .sample import RELEASES, Sample
 from .scalars import ignores_arguments, is_scalar
 
@@ -25,7 +25,7 @@ T = TypeVar("T")
 _CLIPS = RELEASES.number >= (0, 3, 4)
 """Whether `clip_intensities` has an effect. Earlier releases clip to the range of the result."""
 _NEGLIGIBLE = 1e-12
-"""Less of a profile's peak counts as 0, since products of such numbers become denormal, which is slow."""
+"""A share of a profile's peak below this counts as 0. Products of such numbers become denormal, which is slow."""
 _LOWEST, _HIGHEST = Statistic("min"), Statistic("max")
 
 
@@ -37,21 +37,23 @@ class _Bump(NamedTuple):
     offset: float
 
     def mapped(self, factor: float, offset: float) -> "_Bump":
+        """The bump whose weights are this one's times `factor`, plus `offset`."""
         return _Bump(self.profiles, self.factor * factor, self.offset * factor + offset)
 
     @property
     def mean(self) -> float:
-        return self.factor * math.prod(float(own.mean()) for own in self.profiles) + self.offset
+        return self.factor * math.prod(float(profile.mean()) for profile in self.profiles) + self.offset
 
 
 def _drawn(setting: Any, *arguments: Any) -> Any:
+    """Draw a setting with the library's own code."""
     from batchgeneratorsv2.helpers.scalar_type import sample_scalar
 
     return sample_scalar(setting, *arguments)
 
 
-def _draw_bump(native: Any, shape: list[int]) -> _Bump:
-    """Its weights run from 0 to 1. They are all 0 if it is flat, or so far outside that float32 loses it."""
+def _draw_bump(native: Original, shape: list[int]) -> _Bump:
+    """Draw a bump with weights from 0 to 1. They are all 0 if it is flat, or so far outside that float32 loses it."""
     from scipy.special import ndtr  # type: ignore[import-untyped, unused-ignore]
 
     profiles = []
@@ -59,16 +61,16 @@ def _draw_bump(native: Any, shape: list[int]) -> _Bump:
         centre = _drawn(native.loc, shape, axis) * side
         width = _drawn(native.scale, shape, axis)
         profiles.append(np.diff(ndtr((np.arange(-0.5, side) - centre) / width)).astype(np.float32))
-    peaks = [own.max() for own in profiles]
+    peaks = [profile.max() for profile in profiles]
     if not math.prod(peaks, start=np.float32(1)) > 0:
         return _Bump(profiles, 0.0, 0.0)
-    profiles = [own / peak for own, peak in zip(profiles, peaks)]
-    least = math.prod(float(own.min()) for own in profiles)
+    profiles = [profile / peak for profile, peak in zip(profiles, peaks)]
+    least = math.prod(float(profile.min()) for profile in profiles)
     factor = 1 / (1 - least) if least < 1 else 0.0
     return _Bump(profiles, factor, -least * factor)
 
 
-def _for_channels(native: Any, sample: Sample, draw: Callable[[list[int]], T]) -> list[T | None]:
+def _for_channels(native: Original, sample: Sample, draw: Callable[[list[int]], T]) -> list[T | None]:
     """A draw for each channel of the image, or None for one that is left alone."""
     image = sample.volume("image")
     shape = list(image.shape[-sample.dims :])
@@ -77,14 +79,14 @@ def _for_channels(native: Any, sample: Sample, draw: Callable[[list[int]], T]) -
         chosen = [np.random.random() < native.p_per_channel for _ in range(image.form.channels)]
         if native.same_for_all_channels and any(chosen):
             shared = draw(shape)
-            return [shared if own else None for own in chosen]
-        return [draw(shape) if own else None for own in chosen]
+            return [shared if is_chosen else None for is_chosen in chosen]
+        return [draw(shape) if is_chosen else None for is_chosen in chosen]
 
     return sample.seeded(draw_all)
 
 
 def _parameters(bumps: Sequence[_Bump | None], canvas: Canvas) -> tuple[Any, ...]:
-    """Those of `_weight`. The table has a row for each channel, with the profiles along x, y and z."""
+    """The parameters of `_weight`. The table has a row for each channel, with the profiles along x, y and z."""
     table = np.ones((len(bumps), sum(canvas)), np.float32)
     for row, bump in zip(table, bumps):
         if bump:
@@ -97,6 +99,7 @@ def _parameters(bumps: Sequence[_Bump | None], canvas: Canvas) -> tuple[Any, ...
 
 
 def _weight(xp: Math, table: Value, start: Value, width: Value, height: Value, factor: Value, offset: Value) -> Value:
+    """The bump's weight at each voxel."""
     x, y, z = xp.position
     return table[start + x] * table[start + width + y] * table[start + width + height + z] * factor + offset
 
@@ -111,7 +114,7 @@ def _clipped(xp: Math, value: Value, low: Value, high: Value) -> Value:
     return clamp(xp, value, low, high)
 
 
-def _gradient(native: Any, sample: Sample) -> None:
+def _gradient(native: Original, sample: Sample) -> None:
     def draw(shape: list[int]) -> _Bump | None:
         bump = _draw_bump(native, shape)
         if not bump.factor:
@@ -120,9 +123,10 @@ def _gradient(native: Any, sample: Sample) -> None:
         factor = float(_drawn(native.max_strength, None, None)) / max(mean, 1 - mean)
         return bump.mapped(factor, -mean * factor)
 
-    image, bumps = sample.volume("image"), _for_channels(native, sample, draw)
+    image = sample.volume("image")
+    bumps = _for_channels(native, sample, draw)
     if any(bumps):
-        steps: list[Any] = [Pixel(_with_bump, *_parameters(bumps, image.form.canvas))]
+        steps: list[Step] = [Pixel(_with_bump, *_parameters(bumps, image.form.canvas))]
         if native.clip_intensities and _CLIPS:
             steps = [Measure(_LOWEST), Measure(_HIGHEST), *steps, Pixel(_clipped, _LOWEST, _HIGHEST)]
         image.add(steps, type(native).__name__)
@@ -136,17 +140,17 @@ def _gamma_under_bump(xp: Math, value: Value, exponent: Value, low: Value, high:
     return value + (power - share) * span * _weight(xp, *bump)
 
 
-def _local_gamma(native: Any, sample: Sample) -> None:
+def _local_gamma(native: Original, sample: Sample) -> None:
     image = sample.volume("image")
     drawn = _for_channels(native, sample, lambda shape: (_draw_bump(native, shape), float(_drawn(native.gamma))))
     if any(drawn):
-        bumps, gammas = zip(*[own or (None, None) for own in drawn])
+        bumps, gammas = zip(*[bump_and_gamma or (None, None) for bump_and_gamma in drawn])
         parameters = per_channel(gammas, 1.0), LEAST, GREATEST, *_parameters(bumps, image.form.canvas)
         image.add([*measures(LEAST, GREATEST), Pixel(_gamma_under_bump, *parameters)], type(native).__name__)
 
 
-def _rectangles(native: Any, sample: Sample) -> None:
-    """A rectangle's value may depend on the voxels that it covers, which an earlier one may have painted."""
+def _rectangles(native: Original, sample: Sample) -> None:
+    """Paint on the host, since a rectangle's value may depend on its voxels, which an earlier one may have painted."""
 
     def paint() -> None:
         for channel, rectangles in zip(voxels, each_channel):
@@ -167,10 +171,10 @@ def _is_drawn_blindly(setting: object) -> bool:
 
 
 def _is_positive(setting: Any) -> bool:
-    """A function is taken at its word."""
-    return callable(setting) or (
-        is_scalar(setting) and (min(setting) if isinstance(setting, tuple | list) else setting) > 0
-    )
+    """Whether the setting only gives numbers above 0. A function can't be checked, and is trusted to."""
+    if callable(setting):
+        return True
+    return is_scalar(setting) and (min(setting) if isinstance(setting, tuple | list) else setting) > 0
 
 
 _BUMP = "loc same_for_all_channels p_per_channel"

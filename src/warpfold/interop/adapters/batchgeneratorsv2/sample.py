@@ -14,10 +14,10 @@ from ....transforms.frame import Array
 from ....transforms.rng import Rng, mix
 from ...fusing.releases import Releases
 from ...fusing.seeding import call_seeded, draw_from_torch
-from ..scans import Refusal, Run, Volume
+from ..scans import Original, Refusal, Run, Volume
 from .scalars import draw_scalar, is_fixed
 
-_INSTALLED = next((own.version for own in metadata.distributions(name="batchgeneratorsv2")), "an unknown release")
+_INSTALLED = next((found.version for found in metadata.distributions(name="batchgeneratorsv2")), "an unknown release")
 RELEASES = Releases("batchgeneratorsv2", _INSTALLED, "0.3.2", "0.3.6")
 
 _OTHER_TARGETS = "regression_target", "keypoints", "bbox"
@@ -44,7 +44,7 @@ class Sample:
         """Whether a Convert3DTo2DTransform is pending, which makes the slices count as channels."""
         self.dims = 3
         """The number of spatial axes that the tensors behind `volumes` have."""
-        self._given = {id(own): own for own in value.values() if torch.is_tensor(own)}
+        self._given = {id(tensor): tensor for tensor in value.values() if torch.is_tensor(tensor)}
         self._numpy_seed = 0
 
     # The library draws some numbers from NumPy's global generator and others from torch's. Each of our draws follows
@@ -52,13 +52,18 @@ class Sample:
 
     @cached_property
     def numpy_rng(self) -> Rng:
+        """A generator for the numbers that the library draws from NumPy."""
         seed = self.run.next_seed()
         self._numpy_seed = int(np.random.random() * 2**53) if seed is None else seed
         return Rng(self._numpy_seed)
 
     @cached_property
     def torch_rng(self) -> Rng:
-        """It also follows any earlier draw from NumPy, since nnU-Net's workers all have the same state of torch's."""
+        """A generator for the numbers that the library draws from torch.
+
+        It also follows any earlier draw from NumPy, since nnU-Net's workers all have the same state of torch's
+        generator.
+        """
         seed = self.run.next_seed()
         return Rng(mix(self._numpy_seed, draw_from_torch() if seed is None else seed))
 
@@ -67,6 +72,7 @@ class Sample:
         return float(np.ravel(setting)[0]) if is_fixed(setting) else draw_scalar(self.numpy_rng, setting)
 
     def chance(self, probability: float) -> bool:
+        """Return True with this probability. Nothing is drawn if it is 0 or 1."""
         return probability >= 1 or (probability > 0 and self.torch_rng.random() < probability)
 
     def volume(self, name: str, in_plane: bool = False) -> Volume:
@@ -76,7 +82,7 @@ class Sample:
         if name not in self.volumes:
             given: Any = self.value.get(name)
             if type(given) is not torch.Tensor or (name == "image" and given.dtype != torch.float32):
-                raise Refusal(f"{name} is not a{' float32' * (name == 'image')} tensor")
+                raise Refusal(f"{name} is not a {'float32 tensor' if name == 'image' else 'tensor'}")
             dims = given.ndim - 1
             if dims not in (2, 3):
                 raise Refusal(f"{name} is not channels of two or three axes")
@@ -84,14 +90,13 @@ class Sample:
                 raise Refusal("the image and the segmentation don't have the same axes")
             if dims == 2 and ("nchannels_img" in self.value or "nchannels_seg" in self.value):
                 raise Refusal("the slices count as channels")
-            self.volumes[name] = Volume(
-                name, given.unsqueeze(1) if dims == 2 else given, self.run.runner, self.run.notes
-            )
+            voxels = given.unsqueeze(1) if dims == 2 else given
+            self.volumes[name] = Volume(name, voxels, self.run.runner, self.run.notes)
             self.dims = dims
         return self.volumes[name]
 
     def axes(self, named: Iterable[int]) -> list[int]:
-        """The axes of a volume that these spatial axes of the library's tensors are."""
+        """Convert spatial axes of the library's tensors to axes of a volume."""
         axes = [int(axis) + 3 - self.dims for axis in named]
         if not all(3 - self.dims <= axis < 3 for axis in axes):
             raise Refusal(f"it names an axis that an image of {self.dims} axes lacks")
@@ -101,15 +106,16 @@ class Sample:
         """A value for each axis of a volume, from one for each spatial axis of the library's tensors."""
         return (neutral, *each_axis) if self.dims == 2 else tuple(each_axis)
 
-    def tensor(self, pixels: Any) -> Any:
+    def tensor(self, pixels: Any) -> torch.Tensor:
         """A volume's result as the library holds it."""
         return to_tensor(pixels[:, 0] if self.dims == 2 else pixels)
 
-    def computed(self, name: str) -> Any:
+    def computed(self, name: str) -> torch.Tensor:
         """Run a volume's pending steps, and return its tensor, which is never the caller's."""
         volume = self.volumes.pop(name)
         if volume.changed or self.is_given(name):
-            result = volume.started(queue := Queue(self.run.runner))
+            queue = Queue(self.run.runner)
+            result = volume.started(queue)
             queue.run(torch.get_num_threads())
             self.value[name] = self.tensor(result)
         return self.value[name]
@@ -124,8 +130,9 @@ class Sample:
         return self.volumes[name]
 
     def host_volume(self, name: str) -> Volume:
-        """The volume, if its voxels can be changed as an array."""
-        volume, given = self.volume(name), self.value[name]
+        """The volume under this name. It is refused unless its voxels can be changed as an array."""
+        volume = self.volume(name)
+        given = self.value[name]
         if not given.is_cpu or given.requires_grad:
             raise Refusal(f"{name} {'requires a gradient' if given.is_cpu else 'is not on the CPU'}")
         return volume
@@ -141,10 +148,11 @@ class Sample:
                 raise Refusal(f"it was given {name}")
         return [self.volume(name, in_plane) for name in ("image", "segmentation") if self.value.get(name) is not None]
 
-    def drawn_by(self, native: Any) -> dict[str, Any]:
+    def drawn_by(self, native: Original) -> dict[str, Any]:
         """The library's own draw, which looks at no more of the image than its shape."""
         image = self.volume("image", in_plane=True)
-        channels, (depth, *plane) = image.form.channels, image.shape
+        channels = image.form.channels
+        depth, *plane = image.shape
         shape = (channels * depth, *plane) if self.in_plane or self.dims == 2 else (channels, depth, *plane)
         return self.seeded(lambda: native.get_parameters(image=torch.empty(()).expand(shape)))
 
@@ -153,9 +161,9 @@ class Sample:
         return call_seeded(self.run.next_seed(), draw)
 
     def finished(self) -> dict[str, Any]:
-        """Its value, with the pending steps run."""
+        """Run the pending steps, and return the call's dict."""
         queue = Queue(self.run.runner)
-        results = {name: self.tensor(own.started(queue)) for name, own in self.volumes.items() if own.changed}
+        results = {name: self.tensor(volume.started(queue)) for name, volume in self.volumes.items() if volume.changed}
         queue.run(torch.get_num_threads())
         self.value = {**self.value, **results}
         self.volumes = {}
@@ -166,9 +174,14 @@ class Sample:
             self.in_plane = False
         return self.value
 
-    def call(self, native: Any, reason: str | None) -> None:
-        """Many of the library's transforms write to their input, so they get copies of the caller's tensors."""
-        self.value = {name: own.clone() if self._is_borrowed(name) else own for name, own in self.value.items()}
+    def call(self, native: Original, reason: str | None) -> None:
+        """Run the library's own transform.
+
+        Many of those write to their input, so it gets copies of the caller's tensors.
+        """
+        self.value = {
+            name: target.clone() if self._is_borrowed(name) else target for name, target in self.value.items()
+        }
         value = self.finished()
         self.value = self.run.natively(native, reason, lambda: native(**value))
 
@@ -177,4 +190,5 @@ class Sample:
         return id(self.value[name]) in self._given
 
     def _is_borrowed(self, name: str) -> bool:
+        """Whether the tensor is the caller's, and would still be so after the pending steps."""
         return self.is_given(name) and not (name in self.volumes and self.volumes[name].changed)

@@ -11,11 +11,12 @@ from ...fusing.settings import library_of
 
 
 def _is_balanced(setting: object) -> bool:
+    """Whether the setting is the library's BGContrast, which draws half of its numbers below 1."""
     return type(setting).__name__ == "BGContrast" and library_of(type(setting)) == "batchgeneratorsv2"
 
 
 def is_scalar(setting: Any) -> bool:
-    """Whether `draw_scalar` understands it. A user's own function may look at the image."""
+    """Whether `draw_scalar` understands the setting. It doesn't call a user's function, which may look at the image."""
     if _is_balanced(setting):
         return vars(setting).keys() == {"contrast_range"} and not callable(setting.contrast_range)
     if isinstance(setting, tuple | list):
@@ -44,10 +45,12 @@ def _ignores_arguments(code: CodeType) -> bool:
 
 
 def is_fixed(setting: Any) -> bool:
+    """Whether the setting can give only one number."""
     return isinstance(setting, int | float) or (isinstance(setting, tuple | list) and setting[0] == setting[1])
 
 
-def draw_scalar(rng: Rng, setting: Any, **context: Any) -> float:
+def draw_scalar(rng: Rng, setting: Any, **context: object) -> float:
+    """Draw a setting that `is_scalar`, with the library's distribution. The `context` is ignored."""
     if isinstance(setting, int | float):
         return setting
     if isinstance(setting, tuple | list):

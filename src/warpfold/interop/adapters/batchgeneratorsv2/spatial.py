@@ -13,30 +13,35 @@ from ....transforms.rng import Rng, mix
 from ....transforms.volumes.maps import Style, quarter_turns, rearrange, window
 from ....transforms.volumes.spatial import BORDERS, draw_spatial, spatial_steps
 from ....transforms.volumes.ties import with_ties_of
-from ..scans import Refusal, Rule, Settings, Volume, among
+from ..scans import Original, Refusal, Rule, Settings, Volume, among
 from .sample import RELEASES, Sample
 from .scalars import draw_scalar, is_scalar
 
 _PADDING_VOTES = RELEASES.number >= (0, 3, 6)
-"""Whether a constant border is sampled like any voxel. Earlier releases pad with zeros, and paint over the result."""
+"""Whether a constant border is sampled like any voxel, and so has a vote in choosing the best class.
+
+Earlier releases pad with zeros, and paint over the result.
+"""
 _TURNS_BACKWARDS = RELEASES.number < (0, 3, 4)
 """Whether the transpose of the drawn matrix is applied."""
 
 
-def _style(native: Any, volume: Volume) -> Style:
+def _style(native: Original, volume: Volume) -> Style:
     if volume.name == "segmentation":
         kernel = "nearest" if native.mode_seg == "nearest" else "best_class"
-        border, fill = native.border_mode_seg, native.padding_value_seg
+        border = native.border_mode_seg
+        fill = native.padding_value_seg
     else:
         kernel = "nearest" if native.mode_image == "nearest" else "linear"
-        border, fill = native.padding_mode_image, native.padding_value_image
+        border = native.padding_mode_image
+        fill = native.padding_value_image
     if border == "constant" and fill and not volume.holds(fill):
         raise Refusal(f"{volume.name} is {volume.dtype}, which can't hold its padding value")
     return Style(kernel, kernel, BORDERS[border], fill if border == "constant" else 0)
 
 
 def _lowest_labels(labels: Volume, in_plane: bool) -> Fill:
-    """What wins the vote far outside a zero border, before release 0.3.6: the lowest label of the channel."""
+    """Each channel's lowest label. Before release 0.3.6, that wins the vote far outside a zero border."""
     lowest = labels.at(slice(None)).min(axis=(1, 2))
     if in_plane and (lowest != lowest[0]).any():
         raise Refusal("its border_mode_seg fills each slice with that slice's lowest label")
@@ -45,15 +50,14 @@ def _lowest_labels(labels: Volume, in_plane: bool) -> Fill:
 
 def _painted(step: Map, source: Volume, style: Style, margins: Sequence[float], fill: Fill) -> Steps:
     """Sample with a zero border, and paint all that lies outside the source or within `margins` of its faces."""
-    canvas, kernel = source.form.canvas, style.interpolation
+    canvas = source.form.canvas
+    kernel = style.interpolation
     scales = [1 - 2 * margin / side for margin, side in zip(margins, canvas)]
     # A border is painted outside a canvas, so the box that stays is stretched to make one.
-    box = Map(
-        axis_aligned(scales, margins), canvas, kernel, kernel, "replicate" if kernel == "best_class" else "constant"
-    )
-    into_box = axis_aligned(
-        [1 / scale for scale in scales], [-margin / scale for margin, scale in zip(margins, scales)]
-    )
+    border = "replicate" if kernel == "best_class" else "constant"
+    box = Map(axis_aligned(scales, margins), canvas, kernel, kernel, border)
+    shifts = [-margin / scale for margin, scale in zip(margins, scales)]
+    into_box = axis_aligned([1 / scale for scale in scales], shifts)
     matrix = multiply(into_box, step.matrix)
     return [box, Map(matrix, step.canvas, kernel, kernel, "constant", fill, warp=step.warp, sharp=True)]
 
@@ -62,7 +66,8 @@ def _box_read(step: Map, canvas: Canvas) -> tuple[Canvas, Canvas]:
     """The corner and the size of what a linear sampling reads of a canvas that has a margin of one voxel."""
     if step.warp:
         return (-1, -1, -1), tuple([side + 2 for side in canvas])
-    corner, size = [], []
+    corner = []
+    size = []
     for (*slopes, shift), side in zip(rows(step.matrix), canvas):
         middle = shift + sum([slope * length / 2 for slope, length in zip(slopes, step.canvas)])
         reach = sum([abs(slope) * (length - 1) / 2 for slope, length in zip(slopes, step.canvas)]) + 0.5 - 1e-6
@@ -88,10 +93,12 @@ def _add_voting_border(labels: Volume, step: Map, by: str) -> None:
     labels.add([step], by)
 
 
-def _draw(native: Any, sample: Sample, shape: Sequence[int]) -> dict[str, Any]:
+def _draw(native: Original, sample: Sample, shape: Sequence[int]) -> dict[str, Any]:
+    """The parameters of a SpatialTransform, as `draw_spatial` gives them."""
     if sample.run.pinned:
         params = sample.drawn_by(native)
-        affine, offsets = params["affine"], params["elastic_offsets"]
+        affine = params["affine"]
+        offsets = params["elastic_offsets"]
         params["affine"] = None if affine is None else affine.tolist()
         params["elastic_offsets"] = None if offsets is None else offsets.numpy()
     elif _may_resample(native) or native.random_crop:
@@ -106,20 +113,21 @@ def _draw(native: Any, sample: Sample, shape: Sequence[int]) -> dict[str, Any]:
     return params
 
 
-def _may_resample(native: Any) -> bool:
+def _may_resample(native: Original) -> bool:
     return max(native.p_rotation, native.p_scaling, native.p_elastic_deform) > 0
 
 
 def _to_even(axis: int, source_axis: int, indices: Array) -> Array:
-    """How `grid_sample` rounds."""
+    """A Chooser that breaks ties as `grid_sample` does, towards the even voxel."""
     return np.rint(indices.round(3))
 
 
-def _old_border(native: Any, volume: Volume, style: Style, dims: int) -> tuple[list[float], Fill] | None:
+def _old_border(native: Original, volume: Volume, style: Style, dims: int) -> tuple[list[float], Fill] | None:
     """The margins and the fill of the border that releases before 0.3.6 paint, where they paint one."""
     if _PADDING_VOTES or not _may_resample(native):
         return None
-    votes, sides = style.interpolation == "best_class", volume.form.canvas[:dims]
+    votes = style.interpolation == "best_class"
+    sides = volume.form.canvas[:dims]
     if votes and native.bg_style_seg_sampling:
         raise Refusal("its bg_style_seg_sampling=True is translated from release 0.3.6 on")
     if style.border_mode != "constant" or not (style.fill or votes):
@@ -132,8 +140,12 @@ def _old_border(native: Any, volume: Volume, style: Style, dims: int) -> tuple[l
     return [*[-0.5] * dims, 0.0][:3], _lowest_labels(volume, dims == 2)
 
 
-def _spatial(native: Any, sample: Sample) -> None:
-    """Refusals come before the draw, since the original would draw again, and so less often what was refused."""
+def _spatial(native: Original, sample: Sample) -> None:
+    """Translate a SpatialTransform.
+
+    Every refusal comes before the draw. The original would draw again after one, so the refused draws would become
+    rarer.
+    """
     volumes = sample.moving(in_plane=True)
     shape = sample.volume("image", in_plane=True).shape
     dims = sample.dims - sample.in_plane
@@ -143,7 +155,8 @@ def _spatial(native: Any, sample: Sample) -> None:
     old_borders = [_old_border(native, volume, style, dims) for volume, style in zip(volumes, styles)]
     params = _draw(native, sample, shape[-dims:])
     for volume, style, old_border in zip(volumes, styles, old_borders):
-        steps: Steps = (maps := spatial_steps(native, params, volume.form.canvas, style))
+        maps = spatial_steps(native, params, volume.form.canvas, style)
+        steps: Steps = maps
         if params["affine"] is not None or params["elastic_offsets"] is not None:
             step = maps[0] if style.interpolation == "linear" else with_ties_of(maps[0], _to_even)
             if _PADDING_VOTES and (step.kernel, step.border) == ("best_class", "constant"):
@@ -155,7 +168,7 @@ def _spatial(native: Any, sample: Sample) -> None:
         volume.add(steps, type(native).__name__)
 
 
-def _mirror(native: Any, sample: Sample) -> None:
+def _mirror(native: Original, sample: Sample) -> None:
     volumes = sample.moving()
     allowed = sample.axes(native.allowed_axes)
     if sample.run.pinned:
@@ -166,7 +179,7 @@ def _mirror(native: Any, sample: Sample) -> None:
         volume.add(rearrange(volume.form.canvas, flipped=axes), type(native).__name__)
 
 
-def _quarter_turns(native: Any, sample: Sample) -> None:
+def _quarter_turns(native: Original, sample: Sample) -> None:
     """The library's draws number the axes of the tensor, whose first is the channels."""
     volumes = sample.moving()
     sample.axes(native.allowed_axes)
@@ -177,7 +190,7 @@ def _quarter_turns(native: Any, sample: Sample) -> None:
             volume.add(quarter_turns(volume.form.canvas, turns, axes), type(native).__name__)
 
 
-def _transpose(native: Any, sample: Sample) -> None:
+def _transpose(native: Original, sample: Sample) -> None:
     volumes = sample.moving()
     sample.axes(native.allowed_axes)
     order = sample.padded(sample.axes(axis - 1 for axis in sample.drawn_by(native)["axis_order"][1:]), 0)
@@ -185,13 +198,13 @@ def _transpose(native: Any, sample: Sample) -> None:
         volume.add(rearrange(volume.form.canvas, order), type(native).__name__)
 
 
-def _to_slices(native: Any, sample: Sample) -> None:
+def _to_slices(native: Original, sample: Sample) -> None:
     if not sample.moving() or sample.dims != 3:
         raise Refusal("it was given no volume of three axes")
     sample.in_plane = True
 
 
-def _to_volume(native: Any, sample: Sample) -> None:
+def _to_volume(native: Original, sample: Sample) -> None:
     if not sample.in_plane:
         raise Refusal("the slices were made channels natively")
     sample.in_plane = False
@@ -201,7 +214,8 @@ def _are_axes(axes: Collection[int]) -> bool:
     return set(axes) <= {0, 1, 2} and len(set(axes)) == len(axes)
 
 
-_MODE, _BORDER = among("bilinear", "nearest"), among(*BORDERS)
+_MODE = among("bilinear", "nearest")
+_BORDER = among(*BORDERS)
 _SPATIAL = Settings(
     "patch_size patch_center_dist_from_border random_crop center_deformation _grid_cache "
     "p_elastic_deform p_rotation p_rot_per_axis p_scaling padding_value_seg padding_value_image "

@@ -1,5 +1,8 @@
 """MONAI, in its array and dictionary forms.
 
+A dictionary form, such as Flipd, mostly holds an array form, such as Flip, and applies it to each of its keys. A
+MetaTensor keeps a *record* of each transform in `applied_operations`. MONAI inverts by those, so rules write them too.
+
 Each transform draws from its own generator, with its own code. So MONAI's seeding works on a stand-in unchanged.
 """
 
@@ -14,7 +17,7 @@ from monai import transforms
 from ....transforms.frame import Array
 from ...fusing.stand_ins import StandIn, original_of
 from ...verify.synthetic_labels import scan_of
-from ..scans import Adapter, Refusal, Run
+from ..scans import Adapter, Original, Refusal, Run
 from . import boxes, containers, conversions, crops, degrading, intensity, normalising, resizes, spatial, warps
 from .sample import RELEASES
 
@@ -23,7 +26,7 @@ RULES = {name: rule for family in _FAMILIES for name, rule in family.RULES.items
 
 
 class _Invertible(StandIn):
-    """Applied operations hold the identity of the original, which recorded them."""
+    """A stand-in whose `inverse` is the original's, since the records hold the identity of the original."""
 
     __slots__ = ()
 
@@ -35,7 +38,9 @@ class _Keyed(_Invertible, transforms.MapTransform):  # type: ignore[misc]
     """Lets Invertd allow missing keys in a fused Compose within a plain one, which MONAI's `flatten` doesn't open."""
 
     def _keyed(self) -> Iterator[Any]:
-        return (own for own in original_of(self).flatten().transforms if isinstance(own, transforms.MapTransform))
+        return (
+            member for member in original_of(self).flatten().transforms if isinstance(member, transforms.MapTransform)
+        )
 
     @property
     def keys(self) -> tuple[Any, ...]:
@@ -43,7 +48,7 @@ class _Keyed(_Invertible, transforms.MapTransform):  # type: ignore[misc]
 
     @property
     def allow_missing_keys(self) -> list[Any]:
-        """That of each member."""
+        """A list of each member's setting. The setter takes such a list, or one value for all."""
         return [member.allow_missing_keys for member in self._keyed()]
 
     @allow_missing_keys.setter
@@ -57,15 +62,17 @@ class _Monai(Adapter):
     RELEASES = RELEASES
     RULES = RULES
 
-    def run(self, native: Any, run: Run, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+    def run(self, native: Original, run: Run, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
         if monai.config.USE_META_DICT:
             raise Refusal("USE_META_DICT is set")
         return containers.Walk(self, run).call(native, args, kwargs)
 
-    def stand_in_methods(self, native: Any) -> type[StandIn]:
-        return _Keyed if type(native) is transforms.Compose else _Invertible if hasattr(native, "inverse") else StandIn
+    def stand_in_methods(self, native: Original) -> type[StandIn]:
+        if type(native) is transforms.Compose:
+            return _Keyed
+        return _Invertible if hasattr(native, "inverse") else StandIn
 
-    def reseed(self, native: Any, run: Run) -> None:
+    def reseed(self, native: Original, run: Run) -> None:
         if isinstance(native, transforms.Randomizable) and run.stream is not None:
             native.set_random_state(state=run.random_state)
 
@@ -74,7 +81,7 @@ class _Monai(Adapter):
         chain.transforms = tuple(members)  # the constructor would seed them anew
         return chain
 
-    def certain(self, native: Any, seed: int) -> Any:
+    def certain(self, native: Original, seed: int) -> Any:
         twin = deepcopy(native)
         if isinstance(twin, transforms.RandomizableTransform):
             twin.prob = 1.0
@@ -82,10 +89,10 @@ class _Monai(Adapter):
             twin.set_random_state(seed)
         return twin
 
-    def call_for(self, native: Any, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def call_for(self, native: Original, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
         volume, labels, affine = scan_of(photo)
-        image, label = (monai.data.MetaTensor(own, affine=torch.from_numpy(affine)) for own in (volume, labels))
-        by_keys = any(isinstance(own, transforms.MapTransform) for own in containers.leaves_of(native))
+        image, label = (monai.data.MetaTensor(array, affine=torch.from_numpy(affine)) for array in (volume, labels))
+        by_keys = any(isinstance(leaf, transforms.MapTransform) for leaf in containers.leaves_of(native))
         return ({"image": image, "label": label} if by_keys else image,), {}
 
 

@@ -6,13 +6,13 @@ from typing import Any
 from monai import transforms
 from monai.utils import fall_back_tuple
 
-from ..scans import Refusal, Rule, among
+from ..scans import Original, Refusal, Rule, among
 from .maps import PAD_BORDERS, Shape, box, cropped, shift
 from .sample import Operation, Sample, Tracked, operation
 from .settings import UNSET, array_form, for_each_key, for_key, is_empty, settings
 
 Box = tuple[list[int], list[int]]
-"""The first indices, and those past the last."""
+"""A box of voxels: its first indices, and those past the last."""
 Widths = Sequence[tuple[int, int]]
 """What a pad adds before and after each axis, from that of the channels on."""
 
@@ -34,30 +34,30 @@ def centre_box(shape: Shape, size: Shape) -> Box:
 
 
 def _sliced_box(shape: Shape, slices: Sequence[slice]) -> Box:
-    bounds = [own.indices(side) for own, side in zip([*slices, *[slice(None)] * len(shape)], shape)]
-    if any(start >= stop for start, stop, _ in bounds) or any(
-        (own.start or 0) < -side for own, side in zip(slices, shape)
-    ):
+    bounds = [cut.indices(side) for cut, side in zip([*slices, *[slice(None)] * len(shape)], shape)]
+    is_empty_box = any(start >= stop for start, stop, _ in bounds)
+    if is_empty_box or any((cut.start or 0) < -side for cut, side in zip(slices, shape)):
         raise Refusal("its box is empty, or starts before the volume")
-    return [own[0] for own in bounds], [own[1] for own in bounds]
+    return [start for start, _, _ in bounds], [stop for _, stop, _ in bounds]
 
 
-def crop(volume: Tracked, corners: Box, by: Any) -> dict[str, Any]:
-    """Returns the `extra_info` of its record."""
-    shape, (start, stop) = volume.shape, corners
+def crop(volume: Tracked, corners: Box, by: object) -> dict[str, Any]:
+    """Crop a volume for the transform `by`, and return the `extra_info` of its record."""
+    shape = volume.shape
+    start, stop = corners
     if not volume.narrow(list(map(slice, start, stop))):
         volume.add(box(shape, start, stop), type(by).__name__)
     volume.follow(shift(start))
     return {"cropped": cropped(shape, start, stop)}
 
 
-def check_pad(shape: Shape, widths: Widths, mode: Any) -> None:
-    if mode == "reflect" and any(max(own) >= side for own, side in zip(widths[1:], shape)):
+def check_pad(shape: Shape, widths: Widths, mode: str) -> None:
+    if mode == "reflect" and any(max(ends) >= side for ends, side in zip(widths[1:], shape)):
         raise Refusal("its mode='reflect' pads by more than the volume has")
 
 
-def pad(volume: Tracked, widths: Widths, mode: Any, by: Any) -> dict[str, Any]:
-    """Returns the `extra_info` of its record."""
+def pad(volume: Tracked, widths: Widths, mode: str, by: object) -> dict[str, Any]:
+    """Pad a volume for the transform `by`, and return the `extra_info` of its record."""
     start = [-before for before, _ in widths[1:]]
     stop = [side + after for side, (_, after) in zip(volume.shape, widths[1:])]
     if steps := box(volume.shape, start, stop, PAD_BORDERS[str(mode)]):
@@ -66,7 +66,8 @@ def pad(volume: Tracked, widths: Widths, mode: Any, by: Any) -> dict[str, Any]:
     return {"padded": widths, "mode": f"{mode}"}
 
 
-def _drawn_box(cropper: Any, shape: Shape) -> Box:
+def _drawn_box(cropper: Original, shape: Shape) -> Box:
+    """The box that a cropper cuts out of this shape. A random one must have drawn already."""
     if isinstance(cropper, transforms.SpatialCrop):
         return _sliced_box(shape, cropper.slices)
     if isinstance(cropper, transforms.CenterSpatialCrop):
@@ -74,8 +75,9 @@ def _drawn_box(cropper: Any, shape: Shape) -> Box:
     return _sliced_box(shape, cropper._slices) if cropper.random_center else centre_box(shape, cropper._size)
 
 
-def _crop(native: Any, sample: Sample) -> None:
-    cropper, volumes = array_form(native, "cropper"), sample.volumes_of(native)
+def _crop(native: Original, sample: Sample) -> None:
+    cropper = array_form(native, "cropper")
+    volumes = sample.volumes_of(native)
     if isinstance(cropper, transforms.RandSpatialCrop):
         shape = sample.alike(native)[0].shape
         sizes_for(cropper.roi_size, shape)
@@ -85,7 +87,7 @@ def _crop(native: Any, sample: Sample) -> None:
         volume.record(operation(cropper, shape, crop(volume, corners, native)))
 
 
-def _widths(padder: Any, shape: Shape, mode: Any) -> Widths:
+def _widths(padder: Original, shape: Shape, mode: str) -> Widths:
     try:
         widths = padder.compute_pad_width(shape)
     except ValueError:
@@ -94,8 +96,9 @@ def _widths(padder: Any, shape: Shape, mode: Any) -> Widths:
     return widths
 
 
-def _pad(native: Any, sample: Sample) -> None:
-    padder, volumes = array_form(native, "padder"), sample.volumes_of(native)
+def _pad(native: Original, sample: Sample) -> None:
+    padder = array_form(native, "padder")
+    volumes = sample.volumes_of(native)
     modes = [for_key(native, key, "mode") for key in sample.keys_of(native)]
     each_widths = [_widths(padder, volume.shape, mode) for volume, mode in zip(volumes, modes)]
     for volume, widths, mode in zip(volumes, each_widths, modes):
@@ -103,18 +106,20 @@ def _pad(native: Any, sample: Sample) -> None:
         volume.record(operation(padder, shape, pad(volume, widths, mode, native)))
 
 
-def _pad_or_crop(native: Any, sample: Sample) -> None:
-    own, plans = array_form(native, "padder"), []
+def _pad_or_crop(native: Original, sample: Sample) -> None:
+    resizer = array_form(native, "padder")
+    plans = []
     for key in sample.keys_of(native):
-        volume, mode = sample[key], own.padder.mode if own is native else for_key(native, key, "mode")
-        start, stop = _drawn_box(own.cropper, volume.shape)
+        volume = sample[key]
+        mode = resizer.padder.mode if resizer is native else for_key(native, key, "mode")
+        start, stop = _drawn_box(resizer.cropper, volume.shape)
         inside = tuple([b - a for a, b in zip(start, stop)])
-        plans.append((volume, (start, stop), inside, _widths(own.padder, inside, mode), mode))
+        plans.append((volume, (start, stop), inside, _widths(resizer.padder, inside, mode), mode))
     for volume, corners, inside, widths, mode in plans:
         shape = volume.shape
-        parts: dict[str, Operation] = {"crop_info": operation(own.cropper, shape, crop(volume, corners, native))}
-        parts["pad_info"] = operation(own.padder, inside, pad(volume, widths, mode, native))
-        volume.record(operation(own, shape, parts))
+        parts: dict[str, Operation] = {"crop_info": operation(resizer.cropper, shape, crop(volume, corners, native))}
+        parts["pad_info"] = operation(resizer.padder, inside, pad(volume, widths, mode, native))
+        volume.record(operation(resizer, shape, parts))
 
 
 PAD_MODE = among(*PAD_BORDERS)
@@ -140,10 +145,10 @@ _FIXED_KEYED = settings(
 _MODES = for_each_key(PAD_MODE)
 
 RULES = {
-    **{name: Rule(_crop, own) for name, own in _CROPS.items()},
-    **{f"{name}d": Rule(_crop, settings(cropper=(name, own))) for name, own in _CROPS.items()},
-    **{name: Rule(_pad, own) for name, own in _PADS.items()},
-    **{f"{name}d": Rule(_pad, settings(padder=(name, own), mode=_MODES)) for name, own in _PADS.items()},
+    **{name: Rule(_crop, understood) for name, understood in _CROPS.items()},
+    **{f"{name}d": Rule(_crop, settings(cropper=(name, understood))) for name, understood in _CROPS.items()},
+    **{name: Rule(_pad, understood) for name, understood in _PADS.items()},
+    **{f"{name}d": Rule(_pad, settings(padder=(name, understood), mode=_MODES)) for name, understood in _PADS.items()},
     "SpatialCropd": Rule(_crop, _FIXED_KEYED),
     "ResizeWithPadOrCrop": Rule(_pad_or_crop, _BOTH),
     "ResizeWithPadOrCropd": Rule(_pad_or_crop, settings(padder=("ResizeWithPadOrCrop", _BOTH), mode=_MODES)),

@@ -4,7 +4,7 @@ A cached volume is kept in torch's copy-on-write storage. Its deep copy behaves 
 until something asks to write to either. A translated transform only reads them, so it copies no more than its patch.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from typing import Any, SupportsIndex
 
@@ -22,20 +22,23 @@ _HAS_COPY_ON_WRITE = (
 _IMMUTABLE = str, int, float, np.number, type(None)
 
 
-def plain_tensor(tensor: Any) -> Any:
+def plain_tensor(tensor: torch.Tensor) -> torch.Tensor:
     """The same memory, without the cost of MetaTensor's `__torch_function__`."""
     return tensor.as_subclass(torch.Tensor)
 
 
-def with_attributes(tensor: Any, attributes: Mapping[str, Any], kind: type = MetaTensor) -> Any:
+def with_attributes(tensor: torch.Tensor, attributes: Mapping[str, Any], kind: type = MetaTensor) -> MetaTensor:
     """A MetaTensor on the same memory. The constructor would copy the metadata once more."""
     result = tensor.as_subclass(kind)
     vars(result).update(attributes)
     return result
 
 
-def _is_shared(tensor: Any) -> bool:
-    """Torch ends this state whenever it hands out a pointer that could write."""
+def _is_shared(tensor: torch.Tensor) -> bool:
+    """Whether a tensor's memory is copied on write.
+
+    Torch ends that whenever it hands out a pointer that could write.
+    """
     return _HAS_COPY_ON_WRITE and torch._C._is_cow_tensor(tensor)
 
 
@@ -73,7 +76,7 @@ class CachedTensor(MetaTensor):  # type: ignore[misc]
         return uncached(self).__reduce_ex__(protocol)
 
 
-def _mapped(function: Any, value: Any) -> Any:
+def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
     """A sample or a list of samples, with the function applied to each of their values."""
     if type(value) is dict:
         return {key: function(inner) for key, inner in value.items()}
@@ -81,6 +84,7 @@ def _mapped(function: Any, value: Any) -> Any:
 
 
 def _values(value: Any) -> Iterator[Any]:
+    """The values of a sample, or of a list of samples."""
     if type(value) is list:
         for item in value:
             yield from _values(item)
@@ -92,7 +96,7 @@ def uncached(sample: Any) -> Any:
     """The sample with MetaTensors in place of CachedTensors, whose metadata MONAI's collation would drop."""
     if CachedTensor not in map(type, _values(sample)):
         return sample
-    return _mapped(lambda own: with_attributes(own, vars(own)) if type(own) is CachedTensor else own, sample)
+    return _mapped(lambda value: with_attributes(value, vars(value)) if type(value) is CachedTensor else value, sample)
 
 
 def for_cache(result: Any, given: Any) -> Any:
@@ -100,13 +104,13 @@ def for_cache(result: Any, given: Any) -> Any:
 
     Voxels that lie in the `given` sample's memory stay there, since caching them would double that memory.
     """
-    held = [plain_tensor(own) for own in _values(given) if torch.is_tensor(own)]
+    held = [plain_tensor(tensor) for tensor in _values(given) if torch.is_tensor(tensor)]
 
     def cached(value: Any) -> Any:
         if type(value) is not MetaTensor:
             return value
         voxels = plain_tensor(value)
-        if not voxels.is_cpu or voxels.requires_grad or any(torch._C._is_alias_of(voxels, own) for own in held):
+        if not voxels.is_cpu or voxels.requires_grad or any(torch._C._is_alias_of(voxels, tensor) for tensor in held):
             return value
         # Only memory that torch allocated, and that no array views, can be copied on write.
         voxels = voxels.clone(memory_format=torch.contiguous_format)
@@ -118,7 +122,7 @@ def for_cache(result: Any, given: Any) -> Any:
 class _Reader:
     """Shows shared voxels to NumPy. Its own share keeps them alive and unchanged, whoever writes to the others."""
 
-    def __init__(self, tensor: Any) -> None:
+    def __init__(self, tensor: torch.Tensor) -> None:
         self._share = share = tensor._lazy_clone()
         self.__array_interface__ = {
             "version": 3,
@@ -130,7 +134,10 @@ class _Reader:
 
 
 def readable(voxels: Any) -> Any:
-    """A read-only array of a plain tensor that is copied on write, which `numpy()` would copy; or else the argument."""
+    """A read-only array of a plain tensor that is copied on write. Any other argument is returned as it is.
+
+    `numpy()` would copy such a tensor.
+    """
     if type(voxels) is not torch.Tensor or not _is_shared(voxels) or not voxels.is_cpu or voxels.requires_grad:
         return voxels
     if voxels.dtype is torch.bfloat16 or type_of(voxels).kind not in "biuf" or not voxels.numel():

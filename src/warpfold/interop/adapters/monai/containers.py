@@ -11,7 +11,7 @@ from monai.transforms.lazy.functional import apply_pending_transforms
 
 from ....backends import Queue
 from ...fusing.stand_ins import StandIn
-from ..scans import Adapter, Refusal, Rule, Run, among
+from ..scans import Adapter, Original, Refusal, Rule, Run, among
 from .caching import for_cache, uncached
 from .sample import ALONE, RELEASES, Sample, operation
 from .settings import settings
@@ -32,13 +32,13 @@ class _Call(NamedTuple):
 class _Context(NamedTuple):
     """What a container tells its members."""
 
-    container: Any
+    container: Original
     lazy: bool | None
     lazy_refusal: str | None
-    """Why those that would run lazily do so natively."""
+    """Why the members that would run lazily must run natively, if they must."""
 
 
-def leaves_of(native: Any) -> Iterator[Any]:
+def leaves_of(native: Original) -> Iterator[Any]:
     if isinstance(native, transforms.Compose):
         for member in native.transforms:
             yield from leaves_of(member)
@@ -46,12 +46,12 @@ def leaves_of(native: Any) -> Iterator[Any]:
         yield native
 
 
-def _is_lazy(member: Any, lazy: bool | None) -> bool:
+def _is_lazy(member: Original, lazy: bool | None) -> bool:
     return isinstance(member, transforms.LazyTrait) and bool(member.lazy if lazy is None else lazy)
 
 
-def _is_random(member: Any) -> bool:
-    """As MONAI's caches decide it."""
+def _is_random(member: Original) -> bool:
+    """Whether MONAI's caches take a member for random, and so stop before it."""
     return isinstance(member, transforms.RandomizableTrait) or not isinstance(member, transforms.Transform)
 
 
@@ -67,20 +67,20 @@ def _started(data: Data, queue: Queue) -> Any:
     return data.started(queue) if isinstance(data, Sample) else [_started(item, queue) for item in data]
 
 
-def _apply_pending(data: Data, container: Any) -> None:
+def _apply_pending(data: Data, container: Original) -> None:
     """Resample what MONAI's own lazy transforms have left pending."""
     for sample in _samples(data):
         sample.value = apply_pending_transforms(sample.value, None, container.overrides)
 
 
 class Walk:
-    """One call of a stand-in."""
+    """One call of a stand-in, which goes through MONAI's containers as they would themselves."""
 
     def __init__(self, adapter: Adapter, run: Run) -> None:
         self.adapter = adapter
         self.run = run
 
-    def call(self, native: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+    def call(self, native: Original, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
         rule = self.adapter.rule(native)
         names = _Call._fields if rule.members else ("lazy",)
         if others := sorted(kwargs.keys() - set(names)):
@@ -97,13 +97,13 @@ class Walk:
             raise Refusal("it was called lazily, and so moves no voxel")
         return self._finished(self._translated(native, sample, lazily=False))
 
-    def compose(self, native: Any, data: Data, call: _Call) -> Data:
+    def compose(self, native: Original, data: Data, call: _Call) -> Data:
         start, end = call.start, len(native.transforms) if call.end is None else call.end
         if start is None or not 0 <= start <= end <= len(native.transforms):
             raise Refusal("start and end are not a range of its members")
         return self._in_turn(native, native.transforms[start:end], data, call)
 
-    def one_of(self, native: Any, data: Data, call: _Call) -> Data:
+    def one_of(self, native: Original, data: Data, call: _Call) -> Data:
         if call.start != 0 or call.end is not None:
             raise Refusal("it was given a start or an end")
         if not native.transforms:
@@ -120,7 +120,8 @@ class Walk:
                     native.push_transform(value, extra_info={"index": index})
         return data
 
-    def _in_turn(self, native: Any, members: Sequence[Any], data: Data, call: _Call) -> Data:
+    def _in_turn(self, native: Original, members: Sequence[Any], data: Data, call: _Call) -> Data:
+        """Apply these members of a container one after the other."""
         if not members:
             return data
         if call.threading and not any(map(_is_random, members)):
@@ -128,13 +129,16 @@ class Walk:
         lazy = native.lazy if call.lazy is None else call.lazy
         context = _Context(native, lazy, None if lazy is False else self._lazy_refusal(native, members, lazy))
         for member in members:
-            own = deepcopy(member) if call.threading and isinstance(member, transforms.ThreadUnsafe) else member
-            data = self._member(own, data, context)
+            to_call = deepcopy(member) if call.threading and isinstance(member, transforms.ThreadUnsafe) else member
+            data = self._member(to_call, data, context)
         _apply_pending(data, native)
         return data
 
-    def _lazy_refusal(self, native: Any, members: Sequence[Any], lazy: bool | None) -> str | None:
-        """Lazy transforms make one resampling together. If MONAI must run one of them, it runs them all."""
+    def _lazy_refusal(self, native: Original, members: Sequence[Any], lazy: bool | None) -> str | None:
+        """Why the lazy members must run natively, if they must.
+
+        They make one resampling together, so if MONAI must run one of them, it runs them all.
+        """
         if native.overrides:
             return "its container has overrides for lazy mode"
         for member in members:
@@ -142,7 +146,8 @@ class Walk:
                 return f"it is lazy, and shares its resampling with {type(member).__name__}"
         return None
 
-    def _member(self, member: Any, data: Data, context: _Context) -> Data:
+    def _member(self, member: Original, data: Data, context: _Context) -> Data:
+        """Apply one member, to each item of a list if the container maps its items."""
         map_items = context.container.map_items
         if isinstance(member, StandIn):
             return self._natively(member, None, data, context, map_items)
@@ -157,9 +162,10 @@ class Walk:
                 return [self._item(member, item, context) for item in data]
         return self._item(member, data, context)
 
-    def _item(self, member: Any, data: Data, context: _Context) -> Data:
+    def _item(self, member: Original, data: Data, context: _Context) -> Data:
         """Apply a member that has a rule to what it is given as a whole."""
-        rule, lazily = self.adapter.rule(member), _is_lazy(member, context.lazy)
+        rule = self.adapter.rule(member)
+        lazily = _is_lazy(member, context.lazy)
         if not lazily or member.requires_current_data:
             _apply_pending(data, context.container)
         if rule.members:
@@ -172,21 +178,23 @@ class Walk:
             reason = str(refusal)
         return self._natively(member, reason, data, context, map_items=False)
 
-    def _translated(self, member: Any, sample: Sample, lazily: bool) -> Data:
+    def _translated(self, member: Original, sample: Sample, lazily: bool) -> Data:
+        """Apply a transform's rule to one sample. The result is a list if the transform makes several."""
         keys = sample.keys_of(member)
         self.adapter.reseed(member, self.run)
         sample.is_lazy = lazily
         several = self.adapter.rule(member).apply(member, sample)
-        for own in [sample] if several is None else several:
-            if isinstance(own.value, Mapping):
-                own.value = dict(own.value)
-            for volume in (own[key] for key in keys):
+        for result in [sample] if several is None else several:
+            if isinstance(result.value, Mapping):
+                result.value = dict(result.value)
+            for volume in (result[key] for key in keys):
                 volume.convert()
                 if lazily:  # MONAI's deferred resampling always gives float32
                     volume.change([], member)
         return sample if several is None else several
 
-    def _natively(self, member: Any, reason: str | None, data: Data, context: _Context, map_items: bool) -> Data:
+    def _natively(self, member: Original, reason: str | None, data: Data, context: _Context, map_items: bool) -> Data:
+        """Run the pending steps, and then have MONAI apply the member."""
         value = self._finished(data)
         options = {"map_items": map_items, "lazy": context.lazy, "overrides": context.container.overrides}
         self.adapter.reseed(member, self.run)
@@ -194,7 +202,8 @@ class Walk:
         return Sample(result, self.run)
 
     def _finished(self, data: Data) -> Any:
-        value = _started(data, queue := Queue(self.run.runner))
+        queue = Queue(self.run.runner)
+        value = _started(data, queue)
         queue.run(torch.get_num_threads())
         return value
 

@@ -14,7 +14,7 @@ from ....transforms.frame import Array
 from ....transforms.rng import Rng
 from ....transforms.volumes.foreground import bounding_box, random_voxel
 from ....transforms.volumes.patches import around
-from ..scans import Refusal, Rule, among
+from ..scans import Original, Refusal, Rule, among
 from .caching import plain_tensor, readable
 from .maps import box, cropped
 from .sample import ALONE, Sample, Tracked, nested, operation
@@ -31,7 +31,8 @@ def _in_slices(volume: Tracked) -> tuple[int, ...]:
     return (1, *volume.shape)[-3:]
 
 
-def _foreground_box(cropper: Any, source: Tracked) -> tuple[Array, Array]:
+def _foreground_box(cropper: Original, source: Tracked) -> tuple[Array, Array]:
+    """The first indices of CropForeground's box, and those past the last. It may stick out of the volume."""
     axes = len(source.shape)
     if np.shape(cropper.margin) not in ((), (axes,)):
         raise Refusal(f"its margin is not for {axes} axes")
@@ -46,12 +47,14 @@ def _foreground_box(cropper: Any, source: Tracked) -> tuple[Array, Array]:
     return start, start + size
 
 
-def _crop_foreground(native: Any, sample: Sample) -> None:
+def _crop_foreground(native: Original, sample: Sample) -> None:
     cropper = array_form(native, "cropper")
-    volumes, source = sample.volumes_of(native), sample[getattr(native, "source_key", ALONE)]
+    volumes = sample.volumes_of(native)
+    source = sample[getattr(native, "source_key", ALONE)]
     _check_shapes([source, *volumes])
     corners = _foreground_box(cropper, source)
-    shape, (start, stop) = source.shape, (corner.tolist() for corner in corners)
+    shape = source.shape
+    start, stop = (corner.tolist() for corner in corners)
     inside = tuple([min(b, side) - max(a, 0) for side, a, b in zip(shape, start, stop)])
     padded = (0, 0), *((max(-a, 0), max(b - side, 0)) for side, a, b in zip(shape, start, stop))
     for volume in volumes:
@@ -63,9 +66,8 @@ def _crop_foreground(native: Any, sample: Sample) -> None:
         sample.value = {**sample.value, **{key: corner for key, corner in zip(keys, corners) if key is not None}}
 
 
-def _drawn_voxels(cropper: Any, labels: Tracked, image: Tracked | None) -> list[list[int]]:
-    """Drawn as MONAI draws them, but by probing, which spares resampling and listing every voxel."""
-
+def _drawn_voxels(cropper: Original, labels: Tracked, image: Tracked | None) -> list[list[int]]:
+    """The patches' centres, with MONAI's distribution. Probing for them spares resampling and listing all voxels."""
     # MONAI inverts a uint8 tensor bit by bit, so without an image it takes every voxel for background.
     is_anywhere = image is None and labels.is_tensor and labels.dtype == np.uint8
 
@@ -76,7 +78,8 @@ def _drawn_voxels(cropper: Any, labels: Tracked, image: Tracked | None) -> list[
         bright = image is None or np.logical_or.reduce(image.in_slices(index) > cropper.image_threshold, axis=-1)
         return (is_anywhere | ~marked(index)) & bright
 
-    rng, voxels = Rng(int(cropper.R.random_sample() * 2**53)), []
+    rng = Rng(int(cropper.R.random_sample() * 2**53))
+    voxels = []
     for _ in range(cropper.num_samples):
         first, second = (marked, unmarked) if rng.random() < cropper.pos_ratio else (unmarked, marked)
         voxel = random_voxel(rng, _in_slices(labels), first) or random_voxel(rng, _in_slices(labels), second)
@@ -86,10 +89,11 @@ def _drawn_voxels(cropper: Any, labels: Tracked, image: Tracked | None) -> list[
     return voxels
 
 
-def _voxels_by_monai(cropper: Any, labels: Tracked, image: Tracked | None) -> Sequence[Sequence[int]]:
-    label, bright = (own and np.moveaxis(own.at(slice(None)), -1, 0) for own in (labels, image))
+def _voxels_by_monai(cropper: Original, labels: Tracked, image: Tracked | None) -> Sequence[Sequence[int]]:
+    """The patches' centres as MONAI's own code draws them, for parameter injection."""
+    label, bright = (volume and np.moveaxis(volume.at(slice(None)), -1, 0) for volume in (labels, image))
     if labels.is_tensor:
-        label, bright = (own if own is None else torch.from_numpy(np.array(own)) for own in (label, bright))
+        label, bright = (array if array is None else torch.from_numpy(np.array(array)) for array in (label, bright))
     cropper.randomize(label=label, image=bright)
     return cropper.centers
 
@@ -101,7 +105,7 @@ def _flat_indices(listed: Any) -> Array:
     return values
 
 
-def _listed_voxels(cropper: Any, shape: tuple[int, ...], marked: Array, unmarked: Array) -> list[Sequence[int]]:
+def _listed_voxels(cropper: Original, shape: tuple[int, ...], marked: Array, unmarked: Array) -> list[Sequence[int]]:
     """The draws that MONAI makes from lists of flat indices."""
     if not marked.size and not unmarked.size:
         raise Refusal("there is no place to sample")
@@ -112,11 +116,11 @@ def _listed_voxels(cropper: Any, shape: tuple[int, ...], marked: Array, unmarked
         index = listed[cropper.R.randint(len(listed))]
         if not 0 <= index < math.prod(shape):
             raise Refusal("its fg_indices or bg_indices lie outside the label map")
-        voxels.append([int(own) for own in np.unravel_index(index, shape)])
+        voxels.append([int(at) for at in np.unravel_index(index, shape)])
     return voxels
 
 
-def _guides(native: Any, sample: Sample) -> tuple[Tracked, Tracked | None, list[Any]]:
+def _guides(native: Original, sample: Sample) -> tuple[Tracked, Tracked | None, list[Any]]:
     """The label map, the image that limits the background, and the lists of indices or None for each."""
     if isinstance(native, transforms.MapTransform):
         image = sample[native.image_key] if native.image_key in sample.value else None
@@ -128,8 +132,9 @@ def _guides(native: Any, sample: Sample) -> tuple[Tracked, Tracked | None, list[
     return Tracked("its label", native.label, sample.run), image, [native.fg_indices, native.bg_indices]
 
 
-def _crop_by_label(native: Any, sample: Sample) -> list[Sample]:
-    cropper, keys = array_form(native, "cropper"), sample.keys_of(native)
+def _crop_by_label(native: Original, sample: Sample) -> list[Sample]:
+    cropper = array_form(native, "cropper")
+    keys = sample.keys_of(native)
     labels, image, lists = _guides(native, sample)
     _check_shapes([labels, image or labels, *sample.volumes_of(native)])
     shape = labels.shape

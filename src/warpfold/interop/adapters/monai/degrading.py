@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from monai import transforms
 
 from ....steps import Filter, Pixel, Steps, line
 from ....transforms.intensity.scanner import noise_steps, separable
-from ..scans import Refusal, Rule, among
+from ..scans import Original, Refusal, Rule, among
 from .maps import Shape, box
 from .sample import Sample
 from .settings import FLOAT32, array_form, fires, settings
@@ -20,20 +19,24 @@ _WIDEST = 25.0
 """The largest sigma, in voxels."""
 
 
-def _noise(native: Any, sample: Sample) -> None:
-    """All keys get the same noise, as in MONAI. Its generator gives a seed here, and not a number for each voxel."""
-    own, volumes = array_form(native, "rand_gaussian_noise"), sample.alike(native)
+def _noise(native: Original, sample: Sample) -> None:
+    """Add the same noise to all keys, as MONAI does.
+
+    Its generator gives a seed here, and not a number for each voxel.
+    """
+    adder = array_form(native, "rand_gaussian_noise")
+    volumes = sample.alike(native)
     if len({volume.form.channels for volume in volumes}) > 1:
         raise Refusal("the volumes differ in their channels")
-    for form in [own] if own is native else [native, own]:
+    for form in [adder] if adder is native else [native, adder]:
         transforms.RandomizableTransform.randomize(form, None)
         if not form._do_transform:
             return
-    std = own.R.uniform(0, own.std) if own.sample_std else own.std
-    seed = int(own.R.randint(2**32, dtype=np.uint32))
+    std = adder.R.uniform(0, adder.std) if adder.sample_std else adder.std
+    seed = int(adder.R.randint(2**32, dtype=np.uint32))
     for volume in volumes:
         channels = volume.form.channels
-        volume.change(noise_steps([float(own.mean)] * channels, [float(std)] * channels, seed), native)
+        volume.change(noise_steps([float(adder.mean)] * channels, [float(std)] * channels, seed), native)
 
 
 def gaussian_weights(sigma: float, reach: float) -> list[float]:
@@ -46,9 +49,12 @@ def gaussian_weights(sigma: float, reach: float) -> list[float]:
 
 
 def _smoothing_steps(shape: Shape, sigmas: Sequence[float]) -> Steps:
-    """A filter's border repeats the volume, so one layer of zeros around it gives MONAI's border."""
+    """The steps of MONAI's Gaussian smoothing, which has zeros outside the volume.
+
+    A filter's border repeats the volume, so one layer of zeros around it gives MONAI's border.
+    """
     weights = [gaussian_weights(sigma, 4.0) for sigma in sigmas[::-1]]
-    unit = [tuple([weight / total for weight in own]) for own, total in zip(weights, map(sum, weights))]
+    unit = [tuple([weight / total for weight in each_axis]) for each_axis, total in zip(weights, map(sum, weights))]
     filters = separable(unit[0], unit[1], unit[2], "replicate") if len(shape) == 3 else [Filter(unit, "replicate")]
     stop = [side + 1 for side in shape]
     padded = box(shape, [-1] * len(shape), stop)
@@ -56,25 +62,29 @@ def _smoothing_steps(shape: Shape, sigmas: Sequence[float]) -> Steps:
     return [*padded, *filters, *cropped, Pixel(line, math.prod(map(sum, weights)), 0.0)]
 
 
-def _smooth(native: Any, sample: Sample) -> None:
-    own, volumes = array_form(native, "converter"), sample.volumes_of(native)
-    if np.ndim(own.sigma) and any(len(volume.shape) != len(own.sigma) for volume in volumes):
+def _smooth(native: Original, sample: Sample) -> None:
+    smoother = array_form(native, "converter")
+    volumes = sample.volumes_of(native)
+    if np.ndim(smoother.sigma) and any(len(volume.shape) != len(smoother.sigma) for volume in volumes):
         raise Refusal("its sigma is not one for each axis")
     for volume in volumes:
-        sigmas = np.broadcast_to(own.sigma, len(volume.shape)).tolist()
+        sigmas = np.broadcast_to(smoother.sigma, len(volume.shape)).tolist()
         volume.change(_smoothing_steps(volume.shape, sigmas), native)
 
 
-def _random_smooth(native: Any, sample: Sample) -> None:
-    own, volumes = array_form(native, "rand_smooth"), sample.volumes_of(native)
-    if fires(native, own):
+def _random_smooth(native: Original, sample: Sample) -> None:
+    smoother = array_form(native, "rand_smooth")
+    volumes = sample.volumes_of(native)
+    if fires(native, smoother):
         for volume in volumes:
-            volume.change(_smoothing_steps(volume.shape, (own.x, own.y, own.z)[: len(volume.shape)]), native)
+            volume.change(
+                _smoothing_steps(volume.shape, (smoother.x, smoother.y, smoother.z)[: len(volume.shape)]), native
+            )
 
 
 def _are_sigmas(value: object) -> bool:
     listed = value if isinstance(value, list | tuple) else [value]
-    return all(isinstance(own, Real) and 0 <= float(own) <= _WIDEST for own in listed)
+    return all(isinstance(sigma, Real) and 0 <= float(sigma) <= _WIDEST for sigma in listed)
 
 
 _NOISE = settings(

@@ -7,14 +7,16 @@ import numpy as np
 from ....steps import Map, Math, Pixel, Steps, Table, Value, formula
 from ....steps.matrix import IDENTITY, translation
 from ....transforms.frame import Array
+from ....transforms.volumes.maps import snapped
 
 Shape = tuple[int, ...]
 
 KERNELS = {"bilinear": "linear", "trilinear": "linear", "nearest": "nearest"}
+"""Our kernel for each of MONAI's modes."""
 BORDERS = {"border": "replicate", "zeros": "constant", "reflection": "reflect"}
-"""By the `padding_mode` of `grid_sample`."""
+"""Our border for each `padding_mode` of `grid_sample`."""
 PAD_BORDERS = {"constant": "constant", "edge": "replicate", "replicate": "replicate", "reflect": "reflect_101"}
-"""By the `mode` of a pad."""
+"""Our border for each `mode` of a pad."""
 
 
 def shift(offsets: Sequence[float]) -> Array:
@@ -25,19 +27,17 @@ def shift(offsets: Sequence[float]) -> Array:
 
 
 def about_centres(matrix: Array, old: Shape, new: Shape) -> Array:
-    """From a matrix on indices that count from the middle of each shape, to one on the arrays' own."""
+    """Convert a matrix on indices that count from the middle of each shape to one on the arrays' own indices."""
     return shift([(side - 1) / 2 for side in old]) @ matrix @ shift([(1 - side) / 2 for side in new])
 
 
 def resampling(indices: Array, shape: Shape, kernel: str, border: str, warp: Pixel | None = None) -> Map:
-    """An array of this shape, whose voxel i is the old one's at `indices @ i`."""
+    """The map onto an array of this shape, whose voxel i is the old one's at `indices @ i`."""
     matrix: list[float] = []
     for *row, offset in indices[-2::-1].tolist():
         matrix += *row[::-1], offset + 0.5 - sum(row) / 2
     matrix += indices[-1].tolist()
-    # Rounding errors would keep quarter turns and whole shifts from being lossless.
-    exact = tuple([whole if abs(entry - (whole := round(entry) + 0.0)) < 1e-12 else entry for entry in matrix])
-    return Map(exact, shape[::-1], kernel, kernel, border, warp=warp)
+    return Map(snapped(matrix), shape[::-1], kernel, kernel, border, warp=warp)
 
 
 @formula(mixes=True)
@@ -46,7 +46,7 @@ def _listed(xp: Math, position: Value, indices: Value, starts: Value) -> Value:
 
 
 def selection(indices: Sequence[Array], border: str = "replicate") -> Map:
-    """The voxels at these indices along each axis. It reproduces the ties and roundings of torch's nearest modes."""
+    """The map that takes the voxels at these indices along each axis, such as those that torch's nearest modes take."""
     canvas = tuple(map(len, indices))[::-1]
     starts = tuple([float(sum(canvas[:axis])) for axis in range(len(canvas))])
     warp = Pixel(_listed, Table(np.concatenate(indices[::-1])), starts)
@@ -54,7 +54,10 @@ def selection(indices: Sequence[Array], border: str = "replicate") -> Map:
 
 
 def box(shape: Shape, start: Sequence[int], stop: Sequence[int], border: str = "constant") -> Steps:
-    """A box that may stick out of an array of this shape."""
+    """The map that cuts a box out of an array of this shape.
+
+    The box may stick out, and the whole array needs no map.
+    """
     size = tuple([b - a for a, b in zip(start, stop)])
     if size == shape and not any(start):
         return []

@@ -11,7 +11,7 @@ from monai.utils import TraceKeys, ensure_tuple
 
 from ....backends import Queue
 from ....transforms.frame import Array
-from ..scans import Refusal, Rule, among
+from ..scans import Original, Refusal, Rule, among
 from .boxes import PAD_MODE, centre_box, crop, pad, sizes_for
 from .maps import Shape, resampling, selection
 from .sample import RELEASES, Sample, Tracked, nested, operation
@@ -21,7 +21,9 @@ _LINEAR = "linear", "bilinear", "trilinear"
 
 
 class _Style(NamedTuple):
-    mode: Any
+    """The arguments of `interpolate` for one key."""
+
+    mode: str
     align_corners: bool | None
 
     def extra_info(self) -> dict[str, Any]:
@@ -29,9 +31,10 @@ class _Style(NamedTuple):
         return {"mode": self.mode, "align_corners": corners, "dtype": "float32"}
 
 
-def _style(native: Any, own: Any, key: Hashable) -> _Style:
-    mode, align_corners = for_key(native, key, "mode"), for_key(native, key, "align_corners")
-    align_corners = own.align_corners if align_corners is None else align_corners
+def _style(native: Original, array_transform: Original, key: Hashable) -> _Style:
+    mode = for_key(native, key, "mode")
+    align_corners = for_key(native, key, "align_corners")
+    align_corners = array_transform.align_corners if align_corners is None else align_corners
     if align_corners is not None and mode not in _LINEAR:
         raise Refusal(f"its align_corners is set with mode={str(mode)!r}")
     return _Style(mode, align_corners)
@@ -39,14 +42,13 @@ def _style(native: Any, own: Any, key: Hashable) -> _Style:
 
 @lru_cache(maxsize=1024)
 def _nearest(old: int, new: int, mode: str) -> Array:
-    """Which voxels torch takes along one axis. That depends on its rounding errors, so it is asked."""
-    return torch.nn.functional.interpolate(torch.arange(old, dtype=torch.float32)[None, None], new, mode=mode)[
-        0, 0
-    ].numpy()
+    """Which voxels torch takes along one axis. That depends on its rounding errors, so torch is run on the indices."""
+    indices = torch.arange(old, dtype=torch.float32)[None, None]
+    return torch.nn.functional.interpolate(indices, new, mode=mode)[0, 0].numpy()
 
 
 def _scaling(old: Shape, new: Shape, align_corners: bool | None) -> Array:
-    """From the new indices to the old."""
+    """The homogeneous matrix from the new indices to the old."""
     if align_corners:
         return np.diag([*((a - 1) / (b - 1) if b > 1 else 0.0 for a, b in zip(old, new)), 1.0])
     matrix = np.diag([*(a / b for a, b in zip(old, new)), 1.0])
@@ -56,7 +58,8 @@ def _scaling(old: Shape, new: Shape, align_corners: bool | None) -> Array:
 
 def _pool(volume: Tracked, shape: Shape) -> None:
     """The mode "area" averages windows of whole voxels, whose sizes vary. No map does that, so torch pools them."""
-    voxels = volume.tensor(queue := Queue(volume.runner))
+    queue = Queue(volume.runner)
+    voxels = volume.tensor(queue)
     queue.run(torch.get_num_threads())
     pool = torch.nn.functional.adaptive_avg_pool3d if len(shape) == 3 else torch.nn.functional.adaptive_avg_pool2d
     volume.hold(pool(voxels, shape))
@@ -64,8 +67,10 @@ def _pool(volume: Tracked, shape: Shape) -> None:
         volume.notes.append("  then torch pools it, for mode='area'")
 
 
-def _interpolate(volume: Tracked, shape: Shape, style: _Style, by: Any) -> None:
-    old, mode = volume.shape, str(style.mode)
+def _interpolate(volume: Tracked, shape: Shape, style: _Style, by: object) -> None:
+    """Resize a volume for the transform `by`, and move its affine."""
+    old = volume.shape
+    mode = str(style.mode)
     if shape == old:
         volume.change([], by)
     elif mode in _LINEAR:
@@ -85,7 +90,7 @@ def _check_size(shape: Shape, style: _Style) -> None:
         raise Refusal("its size leaves too few voxels along an axis")
 
 
-def _new_shape(resizer: Any, shape: Shape) -> Shape:
+def _new_shape(resizer: Original, shape: Shape) -> Shape:
     if resizer.size_mode == "longest" and isinstance(resizer.spatial_size, int):
         return tuple([round(side * (resizer.spatial_size / max(shape))) for side in shape])
     if resizer.size_mode == "longest" or len(ensure_tuple(resizer.spatial_size)) != len(shape):
@@ -93,13 +98,14 @@ def _new_shape(resizer: Any, shape: Shape) -> Shape:
     return sizes_for(resizer.spatial_size, shape)
 
 
-def _resize(native: Any, sample: Sample) -> None:
-    own, keys = array_form(native, "resizer"), sample.keys_of(native)
-    plans = [(sample[key], _new_shape(own, sample[key].shape), _style(native, own, key)) for key in keys]
+def _resize(native: Original, sample: Sample) -> None:
+    resizer = array_form(native, "resizer")
+    keys = sample.keys_of(native)
+    plans = [(sample[key], _new_shape(resizer, sample[key].shape), _style(native, resizer, key)) for key in keys]
     for volume, shape, style in plans:
         _check_size(min(shape, volume.shape, key=min), style)
     for volume, shape, style in plans:
-        volume.record(operation(own, volume.shape, {**style.extra_info(), "new_dim": 0}))
+        volume.record(operation(resizer, volume.shape, {**style.extra_info(), "new_dim": 0}))
         _interpolate(volume, shape, style, native)
 
 
@@ -110,58 +116,65 @@ def _zoomed_shape(shape: Shape, factors: Any) -> Shape:
     return tuple([math.floor(float(side) * factor) for side, factor in zip(shape, factors * len(shape))])
 
 
-def _zoom_by(own: Any, volume: Tracked, factors: Any, style: _Style, padding_mode: Any, by: Any) -> dict[str, Any]:
-    """Returns the `extra_info` of its record."""
-    old, new = volume.shape, _zoomed_shape(volume.shape, factors)
+def _zoom_by(
+    zoomer: Original, volume: Tracked, factors: Any, style: _Style, padding_mode: str, by: object
+) -> dict[str, Any]:
+    """Zoom a volume for the transform `by`, and return the `extra_info` of its record."""
+    old = volume.shape
+    new = _zoomed_shape(volume.shape, factors)
     _interpolate(volume, new, style, by)
     extra_info = {**style.extra_info(), "do_padcrop": False, "padcrop": {}}
-    if own.keep_size and new != old:
-        parts = {"crop_info": nested("CenterSpatialCrop", new, crop(volume, centre_box(new, old), by), own)}
+    if zoomer.keep_size and new != old:
+        parts = {"crop_info": nested("CenterSpatialCrop", new, crop(volume, centre_box(new, old), by), zoomer)}
         inside = volume.shape
         widths = (0, 0), *(((a - b) // 2, a - b - (a - b) // 2) for a, b in zip(old, inside))
-        parts["pad_info"] = nested("SpatialPad", inside, pad(volume, widths, padding_mode, by), own)
-        extra_info.update(do_padcrop=True, padcrop=nested("ResizeWithPadOrCrop", new, parts, own))
+        parts["pad_info"] = nested("SpatialPad", inside, pad(volume, widths, padding_mode, by), zoomer)
+        extra_info.update(do_padcrop=True, padcrop=nested("ResizeWithPadOrCrop", new, parts, zoomer))
     return extra_info
 
 
-def _check_zoom(own: Any, shape: Shape, least: Any, style: _Style, padding_mode: Any) -> None:
+def _check_zoom(zoomer: Original, shape: Shape, least: Any, style: _Style, padding_mode: str) -> None:
+    """Refuse a zoom that can't be translated at its `least` factors."""
     smallest = _zoomed_shape(shape, least)
     _check_size(min(smallest, shape, key=min), style)
-    if own.keep_size and padding_mode == "reflect" and any(3 * b - 2 < a for a, b in zip(shape, smallest)):
+    if zoomer.keep_size and padding_mode == "reflect" and any(3 * b - 2 < a for a, b in zip(shape, smallest)):
         raise Refusal("its padding_mode='reflect' pads by more than the volume has")
 
 
-def _zoom(native: Any, sample: Sample) -> None:
-    own, keys = array_form(native, "zoomer"), sample.keys_of(native)
-    plans = [(sample[key], _style(native, own, key), for_key(native, key, "padding_mode")) for key in keys]
+def _zoom(native: Original, sample: Sample) -> None:
+    zoomer = array_form(native, "zoomer")
+    keys = sample.keys_of(native)
+    plans = [(sample[key], _style(native, zoomer, key), for_key(native, key, "padding_mode")) for key in keys]
     for volume, style, padding_mode in plans:
-        _check_zoom(own, volume.shape, own.zoom, style, padding_mode)
+        _check_zoom(zoomer, volume.shape, zoomer.zoom, style, padding_mode)
     for volume, style, padding_mode in plans:
         shape = volume.shape
-        volume.record(operation(own, shape, _zoom_by(own, volume, own.zoom, style, padding_mode, native)))
+        volume.record(operation(zoomer, shape, _zoom_by(zoomer, volume, zoomer.zoom, style, padding_mode, native)))
 
 
-def _random_zoom(native: Any, sample: Sample) -> None:
-    own, shape = array_form(native, "rand_zoom"), sample.alike(native)[0].shape
+def _random_zoom(native: Original, sample: Sample) -> None:
+    zoomer = array_form(native, "rand_zoom")
+    shape = sample.alike(native)[0].shape
     keys = sample.keys_of(native)
-    plans = [(sample[key], _style(native, own, key), for_key(native, key, "padding_mode")) for key in keys]
-    least = list(map(min, own.min_zoom, own.max_zoom))
+    plans = [(sample[key], _style(native, zoomer, key), for_key(native, key, "padding_mode")) for key in keys]
+    least = list(map(min, zoomer.min_zoom, zoomer.max_zoom))
     least = least[:1] + least if (len(least), len(shape)) == (2, 3) else least
     for _, style, padding_mode in plans:
-        _check_zoom(own, shape, least, style, padding_mode)
-    if own is not native:
+        _check_zoom(zoomer, shape, least, style, padding_mode)
+    if zoomer is not native:
         native.randomize(None)
-    own.randomize(np.empty((0, *shape)))
+    zoomer.randomize(np.empty((0, *shape)))
     for volume, style, padding_mode in plans:
         applied = {}
         if native._do_transform:
-            applied = nested("Zoom", shape, _zoom_by(own, volume, own._zoom, style, padding_mode, native), own)
-            applied = applied if own is native else operation(own, shape, applied)
+            applied = nested("Zoom", shape, _zoom_by(zoomer, volume, zoomer._zoom, style, padding_mode, native), zoomer)
+            applied = applied if zoomer is native else operation(zoomer, shape, applied)
         volume.change([], native)
         volume.record(operation(native, shape, applied))
 
 
-_MODE, _CORNERS = among(*_LINEAR, "nearest", "nearest-exact", "area"), among(None, False, True)
+_MODE = among(*_LINEAR, "nearest", "nearest-exact", "area")
+_CORNERS = among(None, False, True)
 _STYLE = {"mode": _MODE, "align_corners": _CORNERS, "dtype": FLOAT32}
 _RESIZE_STYLE = {**_STYLE, "anti_aliasing": among(False)}
 _ZOOM_STYLE = {**_STYLE, "padding_mode": PAD_MODE}

@@ -17,7 +17,7 @@ from ....targets.arrays.grids import on_indices, spacing_of
 from ....targets.arrays.tensors import to_tensor
 from ....transforms.frame import Array
 from ...fusing.releases import Releases
-from ..scans import Refusal, Run, Volume
+from ..scans import Original, Refusal, Run, Volume
 from .caching import plain_tensor, readable, with_attributes
 
 RELEASES = Releases("MONAI", monai.__version__, "1.4.0", "1.6.2")
@@ -29,14 +29,14 @@ Operation = dict[str, Any]
 """An entry of `applied_operations`."""
 
 
-def operation(transform: Any, shape: tuple[int, ...], extra_info: Mapping[str, Any]) -> Operation:
-    """What a transform records when it is applied to a volume of this shape."""
+def operation(transform: Original, shape: tuple[int, ...], extra_info: Mapping[str, Any]) -> Operation:
+    """The record that a transform makes when it is applied to a volume of this shape."""
     info = {TraceKeys.ORIG_SIZE: shape, TraceKeys.LAZY: False, TraceKeys.EXTRA_INFO: extra_info}
     return {**transform.get_transform_info(), **info}
 
 
-def nested(name: str, shape: tuple[int, ...], extra_info: Mapping[str, Any], holder: Any) -> Operation:
-    """What a transform of this name records, which the `holder` makes for one call."""
+def nested(name: str, shape: tuple[int, ...], extra_info: Mapping[str, Any], holder: Original) -> Operation:
+    """The record of a transform of this name, which the `holder` makes for one call and then drops."""
     return {**operation(holder, shape, extra_info), TraceKeys.CLASS_NAME: name, TraceKeys.DO_TRANSFORM: True}
 
 
@@ -44,14 +44,15 @@ def _resized(matrix: Array, size: int) -> Array:
     """A homogeneous matrix with axes added or left out at the end."""
     if len(matrix) == size:
         return matrix
-    result, axes = np.eye(size), min(len(matrix), size) - 1
+    result = np.eye(size)
+    axes = min(len(matrix), size) - 1
     result[:axes, :axes] = matrix[:axes, :axes]
     result[:axes, -1] = matrix[:axes, -1]
     return result
 
 
 def _on_picture_indices(steps: Steps) -> Array:
-    """`on_indices` takes a picture for the last two axes of a volume."""
+    """`on_indices` for the maps of a picture, which that function takes for the last two axes of a volume."""
     return on_indices(steps)[1:, 1:]
 
 
@@ -62,7 +63,9 @@ class Tracked(Volume):
         self.has_meta = isinstance(given, MetaTensor)
         if isinstance(given, torch.Tensor) and type(given) not in (torch.Tensor, MetaTensor):
             raise Refusal(f"{name} is a {type(given).__name__}")
-        self.name, self.runner, self.notes = name, run.runner, run.notes
+        self.name = name
+        self.runner = run.runner
+        self.notes = run.notes
         self.hold(plain_tensor(given) if self.has_meta else given)
         self.converted = False
         """Whether a transform has taken it, which makes it a tensor even if no voxel changes."""
@@ -107,17 +110,17 @@ class Tracked(Volume):
         return torch.is_tensor(self._given) and (self._is_cropped or self._given.is_contiguous())
 
     def convert(self) -> None:
-        """Note that a transform has taken it."""
+        """Note that a transform has taken the volume, which MONAI then converts to a tensor or a MetaTensor."""
         self.converted = True
         self.has_meta = get_track_meta()
         self.changed |= not self._is_ready()
 
-    def change(self, steps: Steps, by: Any) -> None:
-        """Make it float32, and add the steps."""
+    def change(self, steps: Steps, by: object) -> None:
+        """Make the volume float32, and add the steps of the transform `by`."""
         if steps := [*self.floats(), *steps]:
             self.add(steps, type(by).__name__)
 
-    def move(self, steps: Steps, by: Any, indices: Array | None = None) -> None:
+    def move(self, steps: Steps, by: object, indices: Array | None = None) -> None:
         """Add maps, which the affine follows. `indices` is their matrix on indices, where MONAI has computed it."""
         if indices is None:
             indices = on_indices(steps) if len(self.shape) == 3 else _on_picture_indices(steps)
@@ -148,23 +151,29 @@ class Tracked(Volume):
         return self.at(index) if len(self.shape) == 3 else self.at(slice(None))[None][index]
 
     def tensor(self, queue: Queue) -> Any:
-        """Complete once the queue has run. Voxels that nothing changed are the input's own, as in MONAI."""
+        """The voxels, which are complete once the queue has run.
+
+        If nothing changed they are the input's, as in MONAI.
+        """
         return to_tensor(self.started(queue) if self.changed else self._given)
 
     def record(self, applied: Operation) -> None:
+        """Add a record to the applied operations, if its transform traces."""
         if applied[TraceKeys.TRACING]:
             self.operations.append(applied)
 
     def current_meta(self) -> dict[str, Any]:
+        """The metadata, with the affine and the spacing as they stand."""
         meta = {**self.meta, "affine": torch.from_numpy(self.affine.copy())}
         if self._moved and "pixdim" in meta and RELEASES.number >= (1, 6):
-            pixdim, spacing = meta["pixdim"], spacing_of(self.affine)
+            pixdim = meta["pixdim"]
+            spacing = spacing_of(self.affine)
             pixdim = meta["pixdim"] = deepcopy(pixdim)
             pixdim[1:4] = spacing if isinstance(pixdim, np.ndarray) else torch.from_numpy(spacing)
         return meta
 
     def result(self, queue: Queue) -> Any:
-        """Complete once the queue has run."""
+        """The tensor or MetaTensor that MONAI would return. Its voxels are complete once the queue has run."""
         if not self.has_meta:
             return self.tensor(queue)
         records = {"_meta": self.current_meta(), "_applied_operations": self.operations, "_pending_operations": []}
@@ -189,7 +198,7 @@ class Sample:
             self.volumes[key] = Tracked(str(key), given, self.run)
         return self.volumes[key]
 
-    def keys_of(self, native: Any) -> list[Hashable]:
+    def keys_of(self, native: Original) -> list[Hashable]:
         """The keys of the volumes that a transform changes."""
         if isinstance(native, MapTransform) != isinstance(self.value, Mapping):
             raise Refusal(f"the sample is a {type(self.value).__name__}")
@@ -199,10 +208,10 @@ class Sample:
             raise Refusal("its keys name one volume twice")
         return [key for key in native.keys if key in self.value or not native.allow_missing_keys]
 
-    def volumes_of(self, native: Any) -> list[Tracked]:
+    def volumes_of(self, native: Original) -> list[Tracked]:
         return [self[key] for key in self.keys_of(native)]
 
-    def alike(self, native: Any) -> list[Tracked]:
+    def alike(self, native: Original) -> list[Tracked]:
         """The volumes of a transform that draws once for all, which must then have one size."""
         volumes = self.volumes_of(native)
         if len({volume.shape for volume in volumes}) != 1:
@@ -225,7 +234,7 @@ class Sample:
         return twin
 
     def started(self, queue: Queue) -> Any:
-        """Its value, which is complete once the queue has run."""
+        """Queue the pending steps, and return the sample's value, which is complete once the queue has run."""
         results = {key: volume.result(queue) for key, volume in self.volumes.items() if volume.converted}
         if not results:
             return self.value

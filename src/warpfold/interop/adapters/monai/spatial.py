@@ -16,7 +16,7 @@ from ....targets.arrays.grids import spacing_of
 from ....transforms.frame import Array
 from ....transforms.volumes.maps import Style, quarter_turns, rearrange, resample
 from ....transforms.volumes.ties import with_ties_of
-from ..scans import Refusal, Rule, among
+from ..scans import Original, Refusal, Rule, among
 from ..scans.orientation import orientation_of, reorientation_steps
 from .maps import BORDERS, KERNELS
 from .sample import RELEASES, Sample, Tracked, operation
@@ -29,8 +29,11 @@ _ROWS_ASKED = 6
 _LPS_LABELS = ("R", "L"), ("A", "P"), ("I", "S")
 
 
-def _with_affines(native: Any, sample: Sample) -> list[Tracked]:
-    """MONAI warns that it takes any other volume's affine for the identity."""
+def _with_affines(native: Original, sample: Sample) -> list[Tracked]:
+    """The volumes of a transform that needs their affines.
+
+    A volume without one is refused, so that MONAI warns that it takes the identity.
+    """
     volumes = sample.volumes_of(native)
     for volume in volumes:
         if len(volume.shape) != 3:
@@ -48,7 +51,7 @@ class _Sampling(NamedTuple):
     dtype: Any
 
 
-def _sampling(native: Any, key: Hashable) -> _Sampling:
+def _sampling(native: Original, key: Hashable) -> _Sampling:
     if isinstance(native, transforms.MapTransform):
         mode, padding_mode, dtype = (getattr(native, name)[native.keys.index(key)] for name in _Sampling._fields)
     else:
@@ -57,20 +60,20 @@ def _sampling(native: Any, key: Hashable) -> _Sampling:
 
 
 def _chosen_by_torch(theta: Any, old: Any, new: Any, axis: int, source_axis: int, indices: Array) -> Array:
-    """Which voxels `grid_sample` takes along one axis. At a tie that depends on its rounding errors, so it is asked."""
+    """Which voxels `grid_sample` takes along one axis. At a tie its rounding errors decide, so it is run on a ramp."""
     normalised = to_norm_affine(theta[None], old, new, align_corners=False)[0]
     row = torch.zeros(1, 3, 4, dtype=theta.dtype)
     row[0, 2 - source_axis] = normalised[source_axis, [2, 1, 0, 3]]  # a grid lists x first
-    size = [1, 1, *(side if own == axis else min(side, _ROWS_ASKED) for own, side in enumerate(new))]
+    size = [1, 1, *(side if other == axis else min(side, _ROWS_ASKED) for other, side in enumerate(new))]
     grid = torch.nn.functional.affine_grid(row, size, align_corners=False)
     numbers = torch.arange(1, old[source_axis] + 1, dtype=theta.dtype)
-    ramp = numbers.view(1, 1, *(-1 if own == source_axis else 1 for own in range(3)))
+    ramp = numbers.view(1, 1, *(-1 if other == source_axis else 1 for other in range(3)))
     chosen = torch.nn.functional.grid_sample(ramp, grid, "nearest", align_corners=False)[0, 0].numpy() - 1
     rows = np.moveaxis(chosen, axis, -1).reshape(-1, len(indices))
     return np.where((rows < 0) & (indices > 0), old[source_axis], rows).mean(axis=0)
 
 
-def _new_grid(spacing: Any, volume: Tracked) -> tuple[tuple[int, ...], Array]:
+def _new_grid(spacing: Original, volume: Tracked) -> tuple[tuple[int, ...], Array]:
     """The shape and the affine after respacing."""
     old = spacing_of(volume.affine)
     wanted = np.append(spacing.pixdim, [spacing.pixdim[-1]] * 2)[:3]
@@ -80,7 +83,8 @@ def _new_grid(spacing: Any, volume: Tracked) -> tuple[tuple[int, ...], Array]:
     return tuple(shape.tolist()), affine
 
 
-def _respace(native: Any, volume: Tracked, shape: tuple[int, ...], affine: Array, sampling: _Sampling) -> None:
+def _respace(native: Original, volume: Tracked, shape: tuple[int, ...], affine: Array, sampling: _Sampling) -> None:
+    """Resample a volume onto this shape and affine, and record it."""
     extra_info = {
         "dtype": str(sampling.dtype).removeprefix("torch."),
         "mode": sampling.mode,
@@ -112,7 +116,7 @@ def _update_meta_dicts(sample: Sample, key: Hashable) -> None:
                 sample.value = {**sample.value, name: {**value, **sample[key].current_meta()}}
 
 
-def _spacing(native: Any, sample: Sample) -> None:
+def _spacing(native: Original, sample: Sample) -> None:
     if monai.config.USE_COMPILED:
         raise Refusal("MONAI resamples with its compiled extension")
     volumes = _with_affines(native, sample)
@@ -131,14 +135,15 @@ def _spacing(native: Any, sample: Sample) -> None:
             _update_meta_dicts(sample, key)
 
 
-def _reorientation(orientation: Any, volume: Tracked) -> Array:
+def _reorientation(orientation: Original, volume: Tracked) -> Array:
     """For each axis, the one that it becomes and whether it is reversed, in nibabel's form."""
     from nibabel import orientations  # MONAI needs it for this transform only
 
     current = orientation_of(volume.affine)
     if orientation.as_closest_canonical:
         return current
-    labels, space = orientation.labels, volume.meta.get("space", "RAS")
+    labels = orientation.labels
+    space = volume.meta.get("space", "RAS")
     if labels is None and RELEASES.number >= (1, 5, 1):
         if space not in ("RAS", "LPS"):
             raise Refusal(f"the space of {volume.name} is {space}")
@@ -148,7 +153,7 @@ def _reorientation(orientation: Any, volume: Tracked) -> Array:
     return orientations.ornt_transform(current, orientations.axcodes2ornt(orientation.axcodes, labels))
 
 
-def _orientation(native: Any, sample: Sample) -> None:
+def _orientation(native: Original, sample: Sample) -> None:
     orientation = array_form(native, "ornt_transform")
     volumes = _with_affines(native, sample)
     for volume, change in zip(volumes, [_reorientation(orientation, volume) for volume in volumes]):
@@ -156,13 +161,13 @@ def _orientation(native: Any, sample: Sample) -> None:
         volume.move(reorientation_steps(volume.form.canvas, change), native)
 
 
-def _fires(native: Any) -> bool:
+def _fires(native: Original) -> bool:
     native.randomize(None)
     return bool(native._do_transform)
 
 
 def _axes_of(volume: Tracked, axes: Any) -> list[int]:
-    """Counted from the first. None stands for all."""
+    """The axes as indices from 0. None stands for all."""
     count = len(volume.shape)
     listed = list(range(count)) if axes is None else np.ravel(axes).tolist()
     if not all(-count <= axis < count for axis in listed) or len({axis % count for axis in listed}) < len(listed):
@@ -170,9 +175,9 @@ def _axes_of(volume: Tracked, axes: Any) -> list[int]:
     return [axis % count for axis in listed]
 
 
-def _flip(native: Any, sample: Sample) -> None:
+def _flip(native: Original, sample: Sample) -> None:
     volumes = sample.volumes_of(native)
-    flipper = getattr(native, "flipper", native)
+    flipper: Original = getattr(native, "flipper", native)
     axes = flipper.spatial_axis
     each_flipped = [_axes_of(volume, axes) for volume in volumes]
     is_random = isinstance(native, transforms.Randomizable)
@@ -184,7 +189,7 @@ def _flip(native: Any, sample: Sample) -> None:
             volume.move(rearrange(volume.form.canvas, flipped=flipped), native)
 
 
-def _rotate(native: Any, sample: Sample) -> None:
+def _rotate(native: Original, sample: Sample) -> None:
     volumes = sample.volumes_of(native)
     each_axes = [_axes_of(volume, native.spatial_axes) for volume in volumes]
     fires = _fires(native)
@@ -209,7 +214,8 @@ def _is_unset(bounds: Array) -> bool:
     return bool(np.isnan(bounds).all())
 
 
-_MODE, _PADDING_MODE = among(*KERNELS), among(*BORDERS)
+_MODE = among(*KERNELS)
+_PADDING_MODE = among(*BORDERS)
 _DTYPE = among(np.float64, np.float32, torch.float64, torch.float32)
 _RESAMPLE = settings(mode=_MODE, padding_mode=_PADDING_MODE, align_corners=among(False), dtype=_DTYPE)
 _SPACING = settings(

@@ -13,7 +13,7 @@ from monai.utils import ensure_tuple, get_equivalent_dtype
 from ....steps import Map, Pixel
 from ....transforms.frame import Array
 from ....transforms.volumes.splines import MOST_NODES, field_warp, node_indices
-from ..scans import Refusal, Rule, among
+from ..scans import Original, Refusal, Rule, among
 from .boxes import sizes_for
 from .degrading import gaussian_weights
 from .maps import BORDERS, KERNELS, Shape, about_centres, resampling, selection
@@ -25,11 +25,12 @@ _FIELD_ERROR = 0.003
 
 
 class _Style(NamedTuple):
-    mode: Any
-    padding_mode: Any
+    mode: str
+    padding_mode: str
 
 
-def _styled(native: Any, sample: Sample) -> list[tuple[Hashable, Tracked, _Style]]:
+def _styled(native: Original, sample: Sample) -> list[tuple[Hashable, Tracked, _Style]]:
+    """Each of the transform's keys, with its volume and its modes."""
     if monai.config.USE_COMPILED:
         raise Refusal("MONAI resamples with its compiled extension")
     if min(sample.alike(native)[0].shape) < 2:
@@ -50,26 +51,30 @@ def _sampled(indices: Array, shape: Shape, style: _Style, warp: Pixel | None = N
     return resampling(indices, shape, KERNELS[str(style.mode)], BORDERS[str(style.padding_mode)], warp)
 
 
-def _warp(volume: Tracked, matrix: Array, shape: Shape, style: _Style, by: Any, warp: Pixel | None = None) -> None:
-    """`matrix` is on indices that count from the centres. The affine is left as it is."""
-    old, steps = volume.shape, []
+def _warp(volume: Tracked, matrix: Array, shape: Shape, style: _Style, by: object, warp: Pixel | None = None) -> None:
+    """Resample a volume by a matrix on indices that count from the centres. Its affine is left as it is."""
+    old = volume.shape
+    steps = []
     is_still = (matrix == np.eye(len(matrix))).all(axis=1)
     tied = [is_still[axis] and (a - b) % 2 and not warp for axis, (a, b) in enumerate(zip(old, shape))]
     if style.mode == "nearest" and any(tied):
         # Along an axis that only changes its size by an odd number, every voxel lies between two of the source's.
         padding_mode = str(style.padding_mode)
-        chosen = [_chosen_by_torch(a, b, padding_mode) if own else np.arange(a) for a, b, own in zip(old, shape, tied)]
-        steps, old = [selection(chosen, "constant")], tuple(map(len, chosen))
+        chosen = [
+            _chosen_by_torch(a, b, padding_mode) if ties else np.arange(a) for a, b, ties in zip(old, shape, tied)
+        ]
+        steps = [selection(chosen, "constant")]
+        old = tuple(map(len, chosen))
     if warp or shape != old or not is_still.all():
         steps.append(_sampled(about_centres(matrix, old, shape), shape, style, warp))
     volume.change(steps, by)
 
 
-def _turn(own: Any, volume: Tracked, angles: Any, style: _Style, dtype: Any, by: Any) -> dict[str, Any]:
-    """Returns the `extra_info` of its record."""
+def _turn(rotator: Original, volume: Tracked, angles: Any, style: _Style, dtype: Any, by: object) -> dict[str, Any]:
+    """Rotate a volume for the transform `by`, and return the `extra_info` of its record."""
     shape = old = volume.shape
     rotation = create_rotate(len(old), angles)
-    if not own.keep_size:
+    if not rotator.keep_size:
         shape = tuple((abs(rotation[:-1, :-1]) @ old + 0.5).astype(int).tolist())
     indices = about_centres(rotation, old, shape)
     volume.change([_sampled(indices, shape, style)], by)
@@ -78,66 +83,70 @@ def _turn(own: Any, volume: Tracked, angles: Any, style: _Style, dtype: Any, by:
     return {"rot_mat": indices, **style._asdict(), "align_corners": False, "dtype": name}
 
 
-def _rotate(native: Any, sample: Sample) -> None:
-    own, styled = array_form(native, "rotator"), _styled(native, sample)
-    shape, angles = styled[0][1].shape, ensure_tuple(own.angle)
+def _rotate(native: Original, sample: Sample) -> None:
+    rotator = array_form(native, "rotator")
+    styled = _styled(native, sample)
+    shape = styled[0][1].shape
+    angles = ensure_tuple(rotator.angle)
     count = 1 if len(shape) == 2 else 3
-    if len(angles) != count and np.ndim(own.angle):
+    if len(angles) != count and np.ndim(rotator.angle):
         raise Refusal(f"its angle is not for {len(shape)} axes")
     for key, volume, style in styled:
-        extra_info = _turn(own, volume, (angles * 3)[:count], style, for_key(native, key, "dtype"), native)
-        volume.record(operation(own, shape, extra_info))
+        extra_info = _turn(rotator, volume, (angles * 3)[:count], style, for_key(native, key, "dtype"), native)
+        volume.record(operation(rotator, shape, extra_info))
 
 
-def _random_rotate(native: Any, sample: Sample) -> None:
-    own, styled = array_form(native, "rand_rotate"), _styled(native, sample)
+def _random_rotate(native: Original, sample: Sample) -> None:
+    rotator = array_form(native, "rand_rotate")
+    styled = _styled(native, sample)
     shape = styled[0][1].shape
-    if own is not native:
+    if rotator is not native:
         native.randomize(None)
-    own.randomize()
+    rotator.randomize()
     for key, volume, style in styled:
         applied = {}
         if native._do_transform:
-            angles = (own.x,) if len(shape) == 2 else (own.x, own.y, own.z)
-            applied = nested(
-                "Rotate", shape, _turn(own, volume, angles, style, for_key(native, key, "dtype"), native), own
-            )
-            applied = applied if own is native else operation(own, shape, applied)
+            angles = (rotator.x,) if len(shape) == 2 else (rotator.x, rotator.y, rotator.z)
+            extra_info = _turn(rotator, volume, angles, style, for_key(native, key, "dtype"), native)
+            applied = nested("Rotate", shape, extra_info, rotator)
+            applied = applied if rotator is native else operation(rotator, shape, applied)
         volume.change([], native)
         volume.record(operation(native, shape, applied))
 
 
-def _drawn_matrix(grid: Any, shape: Shape) -> Array:
+def _drawn_matrix(grid: Original, shape: Shape) -> Array:
     """Make the draw of a RandAffineGrid. Called lazily, it computes its matrix and no grid."""
     grid(shape, lazy=True)
     grid.affine = grid.affine.float()
     return grid.affine.numpy().astype(float)
 
 
-def _random_affine(native: Any, sample: Sample) -> None:
-    own, styled = array_form(native, "rand_affine"), _styled(native, sample)
-    old, grid = styled[0][1].shape, own.rand_affine_grid
-    shape = sizes_for(own.spatial_size, old)
-    if own is not native:
+def _random_affine(native: Original, sample: Sample) -> None:
+    warper = array_form(native, "rand_affine")
+    styled = _styled(native, sample)
+    old = styled[0][1].shape
+    grid = warper.rand_affine_grid
+    shape = sizes_for(warper.spatial_size, old)
+    if warper is not native:
         native.randomize(None)
-    own.randomize()
+    warper.randomize()
     matrix = _drawn_matrix(grid, shape) if native._do_transform else np.eye(len(old) + 1)
     resamples = bool(native._do_transform) or shape != old
-    if own is not native:
+    if warper is not native:
         native._do_transform = resamples
     for _, volume, style in styled:
         _warp(volume, matrix, shape, style, native)
-        if own is not native and not resamples:
+        if warper is not native and not resamples:
             volume.record(operation(native, old, {}))
             continue
-        if own is not native:
-            own.randomize()  # MONAI draws again for each key, and uses none of it
+        if warper is not native:
+            warper.randomize()  # MONAI draws again for each key, and uses none of it
         # An eager call that doesn't fire records the matrix of the last draw, and moves the affine by that.
         recorded = torch.from_numpy(matrix).float() if sample.is_lazy else grid.affine
         volume.follow(about_centres(recorded.numpy() if len(recorded) == len(matrix) else matrix, old, shape))
         extra_info = {"affine": recorded, **style._asdict(), "do_resampling": resamples, "align_corners": False}
-        applied = operation(own, old, extra_info)
-        volume.record(applied if own is native else operation(native, old, applied))
+        applied = operation(warper, old, extra_info)
+        volume.record(applied if warper is native else operation(native, old, applied))
 
 
 def _node_counts(shape: Shape, sigma: float, magnitude: float) -> list[int]:
@@ -150,7 +159,7 @@ def _node_counts(shape: Shape, sigma: float, magnitude: float) -> list[int]:
     return [min(math.ceil((side - 1) / step) + 1, side) for side in shape]
 
 
-def _smoothing(side: int, count: int, sigma: float) -> Any:
+def _smoothing(side: int, count: int, sigma: float) -> torch.Tensor:
     """The matrix that smooths an axis, with zeros beyond its ends, and interpolates the result at the nodes."""
     weights = gaussian_weights(sigma, 3.0)
     distances = node_indices(side, count)[:, None] - np.arange(side)
@@ -158,29 +167,34 @@ def _smoothing(side: int, count: int, sigma: float) -> Any:
     return torch.from_numpy(np.interp(distances, taps, [0.0, *weights, 0.0])).float()
 
 
-def _displacement(own: Any, shape: Shape) -> Pixel:
-    counts = _node_counts(shape, own.sigma, own.magnitude)
-    depth, height, width = (_smoothing(side, count, own.sigma) for side, count in zip(shape, counts))
-    field = height @ (torch.from_numpy(own.rand_offset) @ width.T)
-    field = ((depth * own.magnitude) @ field.flatten(2)).view(3, *counts)
+def _displacement(warper: Original, shape: Shape) -> Pixel:
+    """The warp of a Rand3DElastic that has drawn: its noise, smoothed and kept on a coarser grid."""
+    counts = _node_counts(shape, warper.sigma, warper.magnitude)
+    depth, height, width = (_smoothing(side, count, warper.sigma) for side, count in zip(shape, counts))
+    field = height @ (torch.from_numpy(warper.rand_offset) @ width.T)
+    field = ((depth * warper.magnitude) @ field.flatten(2)).view(3, *counts)
     return field_warp(field.permute(1, 2, 3, 0).numpy(), shape[::-1])
 
 
-def _elastic(native: Any, sample: Sample) -> None:
-    own, styled = array_form(native, "rand_3d_elastic"), _styled(native, sample)
-    if len(old := styled[0][1].shape) != 3:
+def _elastic(native: Original, sample: Sample) -> None:
+    warper = array_form(native, "rand_3d_elastic")
+    styled = _styled(native, sample)
+    old = styled[0][1].shape
+    if len(old) != 3:
         raise Refusal("the sample doesn't have three axes in space")
-    shape = sizes_for(own.spatial_size, old)
-    finest = _node_counts(shape, min(own.sigma_range), max(map(abs, own.magnitude_range)))
+    shape = sizes_for(warper.spatial_size, old)
+    finest = _node_counts(shape, min(warper.sigma_range), max(map(abs, warper.magnitude_range)))
     if math.prod(count + 1 for count in finest) > (MOST_NODES + 1) ** 3:
         raise Refusal("its sigma_range is too small for a field of this size")
-    if own is not native:
+    if warper is not native:
         native.randomize(None)
-    if own is native or native._do_transform:  # MONAI's dictionary form also draws the fields that it doesn't use
-        own.randomize(shape)
-    matrix, warp = np.eye(4), None
+    if warper is native or native._do_transform:  # MONAI's dictionary form also draws the fields that it doesn't use
+        warper.randomize(shape)
+    matrix = np.eye(4)
+    warp = None
     if native._do_transform:
-        matrix, warp = _drawn_matrix(own.rand_affine_grid, shape), _displacement(own, shape)
+        matrix = _drawn_matrix(warper.rand_affine_grid, shape)
+        warp = _displacement(warper, shape)
     for _, volume, style in styled:
         _warp(volume, matrix, shape, style, native, warp)
 

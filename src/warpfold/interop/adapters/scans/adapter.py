@@ -15,13 +15,13 @@ from ...fusing.seeding import call_seeded
 from ...fusing.settings import library_of
 from ...fusing.stand_ins import StandIn, original_of
 from .engine import VolumeEngine
-from .run import Run
+from .run import Original, Run
 from .volume import Refusal
 
 
 @cache
 def _release_refusal(releases: Releases) -> str | None:
-    """Remembered, since each member asks at each call."""
+    """Why the installed release is not translated, if it isn't. It is cached, since each member asks at each call."""
     return releases.refusal
 
 
@@ -29,11 +29,12 @@ class Adapter:
     """A `Library` whose calls hold volumes."""
 
     owner: str
+    """The library's top-level module."""
     RELEASES: Releases
     RULES: Mapping[str, Rule]
-    """By the name of the class."""
+    """The translation rules, by the name of the library's class."""
 
-    def run(self, native: Any, run: Run, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+    def run(self, native: Original, run: Run, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
         """For `call`: run a transform that has no `refusal`. A Refusal hands the whole call to the library."""
         raise NotImplementedError
 
@@ -41,14 +42,14 @@ class Adapter:
         """The library's container that applies each of these."""
         raise NotImplementedError
 
-    def certain(self, native: Any, seed: int) -> Any:
+    def certain(self, native: Original, seed: int) -> Any:
         """A copy that always fires. If it has a generator of its own, that is seeded."""
         return deepcopy(native)
 
-    def stand_in_methods(self, native: Any) -> type[StandIn]:
+    def stand_in_methods(self, native: Original) -> type[StandIn]:
         return StandIn
 
-    def reseed(self, native: Any, run: Run) -> None:
+    def reseed(self, native: Original, run: Run) -> None:
         """Under `seed=`, seed a transform that has a generator of its own."""
 
     def refusal(self, native: object) -> str | None:
@@ -63,7 +64,8 @@ class Adapter:
     def rule(self, native: object) -> Rule:
         return self.RULES[type(native).__name__]
 
-    def call(self, native: Any, run: Run, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+    def call(self, native: Original, run: Run, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+        """Run one call of a stand-in: translated if possible, and otherwise by the library's own transform."""
         reason = self.refusal(native)
         if not reason:
             try:
@@ -73,11 +75,11 @@ class Adapter:
         self.reseed(native, run)
         return run.natively(native, reason, lambda: native(*args, **kwargs))
 
-    def members(self, native: Any) -> list[Any] | None:
+    def members(self, native: Original) -> list[Any] | None:
         listed = None if self.refusal(native) else self.rule(native).members
         return list(listed(native)) if listed else None
 
-    def translate(self, native: Any) -> Transform:
+    def translate(self, native: Original) -> Transform:
         """An outline for reports. It is never run, since a stand-in reads the library's own objects at each call."""
         native = original_of(native)
         if reason := self.refusal(native):
@@ -85,10 +87,10 @@ class Adapter:
         members = self.members(native)
         return Outline(native) if members is None else Sequential(list(map(self.translate, members)), 1)
 
-    def fused(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> VolumeEngine:
+    def fused(self, native: Original, transform: Transform, options: Mapping[str, Any]) -> VolumeEngine:
         return VolumeEngine(self, native, transform, options)
 
-    def pinned(self, native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+    def pinned(self, native: Original, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
         """Both sides run the members on one way through the containers, and draw with the library's own code."""
         rng = Rng(seed)
         members = [self.certain(member, rng.seed()) for member in self._one_way(native, rng)]
@@ -98,7 +100,8 @@ class Adapter:
         noisy = any(self.rule(member).noisy for member in members if not self.refusal(member))
         return Pinned(theirs, ours, not noisy)
 
-    def _one_way(self, native: Any, rng: Rng) -> Iterator[Any]:
+    def _one_way(self, native: Original, rng: Rng) -> Iterator[Any]:
+        """The transforms on one random way through the containers, on which each OneOf gives one member."""
         members = self.members(native)
         if members is None:
             yield native

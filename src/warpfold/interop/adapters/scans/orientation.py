@@ -10,7 +10,10 @@ from ....transforms.volumes.maps import rearrange
 
 
 def orientation_of(affine: Array) -> Array:
-    """nibabel's `io_orientation`, remembered, since the volumes of a sample mostly share it. Don't write to it."""
+    """nibabel's `io_orientation`.
+
+    It is cached, since a sample's volumes mostly share it, so don't write to the result.
+    """
     return _orientation(affine[:3, :3].astype(float).tobytes())
 
 
@@ -22,6 +25,9 @@ def _orientation(linear: bytes) -> Array:
 
 
 def reorientation_steps(canvas: Canvas, change: Array) -> Steps:
-    """`change` is in nibabel's form: for each axis, the one that it becomes, and -1 if it is reversed."""
+    """The steps that reorder and reverse a volume's axes.
+
+    `change` is in nibabel's form: for each axis, the one that it becomes, and -1 if it is reversed.
+    """
     order = np.argsort(change[:, 0]).tolist()
     return rearrange(canvas, order, [new for new, old in enumerate(order) if change[old, 1] < 0])

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,14 +14,19 @@ from ...fusing.releases import announce
 from ...fusing.seeding import call_seeded
 
 T = TypeVar("T")
+Original = Any
+"""A transform or a container of the adapted library. Its attributes are those that its rule's Settings list."""
 
 
 @dataclass
 class Run:
+    """What one call runs on, where its seeds come from, and how it reports the members that run natively."""
+
     runner: Runner
     stream: Stream | None
-    """None without `seed=`."""
+    """The stream of seeds, or None if the stand-in was made without `seed=`."""
     strict: bool = False
+    """Whether a member that runs natively is an error."""
     pinned: bool = False
     """For `check`: every draw is made by the library's own code, however slow that is."""
     notes: list[str] | None = None

@@ -25,7 +25,8 @@ class Volume(Pending):
 
     def __init__(self, name: str, given: Any, runner: Runner, notes: list[str] | None) -> None:
         if is_tensor(given):
-            if reason := "is bfloat16" if is_bfloat16(given) else unreachable(runner, given):
+            reason = "is bfloat16" if is_bfloat16(given) else unreachable(runner, given)
+            if reason:
                 raise Refusal(f"{name} {reason}")
         elif not isinstance(given, np.ndarray):
             raise Refusal(f"{name} is a {type(given).__name__}")
@@ -51,14 +52,14 @@ class Volume(Pending):
         return self.form.encoding.dtype
 
     def holds(self, value: float) -> bool:
-        """Whether its type can store this number. The libraries truncate or wrap others."""
+        """Whether the volume's type can store this number. The libraries truncate or wrap others."""
         if self.dtype.kind == "f":
             return abs(value) <= float(np.finfo(self.dtype).max)
         low, high = (0, 1) if self.dtype.kind == "b" else (np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
         return value % 1 == 0 and low <= value <= high
 
     def floats(self) -> Steps:
-        """The steps that make it float32."""
+        """The steps that make the volume float32."""
         return [] if self.form.encoding is UNBOUNDED else [Pixel(line, 1.0, 0.0, encoding=UNBOUNDED)]
 
     def add(self, steps: Steps, by: str) -> None:
@@ -66,15 +67,21 @@ class Volume(Pending):
         self.changed = True
 
     def layer(self, channel: int | None = None) -> Layer:
+        """Run the pending steps, and return the voxels, or one channel, as a layer that other steps can read."""
         self.settle()
         return Layer(self.source, (), channel, self.form.encoding)
 
     def at(self, index: Any) -> Array:
-        """Voxels as they stand, channels last and on the host. Arrays of indices compute only those voxels."""
+        """The voxels at this index after the pending steps, channels last and on the host.
+
+        For a tuple of arrays of indices, only those voxels are computed. Any other index runs the pending steps.
+        """
         if isinstance(index, tuple) and self.steps:
             kernel = next((step.kernel for step in self.steps[::-1] if type(step) is Map and step.kernel), "nearest")
             steps = [*self.steps, *named([probe(np.column_stack(index), kernel)], "a probe")]
-            row, queue = allocate(form_after(steps, self.start), device := device_of(self.source)), Queue(self.runner)
+            device = device_of(self.source)
+            row = allocate(form_after(steps, self.start), device)
+            queue = Queue(self.runner)
             queue.add(self.name, (steps, self.start, self.options, self.source, row), device)
             queue.run()
             values = row[0, 0]

@@ -23,11 +23,11 @@ RULES: Mapping[str, Any] = {}
 
 
 def stand_in_methods(native: Any) -> type[StandIn]:
-    """Its pipelines are containers of Kornia's, with the same record of the last draw."""
+    """SmaugLab's pipelines are containers of Kornia's, so they get the same methods and record of the last draw."""
     return kornias.stand_in_methods(native) if isinstance(native, torch.nn.Module) else StandIn
 
 
 def call_for(native: Any, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
     volume, labels, _ = scan_of(photo)
     standardised = (volume - volume.mean()) / (volume.std() or 1)
-    return tuple([torch.from_numpy(np.stack([own] * 2)).float() for own in (standardised, labels)]), {}
+    return tuple([torch.from_numpy(np.stack([array] * 2)).float() for array in (standardised, labels)]), {}

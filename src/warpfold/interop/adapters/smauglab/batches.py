@@ -19,11 +19,12 @@ if TYPE_CHECKING:
     from ....runtime.stacked import Stacked
 
 _MOVERS = RandomFlipTransformGPU, RandomAffineGPU, RandomCropTransformGPU
-_NO_WISHES = OutputOptions(None, None, False)
+"""The transforms that change the labels too."""
+_DEFAULT_OUTPUT = OutputOptions(None, None, False)
 
 
-class _Witness:
-    """Takes a frame's place in a draw of which only the chances are taken."""
+class _DryFrame:
+    """Takes a Frame's place in a dry run of a draw, which only finds out whether any transform fires."""
 
     batch_generator = Frame.batch_generator
     has_fired = False
@@ -32,12 +33,12 @@ class _Witness:
         self.batch_seed = batch_seed
 
 
-def _note_firing(rng: Rng, witness: _Witness) -> None:
-    witness.has_fired = True
+def _note_firing(rng: Rng, frame: _DryFrame) -> None:
+    frame.has_fired = True
 
 
 def _chances_of(member: Any) -> Any:
-    """A copy that takes the same chances, and then only tells a witness that it fired."""
+    """A copy of a member that makes the same decisions, and then only notes in a _DryFrame that it fired."""
     twin = copy(member)
     if isinstance(member, Container):
         vars(twin)["transforms"] = list(map(_chances_of, member.transforms))
@@ -47,17 +48,19 @@ def _chances_of(member: Any) -> Any:
 
 
 def _any_fires(members: Sequence[tuple[int, Any]], seeds: Sequence[int]) -> bool:
-    """The members come with their places in the pipeline."""
-    witness: Any = _Witness(seeds[0])
+    """Whether any member fires for any of these seeds. Each member comes with its place in the pipeline."""
+    frame: Any = _DryFrame(seeds[0])
     for rng in map(Rng, seeds):
         for place, member in members:
-            offer(member, place, rng, witness)
-            if witness.has_fired:
+            offer(member, place, rng, frame)
+            if frame.has_fired:
                 return True
     return False
 
 
 class _VolumeMember(Member):
+    """A sample of a _VolumeBatch. After its draw it keeps only the volume."""
+
     def draw(self, compiled: Pipeline, seed: int, batch_seed: int) -> None:
         super().draw(compiled, seed, batch_seed)
         self.rasters = self.rasters[:1]
@@ -97,10 +100,13 @@ class Augmenter:
                 (self._movers if moves else self._others).append((place, _chances_of(member)))
 
     def __call__(self, volumes: Any, labels: Any, seeds: Sequence[int], threads: int) -> list[Any]:
-        """Each sample has a seed. The labels are the given ones if nothing moves them, and so are unchanged volumes."""
+        """Augment a batch, with a seed for each sample.
+
+        Volumes or labels that nothing changes are returned as given.
+        """
         moves = _any_fires(self._movers, seeds)
         if not moves and not _any_fires(self._others, seeds):
             return [volumes, labels]
         batch = (Batch if moves else _VolumeBatch)(self.pipeline._pipeline(), {"volume": volumes, "mask3d": labels})
-        results = batch.run(lambda _: seeds, _NO_WISHES, threads)
+        results = batch.run(lambda _: seeds, _DEFAULT_OUTPUT, threads)
         return [results["volume"], results["mask3d"] if moves else labels]

@@ -14,7 +14,7 @@ from .translation import BUCKET, is_smauglabs, translate
 
 _RANGES = "gamma_range", "brightness_range", "contrast_range"
 _SIDE_CHANCES = "in_seg", "out_seg", "mix_prob"
-_PINNABLE = {
+_INJECTABLE = {
     "ZscoreNormalizationGPU",
     *(f"Random{name}GPU" for name in ("FlipTransform", "Inverse", "HistogramEqualization", "Scharr", "Laplace")),
     *(f"Random{name}GPU" for name in ("Brightness", "Gamma", "InvGamma", "Contrast")),
@@ -31,6 +31,7 @@ def _leaves(native: Any) -> Iterator[tuple[str, int | None, Any]]:
 
 
 def _with_only(native: Any, name: str, place: int | None) -> Any:
+    """A copy of the pipeline that holds only this member, or only the transform at this place of that bucket."""
     twin = deepcopy(native)
     for other in twin._modules.keys() - {name}:
         delattr(twin, other)
@@ -42,7 +43,7 @@ def _with_only(native: Any, name: str, place: int | None) -> Any:
 
 
 def members(native: Any) -> list[Any] | None:
-    """A pipeline for each transform."""
+    """A pipeline for each transform that can fire. None if it runs natively, or there is nothing to take apart."""
     if not isinstance(translate(native), Compose):
         return None
     found = list(_leaves(native))
@@ -51,10 +52,10 @@ def members(native: Any) -> list[Any] | None:
     return [_with_only(native, name, place) for name, place, _ in found]
 
 
-def _pin(leaf: Any, rng: Rng) -> bool:
-    """Make it fire, and fix its draw if that can be done. Return whether it could."""
+def _inject(leaf: Any, rng: Rng) -> bool:
+    """Make a transform fire, and fix its draw through its attributes if that can be done. Return whether it could."""
     leaf.p = leaf.p_batch = 1.0
-    if type(leaf).__name__ not in _PINNABLE or len(getattr(leaf, "flip_axis", ())) > 1:
+    if type(leaf).__name__ not in _INJECTABLE or len(getattr(leaf, "flip_axis", ())) > 1:
         return False
     for name in _RANGES:
         if hasattr(leaf, name):
@@ -68,10 +69,12 @@ def _pin(leaf: Any, rng: Rng) -> bool:
 
 
 def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
-    twin, rng = deepcopy(native), Rng(seed)
+    """SmaugLab's pipeline and ours, with every transform made to fire and as much of the draw as possible fixed."""
+    twin = deepcopy(native)
+    rng = Rng(seed)
     are_fixed = [False]
     if isinstance(translate(twin), Compose):
-        are_fixed = [_pin(leaf, rng) for _, _, leaf in list(_leaves(twin))]
+        are_fixed = [_inject(leaf, rng) for _, _, leaf in list(_leaves(twin))]
         for bucket in twin:
             if is_smauglabs(bucket, BUCKET) and bucket.p:
                 bucket.p = 1.0

@@ -1,4 +1,4 @@
-"""What a stand-in for SmaugLab calls."""
+"""The engine to which a stand-in for SmaugLab passes its calls."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,13 +24,13 @@ _LABELS = *_FLOATS, torch.int16, torch.int64, torch.uint8, torch.int8, torch.int
 
 
 def _seeds(seed: int | None, count: int) -> list[int]:
-    """One for each sample. Without a seed they follow torch's generator, as SmaugLab's draws do."""
+    """A seed for each sample. Without `seed` they follow torch's generator, as SmaugLab's draws do."""
     rng = Rng(draw_from_torch() if seed is None else seed)
     return [rng.integer(1, 2**63) for _ in range(count)]
 
 
 class SmaugLabEngine(Engine):
-    """`transform` is a Compose, unless the whole pipeline runs natively."""
+    """Runs batches through `transform`, which is a Compose unless the whole pipeline runs natively."""
 
     def __init__(self, native: Any, transform: Transform, options: Mapping[str, Any]) -> None:
         self.native = native
@@ -40,7 +40,7 @@ class SmaugLabEngine(Engine):
         if isinstance(transform, Compose):
             transform.backend = options.get("backend", "auto")
             self._augmenter = Augmenter(transform)
-            self._restacks = any(type(own) is RandomChooseGPU and not own.same_on_batch for own in transform)
+            self._restacks = any(type(member) is RandomChooseGPU and not member.same_on_batch for member in transform)
             """Whether a bucket of SmaugLab's takes the samples apart and stacks them again."""
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
@@ -62,7 +62,7 @@ class SmaugLabEngine(Engine):
     __call__ = forward
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
-        """The passes are those of the first sample."""
+        """What runs natively and why, or, given a call's arguments, the passes of its first sample."""
         if not self._augmenter or not (args or kwargs):
             return "\n".join(notes_on(self.transform)) or "nothing runs natively"
         if reason := self._obstacle(args, kwargs):

@@ -37,6 +37,7 @@ _ANY_VALUE = {
     *("transform_params", "random_apply_weights", "_valid_ops_for_transform_computation", "contains_3d_augmentation"),
     *("_modules", "_same_on_batch"),
 }
+"""The attributes of a pipeline that may have any value."""
 _AS_MADE = {
     "data_keys": ["IMAGE", "MASK"],
     "extra_args": {"MASK": {"resample": "NEAREST", "align_corners": None}},
@@ -48,7 +49,7 @@ _AS_MADE = {
     "_parameters": {},
     "_buffers": {},
 }
-"""The other attributes of a pipeline, as `_state` gives them."""
+"""The values that a pipeline's other attributes must have, as `_state` gives them."""
 
 
 class _NotUnderstood(Exception):
@@ -86,7 +87,10 @@ def _is_method(value: object, native: object, name: str) -> bool:
 
 
 def _attributes(native: object) -> dict[str, Any]:
-    """A method that was replaced for a while is left behind as an attribute, and is no edit."""
+    """The `_state` of each attribute that is compared.
+
+    A method that was replaced for a while is left behind as an attribute, and is no edit.
+    """
     return {
         name: _state(value)
         for name, value in vars(native).items()
@@ -103,7 +107,10 @@ def _first_difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> st
 
 
 def _chance(member: Any, name: str) -> float:
-    """Kornia draws from the distribution that it made at first, whatever other fraction the attribute is given."""
+    """The probability with which the member really draws.
+
+    Kornia draws from the distribution that it made at first, whatever other fraction the attribute is given.
+    """
     given = getattr(member, name)
     distribution: Any = getattr(member, _CHANCES[name], None)
     if given in (0, 1):
@@ -115,6 +122,7 @@ def _chance(member: Any, name: str) -> float:
 
 
 def _confirm(member: Any, arguments: Mapping[str, Any]) -> None:
+    """Raise unless SmaugLab makes a member with the same state from these arguments."""
     name = type(member).__name__
     try:
         twin = type(member)(**arguments)
@@ -126,17 +134,19 @@ def _confirm(member: Any, arguments: Mapping[str, Any]) -> None:
 
 
 def _kept_arguments(member: Any) -> dict[str, Any]:
+    """The arguments that a member keeps as attributes of the same names."""
     return {name: vars(member)[name] for name in inspect.signature(type(member)).parameters if name in vars(member)}
 
 
 def _transform(member: Any, config: Mapping[str, Any], in_bucket: bool) -> Transform:
-    """A bucket reads its members' `p` itself."""
+    """Translate one member. A bucket reads its members' `p` itself, so there Kornia's distributions don't count."""
     name = type(member).__name__
     if not is_smauglabs(member, *GPU_NAMES):
         raise _NotUnderstood(f"its member {name} has no translation")
     given = {key: value for key, value in config.get(name, {}).items() if not key.startswith("_")}
-    _confirm(member, arguments := {**given, **_kept_arguments(member)})
-    chances = {} if in_bucket else {own: _chance(member, own) for own in _CHANCES}
+    arguments = {**given, **_kept_arguments(member)}
+    _confirm(member, arguments)
+    chances = {} if in_bucket else {chance: _chance(member, chance) for chance in _CHANCES}
     try:
         return gpu_transform(name, {**arguments, **chances, "same_on_batch": member.same_on_batch})
     except ValueError as error:
@@ -159,11 +169,14 @@ def _members(native: Any) -> list[Transform]:
         raise _NotUnderstood(reason)
     if any(map(has_hooks, native.modules())):
         raise _NotUnderstood("it has hooks")
-    attributes = {name: _state(own) for name, own in vars(native).items() if name not in _UNCOMPARED | _ANY_VALUE}
+    attributes = {name: _state(value) for name, value in vars(native).items() if name not in _UNCOMPARED | _ANY_VALUE}
     if edited := _first_difference(attributes, _AS_MADE):
         raise _NotUnderstood(f"its {edited} was edited")
     config = native.transform_params
-    members = [_bucket(own, config) if is_smauglabs(own, BUCKET) else _transform(own, config, False) for own in native]
+    members = [
+        _bucket(member, config) if is_smauglabs(member, BUCKET) else _transform(member, config, False)
+        for member in native
+    ]
     if native.same_on_batch and not all(member.same_on_batch for member in native):
         raise _NotUnderstood("it has same_on_batch, and a member doesn't")
     return members

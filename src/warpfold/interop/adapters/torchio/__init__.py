@@ -14,13 +14,14 @@ from ....transforms.frame import Array
 from ...fusing.seeding import call_seeded
 from ...fusing.stand_ins import StandIn, original_of
 from ...verify.synthetic_labels import scan_of
-from ..scans import Adapter, Refusal, Rule, Run, Settings, among
+from ..scans import Adapter, Original, Refusal, Rule, Run, Settings, among
 from . import intensity, k_space, preprocessing, resampling, rescaling, spatial
 from .sample import Sample, fires
 from .settings import RELEASES
 
 
-def _apply(native: Any, sample: Sample) -> None:
+def _apply(native: Original, sample: Sample) -> None:
+    """Add a member's steps to the sample if it fires, or call the member itself if it can't be translated."""
     reason = None if isinstance(native, StandIn) else ADAPTER.refusal(native)
     # A function, or a class with a call of its own, takes its own chance.
     if type(native).__call__ is torchio.transforms.Transform.__call__:
@@ -39,12 +40,12 @@ def _apply(native: Any, sample: Sample) -> None:
     sample.call(native, reason)
 
 
-def _compose(native: Any, sample: Sample) -> None:
+def _compose(native: Original, sample: Sample) -> None:
     for member in native.transforms:
         _apply(member, sample)
 
 
-def _one_of(native: Any, sample: Sample) -> None:
+def _one_of(native: Original, sample: Sample) -> None:
     index = torch.multinomial(torch.Tensor(list(native.transforms_dict.values())), 1)
     _apply(list(native.transforms_dict)[index], sample)
 
@@ -67,7 +68,7 @@ RULES = {
 
 
 class _Configurable(StandIn):
-    """A config names the original's class."""
+    """A stand-in whose Hydra config names the original's class."""
 
     __slots__ = ()
 
@@ -80,28 +81,29 @@ class _TorchIO(Adapter):
     RELEASES = RELEASES
     RULES = RULES
 
-    def run(self, native: Any, run: Run, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+    def run(self, native: Original, run: Run, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
         if len(args) != 1 or kwargs:
             raise Refusal("it was not called with one sample")
         sample = Sample(args[0], run)
         call_seeded(run.next_seed(), _apply, native, sample)
         return sample.finished()
 
-    def stand_in_methods(self, native: Any) -> type[StandIn]:
+    def stand_in_methods(self, native: Original) -> type[StandIn]:
         return _Configurable
 
     def in_turn(self, members: list[Any]) -> Any:
         return torchio.Compose(members)
 
-    def certain(self, native: Any, seed: int) -> Any:
+    def certain(self, native: Original, seed: int) -> Any:
         twin = deepcopy(native)
         if hasattr(twin, "probability"):
             twin.probability = 1
         return twin
 
-    def call_for(self, native: Any, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def call_for(self, native: Original, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:
         volume, labels, affine = scan_of(photo)
-        image, label = torchio.ScalarImage(tensor=volume, affine=affine), torchio.LabelMap(tensor=labels, affine=affine)
+        image = torchio.ScalarImage(tensor=volume, affine=affine)
+        label = torchio.LabelMap(tensor=labels, affine=affine)
         return (torchio.Subject(image=image, label=label),), {}
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from ....transforms.intensity.curves import unit_power
 from ....transforms.intensity.motion import motion_steps
 from ....transforms.intensity.normalising import z_score_steps
 from ....transforms.intensity.scanner import bias_steps, separable
-from ..scans import Refusal, Rule, Volume
+from ..scans import Original, Refusal, Rule, Volume
 from .sample import Image, Sample, by_name, inherited
 from .settings import KERNEL, settings
 from .spatial import LPS, euler
@@ -25,14 +24,15 @@ _HIGHEST_ORDER = 6
 
 
 def _promoted(image: Image) -> Steps:
-    """The steps that give it the type of its product with float32."""
+    """The steps that give the image the type of its product with float32."""
     return [] if image.dtype == np.float64 else image.floats()
 
 
 def _motion_steps(image: Image, times: Array, degrees: Array, translation: Array, kernel: str) -> Steps:
-    """TorchIO turns about the world's origin."""
+    """The steps of one draw of RandomMotion, whose moves turn about the origin of the world."""
     image.check_volumetric()
-    world, poses = LPS @ image.affine, []
+    world = LPS @ image.affine
+    poses = []
     for angles, shift in zip(degrees, translation):
         move = np.eye(4)
         move[:3, :3] = euler(angles)
@@ -42,7 +42,7 @@ def _motion_steps(image: Image, times: Array, degrees: Array, translation: Array
     return [*image.floats(), *motion_steps(poses, list(times), image.form.canvas, kernel, sharp=True)]
 
 
-def _motion(native: Any, sample: Sample) -> None:
+def _motion(native: Original, sample: Sample) -> None:
     ranges = native.degrees_range, native.translation_range, native.num_transforms
     images = sample.images(native, labels=False)
     draws = {image: (*native.get_params(*ranges), native.image_interpolation) for image in images}
@@ -52,7 +52,7 @@ def _motion(native: Any, sample: Sample) -> None:
         sample.commit_drawn(torchio.Motion(**arguments, **inherited(native)), steps)
 
 
-def _bias_field(native: Any, sample: Sample) -> None:
+def _bias_field(native: Original, sample: Sample) -> None:
     images = sample.images(native, labels=False)
     draws = {image: (native.get_params(native.order, native.coefficients_range), native.order) for image in images}
     if draws:
@@ -66,12 +66,12 @@ def _add_noise(xp: Math, value: Value, noise: Value, mean: Value, std: Value) ->
 
 
 def _noise_steps(image: Image, mean: float, std: float, seed: int) -> Steps:
-    """The noise is torch's own, since TorchIO's inverse makes it again from the seed in order to subtract it."""
+    """Add noise that torch makes, since TorchIO's inverse makes it again from the seed in order to subtract it."""
     noise = torch.randn(image.form.channels, *image.shape, generator=torch.Generator().manual_seed(seed))
     return [*_promoted(image), Pixel(_add_noise, Volume("noise", noise, image.runner, None).layer(), mean, std)]
 
 
-def _noise(native: Any, sample: Sample) -> None:
+def _noise(native: Original, sample: Sample) -> None:
     draws = {image: native.get_params(native.mean_range, native.std_range) for image in sample.images(native, False)}
     if draws:
         steps = {image: _noise_steps(image, *draw) for image, draw in draws.items()}
@@ -84,12 +84,12 @@ def _signed_power(xp: Math, value: Value, exponent: Value) -> Value:
     return xp.where(value < 0.0, -power, power)
 
 
-def _gamma(native: Any, sample: Sample) -> None:
-    """Each channel has an exponent of its own."""
+def _gamma(native: Original, sample: Sample) -> None:
+    """Translate a RandomGamma, under which each channel has an exponent of its own."""
     images = sample.images(native, labels=False)
-    draws = {own: [native.get_params(native.log_gamma_range) for _ in range(own.form.channels)] for own in images}
+    draws = {image: [native.get_params(native.log_gamma_range) for _ in range(image.form.channels)] for image in images}
     if draws:
-        steps = {own: [*own.floats(), Pixel(_signed_power, tuple(map(float, draws[own])))] for own in images}
+        steps = {image: [*image.floats(), Pixel(_signed_power, tuple(map(float, draws[image])))] for image in images}
         gammas = {image.name: draw for image, draw in draws.items()}
         sample.commit_drawn(torchio.Gamma(gammas, **inherited(native)), steps)
 
@@ -103,7 +103,7 @@ def _blur_steps(image: Image, millimetres: Sequence[float]) -> Steps:
     return separable(x, y, z, "reflect")
 
 
-def _blur(native: Any, sample: Sample) -> None:
+def _blur(native: Original, sample: Sample) -> None:
     draws = {image: native.get_params(native.std_ranges) for image in sample.images(native, labels=False)}
     if draws:
         steps = {image: _blur_steps(image, draw) for image, draw in draws.items()}
@@ -111,8 +111,9 @@ def _blur(native: Any, sample: Sample) -> None:
         sample.commit_drawn(torchio.Blur(stds, **inherited(native)), steps)
 
 
-def _z_normalization(native: Any, sample: Sample) -> None:
-    over, steps = "all" if native.masking_method is None else "above_mean", {}
+def _z_normalization(native: Original, sample: Sample) -> None:
+    over = "all" if native.masking_method is None else "above_mean"
+    steps = {}
     for image in sample.images(native, labels=False):
         count = math.prod(image.shape) * image.form.channels
         steps[image] = [*image.floats(), *z_score_steps(over, False, unbiased_for=count)]

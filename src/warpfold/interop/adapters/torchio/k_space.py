@@ -1,8 +1,8 @@
 """TorchIO's spikes and ghosts. A spike in the spectrum is a wave, and ghosts need the spectrum of one axis."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,14 +11,17 @@ from scipy import fft  # type: ignore[import-untyped, unused-ignore]  # TorchIO 
 
 from ....steps import Call, Math, Pixel, Steps, Value, formula
 from ....transforms.frame import Array
-from ..scans import Refusal, Rule
+from ..scans import Original, Refusal, Rule
 from .sample import Image, Sample, by_name, inherited
 from .settings import RELEASES, settings
 
 
 @formula("stepped", clamps=False, positional=True)
 def _add_wave(xp: Math, value: Value, amplitude: Value, *counts_and_sides: Value) -> Value:
-    """Whole turns are taken off in integers, which float32 holds exactly."""
+    """Add a cosine, which has `counts` periods over the `sides` of x, y and z.
+
+    Whole turns are taken off in integers, which float32 holds exactly.
+    """
     turns: Value = 0.0
     for at, count, side in zip(xp.position, counts_and_sides[:3], counts_and_sides[3:]):
         steps = xp.floor(at) * count
@@ -55,7 +58,7 @@ def _spike_steps(image: Image, positions: Array, intensity: float) -> Steps:
     return steps
 
 
-def _spike(native: Any, sample: Sample) -> None:
+def _spike(native: Original, sample: Sample) -> None:
     ranges = native.num_spikes_range, native.intensity_range
     if draws := {image: native.get_params(*ranges) for image in sample.images(native, labels=False)}:
         steps = {image: _spike_steps(image, *draw) for image, draw in draws.items()}
@@ -64,9 +67,9 @@ def _spike(native: Any, sample: Sample) -> None:
 
 
 def _filtered(axis: int, gains: Array, voxels: Array) -> Array:
-    """The gains are those of the frequencies from 0 up along one axis."""
+    """Multiply the spectrum along one axis by these gains, which are for the frequencies from 0 up."""
     spectrum = fft.rfft(voxels, axis=axis, workers=torch.get_num_threads())
-    spectrum *= gains.reshape([-1 if own == axis else 1 for own in range(voxels.ndim)])
+    spectrum *= gains.reshape([-1 if other == axis else 1 for other in range(voxels.ndim)])
     return fft.irfft(spectrum, voxels.shape[axis], axis, overwrite_x=True, workers=torch.get_num_threads())
 
 
@@ -76,7 +79,8 @@ def _ghost_steps(image: Image, count: int, axis: int, intensity: float, restore:
     if not count or not intensity:
         return []
     side = image.shape[axis]
-    gains, middle = np.ones(side), side // 2
+    gains = np.ones(side)
+    middle = side // 2
     gains[::count] = 1 - intensity
     half = None if restore is None else round(restore * side) // 2
     gains[slice(middle, middle + 1) if half is None else slice(middle - half, middle + half)] = 1
@@ -86,7 +90,7 @@ def _ghost_steps(image: Image, count: int, axis: int, intensity: float, restore:
     return [*image.floats(), Call(partial(_filtered, axis, both.astype(np.float32)))]
 
 
-def _ghosting(native: Any, sample: Sample) -> None:
+def _ghosting(native: Original, sample: Sample) -> None:
     ranges = tuple(map(int, native.num_ghosts_range)), native.axes, native.intensity_range, native.restore
     if draws := {image: native.get_params(*ranges) for image in sample.images(native, labels=False)}:
         steps = {image: _ghost_steps(image, *draw) for image, draw in draws.items()}
@@ -94,7 +98,7 @@ def _ghosting(native: Any, sample: Sample) -> None:
         sample.commit_drawn(drawn, steps)
 
 
-def _are_numbers(axes: Any) -> bool:
+def _are_numbers(axes: Iterable[object]) -> bool:
     return all(type(axis) is int for axis in axes)
 
 

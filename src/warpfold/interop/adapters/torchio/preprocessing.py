@@ -1,7 +1,6 @@
 """TorchIO's reorientation, cropping and padding, and one-hot labels."""
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 import torchio
@@ -11,7 +10,7 @@ from ....steps import Formula, Math, Pixel, Value, formula
 from ....targets.arrays.grids import on_indices
 from ....transforms.frame import Array
 from ....transforms.volumes.maps import window
-from ..scans import Refusal, Rule, among
+from ..scans import Original, Refusal, Rule, among
 from ..scans.orientation import orientation_of, reorientation_steps
 from .sample import Sample, inherited
 from .settings import settings
@@ -19,9 +18,10 @@ from .settings import settings
 _MOST_CLASSES = 64
 
 
-def _to_canonical(native: Any, sample: Sample) -> None:
+def _to_canonical(native: Original, sample: Sample) -> None:
     """TorchIO reorients every image, whatever the transform includes or excludes."""
-    wanted, steps = orientations.axcodes2ornt(native.orientation), {}
+    wanted = orientations.axcodes2ornt(native.orientation)
+    steps = {}
     for image in sample.images():
         change = orientations.ornt_transform(orientation_of(image.affine), wanted)
         steps[image] = reorientation_steps(image.form.canvas, change)
@@ -34,7 +34,7 @@ def _bounds(counts: Array) -> tuple[int, ...]:
     return tuple([half for count in counts.tolist() for half in ((count + 1) // 2, count // 2)])
 
 
-def _reframe(sample: Sample, transform: Any, sign: int, fill: float) -> None:
+def _reframe(sample: Sample, transform: Original, sign: int, fill: float) -> None:
     """Apply a Crop, whose `sign` is 1, or a Pad, whose `sign` is -1."""
     before, after = (sign * np.array(transform.bounds_parameters[end::2]) for end in (0, 1))
     steps = {}
@@ -45,7 +45,7 @@ def _reframe(sample: Sample, transform: Any, sign: int, fill: float) -> None:
     sample.commit_drawn(transform, steps)
 
 
-def _crop_or_pad(native: Any, sample: Sample) -> None:
+def _crop_or_pad(native: Original, sample: Sample) -> None:
     first, *others = images = sample.images()
     sample.check_one_shape()
     if sample.images(native) != images:
@@ -67,12 +67,12 @@ def _one_hot(classes: int) -> Formula:
     @formula("stepped", mixes=True, clamps=False)
     def one_hot(xp: Math, labels: Value) -> Value:
         label = xp.floor(labels[0])
-        return [xp.where(label == float(own), 1.0, 0.0) for own in range(classes)]
+        return [xp.where(label == float(number), 1.0, 0.0) for number in range(classes)]
 
     return one_hot
 
 
-def _to_one_hot(native: Any, sample: Sample) -> None:
+def _to_one_hot(native: Original, sample: Sample) -> None:
     steps = {}
     for image in sample.images(native, labels=True):
         labels = image.at(slice(None))
@@ -86,7 +86,8 @@ def _to_one_hot(native: Any, sample: Sample) -> None:
     sample.commit(native, steps)
 
 
-_NONE, _FALSE = among(None), among(False)
+_NONE = among(None)
+_FALSE = among(False)
 _CROP_OR_PAD = settings(
     "compute_crop_or_pad _compute_crop_or_pad",
     mask_name=_NONE,

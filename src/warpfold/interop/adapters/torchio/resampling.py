@@ -16,7 +16,7 @@ from ....steps import Math, Pixel, Steps, Value, formula
 from ....transforms.frame import Array
 from ....transforms.volumes.maps import Style, resample, window
 from ....transforms.volumes.ties import with_ties_of
-from ..scans import Refusal, Rule, among
+from ..scans import Original, Refusal, Rule, among
 from .sample import Image, Sample, inherited
 from .settings import KERNEL, settings
 from .spatial import unblended
@@ -24,7 +24,7 @@ from .spatial import unblended
 _NEAR = 1e-4
 """In voxels. A position that is closer to a tie, or a tilt that moves none further, is within a header's rounding."""
 _REMEMBERED = 256
-"""So many grids and maps are kept. A subject's images mostly share a grid, and so do the scans of one protocol."""
+"""How many grids and maps are cached. A subject's images mostly share a grid, and so do the scans of one protocol."""
 _EXACT = 1e-11
 """In voxels. At a position that is closer to a tie, ITK's rounding errors decide."""
 
@@ -33,7 +33,7 @@ _EXACT = 1e-11
 class _Grid:
     """Where voxels lie. ITK does the arithmetic, since its rounding errors decide ties and later shapes."""
 
-    space: Any
+    space: sitk.Image
     """An ITK image of one voxel."""
     shape: tuple[int, ...]
 
@@ -56,7 +56,8 @@ def _grid(shape: tuple[int, ...], affine: bytes) -> _Grid:
 @lru_cache(maxsize=_REMEMBERED)
 def _respaced(grid: _Grid, target: tuple[float, ...]) -> _Grid:
     """The grid with this spacing and the same centre that fits inside the given one."""
-    old, spacing = grid.space, np.array(target)
+    old = grid.space
+    spacing = np.array(target)
     last = old.TransformIndexToPhysicalPoint([side - 1 for side in grid.shape])
     shape = np.floor(np.multiply(grid.shape, old.GetSpacing()) / spacing)
     half_extent = np.reshape(old.GetDirection(), (3, 3)) @ ((shape - 1) / 2 * spacing)
@@ -68,9 +69,9 @@ def _respaced(grid: _Grid, target: tuple[float, ...]) -> _Grid:
 
 def _chosen_by_itk(old: _Grid, new: _Grid, axis: int, source_axis: int, inside: Sequence[int]) -> Array:
     """The voxels that ITK takes along one axis of the new grid, through the voxel `inside`, or -1 outside the old."""
-    origin = new.space.TransformIndexToPhysicalPoint([0 if own == axis else inside[own] for own in range(3)])
+    origin = new.space.TransformIndexToPhysicalPoint([0 if other == axis else inside[other] for other in range(3)])
     first = old.space.TransformPhysicalPointToContinuousIndex(origin)
-    sides = [old.shape[own] if own == source_axis else math.ceil(first[own]) + 2 for own in range(3)]
+    sides = [old.shape[other] if other == source_axis else math.ceil(first[other]) + 2 for other in range(3)]
     indices = np.indices(sides[::-1], np.float32, sparse=True)[2 - source_axis]
     ramp = sitk.GetImageFromArray(np.broadcast_to(indices, sides[::-1]).copy())
     ramp.SetOrigin(old.space.GetOrigin())
@@ -79,7 +80,7 @@ def _chosen_by_itk(old: _Grid, new: _Grid, axis: int, source_axis: int, inside: 
     resampler = sitk.ResampleImageFilter()
     resampler.SetReferenceImage(new.space)
     resampler.SetOutputOrigin(origin)
-    resampler.SetSize([new.shape[axis] if own == axis else 1 for own in range(3)])
+    resampler.SetSize([new.shape[axis] if other == axis else 1 for other in range(3)])
     resampler.SetInterpolator(sitk.sitkNearestNeighbor)
     resampler.SetDefaultPixelValue(-1)
     resampler.SetNumberOfWorkUnits(1)  # waking ITK's threads would take longer than this one line
@@ -87,29 +88,41 @@ def _chosen_by_itk(old: _Grid, new: _Grid, axis: int, source_axis: int, inside: 
 
 
 def _count_ties(indices: Array, side: int, kernel: str, within: float) -> int:
-    """Under linear interpolation, the only ties are those between the volume and what lies outside."""
+    """How many of these fractional indices lie `within` so many voxels of a tie.
+
+    Under linear interpolation, the only ties are those between the volume and what lies outside.
+    """
     if kernel == "nearest":
         return int(np.count_nonzero(abs(indices % 1 - 0.5) < within))
     return int(np.count_nonzero(abs(abs(indices - (side - 1) / 2) - side / 2) < within))
 
 
 def _check_ties(indices: Array, side: int, kernel: str, within: float) -> None:
-    """For a grid that is oblique, where one plane of ties goes both ways. A few planes inside the volume may."""
+    """Refuse ties on an oblique grid, where one plane of them goes both ways.
+
+    Under nearest sampling, a few such planes inside the volume are let through.
+    """
     allowed = max(1, len(indices) // 8) if kernel == "nearest" else 0
     if _count_ties(indices, side, kernel, within) > allowed or _count_ties(indices, side, "linear", within):
         raise Refusal("its target makes ties on an oblique grid, where ITK's rounding errors decide each voxel")
 
 
 def _aligned_steps(old: _Grid, new: _Grid, linear: Array, shift: Array, kernel: str, drift: float) -> Steps:
-    """Each new axis runs along an old one. The box that lies inside the old grid is resampled, and padded with 0."""
+    """The steps between grids where each new axis runs along an old one.
+
+    The box that lies inside the old grid is resampled, and padded with 0. `drift` is the most, in voxels, by which the
+    tilt that was left out of `linear` would move a position.
+    """
     sources = abs(linear).argmax(axis=0).tolist()
-    lines = [np.arange(new.shape[axis]) * linear[own, axis] + shift[own] for axis, own in enumerate(sources)]
-    within = [abs(line - (old.shape[own] - 1) / 2) < old.shape[own] / 2 - _NEAR for line, own in zip(lines, sources)]
-    if not all(own.any() for own in within):
+    lines = [np.arange(new.shape[axis]) * linear[source, axis] + shift[source] for axis, source in enumerate(sources)]
+    sides = [old.shape[source] for source in sources]
+    within = [abs(line - (side - 1) / 2) < side / 2 - _NEAR for line, side in zip(lines, sides)]
+    if not all(flags.any() for flags in within):
         raise Refusal("its target lies outside the image")
     is_oblique = any(np.count_nonzero(grid.space.GetDirection()) > 3 for grid in (old, new))
-    inside = [int(own.argmax()) for own in within]
-    starts, chosen = [], []
+    inside = [int(flags.argmax()) for flags in within]
+    starts = []
+    chosen = []
     for axis, (line, source) in enumerate(zip(lines, sources)):
         side = old.shape[source]
         if is_oblique:
@@ -127,6 +140,7 @@ def _aligned_steps(old: _Grid, new: _Grid, linear: Array, shift: Array, kernel: 
 
 @lru_cache(maxsize=_REMEMBERED)
 def _moving_steps(old: _Grid, new: _Grid, kernel: str) -> Steps:
+    """The maps from one grid onto another. They are cached, so copy them before use."""
     linear = np.linalg.solve(old.axes, new.axes)
     shift = np.array(old.space.TransformPhysicalPointToContinuousIndex(new.space.GetOrigin()))
     moves = abs(linear) * new.shape
@@ -143,13 +157,13 @@ def _moving_steps(old: _Grid, new: _Grid, kernel: str) -> Steps:
 
 @formula("stepped", clamps=False)
 def _truncated(xp: Math, value: Value) -> Value:
-    """The margin keeps a blend of equal voxels, which float32 may round down, at their level."""
+    """Round towards zero. The margin keeps a blend of equal voxels, which float32 may round down, at their level."""
     whole = xp.floor(abs(value) * (1 + 5e-7))
     return xp.where(value < 0.0, -whole, whole)
 
 
 def _resampling_steps(image: Image, old: _Grid, new: _Grid, kernel: str) -> Steps:
-    """ITK keeps the type, and rounds blended integers towards zero."""
+    """The steps that take an image onto a new grid as ITK does: in its type, with blended integers truncated."""
     if min(new.shape) < 1:
         raise Refusal(f"its target leaves nothing of {image.name}")
     encoding = image.form.encoding
@@ -162,13 +176,13 @@ def _resampling_steps(image: Image, old: _Grid, new: _Grid, kernel: str) -> Step
 
 
 def _target_grid(target: Any, sample: Sample) -> _Grid:
-    """A name is a file's before it is an image's."""
+    """The grid of a target that is no spacing. A name is looked up as a file first, and then as an image."""
     if isinstance(target, tuple):
         return _Grid.of(*target)
     if isinstance(target, str | Path) and Path(target).is_file():
         target = torchio.ScalarImage(target)
-    if own := sample.find(target):
-        return _Grid.of(own.shape, own.affine)
+    if image := sample.find(target):
+        return _Grid.of(image.shape, image.affine)
     if not isinstance(target, torchio.Image):
         raise Refusal(f"its target={str(target)!r} is neither a file nor an image of the subject")
     return _Grid.of(target.spatial_shape, target.affine)
@@ -178,8 +192,11 @@ Resampled = Mapping[Image, tuple[Steps, Array]]
 """Each image's steps, and its affine after them."""
 
 
-def _resampled(native: Any, images: Sequence[Image], onto: _Grid | None) -> Resampled:
-    """Without a grid to go `onto`, the target is a spacing."""
+def _resampled(native: Original, images: Sequence[Image], onto: _Grid | None) -> Resampled:
+    """Work out a Resample for each image, without changing any.
+
+    Without a grid to go `onto`, its target is a spacing.
+    """
     results = {}
     for image in images:
         image.check_volumetric()
@@ -197,20 +214,22 @@ def _with_affines(results: Resampled) -> dict[Image, Steps]:
     return {image: steps for image, (steps, _) in results.items()}
 
 
-def _images_of(native: Any, sample: Sample) -> list[Image]:
+def _images_of(native: Original, sample: Sample) -> list[Image]:
     return sample.images(native, labels=False if native.scalars_only else None)
 
 
-def _resample(native: Any, sample: Sample) -> None:
-    images, onto = _images_of(native, sample), None
+def _resample(native: Original, sample: Sample) -> None:
+    images = _images_of(native, sample)
+    onto = None
     if not _is_spacing(native.target):
-        onto, reference = _target_grid(native.target, sample), sample.find(native.target)
+        onto = _target_grid(native.target, sample)
+        reference = sample.find(native.target)
         images = [image for image in images if image is not reference]
     sample.commit(native, _with_affines(_resampled(native, images, onto)))
 
 
-def _anisotropy(native: Any, sample: Sample) -> None:
-    """It is a nearest resampling to thick slices, and another back onto the first image's grid."""
+def _anisotropy(native: Original, sample: Sample) -> None:
+    """Translate a RandomAnisotropy: a nearest resampling to thick slices, and one back onto the first image's grid."""
     first, *others = sample.images()
     first.check_volumetric()
     spacing = first.spacing
@@ -224,7 +243,8 @@ def _anisotropy(native: Any, sample: Sample) -> None:
 
     # The way back is worked out on copies, since it may be refused too.
     images = _images_of(native, sample)
-    coarse, twins = _resampled(down, images, None), list(map(copy, images))
+    coarse = _resampled(down, images, None)
+    twins = list(map(copy, images))
     for twin, (steps, affine) in zip(twins, coarse.values()):
         twin.add(steps, down.name)
         twin.affine = affine

@@ -1,7 +1,6 @@
 """TorchIO's RescaleIntensity, with exact percentiles."""
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +8,7 @@ import torchio
 
 from ....steps import Math, Pixel, Steps, Value, clip, formula
 from ....transforms.frame import Array
-from ..scans import Refusal, Rule
+from ..scans import Original, Refusal, Rule
 from .sample import Image, Sample
 from .settings import settings
 
@@ -19,7 +18,8 @@ _SAMPLED = 8192
 
 def _ranked(values: Array, first: int, last: int, sampled: Array) -> Array:
     """The values that sorting would put at these two ranks. Only those between two guesses are gathered."""
-    middle, margin = first * len(sampled) // len(values), 3 * math.isqrt(len(sampled))
+    middle = first * len(sampled) // len(values)
+    margin = 3 * math.isqrt(len(sampled))
     low, high = sampled[max(middle - margin, 0)], sampled[min(middle + margin, len(sampled) - 1)]
     if middle <= margin or middle + margin >= len(sampled):
         low, high = (values.min(), high) if middle <= margin else (low, values.max())
@@ -46,11 +46,11 @@ def percentile(values: Array, percent: float) -> float:
 def _rescaled(
     xp: Math, value: Value, low: Value, high: Value, start: Value, span: Value, new_start: Value, new_span: Value
 ) -> Value:
-    """In TorchIO's order of operations, which takes the ends of the range exactly to the new ones."""
+    """Clip and rescale in TorchIO's order of operations, which takes the ends of the range exactly to the new ones."""
     return (clip(xp, value, low, high) - start) / span * new_span + new_start
 
 
-def _measured(native: Any, voxels: Array, sample: Sample) -> Array:
+def _measured(native: Original, voxels: Array, sample: Sample) -> Array:
     """Those of the voxels, which have their channels first, that the masking method selects."""
     method = native.masking_method
     if method is None:
@@ -63,14 +63,14 @@ def _measured(native: Any, voxels: Array, sample: Sample) -> Array:
     return voxels[labels.voxels() != 0]
 
 
-def _rescaling_steps(native: Any, image: Image, sample: Sample) -> Steps:
+def _rescaling_steps(native: Original, image: Image, sample: Sample) -> Steps:
     values = _measured(native, image.voxels(), sample)
     if not len(values):
         raise Refusal(f"its masking_method selects nothing of {image.name}")
     ends = {0: float(values.min()), 100: float(values.max())}
     if not math.isfinite(ends[100] - ends[0]):
         raise Refusal(f"{image.name} is not finite")
-    low, high = (np.float32(ends[own] if own in ends else percentile(values, own)) for own in native.percentiles)
+    low, high = (np.float32(ends[at] if at in ends else percentile(values, at)) for at in native.percentiles)
     start, stop = native.in_min_max or (low, high)
     if start == stop:
         raise Refusal(f"{image.name} has no range to rescale")
@@ -78,7 +78,7 @@ def _rescaling_steps(native: Any, image: Image, sample: Sample) -> Steps:
     return [*image.floats(), Pixel(_rescaled, *map(float, numbers))]
 
 
-def _rescale(native: Any, sample: Sample) -> None:
+def _rescale(native: Original, sample: Sample) -> None:
     sample.commit(native, {image: _rescaling_steps(native, image, sample) for image in sample.images(native, False)})
 
 

@@ -12,18 +12,18 @@ from ....backends import Queue
 from ....steps import Steps
 from ....targets.arrays.tensors import to_tensor
 from ....transforms.frame import Array
-from ..scans import Refusal, Run, Volume
+from ..scans import Original, Refusal, Run, Volume
 
 _ALONE = "default_image_name"
 """What TorchIO calls an image that comes without a Subject."""
 
 
-def fires(transform: Any) -> bool:
+def fires(transform: Original) -> bool:
     """Take the transform's chance. TorchIO draws for it even where the probability is 1."""
     return bool(torch.rand(1).item() <= transform.probability)
 
 
-def inherited(native: Any) -> dict[str, Any]:
+def inherited(native: Original) -> dict[str, Any]:
     """The arguments that a random transform passes on to the fixed one that it draws."""
     return {name: getattr(native, name) for name in ("copy", "include", "exclude", "label_keys")}
 
@@ -36,6 +36,8 @@ def by_name(draws: Mapping["Image", Sequence[Any]], *arguments: str) -> dict[str
 
 
 class Image(Volume):
+    """One image of a sample, with its affine and its pending steps."""
+
     def __init__(self, name: str, given: Any, run: Run) -> None:
         is_image = isinstance(given, torchio.Image)
         if is_image and not isinstance(given, torchio.ScalarImage | torchio.LabelMap):
@@ -57,7 +59,8 @@ class Image(Volume):
         """The voxels as they stand, channels first. The pending steps are run."""
         return np.moveaxis(self.at(slice(None)), -1, 0)
 
-    def kernel(self, native: Any) -> str:
+    def kernel(self, native: Original) -> str:
+        """The interpolation that the transform uses for this image."""
         return native.label_interpolation if self.is_label else native.image_interpolation
 
     def check_volumetric(self) -> None:
@@ -66,12 +69,14 @@ class Image(Volume):
 
 
 def _images(value: Any) -> Mapping[str, Any]:
+    """The images of a Subject by their names, or a lone image, tensor or array. Any other value has none."""
     if isinstance(value, torchio.Subject):
         return value.get_images_dict(intensity_only=False)
     return {_ALONE: value} if isinstance(value, torchio.Image | torch.Tensor | np.ndarray) else {}
 
 
 def _loaded_voxels(image: Any) -> Any:
+    """An image's tensor, or None if its file has not been read yet. A bare tensor or array is returned as it is."""
     return dict.get(image, torchio.DATA) if isinstance(image, torchio.Image) else image
 
 
@@ -90,11 +95,14 @@ class Sample:
         if self._borrowed is None:
             value = self.finished()
             voxels = [_loaded_voxels(image) for image in _images(value).values()]
-            self._borrowed = {id(own): own for own in voxels if own is not None}
+            self._borrowed = {id(loaded): loaded for loaded in voxels if loaded is not None}
             self.value = deepcopy(value, dict(self._borrowed))
 
-    def images(self, native: Any = None, labels: bool | None = None) -> list[Image]:
-        """Those that the transform includes, or all. `labels` picks the label maps, or the intensity images."""
+    def images(self, native: Original = None, labels: bool | None = None) -> list[Image]:
+        """The images that a transform includes, or all if there is none.
+
+        With `labels=True` they are only the label maps, and with False only the intensity images.
+        """
         given = _images(self.value)
         if not given:
             raise Refusal(f"the sample is a {type(self.value).__name__}")
@@ -108,7 +116,8 @@ class Sample:
     def find(self, wanted: object) -> Image | None:
         """The image that has this name, or that is this object of TorchIO's."""
         for name, given in _images(self.value).items():
-            if name == wanted if isinstance(wanted, str) else given is wanted:
+            matches = name == wanted if isinstance(wanted, str) else given is wanted
+            if matches:
                 return self._volume(name, given)
         return None
 
@@ -121,23 +130,25 @@ class Sample:
         if len({image.shape for image in self.images()}) > 1:
             raise Refusal("the images differ in size")
 
-    def commit(self, transform: Any, steps: Mapping[Image, Steps]) -> None:
+    def commit(self, transform: Original, steps: Mapping[Image, Steps]) -> None:
         """Add a fixed transform's steps, and enter it in the history, from which TorchIO repeats and inverts it."""
-        for image, own in steps.items():
-            image.add(own, transform.name)
+        for image, image_steps in steps.items():
+            image.add(image_steps, transform.name)
         if isinstance(self.value, torchio.Subject):
             self.value.add_transform(transform, transform._get_reproducing_arguments())
         elif not isinstance(self.value, torchio.Image):
             for image in steps:
                 image.affine = np.eye(4)  # a bare tensor keeps none from one transform to the next
 
-    def commit_drawn(self, transform: Any, steps: Mapping[Image, Steps]) -> None:
-        """The same for a transform that another one made, and that TorchIO would call."""
+    def commit_drawn(self, transform: Original, steps: Mapping[Image, Steps]) -> None:
+        """`commit` a fixed transform that a random one made. TorchIO would call it, and so draw for its chance."""
         fires(transform)
         self.commit(transform, steps)
 
     def finished(self) -> Any:
-        """Its value, with the pending steps run and no borrowed voxels left."""
+        """Run the pending steps, and return the sample's value, which then shares no voxels with the original of a
+        copy.
+        """
         queue = Queue(self.run.runner)
         results = {name: to_tensor(image.started(queue)) for name, image in self._volumes.items() if image.changed}
         queue.run(torch.get_num_threads())
@@ -157,6 +168,7 @@ class Sample:
         self._borrowed = None
         return self.value
 
-    def call(self, native: Any, reason: str | None) -> None:
+    def call(self, native: Original, reason: str | None) -> None:
+        """Run TorchIO's own transform on the finished sample."""
         value = self.finished()
         self.value = self.run.natively(native, reason, lambda: native(value), seeded=True)

@@ -13,4 +13,5 @@ _COMMON = "probability copy include exclude label_keys args_names "
 
 
 def settings(any_value: str = "", **limited: Callable[..., bool]) -> Settings:
+    """A rule's Settings, together with those that every transform of TorchIO has."""
     return Settings(_COMMON + any_value, keep=among(None), parse_input=among(True), **limited)

@@ -4,7 +4,6 @@ They turn and shift in ITK's world, whose first two axes point the other way tha
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,12 +14,13 @@ from ....steps import Fill, Map, Steps
 from ....transforms.frame import Array
 from ....transforms.volumes.maps import Style, bend, rearrange, resample, rotation
 from ....transforms.volumes.splines import spline_warp
-from ..scans import Refusal, Rule
+from ..scans import Original, Refusal, Rule
 from ..scans.orientation import orientation_of
 from .sample import Image, Sample, inherited
 from .settings import KERNEL, settings
 
 LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+"""The matrix from NIfTI's world to ITK's."""
 
 
 def euler(degrees: Sequence[float] | Array) -> Array:
@@ -33,7 +33,8 @@ def _axis_codes(image: Image) -> tuple[str, ...]:
     return orientations.ornt2axcodes(orientation_of(image.affine))
 
 
-def _allowed_axes(native: Any, sample: Sample) -> Sequence[int]:
+def _allowed_axes(native: Original, sample: Sample) -> Sequence[int]:
+    """The axes that a RandomFlip may reverse, as numbers."""
     named = [isinstance(axis, str) for axis in native.axes]
     if not any(named):
         return native.axes
@@ -44,8 +45,9 @@ def _allowed_axes(native: Any, sample: Sample) -> Sequence[int]:
     return [3 + oriented.axis_name_to_index(name) for name in native.axes]
 
 
-def _flip(native: Any, sample: Sample) -> None:
-    images, allowed = sample.images(native), _allowed_axes(native, sample)
+def _flip(native: Original, sample: Sample) -> None:
+    images = sample.images(native)
+    allowed = _allowed_axes(native, sample)
     axes = [axis for axis, drawn in enumerate(native.get_params(native.flip_probability)) if drawn and axis in allowed]
     if axes:
         steps = {image: rearrange(image.form.canvas, flipped=axes) for image in images}
@@ -53,6 +55,7 @@ def _flip(native: Any, sample: Sample) -> None:
 
 
 def _minimum(image: Image) -> Fill:
+    """Each channel's least value, as a fill."""
     least = image.at(slice(None)).min(axis=(0, 1, 2))
     if not np.isfinite(least).all():
         raise Refusal(f"it fills {image.name} with its minimum, which is not finite")
@@ -65,26 +68,28 @@ def unblended(warp: Map, fill: Fill) -> Map:
 
 
 def _by_itk(image: Image, warp: Map, fill: Fill) -> Steps:
-    """The result of TorchIO's warps is float32."""
+    """The steps of a warp as TorchIO has ITK do it: into float32, with a fill that is not blended."""
     return [*image.floats(), unblended(warp, fill)]
 
 
-def _affine_map(drawn: Any, image: Image) -> Map:
-    world, signs = LPS @ image.affine, LPS.diagonal()[:3]
+def _affine_map(drawn: Original, image: Image) -> Map:
+    world = LPS @ image.affine
+    signs = LPS.diagonal()[:3]
     centre = (world @ [*(np.array(image.shape) - 1) / 2, 1])[:3] * (drawn.center == "image")
-    forward, scales = np.eye(4), np.array(drawn.scales)
+    forward = np.eye(4)
+    scales = np.array(drawn.scales)
     forward[:3, :3] = scales[:, None] * euler(signs * drawn.degrees)
     forward[:3, 3] = centre - forward[:3, :3] @ centre + scales * signs * drawn.translation
     back = np.linalg.solve(forward @ world, world)
     return resample(back[:3, :3], back[:3, 3], image.shape, Style(image.kernel(drawn)))
 
 
-def _affine(native: Any, sample: Sample) -> None:
+def _affine(native: Original, sample: Sample) -> None:
     if native.check_shape:
         sample.check_one_shape()
     params = native.get_params(native.scales, native.degrees, native.translation, native.isotropic)
     fixed = {name: getattr(native, name) for name in _AFFINE_ARGUMENTS}
-    drawn = torchio.Affine(*(tuple(own.tolist()) for own in params), **fixed, **inherited(native))
+    drawn = torchio.Affine(*(tuple(values.tolist()) for values in params), **fixed, **inherited(native))
     steps = {}
     for image in sample.images(native):
         image.check_volumetric()
@@ -93,8 +98,8 @@ def _affine(native: Any, sample: Sample) -> None:
     sample.commit_drawn(drawn, steps)
 
 
-def _elastic_map(drawn: Any, image: Image) -> Map:
-    """ITK lays the control points out along the axes of its world."""
+def _elastic_map(drawn: Original, image: Image) -> Map:
+    """The map of an ElasticDeformation. ITK lays the control points out along the axes of its world."""
     codes = _axis_codes(image)
     points = drawn.control_points.transpose(*("LRPAIS".index(code) // 2 for code in codes), 3)
     reversed_axes = tuple([axis for axis, code in enumerate(codes) if code not in "LPS"])
@@ -102,7 +107,7 @@ def _elastic_map(drawn: Any, image: Image) -> Map:
     return bend(spline_warp(moves, image.form.canvas, 0.625), image.form.canvas, Style(image.kernel(drawn)))
 
 
-def _elastic(native: Any, sample: Sample) -> None:
+def _elastic(native: Original, sample: Sample) -> None:
     sample.check_one_shape()
     points = native.get_params(native.num_control_points, native.max_displacement, native.num_locked_borders)
     kernels = native.image_interpolation, native.label_interpolation
@@ -119,8 +124,12 @@ def _is_fill(value: object) -> bool:
 
 
 _AFFINE_ARGUMENTS = (
-    *("center", "default_pad_value", "default_pad_label"),
-    *("image_interpolation", "label_interpolation", "check_shape"),
+    "center",
+    "default_pad_value",
+    "default_pad_label",
+    "image_interpolation",
+    "label_interpolation",
+    "check_shape",
 )
 _AFFINE = settings(
     "scales degrees translation isotropic center check_shape",
