@@ -9,7 +9,7 @@ import torch
 from scipy.stats import ks_2samp
 
 import warpfold as wf
-from warpfold.steps import solid
+from warpfold.steps import volumetric
 from warpfold.transforms import smauglab
 from warpfold.transforms.smauglab import partitions
 
@@ -56,7 +56,7 @@ def test_a_fixed_draw_gives_smauglabs_voxels(case):
 def test_draws_have_smauglabs_distribution(case, bank):
     pipeline, theirs = loaded(case, bank), RECORDED[f"random {case}"]
     results = (pipeline(volume=VOLUME, mask3d=LABELS, key=key) for key in range(DRAWS))
-    ours = np.array([features(own["volume"].numpy(), own["mask3d"].numpy()) for own in results])
+    ours = np.array([features(result["volume"].numpy(), result["mask3d"].numpy()) for result in results])
     blur = np.random.default_rng(0).normal(0, 2e-3, (2, *ours.shape))  # so that equal values with other roundings tie
     apart = ks_2samp(ours + blur[0], theirs + blur[1], method="asymp").statistic
     assert apart.max() < 0.27, (apart.round(2), np.median(ours, 0).round(2), np.median(theirs, 0).round(2))
@@ -103,7 +103,7 @@ def test_a_samples_cells_are_those_of_the_whole_volume():
     start[..., 1] = np.random.default_rng(0).integers(0, 5, start.shape[:3])
     partition = partitions.Partition(np.argwhere(start[..., 0] == 0), *start.reshape(-1, 2).T, 5)
     partitions.Voronoi(skip_prob=0.3).apply(partition, np.random.default_rng(1))
-    result = wf.Compose([Fixed(lambda: solid(partition.steps))])(volume=start)["volume"]
+    result = wf.Compose([Fixed(lambda: volumetric(partition.steps))])(volume=start)["volume"]
     np.testing.assert_array_equal(result[..., 1].ravel(), partition.regions)
     assert len(np.unique(partition.regions)) == partition.count > 10
 
@@ -137,7 +137,7 @@ def fired(pipeline, count):
     stacks = {"volume": VOLUME.expand(count, -1, -1, -1, -1), "mask3d": LABELS.expand(count, -1, -1, -1, -1)}
     result = pipeline.batch(**stacks)
     assert result["volume"].shape == stacks["volume"].shape
-    return [tuple(name[6:-3] for name, _ in own) for own in result["applied_transforms"]], result["volume"]
+    return [tuple(name[6:-3] for name, _ in applied) for applied in result["applied_transforms"]], result["volume"]
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def fired(pipeline, count):
         ({"mode": "random_order_ta"}, {("FlipTransform", "Inverse", "Sqrt", "GaussianNoise", "LowResTransform")}),
         (
             {"mode": "random_order", "random_choose": {"ge_probability": 0}},
-            {("FlipTransform", "LowResTransform", *own) for own in (("Inverse", "Sqrt"), ("Sqrt", "Inverse"))},
+            {("FlipTransform", "LowResTransform", *pair) for pair in (("Inverse", "Sqrt"), ("Sqrt", "Inverse"))},
         ),
     ],
 )
@@ -159,7 +159,9 @@ def test_modes(settings, orders):
 
 @pytest.mark.parametrize("mode", ["sequential", "random_order"])
 def test_a_batch_shares_its_chances_but_not_its_noise(mode):
-    shared, apart = (wf.from_dict({**MANY, "pipeline": {"mode": mode, "same_on_batch": own}}) for own in (True, False))
+    shared, apart = (
+        wf.from_dict({**MANY, "pipeline": {"mode": mode, "same_on_batch": same}}) for same in (True, False)
+    )
     shared.seed = apart.seed = 0
     assert len(set(fired(apart, 8)[0])) > 3
     batches = [fired(shared, 3) for _ in range(8)]
@@ -173,7 +175,7 @@ def test_sections(tmp_path):
     (path := tmp_path / "config.json").write_text(json.dumps(MANY))
     assert len(wf.load(path)) == 5
     cpu = wf.load(path, section="CPU")
-    assert [type(own) for own in cpu] == [wf.ShapeTransform, wf.Flip3D]
+    assert [type(member) for member in cpu] == [wf.ShapeTransform, wf.Flip3D]
     assert len({cpu(volume=VOLUME, key=key)["volume"].shape for key in range(9)}) > 3
     with pytest.raises(ValueError, match="no section 'TPU'"):
         wf.load(path, section="TPU")
@@ -189,3 +191,11 @@ def test_all_problems_are_reported_together():
         wf.from_dict({"GPU": gpu, "CPU": {"ArtifactTransform": {"spike": True}}, "pipeline": {"mode": "any"}})
     for part in ("did you mean 'RandomGammaGPU'", "'probability'", "p: ", "gamma_range", "n_channels", "spike", "mode"):
         assert part in str(caught.value)
+
+
+def test_a_bank_without_another_domain_says_so(tmp_path):
+    path = tmp_path / "bank.npz"
+    np.savez(path, labels=["T1"], num_classes=1, L=2, T1__T1=[[0.0, 1.0]])
+    transfer = wf.RandomDomainTransferGPU(bank_path=str(path), source_label="T1", include_self=False, p=1)
+    with pytest.raises(ValueError, match="no curves for any target"):
+        wf.Compose([transfer])(volume=VOLUME, mask3d=LABELS)

@@ -110,8 +110,8 @@ def test_augmix_blends_as_torchvision_does(seed, backend):
     native._sample_dirichlet = lambda alphas: samples.append(sample(alphas)) or samples[-1]
     torch.manual_seed(seed)
     wanted = native(TENSOR)
-    (own, rest), shares = (each[0].tolist() for each in samples)
-    params = {"weights": [own, *np.multiply(shares, rest).tolist()], "chains": list(zip(ops[::2], ops[1::2]))}
+    (unmixed, rest), shares = (each[0].tolist() for each in samples)
+    params = {"weights": [unmixed, *np.multiply(shares, rest).tolist()], "chains": list(zip(ops[::2], ops[1::2]))}
     assert distance(pinned(wf.AugMix(), params, backend=backend)(image=TENSOR)["image"], wanted) < 1.0
 
 

@@ -168,5 +168,5 @@ def test_the_next_slice_has_no_say_in_a_tie_within_a_slice(backend):
         lambda frame: [resample(np.eye(3), [0, 0.5, 0.5], (frame.depth, 40, 70), Style("linear", "best_class"))]
     )
     pipeline = wf.Compose([midway], backend=backend)
-    together, *alone = (pipeline(volume=own, mask3d=own)["mask3d"] for own in (labels, *labels[:, None]))
+    together, *alone = (pipeline(volume=given, mask3d=given)["mask3d"] for given in (labels, *labels[:, None]))
     np.testing.assert_array_equal(together, np.concatenate(alone))

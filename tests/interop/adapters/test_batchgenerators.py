@@ -125,9 +125,9 @@ if RELEASES.number < (0, 3, 6):
 def test_what_is_not_understood_runs_natively_and_is_named_once(reason):
     results, given = [], sample()
     with said_once(reason):
-        for own, data in ((wf.fuse(NATIVE[reason]), given), (NATIVE[reason], sample())):
+        for pipeline, data in ((wf.fuse(NATIVE[reason]), given), (NATIVE[reason], sample())):
             seed_globally(0)
-            results.append(own(**data))
+            results.append(pipeline(**data))
     assert_same(*results, tolerance=0)
     assert_same(given, sample())
 
@@ -144,23 +144,23 @@ def test_a_stand_in_is_its_owner():
     assert isinstance(fused, ComposeTransforms) and fused.transforms == native.transforms
     fused.transforms[0].apply_probability = 1
     fused.transforms.append(OneOfTransform([Brightness(3, True)]))
-    for own in (fused, pickle.loads(pickle.dumps(fused)), RandomTransform(fused), wf.fuse(RandomTransform(fused))):
-        assert_same(own(**sample())["image"], sample()["image"] * 6)
+    for pipeline in (fused, pickle.loads(pickle.dumps(fused)), RandomTransform(fused), wf.fuse(RandomTransform(fused))):
+        assert_same(pipeline(**sample())["image"], sample()["image"] * 6)
     assert len(native.transforms) == 2
     assert wf.fuse(native.transforms[0]).transform is native.transforms[0].transform
 
 
 DRAWS_FROM = {
-    "numpy": [spatial(), Brightness((1, 2), False), OneOfTransform([Brightness(own, True) for own in range(9)])],
+    "numpy": [spatial(), Brightness((1, 2), False), OneOfTransform([Brightness(factor, True) for factor in range(9)])],
     "torch": [MirrorTransform((0, 1, 2)), GaussianNoiseTransform(1), RandomTransform(Brightness(2, True), 0.5)],
 }
 
 
 @pytest.mark.parametrize("generator", DRAWS_FROM)
 def test_draws_follow_the_generator_that_the_librarys_follow(generator):
-    def drawn(pipeline, own_seed, other_seed):
+    def drawn(pipeline, seed, other_seed):
         seed_globally(other_seed)
-        {"numpy": np.random.seed, "torch": torch.manual_seed}[generator](own_seed)
+        {"numpy": np.random.seed, "torch": torch.manual_seed}[generator](seed)
         return [pipeline(**sample())["image"].numpy().tobytes() for _ in range(5)]
 
     for native in DRAWS_FROM[generator]:
@@ -176,7 +176,7 @@ def test_seed_fixes_every_draw():
     native = ComposeTransforms([spatial(), GaussianNoiseTransform(), Jitter((1, 2), False, 0.5)])
     first, again, other = (wf.fuse(native, seed=seed) for seed in (1, 1, 2))
     assert first(**sample())["image"].equal(again(**sample())["image"])
-    assert len({float(own(**sample())["image"].sum()) for own in (first, first, other)}) == 3
+    assert len({float(pipeline(**sample())["image"].sum()) for pipeline in (first, first, other)}) == 3
 
 
 class Patches(DataLoader):
@@ -200,12 +200,12 @@ def test_no_draw_repeats_in_nnunets_workers(method, seed):
     multiprocessing.set_start_method(method, force=True)
     augmenter = NonDetMultiThreadedAugmenter(Patches(wf.fuse(native, seed=seed)), None, 2, seeds=None, wait_time=0.002)
     try:
-        while min(sum(own["worker"] == worker for own in batches) for worker in (0, 1)) < 3:
+        while min(sum(batch["worker"] == worker for batch in batches) for worker in (0, 1)) < 3:
             batches.append(next(augmenter))
     finally:
         augmenter._finish()
         multiprocessing.set_start_method(before, force=True)
-    assert len({tuple(own["draws"]) for own in batches}) == len(batches)
+    assert len({tuple(batch["draws"]) for batch in batches}) == len(batches)
 
 
 def test_draws_from_torch_differ_where_only_numpy_does_if_it_was_drawn_from_first():

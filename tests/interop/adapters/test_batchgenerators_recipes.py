@@ -165,7 +165,7 @@ RECIPES = {
 
 
 @pytest.mark.parametrize(
-    "name", ["2D", "DA5", *(pytest.param(own, marks=pytest.mark.slow) for own in list(RECIPES)[1::2])]
+    "name", ["2D", "DA5", *(pytest.param(name, marks=pytest.mark.slow) for name in list(RECIPES)[1::2])]
 )
 def test_a_whole_recipe_is_translated_follows_its_seed_and_leaves_its_input(name):
     dims, native = 3 - ("2D" in name), RECIPES[name]()
@@ -199,7 +199,7 @@ OWN_DRAWS = {
 def test_its_own_draws_are_distributed_as_the_librarys(name):
     def moments(pipeline):
         images = torch.stack(
-            [pipeline(**{key: own.clone() for key, own in given.items()})["image"] for _ in range(200)]
+            [pipeline(**{key: tensor.clone() for key, tensor in given.items()})["image"] for _ in range(200)]
         )
         return (images**2).mean(dim=(2, 3)).numpy().round(3).T
 
@@ -236,7 +236,7 @@ NATIVE = {
 def test_what_is_not_understood_runs_natively(reason):
     results = []
     with said_once(reason):
-        for own in (wf.fuse(NATIVE[reason]), NATIVE[reason]):
+        for pipeline in (wf.fuse(NATIVE[reason]), NATIVE[reason]):
             seed_globally(1)
-            results.append(own(**sample(2)))
+            results.append(pipeline(**sample(2)))
     assert_same(*results, tolerance=0)

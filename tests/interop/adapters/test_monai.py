@@ -51,9 +51,9 @@ def assert_fuses_alike(native, sample, strict=True, draws=3, **limits):
     """MONAI's seeding gives both the same draws."""
     fused, before = wf.fuse(deepcopy(native), strict=strict), deepcopy(sample)
     for seed in range(draws if isinstance(native, T.Randomizable) else 1):
-        for own in (native, fused) if isinstance(native, T.Randomizable) else ():
-            own.set_random_state(seed)
-        assert_same(*(with_arrays_of_statistics(own(deepcopy(sample))) for own in (fused, native)), **limits)
+        for pipeline in (native, fused) if isinstance(native, T.Randomizable) else ():
+            pipeline.set_random_state(seed)
+        assert_same(*(with_arrays_of_statistics(pipeline(deepcopy(sample))) for pipeline in (fused, native)), **limits)
     if strict and not isinstance(native, T.OneOf):
         fused(sample)
         assert_same(sample, before)
@@ -136,7 +136,7 @@ def test_ties_on_an_oblique_grid_shift_labels_no_more_than_monais():
 
 def test_a_label_map_of_nearly_the_same_spacing_gets_the_images_shape():
     volume = np.ones((1, 4, 4, 6), np.float32)
-    sample = {key: scan(volume, np.diag([1, 1, 1 + own, 1])) for key, own in zip(BOTH, (-1e-4, 1e-4))}
+    sample = {key: scan(volume, np.diag([1, 1, 1 + error, 1])) for key, error in zip(BOTH, (-1e-4, 1e-4))}
     assert_fuses_alike(T.Spacingd(BOTH, 2), sample)
     assert_fuses_alike(T.Spacingd(BOTH, 2, ensure_same_shape=False), sample)
 
@@ -228,8 +228,8 @@ def test_a_stand_in_is_its_owner():
     fused.transforms[1].prob = 1
     fused.transforms += (T.Flipd("image", 1),)
     expected = ramp(3)["image"].flip(1, 2) + 1
-    for own in (fused, copy(fused), pickle.loads(pickle.dumps(fused)), wf.fuse(fused), T.Compose([fused])):
-        assert own(ramp(3))["image"].equal(expected)
+    for pipeline in (fused, copy(fused), pickle.loads(pickle.dumps(fused)), wf.fuse(fused), T.Compose([fused])):
+        assert pipeline(ramp(3))["image"].equal(expected)
     assert len(native) == 3 and type(pickle.loads(pickle.dumps(fused))) is type(fused)
     assert wf.fuse(T.Compose([fused]), strict=True)(ramp(3))["image"].equal(expected)
     assert not isinstance(wf.fuse(T.Flip()), T.Randomizable)
@@ -301,7 +301,7 @@ def drawn(pipeline, loader=data.DataLoader, epochs=2, **options):
     """For each item, what the untranslated member drew and what the translated one did."""
     batches = loader(data.Dataset([ramp(24)] * 4, pipeline), **options)
     least = [float(batch["image"].min()) for _ in range(epochs) for batch in batches]
-    return [int(own) for own in least], [round(own % 1, 3) for own in least]
+    return [int(value) for value in least], [round(value % 1, 3) for value in least]
 
 
 def two_draws():
@@ -324,7 +324,7 @@ def test_monais_loaders_give_monais_own_draws(options):
         torch.manual_seed(0)
         results.append(drawn(pipeline, **options))
     assert results[1] == results[0]
-    assert all(len(set(own)) >= 7 for result in results for own in result)
+    assert all(len(set(draws)) >= 7 for result in results for draws in result)
 
 
 def test_seed_fixes_every_draw_whatever_the_loader_seeds():

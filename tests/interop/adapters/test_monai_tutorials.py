@@ -107,7 +107,7 @@ def for_axes(axes):
 
 
 def cases():
-    return [pytest.param(own, axes, id=f"{name_of(own)}-{axes}D") for axes in (2, 3) for own in for_axes(axes)]
+    return [pytest.param(native, axes, id=f"{name_of(native)}-{axes}D") for axes in (2, 3) for native in for_axes(axes)]
 
 
 def limits_for(native):
@@ -140,7 +140,7 @@ def test_constant_volumes(level):
 
 
 @pytest.mark.parametrize(
-    ("native", "axes"), [own for own in cases() if isinstance(own.values[0], T.InvertibleTransform)]
+    ("native", "axes"), [param for param in cases() if isinstance(param.values[0], T.InvertibleTransform)]
 )
 @pytest.mark.slow
 def test_inverses_are_monais(native, axes):
@@ -161,7 +161,7 @@ def test_noise_has_monais_distribution_and_is_shared_by_the_keys(axes):
         assert abs(np.corrcoef(noise.ravel(), other.ravel())[0, 1]) < 0.03
     for seed in range(6):  # the chance and the deviation are MONAI's own draws
         pair = T.RandGaussianNoise(0.5, std=5), wf.fuse(T.RandGaussianNoise(0.5, std=5), strict=True)
-        theirs, ours = (float(own.set_random_state(seed)(zeros).std()) for own in pair)
+        theirs, ours = (float(pipeline.set_random_state(seed)(zeros).std()) for pipeline in pair)
         assert ours == pytest.approx(theirs, rel=0.03)
 
 
@@ -191,7 +191,9 @@ def test_background_is_where_monai_takes_it_to_be(dtype):
     labels = np.zeros((1, 6, 6, 6), dtype)
     labels[:, :3] = 1
     native = T.RandCropByPosNegLabeld("label", "label", 1, pos=0, num_samples=30).set_random_state(0)
-    ours, theirs = ({int(own["label"]) for own in crop({"label": scan(labels)})} for crop in (wf.fuse(native), native))
+    ours, theirs = (
+        {int(patch["label"]) for patch in crop({"label": scan(labels)})} for crop in (wf.fuse(native), native)
+    )
     assert ours == theirs
 
 
@@ -236,7 +238,7 @@ def test_lazy_mode_gives_monais_grid_and_inverts():
     steps += [T.RandAffined("image", prob=1, scale_range=(0.1,) * 3, padding_mode="border")]
     native = T.Compose(steps, lazy=True)
     fused = wf.fuse(deepcopy(native), strict=True)
-    ours, theirs = (own.set_random_state(0)(case()) for own in (fused, native))
+    ours, theirs = (pipeline.set_random_state(0)(case()) for pipeline in (fused, native))
     inner = (..., *[slice(3, -3)] * 3)
     assert_same(ours["image"].affine, theirs["image"].affine)
     assert_same(ours["image"].as_tensor()[inner], theirs["image"].as_tensor()[inner])
@@ -256,7 +258,9 @@ def test_a_lazy_affine_that_does_not_fire_leaves_the_grid_alone():
 )
 def test_a_crop_is_a_view_where_monais_is(steps):
     volume, native = scan(), T.Compose(steps)
-    ours, theirs = (np.shares_memory(own(volume).numpy(), volume.numpy()) for own in (wf.fuse(native), native))
+    ours, theirs = (
+        np.shares_memory(pipeline(volume).numpy(), volume.numpy()) for pipeline in (wf.fuse(native), native)
+    )
     assert ours == theirs
 
 
@@ -271,8 +275,8 @@ def test_an_item_reads_the_cache_without_copying_it():
         pytest.skip("this torch has no copy-on-write")
     twin = deepcopy(cached)
     assert np.shares_memory(readable(twin.as_tensor()), readable(cached.as_tensor()))
-    for own in (twin, pickle.loads(pickle.dumps(cached)), cached + 0):
-        assert_same(own, T.Flipd(BOTH, 0)(case())["image"])
+    for tensor in (twin, pickle.loads(pickle.dumps(cached)), cached + 0):
+        assert_same(tensor, T.Flipd(BOTH, 0)(case())["image"])
     cached += 1
     assert_same(twin, T.Flipd(BOTH, 0)(case())["image"])
     assert deepcopy(cached).equal(twin + 1)
@@ -301,7 +305,7 @@ def test_items_of_an_uncopied_cache_collate_with_their_metadata():
 @pytest.mark.parametrize("kind", ["CacheDataset", pytest.param("PersistentDataset", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "name",
-    [own if own in ("BraTS", "MedNIST") else pytest.param(own, marks=pytest.mark.slow) for own in monai_jobs.JOBS],
+    [job if job in ("BraTS", "MedNIST") else pytest.param(job, marks=pytest.mark.slow) for job in monai_jobs.JOBS],
 )
 def test_the_tutorials_give_monais_batches(name, kind, tmp_path, monkeypatch):
     if RELEASES.number < (1, 5):  # it can't read its own files with today's torch otherwise
@@ -320,7 +324,7 @@ def test_the_tutorials_give_monais_batches(name, kind, tmp_path, monkeypatch):
         theirs.shape,
         set(theirs.meta),
     )
-    names = [[applied["class"] for applied in own.applied_operations[0]] for own in (ours, theirs)]
+    names = [[applied["class"] for applied in image.applied_operations[0]] for image in (ours, theirs)]
     assert names[0] == names[1]
     if name in ("BraTS", "MedNIST"):  # the others choose their patches by other draws
         assert_same([ours.as_tensor(), ours.affine], [theirs.as_tensor(), theirs.affine])

@@ -31,7 +31,7 @@ CLASSES = "AugTransformsGPU", "AugTransformsGPURandomOrder", "AugTransformsGPURa
 
 
 def batch():
-    return [torch.from_numpy(np.stack([own, own[..., ::-1]])).float() for own in cases.sample()]
+    return [torch.from_numpy(np.stack([array, array[..., ::-1]])).float() for array in cases.sample()]
 
 
 def shares_memory(first, second):
@@ -56,9 +56,9 @@ def test_untouched_inputs_are_handed_back_and_labels_are_not_copied(mode, same, 
         expected = pipeline.batch(volume=given[0], mask3d=given[1], keys=[key, key + 1]).values()
         moved.clear()
         results = augmenter(*given, pipeline._seeds([key, key + 1], False, 2), 1)
-        for name, result, right, own in zip(("volume", "mask3d"), results, expected, given):
+        for name, result, right, tensor in zip(("volume", "mask3d"), results, expected, given):
             assert result.equal(right)
-            assert (result is own) == right.equal(own) == (name not in moved)
+            assert (result is tensor) == right.equal(tensor) == (name not in moved)
         outcomes.add((results[0] is given[0], results[1] is given[1]))
     assert outcomes == {(True, True), (False, True), (False, False)}
 
@@ -68,8 +68,8 @@ def test_kernels_read_the_labels_that_they_do_not_copy():
     config = {"GPU": {"RandomBrightnessGPU": MIXED["RandomBrightnessGPU"] | {"p": 1}}}
     ours, reference = wf.from_dict(config), wf.from_dict(config)
     ours.backend = "triton"
-    augmenter, given = Augmenter(ours), [own[..., 6:10, 8:12, 2:10].contiguous() for own in batch()]
-    on_device = [own.to(DEVICE) for own in given]
+    augmenter, given = Augmenter(ours), [tensor[..., 6:10, 8:12, 2:10].contiguous() for tensor in batch()]
+    on_device = [tensor.to(DEVICE) for tensor in given]
     for seeds in ([seed, seed + 100] for seed in range(1, 13)):
         volumes, labels = augmenter(*on_device, seeds, 1)
         torch.testing.assert_close(volumes.cpu(), Augmenter(reference)(*given, seeds, 1)[0])
@@ -90,8 +90,8 @@ def test_a_module_takes_smauglabs_call_and_hands_back_no_input():
 def test_the_cpu_section_takes_nnunets_call():
     section = wf.from_dict({"CPU": {"MirrorTransform": {}, "GammaTransform": {}}})
     image, segmentation = batch()[0][0], batch()[1][0].short()
-    for own in (section, pickle.loads(pickle.dumps(section)), wf.from_dict(section.to_dict())):
-        result = own(image=image, segmentation=segmentation, name="case", key=3)
+    for pipeline in (section, pickle.loads(pickle.dumps(section)), wf.from_dict(section.to_dict())):
+        result = pipeline(image=image, segmentation=segmentation, name="case", key=3)
         expected = section(volume=image, mask3d=segmentation, key=3)
         assert list(result) == ["image", "segmentation", "name"] and not result["image"].equal(image)
         assert result["image"].equal(expected["volume"]) and result["segmentation"].equal(expected["mask3d"])
@@ -177,24 +177,24 @@ def test_types_and_shared_memory_are_smauglabs(made, same, kind, p):
         (x.double(), seg.bool()),
         (x, seg.repeat(1, 3, 1, 1, 1)),
     ):
-        for ours, theirs, own in zip(fused(*given), native(*given), given):
+        for ours, theirs, tensor in zip(fused(*given), native(*given), given):
             torch.testing.assert_close(ours, theirs)
-            assert shares_memory(ours, own) == shares_memory(theirs, own)
+            assert shares_memory(ours, tensor) == shares_memory(theirs, tensor)
 
 
 def chances(pipeline, draws=400):
     """How often a sample changes, how often both or neither do, and how often they come out equal."""
     ones = torch.ones(2, 1, 3, 3, 3)
     first, second = torch.stack([pipeline(ones, ones)[0][:, 0, 0, 0, 0] for _ in range(draws)]).T
-    return [float(own.float().mean()) for own in (first != 1, (first != 1) == (second != 1), first == second)]
+    return [float(flags.float().mean()) for flags in (first != 1, (first != 1) == (second != 1), first == second)]
 
 
 @needs_smauglab
 @pytest.mark.parametrize("kind", CLASSES)
-@pytest.mark.parametrize(("same", "own"), [(True, False), (False, True), (False, False)])
-def test_samples_share_what_they_share_in_smauglab(made, kind, same, own):
+@pytest.mark.parametrize(("same", "member_same"), [(True, False), (False, True), (False, False)])
+def test_samples_share_what_they_share_in_smauglab(made, kind, same, member_same):
     torch.manual_seed(0)
-    member = {"RandomBrightnessGPU": {"p": 0.6, "p_batch": 0.7, "same_on_batch": own}}
+    member = {"RandomBrightnessGPU": {"p": 0.6, "p_batch": 0.7, "same_on_batch": member_same}}
     native = made(member, kind, same_on_batch=same, random_choose={"ge_probability": 0.7})
     np.testing.assert_allclose(chances(wf.fuse(native, strict=True)), chances(native), atol=0.11)
 
@@ -217,11 +217,13 @@ def test_edits_count_as_they_do_in_smauglab(made):
 def test_what_is_not_understood_runs_natively_and_is_named(made):
     section = {"RandomLowResTransformGPU": {}, "RandomInverseGPU": {}}
     edits = {
-        "_param_generator of its RandomLowResTransformGPU": lambda own: setattr(own[1]._param_generator, "one_dim", 1),
-        "extra of its RandomInverseGPU": lambda own: setattr(own[0], "extra", 1),
-        "hooks": lambda own: own[0].register_forward_hook(lambda *_: None),
-        "_keepdim": lambda own: setattr(own, "keepdim", True),
-        "member Mine": lambda own: own.append(type("Mine", (type(own[0]),), {})()),
+        "_param_generator of its RandomLowResTransformGPU": lambda pipeline: setattr(
+            pipeline[1]._param_generator, "one_dim", 1
+        ),
+        "extra of its RandomInverseGPU": lambda pipeline: setattr(pipeline[0], "extra", 1),
+        "hooks": lambda pipeline: pipeline[0].register_forward_hook(lambda *_: None),
+        "_keepdim": lambda pipeline: setattr(pipeline, "keepdim", True),
+        "member Mine": lambda pipeline: pipeline.append(type("Mine", (type(pipeline[0]),), {})()),
     }
     for reason, edit in edits.items():
         fused = wf.fuse(native := made(section))
@@ -263,8 +265,8 @@ def test_draws_follow_torchs_seed_or_the_given_one(made):
     fused = wf.fuse(native := made({"RandomGammaGPU": {}}), strict=True)
     first = drawn(fused, 0)
     assert not first[0].equal(first[1]) and not first.equal(drawn(fused, 1))
-    for own in (fused, deepcopy(fused), pickle.loads(pickle.dumps(fused))):
-        assert drawn(own, 0).equal(first)
+    for pipeline in (fused, deepcopy(fused), pickle.loads(pickle.dumps(fused))):
+        assert drawn(pipeline, 0).equal(first)
     assert drawn(wf.fuse(native, seed=5), 0).equal(drawn(wf.fuse(native, seed=5), 1))
 
 
@@ -273,7 +275,7 @@ def test_draws_follow_torchs_seed_or_the_given_one(made):
 def test_check_covers_it(made, kind, monkeypatch):
     native = made({**MIXED, "RandomGammaGPU": {"p": 0.5}, "RandomGaussianNoiseGPU": {"p": 0.5}}, kind)
     report = wf.check(native, tuple(batch()), draws=40)
-    assert report and len(report.transforms) == 5 and not any(own.native for own in report.verdicts), report
+    assert report and len(report.transforms) == 5 and not any(verdict.native for verdict in report.verdicts), report
     monkeypatch.setattr(wf.RandomGammaGPU, "_curve", lambda *_: [])
     assert not wf.check(made({"RandomGammaGPU": {"gamma_range": [2, 3]}}, kind), tuple(batch()), draws=30)
 

@@ -33,9 +33,9 @@ def subject(affine=TURNED, dtype=np.float32):
 
 def results_of(native, sample, seed, strict=True):
     results = []
-    for own in (wf.fuse(native, strict=strict and KNOWN), native):
+    for pipeline in (wf.fuse(native, strict=strict and KNOWN), native):
         torch.manual_seed(seed)
-        results.append(own(deepcopy(sample)))
+        results.append(pipeline(deepcopy(sample)))
     return results
 
 
@@ -169,7 +169,7 @@ def test_the_target_is_taken_as_earlier_transforms_leave_it():
 def test_blended_integers_are_truncated_as_itks_are(native, dtype):
     image = scan((20, 18, 16), TURNED, dtype)
     image.data[0, :10] = -1023 if dtype is np.int16 else 251
-    ours, theirs = (own.numpy() for own in results_of(native, image, 0))
+    ours, theirs = (result.numpy() for result in results_of(native, image, 0))
     errors = abs(ours.astype(int) - theirs)
     assert ours.dtype == dtype and errors.max() <= 1 and errors.mean() < 0.05 and not errors[0, :6].any()
 
@@ -215,7 +215,7 @@ def test_check_covers_rescaling_resampling_and_artefacts():
     report = wf.check(
         tio.Compose([*steps, tio.RandomSpike(), tio.RandomGhosting(), tio.RandomGamma()]), subject(), draws=30
     )
-    assert report and len(report.transforms) == 7 and not any(own.native for own in report.verdicts), report
+    assert report and len(report.transforms) == 7 and not any(verdict.native for verdict in report.verdicts), report
 
 
 def test_ties_on_an_oblique_grid_are_left_to_itk():
@@ -275,16 +275,16 @@ def shares_memory(result, given):
         tio.Compose([]),
         tio.Compose([tio.ZNormalization(copy=False)]),
         tio.Compose([tio.ZNormalization(copy=False), tio.RandomFlip(0, 1)], copy=False),
-        tio.Compose([lambda own: (own.seg.data.zero_(), own)[1]]),
+        tio.Compose([lambda subject: (subject.seg.data.zero_(), subject)[1]]),
     ],
     ids=name_of,
 )
 def test_the_input_is_changed_and_shared_only_where_torchios_is(native):
     outcomes = []
-    for own in (wf.fuse(native), native):
+    for pipeline in (wf.fuse(native), native):
         torch.manual_seed(0)
         given = tio.Subject(subject(), notes=[1])
-        result = own(given)
+        result = pipeline(given)
         outcomes.append(
             [result, given, result is given, result["notes"] is given["notes"], shares_memory(result, given)]
         )
@@ -319,7 +319,7 @@ def test_gamma_inverts_and_artefacts_repeat():
     given = tio.Subject(image=scan((9, 11, 13), TURNED))
     given.image.set_data(given.image.data.abs() + 1)
     results = results_of(tio.RandomGamma(), given, 0)
-    ours, theirs = (own.apply_inverse_transform().image for own in results)
+    ours, theirs = (result.apply_inverse_transform().image for result in results)
     assert_same(ours, theirs)
     assert not ours.data.equal(results[0].image.data)
     steps = [tio.RescaleIntensity(), tio.RandomAnisotropy(), tio.RandomBlur(), tio.RandomSpike((1, 1))]
@@ -336,8 +336,8 @@ def test_a_stand_in_is_its_owner():
     assert not hasattr(native, "to_hydra_config") or fused.to_hydra_config() == native.to_hydra_config()
     fused.transforms[1] = tio.RandomFlip(1, 1)
     given = torch.rand(1, 3, 4, 5)
-    for own in (fused, pickle.loads(pickle.dumps(fused)), tio.OneOf([fused]), wf.fuse(tio.Compose([fused]))):
-        assert own(given).equal(given.flip(1, 2))
+    for pipeline in (fused, pickle.loads(pickle.dumps(fused)), tio.OneOf([fused]), wf.fuse(tio.Compose([fused]))):
+        assert pipeline(given).equal(given.flip(1, 2))
     assert native(given).equal(given.flip(1, 2))
     assert type(wf.fuse(tio.Resample(2))(subject()).history[0]) is tio.Resample
 
@@ -376,7 +376,7 @@ def test_torchios_loaders_give_torchios_own_draws(queued, start_method):
         torch.manual_seed(0)
         results.append(drawn(pipeline, queued, num_workers=2))
     np.testing.assert_allclose(results[1], results[0], atol=2e-4)
-    assert all(len(set(own)) == 8 for result in results for own in result)
+    assert all(len(set(draws)) == 8 for result in results for draws in result)
 
 
 def test_seed_fixes_every_draw_and_leaves_torchs_generator_alone():

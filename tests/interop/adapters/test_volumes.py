@@ -65,7 +65,7 @@ def test_check_passes_each_transform_of_a_recipe_and_the_whole(name):
     assert not any(verdict.native for verdict in report.verdicts), report
 
 
-@pytest.mark.parametrize("native", TRANSFORMS, ids=lambda own: type(own).__name__)
+@pytest.mark.parametrize("native", TRANSFORMS, ids=lambda native: type(native).__name__)
 def test_check_passes_asymmetric_settings(native):
     wf.fuse(native, strict=True)
     report = wf.check(native, photo(), draws=30)
@@ -91,7 +91,7 @@ def test_anisotropic_patches_turn_in_plane_as_nnunets_do():
 
 def arrays(result):
     if isinstance(result, list | dict) and not isinstance(result, torchio.Image):
-        return [array for own in (result.values() if isinstance(result, dict) else result) for array in arrays(own)]
+        return [array for item in (result.values() if isinstance(result, dict) else result) for array in arrays(item)]
     return [np.asarray(result.data if isinstance(result, torchio.Image) else result)]
 
 
@@ -104,7 +104,7 @@ def test_inputs_stay_and_seeds_repeat_in_a_pickle_and_on_a_device(name):
     results = [arrays(applied(fused, sample)) for _ in range(4)]
     np.testing.assert_equal(arrays(sample), arrays(before))
     np.testing.assert_equal([arrays(applied(twin, sample)) for _ in range(4)], results)
-    assert len({own[0].tobytes() for own in results}) > 2
+    assert len({result[0].tobytes() for result in results}) > 2
     np.testing.assert_allclose(arrays(applied(on_torch, sample))[0], results[0][0], atol=2e-3)
 
 
@@ -112,7 +112,7 @@ def test_the_rest_runs_natively_and_is_named():
     steps = [monai.Flipd(BOTH, 0), monai.RandSpatialCropSamplesd(BOTH, 5, 3), monai.Flipd(BOTH, 1)]
     fused = wf.fuse(native := monai.Compose(steps))
     assert "RandSpatialCropSamplesd runs natively" in fused.explain()
-    assert [own["label"].shape for own in fused(recipes.ct(8))] == [(1, 5, 5, 5)] * 3
+    assert [patch["label"].shape for patch in fused(recipes.ct(8))] == [(1, 5, 5, 5)] * 3
     with pytest.raises(ValueError, match="RandSpatialCropSamplesd"):
         wf.fuse(native, strict=True)
     flat = torch.arange(12.0).view(1, 3, 4)
