@@ -19,7 +19,7 @@ if DEVICE.type == "cpu":  # the interpreter would check each operation for overf
 
 
 def on_device(array, channels=True):
-    """As torch lays it out."""
+    """Return the array as a tensor on the device under test, with its channels first."""
     array = np.moveaxis(array, -1, 0) if channels else array
     return torch.from_numpy(np.array(array, order="C")).to(DEVICE)
 
@@ -44,7 +44,8 @@ class _Operations(TorchDispatchMode):
 
 class _Counted:
     def __init__(self, kernel, counts):
-        self.kernel, self.counts = kernel, counts
+        self.kernel = kernel
+        self.counts = counts
 
     def __getitem__(self, grid):
         def launched(*args, **kwargs):
@@ -57,16 +58,20 @@ class _Counted:
 
 @contextmanager
 def counted():
-    """Our launches, our waits for the device, and by name each of torch's operations that is more than a view."""
-    counts, kernel_for, fetched = Counter(), launch.kernel_for, launch.fetched
+    """Count our launches, our waits for the device, and by name each of torch's operations that is more than a view."""
+    counts = Counter()
+    kernel_for = launch.kernel_for
+    fetched = launch.fetched
 
     def waited(tensors):
         counts["wait"] += 1
         return fetched(tensors)
 
-    launch.kernel_for, launch.fetched = lambda *named: _Counted(kernel_for(*named), counts), waited
+    launch.kernel_for = lambda *named: _Counted(kernel_for(*named), counts)
+    launch.fetched = waited
     try:
         with _Operations(counts):
             yield counts
     finally:
-        launch.kernel_for, launch.fetched = kernel_for, fetched
+        launch.kernel_for = kernel_for
+        launch.fetched = fetched

@@ -18,7 +18,10 @@ _PAGE, _protect = mmap.PAGESIZE, ctypes.CDLL(None).mprotect
 
 
 def guarded_zeros(shape, dtype, at_end):
-    """It touches the forbidden page before it, or the one after it. Pages that stay zero take no memory."""
+    """Return zeros that adjoin a forbidden page: the one after them if `at_end`, and otherwise the one before.
+
+    Pages that stay zero take no memory.
+    """
     shape = (shape,) if isinstance(shape, int | np.integer) else tuple(shape)
     used = int(math.prod(shape)) * np.dtype(dtype).itemsize
     size = program.round_up(used, _PAGE)
@@ -37,8 +40,9 @@ def guarded(array, at_end):
 
 @contextmanager
 def everything_guarded(at_end):
-    """Results, intermediates, tables, layers, and each piece of scratch memory that a stage is given."""
-    pieces, make_layer = [], Layer.__init__
+    """Guard results, intermediates, tables, layers, and each piece of scratch memory that a stage is given."""
+    pieces = []
+    make_layer = Layer.__init__
 
     def allocate(shape, dtype=float, plain=np.zeros, **options):
         usual = not options and not np.dtype(dtype).hasobject
@@ -65,7 +69,7 @@ def everything_guarded(at_end):
 
 @contextmanager
 def workspace_guarded(at_end):
-    """The interpreter's lists and registers, which start too small, and the scratch memory as a whole."""
+    """Guard the interpreter's lists and registers, which start too small, and the scratch memory as a whole."""
     with mock.patch.object(np, "empty", lambda shape, dtype=float: guarded_zeros(shape, dtype, at_end)):
         small = Workspace(256)
         with mock.patch.object(workspaces, "own", small):

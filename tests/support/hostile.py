@@ -43,7 +43,7 @@ SIDES = 1, 1, 2, 3, 5, 7, 8, 9, 15, 16, 17, 31, 33, 64, 70
 
 
 class Given(Transform):
-    """Steps that no check of arguments stands before."""
+    """A transform that returns the steps of `make(frame)`, which no check of arguments has seen."""
 
     p = 1
 
@@ -83,11 +83,11 @@ def _wild_pad(rng, dims):
     matrix = np.eye(dims + 1)[[*rng.sample(range(dims), dims), dims]] if rng.random() < 0.3 else np.eye(dims + 1)
     matrix[:dims] *= [[rng.choice([1, -1])] for _ in range(dims)]
     matrix[:dims, dims] = shifts
-    canvas, border = tuple(rng.choice(SIDES[: -4 * dims + 7]) for _ in range(dims)), rng.choice([*BORDERS, None, None])
+    canvas = tuple(rng.choice(SIDES[: -4 * dims + 7]) for _ in range(dims))
+    border = rng.choice([*BORDERS, None, None])
     if rng.random() < 0.2:
-        matrix[rng.randrange(dims + 1), rng.randrange(dims + 1)] = rng.choice(
-            [0.0, 0.3, 2.5, *WILD]
-        )  # not whole after all
+        # The map then does not move whole pixels after all.
+        matrix[rng.randrange(dims + 1), rng.randrange(dims + 1)] = rng.choice([0.0, 0.3, 2.5, *WILD])
     return Given(lambda frame: [Map(tuple(matrix.ravel().tolist()), canvas, border=border)])
 
 
@@ -97,7 +97,7 @@ def _wild_hole(rng, dims):
 
 
 def _laid_out(rng, array, at_end):
-    """The same shape, with axes in any order, reversed, spaced or of no stride."""
+    """Return a guarded array of the same shape, whose axes may be permuted, reversed, spaced or of no stride."""
     order = rng.choice([list(range(array.ndim))] * 3 + [[array.ndim - 1, *range(array.ndim - 1)]] * 2 + [None])
     order = order or rng.sample(range(array.ndim), array.ndim)
     steps = [rng.choice([1] * 9 + [-1, -1, 2, 0]) for _ in order]
@@ -109,8 +109,9 @@ def _laid_out(rng, array, at_end):
 
 
 def case(seed):
-    """A pipeline, and its targets."""
-    rng, at_end = random.Random(seed), bool(seed % 2)
+    """Return a random pipeline, and the targets to call it with."""
+    rng = random.Random(seed)
+    at_end = bool(seed % 2)
     dims = rng.choice([2, 2, 2, 3])
     usual = [row for row in (rows() if dims == 2 else VOLUME_ROWS + INTENSITY_ROWS) if not row.data]
     makers = [_wild_map] * 3 + [_wild_pad, _wild_hole] + [lambda rng, dims: rng.choice(usual).make()] * 3
@@ -128,7 +129,7 @@ def case(seed):
 
 
 def chain(seed):
-    """Return whether it ran, and was not refused."""
+    """Call a `case` between guard pages. Return True if it ran, and False if it was refused."""
     augment, data = case(seed)
     with (
         np.errstate(all="ignore"),
@@ -140,7 +141,7 @@ def chain(seed):
 
 
 def chain_on_gpu(seed):
-    """The same on tensors, for a memory checker to watch."""
+    """Like `chain`, on tensors, for a memory checker to watch."""
     import torch
 
     augment, data = case(seed)
@@ -151,8 +152,10 @@ def chain_on_gpu(seed):
 
 
 def tour():
-    """Every stage, at least once."""
-    image, floats, volume = speckle(45, 67, 3), speckle(45, 67, 3, dtype=np.float32), speckle(7, 9, 19, 1)
+    """Run every stage at least once, between guard pages."""
+    image = speckle(45, 67, 3)
+    floats = speckle(45, 67, 3, dtype=np.float32)
+    volume = speckle(7, 9, 19, 1)
     bins = Given(lambda frame: [Readback([Bins(2)], lambda sums: [])])
     calls = [
         *(([transform], image) for transform in (wf.MedianBlur((size, size), p=1) for size in (3, 9, 17))),
@@ -170,7 +173,7 @@ def tour():
         ([wf.Rotate(p=1), wf.Normalize(normalization="image")], floats),
         ([wf.Rotate(interpolation="cubic", p=1)], floats.astype(np.float16)),
         ([wf.Resize(31, 90), wf.Normalize()], image),
-        *(([wf.Resize(11, 20, "area")], own) for own in (image, speckle(45, 67, 4))),
+        *(([wf.Resize(11, 20, "area")], pixels) for pixels in (image, speckle(45, 67, 4))),
     ]
     for at_end in (False, True):
         with everything_guarded(at_end):
@@ -185,7 +188,8 @@ def tour():
                     augment(image=image, bboxes=[(0, 0, 67, 45)], keypoints=np.full((1100, 2), 9.0), key=0)
     warm = wf.Compose([wf.Rotate(p=1)], wf.BboxParams("coco"))
     for _ in range(40):
-        warm(image=image, bboxes=[(0, 0, 9, 9)]), warm.batch(image=image[None])
+        warm(image=image, bboxes=[(0, 0, 9, 9)])
+        warm.batch(image=image[None])
 
 
 def main(first, count):

@@ -34,7 +34,8 @@ def _whole(kind):
 
 def _stand_in(name):
     if name in _PERMUTATIONS:
-        result, kinds = _PERMUTATIONS[name][0], _PERMUTATIONS[name]
+        result = _PERMUTATIONS[name][0]
+        kinds = _PERMUTATIONS[name]
     else:
         narrow, result, kinds = _BY_HALVES[name]
     unused = [_whole(I32), I16, I32] if name.startswith("mask.") else []
@@ -47,7 +48,8 @@ def _stand_in(name):
         value = pack([table.derive(builder.extract_element(table.raw, indices[n].raw)) for n in range(indices.lanes)])
     else:
         halves = (
-            [own.shuffle(range(at * own.lanes // 2, (at + 1) * own.lanes // 2)) for own in given] for at in (0, 1)
+            [operand.shuffle(range(at * operand.lanes // 2, (at + 1) * operand.lanes // 2)) for operand in given]
+            for at in (0, 1)
         )
         kind = vector(result, _whole(result).count // 2)
         value = join([first.call(f"llvm.x86.{narrow}", kind, *others) for first, *others in halves])

@@ -63,8 +63,8 @@ def test_every_layout(channels, reads, writes):
             Runner("cpu").run(named(steps, "test"), form, Options(), laid_out(image, reads, at_end), result)
         y, x = np.indices(canvas[::-1]) + 0.5
         seen = np.tensordot(np.reshape(matrix, (2, 3)), [x, y, np.ones_like(x)], 1)[::-1] - 0.5
-        for channel, own in enumerate(image.transpose(2, 0, 1)):
-            expected = ndimage.map_coordinates(own, seen, float, order=1, mode="grid-constant", cval=FILL)
+        for channel, plane in enumerate(image.transpose(2, 0, 1)):
+            expected = ndimage.map_coordinates(plane, seen, float, order=1, mode="grid-constant", cval=FILL)
             np.testing.assert_allclose(
                 (result[..., channel] - offsets[channel]) / factors[channel] * 255, expected, atol=0.03
             )
@@ -81,8 +81,8 @@ def test_wide_kernels(channels, reads, kernel, theirs):
         steps, result = [resize, Pixel(line, 255.0, 0.0, encoding=floats)], np.empty((height, width, channels), "f")
         with everything_guarded(at_end):
             Runner("cpu").run(named(steps, "test"), form, Options(), laid_out(image, reads, at_end), result)
-        for channel, own in enumerate(image.transpose(2, 0, 1).astype(np.float32)):
-            expected = np.array(Image.fromarray(own).resize((width, height), Image.Resampling[theirs]))
+        for channel, plane in enumerate(image.transpose(2, 0, 1).astype(np.float32)):
+            expected = np.array(Image.fromarray(plane).resize((width, height), Image.Resampling[theirs]))
             np.testing.assert_allclose(result[4:-4, 4:-4, channel], expected[4:-4, 4:-4].clip(0, 255), atol=0.03)
 
 

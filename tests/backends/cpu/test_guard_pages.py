@@ -22,7 +22,7 @@ if sys.platform == "win32":
 from tests.support.guards import everything_guarded, guarded, guarded_zeros, workspace_guarded
 
 ONLY_WITH_AVX2 = {"warp_bytes", "resize_bytes", "tabulate_pairs", "tabulate_steps", "list_rows", "blend_byte_rows"}
-NOT_WITH_AVX512 = {"classify", "regroup", "dot_line"}
+NOT_WITH_AVX512 = {"classify", "regroup", "resample_by_dot_products"}
 
 
 @pytest.mark.parametrize("row", rows(), ids=lambda row: row.name)
@@ -50,8 +50,8 @@ def test_long_pipelines_and_their_traces(seed):
 
 def test_a_stage_that_strays_is_caught():
     script = """
-from tests import hostile
-from warpfold.backends.cpu import separable
+from tests.support import hostile
+from warpfold.backends.cpu.resample import separable
 separable.table_bytes = lambda length, taps: 64
 hostile.tour()
 """

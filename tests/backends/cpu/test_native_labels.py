@@ -50,7 +50,7 @@ def test_boxes(route, cuts, outcomes):
     for key in range(30):
         sides = (rng := np.random.default_rng(key)).uniform(8, 80, (6, 2))
         boxes = np.column_stack([rng.uniform(0, (200, 150) - sides), sides, range(6)])
-        found, expected = (own(image=IMAGE, bboxes=boxes, key=key)["bboxes"] for own in (native, plain))
+        found, expected = (augment(image=IMAGE, bboxes=boxes, key=key)["bboxes"] for augment in (native, plain))
         if not np.array_equal(found[:, 4], expected[:, 4]):  # a share may lie just at the limit
             differing += 1
         else:
@@ -68,7 +68,7 @@ def test_keypoints(route, params, outcomes):
     native, plain = both(route, keypoint_params=wf.KeypointParams(label_fields=["ids"], **params))
     for key in range(20):
         data = {"keypoints": np.random.default_rng(key).uniform(0, 149, (21, 2)), "ids": list(range(21)), "key": key}
-        found, expected = (own(image=IMAGE, **data) for own in (native, plain))
+        found, expected = (augment(image=IMAGE, **data) for augment in (native, plain))
         assert found["ids"] == expected["ids"]
         shown = ((expected["keypoints"] > 0) & (expected["keypoints"] < 90)).all(axis=1)
         np.testing.assert_allclose(found["keypoints"][shown], expected["keypoints"][shown], atol=ROUTES[route][1])
@@ -80,7 +80,7 @@ def test_more_keypoints_than_one_run_takes(outcomes):
     points = np.random.default_rng(0).uniform(0, 149, (2500, 2))
     native, plain = both("lens", keypoint_params=wf.KeypointParams("xy", pairs=[(0, 2499)]))
     for key in range(4):
-        found, expected = (own(image=IMAGE, keypoints=points, key=key)["keypoints"] for own in (native, plain))
+        found, expected = (augment(image=IMAGE, keypoints=points, key=key)["keypoints"] for augment in (native, plain))
         np.testing.assert_allclose(found, expected, atol=0.02)
     assert all(outcomes)
 
@@ -88,6 +88,6 @@ def test_more_keypoints_than_one_run_takes(outcomes):
 def test_a_warp_that_folds_is_left_to_the_thorough_search(outcomes):
     members, boxes = [wf.ElasticTransform(900, 5, p=1)], [[30, 30, 60, 50]]
     native, plain = (wf.Compose(members, wf.BboxParams("coco"), seed=0, backend=name) for name in ("cpu", "array"))
-    found, expected = (own(image=IMAGE, bboxes=boxes)["bboxes"] for own in (native, plain))
+    found, expected = (augment(image=IMAGE, bboxes=boxes)["bboxes"] for augment in (native, plain))
     np.testing.assert_allclose(found, expected, atol=0.05)
     assert outcomes == [False]

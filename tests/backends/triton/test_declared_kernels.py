@@ -19,7 +19,7 @@ def assert_compiles_once(pipeline, batches):
         first = set(seen.kernels)
         for batch in batches:
             pipeline.batch(**batch)
-    assert {own.name for kernel in seen.kernels - first for own in kernel.difference(*first)} == set()
+    assert {operation.name for kernel in seen.kernels - first for operation in kernel.difference(*first)} == set()
 
 
 def blanks(sizes, count, masked):
@@ -30,7 +30,7 @@ def blanks(sizes, count, masked):
 
 def never_waiting(transforms):
     """Without the codec, which would need real pixels."""
-    return [own for own in transforms if "ImageCompression" not in repr(own)]
+    return [transform for transform in transforms if "ImageCompression" not in repr(transform)]
 
 
 QUICK = "imagenet", "ssl", "segment", "leaves", "eleven", "six groups"
@@ -52,7 +52,9 @@ def test_what_is_rare_or_depends_on_the_size_is_there_from_the_start():
         wf.OneOf([wf.MedianBlur(p=0.001), wf.NoOp(p=1)], p=1),
         wf.DuringEpochs([wf.Solarize(p=1)], start=2),
     ]
-    batches = (own | {"epoch": epoch} for epoch, own in enumerate(blanks([(40, 40), (20, 25), (90, 70)], 1000, True)))
+    batches = (
+        batch | {"epoch": epoch} for epoch, batch in enumerate(blanks([(40, 40), (20, 25), (90, 70)], 1000, True))
+    )
     assert_compiles_once(wf.Compose(transforms, backend="triton", seed=0), batches)
 
 

@@ -55,7 +55,9 @@ def test_curves_from_histograms_are_made_on_the_device(kind):
     assert cost([wf.Rotate(p=1), kind(p=1), wf.Normalize()], 6) == {"copy_": 1, "zeros": 1, "launch": launches}
 
 
-@pytest.mark.parametrize("transform", [wf.ImageCompression(p=1), wf.FancyPCA(p=1)], ids=lambda own: type(own).__name__)
+@pytest.mark.parametrize(
+    "transform", [wf.ImageCompression(p=1), wf.FancyPCA(p=1)], ids=lambda transform: type(transform).__name__
+)
 def test_the_host_is_visited_once_for_a_batch_and_explain_says_so(transform):
     transforms = [wf.Rotate(p=1), transform, wf.Normalize()]
     few, many = (cost(transforms, count) for count in (2, 6))

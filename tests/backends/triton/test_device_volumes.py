@@ -13,7 +13,7 @@ from tests.support.devices import DEVICE, counted
 from tests.support.smauglab_cases import DEFAULT, FIXED, RANDOM, config, sample, write_bank
 from tests.support.untraced import untraced
 
-VOLUME, LABELS = (torch.tensor(own[:, 2:12, 3:14, 4:16]) for own in sample())
+VOLUME, LABELS = (torch.tensor(array[:, 2:12, 3:14, 4:16]) for array in sample())
 VOLUMES, MASKS = torch.stack([VOLUME, VOLUME.flip(1) * 2, -VOLUME]), torch.stack([LABELS, LABELS.flip(1), LABELS * 40])
 FITTED = "SynthSeg", "SynthSeg completed", "PaletteSynthesis mixed"
 """The number of their mixtures, or of their random numbers, follows from the labels."""
@@ -85,7 +85,7 @@ def test_smauglabs_default_config_never_waits_and_compiles_four_kernels_once():
     pipeline = loaded(DEFAULT, backend="triton", seed=0)
     with launches.skipped() as seen:
         for turn in range(300):
-            on_device(pipeline, *(own[..., : 12 - turn % 3] for own in (VOLUMES, MASKS)))
+            on_device(pipeline, *(stack[..., : 12 - turn % 3] for stack in (VOLUMES, MASKS)))
     assert (seen.waits, len(seen.kernels)) == (0, 4)
 
 
@@ -93,7 +93,7 @@ def test_smauglabs_default_config_never_waits_and_compiles_four_kernels_once():
 @pytest.mark.parametrize("masked", [False, True])
 def test_nnunets_recipe_never_waits_and_compiles_once(masked):
     recipe = DeviceRecipe(volume_recipes.nnunet(8, masked=masked), seed=0, backend="triton")
-    data = [torch.stack([own] * 2).to(DEVICE) for own in volume_recipes.nnunet_sample(8).values()]
+    data = [torch.stack([tensor] * 2).to(DEVICE) for tensor in volume_recipes.nnunet_sample(8).values()]
     with launches.skipped() as seen:
         for _ in range(300):
             recipe(*data)

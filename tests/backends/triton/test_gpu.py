@@ -40,7 +40,7 @@ def test_nothing_synchronises_and_the_callers_stream_is_used():
 
 def test_labels_on_the_device_come_back_there():
     boxes = [torch.tensor([[2.0, 3, 20, 21]] * count).view(-1, 4) for count in (2, 0, 1)]
-    data = {"image": stack(3).cpu(), "bboxes": boxes, "labels": [torch.arange(len(own)) for own in boxes]}
+    data = {"image": stack(3).cpu(), "bboxes": boxes, "labels": [torch.arange(len(rows)) for rows in boxes]}
     pipeline = wf.Compose(FUSING[:1], wf.BboxParams("pascal_voc", ["labels"]))
     result = pipeline.batch(**wf.to_device(data, DEVICE), keys=range(3))
     torch.testing.assert_close(result, wf.to_device(pipeline.batch(**data, keys=range(3)), DEVICE))
@@ -63,18 +63,18 @@ def test_the_core_recipes_match_the_cpu_from_the_first_batch_until_all_is_traced
 def test_batches_that_are_still_queued_keep_their_own_parameters():
     augment, images = wf.Compose(FUSING), stack(8)
     keys = [range(turn, turn + 8) for turn in range(40)]
-    expected = [augment.batch(image=images, keys=own)["image"].cpu() for own in keys]
+    expected = [augment.batch(image=images, keys=batch_keys)["image"].cpu() for batch_keys in keys]
 
-    def queued(own):
-        with torch.cuda.stream(streams[own.start % 3]):
+    def queued(batch_keys):
+        with torch.cuda.stream(streams[batch_keys.start % 3]):
             torch.cuda._sleep(20_000_000)
-            return augment.batch(image=images, keys=own)["image"]
+            return augment.batch(image=images, keys=batch_keys)["image"]
 
     streams = [torch.cuda.Stream() for _ in range(3)]
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(queued, keys))
     torch.cuda.synchronize()
-    torch.testing.assert_close([own.cpu() for own in results], expected)
+    torch.testing.assert_close([result.cpu() for result in results], expected)
 
 
 def test_a_loader_pins_its_batches_or_hands_them_over_on_the_callers_stream(tmp_path):
@@ -85,7 +85,7 @@ def test_a_loader_pins_its_batches_or_hands_them_over_on_the_callers_stream(tmp_
     with torch.cuda.stream(torch.cuda.Stream()):
         torch.cuda._sleep(500_000_000)  # so that all transfers wait, while later batches ask for pinned memory
         batches = list(wf.Loader(dataset, augment, 1, device=DEVICE))
-        assert all(own.is_cuda for batch in batches for own in (batch["image"], *batch["bboxes"]))
+        assert all(tensor.is_cuda for batch in batches for tensor in (batch["image"], *batch["bboxes"]))
         torch.testing.assert_close(wf.to_host(batches), expected, atol=0, rtol=0)
 
 
@@ -95,7 +95,7 @@ def test_offsets_beyond_32_bits(transforms):
     image, augment = on_device(speckle(50, 40, 3)), wf.Compose(transforms)
     expected = augment(image=image, key=0)["image"]
     memory = torch.empty(5 * 10**9, dtype=torch.uint8, device=DEVICE)
-    source, out = (memory.as_strided(own.shape, (64, 10**8, 1), at) for own, at in ((image, 0), (expected, 192)))
+    source, out = (memory.as_strided(like.shape, (64, 10**8, 1), at) for like, at in ((image, 0), (expected, 192)))
     assert torch.equal(augment(image=source.copy_(image), key=0)["image"], expected)
     assert torch.equal(augment(image=image, key=0, out=out)["image"], expected)
 
@@ -112,7 +112,7 @@ def sanitized(script):
 @pytest.mark.parametrize("first", range(0, 120, 15))
 def test_hostile_chains_stay_inside_their_buffers(first):
     run = sanitized(
-        f"from tests import hostile; print(sum(map(hostile.chain_on_gpu, range({first}, {first + 15}))), 'ran')"
+        f"from tests.support import hostile; print(sum(map(hostile.chain_on_gpu, range({first}, {first + 15}))), 'ran')"
     )
     assert not run.returncode, run.stdout[:3000] + run.stderr[-3000:]
     assert int(run.stdout.split(" ran")[0].split()[-1]) > 7
@@ -121,7 +121,7 @@ def test_hostile_chains_stay_inside_their_buffers(first):
 def test_a_kernel_that_strays_is_caught():
     script = """
 import torch, warpfold as wf
-from warpfold.backends.triton import samplers
+from warpfold.backends.triton.kernels import samplers
 samplers.fold = lambda code, value, *_: value + 1.0
 wf.Compose([wf.Pad(8)])(image=torch.zeros(1, 16, 16, dtype=torch.uint8, device="cuda"))["image"].cpu()
 """

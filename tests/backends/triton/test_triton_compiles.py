@@ -33,20 +33,22 @@ MOST_OPERATIONS = 48
 @pytest.fixture
 def needed(monkeypatch):
     """The operations of all kernels. None really runs, unless the host waits for what it measures."""
-    found, idle, launched, real = set(), launches.Launches(), launch._Stretch.launch, kernel.kernel_for
+    found, idle, launched, real = set(), launches.Launches(), launch._Submission.launch, kernel.kernel_for
 
-    def launch_for_waits(stretch):
-        waits = any(job[4] is None for job in stretch.programs.built.values())
+    def launch_for_waits(submission):
+        waits = any(job[4] is None for job in submission.programs.built.values())
         monkeypatch.setattr(launch, "kernel_for", real if waits else idle.kernel_for)
-        launched(stretch)
-        found.update(*stretch.kernels.families)
+        launched(submission)
+        found.update(*submission.kernels.families)
 
-    monkeypatch.setattr(launch._Stretch, "launch", launch_for_waits)
+    monkeypatch.setattr(launch._Submission, "launch", launch_for_waits)
     return found
 
 
 def dealt(operations, most=MOST_OPERATIONS):
-    for _, family in groupby(sorted(operations, key=lambda own: (own.family, own.code)), lambda own: own.family):
+    for _, family in groupby(
+        sorted(operations, key=lambda operation: (operation.family, operation.code)), lambda operation: operation.family
+    ):
         count = -(-len(family := list(family)) // most)
         yield from (family[start::count] for start in range(count))
 
@@ -76,7 +78,11 @@ def test_every_transform_compiles(capability, needed):
 def test_what_only_volumes_need_compiles(monkeypatch):
     """These launches run, since the host waits for what most of them make."""
     found, (volume, labels) = set(), phantom((6, 7, 9))
-    monkeypatch.setattr(launch, "kernel_for", lambda own, device: found.update(own) or kernel.kernel_for(own, device))
+    monkeypatch.setattr(
+        launch,
+        "kernel_for",
+        lambda operations, device: found.update(operations) or kernel.kernel_for(operations, device),
+    )
     for transform in [*(row.make() for row in INTENSITY_ROWS), *map(made, BENT), *map(wf.from_dict, SMAUGLAB)]:
         wf.Compose([transform], backend="triton")(volume=on_device(volume), mask3d=on_device(labels[..., None]), key=0)
     for capability in (80, 90):
@@ -101,5 +107,5 @@ def test_smauglabs_default_config_leaves_room_for_many_blocks(needed):
     pipeline.backend = "triton"
     pipeline.batch(volume=volumes, mask3d=volumes)
     kernels = list(dealt(needed, 1000))
-    reports = {own[0].family: report for own, report in zip(kernels, assert_compiles(kernels, 90))}
+    reports = {operations[0].family: report for operations, report in zip(kernels, assert_compiles(kernels, 90))}
     assert max(report["registers"] for family, report in reports.items() if family != TABLES) <= 128

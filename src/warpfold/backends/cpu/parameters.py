@@ -1,7 +1,6 @@
 """A formula's parameters: how Python packs them, and how a stage reads them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from ...jit.llvm.target import AVX2, AVX512, LANES
 from ...jit.llvm.values import BIT, F32, F64, I16, I32, I64, POINTER, Traced, join, pack
@@ -19,19 +18,23 @@ def packed(
     channels: int,
     measured: Sequence[int] = (),
     layers: Sequence[tuple[int, int]] = (),
-) -> tuple[Kinds, list[Any]]:
-    """The kinds, and the words that end the stage's record.
+) -> tuple[Kinds, list[float]]:
+    """Return the kinds of a formula's parameters, and the words that end its stage's record.
 
     `measured` has the address of each Statistic, and `layers` each Layer's first plane and channel count.
     """
-    mixes, places, addresses = step.formula.mixes, iter(layers), iter(measured)
+    mixes = step.formula.mixes
+    places = iter(layers)
+    addresses = iter(measured)
     kinds: list[tuple[type, int]] = []
-    words: list[Any] = []
+    words: list[float] = []
     tail: list[float] = []
     for parameter in step.parameters:
-        kind, length = type(parameter), 0
+        kind = type(parameter)
+        length = 0
         if kind is tuple:
-            tail, length = [*tail, *parameter], len(parameter)
+            tail += parameter
+            length = len(parameter)
         elif kind is Statistic:
             words.append(next(addresses))
         elif kind in (Table, Stored, Curves):
@@ -50,10 +53,11 @@ def packed(
 
 
 class Parameters:
-    """Declares what `packed` packs. Nothing may be declared after it."""
+    """A formula's parameters in a stage. It declares the words that `packed` packs, which must come last."""
 
     def __init__(self, code: Code, kinds: Kinds, channels: Traced | int) -> None:
-        self.code, self.kinds = code, kinds
+        self.code = code
+        self.kinds = kinds
         declared = {float: [F32], Statistic: [POINTER], Layer: [I64, I64], tuple: []}
         declared[Table] = declared[Curves] = [POINTER, I64]
         self._words = [[code.parameter(word) for word in declared[kind]] for kind, _ in kinds]
@@ -61,9 +65,9 @@ class Parameters:
             if kind is tuple:
                 words.append(code.tail(length or channels))
 
-    def of_channel(self, channel: Traced | int) -> list[Any]:
-        """The values that hold for a whole span. `at` adds the layers."""
-        values: list[Any] = []
+    def of_channel(self, channel: Traced | int) -> list[Value]:
+        """Return the parameters' values that hold for a whole span. A layer is still only its plane's number."""
+        values: list[Value] = []
         for (kind, length), words in zip(self.kinds, self._words):
             if kind in (Table, Curves):
                 values.append((_CurveLookup if kind is Curves else _Lookup)(self.code, *words))
@@ -76,18 +80,24 @@ class Parameters:
                 values.append(numbers if length else numbers[0])
         return values
 
-    def at(self, values: Sequence[Any], index: Traced, lanes: int) -> list[Any]:
-        def loaded(plane: Any) -> Any:
-            return (
-                list(map(loaded, plane)) if isinstance(plane, list) else self.code.plane(plane, index).load(F32, lanes)
-            )
+    def at(self, values: Sequence[Value], index: Traced, lanes: int) -> list[Value]:
+        """Return the values of `of_channel`, with each layer's pixels loaded at this index of the span."""
+
+        def loaded(plane: Value) -> Value:
+            if isinstance(plane, list):
+                return list(map(loaded, plane))
+            return self.code.plane(plane, index).load(F32, lanes)
 
         return [loaded(value) if kind is Layer else value for (kind, _), value in zip(self.kinds, values)]
 
 
 class _Lookup:
+    """A Table as a formula sees it. Indexing it clamps the index, and loads an entry for each lane."""
+
     def __init__(self, code: Code, address: Traced, size: Traced) -> None:
-        self.code, self.address, self.last = code, address, (size - 1).to(F32)
+        self.code = code
+        self.address = address
+        self.last = (size - 1).to(F32)
 
     def __getitem__(self, index: Value) -> Traced:
         cells = clip(self.code, index, 0.0, self.last).to(I32)
@@ -115,13 +125,14 @@ class _Lookup:
 
 
 class _CurveLookup(_Lookup):
-    """Neighbours may differ much in level, but read only one curve or two."""
+    """A lookup in Curves, where neighbouring pixels may differ much in level, but read only one curve or two."""
 
     def _vector(self, cells: Traced) -> Traced:
         code = self.code
         if not AVX512:
             return self._gathered(cells)
-        found, left = code.variable(0, F32, LANES), code.variable((1 << LANES) - 1)
+        found = code.variable(0, F32, LANES)
+        left = code.variable((1 << LANES) - 1)
         with code.loop(lambda: left.value != 0):
             lane = left.value.intrinsic("cttz", code.constant(0, BIT))
             start = cells.derive(code.builder.extract_element(cells.raw, lane.raw)) & -LEVELS

@@ -12,14 +12,14 @@ from ...jit.workspace import RESULTS, SCRATCH
 from ...plan import PHASES
 
 TOO_LARGE = 4
-"""A status beside the interpreter's: the scratch memory must reach to the address in RESULTS."""
+"""A status beside the interpreter's own. It says that the scratch memory must grow to the address in RESULTS."""
 
 _DATA, _AXES, _SHAPE, _STRIDES = (object.__basicsize__ + 8 * field for field in range(4))
 """Where NumPy's C interface has an array's fields. Reading them in Python would take as long as a small pass."""
 
 
 def obstacle() -> str | None:
-    """None if this NumPy has its fields there."""
+    """Return why generated code can't read this NumPy's arrays, or None if their fields lie where it expects."""
     probe = np.empty((3, 5, 7), np.uint16)
 
     def words(address: int, count: int = 1) -> list[int]:
@@ -32,7 +32,7 @@ def obstacle() -> str | None:
 
 
 def address_in(array: Traced) -> Traced:
-    """Of the first element, given the array's object."""
+    """Return the address of an array's first element, given the address of its Python object."""
     return (array + _DATA).load(POINTER)
 
 
@@ -45,6 +45,7 @@ def run_list(code: Function, start: Traced, tile: Traced, *arguments: Traced | i
 
 
 def _drive(code: Function, program: Traced, workspace: Traced) -> None:
+    """Run a program's passes, or return TOO_LARGE if the scratch memory is too small for it."""
     (workspace + RESULTS).store(top := (program + 8).load(I64))
     code.return_if(top > (workspace + SCRATCH + 8).load(I64), TOO_LARGE)
     tile = program.load(POINTER)
@@ -66,12 +67,15 @@ def _drive(code: Function, program: Traced, workspace: Traced) -> None:
 
 
 def run_program(code: Function) -> None:
-    """`run_program(program, workspace)`, for one that was written in Python."""
+    """`run_program(program, workspace)` runs a program that was planned in Python, and returns a status."""
     _drive(code, *code.arguments[:2])
 
 
 def _push_job(code: Function, machine: Machine, job: Traced, size: Traced) -> None:
-    """The numbers of the Begin are its canvas, and then those that `schedule.start` takes apart."""
+    """Write a job's items to the interpreter's input: its Begin, its steps and its Finish.
+
+    The numbers of the Begin are the source's canvas, and then those that `schedule.start` takes apart.
+    """
     source, destination = ((job + at).load(POINTER) for at in (0, 8))
     axes = (source + _AXES).load(I32).to(I64)
     cursor = code.variable(machine.grown(INPUT, (axes * 4 + 3) * 8))
@@ -110,12 +114,15 @@ def run_job(code: Function) -> None:
 
 
 def run_jobs(code: Function) -> None:
-    """`run_jobs(jobs, workspace, progress, count, run_job, sizes)` takes lists of the jobs' addresses and sizes.
+    """`run_jobs(jobs, workspace, progress, count, run_job, sizes)` runs jobs, given their addresses and sizes.
 
-    Threads may share them, since they take jobs by a count in `progress`. A byte for each then notes that it ran.
+    Several threads may call it with the same lists, since each claims its next job by adding to the first word of
+    `progress`. After that word comes a byte for each job, which is set if the job ran to its end.
     """
     jobs, workspace, progress, count, function, sizes = code.arguments
-    progress, sizes, taken = progress.as_pointer(), sizes.as_pointer(), code.variable(0)
+    progress = progress.as_pointer()
+    sizes = sizes.as_pointer()
+    taken = code.variable(0)
 
     def takes_one() -> Traced:
         taken.value = count.derive(code.builder.atomic_rmw("add", progress.raw, I64(1), "monotonic"))
@@ -123,7 +130,8 @@ def run_jobs(code: Function) -> None:
 
     with code.loop(takes_one):
         index = taken.value
-        job, size = (jobs + index * 8).load(POINTER), (sizes + index * 8).load(I64)
+        job = (jobs + index * 8).load(POINTER)
+        size = (sizes + index * 8).load(I64)
         with code.when(size > 0):
             status = code.call(function, job, workspace, size)
             (progress + 8 + index).store((status == count.like(0).as_pointer()).to(I8, signed=False))

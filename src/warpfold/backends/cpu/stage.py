@@ -1,7 +1,8 @@
 """Writing a stage, and compiling it on first use.
 
-A stage is `next_record stage(parameters, tile, x, y, z, count)`. Its record in a program is its address and then its
-parameters, 8 bytes each, so the stage itself knows where the next record starts.
+A stage is a native function `stage(parameters, tile, x, y, z, count)`, which works on the `count` pixels from (x, y, z)
+on. Its record in a program is its address and then its parameters, 8 bytes each. It returns the address of the next
+record, since only the stage itself knows how many parameters it has.
 """
 
 from collections.abc import Callable, Hashable, Iterator
@@ -11,7 +12,7 @@ from ...jit import Record
 from ...jit.library import current
 from ...jit.llvm.builder import Function
 from ...jit.llvm.target import LANES
-from ...jit.llvm.values import F32, F64, I64, Traced, Type
+from ...jit.llvm.values import F32, F64, I32, I64, Traced, Type
 
 SPAN = 512
 """The most pixels that a stage gets at once."""
@@ -19,6 +20,8 @@ PLANE = SPAN * 4 + 192
 """Bytes from one channel to the next in the tile. Planes exactly 4 KiB apart would stall each other's loads."""
 WIDE = 4 * LANES
 """The lanes of several vectors, which LLVM computes side by side."""
+
+CACHE_LINE = 64
 
 Packer = Callable[..., Record]
 """Makes a stage's record from its parameters, in the order in which it declared them, and then its tail of doubles."""
@@ -31,11 +34,11 @@ class Code(Function):
         super().__init__(name)
         self.record, self.tile, self.x, self.y, self.z, self.count = self.arguments
         self.format = ""
-        self.result: Traced | None = None  # where it is not the end of the parameters
+        self.result: Traced | None = None  # the next record's address, if that does not follow the parameters
         self._tail_words: Traced | int = 0
 
     def parameter(self, kind: Type = I64) -> Traced:
-        """The next parameter. Floats are packed as doubles, whatever they are used as."""
+        """Declare the next parameter, and return its value. Floats of any kind are packed as doubles."""
         address = self.record + 8 * len(self.format)
         self.format += "d" if kind in (F32, F64) else "q"
         return address.load(F64).to(F32) if kind == F32 else address.load(kind)
@@ -44,29 +47,38 @@ class Code(Function):
         return [self.parameter(kind) for _ in range(count)]
 
     def tail(self, words: Traced | int) -> Traced:
-        """The address of a run of 8-byte words, which the caller appends after all fixed parameters."""
+        """Declare a run of 8-byte words that follows all the fixed parameters, and return its address."""
         start = self.record + (self._tail_words + len(self.format)) * 8
         self._tail_words = self._tail_words + words
         return start
 
     def plane(self, channel: Traced | int, index: Traced | int) -> Traced:
+        """Return the address in the tile of this channel of the span's pixel `index`."""
         return self.tile + channel * PLANE + index * 4
 
     def vectors(self) -> Iterator[Traced]:
-        """The start of each vector in the span. The last may run past its end, which suits only our own buffers."""
+        """Loop over the start of each vector in the span.
+
+        The last vector may run past the span's end, so this suits only our own padded buffers, such as the tile.
+        """
         return self.range(0, self.count, LANES)
 
+    def live_lanes(self, index: Traced) -> Traced:
+        """Return which lanes of the vector at `index` lie within the span."""
+        return self.iota(I32) < (self.count - index).to(I32)
+
     def wide_vectors(self, lanes: int = WIDE) -> Iterator[tuple[Traced, int]]:
-        """(index, lanes) that cover what `vectors` does, with this many lanes as far as they fit."""
+        """Loop over (index, lanes) that cover what `vectors` does, with this many lanes as far as they fit."""
         most = self.count & -lanes if lanes > LANES else 0
         if lanes > LANES:
             yield from ((index, lanes) for index in self.range(0, most, lanes))
         yield from ((index, LANES) for index in self.range(most, self.count, LANES))
 
     def runs(self, start: Traced | int, stop: Traced, *widths: int) -> Iterator[tuple[Traced, int]]:
-        """(index, lanes) that cover exactly [start, stop), for the caller's buffers. The last two runs may overlap.
+        """Loop over (index, lanes) that cover exactly [start, stop), as the user's arrays require.
 
-        They have the first of the widths that fits, which is by default a vector's, or else 1.
+        The runs have the first of the `widths` that fits, or else one lane. The default width is a vector's. The last
+        two runs may overlap.
         """
         lanes, *narrower = widths or (LANES,)
         if lanes == 1:

@@ -7,7 +7,7 @@ Samplers, paints and stores do. They are small, and are declared for every combi
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import product
+from itertools import product, repeat
 from typing import NamedTuple
 
 from ...jit import evaluate
@@ -49,6 +49,8 @@ class Draw(NamedTuple):
     steps: Steps
     form: Form
     options: Options
+    members: Sequence[int] = ()
+    """For each step, the index of the pipeline's member that drew it. It is empty if that is not known."""
 
 
 class Kernels:
@@ -58,8 +60,8 @@ class Kernels:
         self.families: Sequence[frozenset[Operation]] = [frozenset()] * len(FAMILIES)
         self.codes: frozenset[int] = frozenset()
 
-    def declare(self, draws: Iterable[tuple[Steps, Form, Options]], codes: Iterable[int] = ()) -> None:
-        """Add all that draws like these can need, and the operations with these codes."""
+    def declare(self, draws: Iterable[tuple[Steps, Form, Options, Sequence[int]]], codes: Iterable[int] = ()) -> None:
+        """Add all that draws like these can need, and the operations with these codes. A draw has a Draw's fields."""
         runs = [run for draw in draws for run in _runs(Draw(*draw))]
         deriving = _deriving(runs)
         found = {*self.codes, *codes, *_planned(runs), *(code for run in deriving for code in _planned([run]))}
@@ -68,21 +70,27 @@ class Kernels:
             needs = _Needs([run for run in runs if run.options.mask == is_mask], is_mask)
             found.update(packer.code for packer in needs.packers())
         operations = list(map(operation_of, found))
-        self.families = [frozenset(own for own in operations if own.family == family) for family in FAMILIES]
+        self.families = [
+            frozenset(operation for operation in operations if operation.family == family) for family in FAMILIES
+        ]
         self.codes = frozenset(found)
 
 
 def _runs(draw: Draw) -> Iterator[Draw]:
-    """The steps between its boundaries. Those of a mask are its own."""
-    steps, form, options = draw
+    """Split a draw into the runs of steps between its boundaries. A mask's runs have the mask's form of each step."""
+    form, options = draw.form, draw.options
     run: list[Step] = []
-    for step in mask_steps(steps, form.encoding) if options.mask else expanded(steps):
-        if has_boundary(step):
-            yield Draw(run, form, options)
-            run, form = [], form_after([*run, step], form)
-        else:
-            run.append(step)
-    yield Draw(run, form, options)
+    members: list[int] = []
+    for drawn, member in zip(draw.steps, draw.members or repeat(0)):
+        for step in mask_steps([drawn], draw.form.encoding) if options.mask else expanded([drawn]):
+            if has_boundary(step):
+                yield Draw(run, form, options, members)
+                form = form_after([*run, step], form)
+                run, members = [], []
+            else:
+                run.append(step)
+                members.append(member)
+    yield Draw(run, form, options, members)
 
 
 def _with_forms(draw: Draw) -> Iterator[tuple[Step, Form]]:
@@ -94,7 +102,7 @@ def _with_forms(draw: Draw) -> Iterator[tuple[Step, Form]]:
 
 
 def _deriving(runs: Sequence[Draw]) -> list[Draw]:
-    """Runs in which each statistic follows from an earlier one, as it does wherever only linear steps lie between."""
+    """Make up runs in which each statistic is derived from an earlier one, as happens across linear steps."""
     found: dict[Hashable, Draw] = {}
     for run in runs:
         for step, form in _with_forms(run):
@@ -106,14 +114,16 @@ def _deriving(runs: Sequence[Draw]) -> list[Draw]:
 
 
 def _planned(runs: Sequence[Draw]) -> Iterator[int]:
-    """The codes in the programs of those runs that bring a new kind of step.
+    """Plan the runs that bring a new kind of step, and yield the codes of the operations in their programs.
 
     A formula of floats takes no care of NaN in a pass that reads integers. So those runs are also planned step by step.
     """
     seen = set[Hashable]()
     for run in runs:
         kinds = {(step.structure, form[1:], run.options) for step, form in _with_forms(run)}
-        for fuse in {run.options.fuse, run.options.fuse and not run.form.encoding.integer} if not kinds <= seen else ():
+        if kinds <= seen:
+            continue
+        for fuse in {run.options.fuse, run.options.fuse and not run.form.encoding.integer}:
             place = (1,) * (len(run.form.canvas) + 2)
             begin = Begin(run.form, run.options._replace(fuse=fuse, mask=False), start, (place, place, False), origins)
             with suppress(ValueError):  # the real draws report what is wrong
@@ -123,18 +133,20 @@ def _planned(runs: Sequence[Draw]) -> Iterator[int]:
 
 
 class _Needs:
-    """What some runs' steps ask for, each by itself."""
+    """The samplers, paints, stores and second rounds that some runs' steps ask for, each step taken by itself."""
 
     def __init__(self, runs: Sequence[Draw], is_mask: bool) -> None:
-        self.is_mask, self.antialias = is_mask, any(run.options.antialias for run in runs)
+        self.is_mask = is_mask
+        self.antialias = any(run.options.antialias for run in runs)
         self.forms: set[Form] = set()
         self.sampled: set[tuple[Form, str | None]] = set()
         """The forms that a pass may read through a map with a border, each with the map's kernel or None."""
         self.painted: set[tuple[Form, bool]] = set()
-        """Each with whether it is for a hole."""
-        self.borders, self.projective = {"constant"}, {False}
-        self.bends = Counter[str]()
-        """The most of each transform."""
+        """The forms that may be painted, each with whether the paint is a hole."""
+        self.borders = {"constant"}
+        self.projective = {False}
+        self.bends = Counter[Hashable]()
+        """For each member and kind of step, the most bends in one run. Their sum allows for all members at once."""
         self.mixes = False
         """Whether a pass may need all channels in each block."""
         self.others: set[Packer] = set()
@@ -142,8 +154,9 @@ class _Needs:
             self._note(run)
 
     def _note(self, run: Draw) -> None:
-        sources, bends = {_kind(run.form)}, Counter[str]()
-        for step, form in _with_forms(run):
+        sources = {_kind(run.form)}
+        bends = Counter[Hashable]()
+        for (step, form), member in zip(_with_forms(run), run.members or repeat(0)):
             # No pass starts at a formula of floats, and none reaches back past a step that reads stored pixels.
             selects = type(step) is Resampled and step.kernel == "nearest"
             is_stored = isinstance(step, Filter | Keep | Branch) and not selects
@@ -154,43 +167,49 @@ class _Needs:
                 down, up = step.maps(form.canvas)
                 self._note_map(down, sources)
                 self._note_map(up, sources := {_kind(form)})
-                bends[step.by] += not is_stored
+                bends[member, Resampled] += not is_stored
             elif type(step) is Map and (step.kernel or step.border):
                 self._note_map(step, sources)
-                bends[step.by] += bool(step.warp) + bool(step.tie_periods) + (step.border not in (None, "constant"))
+                count = bool(step.warp) + bool(step.tie_periods) + (step.border not in (None, "constant"))
+                bends[member, step.warp and step.warp.formula] += count
             if (type(step) is Map and step.border == "constant") or (type(step) is Erase and step.fill is not None):
                 self.painted.add((_kind(form), type(step) is Erase))
             self.mixes |= type(step) is Pixel and step.formula.mixes
-            for own in nested_steps(step):
-                self._note_second_round(own, _kind(form))
+            for nested in nested_steps(step):
+                self._note_second_round(nested, _kind(form))
         self.forms |= {_kind(run.form), _kind(form_after(run.steps, run.form))}
         self.bends |= bends
 
     def _note_map(self, step: Map, sources: Iterable[Form]) -> None:
-        """By chance any map may move only whole pixels, and then has no kernel."""
+        """Note a map's samplers. By chance any map may move only whole pixels, and then it has no kernel."""
         self.sampled.update(product(sources, {step.kernel, None}))
         self.borders.add(step.border or "constant")
         self.projective.add(is_projective(step.matrix))
 
     def _note_second_round(self, step: Step, form: Form) -> None:
-        """Whether a filter or a measure takes one depends on sizes."""
+        """Note the second round that a filter or a measure may take, since that depends on sizes."""
         if isinstance(step, Filter) and not isinstance(step, Coarse | Resampled):
-            self.others.update([filters.packer_of(step, SEEN)] * filters.is_separable(step))
+            if filters.is_separable(step):
+                self.others.add(filters.packer_of(step, SEEN))
             self.forms.add(filtered := form._replace(encoding=SEEN))
             self.sampled.add((filtered, None))
-        elif type(step) is Measure and isinstance(step.statistic, Statistic | Histogram):
-            self.others.add(
-                measures.folding(step.statistic) if isinstance(step.statistic, Statistic) else counts.folding()
-            )
+        elif type(step) is Measure and isinstance(step.statistic, Statistic):
+            self.others.add(measures.folding(step.statistic))
+        elif type(step) is Measure and isinstance(step.statistic, Histogram):
+            self.others.add(counts.folding())
 
     def packers(self) -> Iterator[Packer]:
+        """Yield the operations for every combination of what was noted."""
         yield from self.others
         kernels = {None, *(kernel for _, kernel in self.sampled)}
         blends = not kernels.isdisjoint(KERNELS)
         ways = (True,) if self.is_mask and not blends else (False, True)
         precisions = {kernel is not None and kernel in SELECTING for kernel in kernels}
         for form, selects in product(self.forms, ways):
-            for count in {count_of(form, selects), *[form.channels] * (self.mixes and not selects)}:
+            channel_counts = {count_of(form, selects)}
+            if self.mixes and not selects:
+                channel_counts.add(form.channels)
+            for count in channel_counts:
                 variant = len(form.canvas), count, form.encoding
                 yield from (samplers.loading(*variant, selects), storing(*variant, False, selects))
                 for kernel, border in product(kernels, self.borders):
@@ -210,5 +229,5 @@ class _Needs:
 
 
 def _kind(form: Form) -> Form:
-    """The form, but for its size."""
+    """Return the form with a canvas of ones, since no operation depends on the size."""
     return form._replace(canvas=(1,) * len(form.canvas))

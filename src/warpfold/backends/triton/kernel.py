@@ -15,32 +15,39 @@ INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 OPTIONS = {"num_warps": 4, "enable_fp_fusion": True}
 
 
-def tile_of(family: int) -> tuple[int, int]:
-    """A block is a tile of pixels, so it needs no division for each one's place, and a rotated read stays local.
+Kernel = Any
+"""A Triton kernel. `kernel[grid](*arguments)` launches it."""
 
-    With two pixels for each thread, common kernels need under 100 registers. The interpreter's time goes by blocks, and
-    hardly by their size.
+
+def tile_of(family: int) -> tuple[int, int]:
+    """Return the width and the height of the tile of pixels that one block of this family works on.
+
+    With a tile, no pixel needs a division to find its place, and a rotated read stays local. With two pixels for each
+    thread, common kernels need under 100 registers. The interpreter's time goes by blocks, and hardly by their size.
     """
     return (128, 128) if INTERPRETED and family != TABLES else (32, 8)
 
 
 ENTRY = 4
-"""For each job of a round, the launch's table holds where the round starts in the upload, the job's offsets in the
-scratch memory and in the tallies, and its number of blocks."""
+"""The words of an entry in a launch's table, which has one for each job.
+
+They are where the job's round starts in the upload, the job's offsets in the scratch memory and in the accumulators,
+and its number of blocks.
+"""
 
 _TEMPLATE = """\
 import triton
 import triton.language as tl
 
 @triton.jit(do_not_specialize=["table"])
-def warpfold_{family}(words, scratches, tallies, table: tl.int64):
+def warpfold_{family}(words, scratches, all_accumulators, table: tl.int64):
     block = tl.program_id(0).to(tl.uint32)
     entry = words + table + tl.program_id(1) * {entry}
     if block < tl.load(entry + 3).to(tl.uint32):
         header = words + tl.load(entry)
         upload = words.to(tl.int64)
         scratch = scratches.to(tl.int64) + tl.load(entry + 1)
-        tally = tallies.to(tl.int64) + tl.load(entry + 2)
+        accumulators = all_accumulators.to(tl.int64) + tl.load(entry + 2)
         width = tl.load(header).to(tl.int32)
         height = tl.load(header + 1).to(tl.uint32)
         rows = tl.load(header + 2).to(tl.int32)
@@ -76,7 +83,7 @@ def _indented(lines: Sequence[str], levels: int = 1) -> list[str]:
 
 
 def _branches(operations: Sequence[Operation]) -> list[str]:
-    """A search among the codes. All pixels of a block take the same way."""
+    """Return the source of a binary search among the operations' codes. All pixels of a block take the same branch."""
     if len(operations) == 1:
         (only,) = operations
         return [f"# {only.name}", *(line.replace("$", f"v{only.code:x}_") for line in only.lines)]
@@ -85,17 +92,21 @@ def _branches(operations: Sequence[Operation]) -> list[str]:
 
 
 def source_of(operations: frozenset[Operation]) -> str:
-    """They are all of one family."""
-    (family,) = {own.family for own in operations}
-    registers, (side, rows) = sorted({register for own in operations for register in own.registers}), tile_of(family)
+    """Return the source of the kernel that holds these operations, which must all be of one family."""
+    (family,) = {operation.family for operation in operations}
+    registers = sorted({register for operation in operations for register in operation.registers})
+    side, rows = tile_of(family)
     prologue = "\n".join(_indented([f"{name} = tl.zeros([BLOCK], {kind})" for name, kind in registers], 2))
     branches = "\n".join(_indented(_branches(sorted(operations)), 3))
     fields = {"family": FAMILY_NAMES[family], "entry": ENTRY, "side": side, "rows": rows}
     return _TEMPLATE.format(**fields, prologue=prologue, branches=branches).replace("BLOCK", str(side * rows))
 
 
-def load(source: str) -> Any:
-    """The source's last function. Triton reads its text through `inspect`, which also looks in the cache of lines."""
+def load(source: str) -> Kernel:
+    """Execute the source, and return its last function.
+
+    Triton reads a function's text through `inspect`, so the source is put in `linecache`, where that looks.
+    """
     name = f"warpfold_{blake2b(source.encode(), digest_size=8).hexdigest()}"
     path = f"<{name}>"
     linecache.cache[path] = len(source), None, source.splitlines(keepends=True), path
@@ -104,11 +115,11 @@ def load(source: str) -> Any:
     return namespace.popitem()[1]
 
 
-def compiled(source: str, device: Any) -> Any:
-    """What launches it on this device, which is the current one, as in `kernel[x, y, 1](*arguments)`.
+def compiled(source: str, device: torch.device) -> Kernel:
+    """Compile the source's kernel for this device, which must be the current one.
 
-    A launch with no work compiles it. The compiled kernel that this returns spares later launches Triton's search
-    for one that suits the arguments, which takes several times as long as launching.
+    A launch with no work compiles it. The compiled kernel that this returns spares later launches Triton's search for
+    one that suits the arguments, which takes several times as long as launching.
     """
     if INTERPRETED:
         return load(source)
@@ -117,5 +128,5 @@ def compiled(source: str, device: Any) -> Any:
 
 
 @lru_cache(maxsize=192)
-def kernel_for(operations: frozenset[Operation], device: Any) -> Any:
+def kernel_for(operations: frozenset[Operation], device: torch.device) -> Kernel:
     return compiled(source_of(operations), device)

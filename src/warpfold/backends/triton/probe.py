@@ -1,29 +1,28 @@
 """Finding out whether Triton can run our kernels, before a batch depends on it."""
 
 from functools import cache
-from typing import Any
 
 import torch
 
 from .kernel import INTERPRETED, compiled
 
 OLDEST = 3, 2
-"""Releases before 3.0 lack functions that the kernels call, and the interpreters of 3.0 and 3.1 give wrong pixels."""
+"""The oldest usable Triton. Releases before 3.0 lack functions, and 3.0's and 3.1's interpreters give wrong pixels."""
 
 _TRIAL = """\
 import triton
 import triton.language as tl
 
 @triton.jit(do_not_specialize=["table"])
-def warpfold_trial(words, scratches, tallies, table: tl.int64):
+def warpfold_trial(words, scratches, all_accumulators, table: tl.int64):
     tl.store(words, table)
 """
-"""It has the real kernels' signature, for which Triton may have to build a launcher in C."""
+"""A trivial kernel with the real ones' signature, for which Triton may have to build a launcher in C."""
 
 
 @cache
-def obstacle(device: Any) -> str | None:
-    """Why Triton can't run our kernels on this device, if it can't."""
+def obstacle(device: torch.device) -> str | None:
+    """Return why Triton can't run our kernels on this device, or None if it can."""
     try:
         import triton
     except ImportError as error:
@@ -41,5 +40,5 @@ def obstacle(device: Any) -> str | None:
     return None
 
 
-def launch_trial(words: Any) -> None:
+def launch_trial(words: torch.Tensor) -> None:
     compiled(_TRIAL, words.device)[1, 1, 1](words, words, words, 7)

@@ -20,6 +20,8 @@ _ROUND_HEAD = 9
 
 
 class Rounds(NamedTuple):
+    """The launches of a batch."""
+
     table: Words
     """An ENTRY for each round, those of the first launch first."""
     launches: list[list[int]]
@@ -27,42 +29,50 @@ class Rounds(NamedTuple):
     scratch: int
     """The bytes that all jobs need."""
     codes: list[int]
-    """Those of the operations that they use."""
+    """The codes of the operations that the jobs use."""
 
 
 def _sort(code: Function) -> None:
-    """A counting sort. The jobs are columns of starts, places and tallies' offsets. It returns the scratch's size.
+    """`sort(words, jobs, buffers, set_size, base, count)` sorts the rounds by counting, and returns the scratch's size.
 
-    The buffers are the table, the launches, and a hash set of codes, whose size is a power of two. The number of
-    launches follows them. The families take turns, and a round takes its family's next turn.
+    `jobs` has three columns: each job's start, its place, and its offset in the accumulators. `buffers` has the
+    addresses of the table, the launches, and a hash set of codes whose size is a power of two. Its fourth word receives
+    the number of launches. The families take turns to launch, and a round takes its family's next turn.
     """
     words, jobs, buffers, set_size, base, count = code.arguments
     table, launches, codes = ((buffers.as_pointer() + field * 8).load(POINTER) for field in range(3))
     scratch, turn, last, end, turns, used = (code.variable(0) for _ in range(6))
 
     def rounds() -> Iterator[tuple[Traced, Traced, list[Traced]]]:
-        """Each one's words, launch and entry."""
-        scratch.value, last.value = 0, -1
+        """Loop over the rounds of all jobs: each one's address, that of its launch, and its entry."""
+        scratch.value = 0
+        last.value = -1
         for job in code.range(0, count):
-            start, place, tally = ((jobs + (count * column + job) * 8).load(I64) for column in range(3))
-            turn.value, last.value = code.where(place == last.value, turn.value, 0), place
+            start, place, offset = ((jobs + (count * column + job) * 8).load(I64) for column in range(3))
+            turn.value = code.where(place == last.value, turn.value, 0)
+            last.value = place
             at = code.variable(start + HEAD)
             with code.loop(lambda at=at: (words + at.value * 8).load(I64) != 0):  # type: ignore[misc]
-                own = words + at.value * 8
-                family, first = (own + 16).load(I64), turn.value // len(FAMILIES) * len(FAMILIES)
+                header = words + at.value * 8
+                family = (header + 16).load(I64)
+                first = turn.value // len(FAMILIES) * len(FAMILIES)
                 turn.value = first + family + code.where(first + family < turn.value, len(FAMILIES), family.like(0))
-                yield own, launches + turn.value * 32, [base + at.value + 3, scratch.value, tally, (own + 8).load(I64)]
-                turn.value, at.value = turn.value + 1, at.value + own.load(I64)
+                yield (
+                    header,
+                    launches + turn.value * 32,
+                    [base + at.value + 3, scratch.value, offset, (header + 8).load(I64)],
+                )
+                turn.value, at.value = turn.value + 1, at.value + header.load(I64)
             scratch.value = scratch.value + (words + start * 8).load(I64)
 
-    for own, launch, entry in rounds():
+    for header, launch, entry in rounds():
         for new in code.range(turns.value, turn.value + 1):
             (launches + new * 32).store(code.constant(0, I64).spread(4))
         launch.store(launch.load(I64) + 1)
         (launch + 8).store(code.maximum((launch + 8).load(I64), entry[-1]))
-        (launch + 24).store((own + 16).load(I64))
+        (launch + 24).store((header + 16).load(I64))
         turns.value = code.maximum(turns.value, turn.value + 1)
-        _note_codes(code, own + _ROUND_HEAD * 8, codes, set_size)
+        _note_codes(code, header + _ROUND_HEAD * 8, codes, set_size)
     for launch in (launches + index * 32 for index in code.range(0, turns.value)):
         (launch + 16).store(end.value)
         end.value = end.value + launch.load(I64)
@@ -78,22 +88,28 @@ def _sort(code: Function) -> None:
 
 
 def _note_codes(code: Function, records: Traced, codes: Traced, size: Traced) -> None:
+    """Add the codes of a round's records to the hash set."""
     record = code.variable(records)
     with code.loop(lambda: record.value.load(I64) != 0):
-        own = record.value.load(I32)
-        slot = code.variable(own.to(I64) & size - 1)
-        with code.loop(lambda: ((held := (codes + slot.value * 4).load(I32)) != 0) & (held != own)):
+        operation = record.value.load(I32)
+        slot = code.variable(operation.to(I64) & size - 1)
+        with code.loop(lambda: ((held := (codes + slot.value * 4).load(I32)) != 0) & (held != operation)):
             slot.value = (slot.value + 1) & size - 1
-        (codes + slot.value * 4).store(own)
+        (codes + slot.value * 4).store(operation)
         record.value = record.value + (record.value + 4).load(I32).to(I64) * 8
 
 
 def rounds_of(
-    library: Library, words: Words, base: int, starts: Words, places: Sequence[int], tallies: Sequence[int]
+    library: Library, words: Words, base: int, starts: Words, places: Sequence[int], accumulator_offsets: Sequence[int]
 ) -> Rounds:
-    """The programs' words will lie at `base` in the upload. Jobs of one place run one after another."""
-    jobs, most = np.array([starts, places, tallies], np.int64), len(words) // _ROUND_HEAD
-    table, launches = np.empty(most * ENTRY, np.int64), np.empty((most * len(FAMILIES), 4), np.int64)
+    """Sort the programs' rounds into launches.
+
+    The programs' words will lie at `base` in the upload. Jobs with the same place run one after another.
+    """
+    jobs = np.array([starts, places, accumulator_offsets], np.int64)
+    most = len(words) // _ROUND_HEAD
+    table = np.empty(most * ENTRY, np.int64)
+    launches = np.empty((most * len(FAMILIES), 4), np.int64)
     codes = np.zeros(2 << operation_count().bit_length(), np.int32)
     buffers = np.array([address_of(table), address_of(launches), address_of(codes), 0], np.int64)
     sort = library.entry(_sort, *[ctypes.c_int64] * 6, holds_gil=True)

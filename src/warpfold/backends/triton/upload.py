@@ -1,5 +1,6 @@
 """The arrays on the host that a batch's jobs read. They go up together with its programs."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,16 @@ Array = NDArray[Any]
 
 
 class Upload:
+    """Lays out arrays in one buffer. An array that several jobs read goes up once."""
+
     def __init__(self) -> None:
         self.size = 0
-        self._parts: dict[tuple[Any, ...], tuple[int, Array]] = {}
+        self._parts: dict[Hashable, tuple[int, Array]] = {}
 
     def add(self, array: Array) -> int:
-        """The address that it will have. It keeps its strides, so a broadcast view stays small."""
+        """Add an array, and return the address that it will have. It keeps its strides, so a broadcast view stays
+        small.
+        """
         key = address_of(array), array.shape, array.strides, array.itemsize
         reaches = [(size - 1) * stride for size, stride in zip(array.shape, array.strides)]
         below = -sum(reach for reach in reaches if reach < 0)
@@ -31,7 +36,9 @@ class Upload:
         return UPLOADED + self._parts[key][0]
 
     def placed(self, steps: Steps) -> Steps:
-        """The steps with the addresses that their arrays will have. If they read none, it is the same list."""
+        """Add the steps' arrays, and return steps that have their new addresses. If there are none, return `steps`
+        itself.
+        """
         changed = list(steps)
         for index, step in enumerate(steps):
             if arrays := [(place, held) for place, held in arrays_in(step) if isinstance(held, np.ndarray)]:
@@ -42,6 +49,7 @@ class Upload:
         return changed if changed != list(steps) else steps
 
     def write(self, memory: NDArray[np.uint8]) -> None:
+        """Copy the arrays to the start of this memory."""
         for offset, array in self._parts.values():
             once = array[tuple(slice(None if stride else 1) for stride in array.strides)]
             np.ndarray(once.shape, once.dtype, memory, offset, once.strides)[...] = once

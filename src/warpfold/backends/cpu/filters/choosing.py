@@ -21,35 +21,39 @@ from .lines import BYTES, FIXED, FLOATS, NO_ROW, WORDS, Working
 from .ring_buffer import Ring, Tap
 
 MOST_FIXED_TAPS = 81
-"""Each product is rounded to 1/128 of a level. Up to here the sum is nearly always within 1/20, and can't overflow."""
+"""The most taps that are summed in fixed point, where each product is rounded to 1/128 of a level.
+
+Up to here the sum is nearly always within 1/20 of a level, and can't overflow.
+"""
 NETWORKS = (3, 3), (5, 5), (7, 7)
-"""The medians that have code of their own."""
+"""The sizes of median that are taken by sorting networks."""
 MOST_DIRECT_CELLS = 13
-"""A larger footprint is cheaper by columns."""
+"""A footprint with more cells is cheaper by columns."""
 SLIDING_SIDE = 15
 """From here on, a box of bytes is cheaper by running sums."""
 
 RingOf = Callable[..., Ring]
+"""`Ring`, with its first arguments given."""
 
 
-def stores_rows(one: Pass, source: Surface, destination: Surface) -> bool:
+def stores_rows(pass_: Pass, source: Surface, destination: Surface) -> bool:
     """Whether the pass is only a filter, whose last stage can write the destination without going through the tile."""
-    if not one.filter or one.counts.operations or source.layout != destination.layout:
+    if not pass_.filter or pass_.counts.operations or source.layout != destination.layout:
         return False
     stored, _, arrangement, _ = source.layout
-    return stored in "Bf" and arrangement in ("planar", "packed") and one.place[1][0] > 0
+    return stored in "Bf" and arrangement in ("planar", "packed") and pass_.place[1][0] > 0
 
 
-def filter_into(program: Program, one: Pass, source: Surface, destination: Surface) -> Surface:
-    """Return the destination, or a surface of rows that are still to be copied to it."""
-    aligned = scales_and_shifts(one.place[1])
-    assert one.filter and aligned
-    return filter_rows(program, one, one.filter, source.moved(one.corner), aligned, destination)
+def filter_into(program: Program, pass_: Pass, source: Surface, destination: Surface) -> Surface:
+    """Add a filter that `stores_rows`. Return the destination, or a surface of rows still to be copied to it."""
+    aligned = scales_and_shifts(pass_.place[1])
+    assert pass_.filter and aligned
+    return filter_rows(program, pass_, pass_.filter, source.moved(pass_.corner), aligned, destination)
 
 
 def filter_rows(
     program: Program,
-    one: Pass,
+    pass_: Pass,
     step: Filter,
     source: Surface,
     aligned: tuple[Matrix, Matrix],
@@ -57,8 +61,9 @@ def filter_rows(
 ) -> Surface:
     """Add the stages that filter one row at a time, and return the surface in which every row is that one."""
     if isinstance(step, Coarse):
-        return coarse_rows(program, one, step, source, aligned)
-    ring_of, stored = partial(Ring, program, one, source, destination, aligned), source.layout.type
+        return coarse_rows(program, pass_, step, source, aligned)
+    ring_of = partial(Ring, program, pass_, source, destination, aligned)
+    stored = source.layout.type
     if isinstance(step, Median):
         return _median(ring_of, step, stored)
     if isinstance(step, Shaped):
@@ -82,6 +87,7 @@ def _for_ranks(stored: str) -> Working:
 
 
 def _finish(ring: Ring, operation: str, listed: int, clamps: bool = False) -> Surface:
+    """Add the last stage, which combines the taps that are `listed`. Return the surface of its result."""
     written, sweep, result = ring.result()
     ring.program.rows.append(combine(operation, ring.working, written, clamps)(*sweep, listed, *ring.bounds))
     return result
@@ -95,7 +101,7 @@ def _separable(ring: Ring, step: Filter) -> Surface:
 def _across_then_along(ring: Ring, operation: str, shares: Sequence[float], along: Sequence[float]) -> Surface:
     """Combine the window's rows into a line, and then each run of that. The ring needs no margins."""
     if len(along) == 1:
-        return _finish(ring, operation, ring.listed([(row, 0, own * along[0]) for row, own in enumerate(shares)]))
+        return _finish(ring, operation, ring.listed([(row, 0, share * along[0]) for row, share in enumerate(shares)]))
     line = ring.combined(operation, [(row, 0, share) for row, share in enumerate(shares)], ring.read)
     ring.extend(line)
     taps = [(NO_ROW, line + (tap - len(along) // 2) * ring.unit, weight) for tap, weight in enumerate(along)]
@@ -103,8 +109,12 @@ def _across_then_along(ring: Ring, operation: str, shares: Sequence[float], alon
 
 
 def _box(ring: Ring, width: int, height: int) -> Surface:
-    """Sums slide down the columns. Along the row they are taken in runs, and then runs of those."""
-    line, run, unit = ring.line(), math.isqrt(width), ring.unit
+    """Add a large box blur. Sums slide down the columns, and along the row they are taken in runs, then in runs of
+    those.
+    """
+    line = ring.line()
+    run = math.isqrt(width)
+    unit = ring.unit
     sweep = ring.sweep(ring.read, (line, 0, 0, ring.stride))
     ring.program.rows.append(slide_sums()(*sweep, ring.line(), height, ring.entering))
     ring.extend(line)
@@ -132,10 +142,15 @@ def _sparse(ring: Ring, step: Sparse) -> Surface:
 
 
 def _shaped(ring_of: RingOf, step: Shaped) -> Surface:
-    """Each distinct column of the footprint becomes a line, which builds on the last if that is part of it."""
-    operation, area = "sum" if step.operation == "mean" else step.operation, int(step.footprint.sum())
+    """Add the mean or an extreme over a footprint.
+
+    Each distinct column of the footprint becomes a line, which builds on the last line if that is part of it.
+    """
+    operation = "sum" if step.operation == "mean" else step.operation
+    area = int(step.footprint.sum())
     if area == step.footprint.size:
-        ring, width = ring_of(margins=False), step.sizes[0]
+        ring = ring_of(margins=False)
+        width = step.sizes[0]
         return _across_then_along(ring, operation, [1.0] * ring.rows, [1 / area] * width)
     ring = ring_of()
     columns = [frozenset(np.flatnonzero(cells).tolist()) for cells in step.footprint.reshape(ring.rows, -1).T]
@@ -156,11 +171,15 @@ def _shaped(ring_of: RingOf, step: Shaped) -> Surface:
 
 
 def _median(ring_of: RingOf, step: Median, stored: str) -> Surface:
-    working, width, cells = _for_ranks(stored), step.sizes[0], math.prod(step.sizes)
+    working = _for_ranks(stored)
+    width = step.sizes[0]
+    cells = math.prod(step.sizes)
     counts_fit = cells < 1 << 8 * working.item
     slides = not counts_fit and working == BYTES and len(step.sizes) == 2 and max(step.sizes) < 256
     ring = ring_of(working if counts_fit or slides else FLOATS)
-    program, (written, sweep, result), size = ring.program, ring.result(), ring.stride * ring.planes
+    program = ring.program
+    written, sweep, result = ring.result()
+    size = ring.stride * ring.planes
     if step.sizes in NETWORKS:
         ranked = ring.line(width)
         columns = ring.sweep(ring.reached, (ranked, 0, 0, ring.stride))

@@ -13,8 +13,12 @@ from .lines import interleaved, line_surface
 
 @stage
 def _tabulate(code: Code) -> None:
-    """How far along a row each column's value lies. The word before the table is the address of the row last read."""
-    table, (width, count, stride) = code.parameter(POINTER), code.parameters(3)
+    """Tabulate how many bytes along a row each column's value lies.
+
+    The word before the table holds the address of the row that was last gathered, and is cleared here.
+    """
+    table = code.parameter(POINTER)
+    width, count, stride = code.parameters(3)
     (table + -8).store(width.like(0))
     for column in code.range(0, width):
         (table + column * 8).store(representative(column, width, count) * stride)
@@ -22,9 +26,15 @@ def _tabulate(code: Code) -> None:
 
 @stage
 def _gather(code: Code, layout: Layout) -> None:
-    """For y and z it declares the source's size, its number of blocks, and an `origin`."""
-    source, (table, line), (width, planes) = Memory(code, layout), code.parameters(2, POINTER), code.parameters(2)
-    indices, unit = [], layout.item * interleaved(layout)
+    """Gather the source row that this output row shows into the line, unless it is there already.
+
+    For y and z it declares the source's size, its number of blocks, and an `origin`.
+    """
+    source = Memory(code, layout)
+    table, line = code.parameters(2, POINTER)
+    width, planes = code.parameters(2)
+    indices = []
+    unit = layout.item * interleaved(layout)
     for output in (code.y, code.z):
         size, count, first, step = code.parameters(4)
         indices.append(representative(code.minimum(code.maximum(first + step * output, 0), size - 1), size, count))
@@ -38,10 +48,16 @@ def _gather(code: Code, layout: Layout) -> None:
                 code.copy(writes + column * unit, reads + (table + column * 8).load(I64), unit)
 
 
-def coarse_rows(program: Program, one: Pass, step: Coarse, source: Surface, aligned: tuple[Matrix, Matrix]) -> Surface:
-    (width, *sizes), channels, layout = one.source.canvas, one.source.channels, source.layout
+def coarse_rows(
+    program: Program, pass_: Pass, step: Coarse, source: Surface, aligned: tuple[Matrix, Matrix]
+) -> Surface:
+    """Add the stages of a Coarse filter, and return the surface in which every row is the gathered line."""
+    width, *sizes = pass_.source.canvas
+    channels = pass_.source.channels
+    layout = source.layout
     group = interleaved(layout)
-    table, line = program.reserve((width + 1) * 8) + 8, program.reserve(width * channels * layout.item)
+    table = program.reserve((width + 1) * 8) + 8
+    line = program.reserve(width * channels * layout.item)
     axes: list[int] = []
     for size, count, scale, shift in zip(sizes, step.counts[1:], aligned[0][1:], aligned[1][1:]):
         axes += size, count, *origin(scale, shift)

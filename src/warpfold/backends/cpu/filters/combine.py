@@ -1,8 +1,7 @@
 """Stages that make a line from taps on other lines: their weighted sum, their least or their greatest.
 
 A tap is a row of the window, a distance in bytes from that row's line, and a weight. With NO_ROW, the distance is an
-address. Each pass first turns its taps into a *list*: their number and their
-total weight, and then an entry for each.
+address. Each pass first turns its taps into a *list*: their number and their total weight, and then an entry for each.
 """
 
 from ....jit.llvm.target import AVX512, LANES
@@ -14,7 +13,7 @@ from .lines import FIRST, FIXED, FLOATS, Sweep, Working, converted
 _ENTRY = 32
 _START, _WEIGHT, _ROW, _DISTANCE = range(0, _ENTRY, 8)
 _VECTORS = 8, 3
-"""How many at once: most of a row, and then most of what is left."""
+"""How many vectors are combined at once: for most of a row, and then for most of what is left."""
 _MULTIPLY_FIXED = "llvm.x86.avx512.pmul.hr.sw.512" if AVX512 else "llvm.x86.avx2.pmul.hr.sw"
 
 
@@ -26,7 +25,9 @@ class _List:
     """Declares a list's address, and writes it."""
 
     def __init__(self, code: Code, working: Working) -> None:
-        self.code, self.working, self.address = code, working, code.parameter(POINTER)
+        self.code = code
+        self.working = working
+        self.address = code.parameter(POINTER)
         self.address.store(code.count.like(0))
         (self.address + _WEIGHT).store(code.constant(0, F64))
         self._owed = code.variable(0, F64)
@@ -50,8 +51,9 @@ class _List:
 
 @stage
 def list_taps(code: Code, working: Working) -> None:
-    """The tail holds each tap's row, distance and weight."""
-    taps, count = _List(code, working), code.parameter()
+    """Write a list of taps. The tail holds each tap's row, distance and weight."""
+    taps = _List(code, working)
+    count = code.parameter()
     words = code.tail(count * 3)
     for tap in code.range(0, count):
         row, distance, weight = ((words + (tap * 3 + word) * 8).load(F64) for word in range(3))
@@ -60,8 +62,13 @@ def list_taps(code: Code, working: Working) -> None:
 
 @stage
 def list_kernel(code: Code, working: Working) -> None:
-    """From an array of float32, with a row for each of the window's. `unit` is a pixel's bytes in a line."""
-    taps, kernel, (rows, columns, unit) = _List(code, working), code.parameter(POINTER), code.parameters(3)
+    """Write a list of taps from a dense kernel of float32, which has a row for each of the window's.
+
+    `unit` is a pixel's bytes in a line.
+    """
+    taps = _List(code, working)
+    kernel = code.parameter(POINTER)
+    rows, columns, unit = code.parameters(3)
     for row in code.range(0, rows):
         for column in code.range(0, columns):
             taps.append(
@@ -70,7 +77,7 @@ def list_kernel(code: Code, working: Working) -> None:
 
 
 def extreme(code: Code, operation: str, a: Traced, b: Traced) -> Traced:
-    """The "minimum", "maximum" or "union". Integers are unsigned."""
+    """Return the "minimum", "maximum" or "union" of two values. Integers count as unsigned."""
     if operation == "union":
         return a | b
     return getattr(code, operation)(a, b) if a.is_float else a.intrinsic("u" + operation[:3], b)
@@ -78,8 +85,12 @@ def extreme(code: Code, operation: str, a: Traced, b: Traced) -> Traced:
 
 @stage
 def combine(code: Code, operation: str, working: Working, result: Working, clamps: bool) -> None:
-    """`operation` is "sum", or as for `extreme`. It declares the list, and the stored black and white."""
-    sweep, taps = Sweep(code), code.parameter(POINTER)
+    """Make a line from a list of taps. `operation` is "sum", or one that `extreme` takes.
+
+    It declares a `Sweep`, the list, and the stored values of black and white.
+    """
+    sweep = Sweep(code)
+    taps = code.parameter(POINTER)
     black, white = code.parameters(2, F32)
     # Weights apply to the distance from black, which matters where they don't sum to 1.
     base = black * (1.0 - (taps + _WEIGHT).load(F64)).to(F32) if working == FLOATS else 0
@@ -94,7 +105,8 @@ def combine(code: Code, operation: str, working: Working, result: Working, clamp
 
     for plane, written in sweep.planes():
         for index, lanes, count in sweep.blocks(working.lanes, *_VECTORS):
-            distance, skipped = plane + index * working.item, operation != "sum"
+            distance = plane + index * working.item
+            skipped = operation != "sum"  # an extreme starts from the first tap, which the loop then skips
             initial = vectors_of(taps + _ENTRY, distance, lanes, count) if skipped else [base] * count
             totals = [code.variable(value, working.kind, lanes) for value in initial]
             for entry in (taps + at for at in code.range(_ENTRY * (1 + skipped), end, _ENTRY)):
@@ -120,11 +132,15 @@ def _weighted(value: Traced, weight: Traced) -> Traced:
 def slide_sums(code: Code) -> None:
     """Sum the window's rows of floats, given the sum of those that it shares with the last window.
 
-    They must be small whole numbers, so that no error builds up. `entering` is the row that is new.
+    The floats must be small whole numbers, so that no error builds up. `entering` is the row that is new.
     """
-    sweep, shared, (rows, entering) = Sweep(code), code.parameter(POINTER), code.parameters(2)
+    sweep = Sweep(code)
+    shared = code.parameter(POINTER)
+    rows, entering = code.parameters(2)
     for plane, written in sweep.planes():
-        new, old, kept = sweep.line(entering) + plane, sweep.line(rows - 1 - entering) + plane, shared + plane
+        new = sweep.line(entering) + plane
+        old = sweep.line(rows - 1 - entering) + plane
+        kept = shared + plane
         for at in code.range(sweep.start * 4, sweep.stop * 4, LANES * 4):
             total = code.variable((kept + at).load(F32, LANES) + (new + at).load(F32, LANES))
             with code.when(sweep.state == FIRST):

@@ -19,10 +19,10 @@ from ..stage import Code, stage
 
 
 class Working(NamedTuple):
-    """A type that lines hold."""
+    """The element type in which lines are held."""
 
     type: str
-    """NumPy's character for it."""
+    """NumPy's character for the type."""
     item: int
 
     @property
@@ -40,12 +40,13 @@ FIXED = Working("h", 2)
 _PLACES = 7
 
 NO_ROW, STATE = -1, -2
-"""The words before a window's first line: one is 0, and the other says where the output row lies."""
+"""The indices of the two words before a window's first line. NO_ROW holds 0, and STATE one of the values below."""
 OUTSIDE, FIRST, LATER = range(3)
+"""Where the output row lies: outside the source, first of the rows inside it, or later."""
 
 
 def converted(code: Code, value: Traced, held: Working, wanted: Working) -> Traced:
-    """Bytes are rounded and saturated."""
+    """Convert a value from one working type to another. Bytes are rounded and saturated."""
     if held == wanted:
         return value
     if wanted == FLOATS:
@@ -71,10 +72,14 @@ def _entry(table: Traced, index: Traced) -> Traced:
 
 
 class _Margins:
-    """Declares a line's planes and their stride, its width, the columns that are needed, and their `fold_axis`."""
+    """Fills the margins of lines with the columns that the border shows there.
+
+    It declares a line's planes and their stride, its width, the columns that are needed, and their `fold_axis` table.
+    """
 
     def __init__(self, code: Code, unit: int) -> None:
-        self.code, self.unit = code, unit
+        self.code = code
+        self.unit = unit
         self.planes, self.stride, self.width, self.left, self.right = code.parameters(5)
         self.shown = code.parameter(POINTER)
 
@@ -87,7 +92,8 @@ class _Margins:
 @stage
 def extend(code: Code, unit: int) -> None:
     """Fill the margins of a line whose pixels have `unit` bytes."""
-    line, margins = code.parameter(POINTER), _Margins(code, unit)
+    line = code.parameter(POINTER)
+    margins = _Margins(code, unit)
     for plane in code.range(0, margins.planes):
         margins.fill(line + margins.stride * plane)
 
@@ -99,7 +105,8 @@ def interleaved(layout: Layout) -> int:
 
 def line_surface(line: int, source: Surface, held: str, plane_stride: int) -> Surface:
     """The surface in which every row is this line, of elements of type `held` that lie in the source's order."""
-    dtype, group = np.dtype(held), interleaved(source.layout)
+    dtype = np.dtype(held)
+    group = interleaved(source.layout)
     channel = plane_stride if group == 1 else dtype.itemsize
     if source.layout.arrangement == "backwards":
         line, channel = line + (group - 1) * channel, -channel
@@ -107,16 +114,22 @@ def line_surface(line: int, source: Surface, held: str, plane_stride: int) -> Su
 
 
 class _Window:
-    """Declares its address; and for y and z the source's size, an `origin`, the filter's size and its `fold_axis`.
+    """Finds the source rows around the output row.
 
-    Its `entries` finish the stage where the row is outside the source, or no column is `wanted`.
+    It declares the window's address, and then for y and z the source's size, an `origin`, the filter's size and its
+    `fold_axis` table. `entries` finishes the stage where the row is outside the source, or no column is `wanted`.
     """
 
     def __init__(self, code: Code, wanted: Traced) -> None:
-        self.code, self.address = code, code.parameter(POINTER)
-        (height, y, y_step, self.rows), self._y_shown = code.parameters(4), code.parameter(POINTER)
-        (self._depth, z, z_step, self.slices), self._z_shown = code.parameters(4), code.parameter(POINTER)
-        self._y, self._z, state = y + y_step * code.y, z + z_step * code.z, self.address + STATE * 8
+        self.code = code
+        self.address = code.parameter(POINTER)
+        height, y, y_step, self.rows = code.parameters(4)
+        self._y_shown = code.parameter(POINTER)
+        self._depth, z, z_step, self.slices = code.parameters(4)
+        self._z_shown = code.parameter(POINTER)
+        self._y = y + y_step * code.y
+        self._z = z + z_step * code.z
+        state = self.address + STATE * 8
         with code.when(code.y == 0):
             state.store(y.like(OUTSIDE))
             (self.address + NO_ROW * 8).store(y.like(0))
@@ -124,7 +137,7 @@ class _Window:
         state.store(code.where(self.inside, code.minimum(state.load(I64) + 1, LATER), OUTSIDE))
 
     def entries(self, source: Memory) -> Iterator[tuple[Traced, Traced, Traced, Traced]]:
-        """For each: its address, the source row that it shows, its layer, and its y before the border folds it."""
+        """Loop over the window's entries: each one's address, source row, slice, and y before the border folds it."""
         code = self.code
         code.finish_if(~self.inside)
         for layer in code.range(0, self.slices):
@@ -140,7 +153,8 @@ class _Window:
 @stage
 def fetch_in_place(code: Code, layout: Layout) -> None:
     """List the source's own rows in the window, where they need neither converting nor margins."""
-    source, (start, stop) = Memory(code, layout), code.parameters(2)
+    source = Memory(code, layout)
+    start, stop = code.parameters(2)
     for entry, row, _, _ in _Window(code, start < stop).entries(source):
         entry.store(row)
 
@@ -152,7 +166,8 @@ def fetch(code: Code, layout: Layout, working: Working) -> None:
     A slot's tag is the address of the row that it holds.
     """
     group = interleaved(layout)
-    source, margins = Memory(code, layout), _Margins(code, group * working.item)
+    source = Memory(code, layout)
+    margins = _Margins(code, group * working.item)
     ring, tags, slot_of = code.parameters(3, POINTER)
     slots, start, stop = code.parameters(3)
     window = _Window(code, start < stop)
@@ -161,17 +176,19 @@ def fetch(code: Code, layout: Layout, working: Working) -> None:
             (tags + slot * 8).store(slot.like(0))
     for entry, row, layer, y in window.entries(source):
         slot = _entry(slot_of, y) + layer * slots
-        line, tag = ring + slot * margins.planes * margins.stride, tags + slot * 8
+        line = ring + slot * margins.planes * margins.stride
+        tag = tags + slot * 8
         entry.store(line)
         with code.when(tag.load(POINTER) != row):
             tag.store(row)
             for plane in code.range(0, margins.planes):
-                own = line + margins.stride * plane
-                _convert(source, row + source.channel_stride * plane, own, working, start * group, stop * group)
-                margins.fill(own)
+                written = line + margins.stride * plane
+                _convert(source, row + source.channel_stride * plane, written, working, start * group, stop * group)
+                margins.fill(written)
 
 
 def _convert(source: Memory, row: Traced, line: Traced, working: Working, start: Traced, stop: Traced) -> None:
+    """Convert the elements [start, stop) of a source row to the working type, and store them in the line."""
     _, item, arrangement, group = source.layout
     if arrangement == "backwards":
         row = row + (1 - group) * item
@@ -194,13 +211,17 @@ class Sweep:
     """
 
     def __init__(self, code: Code) -> None:
-        self.code, self.window = code, code.parameter(POINTER)
+        self.code = code
+        self.window = code.parameter(POINTER)
         self.count, self.stride, self.start, self.stop = code.parameters(4)
-        result, (y, z, self._result_stride) = code.parameter(POINTER), code.parameters(3)
-        self._result, self.state = result + y * code.y + z * code.z, (self.window + STATE * 8).load(I64)
+        result = code.parameter(POINTER)
+        y, z, self._result_stride = code.parameters(3)
+        self._result = result + y * code.y + z * code.z
+        self.state = (self.window + STATE * 8).load(I64)
         code.finish_if(self.state == OUTSIDE)
 
     def line(self, row: Traced | int) -> Traced:
+        """Return the address of the line for this row of the window."""
         return (self.window + row * 8).load(POINTER)
 
     def planes(self) -> Iterator[tuple[Traced, Traced]]:
@@ -209,11 +230,14 @@ class Sweep:
             yield self.stride * plane, self._result + self._result_stride * plane
 
     def blocks(self, lanes: int, *vectors: int) -> Iterator[tuple[Traced, int, int]]:
-        """(index, lanes, vectors) that cover exactly the elements. Several vectors at once hide latency."""
-        code, start, stop = self.code, self.start, self.stop
+        """Loop over (index, lanes, vectors) that cover exactly the elements. Several vectors at once hide latency."""
+        code = self.code
+        start = self.start
+        stop = self.stop
         whole = start
         for count in vectors:
-            done, size = whole, lanes * count
+            done = whole
+            size = lanes * count
             whole = done + (stop - done) // size * size
             for index in code.range(done, whole, size):
                 yield index, lanes, count

@@ -13,16 +13,17 @@ Sorted = Sequence[Traced]
 """Vectors whose values rise in each lane."""
 
 HISTOGRAM_BYTES = LEVELS + 64
-"""An element's counts, and then the value that will leave them next."""
+"""The size of one column's histogram, followed by the value that will leave the histogram next."""
 
 
 def _merged(code: Code, a: Sorted, b: Sorted) -> Sorted:
-    """Batcher's odd-even merge. LLVM drops the comparisons whose results are not used."""
+    """Merge two sorted runs by Batcher's odd-even network. LLVM drops the comparisons whose results are unused."""
     if not a or not b:
         return a or b
     if len(a) == len(b) == 1:
         return [extreme(code, operation, a[0], b[0]) for operation in ("minimum", "maximum")]
-    (least, *even), odd = _merged(code, a[::2], b[::2]), _merged(code, a[1::2], b[1::2])
+    least, *even = _merged(code, a[::2], b[::2])
+    odd = _merged(code, a[1::2], b[1::2])
     pairs = [value for pair in zip(even, odd) for value in _merged(code, pair[:1], pair[1:])]
     return [least, *pairs, *even[len(odd) :], *odd[len(even) :]]
 
@@ -33,7 +34,11 @@ def _all_merged(code: Code, runs: Sequence[Sorted]) -> Sorted:
 
 
 def _middle(code: Code, a: Sorted, b: Sorted) -> Traced:
-    """The median of two runs, `a` the longer: of all ways to take the lesser half and one more, the least greatest."""
+    """Return the median of two sorted runs, of which `a` is the longer.
+
+    Each way to take just over half of the values from the runs' starts has a greatest value. The median is the least of
+    those.
+    """
     rank = (len(a) + len(b)) // 2
     tops = [extreme(code, "maximum", a[rank - taken], top) for taken, top in enumerate(b, 1)]
     return reduce(partial(extreme, code, "minimum"), tops, a[rank])
@@ -42,7 +47,8 @@ def _middle(code: Code, a: Sorted, b: Sorted) -> Traced:
 @stage
 def sort_columns(code: Code, working: Working, size: int) -> None:
     """Make `size` lines, `apart` bytes from each other: each column's least value, its next, and so on."""
-    sweep, apart = Sweep(code), code.parameter()
+    sweep = Sweep(code)
+    apart = code.parameter()
     lines = [sweep.line(row) for row in range(size)]
     for plane, written in sweep.planes():
         for index, lanes in code.runs(sweep.start, sweep.stop, working.lanes):
@@ -53,8 +59,10 @@ def sort_columns(code: Code, working: Working, size: int) -> None:
 
 @stage
 def merge_columns(code: Code, working: Working, size: int) -> None:
-    """The median of `size` neighbouring columns of `sort_columns`. `unit` is a pixel's bytes in a line."""
-    sweep, lines, (apart, unit) = Sweep(code), code.parameter(POINTER), code.parameters(2)
+    """Take the median of `size` neighbouring columns of `sort_columns`. `unit` is a pixel's bytes in a line."""
+    sweep = Sweep(code)
+    lines = code.parameter(POINTER)
+    apart, unit = code.parameters(2)
     for plane, written in sweep.planes():
         for index, lanes in code.runs(sweep.start, sweep.stop, working.lanes):
             starts = [lines + plane + index * working.item + unit * (n - size // 2) for n in range(size)]
@@ -67,12 +75,15 @@ def merge_columns(code: Code, working: Working, size: int) -> None:
 @stage
 def bisect(code: Code, working: Working, result: Working) -> None:
     """Find the median a bit at a time, by counting the values below each guess. An element must hold the count."""
-    sweep, (rows, columns, unit) = Sweep(code), code.parameters(3)
-    kind, bits = I32 if working == FLOATS else working.kind, working.item * 8
-    sign, reach = -(1 << bits - 1), (columns >> 1) * unit
+    sweep = Sweep(code)
+    rows, columns, unit = code.parameters(3)
+    kind = I32 if working == FLOATS else working.kind
+    bits = working.item * 8
+    sign = -(1 << bits - 1)
+    reach = (columns >> 1) * unit
 
     def value_of(key: Traced) -> Traced:
-        """Keys, as unsigned integers, have the order of the values. Past the infinities they give NaN."""
+        """Return the value of a key. As unsigned integers, keys sort as values do. Past infinity they give NaN."""
         return code.where(key < 0, key ^ sign, ~key).view(F32) if working == FLOATS else key
 
     for plane, written in sweep.planes():
@@ -98,14 +109,16 @@ def bisect(code: Code, working: Working, result: Working) -> None:
 
 @stage
 def slide_histograms(code: Code) -> None:
-    """The median of bytes in a time that doesn't depend on the box, whose sides are at most 255.
+    """Take the median of bytes, in a time that doesn't depend on the box. The box's sides are at most 255.
 
     Each element keeps its column's cumulative histogram from row to row, and a sum of those slides along the row.
     `entering` is the row of the window that is new, and `group` is how many channels are interleaved.
     """
-    sweep, histograms = Sweep(code), code.parameter(POINTER)
+    sweep = Sweep(code)
+    histograms = code.parameter(POINTER)
     rows, columns, group, entering = code.parameters(4)
-    reach, levels = (columns >> 1) * group, code.iota(I8, LEVELS) ^ -128
+    reach = (columns >> 1) * group
+    levels = code.iota(I8, LEVELS) ^ -128
 
     def counts_of(line: Traced) -> Traced:
         return (levels >= line.load(I8) ^ -128).to(I8, signed=False)
@@ -113,15 +126,15 @@ def slide_histograms(code: Code) -> None:
     for plane, written in sweep.planes():
         new, old = sweep.line(entering) + plane, sweep.line(rows - 1 - entering) + plane
         for index in code.range(sweep.start - reach, sweep.stop + reach):
-            own = histograms + (plane + index) * HISTOGRAM_BYTES
+            histogram = histograms + (plane + index) * HISTOGRAM_BYTES
             with code.either(sweep.state == FIRST) as (first, later):
                 with first:
-                    own.store(levels.like(0).spread(LEVELS))
+                    histogram.store(levels.like(0).spread(LEVELS))
                     for row in code.range(0, rows):
-                        own.store(own.load(I8, LEVELS) + counts_of(sweep.line(row) + plane + index))
+                        histogram.store(histogram.load(I8, LEVELS) + counts_of(sweep.line(row) + plane + index))
                 with later:
-                    own.store(own.load(I8, LEVELS) + counts_of(new + index) - counts_of(own + LEVELS))
-            (own + LEVELS).store((old + index).load(I8))
+                    histogram.store(histogram.load(I8, LEVELS) + counts_of(new + index) - counts_of(histogram + LEVELS))
+            (histogram + LEVELS).store((old + index).load(I8))
         for start in code.range(sweep.start, sweep.start + group):
             _slide(sweep, histograms + plane * HISTOGRAM_BYTES, written, start, group, reach, (rows * columns) >> 1)
 
@@ -129,8 +142,12 @@ def slide_histograms(code: Code) -> None:
 def _slide(
     sweep: Sweep, histograms: Traced, written: Traced, start: Traced, group: Traced, reach: Traced, rank: Traced
 ) -> None:
-    """Sums start at -(rank + 1), so the median is the number of levels whose sums are negative."""
-    code, lanes = sweep.code, 32
+    """Slide the sum of the columns' histograms along one channel of a row, and write each median.
+
+    The sums start at -(rank + 1), so the median is the number of levels whose sums are negative.
+    """
+    code = sweep.code
+    lanes = 32
     sums = [code.variable((~rank).to(I16), lanes=lanes) for _ in range(0, LEVELS, lanes)]
 
     def add(index: Traced, sign: int) -> None:

@@ -1,5 +1,5 @@
 """Moving boxes and keypoints natively. A sample's *route* is a list of stages, as a pass's program is.
 
-They repeat the arithmetic of `targets`, and give its very bits for boxes under affine maps. Whatever is unusual there,
-such as a box that deserves an error or a warp that folds the picture over, is REFUSED here.
+The stages repeat the arithmetic of `targets`, and give the same bits for boxes under affine maps. Whatever is unusual,
+such as a box that deserves an error or a warp that folds the picture over, is REFUSED here and left to `targets`.
 """

@@ -8,16 +8,22 @@ from ..stage import Code, stage
 from .polygons import FREE, MOST_POINTS, POINT, TOLERANCE, Numbers, Polygon, doubles, mapped, put
 
 GROUP = "qqdddd"
-"""Holes come in groups: their number, and the address of their (x0, y0, x1, y1) or else 0 and the one hole."""
+"""The format of a group of holes: their number, the address of their (x0, y0, x1, y1), and room for one hole.
+
+An address of 0 means that one hole.
+"""
 _MOST_MET = 1024
+"""The most holes that one polygon may overlap."""
 _STACK_BYTES = 1 << 17
 
 
 class _Holes:
-    """Declares the matrix from the output to their canvas, its inverse, and the groups."""
+    """The holes of a route. It declares the matrix from the output to their canvas, its inverse, and the groups."""
 
     def __init__(self, code: Code) -> None:
-        self.code, self.there, self.back = code, code.parameters(9, F64), code.parameters(9, F64)
+        self.code = code
+        self.there = code.parameters(9, F64)
+        self.back = code.parameters(9, F64)
         self._count = code.parameter()
         self._groups = code.tail(self._count * len(GROUP))
 
@@ -36,7 +42,9 @@ def _overlap(a: Numbers, b: Numbers) -> Traced:
 
 @stage
 def hide_points(code: Code) -> None:
-    polygon, holes = Polygon(code, code.tile), _Holes(code)
+    """Hide each keypoint whose probe lies in a hole."""
+    polygon = Polygon(code, code.tile)
+    holes = _Holes(code)
     for index in code.range(0, polygon.count):
         x, y = mapped(code, holes.there, doubles(polygon.spare + index * POINT, 2))
         for x0, y0, x1, y1 in holes:
@@ -45,9 +53,15 @@ def hide_points(code: Code) -> None:
 
 @stage
 def subtract_holes(code: Code) -> None:
-    """A hole leaves up to four pieces of a polygon. They wait on a stack, each under its size and its next hole."""
-    polygon, holes = Polygon(code, code.tile), _Holes(code)
-    met, count, whole = code.tile + FREE, code.variable(0), polygon.area()
+    """Cut the holes out of the polygon, and update its box and its visible share.
+
+    A hole leaves up to four pieces. They wait on a stack, each followed by its number of points and its next hole.
+    """
+    polygon = Polygon(code, code.tile)
+    holes = _Holes(code)
+    met = code.tile + FREE
+    count = code.variable(0)
+    whole = polygon.area()
     polygon.move(holes.there)
     extent = polygon.extent()
     for hole in holes:
@@ -56,7 +70,9 @@ def subtract_holes(code: Code) -> None:
             put(met + count.value * 32, hole)
             count.value = count.value + 1
     code.finish_if(count.value == 0)
-    stack, top, area = met + _MOST_MET * 32, code.variable(0), code.variable(0, F64)
+    stack = met + _MOST_MET * 32
+    top = code.variable(0)
+    area = code.variable(0, F64)
     put(polygon.box, [area.value.like(end * math.inf) for end in (1, 1, -1, -1)])
 
     def push(size: Traced, following: Traced) -> None:
@@ -66,7 +82,9 @@ def subtract_holes(code: Code) -> None:
     code.copy(stack, polygon.points, polygon.count * POINT)
     push(polygon.count, count.value.like(0))
     with code.loop(lambda: top.value > 0):
-        polygon.count, index = (stack + (top.value - 16)).load(I64), code.variable((stack + (top.value - 8)).load(I64))
+        points = (stack + (top.value - 16)).load(I64)
+        index = code.variable((stack + (top.value - 8)).load(I64))
+        polygon.count = points
         top.value = top.value - (polygon.count + 1) * POINT
         code.copy(polygon.points, stack + top.value, polygon.count * POINT)
         extent = polygon.extent()
@@ -76,12 +94,15 @@ def subtract_holes(code: Code) -> None:
             with meets:
                 for plane in polygon.sides(doubles(met + index.value * 32, 4)):
                     polygon.require(top.value < _STACK_BYTES - (MOST_POINTS + 1) * POINT)
-                    size, _ = polygon.write_inside([-own for own in plane], stack + top.value)
+                    size, _ = polygon.write_inside([-factor for factor in plane], stack + top.value)
                     with code.when(size > 0):
                         push(size, index.value + 1)
                     polygon.cut(plane)
             with is_clear:
                 polygon.move(holes.back)
-                area.value, own, box = area.value + polygon.area(), polygon.extent(), doubles(polygon.box, 4)
-                put(polygon.box, [*map(code.minimum, own[:2], box[:2]), *map(code.maximum, own[2:], box[2:])])
+                area_so_far = area.value + polygon.area()
+                piece = polygon.extent()
+                box = doubles(polygon.box, 4)
+                area.value = area_so_far
+                put(polygon.box, [*map(code.minimum, piece[:2], box[:2]), *map(code.maximum, piece[2:], box[2:])])
     polygon.share = polygon.share * area.value / code.where(whole != 0.0, whole, 1.0)

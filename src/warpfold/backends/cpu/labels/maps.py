@@ -8,9 +8,11 @@ from .polygons import POINT, TOLERANCE, Polygon, doubles, mapped, put, side_of
 
 @stage
 def move_upright(code: Code) -> None:
-    """A box's whole route, where the matrix keeps the axes and the canvases leave one window."""
-    polygon, shares = Polygon(code, code.tile), []
-    window, scales, shifts, box = (*(code.parameters(count, F64) for count in (4, 2, 2)), doubles(polygon.box, 4))
+    """Take a box along its whole route, where the matrix keeps the axes and the canvases leave one window."""
+    polygon = Polygon(code, code.tile)
+    shares = []
+    window, scales, shifts = (code.parameters(count, F64) for count in (4, 2, 2))
+    box = doubles(polygon.box, 4)
     for axis, (scale, shift) in enumerate(zip(scales, shifts)):
         low, high = (clip(code, end, *window[axis::2]) for end in box[axis::2])
         whole = code.maximum(box[axis + 2] - box[axis], TOLERANCE)
@@ -23,9 +25,12 @@ def move_upright(code: Code) -> None:
 @stage
 def outline(code: Code) -> None:
     """Start the polygon that a box stands for. The tail holds its vertices, as shares of the box's sides."""
-    polygon, count = Polygon(code, code.tile), code.parameter()
-    shares, box = code.tail(count * 2), doubles(polygon.box, 4)
-    polygon.count, polygon.share = count, 1.0
+    polygon = Polygon(code, code.tile)
+    count = code.parameter()
+    shares = code.tail(count * 2)
+    box = doubles(polygon.box, 4)
+    polygon.count = count
+    polygon.share = 1.0
     for offset in code.range(0, count * POINT, POINT):
         vertex = zip(doubles(shares + offset, 2), box[:2], box[2:])
         put(polygon.points + offset, [low + share * (high - low) for share, low, high in vertex])
@@ -33,15 +38,20 @@ def outline(code: Code) -> None:
 
 @stage
 def move_polygon(code: Code, projective: bool) -> None:
-    """The tail holds the half-planes that cut it before the matrix."""
-    polygon, matrix, count = Polygon(code, code.tile), code.parameters(9, F64), code.parameter()
-    planes, (x0, y0, x1, y1), seen = code.tail(count * 3), polygon.extent(), None
+    """Cut the polygon by the half-planes in the tail, and then take it through the matrix."""
+    polygon = Polygon(code, code.tile)
+    matrix = code.parameters(9, F64)
+    count = code.parameter()
+    planes = code.tail(count * 3)
+    x0, y0, x1, y1 = polygon.extent()
+    seen = None
     if projective:  # an affine map keeps ratios of area, and past a horizon there is no area
         before_horizon = code.variable(1, BIT)
         for _, point in polygon.each():
             before_horizon.value = before_horizon.value & (side_of(matrix[6:], *point) > 0.0)
-        seen = [code.where(before_horizon.value, own, float(place % 4 == 0)) for place, own in enumerate(matrix)]
-    whole, is_cut = polygon.area(seen), code.variable(0, BIT)
+        seen = [code.where(before_horizon.value, entry, float(place % 4 == 0)) for place, entry in enumerate(matrix)]
+    whole = polygon.area(seen)
+    is_cut = code.variable(0, BIT)
     for offset in code.range(0, count * 24, 24):
         plane = doubles(planes + offset, 3)
         with code.when(~(side_of(plane, pack([x0, x1, x1, x0]), pack([y0, y0, y1, y1])) > TOLERANCE).all()):
@@ -55,8 +65,10 @@ def move_polygon(code: Code, projective: bool) -> None:
 
 @stage
 def move_points(code: Code, projective: bool) -> None:
-    """Like `move_polygon`. A point is hidden where its probe is cut off."""
-    polygon, matrix, count = Polygon(code, code.tile), code.parameters(9, F64), code.parameter()
+    """Like `move_polygon`, for keypoints. A point is hidden where its probe is cut off."""
+    polygon = Polygon(code, code.tile)
+    matrix = code.parameters(9, F64)
+    count = code.parameter()
     planes = code.tail(count * 3)
     for index in code.range(0, polygon.count):
         probe = doubles(polygon.spare + index * POINT, 2)

@@ -7,10 +7,10 @@ from ....jit.llvm.builder import Function
 from ....jit.llvm.values import F64, I8, I64, POINTER, Traced
 
 TOLERANCE = 1e-6
-"""As in `targets.clipping`."""
+"""In pixels. It equals the tolerance with which `targets` clips polygons."""
 MOST_POINTS = 1024
 POINT = 16
-"""The bytes of its x and y."""
+"""The bytes of a point's x and y."""
 
 _COUNT, _SHARE, _REFUSED, _POINTS, _SPARE, _BOX, _FLAGS = 0, 8, 16, 24, 32, 64, 128
 _BUFFER = (MOST_POINTS + 64) * POINT
@@ -30,18 +30,23 @@ def put(address: Traced, numbers: Numbers) -> None:
 
 
 def side_of(plane: Numbers, x: Traced, y: Traced) -> Traced:
-    """It is positive inside the half-plane."""
+    """Return `a * x + b * y + c`, which is positive inside the half-plane (a, b, c)."""
     return plane[0] * x + plane[1] * y + plane[2]
 
 
 def mapped(code: Function, matrix: Numbers, point: Numbers, projective: bool = True) -> list[Traced]:
     moved = [side_of(matrix[:3], *point), side_of(matrix[3:6], *point)]
-    return [own / code.maximum(side_of(matrix[6:], *point), 1e-12) for own in moved] if projective else moved
+    return (
+        [coordinate / code.maximum(side_of(matrix[6:], *point), 1e-12) for coordinate in moved] if projective else moved
+    )
 
 
 class _Word:
+    """An attribute of a Polygon that lives in its scratch memory. Reading emits a load, and setting a store."""
+
     def __init__(self, offset: int, kind: object) -> None:
-        self.offset, self.kind = offset, kind
+        self.offset = offset
+        self.kind = kind
 
     def __get__(self, owner: "Polygon", _: type) -> Traced:
         return (owner.tile + self.offset).load(self.kind)
@@ -51,18 +56,24 @@ class _Word:
 
 
 class Polygon:
-    """Keypoints have their probes in `spare`, and a byte each in `flags` for whether they are visible."""
+    """The object that is being moved: a polygon's vertices, or a run of keypoints.
+
+    Keypoints have their probes in `spare`, and a byte each in `flags` for whether they are visible.
+    """
 
     count = _Word(_COUNT, I64)
     points = _Word(_POINTS, POINTER)
     spare = _Word(_SPARE, POINTER)
     share = _Word(_SHARE, F64)
-    """Of the object that is still visible."""
+    """The share of the object's area that is still visible."""
     refused = _Word(_REFUSED, I64)
 
     def __init__(self, code: Function, tile: Traced) -> None:
         code.round_each_operation()
-        self.code, self.tile, self.box, self.flags = code, tile, tile + _BOX, tile + _FLAGS
+        self.code = code
+        self.tile = tile
+        self.box = tile + _BOX
+        self.flags = tile + _FLAGS
 
     def start(self) -> None:
         self.points = self.flags + MOST_POINTS
@@ -70,9 +81,10 @@ class Polygon:
         self.refused = 0
 
     def require(self, condition: Traced) -> None:
-        """Otherwise the stage ends, and the later ones find no points."""
+        """Refuse the sample unless the condition holds. The stage then ends, and the later ones find no points."""
         with self.code.when(~condition):
-            self.refused, self.count = 1, 0
+            self.refused = 1
+            self.count = 0
         self.code.finish_if(~condition)
 
     def hide(self, index: Traced, condition: Traced) -> None:
@@ -80,7 +92,7 @@ class Polygon:
             (self.flags + index).store(self.code.constant(0, I8))
 
     def each(self) -> Iterator[tuple[Traced, list[Traced]]]:
-        """Each point's address and coordinates."""
+        """Loop over each point's address and coordinates."""
         points = self.points
         for offset in self.code.range(0, self.count * POINT, POINT):
             yield points + offset, doubles(points + offset, 2)
@@ -90,38 +102,46 @@ class Polygon:
             put(address, mapped(self.code, matrix, point, projective))
 
     def extent(self) -> list[Traced]:
-        """(x0, y0, x1, y1). Without points it is inside out."""
+        """Return the bounding box (x0, y0, x1, y1). Without points, it runs from infinity to minus infinity."""
         code = self.code
         box = [code.variable(start, F64) for start in (math.inf, math.inf, -math.inf, -math.inf)]
         for _, point in self.each():
             self.require(abs(point[0] + point[1]) < math.inf)
-            for own, low, high in zip(point, box[:2], box[2:]):
-                low.value, high.value = code.minimum(own, low.value), code.maximum(own, high.value)
-        return [own.value for own in box]
+            for coordinate, low, high in zip(point, box[:2], box[2:]):
+                low.value, high.value = code.minimum(coordinate, low.value), code.maximum(coordinate, high.value)
+        return [end.value for end in box]
 
     def area(self, matrix: Numbers | None = None) -> Traced:
-        """That which it would have after the matrix."""
-        code, points, count, twice = self.code, self.points, self.count, self.code.variable(0, F64)
+        """Return the polygon's area, or the area that it would have after the matrix."""
+        code = self.code
+        points = self.points
+        count = self.count
+        twice = self.code.variable(0, F64)
         for index in code.range(0, count):
-            ends = (doubles(points + own * POINT, 2) for own in (code.where(index > 0, index, count) - 1, index))
+            ends = (doubles(points + vertex * POINT, 2) for vertex in (code.where(index > 0, index, count) - 1, index))
             (x0, y0), (x, y) = (mapped(code, matrix, end) if matrix else end for end in ends)
             twice.value = twice.value + (x0 - x) * (y0 + y)
         return abs(twice.value / 2.0)
 
     def write_inside(self, plane: Numbers, target: Traced) -> tuple[Traced, Traced]:
-        """Write the part inside the plane, which has at most MOST_POINTS. Return their number, and whether it was cut.
+        """Write the part inside the half-plane to `target`. Return its number of points, and whether it was cut.
 
-        It goes round from the vertex that is furthest outside. The pieces of a concave polygon stay joined along the
-        plane's edge, which adds no area.
+        That part has at most MOST_POINTS. The walk starts at the vertex that is furthest outside. The pieces of a
+        concave polygon stay joined along the plane's edge, which adds no area.
         """
-        code, points, count = self.code, self.points, self.count
+        code = self.code
+        points = self.points
+        count = self.count
         self.require(count <= MOST_POINTS // 2)
-        least, most, start = code.variable(math.inf, F64), code.variable(-math.inf, F64), code.variable(0)
+        least = code.variable(math.inf, F64)
+        most = code.variable(-math.inf, F64)
+        start = code.variable(0)
         for index in code.range(0, count):
             side = side_of(plane, *doubles(points + index * POINT, 2))
             start.value = code.where(side < least.value, index, start.value)
             least.value, most.value = code.minimum(side, least.value), code.maximum(side, most.value)
-        written, is_cut = code.variable(0), least.value < -TOLERANCE
+        written = code.variable(0)
+        is_cut = least.value < -TOLERANCE
 
         def add(point: Numbers) -> None:
             put(target + written.value * POINT, point)
@@ -147,9 +167,10 @@ class Polygon:
         return is_cut
 
     def sides(self, box: Numbers) -> Iterator[list[Traced]]:
-        """The half-planes of a box, one after another."""
-        code, (x0, y0, x1, y1) = self.code, box
+        """Loop over the four half-planes that enclose a box."""
+        code = self.code
+        x0, y0, x1, y1 = box
         planes = code.stack(4 * 24)
-        put(planes, [code.constant(own, F64) for own in (1, 0, -x0, -1, 0, x1, 0, 1, -y0, 0, -1, y1)])
+        put(planes, [code.constant(number, F64) for number in (1, 0, -x0, -1, 0, x1, 0, 1, -y0, 0, -1, y1)])
         for offset in code.range(0, 4 * 24, 24):
             yield doubles(planes + offset, 3)

@@ -4,21 +4,26 @@ import math
 
 from ....jit.llvm.target import LANES, VBMI
 from ....jit.llvm.values import I8, I64, Traced, join
-from ..stage import Code, stage
+from ..stage import CACHE_LINE, Code, stage
 from .transfer import Run, Units
 
-_LINE, _LONG_RUN = 64, 1 << 16
+_LONG_RUN = 1 << 16
+"""From this many bytes on, the C library copies a row."""
 
 
 @stage
 def copy(code: Code, unit: int) -> None:
-    """Both surfaces have their units side by side."""
-    source, destination, planes, run = Units(code), Units(code), code.parameter(), Run(code)
+    """Copy the span's part of a source row, forwards or mirrored. Both surfaces have their units side by side."""
+    source = Units(code)
+    destination = Units(code)
+    planes = code.parameter()
+    run = Run(code)
     code.finish_if(run.start >= run.stop)
     for backwards in run.directions():
         for plane in code.range(0, planes):
             reads = source.at(plane, run.x.like(0), run.y, run.z) + run.column(run.start, 1, backwards) * unit
-            writes, count = destination.at(plane, code.x, code.y, code.z) + run.start * unit, run.stop - run.start
+            writes = destination.at(plane, code.x, code.y, code.z) + run.start * unit
+            count = run.stop - run.start
             if backwards:
                 _mirror_run(code, writes, reads, count, unit, source.strides[1])
             else:
@@ -27,11 +32,13 @@ def copy(code: Code, unit: int) -> None:
 
 @stage
 def copy_box(code: Code, mirrored_unit: int | None) -> None:
-    """`copy` of all rows at once, where none is left out. A short row costs less than a call.
+    """Copy all rows of a box in one call, since a short row costs less than a call.
 
-    With a `mirrored_unit`, each row is read backwards from its address.
+    With a `mirrored_unit`, each row is read backwards from its address, in units of that size.
     """
-    source, destination, (planes, width, height, depth) = Units(code), Units(code), code.parameters(4)
+    source = Units(code)
+    destination = Units(code)
+    planes, width, height, depth = code.parameters(4)
     for plane in code.range(0, planes):
         for z in code.range(0, depth):
             for y in code.range(0, height):
@@ -43,21 +50,25 @@ def copy_box(code: Code, mirrored_unit: int | None) -> None:
 
 
 def whole_vectors(unit: int) -> int:
-    """How many units fill a whole number of vectors."""
+    """Return a small number of units that fills a whole number of vectors."""
     return max(LANES * 4 // math.gcd(unit, LANES * 4), LANES // 2)
 
 
 def _mirror_run(code: Code, writes: Traced, last: Traced, count: Traced, unit: int, ahead: Traced) -> None:
-    """From the `last` unit backwards, which hides from the processor that the next row lies `ahead`."""
+    """Copy `count` units, reading backwards from the one at `last`.
+
+    The processor can't foresee the next row from backward reads, so that row, `ahead` bytes on, is prefetched.
+    """
     least = whole_vectors(unit)
-    widths = (least * 2, least) if least * unit < _LINE else (least,)
+    widths = (least * 2, least) if least * unit < CACHE_LINE else (least,)
     for index, lanes in code.runs(0, count, *widths):
-        for line in range(0, lanes * unit, _LINE):
+        for line in range(0, lanes * unit, CACHE_LINE):
             (last + ahead + (index - count + 1) * unit + line).prefetch()
         _reverse(writes + index * unit, last + (1 - lanes - index) * unit, lanes, unit)
 
 
 def _reverse(writes: Traced, reads: Traced, count: int, unit: int) -> None:
+    """Copy `count` units in reverse order."""
     order = [lane * unit + byte for lane in reversed(range(count)) for byte in range(unit)]
     if VBMI or count == 1 or unit >= 8 or not 16 % unit:
         writes.store(reads.load(I8, len(order)).shuffle(order))
@@ -67,7 +78,7 @@ def _reverse(writes: Traced, reads: Traced, count: int, unit: int) -> None:
     for at in range(0, len(order), size):
         parts = [order[start : start + 16] for start in range(at, at + size, 16)]
         lows, highs = [min(part) for part in parts], [max(part) - 15 for part in parts]
-        low, high = (join([(reads + start).load(I8, 16) for start in own]) for own in (lows, highs))
+        low, high = (join([(reads + start).load(I8, 16) for start in starts]) for starts in (lows, highs))
         picks = [
             place * 16 + (byte - lows[place] if byte < lows[place] + 16 else size + byte - highs[place])
             for place, part in enumerate(parts)
@@ -77,17 +88,17 @@ def _reverse(writes: Traced, reads: Traced, count: int, unit: int) -> None:
 
 
 def _copy_run(code: Code, writes: Traced, reads: Traced, size: Traced, ahead: Traced) -> None:
-    """For a row's few kilobytes, the C library's copy starts a string instruction, which is slow to get going.
+    """Copy `size` bytes, and prefetch the next row, `ahead` bytes on, which a crop or a flip hides.
 
-    The next row to read lies `ahead`, which the processor can't foresee in a crop or a flip.
+    For a row's few kilobytes, the C library's copy starts a string instruction, which is slow to get going.
     """
-    with code.either((size >= _LINE) & (size < _LONG_RUN)) as (row, other):
+    with code.either((size >= CACHE_LINE) & (size < _LONG_RUN)) as (row, other):
         with row:
-            aligned = _LINE - (writes.derive(code.builder.ptrtoint(writes.raw, I64)) & _LINE - 1)
-            writes.store(reads.load(I8, _LINE))
-            for at in code.range(aligned, size - _LINE, _LINE):
+            aligned = CACHE_LINE - (writes.derive(code.builder.ptrtoint(writes.raw, I64)) & CACHE_LINE - 1)
+            writes.store(reads.load(I8, CACHE_LINE))
+            for at in code.range(aligned, size - CACHE_LINE, CACHE_LINE):
                 (reads + ahead + at).prefetch()
-                (writes + at).store((reads + at).load(I8, _LINE))
-            (writes + (size - _LINE)).store((reads + (size - _LINE)).load(I8, _LINE))
+                (writes + at).store((reads + at).load(I8, CACHE_LINE))
+            (writes + (size - CACHE_LINE)).store((reads + (size - CACHE_LINE)).load(I8, CACHE_LINE))
         with other:
             code.copy(writes, reads, size)

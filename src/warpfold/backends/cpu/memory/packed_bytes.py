@@ -4,36 +4,40 @@ The instructions are named outright, since LLVM splits such a shuffle into a doz
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 from llvmlite import ir
 
 from ....jit.llvm.target import AVX2, AVX512, VBMI
-from ....jit.llvm.values import BIT, F32, F64, I8, I16, I32, Traced, vector
+from ....jit.llvm.values import BIT, F32, F64, I8, I16, I32, Traced, Type, vector
 from ..stage import Code
 
 AVAILABLE = VBMI or (AVX2 and not AVX512)
 PIXELS = 16
+"""The pixels of a vector with AVX-512."""
 
 
 def read(address: Traced, channels: int) -> list[Traced]:
+    """Load a vector of packed pixels, and return a vector of floats for each channel."""
     return (_read_16 if VBMI else _read_8)(address, channels)
 
 
 def write(code: Code, address: Traced, values: Sequence[Traced]) -> None:
-    """Truncate and saturate. NaN converts to the least integer, which packing takes to 0 like any negative number."""
+    """Store a vector of floats for each channel as packed bytes, truncated and saturated.
+
+    NaN converts to the least integer, which packing takes to 0 like any negative number.
+    """
     (_write_16 if VBMI else _write_8)(code, address, [code.minimum(255.0, value) for value in values])
 
 
 def shuffled(values: Traced, order: Traced | Sequence[int]) -> Traced:
-    """Each 16 bytes choose among their own, and a negative index gives 0."""
+    """Shuffle bytes within each group of 16. A negative index gives 0."""
     picks = order if isinstance(order, Traced) else values.derive(ir.Constant(values.raw.type, list(order)))
     name = "llvm.x86.avx512.pshuf.b.512" if values.lanes == 64 else "llvm.x86.avx2.pshuf.b"
     return values.call(name, values.raw.type, picks)
 
 
 def _read_8(address: Traced, channels: int) -> list[Traced]:
-    """The first and the last 16 bytes each hold four of the pixels."""
+    """`read` for 8 pixels. The first and the last 16 bytes each hold four of them."""
     late = 8 * channels - 16
     loaded = address.load(I8, 16).shuffle(range(32), (address + late).load(I8, 16))
     starts = [pixel * channels - late * (pixel >= 4) for pixel in range(8)]
@@ -42,37 +46,38 @@ def _read_8(address: Traced, channels: int) -> list[Traced]:
 
 
 def _narrowed_8(values: Sequence[Traced]) -> Traced:
-    """Each 128 bits hold four pixels of one channel after another."""
+    """Narrow up to four vectors to bytes. Each 128 bits then hold four pixels of one channel after another."""
     a, b, c, d = ([value.call("llvm.x86.avx.cvtt.ps2dq.256", vector(I32, 8)) for value in values] * 4)[:4]
     low, high = (x.call("llvm.x86.avx2.packusdw", vector(I16, 16), y) for x, y in ((a, b), (c, d)))
     return low.call("llvm.x86.avx2.packuswb", vector(I8, 32), high)
 
 
 def _planes_8(code: Code, values: Sequence[Traced]) -> Traced:
-    """The bytes of up to four vectors, end to end."""
+    """Return the bytes of up to four vectors, end to end."""
     return _narrowed_8([code.minimum(255.0, value) for value in values]).view(I32, 8).shuffle([0, 4, 1, 5, 2, 6, 3, 7])
 
 
 def write_planes(code: Code, addresses: Sequence[Traced], values: Sequence[Traced]) -> None:
-    """`write` to an address for each channel, where a vector has 8 lanes."""
+    """Like `write`, but to an address for each channel. A vector must have 8 lanes."""
     rows = _planes_8(code, values).view(F64, 4)
     for channel, address in enumerate(addresses):
         address.store(rows[channel])
 
 
 def write_run(code: Code, address: Traced, values: Traced) -> None:
-    """The same for 32 values of one channel."""
+    """Like `write`, for 32 values of one channel."""
     address.store(_planes_8(code, [values.shuffle(range(start, start + 8)) for start in range(0, 32, 8)]))
 
 
 def _write_8(code: Code, address: Traced, values: Sequence[Traced]) -> None:
-    packed, count = _narrowed_8(values), len(values)
+    packed = _narrowed_8(values)
+    count = len(values)
     order = [channel * 4 + pixel for pixel in range(4) for channel in range(count)]
     words = shuffled(packed, (order + [-1] * (16 - len(order))) * 2).view(I32, 8)
     address.store(words.shuffle([*range(count), *range(4, 4 + count)]))
 
 
-def _constant(like: Traced, kind: Any, values: Sequence[int]) -> Traced:
+def _constant(like: Traced, kind: Type, values: Sequence[int]) -> Traced:
     return like.derive(ir.Constant(vector(kind, 64), [*values, *[0] * (64 - len(values))]))
 
 
@@ -81,29 +86,36 @@ def _permuted(values: Traced, order: Sequence[int]) -> Traced:
 
 
 def _first_bytes(address: Traced, count: int) -> Traced:
-    """And zeros after them."""
-    zeros, mask = _constant(address, I8, []), _constant(address, BIT, [1] * count)
+    """Load `count` bytes and touch no others. The rest of the 64 lanes are zero."""
+    zeros = _constant(address, I8, [])
+    mask = _constant(address, BIT, [1] * count)
     return address.call("llvm.masked.load.v64i8.p0", zeros.raw.type, address.derive(I32(1)), mask, zeros)
 
 
 def read_two(first: Traced, second: Traced, channels: int) -> list[Traced]:
-    """With VBMI and up to 3 channels. For each channel, words whose halves hold the bytes of the two addresses."""
+    """Load a vector of pixels from each address. It needs VBMI, and takes up to 3 channels.
+
+    Return, for each channel, words whose two halves hold the bytes from the two addresses.
+    """
     a, b = (_first_bytes(address, PIXELS * channels) for address in (first, second))
-    starts, zero = range(0, PIXELS * channels, channels), 63
+    starts = range(0, PIXELS * channels, channels)
+    zero = 63
     orders = ([at for start in starts for at in (start + c, zero, 64 + start + c, zero)] for c in range(channels))
     name = "llvm.x86.avx512.vpermi2var.qi.512"
     return [a.call(name, a.raw.type, _constant(a, I8, order), b).view(I32, PIXELS) for order in orders]
 
 
 def _read_16(address: Traced, channels: int) -> list[Traced]:
-    """Each pixel gets a word, from which its channels are shifted out."""
+    """`read` for 16 pixels. Each pixel gets a word, from which its channels are shifted out."""
     order = [n * channels + min(byte, channels - 1) for n in range(PIXELS) for byte in range(4)]
     words = _permuted(_first_bytes(address, PIXELS * channels), order).view(I32, PIXELS)
     return [((words >> 8 * c) & 255).to(F32) for c in range(channels)]
 
 
 def _write_16(code: Code, address: Traced, values: Sequence[Traced]) -> None:
-    zeros, everywhere, rounding = code.constant(0, I32).spread(PIXELS), code.constant(-1, I16), code.constant(4, I32)
+    zeros = code.constant(0, I32).spread(PIXELS)
+    everywhere = code.constant(-1, I16)
+    rounding = code.constant(4, I32)
     words = [
         value.call("llvm.x86.avx512.mask.cvttps2dq.512", zeros.raw.type, zeros, everywhere, rounding)
         for value in values

@@ -7,43 +7,47 @@ from ....jit.llvm.values import F64, I8, I64, POINTER, pack
 from ....plan import Pass
 from ....steps import Canvas, Matrix, clip
 from ..program import Program
-from ..stage import Code, stage
+from ..stage import CACHE_LINE, Code, stage
 from .surface import Surface
 
 _MOST_BYTES = 1 << 20
-"""More would leave the second-level cache before it is read."""
+"""A larger box would leave the second-level cache before it is read."""
 _MOST_SHRINK = 16
-"""Of the area. Beyond it, a pass skips most rows."""
-_LINE = 64
+"""The greatest ratio of the source's area to the result's. Beyond it, a pass skips most rows."""
 
 
-def add_prefetch(program: Program, one: Pass, matrix: Matrix, canvas: Canvas, source: Surface) -> None:
-    """`matrix` is from the result to the source's `canvas`. Bends before it are taken to move little."""
-    if len(one.result.canvas) == 2 and source.layout.arrangement in ("packed", "planar"):
+def add_prefetch(program: Program, pass_: Pass, matrix: Matrix, canvas: Canvas, source: Surface) -> None:
+    """Add `prefetch_box` before a picture's pass, if the source is packed or planar.
+
+    `matrix` maps the result to the source's `canvas`. Any bends before it are assumed to move little.
+    """
+    if len(pass_.result.canvas) == 2 and source.layout.arrangement in ("packed", "planar"):
         planes = source.channels if source.layout.arrangement == "planar" else 1
         address, x, y, _, plane = source.place
-        program.before.append(prefetch_box()(address, x, y, plane, planes, *matrix[:6], *one.result.canvas, *canvas))
+        program.before.append(prefetch_box()(address, x, y, plane, planes, *matrix[:6], *pass_.result.canvas, *canvas))
 
 
 @stage
 def prefetch_box(code: Code) -> None:
-    address, (pixel, row, plane, planes) = code.parameter(POINTER), code.parameters(4)
-    rows, (width, height), canvas = (
-        [code.parameters(3, F64) for _ in range(2)],
-        *(code.parameters(2, F64) for _ in "ab"),
-    )
-    zero, box = width.like(0), []
+    """Touch each cache line of the source's box that the result's corners enclose, unless that is too large."""
+    address = code.parameter(POINTER)
+    pixel, row, plane, planes = code.parameters(4)
+    rows = [code.parameters(3, F64) for _ in range(2)]
+    width, height = code.parameters(2, F64)
+    canvas = code.parameters(2, F64)
+    zero = width.like(0)
+    box = []
     for (a, b, shift), side in zip(rows, canvas):
         ends = pack([a * width, b * height])
-        low, high = (own(ends, zero) for own in (code.minimum, code.maximum))
-        box.append([clip(code, own[0] + own[1] + shift, 0.0, side).to(I64) for own in (low, high)])
+        low, high = (extreme(ends, zero) for extreme in (code.minimum, code.maximum))
+        box.append([clip(code, terms[0] + terms[1] + shift, 0.0, side).to(I64) for terms in (low, high)])
     (left, right), (top, bottom) = box
     area = (right - left) * (bottom - top)
     code.finish_if((area * pixel * planes > _MOST_BYTES) | (area.to(F64) > width * height * _MOST_SHRINK))
-    # It loads, since a processor may drop so many requests to prefetch. The sum is stored so that the loads stay.
+    # These are loads, since a processor may drop so many prefetches. Their sum is stored so that LLVM keeps them.
     seen = code.variable(0, I8)
     for first in code.range(0, planes):
         for y in code.range(top, bottom):
-            for offset in code.range(left * pixel, right * pixel, _LINE):
+            for offset in code.range(left * pixel, right * pixel, CACHE_LINE):
                 seen.value = seen.value + (address + plane * first + row * y + offset).load(I8)
     code.tile.store(seen.value)

@@ -18,12 +18,17 @@ from . import packed_bytes
 _FLOATS, _INTEGERS = {"e": F16, "f": F32, "d": F64}, {1: I8, 2: I16, 4: I32, 8: I64}
 
 
+Location = tuple[int, int, int, int, int]
+"""The address of a surface's first pixel, and the strides of x, y, z and the channel, in bytes."""
+
+
 class Layout(NamedTuple):
-    """What a stage is compiled for."""
+    """The properties of a surface that a stage is compiled for."""
 
     type: str
     """NumPy's character for the element type."""
     item: int
+    """The bytes of an element."""
     arrangement: str
     """Along a row: "planar", "packed" (channels interleaved), "backwards" (packed, last channel first), "strided"."""
     group: int
@@ -31,9 +36,10 @@ class Layout(NamedTuple):
 
 
 class Surface(NamedTuple):
+    """Pixels in memory, as Python describes them to a stage."""
+
     layout: Fixed[Layout]
-    place: tuple[int, int, int, int, int]
-    """The address, and the strides of x, y, z and the channel, in bytes."""
+    place: Location
     channels: Fixed[int]
 
     @property
@@ -42,19 +48,20 @@ class Surface(NamedTuple):
         return *self.place, self.channels
 
     def moved(self, corner: Canvas) -> "Surface":
+        """Return the surface that starts at this pixel."""
         address, x, y, z, channel = self.place
         address += corner[0] * x + corner[1] * y + (corner[2] * z if len(corner) == 3 else 0)
         return Surface(self.layout, (address, x, y, z, channel), self.channels)
 
     def stepping(self, down: int, deep: int) -> "Surface":
-        """With rows and slices taken in these steps, which may be negative."""
+        """Return the surface with its rows and slices taken in these steps, which may be negative."""
         address, x, y, z, channel = self.place
         return Surface(self.layout, (address, x, y * down, z * deep, channel), self.channels)
 
 
 @cache
 def _layout(dtype: np.dtype[Any], x: int, channel: int, channels: int) -> Layout:
-    """Strides that can't matter are passed as 0, which keeps the cache small."""
+    """Classify the strides of x and the channel. Those that can't matter come as 0, to keep the cache small."""
     item = dtype.itemsize
     if x == item:
         arrangement = "planar"
@@ -70,18 +77,25 @@ def surface(address: int, dtype: np.dtype[Any], x: int, y: int, z: int, channel:
     return Surface(layout, (address, x, y, z, channel), channels)
 
 
+def location_of(address: int, strides: Sequence[int]) -> Location:
+    """Return the location of a channels-last array with this address and these strides."""
+    return address, strides[-2], strides[-3], strides[0] if len(strides) == 4 else 0, strides[-1]
+
+
 def strided(address: int, dtype: np.dtype[Any], strides: Sequence[int], channels: int) -> Surface:
-    """From the strides of a channels-last array."""
-    z = strides[0] if len(strides) == 4 else 0
-    return surface(address, dtype, strides[-2], strides[-3], z, strides[-1], channels)
+    """Return the surface of a channels-last array with this address and these strides."""
+    _, x, y, z, channel = location_of(address, strides)
+    return surface(address, dtype, x, y, z, channel, channels)
 
 
 def size_of(form: Form) -> int:
+    """Return the bytes of a dense picture of this form."""
     canvas = form.canvas
     return canvas[0] * canvas[1] * (canvas[2] if len(canvas) == 3 else 1) * form.channels * form.encoding.dtype.itemsize
 
 
 def dense(address: int, form: Form, planar: bool) -> Surface:
+    """Return a surface without gaps, whose channels lie in planes or else side by side."""
     canvas, channels, encoding = form
     item = encoding.dtype.itemsize
     x = item if planar else item * channels
@@ -99,7 +113,7 @@ def is_dense(given: Surface, form: Form) -> bool:
 
 
 def stored_words(values: tuple[float, ...], encoding: Encoding) -> tuple[int, ...]:
-    """The values' own bytes, as 8-byte words. A few bytes may be symbols."""
+    """Return the bytes that store these values, as 8-byte words. Up to four uint8 values may be symbols."""
     if encoding.dtype == np.uint8 and len(values) <= 4:
         return (math.floor(sum(value * 256**place for place, value in enumerate(values))),)
     raw = np.array(values, encoding.dtype).tobytes()
@@ -114,10 +128,10 @@ def _write_triples(address: Traced, channels: Sequence[Traced]) -> None:
     for c, channel in enumerate(channels):
         order = sorted(range(4), key=lambda pixel: (pixel * 3 + c) % 4)
         placed.append(channel.shuffle([half + pixel for half in (0, 4) for pixel in order]))
-    for part, own in enumerate(owners):
+    for part, channel_at in enumerate(owners):
         words = placed[0]
         for c in (1, 2):
-            words = words.shuffle([lane + 8 * (own[lane % 4] == c) for lane in range(8)], placed[c])
+            words = words.shuffle([lane + 8 * (channel_at[lane % 4] == c) for lane in range(8)], placed[c])
         for half in (0, 1):
             (address + (part * 16 + half * 48)).store(words.shuffle(range(half * 4, half * 4 + 4)))
 
@@ -126,7 +140,8 @@ class Memory:
     """A surface as a stage sees it. It declares the surface's `fields` as the stage's next parameters."""
 
     def __init__(self, code: Code, layout: Layout) -> None:
-        self.code, self.layout = code, layout
+        self.code = code
+        self.layout = layout
         self.address = code.parameter(POINTER)
         *self.strides, self.channel_stride, self.channels = code.parameters(5)
         self.kind = _FLOATS.get(layout.type) or _INTEGERS[layout.item]
@@ -141,14 +156,14 @@ class Memory:
         return self.address + sum(stride * i for stride, i in zip(self.strides, indices))
 
     def groups(self) -> Iterator[Traced | int]:
-        """The first channel of each group."""
+        """Loop over the first channel of each group."""
         return iter([0]) if self.layout.group > 1 else self.code.range(0, self.channels)
 
     def to_floats(self, stored: Traced) -> Traced:
         return (stored if stored.is_float else stored.to(I32, signed=self.layout.type.islower())).to(F32)
 
     def read(self, pixel: Traced, first: Traced | int, lanes: int) -> list[Traced]:
-        """A group's channels, as floats in the stored units, for `lanes` pixels of a row."""
+        """Load `lanes` pixels of a row, as floats in the stored units: a vector for each channel of a group."""
         _, item, arrangement, group = self.layout
         if arrangement == "packed" and self.layout.type == "B" and packed_bytes.AVAILABLE and lanes == LANES:
             return packed_bytes.read(pixel, group)
@@ -172,13 +187,14 @@ class Memory:
         return [self.to_floats((pixel + part * size).load(self.kind, lanes)) for part in range(self.layout.group)]
 
     def sort(self, parts: list[Traced]) -> list[Traced]:
+        """Turn the vectors of `read_unsorted` into a vector for each channel."""
         if self.layout.arrangement != "packed":
             return parts
         elements = join(parts)
         return [elements.shuffle(range(c, parts[0].lanes * len(parts), len(parts))) for c in range(len(parts))]
 
     def write(self, pixel: Traced, first: Traced | int, values: Sequence[Traced]) -> None:
-        """The reverse of `read`. Integers are saturated and truncated, so the caller adds `rounding`."""
+        """Store what `read` would load. Integers are saturated and truncated, so the caller adds `rounding`."""
         if values[0].lanes > LANES:
             for c, value in enumerate(values):
                 packed_bytes.write_run(self.code, pixel + self.channel_stride * (first + c), value)
@@ -192,7 +208,8 @@ class Memory:
                 packed_bytes.write_planes(self.code, starts, values)
                 return
         stored = [(value if self.layout.type in "efd" else self._saturated(value)).to(self.kind) for value in values]
-        group, lanes = len(stored), stored[0].lanes
+        group = len(stored)
+        lanes = stored[0].lanes
         if self.layout.arrangement == "packed" and (group, self.layout.item, lanes) == (3, 4, 8):
             _write_triples(pixel, stored)
             return

@@ -41,7 +41,7 @@ class Run:
 
 
 def clear(code: Code, channels: Traced, start: Traced | int, stop: Traced) -> None:
-    """Zero lanes that no sampler will write. Left to go round the formulas, they could decay to slow denormals."""
+    """Zero the tile's lanes that no sampler will write. Otherwise formulas could let them decay to slow denormals."""
     for channel in code.range(0, channels):
         for index in code.range(start, stop, LANES):
             code.plane(channel, index).store(code.constant(0).spread(LANES))
@@ -49,8 +49,11 @@ def clear(code: Code, channels: Traced, start: Traced | int, stop: Traced) -> No
 
 @stage
 def load(code: Code, layout: Layout, ramped: bool) -> None:
-    source, run = Memory(code, layout), Run(code)
-    (scale, offset), ramps = code.parameters(2, F32), code.parameter(POINTER)
+    """Load the span's `Run` into the tile, scaled as formulas see it. If `ramped`, apply each channel's ramp too."""
+    source = Memory(code, layout)
+    run = Run(code)
+    scale, offset = code.parameters(2, F32)
+    ramps = code.parameter(POINTER)
     whole = (run.start == 0) & (run.stop == code.count)
     clear(code, source.channels, code.where(whole, code.count & -LANES, 0), code.count)
     for backwards in run.directions():
@@ -67,7 +70,7 @@ def load(code: Code, layout: Layout, ramped: bool) -> None:
 
 @stage
 def store(code: Code, layout: Layout) -> None:
-    """The tail holds each channel's factor, and then each channel's offset."""
+    """Store the tile's span, as `value * factor + offset`. The tail holds each channel's factor, then each offset."""
     destination = Memory(code, layout)
     factors, offsets = code.tail(destination.channels), code.tail(destination.channels)
     for first in destination.groups():

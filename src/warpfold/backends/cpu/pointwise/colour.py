@@ -2,15 +2,14 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from ....jit.llvm.target import AVX512, LANES
 from ....jit.llvm.values import F32, I32, Traced, join
-from ....steps import Formula, Table, clip
+from ....steps import Formula, Table, Value, clip
 from ....steps.parameters import Curves
 from ..memory.surface import Layout, Memory
 from ..parameters import Kinds, Parameters
-from ..resample.positions import Positions, Route
+from ..resample.positions import MapKind, Positions
 from ..stage import WIDE, Code, stage
 
 Mixing = Callable[[list[Traced]], list[Traced]]
@@ -18,11 +17,15 @@ Mixing = Callable[[list[Traced]], list[Traced]]
 
 @stage
 def colour(
-    code: Code, formula: Formula, kinds: Kinds, clamp: bool, mixed: int, produced: int, route: Route | None
+    code: Code, formula: Formula, kinds: Kinds, clamp: bool, mixed: int, produced: int, map_kind: MapKind | None
 ) -> None:
-    """If the formula mixes channels, `mixed` is how many it gets and `produced` how many it gives."""
-    positions = Positions(code, route) if route else None
-    channels, code.seed = code.parameter(), code.parameter().to(I32)
+    """Apply a formula to the tile.
+
+    If the formula mixes channels, `mixed` is how many it gets and `produced` how many it gives. Otherwise both are 0.
+    """
+    positions = Positions(code, map_kind) if map_kind else None
+    channels = code.parameter()
+    code.seed = code.parameter().to(I32)
     parameters = Parameters(code, kinds, channels)
 
     # One channel's formula, or a long one, is a chain in which each instruction waits for the last. Several vectors at
@@ -38,7 +41,8 @@ def colour(
 
     if not mixed:
         for channel in code.range(0, channels):
-            code.channel, values = channel.to(I32), parameters.of_channel(channel)
+            code.channel = channel.to(I32)
+            values = parameters.of_channel(channel)
             for index, lanes in vectors():
                 plane = code.plane(channel, index)
                 result = formula.function(code, plane.load(F32, lanes), *parameters.at(values, index, lanes))
@@ -61,22 +65,25 @@ def colour(
 def recolour(
     code: Code, formula: Formula, kinds: Kinds, clamp: bool, reads: Layout, writes: Layout, alike: bool
 ) -> None:
-    """A whole pass of one mixing formula, with no tile in between. Rows are at least a vector long.
+    """Do a whole pass of one mixing formula, with no tile in between. Rows must be at least a vector long.
 
-    If planar integers are stored `alike`, a formula that only repeats them needs no floats.
+    `alike` says that the source has planar integers, and the destination the same encoding. A formula that only repeats
+    a grey channel then needs no floats.
     """
-    source, destination = Memory(code, reads), Memory(code, writes)
+    source = Memory(code, reads)
+    destination = Memory(code, writes)
     scale, offset, span, low = code.parameters(4, F32)
     code.seed = code.parameter().to(I32)
     values = Parameters(code, kinds, reads.group).of_channel(0)
-    low, clamp = low + destination.rounding, clamp and writes.type not in "BH"  # storing saturates anyway
+    low = low + destination.rounding  # storing saturates anyway
+    clamp = clamp and writes.type not in "BH"
 
-    def computed(x: Traced) -> tuple[list[Traced], list[Any]]:
+    def computed(x: Traced) -> tuple[list[Traced], list[Value]]:
         pixel = [value * scale + offset for value in source.read(source.at(x, code.y, code.z), 0, LANES)]
         return pixel, _channels(formula, formula.function(code, pixel, *values), writes.group)
 
-    def only_repeats(pixel: list[Traced], result: list[Any]) -> bool:
-        return all(own is pixel[0] for own in result)
+    def only_repeats(pixel: list[Traced], result: list[Value]) -> bool:
+        return all(channel is pixel[0] for channel in result)
 
     if alike and reads.group == 1 and writes.arrangement == "packed" and only_repeats(*computed(code.x)):
         for index, lanes in code.runs(code.x, code.x + code.count, 16 // reads.item):
@@ -97,7 +104,7 @@ def recolour(
 
 
 def _as_matrix(code: Code, linear: Mixing, count: int) -> Mixing:
-    """The same function of bytes with a product for each pair of channels, and none for their scaling."""
+    """Return a linear function of bytes as a matrix: one product for each pair of channels, and no scaling."""
     black, *whites = (
         linear([code.constant(255.0 * (c == lit)).spread(LANES) for c in range(count)]) for lit in range(-1, count)
     )
@@ -105,11 +112,13 @@ def _as_matrix(code: Code, linear: Mixing, count: int) -> Mixing:
     return lambda stored: [sum(map(operator.mul, stored, row), base) for row, base in zip(rows, black)]
 
 
-def _finished(code: Code, value: Any, clamp: bool, lanes: int = LANES) -> Traced:
+def _finished(code: Code, value: Value, clamp: bool, lanes: int = LANES) -> Traced:
+    """Return a formula's result as a vector, clamped to [0, 1] if asked."""
     return code.constant(clip(code, value) if clamp else value).spread(lanes)
 
 
-def _channels(formula: Formula, result: Any, count: int) -> list[Any]:
+def _channels(formula: Formula, result: Value, count: int) -> list[Value]:
+    """Return a mixing formula's result as `count` channels. A single value stands for all of them."""
     if isinstance(result, list) and len(result) != count:
         raise ValueError(f"a formula returns {len(result)} channels, not {count}")
     return result if isinstance(result, list) else [result] * count

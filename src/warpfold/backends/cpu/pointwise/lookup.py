@@ -18,17 +18,21 @@ _MASKS, _SHARED, _ANY = _KINDS = range(3)
 """What a plane's tables allow: all only clear, set or flip bits; or they are all the same; or neither."""
 
 LookUp = Callable[[Traced, Traced], None]
-"""From one block of bytes, which is a vector for each interleaved channel, to another."""
+"""Emits the lookup of one block, given the addresses to read and write. A block has a vector for each channel."""
 
 
 @stage
 def list_levels(code: Code) -> None:
+    """Write the bytes 0 to 255, which are the source of the pass that makes the tables."""
     code.parameter(POINTER).store(code.iota(I8, LEVELS))
 
 
 @stage
 def classify(code: Code, group: int) -> None:
-    tables, planes, kinds = code.parameter(POINTER), code.parameter(), code.parameter(POINTER)
+    """Note for each plane which of the `_KINDS` its tables are."""
+    tables = code.parameter(POINTER)
+    planes = code.parameter()
+    kinds = code.parameter(POINTER)
     for plane in code.range(0, planes):
         rows = [(tables + (plane + channel) * LEVELS).load(I8, LEVELS) for channel in range(group)]
         masks = every((row == (code.iota(I8, LEVELS) & (row[0] ^ row[LEVELS - 1])) ^ row[0]).all() for row in rows)
@@ -39,10 +43,16 @@ def classify(code: Code, group: int) -> None:
 
 @stage
 def translate(code: Code, group: int) -> None:
-    """Both surfaces' planes interleave `group` channels, each with its own table. The two may be the same."""
-    source, destination, planes = Units(code), Units(code), code.parameter()
+    """Replace each byte by its entry in its channel's table.
+
+    Each plane of both surfaces interleaves `group` channels. The destination may be the source itself.
+    """
+    source = Units(code)
+    destination = Units(code)
+    planes = code.parameter()
     tables, kinds = code.parameters(2, POINTER)
-    size, block = code.count * group, _WIDTH * group
+    size = code.count * group
+    block = _WIDTH * group
     staging = code.stack(block)
     for plane in code.range(0, planes):
         reads, writes = (surface.at(plane, code.x, code.y, code.z) for surface in (source, destination))
@@ -57,6 +67,7 @@ def translate(code: Code, group: int) -> None:
 
 
 def _ways(code: Code, tables: Traced, group: int, kind: Traced) -> Iterator[LookUp]:
+    """Emit the caller's code once for each kind of table, with the fastest lookup that the kind allows."""
     for case in code.cases(kind.load(I64), _KINDS):
         if case == _MASKS:
             yield _by_masking(code, tables, group)
@@ -75,7 +86,7 @@ def _by_vectors(group: int, change: Callable[[Traced, int], Traced]) -> LookUp:
 
 
 def _by_permuting(code: Code, tables: Traced, group: int, count: int) -> LookUp:
-    """`count` tables take turns."""
+    """Look bytes up with VBMI's permutations. Along the row, `count` tables take turns."""
     held = [[(tables + c * LEVELS + at).load(I8, _WIDTH) for at in range(0, LEVELS, _WIDTH)] for c in range(count)]
 
     def change(levels: Traced, start: int) -> Traced:
@@ -90,6 +101,7 @@ def _by_permuting(code: Code, tables: Traced, group: int, count: int) -> LookUp:
 
 
 def _by_masking(code: Code, tables: Traced, group: int) -> LookUp:
+    """Apply tables that only clear, set or flip bits, as an AND and an XOR."""
     black, white = (pack([(tables + c * LEVELS + at).load(I8) for c in range(group)]) for at in (0, LEVELS - 1))
     orders = {start: [(start + lane) % group for lane in range(_WIDTH)] for start in range(0, _WIDTH * group, _WIDTH)}
     masks = {start: ((black ^ white).shuffle(order), black.shuffle(order)) for start, order in orders.items()}
@@ -97,9 +109,10 @@ def _by_masking(code: Code, tables: Traced, group: int) -> LookUp:
 
 
 def _by_shuffling(code: Code, tables: Traced, group: int) -> LookUp:
-    """A shuffle looks up 16 entries, and gives 0 for a negative index.
+    """Look bytes up in one table with shuffles, each of which reads 16 entries and gives 0 for a negative index.
 
-    So in each half of the table, an index meets all the sixteens up to its own, which hold their changes from the last.
+    In each half of the table, an index meets all the runs of 16 up to its own. Each run holds its XOR with the run
+    before, so together they give the entry.
     """
     rows = [(tables + at).load(I8, 16).shuffle([*range(16)] * (_WIDTH // 16)) for at in range(0, LEVELS, 16)]
     changes = [row ^ rows[number - 1] if number % 8 else row for number, row in enumerate(rows)]
@@ -117,7 +130,8 @@ def _by_shuffling(code: Code, tables: Traced, group: int) -> LookUp:
 def _one_by_one(code: Code, tables: Traced, group: int) -> LookUp:
     def look_up(reads: Traced, writes: Traced) -> None:
         for start in range(0, _WIDTH * group, 8):
-            word, result = (reads + start).load(I64), code.constant(0, I64)
+            word = (reads + start).load(I64)
+            result = code.constant(0, I64)
             for byte in range(8):
                 entry = tables + (start + byte) % group * LEVELS + ((word >> 8 * byte) & 255)
                 result |= entry.load(I8).to(I64, signed=False) << 8 * byte

@@ -13,17 +13,19 @@ from ..stage import SPAN, Code, stage
 MOST_REACH = 64
 _BITS = 32
 _NONE = 1 << 16
-"""Above every bin."""
+"""A number above every bin."""
 
 
 class _Neighbours:
     """The bins of all pixels within reach of the span."""
 
     def __init__(self, code: Code) -> None:
-        self.code, self.address = code, code.parameter(POINTER)
+        self.code = code
+        self.address = code.parameter(POINTER)
         self.z_stride, self.y_stride, *canvas = code.parameters(5)
         self.reach = reach = code.maximum(code.minimum(code.parameter(), MOST_REACH), 0)
-        places, lengths = (code.x, code.y, code.z), (code.count, 1, 1)
+        places = (code.x, code.y, code.z)
+        lengths = (code.count, 1, 1)
         self.starts = [code.maximum(at - reach, 0) for at in places]
         self.stops = [code.minimum(at + length + reach, side) for at, length, side in zip(places, lengths, canvas)]
 
@@ -36,6 +38,7 @@ class _Neighbours:
                 yield (self.address + (z * self.z_stride + y * self.y_stride + x * 2)).load(I16, lanes)
 
     def extremes(self) -> tuple[Traced, Traced]:
+        """Return the least and the greatest bin among them."""
         code = self.code
         least, greatest = code.variable(_NONE, I32), code.variable(0, I32)
         for x, lanes in self.columns(LANES * 2):
@@ -53,7 +56,8 @@ class _Neighbours:
             (line + index * 4).store(code.constant(0, I32).spread(LANES))
         following = code.variable(_NONE, I32)
         for x, lanes in self.columns(LANES):
-            bits, beyond = code.variable(0, I32, lanes), code.variable(_NONE, I32, lanes)
+            bits = code.variable(0, I32, lanes)
+            beyond = code.variable(_NONE, I32, lanes)
             for bins in self.rows(x, lanes):
                 distances = bins.to(I32, signed=False) - first
                 bits.value = bits.value | _bit(code, distances)
@@ -64,14 +68,18 @@ class _Neighbours:
 
 
 def _bit(code: Code, distances: Traced) -> Traced:
-    """0 for a distance outside 0..31."""
+    """Return `1 << distance`, or 0 for a distance outside 0..31."""
     return code.where((distances & -_BITS) == 0, code.constant(1, I32) << distances, 0)
 
 
 @stage
 def sum_rings(code: Code, channels: int) -> None:
-    rows, size, neighbours = code.parameter(POINTER), code.parameter().to(I32), _Neighbours(code)
-    line, sums = code.stack((SPAN + 2 * MOST_REACH + 2 * LANES) * 4), code.stack(_BITS * channels * LANES * 4)
+    """Like `measures.sum_bins`, but add each pixel to every other bin that has a pixel within reach of it."""
+    rows = code.parameter(POINTER)
+    size = code.parameter().to(I32)
+    neighbours = _Neighbours(code)
+    line = code.stack((SPAN + 2 * MOST_REACH + 2 * LANES) * 4)
+    sums = code.stack(_BITS * channels * LANES * 4)
     least, greatest = neighbours.extremes()
     first = code.variable(least)
 
@@ -79,16 +87,18 @@ def sum_rings(code: Code, channels: int) -> None:
         return sums + (bit * channels + column) * (LANES * 4)
 
     with code.loop(lambda: (first.value <= greatest) & (least != greatest)):
-        following, seen = neighbours.mark(line, first.value), code.variable(0)
+        following = neighbours.mark(line, first.value)
+        seen = code.variable(0)
         for index in code.vectors():
-            own, *values = (code.plane(channel, index).load(F32, LANES) for channel in range(channels))
+            pixel_bins, *values = (code.plane(channel, index).load(F32, LANES) for channel in range(channels))
             near = code.variable(0, I32, LANES)
             for step in code.range(0, neighbours.reach * 2 + 1):
                 near.value = near.value | (line + (index + step) * 4).load(I32, LANES)
-            others = near.value & ~_bit(code, code.to_bits(own) - first.value)
-            others = code.where((code.iota(I32) < (code.count - index).to(I32)) & (own >= 0.0), others, 0)
+            others = near.value & ~_bit(code, code.to_bits(pixel_bins) - first.value)
+            others = code.where(code.live_lanes(index) & (pixel_bins >= 0.0), others, 0)
             for bit in code.set_bits(others.reduced("or").to(I64, signed=False)):
-                is_new, counts = (seen.value >> bit & 1) == 0, (others >> bit.to(I32) & 1) != 0
+                is_new = (seen.value >> bit & 1) == 0
+                counts = (others >> bit.to(I32) & 1) != 0
                 for column, value in enumerate([1.0, *values]):
                     before = code.where(is_new, 0.0, sum_of(bit, column).load(F32, LANES))
                     sum_of(bit, column).store(before + code.where(counts, value, 0.0))
@@ -97,6 +107,7 @@ def sum_rings(code: Code, channels: int) -> None:
             place = first.value + bit.to(I32)
             with code.when(place < size):
                 for column in range(channels):
-                    cell, terms = rows + (place.to(I64) * channels + column) * 8, sum_of(bit, column).load(F32, LANES)
+                    cell = rows + (place.to(I64) * channels + column) * 8
+                    terms = sum_of(bit, column).load(F32, LANES)
                     cell.store(cell.load(F64) + total(terms[lane] for lane in range(LANES)).to(F64))
         first.value = following

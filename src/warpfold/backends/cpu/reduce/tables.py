@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
 
 from ....jit.llvm.builder import Variable
 from ....jit.llvm.target import LANES
@@ -11,39 +10,20 @@ from ....plan import Tabulation
 from ....steps import Bins, Histogram, Statistic, Value, clip
 from ....steps.parameters import LEVELS, Held
 from ...double_math import DoubleMath
+from ...table_parameters import TableKinds, table_parameters
 from ..program import Program
 from ..stage import Code, stage
 
 _ROW = LEVELS * 8
 _LANES = LANES // 2
 
-_Kinds = tuple[tuple[type, int], ...]
-"""Each parameter's type, and a tuple's length."""
-
 
 def add_table(program: Program, tabulation: Tabulation) -> None:
-    """As a pass of its own."""
-    step, slots, tallies = tabulation.step, map(program.slot, tabulation.slots), iter(tabulation.tallies)
-    kinds: list[tuple[type, int]] = []
-    words: list[Any] = []
-    for parameter in step.parameters:
-        kind = type(parameter)
-        if kind is Statistic:
-            words.append(next(slots))
-        elif kind in (Histogram, Bins):
-            offset, cells = next(tallies)
-            words += program.tallies + offset, cells
-        elif isinstance(parameter, Held):
-            kind = Held
-            words += parameter.numbers
-        elif kind is tuple:
-            words += parameter
-        else:
-            kind = float
-            words.append(parameter)
-        kinds.append((kind, len(parameter) if kind is tuple else 0))
-    packer = make_table(step.function, tuple(kinds), step.last is not None)
-    program.before.append(packer(tabulation.address, tabulation.rows, step.seed, *words, *slots))
+    """Add the stage that computes a table, as a pass of its own."""
+    step = tabulation.step
+    kinds, words = table_parameters(tabulation, map(program.slot, tabulation.slots), program.accumulators)
+    packer = make_table(step.function, kinds, step.last is not None)
+    program.before.append(packer(tabulation.address, tabulation.rows, step.seed, *words))
     program.end_pass((1, 1))
 
 
@@ -52,8 +32,13 @@ class _NewSum(Exception):
 
 
 class _Lookup:
+    """A table or a count as a table function sees it. It declares the address and the number of entries."""
+
     def __init__(self, code: Code, kind: Type) -> None:
-        self.code, self.kind, self.address, self.size = code, kind, code.parameter(POINTER), code.parameter()
+        self.code = code
+        self.kind = kind
+        self.address = code.parameter(POINTER)
+        self.size = code.parameter()
 
     def __getitem__(self, index: Value) -> Traced:
         cells = clip(self.code, self.code.constant(index, F64), 0.0, (self.size - 1).to(F64)).to(I32)
@@ -63,7 +48,7 @@ class _Lookup:
         return (pack(values) if cells.lanes else values[0]).to(F64)
 
     def run_at(self, start: Traced) -> Traced:
-        """The vector of entries from this one on."""
+        """Load the vector of entries from this one on."""
         return (self.address + start * 8).load(self.kind, _LANES).to(F64)
 
 
@@ -76,7 +61,10 @@ class _Rows(DoubleMath):
     following: Traced
 
     def __init__(self, code: Code, run: Traced, level: Traced, sums: Sequence[Traced]) -> None:
-        self.code, self.seed, self._level, self._sums = code, code.seed, level, iter(sums)
+        self.code = code
+        self.seed = code.seed
+        self._level = level
+        self._sums = iter(sums)
         self.level = code.iota(F64, _LANES) + level.to(F64)
         self.index = self.level + run.to(F64)
         self.terms: Traced | None = None
@@ -111,7 +99,8 @@ class _Rows(DoubleMath):
                 yield number
 
 
-def _declared(code: Code, kind: type, length: int) -> Any:
+def _declared(code: Code, kind: type, length: int) -> Value:
+    """Declare one parameter, and return what the table function gets for it."""
     if kind is Statistic:
         return code.parameter(POINTER).load(F64)
     if kind is tuple:
@@ -120,11 +109,17 @@ def _declared(code: Code, kind: type, length: int) -> Any:
 
 
 @stage
-def make_table(code: Code, function: Callable[..., Value], kinds: _Kinds, stops_early: bool) -> None:
-    """It loops over a run of 256 rows once for each sum that the function takes, and then once for its result."""
+def make_table(code: Code, function: Callable[..., Value], kinds: TableKinds, stops_early: bool) -> None:
+    """Compute a table.
+
+    Each run of 256 rows is looped over once for each running sum that the function takes, and once more for its result.
+    """
     code.round_each_operation()
-    table, rows, code.seed = code.parameter(POINTER), code.parameter(), code.parameter().to(I32)
-    parameters, sums = [_declared(code, *kind) for kind in kinds], list[Traced]()
+    table = code.parameter(POINTER)
+    rows = code.parameter()
+    code.seed = code.parameter().to(I32)
+    parameters = [_declared(code, *kind) for kind in kinds]
+    sums = list[Traced]()
     if stops_early:
         rows = code.minimum(rows, code.to_bits(_declared(code, Statistic, 0)).to(I64) + 1)
     for run in code.range(0, rows, LEVELS):
@@ -132,7 +127,8 @@ def make_table(code: Code, function: Callable[..., Value], kinds: _Kinds, stops_
         while not is_done:
             carry = code.variable(0, F64, _LANES)
             for level in code.range(0, code.minimum(rows - run, LEVELS), _LANES):
-                xp, given = _Rows(code, run, level, sums), list(parameters)
+                xp = _Rows(code, run, level, sums)
+                given = list(parameters)
                 for place in (place for place, (kind, _) in enumerate(kinds) if kind is Histogram):
                     counts = parameters[place]
                     xp.following = counts.run_at(code.minimum(run + LEVELS, counts.size - LEVELS) + level)
@@ -146,15 +142,17 @@ def make_table(code: Code, function: Callable[..., Value], kinds: _Kinds, stops_
                     carry.value = running.shuffle([_LANES - 1] * _LANES)
 
 
-def _store(code: Code, table: Traced, row: Traced, result: Any) -> None:
+def _store(code: Code, table: Traced, row: Traced, result: Value) -> None:
+    """Store a vector of rows as float32. A list of results gives each row several columns."""
     values = result if isinstance(result, list) else [result]
     columns = [code.constant(value).to(F32).spread(_LANES) for value in values]
-    entries = pack([own[lane] for lane in range(_LANES) for own in columns]) if len(columns) > 1 else columns[0]
+    entries = pack([column[lane] for lane in range(_LANES) for column in columns]) if len(columns) > 1 else columns[0]
     (table + row * (len(columns) * 4)).store(entries)
 
 
 def _running_sums(terms: Traced) -> Traced:
-    zeros, distance = terms.like(0).spread(_LANES), 1
+    zeros = terms.like(0).spread(_LANES)
+    distance = 1
     while distance < _LANES:
         terms, distance = terms + zeros.shuffle(range(_LANES - distance, 2 * _LANES - distance), terms), distance * 2
     return terms

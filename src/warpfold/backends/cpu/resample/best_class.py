@@ -11,14 +11,14 @@ from ....steps.sampling import NEAREST_BONUS, best_class, linear_taps
 from ..memory.transfer import Units
 from ..stage import SPAN, Code, stage
 from .nearest import is_short, offset_type, offsets_at, short_offsets
-from .positions import Positions, Route
+from .positions import MapKind, Positions
 
 _TIE = 2.0**-31
 """A position midway between two sides counts as this much nearer to the first."""
 
 
 def _neighbours(code: Code, row: Traced, offsets: Sequence[Traced], step: Traced, item: int) -> list[Traced]:
-    """The labels at these offsets, and those a `step` further on. Where they lie side by side, one load gets both."""
+    """Load the labels at these offsets, and those a `step` further on. One load gets both where they adjoin."""
     kind = I64 if item == 8 else I32
 
     def loaded(start: Traced, size: int) -> Traced:
@@ -36,44 +36,57 @@ def _neighbours(code: Code, row: Traced, offsets: Sequence[Traced], step: Traced
 
 
 def _weights(shares: Sequence[Traced]) -> list[Traced]:
-    """Of a cell's corners, x changing fastest."""
-    return [product(own) for own in itertools.product(*((1.0 - share, share) for share in shares[::-1]))]
+    """Return the linear weights of a cell's corners, x changing fastest."""
+    return [product(factors) for factors in itertools.product(*((1.0 - share, share) for share in shares[::-1]))]
 
 
 def _majority(code: Code, labels: Sequence[Traced], shares: Sequence[Traced]) -> tuple[Traced, Traced]:
-    """The heavier of two of the labels, and whether it has most of all the weight, by more than any bonus."""
+    """Return the heavier of two of the labels, and whether it has over half the weight by more than any bonus."""
     first = other = labels[0]
     for label in labels[1:]:
         other = code.where(label == first, other, label)
     weights = _weights(shares)
-    a, b = (total(code.where(label == own, w, 0.0) for label, w in zip(labels, weights)) for own in (first, other))
+    a, b = (
+        total(code.where(label == candidate, w, 0.0) for label, w in zip(labels, weights))
+        for candidate in (first, other)
+    )
     return code.where(a > b, first, other), code.maximum(a, b) > 0.5 + NEAREST_BONUS
 
 
 @stage
-def vote(code: Code, route: Route, border: str, item: int, reach: str) -> None:
-    """Labels are compared as bits. Mostly one fills the nearer side of a cell, and seldom does none have a majority."""
-    positions = Positions(code, route)
+def vote(code: Code, map_kind: MapKind, border: str, item: int, reach: str) -> None:
+    """Select, for each position, the label with the most linear weight. Labels are compared as bits.
+
+    There are three levels of effort. Mostly one label fills the nearer side of a cell. Failing that, one mostly has a
+    majority. Only otherwise are all the labels weighed.
+    """
+    positions = Positions(code, map_kind)
     sizes = positions.sizes()
-    source, destination, planes = Units(code), Units(code), code.parameter()
+    source = Units(code)
+    destination = Units(code)
+    planes = code.parameter()
     origin = code.parameter()  # as for `pick`
     steps = [code.where(size > 1.0, stride, 0) for size, stride in zip(sizes, source.strides)]
-    (kind, width), stored = offset_type(reach), ir.IntType(8 * item)
-    cell, sides, winners = code.stack(LANES * width), code.stack(SPAN * width), code.stack(SPAN * item)
+    kind, width = offset_type(reach)
+    stored = ir.IntType(8 * item)
+    cell = code.stack(LANES * width)
+    sides = code.stack(SPAN * width)
+    winners = code.stack(SPAN * item)
 
     def corners(start: Traced, listed: Traced, dims: int) -> list[Traced]:
-        """Over the first `dims` axes, x changing fastest."""
-        offsets, rows = offsets_at(listed, reach), [start]
+        """Load the labels at the cells' corners, over the first `dims` axes, x changing fastest."""
+        offsets = offsets_at(listed, reach)
+        rows = [start]
         for step in steps[1:dims]:
             rows += [row + step for row in rows]
         return [label for row in rows for label in _neighbours(code, row, offsets, steps[0], item)]
 
     def located(index: Traced) -> tuple[Traced, list[Traced]]:
-        """The offsets of a vector's cells, and where in them it lies."""
+        """Return the offsets of a vector's cells, and the positions within them."""
         taps = [linear_taps(code, position, size, border) for position, size in zip(positions.at(index), sizes)]
-        return total(own[0] * stride.to(F64) for own, stride in zip(taps, source.strides)), [own[2] for own in taps]
+        return total(tap[0] * stride.to(F64) for tap, stride in zip(taps, source.strides)), [tap[2] for tap in taps]
 
-    if is_short(route, border, reach):
+    if is_short(map_kind, border, reach):
         *lines, (start, step) = positions.lines()
         axes = [(at - 0.5, by, code.maximum(size - 1.0, 1.0)) for (at, by), size in zip(lines, sizes)]
         axes.append((start - _TIE, step, sizes[-1]))
@@ -89,12 +102,12 @@ def vote(code: Code, route: Route, border: str, item: int, reach: str) -> None:
         writes = destination.at(plane, code.x * origin, code.y, code.z)
         for index in code.vectors():
             (reads + source.strides[2] * 2 + (sides + index * width).load(kind).to(I64)).prefetch()  # two slices on
-            first, *others = corners(reads, sides + index * width, route.dims - 1)
+            first, *others = corners(reads, sides + index * width, map_kind.dims - 1)
             (written := winners + index * item).store(first.to(stored))
             with code.when(~every(other == first for other in others).all()):
                 distance, shares = located(index)
                 cell.store(distance.to(kind))
-                labels = corners(reads, cell, route.dims)
+                labels = corners(reads, cell, map_kind.dims)
                 leader, wins = _majority(code, labels, [share.to(F32) for share in shares])
                 written.store(leader.to(stored))
                 with code.when(~wins.all()):

@@ -1,7 +1,8 @@
-"""Constant borders with soft, straight edges. Each axis of such a canvas is a *fence* around a strip of the output.
+"""Painting constant borders whose edges are soft and straight.
 
-Before the pass, a table notes for each row which vectors the fences leave any of, and which they leave whole. Samplers
-skip the vectors outside, and only those on the fringe are blended.
+Along each axis, such a border's canvas covers a *slab* of the output, which is the region between two parallel edges.
+Before the pass, a *coverage table* notes for each row which vectors touch all the slabs, and which lie wholly inside
+them. Samplers skip the vectors outside, and only those on the fringe are blended.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,78 +12,87 @@ from ....jit.llvm.values import F32, F64, I32, I64, POINTER, Traced
 from ....plan import Paint
 from ....steps import Canvas, clip
 from ....steps.matrix import rows
-from ..program import BEFORE, FENCES, PLACED, Program, round_up
+from ..program import BEFORE, PLACED, SLABS, Program, round_up
 from ..stage import Code, stage
-from .floats import Floats, Target
-from .span_clipping import Stretch, around
+from .floats import FloatOutput, Floats
+from .span_clipping import Interval, around
 
 MOST_BORDERS = 8
-"""In one table, whose rows have a bit for each fence."""
+"""The most borders in one table, whose rows have a bit for each slab."""
 _WORDS = 5
-"""Of a fence, and of a row in the table."""
+"""The number of words that describe a slab, and also a row in the table."""
 
 
 def reserve_table(program: Program, canvas: Canvas) -> tuple[int, int]:
-    """The parameters of `Row`."""
+    """Reserve a coverage table, and return the parameters of `CoverageRow`: its address and a slice's bytes."""
     _, height, depth = (*canvas, 1)[:3]
     slice_bytes = round_up(height, LANES) * _WORDS * 4
     return program.reserve(slice_bytes * depth), slice_bytes
 
 
-def add_fences(program: Program, border: Paint) -> None:
-    """For each fence, a row and a reach: `clip(reach - abs(row . centre))` is its axis's `coverage`."""
+def add_slabs(program: Program, border: Paint) -> None:
+    """Note a border's slabs. Each is a matrix row and a reach: its `coverage` is `clip(reach - abs(row . centre))`."""
     numbers: list[float] = []
     for (*steps, shift), side, edge in zip(rows(border.place[1]), border.size, border.edges or ()):
         numbers += (number / edge for number in (*(*steps, 0.0)[:3], shift - side / 2, (side + edge) / 2))
-    program.lists.write(FENCES, [("d" * len(numbers), tuple(numbers))])
+    program.lists.write(SLABS, [("d" * len(numbers), tuple(numbers))])
 
 
 def add_painting(
-    program: Program, table: tuple[int, int], borders: int, canvas: Canvas, fill: Sequence[float], target: Target
+    program: Program, table: tuple[int, int], borders: int, canvas: Canvas, fill: Sequence[float], target: FloatOutput
 ) -> None:
-    """Of so many borders, whose fences have been added."""
-    lists, count, values = program.lists, borders * len(canvas), target.held(fill)
-    lists.write(BEFORE, [tabulate_fences()(*table, *(*canvas, 1)[:3], count)])
-    lists.copy(FENCES, BEFORE)
-    packer = paint_fences(target.arrangement, len(fill) if len(fill) <= 4 else 1)
+    """Add the stages that tabulate and paint the slabs that `add_slabs` has noted for so many borders."""
+    lists = program.lists
+    count = borders * len(canvas)
+    values = target.held(fill)
+    lists.write(BEFORE, [tabulate_coverage()(*table, *(*canvas, 1)[:3], count)])
+    lists.copy(SLABS, BEFORE)
+    packer = paint_borders(target.arrangement, len(fill) if len(fill) <= 4 else 1)
     lists.write(PLACED, [packer(*table, *target.fields, count)])
-    lists.move(FENCES, PLACED)
+    lists.move(SLABS, PLACED)
     lists.write(PLACED, [("d" * len(values), tuple(values))])
 
 
-def _fence(listed: Traced, number: Traced, x: Traced | float, y: Traced, z: Traced) -> tuple[Traced, Traced, Traced]:
-    """Its value at the centre of this pixel, its step along the row, and its reach."""
+def _slab(listed: Traced, number: Traced, x: Traced | float, y: Traced, z: Traced) -> tuple[Traced, Traced, Traced]:
+    """Return a slab's linear form at the centre of this pixel, the form's step along the row, and the slab's reach."""
     step, down, deep, shift, reach = ((listed + (number * _WORDS + word) * 8).load(F64) for word in range(_WORDS))
     return down * (y + 0.5) + (step * (x + 0.5) + deep * (z.to(F64) + 0.5) + shift), step, reach
 
 
 @stage
-def tabulate_fences(code: Code) -> None:
-    """The table has a block for each vector of rows, with a vector for each word."""
-    table, (slice_bytes, width, height, depth, count) = code.parameter(POINTER), code.parameters(5)
+def tabulate_coverage(code: Code) -> None:
+    """Write the coverage table. It has a block for each vector of rows, with a vector for each word.
+
+    A row's words are the start and the stop of its touched vectors, the same for its covered ones, and a bit for each
+    slab whose edge is near.
+    """
+    table = code.parameter(POINTER)
+    slice_bytes, width, height, depth, count = code.parameters(5)
     listed = code.tail(count * _WORDS)
     for z in code.range(0, depth):
         for top in code.range(0, height, LANES):
             y = code.iota(F64) + top.to(F64)
-            inner, outer = (Stretch(code, width.to(I32).spread(LANES)) for _ in range(2))
+            inner, outer = (Interval(code, width.to(I32).spread(LANES)) for _ in range(2))
             for number in code.range(0, count):
-                first, step, reach = _fence(listed, number, 0.0, y, z)
+                first, step, reach = _slab(listed, number, 0.0, y, z)
                 inner.narrow(first, step, reach - 1.0)
                 outer.narrow(first, step, reach)
-            (start, stop), near = outer.touched(), code.variable(0, I32, LANES)
+            start, stop = outer.touched()
+            near = code.variable(0, I32, LANES)
             for number in code.range(0, count):
-                first, step, reach = _fence(listed, number, 0.0, y, z)
+                first, step, reach = _slab(listed, number, 0.0, y, z)
                 furthest = code.maximum(*(abs(first + step * end.to(F64)) for end in (start, stop)))
                 near.value = near.value | ((~(furthest < reach - 1.0)).to(I32, signed=False) << number.to(I32))
             for word, values in enumerate((start, stop, *inner.covered(), near.value)):
                 (table + slice_bytes * z + (top * _WORDS + word * LANES) * 4).store(values)
 
 
-class Row:
-    """Declares the table. Indices count from the start of the span."""
+class CoverageRow:
+    """A coverage table as a stage sees it. It declares the table. Indices count from the start of the span."""
 
     def __init__(self, code: Code) -> None:
-        self.code, self._table = code, code.parameter(POINTER) + code.parameter() * code.z
+        self.code = code
+        self._table = code.parameter(POINTER) + code.parameter() * code.z
 
     def word(self, word: int, y: Traced) -> Traced:
         return (self._table + ((y & -LANES) * _WORDS + (y & LANES - 1) + word * LANES) * 4).load(I32).to(I64)
@@ -93,22 +103,31 @@ class Row:
         return start, stop
 
     def touched(self, y: Traced | None = None) -> tuple[Traced, Traced]:
+        """Return the start and the stop of the vectors that the borders leave any of, in this row or in row `y`."""
         return self._indices((0, 1), self.code.y if y is None else y)
 
     def covered(self) -> tuple[Traced, Traced]:
+        """Return the start and the stop of the vectors that the borders leave whole."""
         return self._indices((2, 3), self.code.y)
 
     def near(self) -> Iterator[Traced]:
-        """The numbers of the fences that may cut the touched vectors."""
+        """Loop over the numbers of the slabs whose edges may cut the touched vectors."""
         return self.code.set_bits(self.word(4, self.code.y))
 
 
 @stage
-def paint_fences(code: Code, arrangement: str, group: int) -> None:
-    """The tail holds the fences' numbers, and a value for each channel."""
-    row, target, count = Row(code), Floats(code, arrangement, group), code.parameter()
-    listed, values = code.tail(count * _WORDS), code.tail(target.channels)
-    (start, stop), (first, last) = row.touched(), row.covered()
+def paint_borders(code: Code, arrangement: str, group: int) -> None:
+    """Fill the vectors outside the slabs, and blend those on the fringe.
+
+    The tail holds the slabs' numbers, and then a value for each channel.
+    """
+    row = CoverageRow(code)
+    target = Floats(code, arrangement, group)
+    count = code.parameter()
+    listed = code.tail(count * _WORDS)
+    values = code.tail(target.channels)
+    start, stop = row.touched()
+    first, last = row.covered()
     code.finish_if((first == 0) & (last >= code.count))
     fills = target.of_channels(values, 0)
 
@@ -119,20 +138,20 @@ def paint_fences(code: Code, arrangement: str, group: int) -> None:
             yield from ((channel, target.of_channels(values, channel)) for channel in code.range(0, target.channels))
 
     for index in around(code, start.like(0), start, stop, code.count):
-        for channel, own in groups():
-            target.store(index, channel, own)
+        for channel, group_fills in groups():
+            target.store(index, channel, group_fills)
     for index in around(code, start, first, code.maximum(first, last), stop):
         share = code.variable(1, F32, LANES)
         for number in row.near():
-            fence = _fence(listed, number, (code.x + index).to(F64), code.y.to(F64), code.z)
-            value, step, reach = (word.to(F32) for word in fence)
+            slab = _slab(listed, number, (code.x + index).to(F64), code.y.to(F64), code.z)
+            value, step, reach = (word.to(F32) for word in slab)
             share.value = share.value * clip(code, reach - abs(code.iota(F32) * step + value))
         shares = target.of_pixels(share.value)
-        for channel, own in groups():
-            parts = zip(target.load(index, channel), own, shares)
+        for channel, group_fills in groups():
+            parts = zip(target.load(index, channel), group_fills, shares)
             target.store(index, channel, [blended(code, *part) for part in parts])
 
 
 def blended(code: Code, value: Traced, fill: Traced, share: Traced) -> Traced:
-    """Without a share, the value may be anything."""
+    """Return this share of the value, made up with the fill. Where the share is 0, the value may even be NaN."""
     return code.where(share > 0.0, value * share + fill * (1.0 - share), fill)

@@ -1,7 +1,7 @@
-"""Resampling a line by dot products, which suits many taps, and processors that can't permute a whole vector.
+"""The dot-product resampler, which suits many taps, and processors that can't permute a whole vector.
 
-An output pixel's taps are neighbours in the line. They are read 16 bytes at a time, for several pixels side by side.
-The line and the weights are floats, or else `words` in fixed point.
+An output pixel's taps are neighbours in the line. They are read in *runs* of 16 bytes, for several pixels side by side.
+The line and the weights are floats, or else `words` of 16 bits in fixed point.
 """
 
 import operator
@@ -25,6 +25,7 @@ def table_bytes(length: int, taps: int) -> int:
 
 
 def _runs(taps: Traced, words: bool) -> Traced:
+    """Return how many runs hold this many taps."""
     length = _RUN * (1 + words)
     return (taps + length - 1) // length
 
@@ -35,14 +36,20 @@ def _block(table: Traced, runs: Traced, index: Traced) -> Traced:
 
 @stage
 def regroup(code: Code, words: bool) -> None:
-    """Make the table from that of `separable.tabulate`, and clear the line, since a run may read past its taps."""
+    """Make this resampler's table from that of `separable.tabulate`.
+
+    It also clears the line, since a run may read past its taps.
+    """
     length, taps, size = code.parameters(3)
     given, table, line = code.parameters(3, POINTER)
-    runs, zeros, item = _runs(taps, words), code.constant(0).spread(LANES), 2 if words else 4
+    runs = _runs(taps, words)
+    zeros = code.constant(0).spread(LANES)
+    item = 2 if words else 4
     for at in code.range(0, size, LANES * 4):
         (line + at).store(zeros)
     for index in code.range(0, length, LANES):
-        old, block = block_of(given, taps, index), _block(table, runs, index)
+        old = block_of(given, taps, index)
+        block = _block(table, runs, index)
         least = code.variable(2**31 - 1, I32, LANES)
         for tap in code.range(1, taps + 1):
             least.value = code.minimum(least.value, tap_indices(old, tap).load(I32, LANES))
@@ -62,19 +69,22 @@ def regroup(code: Code, words: bool) -> None:
 
 
 def _added_in_pairs(a: Traced, b: Traced) -> Traced:
-    """Within each four lanes: the sums of a's two pairs, and then of b's."""
+    """Return, within each four lanes, the sums of a's two pairs and then those of b's."""
     first, second = (
-        a.shuffle([four + own + lane for four in range(0, LANES, 4) for own in (0, LANES) for lane in lanes], b)
+        a.shuffle([four + operand + lane for four in range(0, LANES, 4) for operand in (0, LANES) for lane in lanes], b)
         for lanes in ((0, 2), (1, 3))
     )
     return first + second
 
 
 @stage
-def dot_line(code: Code, group: int, packed: bool, words: bool) -> None:
-    """Like `separable.resample_line`, from this kind of table. A `packed` line has each pixel's 4 channels together."""
-    line, line_stride, channels = code.parameter(POINTER), code.parameter(), code.parameter()
-    table, runs = code.parameter(POINTER), _runs(code.parameter(), words)
+def resample_by_dot_products(code: Code, group: int, packed: bool, words: bool) -> None:
+    """Like `separable.resample_line`, from a table of `regroup`. A `packed` line has a pixel's 4 channels together."""
+    line = code.parameter(POINTER)
+    line_stride = code.parameter()
+    channels = code.parameter()
+    table = code.parameter(POINTER)
+    runs = _runs(code.parameter(), words)
     scale, offset = code.parameters(2, F32)
     for first in [0] if group > 1 else code.range(0, channels):
         planes = [line + line_stride * (first + c) for c in range(group)]
@@ -82,12 +92,19 @@ def dot_line(code: Code, group: int, packed: bool, words: bool) -> None:
         for count in code.cases(code.minimum(runs - 1, 2), (1, 2, runs)):
             for index in code.vectors():
                 block = _block(table, runs, code.x + index)
-                values = _packed_dots(code, line, block, count) if packed else _dots(code, planes, block, count, words)
+                values = (
+                    _packed_dot_products(code, line, block, count)
+                    if packed
+                    else _dot_products(code, planes, block, count, words)
+                )
                 for c, value in enumerate(values):
                     code.plane(first + c, index).store(value * scale + offset)
 
 
-def _dots(code: Code, planes: Sequence[Traced], block: Traced, runs: Traced | int, words: bool) -> Iterator[Traced]:
+def _dot_products(
+    code: Code, planes: Sequence[Traced], block: Traced, runs: Traced | int, words: bool
+) -> Iterator[Traced]:
+    """Yield a vector of output pixels for each plane."""
     kind, product = (I32, dot) if words else (F32, operator.mul)
     starts = [(block + lane * 4).load(I32).to(I64) for lane in range(LANES)]
     for plane in planes:
@@ -100,15 +117,16 @@ def _dots(code: Code, planes: Sequence[Traced], block: Traced, runs: Traced | in
         yield _added_in_pairs(*(_added_in_pairs(a.value, b.value) for a, b in (sums[:2], sums[2:]))).to(F32)
 
 
-def _packed_dots(code: Code, line: Traced, block: Traced, runs: Traced | int) -> list[Traced]:
-    """Each four lanes hold the channels of one tap."""
+def _packed_dot_products(code: Code, line: Traced, block: Traced, runs: Traced | int) -> list[Traced]:
+    """Return a vector of output pixels for each of four channels. Each four lanes hold the channels of one tap."""
     starts = [line + (block + lane * 4).load(I32).to(I64) * 4 for lane in range(LANES)]
-    sums, fours = [code.variable(0, F32, LANES) for _ in range(_RUN)], range(0, LANES, 4)
+    sums = [code.variable(0, F32, LANES) for _ in range(_RUN)]
+    fours = range(0, LANES, 4)
     for run in code.times(runs):
         for turn, running in enumerate(sums):
             weights = (block + LANES * 4 * (1 + turn) + run * _STEP).load(F32, LANES)
             for tap in range(_RUN):
-                values = join([(own + (run * _RUN + tap) * 16).load(F32, 4) for own in starts[turn::_RUN]])
+                values = join([(start + (run * _RUN + tap) * 16).load(F32, 4) for start in starts[turn::_RUN]])
                 running.value = running.value + values * weights.shuffle(sorted([four + tap for four in fours] * 4))
     pixels = join([running.value for running in sums])
     return [pixels.shuffle([turn * LANES + four + c for four in fours for turn in range(_RUN)]) for c in range(4)]

@@ -1,7 +1,7 @@
-"""Where a sampler's floats go: to the tile, or straight to a float32 destination if only borders and a line follow."""
+"""Where a sampler's floats go: to the tile, or straight to a float32 destination if only borders and scaling follow."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from llvmlite import ir
 
@@ -11,16 +11,20 @@ from ..memory.surface import Surface
 from ..stage import PLANE, Code
 
 
-class Target(NamedTuple):
-    """It holds `seen * factor + offset`, with a factor and an offset for each channel."""
+class FloatOutput(NamedTuple):
+    """The destination of a sampler, which is the tile unless `destination` is given.
+
+    It holds `seen * factor + offset`, where `seen` is a value as formulas see it. Each channel has a factor and an
+    offset.
+    """
 
     factors: Sequence[float]
     offsets: Sequence[float]
     destination: Surface | None = None
 
     @staticmethod
-    def tile(channels: int) -> "Target":
-        return Target((1.0,) * channels, (0.0,) * channels)
+    def tile(channels: int) -> "FloatOutput":
+        return FloatOutput((1.0,) * channels, (0.0,) * channels)
 
     @property
     def arrangement(self) -> str:
@@ -35,46 +39,52 @@ class Target(NamedTuple):
         return channels, address, y, plane
 
     def held(self, seen: Sequence[float]) -> list[float]:
+        """Return what it holds for these values, which are as formulas see them."""
         return [value * factor + offset for value, factor, offset in zip(seen, self.factors, self.offsets)]
 
 
 class Floats:
-    """A Target as a stage sees it. A vector of pixels has a *part* for each channel of a group.
+    """A FloatOutput as a stage sees it. A vector of pixels has a *part* for each channel of a group.
 
-    Those are the channels' vectors, but in a packed destination they are the vectors that lie end to end there.
+    The parts are the channels' vectors, but in a packed destination they are the vectors that lie end to end there.
     """
 
     def __init__(self, code: Code, arrangement: str, group: int) -> None:
-        self.code, self.group, self.channels = code, group, code.parameter()
-        self.packed, self._padded = arrangement == "packed", arrangement == "tile"
+        self.code = code
+        self.group = group
+        self.channels = code.parameter()
+        self.packed = arrangement == "packed"
+        self._padded = arrangement == "tile"
         self._pixel = 4 * (group if self.packed else 1)
-        self._row, self._plane = code.tile, code.count.like(PLANE)
+        self._row = code.tile
+        self._plane = code.count.like(PLANE)
         if not self._padded:
-            address, row, self._plane = code.parameter(POINTER), *code.parameters(2)
+            address = code.parameter(POINTER)
+            row, self._plane = code.parameters(2)
             self._row = address + row * code.y + code.x * self._pixel
 
     def _elements(self) -> list[range]:
         return [range(part * LANES, (part + 1) * LANES) for part in range(self.group)]
 
     def of_pixels(self, values: Traced) -> list[Traced]:
-        """The parts, from a value for each pixel."""
+        """Return the parts that give each pixel's value to all its channels."""
         if not self.packed:
             return [values] * self.group
-        return [values.shuffle([element // self.group for element in own]) for own in self._elements()]
+        return [values.shuffle([element // self.group for element in part]) for part in self._elements()]
 
     def of_channels(self, table: Traced, first: Traced | int) -> list[Traced]:
-        """The parts, from a double for each channel."""
+        """Return the parts that give every pixel the table's double for each channel, from the `first` on."""
         values = (table + first * 8).load(F64, self.group).to(F32)
         if not self.packed:
             return [values.shuffle([channel] * LANES) for channel in range(self.group)]
-        return [values.shuffle([element % self.group for element in own]) for own in self._elements()]
+        return [values.shuffle([element % self.group for element in part]) for part in self._elements()]
 
     def _addresses(self, index: Traced, first: Traced | int) -> list[Traced]:
         start = self._row + self._plane * first + index * self._pixel
         return [start + (part * LANES * 4 if self.packed else self._plane * part) for part in range(self.group)]
 
     def _masks(self, index: Traced) -> Iterator[Sequence[Traced | None]]:
-        """Emit the caller's code for a whole vector, and for one of which the destination has only these lanes."""
+        """Emit the caller's code twice: for a whole vector, and with masks for one that passes the row's end."""
         code = self.code
         if self._padded:
             yield [None] * self.group
@@ -95,11 +105,15 @@ class Floats:
     def store(self, index: Traced, first: Traced | int, parts: Sequence[Traced]) -> None:
         for masks in self._masks(index):
             for part, address, mask in zip(parts, self._addresses(index, first), masks):
-                address.store(part) if mask is None else _masked("store", address, part, mask)
+                if mask is None:
+                    address.store(part)
+                else:
+                    _masked("store", address, part, mask)
 
 
-def _masked(action: str, address: Traced, values: Traced, mask: Traced) -> Any:
-    name, alignment = f"llvm.masked.{action}.v{LANES}f32.p0", address.derive(I32(1))
+def _masked(action: str, address: Traced, values: Traced, mask: Traced) -> Traced:
+    name = f"llvm.masked.{action}.v{LANES}f32.p0"
+    alignment = address.derive(I32(1))
     if action == "load":
         return address.call(name, vector(F32, LANES), alignment, mask, values)
     return values.call(name, ir.VoidType(), address, alignment, mask)

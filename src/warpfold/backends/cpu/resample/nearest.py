@@ -10,7 +10,7 @@ from ....steps import clip
 from ....steps.sampling import fold
 from ..memory.transfer import Units
 from ..stage import SPAN, Code, stage
-from .positions import Positions, Route
+from .positions import MapKind, Positions
 from .separable import WINDOW, permute
 from .warp import TWO_WORD_ORDER, listed_offsets, sorted_words
 
@@ -19,25 +19,27 @@ _WORDS = {1: I8, 2: I16, 4: I32}
 
 SHORT_SIDE = 1 << 19
 _SHIFT, _SHIFTED_ZERO = 1.5 * 2**20, 0x41380000
-"""A double near this one has 32 binary places, so its upper word counts whole pixels on from that of zero."""
+"""Adding _SHIFT to a double leaves it 32 binary places. Its upper word is then _SHIFTED_ZERO plus its floor."""
 
 
 def _offsets(positions: Positions, index: Traced, sizes: list[Traced], source: Units, border: str) -> Traced:
+    """Return the offsets in bytes of the source pixels under a vector's positions, as doubles."""
     code = positions.code
     cells = [code.floor(fold(code, p, side, border)) for p, side in zip(positions.at(index), sizes)]
     return total(cell * stride.to(F64) for cell, stride in zip(cells, source.strides))
 
 
-def is_short(route: Route, border: str, reach: str) -> bool:
-    return reach == "short" and route.is_affine and border in ("constant", "replicate")
+def is_short(map_kind: MapKind, border: str, reach: str) -> bool:
+    """Whether `short_offsets` can find the offsets."""
+    return reach == "short" and map_kind.is_affine and border in ("constant", "replicate")
 
 
 def short_offsets(
     code: Code, axes: Sequence[tuple[Traced, Traced, Traced, Traced]], start: Traced, stop: Traced
 ) -> Iterator[tuple[Traced, Traced]]:
-    """Each vector's index and offsets, in half the instructions, where the route `is_short`.
+    """Loop over each vector's index and offsets, in half the instructions of `_offsets`. It needs `is_short`.
 
-    An axis is the first pixel's position, the step to the next, the size and the stride.
+    Each of the `axes` is the first pixel's position, the step to the next, the source's size and its stride.
     """
     along = code.variable(code.iota(F64).shuffle(TWO_WORD_ORDER) + start.to(F64))
     origin = total(stride.to(I32) * _SHIFTED_ZERO for *_, stride in axes)
@@ -52,48 +54,56 @@ def short_offsets(
 
 
 def offset_type(reach: str) -> tuple[ir.Type, int]:
-    """And its size in bytes."""
+    """Return the type of an offset, and its size in bytes."""
     return (I64, 8) if reach == "far" else (I32, 4)
 
 
 def offsets_at(listed: Traced, reach: str, lanes: int = LANES) -> list[Traced]:
+    """Load a list of offsets, each as a scalar."""
     return [(listed + lane * 8).load(I64) for lane in range(lanes)] if reach == "far" else listed_offsets(listed, lanes)
 
 
 @stage
-def pick(code: Code, route: Route, border: str, unit: int | None, reach: str, dense: bool) -> None:
-    """A `unit` of None takes the unit's size from the parameters. If `dense`, the destination's lie side by side.
+def pick(code: Code, map_kind: MapKind, border: str, unit: int | None, reach: str, dense: bool) -> None:
+    """Copy the source's unit under each position to the destination.
 
-    `reach` is "far", "near" if offsets in the source fit 32 bits, or "short" if its sides are below SHORT_SIDE too.
+    A `unit` of None takes the unit's size from the parameters. If `dense`, the destination's units lie side by side.
+    `reach` is "near" if offsets in the source fit 32 bits, "short" if its sides are below SHORT_SIDE too, and otherwise
+    "far".
     """
-    positions = Positions(code, route)
+    positions = Positions(code, map_kind)
     sizes = positions.sizes()
-    source, destination, planes, size = Units(code), Units(code), code.parameter(), code.parameter()
+    source = Units(code)
+    destination = Units(code)
+    planes = code.parameter()
+    size = code.parameter()
     origin = code.parameter()  # 0 to write the span at the start of the destination's row, 1 to write it in place
-    offsets, kind, width = code.stack(SPAN * 8), *offset_type(reach)
+    offsets = code.stack(SPAN * 8)
+    kind, width = offset_type(reach)
     start, stop = code.count.like(0), code.count
-    if route.is_affine and border == "constant":  # which paints over the rest
+    if map_kind.is_affine and border == "constant":  # the border is painted over the other vectors
         start, stop = positions.within(sizes, 1.0).touched()
         stop = code.minimum(stop, code.count)
-    if is_short(route, border, reach):
+    if is_short(map_kind, border, reach):
         axes = [(*line, side, stride) for line, side, stride in zip(positions.lines(), sizes, source.strides)]
         for index, found in short_offsets(code, axes, start, stop):
             (offsets + index * width).store(found)
     else:
         for index in code.range(start, stop, LANES):
             (offsets + index * width).store(_offsets(positions, index, sizes, source, border).to(kind))
-    step, ahead = unit if dense else destination.strides[0], positions.ahead(source.strides)
+    step = unit if dense else destination.strides[0]
+    ahead = positions.ahead(source.strides)
     for plane in code.range(0, planes):
         reads = source.at(plane) + positions.slice_in(source.strides)
         writes = destination.at(plane, code.x * origin, code.y, code.z)
         for index, lanes in code.runs(start, stop):
-            own = offsets_at(offsets + index * width, reach, lanes)
-            for offset in own[::8]:
+            lane_offsets = offsets_at(offsets + index * width, reach, lanes)
+            for offset in lane_offsets[::8]:
                 (reads + ahead + offset).prefetch()
             if dense and unit in _WORDS:
-                (writes + index * step).store(pack([(reads + offset).load(_WORDS[unit]) for offset in own]))
+                (writes + index * step).store(pack([(reads + offset).load(_WORDS[unit]) for offset in lane_offsets]))
                 continue
-            for lane, offset in enumerate(own):
+            for lane, offset in enumerate(lane_offsets):
                 code.copy(writes + (index + lane) * step, reads + offset, unit or size)
 
 
@@ -103,8 +113,10 @@ def _cell(code: Code, index: Traced, scale: Traced, shift: Traced, size: Traced)
 
 @stage
 def tabulate_columns(code: Code) -> None:
-    """The source column of each output column. The table has room for a vector past its end."""
-    length, axis, table = code.parameter(), code.parameters(3, F64), code.parameter(POINTER)
+    """Tabulate the source column of each output column. The table needs room for a vector past its end."""
+    length = code.parameter()
+    axis = code.parameters(3, F64)
+    table = code.parameter(POINTER)
     for index in code.range(0, length, LANES):
         (table + index * 4).store(_cell(code, code.iota(F64) + index.to(F64), *axis).to(I32))
 
@@ -112,15 +124,19 @@ def tabulate_columns(code: Code) -> None:
 def _permute_two(code: Code, vectors: list[Traced], indices: Traced) -> Traced:
     if WINDOW > LANES:
         return permute(vectors, indices)
-    return code.where(indices < LANES, *(permute([own], indices) for own in vectors))
+    return code.where(indices < LANES, *(permute([vector], indices) for vector in vectors))
 
 
 @stage
 def pick_columns(code: Code, dims: int, unit: int) -> None:
     """`pick` along a source row, where both surfaces have their units side by side and the border doesn't repeat."""
-    table, width = code.parameter(POINTER) + code.x * 4, code.parameter()
+    table = code.parameter(POINTER) + code.x * 4
+    width = code.parameter()
     cells = [_cell(code, index.to(F64), *code.parameters(3, F64)).to(I64) for index in (code.y, code.z)[: dims - 1]]
-    source, destination, planes, origin = Units(code), Units(code), code.parameter(), code.parameter()
+    source = Units(code)
+    destination = Units(code)
+    planes = code.parameter()
+    origin = code.parameter()
 
     def column(index: Traced) -> Traced:
         return (table + index * 4).load(I32).to(I64)

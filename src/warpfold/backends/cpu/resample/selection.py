@@ -17,17 +17,19 @@ from .samplers import UNITS, select, units
 
 @dataclass
 class Selection:
+    """Writes such a pass. It needs no tile and converts nothing, so values of any type survive."""
+
     places: Places
     canvas: Canvas
     destination: Surface
     resamples: bool
 
     @staticmethod
-    def of(program: Program, one: Pass, source: Surface, destination: Surface) -> "Selection":
-        places = Places.of(program, one)
-        select(program, one, places, source, destination)
+    def of(program: Program, pass_: Pass, source: Surface, destination: Surface) -> "Selection":
+        places = Places.of(program, pass_)
+        select(program, pass_, places, source, destination)
         program.flush()
-        return Selection(places, one.result.canvas, destination, bool(one.kernel))
+        return Selection(places, pass_.result.canvas, destination, bool(pass_.kernel))
 
     def add(self, program: Program, operation: Operation) -> None:
         if isinstance(operation, Bend):
@@ -40,7 +42,8 @@ class Selection:
         program.end_pass(self.canvas)
 
     def _paint(self, program: Program, operation: Paint) -> None:
-        places, destination = self.places, self.destination
+        places = self.places
+        destination = self.destination
         unit, planes = units(destination, destination)
         if unit not in UNITS:
             unit, planes = destination.layout.item, len(operation.values)
@@ -56,8 +59,8 @@ class Selection:
             box = *(math.floor(edge + 0.5) for edge in edges), 0, 1
             record = paint.paint_runs(operation.hole, unit)(*box[:6], *destination.place, planes)
         else:
-            route, kept, matrix = places.find(operation.place)
-            packer = paint.paint_stored(route, operation.hole, unit)
+            map_kind, kept, matrix = places.find(operation.place)
+            packer = paint.paint_stored(map_kind, operation.hole, unit)
             record = packer(kept, *matrix, *operation.size, *destination.place, planes)
             program.span = lesser(program.span, SPAN)
         words = stored_words(operation.values, operation.encoding)

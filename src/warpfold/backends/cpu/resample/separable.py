@@ -21,7 +21,10 @@ MOST_WINDOWS = 8
 
 
 def table_bytes(length: int, taps: int) -> int:
-    """A table has a block for each vector of output indices: its least and greatest source index, then its taps."""
+    """Return the size of a table of taps.
+
+    It has a block for each vector of output indices: their least and greatest source index, and then their taps.
+    """
     return (length + LANES - 1) // LANES * (taps + 1) * TAP_BYTES
 
 
@@ -34,7 +37,8 @@ class Along:
 
     def __init__(self, code: Code) -> None:
         self.code = code
-        self.length, self._kept = code.parameter(), code.parameter(POINTER)
+        self.length = code.parameter()
+        self._kept = code.parameter(POINTER)
         self._scale, self._shift = code.parameters(2, F64)
 
     def vectors(self, bent: bool) -> Iterator[tuple[Traced, Traced]]:
@@ -49,14 +53,20 @@ class Along:
 
 @stage
 def bend_axis(code: Code, bent: bool, border: str) -> None:
-    along, size, kept = Along(code), code.parameter(F64), code.parameter(POINTER)
+    """Fold the positions along one axis into a canvas whose border repeats its content, and keep them."""
+    along = Along(code)
+    size = code.parameter(F64)
+    kept = code.parameter(POINTER)
     for index, position in along.vectors(bent):
         (kept + index * 8).store(fold(code, position, size, border))
 
 
 @stage
 def tabulate(code: Code, bent: bool, kernel: str, border: str) -> None:
-    along, axis, table = Along(code), Axis(code), code.parameter(POINTER)
+    """Write the table of taps for one axis."""
+    along = Along(code)
+    axis = Axis(code)
+    table = code.parameter(POINTER)
     for index, position in along.vectors(bent):
         block = block_of(table, axis.count, index)
         axis.write_taps(block + TAP_BYTES, position, kernel, border)
@@ -72,7 +82,8 @@ def tabulate(code: Code, bent: bool, kernel: str, border: str) -> None:
 def blend_rows(code: Code, layout: Layout, dims: int, unrolled: int | None) -> None:
     """Fill columns [start, stop) of the line, in the source's stored units."""
     source = Memory(code, layout)
-    line, line_stride, start, stop = code.parameter(POINTER), *code.parameters(3)
+    line = code.parameter(POINTER)
+    line_stride, start, stop = code.parameters(3)
     tables = [(code.parameter(POINTER), code.parameter()) for _ in range(dims - 1)]
     taps = [
         (block_of(table, count, index) + TAP_BYTES + (index & LANES - 1) * 4, count)
@@ -80,8 +91,8 @@ def blend_rows(code: Code, layout: Layout, dims: int, unrolled: int | None) -> N
     ]
 
     def tap_of(axis: int, tap: Traced | int) -> tuple[Traced, Traced]:
-        own = taps[axis - 1][0]
-        return tap_weights(own, tap).load(F32), tap_indices(own, tap).load(I32).to(I64) * source.strides[axis]
+        row_taps = taps[axis - 1][0]
+        return tap_weights(row_taps, tap).load(F32), tap_indices(row_taps, tap).load(I32).to(I64) * source.strides[axis]
 
     # Read here, unrolled taps stay in registers: LLVM can't tell that the line doesn't overwrite them.
     held = [tap_of(1, tap) for tap in range(unrolled or 0)]
@@ -112,16 +123,19 @@ def blend_rows(code: Code, layout: Layout, dims: int, unrolled: int | None) -> N
 
 
 def permute(window: list[Traced], indices: Traced) -> Traced:
-    """The window's floats at these indices, modulo its length."""
+    """Return the window's floats at these indices, modulo its length."""
     name = "llvm.x86.avx512.vpermi2var.ps.512" if AVX512 else "llvm.x86.avx2.permps"
     return window[0].call(name, window[0].raw.type, indices, *window[1:])
 
 
 @stage
 def resample_line(code: Code, group: int, unrolled: int | None) -> None:
-    """From the line to the tile. The line has room for a window past its end."""
-    line, line_stride, channels = code.parameter(POINTER), code.parameter(), code.parameter()
-    table, count = code.parameter(POINTER), code.parameter()
+    """Resample the line along x into the tile. The line needs room for a window past its end."""
+    line = code.parameter(POINTER)
+    line_stride = code.parameter()
+    channels = code.parameter()
+    table = code.parameter(POINTER)
+    count = code.parameter()
     scale, offset = code.parameters(2, F32)
 
     def taps(block: Traced) -> Iterator[tuple[Traced, Traced]]:

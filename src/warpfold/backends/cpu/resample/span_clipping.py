@@ -1,5 +1,8 @@
-"""Which stretch of a span lies within bounds. Along a row, an affine map's positions lie on a line, so that is solved
-once for the span and not tested for each pixel."""
+"""Clipping a span to the part that lies within bounds.
+
+Along a row, an affine map's positions lie on a line. So the bounds are solved once for the span, and are not tested for
+each pixel.
+"""
 
 from collections.abc import Iterator
 
@@ -9,16 +12,21 @@ from ....steps import clip
 from ..stage import Code
 
 
-class Stretch:
-    """The indices below a count at which some lines are all within their bounds. A vector of counts is of many rows."""
+class Interval:
+    """The indices below `count` at which several linear forms are all within their bounds.
+
+    With a vector of counts, each lane is the interval of another row.
+    """
 
     def __init__(self, code: Code, count: Traced) -> None:
-        self.code, self.count = code, count
+        self.code = code
+        self.count = count
         self._low, self._high = code.variable(0, F64, count.lanes), code.variable(count.to(F64))
 
     def narrow(self, first: Traced, step: Traced, reach: Traced) -> None:
-        """To where `abs(first + step * index) < reach`."""
-        code, inverse = self.code, 1.0 / self.code.maximum(abs(step), 1e-30)
+        """Keep only the indices at which `abs(first + step * index) < reach`."""
+        code = self.code
+        inverse = 1.0 / self.code.maximum(abs(step), 1e-30)
         behind = first * code.where(step < 0.0, step.like(1), -1.0)
         self._low.value = code.maximum((behind - reach) * inverse, self._low.value)
         self._high.value = code.minimum((behind + reach) * inverse + 1.0, self._high.value)
@@ -29,20 +37,24 @@ class Stretch:
         ]
 
     def touched(self) -> tuple[Traced, Traced]:
-        """The start and the stop of the vectors that have any such index."""
+        """Return the start and the stop of the vectors that have any index in the interval."""
         low, high = self._ends()
         return low & -LANES, self.code.maximum((high + LANES - 1) & -LANES, low & -LANES)
 
     def covered(self) -> tuple[Traced, Traced]:
-        """The same for the vectors that have no other. The stop may come before the start."""
-        code, (low, high) = self.code, self._ends()
+        """Return the start and the stop of the vectors that lie wholly in it. The stop may come before the start."""
+        code = self.code
+        low, high = self._ends()
         start = code.where(self._low.value > 0.0, low + LANES, 0)
         return start & -LANES, code.where(high == self.count, high + LANES - 1, high) & -LANES
 
 
-def fringe(inner: Stretch, outer: Stretch) -> Iterator[tuple[Traced, bool]]:
-    """The vectors that are not wholly in the inner stretch, and whether each is wholly outside the outer one."""
-    code, (first, last) = inner.code, inner.covered()
+def fringe(inner: Interval, outer: Interval) -> Iterator[tuple[Traced, bool]]:
+    """Loop over the vectors that are not wholly in the inner interval, each with whether it is wholly outside the
+    outer.
+    """
+    code = inner.code
+    first, last = inner.covered()
     code.finish_if((first == 0) & (last >= code.count))
     start, stop = outer.touched()
     for index in around(code, start.like(0), start, stop, code.count):
@@ -52,7 +64,7 @@ def fringe(inner: Stretch, outer: Stretch) -> Iterator[tuple[Traced, bool]]:
 
 
 def around(code: Code, start: Traced, gap: Traced, gap_end: Traced, stop: Traced) -> Iterator[Traced]:
-    """The vectors from the start to the stop, but for those in the gap."""
+    """Loop over the vectors from the start to the stop, except for those in the gap."""
     index = code.variable(code.where(start >= gap, code.maximum(start, gap_end), start))
     with code.loop(lambda: index.value < stop):
         current = index.value

@@ -27,8 +27,9 @@ class Axis:
         self.count = code.parameter()
 
     def write_taps(self, taps: Traced, position: Traced, kernel_name: str, border: str) -> None:
-        """The indices lie inside the source and the weights sum to 1, whatever the positions."""
-        code, kernel = self.code, KERNELS[kernel_name]
+        """Write a vector's taps. Whatever the positions, the indices lie inside the source and the weights sum to 1."""
+        code = self.code
+        kernel = KERNELS[kernel_name]
         reach = self.width * kernel.radius + kernel.margin
         first = first_tap(code, position, reach.to(position.kind))
         # Far out, rounding could put the first tap anywhere, and leave no weight at all.

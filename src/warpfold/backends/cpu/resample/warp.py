@@ -11,22 +11,24 @@ from ....steps.sampling import fold
 from ..memory.surface import Layout, Memory
 from ..memory.transfer import clear
 from ..stage import PLANE, Code, stage
-from .border_coverage import Row
-from .positions import Positions, Route
+from .border_coverage import CoverageRow
+from .positions import MapKind, Positions
 from .taps import Axis, tap_indices, tap_weights
 
 
 @stage
-def warp(code: Code, route: Route, layout: Layout, kernel: str, border: str, as_words: bool) -> None:
-    """The general case: any kernel, width, border, strides and size.
+def warp(code: Code, map_kind: MapKind, layout: Layout, kernel: str, border: str, as_words: bool) -> None:
+    """Interpolate into the tile in the general case: any kernel, width, border, strides and size.
 
     With `as_words` it fetches each pixel with one load. That needs packed pixels of three or four bytes, two columns,
     and offsets that fit 32 bits.
     """
-    positions, source = Positions(code, route), Memory(code, layout)
+    positions = Positions(code, map_kind)
+    source = Memory(code, layout)
     scale, offset = code.parameters(2, F32)
-    axes = [(Axis(code), code.parameter(POINTER)) for _ in range(route.dims)]
-    offset_type, listed = I32 if as_words else I64, code.stack(LANES * 4)
+    axes = [(Axis(code), code.parameter(POINTER)) for _ in range(map_kind.dims)]
+    offset_type = I32 if as_words else I64
+    listed = code.stack(LANES * 4)
 
     def taps(axis: int, weight: Traced, distance: Traced) -> Iterator[tuple[Traced, Traced, Traced]]:
         """Nested loops over this axis's taps and those below, with their weight, distance in bytes and column."""
@@ -35,7 +37,8 @@ def warp(code: Code, route: Route, layout: Layout, kernel: str, border: str, as_
             tap_weight = tap_weights(table, tap).load(F32, LANES)
             # A shear stays on the centres of one axis, where only one tap has weight. Floats must spread their NaNs.
             with code.when((tap_weight != 0.0).any() | (layout.type in "efd")):
-                indices, share = tap_indices(table, tap).load(I32, LANES), weight * tap_weight
+                indices = tap_indices(table, tap).load(I32, LANES)
+                share = weight * tap_weight
                 further = distance + indices.to(offset_type) * source.strides[axis].to(offset_type)
                 yield from taps(axis - 1, share, further) if axis else [(share, further, indices)]
 
@@ -60,7 +63,7 @@ def warp(code: Code, route: Route, layout: Layout, kernel: str, border: str, as_
                     along.write_taps(table, position, kernel, border)
                 for first in source.groups():
                     sums = [code.variable(offset, lanes=LANES) for _ in range(layout.group)]
-                    for weight, distance, column in taps(route.dims - 1, scale, code.count.like(0).to(offset_type)):
+                    for weight, distance, column in taps(map_kind.dims - 1, scale, code.count.like(0).to(offset_type)):
                         for running, value in zip(sums, fetched(first, distance, column)):
                             running.value = running.value + value * weight
                     for c, running in enumerate(sums):
@@ -80,7 +83,7 @@ TWO_WORD_ORDER = [first + n for half in (0, 2) for first in range(half, LANES, 4
 
 
 def sorted_words(parts: Sequence[Traced]) -> list[Traced]:
-    """From vectors that hold one or two words for each lane, to a vector for each word."""
+    """Turn vectors that hold one or two words for each lane into a vector for each word."""
     if len(parts) == 1:
         return [parts[0].view(I32)]
     places = [TWO_WORD_ORDER.index(lane) * 2 for lane in range(LANES)]
@@ -88,7 +91,7 @@ def sorted_words(parts: Sequence[Traced]) -> list[Traced]:
 
 
 def listed_offsets(listed: Traced, lanes: int = LANES) -> list[Traced]:
-    """Of 32 bits each. Loads are what limits a gather, so each takes two."""
+    """Load a list of 32-bit offsets as scalars. Loads are what limits a gather, so each load takes two."""
     if lanes == 1:
         return [listed.load(I32).to(I64)]
     twos = [(listed + lane * 4).load(I64) for lane in range(0, lanes, 2)]
@@ -114,7 +117,8 @@ def fetch_words(start: Traced, offsets: Sequence[Traced], size: int) -> list[Tra
 
 def _element(source: Memory, words: Sequence[Traced], byte: int) -> Traced:
     """The element that starts at this byte of what `fetch_words` loaded."""
-    word, bits = words[byte // 4], source.layout.item * 8
+    word = words[byte // 4]
+    bits = source.layout.item * 8
     if bits == 64:
         halves = [lane + half for lane in range(LANES) for half in (0, LANES)]
         return source.to_floats(word.shuffle(halves, words[byte // 4 + 1]).view(source.kind, LANES))
@@ -127,16 +131,17 @@ def sampled_vectors(
     positions: Positions,
     sizes: Sequence[Traced],
     border: str,
-    row: Row | None,
+    row: CoverageRow | None,
     locate: Callable[[Traced, list[Traced]], None],
 ) -> tuple[Traced, Traced]:
-    """The start and stop of the vectors that no border will paint over.
+    """Return the start and the stop of the vectors that no border will paint over.
 
-    `locate(index, positions)` finds their addresses, in a loop of its own, so that no load waits for arithmetic.
+    `locate(index, positions)` is called to find their addresses, in a loop of its own, so that no load waits for
+    arithmetic.
     """
     code = positions.code
     start, stop = row.touched() if row else (code.count.like(0), code.count)
-    if border != "constant" or positions.route.is_affine:
+    if border != "constant" or positions.map_kind.is_affine:
         if border == "constant" and not row:
             start, stop = positions.within(sizes, 1.0).touched()
         for index, where in positions.vectors(start, stop):
@@ -152,13 +157,14 @@ def sampled_vectors(
 
 
 def clear_around(code: Code, channels: Traced, start: Traced, stop: Traced) -> None:
+    """Zero the tile's lanes outside [start, stop)."""
     with code.when((start > 0) | (stop < code.count)):
         clear(code, channels, 0, start)
         clear(code, channels, code.maximum(start, stop), code.count)
 
 
 def planes_of(source: Memory) -> Iterator[tuple[Traced, Traced]]:
-    """For each plane of pairs: its first channel, and the lowest address of its first pixel."""
+    """Loop over the source's planes: each one's first channel, and the lowest address of its first pixel."""
     _, item, arrangement, group = source.layout
     if arrangement == "planar":
         for first in source.code.range(0, source.channels):
@@ -168,17 +174,19 @@ def planes_of(source: Memory) -> Iterator[tuple[Traced, Traced]]:
 
 
 @stage
-def warp_pairs(code: Code, route: Route, layout: Layout, border: str, fenced: bool) -> None:
-    """Plain linear interpolation, fetching both neighbours in a row with one load.
+def warp_pairs(code: Code, map_kind: MapKind, layout: Layout, border: str, has_coverage: bool) -> None:
+    """Interpolate linearly into the tile, fetching a *pair* of neighbours in a row with one load.
 
-    That load may be longer than the pair. The upper row's runs on towards the lower row, and the lower row's starts
-    early, so both stay inside the source if it has two rows and two columns, and rows go forwards in memory.
+    That load may be longer than the pair. In the upper row it runs on towards the lower row, and in the lower row it
+    starts early. So both stay inside the source if it has two rows and two columns, and rows go forwards in memory.
     Offsets have 32 bits.
     """
-    positions = Positions(code, route)
-    sizes, row, source = positions.sizes(), Row(code) if fenced else None, Memory(code, layout)
+    positions = Positions(code, map_kind)
+    sizes = positions.sizes()
+    row = CoverageRow(code) if has_coverage else None
+    source = Memory(code, layout)
     scale, offset = code.parameters(2, F32)
-    offsets, fractions = code.stack(PLANE), code.stack(PLANE * route.dims)
+    offsets, fractions = code.stack(PLANE), code.stack(PLANE * map_kind.dims)
 
     def locate(index: Traced, where: list[Traced]) -> None:
         distances = []
@@ -191,22 +199,24 @@ def warp_pairs(code: Code, route: Route, layout: Layout, border: str, fenced: bo
 
     start, stop = sampled_vectors(positions, sizes, border, row, locate)
     clear_around(code, source.channels, start, stop)
-    ahead, (pair, fetched) = positions.ahead(source.strides), pair_bytes(layout)
+    ahead = positions.ahead(source.strides)
+    pair, fetched = pair_bytes(layout)
     planar, backwards = layout.arrangement == "planar", layout.arrangement == "backwards"
     for first, plane in planes_of(source):
         base = plane + positions.slice_in(source.strides)
         for index in code.range(start, stop, LANES):
             lanes = listed_offsets(offsets + index * 4)
-            right, *others = [(fractions + axis * PLANE + index * 4).load(F32, LANES) for axis in range(route.dims)]
+            right, *others = [(fractions + axis * PLANE + index * 4).load(F32, LANES) for axis in range(map_kind.dims)]
             for lane, below in itertools.product(lanes[::8], (0, 1)):
                 (base + ahead + source.strides[1] * below + lane).prefetch()
             sums = [offset] * (1 if planar else layout.group)
-            for corner in itertools.product((0, 1), repeat=route.dims - 1):
+            for corner in itertools.product((0, 1), repeat=map_kind.dims - 1):
                 early = (fetched - pair) * corner[0]
                 line, share = base + -early, scale
                 for far, stride, fraction in zip(corner, source.strides[1:], others):
                     line, share = (line + stride, share * fraction) if far else (line, share - share * fraction)
-                words, second = fetch_words(line, lanes, fetched), share * right
+                words = fetch_words(line, lanes, fetched)
+                second = share * right
                 for c in range(len(sums)):
                     a, b = (_element(source, words, early + c * layout.item + side) for side in (0, pair // 2))
                     sums[c] = sums[c] + a * (share - second) + b * second

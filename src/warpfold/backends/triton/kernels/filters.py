@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from ....jit import Record
 from ....steps import Canvas, Dense, Encoding, Filter, Median, Shaped, Sparse, clamp
@@ -20,31 +19,38 @@ _MOST_TAPS = 49
 
 
 def ordered(code: Code, value: Traced) -> Traced:
-    """A float's bits, changed so that they sort as the floats do."""
+    """Return a float's bits, changed so that as unsigned integers they sort as the floats do."""
     bits = value.view(U32)
     return code.where(bits >= _SIGN, bits ^ 0xFFFFFFFF, bits | _SIGN)
 
 
 def unordered(code: Code, key: Traced) -> Traced:
+    """Return the float of a key from `ordered`."""
     key = key.to(U32)
     return code.where(key >= _SIGN, key ^ _SIGN, key ^ 0xFFFFFFFF).view(F32)
 
 
 class _Neighbourhood:
+    """Declares a filter's source, target, canvas and sizes. Each lane makes `tile` results along the last axis."""
+
     def __init__(self, code: Code, dims: int, border: str, tile: int = 1) -> None:
-        self.code, self.border, self.source, self.target = code, border, Window(code, dims, 1), Window(code, dims, 1)
-        self.canvas, self.sizes = code.parameters(dims, I32), code.parameters(dims, I32)
+        self.code = code
+        self.border = border
+        self.source = Window(code, dims, 1)
+        self.target = Window(code, dims, 1)
+        self.canvas = code.parameters(dims, I32)
+        self.sizes = code.parameters(dims, I32)
         *across, along = code.cell(dims)
         self.cell = [*across, along * tile]
         self.starts = [index - (size >> 1) for index, size in zip(self.cell, self.sizes)]
 
     def folded(self, axis: int, index: Traced) -> Traced:
-        """The index on one axis of the pixel in these cells."""
+        """Return the source's index on one axis for this index in the neighbourhood, after the border folds it."""
         position = (self.starts[axis] + index).to(F32) + 0.5
         return fold(self.code, position, self.canvas[axis].to(F32), self.border).to(I32)
 
-    def cells(self, axes: int) -> Iterator[tuple[list[Traced], Any]]:
-        """Over the first so many axes: each cell's indices, and its offset in the source."""
+    def cells(self, axes: int) -> Iterator[tuple[list[Traced], Traced]]:
+        """Loop over the neighbourhood's first so many axes: each cell's indices, and its offset in the source."""
         for indices, offset in self.cells(axes - 1) if axes > 1 else [([], 0)]:
             for index in self.code.times(self.sizes[axes - 1]):
                 yield [*indices, index], self.source.offset(axes - 1, self.folded(axes - 1, index)) + offset
@@ -57,16 +63,20 @@ class _Neighbourhood:
 
 @operation(FILTERS)
 def _combine(code: Code, dims: int, encoding: Encoding, border: str, how: str) -> None:
-    """The weights end the record. Those of a "dense" or "clamped" filter lie at an address, and those of a "separable"
-    one come axis by axis.
+    """Take the weighted sum, or an extreme, of each neighbourhood.
 
-    It slides along the last axis. The other axes' borders are folded once for each slide, and that axis's only in
-    the blocks that reach it.
+    The weights end the record. Those of a "dense" or "clamped" filter lie at an address, and those of a "separable" one
+    come axis by axis.
+
+    It slides along the last axis. The other axes' borders are folded once for each slide, and that axis's only in the
+    blocks that reach it.
     """
     around = _Neighbourhood(code, dims, border, _TILE)
-    kernel, (*sizes, size) = code.address() if how in ("dense", "clamped") else None, around.sizes
+    kernel = code.address() if how in ("dense", "clamped") else None
+    *sizes, size = around.sizes
     extreme = {"minimum": math.inf, "maximum": -math.inf, "union": 0.0}.get(how)
-    results, start = [code.variable(extreme or 0) for _ in range(_TILE)], around.starts[-1]
+    results = [code.variable(extreme or 0) for _ in range(_TILE)]
+    start = around.starts[-1]
     margin = code.reduce("min", code.minimum(start, around.canvas[-1] - start - size - (_TILE - 1)))
 
     def weight(indices: Sequence[Traced]) -> Traced:
@@ -87,17 +97,23 @@ def _combine(code: Code, dims: int, encoding: Encoding, border: str, how: str) -
             with code.when(margin < 0):
                 index.value = around.folded(dims - 1, tap)
             (value,) = around.source.values(offset + around.source.offset(dims - 1, index.value), encoding)
-            for result, own in zip(results, weights):
-                new = result.value + value * own.value if extreme is None else joined(code, how, value, result.value)
-                result.value = code.where(own.value != 0.0, new, result.value)
+            for result, tap_weight in zip(results, weights):
+                new = (
+                    result.value + value * tap_weight.value
+                    if extreme is None
+                    else joined(code, how, value, result.value)
+                )
+                result.value = code.where(tap_weight.value != 0.0, new, result.value)
     values = scaled([result.value for result in results], encoding)
     around.store([clamp(code, value) for value in values] if how == "clamped" else values)
 
 
 @operation(FILTERS)
 def _sparse(code: Code, dims: int, encoding: Encoding, border: str, clamps: bool) -> None:
-    """The taps end the record."""
-    around, taps, result = _Neighbourhood(code, dims, border), code.parameter(I32), code.variable(0)
+    """Take the weighted sum of a few taps. They end the record, each as its x, y and weight."""
+    around = _Neighbourhood(code, dims, border)
+    taps = code.parameter(I32)
+    result = code.variable(0)
     for tap in code.times(taps):
         *cell, weight = (code.tail(tap * 3, word) for word in range(3))
         with code.when(weight != 0.0):
@@ -110,11 +126,14 @@ def _sparse(code: Code, dims: int, encoding: Encoding, border: str, clamps: bool
 @operation(FILTERS)
 def _median(code: Code, dims: int, encoding: Encoding, border: str) -> None:
     """Bit by bit, find the greatest key that at most half of the cells are below. No cell needs a register."""
-    around, half = _Neighbourhood(code, dims, border), code.parameter(I32)
+    around = _Neighbourhood(code, dims, border)
+    half = code.parameter(I32)
     is_key = encoding.dtype.kind == "u"
-    bits, key = encoding.dtype.itemsize * 8 if is_key else 32, code.variable(0, U32)
+    bits = encoding.dtype.itemsize * 8 if is_key else 32
+    key = code.variable(0, U32)
     for turn in code.times(code.traced(bits, I32)):
-        trial, below = key.value | code.traced(1 << bits - 1, U32) >> turn, code.variable(0, I32)
+        trial = key.value | code.traced(1 << bits - 1, U32) >> turn
+        below = code.variable(0, I32)
         for _, offset in around.cells(dims):
             (value,) = around.source.load(offset, kind_of(encoding))
             below.value += (value.to(U32) if is_key else ordered(code, value.to(F32))) < trial
@@ -127,18 +146,18 @@ def is_separable(step: Filter) -> bool:
 
 
 def along_axes(step: Filter) -> list[Filter]:
-    """A large separable filter as one for each axis that it changes, and any other as it is."""
+    """Split a large separable filter into one for each axis that it changes. Any other filter stays whole."""
     if not is_separable(step) or math.prod(step.sizes) <= _MOST_TAPS:
         return [step]
     axes = [axis for axis, size in enumerate(step.sizes) if size > 1 or not step.averages]
     return [
-        Filter([own if other == axis else (1.0,) for other, own in enumerate(step.weights)], step.border)
+        Filter([weights if other == axis else (1.0,) for other, weights in enumerate(step.weights)], step.border)
         for axis in axes
     ]
 
 
 def packer_of(step: Filter, encoding: Encoding) -> Packer:
-    """For a source with this encoding."""
+    """Return the operation that applies this filter to a source with this encoding."""
     variant = len(step.sizes), encoding, step.border
     if isinstance(step, Median):
         return _median(*variant)
@@ -150,8 +169,9 @@ def packer_of(step: Filter, encoding: Encoding) -> Packer:
 
 
 def filtered(step: Filter, source: Surface, target: Surface, canvas: Canvas) -> tuple[Record, Canvas]:
-    """Its record, and the canvas of its round."""
-    packer, words = packer_of(step, source.encoding), (*source.words(), *target.words(), *canvas, *step.sizes)
+    """Return the filter's record, and the canvas of its round."""
+    packer = packer_of(step, source.encoding)
+    words = (*source.words(), *target.words(), *canvas, *step.sizes)
     if isinstance(step, Median):
         return packer(*words, math.prod(step.sizes) // 2), canvas
     if isinstance(step, Sparse):

@@ -23,16 +23,24 @@ def _packed(
     channels: int,
     measured: Sequence[int],
     layers: Iterator[tuple[Surface, int]],
-) -> tuple[Kinds, list[Any]]:
-    """Tuples with a number for each channel end the record, channel by channel."""
-    mixes, offsets = step.formula.mixes, iter(measured)
+) -> tuple[Kinds, list[float]]:
+    """Return the kinds of a formula's parameters, and their words.
+
+    Tuples with a number for each channel end the record, channel by channel.
+    """
+    mixes = step.formula.mixes
+    offsets = iter(measured)
     kinds: list[tuple[Any, ...]] = []
-    words, columns = [step.seed], list[tuple[float, ...]]()
+    words = [step.seed]
+    columns = list[tuple[float, ...]]()
     for parameter in step.parameters:
         length = channels
         if type(parameter) is tuple:
             kinds.append((tuple, len(parameter) if mixes else 0))
-            words, columns = ([*words, *parameter], columns) if mixes else (words, [*columns, parameter])
+            if mixes:
+                words += parameter
+            else:
+                columns.append(parameter)
             length = len(parameter)
         elif type(parameter) is Statistic:
             kinds.append((Statistic, is_by_channel(parameter)))
@@ -41,10 +49,17 @@ def _packed(
             kinds.append((Table,))
             words += parameter.numbers
         elif type(parameter) is Layer:
-            surface, own = next(layers)
-            kinds.append((Layer, len(surface.strides) - 1, own if mixes or own == 1 else 0, surface.encoding))
+            surface, layer_channels = next(layers)
+            kinds.append(
+                (
+                    Layer,
+                    len(surface.strides) - 1,
+                    layer_channels if mixes or layer_channels == 1 else 0,
+                    surface.encoding,
+                )
+            )
             words += surface.words()
-            length = channels if own == 1 else own
+            length = channels if layer_channels == 1 else layer_channels
         else:
             kinds.append((float,))
             words.append(parameter)
@@ -55,34 +70,41 @@ def _packed(
 
 class _Lookup:
     def __init__(self, code: Code, address: Traced) -> None:
-        self.code, self.address, self.last = code, address, code.parameter(F32) - 1.0
+        self.code = code
+        self.address = address
+        self.last = code.parameter(F32) - 1.0
 
     def __getitem__(self, index: Value) -> Traced:
         return (self.address + self.code.traced(clip(self.code, index, 0.0, self.last), I32) * 4).load(F32)
 
 
-def _declared(code: Code, kind: tuple[Any, ...], count: int) -> Any:
+def _declared(code: Code, kind: tuple[Any, ...], count: int) -> Value:
+    """Declare one parameter, and return its value, or the address of a statistic."""
     if kind[0] is Layer:
-        _, dims, own, encoding = kind
-        window = Window(code, dims, own or count, grouped=not own)
+        _, dims, layer_channels, encoding = kind
+        window = Window(code, dims, layer_channels or count, grouped=not layer_channels)
         return scaled(window.values(window.offset_of(code.cell(dims)), encoding), encoding)
     if kind[0] is tuple:
         return code.parameters(kind[1], F32)
     if kind[0] is Statistic:
-        return code.tally + code.parameter()
+        return code.accumulators + code.parameter()
     return _Lookup(code, code.address()) if kind[0] is Table else code.parameter(F32)
 
 
-def _applied(code: Code, formula: Formula, kinds: Kinds, values: list[Traced]) -> Any:
-    """Declares what `_packed` packs."""
+def _applied(code: Code, formula: Formula, kinds: Kinds, values: list[Traced]) -> Value:
+    """Declare the words of `_packed`, and return the formula's result for these values."""
     code.seed = code.parameter(U32)
     declared = [_declared(code, kind, len(values)) for kind in kinds]
     if formula.mixes:
-        given = [own.load(F64).to(F32) if k[0] is Statistic else own for k, own in zip(kinds, declared)]
+        given = [
+            parameter.load(F64).to(F32) if k[0] is Statistic else parameter for k, parameter in zip(kinds, declared)
+        ]
         return formula.function(code, values, *given)
-    results, tuples = [], [place for place, kind in enumerate(kinds) if kind[0] is tuple]
+    results = []
+    tuples = [place for place, kind in enumerate(kinds) if kind[0] is tuple]
     for index, value in enumerate(values):
-        channel, given = code.first + index, list(declared)
+        channel = code.first + index
+        given = list(declared)
         for place, kind in enumerate(kinds):
             if kind[0] is tuple:
                 given[place] = code.tail(code.first * len(tuples), index * len(tuples) + tuples.index(place))
@@ -97,7 +119,7 @@ def _applied(code: Code, formula: Formula, kinds: Kinds, values: list[Traced]) -
 
 @operation(PIXELS)
 def _colour(code: Code, formula: Formula, kinds: Kinds, count: int, becomes: int, clamp: bool, dims: int) -> None:
-    """`dims` is 0 unless the formula reads its position."""
+    """Apply a formula to `count` channels, which become `becomes`. `dims` is 0 unless it reads its position."""
     code.position = position(code, dims)
     results = _applied(code, formula, kinds, code.channels(count))
     results = [clip(code, value) if clamp else value for value in (results if type(results) is list else [results])]
@@ -111,21 +133,23 @@ def _warp(code: Code, formula: Formula, kinds: Kinds, dims: int) -> None:
 
 
 def colour(
-    own: Colour,
+    colouring: Colour,
     count: int,
     precise: bool,
     measured: Sequence[int],
     layers: Iterator[tuple[Surface, int]],
 ) -> list[Record]:
-    """`count` is how many of the channels a block has."""
-    step, dims = own.step, math.isqrt(len(own.place[1])) - 1 if own.place else 0
-    kinds, words = _packed(step, own.channels, measured, layers)
-    becomes = count if step.channels in (None, own.channels) else step.channels
-    record = _colour(step.formula, kinds, count, becomes, own.clamp, dims)(*words)
-    return [located(own.place, precise), record] if own.place else [record]
+    """Return the records of a formula, for blocks that have `count` of the channels."""
+    step = colouring.step
+    dims = math.isqrt(len(colouring.place[1])) - 1 if colouring.place else 0
+    kinds, words = _packed(step, colouring.channels, measured, layers)
+    becomes = count if step.channels in (None, colouring.channels) else step.channels
+    record = _colour(step.formula, kinds, count, becomes, colouring.clamp, dims)(*words)
+    return [located(colouring.place, precise), record] if colouring.place else [record]
 
 
 def warped(bend: Bend, warp: Pixel, precise: bool) -> list[Record]:
+    """Return the records that apply a warp, and keep its result as the bend's."""
     dims = len(bend.canvas)
     kinds, words = _packed(warp, dims, (), iter(()))
     kept = keeping(dims, precise, int(bend.place[0]))()

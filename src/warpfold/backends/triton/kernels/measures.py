@@ -1,12 +1,11 @@
 """Statistics, in two levels.
 
-Each block reduces its own pixels, and adds the result to one of several *stripes* in the job's tally, so that few
-blocks queue for one address. One block of the next round then folds the stripes together.
+Each block reduces its own pixels, and adds the result to one of several *stripes* among the job's accumulators, so
+that few blocks queue for one address. One block of the next round then folds the stripes together.
 """
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from ....jit import Record
 from ....steps import Formula, Statistic
@@ -29,7 +28,7 @@ def is_by_channel(statistic: Statistic) -> bool:
 
 
 def size_of(statistic: Measurable, channels: int) -> int:
-    """The bytes of its result."""
+    """Return the bytes of a measure's result."""
     if isinstance(statistic, Statistic):
         return 8 * (channels if is_by_channel(statistic) else 1)
     return 8 * cells_of(statistic, channels)
@@ -40,10 +39,10 @@ def measured(code: Code, channels: list[Traced], of: Formula | None) -> list[Tra
 
 
 def _partial(code: Code, kind: str, value: Traced) -> list[Traced]:
-    """A block's share of a stripe."""
+    """Return the block's contribution to a stripe. Values that are not finite are left out."""
     counted = code.live & (abs(value) < math.inf)
 
-    def total(values: Any) -> Traced:
+    def total(values: Traced | float) -> Traced:
         return code.reduce("sum", code.where(counted, values, 0.0))
 
     if kind in ("min", "max"):
@@ -60,6 +59,7 @@ def _partial(code: Code, kind: str, value: Traced) -> list[Traced]:
 
 
 def _finished(code: Code, kind: str, totals: Sequence[Traced]) -> Traced:
+    """Return the statistic, given the totals of `_partial` over all blocks."""
     if kind in ("min", "max"):
         return (unordered(code, totals[0]) * (1.0 if kind == "max" else -1.0)).to(F64)
     mean = totals[1] / totals[0]
@@ -68,11 +68,14 @@ def _finished(code: Code, kind: str, totals: Sequence[Traced]) -> Traced:
 
 @operation(PIXELS)
 def _statistic(code: Code, count: int, kind: str, of: Formula | None, by_channel: bool) -> None:
-    """A block that `is_alone` in its round needs no second level."""
-    results, stripes, is_alone = code.tally + code.parameter(), code.tally + code.parameter(), code.parameter(I32)
+    """Take the first level of a statistic. A block that `is_alone` in its round writes the result itself."""
+    results = code.accumulators + code.parameter()
+    stripes = code.accumulators + code.parameter()
+    is_alone = code.parameter(I32)
     stripes += (code.block & _STRIPES - 1).to(I32) * 8
     for index, value in enumerate(measured(code, code.channels(count), of)):
-        channel, totals = code.first + index if by_channel else 0, _partial(code, kind, value)
+        channel = code.first + index if by_channel else 0
+        totals = _partial(code, kind, value)
         with code.when(is_alone != 0):
             code.store(results + channel * 8, _finished(code, kind, totals))
         with code.when(is_alone == 0):
@@ -84,7 +87,10 @@ def _statistic(code: Code, count: int, kind: str, of: Formula | None, by_channel
 
 @operation(TABLES)
 def _fold_statistic(code: Code, kind: str) -> None:
-    results, stripes, lane = code.tally + code.parameter(), code.tally + code.parameter(), code.lane()
+    """Take the second level of a statistic: fold its stripes together."""
+    results = code.accumulators + code.parameter()
+    stripes = code.accumulators + code.parameter()
+    lane = code.lane()
     for channel in code.times(code.parameter(I32)):
         totals = []
         for power in range({"mean": 2, "std": 3}.get(kind, 1)):
@@ -97,15 +103,15 @@ def _fold_statistic(code: Code, kind: str) -> None:
 
 
 def statistic(
-    own: Statistic, results: int, stripes: int, channels: int, count: int, blocks: int
+    measure: Statistic, results: int, stripes: int, channels: int, count: int, blocks: int
 ) -> tuple[Record, list[Record]]:
-    """Its record, and any for the next round. `count` is how many of the channels a block has."""
-    by_channel = is_by_channel(own)
+    """Return a statistic's record, and any for its second level. Blocks have `count` of the channels."""
+    by_channel = is_by_channel(measure)
     is_alone = blocks == 1 and (by_channel or count == 1)
-    record = _statistic(count, own.kind, own.of, by_channel)(results, stripes, int(is_alone))
-    return record, [] if is_alone else [_fold_statistic(own.kind)(results, stripes, channels if by_channel else 1)]
+    record = _statistic(count, measure.kind, measure.of, by_channel)(results, stripes, int(is_alone))
+    return record, [] if is_alone else [_fold_statistic(measure.kind)(results, stripes, channels if by_channel else 1)]
 
 
-def folding(own: Statistic) -> Packer:
-    """Of its second level."""
-    return _fold_statistic(own.kind)
+def folding(measure: Statistic) -> Packer:
+    """Return the operation of a statistic's second level."""
+    return _fold_statistic(measure.kind)

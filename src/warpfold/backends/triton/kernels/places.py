@@ -5,20 +5,19 @@ maps around it, and a pipeline needs few variants of each.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 from ....jit import Record
 from ....plan import Pass, Place
-from ....steps import Canvas
+from ....steps import Canvas, Value
 from ....steps.matrix import is_projective
 from ....steps.sampling import SELECTING, fold
 from .operation import PIXELS, Code, operation
 from .source import F32, F64, Traced
 
 
-def is_precise(one: Pass) -> bool:
+def is_precise(pass_: Pass) -> bool:
     """Whether to work in float64, which is slow on many GPUs. Only ties between two nearest pixels need it."""
-    return one.kernel is not None and one.kernel in SELECTING
+    return pass_.kernel is not None and pass_.kernel in SELECTING
 
 
 def real(precise: bool) -> str:
@@ -30,17 +29,19 @@ def _name(precise: bool, base: int | str, axis: int) -> str:
 
 
 def position(code: Code, dims: int, precise: bool = False, base: int | str = "") -> list[Traced]:
-    """The one that was found last, or with a `base` the result of that bend."""
+    """Return the position that was found last, or with a `base` the result of that bend."""
     return [code.register(_name(precise, base, axis), real(precise)).value for axis in range(dims)]
 
 
-def put_position(code: Code, values: Sequence[Any], precise: bool = False, base: int | str = "") -> None:
+def put_position(code: Code, values: Sequence[Value], precise: bool = False, base: int | str = "") -> None:
+    """Set the registers that `position` reads."""
     for axis, value in enumerate(values):
         code.register(_name(precise, base, axis), real(precise)).value = value
 
 
 @operation(PIXELS)
 def locating(code: Code, dims: int, precise: bool, base: int, projective: bool) -> None:
+    """Apply a matrix to the pixel's centre, or to the result of bend `base`."""
     kind = real(precise)
     start = position(code, dims, precise, base) if base else [index.to(kind) + 0.5 for index in code.cell(dims)]
     found = []
@@ -57,7 +58,7 @@ def locating(code: Code, dims: int, precise: bool, base: int, projective: bool) 
 
 @operation(PIXELS)
 def folding(code: Code, dims: int, precise: bool, base: int, border: str) -> None:
-    """The result is that of the bend after `base`."""
+    """Fold the position into a canvas by its border, and make that the result of the bend after `base`."""
     folded = [fold(code, value, code.parameter(real(precise)), border) for value in position(code, dims, precise)]
     put_position(code, folded, precise, base + 1)
 
@@ -69,10 +70,13 @@ def keeping(code: Code, dims: int, precise: bool, base: int) -> None:
 
 
 def located(place: Place, precise: bool) -> Record:
+    """Return the record that finds the position at this place."""
     base, matrix = place
-    dims, projective = 2 if len(matrix) == 9 else 3, is_projective(matrix)
+    dims = 2 if len(matrix) == 9 else 3
+    projective = is_projective(matrix)
     return locating(dims, precise, int(base), projective)(*matrix[: (dims + 1) * (dims + projective)])
 
 
 def folded(place: Place, precise: bool, canvas: Canvas, border: str) -> list[Record]:
+    """Return the records of a bend whose border repeats its canvas."""
     return [located(place, precise), folding(len(canvas), precise, int(place[0]), border)(*canvas)]

@@ -1,7 +1,7 @@
 """Pixels in memory: reading them, and storing a block's."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,14 @@ from .operation import PIXELS, Code, Packer, operation
 from .source import F32, I32, I64, U32, Traced
 
 SEEN = Encoding.of(np.dtype(np.float32), None)
-"""Values as formulas see them."""
+"""The encoding of values as formulas see them."""
 
 UNITS = {1: "tl.uint8", 2: "tl.uint16", 4: "tl.int32", 8: "tl.int64"}
 
 
 class Surface(NamedTuple):
+    """Pixels in the device's memory, as Python describes them to an operation."""
+
     address: int
     strides: tuple[int, ...]
     """In bytes: x first, and that of the channels last."""
@@ -25,14 +27,14 @@ class Surface(NamedTuple):
     bfloat16: bool = False
     """Whether float32 is stored as bfloat16. Only results are."""
 
-    def words(self) -> tuple[Any, ...]:
+    def words(self) -> tuple[int, ...]:
         return self.address, *self.strides
 
     def moved(self, corner: Canvas) -> "Surface":
         return self._replace(address=sum((start * stride for start, stride in zip(corner, self.strides)), self.address))
 
     def through(self, matrix: Matrix) -> "Surface":
-        """As a map of whole pixels shows it."""
+        """Return the surface as a map of whole pixels shows it."""
         offset, strides = read_through(matrix, self.strides[:-1])
         return self._replace(address=self.address + offset, strides=(*strides, self.strides[-1]))
 
@@ -47,15 +49,19 @@ def viewed(view: View) -> Surface:
 
 
 def strided(address: int, strides: Sequence[int], encoding: Encoding, bfloat16: bool = False) -> Surface:
-    """From the strides of a channels-last array."""
+    """Return the surface of a channels-last array with this address and these strides."""
     return Surface(address, (*strides[-2::-1], strides[-1]), encoding, bfloat16)
 
 
 class Window:
-    """Declares a Surface's words, and reaches the block's `count` channels in it."""
+    """A Surface as an operation sees it. It declares the surface's words.
+
+    It reaches `count` channels, which start at the block's first one if `grouped`, and otherwise at 0.
+    """
 
     def __init__(self, code: Code, dims: int, count: int, grouped: bool = True) -> None:
-        self.code, address = code, code.address()
+        self.code = code
+        address = code.address()
         *self.strides, step = code.parameters(dims + 1)
         start = address + code.first * step if grouped else address
         self._planes = [start + step * channel if channel else start for channel in range(count)]
@@ -71,15 +77,16 @@ class Window:
         return [(plane + offset).load(kind) for plane in self._planes]
 
     def values(self, offset: Traced, encoding: Encoding) -> list[Traced]:
-        """Counted from black, in the array's own units. They can be blended before they are `scaled`."""
+        """Load floats that count from black in the array's own units. They can be blended before they are `scaled`."""
         values = [value.to(F32) for value in self.load(offset, kind_of(encoding))]
         return [value - encoding.low for value in values] if encoding.low else values
 
     def bits(self, offset: Traced, size: int) -> list[Traced]:
+        """Load values of this size as their bits, `in_registers`."""
         return [half for unit in self.load(offset, UNITS[size]) for half in in_registers(unit, size)]
 
     def store(self, values: Sequence[Traced], cell: Sequence[Traced] = (), mask: Traced | None = None) -> None:
-        """By default at the block's own pixels."""
+        """Store the values at this cell, or by default at the block's own live pixels."""
         offset = self.offset_of(cell or self.code.cell(len(self.strides)))
         for plane, value in zip(self._planes, values):
             self.code.store(plane + offset, value, self.code.live if mask is None else mask)
@@ -94,19 +101,20 @@ def scaled(values: Sequence[Traced], encoding: Encoding) -> list[Traced]:
 
 
 def in_registers(unit: Traced, size: int) -> list[Traced]:
-    """Selected values wait as their bits, so that any type survives. Eight bytes take two registers."""
+    """Return a selected value's bits as float registers, so that any type survives. Eight bytes take two."""
     return [half.to(I32).view(F32) for half in ([unit, unit >> 32] if size == 8 else [unit])]
 
 
 def _as_bfloat16(code: Code, value: Traced) -> Traced:
-    """To the nearest, and ties to even. Triton's own cast does that on a GPU, but not in its interpreter."""
+    """Round to bfloat16's bits, ties to even. Triton's own cast does that on a GPU, but not in its interpreter."""
     bits = value.view(U32)
     return code.where(value != value, 0x7FC0, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).to("tl.uint16")
 
 
 @operation(PIXELS)
 def _store(code: Code, dims: int, count: int, encoding: Encoding, bfloat16: bool) -> None:
-    window, stored = Window(code, dims, count), []
+    window = Window(code, dims, count)
+    stored = []
     for value in code.channels(count):
         value = value * encoding.span if encoding.span != 1 else value
         value = value + encoding.low if encoding.low else value

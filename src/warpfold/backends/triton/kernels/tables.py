@@ -1,24 +1,25 @@
 """The operation that computes a table. A block takes a run of 256 rows at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 from ....jit import Record
 from ....plan import Tabulation
 from ....steps import Bins, Histogram, Statistic, Value, clip
 from ....steps.parameters import LEVELS, Held
 from ...double_math import DoubleMath
+from ...table_parameters import TableKinds, table_parameters
 from .operation import TABLES, Code, operation
 from .source import F32, F64, I32, I64, U32, Traced, Variable
 
-_Kinds = tuple[tuple[type, int], ...]
-"""Each parameter's type, and a tuple's length."""
-
 
 class _Lookup:
+    """A table or a count as a table function sees it. It declares the address and the number of entries."""
+
     def __init__(self, code: Code, kind: str) -> None:
-        self.code, self.kind = code, kind
-        self.address, self.size = code.address() if kind == F32 else code.tally + code.parameter(), code.parameter(I32)
+        self.code = code
+        self.kind = kind
+        self.address = code.address() if kind == F32 else code.accumulators + code.parameter()
+        self.size = code.parameter(I32)
 
     def __getitem__(self, index: Value) -> Traced:
         cell = clip(self.code, self.code.traced(index, F64), 0.0, self.size - 1).to(I32)
@@ -34,8 +35,11 @@ class _Rows(DoubleMath):
     following: Traced
 
     def __init__(self, code: Code, first: Traced) -> None:
-        self.code, self.seed, self._lane = code, code.seed, code.lane()
-        self.level, self.index = self._lane.to(F64), (self._lane + first).to(F64)
+        self.code = code
+        self.seed = code.seed
+        self._lane = code.lane()
+        self.level = self._lane.to(F64)
+        self.index = (self._lane + first).to(F64)
         self.to_bits = code.to_bits
 
     def _double(self, a: Value) -> Traced:
@@ -70,53 +74,41 @@ class _Rows(DoubleMath):
                 least.value = code.reduce("min", left.value)
 
 
-def _declared(code: Code, kind: type, length: int) -> Any:
+def _declared(code: Code, kind: type, length: int) -> Value:
+    """Declare one parameter, and return what the table function gets for it."""
     if kind is Statistic:
-        return (code.tally + code.parameter()).load(F64)
+        return (code.accumulators + code.parameter()).load(F64)
     if kind is tuple:
         return code.parameters(length, F64)
     return code.parameter(F64) if kind is float else _Lookup(code, {Held: F32, Bins: F64, Histogram: I64}[kind])
 
 
 @operation(TABLES)
-def _table(code: Code, function: Callable[..., Value], kinds: _Kinds, stops_early: bool) -> None:
-    table, (rows, blocks), code.seed = code.address(), code.parameters(2, I32), code.parameter(U32)
+def _table(code: Code, function: Callable[..., Value], kinds: TableKinds, stops_early: bool) -> None:
+    table = code.address()
+    rows, blocks = code.parameters(2, I32)
+    code.seed = code.parameter(U32)
     parameters = [_declared(code, *kind) for kind in kinds]
     if stops_early:
         rows = clip(code, _declared(code, Statistic, 0) + 1.0, 0.0, rows).to(I32)
     first = code.variable(code.block.to(I32) * LEVELS, I32, wide=False)
     with code.below(first, rows):
-        xp, given = _Rows(code, first.value), list(parameters)
+        xp = _Rows(code, first.value)
+        given = list(parameters)
         for place in (place for place, (kind, _) in enumerate(kinds) if kind is Histogram):
             counts = parameters[place]
             given[place] = counts[xp.index]
             xp.following = counts[xp.level + code.minimum(first.value + LEVELS, counts.size - LEVELS)]
-        result, row = function(xp, *given), xp.index.to(I32)
+        result = function(xp, *given)
+        row = xp.index.to(I32)
         for column, value in enumerate(columns := result if isinstance(result, list) else [result]):
             code.store(table + (row * len(columns) + column) * 4, code.traced(value, F32).spread(), row < rows)
         first.value += blocks * LEVELS
 
 
-def table(tabulation: Tabulation, slots: Sequence[int], tallies: int, blocks: int) -> Record:
-    """`slots` are the places of its statistics in the job's tally, and `tallies` that of the plan's tallies."""
-    step, statistics, counted = tabulation.step, iter(slots), iter(tabulation.tallies)
-    kinds: list[tuple[type, int]] = []
-    words: list[Any] = []
-    for parameter in step.parameters:
-        kind = type(parameter)
-        if kind is Statistic:
-            words.append(next(statistics))
-        elif kind in (Histogram, Bins):
-            offset, cells = next(counted)
-            words += tallies + offset, cells
-        elif isinstance(parameter, Held):
-            kind = Held
-            words += parameter.numbers
-        elif kind is tuple:
-            words += parameter
-        else:
-            kind = float
-            words.append(parameter)
-        kinds.append((kind, len(parameter) if kind is tuple else 0))
-    packer = _table(step.function, tuple(kinds), step.last is not None)
-    return packer(tabulation.address, tabulation.rows, blocks, step.seed, *words, *statistics)
+def table(tabulation: Tabulation, slots: Sequence[int], counts_at: int, blocks: int) -> Record:
+    """Return the record that computes a table. `slots` and `counts_at` are offsets in the job's accumulators."""
+    step = tabulation.step
+    kinds, words = table_parameters(tabulation, slots, counts_at)
+    packer = _table(step.function, kinds, step.last is not None)
+    return packer(tabulation.address, tabulation.rows, blocks, step.seed, *words)

@@ -1,4 +1,4 @@
-"""Stages that resize bytes, in the fixed point of `byte_pairs`.
+"""Stages that resize bytes, in the fixed point of `pairs`.
 
 Each source row is resampled once, into one of two lines of floats, and an output row is a blend of the two. Where a
 *window* of 16 bytes holds several pixels' pairs, one load and a tabulated shuffle fetch them.
@@ -12,7 +12,7 @@ from .....jit.llvm.target import LANES
 from .....jit.llvm.values import F32, F64, I32, I64, POINTER, Traced, join
 from ...memory.surface import Layout
 from ...stage import Code, stage
-from ..border_coverage import Row
+from ..border_coverage import CoverageRow
 from ..positions import ROWS_AHEAD
 from ..separable import Along
 from ..warp import clear_around, listed_offsets, pair_bytes, planes_of
@@ -21,8 +21,10 @@ from .pairs import WHOLE, WINDOW, ZERO, Pairs, byte_of, channel_pairs, dot, fixe
 _VECTOR = LANES * 4
 
 
-class Blocks:
-    """A table has a block for each vector of output indices: a vector of offsets, then the shares, then any picks.
+class TableLayout:
+    """The layout of a table of `tabulate_pairs`.
+
+    A table has a block for each vector of output indices: a vector of offsets, then the shares, then any picks.
 
     With windows for a packed destination, the offsets are of each 128 bits, and each part has its shares and picks.
     """
@@ -54,7 +56,7 @@ def fits_windows(layout: Layout, width: int, step: float) -> bool:
 
 
 def _window_starts(code: Code, cells: Traced, sharing: int, row_bytes: Traced) -> Traced:
-    """For runs of this many lanes."""
+    """Return the offset in the row of the window that each run of `sharing` lanes reads."""
     for distance in (1, 2)[: sharing // 2]:
         cells = code.minimum(cells, cells.shuffle([lane ^ distance for lane in range(LANES)]))
     return code.minimum(cells, row_bytes - WINDOW)
@@ -66,12 +68,18 @@ def _words(picks: list[int]) -> list[int]:
 
 @stage
 def tabulate_pairs(code: Code, bent: bool, border: str, windowed: Layout | None, packed: bool) -> None:
-    """For each output index along an axis: the distance in bytes to its cell or its window, and the shares."""
-    along, size = Along(code), code.parameter(F64)
-    stride, table, blocks = code.parameter().to(I32), code.parameter(POINTER), Blocks(windowed, packed)
+    """Tabulate, for each output index along an axis, the offset in bytes of its cell or window, and its weights."""
+    along = Along(code)
+    size = code.parameter(F64)
+    stride = code.parameter().to(I32)
+    table = code.parameter(POINTER)
+    blocks = TableLayout(windowed, packed)
     for index, position in along.vectors(bent):
-        block, place = blocks.at(table, index), fixed(code, position, size, border)
-        cells, weights, row_bytes = (place >> 16) * stride, shares(code, place), size.to(I32) * stride
+        block = blocks.at(table, index)
+        place = fixed(code, position, size, border)
+        cells = (place >> 16) * stride
+        weights = shares(code, place)
+        row_bytes = size.to(I32) * stride
         if windowed and packed:
             group = blocks.parts
             for part in range(group):
@@ -97,9 +105,9 @@ def tabulate_pairs(code: Code, bent: bool, border: str, windowed: Layout | None,
 
 
 def _resampled(
-    pairs: Pairs, blocks: Blocks, block: Traced, rows: list[tuple[Traced, int]], ahead: Traced
+    pairs: Pairs, blocks: TableLayout, block: Traced, rows: list[tuple[Traced, int]], ahead: Traced
 ) -> list[list[Traced]]:
-    """A vector's parts in each of the rows. A row is an address, and whether it is the lower one."""
+    """Return a vector's parts in each of the rows. A row is an address, and whether it is the lower one."""
     weights = [blocks.shares_at(block, part).load(I32, LANES) for part in range(blocks.parts)]
     picks = [blocks.picks_at(block, part).load(I32, LANES) for part in range(blocks.picks)]
     offsets = listed_offsets(block)
@@ -113,29 +121,40 @@ def _resampled(
         if not picks:
             results.append(pairs.placed(pairs.weighed(row, offsets, lower, weights[0])))
             continue
-        loaded = [picked(join([(row + at).load(F32, 4) for at in own]), order) for own, order in zip(windows, picks)]
+        loaded = [
+            picked(join([(row + at).load(F32, 4) for at in starts]), order) for starts, order in zip(windows, picks)
+        ]
         if blocks.packed:
-            results.append([dot(own, weight).to(F32) for own, weight in zip(loaded, weights)])
+            results.append([dot(part, weight).to(F32) for part, weight in zip(loaded, weights)])
         else:
-            results.append([dot(own, weights[0]).to(F32) for own in channel_pairs(loaded, pairs.group)])
+            results.append([dot(channel, weights[0]).to(F32) for channel in channel_pairs(loaded, pairs.group)])
     return results
 
 
 @stage
-def resize_bytes(code: Code, layout: Layout, windowed: bool, fenced: bool, arrangement: str) -> None:
-    """It declares the tables of x and of y, the length of that, and the two lines with the bytes of their planes."""
-    row, pairs = Row(code) if fenced else None, Pairs(code, layout, arrangement)
-    columns, rows, height = *code.parameters(2, POINTER), code.parameter()
-    lines, plane_bytes, tables = code.parameters(2, POINTER), code.parameter(), pairs.lines()
-    source, target, blocks = pairs.source, pairs.target, Blocks(layout if windowed else None, arrangement == "packed")
+def resize_bytes(code: Code, layout: Layout, windowed: bool, has_coverage: bool, arrangement: str) -> None:
+    """Resize a span. Only the source rows that the last output row did not use are resampled.
+
+    It declares the tables of x and of y, the result's height, the two lines, and the bytes of a line's plane.
+    """
+    row = CoverageRow(code) if has_coverage else None
+    pairs = Pairs(code, layout, arrangement)
+    columns, rows = code.parameters(2, POINTER)
+    height = code.parameter()
+    lines = code.parameters(2, POINTER)
+    plane_bytes = code.parameter()
+    tables = pairs.lines()
+    source = pairs.source
+    target = pairs.target
+    blocks = TableLayout(layout if windowed else None, arrangement == "packed")
     before, later = code.maximum(code.y - 1, 0), code.minimum(code.y + ROWS_AHEAD // 2, height - 1)
     start, stop = row.touched() if row else (code.count.like(0), code.count)
     if row and arrangement == "tile":
         clear_around(code, source.channels, start, stop)
 
-    entries = [Blocks().at(rows, y & -LANES) + (y & LANES - 1) * 4 for y in (before, code.y, later)]
+    entries = [TableLayout().at(rows, y & -LANES) + (y & LANES - 1) * 4 for y in (before, code.y, later)]
     last_top, top, next_top = (entry.load(I32).to(I64) for entry in entries)
-    down = (Blocks().shares_at(entries[1]).load(I32) >> 16).to(F32) * (1 / WHOLE)
+    down = (TableLayout().shares_at(entries[1]).load(I32) >> 16).to(F32) * (1 / WHOLE)
     kept = code.y > 0
     if row:
         kept &= (row.touched(before)[0] == start) & (row.touched(before)[1] == stop)
@@ -166,5 +185,5 @@ def resize_bytes(code: Code, layout: Layout, windowed: bool, fenced: bool, arran
 
 def _new_rows(code: Code, missing: list[Traced]) -> Iterator[tuple[int, ...]]:
     """Emit the caller's code for each set of rows that may be missing from the lines."""
-    upper, lower = (own.to(I64, signed=False) for own in missing)
+    upper, lower = (flag.to(I64, signed=False) for flag in missing)
     return code.cases(upper + lower * 2, [(), (0,), (1,), (0, 1)])

@@ -1,12 +1,12 @@
-"""The stage that interpolates bytes at any positions, in the fixed point of `byte_pairs`."""
+"""The stage that interpolates bytes at any positions, in the fixed point of `pairs`."""
 
 from .....jit.llvm.target import AVX512, LANES
 from .....jit.llvm.values import F64, I32, I64, POINTER, Traced
 from .....steps import clip
 from ...memory.surface import Layout
 from ...stage import PLANE, SPAN, Code, stage
-from ..border_coverage import Row
-from ..positions import Positions, Route
+from ..border_coverage import CoverageRow
+from ..positions import MapKind, Positions
 from ..warp import clear_around, listed_offsets, planes_of, sampled_vectors
 from .pairs import ONE, Pairs, dot, fixed, halves, rearranged, shares
 
@@ -19,8 +19,9 @@ STEPS_BYTES = SPAN * 8
 
 @stage
 def tabulate_steps(code: Code) -> None:
-    """For each vector of a span, and each axis: how far its pixels lie from the span's first."""
-    steps, table = code.parameters(2, F64), code.parameter(POINTER)
+    """Tabulate, for each vector of a span and each axis, how far its pixels lie from the span's first."""
+    steps = code.parameters(2, F64)
+    table = code.parameter(POINTER)
     for index in code.range(0, SPAN, LANES):
         for axis, step in enumerate(steps):
             distances = code.floor((code.iota(F64) + index.to(F64)) * (step * ONE) + 0.5)
@@ -28,19 +29,26 @@ def tabulate_steps(code: Code) -> None:
 
 
 def _stepped(code: Code, steps: Traced, index: Traced, start: Traced, size: Traced) -> Traced:
-    """`fixed` in fewer instructions. Far outside it wraps round, so only a constant border can use it."""
+    """Like `fixed`, in fewer instructions. Far outside the source it wraps round, so it needs a constant border."""
     origin = clip(code, code.floor(start * ONE + (0.5 - ONE / 2)), -(2.0**62), 2.0**62).to(I64).to(I32)
     return clip(code, (steps + index * 8).load(I32, LANES) + origin, 0, (size.to(I32) - 1 << 16) - 1)
 
 
 @stage
 def warp_bytes(
-    code: Code, route: Route, layout: Layout, border: str, fenced: bool, stepped: bool, arrangement: str
+    code: Code, map_kind: MapKind, layout: Layout, border: str, has_coverage: bool, stepped: bool, arrangement: str
 ) -> None:
-    positions = Positions(code, route)
-    sizes, row, pairs = positions.sizes(), Row(code) if fenced else None, Pairs(code, layout, arrangement)
-    source, target, steps, tables = pairs.source, pairs.target, code.parameter(POINTER), pairs.lines()
-    offsets, weights = code.stack(PLANE), [code.stack(PLANE) for _ in range(2)]
+    """Like `warp.warp_pairs`, for bytes. If `stepped`, positions come from the table of `tabulate_steps`."""
+    positions = Positions(code, map_kind)
+    sizes = positions.sizes()
+    row = CoverageRow(code) if has_coverage else None
+    pairs = Pairs(code, layout, arrangement)
+    source = pairs.source
+    target = pairs.target
+    steps = code.parameter(POINTER)
+    tables = pairs.lines()
+    offsets = code.stack(PLANE)
+    weights = [code.stack(PLANE) for _ in range(2)]
     strides = (source.strides[0] | source.strides[1] << 16).to(I32).spread(LANES)
 
     def locate(index: Traced, where: list[Traced]) -> None:
@@ -53,8 +61,8 @@ def warp_bytes(
         (offsets + index * 4).store(dot(cells, strides))
         across, down = halves(shares(code, x)), halves(rearranged(code, y, [0, 1, 0, 1]))
         lower = across.call(_MULTIPLY_HIGH, across.raw.type, down)
-        for kept, own in zip(weights, (across - lower, lower)):
-            (kept + index * 4).store(own)
+        for kept, row_weights in zip(weights, (across - lower, lower)):
+            (kept + index * 4).store(row_weights)
 
     start, stop = sampled_vectors(positions, sizes, border, row, locate)
     if arrangement == "tile":
