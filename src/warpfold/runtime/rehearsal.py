@@ -62,6 +62,8 @@ class _NoSample:
 
 
 class _Draw(NamedTuple):
+    """One rehearsed draw of the whole pipeline."""
+
     canvas: Canvas
     depth: int | None
     """With the canvas, the size that the draw starts from."""

@@ -81,3 +81,13 @@ def test_the_gpus_benchmarks_run_through(monkeypatch, capsys):
         gpu.nnunet("cpu")
     gpu.transfers("cpu")
     assert capsys.readouterr().out.count("###") == 5
+
+
+def test_the_names_of_transforms_do_not_change_the_kernels():
+    def declared(names):
+        turns = [type(name, (wf.Rotate,), {})(border_mode="reflect") for name in names]
+        with launches.skipped() as seen:
+            wf.Compose([wf.OneOf(turns, p=1)], backend="triton", seed=0).batch(**next(blanks([(9, 9)], 2, False)))
+        return seen.kernels
+
+    assert declared(["Turn", "Turn"]) == declared(["Turn", "Spin"])

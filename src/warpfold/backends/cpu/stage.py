@@ -28,7 +28,7 @@ Packer = Callable[..., Record]
 
 
 class Code(Function):
-    """The stage being written."""
+    """The builder of a stage. It has the stage's arguments, and notes the format of the parameters that it declares."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)

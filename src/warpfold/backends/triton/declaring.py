@@ -94,7 +94,7 @@ def _runs(draw: Draw) -> Iterator[Draw]:
 
 
 def _with_forms(draw: Draw) -> Iterator[tuple[Step, Form]]:
-    """Each step, with the form that it receives."""
+    """Yield each step, with the form that it receives."""
     form = draw.form
     for step in draw.steps:
         yield step, form

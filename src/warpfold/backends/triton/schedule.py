@@ -276,7 +276,7 @@ def _length(records: Sequence[Record]) -> int:
 
 
 def _grid(family: int, canvas: Canvas) -> tuple[int, int, int]:
-    """The canvas's rows of pixels, its columns of tiles, and its number of tiles."""
+    """Return the canvas's rows of pixels, its columns of tiles, and its number of tiles."""
     width, height = tile_of(family)
     rows, columns = math.prod(canvas[1:]), (canvas[0] + (width - 1)) // width
     return rows, columns, (rows + (height - 1)) // height * columns
@@ -332,7 +332,7 @@ def _layers(colouring: Colour, memory: _Memory, lists: Lists) -> Iterator[tuple[
 
 
 def count_of(form: Form, selects: bool) -> int:
-    """How many of the channels a block has, unless a formula mixes them."""
+    """Return how many of the channels a block has, unless a formula mixes them."""
     most = _MOST_CHANNELS >> (selects and form.encoding.dtype.itemsize == 8)
     return max(count for count in range(1, most + 1) if not form.channels % count)
 

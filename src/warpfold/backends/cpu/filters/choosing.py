@@ -171,6 +171,7 @@ def _shaped(ring_of: RingOf, step: Shaped) -> Surface:
 
 
 def _median(ring_of: RingOf, step: Median, stored: str) -> Surface:
+    """Add a median: by a sorting network, by sliding histograms, or else by bisection."""
     working = _for_ranks(stored)
     width = step.sizes[0]
     cells = math.prod(step.sizes)

@@ -22,7 +22,7 @@ def list_bytes(taps: int) -> int:
 
 
 class _List:
-    """Declares a list's address, and writes it."""
+    """A list of taps that a stage is writing. It declares the list's address."""
 
     def __init__(self, code: Code, working: Working) -> None:
         self.code = code

@@ -99,12 +99,12 @@ def extend(code: Code, unit: int) -> None:
 
 
 def interleaved(layout: Layout) -> int:
-    """How many channels share a plane."""
+    """Return how many channels share a plane of a line."""
     return layout.group if layout.arrangement in ("packed", "backwards") else 1
 
 
 def line_surface(line: int, source: Surface, held: str, plane_stride: int) -> Surface:
-    """The surface in which every row is this line, of elements of type `held` that lie in the source's order."""
+    """Return the surface in which every row is this line. Its elements have type `held`, in the source's order."""
     dtype = np.dtype(held)
     group = interleaved(source.layout)
     channel = plane_stride if group == 1 else dtype.itemsize
@@ -225,7 +225,7 @@ class Sweep:
         return (self.window + row * 8).load(POINTER)
 
     def planes(self) -> Iterator[tuple[Traced, Traced]]:
-        """For each plane, its distance from a line's start, and its address in the result."""
+        """Loop over the planes: each one's distance from a line's start, and its address in the result."""
         for plane in self.code.range(0, self.count):
             yield self.stride * plane, self._result + self._result_stride * plane
 

@@ -36,7 +36,7 @@ class Run:
                     yield backwards
 
     def column(self, index: Traced, lanes: int, backwards: bool) -> Traced:
-        """The leftmost source column of the pixels that start at `index` in the span."""
+        """Return the leftmost source column of the pixels that start at `index` in the span."""
         return self.x - index - (lanes - 1) if backwards else self.x + index
 
 

@@ -128,6 +128,8 @@ def _by_shuffling(code: Code, tables: Traced, group: int) -> LookUp:
 
 
 def _one_by_one(code: Code, tables: Traced, group: int) -> LookUp:
+    """Look each byte up with a load of its own, reading and writing eight at a time."""
+
     def look_up(reads: Traced, writes: Traced) -> None:
         for start in range(0, _WIDTH * group, 8):
             word = (reads + start).load(I64)

@@ -28,7 +28,7 @@ def add_table(program: Program, tabulation: Tabulation) -> None:
 
 
 class _NewSum(Exception):
-    """The function needs sums over a run of rows that no earlier loop has taken."""
+    """Raised when the table function needs a running sum that no earlier loop over the rows has taken."""
 
 
 class _Lookup:

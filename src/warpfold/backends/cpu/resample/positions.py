@@ -58,7 +58,7 @@ class Positions:
             along.value = along.value + LANES
 
     def at(self, index: Traced, along: Traced | None = None) -> list[Traced]:
-        """For each axis, the positions of the vector of pixels that starts at `index` in the span."""
+        """Return, for each axis, the positions of the vector of pixels that starts at `index` in the span."""
         code = self.code
         real = self.real
         if self.map_kind.bent:
@@ -74,7 +74,7 @@ class Positions:
         return [code.where(w > 0.0, value * scale, float("-inf")) for value in values]
 
     def extent(self) -> list[tuple[Traced, Traced]] | None:
-        """For each axis, the least and greatest position in the span, if its ends tell."""
+        """Return, for each axis, the least and greatest position in the span, or None unless the map is affine."""
         if not self.map_kind.is_affine:
             return None
         code = self.code
@@ -97,7 +97,7 @@ class Positions:
         return interval
 
     def ahead(self, strides: Sequence[Traced]) -> Traced:
-        """How many bytes further on the source is read a few rows later. Processors can't guess a slanted path."""
+        """Return how many bytes further on the source is read a few rows later, for prefetching a slanted path."""
         steps = [clip(self.code, row[1] * ROWS_AHEAD, -1e3, 1e3).to(I64) for row in self._rows[: self.map_kind.dims]]
         return total(step * stride for step, stride in zip(steps, strides))
 

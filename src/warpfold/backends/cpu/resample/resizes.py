@@ -74,10 +74,10 @@ def add_resize(program: Program, pass_: Pass, source: Surface, places: Places, s
         left, right = lesser(shift, end), greater(shift, end)
         reach = kernel.reach(pass_.widths[0]) + 1
         start, stop = math.floor(clamped(left - reach, 0, stop - 1)), math.ceil(clamped(right + reach, 1, stop))
-    stride = round_up(canvas[0] + separable.WINDOW + tables[1], 16) * 4
+    table, taps, row_table, row_taps, *_ = tables
+    stride = round_up(canvas[0] + separable.WINDOW + taps, 16) * 4
     line = program.reserve(stride * channels)
     stored, item, arrangement, group = source.layout
-    table, taps = tables[:2]
     length = pass_.result.canvas[0]
     # A run of taps may have spare ones, which weigh nothing unless they are NaN.
     by_dot_products = not AVX2 or (pass_.widened and (not AVX512 or pass_.widths[0] > _WIDEST_PERMUTED))
@@ -90,14 +90,13 @@ def add_resize(program: Program, pass_: Pass, source: Surface, places: Places, s
     blended = *source.fields, line, stride, start, stop
     are_bytes = AVX2 and stored == "B" and arrangement in ("packed", "planar") and len(canvas) == 2
     words = False
-    if are_bytes and pass_.widened and stop - start >= byte_rows.WIDTH and tables[3] <= byte_rows.MOST_TAPS:
+    if are_bytes and pass_.widened and stop - start >= byte_rows.WIDTH and row_taps <= byte_rows.MOST_TAPS:
         words = by_dot_products and not packed and taps <= byte_rows.MOST_TAPS and byte_rows.has_words(source.layout)
         scale /= byte_rows.WHOLE * (byte_rows.WORD_WHOLE if words else 1)
         height = pass_.result.canvas[1]
-        down, count = tables[2:]
-        listed = program.reserve(byte_rows.list_bytes(height, count))
-        program.before.append(byte_rows.list_rows()(height, count, source.place[2], down, listed))
-        program.rows.append(byte_rows.blend_byte_rows(source.layout, words)(*blended, listed, count))
+        listed = program.reserve(byte_rows.list_bytes(height, row_taps))
+        program.before.append(byte_rows.list_rows()(height, row_taps, source.place[2], row_table, listed))
+        program.rows.append(byte_rows.blend_byte_rows(source.layout, words)(*blended, listed, row_taps))
     else:
         program.rows.append(separable.blend_rows(source.layout, len(canvas), unrolled)(*blended, *tables[2:]))
     if by_dot_products:

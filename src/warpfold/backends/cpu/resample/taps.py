@@ -19,7 +19,7 @@ def tap_weights(taps: Traced, tap: Traced | int) -> Traced:
 
 
 class Axis:
-    """Declares the source's size along the axis, the kernel's width, and the number of taps."""
+    """One axis of an interpolation. It declares the source's size, the kernel's width, and the number of taps."""
 
     def __init__(self, code: Code) -> None:
         self.code = code

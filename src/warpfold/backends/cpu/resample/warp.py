@@ -73,7 +73,7 @@ def warp(code: Code, map_kind: MapKind, layout: Layout, kernel: str, border: str
 
 
 def pair_bytes(layout: Layout) -> tuple[int, int]:
-    """The size of two neighbouring pixels (of one channel, if planar), and of the load that fetches them."""
+    """Return the size of two neighbouring pixels (of one channel, if planar), and of the load that gets both."""
     size = 2 * layout.item * (1 if layout.arrangement == "planar" else layout.group)
     return size, max(4, 1 << (size - 1).bit_length())
 
@@ -116,7 +116,7 @@ def fetch_words(start: Traced, offsets: Sequence[Traced], size: int) -> list[Tra
 
 
 def _element(source: Memory, words: Sequence[Traced], byte: int) -> Traced:
-    """The element that starts at this byte of what `fetch_words` loaded."""
+    """Return, as floats, the element that starts at this byte of what `fetch_words` loaded."""
     word = words[byte // 4]
     bits = source.layout.item * 8
     if bits == 64:

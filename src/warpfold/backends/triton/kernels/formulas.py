@@ -69,6 +69,8 @@ def _packed(
 
 
 class _Lookup:
+    """A Table as a formula sees it. It declares the number of entries, and indexing it clamps the index."""
+
     def __init__(self, code: Code, address: Traced) -> None:
         self.code = code
         self.address = address

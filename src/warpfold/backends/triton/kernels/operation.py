@@ -47,7 +47,7 @@ class Operation(NamedTuple):
 
 
 class Code(Source):
-    """The operation being written."""
+    """The builder of an operation. It notes the layout of the parameters that it declares, and its registers."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -113,6 +113,7 @@ def _as_bfloat16(code: Code, value: Traced) -> Traced:
 
 @operation(PIXELS)
 def _store(code: Code, dims: int, count: int, encoding: Encoding, bfloat16: bool) -> None:
+    """Store the channels in this encoding. Integers are rounded and saturated."""
     window = Window(code, dims, count)
     stored = []
     for value in code.channels(count):

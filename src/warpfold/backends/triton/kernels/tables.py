@@ -62,7 +62,7 @@ class _Rows(DoubleMath):
         return (number.to(F64) for number in self.code.times(self.maximum(count, 0.0).to(I32)))
 
     def nonzero(self, function: Callable[[Value], Value], count: Value) -> Iterator[Value]:
-        """The block tries 256 numbers at once, and then visits those that passed."""
+        """Loop over the numbers at which the function is not 0. The block tries 256 numbers at once."""
         code = self.code
         for run in self.times(self.floor((self._double(count) + (LEVELS - 1.0)) / LEVELS)):
             numbers = self.level + run * LEVELS
@@ -85,6 +85,7 @@ def _declared(code: Code, kind: type, length: int) -> Value:
 
 @operation(TABLES)
 def _table(code: Code, function: Callable[..., Value], kinds: TableKinds, stops_early: bool) -> None:
+    """Compute a table. The round's blocks take its runs of rows in turn."""
     table = code.address()
     rows, blocks = code.parameters(2, I32)
     code.seed = code.parameter(U32)

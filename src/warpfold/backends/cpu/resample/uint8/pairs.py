@@ -98,7 +98,7 @@ def scaling(target: FloatOutput, scale: float, offset: float) -> list[float]:
 
 
 class Pairs:
-    """Declares a source and the Floats to write, and takes a vector's pairs from one to the other.
+    """Takes a vector's pairs from a source to a FloatOutput. It declares both.
 
     For a packed destination, the channels are never sorted: each 128 bits make the parts of their own four pixels.
     """
