@@ -22,10 +22,10 @@ def first(**changes):
 
 def assert_same_items(ours, theirs):
     assert len(ours) == len(theirs)
-    for own, other in zip(ours, theirs):
-        assert own.keys() == other.keys()
-        for name in own:
-            np.testing.assert_allclose(np.asarray(own[name]), np.asarray(other[name]), atol=1e-4)
+    for item, other in zip(ours, theirs):
+        assert item.keys() == other.keys()
+        for name in item:
+            np.testing.assert_allclose(np.asarray(item[name]), np.asarray(other[name]), atol=1e-4)
 
 
 def test_coco_is_what_pycocotools_reads(tmp_path):
@@ -36,10 +36,10 @@ def test_coco_is_what_pycocotools_reads(tmp_path):
     for index, item in enumerate(dataset):
         objects = theirs.imgToAnns[dataset.image_id(index)]
         assert item.keys() == {"image", "bboxes", "labels", "masks", "keypoints"}
-        assert [dataset.category_ids[label] for label in item["labels"]] == [own["category_id"] for own in objects]
-        np.testing.assert_array_equal(item["bboxes"], [own["bbox"] for own in objects])
+        assert [dataset.category_ids[label] for label in item["labels"]] == [entry["category_id"] for entry in objects]
+        np.testing.assert_array_equal(item["bboxes"], [entry["bbox"] for entry in objects])
         np.testing.assert_array_equal(item["masks"], list(map(theirs.annToMask, objects)))
-        np.testing.assert_array_equal(item["keypoints"].reshape(2, -1), [own["keypoints"] for own in objects])
+        np.testing.assert_array_equal(item["keypoints"].reshape(2, -1), [entry["keypoints"] for entry in objects])
 
 
 @pytest.mark.parametrize("as_text", [False, True])
@@ -58,9 +58,16 @@ def test_run_lengths_are_pycocotools(tmp_path, as_text):
 def untidy(document):
     for image in document["images"]:
         image.update(id=f"n{image['id']}", width=-1, file_name=image["file_name"].lower())
-    for own in document["annotations"]:
-        own.update(id=1, image_id=f"n{own['image_id']}", bbox=list(map(str, own["bbox"])))
-        del own["iscrowd"]
+    for entry in document["annotations"]:
+        entry.update(id=1, image_id=f"n{entry['image_id']}", bbox=list(map(str, entry["bbox"])))
+        del entry["iscrowd"]
+
+
+def test_a_file_in_another_encoding_is_refused_with_its_line(tmp_path):
+    path = datasets.yolo(tmp_path, count=1)
+    path.write_bytes(path.read_text("utf-8").encode("cp1252"))
+    with pytest.raises(wf.DatasetError, match=r"data\.yaml: line 3 is not UTF-8 text"):
+        wf.YoloDataset(path)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -74,8 +81,8 @@ def test_an_untidy_coco_file_gives_the_tidy_ones_items_and_stays_as_it_is(tmp_pa
 
 def test_boxes_are_clipped_or_dropped_and_counted(tmp_path):
     def change(document):
-        for own, box in zip(document["annotations"], ([-1e-17, 5, scene(0)[0].width + 0.3, 10], [0, 0, 0, 0])):
-            own.update(bbox=box, segmentation=[], keypoints=[])
+        for entry, box in zip(document["annotations"], ([-1e-17, 5, scene(0)[0].width + 0.3, 10], [0, 0, 0, 0])):
+            entry.update(bbox=box, segmentation=[], keypoints=[])
 
     with pytest.warns(UserWarning, match="left out"):
         dataset = wf.CocoDataset(datasets.coco(tmp_path, change=change))
@@ -126,7 +133,7 @@ def test_yolo_labels_lie_on_their_objects(tmp_path, task):
         "obb": ("obboxes", datasets.ring_of, picture.size * 4),
     }[task]
     np.testing.assert_allclose(
-        np.reshape(item[name], (2, -1)) * scale, [numbers(*own) for _, own in objects], atol=1e-3
+        np.reshape(item[name], (2, -1)) * scale, [numbers(*box) for _, box in objects], atol=1e-3
     )
     assert item["labels"].tolist() == [label for label, _ in objects] and dataset.classes == tuple(datasets.NAMES)
 
@@ -189,7 +196,7 @@ def test_an_item_for_each_object(tmp_path):
     objects = wf.CocoDataset(
         datasets.coco(tmp_path, change=first(keypoints=[0] * 9)), targets=["keypoints"]
     ).by_object()
-    expected = [own["bbox"] for own in json.loads((tmp_path / "annotations.json").read_text())["annotations"][1:]]
+    expected = [entry["bbox"] for entry in json.loads((tmp_path / "annotations.json").read_text())["annotations"][1:]]
     assert [item["bboxes"].tolist() for item in objects] == [[box] for box in expected]
 
 

@@ -1,12 +1,12 @@
 """Finding a dataset's files, under the names that other systems gave them."""
 
+import json
 import os
 import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..interop.files import decoded
 from .report import SKIPPED, DatasetError, Report
 
 PathLike = str | os.PathLike[str]
@@ -16,22 +16,25 @@ _LITTER = "__macosx", "thumbs.db", "desktop.ini", "@eadir"
 
 
 def folded(name: str) -> str:
-    """The same for names that Windows or macOS takes for the same."""
+    """Return a key that is equal for names that Windows or macOS takes for the same."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def read_text(path: PathLike) -> str:
-    """With `\\n` for every line break."""
+    """Return the text of a file in UTF-8, UTF-16 or UTF-32, with `\\n` for every line break."""
     try:
-        with open(path, "rb") as file:
-            text = decoded(file.read())
+        content = Path(path).read_bytes()
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DatasetError(f"{os.fspath(path)}: line {line} is not {error.encoding.upper()} text") from None
     except (OSError, ValueError) as error:
         raise DatasetError(f"{os.fspath(path)}: {getattr(error, 'strerror', None) or error}") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def entries(folder: PathLike) -> list["os.DirEntry[str]"]:
-    """In one order on every system, without hidden files and what file managers leave behind."""
+    """List a folder in the same order on every system, without hidden files and what file managers leave behind."""
     try:
         with os.scandir(folder) as listing:
             found = [entry for entry in listing if entry.name[0] != "." and entry.name.lower() not in _LITTER]
@@ -41,7 +44,10 @@ def entries(folder: PathLike) -> list["os.DirEntry[str]"]:
 
 
 def files_under(folder: PathLike, above: tuple[str, ...] = ()) -> Iterator[str]:
-    """A folder's own files come before those of its folders. Links are followed, but not in circles."""
+    """Yield every file at any depth, a folder's own before those of its subfolders.
+
+    Links are followed, but not in circles: `above` has the real paths of the folders that led here.
+    """
     real = os.path.realpath(folder)
     if real not in above:
         found = entries(folder)
@@ -56,7 +62,7 @@ def is_image(path: str) -> bool:
 
 
 def images_under(folder: PathLike, report: Report, besides: tuple[str, ...] = ()) -> Iterator[str]:
-    """`besides` has the extensions of other files that belong here."""
+    """Yield the images at any depth. Other files are reported as skipped, unless their extension is in `besides`."""
     for path in files_under(folder):
         if is_image(path):
             yield path
@@ -71,6 +77,7 @@ class Finder:
         self._listings: dict[str, dict[str, list[str]]] = {}
 
     def find(self, folder: str, name: str) -> str | None:
+        """Return the path that `name` has in the folder, or None if nothing or more than one name matches."""
         path = os.path.join(folder, name)
         if os.path.exists(path):
             return path
@@ -86,6 +93,7 @@ class Finder:
         return path
 
     def _listing(self, folder: str) -> dict[str, list[str]]:
+        """Return the names in a folder, by their folded form."""
         if folder not in self._listings:
             names = self._listings[folder] = {}
             for entry in entries(folder) if os.path.isdir(folder) else ():

@@ -98,6 +98,22 @@ def test_yaml_as_people_write_it(content):
     assert wf.load(io.BytesIO(content)) == wf.Compose([wf.HorizontalFlip(), wf.Rotate(10, p=0.25)])
 
 
+@pytest.mark.parametrize("text", [YAML, JSON], ids=["yaml", "json"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"], ids=["plain", "marked"])
+def test_each_unicode_encoding_opens_and_keeps_its_lines(text, encoding, mark):
+    assert wf.load(io.BytesIO((mark + text).encode(encoding))) == wf.load(io.StringIO(mark + text))
+    with pytest.raises(ValueError, match="line 6: unknown transform"):
+        wf.load(io.BytesIO((mark + text.replace("Rotate", "Rotat")).encode(encoding)))
+
+
+@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"], ids=["plain", "marked"])
+def test_another_encoding_is_refused_with_its_line(tmp_path, mark):
+    (tmp_path / "a.yaml").write_bytes(mark + YAML.replace("Flip", "Flip  # grün").encode("cp1252"))
+    with pytest.raises(ValueError, match=r"a\.yaml: line 5 is not UTF-8 text"):
+        wf.load(tmp_path / "a.yaml")
+
+
 def test_a_dict_that_holds_itself_is_refused():
     loop = {"__class_fullname__": "Compose"}
     loop["transforms"] = [loop]
