@@ -1,4 +1,4 @@
-"""`help()` explains every argument of every class that users configure."""
+"""`help()` explains every argument of every class that users configure, and of the datasets, loaders and functions."""
 
 import dataclasses
 import inspect
@@ -28,7 +28,21 @@ def test_every_argument_has_a_sentence_in_its_classes_help():
         assert issubclass(kind, Checked)
         for name in inspect.signature(kind).parameters:
             assert re.search(rf"^    {name}: \S.*", inspect.getdoc(kind), re.MULTILINE), f"{kind.__name__}: {name}"
-    assert [f"{kind.__name__}: {own.name}" for kind, own in each_argument() if not own.meaning.endswith(".")] == []
+    assert [
+        f"{kind.__name__}: {argument.name}" for kind, argument in each_argument() if not argument.meaning.endswith(".")
+    ] == []
+
+
+def test_datasets_recipes_and_functions_explain_their_arguments_in_order():
+    homes = ("warpfold.data.", *(f"warpfold.interop.{name}." for name in ("serialization", "patching", "verify")))
+    public = [value for value in EXPORTED if getattr(value, "__module__", "").startswith(homes)]
+    assert {wf.Loader, wf.CocoDataset, wf.save, wf.load, wf.check, wf.patch} <= set(public)
+    public.remove(wf.DatasetError)  # it takes only a message
+    for value in [*public, *(getattr(wf.recipes, name) for name in wf.recipes.__all__)]:
+        section = inspect.getdoc(value).partition("\n\nArgs:\n")[2]
+        entries = re.findall(r"^    (\w+): (.*(?:\n        .*)*)", section, re.MULTILINE)
+        assert [name for name, _ in entries] == list(inspect.signature(value).parameters), value.__name__
+        assert all(meaning.endswith(".") for _, meaning in entries), value.__name__
 
 
 def test_no_docstring_explains_an_argument_that_nobody_takes():
@@ -39,7 +53,9 @@ def test_no_docstring_explains_an_argument_that_nobody_takes():
 
 def test_signatures_hold_only_names_and_defaults():
     for kind in KINDS:
-        assert all(own.annotation is own.empty for own in inspect.signature(kind).parameters.values()), kind
+        assert all(
+            parameter.annotation is parameter.empty for parameter in inspect.signature(kind).parameters.values()
+        ), kind
     text = pydoc.plain(pydoc.render_doc(wf.Rotate))
     assert "Rotate(limit=(-90, 90), interpolation='linear', " in text and " at 0x" not in text
     assert "limit: The anticlockwise angle, in degrees." in text and "One number n means (-n, n)." in text
@@ -64,7 +80,7 @@ def literals(hint):
     if typing.get_origin(hint) is typing.Literal:
         return set(typing.get_args(hint))
     inner = typing.get_args(hint)[:1] if typing.get_origin(hint) is typing.Annotated else typing.get_args(hint)
-    return {choice for own in inner for choice in literals(own)}
+    return {choice for part in inner for choice in literals(part)}
 
 
 def test_editors_see_the_choices_of_each_mode():
@@ -91,7 +107,7 @@ def test_a_subclass_keeps_its_own_docstring_and_signature():
 
 
 def test_the_reference_has_a_page_for_each_class_and_shows_it(tmp_path):
-    packages = {package for own in reference.FAMILIES.values() for package in own}
+    packages = {package for family in reference.FAMILIES.values() for package in family}
     assert {reference.package_of(kind) for kind in KINDS} <= packages
     lines = reference.section(wf.RandomGamma, tmp_path)
     assert r"| `gamma_limit` | `(80, 120)` | The exponent, in percent." in "\n".join(lines)

@@ -33,7 +33,7 @@ def augment(tmp_path):
 
 
 def results(folder):
-    return {name: own for name, own in digest(folder).items() if name.parts[0] != ".warpfold"}
+    return {name: content for name, content in digest(folder).items() if name.parts[0] != ".warpfold"}
 
 
 def with_a_crowd(document):
@@ -48,13 +48,13 @@ def test_pycocotools_finds_each_object_where_it_is(augment, tmp_path):
     assert augment(path, "--images", path.parent / "images") == 0 and digest(path.parent) == before
     written = COCO(tmp_path / "out" / "annotations.json")
     assert (len(written.imgs), len(written.anns), list(written.cats)) == (12, 24, datasets.IDS)
-    assert [own["remark"] for own in written.anns.values() if own["iscrowd"]] == ["<b>ü</b>"] * 2
-    for own in written.anns.values():
-        image = Image.open(tmp_path / "out" / "images" / written.imgs[own["image_id"]]["file_name"])
-        patch, mask = ids_in(image) == datasets.IDS.index(own["category_id"]) + 1, written.annToMask(own)
-        assert (mask != patch).sum() < 0.2 * patch.sum() and own["area"] == pytest.approx(mask.sum(), rel=0.1)
-        np.testing.assert_allclose(own["bbox"], coco_masks.toBbox(written.annToRLE(own)), atol=1.01)
-        joints = np.reshape(own["keypoints"], (3, 3)).round().astype(int)
+    assert [entry["remark"] for entry in written.anns.values() if entry["iscrowd"]] == ["<b>ü</b>"] * 2
+    for entry in written.anns.values():
+        image = Image.open(tmp_path / "out" / "images" / written.imgs[entry["image_id"]]["file_name"])
+        patch, mask = ids_in(image) == datasets.IDS.index(entry["category_id"]) + 1, written.annToMask(entry)
+        assert (mask != patch).sum() < 0.2 * patch.sum() and entry["area"] == pytest.approx(mask.sum(), rel=0.1)
+        np.testing.assert_allclose(entry["bbox"], coco_masks.toBbox(written.annToRLE(entry)), atol=1.01)
+        joints = np.reshape(entry["keypoints"], (3, 3)).round().astype(int)
         assert all(patch[y, x] for x, y, seen in joints if seen) and (
             joints[0, 0] < joints[1, 0] or not joints[:, 2].all()
         )
@@ -87,7 +87,7 @@ def test_each_category_is_mirrored_by_its_own_skeleton(augment, tmp_path):
     wf.save(wf.Compose([wf.HorizontalFlip(p=1)]), tmp_path / "flip.json")
     assert augment(datasets.coco(tmp_path / "set", 1, two_skeletons), recipe=tmp_path / "flip.json") == 0
     written = list(COCO(tmp_path / "out" / "annotations.json").anns.values())
-    assert [own["keypoints"][1::3] for own in written[:2]] == [[2, 1, 3], [1, 2, 4, 3]]
+    assert [entry["keypoints"][1::3] for entry in written[:2]] == [[2, 1, 3], [1, 2, 4, 3]]
 
 
 @pytest.mark.parametrize("task", ["detect", "segment", "pose", "obb"])
@@ -153,13 +153,13 @@ def test_an_edited_polygon_makes_another_run(augment, tmp_path, capsys):
 
 def test_writes_nothing_outside_whatever_a_file_name_says(augment, tmp_path):
     path = datasets.coco(
-        tmp_path / "set", change=lambda own: own["images"][0].update(file_name="../../set/images/é 0.PNG")
+        tmp_path / "set", change=lambda document: document["images"][0].update(file_name="../../set/images/é 0.PNG")
     )
     before = digest(tmp_path)
     assert augment(path) == 0
-    assert {name: own for name, own in digest(tmp_path).items() if name.parts[0] != "out"} == before
+    assert {name: content for name, content in digest(tmp_path).items() if name.parts[0] != "out"} == before
     assert all(
-        "/" not in own["file_name"] for own in json.loads((tmp_path / "out/annotations.json").read_text())["images"]
+        "/" not in entry["file_name"] for entry in json.loads((tmp_path / "out/annotations.json").read_text())["images"]
     )
 
 

@@ -85,7 +85,7 @@ def test_a_rotation_applies_once():
     wf.save(wf.Compose([]), "recipe.json")
     assert main(["augment", "recipe.json", path, "--out", "out"]) == 0
     written = list(COCO("out/annotations.json").anns.values())
-    assert [own["bbox"] for own in written] == boxes and written[0]["attributes"] == {"rotation": 0}
+    assert [entry["bbox"] for entry in written] == boxes and written[0]["attributes"] == {"rotation": 0}
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_each_category_mirrors_its_own_skeleton():
     wf.save(wf.Compose(FLIP.transforms, dataset.bbox_params, dataset.keypoint_params), "a.json")
     assert wf.load("a.json")(**dataset[0])["keypoints"][:, :2, 0].tolist() == expected
     assert main(["augment", "a.json", path, "--out", "out"]) == 0
-    assert [own["keypoints"][:4:3] for own in COCO("out/annotations.json").anns.values()] == expected
+    assert [entry["keypoints"][:4:3] for entry in COCO("out/annotations.json").anns.values()] == expected
 
 
 def test_augment_keeps_yolos_channels_and_each_classs_skeleton():

@@ -30,8 +30,8 @@ def dataset(tmp_path):
 def by_index(*loaders):
     return sorted(
         (index, image.tobytes())
-        for own in loaders
-        for batch in own
+        for loader in loaders
+        for batch in loader
         for index, image in zip(batch["index"].tolist(), batch["image"])
     )
 
@@ -48,7 +48,9 @@ def test_batches_are_the_same_for_any_thread_count(tmp_path):
 def test_an_epochs_samples_are_the_same_for_any_world_size(dataset, world, size):
     ranks = [list(wf.Loader(dataset, ARRAYS, size, rank=rank, world_size=world)) for rank in range(world)]
     assert by_index(*ranks) == by_index(wf.Loader(dataset, ARRAYS, 4))
-    assert len(set(map(len, ranks))) == 1 and all(0 < len(batch["index"]) <= size for own in ranks for batch in own)
+    assert len(set(map(len, ranks))) == 1 and all(
+        0 < len(batch["index"]) <= size for loader in ranks for batch in loader
+    )
 
 
 def test_every_rank_has_every_step_whatever_the_sizes():
@@ -58,16 +60,16 @@ def test_every_rank_has_every_step_whatever_the_sizes():
             wf.Loader(items[:count], nothing, size, drop_last=drop, rank=rank, world_size=world)
             for rank in range(world)
         ]
-        ranks = [[batch["index"].tolist() for batch in own] for own in loaders]
-        assert {len(own) for own in ranks} == {len(loaders[0])}
-        seen = {index for own in ranks for batch in own for index in batch}
+        ranks = [[batch["index"].tolist() for batch in loader] for loader in loaders]
+        assert {len(batches) for batches in ranks} == {len(loaders[0])}
+        seen = {index for batches in ranks for batch in batches for index in batch}
         assert len(seen) == (len(loaders[0]) * size * world if drop else count)
 
 
 def test_epochs_and_seeds_differ_and_labels_follow(dataset):
     loader = wf.Loader(dataset, ARRAYS, 11)
     (first,), (second,), (other,) = loader, loader, wf.Loader(dataset, ARRAYS, 11, seed=1)
-    assert len({own["index"].tobytes() for own in (first, second, other)}) == 3
+    assert len({batch["index"].tobytes() for batch in (first, second, other)}) == 3
     assert not set(by_index([first])) & set(by_index([second], [other]))
     assert first["label"].tolist() == [dataset[index]["label"] for index in first["index"]]
 
@@ -94,7 +96,7 @@ def test_a_bad_file_names_itself_or_is_skipped(dataset, pipeline):
     with pytest.raises(ValueError, match=bad.name):
         list(wf.Loader(dataset, pipeline, 3))
     with pytest.warns(UserWarning, match=bad.name):
-        assert sorted(np.concatenate([own["index"] for own in wf.Loader(dataset, pipeline, 3, errors="skip")])) == [
+        assert sorted(np.concatenate([batch["index"] for batch in wf.Loader(dataset, pipeline, 3, errors="skip")])) == [
             0,
             1,
             2,
@@ -106,7 +108,8 @@ def test_a_bad_file_names_itself_or_is_skipped(dataset, pipeline):
 def test_reduced_decoding_has_a_switch(dataset):
     small = wf.Compose([wf.Resize(6, 6, interpolation="area")])
     reduced, full = (
-        next(iter(wf.Loader(dataset, small, 1, shuffle=False, reduced=own)))["image"][0] for own in (True, False)
+        next(iter(wf.Loader(dataset, small, 1, shuffle=False, reduced=reduced)))["image"][0]
+        for reduced in (True, False)
     )
     assert (full == small(image=dataset[0]["image"])["image"]).all() and (reduced != full).any()
 
@@ -115,7 +118,9 @@ def test_a_device_gets_every_label_as_a_tensor(tmp_path):
     (batch,) = wf.Loader(
         wf.CocoDataset(datasets.coco(tmp_path)), wf.recipes.imagenet(8), 6, device="meta", dtype="float16"
     )
-    assert batch["image"].dtype == torch.float16 and all(own.is_meta for own in (batch["image"], *batch["bboxes"]))
+    assert batch["image"].dtype == torch.float16 and all(
+        tensor.is_meta for tensor in (batch["image"], *batch["bboxes"])
+    )
 
 
 def test_ctrl_c_ends_it(dataset):
@@ -175,9 +180,9 @@ def test_partners_come_through_a_subclass_too(tmp_path):
             return {**item, "labels": item["labels"] + 100}
 
     file = datasets.coco(tmp_path)
-    plain, own = (
+    plain, overridden = (
         next(iter(wf.Loader(kind(file, targets=["labels"]), wf.CornerMosaic(32), 4)))
         for kind in (wf.CocoDataset, Relabelled)
     )
-    np.testing.assert_array_equal(own["image"], plain["image"])
-    np.testing.assert_array_equal(np.concatenate(own["labels"]), np.concatenate(plain["labels"]) + 100)
+    np.testing.assert_array_equal(overridden["image"], plain["image"])
+    np.testing.assert_array_equal(np.concatenate(overridden["labels"]), np.concatenate(plain["labels"]) + 100)

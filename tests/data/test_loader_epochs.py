@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import warpfold as wf
-from warpfold.data.loading.progress import MOST_LOOKS
+from warpfold.data.loading.progress import MOST_PEEKS
 
 from tests.backends.test_process import needs_fork, run_script
 from tests.support.paths import ROOT
@@ -31,7 +31,7 @@ def epoch(number, **options):
     return indices(loader)
 
 
-@pytest.mark.parametrize("looks", [1, MOST_LOOKS])
+@pytest.mark.parametrize("looks", [1, MOST_PEEKS])
 @pytest.mark.parametrize("keeps_iterators", [False, True])
 def test_looks_before_each_epoch_change_nothing(looks, keeps_iterators):
     loader, kept = new_loader(rank=0, world_size=2), []
@@ -74,8 +74,8 @@ def test_a_pass_that_a_limit_cuts_short_moves_on(limit):
 
 def test_a_loop_that_takes_one_batch_of_each_pass_moves_on():
     loader = new_loader()
-    firsts = indices(next(iter(loader)) for _ in range(MOST_LOOKS + 4))
-    assert firsts[MOST_LOOKS:] == [epoch(number)[0] for number in range(4)]
+    firsts = indices(next(iter(loader)) for _ in range(MOST_PEEKS + 4))
+    assert firsts[MOST_PEEKS:] == [epoch(number)[0] for number in range(4)]
 
 
 def test_passes_side_by_side_are_different_epochs():

@@ -42,7 +42,9 @@ def test_a_missing_key_of_objects_means_that_there_are_none(kind, transform):
     objects, *params = OBJECTS[kind]
     pipeline, none = wf.Compose([transform], *params), {name: value[:0] for name, value in objects.items()}
     backgrounds = [{"image": IMAGE}, {"image": IMAGE, **dict.fromkeys(objects)}]
-    expected = samples(wf.Loader([{"image": IMAGE, **own} for own in (none, none, objects, objects) * 2], pipeline, 8))
+    expected = samples(
+        wf.Loader([{"image": IMAGE, **labels} for labels in (none, none, objects, objects) * 2], pipeline, 8)
+    )
     assert sum(len(row[next(iter(objects))]) for row in expected) >= 4
     for size in (1, 3):
         items = [*backgrounds, *[{"image": IMAGE, **objects}] * 2] * 2

@@ -55,20 +55,23 @@ def loaded(kind="3D", count=2, channels=2, same=False):
         labels = np.where(volume[..., 0] > 0, labels, -1).astype(np.int16)
         labels[:, :6, :7] = -1
         sample = (planar(volume) - 60) / 50, torch.tensor(labels[None])
-        samples.append([own[:, 2] for own in sample] if kind == "2D" else sample)
+        samples.append([tensor[:, 2] for tensor in sample] if kind == "2D" else sample)
     return tuple(torch.stack(column) for column in zip(*samples))
 
 
 def natively(transforms, data, seg):
     results = [transforms(image=image.clone(), segmentation=labels.clone()) for image, labels in zip(data, seg)]
-    images, targets = torch.stack([own["image"] for own in results]), [own["segmentation"] for own in results]
+    images, targets = (
+        torch.stack([result["image"] for result in results]),
+        [result["segmentation"] for result in results],
+    )
     is_deep = isinstance(targets[0], list)
     return images, [torch.stack(level) for level in zip(*targets)] if is_deep else torch.stack(targets)
 
 
 def member(transforms, name):
-    inner = (getattr(own, "transform", own) for own in transforms.transforms)
-    return next(own for own in inner if type(own).__name__ == f"{name}Transform")
+    inner = (getattr(member, "transform", member) for member in transforms.transforms)
+    return next(member for member in inner if type(member).__name__ == f"{name}Transform")
 
 
 def fixed(transforms, turns=True, noise=0):
@@ -77,18 +80,18 @@ def fixed(transforms, turns=True, noise=0):
     values |= {"scale": 0.7, "gamma": 1.3, "rotation": 0.4, "scaling": 1.31, "benchmark": False}
     values |= {"apply_probability": 1, "p_per_channel": 1, "p_rotation": int(turns), "p_scaling": int(turns)}
     for outer in transforms.transforms:
-        for own in (outer, getattr(outer, "transform", outer)):
-            vars(own).update({name: value for name, value in values.items() if name in vars(own)})
+        for member in (outer, getattr(outer, "transform", outer)):
+            vars(member).update({name: value for name, value in values.items() if name in vars(member)})
     return transforms
 
 
 def assert_same(ours, theirs):
     torch.testing.assert_close(ours[0].cpu(), theirs[0], atol=2e-4, rtol=0)
     assert type(ours[1]) is type(theirs[1]) and ours[0].is_contiguous()
-    levels = [own if isinstance(own, list) else [own] for own in (ours[1], theirs[1])]
-    for own, other in zip(*levels, strict=True):
-        assert own.is_contiguous()
-        torch.testing.assert_close(own.cpu(), other, atol=0, rtol=0)
+    levels = [target if isinstance(target, list) else [target] for target in (ours[1], theirs[1])]
+    for level, other in zip(*levels, strict=True):
+        assert level.is_contiguous()
+        torch.testing.assert_close(level.cpu(), other, atol=0, rtol=0)
 
 
 @each_kind
@@ -125,10 +128,10 @@ def test_targets_are_nnunets(kind, labels, deep):
 def test_mirrors_are_of_the_allowed_axes_and_come_before_deep_supervision(kind, axes):
     given = loaded(kind, 64, same=True)
     data, targets = DeviceRecipe(fixed(recipe(kind, mirror=axes)), seed=0)(*given)
-    plain = natively(fixed(recipe(kind, deep=False, mirror=())), *(own[:1] for own in given))
+    plain = natively(fixed(recipe(kind, deep=False, mirror=())), *(tensor[:1] for tensor in given))
     shrink, seen = member(recipe(kind), "DownsampleSegForDS"), 0
     for flipped in itertools.product([False, True], repeat=len(axes)):
-        image, labels = (own[0].flip([axis + 1 for axis in itertools.compress(axes, flipped)]) for own in plain)
+        image, labels = (tensor[0].flip([axis + 1 for axis in itertools.compress(axes, flipped)]) for tensor in plain)
         chosen = (data - image).abs().flatten(1).amax(1) < 2e-4
         assert chosen.any()
         seen += chosen.sum()
@@ -176,8 +179,8 @@ def test_each_member_draws_as_nnunets_when_it_fires(place):
 def test_the_chances_are_nnunets():
     spatial, *members = DeviceRecipe(recipe()).compose.transforms
     assert (spatial.p, spatial.p_rotation, spatial.p_scaling, spatial.p_elastic_deform) == (1, 0.2, 0.2, 0)
-    assert [own.p for own in members] == [0.1, 0.2, 0.15, 0.15, 0.25, 0.1, 0.3, 1, 1, 1]
-    assert all(getattr(wf, type(own).__name__) is type(own) for own in members)
+    assert [member.p for member in members] == [0.1, 0.2, 0.15, 0.15, 0.25, 0.1, 0.3, 1, 1, 1]
+    assert all(getattr(wf, type(member).__name__) is type(member) for member in members)
 
 
 def test_draws_differ_between_calls_runs_and_ranks(monkeypatch):
@@ -196,7 +199,7 @@ def test_draws_differ_between_calls_runs_and_ranks(monkeypatch):
 def test_no_value_is_read_on_the_host(kind):
     """Tensors on torch's meta device have no values to read."""
     augment = DeviceRecipe(fixed(recipe(kind, **LABELS["regions and ignore"]), noise=0.1))
-    data, targets = augment(*(own.to("meta") for own in loaded(kind)))
+    data, targets = augment(*(tensor.to("meta") for tensor in loaded(kind)))
     assert data.is_meta and all(level.is_meta for level in targets)
 
 
@@ -204,11 +207,11 @@ def test_no_value_is_read_on_the_host(kind):
 @pytest.mark.parametrize(("kind", "labels"), [("3D", "labels"), ("2D", "regions and ignore")])
 def test_the_triton_back_end_agrees_and_never_waits(kind, labels):
     transforms, given = fixed(recipe(kind, mirror=(), **LABELS[labels])), loaded(kind)
-    augment, there = DeviceRecipe(transforms, backend="triton"), [own.to(DEVICE) for own in given]
+    augment, there = DeviceRecipe(transforms, backend="triton"), [tensor.to(DEVICE) for tensor in given]
     with counted() as counts:
         ours = augment(*there)
     assert counts["launch"] and not {"wait", "_local_scalar_dense", "nonzero", "index", "index_put_"} & set(counts)
-    assert {own.device for own in (ours[0], *ours[1])} == {DEVICE}
+    assert {tensor.device for tensor in (ours[0], *ours[1])} == {DEVICE}
     assert_same(ours, natively(transforms, *given))
 
 
@@ -217,7 +220,7 @@ def test_the_triton_back_end_agrees_with_the_cpu_on_random_draws():
     transforms, given = recipe("in plane"), loaded("in plane", 8)
     member(transforms, "Spatial").p_rotation = transforms.transforms[3].apply_probability = 0.5
     with counted() as counts:
-        ours = DeviceRecipe(transforms, seed=1, backend="triton")(*(own.to(DEVICE) for own in given))
+        ours = DeviceRecipe(transforms, seed=1, backend="triton")(*(tensor.to(DEVICE) for tensor in given))
     assert not counts["wait"]
     assert_same(ours, DeviceRecipe(transforms, seed=1)(*given))
 
@@ -269,7 +272,7 @@ def test_a_fused_recipe_is_read_as_its_original():
 
 def test_a_sample_is_not_taken_for_a_batch():
     with pytest.raises(ValueError, match="of 5 axes"):
-        DeviceRecipe(recipe())(*(own[0] for own in loaded()))
+        DeviceRecipe(recipe())(*(tensor[0] for tensor in loaded()))
 
 
 def trainer_of(transforms, monkeypatch):

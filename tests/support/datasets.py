@@ -6,19 +6,26 @@ import json
 import numpy as np
 from PIL import Image, ImageDraw
 
-NAMES, IDS = ["red", "grün", "blue"], [0, 3, 90]
+NAMES = ["red", "grün", "blue"]
+IDS = [0, 3, 90]
 JOINTS = ["left_top", "right_top", "middle"]
 
 
 def scene(index):
-    """A picture, and the label and corners of each of its two rectangles."""
+    """Return a picture, and the label and corners of each of its two rectangles."""
     rng = np.random.default_rng(index)
     width, height = rng.integers(90, 130, 2).tolist()
-    picture, objects = Image.new("RGB", (width, height)), []
+    picture = Image.new("RGB", (width, height))
+    objects = []
     for half in range(2):
-        x0, y0 = half * width // 2 + int(rng.integers(4, 10)), int(rng.integers(4, 40))
-        x1, y1, label = x0 + int(rng.integers(20, 32)), y0 + int(rng.integers(20, 45)), (index + half) % 3
-        ImageDraw.Draw(picture).rectangle((x0, y0, x1 - 1, y1 - 1), tuple(255 * (own == label) for own in range(3)))
+        x0 = half * width // 2 + int(rng.integers(4, 10))
+        y0 = int(rng.integers(4, 40))
+        x1 = x0 + int(rng.integers(20, 32))
+        y1 = y0 + int(rng.integers(20, 45))
+        label = (index + half) % 3
+        ImageDraw.Draw(picture).rectangle(
+            (x0, y0, x1 - 1, y1 - 1), tuple(255 * (channel == label) for channel in range(3))
+        )
         objects.append((label, (x0, y0, x1, y1)))
     return picture, objects
 
@@ -37,6 +44,7 @@ def save(picture, path):
 
 
 def coco(folder, count=6, change=lambda document: None):
+    """Write a COCO dataset, and return its file. `change` may edit the document before it is written."""
     categories = [{"id": id, "name": name, "keypoints": JOINTS} for id, name in zip(IDS, NAMES)]
     document = {"images": [], "annotations": [], "categories": categories}
     for index in range(count):
@@ -47,8 +55,8 @@ def coco(folder, count=6, change=lambda document: None):
         )
         for label, (x0, y0, x1, y1) in objects:
             shapes = {"segmentation": [ring_of(x0, y0, x1, y1)], "keypoints": joints_of(x0, y0, x1, y1)}
-            own = {"id": len(document["annotations"]) + 1, "image_id": index, "category_id": IDS[label], "iscrowd": 0}
-            document["annotations"].append({**own, "bbox": [x0, y0, x1 - x0, y1 - y0], **shapes})
+            entry = {"id": len(document["annotations"]) + 1, "image_id": index, "category_id": IDS[label], "iscrowd": 0}
+            document["annotations"].append({**entry, "bbox": [x0, y0, x1 - x0, y1 - y0], **shapes})
     change(document)
     (folder / "annotations.json").write_text(json.dumps(document, indent=1))
     return folder / "annotations.json"
@@ -57,7 +65,8 @@ def coco(folder, count=6, change=lambda document: None):
 def yolo(folder, task="detect", count=6):
     (folder / "labels" / "train").mkdir(parents=True)
     for index in range(count):
-        (picture, objects), lines = scene(index), []
+        (picture, objects) = scene(index)
+        lines = []
         save(picture, folder / "images" / "train" / f"{index}.png")
         for label, (x0, y0, x1, y1) in objects:
             numbers = (
@@ -70,7 +79,7 @@ def yolo(folder, task="detect", count=6):
                 shares += (np.reshape(joints_of(x0, y0, x1, y1), (3, 3)) / (*picture.size, 1)).ravel().tolist()
             lines.append(" ".join(map(str, [label, *shares])))
         (folder / "labels" / "train" / f"{index}.txt").write_text("\n".join(lines))
-    skeleton = "kpt_shape: [3, 3]\nflip_idx: [1, 0, 2]\n" * (task == "pose")
+    skeleton = "kpt_shape: [3, 3]\nflip_idx: [1, 0, 2]\n" if task == "pose" else ""
     (folder / "data.yaml").write_text(
         f"train: images/train\ntask: {task}\nnames: [{', '.join(NAMES)}]\n{skeleton}", "utf-8"
     )
@@ -95,14 +104,15 @@ def with_masks(folder, count=6):
 
 
 def ids_in(image, least_chroma=70):
-    """0 for black or grey, and otherwise 1 + the label."""
+    """Return the id of each pixel: 0 for black or grey, and otherwise 1 + the label."""
     image = np.asarray(image).astype(int)
     return np.uint8(np.where(np.ptp(image, axis=-1) > least_chroma, image.argmax(axis=-1) + 1, 0))
 
 
 def assert_boxes_hold_their_patches(image, corners, labels):
     """Each box is filled with its colour, and no sizeable patch is without a box."""
-    found, boxed = ids_in(image), np.zeros(image.shape[:2], bool)
+    found = ids_in(image)
+    boxed = np.zeros(image.shape[:2], bool)
     for box, label in zip(np.rint(corners).astype(int), labels, strict=True):
         x0, y0, x1, y1 = box.clip(0)
         assert (ids_in(image, 35)[y0 + 2 : max(y1 - 2, 0), x0 + 2 : max(x1 - 2, 0)] == label + 1).all()

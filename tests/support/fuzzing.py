@@ -33,7 +33,8 @@ from tests.support.paths import SAMPLES
 from tests.support.pictures import speckle
 from tests.support.smauglab_cases import FIXED, RANDOM, config
 
-SECONDS, BYTES = 10, 3 << 30
+SECONDS = 10
+BYTES = 3 << 30
 NUMBERS = [0, -1, 1, 2, 0.5, 1e-30, -1e-9, 255, 999, 10**5, 2**31, -(2**31), 10**12, 2**64, 1e30, -1e38, 1e308, 10**400]
 VALUES = [*NUMBERS, float("nan"), float("inf"), None, True, "", "7", "é\0\ud800", [], {}, [[]], [None], [1, 2]]
 VALUES += [
@@ -63,7 +64,8 @@ def capped():
         raise TimeoutError
 
     used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-    limits, handler = resource.getrlimit(resource.RLIMIT_AS), signal.signal(signal.SIGPROF, too_slow)
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    handler = signal.signal(signal.SIGPROF, too_slow)
     resource.setrlimit(resource.RLIMIT_AS, (used + BYTES, limits[1]))
     signal.setitimer(signal.ITIMER_PROF, SECONDS)
     try:
@@ -75,6 +77,7 @@ def capped():
 
 
 def _slots(holder):
+    """Yield each (dict or list, key or index) in a document, at any depth."""
     for key in holder if isinstance(holder, dict) else range(len(holder)):
         yield holder, key
         if isinstance(holder[key], dict | list):
@@ -82,12 +85,14 @@ def _slots(holder):
 
 
 def changed(rng, document):
-    """With a few values replaced, removed or repeated."""
+    """Return a copy of the document with a few values replaced, removed or repeated."""
     document = copy.deepcopy(document)
     for _ in range(rng.choice([1, 1, 2, 4])):
         if not (slots := list(_slots(document))):
             break
-        (holder, key), (other, its_key), way = rng.choice(slots), rng.choice(slots), rng.random()
+        (holder, key) = rng.choice(slots)
+        (other, its_key) = rng.choice(slots)
+        way = rng.random()
         if way < 0.1:
             del holder[key]
         elif way < 0.2:
@@ -101,9 +106,11 @@ def changed(rng, document):
 
 
 def damaged(rng, text):
+    """Return the text with a few spans replaced by scraps, by nothing, or by other parts of itself."""
     for _ in range(rng.choice([1, 1, 3])):
         start = rng.randrange(len(text) + 1)
-        end, elsewhere = start + rng.choice([0, 0, 1, 1, 5, 40, len(text)]), rng.randrange(len(text) + 1)
+        end = start + rng.choice([0, 0, 1, 1, 5, 40, len(text)])
+        elsewhere = rng.randrange(len(text) + 1)
         text = text[:start] + rng.choice([*SCRAPS, "", text[elsewhere : elsewhere + 30]]) + text[end:]
     return text
 
@@ -115,17 +122,18 @@ def _written(path, text):
 
 @cache
 def _configs():
-    """Lists of documents, each with whether it is for volumes."""
+    """Return lists of documents, each with whether it is for volumes. A list that repeats is chosen more often."""
     files = [yaml.full_load(path.read_text("utf-8")) for path in sorted(SAMPLES.glob("[av]*-1*.*"))]
-    flat = [wf.to_dict(wf.Compose([row.make()])) for row in rows() if not row.data]
-    solid = [wf.to_dict(wf.Compose([row.make()])) for row in VOLUME_ROWS + INTENSITY_ROWS]
+    planar = [wf.to_dict(wf.Compose([row.make()])) for row in rows() if not row.data]
+    volumetric = [wf.to_dict(wf.Compose([row.make()])) for row in VOLUME_ROWS + INTENSITY_ROWS]
     smauglab = [config(*case) for case in {**FIXED, **RANDOM}.items() if "Domain" not in case[0]]
-    return [(files, False), *[(flat, False)] * 4, (solid, True), (json.loads(json.dumps(smauglab)), True)]
+    return [(files, False), *[(planar, False)] * 4, (volumetric, True), (json.loads(json.dumps(smauglab)), True)]
 
 
 def try_config(rng, folder):
-    documents, solid = rng.choice(_configs())
-    document, way = rng.choice(documents), rng.random()
+    documents, is_volumetric = rng.choice(_configs())
+    document = rng.choice(documents)
+    way = rng.random()
     if way < 0.8:
         path = _written(folder / "recipe.json", json.dumps(changed(rng, document)))
     elif way < 0.87:
@@ -138,10 +146,11 @@ def try_config(rng, folder):
         assert str(path) in str(error)
         return
     wf.from_dict(wf.to_dict(augment))
-    if solid:
+    if is_volumetric:
         augment(volume=speckle(9, 12, 14, 1, dtype=np.float32), mask3d=speckle(9, 12, 14) // 100)
     elif isinstance(augment, wf.Compose) and not (augment.bbox_params or augment.keypoint_params):
-        augment.bbox_params, augment.keypoint_params = {"format": "pascal_voc"}, {"format": "xy"}
+        augment.bbox_params = {"format": "pascal_voc"}
+        augment.keypoint_params = {"format": "xy"}
         labels = {"bboxes": [[3, 4, 50, 60]], "keypoints": [[9, 9]]} if rng.random() < 0.5 else {}
         augment(image=speckle(121, 163, 3), mask=speckle(121, 163) // 100, **labels, key=0)
     else:
@@ -213,7 +222,8 @@ def _yolo(folder, task):
 
 def try_yolo(rng, folder):
     task = rng.choice(["detect", "segment", "pose", "obb"])
-    files, way = dict(_yolo(folder, task)), rng.random()
+    files = dict(_yolo(folder, task))
+    way = rng.random()
     settings, labels = files
     if way < 0.3:
         files[settings] = json.dumps(changed(rng, yaml.safe_load(files[settings])))
@@ -232,6 +242,7 @@ KINDS = {"config": try_config, "replay": try_replay, "coco": try_coco, "rle": tr
 
 
 def faults(kind, seeds, folder):
+    """Yield a line for each seed whose file ends in anything but a result or a clear refusal."""
     for seed in seeds:
         try:
             with capped(), mock.patch.object(memory, "MOST_BYTES", BYTES // 12), warnings.catch_warnings():

@@ -19,12 +19,15 @@ _Transform = TypeVar("_Transform", bound=Transform)
 
 
 def _fill(fill: Fill) -> float:
-    """Where the picture does not reach it is transparent, unless the fill is (red, green, blue, alpha)."""
+    """Return the alpha outside the picture: transparent, unless the fill is (red, green, blue, alpha)."""
     return fill[3] if isinstance(fill, tuple) and len(fill) == 4 else 0
 
 
 def _without_colour(steps: Steps) -> list[Step]:
-    """Holes and box filters change no alpha. They stay because a later crop may depend on the labels that they hide."""
+    """Return the steps that move pixels or labels.
+
+    Holes and box filters change no alpha. They stay because a later crop may depend on the labels that they hide.
+    """
     kept: list[Step] = []
     for step in steps:
         if isinstance(step, Map):
@@ -40,6 +43,8 @@ def _without_colour(steps: Steps) -> list[Step]:
 
 
 class _GeometryOf(Transform):
+    """Draws as another transform does, and keeps only the steps that move pixels or labels."""
+
     def __init__(self, transform: Any) -> None:
         self.transform = transform
         self.p = transform.p
@@ -57,7 +62,8 @@ class _GeometryOf(Transform):
         return kept
 
 
-def _member(transform: Any) -> Transform:
+def _geometry_member(transform: Any) -> Transform:
+    """Return a member's replacement, which has the same probability and changes no colour."""
     if isinstance(transform, NoOp | SelectiveChannelTransform):
         return NoOp(p=transform.p)
     if isinstance(transform, Container):
@@ -68,7 +74,7 @@ def _member(transform: Any) -> Transform:
 
 
 def geometry_of(holder: _Transform, field: str = "transforms") -> _Transform:
-    """A copy in which the transforms that are listed in `field` only move pixels."""
-    twin = copy.copy(holder)
-    setattr(twin, field, list(map(_member, getattr(holder, field))))
-    return twin
+    """Return a copy of `holder` in which the transforms that its attribute `field` lists only move pixels."""
+    copied = copy.copy(holder)
+    setattr(copied, field, list(map(_geometry_member, getattr(holder, field))))
+    return copied

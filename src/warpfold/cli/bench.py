@@ -1,4 +1,4 @@
-"""`warpfold bench`."""
+"""`warpfold bench`: images per second from files to batches, and the time of each stage."""
 
 import time
 from argparse import Namespace
@@ -9,29 +9,32 @@ from itertools import chain, count, repeat
 
 from ..backends import usable_cores
 from ..data import Loader
-from ..data.loading.feeding import Feeder, decoded
+from ..data.loading.feeding import Feeder, with_decoded_image
 from ..runtime.moving import remaining
 from ..runtime.sample import Sample, layout_of
 from .sources import fitted, open_dataset, pipelines_of
 
 _WARM_UP = 200
-"""Images, during which most of what a pipeline needs is compiled."""
+"""How many images go untimed at the start, while most of what a pipeline needs is compiled."""
 
 
 def _rate(loader: Loader, seconds: float) -> float:
+    """Return the loader's images per second."""
     batches = (len(batch["index"]) for batch in chain.from_iterable(repeat(loader)))
     warmed = 0
     while warmed < _WARM_UP:
         warmed += next(batches)
-    images, start = 0, time.perf_counter()
+    images = 0
+    start = time.perf_counter()
     while (elapsed := time.perf_counter() - start) < seconds:
         images += next(batches)
     return images / elapsed
 
 
 def _stages(feeder: Feeder, seconds: float) -> dict[str, float]:
-    """Seconds for each image, on one thread."""
-    spent, end = Counter[str](), time.perf_counter() + seconds
+    """Return the seconds that an image spends in each stage on one thread, the slowest stage first."""
+    spent = Counter[str]()
+    end = time.perf_counter() + seconds
 
     @contextmanager
     def timed(stage: str) -> Iterator[None]:
@@ -47,7 +50,7 @@ def _stages(feeder: Feeder, seconds: float) -> dict[str, float]:
         with timed("reading"):
             item = feeder.item(key % len(feeder.dataset), key)
         with timed("decoding"):
-            item = decoded(item) if len(feeder.pipelines) > 1 else item
+            item = with_decoded_image(item) if len(feeder.pipelines) > 1 else item
         for pipeline in feeder.pipelines:
             with timed("reading"):
                 sample = Sample(pipeline._pipeline().settings, {**item, "epoch": 0})
@@ -65,12 +68,16 @@ def _stages(feeder: Feeder, seconds: float) -> dict[str, float]:
     return {stage: total / key / 1e9 for stage, total in spent.most_common()}
 
 
-def bench(given: Namespace) -> str:
-    pipelines, threads = pipelines_of(given.recipe), given.threads or usable_cores()
-    items, errors = fitted(open_dataset(given.dataset, given), pipelines), "skip" if given.skip_bad else "raise"
+def bench(args: Namespace) -> str:
+    pipelines = pipelines_of(args.recipe)
+    threads = args.threads or usable_cores()
+    items = fitted(open_dataset(args.dataset, args), pipelines)
+    errors = "skip" if args.skip_bad else "raise"
     if not len(items):
-        raise ValueError(f"{given.dataset}: nothing in it can be read")
-    rate = _rate(Loader(items, pipelines, given.batch_size, threads=threads, errors=errors), given.seconds)
-    stages = _stages(Feeder(items, pipelines, forgiving=given.skip_bad), given.seconds / 2)
-    lines = [f"  {name:<9}{own * 1e3:8.2f} ms {own / sum(stages.values()):5.0%}" for name, own in stages.items()]
+        raise ValueError(f"{args.dataset}: nothing in it can be read")
+    rate = _rate(Loader(items, pipelines, args.batch_size, threads=threads, errors=errors), args.seconds)
+    stages = _stages(Feeder(items, pipelines, forgiving=args.skip_bad), args.seconds / 2)
+    lines = [
+        f"  {name:<9}{seconds * 1e3:8.2f} ms {seconds / sum(stages.values()):5.0%}" for name, seconds in stages.items()
+    ]
     return "\n".join([f"{rate:,.0f} images per second on {threads} threads", "Each image, on one thread:", *lines])

@@ -1,4 +1,4 @@
-"""`warpfold check`."""
+"""`warpfold check`: compare another library's pipeline with its fused form."""
 
 import importlib
 import inspect
@@ -7,7 +7,6 @@ import sys
 from argparse import Namespace
 from functools import reduce
 from pathlib import Path
-from typing import Any
 
 from ..arguments import suggestion
 from ..interop.verify import check
@@ -15,8 +14,11 @@ from ..interop.verify.report import Report
 from ..targets.io.files import read_image
 
 
-def _pipeline(address: str) -> Any:
-    """The module is a dotted name, looked for in the working directory first, or the path of a Python file."""
+def _pipeline(address: str) -> object:
+    """Return the pipeline that "module:name" names. If the name is a function's, call it for the pipeline.
+
+    The module is a dotted name, looked for in the working directory first, or the path of a Python file.
+    """
     source, _, name = address.rpartition(":")
     if not source or not name:
         raise ValueError(f"expected module:name, as in train:augment or train.py:augment, not {address!r}")
@@ -36,8 +38,8 @@ def _pipeline(address: str) -> Any:
         raise ValueError(f"{address}: {type(error).__name__}: {error}") from error
 
 
-def checked(given: Namespace) -> Report:
-    photo = read_image(given.photo)
-    if given.out and given.out.exists() and given.out.samefile(given.photo):
-        raise ValueError(f"--out {given.out} is the photograph itself")
-    return check(_pipeline(given.pipeline), photo, draws=given.draws, seed=given.seed, out=given.out)
+def run_check(args: Namespace) -> Report:
+    photo = read_image(args.photo)
+    if args.out and args.out.exists() and args.out.samefile(args.photo):
+        raise ValueError(f"--out {args.out} is the photograph itself")
+    return check(_pipeline(args.pipeline), photo, draws=args.draws, seed=args.seed, out=args.out)

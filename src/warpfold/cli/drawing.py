@@ -1,10 +1,9 @@
 """Draws of a dataset's items as pictures, each with its file's own depth, channels and alpha."""
 
 import copy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..compose import Compose
 from ..data import Dataset
@@ -18,17 +17,20 @@ _DEEP_WHITE = 65535
 
 
 class Layout(NamedTuple):
-    """How the pictures of one draw are given to the recipe."""
+    """The channels and the type in which the pictures of one draw are given to the recipe."""
 
     colours: int
-    dtype: np.dtype[Any]
+    """The number of channels, without alpha."""
+    dtype: np.dtype
     with_alpha: bool = False
     """Whether alpha follows the colours as a further channel, for a recipe that is written for four."""
 
 
 class _Reading(NamedTuple):
+    """How a command reads image files."""
+
     flag: str | None
-    """That of --mode."""
+    """The value of --mode, if it is given."""
     is_grey: bool
     """Whether the flag or the dataset asks for one channel."""
     stretches: bool
@@ -39,35 +41,40 @@ class _Reading(NamedTuple):
 
 
 class Draw(NamedTuple):
-    colours: NDArray[Any]
+    """One augmented item."""
+
+    colours: np.ndarray
     """(height, width, channels), without alpha."""
-    alpha: NDArray[Any] | None
+    alpha: np.ndarray | None
     """(height, width, 1), of the same type."""
     targets: Item
     source: FileInfo
-    """Of the item's own file."""
+    """The header of the item's image file."""
     white: int | None = None
-    """That of a declared depth which its type does not fill, such as 4095."""
+    """The largest value, such as 4095, if the file declares fewer bits than its type has."""
 
 
-def _white(dtype: np.dtype[Any]) -> int:
+def _white(dtype: np.dtype) -> int:
     return int(np.iinfo(dtype).max) if dtype.kind in "iu" else 1
 
 
-def _converted(pixels: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """White stays white."""
+def _converted(pixels: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Return the pixels in another type, scaled so that white stays white."""
     return pixels if pixels.dtype == dtype else stored_as(pixels * (_white(dtype) / _white(pixels.dtype)), dtype)
 
 
 class _Picture:
-    """An image file. A JPEG has no alpha and one depth, so it is left for the pipeline to decode as far as it needs."""
+    """An image file, split into colours and alpha.
+
+    A JPEG has no alpha and one depth, so it is left for the pipeline to decode as far as it needs.
+    """
 
     def __init__(self, path: str, reading: _Reading) -> None:
         self._path = path
         self.info = image_info(path)
         mode = reading.mode_for(self.info)
-        self._colours: NDArray[Any] | None = None
-        self.alpha: NDArray[Any] | None = None
+        self._colours: np.ndarray | None = None
+        self.alpha: np.ndarray | None = None
         self.white: int | None = None
         if self.info.format == "JPEG" and self.info.white == 255:
             is_grey = mode == "grey" or (mode == "stored" and self.info.mode == "L")
@@ -85,8 +92,8 @@ class _Picture:
         self._colours = pixels
         self.layout = Layout(pixels.shape[2], pixels.dtype)
 
-    def colours_as(self, layout: Layout) -> NDArray[Any] | ImageFile:
-        """It is only ever widened. What still differs from the layout is for the recipe to refuse."""
+    def colours_as(self, layout: Layout) -> np.ndarray | ImageFile:
+        """Return the colours, widened to the layout. Nothing is narrowed: the recipe may refuse what still differs."""
         colours = self._colours
         if colours is None:
             file = ImageFile(self._path, "grey" if self.layout.colours == 1 else "rgb", reduced=False)
@@ -98,26 +105,27 @@ class _Picture:
             colours = colours.repeat(3, axis=2)
         return np.dstack([colours, self._alpha_in(colours.dtype)]) if layout.with_alpha else colours
 
-    def alpha_as(self, layout: Layout) -> NDArray[Any]:
-        """In every channel, so that each transform draws as it does for the colours."""
+    def alpha_as(self, layout: Layout) -> np.ndarray:
+        """Return alpha in every channel of the layout, so that each transform draws as it does for the colours."""
         return self._alpha_in(layout.dtype).repeat(layout.colours + layout.with_alpha, axis=2)
 
-    def _alpha_in(self, dtype: np.dtype[Any]) -> NDArray[Any]:
+    def _alpha_in(self, dtype: np.dtype) -> np.ndarray:
         if self.alpha is None:
             return np.full((*self.info.size[::-1], 1), _white(dtype), dtype)
         return _converted(self.alpha, dtype)
 
 
 class _Items:
-    """The dataset as one draw sees it: its own item and any partners, all in one layout."""
+    """The dataset as one draw sees it: the drawn item and any partners that it is mixed with, all in one layout."""
 
     def __init__(self, dataset: Dataset, reading: _Reading, index: int) -> None:
         self._dataset = dataset
         self._reading = reading
         self._read: dict[int, _Picture] = {}
-        self.own = self._picture(index)
-        self.layout = self.own.layout
+        self.main = self._picture(index)
+        self.layout = self.main.layout
         self.gives_alpha = False
+        """Whether an item's image is its alpha, and not its colours."""
 
     def __len__(self) -> int:
         return len(self._dataset)
@@ -137,9 +145,13 @@ class _Items:
         return any(picture.alpha is not None for picture in self._read.values())
 
     def in_declared_depth(self, draw: Draw) -> Draw:
-        """The draw in the depth that its files declare, if they agree on one and it still has their type."""
-        white = self.own.white
-        if not white or draw.colours.dtype != np.uint16 or any(own.white != white for own in self._read.values()):
+        """Return the draw in the depth that its files declare, if they agree on one and it is still uint16."""
+        white = self.main.white
+        if (
+            not white
+            or draw.colours.dtype != np.uint16
+            or any(picture.white != white for picture in self._read.values())
+        ):
             return draw
         if not self._reading.stretches:
             return draw._replace(white=white) if draw.colours.max() <= white else draw
@@ -148,10 +160,14 @@ class _Items:
         return draw._replace(colours=colours, alpha=alpha, white=white)
 
     def wider_layout(self) -> Layout | None:
-        """What to try if the recipe refuses this one: that of the partners, then RGB for grey, then RGBA."""
+        """Return the layout to try if the recipe refuses the present one, or None if none is left.
+
+        The order is: one that holds all the partners, then RGB for grey, then RGBA.
+        """
         layouts = [self.layout, *(picture.layout for picture in self._read.values())]
         shared = self.layout._replace(
-            colours=max(own.colours for own in layouts), dtype=np.result_type(*(own.dtype for own in layouts))
+            colours=max(layout.colours for layout in layouts),
+            dtype=np.result_type(*(layout.dtype for layout in layouts)),
         )
         if shared != self.layout:
             return shared
@@ -161,7 +177,7 @@ class _Items:
 
 
 class Drawer:
-    """`mode` is the flag's. Without one, pictures are read as they are stored."""
+    """Augments a dataset's items. `mode` is the value of --mode. Without one, pictures are read as they are stored."""
 
     def __init__(self, dataset: Dataset, pipelines: list[Compose], mode: str | None, skip_bad: bool) -> None:
         self._feeder = Feeder(dataset, pipelines, reduced=False, forgiving=skip_bad)
@@ -171,8 +187,8 @@ class Drawer:
         self.pipelines = list(map(for_pictures, self._feeder.pipelines))
         self._geometries = list(map(geometry_of, self.pipelines))
 
-    def draw(self, index: int, view: int, key: Any) -> Draw:
-        """`view` chooses among the pipelines, in turn."""
+    def draw(self, index: int, view: int, key: object) -> Draw:
+        """Augment an item. `view` chooses the pipeline, and wraps around after the last."""
         view %= len(self.pipelines)
         items, result = self._fitting_draw(index, view, key)
         colours = np.atleast_3d(picture_in(result))
@@ -182,10 +198,10 @@ class Drawer:
             items.gives_alpha = True
             moved = self._geometries[view](**self._call(items, index, key))["image"]
             alpha = _converted(np.atleast_3d(moved)[..., :1], colours.dtype)
-        return items.in_declared_depth(Draw(colours, alpha, result, items.own.info))
+        return items.in_declared_depth(Draw(colours, alpha, result, items.main.info))
 
-    def explain(self, index: int, key: Any) -> str:
-        """The plan of the first view."""
+    def explain(self, index: int, key: object) -> str:
+        """Return the plan of the first view."""
         items, _ = self._fitting_draw(index, 0, key)
         return self.pipelines[0].explain(**self._call(items, index, key))
 
@@ -198,8 +214,8 @@ class Drawer:
             return False
         return True
 
-    def _fitting_draw(self, index: int, view: int, key: Any) -> tuple[_Items, Item]:
-        """The draw in the narrowest layout that the recipe takes."""
+    def _fitting_draw(self, index: int, view: int, key: object) -> tuple[_Items, Item]:
+        """Return the items and the pipeline's result, in the narrowest layout that the recipe takes."""
         items = _Items(self.dataset, self.reading, index)
         while True:
             try:
@@ -213,7 +229,8 @@ class Drawer:
                     raise cause from None
                 items.layout = wider
 
-    def _call(self, items: _Items, index: int, key: Any) -> Item:
+    def _call(self, items: _Items, index: int, key: object) -> Item:
+        """Return the keyword arguments with which a pipeline augments this item."""
         feeder = copy.copy(self._feeder)
         feeder.dataset = items
         return {**feeder.item(index, key), "key": key, "epoch": 0}

@@ -1,4 +1,4 @@
-"""`warpfold inspect`."""
+"""`warpfold inspect`: what is repaired, skipped and refused in a dataset."""
 
 import warnings
 from argparse import Namespace
@@ -11,18 +11,19 @@ from ..targets.io.files import ImageFile, ImageFileError
 from .sources import open_dataset
 
 
-def inspect(given: Namespace) -> tuple[str, bool]:
-    """What to print, and whether nothing was refused. Every image is decoded, which opening a dataset doesn't do."""
+def inspect(args: Namespace) -> tuple[str, bool]:
+    """Return what to print, and whether nothing was refused. Unlike opening a dataset, this decodes every image."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "left out")
-        dataset = open_dataset(given.dataset, given, skip=True)
+        dataset = open_dataset(args.dataset, args, skip=True)
     found: dict[int, tuple[str, str, str]] = {}
 
-    def look(part: range) -> None:
+    def check_images(part: range) -> None:
         for index in part:
             try:
                 dataset.undecoded(index)
-                (file := ImageFile(dataset.path(index), dataset.mode)).decode()
+                file = ImageFile(dataset.path(index), dataset.mode)
+                file.decode()
             except ImageFileError as error:
                 found[index] = REFUSED, "an image or mask that can't be used", str(error)
             else:
@@ -35,8 +36,8 @@ def inspect(given: Namespace) -> tuple[str, bool]:
         progress.update(len(part))
 
     with tqdm(total=len(dataset), unit="image", disable=None, leave=False) as progress:
-        spread(look, len(dataset), usable_cores())
+        spread(check_images, len(dataset), usable_cores())
     for _, finding in sorted(found.items()):
         dataset.report.note(*finding)
-    classes = f", in {len(dataset.classes):,} classes" * bool(dataset.classes)
-    return f"{repr(dataset)[1:-1]}{classes}\n{dataset.report.describe(given.places)}", not dataset.report.total(REFUSED)
+    classes = f", in {len(dataset.classes):,} classes" if dataset.classes else ""
+    return f"{repr(dataset)[1:-1]}{classes}\n{dataset.report.describe(args.places)}", not dataset.report.total(REFUSED)

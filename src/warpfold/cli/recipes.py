@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..compose import Compose
 from ..targets import BboxParams, KeypointParams
+from ..transforms.base import Transform
 from ..transforms.colour import ColorJitter
 from ..transforms.dropout import CoarseDropout
 from ..transforms.geometry import Affine, HorizontalFlip, RandomResizedCrop
@@ -34,20 +35,21 @@ def scan_recipe() -> Compose:
     return Compose([Flip3D(["L"]), warp, ElasticTransform3D(border_mode="replicate"), BiasField(p=0.5)])
 
 
-def _members(transform: Any) -> Iterator[Any]:
+def _members(transform: Transform) -> Iterator[Transform]:
+    """Yield the transforms and containers inside this one, at any depth."""
     for member in getattr(transform, "transforms", ()):
         yield member
         yield from _members(member)
 
 
-def recipe_for(saved: Any, seed: int | None, labels: Mapping[str, Any]) -> Compose:
-    """The saved pipeline, changed to take these labels in pixels and to give results for `picture_in`."""
+def recipe_for(saved: Transform, seed: int | None, labels: Mapping[str, Any]) -> Compose:
+    """Return the saved pipeline, changed to take these labels in pixels and to give results for `picture_in`."""
     augment = saved if isinstance(saved, Compose) else Compose([saved])
     augment.seed = augment.seed if seed is None else seed
     boxes = augment.bbox_params or BboxParams("pascal_voc")
     points = augment.keypoint_params or KeypointParams("xy")
-    given = () if isinstance(points.pairs, Mapping) else points.pairs or ()  # lone points have no label
-    pairs = [pair for pair in given if max(pair) < len(labels["keypoints"])]
+    declared = () if isinstance(points.pairs, Mapping) else points.pairs or ()  # lone points have no label
+    pairs = [pair for pair in declared if max(pair) < len(labels["keypoints"])]
     augment.bbox_params = dataclasses.replace(boxes, format="pascal_voc", label_fields=None)
     augment.keypoint_params = KeypointParams("xy", pairs=pairs or None)
     for member in _members(augment):
@@ -56,8 +58,8 @@ def recipe_for(saved: Any, seed: int | None, labels: Mapping[str, Any]) -> Compo
     return for_pictures(augment)
 
 
-def viewable(image: NDArray[Any], white: int | None = None) -> NDArray[np.uint8]:
-    """8-bit RGB. Floats that do not lie in 0..1 are stretched."""
+def viewable(image: np.ndarray, white: int | None = None) -> NDArray[np.uint8]:
+    """Return the image as 8-bit RGB. Floats that do not lie between 0 and 1 are stretched to that range."""
     values = np.nan_to_num(np.atleast_3d(image).astype(np.float32))
     if image.dtype.kind in "ui":
         values /= white or np.iinfo(image.dtype).max

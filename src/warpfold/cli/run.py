@@ -1,4 +1,4 @@
-"""`warpfold run`."""
+"""`warpfold run`: start a Python program with `patch` on in all its processes."""
 
 import os
 import re
@@ -14,11 +14,14 @@ from ..interop.patching import counts, startup
 USAGE = "warpfold run [PYTHON'S OPTIONS] (SCRIPT | -m MODULE | COMMAND) [ARGS ...]"
 ABOUT = "run a Python program with the pipelines of other libraries fused, in all its processes"
 _FIRST_VARIABLE = "WARPFOLD_RUN_FIRST"
-"""The first process enters its id here, and prints the summary at its exit."""
+"""The first process puts its id in this environment variable, and prints the summary at its exit."""
 
 
 def _command(arguments: Sequence[str]) -> list[str]:
-    """Python takes the arguments as they are, unless they name a program on PATH, such as torchrun."""
+    """Return the command line: this Python with the arguments, unless they name a program on PATH, such as torchrun.
+
+    It raises if one of Python's options would keep our `sitecustomize` from being found.
+    """
     words = iter(arguments)
     for word in words:
         flags = re.match(r"-([a-zA-Z]*?)(?:([cmWX])(.*))?$", word, re.DOTALL)
@@ -37,7 +40,7 @@ def _command(arguments: Sequence[str]) -> list[str]:
 
 
 def run(arguments: Sequence[str]) -> int:
-    """This process becomes the program, which so gets its signals, streams and id, and gives its own exit code."""
+    """Replace this process by the program, which so gets its signals, streams and id, and gives its own exit code."""
     command = _command(arguments)
     folder = tempfile.mkdtemp(prefix="warpfold-run-")
     variables = {name: value for name, value in os.environ.items() if name != _FIRST_VARIABLE}

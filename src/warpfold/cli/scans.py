@@ -20,8 +20,8 @@ def is_scan(path: Path) -> bool:
     return path.name.lower().endswith((".nii", ".nii.gz"))
 
 
-def _read(path: Path) -> tuple[NDArray[np.float32], NDArray[Any]]:
-    """The first volume of the file, and its affine."""
+def _read(path: Path) -> tuple[NDArray[np.float32], np.ndarray]:
+    """Return the first volume of the file, and its affine."""
     try:
         import nibabel
     except ImportError as error:
@@ -38,29 +38,35 @@ def _read(path: Path) -> tuple[NDArray[np.float32], NDArray[Any]]:
 
 
 def read_scan(path: Path, mask: Path | None) -> dict[str, Any]:
-    """The keys of a call."""
+    """Read a scan and its mask, if it has one, as the keyword arguments of a pipeline's call."""
     volume, affine = _read(path)
     if not mask:
         return {"volume": volume, "affine": affine}
-    labels, own = _read(mask)
-    if labels.shape != volume.shape or not np.allclose(own, affine, atol=0.01 * spacing_of(affine).min()):
+    labels, mask_affine = _read(mask)
+    if labels.shape != volume.shape or not np.allclose(mask_affine, affine, atol=0.01 * spacing_of(affine).min()):
         raise ValueError(f"{mask} is not on the grid of {path}: their shapes or their affines differ")
     return {"volume": volume, "affine": affine, "mask3d": np.rint(labels).astype(np.int32)}
 
 
 def planes(scan: Mapping[str, Any]) -> list[NDArray[np.uint8]]:
-    """Axial, coronal and sagittal, in true proportion, through the middle of the labels or else of the volume."""
+    """Return the axial, coronal and sagittal planes, in true proportion and tinted by the labels.
+
+    They pass through the middle of the labels, or of the volume if it has none.
+    """
     upright = Compose([Orientation("IPL")])(
         **{name: scan[name] for name in ("volume", "mask3d", "affine") if name in scan}
     )
-    volume, spacing = upright["volume"], spacing_of(upright["affine"])
+    volume = upright["volume"]
+    spacing = spacing_of(upright["affine"])
     labels = upright.get("mask3d", np.zeros(volume.shape, np.uint8))
     low, high = np.percentile(volume, (0.5, 99.5))
-    centre = [np.median(at) for at in np.nonzero(labels)] if labels.any() else np.divide(volume.shape, 2)
+    centre = [np.median(position) for position in np.nonzero(labels)] if labels.any() else np.divide(volume.shape, 2)
     sides = np.maximum(1, np.rint(volume.shape * spacing * CELL / (volume.shape * spacing).max())).astype(int)
     pictures = []
-    for axis, at in enumerate(centre):
-        grey = ((volume.take(int(at), axis) - low) / (high - low or 1)).clip(0, 1) * 255
-        plane = Image.fromarray(tinted(np.dstack([np.rint(grey).astype(np.uint8)] * 3), labels.take(int(at), axis)))
+    for axis, position in enumerate(centre):
+        grey = ((volume.take(int(position), axis) - low) / (high - low or 1)).clip(0, 1) * 255
+        plane = Image.fromarray(
+            tinted(np.dstack([np.rint(grey).astype(np.uint8)] * 3), labels.take(int(position), axis))
+        )
         pictures.append(np.asarray(plane.resize(np.delete(sides, axis)[::-1].tolist(), Image.Resampling.NEAREST)))
     return pictures

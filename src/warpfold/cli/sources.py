@@ -17,9 +17,10 @@ from ..transforms.containers import leaves
 from ..transforms.geometry import WarpAroundBox
 
 READY = [name for name in recipes.__all__ if not name.startswith("mvit")]
-"""The others are for clips, which no dataset has."""
+"""The recipes that a command may name. MViT's are left out: they are for clips, which no dataset has."""
 _YOLO_SIGNS = "labels", "obj.names", "train/labels", "train/_darknet.labels"
-_OWN_FLAGS = {CocoDataset: ("images",), YoloDataset: ("split", "task"), MaskFolders: ("masks",), ClassFolders: ()}
+"""A folder that has any of these is a YOLO dataset."""
+_FLAGS_BY_KIND = {CocoDataset: ("images",), YoloDataset: ("split", "task"), MaskFolders: ("masks",), ClassFolders: ()}
 
 
 def add_dataset_flags(parser: ArgumentParser) -> None:
@@ -35,25 +36,26 @@ def is_dataset(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in (".json", ".yaml", ".yml")
 
 
-def _kind(path: Path, given: Namespace) -> Any:
+def _kind(path: Path, args: Namespace) -> Any:
+    """Return the class of dataset that reads this path."""
     if not path.exists() or not is_dataset(path):
         raise ValueError(f"{path}: expected a COCO .json file, a YOLO data.yaml, or a folder")
     if not path.is_dir():
         return CocoDataset if path.suffix.lower() == ".json" else YoloDataset
-    if given.masks:
+    if args.masks:
         return MaskFolders
     return YoloDataset if config_in(str(path)) or any((path / name).exists() for name in _YOLO_SIGNS) else ClassFolders
 
 
-def open_dataset(path: Path, given: Namespace, skip: bool = False) -> Dataset:
-    """With every kind of label that it has."""
-    kind = _kind(path, given)
-    flags = {name: value for name in ("images", "masks", "split", "task") if (value := getattr(given, name))}
-    for name in flags.keys() - _OWN_FLAGS[kind]:
+def open_dataset(path: Path, args: Namespace, skip: bool = False) -> Dataset:
+    """Open a dataset with every kind of label that it has. `skip` has the effect of --skip-bad."""
+    kind = _kind(path, args)
+    flags = {name: value for name in ("images", "masks", "split", "task") if (value := getattr(args, name))}
+    for name in flags.keys() - _FLAGS_BY_KIND[kind]:
         raise ValueError(f"--{name} doesn't apply to {path}, which is read as a {kind.__name__}")
-    flags["errors"] = "skip" if skip or given.skip_bad else "raise"
-    if given.mode:
-        flags["mode"] = given.mode
+    flags["errors"] = "skip" if skip or args.skip_bad else "raise"
+    if args.mode:
+        flags["mode"] = args.mode
     if kind is not CocoDataset:
         return kind(path, **flags)
     dataset = CocoDataset(path, targets=[name for name in TARGETS if name != "image_id"], **flags)
@@ -62,24 +64,29 @@ def open_dataset(path: Path, given: Namespace, skip: bool = False) -> Dataset:
 
 
 def pipelines_of(recipe: str) -> list[Compose]:
-    """One for each view. A file comes before a ready recipe of the same name."""
+    """Return a recipe's pipelines, one for each view. A file comes before a ready recipe of the same name."""
     if not os.path.isfile(recipe) and recipe not in READY:
         hint = suggestion(recipe, READY) or f"; the ready ones are {', '.join(READY)}"
         raise ValueError(f"{recipe}: it is neither a file nor a ready recipe{hint}")
     made = load(recipe) if os.path.isfile(recipe) else getattr(recipes, recipe)()
-    return [own if isinstance(own, Compose) else Compose([own]) for own in (made if isinstance(made, list) else [made])]
+    views = made if isinstance(made, list) else [made]
+    return [view if isinstance(view, Compose) else Compose([view]) for view in views]
 
 
 def fitted(dataset: Dataset, pipelines: list[Compose]) -> Dataset:
     """Give the pipelines the dataset's formats, and return the items that they take: objects, for top-down pose."""
     for pipeline in pipelines:
-        boxes, joints = pipeline.bbox_params, pipeline.keypoint_params
+        boxes = pipeline.bbox_params
+        joints = pipeline.keypoint_params
         if not dataset.bbox_params:
             pipeline.bbox_params = None
         elif boxes:
             pipeline.bbox_params = dataclasses.replace(boxes, format=dataset.bbox_params.format, obb_format="yolo")
-        own = dataset.keypoint_params
-        pipeline.keypoint_params = own and dataclasses.replace(own, pairs=joints.pairs if joints else None)
+        if dataset.keypoint_params:
+            pairs = joints.pairs if joints else None
+            pipeline.keypoint_params = dataclasses.replace(dataset.keypoint_params, pairs=pairs)
+        else:
+            pipeline.keypoint_params = None
     if not any(isinstance(leaf, WarpAroundBox) for pipeline in pipelines for leaf in leaves(pipeline)):
         return dataset
     if not isinstance(dataset, CocoDataset | YoloDataset):

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..compose import Compose
 from ..steps import Steps
@@ -28,15 +28,16 @@ _KEY = "unit_changes"
 
 
 class _Change(NamedTuple):
-    """`before = after * factor + offset`, with one number or one for each channel."""
+    """A change of units, which `before = after * factor + offset` undoes. Each is one number, or one a channel."""
 
     factor: NDArray[np.float64]
     offset: NDArray[np.float64]
-    dtype: np.dtype[Any]
-    """Of the image before the change."""
+    dtype: np.dtype
+    """The image's type before the change."""
 
 
-def _factor_and_offset(transform: Normalize | ToFloat, frame: Frame) -> tuple[Any, Any]:
+def _factor_and_offset(transform: Normalize | ToFloat, frame: Frame) -> tuple[ArrayLike, ArrayLike]:
+    """Return the factor and the offset that undo this transform on the frame's image."""
     if isinstance(transform, ToFloat):
         return (transform.max_value or frame.encoding.span) if frame.encoding.integer else 1, 0
     if transform.normalization == "standard":
@@ -51,7 +52,7 @@ def _factor_and_offset(transform: Normalize | ToFloat, frame: Frame) -> tuple[An
 
 
 class _Undoable(Transform):
-    """Applies a change of units, and notes it in the call's result. FromFloat's units are final, so it clears those."""
+    """Applies a change of units, and notes it in the call's result. FromFloat is final, and clears the notes."""
 
     def __init__(self, transform: Normalize | ToFloat | FromFloat) -> None:
         self.transform = transform
@@ -62,25 +63,29 @@ class _Undoable(Transform):
         if isinstance(self.transform, FromFloat):
             frame.data[_KEY] = ()
         else:
-            factor, offset = (np.array(own, np.float64) for own in _factor_and_offset(self.transform, frame))
+            factor, offset = (np.array(numbers, np.float64) for numbers in _factor_and_offset(self.transform, frame))
             frame.data[_KEY] = (*frame.data.get(_KEY, ()), _Change(factor, offset, frame.encoding.dtype))
         return self.transform.draw(rng, frame)
 
 
 def _only_prepares_input(transform: Transform) -> bool:
+    """Return whether the transform does nothing but change units or make a tensor."""
     kinds = Normalize | ToFloat | ToTensorV2 | ToTensor3D
     return all(isinstance(leaf, kinds) or type(leaf) is NoOp for leaf in leaves(transform))
 
 
-def _followers(container: Container, place: int) -> list[Transform]:
-    """The members that may fire after this one."""
+def _followers(container: Container, index: int) -> list[Transform]:
+    """Return the members that may fire after the one at this index."""
     if isinstance(container, OneOf | OneOrOther):
         return []
-    return container[:] if isinstance(container, RandomOrder) else container[place + 1 :]
+    return container[:] if isinstance(container, RandomOrder) else container[index + 1 :]
 
 
-def _rewritten(transform: Any, is_last: bool) -> Transform:
-    """Every member keeps its place and its probability, since the draws of the others depend on those."""
+def _rewritten(transform: Transform, is_last: bool) -> Transform:
+    """Return the transform with its changes of units made undoable, or left out if no step can follow (`is_last`).
+
+    Every member keeps its index and its probability, since the draws of the others depend on those.
+    """
     if isinstance(transform, ToTensorV2 | ToTensor3D) or (is_last and isinstance(transform, Normalize | ToFloat)):
         return NoOp(p=transform.p)
     if isinstance(transform, Normalize | ToFloat | FromFloat):
@@ -89,16 +94,16 @@ def _rewritten(transform: Any, is_last: bool) -> Transform:
     if not isinstance(transform, Container) or isinstance(transform, SelectiveChannelTransform):
         return transform
     members = []
-    for place, member in enumerate(transform):
-        stays_last = is_last and all(map(_only_prepares_input, _followers(transform, place)))
+    for index, member in enumerate(transform):
+        stays_last = is_last and all(map(_only_prepares_input, _followers(transform, index)))
         members.append(_rewritten(member, stays_last))
-    twin = copy.copy(transform)
-    twin.transforms = members
-    return twin
+    copied = copy.copy(transform)
+    copied.transforms = members
+    return copied
 
 
 def for_pictures(pipeline: Compose) -> Compose:
-    """A plain Compose with the same draws, whose results are for `picture_in`. It keeps no record of them."""
+    """Return a plain Compose with the same draws, whose results are for `picture_in`. It saves no applied params."""
     arguments = {field.name: getattr(pipeline, field.name) for field in dataclasses.fields(Compose)}
     rewritten = _rewritten(Compose(**{**arguments, "save_applied_params": False, "strict": False}), is_last=True)
     assert isinstance(rewritten, Compose)
@@ -106,24 +111,26 @@ def for_pictures(pipeline: Compose) -> Compose:
 
 
 def states_white(pipeline: Compose) -> bool:
-    """Whether it says which number is white, as a recipe for 12 bits does, and so expects the stored numbers."""
+    """Return whether the pipeline names its white, as one for 12 bits does, and so expects the stored numbers."""
     return any(isinstance(leaf, ToFloat | FromFloat) and leaf.max_value for leaf in leaves(pipeline))
 
 
-def stored_as(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Integers are rounded and saturated."""
+def stored_as(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Convert values to a type. For integers, they are rounded and saturated."""
     if dtype.kind in "iu":
         values = np.rint(values).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
     return values.astype(dtype, copy=False)
 
 
-def picture_in(result: Mapping[str, Any]) -> NDArray[Any]:
-    """The result's image, in the units and type that the recipe was given, or else in those of its last FromFloat."""
+def picture_in(result: Mapping[str, Any]) -> np.ndarray:
+    """Return the result's image, in the units and type of the recipe's input, or else of its last FromFloat."""
     if not (changes := result.get(_KEY)):
         return result["image"]
     values = np.atleast_3d(result["image"])
     for factor, offset, _ in reversed(changes):
         # A later step may have merged the channels.
-        factor, offset = (own if own.size == values.shape[2] else own.mean() for own in (factor, offset))
+        factor, offset = (
+            numbers if numbers.size == values.shape[2] else numbers.mean() for numbers in (factor, offset)
+        )
         values = values * factor + offset
     return stored_as(values, changes[0].dtype).reshape(result["image"].shape)

@@ -25,7 +25,10 @@ from .table import Table
 
 
 def chosen_targets(asked: Iterable[str], offered: Sequence[str]) -> tuple[str, ...]:
-    """Boxes come along with whatever has a row for each object, since rows leave with their boxes."""
+    """Check the targets that are asked for, and return them in the order in which they are offered.
+
+    Boxes come along with any target that has a row for each object, since a row is dropped when its box is.
+    """
     names = {asked} if isinstance(asked, str) else set(asked)
     names.discard("image")
     for name in names - set(offered):
@@ -37,31 +40,35 @@ def chosen_targets(asked: Iterable[str], offered: Sequence[str]) -> tuple[str, .
 
 
 class AnnotatedDataset(Dataset):
+    """A dataset whose objects are the rows of a `Table`. A subclass fills the table from its files."""
+
     table: Table
     joints = 0
-    """In a skeleton."""
+    """The number of joints in a skeleton."""
     _normalised: bool
-    """Whether the table is in shares of the image's sides, and not in pixels."""
+    """Whether the table is in fractions of the image's sides, and not in pixels."""
     _origin: Literal["center", "corner"]
-    """That of the table's keypoints."""
+    """Which point of a pixel has whole coordinates, in the table's keypoints."""
 
     def _size(self, position: int, path: str, info: FileInfo) -> Canvas:
+        """Return the image's (width, height). A subclass checks here that the file matches its annotations."""
         return info.size
 
-    def _declare(self, box_format: Literal["coco", "yolo"], pairs: Pairs) -> None:
-        if "keypoints" in self.targets and isinstance(pairs, Mapping):  # the first label field chooses among them
+    def _declare_params(self, box_format: Literal["coco", "yolo"], pairs: Pairs) -> None:
+        """Set `bbox_params` and `keypoint_params` for the chosen targets."""
+        if "keypoints" in self.targets and isinstance(pairs, Mapping):  # the first label field picks the pairs
             self.targets = tuple(dict.fromkeys(("bboxes", "labels", *self.targets)))
         if "bboxes" in self.targets or "obboxes" in self.targets:
-            own = "bboxes" if "bboxes" in self.targets else "obboxes"
-            fields = [name for name in self.targets if name not in (own, "image_id")]
+            box_target = "bboxes" if "bboxes" in self.targets else "obboxes"
+            fields = [name for name in self.targets if name not in (box_target, "image_id")]
             self.bbox_params = BboxParams(box_format, fields, clip=True, filter_invalid_bboxes=True, obb_format="yolo")
         if "keypoints" in self.targets:
             self.keypoint_params = KeypointParams("xy", origin=self._origin, pairs=pairs)
 
-    def _agree(self, pipeline: Compose) -> None:
-        if own := self.bbox_params:
+    def _share_params(self, pipeline: Compose) -> None:
+        if boxes := self.bbox_params:
             self.bbox_params = pipeline.bbox_params = dataclasses.replace(
-                pipeline.bbox_params or own, label_fields=own.label_fields, clip=True, filter_invalid_bboxes=True
+                pipeline.bbox_params or boxes, label_fields=boxes.label_fields, clip=True, filter_invalid_bboxes=True
             )
         if joints := self.keypoint_params:
             given = pipeline.keypoint_params or joints
@@ -71,7 +78,7 @@ class AnnotatedDataset(Dataset):
             self.keypoint_params = pipeline.keypoint_params = dataclasses.replace(given, label_fields=None, pairs=pairs)
 
     def by_object(self) -> Dataset:
-        """An item for each object that is no crowd and, if there are skeletons, has a visible joint."""
+        """Return a dataset with an item for each object that is no crowd and, if there are skeletons, shows a joint."""
         return _Objects(self)
 
     def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
@@ -83,7 +90,9 @@ class AnnotatedDataset(Dataset):
         return {name: self._target(name, rows, size, scale) for name in self.targets if name != "image_id"}
 
     def _target(self, name: str, rows: NDArray[np.int64], size: Canvas, scale: Canvas) -> Any:
-        table, params = self.table, self.bbox_params
+        """Return one target for these rows. `scale` turns the table's coordinates into pixels."""
+        table = self.table
+        params = self.bbox_params
         assert params
         if name == "bboxes":
             return from_corners(table.boxes()[rows] * (scale * 2), params.format, size).astype(np.float32)
@@ -100,14 +109,18 @@ class AnnotatedDataset(Dataset):
         if name == "polygons":
             return shapes
         runs = [table.runs[row] for row in rows.tolist()]
-        return Outlines([rle.to_mask(own, *size) if len(own) else shape for own, shape in zip(runs, shapes)], size)
+        return Outlines(
+            [rle.to_mask(lengths, *size) if len(lengths) else shape for lengths, shape in zip(runs, shapes)], size
+        )
 
     def _skeletons(self, rows: list[int], scale: Canvas) -> NDArray[np.float32]:
-        params, skeletons = self.keypoint_params, np.zeros((len(rows), self.joints, 3), np.float32)
+        """Return (objects, joints, 3), with the format and origin of `keypoint_params`. Absent joints are zeros."""
+        params = self.keypoint_params
+        skeletons = np.zeros((len(rows), self.joints, 3), np.float32)
         assert params
         for skeleton, row in zip(skeletons, rows):
-            own = self.table.joints[row].reshape(-1, 3)
-            skeleton[: len(own)] = own
+            joints = self.table.joints[row].reshape(-1, 3)
+            skeleton[: len(joints)] = joints
         skeletons[..., :2] *= scale
         if params.origin != self._origin:
             skeletons[skeletons[..., 2] > 0, :2] += 0.5 if params.origin == "corner" else -0.5
@@ -115,11 +128,17 @@ class AnnotatedDataset(Dataset):
 
 
 class _Objects(Dataset):
+    """A view of an annotated dataset in which each item is an image with just one of its objects."""
+
     def __init__(self, whole: AnnotatedDataset) -> None:
         super().__init__(whole.source, whole.mode, "raise")
-        self._whole, self.report, self.classes, table = whole, copy.deepcopy(whole.report), whole.classes, whole.table
+        self._whole = whole
+        self.report = copy.deepcopy(whole.report)
+        self.classes = whole.classes
+        table = whole.table
         self.targets = tuple(name for name in whole.targets if name != "image_id")
-        self._images, self._rows = array("q"), array("q")
+        self._images = array("q")
+        self._rows = array("q")
         for image in range(len(whole)):
             for row in table.rows_of(image).tolist():
                 if table.crowds[row]:
@@ -130,13 +149,15 @@ class _Objects(Dataset):
                     self._paths.append(whole.path(image))
                     self._images.append(image)
                     self._rows.append(row)
-        self.bbox_params, self.keypoint_params = whole.bbox_params, whole.keypoint_params
+        self.bbox_params = whole.bbox_params
+        self.keypoint_params = whole.keypoint_params
         vars(self)["transform"] = whole.transform
 
-    def _agree(self, pipeline: Compose) -> None:
+    def _share_params(self, pipeline: Compose) -> None:
         self._whole = copy.copy(self._whole)
-        self._whole._agree(pipeline)
-        self.bbox_params, self.keypoint_params = self._whole.bbox_params, self._whole.keypoint_params
+        self._whole._share_params(pipeline)
+        self.bbox_params = self._whole.bbox_params
+        self.keypoint_params = self._whole.keypoint_params
 
     def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
         size = self._whole._size(self._images[position], path, info or image_info(path))
@@ -144,11 +165,15 @@ class _Objects(Dataset):
 
 
 def _oriented(corners: Floats, format: str, size: Canvas) -> NDArray[np.float32]:
+    """Convert oriented boxes from four corners in pixels to the format."""
     if format in ("yolo", "corners"):
         return (corners / (size if format == "yolo" else 1)).reshape(-1, 8).astype(np.float32)
     first, second, third, fourth = corners.swapaxes(0, 1)
-    (ax, ay), (bx, by) = (second - first + third - fourth).T / 2, (fourth - first + third - second).T / 2
-    width, angle = np.hypot(ax, ay), (np.arctan2(ay, ax) + np.pi / 2) % np.pi - np.pi / 2
+    # The means of opposite sides: a runs along the width, and b along the height.
+    (ax, ay) = (second - first + third - fourth).T / 2
+    (bx, by) = (fourth - first + third - second).T / 2
+    width = np.hypot(ax, ay)
+    angle = (np.arctan2(ay, ax) + np.pi / 2) % np.pi - np.pi / 2
     height = abs(ax * by - ay * bx) / np.where(width > 0, width, 1)
     columns = corners.mean(axis=1), width, height, np.degrees(angle) if format == "cxcywha" else angle
     return np.column_stack(columns).astype(np.float32)

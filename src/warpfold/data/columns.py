@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def numbers_in(column: "array[Any]") -> NDArray[Any]:
-    """A view. The column can't grow while it lives."""
+def numbers_in(column: "array[Any]") -> np.ndarray:
+    """Return a NumPy view of a column. The column can't grow while the view exists."""
     return np.frombuffer(column, column.typecode)
 
 
@@ -30,8 +30,8 @@ class Ragged:
         self.values.extend(row)
         self.bounds.append(len(self.values))
 
-    def __getitem__(self, index: int) -> NDArray[Any]:
-        """A copy."""
+    def __getitem__(self, index: int) -> np.ndarray:
+        """Return a copy of a row."""
         return numbers_in(self.values[self.bounds[index] : self.bounds[index + 1]])
 
     def lengths(self) -> NDArray[np.int64]:
@@ -39,6 +39,8 @@ class Ragged:
 
 
 class Texts:
+    """A list of strings, stored in one buffer."""
+
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self._bytes = Ragged("B")
         for text in texts:

@@ -15,17 +15,25 @@ from .disk import PathLike
 from .report import REFUSED, DatasetError, Report
 
 Item = dict[str, Any]
+"""A sample's targets, by name."""
 Augmenter = Callable[..., Any]
+"""A pipeline, or any function that takes an item's keys."""
 _Self = TypeVar("_Self", bound="Dataset")
 
 
-def check_choice(name: str, value: Any, choices: Iterable[Any]) -> None:
+def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
     if value not in (choices := tuple(choices)):
         raise ValueError(f"{name}: expected one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
 class Dataset:
-    """A map-style dataset. An item is a dict of targets, to be passed as `pipeline(**item)`."""
+    """The base of the map-style datasets. An item is a dict of targets, to be passed as `pipeline(**item)`.
+
+    Args:
+        source: The file or folder that the dataset is read from.
+        mode: How images are read: "rgb", "grey", or "stored", which keeps their depth and channels.
+        errors: "raise" stops at an entry that is refused. "skip" leaves out its image, with a warning.
+    """
 
     targets: tuple[str, ...]
     """The keys of an item, besides "image"."""
@@ -42,21 +50,24 @@ class Dataset:
         check_choice("mode", mode, ("rgb", "grey", "stored"))
         check_choice("errors", errors, ("raise", "skip"))
         # Absolute, since a training script may change its directory.
-        self.source, self.mode, self.report = os.path.abspath(source), mode, Report()
+        self.source = os.path.abspath(source)
+        self.mode = mode
+        self.report = Report()
         self._paths = Texts()
 
     def __setattr__(self, name: str, value: Any) -> None:
-        # A pipeline that had not agreed with the dataset could read its boxes in another format.
+        # A pipeline that did not share the dataset's params could read its boxes in another format.
         if name == "transform" and (self.bbox_params or self.keypoint_params):
-            self._take(value)
+            self._set_transform(value)
         else:
             super().__setattr__(name, value)
 
     def _finish(self, errors: str, transform: Augmenter | None) -> None:
+        """End a subclass's constructor: raise or warn about what was left out, and set the transform."""
         self.report.settle(errors)
         if not len(self) and not self.report.total(REFUSED):
             raise DatasetError(f"{self.source}: it holds no images")
-        self._take(transform)
+        self._set_transform(transform)
 
     def __len__(self) -> int:
         return len(self._paths)
@@ -73,11 +84,11 @@ class Dataset:
         return self.transform(**item) if self.transform else item
 
     def path(self, index: SupportsIndex) -> str:
-        """Of an item's image."""
+        """Return the path of an item's image."""
         return self._paths[self._position(index)]
 
     def undecoded(self, index: SupportsIndex) -> Item:
-        """The item before any transform, with its image as a path. In a mode other than "rgb" it is an ImageFile."""
+        """Return the item before any transform. Its image is a path, or an ImageFile in a mode other than "rgb"."""
         position = self._position(index)
         if self.mode != "rgb":
             return self._opened(position)
@@ -85,39 +96,41 @@ class Dataset:
         return {"image": path, **self._labels(position, path, None)}
 
     def _opened(self, position: int) -> Item:
-        """The same with an ImageFile, whose header serves the labels too."""
+        """Return the item before any transform, with an ImageFile whose header serves the labels too."""
         file = ImageFile(self._paths[position], self.mode)
         return {"image": file, **self._labels(position, file.name, file.info)}
 
     def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
-        """`info` is the image's, if that has been read."""
+        """Return an item's targets other than its image. `info` is the image's header, if that has been read."""
         raise NotImplementedError
 
     def _position(self, index: SupportsIndex) -> int:
-        position, count = operator.index(index), len(self)
+        """Check an index, and return it counted from the start."""
+        position = operator.index(index)
+        count = len(self)
         if not -count <= position < count:
             raise IndexError(f"no item {position} among {count}")
         return position % count
 
     def with_transform(self: _Self, transform: Augmenter | None) -> _Self:
-        """The same index, with another transform.
+        """Return a dataset of the same items with another transform. No file is read again.
 
-        A pipeline becomes `.transform` as a shallow copy that knows this dataset's label fields and sided joints. It
-        keeps its limits and any formats that it declares, and the items are then written in those.
+        A pipeline becomes `.transform` as a shallow copy that knows this dataset's label fields and its left and right
+        joints. It keeps its limits and any formats that it declares, and the items are then given in those formats.
         """
-        twin = copy.copy(self)
-        twin._take(transform)
-        return twin
+        copied = copy.copy(self)
+        copied._set_transform(transform)
+        return copied
 
-    def _take(self, transform: Augmenter | None) -> None:
+    def _set_transform(self, transform: Augmenter | None) -> None:
         if isinstance(transform, Transform):
             pipeline = copy.copy(transform) if isinstance(transform, Compose) else Compose([transform])
             pipeline.strict = False  # an item's keys are not typed by hand
-            self._agree(pipeline)
+            self._share_params(pipeline)
             transform = pipeline
         elif transform is not None and not callable(transform):
             raise TypeError(f"transform: expected a pipeline, or a function of an item's keys, not {transform!r}")
         vars(self)["transform"] = transform
 
-    def _agree(self, pipeline: Compose) -> None:
-        """Give this dataset and the pipeline the same params."""
+    def _share_params(self, pipeline: Compose) -> None:
+        """Give this dataset and the pipeline the same `bbox_params` and `keypoint_params`."""

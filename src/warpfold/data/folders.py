@@ -4,7 +4,6 @@ import os
 import unicodedata
 from array import array
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +23,13 @@ _UNLABELLED = "no_label"
 class ClassFolders(Dataset):
     """A folder for each class, with its images at any depth. An item has "image" and "label".
 
-    classes: the name of each label, to share another split's. By default the folders, in order of name.
-    mode: "rgb", "grey", or "stored", which keeps depth and channels.
-    errors: "skip" leaves out folders that are not among `classes`, where "raise" stops.
+    Args:
+        root: The folder that holds the classes' folders.
+        transform: A pipeline, or a function of an item's keys, that is applied to each item. See `with_transform`.
+        classes: The name of each label, so that two splits number their labels alike. By default the folders, in order
+            of name.
+        mode: How images are read: "rgb", "grey", or "stored", which keeps their depth and channels.
+        errors: "raise" stops at a folder that is not among `classes`. "skip" leaves it out, with a warning.
     """
 
     targets = ("label",)
@@ -41,7 +44,8 @@ class ClassFolders(Dataset):
         errors: str = "raise",
     ) -> None:
         super().__init__(root, mode, errors)
-        found, self.searched = entries(self.source), (self.source,)
+        found = entries(self.source)
+        self.searched = (self.source,)
         folders = [(_composed(entry.name), entry.path) for entry in found if entry.is_dir()]
         if not folders:
             raise DatasetError(f"{self.source}: expected a folder for each class in it")
@@ -60,7 +64,7 @@ class ClassFolders(Dataset):
         if len(numbers) < len(self.classes):
             raise ValueError("classes: a name is given twice")
         self.labels = array("q")
-        """Of each item."""
+        """The label of each item."""
         for name, folder in folders:
             if name not in numbers:
                 self.report.note(REFUSED, "a folder that is not among the classes", folder)
@@ -75,17 +79,23 @@ class ClassFolders(Dataset):
 
 
 def _composed(name: str) -> str:
+    """Return the name with each accented letter as one character. macOS may store it as two."""
     return unicodedata.normalize("NFC", name)
 
 
 class MaskFolders(Dataset):
     """Images, and under the same names in another folder their masks of class ids. An item has "image" and "mask".
 
-    suffix: what a mask's name has before its extension that the image's lacks. "_mask" and the like are found.
-    colours: for masks whose colours tell the class, the (red, green, blue) of each id, or "keep" for three channels.
-        Without it, the ids are the stored numbers: grey levels, or a palette's indices.
-    mode: "rgb", "grey", or "stored", which keeps the image's depth and channels.
-    errors: "skip" leaves out images that have no mask or several, where "raise" stops.
+    Args:
+        images: The folder of images, which may lie at any depth in it.
+        masks: The folder of masks, each at the same relative path as its image. The extensions may differ.
+        transform: A pipeline, or a function of an item's keys, that is applied to each item. See `with_transform`.
+        suffix: What a mask's name has before its extension that the image's lacks. By default "_mask" and the like are
+            detected.
+        colours: For masks whose colours tell the class, the (red, green, blue) of each id, or "keep" for three
+            channels. Without it, the ids are the stored numbers: grey levels, or a palette's indices.
+        mode: How images are read: "rgb", "grey", or "stored", which keeps their depth and channels.
+        errors: "raise" stops at an image that has no mask, or several. "skip" leaves it out, with a warning.
     """
 
     targets = ("mask",)
@@ -102,7 +112,8 @@ class MaskFolders(Dataset):
         errors: str = "raise",
     ) -> None:
         super().__init__(images, mode, errors)
-        self.searched, self._masks = (self.source, os.path.abspath(masks)), Texts()
+        self.searched = (self.source, os.path.abspath(masks))
+        self._masks = Texts()
         self._colours = (
             colours if colours is None or (isinstance(colours, str) and colours == "keep") else _packed_table(colours)
         )
@@ -112,12 +123,12 @@ class MaskFolders(Dataset):
         if suffix is None:
             suffix = max(_SUFFIXES, key=lambda end: sum(stem + end in labels for stem in pictures))
         for stem, paths in pictures.items():
-            own = labels.pop(stem + folded(suffix), [])
-            if len(paths) == len(own) == 1:
+            matches = labels.pop(stem + folded(suffix), [])
+            if len(paths) == len(matches) == 1:
                 self._paths.append(paths[0])
-                self._masks.append(own[0])
-            elif own:
-                self.report.note(REFUSED, "files that differ only in extension or case", " and ".join(paths + own))
+                self._masks.append(matches[0])
+            elif matches:
+                self.report.note(REFUSED, "files that differ only in extension or case", " and ".join(paths + matches))
             else:
                 self.report.note(REFUSED, "an image without a mask", paths[0])
         for paths in labels.values():
@@ -125,17 +136,22 @@ class MaskFolders(Dataset):
         self._finish(errors, transform)
 
     def mask_path(self, index: int) -> str:
+        """Return the path of an item's mask."""
         return self._masks[self._position(index)]
 
     def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
         file = ImageFile(self._masks[position], "mask")
-        (width, height), size = file.info.size, (info or image_info(path)).size
+        (width, height) = file.info.size
+        size = (info or image_info(path)).size
         if (width, height) != size:
             raise ImageFileError(f"{file.name}: it is {width}x{height}, but {path} is {size[0]}x{size[1]}")
         return {"mask": self._ids(file)}
 
-    def _ids(self, file: ImageFile) -> NDArray[Any]:
-        name, mask, mode = file.name, file.decode(), file.info.mode
+    def _ids(self, file: ImageFile) -> np.ndarray:
+        """Decode a mask into class ids, or into RGB with `colours="keep"`."""
+        name = file.name
+        mask = file.decode()
+        mode = file.info.mode
         if mode in ("LA", "RGBA") and np.ptp(mask[..., -1]) > 0 and np.ptp(mask[..., :-1]) == 0:
             raise ImageFileError(f"{name}: it is drawn in its transparency only; save the ids as grey levels")
         if mode == "P" and isinstance(self._colours, np.ndarray):
@@ -155,18 +171,21 @@ class MaskFolders(Dataset):
             if (colour != colour[..., :1]).any():
                 raise ImageFileError(f"{name}: it is in colour; give the colour of each class id as colours=[...]")
             return np.ascontiguousarray(colour[..., 0])
-        packed, order = packed_colours(colour), self._colours.argsort()
+        packed = packed_colours(colour)
+        order = self._colours.argsort()
         ids = order[np.searchsorted(self._colours[order], packed).clip(max=len(order) - 1)]
         if (unknown := self._colours[ids] != packed).any():
             raise ImageFileError(f"{name}: the colour {tuple(colour[unknown][0].tolist())} is not among `colours`")
         return ids.astype(np.uint8 if len(order) <= 256 else np.int32)
 
 
-def packed_colours(colours: NDArray[Any]) -> NDArray[np.int32]:
+def packed_colours(colours: np.ndarray) -> NDArray[np.int32]:
+    """Return each (red, green, blue) as one integer."""
     return colours @ np.array([1 << 16, 1 << 8, 1], np.int32)
 
 
-def _packed_table(colours: Any) -> NDArray[np.int32]:
+def _packed_table(colours: object) -> NDArray[np.int32]:
+    """Check the argument `colours`, and return the packed colour of each id."""
     table = np.asarray(colours)
     if table.shape[1:] != (3,) or table.dtype.kind not in "iu" or not len(table) or (table >> 8).any():
         raise ValueError(
@@ -178,6 +197,7 @@ def _packed_table(colours: Any) -> NDArray[np.int32]:
 
 
 def _by_stem(folder: str, paths: Iterable[str]) -> dict[str, list[str]]:
+    """Group a folder's files by their folded relative path without the extension."""
     stems: dict[str, list[str]] = {}
     for path in paths:
         stems.setdefault(folded(os.path.splitext(path[len(folder) :])[0]), []).append(path)

@@ -13,13 +13,13 @@ _LABELS = re.compile(r"labels?|masks?|annotations?|anns?|ann_dir|gt|gtfine|.+\.(
 
 
 def split_of(name: str) -> str | None:
-    """The split that a folder or a key stands for, as "Validation", "val2017" and "obj_valid_data" do for "val"."""
+    """Return the split that a folder or a key stands for, as "Validation" and "obj_valid_data" do for "val"."""
     found = _SPLIT.fullmatch(name.lower())
     return next((split for split, words in SPLITS.items() if found and found[1] in words), None)
 
 
 def other_than_classes(entries: Sequence["os.DirEntry[str]"]) -> str | None:
-    """If the folders among these entries are parts of a dataset and not classes, what they are and how to read them."""
+    """If these entries are the parts of a dataset and not its classes, say what they are and how to read them."""
     folders = [entry.name for entry in entries if entry.is_dir()]
     if any(_VOC.fullmatch(name.lower()) for name in folders):
         return (

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 OUTCOMES = REPAIRED, SKIPPED, REFUSED = "repaired", "skipped", "refused"
 MOST_PLACES = 1000
-"""That are kept for each oddity. All are counted."""
+"""How many places are kept for each oddity. Further ones are only counted."""
 
 
 class DatasetError(ValueError):
@@ -14,20 +14,25 @@ class DatasetError(ValueError):
 
 
 class Refusal(Exception):
-    """One entry can't be read. Whoever catches it knows where the entry is."""
+    """One entry can't be read. The code that catches this knows where the entry is, and reports it."""
 
     def __init__(self, oddity: str, detail: str = "") -> None:
-        self.oddity, self.detail = oddity, detail
+        self.oddity = oddity
+        self.detail = detail
 
 
 def shown(value: object) -> str:
-    """A value from a file, short enough for a message."""
+    """Return the repr of a value from a file, cut short enough for a message."""
     text = repr(value)
     return text if len(text) <= 60 else text[:57] + "..."
 
 
 class Report:
-    """`counts` and `places` are by (outcome, oddity)."""
+    """Counts what was odd in a dataset's files.
+
+    An *oddity* is a phrase for one kind of flaw, such as "a box without area". Its *outcome* is one of OUTCOMES. A
+    *place* says where it was met, such as a file and a line. `counts` and `places` are keyed by (outcome, oddity).
+    """
 
     def __init__(self) -> None:
         self.counts: Counter[tuple[str, str]] = Counter()
@@ -40,6 +45,7 @@ class Report:
             places.append(f"{place}: {detail}" if detail else place)
 
     def note_rows(self, outcome: str, oddity: str, rows: Sequence[int], place: Callable[[int], str]) -> None:
+        """Note one oddity in many rows of a table. `place` tells where a row stands."""
         for row in rows[:MOST_PLACES]:
             self.note(outcome, oddity, place(row))
         if len(rows) > MOST_PLACES:
@@ -50,15 +56,16 @@ class Report:
         self.places.pop((outcome, oddity), None)
 
     def total(self, outcome: str) -> int:
-        return sum(count for (own, _), count in self.counts.items() if own == outcome)
+        return sum(count for (noted, _), count in self.counts.items() if noted == outcome)
 
     def first(self, outcome: str) -> str:
+        """Describe the first case with this outcome, and say how many more there are."""
         (_, oddity), places = next(item for item in self.places.items() if item[0][0] == outcome)
         more = self.total(outcome) - 1
-        return f"{places[0]}: {oddity}" + f" ({more:,} more {outcome})" * bool(more)
+        return f"{places[0]}: {oddity}" + (f" ({more:,} more {outcome})" if more else "")
 
     def settle(self, errors: str) -> None:
-        """Raise for what was refused, unless told to leave it out. Whatever is left out gets a warning."""
+        """Raise for what was refused, unless `errors` is "skip". Warn about whatever is left out."""
         if errors == "raise" and self.total(REFUSED):
             advice = '`warpfold inspect` lists all; errors="skip" or --skip-bad leaves such images out'
             raise DatasetError(f"{self.first(REFUSED)}. {advice}")
@@ -66,14 +73,14 @@ class Report:
             warnings.warn(f"left out {'; '.join(lost)}", stacklevel=4)
 
     def describe(self, places: int = 3) -> str:
-        """The counts, with the first few places of each oddity."""
+        """Return the counts as text, with the first few places of each oddity."""
         lines = []
         for outcome in OUTCOMES:
             lines.append(f"{outcome.capitalize()}: {self.total(outcome):,}")
-            for (own, oddity), count in self.counts.most_common():
-                if own == outcome:
+            for (noted, oddity), count in self.counts.most_common():
+                if noted == outcome:
                     lines.append(f"  {count:,} x {oddity}")
-                    lines += [f"      {place}" for place in self.places[own, oddity][:places]]
+                    lines += [f"      {place}" for place in self.places[noted, oddity][:places]]
         return "\n".join(lines)
 
     def __str__(self) -> str:

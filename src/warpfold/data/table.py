@@ -16,11 +16,11 @@ from .report import REFUSED, REPAIRED, SKIPPED, Refusal, Report, shown
 FARTHEST = 1e12
 """No coordinate is larger, so that cutting a polygon stays exact to a small part of a pixel."""
 _ROUNDING = 1e-9
-"""A box that sticks out by this share of the image, or less, does so only through our own arithmetic."""
+"""A box that sticks out by this fraction of the image, or less, does so only through our own arithmetic."""
 
 
 def floats(values: Sequence[Any], what: str) -> "array[float]":
-    """From numbers, or from their texts."""
+    """Convert numbers, or their texts, to finite floats. `what` names the field in a refusal."""
     try:
         numbers = array("d", map(float, values))
     except (TypeError, ValueError, OverflowError):
@@ -30,7 +30,7 @@ def floats(values: Sequence[Any], what: str) -> "array[float]":
     return numbers
 
 
-def around(xs: Sequence[float], ys: Sequence[float]) -> tuple[float, float, float, float]:
+def bounding_box(xs: Sequence[float], ys: Sequence[float]) -> tuple[float, float, float, float]:
     return min(xs, default=0), min(ys, default=0), max(xs, default=0), max(ys, default=0)
 
 
@@ -41,21 +41,31 @@ class Row(NamedTuple):
     label: int
     line: int
     corners: Sequence[float]
+    """The box, as (x0, y0, x1, y1)."""
     rings: Sequence[Sequence[float]] = ()
+    """The polygons, each as flat x, y, x, y, and so on."""
     joints: Sequence[float] = ()
+    """The x, y and visibility of each joint, flat."""
     runs: Sequence[int] = ()
+    """The run lengths of a mask."""
     crowd: bool = False
     notes: str = ""
-    """As JSON, what else the file says about it."""
+    """As JSON, whatever else the file says about the object."""
 
 
 class Table:
-    """Rows stay in the order in which they were read. `group` lists those of each image."""
+    """A column for each field of `Row`. Rows stay in the order of reading, and `group` indexes them by image."""
 
     def __init__(self) -> None:
-        self.images, self.labels, self.lines = array("i"), array("i"), array("I")
-        self.corners, self.crowds = array("d"), array("B")
-        self.rings, self.joints, self.runs, self.notes = Ragged("f"), Ragged("f"), Ragged("I"), Texts()
+        self.images = array("i")
+        self.labels = array("i")
+        self.lines = array("I")
+        self.corners = array("d")
+        self.crowds = array("B")
+        self.rings = Ragged("f")
+        self.joints = Ragged("f")
+        self.runs = Ragged("I")
+        self.notes = Texts()
         self._first_rings = array("q", [0])
 
     def __len__(self) -> int:
@@ -75,7 +85,7 @@ class Table:
         self.notes.append(row.notes)
 
     def boxes(self) -> Floats:
-        """A view, as (x0, y0, x1, y1)."""
+        """Return a view of all boxes, as rows of (x0, y0, x1, y1)."""
         return numbers_in(self.corners).reshape(-1, 4)
 
     def ring_counts(self) -> NDArray[np.int64]:
@@ -84,8 +94,13 @@ class Table:
     def rings_of(self, row: int) -> list[NDArray[np.float32]]:
         return [self.rings[ring].reshape(-1, 2) for ring in range(*self._first_rings[row : row + 2])]
 
-    def mend_boxes(self, sizes: Any, live: Flags, report: Report, place: Callable[[int], str]) -> tuple[Flags, Flags]:
-        """Clip the `live` rows to their (width, height). Return those that are sound, and those that are refused."""
+    def mend_boxes(
+        self, sizes: np.ndarray | float, live: Flags, report: Report, place: Callable[[int], str]
+    ) -> tuple[Flags, Flags]:
+        """Clip the boxes to their images, whose (width, height) are `sizes`, and report the flaws of the `live` rows.
+
+        Return the flags of the live rows that are sound, and of those that are refused.
+        """
         boxes = self.boxes()
         reversed_ = live & (boxes[:, 2:] < boxes[:, :2]).any(axis=1)
         flat = live & ~reversed_ & (boxes[:, 2:] == boxes[:, :2]).any(axis=1)
@@ -103,10 +118,11 @@ class Table:
         return sound, reversed_
 
     def group(self, kept_rows: Flags, kept_images: Flags) -> None:
-        """From here on, images are numbered among those kept."""
+        """Index the kept rows by image, for `rows_of`. From here on, images are numbered among those that are kept."""
         rows = np.flatnonzero(kept_rows)
         images = numbers_in(self.images)[rows]
-        rows, images = rows[kept_images[images]], images[kept_images[images]]
+        rows = rows[kept_images[images]]
+        images = images[kept_images[images]]
         self.kept = rows[np.argsort(images, kind="stable")]
         self._bounds = np.append(0, np.bincount(images, minlength=len(kept_images))[kept_images].cumsum())
 

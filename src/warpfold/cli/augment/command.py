@@ -1,4 +1,4 @@
-"""From the command's arguments to its results."""
+"""The course of `warpfold augment`: open the dataset, draw the copies that are missing, and complete the folder."""
 
 import os
 from argparse import Namespace
@@ -19,15 +19,17 @@ from .writers import Files, Record, Writer, stem_of, writer_for
 
 
 def _check_apart(dataset: Dataset, out: Path) -> None:
+    """Raise if the output folder holds any part of the dataset, or lies in a folder that the dataset searches."""
     paths = list(map(dataset.path, range(len(dataset))))
     sources = {dataset.source, *dataset.searched, *map(os.path.dirname, paths), *filter(os.path.islink, paths)}
     real = out.resolve()
-    holds = any(Path(own).resolve().is_relative_to(real) for own in sources)
-    if holds or any(real.is_relative_to(Path(own).resolve()) for own in dataset.searched):
+    holds = any(Path(path).resolve().is_relative_to(real) for path in sources)
+    if holds or any(real.is_relative_to(Path(path).resolve()) for path in dataset.searched):
         raise ValueError(f"--out {out} and the dataset lie within each other; choose a folder apart from it")
 
 
-def _produced(drawer: Drawer, writer: Writer, seed: int, index: int, copy: int) -> tuple[Files, Record]:
+def _make_copy(drawer: Drawer, writer: Writer, seed: int, index: int, copy: int) -> tuple[Files, Record]:
+    """Draw one copy of an item. Return its files, the image first, and its record for the summary."""
     draw = drawer.draw(index, copy, (seed, index, copy))
     stem = f"{stem_of(drawer.dataset, index)}_{copy}"
     extension, picture = encoded_picture(draw)
@@ -35,38 +37,42 @@ def _produced(drawer: Drawer, writer: Writer, seed: int, index: int, copy: int) 
     return {f"{writer.folder(draw.targets)}/{stem}.{extension}": picture, **labels}, record
 
 
-def augment(given: Namespace) -> str:
-    pipelines = pipelines_of(given.recipe)
-    dataset = open_dataset(given.dataset, given)
-    _check_apart(dataset, given.out)
+def augment(args: Namespace) -> str:
+    """Write this shard's copies that the output folder still lacks, and return what to print."""
+    pipelines = pipelines_of(args.recipe)
+    dataset = open_dataset(args.dataset, args)
+    _check_apart(dataset, args.out)
     items = fitted(dataset, pipelines)
-    drawer = Drawer(items, pipelines, given.mode, given.skip_bad)
+    drawer = Drawer(items, pipelines, args.mode, args.skip_bad)
     writer = writer_for(dataset, items)
-    fingerprints = Fingerprints(pipelines, drawer, writer, given.seed, given.copies)
-    tasks = Tasks(len(items), given.copies * len(pipelines))
-    output = Output(given.out, fingerprints, tasks, given.skip_bad)
-    shard, shards = given.shard
-    share = [task for index in range(shard, len(items), shards) for task in tasks.of(index)]
+    fingerprints = Fingerprints(pipelines, drawer, writer, args.seed, args.copies)
+    tasks = Tasks(len(items), args.copies * len(pipelines))
+    output = Output(args.out, fingerprints, tasks, args.skip_bad)
+    shard, shards = args.shard
+    shard_tasks = [task for index in range(shard, len(items), shards) for task in tasks.of(index)]
     skipped: list[int] = []
 
     def work(part: range) -> None:
-        for task in (left[place] for place in part):
+        for task in (pending[position] for position in part):
             index, copy = divmod(task, tasks.per_item)
             inputs = fingerprints.of_item(index)  # first, so that a file that changes meanwhile is noticed next time
             try:
-                files, record = _produced(drawer, writer, given.seed, index, copy)
+                files, record = _make_copy(drawer, writer, args.seed, index, copy)
             except (ValueError, TypeError) as error:
-                if not given.skip_bad or drawer.is_readable(index):
+                if not args.skip_bad or drawer.is_readable(index):
                     path = items.path(index)
                     raise ValueError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
                 progress.write(f"skipped {error}")
                 skipped.append(task)
-                files, record = {}, {}
+                files = {}
+                record = {}
             output.add(task, files, record, inputs)
             progress.update()
 
-    with output.opened(given.overwrite, partial(read_version_2, dataset, items, pipelines, given)) as finished:
-        left = [task for task in share if task not in finished]
-        with tqdm(total=len(share), initial=len(share) - len(left), unit="image", disable=None) as progress:
-            spread(work, len(left), usable_cores())
-        return f"Wrote {len(left) - len(skipped):,} images. {output.finish(writer)}"
+    with output.opened(args.overwrite, partial(read_version_2, dataset, items, pipelines, args)) as finished:
+        pending = [task for task in shard_tasks if task not in finished]
+        with tqdm(
+            total=len(shard_tasks), initial=len(shard_tasks) - len(pending), unit="image", disable=None
+        ) as progress:
+            spread(work, len(pending), usable_cores())
+        return f"Wrote {len(pending) - len(skipped):,} images. {output.finish(writer)}"

@@ -3,10 +3,8 @@
 import io
 from importlib import import_module
 from types import ModuleType
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from ...targets.io.files import ImageFile, image_info
@@ -22,7 +20,8 @@ _MAX_SAMPLE_VALUE = 281
 """The TIFF tag that declares a depth."""
 
 
-def _library(name: str, pixels: NDArray[Any]) -> ModuleType:
+def _library(name: str, pixels: np.ndarray) -> ModuleType:
+    """Import an optional encoder. If it is missing, the error says which pixels needed it."""
     try:
         return import_module(name)
     except ImportError:
@@ -30,7 +29,7 @@ def _library(name: str, pixels: NDArray[Any]) -> ModuleType:
         raise ImportError(f"writing {what} needs {name}: install warpfold's `codecs` extra") from None
 
 
-def _in_pillow(pixels: NDArray[Any]) -> Image.Image:
+def _in_pillow(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
@@ -40,40 +39,45 @@ def _saved(picture: Image.Image, format: str, **options: int) -> bytes:
     return stream.getvalue()
 
 
-def _png(pixels: NDArray[Any]) -> Encoded:
+def _png(pixels: np.ndarray) -> Encoded:
     if pixels.dtype == np.uint8 or pixels.shape[2] == 1:
         return "png", _saved(_in_pillow(pixels), "PNG", compress_level=_PNG_LEVEL)
     return "png", bytes(_library("imagecodecs", pixels).png_encode(np.ascontiguousarray(pixels), level=_PNG_LEVEL))
 
 
-def _tiff(pixels: NDArray[Any], is_rgb: bool = False, has_alpha: bool = False, white: int | None = None) -> Encoded:
+def _tiff(pixels: np.ndarray, is_rgb: bool = False, has_alpha: bool = False, white: int | None = None) -> Encoded:
+    """Encode a TIFF. `white`, if given, is declared as the largest value of a sample."""
     channels = pixels.shape[2]
     if channels == 1 and pixels.dtype in (np.int32, np.float32):
         return "tif", _saved(_in_pillow(pixels), "TIFF")
     bands = channels - (3 if is_rgb else 1) - has_alpha
+    extra_samples = ["unspecified"] * bands
+    if has_alpha:
+        extra_samples.append("unassalpha")
     stream = io.BytesIO()
     _library("tifffile", pixels).imwrite(
         stream,
         pixels[..., 0] if channels == 1 else pixels,
         photometric="rgb" if is_rgb else "minisblack",
         planarconfig="contig" if channels > 1 else None,
-        extrasamples=["unspecified"] * bands + ["unassalpha"] * has_alpha or None,
+        extrasamples=extra_samples or None,
         extratags=[(_MAX_SAMPLE_VALUE, "H", channels, [white] * channels)] if white else None,
         metadata=None,
     )
     return "tif", stream.getvalue()
 
 
-def _netpbm(pixels: NDArray[Any], white: int) -> Encoded:
-    """Only this format declares a white that is no whole depth."""
+def _netpbm(pixels: np.ndarray, white: int) -> Encoded:
+    """Encode a 16-bit PGM or PPM, the only format that can declare a white other than a power of two less one."""
     height, width, channels = pixels.shape
     extension, magic = ("pgm", "P5") if channels == 1 else ("ppm", "P6")
     return extension, f"{magic} {width} {height} {white}\n".encode() + pixels.astype(">u2").tobytes()
 
 
 def encoded_picture(draw: Draw) -> Encoded:
-    """A JPEG stays a JPEG."""
-    colours, source = draw.colours, draw.source
+    """Encode a draw's image. A JPEG stays a JPEG where that format can hold the result."""
+    colours = draw.colours
+    source = draw.source
     pixels = colours if draw.alpha is None else np.dstack([colours, draw.alpha])
     is_plain = colours.shape[2] in (1, 3)
     if is_plain and draw.alpha is None:
@@ -88,10 +92,12 @@ def encoded_picture(draw: Draw) -> Encoded:
 
 
 def palette_of(path: str) -> list[int] | None:
+    """Return a file's palette as a flat list of red, green and blue, or None if it has no palette."""
     return ImageFile(path, "mask")._palette().ravel().tolist() if image_info(path).mode == "P" else None
 
 
-def encoded_mask(mask: NDArray[Any], palette: list[int] | None) -> Encoded:
+def encoded_mask(mask: np.ndarray, palette: list[int] | None) -> Encoded:
+    """Encode a mask without loss, with the palette if there is one and the mask is of bytes."""
     mask = np.atleast_3d(mask)
     if mask.dtype not in (np.uint8, np.uint16) or mask.shape[2] not in (1, 3):
         return _tiff(mask)

@@ -24,25 +24,27 @@ SUMMARY = -1
 
 
 class Entry(NamedTuple):
+    """One line of a journal. It describes the result of a task, which is one copy of one item."""
+
     task: int
     item: int
     inputs: str
     """The fingerprint of the item."""
     files: Mapping[str, str]
-    """The digest of each, by its path in the output folder. The image comes first. A skipped item has none."""
+    """The digest of each file, by its path in the output folder. The image comes first. A skipped item has none."""
     notes: Mapping[str, Any]
-    """What the summary needs to know of it."""
+    """What the summary needs to know of this result."""
 
 
 def files_in(out: Path) -> Iterator[str]:
-    """The paths within an output folder of all its files, apart from the journals' own."""
+    """Yield the relative path of every file in an output folder, apart from those under `.warpfold/`."""
     for folder, inner, names in os.walk(out):
         inner[:] = [name for name in inner if name != FOLDER]
         yield from (Path(folder, name).relative_to(out).as_posix() for name in names)
 
 
 def json_lines(path: Path) -> Iterator[Any]:
-    """A line that a kill or a full disk cut short is passed over."""
+    """Yield the value of each line. A line that a kill or a full disk cut short is passed over."""
     with path.open("rb") as lines:
         for line in lines:
             try:
@@ -57,19 +59,22 @@ def _line(record: Mapping[str, Any]) -> bytes:
 
 
 class Journal:
+    """The entries of one process, and the folder in which its files are staged."""
+
     def __init__(self, folder: Path, run: Run, entries: Iterable[Entry] = ()) -> None:
         self.folder = folder
         self.run = run
         self.entries = list(entries)
         self.path = folder / "journal.jsonl"
         self.lock_path = folder / "lock"
-        """Its process holds this lock for as long as it runs."""
+        """The journal's process holds this lock for as long as it runs."""
         self.overwrite_path = folder / "overwrite"
-        """This file exists while its run has leave to replace what the output folder holds."""
+        """This file exists while the journal's run is allowed to replace what the output folder holds."""
         self._appending = threading.Lock()
 
     @classmethod
     def start(cls, parent: Path, run: Run) -> "Journal":
+        """Create an empty journal in a new folder under `parent`."""
         journal = cls(parent / os.urandom(8).hex(), run)
         journal.folder.mkdir()
         write_whole(journal.path, journal.text(()))
@@ -77,7 +82,7 @@ class Journal:
 
     @classmethod
     def read(cls, folder: Path) -> "Journal":
-        """One that a kill left without a header is empty, and of no run."""
+        """Read a journal. If a kill left it without a header, it has no entries and matches no run."""
         journal = cls(folder, Run("", ""))
         lines = list(json_lines(journal.path)) if journal.path.exists() else []
         if not lines:
@@ -90,6 +95,7 @@ class Journal:
             raise ValueError(f"{journal.path} is damaged; delete its folder, and pass --overwrite") from None
 
     def text(self, entries: Iterable[Entry]) -> bytes:
+        """Return the content of a journal file of this run with these entries."""
         header = json.dumps({"version": VERSION, "run": self.run._asdict()}).encode()
         return b"".join([header, *(_line(entry._asdict()) for entry in entries)])
 
@@ -99,14 +105,15 @@ class Journal:
         return not held
 
     def staged(self, name: str) -> Path:
-        """Where a file waits until it moves to its place. Once it is gone from here, it has moved."""
+        """Return where a file waits until it moves into the output folder. If it is not there, it has moved."""
         return self.folder / digest(os.fsencode(name))
 
-    def has_moved(self, entry: Entry) -> list[str]:
-        """The names of those of its files that have."""
+    def moved_files(self, entry: Entry) -> list[str]:
+        """Return the names of the entry's files that have moved into the output folder."""
         return [name for name in entry.files if not self.staged(name).exists()]
 
     def add(self, task: int, item: int, inputs: str, files: Mapping[str, bytes], notes: Mapping[str, Any]) -> Entry:
+        """Stage a result's files, and then append its entry."""
         for name, content in files.items():
             write_whole(self.staged(name), content)
         entry = Entry(task, item, inputs, {name: digest(content) for name, content in files.items()}, notes)
@@ -116,7 +123,7 @@ class Journal:
         return entry
 
     def delete(self) -> None:
-        """Another shard may have done so already."""
+        """Remove the journal and its staged files, unless another shard has done so already."""
         if self.folder.exists():
             self.path.unlink(missing_ok=True)  # first, or its staged files would seem to have moved
             shutil.rmtree(self.folder)

@@ -22,7 +22,7 @@ else:
 
 
 def try_lock(path: Path) -> BinaryIO | None:
-    """The open file, which holds the lock, or None if another holds it."""
+    """Return the open file, which holds the lock until it is closed, or None if the lock is taken."""
     file = path.open("ab")
     try:
         _take(file.fileno())
@@ -35,7 +35,7 @@ def try_lock(path: Path) -> BinaryIO | None:
 
 
 def lock(path: Path) -> BinaryIO:
-    """Wait for the lock."""
+    """Wait for the lock, and return the open file that holds it."""
     while not (file := try_lock(path)):
         time.sleep(_PAUSE)
     return file

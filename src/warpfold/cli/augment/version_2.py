@@ -26,21 +26,23 @@ _PARTIAL = re.compile(r"\.[0-9a-f]{16}\.part")
 
 
 class Version2(NamedTuple):
+    """What the journals of version 2 in an output folder tell."""
+
     journals: list[Path]
     files: dict[str, int]
-    """The item of each, by its path in the output folder."""
+    """The item of each file, by its path in the output folder."""
     is_same_command: bool
 
 
-def _run_name(dataset: Dataset, pipelines: list[Compose], given: Namespace) -> str:
-    """What version 2 called the journals of this command."""
+def _run_name(dataset: Dataset, pipelines: list[Compose], args: Namespace) -> str:
+    """Return the name that version 2 gave the journals of this command."""
     pipelines = copy.deepcopy(pipelines)
     for pipeline in pipelines:
         for leaf in leaves(pipeline):
             if isinstance(leaf, Normalize | ToFloat | ToTensorV2):
                 leaf.p = 0
     recipe = list(map(to_dict, pipelines))
-    settings = [recipe, given.seed, given.copies, given.mode or "rgb", dataset.classes, dataset.targets]
+    settings = [recipe, args.seed, args.copies, args.mode or "rgb", dataset.classes, dataset.targets]
     digest = hashlib.sha256(json.dumps(settings, default=repr).encode())
     for path in map(dataset.path, range(len(dataset))):
         size = os.path.getsize(path) if os.path.exists(path) else ""
@@ -52,7 +54,10 @@ def _run_name(dataset: Dataset, pipelines: list[Compose], given: Namespace) -> s
 
 
 def _files(out: Path, journals: list[Path], dataset: Dataset) -> dict[str, int]:
-    """Besides those that the journals list, a kill left partial files, and whole ones that have no line yet."""
+    """Return the item of each file that version 2 wrote, by its path in the output folder.
+
+    Besides the files that the journals list, a kill may have left partial files, and whole ones that have no line yet.
+    """
     records = [line for path in journals for line in json_lines(path) if line.get("version") == 2]
     listed = [name for record in records for name in record["files"]]
     stems = {stem_of(dataset, index) for index in range(len(dataset))}
@@ -71,8 +76,8 @@ def _files(out: Path, journals: list[Path], dataset: Dataset) -> dict[str, int]:
     return files
 
 
-def read_version_2(dataset: Dataset, items: Dataset, pipelines: list[Compose], given: Namespace) -> Version2:
-    if not (journals := sorted((given.out / FOLDER).glob("*.jsonl"))):
+def read_version_2(dataset: Dataset, items: Dataset, pipelines: list[Compose], args: Namespace) -> Version2:
+    if not (journals := sorted((args.out / FOLDER).glob("*.jsonl"))):
         return Version2([], {}, True)
-    name = _run_name(dataset, pipelines, given)
-    return Version2(journals, _files(given.out, journals, items), all(own.name.startswith(name) for own in journals))
+    name = _run_name(dataset, pipelines, args)
+    return Version2(journals, _files(args.out, journals, items), all(path.name.startswith(name) for path in journals))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from ...data import ClassFolders, CocoDataset, Dataset, MaskFolders, YoloDataset
 from ...data.coco import rle
@@ -16,19 +16,21 @@ from ..drawing import Draw
 from .encoders import encoded_mask, palette_of
 
 Files = dict[str, bytes]
-"""By their paths within the output folder."""
+"""The contents of files, by their paths within the output folder."""
 Record = dict[str, Any]
+"""Data that JSON can hold."""
 Result = Mapping[str, Any]
+"""An item's targets, by name."""
 
 
 def stem_of(dataset: Dataset, index: int) -> str:
-    """Made of the item's place and the letters of its name, so that it can't lead out of a folder."""
+    """Return an item's index and the letters of its name, as a file stem that can't lead out of a folder."""
     letters = re.sub(r"[^\w-]+", "_", Path(dataset.path(index)).stem)
     return f"{index:06d}_{letters[:50]}"
 
 
 class Writer:
-    """For class folders. The other kinds override what differs."""
+    """Writes the labels of class folders. The writers of other formats override what differs."""
 
     def __init__(self, dataset: Any, items: Dataset) -> None:
         """`items` are those that are drawn: the dataset's images, or its objects."""
@@ -36,23 +38,23 @@ class Writer:
         self._images: Sequence[int] = getattr(items, "_images", range(len(items)))
 
     def inputs(self, item: Result, index: int) -> Record:
-        """All that the item's labels contribute to its results."""
+        """Return all that the item's labels contribute to its results, for its fingerprint."""
         return {name: target for name, target in item.items() if name != "image"}
 
     def folders(self) -> Sequence[str]:
-        """Those that must exist even if they are empty, as a class's must for the others to keep their numbers."""
+        """Return the folders that must exist even if empty. Without one class's, the others would be renumbered."""
         return self.dataset.classes if isinstance(self.dataset, ClassFolders) else ()
 
     def folder(self, result: Result) -> str:
-        """That of the image."""
+        """Return the folder of a result's image."""
         return self.dataset.classes[result["label"]]
 
     def labels(self, stem: str, draw: Draw, index: int) -> tuple[Files, Record]:
-        """An item's further files, and what the `summary` needs to know of it."""
+        """Return a result's files other than its image, and the record that `summary` needs of it."""
         return {}, {}
 
     def summary(self, records: Iterable[Record]) -> Files:
-        """The files that describe the whole folder. Each record also has its "task", and the "path" of its image."""
+        """Return the files that describe the whole folder. Each record also has its "task" and its image's "path"."""
         return {}
 
 
@@ -73,7 +75,9 @@ class _YoloWriter(Writer):
         return "images/train"
 
     def labels(self, stem: str, draw: Draw, index: int) -> tuple[Files, Record]:
-        result, size, lines = draw.targets, draw.colours.shape[1::-1], []
+        result = draw.targets
+        size = draw.colours.shape[1::-1]
+        lines = []
         for row, label in enumerate(result["labels"].tolist()):
             if self.dataset.task == "segment" and len(rings := result["polygons"][row]):
                 numbers = (_one_ring(rings) / size).ravel()
@@ -100,24 +104,24 @@ class _YoloWriter(Writer):
             if dataset.joint_names:
                 config["kpt_names"] = dataset.joint_names
             if isinstance(pairs := dataset.keypoint_params.pairs, Sequence):
-                twins = {**dict(pairs), **{right: left for left, right in pairs}}
-                config["flip_idx"] = [twins.get(joint, joint) for joint in range(dataset.joints)]
+                mirrored = {**dict(pairs), **{right: left for left, right in pairs}}
+                config["flip_idx"] = [mirrored.get(joint, joint) for joint in range(dataset.joints)]
         return {"data.yaml": yaml.safe_dump(config, allow_unicode=True, sort_keys=False).encode()}
 
 
-def _one_ring(rings: Any) -> NDArray[Any]:
-    """A row has one ring, so further pieces hang on lines without width."""
+def _one_ring(rings: Iterable[ArrayLike]) -> np.ndarray:
+    """Join an object's rings into one, since a YOLO row has only one. Lines without width lead to the others."""
     first, *rest = (np.reshape(ring, (-1, 2)) for ring in rings)
     return np.concatenate([first, *(part for ring in rest for part in (first[:1], ring, ring[:1]))])
 
 
-def _rounded(numbers: Any) -> list[float]:
+def _rounded(numbers: ArrayLike) -> list[float]:
     return np.round(np.asarray(numbers, float), 2).ravel().tolist()
 
 
 class _CocoWriter(Writer):
     def inputs(self, item: Result, index: int) -> Record:
-        """A row's number changes with the rows before it, and is only the way to its other keys."""
+        """Put each row's content in place of its number, which changes whenever an earlier row is removed."""
         rows = [(self.dataset.table.notes[row], len(self.dataset.table.joints[row])) for row in item["rows"].tolist()]
         return {**super().inputs(item, index), "rows": rows, "notes": self.dataset.image_notes[self._images[index]]}
 
@@ -132,7 +136,10 @@ class _CocoWriter(Writer):
         return {}, {"image": image, "objects": [self._object(result, row) for row in range(len(result["bboxes"]))]}
 
     def _object(self, result: Result, row: int) -> Record:
-        table, original, box = self.dataset.table, int(result["rows"][row]), _rounded(result["bboxes"][row])
+        """Return one object of a result as a COCO annotation, still without its ids."""
+        table = self.dataset.table
+        original = int(result["rows"][row])
+        box = _rounded(result["bboxes"][row])
         entry = {**json.loads(table.notes[original] or "{}"), "bbox": box, "area": box[2] * box[3]}
         entry.update(category_id=self.dataset.category_ids[result["labels"][row]], iscrowd=int(result["iscrowd"][row]))
         if len(table.runs[original]):
@@ -142,20 +149,20 @@ class _CocoWriter(Writer):
         elif "polygons" in result and len(rings := result["polygons"][row]):
             entry.update(segmentation=list(map(_rounded, rings)), area=area([ring.tolist() for ring in rings]))
         if "keypoints" in result and (count := len(table.joints[original]) // 3):
-            joints = [_rounded(own) if own[2] > 0 else [0, 0, 0] for own in result["keypoints"][row][:count]]
+            joints = [_rounded(joint) if joint[2] > 0 else [0, 0, 0] for joint in result["keypoints"][row][:count]]
             entry["keypoints"] = [number for x, y, seen in joints for number in (x, y, int(seen))]
             entry["num_keypoints"] = sum(seen > 0 for _, _, seen in joints)
         return {**entry, "area": round(float(entry["area"]), 2)}
 
     def summary(self, records: Iterable[Record]) -> Files:
-        images, objects = [], list[Record]()
+        images: list[Record] = []
+        annotations: list[Record] = []
         for record in records:
-            id, name = record["task"] + 1, record["path"].removeprefix("images/")
-            images.append({**record["image"], "id": id, "file_name": name})
-            objects += [
-                {**own, "id": place, "image_id": id} for place, own in enumerate(record["objects"], len(objects) + 1)
-            ]
-        lists = {"categories": self.dataset.categories, "images": images, "annotations": objects}
+            image_id = record["task"] + 1
+            images.append({**record["image"], "id": image_id, "file_name": record["path"].removeprefix("images/")})
+            for annotation in record["objects"]:
+                annotations.append({**annotation, "id": len(annotations) + 1, "image_id": image_id})
+        lists = {"categories": self.dataset.categories, "images": images, "annotations": annotations}
         return {"annotations.json": json.dumps({"info": {}, **self.dataset.header, **lists}).encode()}
 
 

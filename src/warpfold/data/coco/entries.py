@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 
 from ..report import REPAIRED, SKIPPED, Refusal, shown
-from ..table import around, floats
+from ..table import bounding_box, floats
 from . import rle
 
 Entry = Mapping[str, Any]
 Note = Callable[[str, str], None]
-"""Takes an outcome and an oddity."""
+"""Reports an oddity of the entry that is being read. It takes the outcome and the oddity, as `Report.note` does."""
 
 _MOST_PIXELS = 2**32 - 1
 _WHOLE = re.compile(r"(-?[1-9][0-9]{0,17}|0)(\.0*)?")
 _FLAGS = {"0": False, "1": True, "false": False, "true": True, "none": False, "": False}
 
 
-def identifier(value: Any, what: str) -> int | str:
-    """Ids are opaque, but 7, 7.0 and "7" are the same one."""
+def identifier(value: object, what: str) -> int | str:
+    """Return an id in one spelling: 7, 7.0 and "7" are the same id. `what` names the field in a refusal."""
     if type(value) is int:
         return value
     if type(value) not in (str, float):
@@ -33,6 +33,7 @@ def identifier(value: Any, what: str) -> int | str:
 
 
 def numbers(values: Any, what: str, note: Note) -> "array[float]":
+    """Return a list of numbers, of their texts or of points, as flat floats. `what` names the field in a report."""
     if type(values) is not list:
         raise Refusal(f"{what} is not a list", shown(values))
     if values and type(values[0]) is list and all(type(point) is list for point in values):
@@ -45,7 +46,7 @@ def numbers(values: Any, what: str, note: Note) -> "array[float]":
 
 
 def side(value: Any) -> int:
-    """A width or a height, or 0 if it is unknown."""
+    """Return a width or a height as a whole number, or 0 if the value is not a valid one."""
     try:
         return int(length) if (length := float(value)) == int(length) and 0 < length < 2**31 else 0
     except (TypeError, ValueError, OverflowError):
@@ -62,6 +63,7 @@ def is_crowd(entry: Entry, note: Note) -> bool:
 
 
 def rings_of(segmentation: Any, note: Note) -> list["array[float]"]:
+    """Return a segmentation's polygons, each as flat x, y, x, y, and so on."""
     if type(segmentation) is not list:
         raise Refusal("a segmentation is neither polygons nor run lengths", shown(segmentation))
     are_points = len(segmentation) > 2 and all(type(part) is list and len(part) == 2 for part in segmentation)
@@ -81,8 +83,9 @@ def rings_of(segmentation: Any, note: Note) -> list["array[float]"]:
 
 
 def runs_of(segmentation: Entry, note: Note) -> tuple[rle.Runs, tuple[int, int]]:
-    """With their (width, height)."""
-    size, counts = segmentation.get("size"), segmentation.get("counts")
+    """Return a segmentation's run lengths, and the (width, height) of their mask."""
+    size = segmentation.get("size")
+    counts = segmentation.get("counts")
     height, width = map(side, size) if type(size) is list and len(size) == 2 else (0, 0)
     if not 0 < width * height <= _MOST_PIXELS:
         raise Refusal("run lengths without a size of [height, width]", shown(size))
@@ -109,7 +112,7 @@ def joints_of(entry: Entry, note: Note) -> Sequence[float]:
 
 
 def given_corners(entry: Entry, note: Note) -> tuple[float, ...] | None:
-    """None if there is no box, or it has no area."""
+    """Return the entry's box as (x0, y0, x1, y1), or None if there is no box or it has no area."""
     box = numbers(entry.get("bbox") or [], "a bbox", note)
     if len(box) not in (0, 4):
         raise Refusal("a bbox that is not x, y, width and height", shown(entry["bbox"]))
@@ -122,7 +125,7 @@ def attributes_of(entry: Entry) -> Entry:
 
 
 def rotation_of(entry: Entry) -> float:
-    """The degrees by which CVAT turns a plain box clockwise about its centre. A segmentation is already turned."""
+    """Return the degrees by which CVAT turns a plain box clockwise. A segmentation is turned already."""
     given = attributes_of(entry).get("rotation")
     if not given or entry.get("segmentation"):
         return 0.0
@@ -130,6 +133,7 @@ def rotation_of(entry: Entry) -> float:
 
 
 def turned_ring(corners: Sequence[float], degrees: float) -> "array[float]":
+    """Return the polygon of a box that is turned clockwise about its centre."""
     x0, y0, x1, y1 = corners
     if x1 < x0 or y1 < y0:
         raise Refusal("a box with a negative width or height")
@@ -140,13 +144,14 @@ def turned_ring(corners: Sequence[float], degrees: float) -> "array[float]":
 
 
 def fitted_corners(rings: Sequence[Sequence[float]], joints: Sequence[float]) -> tuple[float, ...]:
+    """Return the box around the polygons or, if there are none, around the visible joints."""
     if rings:
-        return around([x for ring in rings for x in ring[::2]], [y for ring in rings for y in ring[1::2]])
+        return bounding_box([x for ring in rings for x in ring[::2]], [y for ring in rings for y in ring[1::2]])
     xs, ys = ([at + 0.5 for at, seen in zip(joints[axis::3], joints[2::3]) if seen > 0] for axis in (0, 1))
-    return around(xs, ys)
+    return bounding_box(xs, ys)
 
 
 def notes_of(entry: Entry, known: Collection[str]) -> str:
-    """The entry's other keys, as JSON."""
+    """Return the entry's keys that are not among `known`, as JSON, or "" if it has none."""
     others = {key: value for key, value in entry.items() if key not in known}
     return json.dumps(others, separators=(",", ":")) if others else ""

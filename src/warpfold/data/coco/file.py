@@ -25,6 +25,8 @@ _NO_CORNERS = 0.0, 0.0, 0.0, 0.0
 
 
 class ListedImage(NamedTuple):
+    """An entry of the file's "images"."""
+
     name: str
     size: tuple[int, int]
     line: int
@@ -32,12 +34,26 @@ class ListedImage(NamedTuple):
     notes: str
 
 
+class _Location(NamedTuple):
+    """Where an entry stands: under which key of the file, at which index of that list, and on which line."""
+
+    key: str
+    index_in_list: int
+    line: int
+
+
 class CocoFile:
-    """The table has a row for every annotation. Its images and labels are places in `image_ids` and `category_ids`."""
+    """The content of a COCO file.
+
+    The table has a row for every annotation, even a refused one. A row's image and label are the numbers that
+    `image_ids` and `category_ids` give its ids, in order of first use. A refused row has the id None for both.
+    """
 
     def __init__(self, path: str, targets: Collection[str], report: Report) -> None:
-        self.path, self._report = path, report
-        self._wants_shapes, self._wants_joints = "polygons" in targets or "masks" in targets, "keypoints" in targets
+        self.path = path
+        self._report = report
+        self._wants_shapes = "polygons" in targets or "masks" in targets
+        self._wants_joints = "keypoints" in targets
         self._wants_notes = "rows" in targets
         self.table = Table()
         self.header: dict[str, Any] = {}
@@ -46,14 +62,17 @@ class CocoFile:
         self.image_ids: dict[Id | None, int] = {}
         self.category_ids: dict[Id | None, int] = {}
         self.refused_images: set[Id | None] = set()
-        self.refused_rows, self.run_sizes = array("q"), array("q")
-        """The latter has a row, a width and a height for each mask."""
+        self.refused_rows = array("q")
+        self.run_sizes = array("q")
+        """Three numbers for each run-length mask: its row, its width and its height."""
         self.is_from_cvat = False
         """Whether some crowd has the attribute that CVAT gives every shape."""
         self._hashes = array("q")
+        """The hash of each annotation's id, to find those that repeat."""
         self._read()
 
     def place(self, row: int) -> str:
+        """Return where a row's annotation stands in the file, for a message."""
         return self._place("annotations", row, self.table.lines[row])
 
     def place_of_image(self, image: ListedImage) -> str:
@@ -66,13 +85,14 @@ class CocoFile:
         self._report.note(outcome, oddity, self._place(*self._at), detail)
 
     def _read(self) -> None:
-        readers = {"images": self._image, "annotations": self._annotation, "categories": self._category}
-        counts, stream = dict.fromkeys(readers, 0), JsonStream(self.path, read_text(self.path))
+        readers = {"images": self._read_image, "annotations": self._read_annotation, "categories": self._read_category}
+        counts = dict.fromkeys(readers, 0)
+        stream = JsonStream(self.path, read_text(self.path))
         for key, entry in stream.pieces(readers):
             if key not in readers:
                 self.header[key] = entry
                 continue
-            self._at = key, counts[key], stream.line
+            self._at = _Location(key, counts[key], stream.line)
             counts[key] += 1
             if type(entry) is not dict:
                 raise DatasetError(f"{self._place(*self._at)}: expected an object, not {shown(entry)}")
@@ -86,17 +106,18 @@ class CocoFile:
             raise DatasetError(f"{self.path}: it lists no 'images', as a COCO file does")
         hashes = numbers_in(self._hashes)
         order = np.argsort(hashes, kind="stable")
-        again = np.sort(order[1:][hashes[order][1:] == hashes[order][:-1]])
-        self._report.note_rows(REPAIRED, "an annotation id that repeats, ignored", again.tolist(), self.place)
+        repeated = np.sort(order[1:][hashes[order][1:] == hashes[order][:-1]])
+        self._report.note_rows(REPAIRED, "an annotation id that repeats, ignored", repeated.tolist(), self.place)
 
-    def _category(self, entry: Entry) -> None:
+    def _read_category(self, entry: Entry) -> None:
         id = identifier(entry.get("id"), "a category's id")
         if self.categories.setdefault(id, entry).get("name") != entry.get("name"):
             raise DatasetError(f"{self._place(*self._at)}: two categories have the id {id!r}")
 
-    def _image(self, entry: Entry) -> None:
+    def _read_image(self, entry: Entry) -> None:
         id = identifier(entry.get("id"), "an image's id")
-        name, url = entry.get("file_name"), entry.get("coco_url")
+        name = entry.get("file_name")
+        url = entry.get("coco_url")
         if name is None and isinstance(url, str):  # as in LVIS
             name = "/".join(url.split("/")[-2:])
         if not isinstance(name, str) or not name.strip() or "\0" in name:
@@ -104,15 +125,15 @@ class CocoFile:
             raise Refusal("an image without a file_name", shown(name))
         size = fields.side(entry.get("width")), fields.side(entry.get("height"))
         notes = fields.notes_of(entry, _IMAGE_KEYS) if self._wants_notes else ""
-        image = ListedImage(name, size, self._at[2], self._at[1], notes)
+        image = ListedImage(name, size, self._at.line, self._at.index_in_list, notes)
         first = self.images.setdefault(id, image)
-        if first[:2] != image[:2]:
+        if (first.name, first.size) != (image.name, image.size):
             self.refused_images.add(id)
             raise Refusal("two images with one id", f"{shown(id)} is also {shown(first.name)}")
         if first is not image:
             self._note(REPAIRED, "an image that is listed twice")
 
-    def _annotation(self, entry: Entry) -> None:
+    def _read_annotation(self, entry: Entry) -> None:
         image: Id | None = None
         self._hashes.append(hash(str(entry["id"]) if entry.get("id") is not None else (len(self.table),)))
         try:
@@ -121,18 +142,22 @@ class CocoFile:
         except Refusal:
             self.refused_rows.append(len(self.table))
             self.refused_images.add(image)
-            places = (ids.setdefault(None, len(ids)) for ids in (self.image_ids, self.category_ids))
-            self.table.append(Row(next(places), next(places), self._at[2], _NO_CORNERS))
+            no_image = self.image_ids.setdefault(None, len(self.image_ids))
+            no_label = self.category_ids.setdefault(None, len(self.category_ids))
+            self.table.append(Row(no_image, no_label, self._at.line, _NO_CORNERS))
             raise
 
     def _row(self, entry: Entry, image: int) -> Row:
         if "segments_info" in entry:
             raise DatasetError(f"{self._place(*self._at)}: it is panoptic; read its PNG files with MaskFolders")
-        note, category = self._note, identifier(entry.get("category_id"), "a category_id")
-        corners, crowd = fields.given_corners(entry, note), fields.is_crowd(entry, note)
+        note = self._note
+        category = identifier(entry.get("category_id"), "a category_id")
+        corners = fields.given_corners(entry, note)
+        crowd = fields.is_crowd(entry, note)
         segmentation = entry.get("segmentation") if self._wants_shapes or not corners else None
         joints = fields.joints_of(entry, note) if self._wants_joints or not corners else ()
-        rings, runs = [], None
+        rings = []
+        runs = None
         if segmentation and type(segmentation) is dict:
             runs, size = fields.runs_of(segmentation, note)
             self.run_sizes.extend((len(self.table), *size))
@@ -156,7 +181,7 @@ class CocoFile:
         return Row(
             image,
             self.category_ids.setdefault(category, len(self.category_ids)),
-            self._at[2],
+            self._at.line,
             corners,
             rings if self._wants_shapes else (),
             joints if self._wants_joints else (),

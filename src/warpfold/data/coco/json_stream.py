@@ -15,14 +15,17 @@ _decode = json.JSONDecoder().raw_decode
 
 
 class JsonStream:
+    """Reads the top level of a JSON object itself, and leaves each piece to `json`. `name` is for messages."""
+
     def __init__(self, name: str, text: str) -> None:
-        self._name, self._text = name, text
+        self._name = name
+        self._text = text
         self._at = self._counted = 0
         self.line = 1
-        """On which the last piece starts."""
+        """The line on which the latest piece starts."""
 
     def pieces(self, lists: Collection[str]) -> Iterator[tuple[str, Any]]:
-        """Each key with its value. A key among `lists` comes once for each element of its value."""
+        """Yield each key with its value. A key among `lists` comes once for each element of its value."""
         seen = set()
         self._expect("{", "an object, in { }")
         for _ in self._until("}"):
@@ -43,6 +46,7 @@ class JsonStream:
             raise self._error("more follows the end of the JSON")
 
     def _until(self, end: str) -> Iterator[None]:
+        """Yield once before each element, which the caller reads. Consume the commas and the closing bracket, `end`."""
         if self._text.startswith(end, self._at):
             self._expect(end, end)
             return
@@ -51,6 +55,7 @@ class JsonStream:
             yield
 
     def _expect(self, marks: str, what: str) -> str:
+        """Consume one of these characters, and return it. `what` describes them in the error."""
         found: Any = _MARK.match(self._text, self._at)
         if not found[1] or found[1] not in marks:
             self._at = found.start(1)

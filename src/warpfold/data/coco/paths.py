@@ -11,13 +11,13 @@ from ..report import DatasetError, shown
 
 _URL = re.compile(r"[a-z][a-z0-9+-]+://[^/]*(/[^?]*)(\?.*)?", re.IGNORECASE)
 _LOCAL_FILES = re.compile(r".*/data/local-files/?\?d=(.*)")
-"""How Label Studio serves a folder."""
+"""The address under which Label Studio serves a local file."""
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")
-"""Label Studio puts it before the name of an upload or a download."""
+"""What Label Studio puts before the name of an upload or a download."""
 
 
 def _candidates(root: str, name: str) -> Iterator[str]:
-    """Paths within the root, the likeliest first."""
+    """Yield the paths within the root that the name may stand for, the likeliest first."""
     name = name.strip()
     if address := _LOCAL_FILES.fullmatch(name) or _URL.fullmatch(name):
         name = "/" + unquote(address[1]).lstrip("/\\")
@@ -37,12 +37,16 @@ def _candidates(root: str, name: str) -> Iterator[str]:
 
 
 def image_in(root: str, name: str, finder: Finder) -> str | None:
+    """Return the file in the root that a `file_name` stands for, if there is one."""
     found = (finder.find(root, candidate) for candidate in _candidates(root, name))
     return next((path for path in found if path and os.path.isfile(path)), None)
 
 
 def folder_near(annotations: str, names: Sequence[str], finder: Finder) -> str:
-    """The folder of images, in the layouts that are common: annotations/instances_val2017.json has val2017/."""
+    """Return the folder near the annotations that holds the named images.
+
+    It tries the common layouts: annotations/instances_val2017.json, for one, has its images in val2017/.
+    """
     here = os.path.dirname(annotations)
     words = os.path.splitext(os.path.basename(annotations))[0].split("_")
     splits = ["_".join(words[start:]) for start in range(len(words))]

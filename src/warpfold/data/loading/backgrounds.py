@@ -1,4 +1,4 @@
-"""Items that leave out the keys of objects, because their pictures show none."""
+"""Background items, which leave out the keys of objects because their pictures show none."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,17 +8,19 @@ from ...targets import OBJECTS
 
 
 def declared_keys(pipelines: Sequence[Compose]) -> list[str]:
-    """The keys of objects that the pipelines' params lead one to expect."""
+    """Return the keys of objects that the pipelines' `bbox_params` and `keypoint_params` declare."""
     keys: list[str] = []
     for pipeline in pipelines:
-        keys += ["bboxes"] if pipeline.bbox_params else []
-        keys += ["keypoints"] if pipeline.keypoint_params else []
+        if pipeline.bbox_params:
+            keys.append("bboxes")
+        if pipeline.keypoint_params:
+            keys.append("keypoints")
         keys += pipeline._label_fields()
     return keys
 
 
 def empty_tables(items: Iterable[Mapping[str, Any]], pipelines: Sequence[Compose]) -> dict[str, Any]:
-    """For each key under which one of the items has a row for each object: the same kind of value, with no rows."""
+    """Return a value with no rows, of the same kind, for each key under which an item has a row for each object."""
     roles = {name: role for pipeline in pipelines for name, role in pipeline._roles().items()}
     fields = {field for pipeline in pipelines for field in pipeline._label_fields()}
     tables: dict[str, Any] = {}

@@ -14,7 +14,11 @@ from .feeding import Feeder
 
 
 def columns_of(items: Sequence[Item], indices: Sequence[int], feeder: Feeder) -> dict[str, list[Any]]:
-    """Each key of any item. Where an item lacks it, a column of objects has no rows, and any other column has None."""
+    """Return a column for each key of any item.
+
+    Where an item lacks the key, a column of objects has a value with no rows, and any other column has None. An image
+    or a mask that only some items have is an error, which names one of the items by its index in `indices`.
+    """
     names = dict.fromkeys(name for item in items for name in item)
     columns = {name: [item.get(name) for item in items] for name in names}
     gapped = [name for name, column in columns.items() if any(value is None for value in column)]
@@ -29,12 +33,13 @@ def columns_of(items: Sequence[Item], indices: Sequence[int], feeder: Feeder) ->
 
 
 def keys_taken_by(pipelines: Sequence[Compose]) -> set[str]:
-    """The keys that are passed to the pipelines. The others are only collated."""
+    """Return the keys that are passed to the pipelines. An item's other keys are only collated."""
     keys = set(GRID_KEYS)
     for pipeline in pipelines:
         keys.update(pipeline._roles(), pipeline._label_fields(), keys_read_by(pipeline))
     return keys
 
 
-def collated(column: Sequence[Any]) -> Any:
-    return np.array(column) if all(isinstance(own, int | float | np.number) for own in column) else column
+def collated(column: Sequence[object]) -> np.ndarray | Sequence[object]:
+    """Return a column of numbers as an array, and any other column as it is."""
+    return np.array(column) if all(isinstance(value, int | float | np.number) for value in column) else column

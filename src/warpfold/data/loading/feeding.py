@@ -16,51 +16,67 @@ from ..dataset import Dataset, Item
 from .backgrounds import declared_keys, empty_tables
 
 _MOST_TRIES = 100
-"""Of finding a readable item, or one with objects."""
+"""How many items are tried in a search for a readable one, or for one with objects."""
+
+Views = Transform | Sequence[Transform]
+"""One pipeline, or a list with one for each view."""
+Wanted = Mapping[str, tuple[int, "Wanted"]]
+"""By metadata key: how many partners a transform asks for, and what each of those needs in turn."""
 
 
 class Feeder:
-    """`pipelines` are copies that know the dataset's label formats. With `forgiving`, partners are readable ones.
+    """Reads a dataset's items as the keyword arguments of a pipeline's call.
 
-    `reduced` is as for ImageFile. If it is None, an item's own ImageFile keeps its setting.
+    An item's *partners* are the other samples that a mosaic or a mix combines it with. `pipelines` holds copies of the
+    given pipelines that know the dataset's label formats.
+
+    Args:
+        dataset: One of ours, or any sequence of dicts of targets.
+        pipeline: One pipeline, or a list with one for each view.
+        reduced: As for ImageFile. If it is None, an item's own ImageFile keeps its setting.
+        forgiving: Whether an unreadable partner is replaced by another.
     """
 
-    def __init__(self, dataset: Any, pipeline: Any, reduced: bool | None = None, forgiving: bool = False) -> None:
+    def __init__(self, dataset: Any, pipeline: Views, reduced: bool | None = None, forgiving: bool = False) -> None:
         self.several = isinstance(pipeline, list | tuple)
-        given = list(pipeline) if self.several else [pipeline]
-        if not given or not all(isinstance(own, Transform) for own in given):
+        given = _listed(pipeline)
+        if not given or not all(isinstance(view, Transform) for view in given):
             raise TypeError(
                 f"pipeline: expected a warpfold pipeline, or a list with one for each view, not {pipeline!r}"
             )
         self._copied = _attributes(dataset, pipeline)
-        self.pipelines = [copy.copy(own) if isinstance(own, Compose) else Compose([own]) for own in given]
+        self.pipelines = [copy.copy(view) if isinstance(view, Compose) else Compose([view]) for view in given]
         if isinstance(dataset, Dataset):
             if dataset.transform is not None:
                 raise ValueError("dataset: it has a transform of its own; pass that as the pipeline instead")
-            twins = [dataset.with_transform(own) for own in self.pipelines]
-            if len({repr((own.bbox_params and own.bbox_params.format, own.keypoint_params)) for own in twins}) > 1:
+            copies = [dataset.with_transform(view) for view in self.pipelines]
+            if len({repr((view.bbox_params and view.bbox_params.format, view.keypoint_params)) for view in copies}) > 1:
                 raise ValueError("pipeline: the views must have the same formats of boxes and keypoints")
-            dataset, self.pipelines = twins[0], [own.transform for own in twins]  # type: ignore[misc]
-        self.dataset, self.reduced, self.forgiving = dataset, reduced, forgiving
+            dataset = copies[0]
+            self.pipelines = [view.transform for view in copies]  # type: ignore[misc]
+        self.dataset = dataset
+        self.reduced = reduced
+        self.forgiving = forgiving
         self.wanted = wanted_by(self.transforms())
-        self.roles = {name: role for own in self.pipelines for name, role in own._roles().items()}
+        self.roles = {name: role for view in self.pipelines for name, role in view._roles().items()}
         self._declared = [] if self._reads_our_dataset else declared_keys(self.pipelines)
 
     def transforms(self) -> Iterator[Any]:
-        """Those of all views, without their containers."""
-        return (leaf for own in self.pipelines for leaf in leaves(own))
+        """Yield the transforms of all views, without their containers."""
+        return (leaf for view in self.pipelines for leaf in leaves(view))
 
-    def is_current(self, dataset: Any, pipeline: Any) -> bool:
-        """Whether its copies are of these, and nothing that it took from them has been assigned since."""
+    def is_current(self, dataset: object, pipeline: Views) -> bool:
+        """Return whether this feeder was made of these, and nothing that it copied has been assigned since."""
         is_same = list(map(id, _attributes(dataset, pipeline))) == list(map(id, self._copied))
         return is_same and self.wanted == wanted_by(self.transforms())
 
     @property
     def _reads_our_dataset(self) -> bool:
-        """A subclass that overrides `undecoded` doesn't count."""
+        """Whether the dataset is one of ours. A subclass that overrides `undecoded` doesn't count."""
         return getattr(type(self.dataset), "undecoded", None) is Dataset.undecoded
 
-    def item(self, index: int, key: Any, wanted: Mapping[str, Any] | None = None) -> Item:
+    def item(self, index: int, key: object, wanted: Wanted | None = None) -> Item:
+        """Return an item with its partners. `key` fixes which they are, and `wanted` overrides what is asked for."""
         return self._completed(self._given(index), key, self.wanted if wanted is None else wanted)
 
     def _given(self, index: int) -> Mapping[str, Any]:
@@ -71,7 +87,10 @@ class Feeder:
 
     @lazy
     def _empty_tables(self) -> dict[str, Any]:
-        """What a background item lacks, going by one with objects. A mosaic joins only the keys that its item has."""
+        """The empty values that complete a background item, modelled on an item with objects.
+
+        A mosaic joins only the keys that its own item has, so without them it would lose its partners' objects.
+        """
         count = len(self.dataset)
         for index in range(0, count, count // _MOST_TRIES + 1):
             with suppress(ImageFileError):
@@ -79,8 +98,8 @@ class Feeder:
                     return tables
         return {name: [] for name in self._declared}
 
-    def opened(self, index: int, key: Any, wanted: Mapping[str, Any]) -> Item:
-        """An item whose file is read at once, since its labels and several steps ask for its size."""
+    def opened(self, index: int, key: object, wanted: Wanted) -> Item:
+        """Return what `item` does, with the image's file read at once, since labels and steps ask for its size."""
         if self._reads_our_dataset:
             return self._completed(self.dataset._opened(index), key, wanted)
         item = self.item(index, key, wanted)
@@ -88,7 +107,8 @@ class Feeder:
             item["image"] = ImageFile(image)
         return item
 
-    def _completed(self, given: Mapping[str, Any], key: Any, wanted: Mapping[str, Any]) -> Item:
+    def _completed(self, given: Mapping[str, Any], key: object, wanted: Wanted) -> Item:
+        """Return a copy of the item with the empty values that it lacks, the setting `reduced`, and its partners."""
         item = dict(given)
         if any(item.get(name) is None for name in self._declared):
             item.update({name: empty for name, empty in self._empty_tables.items() if item.get(name) is None})
@@ -101,7 +121,7 @@ class Feeder:
         return item
 
     def _files(self, item: Item, role: str) -> list[tuple[str, ImageFile]]:
-        """The item's targets that are files, by name. The role is "image" or "mask"."""
+        """Return the item's targets that are files and have this role, "image" or "mask", each with its name."""
         mode = "mask" if role == "mask" else "rgb"
         return [
             (name, value if isinstance(value, ImageFile) else ImageFile(value, mode))
@@ -110,7 +130,7 @@ class Feeder:
         ]
 
     def fault_of(self, index: int) -> ImageFileError | None:
-        """The error of the first of an item's images and masks that can't be decoded."""
+        """Return the error of the first of an item's images and masks that can't be decoded, if there is one."""
         try:
             item = self.item(index, None, {})
             for _, file in self._files(item, "image") + self._files(item, "mask"):
@@ -120,48 +140,58 @@ class Feeder:
         return None
 
 
-def _attributes(dataset: Any, pipeline: Any) -> list[Any]:
-    """The objects that a Feeder copies, and the values of their public attributes."""
-    owners = list(pipeline) if isinstance(pipeline, list | tuple) else [pipeline]
-    composed = [own for own in owners if isinstance(own, Compose)]
-    copied = [own for one in composed for own in (one, one.bbox_params, one.keypoint_params) if own is not None]
+def _listed(pipeline: Views) -> list[Any]:
+    return list(pipeline) if isinstance(pipeline, list | tuple) else [pipeline]
+
+
+def _attributes(dataset: object, pipeline: Views) -> list[Any]:
+    """Return the pipelines, and the values of the public attributes of all that a Feeder copies."""
+    views = _listed(pipeline)
+    composed = [part for part in views if isinstance(part, Compose)]
+    copied = [part for view in composed for part in (view, view.bbox_params, view.keypoint_params) if part is not None]
     if isinstance(dataset, Dataset):
         copied.append(dataset)
-    return [pipeline, *owners, *(value for own in copied for name, value in vars(own).items() if name[0] != "_")]
+    return [pipeline, *views, *(value for part in copied for name, value in vars(part).items() if name[0] != "_")]
 
 
-def decoded(item: Item) -> Item:
+def with_decoded_image(item: Item) -> Item:
+    """Decode the item's image in place if it is a file, so that several views share the work. Return the item."""
     if isinstance(image := item.get("image"), FILES):
         item["image"] = (image if isinstance(image, ImageFile) else ImageFile(image)).decode()
     return item
 
 
-def wanted_by(transforms: Iterable[Any]) -> dict[str, tuple[int, Any]]:
-    """By metadata key: how many other samples, and what each of them needs in turn."""
-    wanted: dict[str, tuple[int, Any]] = {}
+def wanted_by(transforms: Iterable[Any]) -> Wanted:
+    """Return the partners that these transforms ask for."""
+    wanted: dict[str, tuple[int, Wanted]] = {}
     for transform in transforms:
         if count := getattr(transform, "_partners", 0):
-            inner = wanted_by(leaf for own in getattr(transform, "pre_transforms", ()) for leaf in leaves(own))
+            inner = wanted_by(leaf for member in getattr(transform, "pre_transforms", ()) for leaf in leaves(member))
             earlier, needs = wanted.get(transform.metadata_key, (0, {}))
             wanted[transform.metadata_key] = max(count, earlier), {**needs, **inner}
     return wanted
 
 
 class _Partners(Sequence[Item]):
-    """They are read only if the transform fires."""
+    """Random other items for one transform. They are read only if the transform fires."""
 
-    def __init__(self, feeder: Feeder, key: Any, count: int, wanted: Mapping[str, Any]) -> None:
-        self._feeder, self._key, self._count, self._wanted = feeder, key, count, wanted
+    def __init__(self, feeder: Feeder, key: object, count: int, wanted: Wanted) -> None:
+        self._feeder = feeder
+        self._key = key
+        self._count = count
+        self._wanted = wanted
 
     @lazy
     def _items(self) -> list[Item]:
-        feeder, rng, items = self._feeder, Rng(mix(0, self._key)), []
-        for place in range(self._count):
+        feeder = self._feeder
+        rng = Rng(mix(0, self._key))
+        items = []
+        for number in range(self._count):
             for _ in range(_MOST_TRIES):
                 index = rng.integer(0, len(feeder.dataset) - 1)
                 if not (feeder.forgiving and feeder.fault_of(index)):
                     break
-            items.append(feeder.opened(index, (self._key, place), self._wanted))
+            items.append(feeder.opened(index, (self._key, number), self._wanted))
         return items
 
     def __len__(self) -> int:

@@ -18,8 +18,8 @@ from ...targets.arrays.tensors import is_tensor
 from ...targets.arrays.transfers import to_device
 from ..dataset import Item
 from .collating import collated, columns_of, keys_taken_by
-from .feeding import Feeder, decoded
-from .progress import Place, Progress
+from .feeding import Feeder, Views, with_decoded_image
+from .progress import Position, Progress
 from .sharding import batch_indices, epoch_order, step_count
 
 STATE_VERSION = 1
@@ -27,19 +27,31 @@ Batch = dict[str, Any]
 
 
 class Loader:
-    """Each pass over it is an epoch of dicts, as `Compose.batch` returns them, with the items' places as "index".
+    """Makes batches from a dataset, ahead of time and on threads. Each pass over it is an epoch.
 
-    dataset: one of ours, or any sequence of dicts of targets. An image may be a path or encoded bytes.
-    pipeline: or a list with one for each view. Each target is then a list of the views' results. It, or its
-        arguments, may be assigned later, which counts for the batches that have not been begun.
-    seed: with the epoch and an item's place, it fixes the order and the draws.
-    threads: by default all usable cores. No result depends on it.
-    prefetch: how many batches may be made ahead.
-    device: where the batches go, each in one transfer.
-    errors: "skip" leaves out an item whose image or mask is unreadable, with a warning, where "raise" stops.
-    reduced: whether JPEGs may be decoded at a reduced size, as for `ImageFile`.
-    dtype, channels_last: as for `Compose.batch`.
-    rank, world_size: by default those of `torch.distributed`, once it is initialised.
+    A batch is a dict, as `Compose.batch` returns it, with the items' indices in the dataset as "index".
+
+    Args:
+        dataset: One of warpfold's datasets, or any sequence of dicts of targets. An image may be a path or encoded
+            bytes.
+        pipeline: The augmentation, or a list with one for each view. Each target is then a list of the views' results.
+            `loader.pipeline`, or its arguments, may be assigned later, which counts for the batches that have not been
+            begun.
+        batch_size: The number of items in a batch, on each rank.
+        shuffle: Whether each epoch takes the items in a new random order.
+        seed: With the epoch and an item's index, it fixes the order and the draws.
+        drop_last: Whether to leave out an epoch's last step if it can't fill the batch of every rank.
+        threads: How many threads do the work. By default one for each usable core. No result depends on it.
+        prefetch: How many batches may be made ahead.
+        device: The torch device that the batches go to, each in one transfer. By default they are not moved.
+        errors: "raise" stops at an item whose image or mask is unreadable. "skip" leaves it out, with a warning.
+        reduced: Whether JPEGs may be decoded at a reduced size, as for `ImageFile`. By default an item's own ImageFile
+            keeps its setting.
+        dtype: The type of the batch's images, as for `Compose.batch`.
+        channels_last: Whether tensors get torch's channels-last memory format, as for `Compose.batch`.
+        rank: This process's number in distributed training. By default that of `torch.distributed`, once it is
+            initialised.
+        world_size: The number of processes that share each epoch. Give it together with `rank`, or give neither.
     """
 
     batch_sampler = None
@@ -48,7 +60,7 @@ class Loader:
     def __init__(
         self,
         dataset: Any,
-        pipeline: Any,
+        pipeline: Views,
         batch_size: int,
         *,
         shuffle: bool = True,
@@ -83,7 +95,7 @@ class Loader:
         self._options = {"dtype": dtype, "channels_last": channels_last}
         self._progress = Progress()
         self._executors: dict[tuple[int, int], ThreadPoolExecutor] = {}
-        """By process, since a fork copies no threads, and by how many batches they make at once."""
+        """The thread pools, by process, since a fork copies no threads, and by how many batches they make at once."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_executors": {}}
@@ -93,49 +105,61 @@ class Loader:
         return step_count(len(self._dataset), self._size, self._world_size, self._drop_last)
 
     def _join_group(self) -> None:
-        """A trainer may initialise the process group after the loader was made, and destroy it before saving."""
+        """Take the rank and the world size from torch's process group, if there is one now and none were given.
+
+        A trainer may initialise the group after the loader was made, and destroy it before saving.
+        """
         group = sys.modules.get("torch.distributed")
         if self._follows_group and group and group.is_available() and group.is_initialized():
             self._rank = group.get_rank()
             self._world_size = group.get_world_size()
 
     def set_epoch(self, epoch: int) -> None:
-        """Of the next pass, which is otherwise the one after the last. A loaded place within that epoch is kept."""
+        """Set the epoch of the next pass, which is otherwise the one after the last.
+
+        If `load_state_dict` has set a step within that epoch, the step is kept.
+        """
         self._progress.set_epoch(parsed("Loader: epoch", integer(0), epoch))
 
     @property
     def sampler(self) -> SimpleNamespace:
-        """It has only `set_epoch`, since Lightning and loops for torch's DataLoader call `loader.sampler.set_epoch`."""
+        """An object with only `set_epoch`. Lightning and loops for torch's DataLoader call `loader.sampler.set_epoch`."""
         return SimpleNamespace(set_epoch=self.set_epoch)
 
     def _settings(self) -> dict[str, Any]:
+        """Return the settings that decide which items each step gets."""
         self._join_group()
         sizes = {"items": len(self._dataset), "batch_size": self._size, "world_size": self._world_size}
         return {**sizes, "seed": self._seed, "shuffle": self._shuffle, "drop_last": self._drop_last}
 
     def state_dict(self) -> dict[str, Any]:
-        """Plain numbers, the same on every rank."""
+        """Return how far training has come, and the settings, as plain numbers that are the same on every rank."""
         return {"version": STATE_VERSION, **self._progress.position._asdict(), **self._settings()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """The next pass goes on from there. Within an epoch, the settings must be those that were saved."""
+        """Let the next pass go on from a saved state.
+
+        The seed must be the one that was saved. Within an epoch, so must the other settings.
+        """
         if state.get("version") != STATE_VERSION:
             raise ValueError(
                 f"Loader: the state has version {state.get('version')!r}; this release reads {STATE_VERSION}"
             )
         epoch, step = (parsed(f"Loader: {name}", integer(0), state.get(name)) for name in ("epoch", "step"))
-        for name, own in self._settings().items():
-            if state.get(name) != own and (step or name == "seed"):
-                raise ValueError(f"Loader: the state has {name}={state.get(name)!r}, but this loader has {own!r}")
-        self._progress.go_to(Place(epoch, step))
+        for name, value in self._settings().items():
+            if state.get(name) != value and (step or name == "seed"):
+                raise ValueError(f"Loader: the state has {name}={state.get(name)!r}, but this loader has {value!r}")
+        self._progress.go_to(Position(epoch, step))
 
     def __iter__(self) -> Iterator[Batch]:
-        self._progress.undo_look()
+        self._progress.undo_peek()
         return self._progress.follow(self._batches_from)
 
-    def _batches_from(self, start: Place) -> Iterator[tuple[Batch | None, Place]]:
-        """The rest of an epoch: each batch, or None if all its items were skipped, with the place after it."""
-        epoch, steps, stream = start.epoch, len(self), self._stream()
+    def _batches_from(self, start: Position) -> Iterator[tuple[Batch | None, Position]]:
+        """Yield each batch left in an epoch, or None if all its items were skipped, with the position after it."""
+        epoch = start.epoch
+        steps = len(self)
+        stream = self._stream()
         order = epoch_order(len(self._dataset), self._seed, epoch, self._shuffle)
         ahead_by_process: dict[int, deque[Future[Batch | None]]] = {}  # a forked child can't wait for its parent's
         try:
@@ -143,29 +167,32 @@ class Loader:
                 ahead = ahead_by_process.setdefault(os.getpid(), deque())
                 for later in range(step + len(ahead), min(step + self._prefetch + 1, steps)):
                     indices = batch_indices(order, later, steps, self._size, self._rank, self._world_size)
-                    ahead.append(self._submit(indices, Place(epoch, later), stream))
-                after = Place(epoch, step + 1) if step + 1 < steps else Place(epoch + 1, 0)
+                    ahead.append(self._submit(indices, Position(epoch, later), stream))
+                after = Position(epoch, step + 1) if step + 1 < steps else Position(epoch + 1, 0)
                 yield ahead.popleft().result(), after
         finally:
             for future in ahead_by_process.get(os.getpid(), ()):
                 future.cancel()
 
-    def _submit(self, indices: list[int], place: Place, stream: Any) -> Future[Batch | None]:
+    def _submit(self, indices: list[int], position: Position, stream: Any) -> Future[Batch | None]:
         """Start on a batch, with the pipeline as it is now."""
         if not self._feeder.is_current(self._dataset, self.pipeline):
             self._feeder = Feeder(self._dataset, self.pipeline, self._feeder.reduced, self._skips)
         threads = self._threads or usable_cores()
         # Two batches share the threads, so that one fills the other's pauses. A user's own transform may keep state.
         at_once = 1 if any(leaf._opaque for leaf in self._feeder.transforms()) else min(threads, 2)
-        share = (threads + place.step % at_once) // at_once
+        share = (threads + position.step % at_once) // at_once
         if (key := (os.getpid(), at_once)) not in self._executors:
             self._executors[key] = ThreadPoolExecutor(at_once, "warpfold-loader")
-        return self._executors[key].submit(self._delivered, self._feeder, indices, place.epoch, stream, share)
+        return self._executors[key].submit(
+            self._make_batch_on_device, self._feeder, indices, position.epoch, stream, share
+        )
 
     def _stream(self) -> Any:
-        """The caller's CUDA stream, so that its kernels wait for the transfer.
+        """Return the caller's CUDA stream, on which the transfer must run for the caller's kernels to wait for it.
 
-        Without a device there is one only if the caller uses CUDA already. Starting that would break its later forks.
+        Without a device there is a stream only if the caller uses CUDA already. Starting CUDA would break its later
+        forks.
         """
         if self._device is None:
             cuda = sys.modules.get("torch.cuda")
@@ -174,30 +201,37 @@ class Loader:
 
         return torch.cuda.current_stream(self._device) if torch.device(self._device).type == "cuda" else None
 
-    def _delivered(self, feeder: Feeder, indices: list[int], epoch: int, stream: Any, threads: int) -> Batch | None:
+    def _make_batch_on_device(
+        self, feeder: Feeder, indices: list[int], epoch: int, stream: Any, threads: int
+    ) -> Batch | None:
+        """Make a batch on a pool's thread, and move it to the device. Return None if all its items were skipped.
+
+        Without a device, a batch that holds tensors is pinned if the caller uses CUDA.
+        """
         if stream is not None:
             # Both are settings of this thread, which would otherwise make every rank start CUDA on the first GPU.
             sys.modules["torch"].cuda.set_device(stream.device)
             sys.modules["torch"].cuda.set_stream(stream)
         try:
-            batch = self._batch(feeder, indices, epoch, threads)
+            batch = self._make_batch(feeder, indices, epoch, threads)
         except ValueError:
             if not self._skips or (readable := self._readable(feeder, indices)) == indices:
                 raise
             if not readable:
                 return None
-            batch = self._batch(feeder, readable, epoch, threads)
+            batch = self._make_batch(feeder, readable, epoch, threads)
         if self._device is not None:
             return to_device(batch, self._device)
-        pictures = [own for value in batch.values() for own in (value[:1] if isinstance(value, list) else [value])]
+        pictures = [first for value in batch.values() for first in (value[:1] if isinstance(value, list) else [value])]
         if not any(map(is_tensor, pictures)):
             return batch
         batch = to_device(batch, "cpu")
         if stream is None:
             return batch
-        return {name: own.pin_memory() if is_tensor(own) else own for name, own in batch.items()}
+        return {name: value.pin_memory() if is_tensor(value) else value for name, value in batch.items()}
 
     def _readable(self, feeder: Feeder, indices: list[int]) -> list[int]:
+        """Return the indices of the items that can be read, with a warning for each other one."""
         faults = list(map(feeder.fault_of, indices))
         for fault in filter(None, faults):
             warnings.warn(f"skipped {fault}", stacklevel=1)
@@ -207,21 +241,24 @@ class Loader:
         # The other ranks expect a step, so another item stands in. If none can, the batch's own error is raised.
         return next(([index] for index in range(len(feeder.dataset)) if not feeder.fault_of(index)), indices)
 
-    def _batch(self, feeder: Feeder, indices: list[int], epoch: int, threads: int) -> Batch:
+    def _make_batch(self, feeder: Feeder, indices: list[int], epoch: int, threads: int) -> Batch:
         keys = [(self._seed, epoch, index) for index in indices]
         items: list[Item] = [{}] * len(indices)
 
         def read(part: range) -> None:
-            for place in part:
-                item = feeder.opened(indices[place], keys[place], feeder.wanted)
-                items[place] = decoded(item) if len(feeder.pipelines) > 1 else item
+            for row in part:
+                item = feeder.opened(indices[row], keys[row], feeder.wanted)
+                items[row] = with_decoded_image(item) if len(feeder.pipelines) > 1 else item
 
         spread(read, len(indices), threads)
-        columns, taken = columns_of(items, indices, feeder), keys_taken_by(feeder.pipelines)
+        columns = columns_of(items, indices, feeder)
+        taken = keys_taken_by(feeder.pipelines)
         targets: dict[str, Any] = {name: column for name, column in columns.items() if name in taken}
         views = [
-            own.batch(**targets, epoch=epoch, keys=[(*key, view) for key in keys], threads=threads, **self._options)
-            for view, own in enumerate(feeder.pipelines)
+            pipeline.batch(
+                **targets, epoch=epoch, keys=[(*key, view) for key in keys], threads=threads, **self._options
+            )
+            for view, pipeline in enumerate(feeder.pipelines)
         ]
         batch = {name: collated(column) for name, column in columns.items() if name not in taken}
         for name in {name for view in views for name in view} - {"epoch", *feeder.wanted}:

@@ -7,7 +7,7 @@ from ...transforms.rng import mix
 
 
 def step_count(count: int, batch_size: int, world_size: int, drop_last: bool) -> int:
-    """The same for every rank, or they would wait for each other forever."""
+    """Return the steps of an epoch. Every rank takes as many, or they would wait for each other forever."""
     return count // (batch_size * world_size) if drop_last else -(-count // (batch_size * world_size))
 
 
@@ -18,13 +18,14 @@ def epoch_order(count: int, seed: int, epoch: int, shuffle: bool) -> NDArray[np.
 
 
 def batch_indices(order: NDArray[np.int64], step: int, steps: int, size: int, rank: int, world_size: int) -> list[int]:
-    """A rank that would have nothing for the last step saves an item of the one before, or else repeats one."""
-    own = order[rank::world_size]
-    if len(own) < steps:
-        own = np.append(own, order[rank % len(order)])
-    last = min((steps - 1) * size, len(own) - 1)
-    return (
-        own[last : last + size].tolist()
-        if step == steps - 1
-        else own[step * size : min((step + 1) * size, last)].tolist()
-    )
+    """Return the items of one rank's batch in this step.
+
+    A rank that would have nothing for the last step saves an item of the step before, or else repeats one.
+    """
+    shard = order[rank::world_size]
+    if len(shard) < steps:
+        shard = np.append(shard, order[rank % len(order)])
+    last_start = min((steps - 1) * size, len(shard) - 1)
+    if step == steps - 1:
+        return shard[last_start : last_start + size].tolist()
+    return shard[step * size : min((step + 1) * size, last_start)].tolist()

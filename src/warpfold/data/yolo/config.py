@@ -12,13 +12,14 @@ from ..report import REFUSED, REPAIRED, DatasetError, Report, shown
 from .paths import elsewhere, under_root
 
 TASKS = "detect", "segment", "pose", "obb"
-MOST_CLASSES, MOST_JOINTS = 1_000_000, 10_000
+MOST_CLASSES = 1_000_000
+MOST_JOINTS = 10_000
 _CLASS_LISTS = "classes.txt", "obj.names", "_darknet.labels"
 _NAMES_KEY = re.compile(r"^names\s*:", re.MULTILINE)
 
 
 def config_in(folder: str) -> str | None:
-    """The file with a usual name, or else the only YAML file that has `names`."""
+    """Return the folder's config: the file with a usual name, or else the only YAML file that has `names`."""
     found = {
         entry.name.lower(): entry.path for entry in entries(folder) if entry.name.lower().endswith((".yaml", ".yml"))
     }
@@ -31,22 +32,25 @@ def config_in(folder: str) -> str | None:
     return configs[0] if configs else None
 
 
-def _whole(value: Any) -> int | None:
+def _whole(value: object) -> int | None:
+    """Return the whole number that a value spells, or None."""
     text = str(value).strip().removesuffix(".0")
     return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
 
 
 class YoloConfig:
-    """From the file, or from a folder that has one. A folder that has none may have a classes.txt."""
+    """A dataset's settings, from a data.yaml or from a folder. A folder without that file may have a classes.txt."""
 
     def __init__(self, source: str, report: Report) -> None:
-        self._report, self._finder = report, Finder()
+        self._report = report
+        self._finder = Finder()
         file = config_in(source) if os.path.isdir(source) else source
-        self.path, self.folder = file or source, os.path.dirname(file) if file else source
+        self.path = file or source
+        self.folder = os.path.dirname(file) if file else source
         self._entries: Mapping[Any, Any] = self._parsed() if file else {}
         self._has_file = bool(file)
         self.classes = self._classes()
-        """None if nothing names or counts them."""
+        """The name of each label. It is None if nothing names or counts the classes."""
         self.joints, self.numbers_per_joint = self._skeleton()
         self.joint_names = self._joint_names()
         self.pairs = self._pairs()
@@ -55,6 +59,7 @@ class YoloConfig:
         if self.task not in (None, *TASKS):
             raise self.error("task", f"expected one of {', '.join(TASKS)}, not {shown(self.task)}")
         self.searched: list[str] = []
+        """The folders that `images` has listed so far."""
 
     def _place(self, key: str) -> str:
         line = getattr(self._entries, "lines", {}).get(key)
@@ -78,9 +83,12 @@ class YoloConfig:
         return parsed
 
     def _classes(self) -> tuple[str, ...] | None:
-        names, count = self._entries.get("names"), self._entries.get("nc")
-        if count is not None and not 0 < (count := _whole(count) or 0) <= MOST_CLASSES:
-            raise self.error("nc", f"expected a count from 1 to {MOST_CLASSES:,}, not {shown(self._entries['nc'])}")
+        names = self._entries.get("names")
+        count = self._entries.get("nc")
+        if count is not None:
+            count = _whole(count) or 0
+            if not 0 < count <= MOST_CLASSES:
+                raise self.error("nc", f"expected a count from 1 to {MOST_CLASSES:,}, not {shown(self._entries['nc'])}")
         if names is None:
             return tuple(map(str, range(count))) if count else self._listed_classes()
         if isinstance(names, Mapping):
@@ -95,6 +103,7 @@ class YoloConfig:
         return tuple(names)
 
     def _listed_classes(self) -> tuple[str, ...] | None:
+        """Return the names in a classes.txt or the like, if one of the usual folders has such a file."""
         for inner in ("", "labels", "labels/train", "train", "train/labels", "images"):
             for name in _CLASS_LISTS:
                 if path := self._finder.find(self.folder, os.path.join(inner, name)):
@@ -111,6 +120,7 @@ class YoloConfig:
         return count
 
     def _numbers(self, key: str) -> list[int] | None:
+        """Return the list of whole numbers under a key, or None if the key is absent."""
         given = self._entries.get(key)
         numbers: list[Any] = list(map(_whole, given)) if isinstance(given, list) else [None]
         if given is not None and None in numbers:
@@ -118,6 +128,7 @@ class YoloConfig:
         return None if given is None else numbers
 
     def _skeleton(self) -> tuple[int, int]:
+        """Return the number of joints, and how many numbers each has."""
         shape = self._numbers("kpt_shape")
         if shape is not None and (len(shape) != 2 or not 0 < shape[0] <= MOST_JOINTS or shape[1] not in (2, 3)):
             raise self.error(
@@ -126,29 +137,32 @@ class YoloConfig:
         return (shape[0], shape[1]) if shape else (0, 3)
 
     def _pairs(self) -> Pairs:
-        twins = self._numbers("flip_idx")
-        if not twins:
+        mirrors = self._numbers("flip_idx")
+        if not mirrors:
             return pairs_by_names(self.joint_names)
-        if sorted(twins) != list(range(self.joints)) or any(twins[twin] != own for own, twin in enumerate(twins)):
+        if sorted(mirrors) != list(range(self.joints)) or any(
+            mirrors[mirror] != joint for joint, mirror in enumerate(mirrors)
+        ):
             raise self.error("flip_idx", f"expected each of the {self.joints} joints once, so that two flips undo")
-        return [(own, twin) for own, twin in enumerate(twins) if own < twin]
+        return [(joint, mirror) for joint, mirror in enumerate(mirrors) if joint < mirror]
 
     def _joint_names(self) -> dict[int, list[object]]:
-        """By label."""
-        given, names = self._entries.get("kpt_names") or {}, {}
-        for key, own in given.items() if isinstance(given, Mapping) else [(None, given)]:
+        """Return the names of the joints, by label."""
+        given = self._entries.get("kpt_names") or {}
+        names = {}
+        for key, joint_names in given.items() if isinstance(given, Mapping) else [(None, given)]:
             label = _whole(key)
-            if label is None or not isinstance(own, list) or len(own) > self.joints:
+            if label is None or not isinstance(joint_names, list) or len(joint_names) > self.joints:
                 expected = f"expected each class's number, with the names of up to {self.joints} joints"
                 raise self.error("kpt_names", f"{expected}, not {shown(given)}")
-            names[label] = own
+            names[label] = joint_names
         return {label: names.get(label, []) for label in range(len(self.classes or names))} if names else {}
 
     def splits(self) -> list[str]:
         return [split for split in SPLITS if self._sources(split)]
 
     def _sources(self, split: str) -> list[tuple[str, Any]]:
-        """The keys and values that list the split."""
+        """Return the folders or lists of a split's images, each with the key that names it in messages."""
         meaning = split_of(split) if split.lower() in (name for names in SPLITS.values() for name in names) else None
 
         def is_meant(name: object) -> bool:
@@ -158,7 +172,7 @@ class YoloConfig:
             keys = [key for key, given in self._entries.items() if given and is_meant(key)]
             key = split if split in keys or not keys else keys[0]
             given = self._entries.get(key) or []
-            return [(key, each) for each in (given if isinstance(given, list) else [given])]
+            return [(key, source) for source in (given if isinstance(given, list) else [given])]
         images = self._finder.find(self.folder, "images")
         for home in filter(None, (images, self.folder)):
             if folders := [entry.path for entry in entries(home) if entry.is_dir() and is_meant(entry.name)]:
@@ -168,6 +182,7 @@ class YoloConfig:
         return []
 
     def images(self, split: str) -> Iterator[str]:
+        """Yield the path of each image of a split."""
         if not (sources := self._sources(split)):
             raise self.error(split, f"there is no such split; it has {', '.join(self.splits()) or 'none'}")
         for key, source in sources:
@@ -181,7 +196,11 @@ class YoloConfig:
                 yield from [path] if is_image(path) else self._listed_images(path)
 
     def _resolved(self, key: str, source: str) -> str:
-        """Where the file says. A dataset that was moved, or exported with "../", has the path's end beside the file."""
+        """Return the folder or file that a split's entry leads to.
+
+        If it is not where the entry says, the end of its path is looked for beside data.yaml. That finds it in a
+        dataset that was moved, or exported with "../".
+        """
         root = os.path.expanduser(str(self._entries.get("path") or "")).replace("\\", "/")
         source = os.path.expanduser(source).replace("\\", "/")
         found = under_root(self.folder, root, source, self._finder)
@@ -193,8 +212,9 @@ class YoloConfig:
         if path := elsewhere(self.folder, meant, len(source.strip("./").split("/")), self._finder):
             self._report.note(REPAIRED, "a path that is not there, found elsewhere", self._place(key), path)
             return path
-        others = f", and {shown(root)} is not in the working folder or a datasets folder"
-        others *= bool(root.strip("./")) and not os.path.isabs(root)
+        others = ""
+        if root.strip("./") and not os.path.isabs(root):
+            others = f", and {shown(root)} is not in the working folder or a datasets folder"
         raise self.error(key, f"{os.path.normpath(os.path.join(self.folder, meant))} is missing{others}")
 
     def _listed_images(self, listing: str) -> Iterator[str]:

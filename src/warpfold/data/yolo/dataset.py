@@ -20,43 +20,51 @@ from ..table import Table
 from .config import TASKS, YoloConfig
 from .rows import RowReader, words_in
 
-_USUAL = {
+_DEFAULT_TARGETS = {
     "detect": ("bboxes", "labels"),
     "segment": ("bboxes", "labels", "polygons"),
     "pose": ("bboxes", "labels", "keypoints"),
     "obb": ("obboxes", "labels"),
 }
-_FURTHER = {"detect": (), "segment": ("masks",), "pose": (), "obb": ("bboxes", "polygons", "masks")}
+_OPTIONAL_TARGETS = {"detect": (), "segment": ("masks",), "pose": (), "obb": ("bboxes", "polygons", "masks")}
 _SPLIT_LISTS = {name for names in SPLITS.values() for name in names}
 
 
-def _beside_images(path: str) -> str | None:
-    """The path with its last folder called "images" replaced by "labels"."""
+def _under_labels(path: str) -> str | None:
+    """Return the path with its last folder called "images" replaced by "labels", or None if it has no such folder."""
     parts = path.split(os.sep)
-    places = [place for place, part in enumerate(parts) if part.lower() == "images"]
-    return os.sep.join([*parts[: places[-1]], "labels", *parts[places[-1] + 1 :]]) if places else None
+    indices = [index for index, part in enumerate(parts) if part.lower() == "images"]
+    return os.sep.join([*parts[: indices[-1]], "labels", *parts[indices[-1] + 1 :]]) if indices else None
 
 
 def _is_label_file(path: str) -> bool:
-    """Other text files list the classes or a split's images, or describe the dataset."""
+    """Return whether a file may hold labels. Other text files list classes or a split's images, or are notes."""
     stem, extension = os.path.splitext(os.path.basename(path).lower())
     return extension == ".txt" and not stem.startswith(("classes", "readme", "license")) and stem not in _SPLIT_LISTS
 
 
 class YoloDataset(AnnotatedDataset):
-    """One split of a YOLO dataset. Boxes are in shares of the image, as in its files; polygons and joints in pixels.
+    """One split of a YOLO dataset.
 
-    config: data.yaml, or the dataset's folder.
-    task: "detect", "segment", "pose" or "obb". By default data.yaml's `task`, or else what the rows show.
-    targets: by default the task's own. "segment" and "obb" can also give "masks".
-    pairs: the joints that are each other's left and right. By default data.yaml's `flip_idx`, or those whose
-        `kpt_names` say so.
-    mode: "rgb", "grey", or "stored", which keeps depth and channels. By default "rgb", unless data.yaml has
-        `channels`: then "grey" for 1, and "stored" for any other count than 3.
-    errors: "skip" leaves out the images with refused rows, where "raise" stops.
+    Boxes are in fractions of the image's sides, as in the label files. Polygons and joints are in pixels.
+
+    Args:
+        config: The path of data.yaml, or of the dataset's folder.
+        split: Which images to read: "train", "val", "test", or another key of data.yaml.
+        task: What the rows of the label files are: "detect", "segment", "pose" or "obb". By default data.yaml's `task`,
+            or else what the rows show.
+        targets: The keys of an item besides "image". By default "labels" and the task's own. "segment" and "obb" can
+            also give "masks".
+        transform: A pipeline, or a function of an item's keys, that is applied to each item. See `with_transform`.
+        pairs: The pairs of joints that are each other's left and right, or a dict of such pairs by label. By default
+            data.yaml's `flip_idx`, or the joints whose `kpt_names` say so.
+        mode: How images are read: "rgb", "grey", or "stored", which keeps their depth and channels. By default "rgb",
+            unless data.yaml has `channels`: then "grey" for 1, and "stored" for any other count than 3.
+        errors: "raise" stops at a row that is refused. "skip" leaves out its image, with a warning.
     """
 
-    _normalised, _origin = True, "corner"
+    _normalised = True
+    _origin = "corner"
 
     def __init__(
         self,
@@ -73,22 +81,29 @@ class YoloDataset(AnnotatedDataset):
         super().__init__(config, "rgb" if mode is None else mode, errors)
         check_choice("task", task, (None, *TASKS))
         settings = YoloConfig(self.source, self.report)
-        self.source, self.split, self.splits, self.joints = settings.path, split, settings.splits(), settings.joints
+        self.source = settings.path
+        self.split = split
+        self.splits = settings.splits()
+        self.joints = settings.joints
         self.joint_names = settings.joint_names
-        """By label."""
+        """The names of the joints, by label."""
         self.channels = settings.channels if mode is None else None
-        """How many each image has, unless `mode` overrides data.yaml."""
+        """How many channels data.yaml says that each image has. It is None if `mode` overrides that."""
         if self.channels:
             self.mode = {1: "grey", 3: "rgb"}.get(self.channels, "stored")
-        self.table, reader = Table(), RowReader(settings, task or settings.task)
+        self.table = Table()
+        reader = RowReader(settings, task or settings.task)
         paths = list(settings.images(split))
         files = self._label_files(paths, settings.searched)
         kept = np.array([self._read(reader, file, image) for image, file in enumerate(files)], bool)
         self._refuse_shared(paths, files, kept)
         self.task = reader.settled_task()
-        usual = _USUAL[self.task]
-        self.targets = chosen_targets(usual if targets is None else targets, (*usual, *_FURTHER[self.task], "rows"))
-        table, images = self.table, numbers_in(self.table.images)
+        usual = _DEFAULT_TARGETS[self.task]
+        self.targets = chosen_targets(
+            usual if targets is None else targets, (*usual, *_OPTIONAL_TARGETS[self.task], "rows")
+        )
+        table = self.table
+        images = numbers_in(self.table.images)
         self.classes = settings.classes or tuple(map(str, range(max(table.labels, default=-1) + 1)))
         sound, refused = table.mend_boxes(
             1.0, kept[images], self.report, lambda row: f"{files[images[row]]}, line {table.lines[row]}"
@@ -96,7 +111,7 @@ class YoloDataset(AnnotatedDataset):
         kept[images[refused]] = False
         table.group(sound, kept)
         self._paths = Texts(path for path, keep in zip(paths, kept) if keep)
-        self._declare("yolo", settings.pairs if pairs is None else pairs)
+        self._declare_params("yolo", settings.pairs if pairs is None else pairs)
         self._finish(errors, transform)
 
     def _size(self, position: int, path: str, info: FileInfo) -> Canvas:
@@ -105,18 +120,24 @@ class YoloDataset(AnnotatedDataset):
         return info.size
 
     def _label_files(self, paths: Sequence[str], folders: Sequence[str]) -> list[str | None]:
-        """Under "labels" where the image is under "images", or else beside the image."""
-        finder, files = Finder(), []
+        """Return each image's label file or None, and report the label files that no image uses.
+
+        The file is under "labels" where the image is under "images", or else beside the image.
+        """
+        finder = Finder()
+        files = []
         for path in paths:
             name = os.path.splitext(path)[0] + ".txt"
-            files.append(finder.find("", _beside_images(name) or name) or finder.find("", name))
+            files.append(finder.find("", _under_labels(name) or name) or finder.find("", name))
             if not files[-1]:
                 self.report.note(REPAIRED, "an image without a label file, taken as background", path)
         if paths and not any(files):
             name = os.path.splitext(paths[0])[0] + ".txt"
-            raise DatasetError(f"{self.source}: no image has a label file, such as {_beside_images(name) or name}")
-        homes = [found for folder in folders if (own := _beside_images(folder)) and (found := finder.find("", own))]
-        self.searched, used = (*folders, *homes), set(files)
+            raise DatasetError(f"{self.source}: no image has a label file, such as {_under_labels(name) or name}")
+        expected = filter(None, map(_under_labels, folders))
+        homes = [found for folder in expected if (found := finder.find("", folder))]
+        self.searched = (*folders, *homes)
+        used = set(files)
         for home in self.searched:
             for file in files_under(home):
                 if file not in used and _is_label_file(file):
@@ -124,7 +145,7 @@ class YoloDataset(AnnotatedDataset):
         return files
 
     def _refuse_shared(self, paths: Sequence[str], files: Sequence[str | None], kept: Flags) -> None:
-        """A list may name one image twice, to weigh it. Two images can't have one file."""
+        """Refuse different images that share a label file. A list may still name one image twice, to weigh it."""
         owners = Counter(dict(zip(paths, files)).values())
         for image, (path, file) in enumerate(zip(paths, files)):
             if file and owners[file] > 1:
@@ -132,7 +153,7 @@ class YoloDataset(AnnotatedDataset):
                 self.report.note(REFUSED, "an image that shares its label file with another", path)
 
     def _read(self, reader: RowReader, file: str | None, image: int) -> bool:
-        """Whether nothing in it was refused."""
+        """Add the rows of one image's label file to the table, and return whether none was refused."""
         try:
             lines = read_text(file).split("\n") if file else []
         except DatasetError as error:
@@ -142,7 +163,8 @@ class YoloDataset(AnnotatedDataset):
         def note(outcome: str, oddity: str, detail: str = "") -> None:
             self.report.note(outcome, oddity, f"{file}, line {line}", detail)
 
-        is_sound, seen = True, set()
+        is_sound = True
+        seen = set()
         for line, text in enumerate(lines, 1):
             try:
                 words = tuple(words_in(text, note))

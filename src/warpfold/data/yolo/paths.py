@@ -10,7 +10,7 @@ _SETTINGS_HOMES = "~/.config", "~/Library/Application Support", "~/AppData/Roami
 
 
 def _datasets_folders() -> list[str]:
-    """The `datasets_dir` of Ultralytics' settings, if there are any, and the places that it has by default."""
+    """Return Ultralytics' default folders of datasets, and the `datasets_dir` of its settings if it has any."""
     homes = [os.path.join(os.path.expanduser(home), "Ultralytics") for home in _SETTINGS_HOMES]
     if chosen := os.environ.get("YOLO_CONFIG_DIR"):
         homes = [chosen, os.path.join(chosen, "Ultralytics")]
@@ -22,7 +22,7 @@ def _datasets_folders() -> list[str]:
 
 
 def under_root(folder: str, root: str, source: str, finder: Finder) -> list[str]:
-    """The different places where `root`/`source` exists. `folder` is data.yaml's, and `root` is its `path`.
+    """Return the different paths at which `root`/`source` exists. `folder` holds data.yaml, and `root` is its `path`.
 
     Ultralytics starts a relative root from the working folder or its datasets folder, and exporters from data.yaml's.
     """
@@ -37,9 +37,9 @@ def under_root(folder: str, root: str, source: str, finder: Finder) -> list[str]
 
 
 def elsewhere(folder: str, path: str, least: int, finder: Finder) -> str | None:
-    """For a path that is not in the folder: its longest end that is, or else the path from the working folder.
+    """Look for a path that is not in the folder: take its longest end that is, or else start from the working folder.
 
-    The end has two parts, unless `least` is one, since a single part might be another split's.
+    The end has at least two parts, since a single part might be another split's, unless `least` allows one.
     """
     parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".", "..")]
     ends = ("/".join(parts[start:]) for start in range(len(parts) + 1 - min(least, 2, len(parts) or 1)))

@@ -5,14 +5,18 @@ from collections.abc import Sequence
 
 from ..coco.entries import Note
 from ..report import REPAIRED, DatasetError, Refusal, shown
-from ..table import Row, around, floats
+from ..table import Row, bounding_box, floats
 from .config import MOST_CLASSES, YoloConfig
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*(,\d+)?([eE][-+]?\d+)?")
-_BOX, _CORNERS = 4, 8
+_BOX = 4
+"""How many numbers a box has."""
+_CORNERS = 8
+"""How many numbers an oriented box has."""
 
 
 def words_in(line: str, note: Note) -> list[str]:
+    """Split a line into its values, whether spaces, commas or semicolons part them. Decimal commas become points."""
     line = line.partition("#")[0]
     if "," not in line and ";" not in line:
         return line.split()
@@ -33,7 +37,8 @@ class RowReader:
     """Reads rows, and learns the task from them if nothing declares it."""
 
     def __init__(self, config: YoloConfig, task: str | None) -> None:
-        self._config, self.task = config, task
+        self._config = config
+        self.task = task
         if task == "pose" and not config.joints:
             raise config.error("kpt_shape", "missing, and the task 'pose' needs it")
         classes = config.classes or ()
@@ -41,8 +46,10 @@ class RowReader:
         self._numbers = {name: label for label, name in enumerate(classes)} if len(set(classes)) == len(classes) else {}
         self._has_polygons = False
         self._ambiguous: str | None = None
+        """Where the first row stands that may be either a polygon or an oriented box."""
 
     def settled_task(self) -> str:
+        """Return the task, once all rows have been read. Raise if it is neither declared nor shown by them."""
         if self.task or self._has_polygons:
             return self.task or "segment"
         if self._ambiguous:
@@ -53,15 +60,18 @@ class RowReader:
         return "detect"
 
     def row(self, words: Sequence[str], image: int, file: str, line: int, note: Note) -> Row:
-        label, numbers = self._label(words[0], note), floats(words[1:], "a row")
-        count, joints = len(numbers), self._config.joints * self._config.numbers_per_joint
+        label = self._label(words[0], note)
+        numbers = floats(words[1:], "a row")
+        count = len(numbers)
+        joints = self._config.joints * self._config.numbers_per_joint
         if joints and count == _BOX + joints and self.task in ("pose", "detect"):
             return Row(image, label, line, _corners(numbers[:_BOX]), joints=self._joints(numbers[_BOX:]))
         if count == _BOX:
             x0, y0, x1, y1 = corners = _corners(numbers)
             if self.task in ("pose", "obb"):
                 note(REPAIRED, f"a plain box among the rows of the task {self.task!r}")
-            return Row(image, label, line, corners, [(x0, y0, x1, y0, x1, y1, x0, y1)] * (self.task == "obb"))
+            rings = [(x0, y0, x1, y0, x1, y1, x0, y1)] if self.task == "obb" else []
+            return Row(image, label, line, corners, rings)
         if not joints and _has_visibilities(numbers):
             raise Refusal("a row with joints, but no kpt_shape in data.yaml", f"it seems to have {(count - _BOX) // 3}")
         if self.task == "pose" or (self.task == "obb" and count != _CORNERS) or count % 2 or count < 6:
@@ -69,12 +79,14 @@ class RowReader:
                 self.task or "", "5, or a polygon's 7, 9, 11..."
             )
             raise Refusal("a row of the wrong length", f"it has {count + 1} numbers; expected {expected}")
-        _check_shares(numbers)
+        _check_fractions(numbers)
         if count != _CORNERS:
             self._has_polygons = True
         elif not self._ambiguous:
             self._ambiguous = f"{file}, line {line}"
-        return Row(image, label, line, around(numbers[::2], numbers[1::2]), [numbers] * (self.task != "detect"))
+        return Row(
+            image, label, line, bounding_box(numbers[::2], numbers[1::2]), [] if self.task == "detect" else [numbers]
+        )
 
     def _label(self, word: str, note: Note) -> int:
         try:
@@ -89,27 +101,33 @@ class RowReader:
         return int(number)
 
     def _joints(self, numbers: Sequence[float]) -> list[float]:
-        """Without a column for visibility, a joint at (0, 0) or a negative place is not labelled."""
+        """Return the x, y and visibility of each joint, with zeros for one that is not labelled.
+
+        Without a column for visibility, a joint at (0, 0) or at a negative position counts as not labelled.
+        """
         step = self._config.numbers_per_joint
         xs, ys = numbers[::step], numbers[1::step]
         seen = numbers[2::3] if step == 3 else [2.0 * (x >= 0 and y >= 0 and x + y > 0) for x, y in zip(xs, ys)]
-        _check_shares([value for x, y, visible in zip(xs, ys, seen) if visible > 0 for value in (x, y)])
+        _check_fractions([value for x, y, visible in zip(xs, ys, seen) if visible > 0 for value in (x, y)])
         return [value for joint in zip(xs, ys, seen) for value in (joint if joint[2] > 0 else (0.0, 0.0, 0.0))]
 
 
 def _has_visibilities(numbers: Sequence[float]) -> bool:
-    """Whether every third number after a box is 0, 1 or 2. No polygon has a 2, being a whole side beyond the image."""
+    """Return whether the numbers after a box look like joints: every third is 0, 1 or 2, and one of those is 2.
+
+    No polygon has a 2, which would lie a whole side beyond the image.
+    """
     flags = set(numbers[_BOX + 2 :: 3])
     return (len(numbers) - _BOX) % 3 == 0 and 2 in flags and flags <= {0, 1, 2}
 
 
-def _check_shares(numbers: Sequence[float]) -> None:
-    """Labels may stick out of the image, but not by its whole side."""
+def _check_fractions(numbers: Sequence[float]) -> None:
+    """Refuse numbers that must be pixels. Labels may stick out of the image, but not by its whole side."""
     if numbers and (min(numbers) < -1 or max(numbers) > 2):
         raise Refusal("pixels, where YOLO has shares of the image from 0 to 1", f"{max(numbers, key=abs):g}")
 
 
 def _corners(box: Sequence[float]) -> tuple[float, float, float, float]:
-    _check_shares(box)
+    _check_fractions(box)
     x, y, width, height = box
     return x - width / 2, y - height / 2, x + width / 2, y + height / 2

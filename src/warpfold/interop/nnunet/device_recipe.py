@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from torch import Tensor
+
 from warpfold.backends import BackendName
 from warpfold.compose import Compose
 from warpfold.interop.fusing.stand_ins import original_of
@@ -13,17 +15,21 @@ from warpfold.transforms.volumes import LabelPyramid
 
 __all__ = ["DeviceRecipe", "NotOnDevice"]
 
-_VOLUME, _SLICE = (0, 1, 2), (1, 2)
+_VOLUME: Axes = (0, 1, 2)
+_SLICE: Axes = (1, 2)
 _IN_PLANE = ["Convert3DTo2DTransform", "SpatialTransform", "Convert2DTo3DTransform"]
+"""How a 3D recipe starts if it warps only within its slices."""
 
 
 class DeviceRecipe:
-    """What a trainer's `get_training_transforms` returns, for batches of patches that are only loaded and cropped.
+    """nnU-Net's training transforms, applied to batches of patches that have only been loaded and cropped.
 
     The transforms are read once. If any of them can't keep its meaning, this raises NotOnDevice.
 
-    seed: fixes the draws, which still differ between ranks. Without it every instance has draws of its own.
-    backend: as for Compose.
+    Args:
+        transforms: What a trainer's `get_training_transforms` returns.
+        seed: Fixes the draws, which still differ between ranks. Without it every instance has draws of its own.
+        backend: What runs the passes, as for Compose.
     """
 
     def __init__(self, transforms: Any, *, seed: int | None = None, backend: BackendName = "auto") -> None:
@@ -37,14 +43,14 @@ class DeviceRecipe:
             raise NotOnDevice(transforms, "RemoveLabelTransform(-1, 0) must come just before regions and scales")
         check_understood(removal)
         self._axes, members = _image_members(transforms, natives)
-        self._regions = regions and _regions(regions)
+        self._regions = _regions(regions) if regions else None
         self._deeply_supervised = pyramid is not None
         if pyramid:
             members.append(_pyramid(pyramid, self._axes))
         self.compose = Compose(members, seed=seed, backend=backend)
-        """It takes `volume` and `mask3d`, with a depth of 1 for a 2D recipe, and leaves -1 in the labels."""
+        """The pipeline. It takes `volume` and `mask3d`, of depth 1 for a 2D recipe, and leaves -1 in the labels."""
 
-    def __call__(self, data: Any, seg: Any) -> tuple[Any, Any]:
+    def __call__(self, data: Tensor, seg: Tensor) -> tuple[Tensor, Tensor | list[Tensor]]:
         """Take tensors of (samples, channels, *initial patch), and return the `data` and `target` of nnU-Net's loader.
 
         The results are on the tensors' device. The target is a list under deep supervision.
@@ -56,14 +62,17 @@ class DeviceRecipe:
         if flat:
             data, seg = data.unsqueeze(2), seg.unsqueeze(2)
         out = self.compose.batch(volume=data, mask3d=seg)
-        data, levels = out["volume"], out["mask3d_pyramid"] if self._deeply_supervised else [out["mask3d"]]
+        data = out["volume"]
+        levels = out["mask3d_pyramid"] if self._deeply_supervised else [out["mask3d"]]
         if flat:
-            data, levels = data.squeeze(2), [level.squeeze(2) for level in levels]
+            data = data.squeeze(2)
+            levels = [level.squeeze(2) for level in levels]
         targets = list(map(self._regions or without_outside, levels))
         return data, targets if self._deeply_supervised else targets[0]
 
 
 def _flattened(native: Any) -> Iterator[Any]:
+    """Yield the library's transforms in order, without the ComposeTransforms around them."""
     native = original_of(native)
     if type(native).__name__ != "ComposeTransforms":
         yield native
@@ -74,12 +83,15 @@ def _flattened(native: Any) -> Iterator[Any]:
 
 
 def _pop(natives: list[Any], name: str) -> Any:
-    """The last transform, if its class has this name."""
+    """Remove and return the last transform, if its class has this name."""
     return natives.pop() if natives and type(natives[-1]).__name__ == name else None
 
 
 def _image_members(recipe: Any, natives: list[Any]) -> tuple[Axes, list[Transform]]:
-    """The first transform tells a 2D recipe from a 3D one, and that from one which turns within its slices."""
+    """Return the axes of the patch, and our transform for each of these.
+
+    The recipe's start tells whether it is for 2D, for 3D, or for 3D with warps only within its slices.
+    """
     names = [type(native).__name__ for native in natives]
     if names[:3] == _IN_PLANE:
         return _VOLUME, [member_for(natives[1], _SLICE), *(member_for(native, _VOLUME) for native in natives[3:])]
@@ -96,7 +108,7 @@ def _regions(native: Any) -> Regions:
 
 def _pyramid(native: Any, axes: Axes) -> Transform:
     check_understood(native)
-    scales = [own if isinstance(own, tuple | list) else [own] * len(axes) for own in native.ds_scales]
-    if not scales or any(len(own) != len(axes) or not 0 < min(own) <= max(own) <= 1 for own in scales):
+    scales = [scale if isinstance(scale, tuple | list) else [scale] * len(axes) for scale in native.ds_scales]
+    if not scales or any(len(scale) != len(axes) or not 0 < min(scale) <= max(scale) <= 1 for scale in scales):
         raise NotOnDevice(native, f"each of its ds_scales must be {len(axes)} numbers above 0 and up to 1")
-    return LabelPyramid([(1.0, *map(float, own))[-3:] for own in scales])
+    return LabelPyramid([(1.0, *map(float, scale))[-3:] for scale in scales])

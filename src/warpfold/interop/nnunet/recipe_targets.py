@@ -1,13 +1,12 @@
 """From finished label maps to what nnU-Net's losses take, on the labels' device and without waiting for it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 
 
-def without_outside(labels: Any) -> Any:
-    """Make background of the label -1, in place. nnU-Net has no other negative label."""
+def without_outside(labels: torch.Tensor) -> torch.Tensor:
+    """Turn the label -1, which marks what lies outside the scan, into background, in place. No other is negative."""
     return labels.clamp_min_(0)
 
 
@@ -17,11 +16,11 @@ class Regions:
     def __init__(self, regions: Sequence[Sequence[int]], channel: int) -> None:
         self._channel = channel
         self._unnamed = max((label for region in regions for label in region), default=0) + 1
-        """It stands for all the labels above those that the regions name."""
+        """The column of the table for all the labels above those that the regions name."""
         self._table = torch.tensor([[label in region for label in range(self._unnamed + 1)] for region in regions])
-        self._on_devices: dict[Any, Any] = {}
+        self._on_devices: dict[torch.device, torch.Tensor] = {}
 
-    def __call__(self, labels: Any) -> Any:
+    def __call__(self, labels: torch.Tensor) -> torch.Tensor:
         if labels.device not in self._on_devices:
             self._on_devices[labels.device] = self._table.to(labels.device, non_blocking=True)
         table = self._on_devices[labels.device].expand(len(labels), -1, -1)

@@ -16,7 +16,7 @@ class nnUNetTrainerWarpfoldGPU(nnUNetTrainer):  # type: ignore[misc]
     """
 
     device_recipe: DeviceRecipe | None = None
-    """It is None until the loaders are made, and if the workers augment."""
+    """What augments each batch. It is None until the loaders are made, and whenever the workers augment instead."""
 
     def get_dataloaders(self) -> Any:
         """nnU-Net gives its workers whatever `get_training_transforms` returns, so that is replaced for this call."""

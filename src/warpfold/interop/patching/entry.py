@@ -1,4 +1,4 @@
-"""`patch` and `unpatch`."""
+"""`patch` and `unpatch`, which replace the call methods of other libraries' containers and put them back."""
 
 import gc
 import sys
@@ -28,7 +28,7 @@ class Patch:
             unpatch()
 
     def summary(self) -> str:
-        """What this process has fused since the patch was put on, and why anything else ran as before."""
+        """Describe what this process has fused since the patch was put on, and why anything else ran as before."""
         return summary([counts.counts()])
 
 
@@ -36,9 +36,12 @@ def patch() -> Patch:
     """Make the containers of Albumentations, torchvision, Kornia, MONAI and TorchIO fuse themselves when called.
 
     It holds for containers that exist already, and for libraries that are imported later. It imports none of them.
+
+    The result has a `summary()` of what was fused. Use it in a `with` block, or call `unpatch`, to end the patch.
     """
     with deferred.importing:
-        is_first, Patch._is_on = not Patch._is_on, True
+        is_first = not Patch._is_on
+        Patch._is_on = True
         if is_first:
             counts.restart()
             forks.load_adapters_before_forks()

@@ -11,11 +11,11 @@ from . import records
 from .translation import Declined, Translation
 
 _KINDS = {"bboxes": "boxes", "keypoints": "keypoints", "mask": "mask", "masks": "mask"}
-"""For each role of a label, its name among the differences."""
+"""For each role of a target, the key under which `differences` describes it."""
 
 
-class _OwnDraws(Stream):
-    """Takes each call's seed from the Compose's own generator, so seeding, copying and pickling that all count."""
+class _SeedsFromCompose(Stream):
+    """Takes each call's seed from the Compose's generator, so that seeding, copying or pickling it has its effect."""
 
     def __init__(self, compose: Any) -> None:
         super().__init__(0)
@@ -26,29 +26,32 @@ class _OwnDraws(Stream):
 
 
 class ComposeTranslation(Translation):
+    """Fuses the calls of a Compose, as long as the program could not tell its labels or records from the original's."""
+
     def __init__(self, container: Any) -> None:
         generator = getattr(container, "py_random", None)
         state = generator and generator.getstate()
         super().__init__(container)
         if generator:
-            generator.setstate(state)  # an engine takes a seed from it, which this one has no use for
+            generator.setstate(state)  # building the engine drew a seed from it, which is not used here
         self._has_run = False
         if self.refusal:
             return
-        self._members = set(map(id, walk(self.twin)))
-        differing = differences(self.twin)
+        self._members = set(map(id, walk(self.proxy)))
+        differing = differences(self.proxy)
         roles = {**{role: role for role in _KINDS}, **container.additional_targets}
         self._differing = {
             name: differing[kind] for name, role in roles.items() if (kind := _KINDS.get(role)) in differing
         }
         self.refusal = _refusal(container) or differing.get("other")
-        self.engine.resume(_OwnDraws(self.twin))
+        self.engine.resume(_SeedsFromCompose(self.proxy))
         records.recorders.add(self)
 
     def before_reading(self, holder: Any) -> None:
+        """If the program reads a member's `params`, stop fusing, and warn if those are stale."""
         if id(holder) not in self._members:
             return
-        self.refusal = _refusal(self.twin)
+        self.refusal = _refusal(self.proxy)
         if self._has_run:
             stale = f"{type(holder).__name__}.params is not that of the last call, which was fused"
             warnings.warn(f"{stale}. Later calls run natively, and fill it in.", NativeWarning, stacklevel=4)
@@ -65,6 +68,7 @@ class ComposeTranslation(Translation):
 
 
 def _refusal(compose: Any) -> str | None:
+    """Return why this Compose must run as before, if it must."""
     if not compose.main_compose:
         return "it is inside another Compose"
     if compose.save_applied_params:

@@ -32,7 +32,7 @@ class _Drawn(NamedTuple):
 
 
 class _Pictures(FusedModule):
-    """One call. A member that Kornia must run gets its share of the container's draw too."""
+    """The engine of one call on pictures. A member that Kornia must run gets its part of the container's draw too."""
 
     params: list[Any] | None = None
 
@@ -47,7 +47,7 @@ class _Pictures(FusedModule):
         image = values[keys.index("input")]
         self.like = image
         self.params = self.native.forward_parameters(torch.Size((1,) * (4 - image.ndim) + image.shape))
-        self.transform = Series(list(_pinned(self.transform, self.native, self.params, rng)))
+        self.transform = Series(list(_injected_members(self.transform, self.native, self.params, rng)))
         return super()._run(values, keys, rng, notes)
 
     def _run_natively(
@@ -60,26 +60,26 @@ class _Pictures(FusedModule):
         return results if len(values) > 1 else [results]
 
 
-def _pinned(transform: Any, module: Any, params: Any, rng: Rng) -> Iterator[Any]:
-    """The leaves that this draw chose, each fixed to its parameters."""
+def _injected_members(transform: Any, module: Any, params: Any, rng: Rng) -> Iterator[Any]:
+    """Yield the leaves that Kornia's draw chose, each with its parameters injected."""
     if type(transform) is Series:
         translations = dict(zip(module._modules, transform.transforms))
-        for name, own in params:
-            yield from _pinned(translations[name], module._modules[name], own, rng)
+        for name, member_params in params:
+            yield from _injected_members(translations[name], module._modules[name], member_params, rng)
     elif type(transform) is not Augmentation:
         yield Native(_Drawn(module, params), transform.reason)
     elif transform._rule.noisy or any(value.ndim >= 4 for value in params.values()):
         yield Native(_Drawn(module, params), "Kornia records a value for each pixel")
     else:
         settings = copy(transform)
-        settings.native = None  # which pinning would copy
+        settings.native = None  # or injecting the parameters would copy it
         (leaf,) = _pinned_leaves(settings, None, params, rng)
         leaf.native = _Drawn(module, params)
         yield leaf
 
 
 class _Volumes(kornia3d.FusedModule):
-    """One call."""
+    """The engine of one call on volumes."""
 
     params: list[Any] | None = None
 
@@ -98,34 +98,42 @@ class _Volumes(kornia3d.FusedModule):
         return [item.data for item in params]
 
 
-def _shares(module: Any, params: Any) -> Iterator[_Drawn]:
-    """The module and all within it that the draw chose, with their parameters."""
+def _drawn_modules(module: Any, params: Any) -> Iterator[_Drawn]:
+    """Yield the module and all within it that the draw chose, with their parameters."""
     if params is not None:
         yield _Drawn(module, params)
-    for name, own in params if isinstance(params, list) else ():
-        yield from _shares(module._modules[name], own)
+    if isinstance(params, list):
+        for name, member_params in params:
+            yield from _drawn_modules(module._modules[name], member_params)
 
 
 class _Record:
-    """A fused call, whose parameters are in place. Kornia works out its matrices if the program asks for them."""
+    """The record of a fused call. It gives each module its `_params`, as Kornia would have.
 
-    def __init__(self, container: Any, params: list[Any], like: Any) -> None:
+    The matrices are left empty, and Kornia works them out if the program asks for them.
+    """
+
+    def __init__(self, container: Any, params: list[Any], like: torch.Tensor) -> None:
         self._container = weakref.ref(container)
         self._params = params
         self._shape = like.shape
         self._options = {"dtype": like.dtype, "device": like.device}
-        self._shares: dict[int, Any] = {}
+        self._params_by_module: dict[int, Any] = {}
         self.was_read = False
-        for module, own in _shares(container, params):
+        for module, module_params in _drawn_modules(container, params):
             state = vars(module)
-            state.update(dict.fromkeys(state.keys() & {"_transform_matrix", *_CACHES}), _params=own)
+            state.update(dict.fromkeys(state.keys() & {"_transform_matrix", *_CACHES}), _params=module_params)
             state.update({name: [] for name in state.keys() & {"_transform_matrices", "_sequence_matrices"}})
-            self._shares[id(module)] = own
+            self._params_by_module[id(module)] = module_params
 
     def _holds_for(self, module: Any) -> bool:
-        """Whether this is still the last call of the container, and of the module."""
+        """Return whether this is still the last call of the container, and of the module."""
         is_last = getattr(self._container(), "_params", None) is self._params
-        return is_last and id(module) in self._shares and vars(module).get("_params") is self._shares[id(module)]
+        return (
+            is_last
+            and id(module) in self._params_by_module
+            and vars(module).get("_params") is self._params_by_module[id(module)]
+        )
 
     def before_reading(self, holder: Any) -> None:
         if self._holds_for(holder):
@@ -138,7 +146,7 @@ class _Record:
         if container is None or self not in records.recorders or not self._holds_for(container):
             return
         records.recorders.discard(self)
-        later = [(vars(each), _results(each)) for each in container.modules() if not self._holds_for(each)]
+        later = [(vars(module), _results(module)) for module in container.modules() if not self._holds_for(module)]
         keys = {"data_keys": ["input"]} if isinstance(container, K.AugmentationSequential) else {}
         with torch_seeded(None), torch.no_grad():
             unpatched(container.forward, torch.zeros(self._shape, **self._options), params=self._params, **keys)
@@ -147,21 +155,24 @@ class _Record:
 
 
 def _results(module: Any) -> dict[str, Any]:
+    """Return the attributes in which a module records its last call."""
     return {name: value for name, value in vars(module).items() if name in RESULTS}
 
 
 class SequentialTranslation(Translation):
+    """Fuses a container's calls, except for a while after the program has used its matrices or its inverse."""
+
     def __init__(self, container: Any) -> None:
         super().__init__(container)
         self._kind = _Pictures if isinstance(self.engine, FusedModule) else _Volumes
-        self._rest = 0
+        self._calls_to_decline = 0
 
     def call(self, container: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if (record := records.last_calls.get(container)) and record.was_read:
             record.was_read = False
-            self._rest = REVIEW
-        if self._rest:
-            self._rest -= 1
+            self._calls_to_decline = REVIEW
+        if self._calls_to_decline:
+            self._calls_to_decline -= 1
             raise Declined("the program uses its matrices or its inverse")
         engine: Any = object.__new__(self._kind)
         vars(engine).update(vars(self.engine))

@@ -12,6 +12,7 @@ _loaded: set[str] = set()
 
 
 def _is_imported(name: str) -> bool:
+    """Return whether a module's import has finished."""
     spec = getattr(sys.modules.get(name), "__spec__", None)
     return spec is not None and not getattr(spec, "_initializing", False)
 
@@ -27,6 +28,6 @@ def _load_adapters() -> None:
 
 @cache
 def load_adapters_before_forks() -> None:
-    """A handler can't be removed again, so it is registered once, and does nothing while there is no patch."""
+    """Register the handler, once. It can't be removed again, so it does nothing while there is no patch."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=_load_adapters)

@@ -46,6 +46,8 @@ class _Finder:
 
 
 class _Loader:
+    """Runs a module with its real loader, which it leaves on the module, and then calls `notify`."""
+
     def __init__(self, loader: Any) -> None:
         self._loader = loader
 

@@ -13,16 +13,18 @@ from .translation import Translation, VolumeTranslation
 
 @dataclass(frozen=True)
 class Owner:
+    """A library whose containers are patched: its name in summaries, the module that exports them, and their names."""
+
     title: str
     module: str
     containers: tuple[str, ...]
 
     method: ClassVar[str] = "__call__"
     warm_up: ClassVar[int] = 16
-    """So many calls of a container run as before. One that is built for a single call is thus never translated."""
+    """How many first calls of a container run as before. One that is built for a single call is never translated."""
 
     def holder(self, kind: type) -> type:
-        """The class whose method is replaced for this container."""
+        """Return the class whose method is replaced for this class of container."""
         return kind
 
     def hook_records(self, module: ModuleType) -> None:
@@ -32,11 +34,11 @@ class Owner:
         return Translation(container)
 
     def generator_state(self, container: Any) -> Hashable:
-        """What fixes the container's next draw. None where a fused call draws the same numbers as the original."""
+        """Return what fixes the container's next draw, or None if a fused call draws the original's numbers."""
         return None
 
     def last_seeding(self, container: Any) -> object:
-        """A value that changes whenever the program seeds that generator, or gets ready to rewind it."""
+        """Return a value that changes whenever the program seeds that generator, or gets ready to rewind it."""
         return None
 
 
@@ -85,7 +87,10 @@ class _Volumes(Owner):
 
 class _TorchIO(_Volumes):
     def holder(self, kind: type) -> type:
-        """The adapter knows a transform that draws its chance as usual by its sharing the base's `__call__`."""
+        """Return the base that defines `__call__`.
+
+        The adapter recognises a transform that draws its chance as usual by its sharing that method with the base.
+        """
         return next(base for base in kind.__mro__ if self.method in vars(base))
 
 

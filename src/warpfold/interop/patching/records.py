@@ -1,4 +1,4 @@
-"""Noticing that a program reads what a library records of its last call, which a fused call has not filled in."""
+"""Noticing that a program reads a library's record of its last call, which a fused call has not filled in."""
 
 import sys
 from collections.abc import Callable
@@ -39,6 +39,7 @@ def _before_reading(holder: Any) -> None:
 
 
 def hook_kornia(module: ModuleType) -> None:
+    """Watch what needs Kornia's matrices: `transform_matrix`, `inverse`, and the pickling or copying of a container."""
     containers = module.AugmentationSequential, module.ImageSequential
     members = filter(None, map(vars(module).get, ["GeometricAugmentationBase2D", "GeometricAugmentationBase3D"]))
     for kind in (*containers, *members):
@@ -51,7 +52,7 @@ def hook_kornia(module: ModuleType) -> None:
 
 
 def _settling_property(hook: Hook) -> property:
-    return hook.own.getter(_settling(hook, hook.own.fget, hook.original))
+    return hook.replaced.getter(_settling(hook, hook.replaced.fget, hook.original))
 
 
 def _settling_method(hook: Hook) -> Callable[..., Any]:
@@ -62,6 +63,8 @@ def _settling_method(hook: Hook) -> Callable[..., Any]:
 
 
 def _settling(hook: Hook, original: Any, run: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap `run`, under the name of `original`, so that the record is completed before it runs."""
+
     @wraps(original)
     def settled(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         if hook.is_on and not is_traced():
@@ -72,13 +75,17 @@ def _settling(hook: Hook, original: Any, run: Callable[..., Any]) -> Callable[..
 
 
 def hook_albumentations(module: ModuleType) -> None:
+    """Make every transform's `params` a property, so that a reading is noticed."""
     base = vars(module).get("BasicTransform")
     if base is not None and not hasattr(base, "params"):
         hook(base, "params", lambda _: property(_params, _set_params, lambda member: vars(member).pop("params")))
 
 
 def _params(member: Any) -> Any:
-    """The value stays in the member's `__dict__`, where the library puts it."""
+    """Return a member's `params`, after telling the recorders if the program, and no library, is the reader.
+
+    The value stays in the member's `__dict__`, where Albumentations puts it.
+    """
     if "params" not in vars(member):
         raise AttributeError(f"{type(member).__name__!r} object has no attribute 'params'")
     reader = sys._getframe(1)

@@ -14,7 +14,7 @@ count = 0
 def hook_torch() -> None:
     for module in sys.modules["torch"], sys.modules["torch.random"]:
         for name in "manual_seed", "get_rng_state", "set_rng_state":
-            hook(module, name, lambda hooked: _counting(hooked.own))
+            hook(module, name, lambda hooked: _counting(hooked.replaced))
 
 
 @cache  # a function keeps one identity under both its names, as pickle demands

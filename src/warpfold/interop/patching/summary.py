@@ -7,17 +7,17 @@ a module that evaluates a string, as `namedtuple` does, makes Python forget to e
 import os
 
 Counts = dict[tuple[str, str], int]
-"""The calls of one process, by the container's label and the outcome. An outcome is one of these, or a reason."""
+"""The calls of one process, by the container's label and the outcome: FUSED, or why the call ran as before."""
 FUSED = "fused"
 WARMING_UP = "a container is translated only after its first calls since it was made or seeded"
 PART = "part: "
-"""Followed by the name of a member that ran natively in a fused call. It counts no call."""
+"""An outcome with this prefix names a member that ran natively within a fused call. It counts no call."""
 
 _LINES = 8
 
 
 def published(folder: str) -> list[Counts]:
-    """What each process has left in the folder. One that was killed may have written half a line."""
+    """Return the counts that each process has left in the folder. One that was killed may have written half a line."""
     processes = []
     for name in os.listdir(folder):
         if name.endswith(".keys"):
@@ -36,12 +36,12 @@ def summary(processes: list[Counts]) -> str:
             if outcome.startswith(PART):
                 parts.setdefault(label, set()).add(outcome.removeprefix(PART))
             else:
-                own = outcomes.setdefault(label, {FUSED: 0})
-                own[outcome] = own.get(outcome, 0) + count
+                calls = outcomes.setdefault(label, {FUSED: 0})
+                calls[outcome] = calls.get(outcome, 0) + count
     if not outcomes:
         return "warpfold: no container of Albumentations, torchvision, Kornia, MONAI or TorchIO was called"
-    totals = {label: sum(own.values()) for label, own in outcomes.items()}
-    fused = sum(own[FUSED] for own in outcomes.values())
+    totals = {label: sum(calls.values()) for label, calls in outcomes.items()}
+    fused = sum(calls[FUSED] for calls in outcomes.values())
     where = f" in {len(processes)} processes" if len(processes) > 1 else ""
     lines = [f"warpfold: fused {fused:,} of {sum(totals.values()):,} calls{where}"]
     labels = sorted(outcomes, key=lambda label: (-totals[label], label))
@@ -52,7 +52,7 @@ def summary(processes: list[Counts]) -> str:
 
 
 def _verdict(outcomes: dict[str, int], parts: set[str]) -> str:
-    """It gives the commonest reason, and a warm-up only if there was nothing else."""
+    """Describe one container's calls, with the commonest reason for not fusing. The warm-up is the last resort."""
     total = sum(outcomes.values())
     reason = max(sorted(outcomes.keys() - {FUSED, WARMING_UP}), key=outcomes.__getitem__, default=None)
     if not outcomes[FUSED]:

@@ -6,7 +6,7 @@ Decisions follow counts of calls, never a clock, so that a seeded program repeat
 import sys
 import weakref
 from collections import Counter, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache, wraps
 from typing import Any
 
@@ -25,11 +25,12 @@ _REPEATS = 3
 """How often a program must do something, such as repeating a draw, for that to count as its habit."""
 _PAIRED = "the program repeats draws by seeding, as for an image and then its mask"
 _NO_GAIN = "there is nothing to gain"
-"""Why an engine hands a call over, unless it announces another reason."""
-_AS_BEFORE: Any = object()
+"""Why an engine hands a call back to the original, unless it announces another reason."""
+_AS_BEFORE = object()
+"""Returned in place of a result when the original must take the call."""
 
 _switches: dict[int, "Switch"] = {}
-"""By the id of the container."""
+"""The switch of each container, by the container's id."""
 _wasted: Counter[str] = Counter()
 """By label, how many containers were dropped soon after they had been translated."""
 _recent: deque[tuple[Hashable, "Switch"]] = deque(maxlen=8)
@@ -37,31 +38,34 @@ _recent: deque[tuple[Hashable, "Switch"]] = deque(maxlen=8)
 
 
 class Switch:
-    """All that is kept for one container."""
+    """Decides whether one container's calls are fused, and holds its translation."""
 
     translation: Translation | None = None
     reason = WARMING_UP
     """Why the last call was not fused."""
     served: int | None = None
-    """The calls since the container was last translated for new settings."""
+    """How many calls were fused since the container was last translated for new settings."""
     repeats = 0
+    """How often a call of the warm-up has shared its generator's state with another call."""
     _seeding: object = None
 
-    def __init__(self, container: Any, owner: Owner, is_own_class: bool) -> None:
+    def __init__(self, container: Any, owner: Owner, is_library_class: bool) -> None:
         self.owner = owner
         kind: type = type(container)
         self.label = _label(owner.title, kind, tuple(map(type, _members(container))))
         self.wait: float = owner.warm_up if _wasted.get(self.label, 0) < _REPEATS else REVIEW
         """How many more calls run as before in any case."""
         self.parts: set[str] = set()
-        if not is_own_class:
-            self.wait, self.reason = float("inf"), "it is a subclass of the library's container"
+        """The names of the members that have been reported as running natively."""
+        if not is_library_class:
+            self.wait = float("inf")
+            self.reason = "it is a subclass of the library's container"
         key = id(container)
         is_ending = sys.is_finalizing  # by then, this module's names may be gone
         self._reference = weakref.ref(container, lambda _: None if is_ending() else _dropped(key))
 
     def fused(self, container: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """The result of a fused call, or `_AS_BEFORE`."""
+        """Return the result of a fused call, or `_AS_BEFORE` with the cause in `reason`."""
         outer = thread.natives
         natives = thread.natives = []
         try:
@@ -86,29 +90,33 @@ class Switch:
         return result
 
     def _translation(self, container: Any) -> Translation | None:
+        """Return a translation that fits the container as it is now, or None if this call must run as before."""
         if self.repeats >= _REPEATS:
-            return self._rest(float("inf"), _PAIRED)
+            return self._pause(float("inf"), _PAIRED)
         if reason := observer():
-            return self._rest(0, reason)
+            return self._pause(0, reason)
         translation = self.translation
         if translation is not None and not translation.is_current(container):
             was_brief = not translation.refusal and (self.served or 0) < _WORTHWHILE
             translation = self.translation = self.served = None
             if was_brief:
-                return self._rest(REVIEW, "it is edited every few calls")
+                return self._pause(REVIEW, "it is edited every few calls")
         if translation is None:
             try:
                 with deferred.importing:
                     translation = self.translation = self.owner.translated(container)
             except Exception as error:
-                return self._rest(float("inf"), f"translating it raised {type(error).__name__}: {error}")
-        return self._rest(REVIEW, translation.refusal) if translation.refusal else translation
+                return self._pause(float("inf"), f"translating it raised {type(error).__name__}: {error}")
+        return self._pause(REVIEW, translation.refusal) if translation.refusal else translation
 
-    def _rest(self, calls: float, reason: str) -> Translation | None:
-        self.wait, self.reason = calls, reason
+    def _pause(self, calls: float, reason: str) -> Translation | None:
+        """Let this call and so many further ones run as before, for this reason."""
+        self.wait = calls
+        self.reason = reason
         return None
 
     def _count(self, container: Any, natives: list[tuple[object, str]]) -> None:
+        """Count a call that the engine took. `natives` has what it left to the library, each with its reason."""
         outcome = FUSED
         for native, reason in natives:
             if getattr(native, "__dict__", None) is vars(container):
@@ -119,18 +127,23 @@ class Switch:
         counts.add(self.label, outcome)
 
     def watch_seeding(self, container: Any) -> None:
-        """Before each call. The program may give the same numbers to a transform whose calls are not seen here.
+        """Start the warm-up again if the program has seeded the generator since the last call.
 
-        So each seeding starts the warm-up again, and a program that seeds for every sample is never fused.
+        It may be giving the same numbers to a transform whose calls are not seen here. A program that seeds for every
+        sample is thus never fused.
         """
         seeding = self.owner.last_seeding(container)
         if seeding != self._seeding:
             self._seeding = seeding
             if self.wait <= self.owner.warm_up:
-                self.wait, self.reason = self.owner.warm_up, WARMING_UP
+                self.wait = self.owner.warm_up
+                self.reason = WARMING_UP
 
     def watch_draw(self, container: Any) -> Hashable:
-        """Before a call of the warm-up. Where two calls share a draw, fusing only one would tear labels from images."""
+        """Before a call of the warm-up, count a repeat if a recent call had the generator's state, and return that.
+
+        Where two calls share a draw, fusing only one of them would tear labels from their images.
+        """
         state = self.owner.generator_state(container)
         if partners := {switch for earlier, switch in tuple(_recent) if earlier == state}:
             for switch in {self, *partners}:
@@ -138,12 +151,12 @@ class Switch:
         return state
 
     def note_draw(self, container: Any, before: Hashable) -> None:
-        """After that call."""
+        """After a call of the warm-up, remember the generator's state before it, if the call drew any number."""
         if self.owner.generator_state(container) != before:
             _recent.append((before, self))
 
 
-def _members(container: Any) -> Any:
+def _members(container: object) -> Iterable[object]:
     state = vars(container)
     held = state.get("transforms") or state.get("transforms_dict")
     return held if isinstance(held, list | tuple | dict) else state.get("_modules", {}).values()
@@ -151,12 +164,14 @@ def _members(container: Any) -> Any:
 
 @lru_cache(maxsize=1024)
 def _label(title: str, kind: type, members: tuple[type, ...]) -> str:
+    """Return how a summary names a container, such as "torchvision Compose(Resize, ToTensor)"."""
     names = [member.__name__ for member in members]
     shown = names if len(names) <= 3 else [*names[:2], f"and {len(names) - 2} more"]
     return f"{title} {kind.__name__}({', '.join(shown)})"
 
 
 def _dropped(key: int) -> None:
+    """Forget a container that has been freed, and note it if its translation was wasted."""
     switch = _switches.pop(key, None)
     if switch is not None and switch.translation is not None:
         if switch.served is not None and switch.served < _WORTHWHILE and switch.owner.warm_up:
@@ -165,7 +180,7 @@ def _dropped(key: int) -> None:
 
 
 def entry_point(owner: Owner, kinds: tuple[type, ...], hook: Hook) -> Callable[..., Any]:
-    """The method that takes the place of a container's own."""
+    """Return the method that takes the place of a container's own. `kinds` are the classes that it fuses."""
 
     @wraps(getattr(hook.kind, hook.name))
     def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -211,9 +226,10 @@ def entry_point(owner: Owner, kinds: tuple[type, ...], hook: Hook) -> Callable[.
 
 
 def release_before_collecting(phase: str, info: dict[str, int]) -> None:
-    """A user's own member may refer to its container, which the translation would then keep alive for good.
+    """Before a full garbage collection, drop the translations that hold members which run natively.
 
-    Such translations are dropped before a full collection. The next call translates again, and draws the same.
+    Such a member may refer to its container, which the translation would then keep alive for good. The next call
+    translates again, and draws the same.
     """
     if phase == "start" and info["generation"] == 2:
         for switch in _switches.copy().values():

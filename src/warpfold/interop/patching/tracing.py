@@ -10,10 +10,15 @@ _PROBES = (
     ("torch._C", "_len_torch_dispatch_stack"),
     ("torch._C._dynamo.eval_frame", "get_eval_frame_callback"),
 )
-"""For `jit.trace`; `vmap` and `grad`; fake tensors; and code between graphs of `compile`. Old releases lack some."""
+"""Functions that detect `jit.trace`; `vmap` and `grad`; fake tensors; and code between the graphs of `compile`.
+
+Old releases of torch lack some of them.
+"""
 
 
 class _Torch:
+    """What `find_torch` has looked up. Without torch, `is_compiling` is `bool`, which returns False."""
+
     is_compiling: Callable[[], bool] = bool
     probes: tuple[Callable[[], Any], ...] = ()
     modules: Any = None
@@ -28,12 +33,12 @@ def find_torch() -> None:
 
 
 def is_traced() -> bool:
-    """Whether `torch.compile` or `torch.export` is reading this code. They can't follow the rest of ours."""
+    """Return whether `torch.compile` or `torch.export` is reading this code. They can't follow the rest of ours."""
     return _Torch.is_compiling()
 
 
 def observer() -> str | None:
-    """Why torch would miss something of a fused call, if it would."""
+    """Return why torch would miss something of a fused call, if it would."""
     for probe in _Torch.probes:
         if probe():
             return "torch traces or transforms the call"

@@ -1,4 +1,4 @@
-"""What runs one state of a patched container. It lives outside the container, and must not keep that alive."""
+"""The fused form of a patched container. It is kept outside the container, and must not keep that alive."""
 
 import re
 from copy import copy
@@ -24,20 +24,23 @@ class Declined(Exception):
 
 
 class Translation:
+    """An engine for a container as it is now, with the decision whether to use it."""
+
     refusal: str | None
     """Why the container runs as before until it is edited, if it does."""
     has_natives: bool
     """Whether some members run as themselves. They may be anything, such as a method of the container's dataset."""
 
     def __init__(self, container: Any) -> None:
-        # The twin shares the container's attributes, and lets the container itself be freed.
-        self.twin: Any = object.__new__(type(container))
-        object.__setattr__(self.twin, "__dict__", vars(container))
-        self._fusion = Fusion(self.twin, _OPTIONS, strict=False)
+        # The proxy is of the same class, shares the container's attributes, and lets the container itself be freed.
+        self.proxy: Any = object.__new__(type(container))
+        object.__setattr__(self.proxy, "__dict__", vars(container))
+        self._fusion = Fusion(self.proxy, _OPTIONS, strict=False)
         self.engine = self._fusion.engine()
         self._judge(self.engine.transform)
 
     def _judge(self, transform: Transform) -> None:
+        """Set `has_natives` and `refusal` from the translated pipeline."""
         names = translated_names(transform)
         self.has_natives = bool(untranslated(transform))
         if isinstance(transform, Untranslated):
@@ -50,17 +53,18 @@ class Translation:
             self.refusal = None
 
     def is_current(self, container: Any) -> bool:
-        return vars(container) is vars(self.twin) and not self._fusion.is_edited()
+        """Return whether the container has not been edited since it was translated."""
+        return vars(container) is vars(self.proxy) and not self._fusion.is_edited()
 
     def forget_call(self) -> None:
-        """The library is about to record a call of its own."""
+        """Note that the library is about to run a call itself, and so to renew its record of the last call."""
 
     def call(self, container: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self.engine.forward(*args, **kwargs)
 
 
 class VolumeTranslation(Translation):
-    """Its engine reads the container anew at each call, and records the container's identity for inverses."""
+    """For MONAI and TorchIO, whose engine reads the container at each call and records its identity for inverses."""
 
     def __init__(self, container: Any) -> None:
         self.engine = Fusion(container, _OPTIONS, strict=False).engine()

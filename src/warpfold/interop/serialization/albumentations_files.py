@@ -22,7 +22,7 @@ _DERIVED = {
     "SafeRotate": "balanced_scale fit_output keep_ratio rotate scale shear translate_percent translate_px",
     "TimeMasking": _MASKING,
 }
-"""2.x also writes the arguments of a transform's base class, which only repeat its own."""
+"""By class, the arguments to ignore. 2.x also writes those of a transform's base class, which only repeat its own."""
 
 _WITHOUT_SUCCESSOR = {
     "MixUp": "1.4's MixUp read its partners through a function, which the file doesn't hold",
@@ -30,18 +30,18 @@ _WITHOUT_SUCCESSOR = {
 }
 
 _CHOOSERS = ("OneOf", "SomeOf", "RandomOrder", "OneOrOther")
-"""In 1.x they force what they choose, so a member's `p` is its weight, whatever `always_apply` says."""
+"""The containers that in 1.x force what they choose. A member's `p` is its weight, whatever `always_apply` says."""
 
 
-def from_albumentations(plain: Mapping[str, Any], version: Any, nonserializable: Mapping[str, Any] | None) -> Any:
-    """Without a version, each transform is read as the same call would be."""
+def from_albumentations(plain: Mapping[str, Any], version: object, nonserializable: Mapping[str, Any] | None) -> Any:
+    """Build the pipeline. If the file has no version, each transform is read as a call with its arguments would be."""
     release = _release(version)
     if release < (2,):
         plain = _with_old_chances(plain, release, False)
     return from_plain(plain, nonserializable, partial(_make, release))
 
 
-def _release(version: Any) -> Version:
+def _release(version: object) -> Version:
     if version is None:
         return (2,)
     if not (found := re.match(r"[012](\.\d{1,4})*(?!\d)", str(version))):
@@ -49,57 +49,66 @@ def _release(version: Any) -> Version:
     return tuple(map(int, found[0].split(".")))
 
 
-def _short(name: Any) -> str:
+def _short(name: object) -> str:
+    """Return a class's name without its module."""
     return str(name).rpartition(".")[2]
 
 
-def _members(plain: Any) -> list[Any]:
+def _members(plain: object) -> list[Any]:
     members = plain.get("transforms") if isinstance(plain, Mapping) else None
     return list(members) if isinstance(members, list | tuple) else []
 
 
 def _forced(plain: Any) -> list[Any]:
-    """The transforms inside, at any depth, that have `always_apply`."""
+    """Return the transforms that have `always_apply`: this one, or else those inside it at any depth."""
     is_forced = isinstance(plain, Mapping) and plain.get("always_apply") is True
     return [plain] if is_forced else [found for member in _members(plain) for found in _forced(member)]
 
 
 def _with_old_chances(plain: Any, release: Version, is_chosen: bool) -> Any:
-    """A copy in which `p` alone says what fires, as it does in 2.0.8."""
+    """Return a copy of a 1.x transform in which `p` alone says what fires, as it does in 2.0.8.
+
+    `is_chosen` says whether the transform is a member of one of the `_CHOOSERS`.
+    """
     if not isinstance(plain, dict):
         return plain
-    name, forced, plain = _short(plain.get(CLASS)), _forced(plain), copy(plain)
+    name = _short(plain.get(CLASS))
+    forced = _forced(plain)
+    plain = copy(plain)
     if is_chosen and plain.get("always_apply") is True:
         plain["always_apply"] = False
     if _members(plain):
         plain["transforms"] = [_with_old_chances(member, release, name in _CHOOSERS) for member in _members(plain)]
     if name == "Sequential" and release < (1, 4, 4) and not is_chosen:
-        plain["p"] = 1.0  # it never read its own
+        plain["p"] = 1.0  # Sequential never read its own p
     elif name in ("SomeOf", "RandomOrder"):
         plain.update({CLASS: "SomeOfV1", "in_order": name == "SomeOf" and release >= (1, 4, 18)})
         plain.setdefault("replace", release < (1, 4, 18))
     elif name in ("Compose", "ReplayCompose") and forced and plain.get("p", 1) != 1 and not is_chosen:
-        # A Compose that didn't fire still ran these.
+        # A Compose that didn't fire still ran its forced members.
         both = [{CLASS: "Sequential", "transforms": members, "p": 1.0} for members in (plain["transforms"], forced)]
         plain.update(transforms=[{CLASS: "OneOrOther", "transforms": both, "p": plain["p"]}], p=1.0)
     return plain
 
 
 def _reversed(angles: Any) -> Any:
+    """Return an angle, a range of angles or a dict of them, in the opposite direction."""
     if isinstance(angles, dict):
-        return {axis: _reversed(each) for axis, each in angles.items()}
+        return {axis: _reversed(value) for axis, value in angles.items()}
     return [-angle for angle in reversed(angles)] if isinstance(angles, list | tuple) else angles and -angles
 
 
 def _make(release: Version, name: str, arguments: dict[str, Any]) -> Any:
+    """Build one transform from the arguments that this release saved."""
     if reason := _WITHOUT_SUCCESSOR.get(_short(name) if name.startswith("albumentations.") else name):
         raise ValueError(f"{_short(name)} has no successor: {reason}")
     kind = class_named(name)
     if "always_apply" not in takes(kind)[0] and not takes_old_spellings(kind) and arguments.pop("always_apply", False):
         arguments["p"] = 1.0
-    for base in filter(is_built_in, kind.__mro__):
-        for derived in _DERIVED.get(base.__name__, "").split() if release >= (2,) else ():
-            arguments.pop(derived, None)
+    if release >= (2,):
+        for base in filter(is_built_in, kind.__mro__):
+            for derived in _DERIVED.get(base.__name__, "").split():
+                arguments.pop(derived, None)
     if kind.__name__ == "Affine" and release < (1, 2, 1):  # it turned and sheared the other way
         arguments.update({angle: _reversed(arguments[angle]) for angle in ("rotate", "shear") if angle in arguments})
     if kind.__name__ == "SelectiveChannelTransform" and "channels" not in arguments:

@@ -11,8 +11,9 @@ _TOKENS = re.compile(r'"(?:[^"\\]|\\.)*"?(?P<key>\s*:)?|[][{}\n]', re.DOTALL)
 
 
 def _lines_of_keys(text: str) -> list[list[int]]:
-    """For each object, in the order in which they close. That is the order in which `json` hands them over."""
-    line, closed = 1, []
+    """Return the lines of each object's keys, in the order in which the objects close, as `json` hands them over."""
+    line = 1
+    closed = []
     opened: list[list[int]] = [[]]
     for token in _TOKENS.finditer(text):
         if token["key"]:
@@ -22,7 +23,9 @@ def _lines_of_keys(text: str) -> list[list[int]]:
             if len(opened) > MAX_DEPTH:
                 raise ParseError(TOO_DEEP, line)
         elif token[0] in "]}" and len(opened) > 1:
-            closed += [opened.pop()] * (token[0] == "}")
+            lines = opened.pop()
+            if token[0] == "}":
+                closed.append(lines)
         line += token[0].count("\n")
     return closed
 
@@ -35,13 +38,15 @@ def parse(text: str) -> Any:
         raise ParseError(f"this is not JSON: {error.msg} at column {error.colno}", error.lineno) from None
 
 
-def dump(plain: Any, indent: str = "") -> str:
-    """A key to a line, but a list of numbers on one."""
+def dump(plain: object, indent: str = "") -> str:
+    """Return JSON with a line for each key, but with a list of numbers on one line."""
     inner = indent + "  "
     if isinstance(plain, dict) and plain:
-        ends, items = "{}", [f"{json.dumps(key)}: {dump(value, inner)}" for key, value in plain.items()]
+        ends = "{}"
+        items = [f"{json.dumps(key)}: {dump(value, inner)}" for key, value in plain.items()]
     elif isinstance(plain, list) and any(isinstance(item, dict) for item in plain):
-        ends, items = "[]", [dump(item, inner) for item in plain]
+        ends = "[]"
+        items = [dump(item, inner) for item in plain]
     else:
         return json.dumps(plain)
     return f"{ends[0]}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{ends[1]}"

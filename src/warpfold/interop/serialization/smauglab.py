@@ -1,6 +1,6 @@
 """SmaugLab's config files as pipelines."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 from ...arguments import Parser, flag, integer, number, one_of, sequence, suggestion
@@ -19,10 +19,12 @@ _GPU = {
     for name in _ORDER.split()
     for kind in [getattr(smauglab, f"Random{name}GPU", None) or getattr(smauglab, f"{name}GPU")]
 }
+"""The classes that the GPU section may name, in the order in which SmaugLab applies them by default."""
 GPU_NAMES = tuple(_GPU)
 _FUNCTIONS = "Log1p", "Sqrt", "Sin", "Exp", "Sigmoid"
 _GEOMETRY = "RandomFlipTransformGPU", "RandomAffineGPU", "RandomCropTransformGPU"
 _TRANSFERS = *list(_GPU)[2:13], *(f"Random{name}GPU" for name in _FUNCTIONS), "RandomBiasFieldGPU"
+"""The transforms of the bucket that a config calls "ta". A bucket is a group that fires, or is shuffled, together."""
 
 _INERT = {
     "RandomAffineGPU": "align_corners",
@@ -33,7 +35,7 @@ _INERT = {
     "GaussianBlurTransform": "benchmark",
     "SpatialTransform": "bg_style_seg_sampling",
 }
-"""Arguments that change nothing in SmaugLab's own pipelines either. So does every `keepdim`."""
+"""Arguments that change nothing in SmaugLab's own pipelines either, by class. Nor does any `keepdim`."""
 _FIXED: dict[str, dict[str, Any]] = {
     "RandomSynthSegGPU": {
         **dict.fromkeys(["data_res", "thickness", "generation_classes", "generation_labels", "output_labels"]),
@@ -51,6 +53,7 @@ _FIXED: dict[str, dict[str, Any]] = {
 }
 """Arguments of which only the default is supported."""
 _NULLABLE = {("RandomAffineGPU", name) for name in ("translate", "scale", "shears")}
+"""The arguments for which null is a value of its own, and does not stand for the default."""
 
 Maker = Callable[..., Any]
 _probability = number(0, 1)
@@ -64,16 +67,21 @@ class _Entry(NamedTuple):
 
 
 def _as_it_is(kind: Any) -> _Entry:
+    """Return the entry of a class that takes the config's arguments under their own names."""
     return _Entry(kind, parsers_of(kind))
 
 
 def _renaming(kind: Any, fixed: Mapping[str, Any] = {}, /, **names: str) -> _Entry:
-    """Takes these arguments under other names. One that starts with "not " is a switch the other way round."""
+    """Return the entry of a class whose arguments have other names than in the config.
+
+    `names` gives our name for each of the config's. One that starts with "not " is a switch the other way round.
+    `fixed` has our arguments' values where the config gives none.
+    """
 
     def make(p: float = 1.0, **given: Any) -> Any:
         renamed = {names[old]: value for old, value in given.items()}
         arguments = {
-            new.removeprefix("not "): not value if new[:4] == "not " else value for new, value in renamed.items()
+            new.removeprefix("not "): not value if new.startswith("not ") else value for new, value in renamed.items()
         }
         return kind(**{**fixed, **arguments}, p=p)
 
@@ -87,7 +95,10 @@ def _low_resolution(ignore_axes: Any = (), **given: Any) -> Any:
 
 
 def _unsupported(*switches: str) -> _Entry:
-    """SmaugLab hands these to TorchIO, with settings that its configs don't show."""
+    """Return an entry that is accepted only while it does nothing.
+
+    SmaugLab hands these switches to TorchIO, with settings that its configs don't show.
+    """
 
     def make(p: float = 1.0, **given: Any) -> None:
         if p and (on := [name for name in switches if given.get(name)]):
@@ -99,7 +110,8 @@ def _unsupported(*switches: str) -> _Entry:
 
 
 _CHANNELS = {"p_per_channel": "p_per_channel", "synchronize_channels": "not per_channel"}
-_RETAINS, _GAMMA = {"retain_stats": "retain_stats"}, {"gamma": "gamma", "p_retain_stats": "p_retain_stats", **_CHANNELS}
+_RETAINS = {"retain_stats": "retain_stats"}
+_GAMMA = {"gamma": "gamma", "p_retain_stats": "p_retain_stats", **_CHANNELS}
 _LOW_RESOLUTION = _renaming(
     intensity.SimulateLowResolution,
     scale="scale",
@@ -144,22 +156,26 @@ _SETTINGS: dict[str, tuple[Any, Maker]] = {
     "order": ("registry", one_of("registry", "config")),
     "same_on_batch": (True, flag),
 }
+"""The default and the parser of each key under "pipeline"."""
 _BUCKETS: dict[str, tuple[Any, Maker]] = {
     **dict.fromkeys(["ta_probability", "ge_probability"], (1.0, _probability)),
     **dict.fromkeys(["ta_random_order", "ge_random_order"], (True, flag)),
 }
+"""The default and the parser of each key under "random_choose"."""
 
 
-def is_config(plain: Any) -> bool:
+def is_config(plain: object) -> bool:
     return isinstance(plain, Mapping) and "transform" not in plain and not {"GPU", "CPU"}.isdisjoint(plain)
 
 
 class _Reader:
+    """Reads the parts of a config, and collects their problems, so that all can be reported at once."""
+
     def __init__(self) -> None:
         self.problems: list[str] = []
 
-    def entries(self, where: str, given: Any, known: Any) -> dict[str, Any]:
-        """Those that are known and no comments."""
+    def entries(self, where: str, given: object, known: Collection[str]) -> dict[str, Any]:
+        """Return a dict's entries with known keys, and note the others. A key that starts with "_" is a comment."""
         if not isinstance(given, Mapping):
             self.problems.append(f"{where}: expected a dict, not {given!r}")
             return {}
@@ -170,6 +186,7 @@ class _Reader:
         return {name: value for name, value in named.items() if name in known}
 
     def attempt(self, where: str, make: Maker, *args: Any, **kwargs: Any) -> Any:
+        """Return what `make` does. If it refuses its arguments, note the problem and return None."""
         try:
             return make(*args, **kwargs)
         except (TypeError, ValueError) as error:
@@ -177,15 +194,19 @@ class _Reader:
             return None
 
     def settings(self, where: str, given: Mapping[str, Any], table: Mapping[str, tuple[Any, Maker]]) -> dict[str, Any]:
+        """Return the parsed value, or the default, of each setting in the table."""
         return {
             name: self.attempt(f"{where}.{name}", parse, given.get(name, usual))
             for name, (usual, parse) in table.items()
         }
 
-    def transform(self, section: str, name: str, given: Any, entry: _Entry) -> Any:
-        where, fixed, inert = f"{section}.{name}", _FIXED.get(name, {}), ["keepdim", *_INERT.get(name, "").split()]
-        make, names = entry
-        arguments = self.entries(where, given, [*names, *fixed, *inert])
+    def transform(self, section: str, name: str, given: object, entry: _Entry) -> Any:
+        """Return the transform of one entry, or None if it has problems or does nothing."""
+        where = f"{section}.{name}"
+        fixed = _FIXED.get(name, {})
+        inert = ["keepdim", *_INERT.get(name, "").split()]
+        make, parsers = entry
+        arguments = self.entries(where, given, [*parsers, *fixed, *inert])
         for argument in arguments.keys() & fixed.keys():
             if arguments[argument] != fixed[argument]:
                 self.problems.append(f"{where}: {argument}: only {fixed[argument]!r} is supported")
@@ -193,22 +214,24 @@ class _Reader:
         arguments = {
             key: value
             for key, value in arguments.items()
-            if key in names and (value is not None or (name, key) in _NULLABLE)
+            if key in parsers and (value is not None or (name, key) in _NULLABLE)
         }
         earlier = len(self.problems)
         for key, value in arguments.items():
-            self.attempt(f"{where}: {key}", names[key] or (lambda own: own), value)
+            if parse := parsers[key]:
+                self.attempt(f"{where}: {key}", parse, value)
         return self.attempt(where, make, **arguments) if len(self.problems) == earlier else None
 
-    def section(self, name: str, given: Any, table: Mapping[str, Any], order: str) -> dict[str, Any]:
+    def section(self, name: str, given: object, table: Mapping[str, _Entry], order: str) -> dict[str, Any]:
+        """Return a section's transforms by name, in the table's order unless `order` is "config"."""
         entries = self.entries(name, given, table)
-        ordered = entries if order == "config" else [own for own in table if own in entries]
-        made = {own: self.transform(name, own, entries[own], table[own]) for own in ordered}
-        return {own: transform for own, transform in made.items() if transform is not None}
+        ordered = entries if order == "config" else [key for key in table if key in entries]
+        made = {key: self.transform(name, key, entries[key], table[key]) for key in ordered}
+        return {key: transform for key, transform in made.items() if transform is not None}
 
 
 def gpu_transform(name: str, arguments: Mapping[str, Any]) -> Any:
-    """The transform of one entry of the GPU section. A ValueError lists the entry's problems."""
+    """Return the transform of one entry of the GPU section. A ValueError lists the entry's problems."""
     reader = _Reader()
     made = reader.transform("GPU", name, arguments, _as_it_is(_GPU[name]))
     if reader.problems:
@@ -216,21 +239,30 @@ def gpu_transform(name: str, arguments: Mapping[str, Any]) -> Any:
     return made
 
 
-def gpu_bucket(members: list[Any], random_order: bool, same_on_batch: bool, p: float) -> Any:
-    """A bucket that takes one sample at a time lets no member share a draw between samples."""
+def gpu_bucket(members: list[Any], random_order: bool, same_on_batch: bool, p: float) -> smauglab.RandomChooseGPU:
+    """Return a bucket of these members. If it draws for each sample, no member shares a draw between samples."""
     for member in members:
         member.same_on_batch &= same_on_batch
     return smauglab.RandomChooseGPU(members, random_order, same_on_batch, p)
 
 
 def _arranged(made: Mapping[str, Any], mode: str, same: bool, buckets: Mapping[str, Any]) -> list[Any]:
-    first = [*_GEOMETRY, *["RandomLowResTransformGPU"] * (mode == "random_order")]
-    leading, transfers = ([own for name, own in made.items() if name in group] for group in (first, _TRANSFERS))
-    general = [own for name, own in made.items() if name not in (*first, *_TRANSFERS)]
-    for transform in {"sequential": made.values(), "random_order": leading}.get(mode, [*leading, *general]):
+    """Return the members of the GPU pipeline, in the order and the buckets of this mode.
+
+    `same` is the pipeline's `same_on_batch`. If it is on, it is also set on each transform outside the buckets.
+    """
+    first = (*_GEOMETRY, "RandomLowResTransformGPU") if mode == "random_order" else _GEOMETRY
+    leading = [transform for name, transform in made.items() if name in first]
+    transfers = [transform for name, transform in made.items() if name in _TRANSFERS]
+    general = [transform for name, transform in made.items() if name not in (*first, *_TRANSFERS)]
+    if mode == "sequential":
+        outside_buckets = list(made.values())
+    else:
+        outside_buckets = leading if mode == "random_order" else [*leading, *general]
+    for transform in outside_buckets:
         transform.same_on_batch |= same
     if mode == "sequential":
-        return list(made.values())
+        return outside_buckets
     shuffles = mode == "random_order" and buckets["ta_random_order"]
     leading.append(gpu_bucket(transfers, shuffles, same, buckets["ta_probability"]))
     if mode == "random_order_ta":
@@ -239,7 +271,7 @@ def _arranged(made: Mapping[str, Any], mode: str, same: bool, buckets: Mapping[s
 
 
 def pipeline_of(config: Mapping[str, Any], section: str | None = None) -> Compose:
-    """Every section is checked, and all problems are reported together."""
+    """Return the pipeline of one section. Every section is checked, and all problems are reported together."""
     reader = _Reader()
     top = reader.entries("the config", config, ["GPU", "CPU", "pipeline"])
     given = reader.entries("pipeline", top.get("pipeline", {}), [*_SETTINGS, "random_choose"])
@@ -256,9 +288,8 @@ def pipeline_of(config: Mapping[str, Any], section: str | None = None) -> Compos
     if section not in made:
         reader.problems.append(f"it has no section {section!r}, only {' and '.join(made)}")
     if reader.problems:
-        raise ValueError(
-            "\n  ".join([f"{len(reader.problems)} problem{'s' * (len(reader.problems) > 1)}:", *reader.problems])
-        )
+        heading = "1 problem:" if len(reader.problems) == 1 else f"{len(reader.problems)} problems:"
+        raise ValueError("\n  ".join([heading, *reader.problems]))
     if section == "CPU":
         return NnUNetCompose(list(made[section].values()))
     return Compose(_arranged(made[section], mode, same, buckets))

@@ -14,6 +14,8 @@ _MOST_REPEATED = 100_000
 
 
 class _Loader(yaml.SafeLoader):
+    """A safe loader that notes the line of each key, and limits the depth and what aliases may expand to."""
+
     _depth = _values = _repeated = 0
 
     def __init__(self, text: str) -> None:
@@ -21,8 +23,9 @@ class _Loader(yaml.SafeLoader):
         self._sizes: dict[yaml.Node, int] = {}
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        """Counts what each alias stands for, before anything is built of it."""
-        is_alias, line = self.check_event(yaml.AliasEvent), self.line + 1
+        """Count the values that each alias stands for, before anything is built of it."""
+        is_alias = self.check_event(yaml.AliasEvent)
+        line = self.line + 1
         before = self._values
         self._depth += 1
         if self._depth > MAX_DEPTH:
@@ -43,7 +46,8 @@ class _Loader(yaml.SafeLoader):
 
     def _mapping(self, node: yaml.MappingNode) -> Lined:
         merged: dict[Any, Any] = {}
-        pairs, lines = [], []
+        pairs = []
+        lines = []
         for key, value in node.value:
             built = self.construct_object(value, deep=True)
             if key.tag == _TAG + "merge":
@@ -56,7 +60,7 @@ class _Loader(yaml.SafeLoader):
         mapping.update({key: value for key, value in merged.items() if key not in mapping})
         return mapping
 
-    def _integer(self, node: yaml.ScalarNode) -> Any:
+    def _integer(self, node: yaml.ScalarNode) -> int | str:
         # YAML 1.1 would read 010 as 8, and 1:30 as 90.
         if ":" in node.value:
             return node.value
@@ -83,7 +87,7 @@ for _kind in (_Loader, _Dumper):
 
 
 class _WordsLoader(_Loader):
-    """A class may well be called "no", "007" or "2020-01-01"."""
+    """Reads every scalar but null as a string, since a class may well be called "no", "007" or "2020-01-01"."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
@@ -91,7 +95,7 @@ class _WordsLoader(_Loader):
 
 
 def parse(text: str, words_only: bool = False) -> Any:
-    """With `words_only`, numbers and the like stay as they were typed."""
+    """Return the plain data of a YAML text. With `words_only`, numbers and the like stay as they were typed."""
     try:
         return yaml.load(text, _WordsLoader if words_only else _Loader)
     except yaml.MarkedYAMLError as error:
@@ -102,5 +106,5 @@ def parse(text: str, words_only: bool = False) -> Any:
         raise ParseError(f"this is not YAML: {str(error).splitlines()[0]}") from None
 
 
-def dump(plain: Any) -> str:
+def dump(plain: object) -> str:
     return yaml.dump(plain, Dumper=_Dumper, sort_keys=False, width=120)

@@ -7,18 +7,23 @@ from typing import NamedTuple
 
 
 class State(IntEnum):
-    """From best to worst."""
+    """How a comparison came out, from best to worst. ABSENT means that nothing was compared."""
 
-    ABSENT, AGREES, INTENDED, DIFFERS = range(4)
+    ABSENT = 0
+    AGREES = 1
+    INTENDED = 2
+    DIFFERS = 3
 
 
 class Finding(NamedTuple):
+    """The result of one comparison. It is true unless something differs that is not meant to."""
+
     state: State
     summary: str
-    """For a cell of the table."""
+    """The text of a cell in the report's table."""
     details: tuple[str, ...] = ()
     size: float = 0.0
-    """Ranks findings of one state."""
+    """How large the difference is, which ranks findings of one state."""
 
     def __bool__(self) -> bool:
         return self.state != State.DIFFERS
@@ -36,18 +41,22 @@ def intended(summary: str, detail: str) -> Finding:
 
 
 def worst(findings: Iterable[Finding]) -> Finding:
-    """With the details of that state. Of those that begin alike, and so are about one target, the first is enough."""
+    """Return the worst finding, with the details of all that have its state.
+
+    Details that begin with the same two words are about one target, so only the first of them is kept.
+    """
     ranked = sorted(findings, key=lambda finding: (-finding.state, -finding.size)) or [NOTHING]
     details: dict[tuple[str, ...], str] = {}
     for finding in ranked:
-        for detail in finding.details if finding.state == ranked[0].state else ():
-            details.setdefault(tuple(detail.split()[:2]), detail)
+        if finding.state == ranked[0].state:
+            for detail in finding.details:
+                details.setdefault(tuple(detail.split()[:2]), detail)
     return ranked[0]._replace(details=tuple(details.values()))
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """True unless something differs that is not meant to."""
+    """One row of a report. It is true unless something differs that is not meant to."""
 
     name: str
     picture: Finding = NOTHING
@@ -56,7 +65,7 @@ class Verdict:
     speed: float | None = None
     """The original's time over the fused one's."""
     native: str | None = None
-    """Why it runs natively, if it does."""
+    """Why the transform runs natively, if it does."""
 
     @property
     def findings(self) -> tuple[Finding, Finding, Finding]:
@@ -73,11 +82,11 @@ class Verdict:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """True when every verdict is. It prints as a table."""
+    """What `check` returns. It is true when every verdict is, and prints as a table."""
 
     transforms: list[Verdict]
     chain: Verdict | None
-    """None for a lone transform, and for a list, which has no original to call."""
+    """The verdict on the whole pipeline. A lone transform has none, nor has a list, which has no original to call."""
 
     @property
     def verdicts(self) -> list[Verdict]:
@@ -87,14 +96,16 @@ class Report:
         return all(self.verdicts)
 
     def __repr__(self) -> str:
-        rows, notes = [("transform", "verdict", "picture", "labels", "distribution", "speed")], []
+        rows = [("transform", "verdict", "picture", "labels", "distribution", "speed")]
+        notes = []
         for verdict in self.verdicts:
             picture, labels, distribution = (finding.summary for finding in verdict.findings)
             speed = f"{verdict.speed:.1f}x" if verdict.speed else "-"
             rows.append((verdict.name, verdict.word, picture, labels, distribution, speed))
             details = [detail for finding in verdict.findings for detail in finding.details]
             notes += [f"{verdict.name}: {detail.replace(f': {verdict.name}: ', ': ')}" for detail in details]
-            notes += [f"{verdict.name} runs natively: {verdict.native}"] if verdict.native else []
+            if verdict.native:
+                notes.append(f"{verdict.name} runs natively: {verdict.native}")
         widths = [max(map(len, column)) for column in zip(*rows)]
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         failed = [verdict.name for verdict in self.verdicts if not verdict]

@@ -2,26 +2,25 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from ..picture_files import write_picture
 from .outcomes import Outcome, Target
 
-_CELL, _CAPTION = 256, 18
+_CELL = 256
+_CAPTION = 18
 _GAIN = 8
-"""Of the picture of differences."""
+"""The factor by which the picture of differences is brightened."""
 
 
 def _first(outcome: Outcome, kind: str) -> Target | None:
     return next((target for target in outcome.values() if target.kind == kind and target.values.size), None)
 
 
-def _viewable(outcome: Outcome, like: Target) -> NDArray[Any]:
-    """The first picture in grey levels, with the outlines of its mask."""
+def _viewable(outcome: Outcome, like: Target) -> np.ndarray:
+    """Return the first picture as RGB from 0 to 255, scaled as `like` is, with the outlines of its mask."""
     values = np.nan_to_num((_first(outcome, "image") or like).values[0].astype(np.float32))
     values = (values - min(0, like.values.min())) / like.level
     values = values[..., :3] if values.shape[2] >= 3 else values[..., [0, 0, 0]]
@@ -32,6 +31,7 @@ def _viewable(outcome: Outcome, like: Target) -> NDArray[Any]:
 
 
 def write_sheet(rows: Sequence[tuple[str, Outcome, Outcome]], path: Path) -> None:
+    """Write a row for each (title, original's result, fused result), with their difference in a third column."""
     sheet = Image.new("RGB", (3 * _CELL, max(1, len(rows)) * (_CELL + _CAPTION)), (32, 32, 32))
     for row, (title, theirs, ours) in enumerate(rows):
         if not (like := _first(theirs, "image")):

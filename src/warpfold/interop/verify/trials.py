@@ -14,9 +14,11 @@ from . import fixed, spread
 from .outcomes import Outcome, Reader
 from .report import Finding, State, Verdict, differs, worst
 
-_PINS = 4
-"""How many fixed draws are compared."""
-_TURNS, _SECONDS = 4, 0.01
+_FIXED_DRAWS = 4
+"""How many draws are injected into both sides, to compare their results directly."""
+_TURNS = 4
+_SECONDS = 0.01
+"""Each side is timed for this long, `_TURNS` times."""
 _BY_CHANCE = Finding(State.ABSENT, "random")
 
 
@@ -25,12 +27,12 @@ class Call(NamedTuple):
     kwargs: Mapping[str, Any]
 
     def to(self, function: Callable[..., Any]) -> Any:
-        """On copies, since some transforms write to their input."""
+        """Call the function with copies of these arguments, since some transforms write to their input."""
         args, kwargs = deepcopy(self)
         return function(*args, **kwargs)
 
     def continued(self, result: Any) -> "Call":
-        """The call that hands a result of this one to the next transform."""
+        """Return the call that hands a result of this one to the next transform."""
         if not self.args:
             return Call((), result)
         if type(result) is list and isinstance(self.args[0], Mapping):  # it made several samples
@@ -39,11 +41,14 @@ class Call(NamedTuple):
 
 
 def independent(native: Any, seed: int) -> Any:
-    """A copy. Albumentations gives each transform the pipeline's own seed, so that all of them fire together."""
-    twin = deepcopy(native)
-    if hasattr(twin, "set_random_state"):
-        twin.set_random_state(np.random.default_rng(seed), random.Random(seed))
-    return twin
+    """Return a copy whose transforms draw independently of each other.
+
+    Albumentations gives each transform the pipeline's own seed, so that all of them would fire together.
+    """
+    copied = deepcopy(native)
+    if hasattr(copied, "set_random_state"):
+        copied.set_random_state(np.random.default_rng(seed), random.Random(seed))
+    return copied
 
 
 class FusedFailed(Exception):
@@ -62,11 +67,15 @@ def _guarded(fused: Callable[..., Any], call: Call) -> Any:
 
 
 class Trial:
-    """An error of the original's own is passed on."""
+    """Compares a transform, or a whole `chain`, with its fused form on one call. An error of the original is raised."""
 
     def __init__(self, library: Library, native: Any, call: Call, seed: int, chain: bool) -> None:
-        self.library, self.call, self.seed, self.chain = library, call, seed, chain
-        self.native, self.reader = independent(native, seed), Reader(native, *call)
+        self.library = library
+        self.call = call
+        self.seed = seed
+        self.chain = chain
+        self.native = independent(native, seed)
+        self.reader = Reader(native, *call)
         self.fused = fuse(self.native, seed=seed)
         self.shown: tuple[Outcome, Outcome] | None = None
         """The first pair of results."""
@@ -82,21 +91,23 @@ class Trial:
             return Verdict(name, native=str(reason))
 
     def _require_fused(self, fused: Any) -> None:
-        """A chain may have members that run natively, since they have verdicts of their own."""
+        """Raise NotFused if the call runs natively. A chain's members may, since they have verdicts of their own."""
         for line in _guarded(fused.explain, self.call).splitlines() if hasattr(fused, "explain") else ():
             subject, found, reason = line.partition(" runs natively: ")
             if found and (not self.chain or subject.lower() == "this call"):
                 raise NotFused(reason)
 
     def _both(self, native: Callable[..., Any], fused: Callable[..., Any]) -> tuple[Outcome, Outcome]:
+        """Call both sides, and return the original's outcome and the fused one."""
         pair = self.reader.read(self.call.to(native)), self.reader.read(_guarded(fused, self.call))
         self.shown = self.shown or pair
         return pair
 
     def _fixed(self) -> tuple[Finding, Finding]:
+        """Compare a few injected draws, and return the worst finding about pictures and the worst about labels."""
         found = []
-        for number in range(_PINS):
-            seed = (self.seed * _PINS + number) % 2**32  # NumPy's global generator takes no more
+        for number in range(_FIXED_DRAWS):
+            seed = (self.seed * _FIXED_DRAWS + number) % 2**32  # NumPy's global generator takes no more
             pinned = self.library.pinned(self.native, seed, *deepcopy(self.call))
             theirs, ours = self._both(pinned.native, pinned.fused)
             self._require_fused(pinned.fused)
@@ -109,14 +120,19 @@ class Trial:
                 theirs, ours = ({path: one[path] for path in steady + retyped if path in one} for one in (theirs, ours))
             picture, labels = fixed.compare(theirs, ours, pinned.differences, self.chain)
             if not pinned.exact:
-                picture, labels = picture and _BY_CHANCE, _BY_CHANCE if labels and moved else labels
+                if picture:
+                    picture = _BY_CHANCE
+                if labels and moved:
+                    labels = _BY_CHANCE
             if labels.summary == "tighter" or any("tighter" in detail for detail in labels.details):
                 self._excuses.setdefault("boxes", "boxes are tighter, since they are not refitted after each turn")
             found.append((picture, labels))
         return worst(picture for picture, _ in found), worst(labels for _, labels in found)
 
     def _untouched(self, path: str, outcome: Outcome) -> bool:
-        given, now = self.reader.given.get(path), outcome.get(path)
+        """Return whether this target is a label that came back as it was given."""
+        given = self.reader.given.get(path)
+        now = outcome.get(path)
         return bool(given and now and now.kind != "image" and fixed.close(given.values, now.values))
 
     def _distribution(self, draws: int) -> Finding:
@@ -128,13 +144,18 @@ class Trial:
         return spread.compare(theirs, ours, self._excuses, self.chain)
 
     def _speed(self) -> float:
-        """By now every branch has compiled. They take turns, so that a slow spell of the machine hits both."""
-        (args, kwargs), totals = deepcopy(self.call), [[0.0, 0], [0.0, 0]]
+        """Return the original's time for a call over the fused one's.
+
+        By now every branch has compiled. The two take turns, so that a slow spell of the machine hits both.
+        """
+        args, kwargs = deepcopy(self.call)
+        seconds = [0.0, 0.0]
+        calls = [0, 0]
         for _ in range(_TURNS):
-            for total, function in zip(totals, (self.native, self.fused)):
+            for side, function in enumerate((self.native, self.fused)):
                 start = time.perf_counter()
                 while (elapsed := time.perf_counter() - start) < _SECONDS:
                     function(*args, **kwargs)
-                    total[1] += 1
-                total[0] += elapsed
-        return totals[0][0] / totals[0][1] / (totals[1][0] / totals[1][1])
+                    calls[side] += 1
+                seconds[side] += elapsed
+        return (seconds[0] / calls[0]) / (seconds[1] / calls[1])

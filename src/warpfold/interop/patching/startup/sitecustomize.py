@@ -17,14 +17,15 @@ _PACKAGE = "warpfold.interop.patching"
 
 
 def _load(name: str) -> "ModuleType":
-    """One module of the package, under its own name, but without the packages above it."""
+    """Import one module of the package under its own name, but without the packages above it."""
     from importlib.machinery import ModuleSpec, SourceFileLoader
 
     full_name = _PACKAGE + "." + name
     if full_name not in sys.modules:
         loader = SourceFileLoader(full_name, os.path.join(os.path.dirname(_HERE), name + ".py"))
         module = sys.modules[full_name] = type(sys)(full_name)
-        module.__file__, module.__spec__ = loader.path, ModuleSpec(full_name, loader, origin=loader.path)
+        module.__file__ = loader.path
+        module.__spec__ = ModuleSpec(full_name, loader, origin=loader.path)
         loader.exec_module(module)
     return sys.modules[full_name]
 
@@ -40,6 +41,7 @@ def _patch() -> None:
 
 
 def _report(folder: str, first: int) -> None:
+    """Print the summary of all processes and remove their folder, if this is the process with the id `first`."""
     if os.getpid() != first:  # a forked child inherits exit handlers
         return
     summaries = _load("summary")
