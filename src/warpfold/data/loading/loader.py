@@ -123,7 +123,7 @@ class Loader:
 
     @property
     def sampler(self) -> SimpleNamespace:
-        """An object with only `set_epoch`. Lightning and loops for torch's DataLoader call `loader.sampler.set_epoch`."""
+        """An object with only `set_epoch`, since Lightning and loops for torch's DataLoader call that of `sampler`."""
         return SimpleNamespace(set_epoch=self.set_epoch)
 
     def _settings(self) -> dict[str, Any]:
@@ -156,7 +156,10 @@ class Loader:
         return self._progress.follow(self._batches_from)
 
     def _batches_from(self, start: Position) -> Iterator[tuple[Batch | None, Position]]:
-        """Yield each batch left in an epoch, or None if all its items were skipped, with the position after it."""
+        """Yield the rest of an epoch, as pairs of a batch and the position after it.
+
+        The batch is None if all its items were skipped.
+        """
         epoch = start.epoch
         steps = len(self)
         stream = self._stream()
