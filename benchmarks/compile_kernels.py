@@ -18,7 +18,7 @@ from triton.compiler import ASTSource
 
 from warpfold.backends.triton.kernel import OPTIONS, load
 
-SIGNATURE = {"words": "*i64", "scratches": "*i64", "tallies": "*i64", "table": "i64"}
+SIGNATURE = {"words": "*i64", "scratches": "*i64", "all_accumulators": "*i64", "table": "i64"}
 
 
 def compiled(source, capability):

@@ -15,7 +15,7 @@ def peak_bytes(call, draws=4):
     """How far some calls raise the resident size. Our scratch memory is given back first, so that it counts."""
     peaks = []
     for _ in range(draws):
-        workspaces.own.resize_scratch(1 << 18)
+        workspaces.current.resize_scratch(1 << 18)
         recycling.release()
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark

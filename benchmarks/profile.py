@@ -27,8 +27,8 @@ from .timing import print_table, turn
 
 PARTS = {
     "labels": "carry_ move_ outline warp_tile bend_po hide_points subtract_holes",
-    "sampling": "warp _warp resize tabulate _tabulate _gather pick vote list_rows blend_ dot_ resample regroup bend",
-    "colour": "colour recolour translate classify apply_ramp tally count_ sum_ raise_bins make_table clear_cells",
+    "sampling": "warp _warp resize tabulate _tabulate _gather pick vote list_rows blend_ resample regroup bend",
+    "colour": "colour recolour translate classify apply_ramp accumulate count_ sum_ raise_bins make_table clear_cells",
     "filters": "combine fetch extend slide_ list_ fold_axis sort_columns merge_columns bisect _grey _coloured",
     "borders": "paint",
     "copying": "load store copy prefetch",

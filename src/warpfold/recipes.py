@@ -127,7 +127,7 @@ def cityscapes(size: tuple[int, int] = (512, 1024), scale: tuple[int, int] = (10
     def colour(contrast_first: bool) -> Sequential:
         contrast = [RandomBrightnessContrast(0, 0.5)]
         rest = [HSVGains(0, 0.5, 0), HueSaturationValue(18, 0, 0)]
-        return Sequential(contrast + rest if contrast_first else rest + contrast, p=1)
+        return Sequential([*contrast, *rest] if contrast_first else [*rest, *contrast], p=1)
 
     geometry = [ScaleJitter(scale[::-1], (0.5, 2), antialias=False), ClassBalancedCrop(*size), HorizontalFlip()]
     colours = [RandomBrightnessContrast(32 / 255, 0), OneOf([colour(True), colour(False)], p=1)]

@@ -14,7 +14,7 @@ import warpfold as wf
 from warpfold.transforms import vision
 
 from tests.support.pictures import as_type, distance, photo, speckle
-from tests.transforms.test_vision_policies import TENSOR, drawn, pinned
+from tests.transforms.test_vision_policies import TENSOR, drawn, injected
 
 
 @pytest.mark.parametrize("name", vision.__all__)
@@ -66,7 +66,7 @@ def test_torchvisions_draw_gives_its_picture(name, pil):
     ours, theirs = (getattr(library, name)(**CASES[name][0]) for library in (wf, v2))
     image = PIL.Image.fromarray(photo()) if pil else TENSOR
     for params in their_draws(theirs, 8):
-        assert distance(pinned(ours, params, pil)(image=image)["image"], theirs.transform(image, params)) < 0.8
+        assert distance(injected(ours, params, pil)(image=image)["image"], theirs.transform(image, params)) < 0.8
 
 
 def test_photometric_p_is_each_changes_own_chance():
@@ -78,7 +78,7 @@ def test_photometric_p_is_each_changes_own_chance():
 def test_erasing_fills_the_box_that_torchvision_drew():
     theirs = v2.RandomErasing(value=(1, 20, 250))
     for params in their_draws(theirs, 3):
-        got = pinned(wf.RandomErasing(), {**params, "v": (1, 20, 250)})(image=TENSOR)["image"]
+        got = injected(wf.RandomErasing(), {**params, "v": (1, 20, 250)})(image=TENSOR)["image"]
         assert torch.equal(got, theirs.transform(TENSOR, params))
 
 

@@ -10,7 +10,7 @@ import warpfold as wf
 
 from tests.support.pictures import photo
 from tests.transforms.test_vision import assert_same_draws, their_draws
-from tests.transforms.test_vision_policies import TENSOR, drawn, pinned
+from tests.transforms.test_vision_policies import TENSOR, drawn, injected
 
 BOXES = np.array([[10, 8, 90, 70], [100, 60, 160, 118], [70, 90, 82, 99], [120, 5, 124, 45], [40, 100, 43, 103]], float)
 THEIRS = tv_tensors.BoundingBoxes(torch.tensor(BOXES), format="XYXY", canvas_size=(121, 163))
@@ -41,7 +41,7 @@ def test_keeps_the_boxes_that_torchvision_keeps():
     native, seen_but_dropped = v2.RandomIoUCrop(), 0
     for params in their_draws(native, 20, [TENSOR, THEIRS]):
         wanted, keep = v2.functional.sanitize_bounding_boxes(native.transform(THEIRS, params))
-        result = pinned(wf.RandomIoUCrop(), params, bbox_params=PARAMS)(image=TENSOR, bboxes=BOXES, ids=IDS)
+        result = injected(wf.RandomIoUCrop(), params, bbox_params=PARAMS)(image=TENSOR, bboxes=BOXES, ids=IDS)
         assert torch.equal(result["image"], native.transform(TENSOR, params))
         np.testing.assert_allclose(result["bboxes"], wanted)
         np.testing.assert_array_equal(result["ids"], IDS[keep])

@@ -28,7 +28,7 @@ def drawn(transform, count, canvas=(163, 121), contents=Op):
     return [transform.make_params(Rng(7, place), frame) for place in range(count)]
 
 
-def pinned(transform, params, pil=False, **options):
+def injected(transform, params, pil=False, **options):
     return wf.Compose([Op(lambda frame: transform.steps(params, frame, pil))], **options)
 
 
@@ -79,7 +79,7 @@ COLOURS += [("Posterize", 3.0), *((name, 0.0) for name in ("Identity", "AutoCont
 def test_each_operation_gives_torchvisions_picture(name, magnitude, pil):
     native, image = v2.RandAugment(fill=(9, 99, 199)), PIL.Image.fromarray(photo()) if pil else TENSOR
     wanted = native._apply_image_or_video_transform(image, name, magnitude, "nearest", native._fill)
-    got = pinned(wf.RandAugment(fill=(9, 99, 199)), {"operations": [(name, magnitude)]}, pil)(image=image)["image"]
+    got = injected(wf.RandAugment(fill=(9, 99, 199)), {"operations": [(name, magnitude)]}, pil)(image=image)["image"]
     assert distance(got, wanted) < 0.3
 
 
@@ -89,7 +89,7 @@ def test_labels_follow_each_move(move):
     mask[44:63, 61:90] = 1
     policy, params = wf.RandAugment(interpolation="bilinear"), {"operations": [move, ("Rotate", 90.0)]}
     formats = {"bbox_params": wf.BboxParams("pascal_voc"), "keypoint_params": wf.KeypointParams("xy", origin="corner")}
-    result = pinned(policy, params, **formats)(
+    result = injected(policy, params, **formats)(
         image=blob(121, 163, 70.3, 52.6), mask=mask, bboxes=[(61, 44, 90, 63)], keypoints=[(70.3, 52.6)]
     )
     np.testing.assert_allclose(result["keypoints"][0], centroid(result["image"]), atol=0.1)
@@ -97,7 +97,7 @@ def test_labels_follow_each_move(move):
 
 
 def test_the_mask_has_its_own_fill():
-    shift = pinned(wf.AutoAugment(fill=7, fill_mask=255), {"operations": [("TranslateX", 5)]})
+    shift = injected(wf.AutoAugment(fill=7, fill_mask=255), {"operations": [("TranslateX", 5)]})
     result = shift(image=photo(), mask=np.ones((121, 163), np.uint8))
     assert (result["image"][:, :5] == 7).all() and (result["mask"][:, :5] == 255).all()
 
@@ -112,7 +112,7 @@ def test_augmix_blends_as_torchvision_does(seed, backend):
     wanted = native(TENSOR)
     (unmixed, rest), shares = (each[0].tolist() for each in samples)
     params = {"weights": [unmixed, *np.multiply(shares, rest).tolist()], "chains": list(zip(ops[::2], ops[1::2]))}
-    assert distance(pinned(wf.AugMix(), params, backend=backend)(image=TENSOR)["image"], wanted) < 1.0
+    assert distance(injected(wf.AugMix(), params, backend=backend)(image=TENSOR)["image"], wanted) < 1.0
 
 
 @pytest.mark.parametrize("all_ops", [True, False])
@@ -156,7 +156,7 @@ TIMM_CALLS = {
 @pytest.mark.parametrize("name", TIMM_CALLS)
 def test_each_operation_gives_timms_picture(name):
     image, operation = PIL.Image.fromarray(photo(224, 224)), (name, TIMM_INCREASING[name](0.9, -1, (224, 224)))
-    got = pinned(wf.RandAugment.from_timm("rand-m9-inc1"), {"operations": [operation]})(image=image)["image"]
+    got = injected(wf.RandAugment.from_timm("rand-m9-inc1"), {"operations": [operation]})(image=image)["image"]
     assert distance(got, TIMM_CALLS[name](image)) < 1.0
 
 

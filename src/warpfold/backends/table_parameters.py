@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ..plan import Tabulation
 from ..steps import Bins, Histogram, Statistic
-from ..steps.parameters import Held
+from ..steps.parameters import ArrayParameter
 
 TableKinds = tuple[tuple[type, int], ...]
 """Each parameter's type, and its length if it is a tuple."""
@@ -17,7 +17,7 @@ def table_parameters(tabulation: Tabulation, slots: Iterable[int], counts_at: in
     parameter takes is that of the table's last row, and becomes the last word.
     """
     statistics = iter(slots)
-    counts = iter(tabulation.tallies)
+    counts = iter(tabulation.accumulators)
     kinds: list[tuple[type, int]] = []
     words: list[float] = []
     for parameter in tabulation.step.parameters:
@@ -27,8 +27,8 @@ def table_parameters(tabulation: Tabulation, slots: Iterable[int], counts_at: in
         elif kind in (Histogram, Bins):
             offset, cells = next(counts)
             words += counts_at + offset, cells
-        elif isinstance(parameter, Held):
-            kind = Held
+        elif isinstance(parameter, ArrayParameter):
+            kind = ArrayParameter
             words += parameter.numbers
         elif kind is tuple:
             words += parameter

@@ -190,7 +190,7 @@ class Library:
                 if status == FULL:
                     workspaces.grow()
                     continue
-                count, key, link = workspaces.own.last_miss()
+                count, key, link = workspaces.current.last_miss()
                 if (link and link not in self._values and self._load_function(link)) or self._load_traces(key):
                     continue
                 if not in_python:

@@ -89,13 +89,13 @@ class _Workspaces(threading.local):
     """Holds a Workspace for each thread."""
 
     def __init__(self) -> None:
-        self.own = Workspace()
+        self.current = Workspace()
 
     def grow(self) -> None:
         """Replace this thread's workspace with a larger, empty one."""
-        if self.own.room >= _MOST_ROOM:
+        if self.current.room >= _MOST_ROOM:
             raise ValueError("the draw has too many steps")
-        self.own = Workspace(self.own.room * 4)
+        self.current = Workspace(self.current.room * 4)
 
 
 workspaces = _Workspaces()

@@ -193,7 +193,7 @@ class _PassLowering:
         counts = self.counts
         if isinstance(operation, Paint):
             counts.paints += 1
-            counts.fences += operation.is_fence
+            counts.coverages += operation.has_coverage
             counts.slanted_paints += operation.edges is None and not scales_and_shifts(operation.place[1])
             counts.placed += 1
             counts.first_is_ramp = 0

@@ -61,7 +61,7 @@ class Paint(NamedTuple):
     encoding: Encoding
     edges: Sequence[float] | None
     """How wide the box's edge is on each axis, in its own pixels. None where pixels are selected, not blended."""
-    is_fence: bool = False
+    has_coverage: bool = False
     """Whether it is a blended border whose edges are straight on the output's canvas.
 
     A back end can then work out its *coverage*, the part of each row that lies inside, before the pass.
@@ -128,7 +128,7 @@ class Tabulation(NamedTuple):
     rows: int
     slots: tuple[int, ...]
     """The slot of each Statistic among the parameters, and then that of the step's `last`."""
-    tallies: tuple[tuple[int, int], ...]
+    accumulators: tuple[tuple[int, int], ...]
     """For each Histogram or Bins among the parameters, its offset in the accumulators and its number of cells."""
 
 
@@ -143,7 +143,7 @@ class Counts:
     slanted_bends: int = 0
     """Warps, and bends whose matrix mixes the axes."""
     paints: int = 0
-    fences: int = 0
+    coverages: int = 0
     """Borders whose coverage can be worked out before the pass."""
     slanted_paints: int = 0
     """Paints with hard edges whose matrix mixes the axes."""
@@ -272,7 +272,7 @@ class Needs(NamedTuple):
     """Whether the last pass stores a result."""
     kept: int
     """The bytes at the start of the scratch memory that hold kept pictures and computed tables."""
-    tallies: int
+    accumulators: int
     """The bytes of the accumulators, which hold all Histograms and Bins."""
 
 

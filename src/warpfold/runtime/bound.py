@@ -114,7 +114,7 @@ class Bound:
         rasters, kind, state, size, known = signature
         if axes == 3 and not kind.encoding.integer:
             self.settings.check_ranges([rasters[0].with_pixels(sources[0])])
-        workspace = workspaces.own
+        workspace = workspaces.current
         labels = NO_LABELS
         if kind.labels:
             labels = place_in(sources[1] if sources[1].ndim == 4 else sources[1][..., None])

@@ -228,7 +228,7 @@ class Draws:
 
         The memory holds the steps' words until this thread's next native call.
         """
-        while self.native((workspace := workspaces.own).address, requests, count) == FULL:
+        while self.native((workspace := workspaces.current).address, requests, count) == FULL:
             workspaces.grow()
         start = workspace.start_of(RESULTS)
         results = _DRAWN.iter_unpack(workspace.memory[start : start + count * _DRAWN.size])

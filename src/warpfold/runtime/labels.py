@@ -79,7 +79,7 @@ class _Rows:
         """
         entry = self.library.entry(self.function, *_ARGUMENTS, holds_gil=True)
         sample = _pack_sample(len(words), 0, len(self.rows), width, height) + words
-        return entry(sample, workspaces.own.address, self.table, 0, dry, route)
+        return entry(sample, workspaces.current.address, self.table, 0, dry, route)
 
 
 def _box_rules(params: BboxParams, format: str) -> bytes:
@@ -108,7 +108,7 @@ class LabelTable(_Rows):
         entry = self.library.entry(carrying.carry_list, *arguments, holds_gil=True)
         ends = (ctypes.c_int64 * len(listed))()
         carry = self.library.function(self.function)[0].value
-        entry(pointers_to(listed), workspaces.own.address, self.table, len(listed), carry, ends)
+        entry(pointers_to(listed), workspaces.current.address, self.table, len(listed), carry, ends)
         return ends[:]
 
     def survivors(self, count: int) -> dict[str, Any]:

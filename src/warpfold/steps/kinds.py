@@ -10,7 +10,16 @@ import numpy as np
 from .form import Canvas, Encoding
 from .formula import Formula
 from .matrix import Matrix, is_whole, scales_and_shifts
-from .parameters import Computed, Held, Measurable, Parameter, Statistic, address_of, numbers_and_kinds, renumbered
+from .parameters import (
+    ArrayParameter,
+    Computed,
+    Measurable,
+    Parameter,
+    Statistic,
+    address_of,
+    numbers_and_kinds,
+    renumbered,
+)
 from .scalars import Numbers
 
 Fill = float | tuple[float, ...]
@@ -230,7 +239,7 @@ class Pixel(Step):
         kinds: tuple[Hashable, ...] = (None,) * len(parameters)
         for parameter in parameters:
             if type(parameter) is not float:
-                self.layered = any(isinstance(given, Held) and given.is_picture for given in parameters)
+                self.layered = any(isinstance(given, ArrayParameter) and given.is_picture for given in parameters)
                 parameters, kinds = numbers_and_kinds(parameters)
                 break
         self.numbers = seed, *parameters

@@ -12,7 +12,7 @@ from .filters import Filter, Resampled
 from .form import Canvas, Encoding, Form
 from .kinds import Map, Pixel, Step, Steps
 from .memory import Pixels, place_of, type_of
-from .parameters import Held
+from .parameters import ArrayParameter
 from .scalars import Numbers, Scalar
 
 
@@ -100,7 +100,7 @@ def _samples(step: Step) -> bool:
     return isinstance(step, Map | Filter) and type(step) is not Resampled and not getattr(step, "table", None)
 
 
-class Layer(Held):
+class Layer(ArrayParameter):
     """A second picture that a Pixel reads: a `source`, taken through `steps` to the Pixel's canvas.
 
     The source is a Keep, a View, or pixels with their channels last. Unsigned integers count as 0..1, and floats as

@@ -80,21 +80,21 @@ def cells_of(counted: Histogram | Bins, channels: int) -> int:
     return counted.tiles[0] * counted.tiles[1] * (1 if counted.of else channels) * LEVELS
 
 
-class Held:
+class ArrayParameter:
     """A parameter that is an array. Its address counts among the numbers of the step that reads it."""
 
     structure: Hashable
     numbers: Numbers
     is_picture = False
 
-    def renumbered(self, numbers: Iterator[Scalar]) -> "Held":
+    def renumbered(self, numbers: Iterator[Scalar]) -> "ArrayParameter":
         """Return a copy that takes its numbers from the iterator."""
         clone = copy(self)
         clone.numbers = tuple(next(numbers) for _ in self.numbers)
         return clone
 
 
-class Table(Held):
+class Table(ArrayParameter):
     """Numbers that a formula reads as `table[index]`, flattened. The index is truncated, and clamped to the table."""
 
     LONGEST = 1 << 24
@@ -114,7 +114,7 @@ class Table(Held):
 
 
 @dataclass(frozen=True)
-class Computed(Held):
+class Computed(ArrayParameter):
     """The name of a table that an earlier Tabulate fills. A formula reads it as it does a Table, row after row.
 
     Without `rows`, it has a row for each count of the Histogram that it is made from.
@@ -134,7 +134,7 @@ class Computed(Held):
         return self
 
 
-class Stored(Held):
+class Stored(ArrayParameter):
     """A Computed table, once the planner has given it an address. Its numbers are those of a Table."""
 
     structure = Table.structure
@@ -157,7 +157,7 @@ def numbers_and_kinds(parameters: Sequence[Parameter]) -> tuple[Numbers, tuple[H
     numbers: Numbers = ()
     kinds: tuple[Hashable, ...] = ()
     for parameter in parameters:
-        if type(parameter) is float or not isinstance(parameter, (tuple, Held)):
+        if type(parameter) is float or not isinstance(parameter, (tuple, ArrayParameter)):
             numbers = *numbers, parameter
             kinds = *kinds, None
         elif type(parameter) in MEASURABLE:
@@ -177,6 +177,6 @@ def renumbered(parameters: Sequence[Parameter], numbers: Iterator[Scalar]) -> tu
     def replaced(old: Parameter) -> Parameter:
         if isinstance(old, tuple):
             return old if type(old) in MEASURABLE else tuple(islice(numbers, len(old)))
-        return old.renumbered(numbers) if isinstance(old, Held) else next(numbers)
+        return old.renumbered(numbers) if isinstance(old, ArrayParameter) else next(numbers)
 
     return tuple(map(replaced, parameters))

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..arguments import edits, flag, number, parsed, parsers_of
+from ..arguments import edits, flag, number, parsed
 from ..arguments.registry import is_built_in
 from . import inherited, upcalls
 from .base import APPLY_HOOKS, HOOKS, Transform

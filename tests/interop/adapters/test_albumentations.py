@@ -72,11 +72,11 @@ def test_a_transform_alone_gives_the_same_picture_and_labels(row):
         data["image"] = as_type(photo(), np.float32) if row.name == "FromFloat" else data["image"]
         if row.name == "OverlayElements":  # the original takes neither grey stickers nor a mask with them
             data = {"image": photo(), "overlay_metadata": [{"image": smooth(), "bbox": (0.1, 0.2, 0.4, 0.5)}]}
-    pinned, reader = theirs.pinned(native, 0, (), data), Reader(native, (), data)
-    expected, result = reader.read(pinned.native(**data)), reader.read(pinned.fused(**data))
+    injected, reader = theirs.injected(native, 0, (), data), Reader(native, (), data)
+    expected, result = reader.read(injected.native(**data)), reader.read(injected.fused(**data))
     assert expected.keys() == result.keys()
-    if pinned.exact:
-        assert all(findings := fixed.compare(expected, result, pinned.differences, False)), findings
+    if injected.exact:
+        assert all(findings := fixed.compare(expected, result, injected.differences, False)), findings
 
 
 @pytest.mark.parametrize(

@@ -77,9 +77,9 @@ TRANSLATED = {
 }
 
 
-def pinned_results(native, seed):
+def injected_results(native, seed):
     """Both sides get the library's own draw."""
-    both = library("batchgeneratorsv2").pinned(native, seed, (), sample())
+    both = library("batchgeneratorsv2").injected(native, seed, (), sample())
     assert "natively" not in both.fused.explain(**sample())
     return both.fused(**sample()), both.native(**sample())
 
@@ -87,12 +87,12 @@ def pinned_results(native, seed):
 @pytest.mark.parametrize("name", TRANSLATED)
 def test_the_same_draw_gives_the_librarys_result(name):
     for seed in range(2):
-        assert_same(*pinned_results(TRANSLATED[name], seed), strays=0.003 * (name != "labels"))
+        assert_same(*injected_results(TRANSLATED[name], seed), strays=0.003 * (name != "labels"))
 
 
 def test_elastic_warps_are_the_librarys():
     native = spatial(p_elastic_deform=1, elastic_deform_scale=(0.15, 0.2), elastic_deform_magnitude=(2, 3), **NNUNETS)
-    assert_same(*pinned_results(native, 0), strays=0.003)
+    assert_same(*injected_results(native, 0), strays=0.003)
 
 
 def test_ties_go_to_the_even_voxel():

@@ -59,8 +59,8 @@ def sample(dims):
     return {"image": image[:, 6], "segmentation": both[:, 6]} if dims == 2 else {"image": image, "segmentation": both}
 
 
-def pinned_results(native, given, seed):
-    both = library("batchgeneratorsv2").pinned(native, seed, (), given)
+def injected_results(native, given, seed):
+    both = library("batchgeneratorsv2").injected(native, seed, (), given)
     assert "natively" not in both.fused.explain(**given)
     return both.fused(**given), both.native(**given)
 
@@ -107,19 +107,19 @@ TRANSLATED = {
 @pytest.mark.parametrize("name", TRANSLATED)
 def test_the_same_draw_gives_the_librarys_result(name, dims):
     for seed in range(4):
-        assert_same(*pinned_results(TRANSLATED[name](dims), sample(dims), seed))
+        assert_same(*injected_results(TRANSLATED[name](dims), sample(dims), seed))
 
 
 @pytest.mark.parametrize("options", [NNUNETS, {}, {"mode_seg": "nearest", "p_rotation": 0, **NNUNETS}])
 def test_a_picture_is_resampled_as_the_library_does(options):
     for seed in range(3):
-        assert_same(*pinned_results(spatial((18, 23), **options), sample(2), seed), strays=0.005)
+        assert_same(*injected_results(spatial((18, 23), **options), sample(2), seed), strays=0.005)
 
 
 @each_dims
 def test_medians_of_odd_and_even_sizes_are_exact(dims):
     for size in range(1, 8):
-        assert_same(*pinned_results(MedianFilterTransform(size, 0, 0.8), sample(dims), size), tolerance=0)
+        assert_same(*injected_results(MedianFilterTransform(size, 0, 0.8), sample(dims), size), tolerance=0)
 
 
 @each_dims
@@ -127,7 +127,7 @@ def test_medians_of_odd_and_even_sizes_are_exact(dims):
 def test_morphology_is_exact_for_balls_of_odd_and_even_sizes(operation, dims):
     for seed, radius in enumerate([1.7, 2.3] if "ing" in operation else [1, 1.3, 2.6]):
         native = cascade(Morphology([-3, -2, -1], [getattr(operators, f"binary_{operation}_torch")], radius, 0.8))
-        assert_same(*pinned_results(native, sample(dims), seed), tolerance=0)
+        assert_same(*injected_results(native, sample(dims), seed), tolerance=0)
 
 
 @pytest.mark.skipif(RELEASES.number < (0, 3, 6), reason="earlier releases paint their borders")
@@ -141,7 +141,7 @@ def test_the_padding_label_votes_near_the_faces(kind, border):
     native = spatial((12, 20, 24)[kind in ("2D", "in plane") :], scaling=(0.4, 0.5), **border, **elastic)
     native = in_plane(native) if kind == "in plane" else native
     for seed in range(2):
-        assert_same(*pinned_results(native, {"image": labels.float(), "segmentation": labels}, seed), strays=0.001)
+        assert_same(*injected_results(native, {"image": labels.float(), "segmentation": labels}, seed), strays=0.001)
 
 
 def recipe(trainer, patch, in_plane=False, **options):

@@ -134,8 +134,8 @@ def sample_for(native, count=3):
 
 
 def both(native, *args, seed=0, **kwargs):
-    pins = kornia_adapter.pinned(native, seed, args, kwargs)
-    return pins.native(*copy.deepcopy(args), **kwargs), pins.fused(*args, **kwargs), pins.exact
+    injection = kornia_adapter.injected(native, seed, args, kwargs)
+    return injection.native(*copy.deepcopy(args), **kwargs), injection.fused(*args, **kwargs), injection.exact
 
 
 def test_every_augmentation_is_translated_or_has_a_reason():

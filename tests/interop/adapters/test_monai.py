@@ -145,7 +145,7 @@ def test_a_label_map_of_nearly_the_same_spacing_gets_the_images_shape():
 def test_patches_are_monais_for_the_same_centres(size):
     crop = T.RandCropByPosNegLabeld("image", "label", size, num_samples=3, image_key="image", allow_smaller=True)
     native = T.Compose([T.Flipd(BOTH, 1), crop, T.RandRotate90d("image", 1)])
-    both = library("monai").pinned(native, 0, (case(),), {})
+    both = library("monai").injected(native, 0, (case(),), {})
     assert "natively" not in both.fused.explain(case())
     assert_same(both.fused(case()), both.native(case()))
 

@@ -174,7 +174,7 @@ def test_patches_by_listed_indices_are_monais(axes):
     lists = {"fg_indices": sample["label_fg_indices"].numpy(), "bg_indices": [0, 5]}
     assert_fuses_alike(T.RandCropByPosNegLabel((6,) * axes, sample["label"], num_samples=2, **lists), sample["image"])
     del sample["label_bg_indices"]
-    both = library("monai").pinned(crop, 0, (sample,), {})
+    both = library("monai").injected(crop, 0, (sample,), {})
     assert_same(both.fused(sample), both.native(sample))
 
 

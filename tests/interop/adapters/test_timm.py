@@ -47,9 +47,9 @@ def levels(result):
 def assert_same_draws_agree(native, image, seeds=4, limit=1.0):
     library = torchvision_adapter if isinstance(native, v1.Compose) else timm_adapter
     for seed in range(seeds):
-        pin = library.pinned(native, seed, (deepcopy(image),), {})
-        assert "natively" not in pin.fused.explain(deepcopy(image))
-        theirs, ours = pin.native(deepcopy(image)), pin.fused(deepcopy(image))
+        injection = library.injected(native, seed, (deepcopy(image),), {})
+        assert "natively" not in injection.fused.explain(deepcopy(image))
+        theirs, ours = injection.native(deepcopy(image)), injection.fused(deepcopy(image))
         assert type(ours) is type(theirs)
         assert (np.asarray(ours).shape, np.asarray(ours).dtype) == (np.asarray(theirs).shape, np.asarray(theirs).dtype)
         assert np.abs(levels(theirs) - levels(ours)).mean() <= limit
@@ -108,8 +108,8 @@ def test_erasing(mode):
 
 
 def test_erasing_with_noise_fills_the_same_boxes():
-    pin = timm_adapter.pinned(RandomErasing(mode="pixel", max_count=3, device="cpu"), 1, (FLOATS,), {})
-    theirs, ours = pin.native(FLOATS.clone()), pin.fused(FLOATS.clone())
+    injection = timm_adapter.injected(RandomErasing(mode="pixel", max_count=3, device="cpu"), 1, (FLOATS,), {})
+    theirs, ours = injection.native(FLOATS.clone()), injection.fused(FLOATS.clone())
     holes = (theirs != FLOATS).any(0)
     assert torch.equal(holes, (ours != FLOATS).any(0))
     assert abs(ours[:, holes].mean()) < 0.05

@@ -11,7 +11,7 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 import warpfold as wf
-from warpfold.interop.adapters.torchvision import RULES, call_for, pinned, translate
+from warpfold.interop.adapters.torchvision import RULES, call_for, injected, translate
 from warpfold.interop.adapters.torchvision.releases import RELEASES
 from warpfold.interop.adapters.torchvision.sample import Sample
 from warpfold.transforms.rng import Rng
@@ -120,7 +120,7 @@ def rows(table):
 
 def compare(native, *inputs, seeds=1, levels=1.5, natively=False):
     for seed in range(seeds):
-        both = pinned(native, seed, inputs, {})
+        both = injected(native, seed, inputs, {})
         assert ("natively" in both.fused.explain(*inputs)) == natively
         assert_same(both.fused(*inputs), both.native(*inputs), levels)
 
@@ -243,7 +243,7 @@ def test_noise_has_the_same_distribution_and_differs_between_items(kind, clip):
 
 
 def test_erasing_with_noise_fills_the_same_box():
-    both = pinned(v2.RandomErasing(value="random"), 0, (given := image("floats"),), {})
+    both = injected(v2.RandomErasing(value="random"), 0, (given := image("floats"),), {})
     ours, theirs = both.fused(given), both.native(given)
     assert not both.exact
     assert torch.equal(ours != given, hole := theirs != given)
@@ -350,7 +350,7 @@ IDLE = [
 )
 def test_a_result_shares_nothing_with_the_input_where_the_original_copies(native, kind):
     given = image(kind), {**taken_by(native, targets()), "notes": [{"bbox": [1, 2, 3, 4], "polygons": [[1.0, 2.0]]}]}
-    both = pinned(native, 0, given, {})
+    both = injected(native, 0, given, {})
     ours, theirs = shared(both.fused(*given), given), shared(both.native(*given), given)
     assert not [place for place, pair in enumerate(zip(ours, theirs, strict=True)) if pair == (True, False)]
 

@@ -10,7 +10,7 @@ from torchvision.transforms import v2
 
 import warpfold as wf
 from benchmarks.vision_recipes import RECIPES, inputs, unused_annotations
-from warpfold.interop.adapters.torchvision import pinned
+from warpfold.interop.adapters.torchvision import injected
 
 from tests.support.tv_samples import assert_same, image, targets
 
@@ -30,7 +30,7 @@ def test_a_recipe_is_fused_whole_and_gives_the_original_s_result(name, pillow):
     given = inputs(name, pillow)[0]
     torch.manual_seed(0)
     wf.fuse(RECIPES[name](), strict=True)(*given)
-    both = pinned(RECIPES[name](), 1, given, {})
+    both = injected(RECIPES[name](), 1, given, {})
     ours, theirs = both.fused(*given), both.native(*given)
     assert outline(ours) == outline(theirs)
     if len(given) > 1:

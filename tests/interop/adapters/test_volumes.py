@@ -82,7 +82,7 @@ def test_check_catches_a_turn_the_wrong_way(monkeypatch):
 def test_anisotropic_patches_turn_in_plane_as_nnunets_do():
     native, sample = ComposeTransforms(recipes.nnunet(16, flat=True).transforms[:3]), recipes.nnunet_sample(16, True)
     native.transforms[1].p_rotation = 1
-    both = library("batchgeneratorsv2").pinned(native, 0, (), sample)
+    both = library("batchgeneratorsv2").injected(native, 0, (), sample)
     ours, theirs = both.fused(**sample), both.native(**sample)
     assert "natively" not in both.fused.explain(**sample)
     torch.testing.assert_close(ours["image"], theirs["image"], atol=1e-3, rtol=0)

@@ -136,7 +136,7 @@ class _Passes:
 
     def tabulate(self, tabulation: Tabulation) -> None:
         step = tabulation.step
-        counts = (self.accumulators[offset] for offset, _ in tabulation.tallies)
+        counts = (self.accumulators[offset] for offset, _ in tabulation.accumulators)
         statistics = (float(self.ops.get(self.measured[slot])[0]) for slot in tabulation.slots)
         given: list[Parameter] = []
         for parameter in step.parameters:

@@ -50,7 +50,7 @@ def _origins(begin: Begin) -> Origins:
 def _begin(form: Form, options: Options, source: NDArray[Any], destination: NDArray[Any]) -> Begin:
     """Return the planner's first item. Its numbers are in the order in which `running._push_job` lists them."""
     places = [(address_of(array), *array.strides) for array in (source, destination)]
-    return Begin(form, options, _schedule, (workspaces.own.scratch_start, *places, destination.shape), _origins)
+    return Begin(form, options, _schedule, (workspaces.current.scratch_start, *places, destination.shape), _origins)
 
 
 class Native:
@@ -92,7 +92,7 @@ def run(steps: Steps, form: Form, options: Options, source: NDArray[Any], destin
     """Take the source through the steps, and write the result to the destination, if there is one."""
     entries = native()
     if job := entries.job(steps, form, options, source, destination):
-        if status := entries.run(job, workspaces.own.address, len(job), 0):
+        if status := entries.run(job, workspaces.current.address, len(job), 0):
             _run_slowly(status, (steps, form, options, source, destination))
     elif options.mask and len(kept := [step for step in steps if not _only_colours(step)]) < len(steps):
         run(kept, form, options, source, destination)
@@ -118,7 +118,7 @@ def prepare(
         job = entries.job(steps, form, options, source, destination)
         assert job
         outcome = entries.library.complete(
-            lambda: entries.run(job, workspaces.own.address, len(job), 1),
+            lambda: entries.run(job, workspaces.current.address, len(job), 1),
             lambda: (Start(), items_of(_begin(form, options, source, written), steps), PHASES + 1),
         )
     return entries, packed(outcome) if isinstance(outcome, list) else None
@@ -129,20 +129,20 @@ def _run_slowly(status: int, job: Job) -> None:
     try:
         while status:
             if status == running.TOO_LARGE:
-                workspaces.own.grow_scratch()
+                workspaces.current.grow_scratch()
                 entries = native()
                 program = None
             else:
                 entries, program = prepare(*job)
             if program:
                 run_program = entries.library.entry(running.run_program, ctypes.c_char_p, ctypes.c_void_p)
-                status = run_program(program, workspaces.own.address)
+                status = run_program(program, workspaces.current.address)
             elif words := entries.job(*job):
-                status = entries.run(words, workspaces.own.address, len(words), 0)
+                status = entries.run(words, workspaces.current.address, len(words), 0)
     except Unsupported:
         imported("..array", __package__).run(*job)
     finally:
-        workspaces.own.trim_scratch()
+        workspaces.current.trim_scratch()
 
 
 def run_all(jobs: Sequence[Job | Columns], threads: int = 1) -> None:
@@ -175,7 +175,7 @@ def _run_listed(entries: Native, listed: Sequence[bytes | None], owner: object, 
     `owner` holds every array that they name, and is kept alive for as long as any thread may still run one.
     """
     count = len(listed)
-    size = workspaces.own.scratch_size
+    size = workspaces.current.scratch_size
     run_jobs = entries.library.entry(running.run_jobs, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 2, ctypes.c_char_p)
     run_job = entries.library.function(running.run_job)[0].value
     pointers = pointers_to(listed)
@@ -183,7 +183,7 @@ def _run_listed(entries: Native, listed: Sequence[bytes | None], owner: object, 
     sizes = struct.pack(f"={count}q", *[len(job or b"") for job in listed])
 
     def take_jobs(_: range, _owner: object = owner) -> None:
-        if (workspace := workspaces.own).scratch_size < size:
+        if (workspace := workspaces.current).scratch_size < size:
             workspace.resize_scratch(size)
         run_jobs(pointers, workspace.address, progress, count, run_job, sizes)
 

@@ -37,7 +37,7 @@ def start(begin: Begin, needs: Needs) -> Phase:
     reads = strided(source, begin.form.encoding.dtype, source_strides, begin.form.channels)
     output = strided(destination, result.encoding.dtype, strides, result.channels)
     program = Program(scratch + needs.kept, (0, 0))
-    program.accumulators = program.reserve(needs.tallies)
+    program.accumulators = program.reserve(needs.accumulators)
     program.slots = program.reserve(needs.slots * needs.slot_channels * 8), needs.slot_channels * 8
     # Passes take turns between two buffers, and the output is one of them where it fits.
     fits = not other_buffer or (needs.stores and other_buffer <= size_of(result) and is_dense(output, result))

@@ -70,7 +70,7 @@ class Tile:
         counts, encoding = pass_.counts, pass_.result.encoding
         factors, offsets = pass_.final_line
         scaling = [factor * encoding.span for factor in factors], [x * encoding.span + encoding.low for x in offsets]
-        other_operations = counts.paints + counts.colours + counts.measurements - counts.fences - counts.final_lines
+        other_operations = counts.paints + counts.colours + counts.measurements - counts.coverages - counts.final_lines
         only_borders = not other_operations
         if destination and reaches(pass_, source, destination) and only_borders:
             tile = Tile.sampling(program, pass_, source, FloatOutput(*scaling, destination))
@@ -99,7 +99,7 @@ class Tile:
             tile.ramp = reserve_ramp(program, channels) if ramped else 0
             load(program, pass_, tile.places, source, tile.ramp if ramped else None)
         else:
-            has_coverage = bool(counts.fences)
+            has_coverage = bool(counts.coverages)
             tile.table = reserve_table(program, tile.canvas) if has_coverage else (0, 0)
             interpolate(
                 program,
@@ -115,7 +115,7 @@ class Tile:
     def add(self, program: Program, operation: Operation) -> None:
         if type(operation) is Bend:
             self.places.add(program, operation, self.canvas)
-        elif type(operation) is Paint and operation.is_fence:
+        elif type(operation) is Paint and operation.has_coverage:
             self._queue_border(program, operation)
         elif not (type(operation) is Colour and operation.is_final_line and self.stores_line):
             self.paint_borders(program)

@@ -151,7 +151,7 @@ class Programs:
         index = 0
 
         def emit(stop: int, dry: int) -> int:
-            places = library.address, workspaces.own.address, address_of(words), address_of(starts)
+            places = library.address, workspaces.current.address, address_of(words), address_of(starts)
             return entry(pointers, struct.pack("=4q", *places), index, stop, len(words), dry)
 
         def items() -> tuple[Start, Sequence[object], int]:
@@ -159,7 +159,7 @@ class Programs:
             return Start(), items_of(self._begin(job), job[0]), PHASES + 1
 
         while status := emit(count, 0):
-            index = workspaces.own.result()
+            index = workspaces.current.result()
             if status == _NO_ROOM:
                 words = np.resize(words, len(words) * 2)
                 continue

@@ -59,7 +59,7 @@ def start(begin: Begin, needs: Needs) -> Phase:
     first = needs.kept + _aligned(needs.buffers[0])
     second = first + _aligned(needs.buffers[1])
     counts_at = needs.slots * needs.slot_channels * measures.SLOT
-    end = counts_at + needs.tallies
+    end = counts_at + needs.accumulators
     memory = _Memory(second, second, needs.slot_channels, counts_at, end, end)
     source = strided(*origins(begin)[1:], begin.form.encoding)
     item = writes.dtype.itemsize >> is_bfloat16

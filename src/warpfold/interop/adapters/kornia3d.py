@@ -21,7 +21,7 @@ from ...transforms.containers import Sequential
 from ...transforms.frame import Array
 from ...transforms.volumes.maps import Style, rearrange, resample, window
 from ..fusing.engine import Engine
-from ..fusing.libraries import Foreign, Pinned, runner_and_stream
+from ..fusing.libraries import Foreign, Injected, runner_and_stream
 from ..fusing.rules import Outline, Rule, Untranslated, customised, notes_on
 from ..fusing.seeding import call_seeded, torch_seeded
 from ..fusing.settings import Check
@@ -195,12 +195,12 @@ def members(native: Foreign) -> list[Any] | None:
     return [K.AugmentationSequential(deepcopy(leaf), data_keys=native.data_keys) for leaf in _leaves(native)]
 
 
-def pinned(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+def injected(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Injected:
     """Seed both versions alike, so that they take the same numbers from torch's generator."""
     twin = deepcopy(native)
     for leaf in _leaves(twin):
         leaf.p = leaf.p_batch = 1.0
-    return Pinned(SameDraw(lambda: twin, seed), SameDraw(lambda: FusedModule(twin, translate(twin), {}), seed))
+    return Injected(SameDraw(lambda: twin, seed), SameDraw(lambda: FusedModule(twin, translate(twin), {}), seed))
 
 
 def call_for(native: Foreign, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:

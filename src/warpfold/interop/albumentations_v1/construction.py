@@ -3,7 +3,6 @@
 import dataclasses
 import enum
 from collections.abc import Iterable, Mapping
-from functools import wraps
 from numbers import Real
 from typing import Any
 
@@ -11,7 +10,6 @@ from ...arguments import flag, suggestion
 from ...arguments.registry import become
 from .conversions import Arguments, put, take
 from .spellings import JOINED, OLD, RENAMED, Old, Version
-
 
 
 class Spelling:

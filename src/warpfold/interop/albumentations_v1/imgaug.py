@@ -10,6 +10,7 @@ from ...transforms import filters, geometry, noise
 from ...transforms.base import Transform
 from ...transforms.fields import Fill, Flag, NonNegative, Pair, Probability, Symmetric, fixed, from_zero
 from ...transforms.frame import Frame
+from ...transforms.interface import DualTransform, ImageOnlyTransform
 from ...transforms.rng import Rng
 from .conversions import skimage_border, skimage_order
 from .removed import Succeeded
@@ -42,7 +43,7 @@ Order = Annotated[
 
 
 @dataclass
-class IAAFliplr(Succeeded):
+class IAAFliplr(Succeeded, DualTransform):
     """1.x only: HorizontalFlip."""
 
     _: KW_ONLY
@@ -53,7 +54,7 @@ class IAAFliplr(Succeeded):
 
 
 @dataclass
-class IAAFlipud(Succeeded):
+class IAAFlipud(Succeeded, DualTransform):
     """1.x only: VerticalFlip."""
 
     _: KW_ONLY
@@ -64,7 +65,7 @@ class IAAFlipud(Succeeded):
 
 
 @dataclass
-class IAAEmboss(Succeeded):
+class IAAEmboss(Succeeded, ImageOnlyTransform):
     """1.x only: Emboss.
 
     Args:
@@ -82,7 +83,7 @@ class IAAEmboss(Succeeded):
 
 
 @dataclass
-class IAASharpen(Succeeded):
+class IAASharpen(Succeeded, ImageOnlyTransform):
     """1.x only: Sharpen.
 
     Args:
@@ -100,7 +101,7 @@ class IAASharpen(Succeeded):
 
 
 @dataclass
-class IAASuperpixels(Succeeded):
+class IAASuperpixels(Succeeded, ImageOnlyTransform):
     """1.x only: Superpixels.
 
     Args:
@@ -118,7 +119,7 @@ class IAASuperpixels(Succeeded):
 
 
 @dataclass
-class IAAAdditiveGaussianNoise(Succeeded):
+class IAAAdditiveGaussianNoise(Succeeded, ImageOnlyTransform):
     """1.x only: GaussNoise in 8-bit levels.
 
     Args:
@@ -139,7 +140,7 @@ class IAAAdditiveGaussianNoise(Succeeded):
 
 
 @dataclass
-class IAAPerspective(Succeeded):
+class IAAPerspective(Succeeded, DualTransform):
     """1.x only: Perspective as 1.x drew it.
 
     Args:
@@ -157,7 +158,7 @@ class IAAPerspective(Succeeded):
 
 
 @dataclass
-class IAACropAndPad(Succeeded):
+class IAACropAndPad(Succeeded, DualTransform):
     """1.x only: CropAndPad, with a cubic kernel.
 
     Args:
@@ -183,7 +184,7 @@ class IAACropAndPad(Succeeded):
 
 
 @dataclass
-class IAAPiecewiseAffine(Succeeded):
+class IAAPiecewiseAffine(Succeeded, DualTransform):
     """1.x only: PiecewiseAffine as 1.x drew it.
 
     Args:
@@ -208,7 +209,7 @@ class IAAPiecewiseAffine(Succeeded):
 
 
 @dataclass
-class IAAAffine(Transform):
+class IAAAffine(DualTransform):
     """1.x only: an affine map that turns clockwise, and draws one scale, shift and shear for both axes.
 
     Args:

@@ -14,10 +14,11 @@ from ...transforms.base import Transform
 from ...transforms.colour.holders import HoldsArrays
 from ...transforms.fields import Fill, Pair, Probability, Side, Symmetric, fixed
 from ...transforms.frame import Frame
+from ...transforms.interface import BasicTransform, DualTransform, ImageOnlyTransform
 from ...transforms.rng import Rng
 
 
-class Succeeded(Transform):
+class Succeeded(BasicTransform):
     """Draws as its successor does."""
 
     _assumes_range = property(lambda self: self._successor()._assumes_range)
@@ -33,7 +34,7 @@ class Succeeded(Transform):
 
 
 @dataclass
-class RandomBrightness(Succeeded):
+class RandomBrightness(Succeeded, ImageOnlyTransform):
     """1.x only: RandomBrightnessContrast without the contrast.
 
     Args:
@@ -49,7 +50,7 @@ class RandomBrightness(Succeeded):
 
 
 @dataclass
-class RandomContrast(Succeeded):
+class RandomContrast(Succeeded, ImageOnlyTransform):
     """1.x only: RandomBrightnessContrast without the brightness.
 
     Args:
@@ -65,7 +66,7 @@ class RandomContrast(Succeeded):
 
 
 @dataclass
-class JpegCompression(Succeeded):
+class JpegCompression(Succeeded, ImageOnlyTransform):
     """1.x only: ImageCompression as JPEG.
 
     Args:
@@ -86,7 +87,7 @@ _ACROSS, _DOWN = geometry.HorizontalFlip(), geometry.VerticalFlip()
 
 
 @dataclass
-class Flip(Transform):
+class Flip(DualTransform):
     """1.x only: flip horizontally, vertically or both ways, each as often."""
 
     _: KW_ONLY
@@ -98,7 +99,7 @@ class Flip(Transform):
 
 
 @dataclass
-class Cutout(Transform):
+class Cutout(ImageOnlyTransform):
     """1.x only: fill boxes of one size around random centres. Masks and objects are left alone.
 
     Args:

@@ -1,7 +1,6 @@
 """The table of Albumentations 1.x's spellings. Signatures and defaults are those of 1.3.1."""
 
 from collections.abc import Callable, Mapping
-from enum import Enum
 from typing import Any, NamedTuple
 
 from . import conversions as convert

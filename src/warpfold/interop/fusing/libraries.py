@@ -40,7 +40,7 @@ class Fused(Protocol):
         """
 
 
-class Pinned(NamedTuple):
+class Injected(NamedTuple):
     """The original and the translation of one transform, with the same parameters injected into both.
 
     `check` calls each as it would call the transform, and compares the results.
@@ -79,7 +79,7 @@ class Library(Protocol):
     def members(self, native: Foreign) -> list[Any] | None:
         """Return a container's members, each callable as the container is, or None for a single transform."""
 
-    def pinned(self, native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+    def injected(self, native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Injected:
         """Force the transform to fire, draw parameters for this call, and inject them into both versions."""
 
     def call_for(self, native: Foreign, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:

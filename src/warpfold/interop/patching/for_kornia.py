@@ -12,7 +12,7 @@ from kornia.augmentation.container.params import ParamItem
 from ...transforms.rng import Rng
 from ..adapters import kornia3d
 from ..adapters.kornia.calls import Keys
-from ..adapters.kornia.injection import _pinned_leaves
+from ..adapters.kornia.injection import injected_leaves
 from ..adapters.kornia.module import FusedModule
 from ..adapters.kornia.natively import Native, extras
 from ..adapters.kornia.nodes import Augmentation, Series
@@ -73,7 +73,7 @@ def _injected_members(transform: Any, module: Any, params: Any, rng: Rng) -> Ite
     else:
         settings = copy(transform)
         settings.native = None  # or injecting the parameters would copy it
-        (leaf,) = _pinned_leaves(settings, None, params, rng)
+        (leaf,) = injected_leaves(settings, None, params, rng)
         leaf.native = _Drawn(module, params)
         yield leaf
 

@@ -150,7 +150,7 @@ class _Run:
         """Return the call that follows once the member has fired, or the same call if the member raises."""
         try:
             if owner_of(member):
-                member = adapter.pinned(member, self.seed, *deepcopy(call)).native
+                member = adapter.injected(member, self.seed, *deepcopy(call)).native
             return call.continued(call.to(member))
         except Exception:  # it was given another call, or has its verdict already
             return call

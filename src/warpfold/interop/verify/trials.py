@@ -108,18 +108,18 @@ class Trial:
         found = []
         for number in range(_FIXED_DRAWS):
             seed = (self.seed * _FIXED_DRAWS + number) % 2**32  # NumPy's global generator takes no more
-            pinned = self.library.pinned(self.native, seed, *deepcopy(self.call))
-            theirs, ours = self._both(pinned.native, pinned.fused)
-            self._require_fused(pinned.fused)
-            self._excuses.update(pinned.differences)
-            if not pinned.exact:
+            injected = self.library.injected(self.native, seed, *deepcopy(self.call))
+            theirs, ours = self._both(injected.native, injected.fused)
+            self._require_fused(injected.fused)
+            self._excuses.update(injected.differences)
+            if not injected.exact:
                 # Chance is left, but the types must agree, and so must the labels that nothing moved.
                 steady = [path for path in theirs if self._untouched(path, theirs) and self._untouched(path, ours)]
                 retyped = [path for path in theirs if path not in ours or theirs[path].form != ours[path].form]
                 moved = any(target.kind != "image" and path not in steady for path, target in theirs.items())
                 theirs, ours = ({path: one[path] for path in steady + retyped if path in one} for one in (theirs, ours))
-            picture, labels = fixed.compare(theirs, ours, pinned.differences, self.chain)
-            if not pinned.exact:
+            picture, labels = fixed.compare(theirs, ours, injected.differences, self.chain)
+            if not injected.exact:
                 if picture:
                     picture = _BY_CHANCE
                 if labels and moved:

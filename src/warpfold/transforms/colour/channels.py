@@ -7,9 +7,9 @@ import numpy as np
 
 from ...arguments import dataclass
 from ...steps import Call, Encoding, Math, Pixel, Step, Steps, Value, factor_slope, formula
-from ..base import Transform
 from ..fields import Probability, Symmetric
 from ..frame import Array, Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from .spaces import dot, is_rgb
 from .tone import gain
@@ -75,7 +75,7 @@ def reordered(order: Sequence[int]) -> list[Step]:
 
 
 @dataclass
-class ChannelShuffle(Transform):
+class ChannelShuffle(ImageOnlyTransform):
     """Put the channels in a random order."""
 
     p: Probability = 0.5
@@ -85,7 +85,7 @@ class ChannelShuffle(Transform):
 
 
 @dataclass
-class RGBShift(Transform):
+class RGBShift(ImageOnlyTransform):
     """Add to each channel. A range within -1..1 is in shares of white, and any other in 8-bit levels.
 
     Args:
@@ -110,7 +110,7 @@ class RGBShift(Transform):
 
 
 @dataclass
-class ToSepia(Transform):
+class ToSepia(ImageOnlyTransform):
     """Tint brown, like an old photograph. A grey image stays as it is."""
 
     p: Probability = 0.5

@@ -9,9 +9,9 @@ from ...steps.matrix import IDENTITY
 from ...steps.parameters import LEVELS
 from ...steps.scalars import greater, lesser
 from ...steps.tables import rounded
-from ..base import Transform
 from ..fields import IntegerPair, Pair, Probability, from_one
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from .histograms import CURVES, tabulated
 from .lab import opencv_lightness, relit
@@ -70,7 +70,7 @@ def _limited(xp: TableMath, counts: Value, limit: Value, area: Value) -> Value:
 
 
 @dataclass
-class CLAHE(Transform):
+class CLAHE(ImageOnlyTransform):
     """Equalise the lightness within each tile of a grid, with a limit on the gain in contrast.
 
     Args:

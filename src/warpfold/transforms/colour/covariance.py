@@ -9,9 +9,9 @@ import numpy as np
 
 from ...arguments import dataclass, number
 from ...steps import Call, Form, Readback, Statistic, Steps, formula
-from ..base import Transform
 from ..fields import Probability
 from ..frame import Array, Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from .channels import MOST_MIXED_CHANNELS, mix_channels
 
@@ -64,7 +64,7 @@ def principal_axes(covariance: Array) -> tuple[Array, Array]:
 
 
 @dataclass
-class FancyPCA(Transform):
+class FancyPCA(ImageOnlyTransform):
     """Push colours along the image's principal axes, each by its variance times a random number.
 
     As in Albumentations, the push along axis k is also in proportion to channel k's distance from its mean.

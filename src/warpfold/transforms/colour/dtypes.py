@@ -6,9 +6,9 @@ import numpy as np
 
 from ...arguments import dataclass, number, one_of, optional
 from ...steps import Encoding, Math, Pixel, Steps, Value, clip, formula, line
-from ..base import Transform
 from ..fields import Probability
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 
 MaxValue = Annotated[float | None, optional(number(1e-30))]
@@ -40,7 +40,7 @@ def _rescale(frame: Frame, divisor: float, dtype: str, white: float) -> Pixel:
 
 
 @dataclass
-class ToFloat(Transform):
+class ToFloat(ImageOnlyTransform):
     """Divide integers by `max_value`, or by their type's greatest, as float32. Floats only change their type.
 
     Args:
@@ -59,7 +59,7 @@ class ToFloat(Transform):
 
 
 @dataclass
-class FromFloat(Transform):
+class FromFloat(ImageOnlyTransform):
     """Multiply by `max_value`, or by the type's white, and store as `dtype`. Integers are rounded and saturated.
 
     Args:

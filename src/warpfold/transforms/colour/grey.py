@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from ...arguments import dataclass, integer
 from ...steps import Math, Pixel, Steps, Value, formula, unit_slope
-from ..base import Transform
 from ..fields import Probability
 from ..frame import Array, Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from .covariance import principal_axes, with_covariance
 from .hls import hls_lightness
@@ -51,7 +51,7 @@ _METHODS = {
 
 
 @dataclass
-class ToGray(Transform):
+class ToGray(ImageOnlyTransform):
     """Reduce the channels to one grey value. A grey image stays as it is.
 
     Args:
@@ -88,7 +88,7 @@ def _project(channels: int, means: Array, covariance: Array) -> Steps:
 
 
 @dataclass
-class ToRGB(Transform):
+class ToRGB(ImageOnlyTransform):
     """Repeat a grey image's channel. An RGB image stays as it is.
 
     Args:

@@ -26,9 +26,9 @@ from ...steps import (
 )
 from ...steps.parameters import LEVELS
 from ...steps.tables import rounded, sum_where
-from ..base import Transform
 from ..fields import Flag, Probability
 from ..frame import Array, Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from .holders import HoldsArrays
 from .hue import grey
@@ -178,7 +178,7 @@ class Equalize(HoldsArrays):
 
 
 @dataclass
-class AutoContrast(Transform):
+class AutoContrast(ImageOnlyTransform):
     """Stretch each channel to the whole range. As in Albumentations, white pixels are not counted.
 
     Args:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base import Transform
+from ..interface import ImageOnlyTransform
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -13,7 +13,7 @@ def _same(a: Any, b: Any) -> bool:
     return a is b or (np.array_equal(a, b) if hasattr(a, "shape") or hasattr(b, "shape") else a == b)
 
 
-class HoldsArrays(Transform):
+class HoldsArrays(ImageOnlyTransform):
     """Compares arrays as wholes, which a dataclass's own `==` can't. Declare subclasses with `eq=False`."""
 
     def __eq__(self, other: object) -> bool:

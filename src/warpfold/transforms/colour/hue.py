@@ -18,9 +18,9 @@ from ...steps import (
     formula,
     unit_slope,
 )
-from ..base import Transform
 from ..fields import Pair, Probability, Symmetric, symmetric
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from .spaces import LARGEST_NUDGE, hue_nudged, hue_turned, is_rgb, luma, ranked
 from .tone import MEAN, gain, gain_about
@@ -106,7 +106,7 @@ Factor = Annotated[Pair, pair(number(0), _about_one)]
 
 
 @dataclass
-class ColorJitter(Transform):
+class ColorJitter(ImageOnlyTransform):
     """Scale brightness, contrast and saturation, and turn the hue, in random order.
 
     Args:
@@ -140,7 +140,7 @@ class ColorJitter(Transform):
 
 
 @dataclass
-class HueSaturationValue(Transform):
+class HueSaturationValue(ImageOnlyTransform):
     """Add to hue, saturation and value, in OpenCV's 8-bit units.
 
     Args:
@@ -179,7 +179,7 @@ def _scale_hsv(xp: Math, rgb: Value, saturation: Value, value: Value, turns: Val
 
 
 @dataclass
-class HSVGains(Transform):
+class HSVGains(ImageOnlyTransform):
     """YOLO's colour jitter: turn the hue, and scale saturation and value.
 
     Args:

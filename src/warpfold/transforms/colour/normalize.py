@@ -8,10 +8,11 @@ import numpy as np
 from ...arguments import dataclass, number, numbers, optional
 from ...steps import Encoding, Math, Measure, Pixel, Statistic, Steps, Value, clip, formula, line
 from ...targets import TensorOutput
-from ..base import Transform
 from ..fields import Flag, Probability
 from ..frame import Frame
+from ..interface import BasicTransform, ImageOnlyTransform
 from ..rng import Rng
+from ..z_scores import z_score
 
 UNBOUNDED = Encoding.of(np.dtype(np.float32), None)
 """The encoding of float32 without a value range, which no step clamps."""
@@ -19,10 +20,11 @@ PerChannel = float | tuple[float, ...]
 
 
 @formula(clamps=False)
-def _z_score(xp: Math, value: Value, mean: Value, std: Value, epsilon: Value) -> Value:
+def _clipped_z_score(xp: Math, value: Value, mean: Value, std: Value, epsilon: Value) -> Value:
     """Return `(value - mean) / (std + epsilon)`, clipped to ±20. A constant image gives 0."""
     # Rounding in the mean, over an epsilon, would turn a constant image into anything but zeros.
-    return clip(xp, (value - mean) * xp.where(std > abs(mean) * 1e-6, 1.0 / (std + epsilon), 0.0), -20.0, 20.0)
+    factor = xp.where(std > abs(mean) * 1e-6, 1.0 / (std + epsilon), 0.0)
+    return clip(xp, z_score.function(xp, value, mean, factor), -20.0, 20.0)
 
 
 @formula("linear", clamps=False)
@@ -51,7 +53,7 @@ def _standardise(mean: PerChannel, std: PerChannel, white: float, encoding: Enco
 
 
 @dataclass
-class Normalize(Transform):
+class Normalize(ImageOnlyTransform):
     """`out = (in - mean * max_pixel_value) / (std * max_pixel_value)`, as float32 that no later step clamps.
 
     Args:
@@ -82,11 +84,15 @@ class Normalize(Transform):
             return stretch_to_range(per_channel, UNBOUNDED)
         mean = Statistic("mean", per_channel=per_channel)
         std = Statistic("std", per_channel=per_channel)
-        return [Measure(mean), Measure(std), Pixel(_z_score, mean, std, 1e-4 / frame.encoding.span, encoding=UNBOUNDED)]
+        return [
+            Measure(mean),
+            Measure(std),
+            Pixel(_clipped_z_score, mean, std, 1e-4 / frame.encoding.span, encoding=UNBOUNDED),
+        ]
 
 
 @dataclass
-class ToTensorV2(Transform):
+class ToTensorV2(BasicTransform):
     """Hand back torch tensors, with the image's channels first. It costs no pass.
 
     Args:
@@ -95,6 +101,8 @@ class ToTensorV2(Transform):
 
     transpose_mask: Flag = False
     p: Probability = 1.0
+
+    _target_names = "image", "images", "mask", "masks"
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         if frame.depth is None:

@@ -8,9 +8,9 @@ import numpy as np
 
 from ...arguments import dataclass, number, pair
 from ...steps import Math, Pixel, Steps, Value, formula
-from ..base import Transform
 from ..fields import Flag, Pair, Probability
 from ..frame import Array, Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from .covariance import principal_axes
 from .spaces import dot, luma, require_rgb
@@ -103,7 +103,7 @@ def _by_factorising(densities: Array) -> Array:
 
 
 @dataclass
-class HEStain(Transform):
+class HEStain(ImageOnlyTransform):
     """Scale and shift the amounts of haematoxylin and eosin, whose colours are preset or estimated from the image.
 
     Args:

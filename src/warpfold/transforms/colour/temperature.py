@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from ...arguments import dataclass, integer, optional, pair
 from ...steps import Pixel, Steps
-from ..base import Transform
 from ..fields import IntegerPair, Probability
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from .spaces import require_rgb
 from .tone import gain
@@ -45,7 +45,7 @@ def _gains(mode: str, kelvin: float) -> tuple[float, float, float]:
 
 
 @dataclass
-class PlanckianJitter(Transform):
+class PlanckianJitter(ImageOnlyTransform):
     """Relight with a black body or CIE daylight of random temperature, which is below 6000 K two times in five.
 
     Args:

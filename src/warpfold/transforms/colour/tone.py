@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from ...arguments import dataclass, integer, number, pair
 from ...steps import Math, Measure, Pixel, Statistic, Steps, Value, clip, factor_slope, formula, line
 from ...steps.scalars import clamped, greater
-from ..base import Transform
 from ..fields import Flag, Pair, Probability, Symmetric, UnitRange, fixed, from_one
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 
 MEAN = Statistic("mean")
@@ -76,7 +76,7 @@ def _round_down(xp: Math, value: Value, step: Value) -> Value:
 
 
 @dataclass
-class RandomBrightnessContrast(Transform):
+class RandomBrightnessContrast(ImageOnlyTransform):
     """Change brightness and contrast: `out = in * (1 + contrast) + brightness`.
 
     Args:
@@ -104,7 +104,7 @@ class RandomBrightnessContrast(Transform):
 
 
 @dataclass
-class RandomGamma(Transform):
+class RandomGamma(ImageOnlyTransform):
     """Raise each value to a random power, given in percent: `out = in ** (gamma / 100)`.
 
     Args:
@@ -121,7 +121,7 @@ class RandomGamma(Transform):
 
 
 @dataclass
-class RandomToneCurve(Transform):
+class RandomToneCurve(ImageOnlyTransform):
     """Apply a Bézier curve from black to white, whose two inner control points lie at random around 1/4 and 3/4.
 
     Args:
@@ -145,7 +145,7 @@ class RandomToneCurve(Transform):
 
 
 @dataclass
-class InvertImg(Transform):
+class InvertImg(ImageOnlyTransform):
     """The negative: `out = white - in`."""
 
     p: Probability = 0.5
@@ -157,7 +157,7 @@ class InvertImg(Transform):
 
 
 @dataclass
-class Solarize(Transform):
+class Solarize(ImageOnlyTransform):
     """Invert the values that reach a threshold.
 
     Args:
@@ -187,7 +187,7 @@ def _bit_ranges(value: object) -> tuple[int, int] | tuple[tuple[int, int], ...]:
 
 
 @dataclass
-class Posterize(Transform):
+class Posterize(ImageOnlyTransform):
     """Keep only the highest bits of each 8-bit level.
 
     Args:

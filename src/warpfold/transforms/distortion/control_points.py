@@ -13,7 +13,6 @@ import numpy as np
 
 from ...arguments import dataclass, integer, pair
 from ...steps import Canvas, Formula, Math, Pixel, Steps, Value, blank, formula
-from ..base import Transform
 from ..fields import (
     Border,
     Fill,
@@ -28,6 +27,7 @@ from ..fields import (
     fixed,
 )
 from ..frame import Array, Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .base import KeypointMethod, bend
 from .displacement import TOLERANCE, Grid, displacement
@@ -111,7 +111,7 @@ def _spline_system(per_side: int) -> tuple[Array, Array]:
 
 
 @dataclass
-class ThinPlateSpline(Transform):
+class ThinPlateSpline(DualTransform):
     """Bend the picture like a sheet of metal, held at a square grid of control points that move at random.
 
     Args:
@@ -154,7 +154,7 @@ class ThinPlateSpline(Transform):
 
 
 @dataclass
-class PiecewiseAffine(Transform):
+class PiecewiseAffine(DualTransform):
     """Move a grid of control points at random, and show at each pixel their mean, weighted by inverse squared distance.
 
     As in Albumentations 2, the picture swells around each control point, even one that stays put.

@@ -12,9 +12,9 @@ from typing import Annotated, Literal
 from ...arguments import dataclass, number
 from ...steps import Canvas, Filter, Math, Pixel, Steps, Value, blank, clip, formula
 from ...steps.noise import normal, uniform
-from ..base import Transform
 from ..fields import Border, Fill, Flag, Interpolation, MaskFill, MaskInterpolation, Probability
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .base import STRONGEST, KeypointMethod, bend
 from .displacement import TOLERANCE, Grid, displacement, finest_spacing
@@ -78,7 +78,7 @@ def _blur(sigma: float, approximate: bool, spacing: float, nodes: int) -> tuple[
 
 
 @dataclass
-class ElasticTransform(Transform):
+class ElasticTransform(DualTransform):
     """Displace pixels by a field of blurred noise.
 
     Args:

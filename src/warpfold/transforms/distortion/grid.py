@@ -9,9 +9,9 @@ from typing import Annotated
 from ...arguments import dataclass, integer, number, pair
 from ...steps import Math, Pixel, Steps, Table, Value, clip, formula
 from ...steps.scalars import greater
-from ..base import Transform
 from ..fields import Border, Fill, Flag, Interpolation, MaskFill, MaskInterpolation, Pair, Probability, symmetric
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .base import KeypointMethod, bend
 
@@ -51,7 +51,7 @@ def _by_tables(xp: Math, position: Value, across: Value, down: Value, *tables: V
 
 
 @dataclass
-class GridDistortion(Transform):
+class GridDistortion(DualTransform):
     """Cut each axis into bands, and stretch or squeeze each band.
 
     Args:

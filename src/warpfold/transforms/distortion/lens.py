@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from ...arguments import dataclass, number, pair
 from ...steps import Canvas, Math, Pixel, Steps, Value, formula
-from ..base import Transform
 from ..fields import Border, Fill, Interpolation, MaskFill, MaskInterpolation, Pair, Probability, symmetric
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .base import STRONGEST, KeypointMethod, bend
 
@@ -24,7 +24,7 @@ def _radial(xp: Math, position: Value, centre: Value, aim: Value, weights: Value
 
 
 @dataclass
-class OpticalDistortion(Transform):
+class OpticalDistortion(DualTransform):
     """Bend the picture as a lens does.
 
     Args:

@@ -11,11 +11,11 @@ from ...arguments import dataclass, integer, sequence
 from ...steps import Canvas, Map, Math, Matrix, Pixel, Steps, Table, Value, clip, formula
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import IDENTITY, invert, multiply
-from ..base import Transform
 from ..fields import IntegerPair, Interpolation, MaskInterpolation, Probability
 from ..frame import Frame
 from ..geometry.affine import warp_kernels
 from ..geometry.perspective import rectangle_to_quad
+from ..interface import DualTransform
 from ..rng import Rng
 from ..tiles import MOST_TILES_PER_SIDE, cuts
 from .displacement import finest_spacing
@@ -91,7 +91,7 @@ def _warp(canvas: Canvas, patches: Sequence[Patch], largest_cell: Canvas) -> Pix
 
 
 @dataclass
-class GridElasticDeform(Transform):
+class GridElasticDeform(DualTransform):
     """Cut the picture into a grid of cells, and move each inner corner at random.
 
     Args:

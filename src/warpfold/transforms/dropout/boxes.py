@@ -9,15 +9,15 @@ from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Steps
 from ...steps.form import MAX_SIDE
 from ...steps.scalars import lesser, sqrt
-from ..base import Transform
 from ..fields import Flag, IntegerPair, Pair, Probability, side
 from ..frame import Array, Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .holes import MOST_HOLES, MOST_STEPS, Hole, HoleFill, HoleMaskFill, erase, erase_boxes
 
 
 @dataclass
-class CoarseDropout(Transform):
+class CoarseDropout(DualTransform):
     """Fill random boxes. Keypoints in a hole are hidden, and bounding boxes shrink to what is left of them.
 
     Args:
@@ -55,7 +55,7 @@ def _side(rng: Rng, full: int, limits: Pair, in_pixels: bool) -> int:
 
 
 @dataclass
-class Erasing(Transform):
+class Erasing(DualTransform):
     """Fill one random box.
 
     Its area is limited to what fits the image at every ratio. If even the least area doesn't, nothing is erased.
@@ -86,7 +86,7 @@ class Erasing(Transform):
 
 
 @dataclass
-class GridDropout(Transform):
+class GridDropout(DualTransform):
     """Divide the image into a grid, by default of about 10 x 10 cells, and fill a box in each cell.
 
     Args:

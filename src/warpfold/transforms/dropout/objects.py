@@ -7,9 +7,9 @@ import numpy as np
 
 from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Steps
-from ..base import Transform
 from ..fields import IntegerPair, Probability, UnitRange, from_one
 from ..frame import Array, Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .components import Components
 from .holes import MOST_HOLES, Hole, HoleFill, HoleMaskFill, erase, erase_drawn
@@ -23,7 +23,7 @@ def _mask(frame: Frame) -> Array | None:
 
 
 @dataclass
-class MaskDropout(Transform):
+class MaskDropout(DualTransform):
     """Fill random objects of the mask, in the image and the mask.
 
     An object is a connected piece of one value that is not 0.
@@ -57,7 +57,7 @@ def _label(value: object) -> str | float:
 
 
 @dataclass
-class ConstrainedCoarseDropout(Transform):
+class ConstrainedCoarseDropout(DualTransform):
     """Fill random boxes on each object of some classes.
 
     With neither a mask and `mask_indices` nor bounding boxes and `bbox_labels`, it warns and does nothing.

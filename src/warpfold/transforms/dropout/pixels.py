@@ -10,9 +10,9 @@ from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Canvas, Erase, Formula, Math, Pixel, Steps, Value, formula
 from ...steps.noise import uniform
 from ...steps.numpy_math import NumPyMath
-from ..base import Transform
 from ..fields import Flag, IntegerPair, Probability, fill
 from ..frame import Frame
+from ..interface import DualTransform, ImageOnlyTransform
 from ..rng import Rng
 from .holes import HoleMaskFill, colour_of
 
@@ -23,7 +23,7 @@ def _replace_channel(xp: Math, value: Value, dropped: Value, colour: Value) -> V
 
 
 @dataclass
-class ChannelDropout(Transform):
+class ChannelDropout(ImageOnlyTransform):
     """Set random channels to one value. At least one channel must be left.
 
     Args:
@@ -71,7 +71,7 @@ def _dropped(canvas: Canvas, channels: int, chance: float, seed: int) -> NDArray
 
 
 @dataclass
-class PixelDropout(Transform):
+class PixelDropout(DualTransform):
     """Set random pixels to one colour. Boxes and keypoints stay.
 
     Args:

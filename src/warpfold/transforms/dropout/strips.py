@@ -5,9 +5,9 @@ from typing import Annotated
 from ...arguments import dataclass, integer, pair
 from ...steps import Canvas, Steps
 from ...steps.form import MAX_SIDE
-from ..base import Transform
 from ..fields import IntegerPair, Probability, Side, from_zero
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .holes import MOST_HOLES, Hole, HoleFill, HoleMaskFill, erase
 
@@ -32,7 +32,7 @@ def _strips(rng: Rng, canvas: Canvas, axis: int, count: int, lengths: IntegerPai
 
 
 @dataclass
-class XYMasking(Transform):
+class XYMasking(DualTransform):
     """Fill random strips of whole columns and of whole rows.
 
     Args:
@@ -57,7 +57,7 @@ class XYMasking(Transform):
 
 
 @dataclass
-class TimeMasking(Transform):
+class TimeMasking(DualTransform):
     """Half of the time, set a run of up to `time_mask_param` columns to 0, in the mask too.
 
     That half, on top of `p`, is Albumentations': its one mask means from 0 to 1 of them.
@@ -75,7 +75,7 @@ class TimeMasking(Transform):
 
 
 @dataclass
-class FrequencyMasking(Transform):
+class FrequencyMasking(DualTransform):
     """Half of the time, set a run of up to `freq_mask_param` rows to 0, in the mask too.
 
     That half, on top of `p`, is Albumentations': its one mask means from 0 to 1 of them.

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from ...arguments import dataclass, integer, number, pair
 from ...steps import Box, Filter, Median, Shaped, Steps
 from ...steps.scalars import exp, lesser
-from ..base import Transform
 from ..fields import IntegerPair, NonNegative, Pair, Probability, from_one, from_zero
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..nan import restoring_nan
 from ..rng import Rng
 from .sizes import LARGEST_SIDE, MOST_TAPS, Sides, Taps, odd_size
@@ -41,7 +41,7 @@ def sized_gaussian(sigma: float, size: int) -> Filter:
 
 
 @dataclass
-class Blur(Transform):
+class Blur(ImageOnlyTransform):
     """Average the square around each pixel.
 
     Args:
@@ -56,7 +56,7 @@ class Blur(Transform):
 
 
 @dataclass
-class GaussianBlur(Transform):
+class GaussianBlur(ImageOnlyTransform):
     """Blur with a Gaussian.
 
     Args:
@@ -68,6 +68,10 @@ class GaussianBlur(Transform):
     sigma_limit: Annotated[Pair, pair(number(0, MOST_TAPS // 7), from_zero)] = (0.5, 3.0)
     p: Probability = 0.5
 
+    def _has_only_old_meaning(self) -> bool:
+        """With a size and a sigma of 0, 2.0.8 does not blur at all."""
+        return self.blur_limit[1] > 0 == self.sigma_limit[1]
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         sigma = rng.uniform(*self.sigma_limit)
         taps = rng.integer(*self.blur_limit)
@@ -76,7 +80,7 @@ class GaussianBlur(Transform):
 
 
 @dataclass
-class MedianBlur(Transform):
+class MedianBlur(ImageOnlyTransform):
     """Take the median of the square around each pixel.
 
     Args:
@@ -97,7 +101,7 @@ def _disc(radius: int) -> NDArray[np.bool_]:
 
 
 @dataclass
-class Defocus(Transform):
+class Defocus(ImageOnlyTransform):
     """Average a disc around each pixel, as a lens out of focus does.
 
     Args:

@@ -8,15 +8,15 @@ import numpy as np
 
 from ...arguments import dataclass, number, pair
 from ...steps import Dense, Sparse, Steps, scalars
-from ..base import Transform
 from ..fields import Flag, IntegerPair, NonNegative, Pair, Probability, Symmetric
 from ..frame import Array, Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from .sizes import Sides, odd_size, odd_sizes
 
 
 @dataclass
-class MotionBlur(Transform):
+class MotionBlur(ImageOnlyTransform):
     """Average along a line through each pixel.
 
     Args:
@@ -62,7 +62,7 @@ def _products(size: int) -> Array:
 
 
 @dataclass
-class AdvancedBlur(Transform):
+class AdvancedBlur(ImageOnlyTransform):
     """Blur with a generalised Gaussian that is stretched, turned and made noisy.
 
     Its weights are exp(-d ** (2 beta) / 2) at a distance of d sigmas.

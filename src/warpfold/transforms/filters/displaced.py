@@ -11,10 +11,10 @@ from ...steps import Call, Canvas, Filter, Formula, Keep, Layer, Map, Math, Pixe
 from ...steps.matrix import IDENTITY, axis_aligned
 from ...steps.noise import uniform
 from ...steps.scalars import greater
-from ..base import Transform
 from ..colour.spaces import require_rgb
 from ..fields import Interpolation, NonNegative, Pair, Probability, Symmetric, from_one
 from ..frame import Array, Frame
+from ..interface import ImageOnlyTransform
 from ..layers import towards, unlabelled
 from ..rng import Rng
 from .blur import gaussian
@@ -35,7 +35,7 @@ def _zoom(canvas: Canvas, factor: float) -> Map:
 
 
 @dataclass
-class ZoomBlur(Transform):
+class ZoomBlur(ImageOnlyTransform):
     """Average the image with its enlargements about the centre.
 
     Args:
@@ -96,7 +96,7 @@ def _swapped(delta: int, iterations: int, seed: int, pixels: Array) -> Array:
 
 
 @dataclass
-class GlassBlur(Transform):
+class GlassBlur(ImageOnlyTransform):
     """Blur, scatter the pixels, and blur again, as frosted glass does.
 
     Args:
@@ -137,7 +137,7 @@ def _with_red_and_blue(xp: Math, rgb: Value, red: Value, blue: Value) -> Value:
 
 
 @dataclass
-class ChromaticAberration(Transform):
+class ChromaticAberration(ImageOnlyTransform):
     """Distort red and blue radially, by primary r ** 2 + secondary r ** 4, where r is in units of the image's size.
 
     Args:

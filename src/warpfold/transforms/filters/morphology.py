@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ...arguments import dataclass, integer, sequence
 from ...steps import Call, Shaped, Step, Steps
-from ..base import Transform
 from ..fields import IntegerPair, Probability
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .sizes import LARGEST_SIDE
 
@@ -43,7 +43,7 @@ def _sides(value: Any) -> tuple[int, ...]:
 
 
 @dataclass
-class Morphological(Transform):
+class Morphological(DualTransform):
     """Take the greatest or the least value in an ellipse around each pixel, in the image and in masks.
 
     Boxes and points stay, since whether an object grows depends on its being brighter than what is around it.

@@ -1,6 +1,7 @@
 """Losses of resolution and of detail."""
 
 from collections.abc import Mapping
+from enum import Enum
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -9,10 +10,10 @@ import numpy as np
 from ...arguments import dataclass, integer, pair
 from ...steps import Call, Coarse, Pixel, Steps, line
 from ...steps.scalars import greater
-from ..base import Transform
 from ..colour.dtypes import BYTES
 from ..fields import IntegerPair, Probability, UnitRange, interpolation
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..layers import stretch, unlabelled
 from ..nan import restoring_nan
 from ..rng import Rng
@@ -28,7 +29,7 @@ def _interpolation_pair(value: object) -> dict[str, str]:
 
 
 @dataclass
-class Downscale(Transform):
+class Downscale(ImageOnlyTransform):
     """Shrink the image, and enlarge it again.
 
     Args:
@@ -41,6 +42,9 @@ class Downscale(Transform):
     interpolation_pair: Annotated[dict[str, Any] | Any, _interpolation_pair] = None
     p: Probability = 0.5
 
+    Interpolation = dict
+    """Albumentations 1.x's type for `interpolation`."""
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         scale = rng.uniform(*self.scale_range)
         kernels = self.interpolation_pair
@@ -52,7 +56,7 @@ class Downscale(Transform):
 
 
 @dataclass
-class ImageCompression(Transform):
+class ImageCompression(ImageOnlyTransform):
     """Encode as JPEG or WebP and decode again, in 8 bits. Channels after the third are each compressed as grey.
 
     Args:
@@ -65,6 +69,12 @@ class ImageCompression(Transform):
     p: Probability = 0.5
 
     _assumes_range = True
+
+    class ImageCompressionType(Enum):
+        """Albumentations 1.x's type for `compression_type`."""
+
+        JPEG = 0
+        WEBP = 1
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         kind = self.compression_type

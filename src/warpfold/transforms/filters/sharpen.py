@@ -8,9 +8,9 @@ import numpy as np
 
 from ...arguments import dataclass, integer, number, pair
 from ...steps import Dense, Keep, Layer, Math, Pixel, Sparse, Steps, Value, clip, formula
-from ..base import Transform
 from ..fields import NonNegative, Pair, Probability, UnitRange, from_zero
 from ..frame import Array, Frame
+from ..interface import ImageOnlyTransform
 from ..layers import blend
 from ..rng import Rng
 from .blur import sized_gaussian
@@ -26,7 +26,7 @@ def _push_away(xp: Math, value: Value, blurred: Value, alpha: Value) -> Value:
 
 
 @dataclass
-class Sharpen(Transform):
+class Sharpen(ImageOnlyTransform):
     """Sharpen edges.
 
     Args:
@@ -57,7 +57,7 @@ class Sharpen(Transform):
 
 
 @dataclass
-class Emboss(Transform):
+class Emboss(ImageOnlyTransform):
     """Blend in a relief, made from the difference along the diagonal.
 
     Args:
@@ -90,7 +90,7 @@ def _push_away_at(xp: Math, value: Value, blurred: Value, share: Value, alpha: V
 
 
 @dataclass
-class UnsharpMask(Transform):
+class UnsharpMask(ImageOnlyTransform):
     """Add the difference from a Gaussian blur, near the places where that difference is large.
 
     Args:
@@ -135,7 +135,7 @@ def _rings(size: int) -> tuple[Array, Array, Array]:
 
 
 @dataclass
-class RingingOvershoot(Transform):
+class RingingOvershoot(ImageOnlyTransform):
     """Cut off the high frequencies, which leaves ripples beside edges.
 
     Args:

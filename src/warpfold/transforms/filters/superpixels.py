@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Call, Steps
-from ..base import Transform
 from ..fields import IntegerPair, Interpolation, Pair, Probability, from_one, from_zero, side
 from ..frame import Array, Frame
+from ..interface import ImageOnlyTransform
 from ..layers import stretch, unlabelled
 from ..nan import around_nan, restoring_nan
 from ..rng import Rng
@@ -69,7 +69,7 @@ def _flattened(chosen: NDArray[np.bool_], pixels: Array) -> Array:
 
 
 @dataclass
-class Superpixels(Transform):
+class Superpixels(ImageOnlyTransform):
     """Cut the image into patches of like colour, and give some of them their mean colour.
 
     Args:

@@ -7,7 +7,6 @@ from ...arguments import dataclass, number, optional, pair, per_axis
 from ...steps import Canvas, Map, Matrix, Steps, scalars
 from ...steps.matrix import IDENTITY, apply, axis_aligned, invert, multiply, translation
 from ...steps.scalars import DEGREE
-from ..base import Transform
 from ..fields import (
     Border,
     Fill,
@@ -22,6 +21,7 @@ from ..fields import (
     symmetric,
 )
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .crops import crop
 from .pads import Bordered
@@ -78,7 +78,7 @@ def _shift_by_share(rng: Rng, canvas: Canvas, x: Vector, y: Vector) -> Vector:
 
 
 @dataclass
-class Affine(Transform):
+class Affine(DualTransform):
     """Scale, rotate, shear and translate about the centre.
 
     Args:
@@ -155,7 +155,7 @@ _shift_limit = pair(number(-1, 1), symmetric)
 
 
 @dataclass
-class ShiftScaleRotate(Transform):
+class ShiftScaleRotate(DualTransform):
     """Shift, scale each axis, and rotate about the centre.
 
     Args:
@@ -190,7 +190,7 @@ class ShiftScaleRotate(Transform):
 
 
 @dataclass
-class Rotate(Transform):
+class Rotate(DualTransform):
     """Turn about the centre.
 
     Args:
@@ -230,7 +230,7 @@ def _largest_upright_box(canvas: Canvas, degrees: float) -> Map:
 
 
 @dataclass
-class SafeRotate(Transform):
+class SafeRotate(DualTransform):
     """Turn about the centre, and squeeze each axis so that the whole picture stays on the canvas.
 
     Args:

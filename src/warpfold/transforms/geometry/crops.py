@@ -5,9 +5,9 @@ from typing import Annotated
 
 from ...arguments import dataclass, integer, number
 from ...steps import Canvas, Map, Steps
-from ..base import Transform
 from ..fields import Border, Fill, Flag, MaskFill, Probability, Side
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .pads import Position, margins, pad, pad_to
 
@@ -39,7 +39,7 @@ def _too_large(what: str, canvas: Canvas) -> ValueError:
 
 
 @dataclass
-class _SizedCrop(Transform):
+class _SizedCrop(DualTransform):
     """The base of the crops of a given size.
 
     Args:
@@ -88,7 +88,7 @@ class CenterCrop(_SizedCrop):
 
 
 @dataclass
-class Crop(Transform):
+class Crop(DualTransform):
     """Cut out columns [x_min, x_max) and rows [y_min, y_max).
 
     Args:
@@ -126,7 +126,7 @@ class Crop(Transform):
 
 
 @dataclass
-class RandomCropFromBorders(Transform):
+class RandomCropFromBorders(DualTransform):
     """Cut a strip of random width off each side.
 
     Args:

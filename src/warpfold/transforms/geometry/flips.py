@@ -5,9 +5,9 @@ from itertools import combinations, permutations, product
 
 from ...arguments import dataclass
 from ...steps import Canvas, Map, Steps
-from ..base import Transform
 from ..fields import Probability
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 
 
@@ -47,7 +47,7 @@ def quarter_turns(canvas: Canvas, turns: int) -> Steps:
 
 
 @dataclass
-class HorizontalFlip(Transform):
+class HorizontalFlip(DualTransform):
     """Mirror left to right."""
 
     p: Probability = 0.5
@@ -63,7 +63,7 @@ class TimeReverse(HorizontalFlip):
 
 
 @dataclass
-class VerticalFlip(Transform):
+class VerticalFlip(DualTransform):
     """Mirror top to bottom."""
 
     p: Probability = 0.5
@@ -74,7 +74,7 @@ class VerticalFlip(Transform):
 
 
 @dataclass
-class Transpose(Transform):
+class Transpose(DualTransform):
     """Swap rows and columns."""
 
     p: Probability = 0.5
@@ -84,7 +84,7 @@ class Transpose(Transform):
 
 
 @dataclass
-class RandomRotate90(Transform):
+class RandomRotate90(DualTransform):
     """Turn by 0, 90, 180 or 270 degrees, each as likely as the others."""
 
     p: Probability = 1.0
@@ -94,7 +94,7 @@ class RandomRotate90(Transform):
 
 
 @dataclass
-class D4(Transform):
+class D4(DualTransform):
     """Apply one of the eight symmetries of a square: a quarter turn or several, with or without a mirror."""
 
     p: Probability = 1.0

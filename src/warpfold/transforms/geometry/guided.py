@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from ...arguments import dataclass, integer, number, optional, sequence
 from ...steps import Canvas, Map, Steps
-from ..base import Transform
 from ..fields import Interpolation, Key, MaskInterpolation, Pair, Probability, Side
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .crops import Share, crop, crop_anywhere, crop_between
 from .resizes import resize
@@ -42,7 +42,7 @@ def _span_around(rng: Rng, low: float, high: float, erosion: float, full: int) -
 
 
 @dataclass
-class BBoxSafeRandomCrop(Transform):
+class BBoxSafeRandomCrop(DualTransform):
     """Cut out a random box that holds all the bounding boxes.
 
     Args:
@@ -58,7 +58,7 @@ class BBoxSafeRandomCrop(Transform):
 
 
 @dataclass
-class RandomSizedBBoxSafeCrop(Transform):
+class RandomSizedBBoxSafeCrop(DualTransform):
     """Crop as BBoxSafeRandomCrop does, and stretch to `height` x `width`.
 
     Args:
@@ -84,7 +84,7 @@ class RandomSizedBBoxSafeCrop(Transform):
 
 
 @dataclass
-class AtLeastOneBBoxRandomCrop(Transform):
+class AtLeastOneBBoxRandomCrop(DualTransform):
     """Cut out `height` x `width` pixels that hold a random one of the bounding boxes, or lie in it if it is larger.
 
     Args:
@@ -123,7 +123,7 @@ def _shifts(value: Any) -> tuple[float, ...]:
 
 
 @dataclass
-class RandomCropNearBBox(Transform):
+class RandomCropNearBBox(DualTransform):
     """Cut out a box that the call gives, with each of its sides moved at random.
 
     Args:
@@ -171,7 +171,7 @@ class RandomCropNearBBox(Transform):
 
 
 @dataclass
-class CropNonEmptyMaskIfExists(Transform):
+class CropNonEmptyMaskIfExists(DualTransform):
     """Cut out `height` x `width` pixels that hold a random pixel of `mask` (or of `masks`) that is not 0, if any is.
 
     Args:

@@ -1,13 +1,14 @@
 """Growing the canvas."""
 
+from enum import Enum
 from typing import Annotated, Any, Literal, Protocol
 
 from ...arguments import Parser, dataclass, integer, numbers, optional
 from ...steps import Canvas, Map, Steps
 from ...steps.form import MAX_SIDE
-from ..base import Transform
 from ..fields import Border, Fill, MaskFill, Probability, side
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 
 Position = Annotated[
@@ -67,7 +68,7 @@ def pad_to(rng: Rng, canvas: Canvas, least: Canvas, position: str, style: Border
 
 
 @dataclass
-class Pad(Transform):
+class Pad(DualTransform):
     """Add pixels to the sides.
 
     Args:
@@ -89,7 +90,7 @@ class Pad(Transform):
 
 
 @dataclass
-class PadIfNeeded(Transform):
+class PadIfNeeded(DualTransform):
     """Pad each side up to a minimum, or to a multiple of a divisor.
 
     Args:
@@ -108,6 +109,16 @@ class PadIfNeeded(Transform):
     fill: Fill = 0
     fill_mask: MaskFill = 0
     p: Probability = 1.0
+
+    class PositionType(Enum):
+        """Albumentations 1.x's type for `position`."""
+
+        CENTER = "center"
+        TOP_LEFT = "top_left"
+        TOP_RIGHT = "top_right"
+        BOTTOM_LEFT = "bottom_left"
+        BOTTOM_RIGHT = "bottom_right"
+        RANDOM = "random"
 
     def _check(self) -> None:
         for axis in ("height", "width"):

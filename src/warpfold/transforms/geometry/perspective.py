@@ -7,9 +7,9 @@ from ...arguments import dataclass
 from ...steps import Canvas, Matrix, Steps
 from ...steps.matrix import apply, axis_aligned, invert, multiply, translation
 from ...steps.scalars import greater, sqrt
-from ..base import Transform
 from ..fields import Border, Fill, Flag, Interpolation, MaskFill, MaskInterpolation, NonNegative, Probability
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .affine import warp
 
@@ -33,7 +33,7 @@ def rectangle_to_quad(canvas: Canvas, quad: Quad) -> Matrix:
 
 
 @dataclass
-class Perspective(Transform):
+class Perspective(DualTransform):
     """Move each corner inwards at random, and stretch that shape flat.
 
     Args:

@@ -8,7 +8,6 @@ from ...arguments import dataclass, number, numbers, optional, pair, sequence
 from ...steps import Canvas, Map, Steps
 from ...steps.form import MAX_SIDE
 from ...steps.scalars import lesser, sqrt
-from ..base import Transform
 from ..fields import (
     IntegerPair,
     Interpolation,
@@ -22,6 +21,7 @@ from ..fields import (
     symmetric,
 )
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .crops import crop_anywhere, crop_centre
 
@@ -56,7 +56,7 @@ def resize(canvas: Canvas, width: int, height: int, style: Resampled) -> Map:
 
 
 @dataclass
-class Resize(Transform):
+class Resize(DualTransform):
     """Stretch to `height` x `width`.
 
     Args:
@@ -78,7 +78,7 @@ class Resize(Transform):
 
 
 @dataclass
-class RandomScale(Transform):
+class RandomScale(DualTransform):
     """Stretch both sides by the same random factor.
 
     Args:
@@ -101,7 +101,7 @@ class RandomScale(Transform):
 
 
 @dataclass
-class _MaxSize(Transform):
+class _MaxSize(DualTransform):
     max_size: Annotated[int | tuple[int, ...] | Any, optional(numbers(side))] = None
     max_size_hw: Annotated[tuple[int | None, int | None] | None, optional(sequence(optional(side), 2))] = None
     interpolation: Interpolation = "linear"
@@ -149,7 +149,7 @@ class SmallestMaxSize(_MaxSize):
 
 
 @dataclass
-class RandomResizedCrop(Transform):
+class RandomResizedCrop(DualTransform):
     """Cut out a box of random area and shape, and stretch it to `size`.
 
     Args:
@@ -187,7 +187,7 @@ class RandomResizedCrop(Transform):
 
 
 @dataclass
-class RandomSizedCrop(Transform):
+class RandomSizedCrop(DualTransform):
     """Cut out a box of random height, and stretch it to `size`. A side that is longer than the image's is cut to it.
 
     Args:

@@ -8,9 +8,9 @@ from ...arguments import Parser, dataclass, integer, number, numbers, optional
 from ...steps import Map, Steps
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import translation
-from ..base import Transform
 from ..fields import Border, Fill, Flag, Interpolation, MaskFill, MaskInterpolation, Probability
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .crops import crop
 from .resizes import resize
@@ -48,7 +48,7 @@ def _kept(full: int, before: int, after: int) -> tuple[int, int]:
 
 
 @dataclass
-class CropAndPad(Transform):
+class CropAndPad(DualTransform):
     """Crop or pad each side by an amount of its own.
 
     Args:

@@ -8,9 +8,9 @@ import numpy as np
 from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Steps
 from ...steps.matrix import multiply, translation
-from ..base import Transform
 from ..fields import Fill, Interpolation, MaskFill, MaskInterpolation, Pair, Probability, Side
 from ..frame import Array, Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .affine import warp
 from .crops import crop
@@ -32,7 +32,7 @@ def _within_one(rng: Rng) -> float:
 
 
 @dataclass
-class WarpAroundBox(Transform):
+class WarpAroundBox(DualTransform):
     """Warp the sample's one box to fill `size`, as top-down pose models expect. It keeps its aspect ratio.
 
     The scale, the shift and the angle are drawn from normal distributions that are cut at one sigma.
@@ -108,7 +108,7 @@ class WarpAroundBox(Transform):
 
 
 @dataclass
-class ClassBalancedCrop(Transform):
+class ClassBalancedCrop(DualTransform):
     """Cut out a random box, and try again while one class of the mask fills too much of it.
 
     Args:

@@ -10,12 +10,12 @@ import numpy as np
 from ...arguments import dataclass, integer, sequence
 from ...steps import Canvas, Form, Mix, Piece, Steps
 from ...steps.form import MAX_SIDE
-from ..base import Transform
 from ..fields import Fill, IntegerPair, Interpolation, Key, MaskFill, MaskInterpolation, Probability, UnitRange
 from ..frame import Frame
 from ..geometry.crops import crop
 from ..geometry.pads import pad_to
 from ..geometry.resizes import Size, resize
+from ..interface import DualTransform
 from ..rng import Rng
 from ..tiles import MOST_TILES_PER_SIDE
 from .metadata import Item, blaming, items, raster
@@ -25,7 +25,7 @@ Cell = tuple[Canvas, Canvas]
 
 
 @dataclass
-class Mosaic(Transform):
+class Mosaic(DualTransform):
     """Lay this sample and others out on a grid of cells, and cut a box out of that.
 
     This sample takes the cell that shows most, and those that are left over.
@@ -102,7 +102,7 @@ class Mosaic(Transform):
 
 
 @dataclass
-class CornerMosaic(Transform):
+class CornerMosaic(DualTransform):
     """YOLO's mosaic: four samples meet at a random point of a square canvas. This sample lies at the top left.
 
     Args:

@@ -5,9 +5,9 @@ import numpy as np
 from ...arguments import dataclass, optional
 from ...steps import Canvas, Erase, Layer, Map, Math, Pixel, Step, Steps, Value, formula
 from ...steps.matrix import translation
-from ..base import Transform
 from ..fields import Key, Probability, fill
 from ..frame import Array, Frame
+from ..interface import DualTransform
 from ..layers import stretched
 from ..rng import Rng
 from .metadata import Item, blaming, box, items, raster
@@ -42,7 +42,7 @@ def _shown(frame: Frame, item: Item, natural: Canvas, size: Canvas) -> Array:
 
 
 @dataclass
-class OverlayElements(Transform):
+class OverlayElements(DualTransform):
     """Paste the pictures that the call passes. They hide the objects below them.
 
     Args:

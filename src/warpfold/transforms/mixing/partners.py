@@ -18,6 +18,7 @@ from ..frame import Array, Frame
 from ..geometry.crops import crop
 from ..geometry.flips import HorizontalFlip
 from ..geometry.resizes import Resize
+from ..interface import DualTransform
 from ..layers import towards
 from ..rng import Rng
 from .metadata import Item, blaming, items, raster
@@ -68,7 +69,7 @@ def _pasting(other: Item, frame: Frame, region: Array) -> list[Step]:
 
 
 @dataclass
-class _WithPartner(Transform):
+class _WithPartner(DualTransform):
     """The base of the transforms that mix one other sample in.
 
     Args:

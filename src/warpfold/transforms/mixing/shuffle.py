@@ -6,16 +6,16 @@ from typing import Annotated
 
 from ...arguments import dataclass, integer, sequence
 from ...steps import Canvas, Mix, Piece, Steps
-from ..base import Transform
 from ..fields import IntegerPair, Probability
 from ..frame import Frame
 from ..geometry.crops import crop
+from ..interface import DualTransform
 from ..rng import Rng
 from ..tiles import MOST_TILES_PER_SIDE, cuts
 
 
 @dataclass
-class RandomGridShuffle(Transform):
+class RandomGridShuffle(DualTransform):
     """Cut the picture into a `grid` of (rows, columns), and shuffle the tiles that have the same size.
 
     A box that spans several tiles becomes one box for each.

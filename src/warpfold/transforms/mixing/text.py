@@ -9,10 +9,10 @@ import numpy as np
 
 from ...arguments import dataclass, number, one_of, sequence, string
 from ...steps import Erase, Layer, Math, Pixel, Steps, Value, formula
-from ..base import Transform
 from ..dropout.holes import erase
 from ..fields import Flag, Key, Probability, UnitRange
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..layers import blend
 from ..rng import Rng
 from .metadata import Item, blaming, box, entry, items
@@ -51,7 +51,7 @@ def _reworded(rng: Rng, words: list[str], edit: str, stopwords: Sequence[str]) -
 
 
 @dataclass
-class TextImage(Transform):
+class TextImage(ImageOnlyTransform):
     """Write the texts that the call passes, and return what was written as `overlay_data`.
 
     Args:

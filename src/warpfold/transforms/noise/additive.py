@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 from ...arguments import Parser, dataclass, number, one_of, optional, pair, sequence, suggestion
 from ...steps import Formula, Layer, Math, Pixel, Steps, Value, blank, formula, unit_slope
 from ...steps.noise import normal_quantile, uniform
-from ..base import Transform
 from ..colour.tone import gain
 from ..fields import Flag, Pair, Probability, either_way
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..layers import add_layer, stretched
 from ..rng import Rng
 from .quantiles import QUANTILES, beta_quantiles, laplace_quantile
@@ -66,7 +66,7 @@ def _adder(noise_type: str, spatial_mode: str) -> Formula:
 
 
 @dataclass
-class AdditiveNoise(Transform):
+class AdditiveNoise(ImageOnlyTransform):
     """Add uniform, normal, Laplace or beta noise.
 
     Args:
@@ -132,7 +132,7 @@ def _multiplier(shared: bool) -> Formula:
 
 
 @dataclass
-class MultiplicativeNoise(Transform):
+class MultiplicativeNoise(ImageOnlyTransform):
     """Multiply by uniform noise.
 
     Args:

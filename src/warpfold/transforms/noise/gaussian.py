@@ -6,9 +6,9 @@ from typing import Annotated
 from ...arguments import dataclass, number, pair
 from ...steps import Formula, Math, Pixel, Steps, Value, formula
 from ...steps.noise import normal
-from ..base import Transform
 from ..fields import Flag, Pair, Probability, UnitRange
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 
 
@@ -37,7 +37,7 @@ _GAUSSIAN_NOISE = {kind: _gaussian_noise(*kind) for kind in itertools.product((F
 
 
 @dataclass
-class GaussNoise(Transform):
+class GaussNoise(ImageOnlyTransform):
     """Add normal noise.
 
     Args:

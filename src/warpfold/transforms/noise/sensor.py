@@ -5,12 +5,12 @@ from typing import Annotated
 from ...arguments import dataclass, number, pair
 from ...steps import Math, Measure, Pixel, Statistic, Steps, Value, formula
 from ...steps.noise import normal, uniform
-from ..base import Transform
 from ..colour.hls import hls_lightness, relit
 from ..colour.hue import turn_hue
 from ..colour.spaces import is_rgb, raised
 from ..fields import Pair, Probability, Shares, UnitRange
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from .quantiles import poisson_quantile
 
@@ -36,7 +36,7 @@ def hue_noise(xp: Math, rgb: Value, turns: Value) -> Value:
 
 
 @dataclass
-class ISONoise(Transform):
+class ISONoise(ImageOnlyTransform):
     """Lighten scattered pixels, more of them in an image of more contrast, and jitter each pixel's hue.
 
     Args:
@@ -70,7 +70,7 @@ def _count_photons(xp: Math, value: Value, photon: Value) -> Value:
 
 
 @dataclass
-class ShotNoise(Transform):
+class ShotNoise(ImageOnlyTransform):
     """Count each value's light in photons, with Poisson noise.
 
     Args:
@@ -96,7 +96,7 @@ def _sprinkle(xp: Math, channels: Value, amount: Value, salt: Value) -> Value:
 
 
 @dataclass
-class SaltAndPepper(Transform):
+class SaltAndPepper(ImageOnlyTransform):
     """Turn random pixels white or black.
 
     Args:

@@ -8,6 +8,7 @@ from ...steps import Steps
 from ...steps.scalars import exp, lesser, sqrt
 from ..fields import Pair, Probability, UnitRange, fill
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from . import colour_ops as colour
 from . import geometry_ops as geometry
@@ -17,7 +18,7 @@ Factors = Annotated[Pair, pair(number(0))]
 
 
 @dataclass
-class RandomPhotometricDistort(Parametrised):
+class RandomPhotometricDistort(Parametrised, ImageOnlyTransform):
     """SSD's colour changes: brightness, contrast, saturation, hue and channel order, each with the chance `p`.
 
     Args:
@@ -80,7 +81,7 @@ def _never_in_place(value: Any) -> bool:
 
 
 @dataclass
-class RandomErasing(Parametrised):
+class RandomErasing(Parametrised, ImageOnlyTransform):
     """Fill one random box of the image, as torchvision does. Labels stay.
 
     Args:

@@ -12,9 +12,9 @@ from ...arguments import dataclass, integer, number, optional
 from ...steps import Layer, Math, Pixel, Steps, Value, formula
 from ...steps.parameters import address_of
 from ...targets.arrays.tensors import is_tensor, to_array, to_tensor
-from ..base import Transform
 from ..fields import Probability
 from ..frame import Array, Drawn, Frame
+from ..interface import DualTransform
 from ..layers import towards
 from ..rng import Rng
 from .fields import Params
@@ -75,7 +75,7 @@ def _end_to_end(arrays: list[Array]) -> Array:
 
 
 @dataclass(kw_only=True)
-class _BatchMix(Transform):
+class _BatchMix(DualTransform):
     """The base of the transforms that mix each of `images` with the one before it.
 
     Args:

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from ...arguments import dataclass, integer, number, optional, sequence
 from ...steps import BoxFilter, Canvas, Steps
-from ..base import Transform
 from ..fields import Probability
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from . import geometry_ops as geometry
 from .fields import Parametrised, Params
@@ -34,7 +34,7 @@ def _iou(box: Box, left: int, top: int, right: int, bottom: int) -> float:
 
 
 @dataclass
-class RandomIoUCrop(Parametrised):
+class RandomIoUCrop(Parametrised, DualTransform):
     """SSD's crop: a window whose IoU with some bounding box reaches a random threshold.
 
     Boxes whose centre is outside the window are dropped. A sample without boxes is not cropped.
@@ -113,7 +113,7 @@ def _no_function(value: Any) -> Any:
 
 
 @dataclass
-class SanitizeBoundingBoxes(Transform):
+class SanitizeBoundingBoxes(DualTransform):
     """Drop the boxes that are too small at this point. An oriented box is measured by the upright box around it.
 
     Args:

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from ...arguments import accepted_by, accepting
 from ...steps import Steps
-from ..base import Transform
 from ..fields import Kernel, interpolation
 from ..frame import Frame
+from ..interface import BasicTransform
 from ..rng import Rng
 
 Params = Mapping[str, Any]
@@ -38,7 +38,7 @@ WarpInterpolation = Annotated[Kernel | Any, _SAMPLING, _warp_interpolation]
 ResizeInterpolation = Annotated[Kernel | Literal["lanczos"] | Any, _SAMPLING, _resize_interpolation]
 
 
-class Parametrised(Transform):
+class Parametrised(BasicTransform):
     """Draws parameters apart from turning them into steps, so that a draw of torchvision's can stand in."""
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:

@@ -9,6 +9,7 @@ from ...steps import Keep, Layer, Math, Pixel, Steps, Value, formula, line
 from ...steps.scalars import clamped
 from ..fields import Flag, MaskFill, Probability, fill
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from .colour_ops import truncation
 from .fields import Parametrised, Params, WarpInterpolation, lower_name
@@ -35,7 +36,7 @@ OptionalFill = Annotated[Any, optional(fill)]
 Bins = Annotated[int, integer(2)]
 
 
-class _Policy(Parametrised):
+class _Policy(Parametrised, DualTransform):
     """The base of the policies. Its parameters are `operations`, a list of (name, magnitude).
 
     Args:

@@ -9,13 +9,14 @@ from ...steps import Steps
 from ...steps.scalars import greater, lesser
 from ..fields import Fill, IntegerPair, MaskFill, Pair, Probability, side
 from ..frame import Frame
+from ..interface import DualTransform
 from ..rng import Rng
 from . import geometry_ops as geometry
 from .fields import Parametrised, Params, ResizeInterpolation
 
 
 @dataclass
-class RandomZoomOut(Parametrised):
+class RandomZoomOut(Parametrised, DualTransform):
     """Put the picture anywhere on a larger canvas.
 
     Args:
@@ -40,7 +41,7 @@ class RandomZoomOut(Parametrised):
 
 
 @dataclass
-class ScaleJitter(Parametrised):
+class ScaleJitter(Parametrised, DualTransform):
     """Resize to fit a size, times a random factor. The picture keeps its aspect ratio.
 
     Args:

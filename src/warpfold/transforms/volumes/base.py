@@ -2,14 +2,14 @@
 
 from ...steps import Canvas, Steps
 from ...targets import STACKS
-from ..base import Transform
 from ..frame import Frame
+from ..interface import Transform3D
 from ..rng import Rng
 
 _VOLUMES = [role for role, (_, deep, _) in STACKS.items() if deep]
 
 
-class VolumeTransform(Transform):
+class VolumeTransform(Transform3D):
     """Leaves a call's 2D targets alone, but refuses a call that has nothing else."""
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:

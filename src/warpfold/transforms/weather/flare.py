@@ -9,11 +9,11 @@ import numpy as np
 from ...arguments import dataclass, integer, pair
 from ...steps import Layer, Map, Math, Pixel, Steps, Table, Value, clip, formula
 from ...steps.matrix import axis_aligned
-from ..base import Transform
 from ..colour.normalize import UNBOUNDED
 from ..colour.spaces import luma, require_grey_or_rgb
 from ..fields import IntegerPair, Probability, UnitRange
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..layers import blend
 from ..rng import Rng
 from .shared import Region, Rgb, blur, paint, squared_distance
@@ -80,7 +80,7 @@ def _screen(xp: Math, channels: Value, red: Value, green: Value, blue: Value) ->
 
 
 @dataclass
-class RandomSunFlare(Transform):
+class RandomSunFlare(ImageOnlyTransform):
     """Put a sun into the picture, with discs of glare along a line through it.
 
     Args:

@@ -7,10 +7,10 @@ import numpy as np
 
 from ...arguments import dataclass, number
 from ...steps import Canvas, Layer, Math, Pixel, Steps, Value, formula
-from ..base import Transform
 from ..fields import Probability, UnitRange
 from ..filters.sizes import MOST_TAPS
 from ..frame import Array, Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from .shared import blur
 
@@ -67,7 +67,7 @@ def _scatter(rng: Rng, canvas: Canvas, thickness: float) -> Array:
 
 
 @dataclass
-class RandomFog(Transform):
+class RandomFog(ImageOnlyTransform):
     """Lay faint white discs over the image, thickest at its centre, and blur it.
 
     Args:

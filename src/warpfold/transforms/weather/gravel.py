@@ -7,11 +7,11 @@ import numpy as np
 
 from ...arguments import dataclass, integer
 from ...steps import Canvas, Layer, Math, Pixel, Steps, Value, formula
-from ..base import Transform
 from ..colour.hls import hls_lightness, relit
 from ..colour.spaces import require_grey_or_rgb
 from ..fields import Probability
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from .shared import Region
 
@@ -32,7 +32,7 @@ def gravel(canvas: Canvas, stones: Iterable[Sequence[int]]) -> Steps:
 
 
 @dataclass
-class RandomGravel(Transform):
+class RandomGravel(ImageOnlyTransform):
     """Scatter small squares of random lightness over patches of the image.
 
     Args:

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from ...arguments import dataclass, number
 from ...steps import Canvas, Math, Pixel, Steps, Value, formula, unit_slope
-from ..base import Transform
 from ..fields import Pair, Probability, Shares, either_way
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from .shared import squared_distance
 
@@ -46,7 +46,7 @@ def _linear(canvas: Canvas, intensity: float, degrees: float) -> Pixel:
 
 
 @dataclass
-class Illumination(Transform):
+class Illumination(ImageOnlyTransform):
     """Multiply by a smooth pattern of light.
 
     Args:

@@ -6,10 +6,10 @@ import numpy as np
 
 from ...arguments import dataclass, integer, number
 from ...steps import Canvas, Layer, Math, Measure, Pixel, Steps, Value, formula, line
-from ..base import Transform
 from ..colour.tone import MEAN
 from ..fields import Pair, Probability, Shares, either_way
 from ..frame import Array, Frame
+from ..interface import ImageOnlyTransform
 from ..layers import add_layer, stretched
 from ..rng import Rng
 
@@ -97,7 +97,7 @@ def _spread(xp: Math, value: Value, pattern: Value, contrast: Value, mean: Value
 
 
 @dataclass
-class PlasmaBrightnessContrast(Transform):
+class PlasmaBrightnessContrast(ImageOnlyTransform):
     """Change brightness and contrast by amounts that follow a fractal pattern.
 
     Args:
@@ -130,7 +130,7 @@ def _dim(xp: Math, value: Value, pattern: Value, intensity: Value) -> Value:
 
 
 @dataclass
-class PlasmaShadow(Transform):
+class PlasmaShadow(ImageOnlyTransform):
     """Darken by a fractal pattern.
 
     Args:

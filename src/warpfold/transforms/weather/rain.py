@@ -8,11 +8,11 @@ import numpy as np
 from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Canvas, Filter, Layer, Pixel, Step, Steps
 from ...steps.form import MAX_SIDE
-from ..base import Transform
 from ..colour.tone import gain
 from ..fields import Pair, Probability
 from ..filters.sizes import MOST_TAPS
 from ..frame import Array, Frame
+from ..interface import ImageOnlyTransform
 from ..layers import add_layer
 from ..rng import Rng
 from .shared import Rgb, paint
@@ -61,7 +61,7 @@ def _streaks(canvas: Canvas, starts: Array, streak: tuple[Array, Array]) -> Arra
 
 
 @dataclass
-class RandomRain(Transform):
+class RandomRain(ImageOnlyTransform):
     """Add blurred streaks, and darken the image.
 
     Args:

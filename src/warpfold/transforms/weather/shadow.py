@@ -5,9 +5,9 @@ from typing import Annotated
 
 from ...arguments import dataclass, integer, pair
 from ...steps import Math, Pixel, Steps, Value, formula
-from ..base import Transform
 from ..fields import IntegerPair, Probability, UnitRange
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..rng import Rng
 from .shared import Region
 
@@ -34,7 +34,7 @@ def shadow(corners: Sequence[Sequence[float]], darkness: float) -> Pixel:
 
 
 @dataclass
-class RandomShadow(Transform):
+class RandomShadow(ImageOnlyTransform):
     """Darken random polygons.
 
     Args:

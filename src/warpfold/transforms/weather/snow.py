@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 from ...arguments import dataclass, number
 from ...steps import Layer, Math, Pixel, Steps, Value, blank, clip, formula
 from ...steps.noise import uniform
-from ..base import Transform
 from ..colour.hls import hls_lightness, relit
 from ..colour.spaces import from_hue, luma, require_grey_or_rgb, to_hue
 from ..fields import Probability, UnitRange
 from ..frame import Frame
+from ..interface import ImageOnlyTransform
 from ..layers import white_noise
 from ..rng import Rng
 from .shared import blur
@@ -48,7 +48,7 @@ def _frost(
 
 
 @dataclass
-class RandomSnow(Transform):
+class RandomSnow(ImageOnlyTransform):
     """Make the image look snowed over.
 
     Args:

@@ -7,12 +7,12 @@ import numpy as np
 from ...arguments import dataclass, number, optional
 from ...steps import Layer, Math, Measure, Pixel, Statistic, Steps, Value, blank, clip, formula
 from ...steps.noise import uniform
-from ..base import Transform
 from ..colour.dtypes import BYTES
 from ..extras import opencv
 from ..fields import Pair, Probability, either_way, from_zero
 from ..filters.sizes import MOST_TAPS
 from ..frame import Array, Frame
+from ..interface import ImageOnlyTransform
 from ..layers import add_layer, blend, white_noise
 from ..rng import Rng
 from .shared import blur, paint, rgb
@@ -65,7 +65,7 @@ def _glints(pools: Array) -> Array:
 
 
 @dataclass
-class Spatter(Transform):
+class Spatter(ImageOnlyTransform):
     """Splash the lens with liquid, wherever blurred normal noise rises above a threshold.
 
     Args:

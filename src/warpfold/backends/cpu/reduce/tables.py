@@ -8,7 +8,7 @@ from ....jit.llvm.target import LANES
 from ....jit.llvm.values import F32, F64, I32, I64, POINTER, Traced, Type, pack
 from ....plan import Tabulation
 from ....steps import Bins, Histogram, Statistic, Value, clip
-from ....steps.parameters import LEVELS, Held
+from ....steps.parameters import LEVELS, ArrayParameter
 from ...double_math import DoubleMath
 from ...table_parameters import TableKinds, table_parameters
 from ..program import Program
@@ -105,7 +105,9 @@ def _declared(code: Code, kind: type, length: int) -> Value:
         return code.parameter(POINTER).load(F64)
     if kind is tuple:
         return code.parameters(length, F64)
-    return code.parameter(F64) if kind is float else _Lookup(code, {Held: F32, Bins: F64, Histogram: I64}[kind])
+    return (
+        code.parameter(F64) if kind is float else _Lookup(code, {ArrayParameter: F32, Bins: F64, Histogram: I64}[kind])
+    )
 
 
 @stage

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from ....jit import Record
 from ....plan import Tabulation
 from ....steps import Bins, Histogram, Statistic, Value, clip
-from ....steps.parameters import LEVELS, Held
+from ....steps.parameters import LEVELS, ArrayParameter
 from ...double_math import DoubleMath
 from ...table_parameters import TableKinds, table_parameters
 from .operation import TABLES, Code, operation
@@ -80,7 +80,9 @@ def _declared(code: Code, kind: type, length: int) -> Value:
         return (code.accumulators + code.parameter()).load(F64)
     if kind is tuple:
         return code.parameters(length, F64)
-    return code.parameter(F64) if kind is float else _Lookup(code, {Held: F32, Bins: F64, Histogram: I64}[kind])
+    return (
+        code.parameter(F64) if kind is float else _Lookup(code, {ArrayParameter: F32, Bins: F64, Histogram: I64}[kind])
+    )
 
 
 @operation(TABLES)

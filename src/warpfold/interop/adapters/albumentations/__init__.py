@@ -2,7 +2,7 @@
 
 from .differences import notes
 from .engine import fused, settings_in_list
-from .injection import call_for, members, pinned
+from .injection import call_for, injected, members
 from .seeds import seed_of
 from .stand_in import RESULTS, stand_in_methods
 from .translation import RULES, translate
@@ -12,9 +12,9 @@ __all__ = [
     "RULES",
     "call_for",
     "fused",
+    "injected",
     "members",
     "notes",
-    "pinned",
     "seed_of",
     "settings_in_list",
     "stand_in_methods",

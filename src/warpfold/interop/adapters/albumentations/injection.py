@@ -18,7 +18,7 @@ from ....targets.annotations.box_formats import from_corners
 from ....transforms.base import Transform
 from ....transforms.frame import Array, Frame
 from ....transforms.rng import Rng
-from ...fusing.libraries import Foreign, Pinned
+from ...fusing.libraries import Foreign, Injected
 from ...fusing.rules import untranslated
 from ...verify.synthetic_labels import boxes_on, mask_on, points_on
 from .differences import differences
@@ -171,7 +171,7 @@ def _draws_otherwise(native: Foreign) -> bool:
     return name in _DRAWN_OTHERWISE or any(str(mode) in ("random_uniform", "corner") for mode in modes)
 
 
-def pinned(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+def injected(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Injected:
     """Give both versions generators that draw one quantile. Trial calls show whether anything stays random."""
     twin = deepcopy(native)
     quantile = _Quantile((0.8137 + _GOLDEN_STEP * seed) % 1)
@@ -186,7 +186,7 @@ def pinned(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[st
     for trial in (twin, ours):
         trial(*args, **deepcopy(dict(kwargs)))
     loose = any(map(_draws_otherwise, walk(twin))) or untranslated(ours.transform)
-    return Pinned(twin, ours, quantile.exact and not loose, differences(twin))
+    return Injected(twin, ours, quantile.exact and not loose, differences(twin))
 
 
 def _leaves(native: Foreign) -> list[Any]:

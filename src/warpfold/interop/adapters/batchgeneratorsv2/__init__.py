@@ -88,7 +88,7 @@ class _BatchGenerators(Adapter):
         if args:
             raise TypeError("pass targets by name, as in transform(image=image, segmentation=labels)")
         sample = Sample(dict(kwargs), run)
-        if getattr(kwargs.get("image"), "ndim", None) == 3 and not (run.strict or run.pinned) and _is_light(native):
+        if getattr(kwargs.get("image"), "ndim", None) == 3 and not (run.strict or run.injected) and _is_light(native):
             if run.notes is not None:
                 run.notes.append(f"{type(native).__name__} runs natively: on a 2D image it has nothing to gain")
             sample.call(native, None)

@@ -91,7 +91,7 @@ def _morphed(sample: Sample, mask: Array, operator: Any, radius: float, by: str)
 
 def _morphology(native: Original, sample: Sample) -> None:
     channels_named(native.channel_idx, sample.host_volume("image"))
-    if sample.run.pinned:
+    if sample.run.injected:
         params = sample.drawn_by(_with_copied_channels(native))
         drawn = list(zip(params["apply_to_channels"], params["operators"], params["strel_size"]))
     else:
@@ -124,7 +124,7 @@ def _remove_component(native: Original, sample: Sample) -> None:
     image = sample.host_volume("image")
     twin = _with_copied_channels(native)
     channels_named(native.channel_idx, image)
-    chosen = sample.drawn_by(twin)["apply_to_channels"] if sample.run.pinned else _chosen_channels(native, sample)
+    chosen = sample.drawn_by(twin)["apply_to_channels"] if sample.run.injected else _chosen_channels(native, sample)
     if not chosen:
         return
     too_large = math.ceil(math.prod(image.shape) * native.dont_do_if_covers_more_than_x_percent)

@@ -35,7 +35,7 @@ def _from_library(sample: Sample, params: dict[str, Any], name: str) -> list[Any
 
 def _scalars(native: Original, sample: Sample, setting: Any, parameter: str) -> list[float | None]:
     """Draw a setting for each channel. Under parameter injection, take `parameter` of the library's own draw."""
-    if sample.run.pinned:
+    if sample.run.injected:
         return _from_library(sample, sample.drawn_by(native), parameter)
     return _for_channels(native, sample, lambda: sample.scalar(setting))
 
@@ -69,7 +69,7 @@ def _noise(native: Original, sample: Sample) -> None:
 
 def _blur(native: Original, sample: Sample) -> None:
     image = sample.volume("image")
-    if sample.run.pinned:
+    if sample.run.injected:
         params = sample.drawn_by(native)
         if native.synchronize_channels:
             params["sigmas"] = [params["sigmas"]] * image.form.channels
@@ -83,7 +83,7 @@ def _low_resolution(native: Original, sample: Sample) -> None:
     image = sample.volume("image")
     if not all(-sample.dims <= axis < sample.dims for axis in native.ignore_axes or ()):
         raise Refusal("its ignore_axes are not axes of the image")
-    if sample.run.pinned:
+    if sample.run.injected:
         scales = _from_library(sample, sample.drawn_by(native), "scales")
     else:
         scales = _for_axes(native, sample, native.scale)
@@ -101,7 +101,7 @@ def _shift(native: Original, sample: Sample) -> None:
     image = sample.volume("image")
     if native.synchronize_channels and native.mu > native.sigma:
         raise Refusal("its mu is above its sigma under synchronize_channels")
-    if sample.run.pinned:
+    if sample.run.injected:
         params = sample.drawn_by(native)
         chosen = params["apply_to_channel"].tolist()
         shifts = [
@@ -122,7 +122,7 @@ def _contrast(native: Original, sample: Sample) -> None:
 
 def _gamma(native: Original, sample: Sample) -> None:
     image = sample.volume("image")
-    if sample.run.pinned:
+    if sample.run.injected:
         params = sample.drawn_by(native)
         gammas, inverted, retained = (_from_library(sample, params, name) for name in _GAMMA_PARAMETERS)
     else:

@@ -95,7 +95,7 @@ def _add_voting_border(labels: Volume, step: Map, by: str) -> None:
 
 def _draw(native: Original, sample: Sample, shape: Sequence[int]) -> dict[str, Any]:
     """The parameters of a SpatialTransform, as `draw_spatial` gives them."""
-    if sample.run.pinned:
+    if sample.run.injected:
         params = sample.drawn_by(native)
         affine = params["affine"]
         offsets = params["elastic_offsets"]
@@ -171,7 +171,7 @@ def _spatial(native: Original, sample: Sample) -> None:
 def _mirror(native: Original, sample: Sample) -> None:
     volumes = sample.moving()
     allowed = sample.axes(native.allowed_axes)
-    if sample.run.pinned:
+    if sample.run.injected:
         axes = sample.axes(native.get_parameters()["axes"])
     else:
         axes = [axis for axis in allowed if sample.torch_rng.random() < 0.5]

@@ -11,7 +11,7 @@ import torch
 
 from ....transforms.frame import Array
 from ....transforms.rng import Rng
-from ...fusing.libraries import Foreign, Pinned
+from ...fusing.libraries import Foreign, Injected
 from ...fusing.rules import Params
 from ...fusing.seeding import torch_seeded
 from ...verify.synthetic_labels import boxes_on, mask_on, points_on
@@ -69,7 +69,7 @@ def call_for(native: Foreign, photo: Array) -> tuple[tuple[Any, ...], dict[str, 
     return (image, *labels), {"data_keys": ["input", "mask", "bbox_xyxy", "keypoints"]}
 
 
-def pinned(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+def injected(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Injected:
     """Let Kornia draw, and inject that draw into both versions.
 
     A lone augmentation is forced to fire, and gets a container if it is called with labels. The members of a longer
@@ -91,9 +91,9 @@ def pinned(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[st
             if type(module).__name__ in _LIGHTS:
                 _narrow(module)
         params = native.forward_parameters(torch.Size((1,) * (4 - image.ndim) + image.shape))
-    chosen = list(_pinned_leaves(translate(native), native, params, Rng(seed)))
+    chosen = list(injected_leaves(translate(native), native, params, Rng(seed)))
     exact = all(type(leaf) is Augmentation and not leaf._rule.noisy for leaf in chosen)
-    return Pinned(partial(native, params=params), FusedModule(native, Series(chosen), {"seed": seed}), exact)
+    return Injected(partial(native, params=params), FusedModule(native, Series(chosen), {"seed": seed}), exact)
 
 
 def _narrow(native: Foreign) -> None:
@@ -104,12 +104,12 @@ def _narrow(native: Foreign) -> None:
         sampler.low = sampler.high = sampler.sample()
 
 
-def _pinned_leaves(transform: Any, native: Foreign, params: Any, rng: Rng) -> Iterator[Any]:
+def injected_leaves(transform: Any, native: Foreign, params: Any, rng: Rng) -> Iterator[Any]:
     """Yield the translated leaves that Kornia's `params` chose, each as a copy with its parameters injected."""
     if type(transform) is Series:
         translations = dict(zip(dict(native.named_children()), transform.transforms))
         for name, member_params in params:
-            yield from _pinned_leaves(translations[name], native.get_submodule(name), member_params, rng)
+            yield from injected_leaves(translations[name], native.get_submodule(name), member_params, rng)
     elif type(transform) is Augmentation:
         twin = deepcopy(transform)
         frame = frame_of(np.empty(params["forward_input_shape"].tolist()[1:], np.float32))

@@ -145,7 +145,7 @@ def _crop_by_label(native: Original, sample: Sample) -> list[Sample]:
     if all(listed is not None for listed in lists):
         voxels: Sequence[Sequence[int]] = _listed_voxels(cropper, shape, *map(_flat_indices, lists))
     else:
-        voxels = (_voxels_by_monai if sample.run.pinned else _drawn_voxels)(cropper, labels, image)
+        voxels = (_voxels_by_monai if sample.run.injected else _drawn_voxels)(cropper, labels, image)
     if cropper is not native:
         used_up = native.fg_indices_key, native.bg_indices_key
         sample.value = {key: value for key, value in sample.value.items() if key not in used_up}

@@ -8,7 +8,7 @@ from typing import Any
 from ....transforms.base import Transform
 from ....transforms.containers import Sequential
 from ....transforms.rng import Rng
-from ...fusing.libraries import Pinned
+from ...fusing.libraries import Injected
 from ...fusing.releases import Releases
 from ...fusing.rules import Outline, Rule, Untranslated
 from ...fusing.seeding import call_seeded
@@ -90,15 +90,15 @@ class Adapter:
     def fused(self, native: Original, transform: Transform, options: Mapping[str, Any]) -> VolumeEngine:
         return VolumeEngine(self, native, transform, options)
 
-    def pinned(self, native: Original, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+    def injected(self, native: Original, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Injected:
         """Both sides run the members on one way through the containers, and draw with the library's own code."""
         rng = Rng(seed)
         members = [self.certain(member, rng.seed()) for member in self._one_way(native, rng)]
         chain = self.in_turn(members)
         theirs = SameDraw(lambda: deepcopy(chain), seed)
-        ours = SameDraw(lambda: VolumeEngine(self, deepcopy(chain), self.translate(chain), {}, pinned=True), seed)
+        ours = SameDraw(lambda: VolumeEngine(self, deepcopy(chain), self.translate(chain), {}, injected=True), seed)
         noisy = any(self.rule(member).noisy for member in members if not self.refusal(member))
-        return Pinned(theirs, ours, not noisy)
+        return Injected(theirs, ours, not noisy)
 
     def _one_way(self, native: Original, rng: Rng) -> Iterator[Any]:
         """The transforms on one random way through the containers, on which each OneOf gives one member."""

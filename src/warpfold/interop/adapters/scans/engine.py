@@ -34,16 +34,16 @@ class VolumeEngine(Engine):
         native: Original,
         transform: Transform,
         options: Mapping[str, Any],
-        pinned: bool = False,
+        injected: bool = False,
     ) -> None:
         self.native = native
         self.transform = transform
         self._adapter = adapter
-        self._injects = pinned
+        self._injects = injected
         self._runner, self._stream = runner_and_stream(options)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        run = Run(self._runner, self._stream, strict=self.strict, pinned=self._injects)
+        run = Run(self._runner, self._stream, strict=self.strict, injected=self._injects)
         return self._adapter.call(self.native, run, args, kwargs)
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
@@ -51,6 +51,6 @@ class VolumeEngine(Engine):
         if args or kwargs:
             native, stream, args, kwargs = deepcopy((self.native, self._stream, args, kwargs))
             with globally_seeded(0):
-                self._adapter.call(native, Run(self._runner, stream, pinned=self._injects, notes=notes), args, kwargs)
+                self._adapter.call(native, Run(self._runner, stream, injected=self._injects, notes=notes), args, kwargs)
         always = [line for line in notes_on(self._adapter.translate(self.native)) if line not in notes]
         return "\n".join(always + notes) or "every transform is translated"

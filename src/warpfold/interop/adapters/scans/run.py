@@ -27,7 +27,7 @@ class Run:
     """The stream of seeds, or None if the stand-in was made without `seed=`."""
     strict: bool = False
     """Whether a member that runs natively is an error."""
-    pinned: bool = False
+    injected: bool = False
     """For `check`: every draw is made by the library's own code, however slow that is."""
     notes: list[str] | None = None
     """The lines of `explain()`, if that made the call."""

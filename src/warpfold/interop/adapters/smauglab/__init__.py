@@ -13,11 +13,11 @@ from ....transforms.frame import Array
 from ...fusing.stand_ins import StandIn
 from ...verify.synthetic_labels import scan_of
 from ..kornia import stand_in as kornias
-from .checking import members, pinned
+from .checking import injected, members
 from .engine import SmaugLabEngine as fused
 from .translation import RESULTS, translate
 
-__all__ = ["RESULTS", "RULES", "call_for", "fused", "members", "pinned", "stand_in_methods", "translate"]
+__all__ = ["RESULTS", "RULES", "call_for", "fused", "injected", "members", "stand_in_methods", "translate"]
 
 RULES: Mapping[str, Any] = {}
 

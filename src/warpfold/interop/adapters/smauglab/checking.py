@@ -7,7 +7,7 @@ from typing import Any
 
 from ....compose import Compose
 from ....transforms.rng import Rng
-from ...fusing.libraries import Pinned
+from ...fusing.libraries import Injected
 from ...fusing.seeding import call_seeded
 from .engine import SmaugLabEngine
 from .translation import BUCKET, is_smauglabs, translate
@@ -68,7 +68,7 @@ def _inject(leaf: Any, rng: Rng) -> bool:
     return True
 
 
-def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+def injected(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Injected:
     """SmaugLab's pipeline and ours, with every transform made to fire and as much of the draw as possible fixed."""
     twin = deepcopy(native)
     rng = Rng(seed)
@@ -80,4 +80,4 @@ def pinned(native: Any, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, A
                 bucket.p = 1.0
                 bucket.random_order = False
     ours = SmaugLabEngine(twin, translate(twin), {"seed": seed})
-    return Pinned(partial(call_seeded, seed, twin), ours, all(are_fixed))
+    return Injected(partial(call_seeded, seed, twin), ours, all(are_fixed))

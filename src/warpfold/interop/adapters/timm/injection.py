@@ -10,7 +10,7 @@ import torch
 
 from ....backends import Runner
 from ....transforms.frame import Array
-from ...fusing.libraries import Foreign, Pinned
+from ...fusing.libraries import Foreign, Injected
 from ...fusing.seeding import call_seeded
 from ..torchvision.module import FusedTransform
 from ..torchvision.sample import Sample
@@ -18,18 +18,18 @@ from .draws import Global
 from .translation import TimmTransform, translate
 
 
-def pinned(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+def injected(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Injected:
     twin = deepcopy(native)
     transform = translate(twin)
     if not isinstance(transform, TimmTransform):
-        return Pinned(partial(call_seeded, seed, twin), partial(call_seeded, seed, twin))
+        return Injected(partial(call_seeded, seed, twin), partial(call_seeded, seed, twin))
     if transform.inplace:
         twin.probability = 1.0
     sample = Sample(args, Runner("auto"))
     sample.open()
     ours = TimmTransform(twin, call_seeded(seed, transform._rule.draw, twin, Global(0), sample))
     ours.inplace = False  # within a pipeline, the tensor that it erases is not the caller's
-    return Pinned(partial(call_seeded, seed, twin), FusedTransform(ours, {}), not getattr(twin, "per_pixel", False))
+    return Injected(partial(call_seeded, seed, twin), FusedTransform(ours, {}), not getattr(twin, "per_pixel", False))
 
 
 def call_for(native: Foreign, photo: Array) -> tuple[tuple[Any, ...], dict[str, Any]]:

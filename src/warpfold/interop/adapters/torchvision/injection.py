@@ -17,7 +17,7 @@ from torchvision.transforms import autoaugment, functional, v2
 from ....transforms.containers import Sequential
 from ....transforms.frame import Array
 from ....transforms.rng import Rng
-from ...fusing.libraries import Foreign, Pinned, library, owner_of
+from ...fusing.libraries import Foreign, Injected, library, owner_of
 from ...fusing.rules import Params
 from ...fusing.seeding import call_seeded
 from ...verify import synthetic_labels
@@ -118,12 +118,12 @@ def _one_way(native: Foreign, rng: Rng) -> Iterator[Any]:
         yield from _one_way(member, rng)
 
 
-def _pinned_chain(native: Foreign, seed: int, args: tuple[Any, ...]) -> Pinned:
+def _injected_chain(native: Foreign, seed: int, args: tuple[Any, ...]) -> Injected:
     """Inject a draw into each member of one path. A member draws for the original's result of the earlier ones."""
     rng = Rng(seed)
     injections = []
     for leaf in _one_way(native, rng):
-        injections.append(pinned(leaf, rng.integer(0, 2**32), args, {}))
+        injections.append(injected(leaf, rng.integer(0, 2**32), args, {}))
         result = injections[-1].native(*deepcopy(args))
         args = tuple(result) if len(args) > 1 else (result,)
     ours = [
@@ -131,21 +131,21 @@ def _pinned_chain(native: Foreign, seed: int, args: tuple[Any, ...]) -> Pinned:
         for injection in injections
     ]
     theirs = v2.Compose([injection.native for injection in injections])
-    return Pinned(theirs, FusedTransform(Sequential(ours, 1), {}), all(injection.exact for injection in injections))
+    return Injected(theirs, FusedTransform(Sequential(ours, 1), {}), all(injection.exact for injection in injections))
 
 
-def pinned(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pinned:
+def injected(native: Foreign, seed: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Injected:
     if members(native):
-        return _pinned_chain(native, seed, args)
+        return _injected_chain(native, seed, args)
     if owner_of(native) == "timm":
-        return library("timm").pinned(native, seed, args, kwargs)
+        return library("timm").injected(native, seed, args, kwargs)
     transform = translate(native)
     if not isinstance(transform, TorchvisionTransform):
-        return Pinned(partial(call_seeded, seed, native), partial(call_seeded, seed, native))
+        return Injected(partial(call_seeded, seed, native), partial(call_seeded, seed, native))
     twin = forced(native)
     params = call_seeded(seed, _params, transform, _recorded_draw(twin, seed, args), seed, args)
     noisy = transform._name == "GaussianNoise" or params.get("v") == "random"
-    return Pinned(partial(call_seeded, seed, twin), FusedTransform(TorchvisionTransform(twin, params), {}), not noisy)
+    return Injected(partial(call_seeded, seed, twin), FusedTransform(TorchvisionTransform(twin, params), {}), not noisy)
 
 
 def _leaves(native: Foreign) -> Iterator[Any]:
