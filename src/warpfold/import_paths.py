@@ -46,14 +46,14 @@ class _Namespace(ModuleType):
 
     @property
     def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
-        own = super().__dict__
-        if "__all__" not in own:
+        names = super().__dict__
+        if "__all__" not in names:
             for package in deferred.packages():
                 _note(package)
             for name in _DEFERRED_MODULES:
                 deferred.imported(f".{name}", __package__)
-            own.update({**_public, **own}, __all__=list(_public))
-        return own
+            names.update({**_public, **names}, __all__=list(_public))
+        return names
 
 
 def _note(package: ModuleType) -> list[str]:
@@ -73,5 +73,5 @@ def install(package: ModuleType, *later: str) -> None:
             if name not in sys.modules:
                 module = sys.modules[name] = _Namespace(name, "Every public name of warpfold, at Albumentations' path.")
                 module.__path__ = []
-                owner, _, own = name.rpartition(".")
-                setattr(sys.modules[owner], own, module)
+                above, _, leaf = name.rpartition(".")
+                setattr(sys.modules[above], leaf, module)

@@ -4,11 +4,13 @@ import pickle
 from copy import deepcopy
 
 import albumentations as A
+import cv2
 import numpy as np
 import pytest
 
 import warpfold as wf
 from warpfold.arguments import dataclass
+from warpfold.arguments.codes import Code
 from warpfold.steps import Map
 from warpfold.steps.matrix import translation
 
@@ -44,6 +46,27 @@ def test_targets_and_keys_are_those_of_albumentations(name):
     for each in (ours, theirs):
         each.add_targets({"second": "volume"})
     assert ours.targets.keys() == theirs.targets.keys() and ours.available_keys == theirs.available_keys
+
+
+def test_modes_read_back_as_opencvs_numbers_and_reach_the_steps_as_names():
+    checked = 0
+    for row in ROWS.values():
+        names = {"interpolation", "mask_interpolation", "border_mode"} & vars(row.make()).keys()
+        if names and hasattr(A, row.name):
+            arguments = {**row.arguments, **dict.fromkeys(names, 0), "p": 1}
+            transform = getattr(wf, row.name)(**arguments)
+            assert all(getattr(transform, name) == 0 and getattr(transform, name) in {0} for name in names), row.name
+            log = []
+            spy = type(
+                "Spy", (wf.DualTransform,), {"draw": lambda self, rng, frame, log=log: log.extend(frame.steps) or []}
+            )
+            wf.Compose([transform, spy(p=1)])(image=IMAGE, mask=MASK, **row.data)
+            assert not any(isinstance(part, Code) for step in log for part in getattr(step, "structure", ())), row.name
+            checked += 1
+    rotate = wf.Rotate(border_mode="wrap")
+    assert checked > 25 and rotate.border_mode == cv2.BORDER_WRAP and rotate.border_mode == "wrap"
+    assert cv2.resize(IMAGE, (4, 4), interpolation=rotate.interpolation).shape == (4, 4, 3)
+    assert rotate.to_dict()["transform"]["border_mode"] == "wrap"
 
 
 def test_a_lone_transform_takes_additional_targets():

@@ -19,8 +19,8 @@ def hints_of(cls: Any) -> dict[str, Any]:
 
 
 def _parser_in(hint: Any) -> Parser | None:
-    """The last entry of an `Annotated` type that is no description. A `Literal` without one parses its choices."""
-    parsers = [note for note in getattr(hint, "__metadata__", ()) if not isinstance(note, str)]
+    """The last function in an `Annotated` type. A `Literal` without one parses its choices."""
+    parsers = [note for note in getattr(hint, "__metadata__", ()) if callable(note)]
     if parsers:
         return parsers[-1]
     plain = hint.__origin__ if hasattr(hint, "__metadata__") else hint

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .checked import Checked
+from .codes import CodedField, ReadsAsCode
 from .manual import Docstring
 
 if TYPE_CHECKING:  # editors and type checkers then derive the constructor from the fields
@@ -21,4 +22,12 @@ else:
         if issubclass(cls, Checked):
             cls.__init__ = cls._constructor(cls.__init__)
             cls._is_declared = True
+            _install_coded_fields(cls)
         return cls
+
+
+def _install_coded_fields(cls: type) -> None:
+    for field in dataclasses.fields(cls):
+        for note in getattr(field.type, "__metadata__", ()):
+            if isinstance(note, ReadsAsCode):
+                setattr(cls, field.name, CodedField(field.name, field.default, note))

@@ -60,9 +60,9 @@ def _bounded(value: Any, low: float, high: float, above: bool) -> Any:
     if not abs(value) <= _LARGEST:
         raise ValueError("is NaN" if value != value else f"{value} is not a finite float32")
     if not low <= value <= high or (above and value == low):
-        ends = [f"{'above' if above else 'at least'} {low}"] * (low > -math.inf) + [f"at most {high}"] * (
-            high < math.inf
-        )
+        ends = [f"{'above' if above else 'at least'} {low}"] if low > -math.inf else []
+        if high < math.inf:
+            ends.append(f"at most {high}")
         raise ValueError(f"must be {' and '.join(ends)}, not {value}")
     return value
 

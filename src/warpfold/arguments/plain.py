@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .checked import Checked, parsers_of
+from .codes import Code
 from .registry import name_of
 from .tags import tagged
 
@@ -27,23 +28,25 @@ def takes(kind: Any) -> tuple[list[str], bool]:
     return names, any(each.kind is each.VAR_KEYWORD for each in parameters)
 
 
-def _arguments(owner: Any) -> dict[str, Any]:
-    kind = type(owner)
-    if not dataclasses.is_dataclass(kind) and hasattr(owner, "get_transform_init_args"):
-        return {"p": owner.p, **owner.get_transform_init_args()}
+def _arguments(instance: Any) -> dict[str, Any]:
+    kind = type(instance)
+    if not dataclasses.is_dataclass(kind) and hasattr(instance, "get_transform_init_args"):
+        return {"p": instance.p, **instance.get_transform_init_args()}
     fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
     code = {field.name: field.default for field in fields if inspect.isroutine(field.default)}
     # A subclass's own constructor may take more than the fields. `p` has taken in `always_apply`.
     names = [name for name in takes(kind)[0] if name != "always_apply"] + [f.name for f in fields if f.init]
     for name in names:
-        if not hasattr(owner, name):
+        if not hasattr(instance, name):
             raise NotImplementedError(f"can't save {kind.__name__}: keep its argument {name!r} as self.{name}")
-    return {name: getattr(owner, name) for name in names if name not in code or getattr(owner, name) is not code[name]}
+    return {
+        name: getattr(instance, name) for name in names if name not in code or getattr(instance, name) is not code[name]
+    }
 
 
-def to_plain(owner: Any, strict: bool = True) -> dict[str, Any]:
+def to_plain(instance: Any, strict: bool = True) -> dict[str, Any]:
     """What can't be saved raises NotImplementedError. If not `strict`, it warns and leaves a mark that won't load."""
-    return _Writer(strict).value(owner, "", False, 0)
+    return _Writer(strict).value(instance, "", False, 0)
 
 
 @dataclasses.dataclass
@@ -54,6 +57,8 @@ class _Writer:
         """A parser makes a tuple of a list again. Where there is none, `exact` keeps the two apart."""
         if depth >= MAX_DEPTH - 2:  # a file adds its own levels
             raise ValueError(f"can't save {place}: {TOO_DEEP}")
+        if isinstance(value, Code):
+            return value.name
         if isinstance(value, enum.Enum | np.generic):
             value = value.value if isinstance(value, enum.Enum) else value.item()
         if value is None or isinstance(value, bool):
@@ -85,17 +90,17 @@ class _Writer:
             return {"__function__": value.__name__}
         raise NotImplementedError(f"can't save {place}: a {type(value).__name__} is not plain data or a named function")
 
-    def _instance(self, owner: Any, depth: int) -> dict[str, Any]:
-        kind: Any = type(owner)
+    def _instance(self, instance: Any, depth: int) -> dict[str, Any]:
+        kind: Any = type(instance)
         if hasattr(kind, "is_serializable") and not kind.is_serializable():
-            if getattr(owner, "name", None) is None:
+            if getattr(instance, "name", None) is None:
                 raise ValueError(f"to be saved, a {kind.__name__} needs a name, as in {kind.__name__}(name='mine')")
-            return {CLASS: name_of(kind), "__name__": owner.name}
-        if owner._changed:
-            owner._settle()
+            return {CLASS: name_of(kind), "__name__": instance.name}
+        if instance._changed:
+            instance._settle()
         plain = {CLASS: name_of(kind)}
         if "_variant" in vars(kind):
             plain[VARIANT] = name_of(kind._variant)
-        for name, value in _arguments(owner).items():
+        for name, value in _arguments(instance).items():
             plain[name] = self.value(value, f"{kind.__name__}: {name}", not parsers_of(kind).get(name), depth)
         return plain

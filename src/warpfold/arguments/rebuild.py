@@ -51,16 +51,16 @@ def make(name: str, arguments: dict[str, Any]) -> Any:
     names, takes_others = takes(kind)
     variant = class_named(str(arguments.pop(VARIANT))) if VARIANT in arguments else None
     later = {"p", *(key for key in parsers_of(variant or kind) if hasattr(variant or kind, key))}  # with defaults
-    owner = kind(**{key: arguments[key] for key in arguments if key in names or (takes_others and key not in later)})
+    instance = kind(**{key: arguments[key] for key in arguments if key in names or (takes_others and key not in later)})
     if variant:
-        become(owner, variant)
-    cls: Any = type(owner)
+        become(instance, variant)
+    cls: Any = type(instance)
     for key, value in arguments.items():
         if key == "p" or key in parsers_of(cls):
-            setattr(owner, key, value)
+            setattr(instance, key, value)
         elif key not in names and not takes_others:
             raise TypeError(f"{kind.__name__}: unknown argument {key!r}{suggestion(key, [*names, *later])}")
-    return owner
+    return instance
 
 
 def from_plain(
@@ -106,7 +106,7 @@ class _Reader:
 
 
 def _line(plain: Mapping[Any, Any], message: str) -> int | None:
-    """That of the first key which the message names, or else that of the class."""
+    """The line of the first key that the message names, or else the line of the class."""
     lines = getattr(plain, "lines", {})
     named = [(message.find(form), line) for key, line in lines.items() for form in (f": {key}: ", f"argument {key!r}")]
     found = [each for each in named if each[0] >= 0]

@@ -42,17 +42,17 @@ def descendants(kind: type[Named]) -> Iterator[Any]:
         yield from descendants(child)
 
 
-def become(owner: Any, variant: type) -> None:
+def become(instance: Any, variant: type) -> None:
     """Give an instance the behaviour of a subclass of its built-in class. A user's own class stays in front of it."""
-    kind: Any = type(owner)
-    if not isinstance(owner, variant):
-        object.__setattr__(owner, "__class__", variant if issubclass(variant, kind) else _crossed(kind, variant))
+    kind: Any = type(instance)
+    if not isinstance(instance, variant):
+        object.__setattr__(instance, "__class__", variant if issubclass(variant, kind) else _crossed(kind, variant))
 
 
 @cache
 def _crossed(kind: Any, variant: Any) -> type:
-    def reduce(owner: Any, _: int) -> tuple[Any, ...]:
-        return _blank, (kind, variant), vars(owner)
+    def reduce(instance: Any, _: int) -> tuple[Any, ...]:
+        return _blank, (kind, variant), vars(instance)
 
     names = {"__module__": kind.__module__, "__qualname__": kind.__qualname__, "__doc__": kind.__doc__}
     return type(kind.__name__, (kind, variant), {**names, "_variant": variant, "__reduce_ex__": reduce})
@@ -69,7 +69,7 @@ def _can_be_made(kind: Any) -> bool:
 
 
 _built_ins: dict[str, Any] = {}
-"""Those that have been seen so far. Walking all classes would cost more than making a transform does."""
+"""The built-in classes that have been seen so far. Walking all classes would cost more than making a transform does."""
 
 
 def _known() -> dict[str, Any]:

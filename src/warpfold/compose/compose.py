@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 
 from ..arguments import Parser, dataclass, flag, integer, number, one_of, optional, pair, parsed, suggestion
 from ..backends import BackendName, Runner
-from ..backends.native import preload
 from ..backends.threads import MOST_THREADS
 from ..runtime import ROLES, Batch, Pipeline, Sample, Settings
+from ..runtime.preloading import preload
 from ..runtime.rehearsal import evened
 from ..runtime.results import OutputOptions, float_name
 from ..runtime.settings import label_fields_of, roles_of

@@ -58,7 +58,7 @@ def check_record(record: Mapping[str, Any]) -> None:
     def place(value: Any) -> None:
         node = record
         for index in sequence(integer(0))(value):
-            if index >= len(node.get("transforms", ())) or any(type(own) is not int for own in value):
+            if index >= len(node.get("transforms", ())) or any(type(item) is not int for item in value):
                 raise ValueError(f"the pipeline has no transform at {value}")
             node = node["transforms"][index]
 

@@ -83,9 +83,9 @@ def _node(transform: Transform, params: Mapping[int, Plain]) -> Plain:
         node = {CLASS: type(transform).__name__, _LIVE: transform}
     if "__name__" in node or "__function__" in str(node.values()):
         node[_LIVE] = transform
-    own = params.get(id(transform))
-    applied = own is not None or any(member["applied"] for member in members or ())
-    return {**node, **({} if members is None else {"transforms": members}), "applied": applied, "params": own}
+    drawn = params.get(id(transform))
+    applied = drawn is not None or any(member["applied"] for member in members or ())
+    return {**node, **({} if members is None else {"transforms": members}), "applied": applied, "params": drawn}
 
 
 def record(pipeline: Container, log: Sequence[Drawn], size: Sequence[int]) -> Plain:

@@ -57,8 +57,8 @@ class _Replay(Transform):
         self.record = record
 
     def _fire(self, rng: Rng, frame: Frame) -> None:
-        for own in (frame, *frame.others):
-            own.record_version = self.record[records.VERSION_KEY]
+        for each in (frame, *frame.others):
+            each.record_version = self.record[records.VERSION_KEY]
         for draw in self.record["draws"]:
             transform, rng = records.transform_at(self.record, draw["place"]), Rng.resumed(draw["state"])
             frame.mask_kernel = draw.get("mask_interpolation")

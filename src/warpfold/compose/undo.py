@@ -51,7 +51,7 @@ def _redrawn(record: Mapping[str, Any], draw: Mapping[str, Any]) -> Steps:
 
 
 def _inverse_warp(warp: Pixel, canvas: Canvas) -> Pixel:
-    """Found on a grid."""
+    """The inverse of a warp, found at the nodes of a grid and interpolated between them."""
     if len(canvas) == 3:
         counts = [min(side, _VOLUME_NODES) for side in canvas]
         axes = np.meshgrid(*map(node_indices, canvas[::-1], counts[::-1]), indexing="ij")
@@ -91,12 +91,12 @@ class _Undo(Transform):
         self.size = size
 
     def _fire(self, rng: Rng, frame: Frame) -> None:
-        for own in (frame, *frame.others):
-            size = own.canvas if own.depth is None or len(self.size) == 2 else (*own.canvas, own.depth)
+        for each in (frame, *frame.others):
+            size = each.canvas if each.depth is None or len(self.size) == 2 else (*each.canvas, each.depth)
             if size != self.size[: len(size)]:
                 raise ValueError(f"undo: the targets' size is {size[::-1]}, but the draw made {self.size[::-1]}")
-            own.mask_kernel = frame.mask_kernel
-            own.add([step for step in self.steps if own.depth or len(getattr(step, "canvas", ())) == 2], "undo")
+            each.mask_kernel = frame.mask_kernel
+            each.add([step for step in self.steps if each.depth or len(getattr(step, "canvas", ())) == 2], "undo")
 
 
 def _for_predictions(params: Any, data: Mapping[str, Any]) -> Any:

@@ -34,7 +34,7 @@ class Kind(NamedTuple):
     tensor_output: TensorOutput | None
     is_volume: bool
     value_range: Any
-    """The pipeline's."""
+    """The pipeline's `value_range`."""
     labels: tuple[int, Encoding] | tuple[()] | None = None
     """The channels and the encoding of a volume's label map. It is () if there is none, and None if that is unknown."""
     pyramid: Any = ()
@@ -44,13 +44,13 @@ class Context(NamedTuple):
     """What a draw may read beside its own generator and the image's size."""
 
     batch_seed: tuple[int, int]
-    """Its upper and lower 32 bits."""
+    """The seed's upper and lower 32 bits."""
     labels: tuple[int, ...] = (0,) * 5
     """The address and the strides of the label map as it stands. The address is 0 unless it can be read in place."""
 
 
 def labels_after(steps: Steps, labels: tuple[int, ...]) -> tuple[int, ...]:
-    """For a Context. Flips, turns and crops only change the label map's address and strides."""
+    """The `labels` of a Context after these steps. Flips, turns and crops only change the address and the strides."""
     for step in steps:
         if type(step) is Map and len(step.canvas) == 3 and not (step.kernel or step.border):
             address, *strides, channel = labels
@@ -83,14 +83,16 @@ class Turn(NamedTuple):
 
 @dataclass
 class Drawing:
+    """The phase's state between two turns."""
+
     kind: Fixed[Kind]
     seed: tuple[int, int]
-    """Its upper and lower 32 bits."""
+    """The seed's upper and lower 32 bits."""
     size: tuple[Any, Any, Any]
     """The width, the height, and a volume's depth or 0."""
     context: Context
     count: int = 0
-    """Of the steps so far, and then of those that `magnifies` and `adds_detail`."""
+    """The number of steps so far. The next two count those for which `magnifies` and `adds_detail` hold."""
     magnifying: int = 0
     detailing: int = 0
 
@@ -116,12 +118,14 @@ class Drawing:
             self.count += 1
             self.magnifying += magnifies(step)
             self.detailing += adds_detail(step)
-        self.kind, self.size, self.context = kind_of(frame, self.kind.labels), size_of(frame), frame.context
+        self.kind = kind_of(frame, self.kind.labels)
+        self.size = size_of(frame)
+        self.context = frame.context
         return self
 
     @staticmethod
     def _generator(member: Any, turn: Turn, seed: Sequence[Any]) -> Rng | None:
-        """None if the member doesn't fire."""
+        """The member's generator in the call with this seed, or None if the member doesn't fire."""
         parent = root_of(*seed)
         for place in turn.path[:-1]:
             parent = parent.child(place)
@@ -135,18 +139,18 @@ class Drawing:
         return frame
 
     def _check(self, member: Any, turn: Turn, traced: Frame) -> None:
-        """Code that asks for a number's type may go another way on a symbol."""
+        """Refuse a trace that differs from the draw on plain numbers, as it may if the code asks for their type."""
         rng = self._generator(member, turn, list(map(plain, self.seed)))
         assert rng
         context = rebuild(self.context, map(plain, chain(*self.context)))
         frames = traced, self._fired(member, turn, rng, list(map(plain, self.size)), context)
         first, second = (
             [
-                kind_of(own),
-                *map(plain, size_of(own)),
-                *((step.structure, *map(plain, step.numbers)) for step in own.steps),
+                kind_of(frame),
+                *map(plain, size_of(frame)),
+                *((step.structure, *map(plain, step.numbers)) for step in frame.steps),
             ]
-            for own in frames
+            for frame in frames
         )
         if first != second:
             raise Untraceable("it draws differently on symbols")
@@ -183,17 +187,18 @@ class _Unseen:
 
 
 class _BlindFrame(Frame):
+    """A frame without a sample. It raises Untraceable for whatever a trace could not hold."""
+
     grid: Any = property(lambda self: self.contents.grid)
 
     def __init__(self, kind: Kind, size: Sequence[int], context: Context) -> None:
         self._unseen: Any = _Unseen(kind.value_range)
         super().__init__(Form(tuple(size[:2]), kind.channels, kind.encoding), self._unseen, self._unseen)
-        self.tensor_output, self.depth, self.pyramid = (
-            kind.tensor_output,
-            size[2] if kind.is_volume else None,
-            kind.pyramid,
-        )
-        self.context, self._labels = context, kind.labels
+        self.tensor_output = kind.tensor_output
+        self.depth = size[2] if kind.is_volume else None
+        self.pyramid = kind.pyramid
+        self.context = context
+        self._labels = kind.labels
 
     def batch_generator(self) -> Rng:
         return root_of(*self.context.batch_seed).child(SHARED_PLACE)
@@ -218,13 +223,14 @@ class _BlindFrame(Frame):
 
 
 def _unpackable(step: Step, is_volume: bool) -> str | None:
+    """Why the step can't be written as a structure and numbers alone, or None if it can."""
     if has_boundary(step) or _changes_masks(step):
         return "it needs the whole image"
     if is_volumetric(step) != is_volume:
         return "it works slice by slice"
     if any(is_deep(layer) and type(layer.source) is not Keep for layer in layers_of(step)):
         return "it takes the labels through several passes"
-    holds_region = any(getattr(own, "region", None) for own in nested_steps(step))
+    holds_region = any(getattr(inner, "region", None) for inner in nested_steps(step))
     return "it makes an array" if holds_region or next(arrays_in(step), None) else None
 
 
@@ -239,13 +245,13 @@ def redrawn(
 
 
 def chance_of(member: Any) -> float | None:
-    """None unless it is a plain attribute, and the container takes it."""
+    """The member's `p`, or None unless that is a plain number for which its container rolls."""
     return None if member._decides or type(p := vars(member).get("p")) not in (int, float) else p
 
 
 def arguments_of(member: Any) -> dict[str, Any]:
-    """All but a container's members."""
-    found = {name: getattr(member, name) for name in parsers_of(member.__class__)}
+    """The member's arguments by name, but for a container's `transforms`."""
+    found = {name: vars(member).get(name) for name in parsers_of(member.__class__)}
     return {name: value for name, value in found.items() if name != "transforms" or not isinstance(member, Container)}
 
 
@@ -281,7 +287,7 @@ def untraceable(member: Any) -> str | None:
 
 
 def identity_of(member: Any) -> str:
-    """All that decides how it draws."""
+    """A text that holds all that decides how the member draws. Its traces are kept under this."""
     if untraceable(member):
         return f"python {chance_of(member)!r}"
     name = f"{origin_of(type(member).__module__)}.{type(member).__qualname__} {chance_of(member)!r}"
@@ -297,7 +303,7 @@ def drawn_in_python(member: Any, kind: Kind, size: tuple[int, int, int]) -> Iter
         return
     reason = untraceable(member)
     if not reason and isinstance(member, Container):
-        yield from (line for own in member.transforms for line in drawn_in_python(own, kind, size))
+        yield from (line for inner in member.transforms for line in drawn_in_python(inner, kind, size))
     elif reason := reason or next(filter(None, (_failure(member, kind, size, seed) for seed in range(4))), None):
         yield f"{member._name or type(member).__name__} draws in Python: {reason}"
 

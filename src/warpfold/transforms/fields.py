@@ -3,12 +3,16 @@
 A string in an `Annotated` type is the meaning that `help()` gives for every argument of that type, unless the
 docstring of its class has another. A parsed range is always a tuple, and a parsed mode a name. `| Any` lets type
 checkers accept the other spellings too.
+
+An interpolation or a border reads back as its number in OpenCV, as it does in Albumentations. Steps take its name, so a
+`draw` passes `str(self.interpolation)`.
 """
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, get_args
 
 from ..arguments import Parser, accepted_by, accepting, flag, integer, number, numbers, one_of, pair, string
+from ..arguments.codes import ReadsAsCode
 from ..steps.form import MAX_SIDE
 
 Pair = tuple[float, float] | Any
@@ -74,15 +78,22 @@ UnitRange = Annotated[Pair, pair(number(0, 1))]
 Shares = Annotated[Pair, either_way(number(0, 1))]
 """A range within 0..1, whose ends may come in either order."""
 Interpolation = Annotated[
-    Kernel | Any, "How the image is sampled between pixels. OpenCV's INTER_ constants work too.", interpolation
+    Kernel | Any,
+    "How the image is sampled between pixels. OpenCV's INTER_ constants work too.",
+    ReadsAsCode(_KERNELS),
+    interpolation,
 ]
 MaskInterpolation = Annotated[
-    Kernel | Any, 'How masks are sampled between pixels. All but "nearest" blend neighbouring ids.', interpolation
+    Kernel | Any,
+    'How masks are sampled between pixels. All but "nearest" blend neighbouring ids.',
+    ReadsAsCode(_KERNELS),
+    interpolation,
 ]
 Border = Annotated[
     BorderMode | Any,
     'What lies outside the picture. "constant" is `fill`. "reflect" repeats the outermost pixel in its mirror image, '
     'and "reflect_101" does not. OpenCV\'s BORDER_ constants work too.',
+    ReadsAsCode(BORDERS),
     border,
 ]
 Fill = Annotated[

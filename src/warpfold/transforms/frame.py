@@ -43,21 +43,23 @@ class Drawn(NamedTuple):
 
     transform: Any
     rng: Rng
-    """As it was before the draw."""
+    """Its generator, as it was before the draw."""
     form: Form
     depth: int | None
     steps: Steps | None = ()
-    """None for an opaque function that may have moved pixels."""
+    """The steps that it drew. They are None for an opaque function that may have moved pixels."""
     asked: bool = False
     """Whether it looked at the sample, so that other data would give another draw."""
     mask_kernel: str | None = None
     params: dict[str, Any] | None = None
-    """Those of a user's own transform."""
+    """The `params` of a transform that ran through its hooks."""
     grid: Grid | None = None
 
 
 class Frame:
-    """The attributes cost nothing to read. The methods compute, and give None for a target that is absent.
+    """What a transform may know of the sample while it draws, and the steps that have been drawn so far.
+
+    The attributes cost nothing to read. The methods compute, and give None for a target that is absent.
 
     `canvas` is (width, height), and `depth` is a volume's number of slices. 2D steps apply to each slice.
     The methods always describe the call's first image, so that its other images get the same draw.
@@ -65,21 +67,21 @@ class Frame:
 
     depth: int | None = None
     first_grid: Grid | None = None
-    """Before the steps, if the call says where its voxels lie."""
+    """Where the volume's voxels lie before any step, if the call says so."""
     pyramid: Sequence[Sequence[float]] = ()
     """The scales that LabelPyramid asked for."""
     batch_seed = 0
     """The seed of the first sample of its batch, for draws that all the samples share."""
     record_version = RECORD_VERSION
-    """That of the replay record that is being drawn again. A transform must draw the numbers that it drew then."""
+    """The version of the replay record that is being drawn again. A transform must draw as it did then."""
     tensor_output: TensorOutput | None = None
     mask_kernel: str | None = None
     mixes = asked = False
     others: tuple["Frame", ...] = ()
-    """For targets of another size or type."""
+    """The frames of the call's targets that have another size or type."""
     log: list[Drawn] | None = None
     _hidden = 0
-    """How many more steps there are than parts."""
+    """How many more steps there are than `parts`, since a Packed part holds several."""
     _has_packed = False
 
     def __init__(self, form: Form, contents: Contents, pipeline: Any) -> None:
@@ -102,11 +104,11 @@ class Frame:
 
     @property
     def count(self) -> int:
-        """Of its steps."""
+        """The number of its steps."""
         return len(self.parts) + self._hidden
 
     def parts_after(self, done: int) -> list[Step]:
-        """`done` is what `count` was at some time."""
+        """The parts that were added since `count` was `done`."""
         if not self._has_packed or not done:
             return self.parts[done:]
         start = 0
@@ -142,7 +144,7 @@ class Frame:
         return self._asking().image()
 
     def mask(self) -> Array | None:
-        """Channels last."""
+        """The mask as it stands, channels last."""
         return self._asking().mask()
 
     def masks(self) -> list[Array] | None:
@@ -166,7 +168,7 @@ class Frame:
         return self._asking().keypoints()
 
     def compute(self, source: Array, steps: Steps) -> Array:
-        """An array of the transform's own, as for a Layer, taken through the steps now."""
+        """Take an array that the transform has made through these steps at once, and return the result."""
         return self.contents.compute(source, Layer(source).form, named(steps, "an array of its own"))
 
     def _asking(self) -> Contents:
@@ -201,17 +203,19 @@ class Frame:
             self._hidden, self._has_packed = self._hidden + packed.count - 1, True
 
     def add_to_all(self, transform: Any, rng: Rng, by: str) -> None:
-        """A draw is a pure function of the generator, so each other frame gets the same one by drawing again."""
-        frames, self.asked = (self, *self.others), False
-        drawn = [transform.draw(copy(rng), self), *(self._draw_for(frame, transform, rng) for frame in self.others)]
-        form, depth, start = self.form, self.depth, len(self.steps)
+        """Add one draw of the transform to this frame and to its `others`, and note it in the `log`, if there is one."""
+        self.asked = False
+        drawn = [transform.draw(copy(rng), self), *(self._draw_for(other, transform, rng) for other in self.others)]
+        form = self.form
+        depth = self.depth
+        start = len(self.steps)
         grid = self.grid if self.log is not None and self.first_grid else None
-        for frame, steps in zip(frames, drawn):
+        for frame, steps in zip((self, *self.others), drawn):
             frame.mask_kernel = self.mask_kernel
             frame.add(steps, by)
         if self.log is not None:
-            own = self.steps[start:]
-            self.log.append(Drawn(transform, rng, form, depth, own, self.asked, self.mask_kernel, grid=grid))
+            added = self.steps[start:]
+            self.log.append(Drawn(transform, rng, form, depth, added, self.asked, self.mask_kernel, grid=grid))
 
     def _draw_for(self, other: "Frame", transform: Any, rng: Rng) -> Steps:
         """Geometry is drawn for this frame's size and scaled to the other's. All else is drawn for the other's own.
@@ -221,7 +225,9 @@ class Frame:
         size = other.canvas, other.depth
         if size == (self.canvas, self.depth) or (self.depth is None) != (other.depth is None):
             return transform.draw(copy(rng), other)
-        canvas, own = ((*frame.canvas, frame.depth) if frame.depth else frame.canvas for frame in (self, other))
+        canvas, other_canvas = (
+            (*frame.canvas, frame.depth) if frame.depth else frame.canvas for frame in (self, other)
+        )
         other.canvas, other.depth = self.canvas, self.depth
         try:
             steps = transform.draw(copy(rng), other)
@@ -230,5 +236,5 @@ class Frame:
         if not has_geometry(steps):
             return steps and transform.draw(copy(rng), other)
         drawer = transform._restyles or transform
-        kernels = getattr(drawer, "interpolation", "linear"), getattr(drawer, "mask_interpolation", "nearest")
-        return rescaled(steps, canvas, own, drawer._states_size, kernels)
+        kernels = str(getattr(drawer, "interpolation", "linear")), str(getattr(drawer, "mask_interpolation", "nearest"))
+        return rescaled(steps, canvas, other_canvas, drawer._states_size, kernels)

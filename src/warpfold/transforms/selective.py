@@ -21,7 +21,7 @@ def _formulas(chosen: tuple[int, ...]) -> tuple[Formula, Formula]:
 
     @formula("linear", mixes=True, clamps=False)
     def put(xp: Math, channels: Value, changed: Value) -> Value:
-        return [dict(zip(chosen, changed)).get(c, own) for c, own in enumerate(channels)]
+        return [dict(zip(chosen, changed)).get(c, value) for c, value in enumerate(channels)]
 
     return take, put
 

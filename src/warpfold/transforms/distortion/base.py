@@ -17,5 +17,5 @@ KeypointMethod = Annotated[
 
 def bend(warp: Pixel, canvas: Canvas, style: Warped) -> Map:
     """Return the map whose formula `warp` takes output positions to input positions, with the kernels of `style`."""
-    kernel, mask_kernel = warp_kernels(style.interpolation, style.mask_interpolation)
-    return Map(IDENTITY[2], canvas, kernel, mask_kernel, style.border_mode, style.fill, style.fill_mask, warp=warp)
+    kernel, mask_kernel = warp_kernels(str(style.interpolation), str(style.mask_interpolation))
+    return Map(IDENTITY[2], canvas, kernel, mask_kernel, str(style.border_mode), style.fill, style.fill_mask, warp=warp)

@@ -116,7 +116,7 @@ class GridElasticDeform(DualTransform):
             patches += _patches(cell[0], right - left, bottom - top, [moves.get(corner, corner) for corner in cell])
         largest_cell = tuple(math.ceil(edges[-1] / (len(edges) - 1)) for edges in (xs, ys))
         warp = _warp(frame.canvas, patches, largest_cell)
-        kernel, mask_kernel = warp_kernels(self.interpolation, self.mask_interpolation)
+        kernel, mask_kernel = warp_kernels(str(self.interpolation), str(self.mask_interpolation))
         return [Map(IDENTITY[2], frame.canvas, kernel, mask_kernel, "replicate", warp=warp)]
 
     def _moves(self, rng: Rng, xs: Sequence[int], ys: Sequence[int]) -> dict[Point, Point]:

@@ -169,7 +169,10 @@ class ChromaticAberration(ImageOnlyTransform):
         for channel, coefficients in ((0, red), (2, blue)):
             warp = Pixel(_radial, centre, per_pixel, *coefficients)
             # The first map stores the channel as a plane, which is much faster to interpolate.
-            maps = Map(IDENTITY[2], canvas), Map(IDENTITY[2], canvas, self.interpolation, None, "replicate", warp=warp)
+            maps = (
+                Map(IDENTITY[2], canvas),
+                Map(IDENTITY[2], canvas, str(self.interpolation), None, "replicate", warp=warp),
+            )
             layers.append(Layer(kept, maps, channel))
         return [kept, Pixel(_with_red_and_blue, *layers)]
 

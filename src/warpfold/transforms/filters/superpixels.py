@@ -96,6 +96,6 @@ class Superpixels(ImageOnlyTransform):
         if not self.max_size or max(canvas) <= self.max_size:
             return [call]
         small = tuple(max(length * self.max_size // max(canvas), 1) for length in canvas)
-        down = stretch(canvas, small, self.interpolation)
-        up = stretch(small, canvas, self.interpolation)
+        down = stretch(canvas, small, str(self.interpolation))
+        up = stretch(small, canvas, str(self.interpolation))
         return restoring_nan(unlabelled([down, call, up], frame.encoding), frame)

@@ -48,9 +48,9 @@ def warp_kernels(kernel: str, mask_kernel: str) -> tuple[str, str]:
 
 def warp(matrix: Matrix, canvas: Canvas, style: Warped, rotate_method: str = "largest_box") -> Map:
     """Return the map with this matrix from output to source positions, and the kernels and border of `style`."""
-    kernel, mask_kernel = warp_kernels(style.interpolation, style.mask_interpolation)
+    kernel, mask_kernel = warp_kernels(str(style.interpolation), str(style.mask_interpolation))
     ellipse = rotate_method == "ellipse"
-    return Map(matrix, canvas, kernel, mask_kernel, style.border_mode, style.fill, style.fill_mask, ellipse)
+    return Map(matrix, canvas, kernel, mask_kernel, str(style.border_mode), style.fill, style.fill_mask, ellipse)
 
 
 def about_centre(

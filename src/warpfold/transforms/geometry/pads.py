@@ -42,7 +42,7 @@ def widths(*counts: int) -> Parser:
 def pad(left: int, top: int, canvas: Canvas, style: Bordered) -> Map:
     """Return the map that places the picture's corner at (left, top) of a larger `canvas`."""
     matrix = 1.0, 0.0, -left, 0.0, 1.0, -top, 0.0, 0.0, 1.0
-    return Map(matrix, canvas, None, None, style.border_mode, style.fill, style.fill_mask)
+    return Map(matrix, canvas, None, None, str(style.border_mode), style.fill, style.fill_mask)
 
 
 def margins(rng: Rng, extra_width: int, extra_height: int, position: str) -> tuple[int, int]:

@@ -45,7 +45,7 @@ class Resampled(Protocol):
 def resize(canvas: Canvas, width: int, height: int, style: Resampled) -> Map:
     """Return the map that stretches the canvas to `width` x `height`, with the kernels of `style`."""
     x, y = canvas[0] / width, canvas[1] / height
-    kernel, mask_kernel = style.interpolation, style.mask_interpolation
+    kernel, mask_kernel = str(style.interpolation), str(style.mask_interpolation)
     if style.area_for_downscale and max(x, y) > 1:
         kernel = "area"
         if style.area_for_downscale == "image_mask":

@@ -91,7 +91,7 @@ class CropAndPad(DualTransform):
             if max(width, height) > MAX_SIDE:
                 raise ValueError(f"the padding makes a side of over {MAX_SIDE} pixels")
             fills = self._fills(rng, frame)
-            steps.append(Map(translation((-left, -top)), (width, height), None, None, self.border_mode, *fills))
+            steps.append(Map(translation((-left, -top)), (width, height), None, None, str(self.border_mode), *fills))
         return [*steps, resize((width, height), full_width, full_height, self)] if self.keep_size else steps
 
     def _sides(self, rng: Rng, width: int, height: int) -> Sequence[int]:

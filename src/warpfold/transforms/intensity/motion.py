@@ -97,4 +97,4 @@ class Motion3D(IntensityTransform):
             angles = [math.radians(rng.uniform(*self.degrees)) for _ in canvas]
             poses.append(_pose(angles, [rng.uniform(*self.translation) for _ in canvas], canvas))
             times.append((move + rng.uniform(-0.3, 0.3)) / (self.num_transforms + 1))
-        return motion_steps(poses, times, canvas, self.interpolation)
+        return motion_steps(poses, times, canvas, str(self.interpolation))

@@ -142,7 +142,7 @@ class CornerMosaic(DualTransform):
 def _style(mosaic: Mosaic | CornerMosaic, frame: Frame) -> SimpleNamespace:
     """Return the sampling and border arguments that `resize` and `pad_to` read."""
     style = SimpleNamespace(**vars(mosaic), area_for_downscale=None, border_mode="constant")
-    style.mask_interpolation = frame.mask_kernel or mosaic.mask_interpolation
+    style.mask_interpolation = frame.mask_kernel or str(mosaic.mask_interpolation)
     return style
 
 

@@ -47,7 +47,7 @@ class _HasStyle(Protocol):
 
 
 def _map_arguments(style: Style | _HasStyle) -> tuple[str, str, str, Fill, Fill]:
-    return style.interpolation, style.mask_interpolation, style.border_mode, style.fill, style.fill_mask
+    return str(style.interpolation), str(style.mask_interpolation), str(style.border_mode), style.fill, style.fill_mask
 
 
 def resample(

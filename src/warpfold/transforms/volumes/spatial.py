@@ -127,7 +127,7 @@ def spatial_steps(settings: Any, params: Mapping[str, Any], canvas: Canvas, styl
     offsets = params["elastic_offsets"]
     if affine is None and offsets is None:
         corner = [math.floor(at) - side // 2 for at, side in zip(centre, new)]
-        border = "reflect_101" if style.border_mode == "reflect" else style.border_mode
+        border = "reflect_101" if style.border_mode == "reflect" else str(style.border_mode)
         return window(canvas, corner[::-1], new[::-1], style.fill, style.fill_mask, border)
     if affine is not None and dims == 2:
         affine = _in_plane(affine)

@@ -51,7 +51,7 @@ class Resize3D(VolumeTransform):
     _states_size = True
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return [balanced(resize(canvas, self.size, Style(self.interpolation, self.mask_interpolation)))]
+        return [balanced(resize(canvas, self.size, Style(str(self.interpolation), str(self.mask_interpolation))))]
 
 
 @dataclass
@@ -74,7 +74,7 @@ class Spacing(VolumeTransform):
         steps = self.pixdim / frame.grid.spacing
         steps[abs(steps - 1) < 1e-6] = 1  # headers hold float32
         shape = [max(1, round(old / step)) for old, step in zip(canvas[::-1], steps.tolist())]
-        style = Style(self.interpolation, self.mask_interpolation)
+        style = Style(str(self.interpolation), str(self.mask_interpolation))
         return [balanced(about_centres(np.diag(steps), 0, canvas[::-1], shape, style))]
 
 
