@@ -21,7 +21,7 @@ from tests.catalogue.volumes import VOLUME_ROWS
 from tests.support.pictures import photo
 
 PAGE = Path(__file__).parent.parent / "docs" / "catalogue.md"
-TITLES = {"old": "Removed from Albumentations", "vision": "From torchvision"}
+TITLES = {"albumentations_v1": "Removed from Albumentations", "vision": "From torchvision"}
 FURTHER = {
     "With other samples, or guided by labels": ("mixing", "geometry", "vision"),
     "Volumes in space": ("volumes",),

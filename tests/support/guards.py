@@ -72,5 +72,5 @@ def workspace_guarded(at_end):
     """Guard the interpreter's lists and registers, which start too small, and the scratch memory as a whole."""
     with mock.patch.object(np, "empty", lambda shape, dtype=float: guarded_zeros(shape, dtype, at_end)):
         small = Workspace(256)
-        with mock.patch.object(workspaces, "own", small):
+        with mock.patch.object(workspaces, "current", small):
             yield

@@ -182,7 +182,7 @@ def tour():
             wf.Compose([wf.CubicSymmetry()])(volume=guarded(volume, at_end), key=1)
             for reader in (wf.RandomPaletteGPU(), wf.RandomRedistributeSegGPU(), wf.RandomRandConvGPU()):
                 wf.Compose([reader])(volume=guarded(volume, at_end), mask3d=guarded(volume[..., 0], at_end), key=1)
-            with mock.patch.object(workspaces, "own", Workspace()):
+            with mock.patch.object(workspaces, "current", Workspace()):
                 for transforms in ([wf.HorizontalFlip(p=1)], [wf.OpticalDistortion(p=1), wf.GridDropout(p=1)]):
                     augment = wf.Compose(transforms, wf.BboxParams("coco"), wf.KeypointParams("xy"))
                     augment(image=image, bboxes=[(0, 0, 67, 45)], keypoints=np.full((1100, 2), 9.0), key=0)

@@ -252,7 +252,7 @@ class Batch:
         if has_volume:
             everyone = [members.get(index, first) for index in range(self.count)]
             frames = [member.volume_frame for member in everyone]
-            inputs = [member.data for member in everyone]
+            inputs = [drawn.get(index, {}) for index in range(self.count)]
             data.update(batch_volume_outputs(self.settings, everyone[0].rasters, frames, inputs, data))
         if self._label_devices:
             data.update(sent_back(data, self._label_devices))

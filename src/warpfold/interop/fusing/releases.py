@@ -36,7 +36,7 @@ class Releases:
     last: str
 
     def __post_init__(self) -> None:
-        depends_on(__name__.rpartition(".")[0], self.library, self.installed)
+        depends_on("warpfold.interop.adapters", self.library, self.installed)
 
     @cached_property
     def number(self) -> tuple[int, ...]:
