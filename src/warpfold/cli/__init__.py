@@ -13,8 +13,11 @@ from .bench import bench
 from .check import run_check
 from .inspect import inspect
 from .preview import preview
+from .report import report
 from .run import ABOUT, USAGE, run
 from .sources import READY, add_dataset_flags
+
+_ANY_RECIPE = f"a saved pipeline, train.py:name for one in your code, or one of {', '.join(READY)}"
 
 
 def _draw_count(text: str) -> int:
@@ -26,6 +29,18 @@ def _draw_count(text: str) -> int:
 def _positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def _whole(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number from 0, not {text!r}")
+    return int(text)
+
+
+def _report_draws(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 100_000:
+        raise argparse.ArgumentTypeError(f"expected a number from 1 to 100000, not {text!r}")
     return int(text)
 
 
@@ -62,6 +77,21 @@ def _add_dataset_commands(commands: "argparse._SubParsersAction[argparse.Argumen
         add_dataset_flags(command)
 
 
+def _add_draw_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, help="overrides the recipe's seed")
+    parser.add_argument("--epoch", type=_whole, default=0, help="for a recipe with DuringEpochs (default: 0)")
+
+
+def _add_report_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    parser = commands.add_parser("report", help="write an HTML page on what a recipe does to a dataset")
+    parser.add_argument("recipe", metavar="RECIPE", help=_ANY_RECIPE)
+    parser.add_argument("dataset", type=Path, metavar="DATASET", help="COCO's .json, YOLO's data.yaml, or a folder")
+    parser.add_argument("--out", type=Path, default=Path("report.html"), help="the page to write (default: report.html)")
+    parser.add_argument("--draws", type=_report_draws, default=500, help="how many to measure (default: 500)")
+    _add_draw_flags(parser)
+    add_dataset_flags(parser)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="warpfold", description="Image augmentation, compiled.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -71,11 +101,12 @@ def _parser() -> argparse.ArgumentParser:
     preview_parser.add_argument(
         "--out", type=Path, default=Path("sheet.png"), help="the picture to write (default: sheet.png)"
     )
-    preview_parser.add_argument("--draws", type=_draw_count, default=11, help="how many copies to draw (default: 11)")
-    preview_parser.add_argument("--seed", type=int, help="overrides the recipe's seed")
-    preview_parser.add_argument(
-        "--recipe", type=Path, metavar="FILE", help="a pipeline that warpfold or Albumentations saved"
-    )
+    preview_parser.add_argument("--draws", type=_draw_count, help="how many copies to draw (default: 11, or 3 with --steps, or 1 with --key)")
+    preview_parser.add_argument("--steps", action="store_true", help="show the picture after each transform")
+    preview_parser.add_argument("--key", type=_whole, help="that of the first draw; the others count up (default: 0)")
+    preview_parser.add_argument("--item", type=_whole, help="the index of the one item of a dataset to draw")
+    _add_draw_flags(preview_parser)
+    preview_parser.add_argument("--recipe", metavar="RECIPE", help=_ANY_RECIPE)
     preview_parser.add_argument("--mask", type=Path, metavar="FILE", help="class ids to overlay; 0 stays clear")
     for flag, names in (("--box", ("X0", "Y0", "X1", "Y1")), ("--keypoint", ("X", "Y"))):
         about = "in the photograph's pixels; repeat it for more"
@@ -84,6 +115,7 @@ def _parser() -> argparse.ArgumentParser:
         )
     add_dataset_flags(preview_parser)
     _add_dataset_commands(commands)
+    _add_report_command(commands)
     check_parser = commands.add_parser("check", help="compare another library's pipeline with what fuse makes of it")
     check_parser.add_argument("pipeline", metavar="module:name", help="a pipeline, or a function that returns one")
     check_parser.add_argument("photo", type=Path, metavar="PHOTO")
@@ -112,9 +144,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if args.command == "run":
             return run(words[1:])
         if args.command == "check":
-            report = run_check(args)
-            print(report)
-            return 0 if report else 1
+            verdict = run_check(args)
+            print(verdict)
+            return 0 if verdict else 1
         if args.command == "inspect":
             text, is_sound = inspect(args)
             print(text)
@@ -123,6 +155,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             "augment": augment,
             "bench": bench,
             "preview": preview,
+            "report": report,
             "nnunet-path": lambda _: nnunet.__path__[0],
         }
         print(commands[args.command](args))

@@ -1,45 +1,15 @@
 """`warpfold check`: compare another library's pipeline with its fused form."""
 
-import importlib
-import inspect
-import runpy
-import sys
 from argparse import Namespace
-from functools import reduce
-from pathlib import Path
 
-from ..arguments import suggestion
 from ..interop.verify import check
 from ..interop.verify.report import Report
 from ..targets.io.files import read_image
-
-
-def _pipeline(address: str) -> object:
-    """Return the pipeline that "module:name" names. If the name is a function's, call it for the pipeline.
-
-    The module is a dotted name, looked for in the working directory first, or the path of a Python file.
-    """
-    source, _, name = address.rpartition(":")
-    if not source or not name:
-        raise ValueError(f"expected module:name, as in train:augment or train.py:augment, not {address!r}")
-    is_file = source.endswith(".py")
-    sys.path.insert(0, str(Path(source).resolve().parent if is_file else Path.cwd()))
-    try:
-        known = runpy.run_path(source) if is_file else vars(importlib.import_module(source))
-    except Exception as error:
-        raise ImportError(f"can't load {source}: {type(error).__name__}: {error}") from error
-    first, *rest = name.split(".")
-    if first not in known:
-        raise ValueError(f"{source} has no {first!r}{suggestion(first, known)}")
-    try:
-        found = reduce(getattr, rest, known[first])
-        return found() if inspect.isfunction(found) else found
-    except Exception as error:
-        raise ValueError(f"{address}: {type(error).__name__}: {error}") from error
+from .addresses import pipeline_at
 
 
 def run_check(args: Namespace) -> Report:
     photo = read_image(args.photo)
     if args.out and args.out.exists() and args.out.samefile(args.photo):
         raise ValueError(f"--out {args.out} is the photograph itself")
-    return check(_pipeline(args.pipeline), photo, draws=args.draws, seed=args.seed, out=args.out)
+    return check(pipeline_at(args.pipeline), photo, draws=args.draws, seed=args.seed, out=args.out)

@@ -115,7 +115,7 @@ class _Picture:
         return _converted(self.alpha, dtype)
 
 
-class _Items:
+class Items:
     """The dataset as one draw sees it: the drawn item and any partners that it is mixed with, all in one layout."""
 
     def __init__(self, dataset: Dataset, reading: _Reading, index: int) -> None:
@@ -179,12 +179,15 @@ class _Items:
 class Drawer:
     """Augments a dataset's items. `mode` is the value of --mode. Without one, pictures are read as they are stored."""
 
-    def __init__(self, dataset: Dataset, pipelines: list[Compose], mode: str | None, skip_bad: bool) -> None:
+    def __init__(self, dataset: Dataset, pipelines: list[Compose], mode: str | None, skip_bad: bool, epoch: int = 0) -> None:
+        self.epoch = epoch
         self._feeder = Feeder(dataset, pipelines, reduced=False, forgiving=skip_bad)
         self.dataset: Dataset = self._feeder.dataset
         self.reading = _Reading(mode, dataset.mode == "grey", not any(map(states_white, pipelines)))
         self.has_partners = bool(self._feeder.wanted)
         self.pipelines = list(map(for_pictures, self._feeder.pipelines))
+        self._planned = self.pipelines
+        """The pipelines that `explain` describes, even if a subclass replaces those that draw."""
         self._geometries = list(map(geometry_of, self.pipelines))
 
     def draw(self, index: int, view: int, key: object) -> Draw:
@@ -200,10 +203,11 @@ class Drawer:
             alpha = _converted(np.atleast_3d(moved)[..., :1], colours.dtype)
         return items.in_declared_depth(Draw(colours, alpha, result, items.main.info))
 
-    def explain(self, index: int, key: object) -> str:
-        """Return the plan of the first view."""
-        items, _ = self._fitting_draw(index, 0, key)
-        return self.pipelines[0].explain(**self._call(items, index, key))
+    def explain(self, index: int, view: int, key: object) -> str:
+        """Return the plan of a draw."""
+        view %= len(self.pipelines)
+        items, _ = self._fitting_draw(index, view, key)
+        return self._planned[view].explain(**self._call(items, index, key))
 
     def is_readable(self, index: int) -> bool:
         try:
@@ -214,12 +218,12 @@ class Drawer:
             return False
         return True
 
-    def _fitting_draw(self, index: int, view: int, key: object) -> tuple[_Items, Item]:
+    def _fitting_draw(self, index: int, view: int, key: object, **further: object) -> tuple[Items, Item]:
         """Return the items and the pipeline's result, in the narrowest layout that the recipe takes."""
-        items = _Items(self.dataset, self.reading, index)
+        items = Items(self.dataset, self.reading, index)
         while True:
             try:
-                return items, self.pipelines[view](**self._call(items, index, key))
+                return items, self.pipelines[view](**self._call(items, index, key), **further)
             except ImageFileError:
                 raise
             except ValueError as error:
@@ -229,8 +233,8 @@ class Drawer:
                     raise cause from None
                 items.layout = wider
 
-    def _call(self, items: _Items, index: int, key: object) -> Item:
+    def _call(self, items: Items, index: int, key: object) -> Item:
         """Return the keyword arguments with which a pipeline augments this item."""
         feeder = copy.copy(self._feeder)
         feeder.dataset = items
-        return {**feeder.item(index, key), "key": key, "epoch": 0}
+        return {**feeder.item(index, key), "key": key, "epoch": self.epoch}

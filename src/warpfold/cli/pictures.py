@@ -15,6 +15,7 @@ from ..targets.io.samples import as_rgb
 CELL = 256
 """The side of each picture's square on a contact sheet, in pixels."""
 GAP = 6
+BACKGROUND = 32, 32, 32
 
 
 def read_mask(path: Path) -> NDArray[np.int32]:
@@ -42,7 +43,7 @@ def contact_sheet(pictures: Sequence[np.ndarray], columns: int | None = None) ->
     """Lay the pictures out on a grid, which is about square unless `columns` is given."""
     columns = columns or math.ceil(math.sqrt(len(pictures)))
     rows = math.ceil(len(pictures) / columns)
-    sheet = Image.new("RGB", (columns * (CELL + GAP) + GAP, rows * (CELL + GAP) + GAP), (32, 32, 32))
+    sheet = Image.new("RGB", (columns * (CELL + GAP) + GAP, rows * (CELL + GAP) + GAP), BACKGROUND)
     for index, picture in enumerate(pictures):
         cell = Image.fromarray(picture)
         cell.thumbnail((CELL, CELL))

@@ -42,10 +42,8 @@ def _members(transform: Transform) -> Iterator[Transform]:
         yield from _members(member)
 
 
-def recipe_for(saved: Transform, seed: int | None, labels: Mapping[str, Any]) -> Compose:
-    """Return the saved pipeline, changed to take these labels in pixels and to give results for `picture_in`."""
-    augment = saved if isinstance(saved, Compose) else Compose([saved])
-    augment.seed = augment.seed if seed is None else seed
+def recipe_for(augment: Compose, labels: Mapping[str, Any]) -> Compose:
+    """Return the pipeline, changed to take these labels in pixels and to give results for `picture_in`."""
     boxes = augment.bbox_params or BboxParams("pascal_voc")
     points = augment.keypoint_params or KeypointParams("xy")
     declared = () if isinstance(points.pairs, Mapping) else points.pairs or ()  # lone points have no label

@@ -1,7 +1,9 @@
 """The dataset and the recipe that a command names."""
 
+import copy
 import dataclasses
 import os
+import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
@@ -13,8 +15,10 @@ from ..data import ClassFolders, CocoDataset, Dataset, MaskFolders, YoloDataset
 from ..data.coco.dataset import TARGETS
 from ..data.yolo.config import TASKS, config_in
 from ..interop import load
+from ..transforms.base import Transform
 from ..transforms.containers import leaves
 from ..transforms.geometry import WarpAroundBox
+from .addresses import pipeline_at
 
 READY = [name for name in recipes.__all__ if not name.startswith("mvit")]
 """The recipes that a command may name. MViT's are left out: they are for clips, which no dataset has."""
@@ -68,9 +72,35 @@ def pipelines_of(recipe: str) -> list[Compose]:
     if not os.path.isfile(recipe) and recipe not in READY:
         hint = suggestion(recipe, READY) or f"; the ready ones are {', '.join(READY)}"
         raise ValueError(f"{recipe}: it is neither a file nor a ready recipe{hint}")
-    made = load(recipe) if os.path.isfile(recipe) else getattr(recipes, recipe)()
+    return _views(load(recipe) if os.path.isfile(recipe) else getattr(recipes, recipe)())
+
+
+def _views(made: object) -> list[Compose]:
     views = made if isinstance(made, list) else [made]
     return [view if isinstance(view, Compose) else Compose([view]) for view in views]
+
+
+def recipe_file(recipe: str | None) -> Path | None:
+    return Path(recipe) if recipe and os.path.isfile(recipe) else None
+
+
+def seeded_views(recipe: str | None, seed: int | None, default: Compose | None = None) -> list[Compose]:
+    """Return what `pipelines_of` does, with this seed if one is given. The recipe may also be "module:name"."""
+    if recipe is None:
+        views = _views(default)
+    elif re.fullmatch(r"(.+\.py|[\w.]+):[\w.]+", recipe) and not recipe_file(recipe):
+        made = pipeline_at(recipe)
+        if not isinstance(made, Transform) and not (made and isinstance(made, list) and all(isinstance(view, Compose) for view in made)):
+            kind = f"{type(made).__module__}.{type(made).__name__}"
+            raise TypeError(f"{recipe}: expected a warpfold pipeline, or a list with a Compose for each view, not {kind}")
+        views = list(map(copy.copy, _views(made)))
+    elif recipe.endswith(".py"):
+        raise ValueError(f"{recipe}: name the pipeline in it too, as in {recipe}:augment")
+    else:
+        views = pipelines_of(recipe)
+    for view in views if seed is not None else ():
+        view.seed = seed
+    return views
 
 
 def fitted(dataset: Dataset, pipelines: list[Compose]) -> Dataset:
