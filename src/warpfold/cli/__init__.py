@@ -86,7 +86,9 @@ def _add_report_command(commands: "argparse._SubParsersAction[argparse.ArgumentP
     parser = commands.add_parser("report", help="write an HTML page on what a recipe does to a dataset")
     parser.add_argument("recipe", metavar="RECIPE", help=_ANY_RECIPE)
     parser.add_argument("dataset", type=Path, metavar="DATASET", help="COCO's .json, YOLO's data.yaml, or a folder")
-    parser.add_argument("--out", type=Path, default=Path("report.html"), help="the page to write (default: report.html)")
+    parser.add_argument(
+        "--out", type=Path, default=Path("report.html"), help="the page to write (default: report.html)"
+    )
     parser.add_argument("--draws", type=_report_draws, default=500, help="how many to measure (default: 500)")
     _add_draw_flags(parser)
     add_dataset_flags(parser)
@@ -101,7 +103,9 @@ def _parser() -> argparse.ArgumentParser:
     preview_parser.add_argument(
         "--out", type=Path, default=Path("sheet.png"), help="the picture to write (default: sheet.png)"
     )
-    preview_parser.add_argument("--draws", type=_draw_count, help="how many copies to draw (default: 11, or 3 with --steps, or 1 with --key)")
+    preview_parser.add_argument(
+        "--draws", type=_draw_count, help="how many copies to draw (default: 11, or 3 with --steps, or 1 with --key)"
+    )
     preview_parser.add_argument("--steps", action="store_true", help="show the picture after each transform")
     preview_parser.add_argument("--key", type=_whole, help="that of the first draw; the others count up (default: 0)")
     preview_parser.add_argument("--item", type=_whole, help="the index of the one item of a dataset to draw")

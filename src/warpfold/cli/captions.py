@@ -1,5 +1,6 @@
 """A contact sheet of draws step by step, with a caption under each picture."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -23,10 +24,7 @@ class Captioned(NamedTuple):
 
 def _lines(cell: Captioned) -> list[str]:
     """Return the title, and then the details in lines that fit under the picture and split no short tuple."""
-    glued = cell.details.replace(", ", ",\0")
-    for start in range(len(glued)):
-        if glued[start] == "\0" and glued.count("(", 0, start) == glued.count(")", 0, start):
-            glued = f"{glued[:start]} {glued[start + 1 :]}"
+    glued = re.sub(r"\(.*?\)", lambda found: found[0].replace(" ", "\0"), cell.details)
     details = textwrap.wrap(glued, _LINE_LETTERS, max_lines=_MOST_LINES, break_on_hyphens=False, placeholder=" ...")
     return [cell.title[:_LINE_LETTERS], *(line.replace("\0", " ") for line in details)]
 
@@ -35,7 +33,9 @@ def _strip(cells: Sequence[Captioned], columns: int) -> Image.Image:
     """Return one row of pictures with their captions."""
     pictures = contact_sheet([cell.picture for cell in cells], columns)
     captions = list(map(_lines, cells))
-    strip = Image.new("RGB", (pictures.width, pictures.height + max(map(len, captions)) * _LINE_HEIGHT + GAP), BACKGROUND)
+    strip = Image.new(
+        "RGB", (pictures.width, pictures.height + max(map(len, captions)) * _LINE_HEIGHT + GAP), BACKGROUND
+    )
     strip.paste(pictures)
     pen = ImageDraw.Draw(strip)
     font = ImageFont.load_default(13)

@@ -179,7 +179,9 @@ class Items:
 class Drawer:
     """Augments a dataset's items. `mode` is the value of --mode. Without one, pictures are read as they are stored."""
 
-    def __init__(self, dataset: Dataset, pipelines: list[Compose], mode: str | None, skip_bad: bool, epoch: int = 0) -> None:
+    def __init__(
+        self, dataset: Dataset, pipelines: list[Compose], mode: str | None, skip_bad: bool, epoch: int = 0
+    ) -> None:
         self.epoch = epoch
         self._feeder = Feeder(dataset, pipelines, reduced=False, forgiving=skip_bad)
         self.dataset: Dataset = self._feeder.dataset

@@ -1,6 +1,6 @@
 """Labels, drawn over a picture."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,12 @@ def _colour(index: float) -> tuple[int, ...]:
     return tuple(_COLOURS[int(index) % len(_COLOURS)].tolist())
 
 
-def in_pixels(item: Mapping[str, Any], params: BboxParams | None) -> dict[str, Any]:
-    """Return an item's labels as `overlaid` takes them. Each object gets its own colour, and so does each joint."""
+def in_pixels(item: Mapping[str, Any], params: BboxParams | None, ids: Sequence[int]) -> dict[str, Any]:
+    """Return an item's labels as `overlaid` takes them. Each joint has its own colour, and each object that of its id."""
     size = item["image"].shape[1::-1]
     boxes = to_corners(np.asarray(item["bboxes"], float), params.format, size) if params and "bboxes" in item else ()
-    rings = [(ring, row) for row, shape in enumerate(item.get("polygons", ())) for ring in shape]
-    rings += [(np.reshape(corners, (4, 2)) * size, row) for row, corners in enumerate(item.get("obboxes", ()))]
+    rings = [(ring, row) for row, shape in zip(ids, item.get("polygons", ())) for ring in shape]
+    rings += [(np.reshape(corners, (4, 2)) * size, row) for row, corners in zip(ids, item.get("obboxes", ()))]
     joints = [
         (x, y, joint)
         for skeleton in item.get("keypoints", ())
@@ -33,12 +33,12 @@ def in_pixels(item: Mapping[str, Any], params: BboxParams | None) -> dict[str, A
         if seen > 0
     ]
     labels: dict[str, Any] = {
-        "bboxes": [(*box, row) for row, box in enumerate(boxes)],
+        "bboxes": [(*box, row) for row, box in zip(ids, boxes)],
         "keypoints": joints,
         "rings": rings,
     }
     if len(masks := item.get("masks", ())):
-        labels["mask"] = np.where(np.any(masks, axis=0), np.argmax(masks, axis=0) + 1, 0)
+        labels["mask"] = np.where(np.any(masks, axis=0), np.take(ids, np.argmax(masks, axis=0)) + 1, 0)
     return {**labels, **{name: item[name] for name in ("mask", "label") if name in item}}
 
 

@@ -106,7 +106,7 @@ class _Scan(_File):
         # A draw's own affine would undo its flips and scales, so it is shown on the grid that the recipe asks for.
         members = dict(places_in(self._views[key % len(self._views)]))
         fired = [leaf for step in applied for leaf in leaves(members[step.place])]
-        grids = [Compose([leaf]) for leaf in fired if isinstance(leaf, Orientation | Spacing | Resize3D)]
+        grids = [leaf for leaf in fired if isinstance(leaf, Orientation | Spacing | Resize3D)]
         affine = Compose(grids)(**self._targets, key=key)["affine"]
         return _Shown(planes({**result, "affine": affine}), applied)
 
@@ -167,15 +167,19 @@ def _step_by_step(subject: _Subject, keys: range) -> tuple[Image.Image, str]:
     """
     histories = {key: subject.draw(key).applied for key in keys}
     if (count := sum(len(applied) + 1 for applied in histories.values())) > _MOST_STEPS:
-        raise ValueError(f"--steps would draw {count:,} pictures, and its limit is {_MOST_STEPS}; ask for fewer --draws")
+        raise ValueError(
+            f"--steps would draw {count:,} pictures, and its limit is {_MOST_STEPS}; ask for fewer --draws"
+        )
     draws = []
     lines = []
     for key, applied in histories.items():
         cells = _captioned(subject.original(key), "Input", subject.title(key))
         lines.append(f"{subject.title(key).capitalize()}:{'' if applied else ' no transform was applied'}")
         for number, step in enumerate(applied, 1):
-            cells += _captioned(subject.draw(key, number).pictures, f"{number}. {step.name}", step.caption)
-            lines.append(f"  {number}. {step.name}  {step.caption}".rstrip())
+            size = " to {1}x{0}".format(*step.after.canvas) if step.after.canvas != step.before.canvas else ""
+            title = f"{number}. {step.name}{size}"
+            cells += _captioned(subject.draw(key, number).pictures, title, step.caption)
+            lines.append(f"  {title}: {step.caption}".removesuffix(": "))
         draws.append(cells)
     return steps_sheet(draws), "\n".join(lines)
 

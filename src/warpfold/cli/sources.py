@@ -90,9 +90,13 @@ def seeded_views(recipe: str | None, seed: int | None, default: Compose | None =
         views = _views(default)
     elif re.fullmatch(r"(.+\.py|[\w.]+):[\w.]+", recipe) and not recipe_file(recipe):
         made = pipeline_at(recipe)
-        if not isinstance(made, Transform) and not (made and isinstance(made, list) and all(isinstance(view, Compose) for view in made)):
+        if not isinstance(made, Transform) and not (
+            made and isinstance(made, list) and all(isinstance(view, Compose) for view in made)
+        ):
             kind = f"{type(made).__module__}.{type(made).__name__}"
-            raise TypeError(f"{recipe}: expected a warpfold pipeline, or a list with a Compose for each view, not {kind}")
+            raise TypeError(
+                f"{recipe}: expected a warpfold pipeline, or a list with a Compose for each view, not {kind}"
+            )
         views = list(map(copy.copy, _views(made)))
     elif recipe.endswith(".py"):
         raise ValueError(f"{recipe}: name the pipeline in it too, as in {recipe}:augment")

@@ -83,7 +83,8 @@ class Watcher(Drawer):
 
     def cell(self, draw: Draw) -> NDArray[np.uint8]:
         """Return the draw as a small picture with its labels."""
-        return overlaid(viewable(draw.colours, draw.white), in_pixels(draw.targets, self.dataset.bbox_params))
+        labels = in_pixels(draw.targets, self.dataset.bbox_params, draw.targets.get(OBJECT_IDS, ()))
+        return overlaid(viewable(draw.colours, draw.white), labels)
 
     def _call(self, items: Items, index: int, key: object) -> Item:
         return super()._call(_Numbered(items), index, key)  # type: ignore[arg-type]

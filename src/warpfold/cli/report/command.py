@@ -92,9 +92,9 @@ def _page(watcher: Watcher, draws: list[Measured], totals: Totals, args: Namespa
     sections["Recipe"] = [element("pre", repr(recipe)) for recipe in recipes]
 
     anchors = {title: title.split()[0].rstrip(",").lower() for title in sections}
-    title = f"{args.recipe} on {args.dataset}"
+    title = f"{os.path.basename(args.recipe)} on {os.path.basename(dataset.source)}"
     items = len({draw.drawn.item for draw in draws})
-    about = f"{len(draws):,} draws of {items:,} of the {len(dataset):,} items, at epoch {args.epoch}."
+    about = f"{len(draws):,} draws of {items:,} of the {len(dataset):,} items in {args.dataset}, at epoch {args.epoch}."
     return document(
         title,
         element("h1", title),

@@ -27,7 +27,8 @@ table { border-collapse: collapse; margin-bottom: 10px } th { font-weight: 500 }
 td, th { padding: 3px 14px 3px 0; border-bottom: 1px solid var(--line); text-align: right; white-space: nowrap }
 td:first-child, th:first-child { text-align: left; white-space: normal; min-width: 150px }
 .scroll { overflow-x: auto } figure { margin: 0 } figcaption { font-size: 13px; margin-top: 4px }
-.bar { display: inline-block; width: 120px; height: 9px; margin-left: 8px; background: var(--card) }
+.bar { display: inline-block; width: 120px; height: 9px; background: var(--card) }
+.share { display: inline-block; width: 4.2em } small { font-size: 13px }
 .bar span { display: block; height: 100%; background: var(--main) }
 .grid { display: grid; gap: 14px; grid-template-columns: repeat(auto-fill, minmax(var(--least), 1fr)) }
 .tiles { --least: 150px; margin: 16px 0 } .tiles div { background: var(--card); padding: 10px 12px }
@@ -65,7 +66,7 @@ def share_bar(part: float, whole: float) -> Content:
     if not whole:
         return "\N{EN DASH}"
     bar = element("span", element("span", style=f"width:{part / whole:.1%}"), class_="bar")
-    return element("span", percent(part / whole), bar)
+    return element("span", bar, element("span", percent(part / whole), class_="share"))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Content]]) -> Element:
@@ -77,7 +78,9 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Content]]) -> Element
 def picture(pixels: np.ndarray, description: str) -> Element:
     encoded = io.BytesIO()
     Image.fromarray(pixels).save(encoded, "JPEG", quality=88)
-    return element("img", src=f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}", alt=description)
+    return element(
+        "img", src=f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}", alt=description
+    )
 
 
 def document(title: str, *contents: Content) -> bytes:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...steps import Mix
 from ..drawing import Draw
+from ..recipes import viewable
 from ..watcher import OBJECT_IDS, DrawKey, history_of
 from ..watching import HISTORY, History, Place
 from .geometry import Coverage, coverage_of, scale_of
@@ -23,6 +24,7 @@ class Measured(NamedTuple):
     """The places of the transforms that were applied, and of the containers around them."""
     brightness: float
     input_brightness: float
+    input_chroma: float
     fill: float
     scale: float
     lost: float
@@ -33,6 +35,8 @@ class Original(NamedTuple):
     """An item before any transform."""
 
     brightness: float
+    chroma: float
+    """The mean difference between a pixel's largest and smallest channel, in levels of 255."""
     shares: dict[int, float]
     """For each id in its mask, the share of the pixels."""
 
@@ -76,7 +80,8 @@ def _shares_in(draw: Draw) -> dict[int, float]:
 
 
 def original_of(draw: Draw) -> Original:
-    return Original(brightness_of(draw), _shares_in(draw))
+    chroma = float(np.ptp(viewable(draw.colours[::8, ::8], draw.white), axis=2).mean())
+    return Original(brightness_of(draw), chroma, _shares_in(draw))
 
 
 def _objects_in(sample: Mapping[str, Any]) -> Iterable[tuple[int, int, set[float]]]:
@@ -123,6 +128,7 @@ def measure(drawn: DrawKey, draw: Draw, original: Original) -> tuple[Measured, T
         fired=frozenset(step.place[: depth + 1] for step in history.applied for depth in range(len(step.place))),
         brightness=brightness_of(draw, covered),
         input_brightness=original.brightness,
+        input_chroma=original.chroma,
         fill=math.nan if covered is None else 1 - np.count_nonzero(covered) / covered.size,
         scale=scale_of(history),
         lost=totals.boxes_lost.total() / totals.boxes.total() if totals.boxes else math.nan,

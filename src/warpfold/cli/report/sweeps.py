@@ -12,7 +12,8 @@ import numpy as np
 from ...arguments import accepted_by, parsers_of
 from ...compose import Compose
 from ...transforms.base import Transform
-from ..drawing import Draw
+from ...transforms.functions import NoOp
+from ..overlays import overlaid
 from ..pictures import CELL
 from ..recipes import viewable
 from ..watcher import DrawKey, Watcher, history_of
@@ -130,31 +131,39 @@ def _variants(transform: Transform, swept: str) -> dict[str, Transform]:
     return variants
 
 
-def _setting(watcher: Watcher, view: int, place: Place, draws: Sequence[Measured]) -> tuple[DrawKey, list[Transform]]:
-    """Return a draw to sweep on, and the earlier transforms that changed the picture's size or type in that draw.
+def _pruned(transform: Transform, kept: set[Place], place: Place = ()) -> Any:
+    """Return a copy in which only the transforms at these places do anything, and draw what they drew before."""
+    if not (members := members_of(transform)):
+        return transform if place in kept else NoOp(p=getattr(transform, "p", 1))
+    copied: Any = copy.copy(transform)
+    copied.transforms = [_pruned(member, kept, (*place, index)) for index, member in enumerate(members)]
+    return copied
 
-    The swept transform thus gets a picture like those that it gets in the recipe.
+
+def _setting(watcher: Watcher, view: int, place: Place, draws: Sequence[Measured]) -> tuple[DrawKey, Compose]:
+    """Return a draw to sweep on, and the recipe with only the earlier transforms that changed its size or type.
+
+    The swept transform thus gets a picture like those that it gets in the recipe. The draw is one with much colour and
+    little fill.
     """
-    drawn = next((draw for draw in draws if place in draw.fired), draws[0]).drawn
-    members = dict(places_in(watcher.recipes[view]))
+    candidates = [draw for draw in draws if place in draw.fired] or draws
+    drawn = max(candidates, key=lambda draw: (draw.input_chroma + 1) * (1 - np.nan_to_num(draw.fill)) ** 2).drawn
     applied = history_of(watcher.watch(*drawn)).applied
     places = [step.place for step in applied]
     earlier = applied[: places.index(place)] if place in places else [step for step in applied if step.place < place]
-    return drawn, [_certain(members[step.place]) for step in earlier if step.before != step.after]
-
-
-def _detail(draw: Draw) -> np.ndarray:
-    top, left = (max(0, (side - CELL) // 2) for side in draw.colours.shape[:2])
-    return viewable(draw.colours, draw.white)[top : top + CELL, left : left + CELL]
+    return drawn, _pruned(watcher.recipes[view], {step.place for step in earlier if step.before != step.after})
 
 
 def _picture(watcher: Watcher, recipe: Compose, drawn: DrawKey, is_detail: bool) -> np.ndarray | str:
     try:
-        variant = watcher.with_recipe(recipe)
-        draw = variant.watch(*drawn)
-    except ValueError as error:
-        return str(error.__cause__ or error)
-    return _detail(draw) if is_detail else variant.cell(draw)
+        draw = watcher.with_recipe(recipe).watch(*drawn)
+    except Exception as error:  # a user's transform may fail in any way on a value that the recipe never gives it
+        return f"No picture: {error.__cause__ or error}"
+    pixels = viewable(draw.colours, draw.white)
+    if is_detail:
+        top, left = (max(0, (side - CELL) // 2) for side in pixels.shape[:2])
+        return pixels[top : top + CELL, left : left + CELL].copy()
+    return overlaid(pixels, {"bboxes": (), "keypoints": ()})
 
 
 def _strengths_of(transform: Any) -> list[str]:
@@ -177,7 +186,7 @@ def sweeps(watcher: Watcher, draws_by_view: Sequence[Sequence[Measured]]) -> Ite
             for name in strengths:
                 cells = []
                 for value, variant in _variants(transform, name).items():
-                    alone = _certain(recipe)
+                    alone = _certain(earlier)
                     alone.transforms = [*earlier, variant]
                     cells.append((value, _picture(watcher, alone, drawn, is_detail)))
                 if cells:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...compose import Compose
 from ...transforms.base import Transform
+from ...transforms.containers import DuringEpochs
 from ..watching import Place, members_of, name_of, places_in
 from .charts import histogram
 from .markup import Content, element, percent, share_bar, table
@@ -55,12 +56,19 @@ def _firing_row(place: Place, transform: Transform, count: int, draws: int) -> l
     chance = f"{getattr(transform, 'p', 1):g}"
     if "__call__" in getattr(transform, "_overridden", ()):  # whether it then applies is hidden in its own code
         name.append(element("small", " (called; it decides by itself)"))
+    if isinstance(transform, DuringEpochs):
+        last = "on" if transform.stop is None else f"to {transform.stop - 1}"
+        name.append(element("small", f" from {transform.start} {last}"))
     return [name, chance, f"{count:,}", share_bar(count, draws)]
 
 
 def firing(recipes: Sequence[Compose], draws_by_view: Sequence[Sequence[Measured]]) -> Iterator[Element]:
     nests = any(members_of(member) for recipe in recipes for member in recipe)
-    note = " A container counts if any of its members was. A member's p applies only within it." if nests else ""
+    note = (
+        " A container counts if any of its members was. A member's p applies within its container, and in OneOf it is a weight."
+        if nests
+        else ""
+    )
     yield element("p", f"The draws in which each transform was applied.{note}")
     for view, (recipe, draws) in enumerate(zip(recipes, draws_by_view)):
         if len(recipes) > 1:
