@@ -8,20 +8,24 @@ import re
 import shlex
 import sys
 from html.parser import HTMLParser
+from itertools import pairwise
 from xml.etree.ElementTree import TreeBuilder
 
+import nibabel
 import numpy as np
 import pytest
 from PIL import Image
 
 import warpfold as wf
 from warpfold.cli import main
+from warpfold.cli.drawing import Drawer
 from warpfold.cli.pictures import CELL, GAP
 from warpfold.cli.watching import shown
 from warpfold.data import CocoDataset
 
 from tests.support import datasets
 from tests.support.pictures import photo
+from tests.support.scans import phantom
 
 HOSTILE = '<script>alert("1")</script> & <img src=//x>'
 THIS = sys.modules[__name__]
@@ -59,7 +63,7 @@ class Page(HTMLParser):
     def galleries(self, name):
         """Return the figures under each heading of a section."""
         parts = list(self.section(name))
-        return {part.text.strip(): list(grid) for part, grid in zip(parts, parts[1:]) if part.tag == "h3"}
+        return {part.text.strip(): list(grid) for part, grid in pairwise(parts) if part.tag == "h3"}
 
 
 def text(element):
@@ -131,6 +135,9 @@ class Darken(wf.ImageOnlyTransform):
 class Upside(wf.DualTransform):
     def apply(self, img, **params):
         return img[::-1]
+
+    def apply_to_bboxes(self, bboxes, **params):
+        return np.column_stack([bboxes[:, 0], 1 - bboxes[:, 3], bboxes[:, 2], 1 - bboxes[:, 1], bboxes[:, 4:]])
 
 
 def test_losses_fill_scale_and_brightness_are_those_of_arithmetic(report, squares):
@@ -260,6 +267,36 @@ def test_mask_ids_are_counted_and_unknown_geometry_is_left_out(report, tmp_path)
     assert "Fill" not in page.table("fill") and "leave out the 4 draws" in text(page.section("fill"))
 
 
+def test_a_users_geometry_carries_boxes_alone(report, squares, address, capsys):
+    recipe = wf.Compose([Upside(p=1), wf.Crop(0, 50, 50, 100)])
+    assert main(["report", address(recipe), str(squares), "--out", str(squares.with_suffix(".html"))]) == 1
+    assert "no apply_to_keypoints(); --boxes-only" in capsys.readouterr().err
+    assert report(recipe, squares, "--boxes-only").rows("lost") == [
+        [HOSTILE, "4", "4", "100%"],
+        ["cat", "4", "0", "0%"],
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "transforms",
+    [
+        [wf.ThinPlateSpline(interpolation="nearest", p=1), wf.GridDropout(p=1)],
+        [wf.Rotate(interpolation="nearest", p=1), wf.RandomGridShuffle((2, 2), p=1)],
+        [wf.Perspective(fit_output=True, keep_size=False, interpolation="nearest", p=1), wf.RandomErasing(p=1)],
+        [wf.Pad(50), wf.SampleCutMix([wf.Pad((100, 0, 0, 100))], p=1)],
+        [wf.CornerMosaic(100), wf.Affine((0.5, 1.5), interpolation="nearest", p=1), wf.CenterCrop(100, 100)],
+    ],
+)
+def test_fill_is_the_share_of_black_in_the_results_of_a_grey_dataset(report, squares, transforms):
+    drawer = Drawer(CocoDataset(squares), [wf.Compose(transforms)], None, False)
+    fills = [(drawer.draw(0, 0, key).colours == 0).mean() for key in range(4)]
+    least, *_, most, mean = (float(cell[:-1]) for cell in report(wf.Compose(transforms), squares).table("fill")["Fill"])
+    assert mean > 1 and np.allclose(
+        [least, most, mean], np.multiply([min(fills), max(fills), np.mean(fills)], 100), atol=0.06
+    )
+
+
 def test_views_and_epochs(report, squares):
     views = [wf.Compose([wf.DuringEpochs([wf.Crop(0, 0, 50, 100)], start=5)]), wf.Compose([wf.InvertImg(p=1)])]
     assert [row[2] for row in report(views, squares).rows("transforms")] == ["0", "0", "2"]
@@ -308,10 +345,11 @@ def test_a_damaged_picture_is_named_or_skipped(report, squares, address, capsys)
 @pytest.mark.parametrize("task", ["detect", "segment", "pose", "obb"])
 def test_yolos_recipe_with_all_its_mixes(report, tmp_path, task):
     recipe = wf.recipes.yolo(task, 96, mixup=0.5, cutmix=0.5, copy_paste=0.5 * (task == "segment"))
-    page = report(recipe, datasets.yolo(tmp_path / "yolo", task), draws=20)
+    page = report(recipe, path := datasets.yolo(tmp_path / "yolo", task), draws=20)
     mixes = sum(int(row[2]) for row in page.rows("transforms") if row[0].startswith("Sample"))
     assert mixes and sum(int(row[1]) for row in page.rows("lost")) == 8 * (20 + mixes)
     assert "No picture" not in text(page.root) and "another draw" not in text(page.root)
+    assert all(len(row) == 4 for row in report(wf.HorizontalFlip(), path, "--boxes-only").rows("lost"))
 
 
 @pytest.mark.slow
@@ -337,6 +375,17 @@ def test_steps_show_the_picture_after_each_applied_transform(tmp_path, address, 
         cell = sheet[top:, left + column * (CELL + GAP) :][: expected.shape[0], : expected.shape[1]]
         assert np.array_equal(cell, expected)
     assert sheet[CELL + 2 * GAP :].max() > 200  # the captions
+
+
+def test_steps_of_a_scan_have_three_planes_each(tmp_path, address):
+    volume, _ = phantom((24, 24, 24))
+    nibabel.save(nibabel.Nifti1Image(np.int16(volume * 4), np.eye(4)), tmp_path / "scan.nii")
+    recipe = address(wf.Compose([wf.Flip3D(["L"], 1), wf.Flip3D(["L"], 1)]))
+    words = ["preview", tmp_path / "scan.nii", "--recipe", recipe, "--out", tmp_path / "steps.png"]
+    assert main([*map(str, words), "--steps", "--draws", "1"]) == 0
+    first, second = np.vsplit(np.array(Image.open(tmp_path / "steps.png")), [CELL + 3 * GAP + 32])
+    original, flipped = (first[GAP:, GAP + column * (CELL + GAP) :][:CELL, :CELL] for column in (0, 3))
+    assert np.array_equal(second[GAP:, GAP:][:CELL, :CELL], original) and not np.array_equal(flipped, original)
 
 
 @pytest.mark.parametrize(

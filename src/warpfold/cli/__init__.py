@@ -80,6 +80,7 @@ def _add_dataset_commands(commands: "argparse._SubParsersAction[argparse.Argumen
 def _add_draw_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, help="overrides the recipe's seed")
     parser.add_argument("--epoch", type=_whole, default=0, help="for a recipe with DuringEpochs (default: 0)")
+    parser.add_argument("--boxes-only", action="store_true", help="leave out polygons, instance masks and keypoints")
 
 
 def _add_report_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:

@@ -49,7 +49,7 @@ def _strip(cells: Sequence[Captioned], columns: int) -> Image.Image:
 def steps_sheet(draws: Sequence[Sequence[Captioned]]) -> Image.Image:
     """Lay out the cells of each draw in rows of their own, with a line between two draws."""
     columns = min(COLUMNS, max(map(len, draws)))
-    strips = []
+    strips: list[Image.Image] = []
     for cells in draws:
         if strips:
             strips.append(Image.new("RGB", (strips[0].width, 2), (110, 110, 110)))

@@ -1,7 +1,7 @@
 """Draws of a dataset's items as pictures, each with its file's own depth, channels and alpha."""
 
 import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -220,7 +220,7 @@ class Drawer:
             return False
         return True
 
-    def _fitting_draw(self, index: int, view: int, key: object, **further: object) -> tuple[Items, Item]:
+    def _fitting_draw(self, index: int, view: int, key: object, **further: Any) -> tuple[Items, Item]:
         """Return the items and the pipeline's result, in the narrowest layout that the recipe takes."""
         items = Items(self.dataset, self.reading, index)
         while True:

@@ -21,7 +21,7 @@ def _colour(index: float) -> tuple[int, ...]:
 
 
 def in_pixels(item: Mapping[str, Any], params: BboxParams | None, ids: Sequence[int]) -> dict[str, Any]:
-    """Return an item's labels as `overlaid` takes them. Each joint has its own colour, and each object that of its id."""
+    """Return an item's labels as `overlaid` takes them. An object's id picks its colour, as a joint's index does."""
     size = item["image"].shape[1::-1]
     boxes = to_corners(np.asarray(item["bboxes"], float), params.format, size) if params and "bboxes" in item else ()
     rings = [(ring, row) for row, shape in zip(ids, item.get("polygons", ())) for ring in shape]

@@ -24,6 +24,7 @@ from .watching import HISTORY, STOP_AFTER, Applied, global_generators_keyed, pla
 
 _MOST_STEPS = 600
 """How many pictures a sheet of steps may have."""
+_UNDONE = "Normalize", "ToFloat", "ToTensorV2", "ToTensor3D"
 
 
 class _Shown(NamedTuple):
@@ -56,7 +57,7 @@ class _File:
     def _result(self, key: int, stop_after: int | None) -> dict[str, Any]:
         pipeline = self._watched[key % len(self._views)]
         with global_generators_keyed(pipeline, key):
-            return pipeline(**self._targets, **{STOP_AFTER: stop_after}, key=key, epoch=self._epoch)
+            return pipeline(**{**self._targets, STOP_AFTER: stop_after}, key=key, epoch=self._epoch)
 
     def title(self, key: int) -> str:
         return f"key {key}"
@@ -150,7 +151,7 @@ def _subject(args: Namespace, keys: range) -> _Subject:
     if is_dataset(args.photo):
         return _Items(args, keys)
     kind = _Scan if is_scan(args.photo) else _Photo
-    for name in ("images", "masks", "split", "task", "mode", "skip_bad", "item"):
+    for name in ("images", "masks", "split", "task", "mode", "skip_bad", "boxes_only", "item"):
         if getattr(args, name) is not None and getattr(args, name) is not False:
             raise ValueError(f"--{name.replace('_', '-')} is for datasets, not for a {kind.name}")
     return kind(args)
@@ -178,7 +179,11 @@ def _step_by_step(subject: _Subject, keys: range) -> tuple[Image.Image, str]:
         for number, step in enumerate(applied, 1):
             size = " to {1}x{0}".format(*step.after.canvas) if step.after.canvas != step.before.canvas else ""
             title = f"{number}. {step.name}{size}"
-            cells += _captioned(subject.draw(key, number).pictures, title, step.caption)
+            cells += _captioned(
+                subject.draw(key, number).pictures,
+                title,
+                "undone for this picture" if step.name in _UNDONE else step.caption,
+            )
             lines.append(f"  {title}: {step.caption}".removesuffix(": "))
         draws.append(cells)
     return steps_sheet(draws), "\n".join(lines)

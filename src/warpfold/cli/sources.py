@@ -60,6 +60,10 @@ def open_dataset(path: Path, args: Namespace, skip: bool = False) -> Dataset:
     flags["errors"] = "skip" if skip or args.skip_bad else "raise"
     if args.mode:
         flags["mode"] = args.mode
+    if getattr(args, "boxes_only", False):
+        if kind not in (CocoDataset, YoloDataset):
+            raise ValueError(f"--boxes-only doesn't apply to {path}, which is read as a {kind.__name__}")
+        return kind(path, targets=["bboxes", "labels"], **flags)
     if kind is not CocoDataset:
         return kind(path, **flags)
     dataset = CocoDataset(path, targets=[name for name in TARGETS if name != "image_id"], **flags)

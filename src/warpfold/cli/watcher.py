@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from .watching import HISTORY, STOP_AFTER, History, global_generators_keyed, wat
 
 OBJECT_IDS = "object_ids"
 """The label field that numbers the objects. An item that a mosaic takes twice gets other numbers each time."""
+_CANT_MOVE = re.compile("can't (carry|move) (polygons|masks|keypoints)")
 
 
 class DrawKey(NamedTuple):
@@ -74,9 +76,11 @@ class Watcher(Drawer):
         try:
             with global_generators_keyed(self.pipelines[view], key):
                 items, result = self._fitting_draw(index, view, key, **{STOP_AFTER: stop_after})
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, NotImplementedError) as error:
             path = self.dataset.path(index)
-            raise ValueError(f"{path} (item {index}, key {key}): {str(error).removeprefix(f'{path}: ')}") from error
+            cause = str(error).removeprefix(f"{path}: ")
+            hint = "; --boxes-only leaves them out" if _CANT_MOVE.search(cause) else ""
+            raise ValueError(f"{path} (item {index}, key {key}): {cause}{hint}") from error
         colours = np.atleast_3d(picture_in(result))
         colours = colours[..., :3] if items.layout.with_alpha else colours
         return items.in_declared_depth(Draw(colours, None, result, items.main.info))

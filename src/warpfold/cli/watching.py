@@ -153,7 +153,7 @@ def _copied(transform: Transform) -> Transform:
     if isinstance(copied, Compose):
         copied.bbox_params = copied.keypoint_params = None  # the outermost pipeline's count
     if members := members_of(transform):
-        copied.transforms = list(map(_copied, members))  # type: ignore[attr-defined]
+        copied.transforms = list(map(_copied, members))
     return copied
 
 

@@ -72,7 +72,8 @@ def _measured(watcher: Watcher, chosen: list[DrawKey]) -> tuple[list[Measured], 
 
 def _preview_command(args: Namespace) -> str:
     flags = [f"--{name}={value}" for name in _SHARED_FLAGS if (value := getattr(args, name)) is not None]
-    flags = [flag for flag in flags if flag != "--epoch=0"] + ["--skip-bad"] * args.skip_bad
+    flags = [flag for flag in flags if flag != "--epoch=0"]
+    flags += ["--skip-bad"] * args.skip_bad + ["--boxes-only"] * args.boxes_only
     dataset = os.path.join(".", args.dataset) if str(args.dataset).startswith("-") else str(args.dataset)
     return shlex.join(["warpfold", "preview", dataset, f"--recipe={args.recipe}", *flags, "--steps"])
 
@@ -83,7 +84,7 @@ def _page(watcher: Watcher, draws: list[Measured], totals: Totals, args: Namespa
     by_view = [draws[view :: len(recipes)] for view in range(len(recipes))]
     sections: dict[str, Iterable[Element]] = {"Transforms": tables.firing(recipes, by_view)}
     if totals.boxes:
-        sections["Lost objects"] = tables.lost_objects(totals, dataset.classes)
+        sections["Lost objects"] = tables.lost_objects(totals, dataset)
     if totals.present:
         sections["Masks"] = tables.lost_regions(totals, len(draws))
     sections["Fill, brightness and scale"] = tables.spreads(draws)

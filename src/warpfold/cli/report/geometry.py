@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...compose import Compose
-from ...steps import Canvas, Erase, Map, Mix, Piece, Steps
+from ...steps import Canvas, Erase, Map, Mix, Piece, Step, Steps
 from ...steps.matrix import jacobian
 from ...transforms.base import Transform
 from ...transforms.frame import Frame
@@ -18,8 +18,8 @@ from ..watching import HISTORY, History
 Coverage = NDArray[np.uint8]
 """For each pixel, 1 if it shows a picture, and 0 if it is fill."""
 
-_PASTE_PICTURES = "OverlayElements", "TextImage"
-"""The transforms whose Erase steps mark what they paste, and not a hole."""
+_CUT_NO_HOLES = "OverlayElements", "TextImage", "PixelDropout"
+"""The transforms whose Erase steps only tell masks what they pasted or dropped."""
 
 
 class _Unknown(Exception):
@@ -82,7 +82,7 @@ def _after(covered: Coverage, steps: Steps) -> Coverage:
 
 def _coverage(history: History) -> Coverage:
     covered = _whole(history.form.canvas)
-    waiting: list = []
+    waiting: list[Step] = []
     for applied in history.applied:
         if applied.steps is None:
             raise _Unknown
@@ -93,7 +93,7 @@ def _coverage(history: History) -> Coverage:
             partner = _partner_coverage(guests[0])
             holes = [step for step in applied.steps if type(step) is Erase and step.hides]
             covered = _erased(covered, holes[0], partner) if holes else covered | partner
-        elif applied.name not in _PASTE_PICTURES:
+        elif applied.name not in _CUT_NO_HOLES:
             waiting += applied.steps
     return _after(covered, waiting)
 

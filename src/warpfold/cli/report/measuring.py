@@ -66,7 +66,7 @@ def brightness_of(draw: Draw, covered: Coverage | None = None) -> float:
     colours = draw.colours
     white = draw.white or (np.iinfo(colours.dtype).max if colours.dtype.kind in "iu" else 1)
     if covered is not None and not covered.all():
-        colours = np.compress(covered.ravel(), colours.reshape(-1, colours.shape[2]), axis=0)
+        colours = np.compress(covered.ravel().view(bool), colours.reshape(-1, colours.shape[2]), axis=0)
     if colours.dtype.kind == "f":
         colours = colours[np.isfinite(colours)]
     return float(colours.mean(dtype=np.float64)) / white if colours.size else math.nan

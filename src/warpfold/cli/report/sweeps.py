@@ -63,16 +63,19 @@ def _is_range(value: object) -> bool:
     return is_pair and value[0] <= value[1]  # type: ignore[index]
 
 
-def _ranges_of(transform: Transform) -> dict[str, Ranges]:
-    """Return the arguments that are ranges with two different ends."""
-    parsers = parsers_of(type(transform))
+def _ranges_of(transform: Any) -> dict[str, Ranges]:
+    """Return the arguments that are ranges with two different ends, and that may be narrowed to one value."""
+    parsers = parsers_of(transform.__class__)
     ranges = {}
     for name, value in vars(transform).items():
         parser = parsers.get(name)
         takes_range = "range" in accepted_by(parser) if parser else name[0] != "_" and not _NO_RANGE.search(name)
         parts = list(value.values()) if isinstance(value, Mapping) else [value]
         if takes_range and all(map(_is_range, parts)) and any(low < high for low, high in parts):
-            ranges[name] = value
+            with suppress(TypeError, ValueError):
+                _fix(narrowed := copy.copy(transform), name, value, 0.5)
+                narrowed._settle()
+                ranges[name] = value
     return ranges
 
 
@@ -88,11 +91,11 @@ def _at(ranges: Ranges, share: float, is_whole: bool) -> Any:
     return value, value
 
 
-def _fix(transform: Transform, name: str, ranges: Ranges, share: float) -> None:
+def _fix(transform: Any, name: str, ranges: Ranges, share: float) -> None:
     """Set the argument to one value of its range, which is a whole number if it must be."""
     ends = next(iter(ranges.values())) if isinstance(ranges, Mapping) else ranges
     has_whole_ends = all(isinstance(end, int) for end in ends)
-    if parsers_of(type(transform)).get(name) or not has_whole_ends:
+    if parsers_of(transform.__class__).get(name) or not has_whole_ends:
         with suppress(TypeError, ValueError):
             setattr(transform, name, _at(ranges, share, False))
             return

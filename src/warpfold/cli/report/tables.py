@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ...compose import Compose
+from ...data import Dataset
 from ...transforms.base import Transform
 from ...transforms.containers import DuringEpochs
 from ..watching import Place, members_of, name_of, places_in
@@ -64,11 +65,7 @@ def _firing_row(place: Place, transform: Transform, count: int, draws: int) -> l
 
 def firing(recipes: Sequence[Compose], draws_by_view: Sequence[Sequence[Measured]]) -> Iterator[Element]:
     nests = any(members_of(member) for recipe in recipes for member in recipe)
-    note = (
-        " A container counts if any of its members was. A member's p applies within its container, and in OneOf it is a weight."
-        if nests
-        else ""
-    )
+    note = " A container counts if any of its members was. Within OneOf, p is a weight." if nests else ""
     yield element("p", f"The draws in which each transform was applied.{note}")
     for view, (recipe, draws) in enumerate(zip(recipes, draws_by_view)):
         if len(recipes) > 1:
@@ -84,13 +81,16 @@ def _folded(headings: Sequence[str], rows: Sequence[Sequence[Content]]) -> Itera
         yield element("details", element("summary", f"{len(rest):,} more"), table(headings, rest))
 
 
-def lost_objects(totals: Totals, classes: Sequence[str]) -> Iterator[Element]:
+def lost_objects(totals: Totals, dataset: Dataset) -> Iterator[Element]:
+    classes = dataset.classes
     yield element(
         "p",
         "A box is lost if the result has neither it nor a copy of it: it was cut off, hidden, or dropped by a limit in "
         "bbox_params. A keypoint is lost if it was visible and no longer is. The objects of the other samples in a "
         "mosaic or a mix count too. The classes that lose most come first.",
     )
+    if {"polygons", "masks"} & set(dataset.targets):
+        yield element("p", "Each box follows its object's outline. If you train on boxes alone, pass --boxes-only.")
     has_joints = bool(totals.joints.total())
     rows = []
     for label in sorted(totals.boxes, key=lambda label: (-totals.boxes_lost[label] / totals.boxes[label], label)):
@@ -107,7 +107,7 @@ def lost_regions(totals: Totals, draws: int) -> Iterator[Element]:
     yield element(
         "p",
         "For each id in the masks: its mean share of the pixels before and after the recipe, the draws whose item has "
-        "it, and those of them in whose result no pixel of it is left. Fill counts under the id that fill_mask gives it.",
+        "it, and those of them in whose result no pixel of it is left. Fill counts under the id of fill_mask.",
     )
     rows = []
     ids = totals.area_before.keys() | totals.area_after.keys()
