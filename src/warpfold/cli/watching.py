@@ -2,20 +2,21 @@
 
 import copy
 import dataclasses
-import random
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..compose import Compose
+from ..interop.fusing.seeding import globally_seeded
 from ..steps import Form, Steps
 from ..transforms import inherited
 from ..transforms.base import Transform
 from ..transforms.containers import Container, leaves
 from ..transforms.frame import Drawn, Frame
+from ..transforms.functions import NoOp
 from ..transforms.rng import Rng, mix
 from ..transforms.selective import SelectiveChannelTransform
 
@@ -94,13 +95,13 @@ def shown(value: object) -> str | None:
 
 
 def _values_in(params: Mapping[str, Any]) -> dict[str, str]:
-    """Return the drawn values that fit in a caption. A value for each axis becomes `name.x` and `name.y`."""
+    """Return the drawn values that fit in a caption. A value for each axis becomes the tuple (x, y)."""
     hidden = _NOT_DRAWN | _RECORD_KEYS if "state" in params and "moves" in params else _NOT_DRAWN
     values = {}
     for name, value in params.items():
         if name not in hidden:
             has_axes = isinstance(value, Mapping) and value.keys() <= set("xyz")
-            values.update({f"{name}.{axis}": part for axis, part in value.items()} if has_axes else {name: value})
+            values[name] = [value[axis] for axis in sorted(value)] if has_axes else value
     return {str(name): text for name, value in values.items() if (text := shown(value)) is not None}
 
 
@@ -173,24 +174,11 @@ def watched(pipeline: Compose, recipe: Compose) -> Compose:
 
 def runs_users_code(transform: Transform) -> bool:
     """Return whether any transform in it has Albumentations' hooks, which may use global state."""
-    return any(
-        leaf._opaque or any(map(runs_users_code, getattr(leaf, "pre_transforms", ()))) for leaf in leaves(transform)
-    )
+    inner = [member for leaf in leaves(transform) for member in getattr(leaf, "pre_transforms", ())]
+    has_hooks = any(leaf._opaque and type(leaf) is not NoOp for leaf in leaves(transform))
+    return has_hooks or any(map(runs_users_code, inner))
 
 
-@contextmanager
-def global_generators_keyed(pipeline: Compose, key: object) -> Iterator[None]:
-    """Seed `random` and `np.random` by the key meanwhile, so that users' code that draws from them repeats too."""
-    if not runs_users_code(pipeline):
-        yield
-        return
-    python_state = random.getstate()
-    numpy_state = np.random.get_state()
-    seed = mix(pipeline._stream.keyed, key)
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-    try:
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
+def global_generators_keyed(pipeline: Compose, key: object) -> AbstractContextManager[None]:
+    """Seed the global generators by the key meanwhile, so that users' code that draws from them repeats too."""
+    return globally_seeded(mix(pipeline._stream.keyed, key)) if runs_users_code(pipeline) else nullcontext()
