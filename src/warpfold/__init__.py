@@ -32,6 +32,7 @@ from .transforms.geometry import *
 from .transforms.interface import BasicTransform, DualTransform, ImageOnlyTransform, Transform3D
 from .transforms.mixing import *
 from .transforms.noise import *
+from .transforms.regional import SelectiveRegionTransform
 from .transforms.selective import SelectiveChannelTransform
 from .transforms.volumes import *
 from .transforms.weather import *
@@ -56,6 +57,7 @@ __all__ = [
     "RandomOrder",
     "ReplayCompose",
     "SelectiveChannelTransform",
+    "SelectiveRegionTransform",
     "Sequential",
     "SomeOf",
     "Transform3D",
@@ -77,6 +79,7 @@ __all__ += _interop.__all__
 
 if _typing.TYPE_CHECKING:  # at run time, these are imported on first use
     from . import data as _data
+    from . import inference as inference
     from . import recipes as recipes
     from .data import *
     from .interop import fusing as _fusing

@@ -21,7 +21,7 @@ _PATHS = {
     "augmentations.transforms3d": "transforms",
     "pytorch": "transforms",
 }
-_DEFERRED_MODULES = "data", "recipes"
+_DEFERRED_MODULES = "data", "inference", "recipes"
 
 _public: dict[str, Any] = {}
 """What has been imported so far."""
