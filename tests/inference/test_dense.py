@@ -126,6 +126,11 @@ def test_scales_turns_and_crops_count_only_where_they_show_the_picture():
         Predictor(same, [turn, cut])(batch)
 
 
+def test_the_fill_around_a_small_view_stays_out_of_the_result():
+    result = Predictor(same, scales([0.5]), tile=32, fill=9)(image=np.ones((20, 26), np.float32))
+    np.testing.assert_allclose(result, 1, atol=1e-6)
+
+
 def test_a_view_may_prepare_the_input():
     image = np.uint8(noise(20, 30, 3) * 255)
     prepare = [wf.Normalize(0, 1), wf.ToTensorV2()]

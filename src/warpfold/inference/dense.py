@@ -144,7 +144,7 @@ class _Stitcher:
         if not all(window):
             return None
         index = slices_of(window)
-        moved = _channels_last(tile.view.resampled(values, tile.way_back(stride, self._cells, window, self._kernel)))
+        moved = _channels_last(tile.output_back(values, stride, self._cells, window, self._kernel))
         floats = as_floats(moved[(slice(0, 1),) * moved.ndim])
         weights = reduce(operator.mul, [like(share, floats) for share in tile.shares(self._cells, window)])[..., None]
         if tile.view.is_whole:

@@ -10,7 +10,6 @@ from ..steps import Canvas
 from ..steps.memory import Pixels, device_of, empty, type_of
 from ..targets.aliases import Array, Given
 from ..targets.annotations.sides import Pairs, pairs_of, swap
-from ..targets.arrays.tensors import is_tensor
 from .clusters import MARGIN, Cluster, clusters, outwards
 from .outputs import Merger, Output, as_floats, index_pairs, joints_back, library_of, like, on_host, plain
 from .tiles import Cells, Tile, slices_of
@@ -186,10 +185,9 @@ class _Objects:
                 if lead not in ((), (1,)) or tuple(mask.shape) != (*lead, *tile.size[::-1]):
                     raise ValueError(f"masks: expected the input's size, {tile.size[::-1]}, not {tuple(mask.shape)}")
                 window = tile.window(cells)
-                way_back = tile.way_back(cells.stride, cells, window, kernel)
-                moved = tile.view.resampled(mask[0] if lead else mask, way_back)
+                moved = tile.output_back(mask[0] if lead else mask, cells.stride, cells, window, kernel)
                 for share in tile.shares(cells, window):
                     moved *= like(share > 0, moved)
                 index = ..., *slices_of(window)
                 target[index] = library_of(moved).maximum(target[index], moved)
-        return result.to(example.dtype) if is_tensor(result) else result
+        return result

@@ -14,6 +14,7 @@ from ..steps import Canvas, Fill, Map, named
 from ..steps.matrix import axis_aligned, is_projective, multiply, translation
 from ..steps.memory import Pixels
 from ..targets.annotations.box_formats import Floats
+from ..targets.arrays.tensors import is_tensor
 from ..targets.geometry.routes import mapped
 from ..transforms.volumes.maps import snapped
 from .views import DrawnView
@@ -115,12 +116,19 @@ class Tile(NamedTuple):
             for low, high, count in zip(lows, highs, cells.counts)
         ]
 
-    def way_back(self, stride: Sequence[float], cells: Cells, window: Window, kernel: str) -> Map:
-        """Return the map from an output that has this stride to a window of the cells."""
+    def output_back(self, output: Pixels, stride: Sequence[float], cells: Cells, window: Window, kernel: str) -> Pixels:
+        """Resample an output that has this stride onto a window of the cells. It is laid out as a mask is."""
+        # What the model made of the fill must not be blended into the view's edge.
+        inside = [
+            range(math.floor(max(-start, 0) / step), math.ceil((axis.side - start) / step))
+            for start, axis, step in zip(self.start, self.axes, stride)
+        ]
+        output = output[(..., *slices_of(inside)) if is_tensor(output) else slices_of(inside)]
         corner = [indices.start * step for indices, step in zip(window, cells.stride)]
         to_view = multiply(self.view.forward, axis_aligned(cells.stride, corner))
-        to_output = axis_aligned([1 / step for step in stride], [-at / step for at, step in zip(self.start, stride)])
-        return Map(snapped(multiply(to_output, to_view)), tuple(map(len, window)), kernel, kernel, "replicate")
+        shifts = [-start / step - indices.start for start, step, indices in zip(self.start, stride, inside)]
+        matrix = multiply(axis_aligned([1 / step for step in stride], shifts), to_view)
+        return self.view.resampled(output, Map(snapped(matrix), tuple(map(len, window)), kernel, kernel, "replicate"))
 
     def shares(self, cells: Cells, window: Window) -> list[Floats]:
         """Return arrays that broadcast to the window, and whose product is the tile's weight in each cell.
