@@ -11,6 +11,7 @@ from torch.nn import functional
 
 import warpfold as wf
 from warpfold.inference import LabelMap, Logits, Predictor, Scores, flips, mirrors, product, scales, symmetries
+from warpfold.steps import recycling
 
 from tests.support.devices import DEVICE
 
@@ -191,6 +192,7 @@ def test_a_scan_takes_the_memory_of_its_result_and_a_few_tiles():
     scan = np.broadcast_to(np.float32(1), (64, 128, 120))
     predict = Predictor(lambda batch: batch[:, ::4, ::4, ::4], [[], wf.HorizontalFlip(p=1)], Logits(4), tile=32)
     predict(volume=scan[:40, :40, :40])
+    recycling.release()  # a block that is used again would not be counted
     tracemalloc.start()
     try:
         result = predict(volume=scan)
