@@ -132,7 +132,7 @@ def page():
     ]
     lines += ["## Containers and functions\n", "| Class | What it does | Ends a pass |", "|---|---|---|"]
     for name in [*sorted(set(containers) - {"BaseCompose"}), "NoOp", "Lambda"]:
-        ends = {"SelectiveChannelTransform": "before, after", "Lambda": "opaque"}.get(name, "no")
+        ends = "before, after" if name.startswith("Selective") else "opaque" if name == "Lambda" else "no"
         lines.append(f"| `{name}` | {_summary(getattr(wf, name))} | {ends} |")
     return "\n".join(lines) + "\n"
 

@@ -18,7 +18,7 @@ from .illustrations import illustration
 
 ROOT = Path(__file__).parent.parent
 FAMILIES = {
-    "Pipelines and containers": ("compose", "targets", "containers", "selective", "functions"),
+    "Pipelines and containers": ("compose", "targets", "containers", "selective", "regional", "functions"),
     "Geometry": ("geometry",),
     "Distortion": ("distortion",),
     "Colour": ("colour",),

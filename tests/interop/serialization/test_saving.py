@@ -145,7 +145,7 @@ def test_every_field_survives_off_its_default():
         needed.update({"pre_transforms": [wf.VerticalFlip()]} if "pre_transforms" in names else {})
         needed.update({"a_max": 9} if "a_max" in needed else {})
         needed.update({"min_zyx": side} if "min_zyx" in names else {})
-        members = {"transforms": [wf.HorizontalFlip(), wf.VerticalFlip()]} if "transforms" in names else {}
+        members = {"transforms": [wf.InvertImg(), wf.ToGray()]} if "transforms" in names else {}
         first = owners[name] if name in owners else kind(**needed | members)
         owner = moved(first)
         assert same(owner, from_plain(json.loads(json.dumps(to_plain(owner))))), name
