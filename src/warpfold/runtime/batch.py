@@ -135,6 +135,8 @@ class Batch:
         self._columns[name] = items = _indexable(to_tensor(whole) if is_tensor(column) else whole)
         if (role in STACKS and STACKS[role].several) or (type(whole) is np.ndarray and not whole.dtype.isnative):
             return
+        if self._opaque and role not in STACKS and settings.starts_opaque:
+            return  # its samples need not be pictures yet
         key: Any = name, role, type(column), type(whole), whole.shape[1:], whole.dtype, device_of(whole)
         if not (first := self.compiled.stacks.get(key)):
             first = self.compiled.remember(key, self._borrow_item(name, role, items[0]).emptied())

@@ -21,7 +21,7 @@ from ..steps.memory import empty
 from ..targets import Raster, Stack, TensorOutput
 from ..targets.aliases import Array, Given
 from ..targets.arrays.grids import GRID_KEYS
-from ..targets.arrays.rasters import FILES, Layout
+from ..targets.arrays.rasters import FILES, USUAL_TYPES, Layout
 from .drawing import Kind
 from .draws import NO_LABELS, RESULTS, Draws, Labels, pack_request, place_in
 from .moving import has_gradient
@@ -169,7 +169,10 @@ class Bound:
         """Return the signature of inputs that the host computes, or None. Remember it if there is a `key`."""
         if self.settings.runner.wants_tensors:
             return None
-        signature = (self.admitted if axes == 3 else self.admitted_volume)(image, mask)
+        try:
+            signature = (self.admitted if axes == 3 else self.admitted_volume)(image, mask)
+        except (TypeError, ValueError):  # the general path takes more kinds of input, and reports the others
+            return None
         if not signature or signature.rasters[0].device is not None:
             return None
         if key and all(raster.given.dtype.isnative for raster in signature.rasters):
@@ -179,7 +182,7 @@ class Bound:
         return signature
 
     def signature(self, rasters: Sequence[Raster]) -> Signature | None:
-        """Return None if the rasters differ in size or device, or need a gradient."""
+        """Return None if the rasters differ in size or device, need a gradient, or have a type to check."""
         image = rasters[0]
         last = rasters[-1]
         if last.device != image.device or last.form.canvas != image.form.canvas or last.depth != image.depth:
@@ -187,6 +190,8 @@ class Bound:
         if image.device is not None and any(map(has_gradient, rasters)):
             return None
         (width, height), channels, encoding = image.form
+        if encoding.lacks_white or not (self.settings.checks_range or encoding.dtype.char in USUAL_TYPES):
+            return None
         kind = Kind(
             channels, encoding, None, image.depth is not None, self.settings.value_range, Labels.of(rasters).kind
         )

@@ -11,6 +11,7 @@ from ..steps.memory import Pixels
 from ..targets import Objects, Raster, Stack, TensorOutput
 from ..targets.aliases import Given
 from ..targets.arrays.rasters import RasterPixels
+from ..targets.arrays.unshaped import Unshaped
 from ..transforms.frame import Frame
 from .inner_rows import InnerRows
 from .moving import has_gradient
@@ -30,6 +31,7 @@ class Lender(Protocol):
     @property
     def volume_frame(self) -> Frame: ...
     def borrow(self, name: str, role: str, given: Given) -> Raster: ...
+    def check_unshaped(self) -> None: ...
     def assign_frames(self) -> None: ...
     def admit_objects(self, roles: Mapping[str, str]) -> None: ...
     def objects_now(self) -> dict[str, Any]: ...
@@ -93,6 +95,9 @@ class Exchange(Mapping[str, Any]):
         return self.sample.data[name]
 
     def _picture(self, raster: Raster, frame: Frame) -> Pixels:
+        if isinstance(raster, Unshaped):
+            self.sample.check_unshaped()
+            return raster.copy()
         if frame.tensor_output:
             return raster.hand_back(self.sample.moved(raster, frame, frame.tensor_output), frame.tensor_output)
         if has_gradient(raster):
@@ -181,6 +186,10 @@ class Exchange(Mapping[str, Any]):
         """Borrow a picture that the user's code returned, so that it is handed back as the original would be."""
         old, frame = self._rasters[name]
         new = self.sample.borrow(name, old.role, value)
+        if isinstance(new, Unshaped) and (self._tables or not isinstance(old, Unshaped)):
+            raise new.refusal
+        if isinstance(new, Unshaped) or isinstance(old, Unshaped):
+            return new
         if new.library == "numpy" and not frame.tensor_output:
             new.library = old.library
             new.given = old.given
@@ -190,5 +199,5 @@ class Exchange(Mapping[str, Any]):
             new.listed = old.listed
             new.given = old.given if old.listed else new.given
         if not new.is_mask and not frame.encoding.bounded:
-            new.form = new.form._replace(encoding=Encoding.of(new.form.encoding.dtype, None))
+            new.form = new.form._replace(encoding=Encoding.of_picture(new.form.encoding.dtype, None, bool(new.depth)))
         return new

@@ -146,9 +146,23 @@ class Pipeline:
         self.settings.check_ranges(sample.rasters)
         if sample.rasters[0].device is not None and sample.notes is None:
             self.declare(sample.rasters)
-        if bound and sample.takes_packed:
+        if sample.has_unshaped:
+            self._draw_unshaped(seed, sample, force)
+        elif bound and sample.takes_packed:
             if bound.draws.is_outdated:
                 self._bind()
             (self._bound or bound).draws.draw(seed, frame, self._labels(sample))
         else:
             self._fire(seed, frame, force)
+        if sample.has_unshaped:
+            sample.check_unshaped()
+
+    def _draw_unshaped(self, seed: int, sample: Sample, force: bool) -> None:
+        """Draw for a sample that has an array which is no picture. That is the cause of any built-in's error."""
+        try:
+            self._fire(seed, sample.frame, force)
+        except ValueError as error:
+            for raster in sample.unshaped():
+                if not raster.lent:
+                    raise raster.refusal from error
+            raise

@@ -183,6 +183,8 @@ class Results:
         """Queue the moves that write this sample's results."""
         if self.output_options.dtype and id(sample) not in self._retyped:
             self._retype(sample)
+        if sample.has_unshaped and (unshaped := sample.unshaped()):
+            raise unshaped[0].refusal
         if len(sample.rasters) != len(self._columns):
             raise ValueError(f"it has {[raster.name for raster in sample.rasters]}, not {list(self._columns)}")
         for raster, frame in zip(sample.rasters, sample.frames):

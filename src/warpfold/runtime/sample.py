@@ -14,8 +14,10 @@ from ..steps.memory import Pixels, TooLarge, empty, fetched
 from ..steps.nesting import layers_of, nested_steps
 from ..targets import OBJECTS, STACKS, Objects, Raster, Stack, TensorOutput
 from ..targets.aliases import Array, Device, Given
-from ..targets.arrays.rasters import Layout, RasterPixels, fetch
+from ..targets.arrays.rasters import Layout, RasterPixels, check_usual_type, fetch
+from ..targets.arrays.tensors import is_tensor
 from ..targets.arrays.transfers import devices_of, sent_back, to_host
+from ..targets.arrays.unshaped import Unshaped
 from ..transforms.frame import Frame
 from .buffers import buffers_by_name, check_apart
 from .exchange import Exchange
@@ -39,6 +41,8 @@ class Sample:
     """While `explain()` runs, the lines about passes that had to run while transforms were still drawing."""
     siblings: Sequence["Sample"] = ()
     """The samples of its batch, if they are on a device. What one needs on the host is fetched for all of them."""
+    has_unshaped = False
+    """Whether any of its rasters has ever been Unshaped."""
     _label_devices: Mapping[str, Device] = {}
     """The devices that labels were fetched from, and go back to."""
 
@@ -46,8 +50,7 @@ class Sample:
         self.settings = settings
         self.data = data
         if len(data) == 1 and "image" in data:
-            as_tensor = settings.runner.wants_tensors
-            image = Raster("image", data["image"], False, settings.value_ranges[0], as_tensor, True)
+            image = self.borrow("image", "image", data["image"])
             self.rasters = [image]
             self.frame = Frame(image.form, self, settings)
             self.frames = [self.frame]
@@ -76,7 +79,9 @@ class Sample:
                     self.rasters.append(self.borrow(name, role, data[name]))
         if not self.rasters:
             raise TypeError(f"image: missing; pass targets by name, as in augment(image=image), not {list(data)}")
-        if settings.is_check_shapes:
+        if self.has_unshaped and tables:
+            raise self.unshaped()[0].refusal
+        if settings.is_check_shapes and not self.has_unshaped:
             self._check_sizes()
         first = self.rasters[0]
         # A mask has no colours, but colour transforms need something to draw for.
@@ -139,10 +144,29 @@ class Sample:
         """Check an image, mask or stack, and wrap it as a raster without copying it."""
         ranges = self.settings.value_ranges
         as_tensor = self.settings.runner.wants_tensors
-        if role not in STACKS:
-            return Raster(name, given, role == "mask", ranges[0], as_tensor, lazy=True)
-        canvas = self.rasters[0].form.canvas if self.rasters else (1, 1)
-        return Stack(name, given, role, ranges[STACKS[role].has_depth], canvas, as_tensor)
+        if role in STACKS:
+            canvas = self.rasters[0].form.canvas if self.rasters else (1, 1)
+            return Stack(name, given, role, ranges[STACKS[role].has_depth], canvas, as_tensor)
+        try:
+            raster = Raster(name, given, role == "mask", ranges[0], as_tensor, True)
+        except (TypeError, ValueError) as refusal:
+            if not ((isinstance(given, np.ndarray) or is_tensor(given)) and self.settings.starts_opaque):
+                raise
+            self.has_unshaped = True
+            return Unshaped(name, given, role == "mask", refusal)
+        if not (self.settings.checks_range or raster.is_mask):
+            check_usual_type(name, raster.form.encoding.dtype)
+        return raster
+
+    def unshaped(self) -> list[Unshaped]:
+        """Return the rasters that are still no pictures."""
+        return [raster for raster in self.rasters if isinstance(raster, Unshaped)]
+
+    def check_unshaped(self) -> None:
+        """Raise an error if a built-in transform has applied to an array that is no picture."""
+        for raster, frame in zip(self.rasters, self.frames):
+            if isinstance(raster, Unshaped) and (frame.count > raster.done or frame.tensor_output):
+                raise raster.refusal
 
     def _check_sizes(self) -> None:
         first = deep = self.rasters[0]
@@ -177,6 +201,14 @@ class Sample:
     def run(self, out: object) -> None:
         """Put the transformed targets in `data`. Labels and plans are checked before the first write to `out`."""
         self.check_backend()
+        if self.has_unshaped and (unshaped := self.unshaped()):
+            if out is not None:
+                raise unshaped[0].refusal
+            self.data.update({raster.name: raster.copy() for raster in unshaped})
+            self.frames = [frame for raster, frame in zip(self.rasters, self.frames) if raster not in unshaped]
+            self.rasters = [raster for raster in self.rasters if raster not in unshaped]
+            if not self.rasters:
+                return
         try:
             self._run(out)
         except TooLarge as error:

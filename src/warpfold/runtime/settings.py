@@ -10,8 +10,8 @@ from ..backends import Runner
 from ..plan import Options
 from ..targets import OBJECTS, BboxParams, KeypointParams, Objects, Raster
 from ..targets.arrays.rasters import ValueRange
-from ..transforms.containers import Container
-from .value_range import check_range
+from ..transforms.containers import Container, leaves
+from .value_range import check_needs_no_white, check_range
 
 ROLES = {
     name: name for name in ("image", "images", "volume", "volumes", "mask", "masks", "mask3d", "masks3d", *OBJECTS)
@@ -49,7 +49,10 @@ class Settings:
     objects: Callable[..., Objects] = Objects
     """Makes a call's objects. The stand-in for another library's pipeline brings that library's rules here."""
     checks_range: bool = True
-    """Whether floats far out of range are an error."""
+    """Whether floats far out of range are an error.
+
+    It is False for the stand-in of another library's pipeline, which leaves all unusual inputs to that library.
+    """
 
     def __post_init__(self) -> None:
         self.options: tuple[Options, Options]
@@ -73,10 +76,18 @@ class Settings:
         return label_fields_of(self.bbox_params, self.keypoint_params)
 
     def check_ranges(self, rasters: Sequence[Raster]) -> None:
-        """Refuse a float image on the host whose values lie far outside its declared range."""
+        """Refuse a float image on the host whose values lie far outside its declared range, or a type without one."""
         for raster in rasters:
             encoding = raster.form.encoding
             if encoding.bounded and not encoding.integer and not raster.depth and self.checks_range:
                 for pixels in raster.items(raster.pixels)[:1]:
                     if type(pixels) is np.ndarray:
                         check_range(raster.name, pixels, encoding, self.root)
+            elif not raster.is_mask and encoding.lacks_white:
+                check_needs_no_white(raster.name, encoding, self.root)
+
+    @property
+    def starts_opaque(self) -> bool:
+        """Whether the first transform is the user's own, and so may take an array that is no picture."""
+        first = next((leaf for leaf in leaves(self.root) if leaf._decides or leaf.p), None)
+        return self.checks_range and first is not None and first._opaque

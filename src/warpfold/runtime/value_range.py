@@ -42,15 +42,25 @@ def check_range(name: str, pixels: NDArray[Any], encoding: Encoding, pipeline: T
         )
 
 
-def _first_to_assume_range(pipeline: Transform) -> str | None:
+def check_needs_no_white(name: str, encoding: Encoding, pipeline: Transform) -> None:
+    """Raise TypeError if a transform relies on a range, for a picture whose type has none."""
+    if user := _first_to_assume_range(pipeline, until_float=True):
+        raise TypeError(
+            f"{name}: {user} needs to know the value of white, which {encoding.dtype} doesn't tell. Put "
+            "ToFloat(max_value=...) before it, or pass integers of up to 16 bits"
+        )
+
+
+def _first_to_assume_range(pipeline: Transform, until_float: bool = False) -> str | None:
     """Return the name of the first transform that relies on the declared range, if there is one.
 
-    The search ends at a transform that may change the picture's units, as a user's own function may.
+    The search ends at a transform that may change the picture's units, as a user's own function may. With
+    `until_float`, it also ends at one that converts to floats.
     """
     for leaf in leaves(pipeline):
         if leaf._decides or leaf.p:
             if leaf._assumes_range:
                 return leaf._name or type(leaf).__name__
-            if leaf._opaque or leaf._changes_units:
+            if leaf._opaque or leaf._changes_units or (until_float and getattr(leaf, "_to_float", False)):
                 return None
     return None

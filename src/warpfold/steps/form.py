@@ -46,6 +46,36 @@ class Encoding:
         """Return the encoding in which formulas see the stored numbers, as suits Hounsfield units and label ids."""
         return Encoding(dtype, 0.0, 1.0, False, True) if dtype.kind in "biu" else Encoding.of(dtype, None)
 
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def of_picture(dtype: np.dtype[Any], value_range: tuple[float, float] | None, is_volume: bool = False) -> "Encoding":
+        """Return the encoding of an image or a volume that a user passes in.
+
+        A signed image of up to 16 bits has white at its greatest value, and keeps the values below black. Wider
+        integers, bools and signed volumes have no white, and are `raw`.
+        """
+        if dtype.char in "BHefd":
+            return Encoding.of(dtype, value_range)
+        if dtype.char in "bh" and not is_volume:
+            return Encoding(dtype, 0.0, float(np.iinfo(dtype).max), False, True)
+        return Encoding.raw(dtype)
+
+    @property
+    def lacks_white(self) -> bool:
+        """Whether it is of bools or of integers over 16 bits, whose type says nothing of a picture's range."""
+        return self.integer and self.dtype.char not in "bBhH"
+
+
+@lru_cache(maxsize=32)
+def saturation(dtype: np.dtype[Any]) -> tuple[float, float]:
+    """Return the least and the greatest value of an integer or bool type that float32 holds exactly."""
+    if dtype.kind == "b":
+        return 0, 1
+    limits = np.iinfo(dtype)
+    if dtype.itemsize <= 2:
+        return limits.min, limits.max
+    return float(limits.min), float(np.nextafter(np.float32(limits.max), np.float32(0)))
+
 
 class Form(NamedTuple):
     """An image's size, number of channels and encoding."""

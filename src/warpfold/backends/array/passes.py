@@ -24,6 +24,7 @@ from ...steps import (
     clip,
     expanded,
 )
+from ...steps.form import saturation
 from ...steps.matrix import is_projective, rows
 from ...steps.memory import Device, Pixels, device_of
 from ...steps.numpy_math import XP, Array, warp_positions
@@ -176,8 +177,7 @@ class _Passes:
     def encode(self, seen: Pixels, encoding: Encoding) -> Pixels:
         stored = seen * encoding.span + encoding.low
         if encoding.integer:
-            limits = np.iinfo(encoding.dtype)
-            stored = clip(self.xp, self.xp.floor(stored + 0.5), limits.min, limits.max)
+            stored = clip(self.xp, self.xp.floor(stored + 0.5), *saturation(encoding.dtype))
         return self.ops.cast(stored, encoding.dtype)
 
     def sample(self, pass_: Pass, source: Pixels, position: Sequence[Array]) -> Pixels:

@@ -80,9 +80,10 @@ class Traced:
             return self
         build, widens = self.builder, _bits(kind) > _bits(self.kind)
         if self.is_float:
-            cast = (build.fpext if widens else build.fptrunc) if str(kind) in _FLOATS else build.fptosi
+            to_integer = build.fptosi if signed else build.fptoui
+            cast = (build.fpext if widens else build.fptrunc) if str(kind) in _FLOATS else to_integer
         elif str(kind) in _FLOATS:
-            cast = build.sitofp
+            cast = build.sitofp if signed else build.uitofp
         else:
             cast = (build.sext if signed else build.zext) if widens else build.trunc
         return self.derive(cast(self.raw, vector(kind, self.lanes)))

@@ -20,8 +20,9 @@ RasterPixels = Any
 
 FILES = *SOURCES, ImageFile
 """The types that stand for an image file."""
-_IMAGE_TYPES = "BHefd"
-_MASK_TYPES = "?bBhHiIlLqQefd"
+USUAL_TYPES = "BHefd"
+"""The types of image on whose black and white all libraries agree."""
+_ALL_TYPES = "?bBhHiIlLqQefd"
 
 
 class TensorOutput(NamedTuple):
@@ -57,17 +58,31 @@ def shape_channels_last(shape: tuple[int, ...], dims: int, planar: bool) -> tupl
 def form_of(
     name: str, dtype: np.dtype[Any], shape: tuple[int, ...], planar: bool, is_mask: bool, value_range: ValueRange
 ) -> Form:
+    """Do what `any_form_of` does, for the stand-in of another library, whose images must have one of the usual types."""
+    if not is_mask:
+        check_usual_type(name, dtype)
+    return any_form_of(name, dtype, shape, planar, is_mask, value_range)
+
+
+def check_usual_type(name: str, dtype: np.dtype[Any]) -> None:
+    if dtype.char not in USUAL_TYPES:
+        raise TypeError(f"{name}: expected uint8, uint16, float16, float32 or float64, not {dtype}")
+
+
+@lru_cache(maxsize=1024)
+def any_form_of(
+    name: str, dtype: np.dtype[Any], shape: tuple[int, ...], planar: bool, is_mask: bool, value_range: ValueRange
+) -> Form:
     """Check the type and shape of an image or a mask, and return its form. `planar` has its channels first."""
-    if dtype.char not in (_MASK_TYPES if is_mask else _IMAGE_TYPES):
-        expected = "integers, bools or floats" if is_mask else "uint8, uint16, float16, float32 or float64"
-        raise TypeError(f"{name}: expected {expected}, not {dtype}")
+    if dtype.char not in _ALL_TYPES:
+        raise TypeError(f"{name}: expected integers, bools or floats, not {dtype}")
     if len(shape) not in (2, 3) or min(shape) < 1 or max(shape) > MAX_SIDE:
         axes = "(channels, height, width)" if planar else "(height, width, channels)"
         raise ValueError(
             f"{name}: expected the shape (height, width) or {axes}, each from 1 to {MAX_SIDE}, not {shape}"
         )
     height, width, channels = shape_channels_last(shape, 2, planar)
-    return Form((width, height), channels, Encoding.of(dtype, None if is_mask else value_range))
+    return Form((width, height), channels, Encoding.of(dtype, None) if is_mask else Encoding.of_picture(dtype, value_range))
 
 
 def borrow(name: str, given: Given, is_mask: bool, as_tensor: bool = False) -> tuple[str, Pixels]:
@@ -149,7 +164,7 @@ class Raster:
             shape = tuple(pixels.shape)
             self.bfloat16 = dtype.char == "f" and is_bfloat16(given)
         planar = self.library == "torch"
-        self.form = form_of(name, dtype, shape, planar, is_mask, value_range)
+        self.form = any_form_of(name, dtype, shape, planar, is_mask, value_range)
         self.flat = flat = len(shape) == 2
         if flat:
             self.pixels = pixels[:, :, None]

@@ -10,7 +10,7 @@ from ...steps import Canvas, Encoding, Form
 from ...steps.memory import Pixels, device_of, type_of
 from ..aliases import Given
 from ..annotations.empty import Empty
-from .rasters import Layout, Raster, RasterPixels, TensorOutput, ValueRange, borrow, form_of, shape_channels_last
+from .rasters import Layout, Raster, RasterPixels, TensorOutput, ValueRange, any_form_of, borrow, shape_channels_last
 from .tensors import is_bfloat16
 
 
@@ -53,10 +53,9 @@ def _described(
     channel_axis = -1 - dims if planar else -1
     layout = Layout(shape, dtype, None if len(shape) == dims else channel_axis)
     shape = shape_channels_last(shape, dims, planar)
-    is_ct = deep and dtype == np.int16 and not is_mask
-    form = form_of(name, dtype, shape[deep:], False, is_mask or is_ct, value_range)
-    if is_ct:
-        form = form._replace(encoding=Encoding.raw(dtype))
+    form = any_form_of(name, dtype, shape[deep:], False, is_mask, value_range)
+    if not is_mask:
+        form = form._replace(encoding=Encoding.of_picture(dtype, value_range, deep))
     return form, shape[0] if deep else None, layout
 
 

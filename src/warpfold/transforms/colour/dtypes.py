@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arguments import dataclass, number, one_of, optional
 from ...steps import Encoding, Math, Pixel, Steps, Value, clip, formula, line
+from ...steps.form import saturation
 from ..fields import Probability
 from ..frame import Frame
 from ..interface import ImageOnlyTransform
@@ -50,10 +51,13 @@ class ToFloat(ImageOnlyTransform):
     max_value: MaxValue = None
     p: Probability = 1.0
 
+    _to_float = True
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         old = frame.encoding
         if old.integer:
-            return [_rescale(frame, self.max_value or old.span, "float32", 1.0)]
+            greatest = saturation(old.dtype)[1] if old.lacks_white else old.span
+            return [_rescale(frame, self.max_value or greatest, "float32", 1.0)]
         new = Encoding.of(np.dtype(np.float32), (old.low, old.low + old.span) if old.bounded else None)
         return [] if old.dtype == new.dtype else [Pixel(line, 1.0, 0.0, encoding=new)]
 

@@ -43,6 +43,8 @@ def stretch_to_range(per_channel: bool = False, encoding: Encoding | None = None
 @lru_cache(maxsize=256)
 def _standardise(mean: PerChannel, std: PerChannel, white: float, encoding: Encoding, channels: int) -> Steps:
     """Return the step of Normalize's "standard" mode, whose `max_pixel_value` is `white`."""
+    if channels == 1:
+        mean, std = float(np.ravel(mean)[0]), float(np.ravel(std)[0])
     for name, values in (("mean", mean), ("std", std)):
         if np.size(values) not in (1, channels):
             raise ValueError(f"{name} has {np.size(values)} values, but the image has {channels} channels")
@@ -57,7 +59,8 @@ class Normalize(ImageOnlyTransform):
     """`out = (in - mean * max_pixel_value) / (std * max_pixel_value)`, as float32 that no later step clamps.
 
     Args:
-        mean: The mean as a share of `max_pixel_value`: one for all channels, or one for each.
+        mean: The mean as a share of `max_pixel_value`: one for all channels, or one for each. A grey image takes the
+            first of several, here and in `std`.
         std: The standard deviation as a share of `max_pixel_value`: one for all channels, or one for each.
         max_pixel_value: The value of white in the input.
         normalization: "standard" uses the arguments above. "image" takes the image's own mean and deviation in their

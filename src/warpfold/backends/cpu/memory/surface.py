@@ -12,6 +12,7 @@ import numpy as np
 from ....jit.llvm.target import LANES
 from ....jit.llvm.values import F16, F32, F64, I8, I16, I32, I64, POINTER, Traced, join, pack
 from ....steps import Canvas, Encoding, Fixed, Form, clip
+from ....steps.form import saturation
 from ..stage import Code
 from . import packed_bytes
 
@@ -160,7 +161,10 @@ class Memory:
         return iter([0]) if self.layout.group > 1 else self.code.range(0, self.channels)
 
     def to_floats(self, stored: Traced) -> Traced:
-        return (stored if stored.is_float else stored.to(I32, signed=self.layout.type.islower())).to(F32)
+        if stored.is_float:
+            return stored.to(F32)
+        signed = self.layout.type.islower()
+        return stored.to(I32, signed).to(F32) if self.layout.item < 4 else stored.to(F32, signed)
 
     def read(self, pixel: Traced, first: Traced | int, lanes: int) -> list[Traced]:
         """Load `lanes` pixels of a row, as floats in the stored units: a vector for each channel of a group."""
@@ -207,7 +211,7 @@ class Memory:
                 starts = [pixel + self.channel_stride * (first + c) for c in range(len(values))]
                 packed_bytes.write_planes(self.code, starts, values)
                 return
-        stored = [(value if self.layout.type in "efd" else self._saturated(value)).to(self.kind) for value in values]
+        stored = [value.to(self.kind) if self.layout.type in "efd" else self._saturated(value) for value in values]
         group = len(stored)
         lanes = stored[0].lanes
         if self.layout.arrangement == "packed" and (group, self.layout.item, lanes) == (3, 4, 8):
@@ -225,6 +229,7 @@ class Memory:
                     (start + self.strides[0] * n).store(channel[n])
 
     def _saturated(self, value: Traced) -> Traced:
-        limits = np.iinfo(self.layout.type)
-        value = clip(self.code, value, limits.min, limits.max)
-        return (self.code.floor(value) if limits.min else value).to(I32)
+        low, high = saturation(np.dtype(self.layout.type))
+        value = clip(self.code, value, low, high)
+        value = self.code.floor(value) if low else value
+        return value.to(I32).to(self.kind) if self.layout.item < 4 else value.to(self.kind, signed=bool(low))

@@ -211,7 +211,8 @@ def _is_near(canvas: Canvas, source: Surface) -> bool:
 def _reads_words(canvas: Canvas, source: Surface) -> bool:
     """Whether the source suits `warp` with `as_words`."""
     _, item, arrangement, group = source.layout
-    return arrangement == "packed" and item * group in (3, 4) and bool(canvas[0] >= 2 and _is_near(canvas, source))
+    fits = source.layout.type != "?" and item * group in (3, 4)
+    return arrangement == "packed" and fits and bool(canvas[0] >= 2 and _is_near(canvas, source))
 
 
 def _reads_pairs(pass_: Pass, source: Surface) -> bool:
@@ -220,6 +221,7 @@ def _reads_pairs(pass_: Pass, source: Surface) -> bool:
     _, x, y, z, _ = source.place
     return (
         source.layout.arrangement != "strided"
+        and not pass_.source.encoding.lacks_white
         and pass_.border != "wrap"
         and not pass_.widened
         and all(side >= 2 for side in canvas)

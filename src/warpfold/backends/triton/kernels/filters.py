@@ -128,7 +128,7 @@ def _median(code: Code, dims: int, encoding: Encoding, border: str) -> None:
     """Bit by bit, find the greatest key that at most half of the cells are below. No cell needs a register."""
     around = _Neighbourhood(code, dims, border)
     half = code.parameter(I32)
-    is_key = encoding.dtype.kind == "u"
+    is_key = encoding.dtype.char in "BH"
     bits = encoding.dtype.itemsize * 8 if is_key else 32
     key = code.variable(0, U32)
     for turn in code.times(code.traced(bits, I32)):

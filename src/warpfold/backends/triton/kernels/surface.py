@@ -7,6 +7,7 @@ import numpy as np
 
 from ....jit import Record
 from ....steps import Canvas, Encoding, Matrix, View, clip
+from ....steps.form import saturation
 from ....steps.matrix import read_through
 from .operation import PIXELS, Code, Packer, operation
 from .source import F32, I32, I64, U32, Traced
@@ -120,8 +121,8 @@ def _store(code: Code, dims: int, count: int, encoding: Encoding, bfloat16: bool
         value = value * encoding.span if encoding.span != 1 else value
         value = value + encoding.low if encoding.low else value
         if encoding.integer:
-            limits = np.iinfo(encoding.dtype)
-            value = clip(code, code.floor(value + 0.5), limits.min, limits.max).to(I32)
+            value = clip(code, code.floor(value + 0.5), *saturation(encoding.dtype))
+            value = value.to(I32) if encoding.dtype.itemsize <= 2 else value
         stored.append(_as_bfloat16(code, value) if bfloat16 else value.to(kind_of(encoding)))
     window.store(stored)
 
