@@ -6,7 +6,7 @@ they produce, and `rules` says where a pass must end.
 
 from .describe import describe
 from .fills import stored_fill
-from .footprint import footprint
+from .footprint import fineness, footprint
 from .lookahead import Start
 from .masks import mask_steps
 from .mosaics import folded
@@ -49,6 +49,7 @@ __all__ = [
     "Tabulation",
     "adds_detail",
     "describe",
+    "fineness",
     "flat_steps",
     "folded",
     "footprint",

@@ -293,7 +293,7 @@ class _PassLowering:
         ):
             # Unfused, storing as integers would have clamped the kernel's overshoot before the next step.
             first.append(
-                self._counted(Colour(Pixel(line, 1.0, 0.0), source.channels, source.encoding.dtype.kind == "u"))
+                self._counted(Colour(Pixel(line, 1.0, 0.0), source.channels, source.encoding.dtype.char in "BH"))
             )
         widths = self._widths(source.canvas)
         if self.whole_way and (self.border != "constant" or counts.bends) and not scales_and_shifts(self.whole_way):

@@ -11,9 +11,10 @@ from ..steps.memory import Pixels, axis_moved, device_of
 from ..targets import OBJECTS, STACKS, Raster, Stack
 from ..targets.aliases import Given
 from ..targets.arrays.grids import GRID_KEYS
-from ..targets.arrays.rasters import FILES
+from ..targets.arrays.rasters import is_unread
 from ..targets.arrays.tensors import is_bfloat16, is_tensor, to_pixels, to_tensor
 from ..targets.arrays.transfers import devices_of, sent_back, to_host
+from ..targets.io.lazy_arrays import LazyArray, is_sliceable
 from ..transforms.frame import Frame
 from .moving import Moves, remaining
 from .pipeline import Pipeline
@@ -106,6 +107,9 @@ class Batch:
             )
         if any(roles[name] in STACKS and STACKS[roles[name]].has_depth for name in pictures):
             given += [name for name in GRID_KEYS if data.get(name) is not None]
+        for name in pictures:
+            if is_sliceable(stack := data[name]) and stack.shape:
+                data[name] = [LazyArray(name, stack, (index,)) for index in range(stack.shape[0])]
         self.count = _length(pictures[0], data[pictures[0]])
         if not self.count:
             raise ValueError(f"{pictures[0]}: the batch is empty")
@@ -230,13 +234,16 @@ class Batch:
                         # Run now, while the decoded pixels are in cache, so that a batch never holds them all.
                         moves.run()
                         moves = Moves(self.settings)
-                        member.rasters[0].pixels = None
+                        for raster in member.rasters:
+                            raster.pixels = raster.file = None
             moves.run(threads)
 
         def decode(part: range) -> None:
             with _Blame() as blame:
                 for index in blame.each(part):
-                    remaining(members[index].rasters[0], members[index].frame)
+                    for raster, frame in zip(members[index].rasters, members[index].frames):
+                        if raster.file:
+                            remaining(raster, frame)
 
         if draws_first:
             if threads > 1 and first.rasters[0].file and not first.frame.mixes:
@@ -254,7 +261,7 @@ class Batch:
         if has_volume:
             everyone = [members.get(index, first) for index in range(self.count)]
             frames = [member.volume_frame for member in everyone]
-            inputs = [member.data for member in everyone]
+            inputs = [drawn.get(index, {}) for index in range(self.count)]
             data.update(batch_volume_outputs(self.settings, everyone[0].rasters, frames, inputs, data))
         if self._label_devices:
             data.update(sent_back(data, self._label_devices))
@@ -264,7 +271,7 @@ class Batch:
         """Draw natively for as many samples as possible. Return None if that is none of them."""
         columns = self._columns
         names = bound.names_in(columns)
-        if not names or (names[0] not in self._stacks and isinstance(columns[names[0]][0], FILES)):
+        if not names or (names[0] not in self._stacks and is_unread(columns[names[0]][0])):
             return None
         stacked = imported(".stacked", __package__).Stacked(bound, names, seeds, columns, self._stacks)
         return stacked if stacked.draw() else None

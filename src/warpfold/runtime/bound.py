@@ -21,7 +21,7 @@ from ..steps.memory import empty
 from ..targets import Raster, Stack, TensorOutput
 from ..targets.aliases import Array, Given
 from ..targets.arrays.grids import GRID_KEYS
-from ..targets.arrays.rasters import FILES, USUAL_TYPES, Layout
+from ..targets.arrays.rasters import USUAL_TYPES, Layout, is_unread
 from .drawing import Kind
 from .draws import NO_LABELS, RESULTS, Draws, Labels, pack_request, place_in
 from .moving import has_gradient
@@ -144,7 +144,7 @@ class Bound:
 
     def admitted(self, image: Given, mask: Given) -> Signature | None:
         """Check an image and its mask, and return their signature, or None if they need the general path."""
-        if isinstance(image, FILES) or isinstance(mask, FILES):
+        if is_unread(image) or is_unread(mask):
             return None
         as_tensor = self.settings.runner.wants_tensors
         rasters = [Raster("image", image, False, self.settings.value_ranges[0], as_tensor)]
@@ -154,6 +154,8 @@ class Bound:
 
     def admitted_volume(self, volume: Given, mask: Given) -> Signature | None:
         """Check a volume and its mask, and return their signature, or None if they need the general path."""
+        if is_unread(volume) or is_unread(mask):
+            return None
         given = {"volume": volume, "mask3d": mask}
         value_range = self.settings.value_ranges[1]
         as_tensor = self.settings.runner.wants_tensors

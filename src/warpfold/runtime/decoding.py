@@ -1,13 +1,17 @@
-"""Decoding an image file once its steps are known: only as finely, and as far down, as they read it."""
+"""Reading a file or a lazy array once its steps are known: only the part that they read, and only as finely."""
 
-from ..plan import footprint
+from ..plan import fineness, footprint, mask_steps
 from ..steps import BoxFilter, Erase, Map, Mix, Pixel, Step, Steps, named
 from ..steps.matrix import axis_aligned
 from ..steps.sampling import widens
 from ..targets import Raster
+from ..targets.io.files import ImageFile
+from ..targets.io.lazy_arrays import LazyArray
 
 _SHRINKS = 8, 4, 2, 1
 """The factors by which a JPEG can cheaply be reduced while it is decoded."""
+_WIDEST_KERNEL = 5
+"""How many pixels of a reduced picture any kernel reaches, unless it antialiases."""
 _SAFE_STRIDE = 6
 """How many pixels of the reduced picture an output pixel must span, for the reduction to go unnoticed.
 
@@ -25,17 +29,40 @@ def _keeps_differences_small(step: Step) -> bool:
 
 
 def decode_for(raster: Raster, steps: Steps, fuse: bool, antialias: bool = False) -> None:
-    """Decode the raster's file into its `pixels`, for these steps.
+    """Give the raster the `pixels` that these steps read of its file."""
+    if isinstance(raster.file, LazyArray):
+        _read(raster, raster.file, steps)
+    elif raster.file:
+        _decode(raster, raster.file, steps, fuse, antialias)
+
+
+def _is_left_out(steps: Steps) -> bool:
+    """Whether the steps start with a mix, in which later maps have left nothing of this sample's piece."""
+    return bool(steps) and type(steps[0]) is Mix and all(piece.sample is not None for piece in steps[0].pieces)
+
+
+def _read(raster: Raster, array: LazyArray, steps: Steps) -> None:
+    """Read the steps' footprint. The array stays the raster's `file`, since further steps may reach a little further."""
+    canvas = (*raster.form.canvas, raster.depth) if raster.depth else raster.form.canvas
+    if _is_left_out(steps):
+        box = [(0, 1)] * len(canvas)
+    else:
+        try:
+            box = footprint(mask_steps(steps, raster.form.encoding) if raster.is_mask else steps, canvas)
+        except ValueError as error:
+            raise ValueError(f"{raster.name}: {error}") from error
+    pixels = array.read(box[::-1])
+    raster.pixels = raster.holding([pixels[..., None] if raster.flat else pixels])
+
+
+def _decode(raster: Raster, file: ImageFile, steps: Steps, fuse: bool, antialias: bool) -> None:
+    """Decode an image file.
 
     A picture that is decoded at a reduced size gets a `lead`: the map back to its full size, which folds into the maps
     that follow.
     """
-    file = raster.file
     canvas = raster.form.canvas
-    assert file
-    stride, box, kernels = footprint(steps, canvas)
-    if steps and type(steps[0]) is Mix and all(piece.sample is not None for piece in steps[0].pieces):
-        box = 0, 0, 0, 0  # later maps have left nothing of this sample's piece
+    stride, kernels = fineness(steps)
     if not (fuse and file._can_shrink and kernels):
         most = 1.0
     elif file.reduced is None:
@@ -44,8 +71,13 @@ def decode_for(raster: Raster, steps: Steps, fuse: bool, antialias: bool = False
     else:
         most = stride if file.reduced else 1
     shrink = next(factor for factor in _SHRINKS if factor == 1 or factor <= min(most, min(canvas) / 8))
-    if box:
-        box = tuple([min(max(edge, 0), side) for edge, side in zip(box, canvas * 2)])
+    box = None
+    if _is_left_out(steps):
+        box = 0, 0, 0, 0
+    elif file._can_shrink:
+        (left, right), (top, bottom) = footprint(steps, canvas, follows_warps=False)
+        more = _WIDEST_KERNEL * shrink if shrink > 1 else 0
+        box = max(left - more, 0), max(top - more, 0), min(right + more, canvas[0]), min(bottom + more, canvas[1])
     pixels = file._decoded(shrink, box)
     raster.file = None
     raster.pixels = pixels[..., None] if pixels.ndim == 2 else pixels

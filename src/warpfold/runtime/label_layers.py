@@ -10,7 +10,7 @@ from ..steps.matrix import multiply
 from ..steps.memory import Pixels
 from ..targets import Raster
 from ..transforms.frame import Frame
-from .moving import move_into
+from .moving import move_into, remaining
 from .settings import Settings
 
 
@@ -33,6 +33,8 @@ class LabelReader:
         if any(other.depth and len(other.pixels) != 1 for other in rasters):
             raise ValueError("reads one volume's labels, so pass volume and mask3d, or stack them for Compose.batch")
         steps = mask_steps(frame.steps[raster.done :], raster.form.encoding)
+        if raster.file:
+            remaining(raster, frame)
         maps = [step for step in steps if type(step) is Map and len(step.canvas) == 3]
         encoding = Encoding.raw(raster.form.encoding.dtype)
         sided = raster.name in (settings.sided_ids or ())

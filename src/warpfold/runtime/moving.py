@@ -8,6 +8,7 @@ from ..plan import Options, Pass, folded, plan
 from ..steps import Form, Mix, Steps, form_after, is_volumetric
 from ..targets import Raster, Stack, mirrors, swap_in_masks
 from ..targets.arrays.rasters import RasterPixels
+from ..targets.io.lazy_arrays import LazyArray
 from ..transforms.frame import Frame
 from .decoding import decode_for
 from .settings import Settings
@@ -143,7 +144,7 @@ def passes(settings: Settings, raster: Raster, steps: Steps) -> list[Pass]:
 
 
 def remaining(raster: Raster, frame: Frame) -> Steps:
-    """Return the steps that the raster's `pixels` have yet to take. If it is still a file, decode it for them."""
+    """Return the steps that the raster's `pixels` have yet to take. If it is still a file, read it for them."""
     steps: Steps = frame.steps[raster.done :] if frame.mixes or raster.file else frame.parts_after(raster.done)
     if frame.mixes:
         steps = [step for step in steps if type(step) is not Mix or all(piece.drawn for piece in step.pieces)]
@@ -153,6 +154,9 @@ def remaining(raster: Raster, frame: Frame) -> Steps:
         pieces = [piece.steps for piece in first.pieces if not piece.sample] if type(first) is Mix else ()
         fuse = frame.pipeline.fuse and not pieces
         decode_for(raster, pieces[0] if len(pieces) == 1 else steps, fuse, frame.pipeline.antialias)
+        if isinstance(raster.file, LazyArray) and raster.file.box and not raster.depth:
+            part = raster.pixels[tuple(slice(*span) for span in raster.file.box)]
+            frame.pipeline.check_ranges([raster.with_pixels(part)])
     return [*raster.lead, *steps] if raster.lead else steps
 
 

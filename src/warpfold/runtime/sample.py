@@ -25,7 +25,7 @@ from .explaining import described
 from .label_layers import LabelReader
 from .moving import Moves, canvas_of, has_gradient, move, move_into, passes, remaining
 from .settings import Settings
-from .volumes import admit_grid, volume_outputs
+from .volumes import admit_affines, admit_grid, volume_outputs
 
 
 class Sample:
@@ -88,6 +88,8 @@ class Sample:
         self.frame = Frame(first.form._replace(channels=3) if first.is_mask else first.form, self, settings)
         self.frame.depth = first.depth
         self.assign_frames()
+        if any(raster.affine is not None for raster in self.rasters):
+            admit_affines(self.rasters, data)
         if "affine" in data or "spacing" in data:
             admit_grid(self.rasters, self.frames, data)
         if tables:
@@ -146,7 +148,9 @@ class Sample:
         as_tensor = self.settings.runner.wants_tensors
         if role in STACKS:
             canvas = self.rasters[0].form.canvas if self.rasters else (1, 1)
-            return Stack(name, given, role, ranges[STACKS[role].has_depth], canvas, as_tensor)
+            return Stack(
+                name, given, role, ranges[STACKS[role].has_depth], canvas, as_tensor, self.settings.checks_range
+            )
         try:
             raster = Raster(name, given, role == "mask", ranges[0], as_tensor, True)
         except (TypeError, ValueError) as refusal:

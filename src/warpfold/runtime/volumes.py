@@ -8,12 +8,27 @@ import numpy as np
 from ..steps import Canvas, Map, named
 from ..targets import Raster, Stack
 from ..targets.aliases import Given
-from ..targets.arrays.grids import GRID_KEYS, grid_keys, read_grid
+from ..targets.arrays.grids import GRID_KEYS, grid_keys, is_same_grid, read_grid
 from ..targets.arrays.tensors import is_tensor
 from ..transforms.frame import Frame
 from ..transforms.volumes.maps import Style, resize, scaled_shape
 from .moving import Moves
 from .settings import Settings
+
+
+def admit_affines(rasters: Sequence[Raster], data: dict[str, Any]) -> None:
+    """Check that the call's scans lie on one grid, and make theirs the call's `affine`, unless it has one."""
+    (first, affine), *others = [(raster, raster.affine) for raster in rasters if raster.affine is not None]
+    shape = first.depth or 1, *first.form.canvas[::-1]
+    for other, its_affine in others:
+        if not is_same_grid(affine, its_affine, shape):
+            names = [f"{raster.name} ({raster.file.name})" if raster.file else raster.name for raster in (other, first)]
+            raise ValueError(
+                f"{names[0]} is not on the grid of {names[1]}: their affines are {its_affine.round(4).tolist()} and "
+                f"{affine.round(4).tolist()}. Resample it, or pass its `dataobj` if only its header is wrong"
+            )
+    if data.get("affine") is None:
+        data["affine"] = affine
 
 
 def admit_grid(rasters: Sequence[Raster], frames: Sequence[Frame], data: Mapping[str, Any]) -> None:
@@ -58,6 +73,8 @@ def batch_volume_outputs(
     `rasters` are the first sample's. `frames` has the frame of each sample's volume, and `inputs` each one's keys.
     """
     keys: dict[str, Any] = {}
+    if len({frame.first_grid is None for frame in frames}) > 1:
+        raise ValueError("affine: only some samples bring one; give it for all of them or for none")
     if frames[0].first_grid:
         grids = [grid_keys(frame.grid, data) for frame, data in zip(frames, inputs)]
         keys = {name: [grid[name] for grid in grids] for name in GRID_KEYS if name in grids[0]}

@@ -48,7 +48,9 @@ class Encoding:
 
     @staticmethod
     @lru_cache(maxsize=256)
-    def of_picture(dtype: np.dtype[Any], value_range: tuple[float, float] | None, is_volume: bool = False) -> "Encoding":
+    def of_picture(
+        dtype: np.dtype[Any], value_range: tuple[float, float] | None, is_volume: bool = False
+    ) -> "Encoding":
         """Return the encoding of an image or a volume that a user passes in.
 
         A signed image of up to 16 bits has white at its greatest value, and keeps the values below black. Wider

@@ -3,6 +3,7 @@
 The matrices here are those of NIfTI: 4x4 arrays that take a voxel's indices, in the array's own order.
 """
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -51,6 +52,13 @@ def _in_depth(step: Map) -> Floats:
 
 def spacing_of(affine: Floats) -> Floats:
     return np.sqrt((affine[:3, :3] ** 2).sum(axis=0))
+
+
+def is_same_grid(affine: Floats, other: Floats, shape: Sequence[int]) -> bool:
+    """Whether two affines put every voxel of this shape in the same place, to a tenth of the finest spacing."""
+    corners = np.array([(*corner, 1) for corner in itertools.product(*[(0, side) for side in shape])])
+    distances = np.linalg.norm(corners @ (affine - other).T, axis=1)
+    return bool(distances.max() <= 0.1 * spacing_of(affine).min())
 
 
 class Grid(NamedTuple):

@@ -12,6 +12,7 @@ from ...steps.form import MAX_SIDE
 from ...steps.memory import Pixels, axis_moved, device_of, empty, fetched, place_of, type_of
 from ..aliases import Array, Device, Given, PillowImage
 from ..io.files import SOURCES, ImageFile
+from ..io.lazy_arrays import LazyArray, is_scan, is_sliceable, lazy_array
 from .tensors import is_bfloat16, is_tensor, to_pixels, to_tensor
 
 ValueRange = tuple[float, float] | None
@@ -82,7 +83,16 @@ def any_form_of(
             f"{name}: expected the shape (height, width) or {axes}, each from 1 to {MAX_SIDE}, not {shape}"
         )
     height, width, channels = shape_channels_last(shape, 2, planar)
-    return Form((width, height), channels, Encoding.of(dtype, None) if is_mask else Encoding.of_picture(dtype, value_range))
+    return Form(
+        (width, height), channels, Encoding.of(dtype, None) if is_mask else Encoding.of_picture(dtype, value_range)
+    )
+
+
+def is_unread(given: Given) -> bool:
+    """Whether it stands for pixels that have yet to be read: a file, a scan, or an array that is sliced lazily."""
+    if given is None or isinstance(given, np.ndarray) or is_tensor(given):
+        return False
+    return isinstance(given, (*FILES, LazyArray)) or is_sliceable(given) or is_scan(given)
 
 
 def borrow(name: str, given: Given, is_mask: bool, as_tensor: bool = False) -> tuple[str, Pixels]:
@@ -121,10 +131,12 @@ class Raster:
     """Where its result is computed as a tensor, or None for an array. `pixels` may be on the host either way."""
     host_copy: RasterPixels = None
     """A copy of `pixels` on the host, once a transform has asked to see what is on a device."""
-    file: ImageFile | None = None
-    """The file that a `lazy` raster has yet to decode. Until then `pixels` has only the right shape."""
+    file: ImageFile | LazyArray | None = None
+    """The file or array that a `lazy` raster has yet to read. Until then `pixels` has only the right shape."""
     lead: Steps = ()
     """The steps from `pixels` to the frame's first canvas, after decoding at a reduced size."""
+    affine: Array | None = None
+    """The matrix from a volume's indices to the world, if it came as a scan that has one."""
     several = False
     """Whether it holds several items, along a first axis of its own."""
     bfloat16 = False
@@ -157,6 +169,12 @@ class Raster:
             self.library = "numpy"
             dtype = pixels.dtype
             shape = pixels.shape
+        elif not is_tensor(given) and (array := lazy_array(name, given)):
+            self.library = "numpy"
+            dtype = array.dtype
+            shape = array.shape
+            any_form_of(name, dtype, shape, False, is_mask, value_range)
+            pixels = self._deferred(array, lazy)
         else:
             self.library, pixels = borrow(name, given, is_mask, as_tensor)
             self.device = device_of(pixels)
@@ -170,6 +188,11 @@ class Raster:
             self.pixels = pixels[:, :, None]
         else:
             self.pixels = axis_moved(pixels, 0, -1) if planar else pixels
+
+    def _deferred(self, array: LazyArray, lazy: bool) -> Array:
+        """Return the array's pixels. If `lazy`, they are blank, and the array becomes the `file` to be read."""
+        self.file = array if lazy else None
+        return array.blank() if lazy else array.read([(0, side) for side in array.shape])
 
     @property
     def role(self) -> str:

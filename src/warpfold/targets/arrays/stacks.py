@@ -10,8 +10,9 @@ from ...steps import Canvas, Encoding, Form
 from ...steps.memory import Pixels, device_of, type_of
 from ..aliases import Given
 from ..annotations.empty import Empty
+from ..io.lazy_arrays import lazy_volume
 from .rasters import Layout, Raster, RasterPixels, TensorOutput, ValueRange, any_form_of, borrow, shape_channels_last
-from .tensors import is_bfloat16
+from .tensors import is_bfloat16, is_tensor
 
 
 class StackRole(NamedTuple):
@@ -67,7 +68,14 @@ class Stack(Raster):
     """
 
     def __init__(
-        self, name: str, given: Given, role: str, value_range: ValueRange, canvas: Canvas, as_tensor: bool = False
+        self,
+        name: str,
+        given: Given,
+        role: str,
+        value_range: ValueRange,
+        canvas: Canvas,
+        as_tensor: bool = False,
+        lazy: bool = False,
     ) -> None:
         """`canvas` is used only for an empty list, which has no size of its own."""
         self.name = name
@@ -81,6 +89,13 @@ class Stack(Raster):
             self.flat = given.ndim == 2 + deep
             self.form, self.depth, _ = _described(name, role, given.dtype, given.shape, (), False, value_range)
             self.pixels = [given[..., None] if self.flat else given]
+            return
+        if not self.several and not is_tensor(given) and (array := lazy_volume(name, given)):
+            self.library = "numpy"
+            self.affine = array.affine
+            self.flat = len(array.shape) == 3
+            self.form, self.depth, layout = _described(name, role, array.dtype, array.shape, (), False, value_range)
+            self.pixels = [layout.channels_last(self._deferred(array, lazy))]
             return
         if self.listed:
             borrowed = [borrow(name, item, self.is_mask, as_tensor) for item in given]

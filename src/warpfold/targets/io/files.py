@@ -30,7 +30,7 @@ def _name_of(source: Source) -> str:
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def blaming(name: str) -> Iterator[None]:
     """Turn a decoder's error into an ImageFileError that starts with the file's name."""
     try:
         yield
@@ -44,7 +44,7 @@ def _blaming(name: str) -> Iterator[None]:
 
 def image_info(source: Source) -> FileInfo:
     """Return what a file's header says. Only the header is read, so damage further on goes unnoticed."""
-    with _blaming(_name_of(source)):
+    with blaming(_name_of(source)):
         if not isinstance(source, str | os.PathLike):
             return decoders.read_header(io.BytesIO(source))[0]
         with open(source, "rb") as stream:
@@ -70,7 +70,7 @@ class ImageFile:
         self.name = _name_of(source)
         self.mode = mode
         self.reduced = reduced
-        with _blaming(self.name):
+        with blaming(self.name):
             if isinstance(source, str | os.PathLike):
                 with open(source, "rb", buffering=0) as stream:
                     source = stream.read()
@@ -96,7 +96,7 @@ class ImageFile:
 
     def _palette(self) -> NDArray[np.uint8]:
         """Return the (red, green, blue) of each index, in a file whose mode is "P"."""
-        with _blaming(self.name):
+        with blaming(self.name):
             return np.array(decoders.in_pillow(self._data, self.info).getpalette(), np.uint8).reshape(-1, 3)
 
     def _decoded(self, shrink: int, box: tuple[int, ...] | None) -> Array:
@@ -114,7 +114,7 @@ class ImageFile:
             grey = self.mode == "grey" or (self.mode != "rgb" and self.info.mode == "L")
             pixels = jpeg.decode(self._data, self._jpeg, grey, shrink, -(-rows // shrink))
         if pixels is None:
-            with _blaming(self.name):
+            with blaming(self.name):
                 pixels = decoders.decode(self._data, self.info, self.mode, shrink)
         if decoders.comes_upright(self.info, self.mode):
             return pixels
@@ -137,5 +137,5 @@ def read_deep_rgb(source: Source) -> Array:
     if info.white is None or info.white <= 255:
         return read_image(source)
     samples = read_image(source, "stored")
-    with _blaming(_name_of(source)):
+    with blaming(_name_of(source)):
         return as_rgb(samples, info, np.uint16)
