@@ -1,5 +1,6 @@
 """Where public names are found: in the top package, which imports some on first use, and at Albumentations' paths."""
 
+import opcode
 import sys
 from types import ModuleType
 from typing import Any
@@ -7,19 +8,19 @@ from typing import Any
 from .arguments import deferred
 
 _PATHS = {
-    "core": "bbox_utils composition keypoints_utils serialization transforms_interface",
-    "augmentations": "transforms domain_adaptation",
-    "augmentations.blur": "transforms",
-    "augmentations.crops": "transforms",
+    "core": "bbox_utils composition keypoints_utils serialization transforms_interface utils",
+    "augmentations": "bbox_utils domain_adaptation functional keypoints_utils transforms utils",
+    "augmentations.blur": "functional transforms",
+    "augmentations.crops": "functional transforms",
     "augmentations.dropout": "channel_dropout coarse_dropout cutout grid_dropout mask_dropout transforms xy_masking",
-    "augmentations.geometric": "distortion flip pad resize rotate transforms",
+    "augmentations.geometric": "distortion flip functional pad resize rotate transforms",
     "augmentations.mixing": "domain_adaptation transforms",
     "augmentations.other": "lambda_transform type_transform",
-    "augmentations.pixel": "transforms",
+    "augmentations.pixel": "functional transforms",
     "augmentations.spectrogram": "transform",
     "augmentations.text": "transforms",
     "augmentations.transforms3d": "transforms",
-    "pytorch": "transforms",
+    "pytorch": "functional transforms",
 }
 _DEFERRED_MODULES = "data", "recipes"
 
@@ -35,12 +36,16 @@ class _Namespace(ModuleType):
             return vars(self)[name]
         if name in _DEFERRED_MODULES and self.__name__ == __package__:
             return deferred.imported(f".{name}", __package__)
+        if _holds_helpers(self) and not name.startswith("_") and name in _helpers():
+            return _helpers()[name]
         if name not in _public and not name.startswith("_"):
             for package in deferred.packages():
                 if name in _note(package):
                     break
         if name not in _public:
-            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}", name=name, obj=self)
+            if not name.startswith("_") and name in _helpers():
+                return _helpers()[name]
+            raise _missing(self, name)
         setattr(self, name, _public[name])
         return _public[name]
 
@@ -52,8 +57,30 @@ class _Namespace(ModuleType):
                 _note(package)
             for name in _DEFERRED_MODULES:
                 deferred.imported(f".{name}", __package__)
-            names.update({**_public, **names}, __all__=list(_public))
+            offered = {**_public, **_helpers()} if _holds_helpers(self) else _public
+            names.update({**offered, **names}, __all__=list(offered))
         return names
+
+
+def _holds_helpers(module: ModuleType) -> bool:
+    """Whether Albumentations has helper functions at this path. Other paths offer them too, but don't list them."""
+    return module.__name__.endswith(("functional", "utils"))
+
+
+def _helpers() -> dict[str, Any]:
+    return deferred.imported(".interop.functional", __package__).HELPERS
+
+
+def _missing(module: ModuleType, name: str) -> Exception:
+    """Return the error for a name that `_Namespace.__getattr__` doesn't find."""
+    message = f"module {module.__name__!r} has no attribute {name!r}"
+    if _holds_helpers(module) and not name.startswith("__"):
+        message += ": warpfold has only the common helpers of Albumentations, which docs/functional.md lists"
+        # `from ... import` would replace an AttributeError's message with its own.
+        caller = sys._getframe(2)
+        if caller.f_code.co_code[caller.f_lasti] == opcode.opmap["IMPORT_FROM"]:
+            return ImportError(message, name=module.__name__)
+    return AttributeError(message, name=name, obj=module)
 
 
 def _note(package: ModuleType) -> list[str]:

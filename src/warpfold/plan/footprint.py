@@ -18,7 +18,7 @@ from ..steps.sampling import KERNELS
 from .narrowing import Span
 
 _WORTH_FOLLOWING = 1 / 8
-"""A warp is evaluated only if less than this share of its canvas is read. Reading all its source is otherwise cheaper."""
+"""A warp is evaluated only if under this share of its canvas is read. Otherwise reading all its source is cheaper."""
 _POSITIONS_AT_ONCE = 1 << 16
 
 

@@ -42,7 +42,7 @@ def _is_left_out(steps: Steps) -> bool:
 
 
 def _read(raster: Raster, array: LazyArray, steps: Steps) -> None:
-    """Read the steps' footprint. The array stays the raster's `file`, since further steps may reach a little further."""
+    """Read the steps' footprint. The array stays the raster's `file`, since later steps may reach a little further."""
     canvas = (*raster.form.canvas, raster.depth) if raster.depth else raster.form.canvas
     if _is_left_out(steps):
         box = [(0, 1)] * len(canvas)

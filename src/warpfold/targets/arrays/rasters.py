@@ -59,7 +59,7 @@ def shape_channels_last(shape: tuple[int, ...], dims: int, planar: bool) -> tupl
 def form_of(
     name: str, dtype: np.dtype[Any], shape: tuple[int, ...], planar: bool, is_mask: bool, value_range: ValueRange
 ) -> Form:
-    """Do what `any_form_of` does, for the stand-in of another library, whose images must have one of the usual types."""
+    """Do what `any_form_of` does, for the stand-in of another library, whose images must have a usual type."""
     if not is_mask:
         check_usual_type(name, dtype)
     return any_form_of(name, dtype, shape, planar, is_mask, value_range)

@@ -93,7 +93,7 @@ class LazyArray:
         return self._pixels
 
     def _untouched(self) -> Array:
-        """Return zeros of the whole shape, for which the system provides each page of memory when it is first written."""
+        """Return zeros of the whole shape, whose pages take memory only once they are written."""
         size = math.prod(self.shape) * self.dtype.itemsize
         try:
             if sys.platform == "win32":
