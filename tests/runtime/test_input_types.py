@@ -127,3 +127,8 @@ def test_an_array_that_stays_no_picture_comes_back_unless_a_built_in_applies():
     for rest in ([wf.HorizontalFlip(p=1)], [wf.RandomCrop(4, 4)], [wf.HorizontalFlip(p=1), Frames(p=1)]):
         with pytest.raises(ValueError, match=r"image: expected the shape .* not \(48,\)"):
             wf.Compose([double, *rest])(image=WAVE)
+
+
+def test_a_batch_of_volumes_runs_once_the_pipeline_is_warm():
+    volumes = of_all_bits("int16", (20, 3, 4, 5))
+    assert np.array_equal(wf.Compose([wf.HorizontalFlip(p=1)]).batch(volume=volumes)["volume"], volumes[..., ::-1])

@@ -81,7 +81,9 @@ def posterize(img: Array, bits: int | Sequence[int]) -> Array:
     return applied(img, colour.Posterize([(count, count) for count in counts] if counts[1:] else counts[0], p=1))
 
 
-def equalize(img: Array, mask: Array | None = None, mode: Literal["cv", "pil"] = "cv", by_channels: bool = True) -> Array:
+def equalize(
+    img: Array, mask: Array | None = None, mode: Literal["cv", "pil"] = "cv", by_channels: bool = True
+) -> Array:
     """Do what `Equalize` does."""
     return applied(img, colour.Equalize(mode, by_channels, mask, p=1))
 
