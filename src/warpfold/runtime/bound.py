@@ -21,7 +21,7 @@ from ..steps.memory import empty
 from ..targets import Raster, Stack, TensorOutput
 from ..targets.aliases import Array, Given
 from ..targets.arrays.grids import GRID_KEYS
-from ..targets.arrays.rasters import FILES, Layout
+from ..targets.arrays.rasters import USUAL_TYPES, Layout, is_unread
 from .drawing import Kind
 from .draws import NO_LABELS, RESULTS, Draws, Labels, pack_request, place_in
 from .moving import has_gradient
@@ -144,7 +144,7 @@ class Bound:
 
     def admitted(self, image: Given, mask: Given) -> Signature | None:
         """Check an image and its mask, and return their signature, or None if they need the general path."""
-        if isinstance(image, FILES) or isinstance(mask, FILES):
+        if is_unread(image) or is_unread(mask):
             return None
         as_tensor = self.settings.runner.wants_tensors
         rasters = [Raster("image", image, False, self.settings.value_ranges[0], as_tensor)]
@@ -154,6 +154,8 @@ class Bound:
 
     def admitted_volume(self, volume: Given, mask: Given) -> Signature | None:
         """Check a volume and its mask, and return their signature, or None if they need the general path."""
+        if is_unread(volume) or is_unread(mask):
+            return None
         given = {"volume": volume, "mask3d": mask}
         value_range = self.settings.value_ranges[1]
         as_tensor = self.settings.runner.wants_tensors
@@ -169,7 +171,10 @@ class Bound:
         """Return the signature of inputs that the host computes, or None. Remember it if there is a `key`."""
         if self.settings.runner.wants_tensors:
             return None
-        signature = (self.admitted if axes == 3 else self.admitted_volume)(image, mask)
+        try:
+            signature = (self.admitted if axes == 3 else self.admitted_volume)(image, mask)
+        except (TypeError, ValueError):  # the general path takes more kinds of input, and reports the others
+            return None
         if not signature or signature.rasters[0].device is not None:
             return None
         if key and all(raster.given.dtype.isnative for raster in signature.rasters):
@@ -179,7 +184,7 @@ class Bound:
         return signature
 
     def signature(self, rasters: Sequence[Raster]) -> Signature | None:
-        """Return None if the rasters differ in size or device, or need a gradient."""
+        """Return None if the rasters differ in size or device, need a gradient, or have a type to check."""
         image = rasters[0]
         last = rasters[-1]
         if last.device != image.device or last.form.canvas != image.form.canvas or last.depth != image.depth:
@@ -187,6 +192,8 @@ class Bound:
         if image.device is not None and any(map(has_gradient, rasters)):
             return None
         (width, height), channels, encoding = image.form
+        if encoding.lacks_white or not (self.settings.checks_range or encoding.dtype.char in USUAL_TYPES):
+            return None
         kind = Kind(
             channels, encoding, None, image.depth is not None, self.settings.value_range, Labels.of(rasters).kind
         )
