@@ -1,5 +1,6 @@
 """Converting a step's fill to the values that an array stores."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -23,12 +24,14 @@ def _per_channel(fill: Fill, channels: int, encoding: Encoding) -> tuple[float, 
     if len(values) != channels:
         raise ValueError(f"the fill {fill} has {len(values)} values for {channels} channels")
     dtype = encoding.dtype
-    if encoding.integer:
+    if encoding.integer and any(map(math.isnan, values)):
+        fits = False
+    elif encoding.integer:
         values = tuple(map(round, values))
         low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         fits = low <= min(values) and max(values) <= high
     else:
-        fits = max(map(abs, values)) <= float(np.finfo(dtype).max)
+        fits = not any(abs(value) > float(np.finfo(dtype).max) for value in values)
     if not fits:
         raise ValueError(f"{dtype} can't hold the fill {fill}")
     return values

@@ -1,5 +1,6 @@
 """Running a batch: each sample gets a draw, and is written straight into its place in one result."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from ..backends import spread, usable_cores
 from ..jit.loading import imported
 from ..steps.memory import Pixels, axis_moved, device_of
-from ..targets import OBJECTS, STACKS, Raster, Stack
+from ..targets import STACKS, Raster, Stack
 from ..targets.aliases import Given
 from ..targets.arrays.grids import GRID_KEYS
 from ..targets.arrays.rasters import is_unread
@@ -20,7 +21,7 @@ from .moving import Moves, remaining
 from .pipeline import Pipeline
 from .results import OutputOptions, Results
 from .sample import Sample
-from .settings import Settings
+from .settings import PICTURES, Settings
 from .volumes import batch_volume_outputs
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class Member(Sample):
         self.settings = settings
         self.data = data
         self._ready = ready
-        if len(data) == 1 and "image" in ready:
+        if len(data) == 1 and "image" in ready and not settings.additional_targets:
             image = ready.pop("image")
             self.rasters = [image]
             self.frame = Frame(image.form, self, settings)
@@ -100,7 +101,7 @@ class Batch:
         fields = settings.label_fields()
         keys, self._opaque = compiled.members()
         given = [name for name in dict.fromkeys([*roles, *fields, *keys]) if data.get(name) is not None]
-        pictures = [name for name in given if name in roles and roles[name] not in OBJECTS and name not in fields]
+        pictures = [name for name in given if roles.get(name) in PICTURES and name not in fields]
         if not pictures:
             raise TypeError(
                 f"image: missing; pass targets by name, as in augment.batch(image=images), not {list(data)}"
@@ -309,7 +310,17 @@ class Batch:
             changed = stacked.labels.get(name, {}) if stacked else {}
             changed.update({index: sample.get(name) for index, sample in drawn.items()})
             data[name] = [changed[index] if index in changed else given[index] for index in range(self.count)]
+        for name, role in self.settings.roles().items() if self.settings.additional_targets else ():
+            if role == "intrinsics" and name in self._columns:
+                data[name] = _stacked_if_alike(data[name])
         return data
+
+
+def _stacked_if_alike(column: list[Given]) -> Given:
+    """Return arrays or tensors of one shape as a stack, and any other column as it is."""
+    if len({(type(entry), getattr(entry, "shape", None)) for entry in column}) > 1 or not hasattr(column[0], "shape"):
+        return column
+    return (sys.modules["torch"] if is_tensor(column[0]) else np).stack(column)
 
 
 def _indexable(stack: Pixels) -> Pixels:

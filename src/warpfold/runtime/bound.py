@@ -73,9 +73,9 @@ class Bound:
         """Those of the tables that it can move."""
         self.table: Any = imported(".labels", __package__).LabelTable if self.formats else None
         """The class `LabelTable`, which is imported only if there are tables to move."""
-        owned = set(targets.intersection(settings.label_fields()))
+        owned = {*targets.intersection(settings.label_fields()), *settings.targets()}
         self._refused_with_image = targets - {"image", "mask", *self.formats} | owned
-        self._refused_with_volume = targets - {"volume", "mask3d"}
+        self._refused_with_volume = targets - {"volume", "mask3d"} | {*settings.targets()}
         self._outputs: dict[Hashable, dict[int, list[_Output]]] = {}
         self._of_arrays: dict[Hashable, Signature] = {}
         """The signatures of NumPy arrays by their types and shapes, which spares borrowing the arrays."""

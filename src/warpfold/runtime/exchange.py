@@ -10,8 +10,10 @@ from ..steps.lazy import lazy
 from ..steps.memory import Pixels
 from ..targets import Objects, Raster, Stack, TensorOutput
 from ..targets.aliases import Given
+from ..targets.annotations.clips import ClipObjects
 from ..targets.arrays.rasters import RasterPixels
 from ..targets.arrays.unshaped import Unshaped
+from ..targets.kinds import GEOMETRIC_TABLES, Target
 from ..transforms.frame import Frame
 from .inner_rows import InnerRows
 from .moving import has_gradient
@@ -26,7 +28,7 @@ class Lender(Protocol):
     rasters: list[Raster]
     frame: Frame
     frames: list[Frame]
-    objects: Objects | None
+    objects: Objects | ClipObjects | None
 
     @property
     def volume_frame(self) -> Frame: ...
@@ -37,6 +39,10 @@ class Lender(Protocol):
     def objects_now(self) -> dict[str, Any]: ...
     def moved(self, raster: Raster, frame: Frame, tensor_output: TensorOutput | None) -> Pixels: ...
     def current(self, raster: Raster, reason: str) -> RasterPixels: ...
+
+
+def _suits_hooks(target: Target) -> bool:
+    return not (target.depends_on_map or target.kind in GEOMETRIC_TABLES)
 
 
 class Exchange(Mapping[str, Any]):
@@ -50,6 +56,11 @@ class Exchange(Mapping[str, Any]):
         self._rasters = {raster.name: (raster, frame) for raster, frame in zip(sample.rasters, sample.frames)}
         self._tables = sample.objects.roles if sample.objects else {}
         self.roles = {**{raster.name: raster.role for raster in sample.rasters}, **self._tables}
+        targets = sample.settings.targets()
+        self._mapped = [name for name in self.roles if name in targets and not _suits_hooks(targets[name])]
+        """The targets that only a known map can move. No hook is called for them."""
+        self._mapped += [name for name in self._tables if sample.objects and name in sample.objects.per_frame]
+        self.roles.update(dict.fromkeys(self._mapped, "a target without a hook"))
         self._lent: dict[str, Any] = {}
         self._rows: dict[str, InnerRows] = {}
 
@@ -79,7 +90,7 @@ class Exchange(Mapping[str, Any]):
     def _has_rows(self, name: str) -> bool:
         """Return whether the table holds plain boxes or keypoints, the only objects that the hooks take."""
         rows = self.sample.data[name]
-        return bool(self._params(name)) and not (len(rows) and np.ndim(rows[0][0]))
+        return bool(self._params(name)) and name not in self._mapped and not (len(rows) and np.ndim(rows[0][0]))
 
     def _current(self, name: str) -> Any:
         if name in self._rasters:
@@ -102,7 +113,7 @@ class Exchange(Mapping[str, Any]):
             return raster.hand_back(self.sample.moved(raster, frame, frame.tensor_output), frame.tensor_output)
         if has_gradient(raster):
             raise ValueError(f"{raster.name}: no gradient passes through an opaque function")
-        fresh = frame.count > raster.done
+        fresh = frame.count > raster.done or raster.lead
         pixels = self.sample.current(raster, "the next transform is an opaque function")
         if isinstance(raster, Stack):
             empty = np.empty((0, *frame.canvas[::-1], raster.form.channels), raster.form.encoding.dtype)
@@ -128,6 +139,11 @@ class Exchange(Mapping[str, Any]):
         changed = {name: self._admitted(name, results[name]) for name in self._rasters if name in results}
         tables = [name for name in self._rows if name in results]
         moves |= bool(tables) or any(new.form.canvas != self._rasters[name][1].canvas for name, new in changed.items())
+        for name in self._mapped if moves else ():
+            if name not in results or results[name] is self._lent.get(name):
+                raise ValueError(f"an opaque function can't carry {name}, unless it returns a new value for that key")
+            if name in self._tables:
+                self._objects[name] = results[name]
         images = [raster.name for raster in sample.rasters if not raster.is_mask]
         forms = {(new.form, new.depth) for new in changed.values()}
         if not moves and not changed:
@@ -142,7 +158,7 @@ class Exchange(Mapping[str, Any]):
                 _, main.channels, main.encoding = form
                 return False
         for name, role in self._tables.items():
-            if role == "masks":
+            if role == "masks" or (moves and name in self._mapped):
                 self._objects[name] = results.get(name, self._objects[name])
             elif moves and not self._has_rows(name):
                 raise ValueError(f"an opaque function can't carry {name}")
@@ -190,6 +206,7 @@ class Exchange(Mapping[str, Any]):
             raise new.refusal
         if isinstance(new, Unshaped) or isinstance(old, Unshaped):
             return new
+        new.target = old.target
         if new.library == "numpy" and not frame.tensor_output:
             new.library = old.library
             new.given = old.given

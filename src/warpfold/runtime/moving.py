@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby, repeat
 
 from ..backends import Columns, Job, Queue, allocate
+from ..jit.loading import imported
 from ..plan import Options, Pass, folded, plan
 from ..steps import Form, Mix, Steps, form_after, is_volumetric
 from ..targets import Raster, Stack, mirrors, swap_in_masks
@@ -17,7 +18,7 @@ from .settings import Settings
 def move(settings: Settings, raster: Raster, steps: Steps, destination: RasterPixels) -> None:
     """Write the raster, after the steps, into `destination`, on the host and on this thread."""
     run = settings.runner.run
-    options = settings.options[raster.is_mask]
+    options = settings.options_for(raster)
     try:
         if type(raster) is Raster:
             run(steps, raster.form, options, raster.pixels, destination)
@@ -56,7 +57,7 @@ class Moves:
         """Queue one raster. `sample` is its index in a batch, for error messages."""
         settings = self.settings
         name = (raster.name, sample)
-        options = settings.options[raster.is_mask]
+        options = settings.options_for(raster)
         gradient = raster.device is not None and has_gradient(raster)
         if type(raster) is Raster:
             self._queue.add(name, (steps, raster.form, options, raster.pixels, destination), raster.device, gradient)
@@ -85,6 +86,11 @@ def _blamed(name: tuple[str, int | None]) -> str:
 def canvas_of(raster: Raster) -> tuple[int, ...]:
     """Return (width, height), or (width, height, depth) for a volume."""
     return (*raster.form.canvas, raster.depth) if raster.depth else raster.form.canvas
+
+
+def is_in_place(raster: Raster) -> bool:
+    """Whether its pixels lie on the call's grid, at whatever scale. Otherwise its `lead` takes them there."""
+    return not (raster.target and raster.target.regrid)
 
 
 def has_gradient(raster: Raster) -> bool:
@@ -137,7 +143,7 @@ def passes(settings: Settings, raster: Raster, steps: Steps) -> list[Pass]:
         return [
             planned
             for run_steps, form, _ in runs_of(raster, steps)
-            for planned in plan(run_steps, form, settings.options[raster.is_mask])
+            for planned in plan(run_steps, form, settings.options_for(raster))
         ]
     except ValueError as error:
         raise ValueError(f"{raster.name}: {error}") from error
@@ -145,19 +151,30 @@ def passes(settings: Settings, raster: Raster, steps: Steps) -> list[Pass]:
 
 def remaining(raster: Raster, frame: Frame) -> Steps:
     """Return the steps that the raster's `pixels` have yet to take. If it is still a file, read it for them."""
-    steps: Steps = frame.steps[raster.done :] if frame.mixes or raster.file else frame.parts_after(raster.done)
+    is_read = frame.mixes or raster.file or raster.target
+    steps: Steps = frame.steps[raster.done :] if is_read else frame.parts_after(raster.done)
     if frame.mixes:
         steps = [step for step in steps if type(step) is not Mix or all(piece.drawn for piece in step.pieces)]
         steps = _with_pieces(raster, folded(steps) if frame.pipeline.fuse else steps, frame.pipeline.fuse)
     if raster.file:
-        first = steps[0] if steps else None
+        reading = _for_target(raster, frame, steps)
+        first = reading[0] if reading else None
         pieces = [piece.steps for piece in first.pieces if not piece.sample] if type(first) is Mix else ()
         fuse = frame.pipeline.fuse and not pieces
-        decode_for(raster, pieces[0] if len(pieces) == 1 else steps, fuse, frame.pipeline.antialias)
+        decode_for(raster, pieces[0] if len(pieces) == 1 else reading, fuse, frame.pipeline.antialias)
         if isinstance(raster.file, LazyArray) and raster.file.box and not raster.depth:
             part = raster.pixels[tuple(slice(*span) for span in raster.file.box)]
             frame.pipeline.check_ranges([raster.with_pixels(part)])
-    return [*raster.lead, *steps] if raster.lead else steps
+    return _for_target(raster, frame, steps) if raster.lead or raster.target else steps
+
+
+def _for_target(raster: Raster, frame: Frame, steps: Steps) -> Steps:
+    """Return the raster's `lead` and then these steps, rewritten for its Target if it has one."""
+    steps = [*raster.lead, *steps]
+    try:
+        return imported(".kinds", __package__).rewritten(raster, steps, frame.first_grid) if raster.target else steps
+    except ValueError as error:
+        raise ValueError(f"{raster.name}: {error}") from error
 
 
 def _with_pieces(raster: Raster, steps: Steps, fuse: bool) -> Steps:
@@ -172,7 +189,8 @@ def _with_pieces(raster: Raster, steps: Steps, fuse: bool) -> Steps:
                 name = f"{mix.by}: another sample's {raster.name}"
                 other = Raster(name, piece.sample[raster.name], raster.is_mask, None, lazy=True)
                 if other.file:
-                    decode_for(other, [*piece.steps, mix], fuse)  # any step may follow the mix
+                    # Any step may follow the mix, and a Target may change the piece's kernels.
+                    decode_for(other, [] if raster.target else [*piece.steps, mix], fuse)
                 pixels = other.pixels if other.device == raster.device else other.on_host()
                 pieces[place] = piece._replace(pixels=pixels, steps=[*other.lead, *piece.steps])
         twin = Mix(mix.canvas, pieces, mix.fill, mix.fill_mask)

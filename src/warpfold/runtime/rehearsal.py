@@ -6,6 +6,7 @@ from copy import copy
 from typing import Any, NamedTuple, NoReturn, get_args
 
 from ..arguments import parsers_of
+from ..jit.loading import imported
 from ..jit.symbols import Untraceable
 from ..plan import Options
 from ..steps import Canvas, Encoding, Form, Layer, Steps, View
@@ -92,6 +93,13 @@ def _draws(settings: Settings, form: Form, depth: int | None, labels: Form | Non
         yield _Draw(canvas, slices, frame, members)
 
 
+def _rewritten(raster: Raster, frame: Frame) -> Steps:
+    """Return the frame's steps as a raster with a Target takes them, or none if it can't. Real draws report why."""
+    with suppress(ValueError):
+        return imported(".kinds", __package__).rewritten(raster, [*raster.lead, *frame.steps])
+    return ()
+
+
 def rehearsed(settings: Settings, rasters: Sequence[Raster]) -> Iterator[tuple[Steps, Form, Options, Sequence[int]]]:
     """Yield jobs like those that these rasters can become, without their pixels.
 
@@ -109,8 +117,11 @@ def rehearsed(settings: Settings, rasters: Sequence[Raster]) -> Iterator[tuple[S
             like.form = raster.form._replace(canvas=canvas)
             like.depth = depth
             start = 0
-            for steps, form, _ in runs_of(like, frame.steps):
-                yield steps, form, settings.options[raster.is_mask], members[start : start + len(steps)]
+            taken: Steps = frame.steps
+            if raster.target:
+                taken, members = _rewritten(like, frame), ()
+            for steps, form, _ in runs_of(like, taken):
+                yield steps, form, settings.options_for(raster), members[start : start + len(steps)]
                 start += len(steps)
             for scale in frame.pyramid if raster.is_mask and depth else ():
                 form = raster.form._replace(canvas=(*frame.canvas, frame.depth or 1))

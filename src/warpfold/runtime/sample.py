@@ -12,8 +12,9 @@ from ..jit.loading import imported
 from ..steps import Form, Keep, Layer, Readback, Step, Steps, form_after, named
 from ..steps.memory import Pixels, TooLarge, empty, fetched
 from ..steps.nesting import layers_of, nested_steps
-from ..targets import OBJECTS, STACKS, Objects, Raster, Stack, TensorOutput
+from ..targets import STACKS, Objects, Raster, Stack, TensorOutput
 from ..targets.aliases import Array, Device, Given
+from ..targets.annotations.clips import ClipObjects
 from ..targets.arrays.rasters import Layout, RasterPixels, check_usual_type, fetch
 from ..targets.arrays.tensors import is_tensor
 from ..targets.arrays.transfers import devices_of, sent_back, to_host
@@ -23,8 +24,8 @@ from .buffers import buffers_by_name, check_apart
 from .exchange import Exchange
 from .explaining import described
 from .label_layers import LabelReader
-from .moving import Moves, canvas_of, has_gradient, move, move_into, passes, remaining
-from .settings import Settings
+from .moving import Moves, canvas_of, has_gradient, is_in_place, move, move_into, passes, remaining
+from .settings import PICTURES, TABLES, Settings
 from .volumes import admit_affines, admit_grid, volume_outputs
 
 
@@ -35,7 +36,9 @@ class Sample:
     which is the image unless there is none. They ask for the targets as they stand through the methods of `Contents`.
     """
 
-    objects: Objects | None = None
+    objects: Objects | ClipObjects | None = None
+    _kinds: Any = None
+    """The module `kinds`, if any raster has a Target. Other calls never import it."""
     _labels: LabelReader | None = None
     notes: list[str] | None = None
     """While `explain()` runs, the lines about passes that had to run while transforms were still drawing."""
@@ -49,7 +52,9 @@ class Sample:
     def __init__(self, settings: Settings, data: dict[str, Any]) -> None:
         self.settings = settings
         self.data = data
-        if len(data) == 1 and "image" in data:
+        if settings.additional_targets:
+            self._admit()
+        elif len(data) == 1 and "image" in data:
             image = self.borrow("image", "image", data["image"])
             self.rasters = [image]
             self.frame = Frame(image.form, self, settings)
@@ -73,14 +78,21 @@ class Sample:
         owned = settings.bbox_params.label_fields or () if settings.bbox_params else ()
         for name, role in roles.items():
             if name in data and (data[name] is not None or name == "image"):
-                if role in OBJECTS or name in owned:
+                if role in TABLES or name in owned:
                     tables[name] = role
-                else:
+                elif role in PICTURES:
                     self.rasters.append(self.borrow(name, role, data[name]))
         if not self.rasters:
             raise TypeError(f"image: missing; pass targets by name, as in augment(image=image), not {list(data)}")
         if self.has_unshaped and tables:
             raise self.unshaped()[0].refusal
+        if settings.additional_targets and (targets := settings.targets()):
+            for name in targets.keys() & {*owned} & tables.keys():
+                if tables[name] == "masks":
+                    raise ValueError(f"{name}: masks that belong to the boxes take no options")
+            if any(raster.name in targets for raster in self.rasters):
+                self._kinds = imported(".kinds", __package__)
+                self._kinds.admit_targets(self.rasters, targets)
         if settings.is_check_shapes and not self.has_unshaped:
             self._check_sizes()
         first = self.rasters[0]
@@ -92,6 +104,8 @@ class Sample:
             admit_affines(self.rasters, data)
         if "affine" in data or "spacing" in data:
             admit_grid(self.rasters, self.frames, data)
+        if self._kinds:
+            self._kinds.admit_other_grids(self.rasters, self.volume_frame, data)
         if tables:
             if first.device is not None:
                 self._fetch_labels(tables)
@@ -105,7 +119,7 @@ class Sample:
     @property
     def takes_packed(self) -> bool:
         """Whether its steps can stay Packed. If they can't, a native draw would only be repeated in Python."""
-        if self.frame.first_grid or self.notes is not None or any(raster.file for raster in self.rasters):
+        if self.frame.first_grid or self._kinds or self.notes is not None or any(raster.file for raster in self.rasters):
             return False
         return self.settings.runner.name != "array" and (not self.objects or self.objects.takes_packed)
 
@@ -121,12 +135,21 @@ class Sample:
     def admit_objects(self, roles: Mapping[str, str]) -> None:
         """Read these keys of `data` as objects on the rasters, before any step."""
         settings = self.settings
-        volume = next((canvas_of(raster) for raster in self.rasters if raster.depth), None)
+        volume = next((canvas_of(raster) for raster in self.rasters if raster.depth and is_in_place(raster)), None)
         params = (settings.bbox_params, settings.keypoint_params)
         canvas = self.rasters[0].form.canvas
         carrier = imported(".labels", __package__).carried if settings.carries_labels else None
         helpers = partial(move, settings), carrier
-        self.objects = settings.objects(self.data, roles, *params, canvas, volume, settings.sided_ids, *helpers)
+
+        def read(data: Mapping[str, Any], roles: Mapping[str, str]) -> Objects:
+            return settings.objects(data, roles, *params, canvas, volume, settings.sided_ids, *helpers)
+
+        targets = settings.targets() if settings.additional_targets else {}
+        if per_frame := [name for name in roles if name in targets and targets[name].per_frame]:
+            count = next((len(raster.pixels) for raster in self.rasters if raster.several), None)
+            self.objects = ClipObjects(self.data, roles, per_frame, settings.label_fields(), count, read)
+        else:
+            self.objects = read(self.data, roles)
 
     @property
     def _labels_take_packed(self) -> bool:
@@ -175,6 +198,8 @@ class Sample:
     def _check_sizes(self) -> None:
         first = deep = self.rasters[0]
         for other in self.rasters[1:]:
+            if other.target and other.target.follows_another:
+                continue
             if other.form.canvas != first.form.canvas:
                 sizes = other.form.canvas[::-1], first.form.canvas[::-1]
                 raise ValueError(f"{other.name}: its size is {sizes[0]}, but {first.name}'s is {sizes[1]}")
@@ -187,20 +212,31 @@ class Sample:
         """Give each raster a frame. Rasters share one, and so its steps, if the same steps suit them."""
         main = self.frame
         self.frames = []
+        if self._kinds:
+            main.manner = self._kinds.manner_of(self.rasters[0])
+            main.stride = self._kinds.stride_of(self.rasters)
         for raster in self.rasters:
-            form = main.form._replace(canvas=raster.form.canvas) if raster.is_mask else raster.form
+            sized = raster if is_in_place(raster) else self._first_volume(raster)
+            form = (main.form if raster.is_mask else raster.form)._replace(canvas=sized.form.canvas)
+            manner = self._kinds and self._kinds.manner_of(raster)
             for frame in (main, *main.others):
                 if (
-                    frame.depth == raster.depth
+                    frame.depth == sized.depth
+                    and frame.manner == manner
                     and frame.canvas == form.canvas
                     and (raster.is_mask or frame.form == form)
                 ):
                     break
             else:
                 frame = Frame(form, self, self.settings)
-                frame.depth = raster.depth
+                frame.depth = sized.depth
+                frame.manner = manner
                 main.others += (frame,)
             self.frames.append(frame)
+
+    def _first_volume(self, otherwise: Raster) -> Raster:
+        """Return the volume whose grid the call's `affine` describes."""
+        return next((raster for raster in self.rasters if raster.depth and is_in_place(raster)), otherwise)
 
     def run(self, out: object) -> None:
         """Put the transformed targets in `data`. Labels and plans are checked before the first write to `out`."""
@@ -228,7 +264,7 @@ class Sample:
             # The commonest calls are written out, since a small picture spends most of its time between functions.
             width, height = frame.canvas
             channels = frame.channels
-            if not (raster.is_mask or raster.done or raster.file or frame.tensor_output or frame.mixes):
+            if not (raster.is_mask or raster.done or raster.file or raster.target or frame.tensor_output or frame.mixes):
                 if channels > 1 and type(raster) is Raster:
                     data[raster.name] = result = empty((height, width, channels), frame.encoding.dtype)
                     move(settings, raster, frame.parts, result)
@@ -307,7 +343,7 @@ class Sample:
                 fetch([other for sample in self.siblings for other in sample.rasters if other.name == raster.name])
             on_host = raster.with_pixels(raster.on_host())
             on_host.device = None
-        if frame.count == raster.done:
+        if frame.count == raster.done and not raster.lead:
             return on_host.pixels
         if self.notes is not None and not raster.is_mask:
             self.notes += described(self.settings, on_host, frame, reason)
@@ -365,7 +401,7 @@ class Sample:
 
     def voxels(self, role: str) -> Array:
         for raster in self.rasters:
-            if raster.depth and raster.is_mask == (role == "mask3d") and len(raster.pixels):
+            if raster.depth and raster.is_mask == (role == "mask3d") and not raster.is_field and len(raster.pixels):
                 return _read_only(self.current(raster, "the next transform asks for the voxels")[0])
         raise ValueError(f"needs a {role}")
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from ..backends import Runner
 from ..plan import Options
-from ..targets import OBJECTS, BboxParams, KeypointParams, Objects, Raster
+from ..targets import OBJECTS, STACKS, BboxParams, KeypointParams, Objects, Raster
 from ..targets.arrays.rasters import ValueRange
+from ..targets.kinds import AFFINE, GEOMETRIC_TABLES, Declared, Target, affine_key, role_of, target_of
 from ..transforms.containers import Container, leaves
 from .value_range import check_needs_no_white, check_range
 
@@ -18,12 +19,24 @@ ROLES = {
 }
 """The role of each standard key of a call, which is its own name."""
 
+PICTURES = "image", "mask", *STACKS
+"""The roles that become rasters."""
+TABLES = *OBJECTS, *GEOMETRIC_TABLES
+"""The roles that `Objects` reads."""
+
 _AUTO_RANGES: tuple[ValueRange, ValueRange] = (0.0, 1.0), None
 
 
-def roles_of(additional_targets: Mapping[str, str] | None) -> dict[str, str]:
+def roles_of(additional_targets: Mapping[str, Declared] | None) -> dict[str, str]:
     """Return the role of each key that holds a target."""
-    return {**ROLES, **additional_targets} if additional_targets else ROLES
+    if not additional_targets:
+        return ROLES
+    roles = dict(ROLES)
+    for name, declared in additional_targets.items():
+        roles[name] = role_of(declared)
+        if not isinstance(declared, str) and declared.get("regrid"):
+            roles[affine_key(name)] = AFFINE
+    return roles
 
 
 def label_fields_of(*both: BboxParams | KeypointParams | None) -> list[str]:
@@ -39,7 +52,7 @@ class Settings:
     runner: Runner
     bbox_params: BboxParams | None = None
     keypoint_params: KeypointParams | None = None
-    additional_targets: Mapping[str, str] | None = None
+    additional_targets: Mapping[str, Declared] | None = None
     is_check_shapes: bool = True
     fuse: bool = True
     antialias: bool = False
@@ -71,6 +84,18 @@ class Settings:
 
     def roles(self) -> dict[str, str]:
         return roles_of(self.additional_targets)
+
+    def targets(self) -> dict[str, Target]:
+        """Return the Target of each key that has options, or a kind without a standard key."""
+        return {
+            name: target_of(declared)
+            for name, declared in (self.additional_targets or {}).items()
+            if not isinstance(declared, str) or declared not in ROLES
+        }
+
+    def options_for(self, raster: Raster) -> Options:
+        """Return the planner's options. A mask with a Target has had its steps converted already."""
+        return self.options[raster.is_mask and not raster.target]
 
     def label_fields(self) -> list[str]:
         return label_fields_of(self.bbox_params, self.keypoint_params)

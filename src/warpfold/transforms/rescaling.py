@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..steps import Call, Canvas, Erase, Formula, Keep, Layer, Map, Math, Mix, Pixel, Step, Steps, Value
-from ..steps.matrix import axis_aligned, is_whole, rows
+from ..steps.matrix import axis_aligned, is_whole, rows, scales_and_shifts, translation
 
 
 def has_geometry(steps: Steps) -> bool:
@@ -24,11 +24,33 @@ def has_geometry(steps: Steps) -> bool:
     return not kinds.isdisjoint((Map, Erase)) and Mix not in kinds
 
 
-def rescaled(steps: Steps, canvas: Canvas, target: Canvas, same_size: bool, kernels: tuple[str, str]) -> list[Step]:
+def on_stride(steps: Steps, canvas: Canvas, stride: int) -> list[Step]:
+    """Return the steps, with each crop and pad moved to the nearest multiple of `stride` where its sizes allow that."""
+    if any(type(step) is Map and step.kernel for step in steps):
+        return list(steps)
+    result: list[Step] = []
+    for step in steps:
+        if type(step) is Map:
+            before, canvas = canvas[: len(step.canvas)], step.canvas + canvas[len(step.canvas) :]
+            parts = scales_and_shifts(step.matrix)
+            if parts and min(parts[0]) == 1 and before != step.canvas:
+                shifts = [
+                    shift if old % stride or new % stride else float(round(shift / stride) * stride)
+                    for shift, old, new in zip(parts[1], before, step.canvas)
+                ]
+                step = step.renumbered((*translation(shifts), *step.canvas))
+        result.append(step)
+    return result
+
+
+def rescaled(
+    steps: Steps, canvas: Canvas, target: Canvas, same_size: bool, kernels: tuple[str, str], scale: float | None = None
+) -> list[Step]:
     """Return the steps that were drawn for `canvas`, adapted to a target whose canvas is `target`.
 
     The target keeps its scale, or with `same_size` ends on the canvas that the steps end on. A map of whole pixels may
     fall between this target's pixels. It then samples with `kernels`, which are for images and for masks.
+    A `scale` that is stated holds for every canvas, whatever `same_size` says.
     """
     last = max((place for place, step in enumerate(steps) if type(step) is Map), default=None)
     result: list[Step] = []
@@ -36,6 +58,8 @@ def rescaled(steps: Steps, canvas: Canvas, target: Canvas, same_size: bool, kern
         if type(step) is Map:
             axes = len(step.canvas)
             new = step.canvas if same_size and place == last else _canvas_after(step, canvas[:axes], target[:axes])
+            if scale:
+                new = scaled_canvas(step.canvas, scale)
             result.append(_map(step, canvas[:axes], target[:axes], new, kernels))
             canvas = step.canvas + canvas[axes:]
             target = new + target[axes:]
@@ -46,6 +70,10 @@ def rescaled(steps: Steps, canvas: Canvas, target: Canvas, same_size: bool, kern
         else:
             result.append(_pixel(step, canvas, target) if type(step) is Pixel else step)
     return result
+
+
+def scaled_canvas(canvas: Canvas, scale: float) -> Canvas:
+    return tuple([max(round(side * scale), 1) for side in canvas])
 
 
 def _canvas_after(step: Map, canvas: Canvas, target: Canvas) -> Canvas:

@@ -8,7 +8,9 @@ import numpy as np
 from ...steps import Canvas, Steps
 from ..aliases import Array
 from ..arrays.rasters import TensorOutput
+from ..kinds import GEOMETRIC_TABLES
 from .boxes import Boxes, Carrier
+from .cameras import Intrinsics
 from .instance_groups import InstanceGroups
 from .instances import Instances, Mover
 from .keypoints import Keypoints
@@ -20,6 +22,7 @@ from .polygons import Polygons
 from .sides import Pairs, plain_label
 from .skeletons import Skeletons, are_skeletons
 from .tables import Labels
+from .volume_boxes import VolumeBoxes
 
 OBJECTS = "bboxes", "obboxes", "polygons", "keypoints"
 OWNABLE = "masks", "obboxes", "polygons", "keypoints"
@@ -28,6 +31,9 @@ OWNABLE = "masks", "obboxes", "polygons", "keypoints"
 
 class Objects:
     """Reads and checks a call's objects, and gives them as they stand after any steps."""
+
+    per_frame: Sequence[str] = ()
+    """The keys that have an entry for each frame of a clip. Only `ClipObjects` has any."""
 
     def __init__(
         self,
@@ -63,7 +69,7 @@ class Objects:
             if len(data[name]) != len(data["bboxes"]):
                 raise ValueError(f"{name}: {len(data[name])} rows for {len(data['bboxes'])} rows of bboxes")
         if fields:
-            self._label(data, [field for field in fields if field not in self._owned], ("bboxes", "obboxes"))
+            self._label(data, [field for field in fields if field not in self._owned], ("bboxes", "obboxes", "bboxes3d"))
         if keypoint_params and keypoint_params.label_fields:
             self._label(data, keypoint_params.label_fields, ("bboxes" if "keypoints" in self._owned else "keypoints",))
 
@@ -91,6 +97,10 @@ class Objects:
                 return Skeletons(name, given, points, canvas, data.get(fields[0]) if fields else None)
             canvas = self._volume if self._volume and "z" in points.format else canvas
             return Keypoints(name, given, points, canvas, self._carrier)
+        if role == "intrinsics":
+            return Intrinsics(name, given, canvas)
+        if role == "bboxes3d":
+            return VolumeBoxes(name, given, boxes, self._volume)
         if role == "polygons":
             return Polygons(name, given, canvas)
         if role == "masks" and self._move:
@@ -137,7 +147,7 @@ class Objects:
         found = []
         for sample, canvas, their_steps in other_samples(steps):
             roles = {name: role for name, role in self.roles.items() if sample.get(name) is not None}
-            roles = {name: role for name, role in roles.items() if len(sample[name])}
+            roles = {name: role for name, role in roles.items() if role not in GEOMETRIC_TABLES and len(sample[name])}
             try:
                 objects = Objects(sample, roles, *self._params, canvas, None, self._sided, self._move, self._carrier)
             except (TypeError, ValueError) as error:

@@ -81,6 +81,10 @@ class Grid(NamedTuple):
     def spacing(self) -> Floats:
         return spacing_of(self.affine)
 
+    def finer(self, scale: float) -> "Grid":
+        """Return the grid of a volume that covers the same space with `scale` times the voxels along each axis."""
+        return self._replace(travelled=self.travelled @ _TO_INDICES @ np.diag([*[1 / scale] * 3, 1]) @ _TO_POSITIONS)
+
     def after(self, steps: Steps) -> "Grid":
         return self._replace(travelled=self.travelled @ on_indices(steps))
 

@@ -13,6 +13,7 @@ from ...steps.memory import Pixels, axis_moved, device_of, empty, fetched, place
 from ..aliases import Array, Device, Given, PillowImage
 from ..io.files import SOURCES, ImageFile
 from ..io.lazy_arrays import LazyArray, is_scan, is_sliceable, lazy_array
+from ..kinds import FIELDS, Target
 from .tensors import is_bfloat16, is_tensor, to_pixels, to_tensor
 
 ValueRange = tuple[float, float] | None
@@ -134,7 +135,9 @@ class Raster:
     file: ImageFile | LazyArray | None = None
     """The file or array that a `lazy` raster has yet to read. Until then `pixels` has only the right shape."""
     lead: Steps = ()
-    """The steps from `pixels` to the frame's first canvas, after decoding at a reduced size."""
+    """The steps from `pixels` to the frame's first canvas, after decoding at a reduced size or from another grid."""
+    target: Target | None = None
+    """Its kind and options, if `additional_targets` says more than its role. Its steps are then rewritten for it."""
     affine: Array | None = None
     """The matrix from a volume's indices to the world, if it came as a scan that has one."""
     several = False
@@ -198,6 +201,11 @@ class Raster:
     def role(self) -> str:
         return "mask" if self.is_mask else "image"
 
+    @property
+    def is_field(self) -> bool:
+        """Whether it holds a measurement such as depth or flow. It counts as a mask, but has no class ids."""
+        return bool(self.target and self.target.kind in FIELDS)
+
     def with_pixels(self, pixels: RasterPixels) -> "Raster":
         twin = object.__new__(type(self))
         twin.__dict__ = {**self.__dict__, "pixels": pixels}
@@ -240,7 +248,7 @@ class Raster:
         if self.is_mask:
             _, channels, encoding = self.form
         planar = self.library == "torch" or (
-            tensor_output is not None and (not self.is_mask or tensor_output.transpose_mask)
+            tensor_output is not None and (not self.is_mask or tensor_output.transpose_mask or self.is_field)
         )
         bare = not tensor_output or (self.is_mask and not self.depth)
         lead = (len(self.pixels),) if self.several else ()

@@ -15,7 +15,7 @@ class VolumeTransform(Transform3D):
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         if frame.depth is not None:
             return self._draw(rng, (*frame.canvas, frame.depth), frame)
-        roles = frame.pipeline.additional_targets or {}
+        roles = frame.pipeline.roles()
         if not any(roles.get(key, key) in _VOLUMES for key, value in frame.contents.data.items() if value is not None):
             raise ValueError(f"needs one of {', '.join(_VOLUMES)}, and leaves 2D targets as they are")
         return []
