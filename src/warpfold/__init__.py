@@ -104,5 +104,6 @@ _import_paths.install(
     _sys.modules[__name__],
     *("data", "interop.fusing", "interop.patching", "interop.verify"),
     *("transforms.vision", "transforms.intensity", "transforms.smauglab"),
+    "interop.albumentations_x",
 )
 _old_pickles.install()

@@ -23,4 +23,4 @@ def saving() -> ModuleType:
 
 def spellings() -> ModuleType:
     """Builds a transform from the arguments that another release of Albumentations takes."""
-    return deferred.imported("..interop.albumentations_v1.construction", __package__)
+    return deferred.imported("..interop.spellings.construction", __package__)

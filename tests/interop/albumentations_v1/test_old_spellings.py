@@ -12,7 +12,7 @@ import pytest
 from scipy import stats
 
 import warpfold as wf
-from warpfold.interop.albumentations_v1.spellings import OLD
+from warpfold.interop.spellings.table_v1 import OLD
 from warpfold.transforms.base import Transform
 
 from tests.catalogue import rows

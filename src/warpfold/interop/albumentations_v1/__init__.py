@@ -1,1 +1,1 @@
-"""Albumentations 1.x: its spellings, its ways of drawing, and the classes that it lost."""
+"""Albumentations 1.x: the conversions of its arguments, its ways of drawing, and the classes that it lost."""

@@ -1,4 +1,4 @@
-"""Pipelines that Albumentations saved. A file has the meaning of the release that wrote it."""
+"""Pipelines that Albumentations or AlbumentationsX saved. A file has the meaning of the release that wrote it."""
 
 import re
 import warnings
@@ -11,8 +11,12 @@ from ...arguments import from_plain
 from ...arguments.plain import CLASS, takes
 from ...arguments.rebuild import ParseError, make
 from ...arguments.registry import class_named, is_built_in
-from ..albumentations_v1.construction import as_saved, takes_old_spellings
-from ..albumentations_v1.spellings import Version
+from ..spellings.construction import as_saved
+from ..spellings.releases import SpellingV1, SpellingX
+from ..spellings.table_v1 import Version
+
+_LAST_ALBUMENTATIONS = (2, 0, 8)
+"""AlbumentationsX goes on from this version's number."""
 
 _MASKING = "fill fill_mask mask_x_length mask_y_length num_masks_x num_masks_y"
 _DERIVED = {
@@ -103,7 +107,7 @@ def _make(release: Version, name: str, arguments: dict[str, Any]) -> Any:
     if reason := _WITHOUT_SUCCESSOR.get(_short(name) if name.startswith("albumentations.") else name):
         raise ValueError(f"{_short(name)} has no successor: {reason}")
     kind = class_named(name)
-    if "always_apply" not in takes(kind)[0] and not takes_old_spellings(kind) and arguments.pop("always_apply", False):
+    if "always_apply" not in takes(kind)[0] and not SpellingV1.differs(kind) and arguments.pop("always_apply", False):
         arguments["p"] = 1.0
     if release >= (2,):
         for base in filter(is_built_in, kind.__mro__):
@@ -115,6 +119,8 @@ def _make(release: Version, name: str, arguments: dict[str, Any]) -> Any:
         warnings.warn(
             "Albumentations doesn't save SelectiveChannelTransform's channels; taking (0, 1, 2)", stacklevel=1
         )
-    if release < (2,) and takes_old_spellings(kind):
-        return as_saved(kind, arguments, release)
+    if release < (2,) and SpellingV1.differs(kind):
+        return as_saved(SpellingV1(kind), arguments, release)
+    if release > _LAST_ALBUMENTATIONS and SpellingX.differs(kind):
+        return as_saved(SpellingX(kind), arguments, release)
     return make(name, arguments)

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ...arguments import Checked, dataclass, flag, number, optional
+from ...arguments import dataclass, flag, number, optional
+from ...arguments.respelt import Respelt
 from ..geometry.clipping import TOLERANCE
 from ..geometry.routes import Flags
 from .box_formats import Floats
@@ -17,7 +18,7 @@ _JointPairs = Sequence[tuple[int, int]]
 
 
 @dataclass
-class BboxParams(Checked):
+class BboxParams(Respelt):
     """How `bboxes` and `obboxes` are written, and which of them survive. The limits apply once, to the output.
 
     Args:
@@ -52,9 +53,14 @@ class BboxParams(Checked):
     _: KW_ONLY
     obb_format: Literal["cxcywha", "cxcywha_radians", "corners", "yolo"] = "cxcywha"
 
+    @property
+    def coord_format(self) -> str:
+        """AlbumentationsX's name for `format`."""
+        return self.format
+
 
 @dataclass
-class KeypointParams(Checked):
+class KeypointParams(Respelt):
     """How `keypoints` are written, and which of them survive.
 
     Args:
@@ -77,6 +83,11 @@ class KeypointParams(Checked):
     check_each_transform: Annotated[bool, flag] = True
     origin: Literal["center", "corner"] = "center"
     pairs: Annotated[_JointPairs | Mapping[Any, _JointPairs] | None, optional(joint_pairs)] = None
+
+    @property
+    def coord_format(self) -> str:
+        """AlbumentationsX's name for `format`."""
+        return self.format
 
 
 def least_share(params: BboxParams) -> float:

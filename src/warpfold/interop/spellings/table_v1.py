@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from . import conversions as convert
-from . import variants, warps
+from ..albumentations_v1 import conversions as convert
+from ..albumentations_v1 import variants, warps
 
 Version = tuple[int, ...]
 
