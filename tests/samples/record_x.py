@@ -133,9 +133,13 @@ RANDOM = {
         f"AdditiveNoise('uniform', 'patch', {arguments})": f"AdditiveNoiseX('uniform', 'patch', {arguments})"
         for arguments in ("dict(ranges=[(-0.2, 0.2)]), patch_count_range=(2, 4), patch_width_range=(0.2, 0.4)",)
     },
-    "BiasField(std_range=(0.2, 0.3), scale_range=(0.1, 0.1))": "BiasFieldX(std_range=(0.2, 0.3), scale_range=(0.1, 0.1))",
+    "BiasField(std_range=(0.2, 0.3), scale_range=(0.1, 0.1))": (
+        "BiasFieldX(std_range=(0.2, 0.3), scale_range=(0.1, 0.1))"
+    ),
     "BiasField(per_channel=True)": "BiasFieldX(per_channel=True)",
-    "ElasticTransform((0.03, 0.06), (5, 6))": "ElasticTransformX(displacement_range=(0.03, 0.06), control_grid_shape=(5, 6))",
+    "ElasticTransform((0.03, 0.06), (5, 6))": (
+        "ElasticTransformX(displacement_range=(0.03, 0.06), control_grid_shape=(5, 6))"
+    ),
     "ElasticTransform3D(control_grid_shape=(4, 6), border_mode=1)": (
         "ElasticTransform3DX(control_grid_shape=(4, 6), border_mode=1)"
     ),

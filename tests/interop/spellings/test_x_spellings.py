@@ -95,6 +95,11 @@ def test_an_early_release_has_the_elastic_transform_of_2_0_8():
     assert loaded == wf.ElasticTransform(30)
 
 
+def test_what_only_some_releases_saved():
+    assert saved_by("2.2.0", "TimeMasking", time_mask_param=9, mask_x_length_range=[0, 9]).time_mask_param == 9
+    assert saved_by("2.4.0", "Compose", transforms=[], strict_instance_invariant=True, p=0.5).p == 0.5
+
+
 def test_a_variant_is_found_by_a_process_that_has_not_made_one():
     program = "import sys, warpfold as wf; assert 'warpfold.interop.albumentations_x' not in sys.modules; "
     program += "print(wf.load(sys.stdin))"

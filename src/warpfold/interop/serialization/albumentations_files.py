@@ -18,7 +18,10 @@ from ..spellings.table_v1 import Version
 _LAST_ALBUMENTATIONS = (2, 0, 8)
 """AlbumentationsX goes on from this version's number."""
 
-_MASKING = "fill fill_mask mask_x_length mask_y_length num_masks_x num_masks_y"
+_MASKING = (
+    "fill fill_mask mask_x_length mask_y_length num_masks_x num_masks_y "
+    "mask_x_length_range mask_y_length_range num_masks_x_range num_masks_y_range"
+)
 _DERIVED = {
     "FrequencyMasking": _MASKING,
     "PadIfNeeded": "padding",

@@ -58,6 +58,8 @@ _KERNELS = "interpolation mask_interpolation"
 _PIPELINE = {
     "telemetry": Refused(lambda value: value in (True, False), "it is True or False, and warpfold never sends any"),
     "instance_binding": Refused(_is_empty, "name the masks and keypoints among the label_fields of BboxParams"),
+    # Some releases saved this. It only qualifies instance_binding.
+    "strict_instance_invariant": Refused(lambda value: value in (True, False), "it is True or False"),
     "frame_binding": Refused(_is_empty, "the frames of `images` share the call's boxes and keypoints"),
     "semantic_mask_label_mappings": Refused(_is_empty, "sided_ids swaps ids wherever the picture is mirrored"),
 }
