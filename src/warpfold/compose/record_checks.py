@@ -50,6 +50,10 @@ def _state(value: Any) -> Any:
     return value
 
 
+def _mapping(value: Any) -> Any:
+    return _entries(value, {}, {})
+
+
 def _node(value: Any) -> Any:
     return _entries(value, {}, {"transforms": sequence(_node)})
 
@@ -65,7 +69,7 @@ def check_record(record: Mapping[str, Any]) -> None:
     def draw(value: Any) -> None:
         needed = {"place": place, "state": _state, "size": _size, "moves": flag, "looked": flag}
         further = {"steps": sequence(_step), "mask_interpolation": label_interpolation}
-        _entries(value, needed, {**further, "params": optional(lambda params: _entries(params, {}, {}))})
+        _entries(value, needed, {**further, "params": optional(_mapping), "checksums": _mapping})
 
     try:
         _entries(_node(record), {"draws": sequence(draw), "size": _size}, {})

@@ -10,6 +10,7 @@ from ..transforms.base import Transform
 from ..transforms.containers import Container
 from ..transforms.frame import RECORD_VERSION, Drawn
 from .record_checks import check_record
+from .record_values import stored_values
 
 VERSION_KEY = "__warpfold_replay__"
 
@@ -52,6 +53,11 @@ def size_of(canvas: Canvas, depth: int | None) -> list[int]:
 
 
 def params_of(drawn: Drawn) -> Plain:
+    """The values that one transform drew, by name."""
+    return drawn.params or {}
+
+
+def _entry(drawn: Drawn) -> Plain:
     """What one transform drew. Its `steps` are written out where they are only matrices and boxes."""
     size = size_of(drawn.form.canvas, drawn.depth)
     params = {"state": drawn.rng.state, "size": size, "moves": _moves(drawn.steps), "looked": drawn.asked}
@@ -62,6 +68,10 @@ def params_of(drawn: Drawn) -> Plain:
     if drawn.steps is not None and (drawn.asked or params["moves"]):
         steps = [_step_to_plain(step) for step in drawn.steps]
         params.update({} if None in steps else {"steps": steps})
+    if drawn.params is not None and drawn.transform._opaque:
+        params["params"] = drawn.params
+    elif drawn.params is not None:
+        params.update(stored_values(drawn.rng.state, drawn.params))
     return params
 
 
@@ -90,11 +100,8 @@ def _node(transform: Transform, params: Mapping[int, Plain]) -> Plain:
 
 def record(pipeline: Container, log: Sequence[Drawn], size: Sequence[int]) -> Plain:
     places = {id(transform): list(place) for transform, place in _places(pipeline)}
-    draws = [{"place": places[id(drawn.transform)], **params_of(drawn)} for drawn in log]
-    for draw, drawn in zip(draws, log):
-        if drawn.params is not None:
-            draw["params"] = drawn.params
-    shown = {id(drawn.transform): draw.get("params", draw) for draw, drawn in zip(draws, log)}
+    draws = [{"place": places[id(drawn.transform)], **_entry(drawn)} for drawn in log]
+    shown = {id(drawn.transform): draw.get("params", {}) for draw, drawn in zip(draws, log)}
     return {VERSION_KEY: RECORD_VERSION, **_node(pipeline, shown), "draws": draws, "size": list(size)}
 
 

@@ -14,6 +14,7 @@ from ..transforms.interface import BasicTransform
 from ..transforms.rng import Rng
 from . import records
 from .compose import WHOLE_CALL, Compose, Seed
+from .record_values import blaming_edits, values_of
 from .undo import undo
 
 
@@ -59,15 +60,17 @@ class _Replay(Transform):
     def _fire(self, rng: Rng, frame: Frame) -> None:
         for each in (frame, *frame.others):
             each.record_version = self.record[records.VERSION_KEY]
-        for draw in self.record["draws"]:
-            transform, rng = records.transform_at(self.record, draw["place"]), Rng.resumed(draw["state"])
+        for draw, values in zip(self.record["draws"], values_of(self.record)):
+            transform = records.transform_at(self.record, draw["place"])
+            rng = values.generator(draw, frame)
             frame.mask_kernel = draw.get("mask_interpolation")
             if isinstance(transform, BasicTransform) and transform._opaque:
                 transform._run_hooks(rng, frame, params=draw.get("params"))
-            elif "steps" in draw:
+            elif "steps" in draw and not values.edited:
                 frame.add_to_all(_Recorded(transform, draw), rng, type(transform).__name__)
             else:
-                transform._fire(rng, frame)
+                with blaming_edits(transform, values):
+                    transform._fire(rng, frame)
 
 
 @dataclasses.dataclass

@@ -18,10 +18,12 @@ from ..transforms.distortion.displacement import Grid, displacement
 from ..transforms.fields import MaskFill
 from ..transforms.fields import fill as parse_fill
 from ..transforms.frame import Frame
+from ..transforms.interface import DualTransform
 from ..transforms.rng import Rng
 from ..transforms.volumes.splines import field_warp, node_indices
 from . import records
 from .compose import WHOLE_CALL, Compose
+from .record_values import Values, blaming_edits, values_of
 
 _VOLUME_NODES = 33
 """The inverse of a volume's warp is found on a grid with at most so many points a side."""
@@ -36,7 +38,7 @@ class _NoContents:
         self.compute = Sample(Compose([])._pipeline().settings, {"image": np.zeros((1, 1), np.uint8)}).compute
 
 
-def _redrawn(record: Mapping[str, Any], draw: Mapping[str, Any]) -> Steps:
+def _redrawn(record: Mapping[str, Any], draw: Mapping[str, Any], values: Values) -> Steps:
     transform = records.transform_at(record, draw["place"])
     if not draw["looked"] and not transform._opaque:
         contents: Any = _NoContents()
@@ -44,9 +46,12 @@ def _redrawn(record: Mapping[str, Any], draw: Mapping[str, Any]) -> Steps:
         frame.mask_kernel = draw.get("mask_interpolation")
         if len(draw["size"]) == 3:
             frame.depth, frame.first_grid = draw["size"][0], read_grid(draw)
-        transform._fire(Rng.resumed(draw["state"]), frame)
+        with blaming_edits(transform, values):
+            transform._fire(values.generator(draw, frame), frame)
         if not any(type(step) is Mix for step in frame.steps):
             return frame.steps
+    if draw["looked"] and values.edited:
+        raise ValueError(f"{type(transform).__name__} can't be undone with edited params: it looks at the sample")
     raise ValueError(f"{type(transform).__name__} can't be undone: it is not a map of the whole picture")
 
 
@@ -82,9 +87,15 @@ class _Undo(Transform):
     def __init__(self, record: Mapping[str, Any], fill: Fill, fill_mask: Fill) -> None:
         self.steps: list[Step] = []
         size = tuple(record["size"][::-1])
-        for draw in record["draws"]:
-            if draw["moves"]:
-                for step in records.steps_from_plain(draw["steps"]) if "steps" in draw else _redrawn(record, draw):
+        is_edited = False
+        for draw, values in zip(record["draws"], values_of(record)):
+            if is_edited and size != tuple(draw["size"][::-1]):
+                raise ValueError("undo: edited params change the size that the later transforms were drawn for")
+            is_edited |= bool(values.edited)
+            may_move = values.edited and isinstance(records.transform_at(record, draw["place"]), DualTransform)
+            if draw["moves"] or (may_move and not draw["looked"]):
+                is_written = "steps" in draw and not values.edited
+                for step in records.steps_from_plain(draw["steps"]) if is_written else _redrawn(record, draw, values):
                     if type(step) is Map:
                         self.steps[:0] = _inverse(step, size[: len(step.canvas)], fill, fill_mask)
                         size = step.canvas + size[len(step.canvas) :]

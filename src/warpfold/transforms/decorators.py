@@ -50,7 +50,7 @@ def _transform(function: Function, leading: int, draw: Callable[..., Steps], ext
         fields.append((name, _RANGE, _RANGE.__metadata__[0](given.default)))  # type: ignore[attr-defined]
 
     def drawn(self: Any, rng: Rng, frame: Frame) -> Steps:
-        return draw(self, rng, frame, [rng.uniform(*getattr(self, name)) for name, *_ in fields])
+        return draw(self, rng, frame, [rng.named(name, rng.uniform(*getattr(self, name))) for name, *_ in fields])
 
     namespace = {"draw": drawn, "__doc__": function.__doc__}
     kind = make_dataclass(

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from ..steps import Boundary, Form, Layer, Map, Mix, Packed, Pixel, Step, Steps, expanded, form_after, named
 from ..targets import TensorOutput
 from ..targets.arrays.grids import Grid
+from .naming import NamingRng
 from .rescaling import has_geometry, rescaled
 from .rng import Rng
 
 Array = NDArray[Any]
 
-RECORD_VERSION = 2
+RECORD_VERSION = 3
 """A replay record holds generators' states. So raise this if a transform comes to draw other numbers from one."""
 SHARED_PLACE = -2
 """Where the generators that a batch shares descend from that of its first sample. No transform has this place."""
@@ -52,7 +53,7 @@ class Drawn(NamedTuple):
     """Whether it looked at the sample, so that other data would give another draw."""
     mask_kernel: str | None = None
     params: dict[str, Any] | None = None
-    """The `params` of a transform that ran through its hooks."""
+    """The values that it drew, by name. For a transform that ran through its hooks, they are its `params`."""
     grid: Grid | None = None
 
 
@@ -80,6 +81,8 @@ class Frame:
     others: tuple["Frame", ...] = ()
     """The frames of the call's targets that have another size or type."""
     log: list[Drawn] | None = None
+    logs_values = True
+    """Whether the `log` gets the values of each draw by name, which takes some microseconds."""
     _hidden = 0
     """How many more steps there are than `parts`, since a Packed part holds several."""
     _has_packed = False
@@ -202,9 +205,16 @@ class Frame:
             self.parts.append(packed)
             self._hidden, self._has_packed = self._hidden + packed.count - 1, True
 
+    def noting(self, rng: Rng) -> tuple[Rng, dict[str, Any] | None]:
+        """The generator for a draw, and the dict in which it notes the values if the `log` wants them."""
+        if self.log is not None and self.logs_values and type(rng) is Rng:
+            rng = NamingRng(rng)
+        return rng, rng.values if isinstance(rng, NamingRng) else None
+
     def add_to_all(self, transform: Any, rng: Rng, by: str) -> None:
-        """Add one draw of the transform to this frame and to its `others`, and note it in the `log`, if there is one."""
+        """Add one draw of the transform to this frame and its `others`, and note it in the `log`, if there is one."""
         self.asked = False
+        rng, values = self.noting(rng)
         drawn = [transform.draw(copy(rng), self), *(self._draw_for(other, transform, rng) for other in self.others)]
         form = self.form
         depth = self.depth
@@ -215,7 +225,7 @@ class Frame:
             frame.add(steps, by)
         if self.log is not None:
             added = self.steps[start:]
-            self.log.append(Drawn(transform, rng, form, depth, added, self.asked, self.mask_kernel, grid=grid))
+            self.log.append(Drawn(transform, rng, form, depth, added, self.asked, self.mask_kernel, values, grid))
 
     def _draw_for(self, other: "Frame", transform: Any, rng: Rng) -> Steps:
         """Geometry is drawn for this frame's size and scaled to the other's. All else is drawn for the other's own.
@@ -224,7 +234,7 @@ class Frame:
         """
         size = other.canvas, other.depth
         if size == (self.canvas, self.depth) or (self.depth is None) != (other.depth is None):
-            return transform.draw(copy(rng), other)
+            return transform.draw(copy(rng) if other.canvas == self.canvas else rng.for_another_size(), other)
         canvas, other_canvas = (
             (*frame.canvas, frame.depth) if frame.depth else frame.canvas for frame in (self, other)
         )
@@ -234,7 +244,7 @@ class Frame:
         finally:
             other.canvas, other.depth = size
         if not has_geometry(steps):
-            return steps and transform.draw(copy(rng), other)
+            return steps and transform.draw(rng.for_another_size(), other)
         drawer = transform._restyles or transform
         kernels = str(getattr(drawer, "interpolation", "linear")), str(getattr(drawer, "mask_interpolation", "nearest"))
         return rescaled(steps, canvas, other_canvas, drawer._states_size, kernels)

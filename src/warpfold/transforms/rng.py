@@ -12,13 +12,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..arguments import integer
 from ..steps.scalars import cos, log, sqrt
+from .bits import Bits
 
 T = TypeVar("T")
-Bits = TypeVar("Bits", int, np.ndarray)
+Word = TypeVar("Word", int, np.ndarray)
 
 _BITS_64 = (1 << 64) - 1
 _BITS_128 = (1 << 128) - 1
+_WIDE_SEED = integer(0)
 LEHMER = 0x12E15E35B500F16E2E714EB2B37916A5  # from L'Ecuyer's tables of good multipliers
 GOLDEN = 0x9E3779B97F4A7C15
 """SplitMix64's increment, which is 2 ** 64 over the golden ratio."""
@@ -47,7 +50,7 @@ def mix(state: int, key: Any) -> int:
     return scramble(state + (key + 1) * GOLDEN)
 
 
-def scramble(z: Bits) -> Bits:
+def scramble(z: Word) -> Word:
     """Apply SplitMix64's finaliser, which is a hash of 64 bits, to an integer or an array of uint64."""
     z = z & _BITS_64
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & _BITS_64
@@ -77,6 +80,9 @@ class Rng:
     """
 
     __slots__ = ("_path", "_seed", "_state")
+
+    names = False
+    """Whether `named` notes its values. Otherwise a draw may skip work that only serves their names."""
 
     def __init__(self, seed: int, place: int = -1, path: tuple[int, ...] = ()) -> None:
         times, plus = _places.get(place) or constants_of(place)
@@ -153,12 +159,24 @@ class Rng:
         """Give a drawn value the name under which users see it. Go on with the result, since they may replace it.
 
         Where they see it in other units or another form, `show` converts to that, and `read` converts back.
+        `read` also refuses what the draw can't use. Without it, a replacement must have the form of the drawn value.
         """
         return value
 
     def numpy(self) -> "np.random.Generator":
-        """Return a NumPy generator, for drawing many numbers at once. Making it takes about 15 microseconds."""
+        """Return a NumPy generator, for drawing many numbers at once. Making it takes about 15 microseconds.
+
+        Its numbers may differ between NumPy's releases, so all that a draw takes from it must be `named`.
+        """
         return np.random.Generator(np.random.SFC64(self.integer(0, _BITS_64)))
+
+    def bits(self) -> Bits:
+        """Return a stream for more numbers than a record could hold. Its seed is named."""
+        return Bits(np.random.SFC64(self.named("seed", self.integer(0, _BITS_64), read=_WIDE_SEED)))
+
+    def for_another_size(self) -> "Rng":
+        """Return a copy that repeats the draw for a picture of another size."""
+        return self.__copy__()
 
     @property
     def state(self) -> str:

@@ -1,7 +1,11 @@
 """Cutting the canvas into tiles."""
 
+from functools import partial
 from itertools import accumulate
+from typing import Any
 
+from ..arguments import integer
+from . import reading
 from .rng import Rng
 
 MOST_TILES_PER_SIDE = 256
@@ -15,4 +19,12 @@ def cuts(rng: Rng, size: int, parts: int) -> list[int]:
     """
     length, longer = divmod(size, parts)
     lengths = [length + 1] * longer + [length] * (parts - longer if length else 0)
-    return [0, *accumulate(rng.shuffled(lengths) if longer else lengths)]
+    shuffled = rng.shuffled(lengths) if longer else lengths
+    return [0, *accumulate(rng.named("tile_sides", shuffled, read=partial(_read_lengths, lengths)))]
+
+
+def _read_lengths(lengths: list[int], value: Any) -> list[int]:
+    found = reading.each(integer())(value)
+    if sorted(found, reverse=True) != lengths:
+        raise ValueError(f"expected the lengths {lengths} in any order")
+    return found

@@ -10,6 +10,7 @@ from ...transforms import filters, geometry, noise
 from ...transforms.base import Transform
 from ...transforms.fields import Fill, Flag, NonNegative, Pair, Probability, Symmetric, fixed, from_zero
 from ...transforms.frame import Frame
+from ...transforms.geometry.affine import named_matrix
 from ...transforms.interface import DualTransform, ImageOnlyTransform
 from ...transforms.rng import Rng
 from .conversions import skimage_border, skimage_order
@@ -238,8 +239,11 @@ class IAAAffine(DualTransform):
         self._style: Any = self.order, "nearest", skimage_border(self.mode), self.cval
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        canvas, scale, shear = frame.canvas, rng.uniform(*self.scale), -rng.uniform(*self.shear)
+        scale, shear = rng.named("scale", rng.uniform(*self.scale)), -rng.named("shear", rng.uniform(*self.shear))
+        canvas = frame.canvas
         share, pixels = rng.uniform(*self.translate_percent or (0, 0)), rng.integer(*self.translate_px or (0, 0))
-        shift = share * canvas[0] + pixels, share * canvas[1] + pixels
-        forward = sheared_first(canvas, -rng.uniform(*self.rotate), (scale, scale), (shear, shear), shift)
-        return [Map(invert(forward), canvas, *self._style)]
+        shift = rng.named("translate", (share * canvas[0] + pixels, share * canvas[1] + pixels))
+        forward = sheared_first(
+            canvas, -rng.named("rotate", rng.uniform(*self.rotate)), (scale, scale), (shear, shear), shift
+        )
+        return [Map(named_matrix(rng, invert(forward)), canvas, *self._style)]

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Erase, Layer, Math, Pixel, Steps, Value, formula
 from ...steps.scalars import greater, lesser
-from ...transforms import colour, filters, geometry
+from ...transforms import colour, filters, geometry, reading
 from ...transforms.base import Transform
 from ...transforms.colour.holders import HoldsArrays
+from ...transforms.dropout.holes import Hole, named_holes
 from ...transforms.fields import Fill, Pair, Probability, Side, Symmetric, fixed
 from ...transforms.frame import Frame
 from ...transforms.interface import BasicTransform, DualTransform, ImageOnlyTransform
@@ -83,6 +84,7 @@ class JpegCompression(Succeeded, ImageOnlyTransform):
         return filters.ImageCompression(quality_range=(max(self.quality_lower, 1), max(self.quality_upper, 1)))
 
 
+_FLIP_CODE = integer(-1, 1)
 _ACROSS, _DOWN = geometry.HorizontalFlip(), geometry.VerticalFlip()
 
 
@@ -94,7 +96,9 @@ class Flip(DualTransform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        flips: tuple[Transform, ...] = rng.choice([(_ACROSS,), (_DOWN,), (_ACROSS, _DOWN)])
+        # The values of `d` are the codes of cv2.flip.
+        code = rng.named("d", 1 - rng.integer(0, 2), read=_FLIP_CODE)
+        flips: tuple[Transform, ...] = ((_ACROSS,), (_DOWN,), (_ACROSS, _DOWN))[1 - code]
         return [step for flip in flips for step in flip.draw(rng, frame)]
 
 
@@ -118,14 +122,14 @@ class Cutout(ImageOnlyTransform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         width, height = frame.canvas
-        steps = []
+        holes: list[Hole] = []
         for _ in range(self.num_holes):
             x = greater(rng.integer(0, width) - self.max_w_size // 2, 0)
             y = greater(rng.integer(0, height) - self.max_h_size // 2, 0)
             size = lesser(self.max_w_size, width - x), lesser(self.max_h_size, height - y)
             if lesser(*size):
-                steps.append(Erase((x, y), size, self.fill_value, None, hides=False))
-        return steps
+                holes.append(((x, y), size))
+        return [Erase(*hole, self.fill_value, None, hides=False) for hole in named_holes(rng, frame.canvas, holes)]
 
 
 def _templates(value: Any) -> tuple[NDArray[Any], ...]:
@@ -169,10 +173,14 @@ class TemplateTransform(HoldsArrays):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        template = rng.choice(self.templates)
+        count = len(self.templates)
+        template = self.templates[rng.named("template_index", rng.integer(0, count - 1), read=reading.index(count))]
         if self.template_transform is not None:
             template = self.template_transform(image=template, key=rng.seed())["image"]
         template = np.atleast_3d(template)
         if template.shape[1::-1] != frame.canvas or template.shape[2] not in (1, frame.channels):
             raise ValueError(f"a template of shape {template.shape} doesn't have the image's size and channels")
-        return [Pixel(_blend, Layer(template), rng.uniform(*self.img_weight), rng.uniform(*self.template_weight))]
+        weight = rng.named("img_weight", rng.uniform(*self.img_weight))
+        return [
+            Pixel(_blend, Layer(template), weight, rng.named("template_weight", rng.uniform(*self.template_weight)))
+        ]

@@ -11,6 +11,7 @@ import numpy as np
 from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Dense, Filter, Math, Measure, Pixel, Steps, Value, formula
 from ...steps.noise import uniform
+from ...transforms import reading
 from ...transforms.colour.hls import hls_lightness, relit
 from ...transforms.colour.spaces import is_rgb
 from ...transforms.containers import SomeOf
@@ -19,6 +20,7 @@ from ...transforms.dropout.holes import erase
 from ...transforms.fields import Flag, Pair
 from ...transforms.filters import GaussianBlur, MotionBlur
 from ...transforms.filters.blur import gaussian
+from ...transforms.filters.sizes import MOST_TAPS, SIGMA, read_average
 from ...transforms.frame import Frame
 from ...transforms.noise import GaussNoise, ISONoise
 from ...transforms.noise.quantiles import poisson_quantile
@@ -55,7 +57,8 @@ class ISONoiseV1(ISONoise):
     """Each pixel is lightened by a Poisson number of 8-bit levels, and `color_shift` is in whole turns."""
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        shift, intensity = rng.uniform(*self.color_shift), rng.uniform(*self.intensity)
+        shift = rng.named("color_shift", rng.uniform(*self.color_shift))
+        intensity = rng.named("intensity", rng.uniform(*self.intensity), read=reading.AMOUNT)
         grain = Measure(LIGHTNESS_SPREAD), Pixel(_fine_grain, intensity, LIGHTNESS_SPREAD, seed=rng.seed())
         return [*grain, Pixel(hue_noise, shift * intensity, seed=rng.seed())] if is_rgb(frame) else grain
 
@@ -72,7 +75,8 @@ class GaussianBlurV1(GaussianBlur):
         least, most = self.blur_limit
         if not least and not self.sigma_limit[0]:
             least, most = 3, max(most, 3)
-        sigma, taps = rng.uniform(*self.sigma_limit), rng.integer(least, most)
+        sigma = rng.named("sigma", rng.uniform(*self.sigma_limit), read=SIGMA)
+        taps = rng.named("ksize", rng.integer(least, most), read=reading.index(MOST_TAPS + 1))
         taps = taps | 1 if taps else round(sigma * 6 + 1) | 1
         if table := not sigma and _SMALL_GAUSSIANS.get(taps):
             weights = tuple(weight / sum(table) for weight in table)
@@ -123,7 +127,7 @@ class MotionBlurV1(MotionBlur):
         for cell in range(cells):
             along = cell / max(cells - 1, 1)
             kernel[round(y[0] + (y[1] - y[0]) * along), round(x[0] + (x[1] - x[0]) * along)] = 1 / cells
-        return [Dense(kernel, averages=True)]
+        return [Dense(rng.named("kernel", kernel, read=read_average), averages=True)]
 
 
 @dataclass

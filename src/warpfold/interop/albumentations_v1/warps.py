@@ -16,7 +16,7 @@ from ...transforms.fields import Symmetric
 from ...transforms.filters.blur import gaussian
 from ...transforms.frame import Frame
 from ...transforms.geometry import Affine, Perspective, ShiftScaleRotate
-from ...transforms.geometry.affine import Vector, about_centre, fitted_output, warp
+from ...transforms.geometry.affine import Vector, about_centre, fitted_output, named_matrix, named_output, warp
 from ...transforms.geometry.perspective import Quad, flat_size, rectangle_to_quad
 from ...transforms.rng import Rng
 
@@ -32,13 +32,12 @@ class AffineV1(Affine):
     """The shears come before the turn, and that along x leans the other way."""
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        canvas, x = frame.canvas, self._scale(rng, *self.scale["x"])
-        scale = x, x if self.keep_ratio else self._scale(rng, *self.scale["y"])
-        shear = rng.uniform(*self.shear["x"]), rng.uniform(*self.shear["y"])
-        forward = sheared_first(canvas, rng.uniform(*self.rotate), scale, shear, self._shift(rng, canvas))
+        scale, shear, degrees = self._angles_and_scale(rng)
+        canvas = frame.canvas
+        forward = sheared_first(canvas, degrees, scale, shear, self._shift(rng, canvas))
         if self.fit_output:
             forward, canvas = fitted_output(forward, canvas)
-        return [warp(invert(forward), canvas, self, self.rotate_method)]
+        return [warp(named_matrix(rng, invert(forward)), named_output(rng, canvas), self, self.rotate_method)]
 
 
 @dataclass
@@ -46,11 +45,13 @@ class ShiftScaleRotateV1(ShiftScaleRotate):
     """One scale for both axes, and shifts by parts of a pixel."""
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        canvas, scale = frame.canvas, 1 + rng.uniform(*self.scale_limit)
-        x, y = (rng.uniform(*limit or self.shift_limit) for limit in (self.shift_limit_x, self.shift_limit_y))
-        degrees = rng.uniform(*self.rotate_limit)
+        scale = rng.named("scale", 1 + rng.uniform(*self.scale_limit))
+        x = rng.named("dx", rng.uniform(*self.shift_limit_x or self.shift_limit))
+        y = rng.named("dy", rng.uniform(*self.shift_limit_y or self.shift_limit))
+        degrees = rng.named("angle", rng.uniform(*self.rotate_limit))
+        canvas = frame.canvas
         forward = about_centre(canvas, degrees, (scale, scale), shift=(x * canvas[0], y * canvas[1]))
-        return [warp(invert(forward), canvas, self, self.rotate_method)]
+        return [warp(named_matrix(rng, invert(forward)), named_output(rng, canvas), self, self.rotate_method)]
 
 
 @dataclass
@@ -86,7 +87,9 @@ class ElasticTransformV1(ElasticTransform):
     alpha_affine: Annotated[float, number(0)] = 50
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        jolt = [warp(self._jolt(rng, *frame.canvas), frame.canvas, self)] if self.alpha_affine else []
+        jolt = (
+            [warp(named_matrix(rng, self._jolt(rng, *frame.canvas)), frame.canvas, self)] if self.alpha_affine else []
+        )
         return [*jolt, *super().draw(rng, frame)]
 
     def _jolt(self, rng: Rng, width: int, height: int) -> Matrix:
@@ -121,7 +124,8 @@ class OpticalDistortionV1(OpticalDistortion):
 
     def _aim(self, rng: Rng, canvas: Canvas) -> Vector:
         x, y = super()._aim(rng, canvas)
-        return x + round(rng.uniform(*self.shift_limit)), y + round(rng.uniform(*self.shift_limit))
+        dx, dy = (rng.named(name, round(rng.uniform(*self.shift_limit))) for name in ("dx", "dy"))
+        return x + dx, y + dy
 
 
 @dataclass
@@ -129,11 +133,11 @@ class PiecewiseAffineV1(PiecewiseAffine):
     """`scale` is the whole deviation of each point, as a share of each side, and shifts are linear between points."""
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        rows, columns = rng.integer(*self.nb_rows), rng.integer(*self.nb_cols)
-        scale, (width, height) = rng.uniform(*self.scale), frame.canvas
+        rows, columns, scale = self._settings(rng)
+        width, height = frame.canvas
         places = np.stack(np.meshgrid(np.linspace(0, width, columns), np.linspace(0, height, rows)))
         sides = np.reshape(frame.canvas, (2, 1, 1))
-        jitter = rng.numpy().normal(0, scale, places.shape) * (1 if self.absolute_scale else sides)
+        jitter = rng.named("moves", rng.numpy().normal(0, scale, places.shape)) * (1 if self.absolute_scale else sides)
         dx, dy = np.clip(places + jitter, 0, sides - 1) - places
         grid = Grid((columns, rows), (width / (columns - 1), height / (rows - 1)), (0.5, 0.5))
         return [bend(displacement(dx, dy, grid), frame.canvas, self)] if scale else []

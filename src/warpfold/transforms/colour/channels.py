@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arguments import dataclass
 from ...steps import Call, Encoding, Math, Pixel, Step, Steps, Value, factor_slope, formula
+from .. import reading
 from ..fields import Probability, Symmetric
 from ..frame import Array, Frame
 from ..interface import ImageOnlyTransform
@@ -81,7 +82,9 @@ class ChannelShuffle(ImageOnlyTransform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        return reordered(rng.shuffled(range(frame.channels)))
+        return reordered(
+            rng.named("channels_shuffled", rng.shuffled(range(frame.channels)), read=reading.order(frame.channels))
+        )
 
 
 @dataclass
@@ -106,7 +109,7 @@ class RGBShift(ImageOnlyTransform):
             raise ValueError(f"needs an image of up to 3 channels, not {frame.channels}")
         limits = self.r_shift_limit, self.g_shift_limit, self.b_shift_limit
         shifts = [rng.uniform(low, high) / (1 if low >= -1 and high <= 1 else 255) for low, high in limits]
-        return [Pixel(gain, 1.0, tuple(shifts[: frame.channels]))]
+        return [Pixel(gain, 1.0, tuple(rng.named("shifts", shifts)[: frame.channels]))]
 
 
 @dataclass

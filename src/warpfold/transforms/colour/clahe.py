@@ -85,6 +85,7 @@ class CLAHE(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
+        clip_limit = rng.named("clip_limit", rng.uniform(*self.clip_limit))
         require_grey_or_rgb(frame)
         width, height = frame.canvas
         columns, rows = self.tile_grid_size
@@ -95,6 +96,6 @@ class CLAHE(ImageOnlyTransform):
             tile = tile[0] + 1, tile[1] + 1
             padding = [Map(IDENTITY[2], (tile[0] * columns, tile[1] * rows), border="reflect_101")]
         area = tile[0] * tile[1]
-        limit = greater(math.trunc(lesser(rng.uniform(*self.clip_limit), LEVELS) * area / LEVELS), 1)
+        limit = greater(math.trunc(lesser(clip_limit, LEVELS) * area / LEVELS), 1)
         curves = tabulated(Histogram(_brightness, (columns, rows)), _limited, limit, area, steps=padding)
         return [*curves, Pixel(_adapt, CURVES, (columns, rows), (1 / tile[0], 1 / tile[1]))]

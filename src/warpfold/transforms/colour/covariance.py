@@ -79,7 +79,7 @@ class FancyPCA(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        strengths = [rng.normal(0, self.alpha) for _ in range(frame.channels)]
+        strengths = rng.named("alpha_vector", [rng.normal(0, self.alpha) for _ in range(frame.channels)])
         encoding = frame.encoding
 
         def jitter(means: Array, covariance: Array) -> Steps:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arguments import dataclass, number, pair
 from ...steps import Call, Encoding, Pixel, Steps, line
+from .. import reading
 from ..fields import Key, Pair, Probability, from_zero
 from ..frame import Array, Frame
 from ..layers import stretch
@@ -84,7 +85,7 @@ class FDA(Adaptation):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         reference = self._reference(rng, frame)
-        reach = int(min(frame.canvas) * rng.uniform(*self.beta_limit))
+        reach = int(min(frame.canvas) * rng.named("beta", rng.uniform(*self.beta_limit), read=reading.SHARE))
         if not reach:
             return []
         resized = stretch(reference.form.canvas, frame.canvas)

@@ -18,6 +18,7 @@ from ...steps import (
     formula,
     unit_slope,
 )
+from .. import reading
 from ..fields import Pair, Probability, Symmetric, symmetric
 from ..frame import Frame
 from ..interface import ImageOnlyTransform
@@ -105,6 +106,15 @@ Factor = Annotated[Pair, pair(number(0), _about_one)]
 """A range of factors; one number n means (1 - n, 1 + n)."""
 
 
+_TURNS = number(-0.5, 0.5)
+_ORDER = reading.order(4)
+
+
+def _all_four(order: list[int]) -> list[int]:
+    """The order of ColorJitter's changes, followed by those that do nothing."""
+    return order + [place for place in range(4) if place not in order]
+
+
 @dataclass
 class ColorJitter(ImageOnlyTransform):
     """Scale brightness, contrast and saturation, and turn the hue, in random order.
@@ -125,18 +135,23 @@ class ColorJitter(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
+        brightness = rng.named("brightness", rng.uniform(*self.brightness), read=reading.AMOUNT)
+        contrast = rng.named("contrast", rng.uniform(*self.contrast), read=reading.AMOUNT)
+        saturation = rng.named("saturation", rng.uniform(*self.saturation), read=reading.AMOUNT)
+        turns = rng.named("hue", rng.uniform(*self.hue), read=_TURNS)
         coloured = is_rgb(frame)
-        changes: list[list[Step]] = []
-        if (factor := rng.uniform(*self.brightness)) != 1:
-            changes.append([Pixel(gain, factor, 0.0)])
-        if (factor := rng.uniform(*self.contrast)) != 1:
+        changes: dict[int, list[Step]] = {}
+        if brightness != 1:
+            changes[0] = [Pixel(gain, brightness, 0.0)]
+        if contrast != 1:
             mean = MEAN_GREY if coloured else MEAN
-            changes.append([Measure(mean), Pixel(gain_about, factor, 1 - factor, mean)])
-        if (factor := rng.uniform(*self.saturation)) != 1 and coloured:
-            changes.append([Pixel(saturate, factor)])
-        if (turns := rng.uniform(*self.hue)) and coloured:
-            changes.append([hue_step(turns)])
-        return [step for change in rng.shuffled(changes) for step in change]
+            changes[1] = [Measure(mean), Pixel(gain_about, contrast, 1 - contrast, mean)]
+        if saturation != 1 and coloured:
+            changes[2] = [Pixel(saturate, saturation)]
+        if turns and coloured:
+            changes[3] = [hue_step(turns)]
+        order = rng.named("order", rng.shuffled(list(changes)), _all_four, _ORDER)
+        return [step for place in order for step in changes.get(place, ())]
 
 
 @dataclass
@@ -157,9 +172,9 @@ class HueSaturationValue(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        turns = rng.uniform(*self.hue_shift_limit) / 180
-        saturation = rng.uniform(*self.sat_shift_limit) / 255
-        value = rng.uniform(*self.val_shift_limit) / 255
+        turns = rng.named("hue_shift", rng.uniform(*self.hue_shift_limit)) / 180
+        saturation = rng.named("sat_shift", rng.uniform(*self.sat_shift_limit)) / 255
+        value = rng.named("val_shift", rng.uniform(*self.val_shift_limit)) / 255
         if not is_rgb(frame):
             return [Pixel(gain, 1.0, value)]
         if not saturation and not value:
@@ -196,7 +211,9 @@ class HSVGains(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        turns, saturation, value = (rng.uniform(-limit, limit) for limit in (self.hue, self.saturation, self.value))
+        turns = rng.named("hue", rng.uniform(-self.hue, self.hue), read=_TURNS)
+        saturation = rng.named("saturation", rng.uniform(-self.saturation, self.saturation))
+        value = rng.named("value", rng.uniform(-self.value, self.value))
         if not is_rgb(frame):
             return [Pixel(gain, 1 + value, 0.0)]
         return _after_turning(turns, _scale_hsv, 1 + saturation, 1 + value)

@@ -10,6 +10,7 @@ import numpy as np
 from ...arguments import dataclass
 from ...steps import Form, Math, Measure, Pixel, Readback, Statistic, Steps, Table, TableMath, Value, formula
 from ...steps.parameters import LEVELS
+from .. import reading
 from ..fields import Key, Probability, UnitRange
 from ..frame import Array, Frame
 from ..layers import stretch
@@ -65,7 +66,7 @@ class HistogramMatching(Adaptation):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         reference = self._reference(rng, frame)
-        share = rng.uniform(*self.blend_ratio)
+        share = rng.named("blend_ratio", rng.uniform(*self.blend_ratio), read=reading.SHARE)
         resized = [stretch(reference.form.canvas, frame.canvas)]
         (wanted,) = measured(frame, reference, lambda then: [with_counts(reference.form.encoding, then, resized)])
         return by_curves(frame.encoding, _matched, *_ranks_and_levels(wanted), share=share)
@@ -128,7 +129,7 @@ class PixelDistributionAdaptation(Adaptation):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         reference = self._reference(rng, frame)
-        share = rng.uniform(*self.blend_ratio)
+        share = rng.named("blend_ratio", rng.uniform(*self.blend_ratio), read=reading.SHARE)
         encoding = frame.encoding
         target, wanted = measured(frame, reference, partial(_summarise, self.transform_type, reference.form))
 

@@ -9,6 +9,7 @@ from ...steps import Map, Steps, named
 from ...steps.matrix import IDENTITY
 from ...targets import Raster
 from ...targets.io.files import read_deep_rgb
+from .. import reading
 from ..fields import Key
 from ..frame import Array, Frame
 from ..rng import Rng
@@ -30,6 +31,10 @@ def _reader(value: Any) -> Callable[[Any], Any]:
 
 Sources = Annotated[Sequence[Any] | None, optional(sequence(lambda source: source))]
 Reader = Annotated[Callable[[Any], Any] | None, optional(_reader)]
+
+
+def _named_place(rng: Rng, count: int) -> int:
+    return rng.named("reference_index", rng.integer(0, count - 1), read=reading.index(count))
 
 
 class Adaptation(HoldsArrays):
@@ -57,9 +62,9 @@ class Adaptation(HoldsArrays):
         if given is not None and (not isinstance(given, Sequence) or isinstance(given, str)):
             raise ValueError(f"{self.metadata_key} must be a list of images, not {type(given).__name__}")
         if given:
-            image = rng.choice(given)
+            image = given[_named_place(rng, len(given))]
         elif self.reference_images and self.read_fn:
-            image = self.read_fn(rng.choice(self.reference_images))
+            image = self.read_fn(self.reference_images[_named_place(rng, len(self.reference_images))])
         else:
             raise ValueError(f"needs a list of images, as {self.metadata_key}= in the call or as reference_images")
         declared = frame.pipeline.value_range

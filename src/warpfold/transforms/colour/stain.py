@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from ...arguments import dataclass, number, pair
+from ...arguments import dataclass, number, pair, sequence
 from ...steps import Math, Pixel, Steps, Value, formula
+from .. import reading
 from ..fields import Flag, Pair, Probability
 from ..frame import Array, Frame
 from ..interface import ImageOnlyTransform
@@ -102,6 +103,9 @@ def _by_factorising(densities: Array) -> Array:
     return stains if score[0] >= score[1] else stains[::-1]
 
 
+_read_stains = sequence(sequence(reading.REAL, 3), 2)
+
+
 @dataclass
 class HEStain(ImageOnlyTransform):
     """Scale and shift the amounts of haematoxylin and eosin, whose colours are preset or estimated from the image.
@@ -132,9 +136,9 @@ class HEStain(ImageOnlyTransform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         require_rgb(frame)
-        h, e = self._stains(rng, frame)
-        ranges = self.intensity_scale_range, self.intensity_shift_range
-        scales, shifts = ((rng.uniform(*limits), rng.uniform(*limits)) for limits in ranges)
+        h, e = rng.named("stain_matrix", self._stains(rng, frame), np.array, _read_stains)
+        ranges = {"scale_factors": self.intensity_scale_range, "shift_values": self.intensity_shift_range}
+        scales, shifts = (rng.named(name, (rng.uniform(*ends), rng.uniform(*ends))) for name, ends in ranges.items())
         limit = 3e38 if self.augment_background else _TISSUE
         return [Pixel(_restain, _unmixing(h, e), (*h, *e), scales, shifts, limit)]
 

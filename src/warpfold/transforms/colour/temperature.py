@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from ...arguments import dataclass, integer, optional, pair
+from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Pixel, Steps
 from ..fields import IntegerPair, Probability
 from ..frame import Frame
@@ -15,6 +15,7 @@ _STEP = 500
 _WHITE = 6000
 _HOTTEST = 15000
 _COOLEST = {"blackbody": 3000, "cied": 4000}
+_TEMPERATURES = {mode: number(coolest) for mode, coolest in _COOLEST.items()}
 
 # Albumentations' red and blue gains, in thousandths of green's, for every 500 K from the coolest.
 # fmt: off
@@ -69,8 +70,9 @@ class PlanckianJitter(ImageOnlyTransform):
             raise ValueError(f"temperature_limit must include {_WHITE} and lie in {(coolest, _HOTTEST)}, not {limit}")
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        require_rgb(frame)
         low, high = self.temperature_limit or (_COOLEST[self.mode], _HOTTEST)
         end = low if rng.random() < 0.4 else high
         share = rng.random() if self.sampling_method == "uniform" else min(abs(rng.normal()) / 3, 1)
-        return [Pixel(gain, _gains(self.mode, _WHITE + (end - _WHITE) * share), 0.0)]
+        kelvin = rng.named("temperature", _WHITE + (end - _WHITE) * share, read=_TEMPERATURES[self.mode])
+        require_rgb(frame)
+        return [Pixel(gain, _gains(self.mode, kelvin), 0.0)]

@@ -1,11 +1,15 @@
 """Curves that treat every channel alike."""
 
 import math
+from functools import partial
 from typing import Annotated, Any
 
-from ...arguments import dataclass, integer, number, pair
+import numpy as np
+
+from ...arguments import Parser, dataclass, integer, number, pair, sequence
 from ...steps import Math, Measure, Pixel, Statistic, Steps, Value, clip, factor_slope, formula, line
 from ...steps.scalars import clamped, greater
+from .. import reading
 from ..fields import Flag, Pair, Probability, Symmetric, UnitRange, fixed, from_one
 from ..frame import Frame
 from ..interface import ImageOnlyTransform
@@ -75,6 +79,10 @@ def _round_down(xp: Math, value: Value, step: Value) -> Value:
     return xp.floor((clip(xp, value) * 255.0 + 0.5) * (1.0 / step)) * (step * (1 / 255))
 
 
+def _read_heights(channels: int, value: Any) -> tuple[float, ...]:
+    return sequence(reading.SHARE, channels)(value)
+
+
 @dataclass
 class RandomBrightnessContrast(ImageOnlyTransform):
     """Change brightness and contrast: `out = in * (1 + contrast) + brightness`.
@@ -95,12 +103,14 @@ class RandomBrightnessContrast(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        factor = 1 + rng.uniform(*self.contrast_limit)
+        factor = rng.named("alpha", 1 + rng.uniform(*self.contrast_limit))
         share = rng.uniform(*self.brightness_limit)
         curve = _safe_gain if self.ensure_safe_range else gain_about
         if self.brightness_by_max:
+            span = frame.encoding.span
+            share = rng.named("beta", share, lambda share: share * span, lambda beta: reading.REAL(beta) / span)
             return [Pixel(curve, factor, share, 1.0)]
-        return [Measure(MEAN), Pixel(curve, factor, share, MEAN)]
+        return [Measure(MEAN), Pixel(curve, factor, rng.named("brightness", share), MEAN)]
 
 
 @dataclass
@@ -117,7 +127,7 @@ class RandomGamma(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        return [Pixel(power, rng.uniform(*self.gamma_limit) / 100)]
+        return [Pixel(power, rng.named("gamma", rng.uniform(*self.gamma_limit) / 100, read=reading.POSITIVE))]
 
 
 @dataclass
@@ -136,12 +146,20 @@ class RandomToneCurve(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
+        low: Any
+        high: Any
+        read: Parser
+
         def points() -> list[float]:
             return [clamped(rng.normal(mean, self.scale), 0.0, 1.0) for mean in (0.25, 0.75)]
 
         if self.per_channel:
-            return [Pixel(_bezier, *zip(*(points() for _ in range(frame.channels))))]
-        return [Pixel(_bezier, *points())]
+            low, high = zip(*(points() for _ in range(frame.channels)))
+            read = partial(_read_heights, frame.channels)
+        else:
+            low, high = points()
+            read = reading.SHARE
+        return [Pixel(_bezier, rng.named("low_y", low, read=read), rng.named("high_y", high, read=read))]
 
 
 @dataclass
@@ -170,12 +188,20 @@ class Solarize(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        threshold = rng.uniform(*self.threshold_range)
+        threshold = rng.named("threshold", rng.uniform(*self.threshold_range), read=reading.SHARE)
         span = frame.encoding.span
         if frame.encoding.integer:
             # Half way between two levels, float32's rounding can't put either on the wrong side.
             threshold = (math.ceil(threshold * span) - 0.5) / span
         return [Pixel(invert_from, threshold)]
+
+
+def _one_or_all(bits: list[int]) -> int | list[int]:
+    return bits if len(bits) > 1 else bits[0]
+
+
+def _read_bits(channels: int, value: Any) -> list[int]:
+    return reading.each(integer(0, 8), channels)(value) if np.ndim(value) else [integer(0, 8)(value)]
 
 
 def _bit_ranges(value: object) -> tuple[int, int] | tuple[tuple[int, int], ...]:
@@ -203,5 +229,8 @@ class Posterize(ImageOnlyTransform):
         ranges = self.num_bits if isinstance(self.num_bits[0], tuple) else [self.num_bits]
         if len(ranges) not in (1, frame.channels):
             raise ValueError(f"num_bits has {len(ranges)} ranges, but the image has {frame.channels} channels")
-        steps = tuple([2.0 ** (8 - rng.integer(*bits)) for bits in ranges])
+        kept = rng.named(
+            "num_bits", [rng.integer(*bits) for bits in ranges], _one_or_all, partial(_read_bits, frame.channels)
+        )
+        steps = tuple([2.0 ** (8 - bits) for bits in kept])
         return [Pixel(_round_down, steps if len(steps) > 1 else steps[0])]

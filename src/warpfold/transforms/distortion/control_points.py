@@ -13,6 +13,7 @@ import numpy as np
 
 from ...arguments import dataclass, integer, pair
 from ...steps import Canvas, Formula, Math, Pixel, Steps, Value, blank, formula
+from .. import reading
 from ..fields import (
     Border,
     Fill,
@@ -36,7 +37,8 @@ _POINTS_PER_STEP = 8
 _MOST_PER_SIDE = 32
 """The limit on a spline's control points along a side. Fitting takes time with the cube of their number."""
 
-PointCount = Annotated[IntegerPair, pair(integer(2, 2 * _MOST_PER_SIDE), fixed)]
+_POINTS = integer(2, 2 * _MOST_PER_SIDE)
+PointCount = Annotated[IntegerPair, pair(_POINTS, fixed)]
 
 
 def _place(xp: Math, spacing: Value) -> list[Value]:
@@ -130,11 +132,12 @@ class ThinPlateSpline(DualTransform):
     fill_mask: MaskFill = 0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        deviation = rng.uniform(*self.scale_range) / 10
+        deviation = rng.named("scale", rng.uniform(*self.scale_range), read=reading.SHARE) / 10
         return [bend(self._warp(frame, self._moves(rng, deviation)), frame.canvas, self)] if deviation else []
 
     def _moves(self, rng: Rng, deviation: float) -> Array:
-        return rng.numpy().normal(0, deviation, _spline_system(self.num_control_points)[0].shape)
+        shape = _spline_system(self.num_control_points)[0].shape
+        return rng.named("moves", rng.numpy().normal(0, deviation, shape), read=reading.array(shape, -10, 10))
 
     def _warp(self, frame: Frame, moves: Array) -> Pixel:
         points, solution = _spline_system(self.num_control_points)
@@ -179,14 +182,20 @@ class PiecewiseAffine(DualTransform):
     fill_mask: MaskFill = 0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        rows, columns = rng.integer(*self.nb_rows), rng.integer(*self.nb_cols)
-        deviation = rng.uniform(*self.scale) / 3 * (1 if self.absolute_scale else min(frame.canvas))
+        rows, columns, scale = self._settings(rng)
+        deviation = scale / 3 * (1 if self.absolute_scale else min(frame.canvas))
         if not deviation:
             return []
         return [bend(self._warp(frame, self._moves(rng, deviation, (columns, rows))), frame.canvas, self)]
 
+    def _settings(self, rng: Rng) -> tuple[int, int, float]:
+        """Draw the numbers of rows and columns, and the scale."""
+        rows = rng.named("nb_rows", rng.integer(*self.nb_rows), read=_POINTS)
+        columns = rng.named("nb_cols", rng.integer(*self.nb_cols), read=_POINTS)
+        return rows, columns, rng.named("scale", rng.uniform(*self.scale), read=reading.AMOUNT)
+
     def _moves(self, rng: Rng, deviation: float, counts: Canvas) -> Array:
-        return rng.numpy().normal(0, deviation, (counts[1], counts[0], 2))
+        return rng.named("moves", rng.numpy().normal(0, deviation, (counts[1], counts[0], 2)))
 
     def _warp(self, frame: Frame, moves: Array) -> Pixel:
         rows, columns, _ = moves.shape

@@ -19,6 +19,7 @@ from ..rng import Rng
 from .base import STRONGEST, KeypointMethod, bend
 from .displacement import TOLERANCE, Grid, displacement, finest_spacing
 
+_PEAK = number(1e-3, 100)
 _APPROXIMATE_WIDTH = 17
 
 
@@ -132,4 +133,5 @@ class ElasticTransform(DualTransform):
         shape = self.alpha, grid.nodes, tuple(step**-0.5 for step in grid.spacing)
         if self.noise_distribution == "uniform":
             return Pixel(_uniform_cells, *shape, seed=rng.seed())
-        return Pixel(_gaussian_cells, *shape, 1 / _largest_normal(rng, pixels), seed=rng.seed())
+        peak = rng.named("noise_peak", _largest_normal(rng, pixels), read=_PEAK)
+        return Pixel(_gaussian_cells, *shape, 1 / peak, seed=rng.seed())

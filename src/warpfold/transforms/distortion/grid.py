@@ -9,12 +9,14 @@ from typing import Annotated
 from ...arguments import dataclass, integer, number, pair
 from ...steps import Math, Pixel, Steps, Table, Value, clip, formula
 from ...steps.scalars import greater
+from .. import reading
 from ..fields import Border, Fill, Flag, Interpolation, MaskFill, MaskInterpolation, Pair, Probability, symmetric
 from ..frame import Frame
 from ..interface import DualTransform
 from ..rng import Rng
 from .base import KeypointMethod, bend
 
+_FACTOR = number(0, 2)
 _FEW_BANDS = 16
 """Up to this many bands, summing a ramp for each is quicker than looking a pixel's band up in a table."""
 
@@ -72,7 +74,11 @@ class GridDistortion(DualTransform):
     fill_mask: MaskFill = 0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        axes = [(size - 1, *self._bands(size, self._factors(rng, size))) for size in frame.canvas]
+        axes = []
+        for name, size in zip(("steps_x", "steps_y"), frame.canvas):
+            factors = self._factors(rng, size)
+            factors = rng.named(name, factors, read=reading.each(_FACTOR, len(factors)))
+            axes.append((size - 1, *self._bands(size, factors)))
         if self.num_steps <= _FEW_BANDS:
             warp = Pixel(_by_ramps, *[(last, band, greater(band - 1, 1), *slopes) for last, band, _, slopes in axes])
         else:

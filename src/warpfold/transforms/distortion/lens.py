@@ -23,6 +23,9 @@ def _radial(xp: Math, position: Value, centre: Value, aim: Value, weights: Value
     return [x * growth + aim[0], y * growth + aim[1]]
 
 
+_STRENGTH = number(-STRONGEST, STRONGEST)
+
+
 @dataclass
 class OpticalDistortion(DualTransform):
     """Bend the picture as a lens does.
@@ -44,7 +47,7 @@ class OpticalDistortion(DualTransform):
     fill_mask: MaskFill = 0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        k = rng.uniform(*self.distort_limit)
+        k = rng.named("k", rng.uniform(*self.distort_limit), read=_STRENGTH)
         return [bend(self._warp(frame.canvas, k, self._aim(rng, frame.canvas)), frame.canvas, self)]
 
     def _aim(self, rng: Rng, canvas: Canvas) -> tuple[float, float]:

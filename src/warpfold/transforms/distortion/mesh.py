@@ -11,6 +11,7 @@ from ...arguments import dataclass, integer, sequence
 from ...steps import Canvas, Map, Math, Matrix, Pixel, Steps, Table, Value, clip, formula
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import IDENTITY, invert, multiply
+from .. import reading
 from ..fields import IntegerPair, Interpolation, MaskInterpolation, Probability
 from ..frame import Frame
 from ..geometry.affine import warp_kernels
@@ -21,6 +22,7 @@ from ..tiles import MOST_TILES_PER_SIDE, cuts
 from .displacement import finest_spacing
 
 Point = tuple[int, int]
+_MOVE = sequence(integer(-MAX_SIDE, MAX_SIDE), 2)
 
 
 class Patch(NamedTuple):
@@ -122,4 +124,7 @@ class GridElasticDeform(DualTransform):
     def _moves(self, rng: Rng, xs: Sequence[int], ys: Sequence[int]) -> dict[Point, Point]:
         """Draw the new position of each inner corner."""
         far = self.magnitude
-        return {(x, y): (x + rng.integer(-far, far), y + rng.integer(-far, far)) for y in ys[1:-1] for x in xs[1:-1]}
+        corners = [(x, y) for y in ys[1:-1] for x in xs[1:-1]]
+        drawn = [(rng.integer(-far, far), rng.integer(-far, far)) for _ in corners]
+        moves = rng.named("moves", drawn, read=reading.each(_MOVE, len(corners)))
+        return {(x, y): (x + right, y + down) for (x, y), (right, down) in zip(corners, moves)}

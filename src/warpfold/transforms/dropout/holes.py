@@ -9,6 +9,7 @@ import numpy as np
 from ...arguments import one_of, optional
 from ...steps import Call, Canvas, Encoding, Erase, Fill, Layer, Math, Pixel, Step, Steps, Value, formula, stencil
 from ...steps.noise import uniform
+from .. import reading
 from ..extras import opencv
 from ..fields import fill
 from ..frame import Array, Frame
@@ -80,7 +81,20 @@ def _inpaint(hidden: Array, method: str, encoding: Encoding, image: Array) -> Ar
 
 
 def _boxes(holes: Sequence[Hole]) -> Array:
-    return np.array([(x, y, x + width, y + height) for (x, y), (width, height) in holes])
+    return np.array([(x, y, x + width, y + height) for (x, y), (width, height) in holes], int).reshape(-1, 4)
+
+
+def _read_boxes(canvas: Canvas, value: Any) -> Array:
+    """Rows of (x0, y0, x1, y1), clipped to the canvas, and without those that are then empty."""
+    boxes = reading.array((-1, 4), dtype=int)(value).clip(0, (*canvas, *canvas))
+    return boxes[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]
+
+
+def named_holes(rng: Rng, canvas: Canvas, holes: list[Hole]) -> list[Hole]:
+    def read(value: Any) -> list[Hole]:
+        return [((x0, y0), (x1 - x0, y1 - y0)) for x0, y0, x1, y1 in _read_boxes(canvas, value).tolist()]
+
+    return rng.named("holes", holes, _boxes, read)
 
 
 def _drawn(boxes: Array, canvas: Canvas, dtype: type) -> Array:
@@ -117,6 +131,9 @@ def erase_boxes(rng: Rng, frame: Frame, boxes: Array, hole_fill: Fill | str, fil
 
     The boxes are rows of (x0, y0, x1, y1), which must lie on the canvas and have an area.
     """
+    boxes = rng.named("holes", boxes, read=partial(_read_boxes, frame.canvas))
+    if not len(boxes):
+        return []
     draw = cache(partial(_drawn, boxes, frame.canvas))
     region = Erase(
         (0, 0), frame.canvas, None, fill_mask, lambda: draw(np.uint8).view(bool), parts=boxes.astype(float, "C")
@@ -129,11 +146,15 @@ def erase(rng: Rng, frame: Frame, holes: Sequence[Hole], hole_fill: Fill | str, 
     holes = [hole for hole in holes if hole[1][0] > 0 and hole[1][1] > 0]
     if len(holes) > MOST_STEPS:
         return erase_boxes(rng, frame, _boxes(holes), hole_fill, fill_mask)
+    if rng.names:
+        holes = named_holes(rng, frame.canvas, holes)
     if not isinstance(hole_fill, str):
         return [Erase(*hole, hole_fill, fill_mask) for hole in holes]
     encoding = frame.encoding
     if hole_fill == "random_uniform":
-        colours = [tuple(encoding.low + encoding.span * rng.random() for _ in range(frame.channels)) for _ in holes]
+        shares = [[rng.random() for _ in range(frame.channels)] for _ in holes]
+        shares = rng.named("colors", shares, read=reading.each(reading.each(reading.SHARE, frame.channels), len(holes)))
+        colours = [tuple(encoding.low + encoding.span * share for share in colour) for colour in shares]
         varies = encoding.dtype == np.uint8 and frame.channels <= 4
         if varies:
             colours = [tuple(map(round, colour)) for colour in colours]

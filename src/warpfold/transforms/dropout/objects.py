@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Steps
+from .. import reading
 from ..fields import IntegerPair, Probability, UnitRange, from_one
 from ..frame import Array, Frame
 from ..interface import DualTransform
@@ -43,8 +44,9 @@ class MaskDropout(DualTransform):
         pieces = Components(mask)
         if not pieces.count:
             return []
-        ranks = rng.numpy().permutation(pieces.count) + 1
-        ranks[ranks > min(rng.integer(*self.max_objects), pieces.count)] = 0
+        order = rng.numpy().permutation(pieces.count)
+        ranks = np.add(rng.named("object_ranks", order, read=reading.order(pieces.count)), 1)
+        ranks[ranks > rng.named("num_objects", min(rng.integer(*self.max_objects), pieces.count))] = 0
 
         def draw(dtype: type) -> Array:
             return pieces.picture((ranks > 0 if dtype is np.uint8 else ranks).astype(dtype))

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import dataclass, integer, number, optional, pair
+from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Canvas, Erase, Formula, Math, Pixel, Steps, Value, formula
 from ...steps.noise import uniform
 from ...steps.numpy_math import NumPyMath
+from .. import reading
 from ..fields import Flag, IntegerPair, Probability, fill
 from ..frame import Frame
 from ..interface import DualTransform, ImageOnlyTransform
@@ -20,6 +21,15 @@ from .holes import HoleMaskFill, colour_of
 @formula("linear", clamps=False)
 def _replace_channel(xp: Math, value: Value, dropped: Value, colour: Value) -> Value:
     return xp.where(dropped > 0.0, colour, value)
+
+
+def _places_of(dropped: list[float]) -> list[int]:
+    return [channel for channel, is_dropped in enumerate(dropped) if is_dropped]
+
+
+def _read_channels(count: int, value: Any) -> list[float]:
+    chosen = sequence(reading.index(count))(value)
+    return [float(channel in chosen) for channel in range(count)]
 
 
 @dataclass
@@ -42,6 +52,7 @@ class ChannelDropout(ImageOnlyTransform):
             raise ValueError(f"dropping up to {most} needs more channels than that, and the image has {channels}")
         count = int(rng.integer(*self.channel_drop_range))
         dropped = rng.shuffled([1.0] * count + [0.0] * (channels - count))
+        dropped = rng.named("channels_to_drop", dropped, _places_of, partial(_read_channels, channels))
         return [Pixel(_replace_channel, tuple(dropped), colour_of(self.fill, channels, frame.encoding))]
 
 
@@ -92,7 +103,7 @@ class PixelDropout(DualTransform):
         seed = rng.seed()
         channels = frame.channels
         if self.drop_value is None:
-            colour = tuple(rng.random() for _ in range(channels))
+            colour = rng.named("color", tuple(rng.random() for _ in range(channels)))
         else:
             colour = colour_of(self.drop_value, channels, frame.encoding)
         drop = Pixel(_DROPOUT[not self.per_channel], self.dropout_prob, colour, seed=seed)

@@ -2,7 +2,7 @@
 
 from functools import lru_cache, reduce
 from operator import add
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from ...arguments import dataclass, integer, number, pair
 from ...steps import Box, Filter, Median, Shaped, Steps
 from ...steps.scalars import exp, lesser
+from .. import reading
 from ..fields import IntegerPair, NonNegative, Pair, Probability, from_one, from_zero
 from ..frame import Frame
 from ..interface import ImageOnlyTransform
 from ..nan import restoring_nan
 from ..rng import Rng
-from .sizes import LARGEST_SIDE, MOST_TAPS, Sides, Taps, odd_size
+from .sizes import LARGEST_SIDE, MOST_TAPS, SIGMA, Sides, Taps, odd_size
 
 _BELLS = {3: (1, 2, 1), 5: (1, 4, 6, 4, 1), 7: (2, 7, 14, 18, 14, 7, 2), 9: (4, 13, 30, 51, 60, 51, 30, 13, 4)}
 """OpenCV's fixed weights for small Gaussian kernels, by size."""
@@ -40,6 +41,16 @@ def sized_gaussian(sigma: float, size: int) -> Filter:
     return Filter([tuple(weight / total for weight in _BELLS[size])] * 2)
 
 
+_RADIUS = integer(1, LARGEST_SIDE)
+
+
+def _read_weights(value: Any) -> tuple[float, ...]:
+    weights = reading.array((-1,), 0, 1)(value)
+    if not len(weights) % 2 or len(weights) > MOST_TAPS or abs(weights.sum() - 1) > 1e-3:
+        raise ValueError(f"expected an odd number of up to {MOST_TAPS} weights that add up to 1")
+    return tuple((weights / weights.sum()).tolist())
+
+
 @dataclass
 class Blur(ImageOnlyTransform):
     """Average the square around each pixel.
@@ -52,7 +63,7 @@ class Blur(ImageOnlyTransform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        return [Box((odd_size(rng, self.blur_limit),) * 2)]
+        return [Box((odd_size(rng, self.blur_limit, "kernel", MOST_TAPS),) * 2)]
 
 
 @dataclass
@@ -73,9 +84,9 @@ class GaussianBlur(ImageOnlyTransform):
         return self.blur_limit[1] > 0 == self.sigma_limit[1]
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        sigma = rng.uniform(*self.sigma_limit)
-        taps = rng.integer(*self.blur_limit)
-        weights = gaussian(sigma, taps // 2 if taps else int(sigma * 3.5))
+        sigma = rng.named("sigma", rng.uniform(*self.sigma_limit), read=SIGMA)
+        taps = rng.named("ksize", rng.integer(*self.blur_limit), read=reading.index(MOST_TAPS + 1))
+        weights = rng.named("kernel", gaussian(sigma, taps // 2 if taps else int(sigma * 3.5)), np.array, _read_weights)
         return [Filter([weights] * len(frame.canvas))] if len(weights) > 1 else []
 
 
@@ -91,7 +102,7 @@ class MedianBlur(ImageOnlyTransform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        return restoring_nan([Median((odd_size(rng, self.blur_limit),) * 2)], frame)
+        return restoring_nan([Median((odd_size(rng, self.blur_limit, "kernel"),) * 2)], frame)
 
 
 @lru_cache(maxsize=64)
@@ -114,8 +125,8 @@ class Defocus(ImageOnlyTransform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        radius = rng.integer(*self.radius)
-        sigma = rng.uniform(*self.alias_blur)
+        radius = rng.named("radius", rng.integer(*self.radius), read=_RADIUS)
+        sigma = rng.named("alias_blur", rng.uniform(*self.alias_blur), read=reading.AMOUNT)
         disc = Shaped(_disc(radius), "mean", "reflect_101")
         # Below this sigma, a neighbour's weight is under 1/500.
         return [disc] if 0 < sigma < 0.28 else [disc, sized_gaussian(sigma, 3 if radius <= 8 else 5)]

@@ -8,11 +8,14 @@ import numpy as np
 
 from ...arguments import dataclass, number, pair
 from ...steps import Dense, Sparse, Steps, scalars
+from .. import reading
 from ..fields import Flag, IntegerPair, NonNegative, Pair, Probability, Symmetric
 from ..frame import Array, Frame
 from ..interface import ImageOnlyTransform
 from ..rng import Rng
-from .sizes import Sides, odd_size, odd_sizes
+from .sizes import Sides, odd_size, odd_sizes, read_average
+
+_DIRECTION = number(-1, 1)
 
 
 @dataclass
@@ -34,12 +37,13 @@ class MotionBlur(ImageOnlyTransform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         size = odd_size(rng, self.blur_limit)
-        angle = rng.uniform(*self.angle_range) * scalars.DEGREE
-        direction = rng.uniform(*self.direction_range)
+        angle = rng.named("angle", rng.uniform(*self.angle_range)) * scalars.DEGREE
+        direction = rng.named("direction", rng.uniform(*self.direction_range), read=_DIRECTION)
         radius = size // 2
         last = size - 1
         slack = radius / 2 if self.allow_shifted else 0.0
-        x, y = radius + rng.uniform(-slack, slack), radius + rng.uniform(-slack, slack)
+        right, down = rng.named("shift", (rng.uniform(-slack, slack), rng.uniform(-slack, slack)))
+        x, y = radius + right, radius + down
         start = radius * (scalars.greater(direction, 0) - 1)
         step = radius * (2 - abs(direction)) / last
         cos = scalars.cos(angle)
@@ -51,7 +55,13 @@ class MotionBlur(ImageOnlyTransform):
         moves = [abs(xs[at] - xs[at - 1]) + abs(ys[at] - ys[at - 1]) for at in range(1, size)]
         fresh = [1, *(scalars.lesser(move, 1) for move in moves)]
         count = sum(fresh)
-        return [Sparse((size, size), list(zip(xs, ys, [is_fresh / count for is_fresh in fresh])), averages=True)]
+        taps = list(zip(xs, ys, [is_fresh / count for is_fresh in fresh]))
+        if rng.names:
+            drawn = np.zeros((size, size))
+            np.add.at(drawn, (ys, xs), [weight for *_, weight in taps])
+            if (kernel := rng.named("kernel", drawn, read=read_average)) is not drawn:
+                return [Dense(kernel, averages=True)]
+        return [Sparse((size, size), taps, averages=True)]
 
 
 @lru_cache(maxsize=16)
@@ -92,9 +102,11 @@ class AdvancedBlur(ImageOnlyTransform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         size = odd_size(rng, self.blur_limit)
-        a, b = (max(rng.uniform(*limit), 1e-3) ** -2 for limit in (self.sigma_x_limit, self.sigma_y_limit))
-        angle = math.radians(rng.uniform(*self.rotate_limit))
+        a = max(rng.named("sigma_x", rng.uniform(*self.sigma_x_limit)), 1e-3) ** -2
+        b = max(rng.named("sigma_y", rng.uniform(*self.sigma_y_limit)), 1e-3) ** -2
+        angle = math.radians(rng.named("angle", rng.uniform(*self.rotate_limit)))
         beta = rng.uniform(self.beta_limit[0], 1) if rng.random() < 0.5 else rng.uniform(1, self.beta_limit[1])
+        beta = rng.named("beta", beta, read=reading.AMOUNT)
         cos, sin = math.cos(angle), math.sin(angle)
         squares = abs(_products(size) @ (a * cos**2 + b * sin**2, 2 * (a - b) * cos * sin, a * sin**2 + b * cos**2))
         # Weights under e ** -10 of the centre's are dropped, since zeros cost nothing.
@@ -103,4 +115,4 @@ class AdvancedBlur(ImageOnlyTransform):
         weights *= [rng.uniform(*self.noise_limit) for _ in range(len(weights))]
         kernel = np.zeros((size, size))
         kernel[seen] = weights / weights.sum()
-        return [Dense(kernel, averages=True)]
+        return [Dense(rng.named("kernel", kernel, read=read_average), averages=True)]

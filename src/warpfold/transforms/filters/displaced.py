@@ -11,6 +11,8 @@ from ...steps import Call, Canvas, Filter, Formula, Keep, Layer, Map, Math, Pixe
 from ...steps.matrix import IDENTITY, axis_aligned
 from ...steps.noise import uniform
 from ...steps.scalars import greater
+from .. import reading
+from ..bits import Bits
 from ..colour.spaces import require_rgb
 from ..fields import Interpolation, NonNegative, Pair, Probability, Symmetric, from_one
 from ..frame import Array, Frame
@@ -20,6 +22,7 @@ from ..rng import Rng
 from .blur import gaussian
 from .sizes import MOST_TAPS
 
+_ZOOM = number(1, 1e6)
 MOST_ZOOMS = 256
 
 
@@ -48,8 +51,8 @@ class ZoomBlur(ImageOnlyTransform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        step = rng.uniform(*self.step_factor)
-        reach = rng.uniform(*self.max_factor) - 1
+        step = rng.named("step_factor", rng.uniform(*self.step_factor), read=reading.AMOUNT)
+        reach = rng.named("max_factor", rng.uniform(*self.max_factor), read=_ZOOM) - 1
         step = greater(step, reach / MOST_ZOOMS)
         if reach <= step:
             return []
@@ -87,9 +90,9 @@ def _swapped(delta: int, iterations: int, seed: int, pixels: Array) -> Array:
     cells = np.arange(height * width).reshape(height, width)
     inner = cells[delta:-delta, delta:-delta].ravel()[::-1]
     order = cells.ravel().tolist()
-    generator = np.random.default_rng(seed)
+    bits = Bits(np.random.PCG64(seed))
     for _ in range(iterations):
-        down, right = generator.integers(-delta, delta, (2, len(inner)))
+        down, right = bits.below(2 * delta, 2 * len(inner)).reshape(2, -1) - delta
         for a, b in zip(inner.tolist(), (inner + down * width + right).tolist()):
             order[a], order[b] = order[b], order[a]
     return pixels.reshape(-1, channels).take(order, axis=0).reshape(pixels.shape)
@@ -156,11 +159,13 @@ class ChromaticAberration(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        require_rgb(frame)
         red, blue = (self._coefficients(rng) for _ in range(2))
         if self.mode != "random":
             way = 1 if self.mode == "green_purple" else -1
             blue = [_signed_as(of_blue, of_red * way) for of_blue, of_red in zip(blue, red)]
+        red = [rng.named("primary_distortion_red", red[0]), rng.named("secondary_distortion_red", red[1])]
+        blue = [rng.named("primary_distortion_blue", blue[0]), rng.named("secondary_distortion_blue", blue[1])]
+        require_rgb(frame)
         kept = Keep("achromatic")
         canvas = frame.canvas
         centre = tuple(side / 2 + 0.5 for side in canvas)

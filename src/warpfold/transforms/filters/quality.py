@@ -10,6 +10,7 @@ import numpy as np
 from ...arguments import dataclass, integer, pair
 from ...steps import Call, Coarse, Pixel, Steps, line
 from ...steps.scalars import greater
+from .. import reading
 from ..colour.dtypes import BYTES
 from ..fields import IntegerPair, Probability, UnitRange, interpolation
 from ..frame import Frame
@@ -26,6 +27,9 @@ def _interpolation_pair(value: object) -> dict[str, str]:
     if not isinstance(value, Mapping) or set(value) != {"upscale", "downscale"}:
         raise ValueError(f"expected a dict with the keys 'downscale' and 'upscale', not {value!r}")
     return {way: interpolation(kernel) for way, kernel in value.items()}
+
+
+_QUALITY = integer(1, 100)
 
 
 @dataclass
@@ -46,7 +50,7 @@ class Downscale(ImageOnlyTransform):
     """Albumentations 1.x's type for `interpolation`."""
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        scale = rng.uniform(*self.scale_range)
+        scale = rng.named("scale", rng.uniform(*self.scale_range), read=reading.SHARE)
         kernels = self.interpolation_pair
         small = tuple(greater(round(side * scale), 1) for side in frame.canvas)
         down, up = (interpolation(kernels[way]) for way in ("downscale", "upscale"))
@@ -78,9 +82,10 @@ class ImageCompression(ImageOnlyTransform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         kind = self.compression_type
+        quality = rng.named("quality", rng.integer(*self.quality_range), read=_QUALITY)
         if max(frame.canvas) > LONGEST_SIDES[kind]:
             raise ValueError(f"{kind} can't hold a side of {max(frame.canvas)}, only up to {LONGEST_SIDES[kind]}")
-        call = Call(partial(compressed, kind, rng.integer(*self.quality_range)))
+        call = Call(partial(compressed, kind, quality))
         if frame.encoding.dtype == np.uint8:
             return [call]
         there, back = (Pixel(line, 1.0, 0.0, encoding=encoding) for encoding in (BYTES, frame.encoding))

@@ -8,13 +8,14 @@ import numpy as np
 
 from ...arguments import dataclass, integer, number, pair
 from ...steps import Dense, Keep, Layer, Math, Pixel, Sparse, Steps, Value, clip, formula
+from .. import reading
 from ..fields import NonNegative, Pair, Probability, UnitRange, from_zero
 from ..frame import Array, Frame
 from ..interface import ImageOnlyTransform
 from ..layers import blend
 from ..rng import Rng
 from .blur import sized_gaussian
-from .sizes import MOST_TAPS, Sides, Taps, odd_size
+from .sizes import MOST_TAPS, Sides, Taps, odd_size, read_kernel
 
 Strength = Annotated[Pair, pair(number(0, 1e6))]
 
@@ -23,6 +24,9 @@ Strength = Annotated[Pair, pair(number(0, 1e6))]
 def _push_away(xp: Math, value: Value, blurred: Value, alpha: Value) -> Value:
     """Add `alpha` times the value's difference from the blurred one."""
     return value + (value - blurred) * alpha
+
+
+_CUTOFF = number(0, math.pi)
 
 
 @dataclass
@@ -47,13 +51,14 @@ class Sharpen(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        alpha = rng.uniform(*self.alpha)
+        alpha = rng.named("alpha", rng.uniform(*self.alpha))
         if self.method == "gaussian":
             kept = Keep("unsharpened")
             return [kept, Pixel(_push_away, Layer(kept, [sized_gaussian(self.sigma, self.kernel_size | 1)]), alpha)]
-        centre = 1 + alpha * (7 + rng.uniform(*self.lightness))
+        centre = 1 + alpha * (7 + rng.named("lightness", rng.uniform(*self.lightness)))
         edge = (-alpha,) * 3
-        return [Sparse.of_rows(edge, (-alpha, centre, -alpha), edge, clamps=frame.encoding.bounded)]
+        kernel = rng.named("sharpening_matrix", (edge, (-alpha, centre, -alpha), edge), np.array)
+        return [Sparse.of_rows(*kernel, clamps=frame.encoding.bounded)]
 
 
 @dataclass
@@ -72,9 +77,10 @@ class Emboss(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        alpha = rng.uniform(*self.alpha)
-        side = alpha * rng.uniform(*self.strength)
+        alpha = rng.named("alpha", rng.uniform(*self.alpha))
+        side = alpha * rng.named("strength", rng.uniform(*self.strength))
         kernel = (-alpha - side, -side, 0.0), (-side, 1.0, side), (0.0, side, alpha + side)
+        kernel = rng.named("emboss_matrix", kernel, np.array)
         return [Sparse.of_rows(*kernel, clamps=frame.encoding.bounded)]
 
 
@@ -110,8 +116,8 @@ class UnsharpMask(ImageOnlyTransform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         size = odd_size(rng, self.blur_limit)
-        sigma = rng.uniform(*self.sigma_limit)
-        alpha = rng.uniform(*self.alpha)
+        sigma = rng.named("sigma", rng.uniform(*self.sigma_limit), read=reading.AMOUNT)
+        alpha = rng.named("alpha", rng.uniform(*self.alpha))
         kept = Keep("unsharpened")
         blur = sized_gaussian(sigma, size)
         blurred = Layer(kept, [blur])
@@ -153,5 +159,7 @@ class RingingOvershoot(ImageOnlyTransform):
         phases, shares, cells = _rings(odd_size(rng, self.blur_limit))
         # J1(x) / x is proportional to the integral of cos(x cos t) sin(t) ** 2. That is periodic in t, so the
         # midpoint rule is exact to rounding once it has more points than the integrand has waves.
-        kernel = (np.cos(phases * rng.uniform(*self.cutoff)) * shares).sum(axis=1)[cells]
-        return [Dense(kernel / kernel.sum(), clamps=frame.encoding.bounded)]
+        kernel = (np.cos(phases * rng.named("cutoff", rng.uniform(*self.cutoff), read=_CUTOFF)) * shares).sum(axis=1)[
+            cells
+        ]
+        return [Dense(rng.named("kernel", kernel / kernel.sum(), read=read_kernel), clamps=frame.encoding.bounded)]

@@ -2,7 +2,11 @@
 
 from typing import Annotated, Any
 
-from ...arguments import Parser, accepting, number, sequence
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import Parser, accepting, integer, number, sequence
+from .. import reading
 from ..fields import IntegerPair
 from ..rng import Rng
 
@@ -29,9 +33,31 @@ def odd_sizes(most: int) -> Parser:
 
 
 Taps = Annotated[IntegerPair, odd_sizes(MOST_TAPS)]
+SIGMA = number(0, MOST_TAPS // 7)
 Sides = Annotated[IntegerPair, odd_sizes(LARGEST_SIDE)]
 
 
-def odd_size(rng: Rng, sizes: IntegerPair) -> int:
+def odd_size(rng: Rng, sizes: IntegerPair, name: str = "ksize", most: int = LARGEST_SIDE) -> int:
     """Draw an odd size from a range whose ends are odd."""
-    return int(rng.integer(sizes[0] // 2, sizes[1] // 2)) * 2 + 1
+    size = int(rng.integer(sizes[0] // 2, sizes[1] // 2)) * 2 + 1
+    return rng.named(name, size, read=lambda value: _odd(integer(3, max(most, sizes[1]))(value)))
+
+
+def _odd(size: int) -> int:
+    if not size % 2:
+        raise ValueError(f"expected an odd size, not {size}")
+    return size
+
+
+def read_kernel(value: Any) -> NDArray[np.float64]:
+    """A square of weights that a user gives in place of a drawn one."""
+    side = _odd(integer(1, 1023)(len(value)))
+    return reading.array((side, side))(value)
+
+
+def read_average(value: Any) -> NDArray[np.float64]:
+    """As `read_kernel`, for a kernel that averages."""
+    kernel = read_kernel(value)
+    if kernel.min() < 0 or abs(kernel.sum() - 1) > 1e-3:
+        raise ValueError("expected weights of at least 0 that add up to 1")
+    return kernel / kernel.sum()

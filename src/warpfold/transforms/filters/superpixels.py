@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Call, Steps
+from .. import reading
 from ..fields import IntegerPair, Interpolation, Pair, Probability, from_one, from_zero, side
 from ..frame import Array, Frame
 from ..interface import ImageOnlyTransform
@@ -68,6 +69,9 @@ def _flattened(chosen: NDArray[np.bool_], pixels: Array) -> Array:
     return np.where(chosen[labels % len(chosen), None], means[labels], pixels)
 
 
+_SEGMENTS = integer(1, 100_000)
+
+
 @dataclass
 class Superpixels(ImageOnlyTransform):
     """Cut the image into patches of like colour, and give some of them their mean colour.
@@ -86,10 +90,12 @@ class Superpixels(ImageOnlyTransform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        count = rng.integer(*self.n_segments)
-        share = rng.uniform(*self.p_replace)
+        count = rng.named("n_segments", rng.integer(*self.n_segments), read=_SEGMENTS)
+        share = rng.named("p_replace", rng.uniform(*self.p_replace), read=reading.SHARE)
+        chosen = rng.named(
+            "replace_samples", rng.numpy().random(count) < share, read=reading.array((count,), 0, 1, bool)
+        )
         canvas = frame.canvas
-        chosen = rng.numpy().random(count) < share
         if not chosen.any():
             return []
         call = Call(partial(around_nan, partial(_flattened, chosen)))

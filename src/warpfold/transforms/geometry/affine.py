@@ -3,10 +3,13 @@
 import math
 from typing import Annotated, Any, Literal, Protocol
 
-from ...arguments import dataclass, number, optional, pair, per_axis
+import numpy as np
+
+from ...arguments import dataclass, number, optional, pair, per_axis, sequence
 from ...steps import Canvas, Map, Matrix, Steps, scalars
 from ...steps.matrix import IDENTITY, apply, axis_aligned, invert, multiply, translation
 from ...steps.scalars import DEGREE
+from .. import reading
 from ..fields import (
     Border,
     Fill,
@@ -20,10 +23,11 @@ from ..fields import (
     fixed,
     symmetric,
 )
+from ..fields import side as parse_side
 from ..frame import Frame
 from ..interface import DualTransform
 from ..rng import Rng
-from .crops import crop
+from .crops import corners_of, crop, crop_between
 from .pads import Bordered
 
 RotateMethod = Annotated[
@@ -32,6 +36,37 @@ RotateMethod = Annotated[
 ]
 Ranges = dict[str, tuple[float, float]] | Any
 Vector = tuple[float, float]
+_SHAPE = sequence(parse_side, 2)
+
+
+def by_axis(vector: Vector) -> dict[str, float]:
+    return dict(zip("xy", vector))
+
+
+def read_axes(value: Any) -> Vector:
+    return reading.REAL(value["x"]), reading.REAL(value["y"])
+
+
+def _shown_matrix(back: Matrix) -> Any:
+    """Albumentations' form of a matrix, which takes the input's pixel indices to the output's."""
+    return np.reshape(multiply(translation((-0.5, -0.5)), multiply(invert(back), translation((0.5, 0.5)))), (3, 3))
+
+
+def _read_matrix(value: Any) -> Matrix:
+    rows = reading.array((-1, 3))(value)
+    if len(rows) not in (2, 3) or not np.allclose(rows[2:], (0, 0, 1)):
+        raise ValueError("expected two rows, or three of which the last is (0, 0, 1)")
+    forward = (*rows[:2].ravel().tolist(), 0.0, 0.0, 1.0)
+    return invert(multiply(translation((0.5, 0.5)), multiply(forward, translation((-0.5, -0.5)))))
+
+
+def named_matrix(rng: Rng, back: Matrix) -> Matrix:
+    """Name an affine matrix from output to input positions. One that is given outranks the angle and the like."""
+    return rng.named("matrix", back, _shown_matrix, _read_matrix)
+
+
+def named_output(rng: Rng, canvas: Canvas) -> Canvas:
+    return rng.named("output_shape", canvas[::-1], read=_SHAPE)[::-1]
 
 
 class Warped(Bordered, Protocol):
@@ -74,7 +109,8 @@ def about_centre(
 
 
 def _shift_by_share(rng: Rng, canvas: Canvas, x: Vector, y: Vector) -> Vector:
-    return math.trunc(rng.uniform(*x) * canvas[0]), math.trunc(rng.uniform(*y) * canvas[1])
+    shift: Vector = math.trunc(rng.uniform(*x) * canvas[0]), math.trunc(rng.uniform(*y) * canvas[1])
+    return rng.named("translate", shift, by_axis, read_axes)
 
 
 @dataclass
@@ -117,14 +153,20 @@ class Affine(DualTransform):
             raise ValueError("a scale of 0 makes the matrix singular")
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
+        scale, shear, degrees = self._angles_and_scale(rng)
         canvas = frame.canvas
+        forward = about_centre(canvas, degrees, scale, shear, self._shift(rng, canvas))
+        if self.fit_output and forward != IDENTITY[2]:
+            forward, canvas = fitted_output(forward, canvas)
+        return [warp(named_matrix(rng, invert(forward)), named_output(rng, canvas), self, self.rotate_method)]
+
+    def _angles_and_scale(self, rng: Rng) -> tuple[Vector, Vector, float]:
+        """Draw the scale, the shear and the angle of the turn."""
         x = self._scale(rng, *self.scale["x"])
         scale = x, x if self.keep_ratio else self._scale(rng, *self.scale["y"])
         shear = rng.uniform(*self.shear["x"]), rng.uniform(*self.shear["y"])
-        forward = about_centre(canvas, rng.uniform(*self.rotate), scale, shear, self._shift(rng, canvas))
-        if self.fit_output and forward != IDENTITY[2]:
-            forward, canvas = fitted_output(forward, canvas)
-        return [warp(invert(forward), canvas, self, self.rotate_method)]
+        scale, shear = rng.named("scale", scale, by_axis, read_axes), rng.named("shear", shear, by_axis, read_axes)
+        return scale, shear, rng.named("rotate", rng.uniform(*self.rotate))
 
     def _scale(self, rng: Rng, low: float, high: float) -> float:
         if not self.balanced_scale:
@@ -136,7 +178,8 @@ class Affine(DualTransform):
         if self.translate_percent:
             return _shift_by_share(rng, canvas, self.translate_percent["x"], self.translate_percent["y"])
         if self.translate_px:
-            return rng.integer(*map(int, self.translate_px["x"])), rng.integer(*map(int, self.translate_px["y"]))
+            shift: Vector = rng.integer(*map(int, self.translate_px["x"])), rng.integer(*map(int, self.translate_px["y"]))
+            return rng.named("translate", shift, by_axis, read_axes)
         return 0, 0
 
 
@@ -180,13 +223,14 @@ class ShiftScaleRotate(DualTransform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        canvas = frame.canvas
         scale = 1 + rng.uniform(*self.scale_limit), 1 + rng.uniform(*self.scale_limit)
+        scale = rng.named("scale", scale, by_axis, read_axes)
+        canvas = frame.canvas
         shift = _shift_by_share(
             rng, canvas, self.shift_limit_x or self.shift_limit, self.shift_limit_y or self.shift_limit
         )
-        forward = about_centre(canvas, rng.uniform(*self.rotate_limit), scale, shift=shift)
-        return [warp(invert(forward), canvas, self, self.rotate_method)]
+        forward = about_centre(canvas, rng.named("rotate", rng.uniform(*self.rotate_limit)), scale, shift=shift)
+        return [warp(named_matrix(rng, invert(forward)), named_output(rng, canvas), self, self.rotate_method)]
 
 
 @dataclass
@@ -209,9 +253,13 @@ class Rotate(DualTransform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        degrees = rng.uniform(*self.limit)
-        turn = warp(about_centre(frame.canvas, -degrees), frame.canvas, self, self.rotate_method)
-        return [turn, _largest_upright_box(frame.canvas, degrees)] if self.crop_border else [turn]
+        degrees = rng.named("angle", rng.uniform(*self.limit))
+        turn = warp(named_matrix(rng, about_centre(frame.canvas, -degrees)), frame.canvas, self, self.rotate_method)
+        if not self.crop_border:
+            return [turn]
+        corners = corners_of(_largest_upright_box(frame.canvas, degrees))
+        names = "x_min", "y_min", "x_max", "y_max"
+        return [turn, crop_between(frame.canvas, *map(rng.named, names, corners))]
 
 
 def _largest_upright_box(canvas: Canvas, degrees: float) -> Map:
@@ -247,10 +295,11 @@ class SafeRotate(DualTransform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
+        degrees = rng.named("rotate", rng.uniform(*self.limit))
         width, height = canvas = frame.canvas
-        back = about_centre(canvas, -rng.uniform(*self.limit))
+        back = about_centre(canvas, -degrees)
         cos, sin = abs(back[0]), abs(back[1])
         # Albumentations' fit: whole pixels, with the centre taken as an index, so half a pixel right and down.
         x, y = (max(math.trunc(along * cos + across * sin), 1) / along for along, across in (canvas, canvas[::-1]))
         stretch = axis_aligned((x, y), ((width - x * (width + 1)) / 2, (height - y * (height + 1)) / 2))
-        return [warp(multiply(back, stretch), canvas, self, self.rotate_method)]
+        return [warp(named_matrix(rng, multiply(back, stretch)), named_output(rng, canvas), self, self.rotate_method)]

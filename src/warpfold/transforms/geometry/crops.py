@@ -1,15 +1,17 @@
 """Cutting a box out of the canvas."""
 
+from functools import partial
 from math import trunc
-from typing import Annotated
+from typing import Annotated, Any
 
 from ...arguments import dataclass, integer, number
 from ...steps import Canvas, Map, Steps
+from .. import reading
 from ..fields import Border, Fill, Flag, MaskFill, Probability, Side
 from ..frame import Frame
 from ..interface import DualTransform
 from ..rng import Rng
-from .pads import Position, margins, pad, pad_to
+from .pads import Position, margins, named_pad_params, pad, pad_to
 
 Share = Annotated[float, number(0, 1)]
 
@@ -38,6 +40,24 @@ def _too_large(what: str, canvas: Canvas) -> ValueError:
     return ValueError(f"{what} is larger than the {canvas[1]}x{canvas[0]} image; pad_if_needed=True pads it first")
 
 
+def corners_of(box: Map) -> tuple[int, ...]:
+    """The (x_min, y_min, x_max, y_max) of a crop."""
+    x, y = int(box.matrix[2]), int(box.matrix[5])
+    return x, y, x + box.canvas[0], y + box.canvas[1]
+
+
+def _read_crop(canvas: Canvas, value: Any) -> Map:
+    left, top, right, bottom = reading.array((4,), 0, (*canvas, *canvas), int)(value).tolist()
+    if left >= right or top >= bottom:
+        raise ValueError(f"the box {value} has no area")
+    return crop(left, top, right - left, bottom - top)
+
+
+def named_crop(rng: Rng, canvas: Canvas, box: Map) -> Map:
+    """Name a crop of this canvas by its corners."""
+    return rng.named("crop_coords", box, corners_of, partial(_read_crop, canvas)) if rng.names else box
+
+
 @dataclass
 class _SizedCrop(DualTransform):
     """The base of the crops of a given size.
@@ -60,11 +80,11 @@ class _SizedCrop(DualTransform):
     def _padding(self, rng: Rng, canvas: Canvas) -> tuple[list[Map], Canvas]:
         """Return the steps that pad the canvas to hold the crop, if it needs any, and the canvas after them."""
         if self.width <= canvas[0] and self.height <= canvas[1]:
-            return [], canvas
+            return named_pad_params(rng, canvas, [], self)
         if not self.pad_if_needed:
             raise _too_large(f"the {self.height}x{self.width} crop", canvas)
         steps = pad_to(rng, canvas, (self.width, self.height), self.pad_position, self)
-        return steps, steps[0].canvas
+        return named_pad_params(rng, canvas, steps, self)
 
 
 @dataclass
@@ -73,7 +93,7 @@ class RandomCrop(_SizedCrop):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         steps, canvas = self._padding(rng, frame.canvas)
-        steps.append(crop_anywhere(rng, canvas, self.width, self.height))
+        steps.append(named_crop(rng, canvas, crop_anywhere(rng, canvas, self.width, self.height)))
         return steps
 
 
@@ -83,7 +103,7 @@ class CenterCrop(_SizedCrop):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         steps, canvas = self._padding(rng, frame.canvas)
-        steps.append(crop_centre(canvas, self.width, self.height))
+        steps.append(named_crop(rng, canvas, crop_centre(canvas, self.width, self.height)))
         return steps
 
 
@@ -118,11 +138,13 @@ class Crop(DualTransform):
         box = crop(self.x_min, self.y_min, self.x_max - self.x_min, self.y_max - self.y_min)
         width, height = frame.canvas
         padded = max(width, self.x_max), max(height, self.y_max)
-        if padded == frame.canvas:
-            return [box]
-        if not self.pad_if_needed:
+        steps = []
+        if padded != frame.canvas and not self.pad_if_needed:
             raise _too_large(f"the crop to y_max={self.y_max}, x_max={self.x_max}", frame.canvas)
-        return [pad(*margins(rng, padded[0] - width, padded[1] - height, self.pad_position), padded, self), box]
+        if padded != frame.canvas:
+            steps.append(pad(*margins(rng, padded[0] - width, padded[1] - height, self.pad_position), padded, self))
+        steps, canvas = named_pad_params(rng, frame.canvas, steps, self)
+        return [*steps, named_crop(rng, canvas, box)]
 
 
 @dataclass
@@ -149,7 +171,7 @@ class RandomCropFromBorders(DualTransform):
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         x, width = _trimmed(rng, frame.canvas[0], self.crop_left, self.crop_right)
         y, height = _trimmed(rng, frame.canvas[1], self.crop_top, self.crop_bottom)
-        return [crop(x, y, width, height)]
+        return [named_crop(rng, frame.canvas, crop(x, y, width, height))]
 
 
 def _trimmed(rng: Rng, full: int, before: float, after: float) -> tuple[int, int]:

@@ -2,9 +2,11 @@
 
 from functools import cache
 from itertools import combinations, permutations, product
+from typing import Any
 
-from ...arguments import dataclass
+from ...arguments import dataclass, one_of
 from ...steps import Canvas, Map, Steps
+from .. import reading
 from ..fields import Probability
 from ..frame import Frame
 from ..interface import DualTransform
@@ -27,9 +29,23 @@ def reorient(canvas: Canvas, transposed: bool = False, flipped: tuple[int, ...] 
     return reorder(canvas, (1, 0) if transposed else (0, 1), flipped)
 
 
+_ELEMENTS = "e", "h", "v", "r180", "t", "r270", "r90", "hvt"
+"""Albumentations' names for the symmetries of a square, in the order of `_symmetries`."""
+
+
+def _read_element(value: Any) -> int:
+    return _ELEMENTS.index(one_of(*_ELEMENTS)(value))
+
+
 def any_symmetry(rng: Rng, canvas: Canvas) -> Steps:
     """Draw one of the 8 symmetries of a square or the 48 of a cube: any order of the axes, each reversed or not."""
-    return [reorder(canvas, *rng.choice(_symmetries(len(canvas))))]
+    symmetries = _symmetries(len(canvas))
+    place = rng.integer(0, len(symmetries) - 1)
+    if len(canvas) == 2:
+        place = rng.named("group_element", place, _ELEMENTS.__getitem__, _read_element)
+    else:
+        place = rng.named("symmetry", place, read=reading.index(len(symmetries)))
+    return [reorder(canvas, *symmetries[place])]
 
 
 @cache
@@ -90,7 +106,8 @@ class RandomRotate90(DualTransform):
     p: Probability = 1.0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        return quarter_turns(frame.canvas, rng.integer(0, 3))
+        turns = rng.named("factor", rng.integer(0, 3), read=reading.index(4))
+        return quarter_turns(frame.canvas, turns)
 
 
 @dataclass

@@ -12,7 +12,7 @@ from ..fields import Interpolation, Key, MaskInterpolation, Pair, Probability, S
 from ..frame import Frame
 from ..interface import DualTransform
 from ..rng import Rng
-from .crops import Share, crop, crop_anywhere, crop_between
+from .crops import Share, crop, crop_anywhere, crop_between, named_crop
 from .resizes import resize
 
 _ROUNDING = 1e-9
@@ -54,7 +54,7 @@ class BBoxSafeRandomCrop(DualTransform):
     p: Probability = 1.0
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        return [_crop_around_boxes(rng, frame, self.erosion_rate)]
+        return [named_crop(rng, frame.canvas, _crop_around_boxes(rng, frame, self.erosion_rate))]
 
 
 @dataclass
@@ -79,7 +79,7 @@ class RandomSizedBBoxSafeCrop(DualTransform):
     _states_size = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        box = _crop_around_boxes(rng, frame, self.erosion_rate)
+        box = named_crop(rng, frame.canvas, _crop_around_boxes(rng, frame, self.erosion_rate))
         return [box, resize(box.canvas, self.width, self.height, self)]
 
 
@@ -103,11 +103,11 @@ class AtLeastOneBBoxRandomCrop(DualTransform):
         boxes = frame.boxes()
         _check_fits(canvas, self.width, self.height)
         if boxes is None or not len(boxes):
-            return [crop_anywhere(rng, canvas, self.width, self.height)]
+            return [named_crop(rng, canvas, crop_anywhere(rng, canvas, self.width, self.height))]
         left, top, right, bottom = boxes[rng.integer(0, len(boxes) - 1)].tolist()
         x = self._start(rng, left, right, self.width, canvas[0])
         y = self._start(rng, top, bottom, self.height, canvas[1])
-        return [crop(x, y, self.width, self.height)]
+        return [named_crop(rng, canvas, crop(x, y, self.width, self.height))]
 
     def _start(self, rng: Rng, low: float, high: float, size: int, full: int) -> int:
         """Draw the start of a crop of `size`, along a side of `full` pixels, that keeps enough of `low`..`high`."""
@@ -142,7 +142,7 @@ class RandomCropNearBBox(DualTransform):
         x_min, y_min, x_max, y_max = self._given(frame.data)
         left, right = self._moved(rng, x_min, x_max, self.max_part_shift[1], width)
         top, bottom = self._moved(rng, y_min, y_max, self.max_part_shift[0], height)
-        return [crop(left, top, right - left, bottom - top)]
+        return [named_crop(rng, frame.canvas, crop(left, top, right - left, bottom - top))]
 
     def _given(self, data: dict[str, Any]) -> list[float]:
         key = self.cropping_bbox_key
@@ -193,11 +193,11 @@ class CropNonEmptyMaskIfExists(DualTransform):
         occupied = self._occupied(frame)
         places = np.flatnonzero(occupied)
         if not len(places):
-            return [crop_anywhere(rng, canvas, self.width, self.height)]
+            return [named_crop(rng, canvas, crop_anywhere(rng, canvas, self.width, self.height))]
         y, x = divmod(int(places[rng.integer(0, len(places) - 1)]), occupied.shape[1])
         x, y = x - rng.integer(0, self.width - 1), y - rng.integer(0, self.height - 1)
         x, y = min(max(x, 0), canvas[0] - self.width), min(max(y, 0), canvas[1] - self.height)
-        return [crop(x, y, self.width, self.height)]
+        return [named_crop(rng, canvas, crop(x, y, self.width, self.height))]
 
     def _occupied(self, frame: Frame) -> NDArray[np.bool_]:
         """Return a picture of where any mask has a value that is not 0 and not ignored."""

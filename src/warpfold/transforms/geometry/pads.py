@@ -1,6 +1,7 @@
 """Growing the canvas."""
 
 from enum import Enum
+from functools import partial
 from typing import Annotated, Any, Literal, Protocol
 
 from ...arguments import Parser, dataclass, integer, numbers, optional
@@ -16,6 +17,8 @@ Position = Annotated[
     "Where the picture lies within the padding.",
 ]
 OptionalSide = Annotated[int | None, optional(side)]
+_SIDES = "pad_top", "pad_bottom", "pad_left", "pad_right"
+_MARGIN = integer(0, MAX_SIDE)
 
 
 class Bordered(Protocol):
@@ -67,6 +70,37 @@ def pad_to(rng: Rng, canvas: Canvas, least: Canvas, position: str, style: Border
     return [pad(left, top, (width + extra_width, height + extra_height), style)]
 
 
+def _margins_of(canvas: Canvas, steps: list[Map]) -> dict[str, int]:
+    """What `steps`, which hold one pad or none, add to each side of the canvas."""
+    if not steps:
+        return dict.fromkeys(_SIDES, 0)
+    left, top = -int(steps[0].matrix[2]), -int(steps[0].matrix[5])
+    width, height = steps[0].canvas
+    return dict(zip(_SIDES, (top, height - canvas[1] - top, left, width - canvas[0] - left)))
+
+
+def _padded_by(canvas: Canvas, style: Bordered, sides: Any) -> list[Map]:
+    top, bottom, left, right = (0 if sides is None else _MARGIN(sides[name]) for name in _SIDES)
+    padded = side(left + canvas[0] + right), side(top + canvas[1] + bottom)
+    return [] if padded == canvas else [pad(left, top, padded, style)]
+
+
+def named_margins(rng: Rng, canvas: Canvas, steps: list[Map], style: Bordered) -> list[Map]:
+    """Name each side of a pad."""
+    if not rng.names:
+        return steps
+    sides = {name: rng.named(name, width, read=_MARGIN) for name, width in _margins_of(canvas, steps).items()}
+    return _padded_by(canvas, style, sides)
+
+
+def named_pad_params(rng: Rng, canvas: Canvas, steps: list[Map], style: Bordered) -> tuple[list[Map], Canvas]:
+    """Name the pad before a crop. Return it, and the canvas that it makes."""
+    if rng.names:
+        sides = _margins_of(canvas, steps) if steps else None
+        steps = rng.named("pad_params", steps, lambda _: sides, partial(_padded_by, canvas, style))
+    return steps, steps[0].canvas if steps else canvas
+
+
 @dataclass
 class Pad(DualTransform):
     """Add pixels to the sides.
@@ -86,7 +120,7 @@ class Pad(DualTransform):
         width, height = frame.canvas
         left, top, right, bottom = (self.padding * 2)[:4] if isinstance(self.padding, tuple) else (self.padding,) * 4
         padded = left + width + right, top + height + bottom
-        return [] if padded == frame.canvas else [pad(left, top, padded, self)]
+        return named_margins(rng, frame.canvas, [] if padded == frame.canvas else [pad(left, top, padded, self)], self)
 
 
 @dataclass
@@ -131,4 +165,4 @@ class PadIfNeeded(DualTransform):
             self.min_width or width + -width % (self.pad_width_divisor or 1),
             self.min_height or height + -height % (self.pad_height_divisor or 1),
         )
-        return pad_to(rng, frame.canvas, least, self.position, self)
+        return named_margins(rng, frame.canvas, pad_to(rng, frame.canvas, least, self.position, self), self)

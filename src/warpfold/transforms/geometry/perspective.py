@@ -7,6 +7,7 @@ from ...arguments import dataclass
 from ...steps import Canvas, Matrix, Steps
 from ...steps.matrix import apply, axis_aligned, invert, multiply, translation
 from ...steps.scalars import greater, sqrt
+from .. import reading
 from ..fields import Border, Fill, Flag, Interpolation, MaskFill, MaskInterpolation, NonNegative, Probability
 from ..frame import Frame
 from ..interface import DualTransform
@@ -53,12 +54,12 @@ class Perspective(DualTransform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        spread = rng.uniform(*self.scale)
+        spread = rng.named("spread", rng.uniform(*self.scale), read=reading.AMOUNT)
         quad = [
             [abs(far - abs(rng.normal(0, spread)) % _FURTHEST) * side for far, side in zip(corner, frame.canvas)]
             for corner in _SQUARE
         ]
-        return self._flatten(frame.canvas, quad)
+        return self._flatten(frame.canvas, rng.named("corners", quad))
 
     def _flatten(self, source: Canvas, quad: Quad) -> Steps:
         """Return the step that stretches the part `quad` of the source to a rectangle."""

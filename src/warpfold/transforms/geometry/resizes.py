@@ -8,6 +8,7 @@ from ...arguments import dataclass, number, numbers, optional, pair, sequence
 from ...steps import Canvas, Map, Steps
 from ...steps.form import MAX_SIDE
 from ...steps.scalars import lesser, sqrt
+from .. import reading
 from ..fields import (
     IntegerPair,
     Interpolation,
@@ -23,7 +24,7 @@ from ..fields import (
 from ..frame import Frame
 from ..interface import DualTransform
 from ..rng import Rng
-from .crops import crop_anywhere, crop_centre
+from .crops import crop_anywhere, crop_centre, named_crop
 
 AreaForDownscale = Annotated[
     Literal[None, "image", "image_mask"],
@@ -92,8 +93,8 @@ class RandomScale(DualTransform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
+        scale = rng.named("scale", 1 + rng.uniform(*self.scale_limit), read=reading.AMOUNT)
         width, height = frame.canvas
-        scale = 1 + rng.uniform(*self.scale_limit)
         width, height = max(1, math.trunc(width * scale)), max(1, math.trunc(height * scale))
         if max(width, height) > MAX_SIDE:
             raise ValueError(f"a scale of {scale:g} makes a side of over {MAX_SIDE} pixels")
@@ -118,7 +119,11 @@ class _MaxSize(DualTransform):
     def _scaled(self, rng: Rng, canvas: Canvas, choose: Callable[[Iterable[float]], float]) -> Steps:
         size = rng.choice(self.max_size) if isinstance(self.max_size, tuple) else self.max_size
         limits = self.max_size_hw or (size, size)
-        scale = choose(limit / length for limit, length in zip(limits, reversed(canvas)) if limit)
+        scale = rng.named(
+            "scale",
+            choose(limit / length for limit, length in zip(limits, reversed(canvas)) if limit),
+            read=lambda value: number(0, MAX_SIDE / max(canvas))(value),
+        )
         return [resize(canvas, max(1, round(canvas[0] * scale)), max(1, round(canvas[1] * scale)), self)]
 
 
@@ -168,7 +173,7 @@ class RandomResizedCrop(DualTransform):
     _states_size = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        box = self._box(rng, frame.canvas)
+        box = named_crop(rng, frame.canvas, self._box(rng, frame.canvas))
         return [box, resize(box.canvas, self.size[1], self.size[0], self)]
 
     def _box(self, rng: Rng, canvas: Canvas) -> Map:
@@ -209,5 +214,5 @@ class RandomSizedCrop(DualTransform):
         canvas = frame.canvas
         height = rng.integer(*self.min_max_height)
         width = max(1, math.trunc(height * self.w2h_ratio))
-        box = crop_anywhere(rng, canvas, min(width, canvas[0]), min(height, canvas[1]))
+        box = named_crop(rng, canvas, crop_anywhere(rng, canvas, min(width, canvas[0]), min(height, canvas[1])))
         return [box, resize(box.canvas, self.size[1], self.size[0], self)]

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from math import trunc
 from typing import Annotated, Any
 
-from ...arguments import Parser, dataclass, integer, number, numbers, optional
+from ...arguments import Parser, dataclass, integer, number, numbers, optional, sequence
 from ...steps import Map, Steps
 from ...steps.form import MAX_SIDE
 from ...steps.matrix import translation
+from .. import reading
 from ..fields import Border, Fill, Flag, Interpolation, MaskFill, MaskInterpolation, Probability
 from ..frame import Frame
 from ..interface import DualTransform
@@ -15,6 +16,7 @@ from ..rng import Rng
 from .crops import crop
 from .resizes import resize
 
+_FILLS = sequence(reading.REAL, 2)
 Amount = Any
 """A number, a range (two numbers), or a tuple of other length that lists the choices."""
 
@@ -81,7 +83,7 @@ class CropAndPad(DualTransform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         full_width, full_height = frame.canvas
-        top, right, bottom, left = self._sides(rng, full_width, full_height)
+        top, right, bottom, left = rng.named("sides", self._sides(rng, full_width, full_height))
         x, width = _kept(full_width, left, right)
         y, height = _kept(full_height, top, bottom)
         steps = [crop(x, y, width, height)]
@@ -90,7 +92,7 @@ class CropAndPad(DualTransform):
             width, height = left + width + right, top + height + bottom
             if max(width, height) > MAX_SIDE:
                 raise ValueError(f"the padding makes a side of over {MAX_SIDE} pixels")
-            fills = self._fills(rng, frame)
+            fills = rng.named("fills", self._fills(rng, frame), read=_FILLS)
             steps.append(Map(translation((-left, -top)), (width, height), None, None, str(self.border_mode), *fills))
         return [*steps, resize((width, height), full_width, full_height, self)] if self.keep_size else steps
 

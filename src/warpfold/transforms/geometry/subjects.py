@@ -12,8 +12,8 @@ from ..fields import Fill, Interpolation, MaskFill, MaskInterpolation, Pair, Pro
 from ..frame import Array, Frame
 from ..interface import DualTransform
 from ..rng import Rng
-from .affine import warp
-from .crops import crop
+from .affine import named_matrix, warp
+from .crops import crop, named_crop
 from .resizes import Size
 
 _LEAST_JOINTS = 9
@@ -80,14 +80,14 @@ class WarpAroundBox(DualTransform):
             centre = centre + sides * self.shift * [_within_one(rng), _within_one(rng)]
         low, high = self.scale
         step = float((sides / self.size[::-1]).max()) * ((high + low) + (high - low) * _within_one(rng)) / 2
-        angle = np.radians(self.rotate * _within_one(rng)) if rng.random() < self.p_rotate else 0.0
+        angle = np.radians(rng.named("angle", self.rotate * _within_one(rng) if rng.random() < self.p_rotate else 0.0))
         cos = step * float(np.cos(angle))
         sin = step * float(np.sin(angle))
         x, y = centre.tolist()
         back = multiply(
             (cos, -sin, x, sin, cos, y, 0.0, 0.0, 1.0), translation([-side / 2 for side in self.size[::-1]])
         )
-        return [warp(back, self.size[::-1], SimpleNamespace(**vars(self), border_mode="constant"))]
+        return [warp(named_matrix(rng, back), self.size[::-1], SimpleNamespace(**vars(self), border_mode="constant"))]
 
     def _half_body(self, rng: Rng, frame: Frame) -> Array | None:
         """Return the two corners of the box around the visible joints of half the body, or None if too few show."""
@@ -135,7 +135,7 @@ class ClassBalancedCrop(DualTransform):
             x, y = rng.integer(0, frame.canvas[0] - width), rng.integer(0, frame.canvas[1] - height)
             if self._is_balanced(mask[y : y + height, x : x + width].ravel()):
                 break
-        return [crop(x, y, width, height)]
+        return [named_crop(rng, frame.canvas, crop(x, y, width, height))]
 
     def _is_balanced(self, ids: Array) -> bool:
         # Masks have long runs, so counting those is many times quicker than counting pixels.

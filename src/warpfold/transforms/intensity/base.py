@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, TypeVar
 
-from ...arguments import dataclass, integer, optional, sequence
+from ...arguments import Parser, dataclass, integer, optional, sequence
 from ...steps import Canvas, Encoding, Keep, Layer, Math, Pixel, Steps, Value, clip, formula, line, volumetric
+from .. import reading
 from ..colour.normalize import UNBOUNDED
 from ..fields import Flag, Probability
 from ..frame import Frame
@@ -105,12 +106,13 @@ class _ByChannel(IntensityTransform):
     p_per_channel: Probability = 1.0
     per_channel: Flag = True
 
-    def _each(self, rng: Rng, frame: Frame, draw: Callable[[], T]) -> list[T | None]:
+    def _each(self, rng: Rng, frame: Frame, name: str, read: Parser, draw: Callable[[], T]) -> list[T | None]:
         """A draw for each channel, or None for one that is left alone."""
         allowed = check_channels(self.channels, frame.channels)
         shared = draw()
         chosen = [c in allowed and rng.random() < self.p_per_channel for c in range(frame.channels)]
-        return [(draw() if self.per_channel else shared) if changes else None for changes in chosen]
+        drawn = [(draw() if self.per_channel else shared) if changes else None for changes in chosen]
+        return rng.named(name, drawn, read=lambda value: reading.each(optional(read), frame.channels)(value))
 
 
 ChannelTransform = _ByChannel

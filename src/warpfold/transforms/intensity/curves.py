@@ -5,6 +5,7 @@ from typing import Annotated
 
 from ...arguments import dataclass, number, pair
 from ...steps import Canvas, Math, Pixel, Steps, Value, clip, formula, line
+from .. import reading
 from ..fields import Flag, Pair, Probability, Symmetric, fixed
 from ..frame import Frame
 from ..layers import towards
@@ -95,7 +96,9 @@ class ScaleIntensity(ChannelTransform):
     p: Probability = 0.5
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return scale_steps(self._each(rng, frame, lambda: factor_in(rng, self.factor, self.balanced)))
+        return scale_steps(
+            self._each(rng, frame, "factors", reading.REAL, lambda: factor_in(rng, self.factor, self.balanced))
+        )
 
 
 @dataclass
@@ -110,7 +113,7 @@ class ShiftIntensity(ChannelTransform):
     p: Probability = 0.5
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return shift_steps(self._each(rng, frame, lambda: rng.uniform(*self.offset)))
+        return shift_steps(self._each(rng, frame, "offsets", reading.REAL, lambda: rng.uniform(*self.offset)))
 
 
 @dataclass
@@ -129,7 +132,7 @@ class Contrast3D(ChannelTransform):
     p: Probability = 0.5
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        factors = self._each(rng, frame, lambda: factor_in(rng, self.factor, self.balanced))
+        factors = self._each(rng, frame, "factors", reading.REAL, lambda: factor_in(rng, self.factor, self.balanced))
         return contrast_steps(factors, self.preserve_range)
 
 
@@ -151,6 +154,6 @@ class Gamma3D(ChannelTransform):
     p: Probability = 0.5
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        gammas = self._each(rng, frame, lambda: factor_in(rng, self.gamma, self.balanced))
+        gammas = self._each(rng, frame, "gammas", reading.POSITIVE, lambda: factor_in(rng, self.gamma, self.balanced))
         inverted, retained = ([rng.random() < p for _ in gammas] for p in (self.p_invert, self.p_retain_stats))
-        return gamma_steps(gammas, inverted, retained)
+        return gamma_steps(gammas, rng.named("inverted", inverted), rng.named("retain_stats", retained))

@@ -10,6 +10,7 @@ import numpy as np
 from ...arguments import dataclass, integer
 from ...steps import Canvas, Filter, Keep, Layer, Map, Math, Matrix, Measure, Pixel, Step, Steps, Value, formula
 from ...steps.matrix import multiply, translation
+from .. import reading
 from ..fields import Interpolation, Probability, Symmetric
 from ..frame import Frame
 from ..rng import Rng
@@ -94,7 +95,9 @@ class Motion3D(IntensityTransform):
         poses = []
         times = []
         for move in range(1, self.num_transforms + 1):
-            angles = [math.radians(rng.uniform(*self.degrees)) for _ in canvas]
-            poses.append(_pose(angles, [rng.uniform(*self.translation) for _ in canvas], canvas))
+            degrees = rng.named("degrees", [rng.uniform(*self.degrees) for _ in canvas])
+            shift = rng.named("translation", [rng.uniform(*self.translation) for _ in canvas])
+            poses.append(_pose(list(map(math.radians, degrees)), shift, canvas))
             times.append((move + rng.uniform(-0.3, 0.3)) / (self.num_transforms + 1))
+        times = sorted(rng.named("times", times, read=reading.each(reading.SHARE, len(poses))))
         return motion_steps(poses, times, canvas, str(self.interpolation))

@@ -9,6 +9,7 @@ from ...arguments import dataclass, integer, number, pair, sequence
 from ...steps import Canvas, Filter, Formula, Math, Pixel, Resampled, Steps, Value, formula
 from ...steps.noise import normal
 from ...steps.scalars import greater
+from .. import reading
 from ..fields import Flag, NonNegative, Pair, Probability, Symmetric, fixed
 from ..filters.blur import gaussian
 from ..frame import Frame
@@ -23,6 +24,9 @@ Order = Annotated[int, integer(0, 6)]
 EachAxis = Sequence[Sequence[float] | None]
 """For each channel: numbers for x, y and z, or None if it is left alone."""
 
+SIGMAS = reading.each(number(0, 100), 3)
+SCALES = reading.each(reading.SHARE, 3)
+_MEAN_AND_STD = sequence(reading.REAL, 2)
 MOST_ROWS = 9
 """A separable filter reads each row around a voxel. With more than these, the depth is cheaper in a pass of its own."""
 
@@ -128,7 +132,9 @@ class GaussNoise3D(ChannelTransform):
     p: Probability = 0.5
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        drawn = self._each(rng, frame, lambda: (rng.uniform(*self.mean), rng.uniform(*self.std)))
+        drawn = self._each(
+            rng, frame, "means_and_stds", _MEAN_AND_STD, lambda: (rng.uniform(*self.mean), rng.uniform(*self.std))
+        )
         means, stds = zip(*[mean_and_std or (None, None) for mean_and_std in drawn])
         return noise_steps(means, stds, rng.seed())
 
@@ -149,7 +155,9 @@ class GaussianBlur3D(ChannelTransform):
     p: Probability = 0.5
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return blur_steps(self._each(rng, frame, lambda: _for_axes(rng, self.sigma, self.axes, self.per_axis, 0.0)))
+        return blur_steps(
+            self._each(rng, frame, "sigmas", SIGMAS, lambda: _for_axes(rng, self.sigma, self.axes, self.per_axis, 0.0))
+        )
 
 
 @dataclass
@@ -170,7 +178,9 @@ class SimulateLowResolution(ChannelTransform):
     p: Probability = 0.5
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        scales = self._each(rng, frame, lambda: _for_axes(rng, self.scale, self.axes, self.per_axis, 1.0))
+        scales = self._each(
+            rng, frame, "scales", SCALES, lambda: _for_axes(rng, self.scale, self.axes, self.per_axis, 1.0)
+        )
         return low_resolution_steps(scales, canvas, self.downscale)
 
 
@@ -188,4 +198,5 @@ class BiasField(IntensityTransform):
     p: Probability = 0.5
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return bias_steps([rng.uniform(*self.coefficients) for _ in range(terms(self.order))], self.order, canvas)
+        drawn = [rng.uniform(*self.coefficients) for _ in range(terms(self.order))]
+        return bias_steps(rng.named("coefficients", drawn), self.order, canvas)

@@ -7,9 +7,10 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from ...arguments import dataclass, integer, sequence
+from ...arguments import dataclass, integer, optional, sequence
 from ...steps import Canvas, Form, Mix, Piece, Steps
 from ...steps.form import MAX_SIDE
+from .. import reading
 from ..fields import Fill, IntegerPair, Interpolation, Key, MaskFill, MaskInterpolation, Probability, UnitRange
 from ..frame import Frame
 from ..geometry.crops import crop
@@ -66,6 +67,7 @@ class Mosaic(DualTransform):
         offered = items(frame, self.metadata_key)
         chosen: list[int | None] = [*rng.shuffled(range(len(offered)))[: len(cells) - 1]]
         chosen = rng.shuffled(chosen + [None] * (len(cells) - 1 - len(chosen)))
+        chosen = list(rng.named("partners", chosen, read=reading.each(optional(reading.index(len(offered))), len(chosen))))
         areas = [width * height for _, (width, height) in cells]
         chosen.insert(areas.index(max(areas)), None)
 
@@ -79,9 +81,10 @@ class Mosaic(DualTransform):
     def _cells(self, rng: Rng) -> list[Cell]:
         """Draw where the output lies on the grid, and return the cells that it shows, row by row."""
         spans = []
-        for count, cell, side in zip(self.grid_yx, self.cell_shape, self.target_size):
+        for name, count, cell, side in zip(("center_y", "center_x"), self.grid_yx, self.cell_shape, self.target_size):
             slack = count * cell - side
-            start = min(int((slack + 1) * rng.uniform(*self.center_range)), slack)
+            share = rng.named(name, rng.uniform(*self.center_range), read=reading.SHARE)
+            start = min(int((slack + 1) * share), slack)
             spans.append(pairwise([0, *range(cell - start % cell, side, cell), side]))
         return [((left, top), (right - left, bottom - top)) for (top, bottom), (left, right) in product(*spans)]
 
@@ -125,9 +128,13 @@ class CornerMosaic(DualTransform):
         offered = items(frame, self.metadata_key)
         margin = (self.size + 1) // 2
         centre = [rng.integer(margin, full - margin) for _ in "xy"]
+        centre = rng.named("center", centre, read=lambda value: reading.each(integer(margin, full - margin), 2)(value))
         style = _style(self, frame)
         pieces = []
-        chosen = [None, *rng.shuffled(range(len(offered)))[:3], None, None, None]
+        partners = rng.named(
+            "partners", rng.shuffled(range(len(offered)))[:3], read=reading.each(reading.index(len(offered)))
+        )
+        chosen = [None, *partners, None, None, None]
         for index, (below, right) in zip(chosen, product((0, 1), (0, 1))):
             sample, canvas = _sample_at(index, offered, self, frame)
             sides = [max(round(side * self.size / max(canvas)), 1) for side in canvas]

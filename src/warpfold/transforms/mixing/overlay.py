@@ -5,6 +5,7 @@ import numpy as np
 from ...arguments import dataclass, optional
 from ...steps import Canvas, Erase, Layer, Map, Math, Pixel, Step, Steps, Value, formula
 from ...steps.matrix import translation
+from .. import reading
 from ..fields import Key, Probability, fill
 from ..frame import Array, Frame
 from ..interface import DualTransform
@@ -25,7 +26,9 @@ def _place(rng: Rng, item: Item, natural: Canvas, canvas: Canvas) -> tuple[Canva
         x0, y0, x1, y1 = box(item, canvas)
         return (x0, y0), (x1 - x0, y1 - y0)
     size = natural if natural[0] <= canvas[0] and natural[1] <= canvas[1] else canvas
-    return tuple(rng.integer(0, full - side) for full, side in zip(canvas, size)), size
+    room = [full - side for full, side in zip(canvas, size)]
+    corner = tuple(rng.integer(0, spare) for spare in room)
+    return rng.named("corner", corner, read=reading.corner(room)), size
 
 
 def _shown(frame: Frame, item: Item, natural: Canvas, size: Canvas) -> Array:

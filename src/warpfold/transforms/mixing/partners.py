@@ -11,6 +11,7 @@ from ...arguments import dataclass, number
 from ...steps import Canvas, Erase, Layer, Mix, Piece, Pixel, Step, Steps
 from ...targets.annotations.box_formats import to_corners
 from ...targets.annotations.outlines import Outlines
+from .. import reading
 from ..base import Transform
 from ..containers import Transforms
 from ..fields import Key, Probability
@@ -89,7 +90,7 @@ class _WithPartner(DualTransform):
         """Choose one of the offered samples, if there is any. Return it after `pre_transforms`, at this one's size."""
         if not (offered := items(frame, self.metadata_key)):
             return None
-        index = rng.integer(0, len(offered) - 1)
+        index = rng.named("partner", rng.integer(0, len(offered) - 1), read=reading.index(len(offered)))
         with blaming(self.metadata_key, index):
             return _augmented(
                 rng, frame, offered[index], [*self.pre_transforms, Resize(frame.canvas[1], frame.canvas[0])]
@@ -109,7 +110,7 @@ class SampleMixUp(_WithPartner):
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         if not (other := self._partner(rng, frame)):
             return []
-        share = float(rng.numpy().beta(self.alpha, self.alpha))
+        share = rng.named("share", float(rng.numpy().beta(self.alpha, self.alpha)), read=reading.SHARE)
         return [Pixel(towards, _picture(other, frame), share), _joining(other, frame.canvas)]
 
 
@@ -126,9 +127,10 @@ class SampleCutMix(_WithPartner):
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         if not (other := self._partner(rng, frame)):
             return []
-        root = math.sqrt(rng.numpy().beta(self.alpha, self.alpha))
+        root = math.sqrt(rng.named("share", rng.numpy().beta(self.alpha, self.alpha), read=reading.SHARE))
         width, height = size = tuple([max(1, int(side * root)) for side in frame.canvas])
-        x, y = (rng.integer(0, full - side) for full, side in zip(frame.canvas, size))
+        room = [full - side for full, side in zip(frame.canvas, size)]
+        x, y = rng.named("corner", tuple(rng.integer(0, spare) for spare in room), read=reading.corner(room))
         region = np.zeros(frame.canvas[::-1], bool)
         region[y : y + height, x : x + width] = True
         return [*_pasting(other, frame, region), _joining(other, frame.canvas, (x, y), size)]
@@ -168,7 +170,8 @@ class CopyPaste(_WithPartner):
             return []
         candidates = to_corners(np.array([row[:4] for row in other["bboxes"]], float), params.format, frame.canvas)
         qualifying = self._qualifying(candidates, frame.boxes())
-        if not (rows := sorted(rng.shuffled(qualifying)[: math.ceil(self.share * len(qualifying))])):
+        rows = sorted(rng.shuffled(qualifying)[: math.ceil(self.share * len(qualifying))])
+        if not (rows := rng.named("objects", rows, read=reading.each(reading.index(len(candidates))))):
             return []
         chosen = {name: _rows(other[name], rows) for name in ("bboxes", *fields)}
         masks = np.asarray(chosen[shapes] if shapes == "masks" else Outlines(chosen[shapes], frame.canvas))

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from ...arguments import dataclass, integer, sequence
 from ...steps import Canvas, Mix, Piece, Steps
+from .. import reading
 from ..fields import IntegerPair, Probability
 from ..frame import Frame
 from ..geometry.crops import crop
@@ -32,9 +33,8 @@ class RandomGridShuffle(DualTransform):
         alike: dict[Canvas, list[Canvas]] = defaultdict(list)
         for (top, bottom), (left, right) in product(pairwise(ys), pairwise(xs)):
             alike[right - left, bottom - top].append((left, top))
-        pieces = [
-            Piece(corner, [crop(*source, *size)])
-            for size, corners in alike.items()
-            for source, corner in zip(corners, rng.shuffled(corners))
-        ]
+        pieces = []
+        for size, corners in alike.items():
+            order = rng.named("destinations", rng.permutation(len(corners)), read=reading.order(len(corners)))
+            pieces += [Piece(corners[place], [crop(*source, *size)]) for source, place in zip(corners, order)]
         return [Mix(frame.canvas, pieces)]

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...arguments import dataclass, number, one_of, sequence, string
 from ...steps import Erase, Layer, Math, Pixel, Steps, Value, formula
+from .. import reading
 from ..dropout.holes import erase
 from ..fields import Flag, Key, Probability, UnitRange
 from ..frame import Frame
@@ -85,7 +86,10 @@ class TextImage(ImageOnlyTransform):
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         offered = items(frame, self.metadata_key)
         count = int(len(offered) * rng.uniform(*self.fraction_range))
-        lines = [self._line(rng, frame, offered[i], i) for i in rng.shuffled(range(len(offered)))[:count]]
+        chosen = rng.named(
+            "lines", rng.shuffled(range(len(offered)))[:count], read=reading.each(reading.index(len(offered)))
+        )
+        lines = [self._line(rng, frame, offered[i], i) for i in chosen]
         frame.data["overlay_data"] = lines
         if not lines:
             return []
@@ -111,7 +115,7 @@ class TextImage(ImageOnlyTransform):
             text = "" if text == original else text
         return {
             "bbox_coords": corners,
-            "text": text,
+            "text": rng.named("text", text),
             "original_text": original,
             "bbox_index": index,
             "font_color": self.font_color,
@@ -125,7 +129,8 @@ class TextImage(ImageOnlyTransform):
         pen = ImageDraw.Draw(sheet)
         for line in lines:
             left, top, _, bottom = line["bbox_coords"]
-            size = max(int(rng.uniform(*self.font_size_fraction_range) * (bottom - top)), 1)
+            share = rng.named("font_size_fraction", rng.uniform(*self.font_size_fraction_range), read=reading.SHARE)
+            size = max(int(share * (bottom - top)), 1)
             pen.text((left, top), line["text"], 255, _font(self.font_path, size))
         return Layer(np.asarray(sheet)[..., None])
 

@@ -4,9 +4,12 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Annotated, Any, Literal
 
+import numpy as np
+
 from ...arguments import Parser, dataclass, number, one_of, optional, pair, sequence, suggestion
 from ...steps import Formula, Layer, Math, Pixel, Steps, Value, blank, formula, unit_slope
 from ...steps.noise import normal_quantile, uniform
+from .. import reading
 from ..colour.tone import gain
 from ..fields import Flag, Pair, Probability, either_way
 from ..frame import Frame
@@ -65,6 +68,14 @@ def _adder(noise_type: str, spatial_mode: str) -> Formula:
     return add_noise
 
 
+def _read_factor(value: Any) -> float:
+    """One factor for all channels, which Albumentations repeats for each."""
+    factors = set(reading.array((-1,))(np.ravel(value)).tolist())
+    if len(factors) != 1:
+        raise ValueError("expected one factor, since per_channel is off")
+    return factors.pop()
+
+
 @dataclass
 class AdditiveNoise(ImageOnlyTransform):
     """Add uniform, normal, Laplace or beta noise.
@@ -109,10 +120,12 @@ class AdditiveNoise(ImageOnlyTransform):
         """Draw the formula's parameters: the offset, the scale, and for beta noise a table of quantiles."""
         given = self.noise_params or _DEFAULTS[self.noise_type]
         if self.noise_type == "beta":
-            table = beta_quantiles(rng.uniform(*given["alpha_range"]), rng.uniform(*given["beta_range"]))
-            return 0.0, rng.uniform(*given["scale_range"]), table
+            alpha = rng.named("alpha", rng.uniform(*given["alpha_range"]), read=reading.AMOUNT)
+            table = beta_quantiles(alpha, rng.named("beta", rng.uniform(*given["beta_range"]), read=reading.AMOUNT))
+            return 0.0, rng.named("scale", rng.uniform(*given["scale_range"])), table
         if self.noise_type != "uniform":
-            return rng.uniform(*given["mean_range"]), rng.uniform(*given.get("std_range") or given["scale_range"])
+            mean = rng.named("mean", rng.uniform(*given["mean_range"]))
+            return mean, rng.named("scale", rng.uniform(*given.get("std_range") or given["scale_range"]))
         ranges = given["ranges"]
         if len(ranges) == 1:
             ((low, high),) = ranges
@@ -153,5 +166,6 @@ class MultiplicativeNoise(ImageOnlyTransform):
         if self.elementwise:
             return [Pixel(_multiplier(not self.per_channel), low, high - low, seed=rng.seed())]
         if self.per_channel:
-            return [Pixel(gain, tuple(rng.uniform(low, high) for _ in range(frame.channels)), 0.0)]
-        return [Pixel(gain, rng.uniform(low, high), 0.0)]
+            factors = tuple(rng.uniform(low, high) for _ in range(frame.channels))
+            return [Pixel(gain, rng.named("multiplier", factors), 0.0)]
+        return [Pixel(gain, rng.named("multiplier", rng.uniform(low, high), read=_read_factor), 0.0)]

@@ -57,6 +57,6 @@ class GaussNoise(ImageOnlyTransform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         add = _GAUSSIAN_NOISE[not self.per_channel, self.noise_scale_factor < 1]
-        mean = rng.uniform(*self.mean_range)
-        std = rng.uniform(*self.std_range)
+        mean = rng.named("mean", rng.uniform(*self.mean_range))
+        std = rng.named("std", rng.uniform(*self.std_range))
         return [Pixel(add, mean, std, self.noise_scale_factor, seed=rng.seed())]

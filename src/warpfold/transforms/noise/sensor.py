@@ -5,6 +5,7 @@ from typing import Annotated
 from ...arguments import dataclass, number, pair
 from ...steps import Math, Measure, Pixel, Statistic, Steps, Value, formula
 from ...steps.noise import normal, uniform
+from .. import reading
 from ..colour.hls import hls_lightness, relit
 from ..colour.hue import turn_hue
 from ..colour.spaces import is_rgb, raised
@@ -52,8 +53,8 @@ class ISONoise(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        shift = rng.uniform(*self.color_shift)
-        intensity = rng.uniform(*self.intensity)
+        shift = rng.named("color_shift", rng.uniform(*self.color_shift))
+        intensity = rng.named("intensity", rng.uniform(*self.intensity), read=reading.AMOUNT)
         grain = Measure(LIGHTNESS_SPREAD), Pixel(_grain, intensity, LIGHTNESS_SPREAD, seed=rng.seed())
         return [*grain, Pixel(hue_noise, shift * intensity / 360, seed=rng.seed())] if is_rgb(frame) else grain
 
@@ -83,7 +84,7 @@ class ShotNoise(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        photon = rng.uniform(*self.scale_range)
+        photon = rng.named("scale", rng.uniform(*self.scale_range), read=reading.AMOUNT)
         return [Pixel(_count_photons, photon, seed=rng.seed())] if photon > _FAINTEST_PHOTON else []
 
 
@@ -111,5 +112,6 @@ class SaltAndPepper(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        amount = rng.uniform(*self.amount)
-        return [Pixel(_sprinkle, amount, amount * rng.uniform(*self.salt_vs_pepper), seed=rng.seed())]
+        amount = rng.named("amount", rng.uniform(*self.amount), read=reading.SHARE)
+        salt = rng.named("salt_vs_pepper", rng.uniform(*self.salt_vs_pepper), read=reading.SHARE)
+        return [Pixel(_sprinkle, amount, amount * salt, seed=rng.seed())]

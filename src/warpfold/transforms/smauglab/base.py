@@ -163,7 +163,8 @@ class _Gated(_ByChannel):
     mix_in_out: Flag = False
 
     def _channel(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        inside, outside = rng.random() < self.in_seg, rng.random() < self.out_seg
+        inside = rng.named("in_seg", rng.random() < self.in_seg)
+        outside = rng.named("out_seg", rng.random() < self.out_seg)
         steps = self._finished(rng, sample_rng, canvas, frame)
         if inside == outside:
             return _measuring_first(steps)
@@ -171,6 +172,7 @@ class _Gated(_ByChannel):
         kept = Keep("ungated")
         count = labels.form.channels
         weights = tuple([1.0 - math.floor(sample_rng.random() * 2) if self.mix_in_out else 1.0 for _ in range(count)])
+        weights = rng.named("label_weights", weights)
         covering = [Pixel(_marked, labels), Measure(_COVERED)] if count > 1 else []
         gate = Pixel(_gate, Layer(kept), labels, weights, float(inside), _COVERED if covering else 0.0)
         return [*covering, *_measuring_first([kept, *steps]), gate]
@@ -220,10 +222,10 @@ class _Mixing(_Retaining):
     mix_prob: Probability = 0.0
 
     def _mixed(self, steps: Steps, sample_rng: Rng) -> Steps:
-        if not steps or sample_rng.random() >= self.mix_prob:
+        if not steps or not sample_rng.named("mixed", sample_rng.random() < self.mix_prob):
             return steps
         kept = Keep("unmixed")
-        return [kept, *steps, Pixel(towards, Layer(kept), sample_rng.random())]
+        return [kept, *steps, Pixel(towards, Layer(kept), sample_rng.named("mix_share", sample_rng.random()))]
 
 
 Mixing = _Mixing

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, ClassVar
 
-from ...arguments import dataclass, number
+from ...arguments import dataclass, number, sequence
 from ...steps import (
     Canvas,
     Computed,
@@ -21,6 +21,7 @@ from ...steps import (
 )
 from ...steps.parameters import LEVELS
 from ...steps.tables import sum_where
+from .. import reading
 from ..fields import Flag, Probability, Symmetric
 from ..frame import Frame
 from ..intensity.curves import Exponents, Factors, contrast_steps, gamma_steps, scale_steps
@@ -43,6 +44,9 @@ def _of_share(function: Callable[[Math, Value], Value]) -> Formula:
         return function(xp, xp.maximum((value - low) * (1.0 / (high - low + 1e-5)), 0.0))
 
     return curve
+
+
+_SHARES = sequence(reading.SHARE, 2)
 
 
 @dataclass(kw_only=True)
@@ -100,7 +104,7 @@ class RandomInverseGPU(Mixing):
 
     def _finished(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         about, factor = (MEAN, 2.0) if self.retain_stats else (GREATEST, 1.0)
-        share = sample_rng.random() * (sample_rng.random() < self.mix_prob)
+        share = rng.named("mix_share", sample_rng.random() * (sample_rng.random() < self.mix_prob))
         return [*measures(about), Pixel(_mirrored, about, factor, share)]
 
 
@@ -148,6 +152,7 @@ class RandomClampGPU(Retaining):
 
     def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         shares = rng.random() * self.max_clamp_amount, 1 - rng.random() * self.max_clamp_amount
+        shares = rng.named("quantiles", shares, read=_SHARES)
         return [*finding_quantiles(shares), Pixel(_clamped, QUANTILES)]
 
 
@@ -164,7 +169,7 @@ class RandomGaussianNoiseGPU(Gated):
     std: Annotated[float, number(0)] = 1.0
 
     def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return noise_steps([self.mean], [rng.random() * self.std], sample_rng.seed())
+        return noise_steps([self.mean], [rng.named("std", rng.random() * self.std)], sample_rng.seed())
 
 
 @dataclass(kw_only=True)
@@ -178,7 +183,7 @@ class RandomBrightnessGPU(Gated):
     brightness_range: Factors = (0.5, 1.5)
 
     def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return scale_steps([rng.uniform(*self.brightness_range)])
+        return scale_steps([rng.named("factor", rng.uniform(*self.brightness_range))])
 
 
 @dataclass(kw_only=True)
@@ -192,7 +197,7 @@ class RandomContrastGPU(Retaining):
     contrast_range: Factors = (0.75, 1.25)
 
     def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return contrast_steps([rng.uniform(*self.contrast_range)], False)
+        return contrast_steps([rng.named("factor", rng.uniform(*self.contrast_range))], False)
 
 
 @dataclass(kw_only=True)
@@ -208,7 +213,9 @@ class RandomGammaGPU(Retaining):
     _inverts = False
 
     def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return gamma_steps([rng.uniform(*self.gamma_range)], [self._inverts], [False])
+        return gamma_steps(
+            [rng.named("gamma", rng.uniform(*self.gamma_range), read=reading.POSITIVE)], [self._inverts], [False]
+        )
 
 
 @dataclass(kw_only=True)
@@ -234,7 +241,7 @@ class RandomBiasFieldGPU(Retaining):
 
     def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         drawn = [rng.uniform(*self.coefficients) * (-1 if self.invert else 1) for _ in range(terms(self.order))]
-        return bias_steps(drawn, self.order, canvas)
+        return bias_steps(rng.named("coefficients", drawn), self.order, canvas)
 
 
 @formula("linear", clamps=False)

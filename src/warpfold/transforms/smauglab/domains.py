@@ -170,9 +170,10 @@ class RandomDomainTransferGPU(ByChannel):
         generator = sample_rng.numpy()
         choices = self._choices()
         labels = labels_of(frame)
-        first = self._curves(generator, choices)
+        first = rng.named("curves", self._curves(generator, choices))
         second = self._curves(generator, choices) if generator.random() < self.p_spatial_mix else first
-        field = smooth_noise(generator, canvas, self.spatial_mix_scale, self.spatial_mix_gain)
+        second = rng.named("second_curves", second)
+        field = smooth_noise(rng, "mix_field", generator, canvas, self.spatial_mix_scale, self.spatial_mix_gain)
         last = first.shape[1] - 1.0
         steps = []
         for label, curves in enumerate(zip(first, second)):
@@ -181,7 +182,9 @@ class RandomDomainTransferGPU(ByChannel):
             steps.append(Pixel(_with_class, weight, field, *map(Table, curves), last, channels=3))
         steps.append(Pixel(_weighted_mean, channels=1))
         if self.bias_field_std:
-            steps.append(Pixel(biased, smooth_noise(generator, canvas, self.bias_scale, self.bias_field_std)))
+            steps.append(
+                Pixel(biased, smooth_noise(rng, "bias_field", generator, canvas, self.bias_scale, self.bias_field_std))
+            )
 
         if not self.zscore_io:
             return steps

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Annotated, Any
 
-from ...arguments import dataclass, integer, number, sequence
+from ...arguments import dataclass, integer, number, one_of, sequence
 from ...steps import (
     Canvas,
     Computed,
@@ -23,10 +23,11 @@ from ...steps import (
 )
 from ...steps.noise import normal
 from ...steps.scalars import greater
+from .. import reading
 from ..fields import Flag
 from ..filters.blur import gaussian
 from ..frame import Frame
-from ..intensity.scanner import Scales, low_resolution_steps, separable
+from ..intensity.scanner import SCALES, Scales, low_resolution_steps, separable
 from ..layers import towards
 from ..rng import Rng
 from .base import Batched, ByChannel, Mixing
@@ -42,7 +43,8 @@ def blurred(sigmas: Sequence[float]) -> Steps:
 
 def _blur(rng: Rng, sigma: float) -> Filter:
     """A Gaussian of three taps, with a sigma for each axis that is drawn from 0 to this."""
-    return Filter([gaussian(greater(rng.random() * sigma, 1e-3), 1) for _ in range(3)])
+    sigmas = rng.named("sigmas", [rng.random() * sigma for _ in range(3)])
+    return Filter([gaussian(greater(drawn, 1e-3), 1) for drawn in sigmas])
 
 
 @dataclass(kw_only=True)
@@ -73,7 +75,11 @@ class RandomUnsharpMaskGPU(Mixing):
 
     def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         kept = Keep("unfiltered")
-        return [kept, _blur(rng, self.sigma), Pixel(towards, Layer(kept), 1 + rng.random() * self.unsharp_amount)]
+        return [
+            kept,
+            _blur(rng, self.sigma),
+            Pixel(towards, Layer(kept), 1 + rng.named("amount", rng.random() * self.unsharp_amount)),
+        ]
 
 
 @formula("linear", clamps=False)
@@ -133,7 +139,11 @@ class RandomRandConvGPU(Mixing):
             raise ValueError(f"kernel_sizes: expected odd sizes, not {self.kernel_sizes}")
 
     def _curve(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        side = rng.choice(self.kernel_sizes)
+        side = rng.named(
+            "kernel_size",
+            rng.choice(self.kernel_sizes),
+            read=lambda value: one_of(*self.kernel_sizes)(integer()(value)),
+        )
         if frame.record_version == 1:
             return [Dense(rng.numpy().normal(0, side**-1.5, (side,) * 3))]
         weights = Computed("weights", side**3)
@@ -151,7 +161,8 @@ class RandomLowResTransformGPU(Batched):
     scale: Scales = (0.3, 1.0)
 
     def _change(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return low_resolution_steps([[rng.uniform(*self.scale) for _ in canvas]], canvas, "linear")
+        scales = rng.named("scales", [rng.uniform(*self.scale) for _ in canvas], read=SCALES)
+        return low_resolution_steps([scales], canvas, "linear")
 
 
 @dataclass(kw_only=True)
@@ -166,6 +177,6 @@ class RandomAcqTransformGPU(ByChannel):
 
     def _channel(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         shared = copy(rng)  # the channels were acquired together
-        axis = shared.integer(0, 2)
-        scale = shared.uniform(*self.scale)
+        axis = shared.named("axis", shared.integer(0, 2), read=reading.index(3))
+        scale = shared.named("scale", shared.uniform(*self.scale), read=reading.SHARE)
         return low_resolution_steps([[scale if other == axis else 1.0 for other in range(3)]], canvas, "linear")

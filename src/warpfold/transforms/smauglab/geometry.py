@@ -7,6 +7,7 @@ from ...arguments import Parser, dataclass, integer, number, one_of, optional, p
 from ...steps import Canvas, Math, Matrix, Measure, Pixel, Statistic, Steps, Value, formula, volumetric
 from ...steps.matrix import IDENTITY, dot, invert, multiply, rows
 from ...steps.scalars import DEGREE, clamped, cos, greater, sin, sqrt, tan
+from .. import reading
 from ..fields import Pair, Probability, UnitRange, fixed
 from ..frame import Frame
 from ..intensity.base import in_own_units
@@ -14,8 +15,18 @@ from ..intensity.scanner import Axes
 from ..rng import Rng
 from ..volumes.base import VolumeTransform
 from ..volumes.maps import Style, about_centres, rearrange, window
-from ..volumes.windows import centred
+from ..volumes.turns import read_flipped
+from ..volumes.windows import centred, named_corner
 from .base import Batched
+
+
+def _named_size(rng: Rng, canvas: Canvas, size: Canvas) -> Canvas:
+    """Name the size of a window inside the volume, as (depth, height, width)."""
+
+    def read(value: Any) -> Canvas:
+        return tuple(reading.array((3,), 1, canvas[::-1], int)(value).tolist())
+
+    return rng.named("size", size[::-1], read=read)[::-1]
 
 
 @dataclass(kw_only=True)
@@ -29,8 +40,10 @@ class RandomFlipTransformGPU(Batched):
     flip_axis: Axes = (0,)
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        flipped = [axis for axis in self.flip_axis if rng.random() < 0.5]
-        return rearrange(canvas, flipped=flipped or [rng.choice(self.flip_axis)]) if self.flip_axis else []
+        if not self.flip_axis:
+            return []
+        flipped = [axis for axis in self.flip_axis if rng.random() < 0.5] or [rng.choice(self.flip_axis)]
+        return rearrange(canvas, flipped=rng.named("flipped_axes", flipped, read=read_flipped))
 
 
 def _ranges(count: int, symmetric: bool) -> Parser:
@@ -90,17 +103,17 @@ class RandomAffineGPU(Batched):
             raise ValueError(f"scale must be above 0, not {self.scale}")
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        def drawn(ranges: Sequence[Pair] | None, neutral: list[float]) -> list[float]:
-            return [rng.uniform(*limits) for limits in ranges] if ranges else neutral
+        def drawn(name: str, ranges: Sequence[Pair] | None, neutral: list[float]) -> list[float]:
+            return rng.named(name, [rng.uniform(*limits) for limits in ranges]) if ranges else neutral
 
-        turn = _about([angle * -DEGREE for angle in drawn(self.degrees, [])])
-        scales = drawn(self.scale, [1.0] * 3)
-        xy, xz, yx, yz, zx, zy = (tan(angle * DEGREE) for angle in drawn(self.shears, [0.0] * 6))
+        turn = _about([angle * -DEGREE for angle in drawn("degrees", self.degrees, [])])
+        scales = drawn("scale", self.scale, [1.0] * 3)
+        xy, xz, yx, yz, zx, zy = (tan(angle * DEGREE) for angle in drawn("shears", self.shears, [0.0] * 6))
         shear = 1.0, -yx, -zx, -xy, xy * yx + 1, -xy * zx - zy, -xz, -xz * yx - yz, xz * zx + yz * zy + 1
         scaled = tuple([entry * scale for entry, scale in zip(turn, scales * 3)])
         back = rows(invert(multiply(scaled, shear))[::-1])
         shape = canvas[::-1]
-        shares = drawn([(-limit, limit) for limit in self.translate or ()], [0.0] * 3)
+        shares = drawn("translate", [(-limit, limit) for limit in self.translate or ()], [0.0] * 3)
         shift = [share * side for share, side in zip(shares[::-1], shape)]
         style = Style("linear" if self.resample == "bilinear" else "nearest", "nearest", "constant")
         return [about_centres(back, [-dot(row, shift) for row in back], shape, shape, style)]
@@ -133,8 +146,10 @@ class RandomCropTransformGPU(Batched):
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         size = tuple([greater(1, round(rng.uniform(*self.crop) * side)) for side in canvas])
+        size = _named_size(rng, canvas, size)
         centres = [rng.uniform(*self.pos) * side for side in canvas]
         corner = [clamped(round(at - new / 2), 0, old - new) for at, new, old in zip(centres, size, canvas)]
+        corner = named_corner(rng, canvas, size, corner)
         fill: Any = Statistic("min") if self.pad_value == "min" else self.pad_value
         maps = [*window(canvas, corner, size), *window(size, [-start for start in corner], canvas)]
         box = [start + side / 2 for start, side in zip(corner, size)] + [side / 2 for side in size]
@@ -161,5 +176,5 @@ class ShapeTransform(VolumeTransform):
         shape = [
             side if axis in self.ignore_axes else rng.integer(min(self.shape_min, side), side) for axis, side in sides
         ]
-        size = tuple(shape[::-1])
+        size = _named_size(rng, canvas, tuple(shape[::-1]))
         return window(canvas, centred(canvas, size), size)

@@ -36,6 +36,7 @@ from .regions import MOST_REGIONS, Regions, chosen, random_line
 
 SigmaList = Annotated[tuple[float, ...] | Any, sequence(number(0, 100))]
 _SIGMAS = 0.0, 0.0, 0.0, 0.3, 0.5, 0.8
+_TWO_SIGMAS = sequence(number(0, 100), 2)
 _LEAST_SAMPLE = 40_000
 """The regions are fitted to at least this many random voxels."""
 _ORIGINAL = Keep("without a palette")
@@ -148,13 +149,14 @@ class _Palette(Batched):
         most = max(_LEAST_SAMPLE, *counts)
         others = [None] * (frame.channels - 1)
         if frame.record_version == 1 or _needs_host(splits):
-            drawn = rng.choice(sigmas[0]), rng.choice(sigmas[1])
+            drawn = rng.named("sigmas", (rng.choice(sigmas[0]), rng.choice(sigmas[1])), read=_TWO_SIGMAS)
             seed = rng.child(0).seed()
             fitted = fitted_palette(
                 dark, self.alpha_magnitude_range, splits, overlay, drawn, labels, canvas, most, seed
             )
             return channel_by_channel([fitted, *others])
-        first_blur, second_blur = (blurred([chosen(rng.random(), options)] * 3) for options in sigmas)
+        blurs = rng.named("sigmas", [chosen(rng.random(), options) for options in sigmas], read=_TWO_SIGMAS)
+        first_blur, second_blur = (blurred([sigma] * 3) for sigma in blurs)
         sample_rng = rng.child(0)
         regions = Regions(sample_rng, canvas, most, dark)
         clusters, *cells = splits

@@ -33,6 +33,7 @@ from ...steps import (
 )
 from ...steps.noise import uniform
 from ...steps.numpy_math import XP
+from .. import reading
 from ..fields import Flag, IntegerPair, NonNegative, Probability
 from ..frame import Frame
 from ..intensity.base import labels_of
@@ -220,9 +221,9 @@ class RandomRedistributeSegGPU(ByChannel):
 
     def _channel(self, rng: Rng, sample_rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         labels = labels_of(frame)
-        reach = rng.integer(*self.dilation_iterations_range)
-        noise = sample_rng.uniform(*self.std_noise_range)
-        confined = sample_rng.random() < self.in_seg
+        reach = rng.named("dilation_iterations", rng.integer(*self.dilation_iterations_range), read=reading.index(33))
+        noise = rng.named("std_noise", sample_rng.uniform(*self.std_noise_range), read=reading.AMOUNT)
+        confined = rng.named("in_seg", sample_rng.random() < self.in_seg)
         seed = sample_rng.seed()
         channels = labels.form.channels
 

@@ -11,6 +11,7 @@ from functools import cache
 from itertools import accumulate
 from typing import Any
 
+from ...arguments import integer
 from ...steps import (
     Bins,
     Branch,
@@ -277,6 +278,7 @@ class Regions:
         clusters = chosen(self._rng.random(), choices)
         if self._rng.random() < skip or most == 1:
             clusters = 1.0
+        clusters = self._rng.named("clusters", clusters, read=lambda value: integer(1, most)(value))
         if most > 1:
             bounds = Computed("bounds of clusters", 1, most - 1)
             self._measure(Pixel(_bin_of_lit, _LIT_SHARE, most_voxels, channels=1), counts)

@@ -8,6 +8,8 @@ import numpy as np
 from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Canvas, Layer, Math, Pixel, Resampled, Step, Steps, Table, Value, clip, formula
 from ...steps.noise import normal
+from .. import reading
+from ..bits import Bits
 from ..fields import Flag, IntegerPair, Probability
 from ..frame import Array, Frame
 from ..intensity.base import channel_by_channel, check_channels, labels_of
@@ -22,13 +24,16 @@ from .partitions import Mixtures, Partition, Voxels, sampled
 from .readbacks import Moments, Span, by_label, spanning, to_shares, with_moments
 
 Share = Annotated[float, number(0, 1, above=True)]
+_SIZES = reading.each(number(1, 100), 3)
 Coarseness = Annotated[float, number(1, 100)]
 
 
-def smooth_noise(generator: np.random.Generator, canvas: Canvas, scale: float, std: float) -> Layer:
+def smooth_noise(
+    rng: Rng, name: str, generator: np.random.Generator, canvas: Canvas, scale: float, std: float
+) -> Layer:
     """Normal noise on a grid of `scale` times the volume's size, enlarged."""
     nodes = [max(2, math.ceil(scale * side)) for side in canvas]
-    noise = generator.normal(0, std, (*nodes[::-1], 1)).astype(np.float32)
+    noise = rng.named(name, generator.normal(0, std, (*nodes[::-1], 1)).astype(np.float32))
     return Layer(noise, [resize(tuple(nodes), canvas[::-1], Style())])
 
 
@@ -121,7 +126,7 @@ class RandomSynthSegGPU(Batched):
 
     def _painted(self, seed: int, known: Span, labels: Layer, canvas: Canvas) -> Steps:
         """The steps that fill each label, or each part of one, with noise of a random mean and deviation."""
-        generator = np.random.default_rng(seed)
+        generator = np.random.Generator(np.random.PCG64(seed))
 
         def labelled(found: Moments) -> Steps:
             present = found.rows[:, 0] > 0
@@ -143,8 +148,8 @@ class RandomSynthSegGPU(Batched):
 
             if self.em_label_completion:
                 return sampled(generator, canvas, self.em_max_fit_voxels, start, fitted)
-            means, stds = generator.random((2, len(ids))) * [[250], [30]]
-            chance = generator.random()
+            *shares, chance = Bits(generator.bit_generator).doubles(2 * len(ids) + 1)
+            means, stds = np.reshape(shares, (2, -1)) * [[250], [30]]
             # The background is sometimes black, and sometimes dim.
             if chance < 0.05:
                 means[ids == 0] = stds[ids == 0] = 0
@@ -168,13 +173,16 @@ class RandomSynthSegGPU(Batched):
         """Draw the bias field, the clipping and the power."""
         steps: list[Step] = []
         if self.apply_bias_field:
-            field = smooth_noise(sample_rng.numpy(), canvas, self.bias_scale, sample_rng.random() * self.bias_field_std)
+            generator = sample_rng.numpy()
+            std = sample_rng.random() * self.bias_field_std
+            field = smooth_noise(sample_rng, "bias_field", generator, canvas, self.bias_scale, std)
             steps.append(Pixel(biased, field))
         if self.apply_intensity_augmentation:
             if self.clip:
                 steps.append(Pixel(_clipped, self.clip))
             steps += measures(LEAST, GREATEST)
-            steps.append(Pixel(_share_to_power, LEAST, GREATEST, math.exp(sample_rng.normal(0, self.gamma_std))))
+            gamma = sample_rng.named("gamma", math.exp(sample_rng.normal(0, self.gamma_std)), read=reading.POSITIVE)
+            steps.append(Pixel(_share_to_power, LEAST, GREATEST, gamma))
         return steps
 
     def _resolution(self, rng: Rng, canvas: Canvas) -> Steps:
@@ -186,6 +194,7 @@ class RandomSynthSegGPU(Batched):
             sizes = [rng.uniform(1, self.max_res_iso)] * 3
         if rng.random() < 0.05:
             sizes = [1.0] * 3
+        sizes = rng.named("voxel_sizes", sizes, read=_SIZES)
         sigmas = [0.5 if size == 1 else 0.75 * rng.uniform(1, size) for size in sizes]
         counts = tuple([max(1, int(side / size)) for side, size in zip(canvas, sizes)])
         blur = blurred([sigma * rng.uniform(1 / self.blur_range, self.blur_range) for sigma in sigmas])

@@ -1,11 +1,14 @@
 """Changes that leave every label as it is."""
 
+from ...arguments import integer
+from ...steps.form import MAX_SIDE
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
-from ...arguments import dataclass, flag, number, one_of, pair
+from ...arguments import dataclass, flag, number, one_of, optional, pair
 from ...steps import Steps
 from ...steps.scalars import exp, lesser, sqrt
+from .. import reading
 from ..fields import Pair, Probability, UnitRange, fill
 from ..frame import Frame
 from ..interface import ImageOnlyTransform
@@ -39,6 +42,12 @@ class RandomPhotometricDistort(Parametrised, ImageOnlyTransform):
 
     _assumes_range = True
 
+    _readers: ClassVar = {
+        **dict.fromkeys(("brightness_factor", "contrast_factor", "saturation_factor"), optional(reading.AMOUNT)),
+        "hue_factor": optional(number(-0.5, 0.5)),
+        "channel_permutation": optional(lambda value: reading.order(len(value))(value)),
+    }
+
     def make_params(self, rng: Rng, frame: Frame) -> Params:
         def factor(limits: Pair) -> float | None:
             return rng.uniform(*limits) if rng.random() < self.p else None
@@ -66,6 +75,8 @@ class RandomPhotometricDistort(Parametrised, ImageOnlyTransform):
         if not params["contrast_before"]:
             steps += contrast
         if (order := params["channel_permutation"]) is not None:
+            if len(order) != frame.channels:
+                raise ValueError(f"channel_permutation: {order} is no order of {frame.channels} channels")
             steps += colour.permute_channels(frame, list(map(int, order)))
         return steps
 
@@ -99,6 +110,8 @@ class RandomErasing(Parametrised, ImageOnlyTransform):
     value: Annotated[Any, _fill_or_random] = 0.0
     inplace: Annotated[bool, _never_in_place] = False
 
+    _readers: ClassVar = {**dict.fromkeys("ijhw", integer(0, MAX_SIDE)), "v": optional(_fill_or_random)}
+
     def make_params(self, rng: Rng, frame: Frame) -> Params:
         """Draw the box's top `i`, left `j`, height `h` and width `w`.
 
@@ -112,12 +125,13 @@ class RandomErasing(Parametrised, ImageOnlyTransform):
             h, w = round(sqrt(area * ratio)), round(sqrt(area / ratio))
             if lesser(height - h, width - w) > 0:
                 i, j = rng.integer(0, height - h), rng.integer(0, width - w)
-                return {"i": i, "j": j, "h": h, "w": w, "v": self.value, "seed": rng.seed()}
+                seed = {"seed": rng.seed()} if isinstance(self.value, str) else {}
+                return {"i": i, "j": j, "h": h, "w": w, "v": self.value, **seed}
         return {"i": 0, "j": 0, "h": height, "w": width, "v": None}
 
     def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
         value = params["v"]
         box = (params["j"], params["i"], params["w"], params["h"])
         if isinstance(value, str):
-            return geometry.erase_with_noise(frame, *box, params["seed"])
+            return geometry.erase_with_noise(frame, *box, params.get("seed", 2))
         return [] if value is None else geometry.erase(frame, *box, value)

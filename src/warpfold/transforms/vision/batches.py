@@ -12,6 +12,7 @@ from ...arguments import dataclass, integer, number, optional
 from ...steps import Layer, Math, Pixel, Steps, Value, formula
 from ...steps.parameters import address_of
 from ...targets.arrays.tensors import is_tensor, to_array, to_tensor
+from .. import reading
 from ..fields import Probability
 from ..frame import Array, Drawn, Frame
 from ..interface import DualTransform
@@ -95,7 +96,7 @@ class _BatchMix(DualTransform):
         self._labels_key = "labels"  # where a strict Compose looks for the keys that a transform reads
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
-        return {"lam": float(rng.numpy().beta(self.alpha, self.alpha))}
+        return {"lam": rng.named("lam", float(rng.numpy().beta(self.alpha, self.alpha)), read=reading.SHARE)}
 
     def steps(self, params: Params, frame: Frame, other: Array) -> Steps:
         """The steps for an image, or for several that stand one above the other. `other` holds the one before each."""
@@ -109,8 +110,9 @@ class _BatchMix(DualTransform):
         """Each image has steps of its own, so the batch is computed here, and the pipeline goes on from it."""
         if self._changed:
             self._settle()
+        rng, values = frame.noting(rng)
         if frame.log is not None:
-            frame.log.append(Drawn(self, copy(rng), frame.form, frame.depth))
+            frame.log.append(Drawn(self, copy(rng), frame.form, frame.depth, params=values))
         try:
             self._mix(self.make_params(rng, frame), frame)
         except ValueError as error:
@@ -195,7 +197,10 @@ class CutMix(_BatchMix):
         reach = 0.5 * math.sqrt(1 - super().make_params(rng, frame)["lam"])
         x, y = rng.integer(0, width - 1), rng.integer(0, height - 1)
         across, down = int(reach * width), int(reach * height)
-        x0, y0, x1, y1 = box = max(x - across, 0), max(y - down, 0), min(x + across, width), min(y + down, height)
+        box = max(x - across, 0), max(y - down, 0), min(x + across, width), min(y + down, height)
+        x0, y0, x1, y1 = box = rng.named("box", box, read=reading.corner((width, height) * 2))
+        if x0 > x1 or y0 > y1:
+            raise ValueError(f"box: {box} ends before it starts")
         return {"box": box, "lam_adjusted": 1 - (x1 - x0) * (y1 - y0) / (width * height)}
 
     def steps(self, params: Params, frame: Frame, other: Array) -> Steps:

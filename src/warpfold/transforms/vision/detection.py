@@ -1,5 +1,8 @@
 """Transforms that drop boxes, with their label fields and whatever else belongs to them."""
 
+from ..fields import side
+from ...steps.form import MAX_SIDE
+from typing import ClassVar
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -63,6 +66,8 @@ class RandomIoUCrop(Parametrised, DualTransform):
                 raise ValueError(f"min_{name} is above max_{name}")
         if self.sampler_options == ():
             raise ValueError("sampler_options is empty")
+
+    _readers: ClassVar = {**dict.fromkeys(("top", "left"), integer(0, MAX_SIDE)), "height": side, "width": side}
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
         """Draw the window, and note which boxes are centred in it. The result is empty if there is no crop."""

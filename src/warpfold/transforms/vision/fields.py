@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from enum import Enum
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from ...arguments import accepted_by, accepting
+from ...arguments import Parser, accepted_by, accepting
 from ...steps import Steps
 from ..fields import Kernel, interpolation
 from ..frame import Frame
@@ -38,8 +38,22 @@ WarpInterpolation = Annotated[Kernel | Any, _SAMPLING, _warp_interpolation]
 ResizeInterpolation = Annotated[Kernel | Literal["lanczos"] | Any, _SAMPLING, _resize_interpolation]
 
 
+def named_params(rng: Rng, params: Params, readers: Mapping[str, Parser]) -> Params:
+    """Name each of a draw's parameters by its key."""
+    if not rng.names:
+        return params
+    # A seed got its name when it was drawn, and the flags of boxes follow from the crop.
+    return {
+        name: value if name in ("seed", "is_within_crop_area") else rng.named(name, value, read=readers.get(name))
+        for name, value in params.items()
+    }
+
+
 class Parametrised(BasicTransform):
     """Draws parameters apart from turning them into steps, so that a draw of torchvision's can stand in."""
+
+    _readers: ClassVar[Mapping[str, Parser]] = {}
+    """The parsers of those parameters for which the form of the drawn value is no sufficient check."""
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
         """Draw the parameters."""
@@ -50,4 +64,4 @@ class Parametrised(BasicTransform):
         raise NotImplementedError
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        return self.steps(self.make_params(rng, frame), frame)
+        return self.steps(named_params(rng, self.make_params(rng, frame), self._readers), frame)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...arguments import number, one_of
 from ...steps import Canvas, Fill, Math, Matrix, Pixel, Step, Value, formula
 from ...steps.matrix import translation
+from .. import reading
 from ..colour.spaces import is_rgb
 from ..colour.tone import gain
 from ..fields import MaskFill
@@ -82,6 +84,14 @@ _STEPS: dict[str, Callable[[Frame, float, Style], list[Step]]] = {
     "TranslateXRel": lambda frame, share, style: _shifted(frame, style, -share * frame.canvas[0], 0),
     "TranslateYRel": lambda frame, share, style: _shifted(frame, style, 0, -share * frame.canvas[1]),
 }
+
+
+_MAGNITUDES = {"Posterize": number(0, 8), "GaussianBlur": number(0, 1000)}
+
+
+def read_operations(value: Any) -> list[Operation]:
+    """The operations that a user gives in place of drawn ones."""
+    return [(one_of(*_STEPS)(name), _MAGNITUDES.get(name, reading.REAL)(magnitude)) for name, magnitude in value]
 
 
 def steps_of(operations: Iterable[Operation], frame: Frame, style: Style) -> list[Step]:

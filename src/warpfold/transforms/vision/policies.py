@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from ...arguments import dataclass, integer, number, one_of, optional
 from ...steps import Keep, Layer, Math, Pixel, Steps, Value, formula, line
 from ...steps.scalars import clamped
+from .. import reading
 from ..fields import Flag, MaskFill, Probability, fill
 from ..frame import Frame
 from ..interface import DualTransform
@@ -23,6 +24,7 @@ from .operations import (
     Pool,
     Style,
     choose,
+    read_operations,
     steps_of,
 )
 from .policy_tables import POLICIES
@@ -49,6 +51,12 @@ class _Policy(Parametrised, DualTransform):
     fill_mask: MaskFill = 0
 
     _assumes_range = True
+
+    _readers: ClassVar = {
+        "operations": read_operations,
+        "chains": reading.each(read_operations),
+        "weights": reading.each(reading.SHARE),
+    }
 
     def _style(self, frame: Frame, pil: bool) -> Style:
         return Style(self.interpolation, self.fill or 0, self.fill_mask, pil)
@@ -214,4 +222,6 @@ class AugMix(_Policy):
     def steps(self, params: Params, frame: Frame, pil: bool = False) -> Steps:
         style = self._style(frame, pil=False)  # torchvision makes a tensor of a PIL image first
         chains = [steps_of(chain, frame, style) for chain in params["chains"]]
+        if not chains or len(params["weights"]) != len(chains) + 1:
+            raise ValueError("needs a weight for the image itself, and one for each of the chains")
         return mixture(params["weights"], chains, truncation(frame))

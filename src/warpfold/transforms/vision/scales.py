@@ -2,11 +2,13 @@
 
 from dataclasses import KW_ONLY
 from math import trunc
-from typing import Annotated
+from typing import Annotated, ClassVar
 
-from ...arguments import dataclass, flag, number, pair, sequence
+from ...arguments import dataclass, flag, integer, number, pair, sequence
 from ...steps import Steps
+from ...steps.form import MAX_SIDE
 from ...steps.scalars import greater, lesser
+from .. import reading
 from ..fields import Fill, IntegerPair, MaskFill, Pair, Probability, side
 from ..frame import Frame
 from ..interface import DualTransform
@@ -28,6 +30,8 @@ class RandomZoomOut(Parametrised, DualTransform):
     p: Probability = 0.5
     _: KW_ONLY
     fill_mask: MaskFill = 0
+
+    _readers: ClassVar = {"padding": reading.each(integer(0, MAX_SIDE), 4)}
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
         width, height = frame.canvas
@@ -61,6 +65,8 @@ class ScaleJitter(Parametrised, DualTransform):
     def _check(self) -> None:
         if self.interpolation == "lanczos" and not self.antialias:
             raise ValueError("the interpolation 'lanczos' needs antialias=True")
+
+    _readers: ClassVar = {"size": sequence(side, 2)}
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
         width, height = frame.canvas

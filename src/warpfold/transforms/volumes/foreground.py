@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ...arguments import integer, parsed
 from ...targets import Stack
+from .. import reading
 from ..rng import Rng
 
 Array = NDArray[Any]
@@ -38,7 +39,12 @@ def random_voxel(rng: Rng, shape: Sequence[int], wanted: Selector) -> list[int] 
 
     The first hit among random probes is such a voxel, so the volume is read in full only if they are very rare.
     """
-    generator = rng.numpy()
+    voxel = _probed(rng.numpy(), shape, wanted)
+    read = reading.corner([side - 1 for side in shape[:3]])
+    return voxel and list(rng.named("voxel", voxel, read=read))
+
+
+def _probed(generator: "np.random.Generator", shape: Sequence[int], wanted: Selector) -> list[int] | None:
     for count in _PROBES:
         probes = generator.integers(0, shape[:3], (count, 3))
         if (hits := wanted(tuple(probes.T))).any():

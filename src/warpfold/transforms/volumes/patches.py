@@ -15,7 +15,7 @@ from .base import VolumeTransform
 from .foreground import above, bounding_box, random_voxel
 from .maps import Triple, window
 from .warps import each_axis
-from .windows import anywhere, centred
+from .windows import anywhere, centred, named_corner
 
 Margin = Annotated[int | Any, each_axis(integer(0, MAX_SIDE))]
 
@@ -74,7 +74,7 @@ class RandomPatch3D(VolumeTransform):
         corner = anywhere(rng, canvas, size)
         if rng.random() < self.foreground and (voxel := self._voxel(rng, canvas, frame)):
             corner = around(voxel[::-1], canvas, size)
-        start = (corner - margin).tolist()
+        start = (named_corner(rng, canvas, size, corner) - margin).tolist()
         return window(canvas, start, tuple((size + 2 * margin).tolist()), self.fill, self.fill_mask)
 
     def _voxel(self, rng: Rng, canvas: Canvas, frame: Frame) -> list[int] | None:

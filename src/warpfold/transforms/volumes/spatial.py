@@ -9,6 +9,7 @@ import numpy as np
 
 from ...arguments import Parser, dataclass, number, numbers, optional, pair, sequence
 from ...steps import Canvas, Map, Steps, scalars
+from .. import reading
 from ..distortion.base import STRONGEST
 from ..fields import Flag, Pair, Probability, fixed, side
 from ..frame import Frame
@@ -22,6 +23,8 @@ BORDERS = {"zeros": "constant", "constant": "constant", "border": "replicate", "
 Sampler = Callable[..., float]
 """`sample(rng, setting, **context)` draws one number."""
 
+_ELASTIC_SCALE = number(0, 100)
+_MAGNITUDE = number(0, STRONGEST)
 _NODES_PER_SIGMA = 4
 _CELLS_PER_SIGMA = 1.5
 
@@ -64,19 +67,22 @@ def draw_spatial(settings: Any, rng: Rng, shape: Sequence[int], sample: Sampler 
             if scales
             else [1.0] * 3
         )
-        affine = _scale_matrix(factors)
+        affine = _scale_matrix(rng.named("scales", factors, read=reading.each(reading.POSITIVE, 3)))
         if rotates:
             angles = [angle * (rng.random() < settings.p_rot_per_axis) for angle in each_axis(settings.rotation, 0)]
+            angles = rng.named("angles", angles, read=reading.each(reading.REAL, len(dims)))
             for (first, second), angle in zip(((1, 2), (2, 0), (0, 1)), angles if len(dims) == 3 else angles[1:]):
                 _turn(affine, first, second, angle)
         affine = [row[-len(dims) :] for row in affine[-len(dims) :]]
     if deforms:
         size = settings.patch_size
         shares = each_axis(settings.elastic_deform_scale, settings.p_synchronize_def_scale_across_axes, patch_size=size)
+        shares = rng.named("elastic_scales", shares, read=reading.each(_ELASTIC_SCALE, len(dims)))
         magnitudes = [
             sample(rng, settings.elastic_deform_magnitude, patch_size=size, dim=dim, deformation_scale=shares[dim])
             for dim in dims
         ]
+        magnitudes = rng.named("elastic_magnitudes", magnitudes, read=reading.each(_MAGNITUDE, len(dims)))
         offsets = _blurred_noise(rng, size, [share * side for share, side in zip(shares, size)], magnitudes)
     margins = (
         np.broadcast_to(settings.patch_center_dist_from_border, len(dims)).tolist() if settings.random_crop else shape
@@ -85,6 +91,7 @@ def draw_spatial(settings: Any, rng: Rng, shape: Sequence[int], sample: Sampler 
         rng.uniform(margin, side - margin) if settings.random_crop and 2 * margin <= side else side / 2
         for side, margin in zip(shape, margins)
     ]
+    centre = rng.named("center_location_in_pixels", centre)
     return {"center_location_in_pixels": centre, "affine": affine, "elastic_offsets": offsets}
 
 
@@ -107,8 +114,10 @@ def _blurred_noise(rng: Rng, size: Sequence[int], sigmas: Sequence[float], magni
             gaps = node_indices(length, count)[:, None] - np.arange(cells) * (length / cells)
             laps = math.ceil(4 * width / length) + 1
             blurs.append(sum(np.exp(-0.5 * ((gaps + lap * length) / width) ** 2) for lap in range(-laps, laps + 1)))
-        field = along_each_axis(blurs, generator.standard_normal([blur.shape[1] for blur in blurs]))
-        fields.append(field * (max(magnitude, 0) / abs(field).max()))
+        field = along_each_axis(
+            blurs, rng.named("elastic_noise", generator.standard_normal([blur.shape[1] for blur in blurs]))
+        )
+        fields.append(field * (max(magnitude, 0) / (abs(field).max() or 1)))
     return np.stack(fields, axis=-1).reshape(*counts[-len(size) :], len(size))
 
 

@@ -1,11 +1,11 @@
 """Mirrors, quarter turns and reorientation of volumes. They move whole voxels, so they are lossless."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
-from ...arguments import dataclass, sequence
+from ...arguments import dataclass, integer, sequence
 from ...steps import Canvas, Steps
 from ...targets.arrays.grids import spacing_of
 from ..fields import Probability
@@ -67,6 +67,13 @@ def orientation_code(value: object) -> str:
     return str(value)
 
 
+def read_flipped(value: Any) -> list[int]:
+    return sorted(set(sequence(integer(0, 2))(value)))
+
+
+_TURNS = integer(1, 3)
+
+
 @dataclass
 class Orientation(VolumeTransform):
     """Reorder and reverse a volume's axes so that they run towards `axcodes`. The call must have an `affine`.
@@ -97,7 +104,7 @@ class Flip3D(VolumeTransform):
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         flipped = [index for index in array_axes(self.axes, frame) if rng.random() < self.flip_probability]
-        return rearrange(canvas, flipped=flipped)
+        return rearrange(canvas, flipped=rng.named("flipped_axes", flipped, read=read_flipped))
 
 
 @dataclass
@@ -113,4 +120,4 @@ class RandomRotate90_3D(VolumeTransform):
     p: Probability = 0.75
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        return quarter_turns(canvas, rng.integer(1, 3), array_axes(self.axes, frame))
+        return quarter_turns(canvas, rng.named("factor", rng.integer(1, 3), read=_TURNS), array_axes(self.axes, frame))

@@ -1,17 +1,31 @@
 """Turning volumes, hiding parts of them, and handing them to torch."""
 
 import math
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
 
 from ...arguments import dataclass, integer, pair
 from ...steps import Canvas, Erase, Steps
 from ...targets import TensorOutput
-from ..dropout.holes import HoleMaskFill
+from .. import reading
+from ..dropout.holes import Hole, HoleMaskFill
 from ..fields import Fill, IntegerPair, Probability, UnitRange
-from ..frame import Frame
+from ..frame import Array, Frame
 from ..geometry.flips import any_symmetry
 from ..rng import Rng
 from .base import VolumeTransform
+
+
+def _boxes(holes: list[Hole]) -> Array:
+    """Rows of (z0, y0, x0, z1, y1, x1)."""
+    return np.array(holes, int).reshape(-1, 2, 3).cumsum(axis=1)[..., ::-1].reshape(-1, 6)
+
+
+def _read_holes(canvas: Canvas, value: Any) -> list[Hole]:
+    boxes = reading.array((-1, 6), dtype=int)(value).reshape(-1, 2, 3)[..., ::-1].clip(0, canvas)
+    return [(tuple(start.tolist()), tuple((end - start).tolist())) for start, end in boxes if (end > start).all()]
 
 
 @dataclass
@@ -50,8 +64,9 @@ class CoarseDropout3D(VolumeTransform):
         for _ in range(rng.integer(*self.num_holes_range)):
             size = tuple([max(1, math.ceil(full * rng.uniform(*share))) for full, share in zip(canvas, shares)])
             corner = tuple([rng.integer(0, full - length) for full, length in zip(canvas, size)])
-            holes.append(Erase(corner, size, self.fill, self.fill_mask))
-        return holes
+            holes.append((corner, size))
+        holes = rng.named("holes", holes, _boxes, partial(_read_holes, canvas))
+        return [Erase(corner, size, self.fill, self.fill_mask) for corner, size in holes]
 
 
 @dataclass

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arguments import Parser, accepted_by, accepting, dataclass, integer, number, numbers, per_axis, sequence
 from ...steps import Canvas, Steps
+from .. import reading
 from ..distortion.base import STRONGEST
 from ..fields import Border, Fill, Flag, Interpolation, MaskFill, Probability, side
 from ..frame import Frame
@@ -33,6 +34,12 @@ def each_axis(each: Parser) -> Parser:
         return sequence(each, 3)(value) if isinstance(value, tuple) else (value,) * 3
 
     return parse
+
+
+def _scale(value: Any) -> float:
+    if abs(scale := reading.REAL(value)) < 1 / reading.LARGEST:
+        raise ValueError("a scale of 0 flattens the volume")
+    return scale
 
 
 @dataclass
@@ -117,6 +124,8 @@ class Affine3D(VolumeTransform):
         )
         if self.keep_ratio:
             scales = scales[:1] * 3
+        scales = list(rng.named("scale", scales, read=reading.each(_scale, 3)))
+        angles, shifts = rng.named("rotate", angles), list(rng.named("translate", shifts))
         spacing = frame.grid.spacing
         in_plane = spacing.max() > ANISOTROPIC * spacing.min() if self.in_plane == "auto" else self.in_plane
         if in_plane:
@@ -155,6 +164,7 @@ class ElasticTransform3D(VolumeTransform):
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         free = np.subtract(self.num_control_points, 2 * self.locked_borders)
-        moves = rng.numpy().uniform(-1, 1, (*free, 3)) * self.max_displacement / frame.grid.spacing
+        drawn = rng.numpy().uniform(-1, 1, (*free, 3)) * self.max_displacement
+        moves = rng.named("moves", drawn, read=reading.array(drawn.shape, -STRONGEST, STRONGEST)) / frame.grid.spacing
         controls = np.pad(moves, [(self.locked_borders,) * 2] * 3 + [(0, 0)])
         return [bend(spline_warp(controls, canvas), canvas, self)] if controls.any() else []

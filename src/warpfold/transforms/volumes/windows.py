@@ -2,9 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
+import numpy as np
+
 from ...arguments import dataclass, integer, optional, sequence
 from ...steps import Canvas, Steps
 from ...steps.form import MAX_SIDE
+from .. import reading
 from ..fields import Fill, Flag, MaskFill, Probability, side
 from ..frame import Frame
 from ..geometry.pads import widths
@@ -21,6 +24,16 @@ def centred(canvas: Canvas, size: Canvas) -> list[int]:
 def anywhere(rng: Rng, canvas: Canvas, size: Canvas) -> list[int]:
     """A random corner for a box. On each axis the box lies within the canvas, or holds it if it is larger."""
     return [rng.integer(min(old - new, 0), max(old - new, 0)) for old, new in zip(canvas, size)]
+
+
+def named_corner(rng: Rng, canvas: Canvas, size: Canvas, corner: list[int]) -> list[int]:
+    """Name a window's first voxel, as (depth, height, width). It is negative along an axis that is padded."""
+
+    def read(value: Any) -> list[int]:
+        room = np.subtract(canvas, size)[::-1]
+        return reading.array((3,), room.clip(max=0).tolist(), room.clip(0).tolist(), int)(value).tolist()
+
+    return rng.named("corner", corner[::-1], read=read)[::-1]
 
 
 @dataclass
@@ -63,7 +76,9 @@ class RandomCrop3D(_Crop3D):
 
     def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
         size = self._size(canvas)
-        return window(canvas, anywhere(rng, canvas, size), size, self.fill, self.fill_mask)
+        return window(
+            canvas, named_corner(rng, canvas, size, anywhere(rng, canvas, size)), size, self.fill, self.fill_mask
+        )
 
 
 @dataclass
@@ -113,4 +128,4 @@ class PadIfNeeded3D(VolumeTransform):
         if self.pad_divisor_zyx:
             size = tuple(length + -length % divisor for length, divisor in zip(size, self.pad_divisor_zyx[::-1]))
         corner = centred(canvas, size) if self.position == "center" else anywhere(rng, canvas, size)
-        return window(canvas, corner, size, self.fill, self.fill_mask)
+        return window(canvas, named_corner(rng, canvas, size, corner), size, self.fill, self.fill_mask)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
-from ...arguments import dataclass, integer, pair
+from ...arguments import dataclass, integer, number, pair, sequence
 from ...steps import Layer, Map, Math, Pixel, Steps, Table, Value, clip, formula
 from ...steps.matrix import axis_aligned
+from .. import reading
 from ..colour.normalize import UNBOUNDED
 from ..colour.spaces import luma, require_grey_or_rgb
 from ..fields import IntegerPair, Probability, UnitRange
@@ -79,6 +80,16 @@ def _screen(xp: Math, channels: Value, red: Value, green: Value, blue: Value) ->
     return [channel + (1.0 - channel) * light for channel, light in zip(channels, lights)]
 
 
+def _read_ghosts(value: Any) -> list[Ghost]:
+    if not 1 <= len(value) <= 256:
+        raise ValueError(f"expected 1 to 256 circles, not {len(value)}")
+    centre_of, radius_of = sequence(integer(-(10**6), 10**6), 2), integer(1, reading.LARGEST)
+    return [
+        Ghost(reading.SHARE(opacity), centre_of(centre), radius_of(radius), sequence(number(0, 255), 3)(rgb))
+        for opacity, centre, radius, rgb in value
+    ]
+
+
 @dataclass
 class RandomSunFlare(ImageOnlyTransform):
     """Put a sun into the picture, with discs of glare along a line through it.
@@ -105,9 +116,10 @@ class RandomSunFlare(ImageOnlyTransform):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         x0, y0, x1, y1 = self.flare_roi
+        angle = math.tau * rng.named("angle", rng.uniform(*self.angle_range))
         width, height = frame.canvas
-        angle = math.tau * rng.uniform(*self.angle_range)
-        x, y = int(width * rng.uniform(x0, x1)), int(height * rng.uniform(y0, y1))
+        sun = int(width * rng.uniform(x0, x1)), int(height * rng.uniform(y0, y1))
+        x, y = rng.named("flare_center", sun, read=reading.each(reading.index(max(width, height) + 1), 2))
         stride = max(int(math.hypot(width, height) * 0.01), 1)
         spread = int(max(self.src_color) * 0.2)
         ghosts = []
@@ -117,7 +129,7 @@ class RandomSunFlare(ImageOnlyTransform):
             radius = rng.integer(1, max(height // 100, 2)) ** 3
             rgb = [level - rng.integer(0, int(min(level, spread))) for level in self.src_color]
             ghosts.append(Ghost(rng.uniform(0.05, 0.2), centre, radius, rgb))
-        return self._steps(frame, (x, y), ghosts)
+        return self._steps(frame, (x, y), rng.named("circles", ghosts, read=_read_ghosts))
 
     def _steps(self, frame: Frame, sun: tuple[int, int], ghosts: Sequence[Ghost]) -> Steps:
         return self._overlay(frame, sun, ghosts) if self.method == "overlay" else self._glare(frame, sun, ghosts)

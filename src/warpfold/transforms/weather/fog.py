@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arguments import dataclass, number
 from ...steps import Canvas, Layer, Math, Pixel, Steps, Value, formula
+from .. import reading
 from ..fields import Probability, UnitRange
 from ..filters.sizes import MOST_TAPS
 from ..frame import Array, Frame
@@ -63,7 +64,12 @@ def _scatter(rng: Rng, canvas: Canvas, thickness: float) -> Array:
     generator = rng.numpy()
     centres = generator.integers(-reach, reach + 1) + (np.array(canvas) - 1) // 2
     largest = max(int(min(canvas) * 0.1 * thickness), 2)
-    return np.column_stack([centres, generator.integers(largest // 2, largest, len(centres))])
+    radii = generator.integers(largest // 2, largest, len(centres))
+    centres = rng.named("particle_positions", centres, read=reading.array((-1, 2), dtype=np.intp))
+    radii = rng.named("radiuses", radii, read=reading.array((-1,), 0, max(*canvas, 2), np.intp))
+    if len(radii) != len(centres):
+        raise ValueError(f"there are {len(centres)} particle_positions, but {len(radii)} radiuses")
+    return np.column_stack([centres, radii])
 
 
 @dataclass
@@ -82,5 +88,5 @@ class RandomFog(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        thickness = rng.uniform(*self.fog_coef_range)
+        thickness = rng.named("intensity", rng.uniform(*self.fog_coef_range), read=reading.SHARE)
         return fog(frame.canvas, _scatter(rng, frame.canvas, thickness), self.alpha_coef * thickness)

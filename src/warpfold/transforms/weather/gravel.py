@@ -1,12 +1,13 @@
 """Gravel."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from ...arguments import dataclass, integer
 from ...steps import Canvas, Layer, Math, Pixel, Steps, Value, formula
+from .. import reading
 from ..colour.hls import hls_lightness, relit
 from ..colour.spaces import require_grey_or_rgb
 from ..fields import Probability
@@ -31,6 +32,10 @@ def gravel(canvas: Canvas, stones: Iterable[Sequence[int]]) -> Steps:
     return [Pixel(_relight, Layer(picture))]
 
 
+def _read_stones(value: Any) -> Any:
+    return reading.array((-1, 5), 0, (*[reading.LARGEST] * 4, 255), int)(value).tolist()
+
+
 @dataclass
 class RandomGravel(ImageOnlyTransform):
     """Scatter small squares of random lightness over patches of the image.
@@ -49,7 +54,8 @@ class RandomGravel(ImageOnlyTransform):
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         require_grey_or_rgb(frame)
         region = [int(share * side) for share, side in zip(self.gravel_roi, frame.canvas * 2)]
-        return gravel(frame.canvas, self._stones(rng, *region))
+        stones = list(self._stones(rng, *region))
+        return gravel(frame.canvas, rng.named("gravels_infos", stones, np.array, _read_stones))
 
     def _stones(self, rng: Rng, x0: int, y0: int, x1: int, y1: int) -> Iterator[tuple[int, ...]]:
         integer_in = rng.integer

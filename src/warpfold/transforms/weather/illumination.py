@@ -3,8 +3,9 @@
 import math
 from typing import Annotated, Literal
 
-from ...arguments import dataclass, number
+from ...arguments import dataclass, integer, number
 from ...steps import Canvas, Math, Pixel, Steps, Value, formula, unit_slope
+from .. import reading
 from ..fields import Pair, Probability, Shares, either_way
 from ..frame import Frame
 from ..interface import ImageOnlyTransform
@@ -45,6 +46,10 @@ def _linear(canvas: Canvas, intensity: float, degrees: float) -> Pixel:
     return Pixel(_ramp, 1 + intensity * (2 * start - 1), *slopes)
 
 
+_CORNERS = (0, 0), (1, 0), (1, 1), (0, 1)
+"""Whether each is on the right and at the bottom, in the order in which Albumentations numbers them."""
+
+
 @dataclass
 class Illumination(ImageOnlyTransform):
     """Multiply by a smooth pattern of light.
@@ -70,15 +75,19 @@ class Illumination(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        width, height = frame.canvas
         intensity = rng.uniform(*self.intensity_range)
         if self.effect_type == "darken" or (self.effect_type == "both" and rng.random() < 0.5):
             intensity = -intensity
+        intensity = rng.named("intensity", intensity)
         if self.mode == "linear":
-            return [_linear(frame.canvas, intensity, rng.uniform(*self.angle_range))]
+            degrees = rng.named("angle", rng.uniform(*self.angle_range))
+            return [_linear(frame.canvas, intensity, degrees)]
+        width, height = frame.canvas
         if self.mode == "corner":
-            corner = rng.choice((0, width - 1)), rng.choice((0, height - 1))
+            drawn = rng.integer(0, 1), rng.integer(0, 1)
+            right, below = rng.named("corner", drawn, _CORNERS.index, lambda place: _CORNERS[integer(0, 3)(place)])
+            corner = right * (width - 1), below * (height - 1)
             return [Pixel(_cone, *corner, -intensity / math.hypot(width, height))]
-        x, y = width * rng.uniform(*self.center_range), height * rng.uniform(*self.center_range)
-        sigma = max(width, height) * rng.uniform(*self.sigma_range)
-        return [Pixel(_spot, x, y, -0.5 / sigma**2, intensity)]
+        x, y = rng.named("center", (rng.uniform(*self.center_range), rng.uniform(*self.center_range)))
+        sigma = max(width, height) * rng.named("sigma", rng.uniform(*self.sigma_range), read=reading.POSITIVE)
+        return [Pixel(_spot, width * x, height * y, -0.5 / sigma**2, intensity)]

@@ -1,11 +1,13 @@
 """Light and shade in a fractal pattern."""
 
+import math
 from typing import Annotated
 
 import numpy as np
 
 from ...arguments import dataclass, integer, number
 from ...steps import Canvas, Layer, Math, Measure, Pixel, Steps, Value, formula, line
+from .. import reading
 from ..colour.tone import MEAN
 from ..fields import Pair, Probability, Shares, either_way
 from ..frame import Array, Frame
@@ -65,11 +67,11 @@ def plasma(rng: Rng, canvas: Canvas, size: int, roughness: float) -> Layer:
     """Draw a fractal pattern in 0..1, with at most `size` points along a side, as a layer enlarged to the canvas."""
     share = min(size / max(canvas), 1)
     width, height = coarse = tuple(max(round(side * share), 1) for side in canvas)
-    generator = rng.numpy()
+    bits = rng.bits()
     amplitude = 1.0
 
     def noise(*shape: int) -> Array:
-        values = generator.random(shape, np.float32)
+        values = bits.singles(math.prod(shape)).reshape(shape)
         values -= 0.5
         return values
 
@@ -114,8 +116,8 @@ class PlasmaBrightnessContrast(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        brightness = rng.uniform(*self.brightness_range)
-        contrast = rng.uniform(*self.contrast_range)
+        brightness = rng.named("brightness_factor", rng.uniform(*self.brightness_range))
+        contrast = rng.named("contrast_factor", rng.uniform(*self.contrast_range))
         pattern = plasma(rng, frame.canvas, self.plasma_size, self.roughness)
         brighten = [Pixel(add_layer, pattern, brightness)] if brightness else []
         if not contrast:
@@ -143,5 +145,5 @@ class PlasmaShadow(ImageOnlyTransform):
     p: Probability = 0.5
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        intensity = rng.uniform(*self.shadow_intensity_range)
+        intensity = rng.named("intensity", rng.uniform(*self.shadow_intensity_range), read=reading.SHARE)
         return [Pixel(_dim, plasma(rng, frame.canvas, self.plasma_size, self.roughness), intensity)]

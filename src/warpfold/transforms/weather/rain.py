@@ -8,6 +8,7 @@ import numpy as np
 from ...arguments import dataclass, integer, number, optional, pair
 from ...steps import Canvas, Filter, Layer, Pixel, Step, Steps
 from ...steps.form import MAX_SIDE
+from .. import reading
 from ..colour.tone import gain
 from ..fields import Pair, Probability
 from ..filters.sizes import MOST_TAPS
@@ -18,6 +19,7 @@ from ..rng import Rng
 from .shared import Rgb, paint
 
 _DROPS_PER_ROW = {"drizzle": 1 / 4, "heavy": 1, "torrential": 2, "default": 1 / 3}
+_SLANT = number(-45, 45)
 _WRITES_AT_ONCE = 1 << 18
 
 
@@ -87,11 +89,13 @@ class RandomRain(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
+        slant = rng.named("slant", rng.uniform(*self.slant_range), read=_SLANT)
         width, height = frame.canvas
         length = max(height // 8, 1) if self.drop_length is None else self.drop_length
-        slant = rng.uniform(*self.slant_range)
+        length = rng.named("drop_length", length, read=reading.index(MAX_SIDE + 1))
         count = int(height * _DROPS_PER_ROW[self.rain_type])
         starts = (rng.numpy().random((count, 2)) * (width, max(height - length, 1))).astype(np.intp)
+        starts = rng.named("rain_drops", starts, read=reading.array((-1, 2), 0, (width - 1, height - 1), np.intp))
         return self._steps(frame, starts, slant, length)
 
     def _steps(self, frame: Frame, starts: Array, slant: float, length: int) -> Steps:

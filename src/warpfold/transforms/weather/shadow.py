@@ -1,10 +1,13 @@
 """Shadows."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
+
+import numpy as np
 
 from ...arguments import dataclass, integer, pair
 from ...steps import Math, Pixel, Steps, Value, formula
+from .. import reading
 from ..fields import IntegerPair, Probability, UnitRange
 from ..frame import Frame
 from ..interface import ImageOnlyTransform
@@ -33,6 +36,13 @@ def shadow(corners: Sequence[Sequence[float]], darkness: float) -> Pixel:
     return Pixel(_shade, darkness, *zip(*corners), slopes)
 
 
+def _read_polygons(value: Any) -> Any:
+    polygons = [reading.array((-1, 2))(corners).tolist() for corners in value]
+    if not all(3 <= len(corners) <= 256 for corners in polygons):
+        raise ValueError("a shadow has 3 to 256 corners")
+    return polygons
+
+
 @dataclass
 class RandomShadow(ImageOnlyTransform):
     """Darken random polygons.
@@ -53,10 +63,15 @@ class RandomShadow(ImageOnlyTransform):
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         x0, y0, x1, y1 = self.shadow_roi
         width, height = frame.canvas
-        steps = []
+        polygons = []
+        intensities = []
         for _ in range(rng.integer(*self.num_shadows_limit)):
-            corners = [
-                (rng.uniform(x0, x1) * width, rng.uniform(y0, y1) * height) for _ in range(self.shadow_dimension)
-            ]
-            steps.append(shadow(corners, rng.uniform(*self.shadow_intensity_range)))
-        return steps
+            polygons.append(
+                [(rng.uniform(x0, x1) * width, rng.uniform(y0, y1) * height) for _ in range(self.shadow_dimension)]
+            )
+            intensities.append(rng.uniform(*self.shadow_intensity_range))
+        polygons = rng.named("vertices_list", polygons, lambda drawn: list(map(np.array, drawn)), _read_polygons)
+        intensities = rng.named("intensities", intensities, read=reading.each(reading.SHARE))
+        if len(polygons) != len(intensities):
+            raise ValueError(f"vertices_list has {len(polygons)} shadows, but there are {len(intensities)} intensities")
+        return list(map(shadow, polygons, intensities))

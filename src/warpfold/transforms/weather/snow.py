@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from ...arguments import dataclass, number
 from ...steps import Layer, Math, Pixel, Steps, Value, blank, clip, formula
 from ...steps.noise import uniform
+from .. import reading
 from ..colour.hls import hls_lightness, relit
 from ..colour.spaces import from_hue, luma, require_grey_or_rgb, to_hue
 from ..fields import Probability, UnitRange
@@ -68,8 +69,8 @@ class RandomSnow(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
+        amount = rng.named("snow_point", rng.uniform(*self.snow_point_range), read=reading.SHARE)
         require_grey_or_rgb(frame)
-        amount = rng.uniform(*self.snow_point_range)
         if self.method == "bleach":
             # Between two 8-bit lightnesses, which come in half levels, so that every type bleaches the same pixels.
             threshold = (math.ceil(amount * 127.5 + 85) - 0.75) / 255

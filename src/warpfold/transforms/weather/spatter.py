@@ -7,6 +7,7 @@ import numpy as np
 from ...arguments import dataclass, number, optional
 from ...steps import Layer, Math, Measure, Pixel, Statistic, Steps, Value, blank, clip, formula
 from ...steps.noise import uniform
+from .. import reading
 from ..colour.dtypes import BYTES
 from ..extras import opencv
 from ..fields import Pair, Probability, either_way, from_zero
@@ -19,6 +20,7 @@ from .shared import blur, paint, rgb
 
 _COLOURS = {"rain": (238, 238, 175), "mud": (20, 42, 63)}
 _EMBOSS = np.array([[-2, -1, 0], [-1, 1, 1], [0, 1, 2]], np.float32)
+_SIGMA = number(0, MOST_TAPS // 9)
 _PEAK = Statistic("max")
 
 Share = Annotated[Pair, either_way(number(0, 1), from_zero)]
@@ -90,15 +92,16 @@ class Spatter(ImageOnlyTransform):
     _assumes_range = True
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        noise = Pixel(white_noise, rng.uniform(*self.mean), rng.uniform(*self.std), seed=rng.seed())
+        mean, std = rng.named("mean", rng.uniform(*self.mean)), rng.named("std", rng.uniform(*self.std))
+        noise = Pixel(white_noise, mean, std, seed=rng.seed())
         return self._steps(rng, frame, blank(frame.canvas), [noise])
 
     def _steps(self, rng: Rng, frame: Frame, source: Array, noise: Steps) -> Steps:
         """Return the steps for a liquid whose depth, before it is blurred, is `source` taken through `noise`."""
         colour = paint(self.color or _COLOURS[self.mode], frame)
-        sigma = rng.uniform(*self.gauss_sigma)
-        threshold = rng.uniform(*self.cutout_threshold)
-        intensity = rng.uniform(*self.intensity)
+        sigma = rng.named("gauss_sigma", rng.uniform(*self.gauss_sigma), read=_SIGMA)
+        threshold = rng.named("cutout_threshold", rng.uniform(*self.cutout_threshold), read=reading.SHARE)
+        intensity = rng.named("intensity", rng.uniform(*self.intensity), read=reading.SHARE)
         depth = [*noise, *blur(sigma, round(3 * sigma), "replicate")]
         if self.mode == "rain":
             glints = _glints(frame.compute(source, [*depth, Pixel(_pooled, threshold, encoding=BYTES)]))
