@@ -159,8 +159,8 @@ def try_config(rng, folder):
 
 @cache
 def _records():
-    stored = json.loads((SAMPLES / "replay-1.json").read_text("utf-8"))
-    return [record for record, *_ in stored.values()]
+    stored = [json.loads((SAMPLES / f"replay-{version}.json").read_text("utf-8")) for version in (1, 3)]
+    return [record for each in stored for record, *_ in each.values()]
 
 
 def try_replay(rng, folder):

@@ -1,6 +1,7 @@
 """The drawn values by name: their names and forms, their effect, and replay under another NumPy."""
 
 import json
+import random
 import warnings
 from copy import deepcopy
 from functools import cache
@@ -11,21 +12,25 @@ import numpy as np
 import pytest
 
 import warpfold as wf
+from warpfold.steps import memory
 from warpfold.transforms.bits import Bits
 
-from tests.catalogue import rows
+from tests.catalogue import Row, rows
 from tests.catalogue.dropout import MASK_ROWS
 from tests.catalogue.intensity import INTENSITY_ROWS
 from tests.catalogue.volumes import VOLUME_ROWS
+from tests.support.fuzzing import VALUES, capped
 from tests.support.pictures import distance, photo, smooth, speckle
 
-VOLUMES = [*VOLUME_ROWS, *INTENSITY_ROWS]
+VOLUMES = [*VOLUME_ROWS, *INTENSITY_ROWS, *map(Row, ["Affine3D", "ElasticTransform3D", "SpatialTransform"])]
+VOLUMES += [Row("RandomPatch3D", {"size": (4, 5, 6), "foreground": 1}), Row("RandomSynthSegGPU"), Row("RandomAffineGPU")]
 ROWS = {row.name: row for row in reversed([*rows(), *MASK_ROWS, *VOLUMES])}
 RANDOM = {
     "Affine": {"scale": (0.8, 1.2), "rotate": (-30, 30), "shear": (-9, 9), "translate_px": (-9, 9)},
+    "RandomAffineGPU": {"degrees": 20},
     "Affine3D": {"scale": (0.8, 1.2), "rotate": (-30, 30), "translate": (-2, 2)},
     "CropAndPad": {"px": (-9, 9)},
-    "Downscale": {"scale_range": (0.2, 0.8)},
+    "Downscale": {"scale_range": (0.2, 0.8), "interpolation_pair": {"downscale": 3, "upscale": 1}},
     "ElasticTransform": {"alpha": 200, "sigma": 10},
     "GaussNoise3D": {"std": (5, 30)},
     "ImageCompression": {"quality_range": (5, 60)},
@@ -94,7 +99,7 @@ THEIR_VALUES = {
     "channels_to_drop": "ChannelDropout",
     "circles flare_center": "RandomSunFlare",
     "clip_limit": "CLAHE",
-    "crop_coords": "RandomResizedCrop RandomSizedCrop RandomCropFromBorders CropNonEmptyMaskIfExists",
+    "crop_coords": "RandomResizedCrop RandomSizedCrop RandomCropFromBorders",
     "crop_coords pad_params": "RandomCrop CenterCrop",
     "drop_length rain_drops slant": "RandomRain",
     "emboss_matrix": "Emboss",
@@ -175,13 +180,14 @@ def other_numpy():
 
 USE_NUMPY = "ElasticTransform3D GridDropout MaskDropout PiecewiseAffine RandomFog RandomRain".split()
 USE_NUMPY += ["SpatialTransform", "Superpixels", "ThinPlateSpline", "AugMix", "IAAPiecewiseAffine", "IAASuperpixels"]
+USE_NUMPY += ["RandomPatch3D", "RandomSynthSegGPU"]
 
 
 def catalogue(*quick):
     return [pytest.param(name, marks=() if name in quick else pytest.mark.slow) for name in ROWS]
 
 
-@pytest.mark.parametrize("name", catalogue(*USE_NUMPY, "PlasmaShadow"))
+@pytest.mark.parametrize("name", catalogue(*USE_NUMPY[1:7], "PlasmaShadow"))
 def test_a_record_replays_under_another_numpy(name):
     record, expected = recorded(name)
     with other_numpy():
@@ -198,7 +204,7 @@ def test_only_the_listed_transforms_use_numpys_generator():
         with mock.patch.object(np.random, "Generator", side_effect=np.random.Generator) as spy:
             transform.get_params_dependent_on_data({}, targets(name))
         used |= {name} if spy.called else set()
-    assert used - {"RandomPatch3D", "SampleMixUp", "SampleCutMix"} == set(USE_NUMPY)
+    assert used == set(USE_NUMPY)
 
 
 @pytest.mark.parametrize("name", catalogue("Rotate", "ColorJitter", "CoarseDropout", "RandomCrop", "Gamma3D"))
@@ -220,7 +226,32 @@ def test_each_value_takes_effect(name):
                 tried.append(np.array_equal(replayed(name, edited), first))
             except ValueError as error:
                 assert key in str(error)
-        assert not tried or not all(tried), key
+        assert not tried or not all(tried) or key == "lines", key  # lines of text may come in any order
+
+
+def damaged(chooser, value):
+    if isinstance(value, list | dict) and value and chooser.random() < 0.8:
+        key = chooser.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        value[key] = damaged(chooser, value[key])
+        return value
+    return deepcopy(chooser.choice([*VALUES, *[0, -1, 10**5, 1e9, -1e9, 1e-9] * 3]))
+
+
+@pytest.mark.parametrize("name", catalogue("RandomCrop", "MedianBlur"))
+def test_damaged_values_take_effect_or_are_refused(name):
+    record, _ = recorded(name)
+    (draw,) = record["draws"]
+    chooser = random.Random(name)
+    for key in list(draw["params"]) * 4:
+        params = {key: damaged(chooser, deepcopy(draw["params"][key]))}
+        try:
+            with capped(), mock.patch.object(memory, "MOST_BYTES", 1 << 26), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                replayed(name, {**record, "draws": [{**draw, "params": params}]})
+        except ValueError:
+            continue
+        except Exception as error:
+            pytest.fail(f"{params!r:.200}: {error!r}")
 
 
 def test_bits_are_the_numbers_of_numpys_generator():

@@ -131,6 +131,9 @@ class SameNoise:
     def random(self, shape, dtype):
         return self.generator.random(shape, dtype)
 
+    def singles(self, count):
+        return self.random(count, np.float32)
+
     def uniform(self, low, high, shape):
         if shape == (3, 3):
             return low + (high - low) * self.random(shape, np.float32)
@@ -144,7 +147,7 @@ class SameNoise:
 def test_plasma(roughness):
     pattern = functional.generate_plasma_pattern((121, 163), roughness, SameNoise())
 
-    rng = SimpleNamespace(uniform=min, numpy=SameNoise)
+    rng = SimpleNamespace(uniform=min, bits=SameNoise, named=lambda name, value, **_: value)
     shade = wf.PlasmaShadow((0.6, 0.6), roughness=roughness)
     expected = functional.apply_plasma_shadow(photo(), 0.6, pattern)
     assert_same(ours(lambda _, frame: shade.draw(rng, frame)), expected, 0.6)
