@@ -6,7 +6,16 @@ import warpfold as wf
 
 from tests.samples.record_replays import PATH, summary, targets
 
-NAMES = "Affine", "CoarseDropout", "ColorJitter", "GaussNoise", "PlasmaShadow", "RandomRain", "Rotate", "ThinPlateSpline"
+NAMES = (
+    "Affine",
+    "CoarseDropout",
+    "ColorJitter",
+    "GaussNoise",
+    "PlasmaShadow",
+    "RandomRain",
+    "Rotate",
+    "ThinPlateSpline",
+)
 
 if __name__ == "__main__":
     lines = []

@@ -23,7 +23,11 @@ from tests.support.fuzzing import VALUES, capped
 from tests.support.pictures import distance, photo, smooth, speckle
 
 VOLUMES = [*VOLUME_ROWS, *INTENSITY_ROWS, *map(Row, ["Affine3D", "ElasticTransform3D", "SpatialTransform"])]
-VOLUMES += [Row("RandomPatch3D", {"size": (4, 5, 6), "foreground": 1}), Row("RandomSynthSegGPU"), Row("RandomAffineGPU")]
+VOLUMES += [
+    Row("RandomPatch3D", {"size": (4, 5, 6), "foreground": 1}),
+    Row("RandomSynthSegGPU"),
+    Row("RandomAffineGPU"),
+]
 ROWS = {row.name: row for row in reversed([*rows(), *MASK_ROWS, *VOLUMES])}
 RANDOM = {
     "Affine": {"scale": (0.8, 1.2), "rotate": (-30, 30), "shear": (-9, 9), "translate_px": (-9, 9)},
@@ -179,7 +183,7 @@ def other_numpy():
     return mock.patch.multiple(np.random, Generator=Changed, default_rng=lambda seed: Changed(np.random.PCG64(seed)))
 
 
-USE_NUMPY = "ElasticTransform3D GridDropout MaskDropout PiecewiseAffine RandomFog RandomRain".split()
+USE_NUMPY = ["ElasticTransform3D", "GridDropout", "MaskDropout", "PiecewiseAffine", "RandomFog", "RandomRain"]
 USE_NUMPY += ["SpatialTransform", "Superpixels", "ThinPlateSpline", "AugMix", "IAAPiecewiseAffine", "IAASuperpixels"]
 USE_NUMPY += ["RandomPatch3D", "RandomSynthSegGPU"]
 

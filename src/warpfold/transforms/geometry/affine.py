@@ -178,7 +178,10 @@ class Affine(DualTransform):
         if self.translate_percent:
             return _shift_by_share(rng, canvas, self.translate_percent["x"], self.translate_percent["y"])
         if self.translate_px:
-            shift: Vector = rng.integer(*map(int, self.translate_px["x"])), rng.integer(*map(int, self.translate_px["y"]))
+            shift: Vector = (
+                rng.integer(*map(int, self.translate_px["x"])),
+                rng.integer(*map(int, self.translate_px["y"])),
+            )
             return rng.named("translate", shift, by_axis, read_axes)
         return 0, 0
 

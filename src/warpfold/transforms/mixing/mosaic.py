@@ -67,7 +67,9 @@ class Mosaic(DualTransform):
         offered = items(frame, self.metadata_key)
         chosen: list[int | None] = [*rng.shuffled(range(len(offered)))[: len(cells) - 1]]
         chosen = rng.shuffled(chosen + [None] * (len(cells) - 1 - len(chosen)))
-        chosen = list(rng.named("partners", chosen, read=reading.each(optional(reading.index(len(offered))), len(chosen))))
+        chosen = list(
+            rng.named("partners", chosen, read=reading.each(optional(reading.index(len(offered))), len(chosen)))
+        )
         areas = [width * height for _, (width, height) in cells]
         chosen.insert(areas.index(max(areas)), None)
 

@@ -1,12 +1,11 @@
 """Changes that leave every label as it is."""
 
-from ...arguments import integer
-from ...steps.form import MAX_SIDE
 import math
 from typing import Annotated, Any, ClassVar
 
-from ...arguments import dataclass, flag, number, one_of, optional, pair
+from ...arguments import dataclass, flag, integer, number, one_of, optional, pair
 from ...steps import Steps
+from ...steps.form import MAX_SIDE
 from ...steps.scalars import exp, lesser, sqrt
 from .. import reading
 from ..fields import Pair, Probability, UnitRange, fill

@@ -1,14 +1,12 @@
 """Transforms that drop boxes, with their label fields and whatever else belongs to them."""
 
-from ..fields import side
-from ...steps.form import MAX_SIDE
-from typing import ClassVar
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from ...arguments import dataclass, integer, number, optional, sequence
 from ...steps import BoxFilter, Canvas, Steps
-from ..fields import Probability
+from ...steps.form import MAX_SIDE
+from ..fields import Probability, side
 from ..frame import Frame
 from ..interface import DualTransform
 from ..rng import Rng
