@@ -12,6 +12,7 @@ from ...steps.form import MAX_SIDE
 from ...steps.memory import Pixels, axis_moved, device_of, empty, fetched, place_of, type_of
 from ..aliases import Array, Device, Given, PillowImage
 from ..io.files import SOURCES, ImageFile
+from ..io.lazy_arrays import LazyArray, is_scan, is_sliceable, lazy_array
 from .tensors import is_bfloat16, is_tensor, to_pixels, to_tensor
 
 ValueRange = tuple[float, float] | None
@@ -20,8 +21,9 @@ RasterPixels = Any
 
 FILES = *SOURCES, ImageFile
 """The types that stand for an image file."""
-_IMAGE_TYPES = "BHefd"
-_MASK_TYPES = "?bBhHiIlLqQefd"
+USUAL_TYPES = "BHefd"
+"""The types of image on whose black and white all libraries agree."""
+_ALL_TYPES = "?bBhHiIlLqQefd"
 
 
 class TensorOutput(NamedTuple):
@@ -57,17 +59,40 @@ def shape_channels_last(shape: tuple[int, ...], dims: int, planar: bool) -> tupl
 def form_of(
     name: str, dtype: np.dtype[Any], shape: tuple[int, ...], planar: bool, is_mask: bool, value_range: ValueRange
 ) -> Form:
+    """Do what `any_form_of` does, for the stand-in of another library, whose images must have a usual type."""
+    if not is_mask:
+        check_usual_type(name, dtype)
+    return any_form_of(name, dtype, shape, planar, is_mask, value_range)
+
+
+def check_usual_type(name: str, dtype: np.dtype[Any]) -> None:
+    if dtype.char not in USUAL_TYPES:
+        raise TypeError(f"{name}: expected uint8, uint16, float16, float32 or float64, not {dtype}")
+
+
+@lru_cache(maxsize=1024)
+def any_form_of(
+    name: str, dtype: np.dtype[Any], shape: tuple[int, ...], planar: bool, is_mask: bool, value_range: ValueRange
+) -> Form:
     """Check the type and shape of an image or a mask, and return its form. `planar` has its channels first."""
-    if dtype.char not in (_MASK_TYPES if is_mask else _IMAGE_TYPES):
-        expected = "integers, bools or floats" if is_mask else "uint8, uint16, float16, float32 or float64"
-        raise TypeError(f"{name}: expected {expected}, not {dtype}")
+    if dtype.char not in _ALL_TYPES:
+        raise TypeError(f"{name}: expected integers, bools or floats, not {dtype}")
     if len(shape) not in (2, 3) or min(shape) < 1 or max(shape) > MAX_SIDE:
         axes = "(channels, height, width)" if planar else "(height, width, channels)"
         raise ValueError(
             f"{name}: expected the shape (height, width) or {axes}, each from 1 to {MAX_SIDE}, not {shape}"
         )
     height, width, channels = shape_channels_last(shape, 2, planar)
-    return Form((width, height), channels, Encoding.of(dtype, None if is_mask else value_range))
+    return Form(
+        (width, height), channels, Encoding.of(dtype, None) if is_mask else Encoding.of_picture(dtype, value_range)
+    )
+
+
+def is_unread(given: Given) -> bool:
+    """Whether it stands for pixels that have yet to be read: a file, a scan, or an array that is sliced lazily."""
+    if given is None or isinstance(given, np.ndarray) or is_tensor(given):
+        return False
+    return isinstance(given, (*FILES, LazyArray)) or is_sliceable(given) or is_scan(given)
 
 
 def borrow(name: str, given: Given, is_mask: bool, as_tensor: bool = False) -> tuple[str, Pixels]:
@@ -106,10 +131,12 @@ class Raster:
     """Where its result is computed as a tensor, or None for an array. `pixels` may be on the host either way."""
     host_copy: RasterPixels = None
     """A copy of `pixels` on the host, once a transform has asked to see what is on a device."""
-    file: ImageFile | None = None
-    """The file that a `lazy` raster has yet to decode. Until then `pixels` has only the right shape."""
+    file: ImageFile | LazyArray | None = None
+    """The file or array that a `lazy` raster has yet to read. Until then `pixels` has only the right shape."""
     lead: Steps = ()
     """The steps from `pixels` to the frame's first canvas, after decoding at a reduced size."""
+    affine: Array | None = None
+    """The matrix from a volume's indices to the world, if it came as a scan that has one."""
     several = False
     """Whether it holds several items, along a first axis of its own."""
     bfloat16 = False
@@ -142,6 +169,12 @@ class Raster:
             self.library = "numpy"
             dtype = pixels.dtype
             shape = pixels.shape
+        elif not is_tensor(given) and (array := lazy_array(name, given)):
+            self.library = "numpy"
+            dtype = array.dtype
+            shape = array.shape
+            any_form_of(name, dtype, shape, False, is_mask, value_range)
+            pixels = self._deferred(array, lazy)
         else:
             self.library, pixels = borrow(name, given, is_mask, as_tensor)
             self.device = device_of(pixels)
@@ -149,12 +182,17 @@ class Raster:
             shape = tuple(pixels.shape)
             self.bfloat16 = dtype.char == "f" and is_bfloat16(given)
         planar = self.library == "torch"
-        self.form = form_of(name, dtype, shape, planar, is_mask, value_range)
+        self.form = any_form_of(name, dtype, shape, planar, is_mask, value_range)
         self.flat = flat = len(shape) == 2
         if flat:
             self.pixels = pixels[:, :, None]
         else:
             self.pixels = axis_moved(pixels, 0, -1) if planar else pixels
+
+    def _deferred(self, array: LazyArray, lazy: bool) -> Array:
+        """Return the array's pixels. If `lazy`, they are blank, and the array becomes the `file` to be read."""
+        self.file = array if lazy else None
+        return array.blank() if lazy else array.read([(0, side) for side in array.shape])
 
     @property
     def role(self) -> str:
