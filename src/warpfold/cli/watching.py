@@ -27,7 +27,6 @@ STOP_AFTER = "stop_after"
 
 _NOT_DRAWN = {"shape", "rows", "cols", "bbox_type", inherited.STATE, *inherited.STYLE}
 """The entries of a transform's params that only repeat its input or its arguments."""
-_RECORD_KEYS = {"state", "size", "moves", "looked", "spacing", "mask_interpolation", "steps"}
 _MOST_ITEMS = 4
 _MOST_LETTERS = 40
 
@@ -96,10 +95,9 @@ def shown(value: object) -> str | None:
 
 def _values_in(params: Mapping[str, Any]) -> dict[str, str]:
     """Return the drawn values that fit in a caption. A value for each axis becomes the tuple (x, y)."""
-    hidden = _NOT_DRAWN | _RECORD_KEYS if "state" in params and "moves" in params else _NOT_DRAWN
     values = {}
     for name, value in params.items():
-        if name not in hidden:
+        if name not in _NOT_DRAWN:
             has_axes = isinstance(value, Mapping) and value.keys() <= set("xyz")
             values[name] = [value[axis] for axis in sorted(value)] if has_axes else value
     return {str(name): text for name, value in values.items() if (text := shown(value)) is not None}

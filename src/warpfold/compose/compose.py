@@ -309,7 +309,7 @@ class Compose(Container, Respelt):
         if force or self.p == 1 or rng.random() < self.p:
             self._fire(rng, frame)
         if self.save_applied_params:
-            applied = [(type(d.transform).__name__, d.params or params_of(d)) for d in frame.log or ()]
+            applied = [(d.transform._name or type(d.transform).__name__, params_of(d)) for d in frame.log or ()]
             frame.contents.data["applied_transforms"] = applied
 
     @property

@@ -16,6 +16,7 @@ import numpy as np
 
 from ....targets.annotations.box_formats import from_corners
 from ....transforms.base import Transform
+from ....transforms.bits import Bits
 from ....transforms.frame import Array, Frame
 from ....transforms.rng import Rng
 from ...fusing.libraries import Foreign, Injected
@@ -143,6 +144,10 @@ class _QuantileRng(Rng):
 
     def numpy(self) -> Any:
         return _QuantileGenerator(self.quantile, self._seed)
+
+    def bits(self) -> Bits:
+        self.quantile.exact = False
+        return Rng(self._seed).bits()
 
     def seed(self) -> int:
         self.quantile.exact = False

@@ -263,6 +263,7 @@ def track_draws(frame: Frame, first_members: Sequence[Transform]) -> None:
         history.first_members = first_members
         if frame.log is None:
             frame.log = []
+            frame.logs_values = False
 
 
 @contextmanager
