@@ -14,19 +14,26 @@ from warpfold.steps import Boundary, Branch, Call, Erase, Filter, Keep, Map, Mea
 from warpfold.steps.matrix import axis_aligned
 from warpfold.transforms.base import Transform
 
-from tests.catalogue import rows
+from tests.catalogue import Row, rows
+from tests.catalogue.albumentations_x import X_VOLUME_ROWS
 from tests.catalogue.dropout import MASK_ROWS
 from tests.catalogue.types import TYPE_ROWS
 from tests.catalogue.volumes import VOLUME_ROWS
 from tests.support.pictures import photo
 
 PAGE = Path(__file__).parent.parent / "docs" / "catalogue.md"
-TITLES = {"old": "Removed from Albumentations", "vision": "From torchvision"}
+TITLES = {
+    "albumentations_x": "From AlbumentationsX",
+    "old": "Removed from Albumentations",
+    "vision": "From torchvision",
+}
+ON_VOLUMES = [*VOLUME_ROWS, *X_VOLUME_ROWS]
 FURTHER = {
     "With other samples, or guided by labels": ("mixing", "geometry", "vision"),
     "Volumes in space": ("volumes",),
     "Intensities of volumes": ("intensity",),
     "From SmaugLab": ("smauglab",),
+    "From AlbumentationsX, for other objects or for clips": ("albumentations_x",),
 }
 INTRODUCTION = """# The catalogue
 
@@ -51,7 +58,7 @@ def _noted(survey, then, steps, *results):
 
 def _drawn(row, key):
     data = {"image": photo(), "mask": photo()[..., 0] // 128, "bboxes": [[20, 30, 90, 100, 1]], **row.data}
-    if row in VOLUME_ROWS:
+    if row in ON_VOLUMES:
         data = {"volume": np.stack([photo()] * 40)}
     pipeline = wf.Compose([row.make()], wf.BboxParams("pascal_voc"))
     sample = Sample(pipeline._pipeline().settings, data)
@@ -60,7 +67,7 @@ def _drawn(row, key):
     for survey in [step for step in steps if type(step) is Readback]:
         survey.then = partial(_noted, survey, survey.then, steps)
     sample.run(None)
-    return steps, form._replace(canvas=(*form.canvas, 40)) if row in VOLUME_ROWS else form
+    return steps, form._replace(canvas=(*form.canvas, 40)) if row in ON_VOLUMES else form
 
 
 def _warp(canvas):
@@ -92,7 +99,7 @@ def _traits(row):
 def _line(name, own):
     traits = [_traits(row) for row in own if row.arguments.get("interpolation", 1) == 1]
     some, every = set.union(*traits), set.intersection(*traits)
-    changes = ["volume" if own[0] in VOLUME_ROWS else "image", *(n for n in ("mask", "objects") if n in some)]
+    changes = ["volume" if own[0] in ON_VOLUMES else "image", *(n for n in ("mask", "objects") if n in some)]
     ends = [word if word in every else f"({word})" for word in ("before", "after", "opaque") if word in some]
     return f"| `{name}` | {_summary(getattr(wf, name))} | {', '.join(changes)} | {', '.join(ends) or 'no'} |"
 
@@ -118,7 +125,8 @@ def _without_rows(listed):
 
 def page():
     lines = [INTRODUCTION]
-    everything = sorted([*rows(), *MASK_ROWS, *TYPE_ROWS, *VOLUME_ROWS], key=lambda row: (_family(row), row.name))
+    listed = [*rows(), *MASK_ROWS, *TYPE_ROWS, *ON_VOLUMES, Row("Dithering", fixed=False)]  # its default is opaque
+    everything = sorted(listed, key=lambda row: (_family(row) == "albumentations_x", _family(row), row.name))
     for family, members in groupby(everything, _family):
         lines += [
             f"## {TITLES.get(family, family.capitalize())}\n",

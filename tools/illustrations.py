@@ -21,16 +21,19 @@ ARGUMENTS = {
     **{name: {"height": 80, "width": 80} for name in ["AtLeastOneBBoxRandomCrop", "CropNonEmptyMaskIfExists"]},
     **{name: {"size": (128, 128)} for name in ["RandomResizedCrop", "WarpAroundBox"]},
     **{name: {"max_size": (80, 110, 140)} for name in ["LongestMaxSize", "SmallestMaxSize"]},
-    **dict.fromkeys(["CenterCrop3D", "RandomCrop3D", "RandomPatch3D", "Resize3D"], CUBE),
+    **dict.fromkeys(["CenterCrop3D", "RandomCrop3D", "RandomPatch3D", "Resize3D", "RandomResizedCrop3D"], CUBE),
     **{name: {"num_classes": 2} for name in ["MixUp", "CutMix"]},
     **{name: {"limit": 0.5} for name in ["RandomBrightness", "RandomContrast"]},
     **{name: {"percent": (-0.2, 0.2)} for name in ["CropAndPad", "IAACropAndPad"]},
     "AdditiveNoise": {"spatial_mode": "per_pixel"},
     "Affine": {"scale": (0.7, 1.2), "rotate": (-30, 30), "shear": (-15, 15)},
     "Affine3D": {"scale": (0.8, 1.2), "rotate": {"z": (-30, 30)}},
+    "Anisotropy3D": {"axes": (1, 2), "downscale_factor_range": (4, 8)},
+    "AnnotationArtifacts": {"count_range": (3, 5)},
     "ChromaticAberration": {"primary_distortion_limit": 0.3},
     "ConstrainedCoarseDropout": {"mask_indices": [1], "hole_height_range": (0.3, 0.5), "hole_width_range": (0.3, 0.5)},
     "CoarseDropout3D": {"num_holes_range": (4, 8), "hole_depth_range": (0.5, 1), "fill": 0.8},
+    "Colorize": {"black_range": ((0, 0, 0), (90, 90, 90)), "mid_range": ((40, 40, 40), (220, 220, 220))},
     "CornerMosaic": {"size": 80},
     "Crop": {"x_min": 30, "y_min": 0, "x_max": 130, "y_max": 110},
     "CropForeground": {"threshold": 0.1},
@@ -38,11 +41,16 @@ ARGUMENTS = {
     "ElasticTransform": {"alpha": 200, "sigma": 10},
     "ElasticTransform3D": {"max_displacement": 25},
     "FancyPCA": {"alpha": 2},
+    "GhostingArtifact": {"intensity_range": (0.6, 1)},
+    "GibbsRinging": {"retained_fraction_range": (0.15, 0.4)},
     "GridElasticDeform": {"num_grid_xy": (4, 4), "magnitude": 10},
+    "GuidedCoarseDropout": {"num_holes_range": (3, 6), "fill": 128},
     "IAAAffine": {"rotate": 30, "shear": 15},
     "IAASuperpixels": {"p_replace": 0.5},
     "ImageCompression": {"quality_range": (5, 20)},
     "JpegCompression": {"quality_lower": 5, "quality_upper": 20},
+    "LensFlare": {"intensity_range": (0.8, 1), "bloom_range": (0, 0.02)},
+    "LetterBox": {"size": (110, 160), "fill": 114, "position": "random"},
     "MaskIntensity": {"below": 2, "fill": 0.8},
     "Mosaic": {"target_size": (160, 160), "cell_shape": (110, 110)},
     "MultiplicativeNoise": {"multiplier": (0.6, 1.4), "elementwise": True},
@@ -73,7 +81,7 @@ ARGUMENTS = {
 
 UNSEEN = {
     *("Compose", "ReplayCompose", "BboxParams", "KeypointParams", "Lambda", "SanitizeBoundingBoxes"),
-    *("ToTensorV2", "ToTensor3D", "ToFloat", "FromFloat", "ToRGB", "LabelPyramid"),
+    *("ToTensorV2", "ToTensor3D", "ToFloat", "FromFloat", "ToRGB", "LabelPyramid", "UniformTemporalSubsample"),
 }
 """These change nothing that a picture would show, and neither do containers."""
 
@@ -108,6 +116,8 @@ def _sample(name):
     """A photograph, with all that any transform may ask of the call."""
     if name in ("MixUp", "CutMix"):
         return {"images": np.stack([_photo("astronaut"), _photo("chelsea")]), "labels": np.arange(2)}
+    if name == "Colorize":
+        return {"image": _photo("camera")}
     others = [_labelled(other, (95, 85, 155, 150)) for other in ("coffee", "chelsea", "rocket")]
     return {
         **_labelled("immunohistochemistry" if name == "HEStain" else "astronaut", FACE),
@@ -116,6 +126,10 @@ def _sample(name):
         "overlay_metadata": [{"image": _photo("chelsea")[::3, ::3]}],
         "textimage_metadata": [{"text": "warp and weft", "bbox": (0.1, 0.5, 0.9, 0.65)}],
         "cropping_bbox": FACE,
+        "dropout_region": 1 - _labelled("astronaut", FACE)["mask"],
+        "copy_paste_metadata": [
+            {"image": other["image"], "mask": other["mask"], "semantic_mask": other["mask"]} for other in others[:2]
+        ],
     }
 
 

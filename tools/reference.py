@@ -28,6 +28,7 @@ FAMILIES = {
     "Weather": ("weather",),
     "Mixing samples": ("mixing",),
     "From torchvision": ("vision",),
+    "From AlbumentationsX": ("albumentations_x",),
     "Volumes in space": ("volumes",),
     "Intensities of volumes": ("intensity",),
     "From SmaugLab": ("smauglab",),

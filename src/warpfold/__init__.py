@@ -85,9 +85,11 @@ if _typing.TYPE_CHECKING:  # at run time, these are imported on first use
     from .interop.fusing import *
     from .interop.patching import *
     from .interop.verify import *
+    from .transforms import albumentations_x as _albumentations_x
     from .transforms import intensity as _intensity
     from .transforms import smauglab as _smauglab
     from .transforms import vision as _vision
+    from .transforms.albumentations_x import *
     from .transforms.intensity import *
     from .transforms.smauglab import *
     from .transforms.vision import *
@@ -99,10 +101,11 @@ if _typing.TYPE_CHECKING:  # at run time, these are imported on first use
     __all__ += _vision.__all__
     __all__ += _intensity.__all__
     __all__ += _smauglab.__all__
+    __all__ += _albumentations_x.__all__
 
 _import_paths.install(
     _sys.modules[__name__],
     *("data", "interop.fusing", "interop.patching", "interop.verify"),
-    *("transforms.vision", "transforms.intensity", "transforms.smauglab"),
+    *("transforms.vision", "transforms.intensity", "transforms.smauglab", "transforms.albumentations_x"),
 )
 _old_pickles.install()

@@ -17,7 +17,7 @@ NORMALIZE = [Row("Normalize", {"normalization": name, "max_pixel_value": 1}) for
 PICTURE_ROWS = [row for row in (*rows(), *NORMALIZE) if 3 in row.channels and not row.moves]
 DROP = "GlassBlur", "Downscale", "SimulateLowResolution", "AtLeastOneBBoxRandomCrop", "RandomScharrGPU"
 """These never read some pixels."""
-SPREAD = "ZoomBlur", "Motion3D"
+SPREAD = "ZoomBlur", "Motion3D", "GibbsRinging"
 """Each of their pixels is a sum of many distant ones."""
 
 

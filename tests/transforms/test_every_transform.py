@@ -16,6 +16,7 @@ from warpfold.transforms.base import Transform
 from warpfold.transforms.containers import Container
 
 from tests.catalogue import rows
+from tests.catalogue.albumentations_x import X_APART_ROWS, X_VOLUME_ROWS
 from tests.catalogue.intensity import INTENSITY_ROWS
 from tests.support.pictures import as_type, blob, bounds, centroid, distance, photo, smooth, speckle
 
@@ -27,6 +28,7 @@ APART = {"Normalize", "ToTensorV2", "ToTensor3D", "ToFloat", "FromFloat", "Lambd
 APART |= {"BasicTransform", "DualTransform", "ImageOnlyTransform", "Transform", "Transform3D"}
 APART |= {"ConstrainedCoarseDropout", "CropNonEmptyMaskIfExists", "MaskDropout"}
 APART |= {row.name for row in INTENSITY_ROWS}
+APART |= {row.name for row in X_APART_ROWS + X_VOLUME_ROWS}
 APART |= {*smauglab.__all__, *volumes.__all__}
 APART |= {"CutMix", "MixUp", "RandomIoUCrop"}
 APART |= {"ClassBalancedCrop", "CopyPaste", "CornerMosaic", "SampleCutMix", "SampleMixUp", "WarpAroundBox"}
