@@ -8,6 +8,7 @@ import numpy as np
 from ...arguments import dataclass, integer, number, optional, pair, sequence
 from ...steps import Canvas, Layer, Math, Pixel, Steps, Value, formula
 from ...steps.form import MAX_SIDE
+from ...steps.scalars import greater, lesser
 from ...targets import Raster
 from ..colour.spaces import luma
 from ..dropout.holes import MOST_HOLES, HoleFill, HoleMaskFill, erase, erase_drawn
@@ -30,6 +31,11 @@ FillOrGrey = Annotated[
 def _grey_in_holes(xp: Math, channels: Value, holes: Value) -> Value:
     grey = luma(channels) if len(channels) == 3 else mean_of(channels)
     return [xp.where(holes[0] > 0.0, grey, value) for value in channels]
+
+
+def _starts(first: int, end: int, step: int) -> list[int]:
+    """`range(first, end, step)`, in a form whose trace depends only on the length."""
+    return [first + place * step for place in range((end - first + step - 1) // step)]
 
 
 class _Dropout(DualTransform):
@@ -71,14 +77,14 @@ class GridMask(_Dropout):
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
         width, height = frame.canvas
-        cell = max(min(width, height) // rng.named("num_grid", rng.integer(*self.num_grid_range)), 2)
+        cell = greater(lesser(width, height) // rng.named("num_grid", rng.integer(*self.num_grid_range)), 2)
         share = rng.named("line_width", rng.uniform(*self.line_width_range))
         angle = rng.named("rotation", rng.uniform(*self.rotation_range))
         left, top = rng.named("offset", (rng.integer(0, cell - 1), rng.integer(0, cell - 1)))
-        line = max(int(cell * share), 1) if share else 0
+        line = greater(math.floor(cell * share), 1) if share else 0
         if not angle and self.fill != "grayscale":
-            holes = [((x, 0), (min(line, width - x), height)) for x in range(left, width, cell)]
-            holes += [((0, y), (width, min(line, height - y))) for y in range(top, height, cell)]
+            holes = [((x, 0), (lesser(line, width - x), height)) for x in _starts(left, width, cell)]
+            holes += [((0, y), (width, lesser(line, height - y))) for y in _starts(top, height, cell)]
             return erase(rng, frame, holes, self.fill, self.fill_mask)
         x = (np.arange(width, dtype=np.float32) + 0.5 - left) / cell
         y = (np.arange(height, dtype=np.float32)[:, None] + 0.5 - top) / cell

@@ -132,7 +132,7 @@ class RandomResizedCrop3D(VolumeTransform):
     scale: PositiveShares = (0.08, 1.0)
     ratio: Annotated[float | None, optional(number(1))] = 4 / 3
     interpolation: Interpolation = "linear"
-    mask_interpolation: maps.LabelInterpolation = "nearest"
+    mask_interpolation: MaskInterpolation = "nearest"
     p: Probability = 1.0
     sampling_method: Literal["standard", "uniform_scale"] = "standard"
 
