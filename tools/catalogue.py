@@ -24,7 +24,7 @@ from tests.support.pictures import photo
 PAGE = Path(__file__).parent.parent / "docs" / "catalogue.md"
 TITLES = {
     "albumentations_x": "From AlbumentationsX",
-    "old": "Removed from Albumentations",
+    "albumentations_v1": "Removed from Albumentations",
     "vision": "From torchvision",
 }
 ON_VOLUMES = [*VOLUME_ROWS, *X_VOLUME_ROWS]
@@ -140,7 +140,7 @@ def page():
     ]
     lines += ["## Containers and functions\n", "| Class | What it does | Ends a pass |", "|---|---|---|"]
     for name in [*sorted(set(containers) - {"BaseCompose"}), "NoOp", "Lambda"]:
-        ends = {"SelectiveChannelTransform": "before, after", "Lambda": "opaque"}.get(name, "no")
+        ends = "before, after" if name.startswith("Selective") else "opaque" if name == "Lambda" else "no"
         lines.append(f"| `{name}` | {_summary(getattr(wf, name))} | {ends} |")
     return "\n".join(lines) + "\n"
 

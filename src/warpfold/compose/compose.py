@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Annotated, Any, Literal
 
 from ..arguments import Parser, dataclass, flag, integer, number, one_of, optional, pair, parsed, suggestion
+from ..arguments.respelt import Respelt
 from ..backends import BackendName, Runner
 from ..backends.threads import MOST_THREADS
 from ..runtime import ROLES, Batch, Pipeline, Sample, Settings
@@ -83,7 +84,7 @@ Seed = Annotated[int | None, optional(integer())]
 
 
 @dataclass
-class Compose(Container):
+class Compose(Container, Respelt):
     """Apply the transforms in order, fused into as few passes as their meaning allows.
 
     Args:

@@ -14,6 +14,7 @@ FORMATS = {
     "albumentations": (True, np.eye(4)),
     "coco": (False, np.kron([[1.0, 1.0], [0.0, 1.0]], np.eye(2))),
     "yolo": (True, np.kron([[1.0, 1.0], [-0.5, 0.5]], np.eye(2))),
+    "cxcywh": (False, np.kron([[1.0, 1.0], [-0.5, 0.5]], np.eye(2))),
 }
 FROM_CORNERS = {name: np.linalg.inv(matrix) for name, (_, matrix) in FORMATS.items()}
 

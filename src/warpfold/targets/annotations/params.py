@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ...arguments import Checked, dataclass, flag, number, optional
+from ...arguments import dataclass, flag, number, optional
+from ...arguments.respelt import Respelt
 from ..geometry.clipping import TOLERANCE
 from ..geometry.routes import Flags
 from .box_formats import Floats
@@ -17,13 +18,13 @@ _JointPairs = Sequence[tuple[int, int]]
 
 
 @dataclass
-class BboxParams(Checked):
+class BboxParams(Respelt):
     """How `bboxes` and `obboxes` are written, and which of them survive. The limits apply once, to the output.
 
     Args:
         format: "pascal_voc" is (x_min, y_min, x_max, y_max) in pixels, and "albumentations" the same in shares of the
             sides. "coco" is (x_min, y_min, width, height) in pixels. "yolo" is the centre and the size, in shares of
-            the sides.
+            the sides, and "cxcywh" the same in pixels.
         label_fields: A list of the call's keys that hold one entry for each box, and lose it with the box. It may name
             `masks`, `polygons`, `obboxes` and (N, K, 3) `keypoints`.
         min_area: Drop the boxes that end with a smaller area, in square pixels.
@@ -39,7 +40,7 @@ class BboxParams(Checked):
             corners in pixels ("corners") or in shares of the sides ("yolo").
     """
 
-    format: Literal["pascal_voc", "albumentations", "coco", "yolo"]
+    format: Literal["pascal_voc", "albumentations", "coco", "yolo", "cxcywh"]
     label_fields: LabelFields = None
     min_area: Annotated[float, number(0)] = 0.0
     min_visibility: Annotated[float, number(0, 1)] = 0.0
@@ -52,9 +53,14 @@ class BboxParams(Checked):
     _: KW_ONLY
     obb_format: Literal["cxcywha", "cxcywha_radians", "corners", "yolo"] = "cxcywha"
 
+    @property
+    def coord_format(self) -> str:
+        """AlbumentationsX's name for `format`."""
+        return self.format
+
 
 @dataclass
-class KeypointParams(Checked):
+class KeypointParams(Respelt):
     """How `keypoints` are written, and which of them survive.
 
     Args:
@@ -77,6 +83,11 @@ class KeypointParams(Checked):
     check_each_transform: Annotated[bool, flag] = True
     origin: Literal["center", "corner"] = "center"
     pairs: Annotated[_JointPairs | Mapping[Any, _JointPairs] | None, optional(joint_pairs)] = None
+
+    @property
+    def coord_format(self) -> str:
+        """AlbumentationsX's name for `format`."""
+        return self.format
 
 
 def least_share(params: BboxParams) -> float:
