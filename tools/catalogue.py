@@ -76,6 +76,10 @@ def _warp(canvas):
     )
 
 
+def _moves_objects(step):
+    return type(step) is Mix or (type(step) is Map and not step.scatters) or (type(step) is Erase and step.hides)
+
+
 def _traits(row):
     found = set()
     for key in range(3 if row.fixed else 12):
@@ -87,7 +91,7 @@ def _traits(row):
         whole = any(isinstance(step, Boundary | Branch | Keep | Measure | Filter) for step in steps)
         traits = {
             "mask": mask_steps(steps, form.encoding) or any(type(step) is Erase for step in steps),
-            "objects": any(type(step) in (Map, Mix) or (type(step) is Erase and step.hides) for step in steps),
+            "objects": any(map(_moves_objects, steps)),
             "opaque": any(type(step) is Call for step in steps),
             "before": whole or stored([*_warp(form.canvas), *steps]) > stored(steps),
             "after": stored([*steps, *_warp(form_after(steps, form).canvas)]) > stored(steps),

@@ -134,6 +134,20 @@ MUST_TRACE = [
     "ShiftIntensity",
     "SimulateLowResolution",
     "ZNormalization",
+    "AtmosphericFog",
+    "ChannelSwap",
+    "Enhance",
+    "ExposureMatching",
+    "GridMask",
+    "Halftone",
+    "KSpaceSpikeNoise",
+    "LensFlare",
+    "LetterBox",
+    "PhotoMetricDistort",
+    "PixelSpread",
+    "RicianNoise",
+    "Vignetting",
+    "WaterRefraction",
 ]
 ROWS = {row.name: row for row in reversed([*rows(), *VOLUME_ROWS, *INTENSITY_ROWS])}
 

@@ -17,8 +17,13 @@ pytestmark = pytest.mark.device
 engines = pytest.mark.parametrize("engine", ["triton", "array"])
 
 
+SLOW = ("GibbsRinging",)
+"""Its filters are as long as the picture, which takes Triton's interpreter long."""
+
+
 def each(selected):
-    return pytest.mark.parametrize("row", selected, ids=[row.name for row in selected])
+    marked = [pytest.param(row, id=row.name, marks=[pytest.mark.slow] * (row.name in SLOW)) for row in selected]
+    return pytest.mark.parametrize("row", marked)
 
 
 def both(transforms, engine, data, key=0, **options):

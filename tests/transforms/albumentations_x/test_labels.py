@@ -172,6 +172,16 @@ def test_an_object_that_is_pasted_over_is_dropped(least, labels):
     assert result["labels"] == labels and len(result["masks"]) == len(result["bboxes"]) == len(labels)
 
 
+def test_objects_are_pasted_into_a_sample_that_has_none_but_need_its_columns():
+    augment, image = wf.Compose([wf.CopyAndPaste(p=1)], wf.BboxParams("yolo")), np.zeros((60, 80), np.uint8)
+    offered = [{"image": image + 1, "bbox": (0.5, 0.5, 0.25, 0.5, "cat")}]
+    result = augment(image=image, masks=[], bboxes=[], copy_paste_metadata=offered)
+    np.testing.assert_array_equal(result["masks"], [result["image"]])
+    assert list(result["bboxes"][0][2:]) == [pytest.approx(0.25), pytest.approx(0.5), "cat"]
+    with pytest.raises(ValueError, match="columns"):
+        augment(image=image, bboxes=[(0.5, 0.5, 0.1, 0.1)], copy_paste_metadata=offered)
+
+
 def test_a_soft_paste_fades_in_and_a_small_one_is_left_out():
     zeros, offered = np.zeros((60, 80), np.uint8), [donor()]
     hard, soft = (

@@ -4,7 +4,7 @@ import math
 import string
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 
@@ -18,10 +18,10 @@ from ..rng import Rng
 from .pens import MOST_MARKS, Mark, Point, numbered, text_size
 
 T = TypeVar("T")
-Element = Literal["text", "rectangle", "arrow", "line", "callout"]
-LineStyle = Literal["solid", "dashed", "dotted"]
 Weights = Annotated[tuple[float, ...] | Any, sequence(number(0))]
 
+_ELEMENTS = "text", "rectangle", "arrow", "line", "callout"
+_STYLES = "solid", "dashed", "dotted"
 _CHARACTERS = string.ascii_uppercase + string.digits
 _MARGIN = 10
 """A mark that lies at an edge is at most so many pixels from it."""
@@ -71,7 +71,7 @@ class AnnotationArtifacts(ImageOnlyTransform):
         line_length_range: For "random_angle": a line's length in pixels, in place of `line_length_ratio_range`.
     """
 
-    element_types: Annotated[tuple[Element, ...] | Any, sequence(one_of(*get_args(Element)))] = get_args(Element)
+    element_types: Annotated[tuple[str, ...] | Any, sequence(one_of(*_ELEMENTS))] = _ELEMENTS
     element_probabilities: Weights = (0.35, 0.2, 0.2, 0.15, 0.1)
     count_range: Annotated[IntegerPair, pair(integer(0, MOST_MARKS))] = (1, 3)
     text_length_range: Annotated[IntegerPair, pair(integer(1, 100))] = (1, 5)
@@ -84,7 +84,7 @@ class AnnotationArtifacts(ImageOnlyTransform):
     black_white_prob: Probability = 0.85
     p: Probability = 0.5
     line_geometry: Literal["axis_aligned", "random_endpoints", "random_angle"] = "axis_aligned"
-    line_styles: Annotated[tuple[LineStyle, ...] | Any, sequence(one_of(*get_args(LineStyle)))] = get_args(LineStyle)
+    line_styles: Annotated[tuple[str, ...] | Any, sequence(one_of(*_STYLES))] = _STYLES
     line_style_probabilities: Weights = (0.55, 0.35, 0.1)
     random_color_prob: Probability = 0.0
     color_palette: Annotated[Any, optional(sequence(sequence(integer(0, 255))))] = None

@@ -130,6 +130,9 @@ class CopyAndPaste(DualTransform):
         tables = sample.objects.roles if sample.objects else {}
         # Masks that belong to the boxes are among the tables, and must keep as many rows as those until both change.
         rows = {"masks": pictures.pop("masks")} if "masks" in tables else {}
+        for raster in sample.rasters:
+            if raster.name == "masks" and not count:  # results are modelled on the first mask that was given
+                raster.given = pictures["masks"]
         opened.commit("its labels", pictures, True)
         for table, params in (("bboxes", frame.pipeline.bbox_params), ("keypoints", frame.pipeline.keypoint_params)):
             if table in tables:
@@ -146,6 +149,8 @@ class CopyAndPaste(DualTransform):
     ) -> dict[str, Any]:
         """Return a table and its label fields, with only the `kept` rows, and with those of the pasted objects."""
         columns = {table: [row for paste in pastes for row in paste.rows[table]]}
+        if len(widths := {len(row) for row in (*data[table][:1], *columns[table])}) > 1:
+            raise ValueError(f"{table}: the rows of the objects and of the call have {sorted(widths)} columns")
         for field in fields:
             columns[field] = [label for paste in pastes for label in paste.labels(table, field)]
         return {name: _edited(name, data[name], kept, added) for name, added in columns.items()}
