@@ -57,6 +57,8 @@ def _redrawn(record: Mapping[str, Any], draw: Mapping[str, Any], values: Values)
 
 def _inverse_warp(warp: Pixel, canvas: Canvas) -> Pixel:
     """The inverse of a warp, found at the nodes of a grid and interpolated between them."""
+    if warp.formula.inverse:
+        return Pixel(warp.formula.inverse, *warp.parameters)
     if len(canvas) == 3:
         counts = [min(side, _VOLUME_NODES) for side in canvas]
         axes = np.meshgrid(*map(node_indices, canvas[::-1], counts[::-1]), indexing="ij")
@@ -71,6 +73,8 @@ def _inverse_warp(warp: Pixel, canvas: Canvas) -> Pixel:
 
 
 def _inverse(step: Map, before: Canvas, fill: Fill, fill_mask: Fill) -> list[Map]:
+    if step.scatters:
+        return []
     # A resize shows all of its source, so there is nothing to fill: blending its edge with a fill would darken it.
     resizes = step.kernel and step.border != "constant" and not step.warp and scales_and_shifts(step.matrix)
     style = step.kernel, step.mask_kernel, "replicate" if resizes else "constant", fill, fill_mask, step.ellipse

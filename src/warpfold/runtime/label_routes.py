@@ -85,6 +85,8 @@ class Following:
         return self
 
     def _follow(self, step: Map, lists: Lists) -> None:
+        if step.scatters:
+            return
         if len(step.canvas) != 2 or step.border not in (None, "constant", "replicate"):
             raise Untraceable
         forward = invert(step.matrix)

@@ -59,6 +59,7 @@ class Formula:
     aside: bool = False
     slope: Slope | None = None
     replaces: bool = False
+    inverse: "Formula | None" = None
 
 
 def formula(
@@ -70,6 +71,7 @@ def formula(
     aside: bool = False,
     slope: Slope | None = None,
     replaces: bool = False,
+    inverse: Formula | None = None,
 ) -> Callable[[Callable[..., Value]], Formula]:
     """Declare `function(xp, value, *parameters)` a formula, in which black is 0 and white is 1.
 
@@ -84,9 +86,11 @@ def formula(
         the formula stays before the interpolation.
     replaces: it paints over some pixels, NaN too, and returns the others as they are. Under any other formula, a
         pixel that is NaN stays so.
+    inverse: for the warp of a volume, the formula that undoes it, given the same parameters. Without one, keypoints
+        follow by Newton's method, which needs a smooth warp.
     """
     return lambda function: Formula(
-        function, texture, mixes, clamps, positional or texture == "noise", aside, slope, replaces
+        function, texture, mixes, clamps, positional or texture == "noise", aside, slope, replaces, inverse
     )
 
 

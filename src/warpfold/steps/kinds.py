@@ -162,6 +162,11 @@ class Map(Step):
         parts = None if self.kernel or self.border else scales_and_shifts(self.matrix)
         return parts is not None and min(parts[0]) == 1
 
+    @property
+    def scatters(self) -> bool:
+        """Whether its warp is noise, which only scatters pixels about their places. Objects then stay."""
+        return self.warp is not None and self.warp.formula.texture == "noise"
+
     def restyled(self, kernel: str | None, mask_kernel: str | None, fill: Fill) -> "Map":
         """Return a copy that has these kernels and this fill."""
         clone = copy(self)

@@ -55,7 +55,7 @@ def _walk(routes: list[Route], steps: Steps, canvas: Canvas, cuts: bool) -> tupl
     """Extend the routes through the steps, and return them with the last canvas."""
     holes = None
     for step in steps:
-        if type(step) is Map:
+        if type(step) is Map and not step.scatters:
             axes = len(step.canvas)
             holes = None
             routes = _mapped(_entering(routes, step, axes, canvas), step, canvas[:axes])

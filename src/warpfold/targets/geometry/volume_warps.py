@@ -29,8 +29,11 @@ class VolumeWarp:
     def forward(self, points: Floats) -> tuple[Floats, NDArray[np.bool_]]:
         """Return where the input's points appear in the output, and whether they do.
 
-        It uses Newton's method, and halves a step that makes things worse.
+        Unless the formula has an inverse, it uses Newton's method, and halves a step that makes things worse.
         """
+        if inverse := self.formula.formula.inverse:
+            exact = warp_positions(Pixel(inverse, *self.formula.parameters), list(points.T))
+            return np.stack(exact, axis=1), np.ones(len(points), bool)
         places = points.copy()
         steps = np.zeros_like(points)
         misses = np.full(len(points), np.inf)
@@ -61,7 +64,7 @@ class VolumeWarp:
 
     @lazy
     def mirrors(self) -> bool:
-        return bool(np.linalg.det(self._linearised(self._nodes)[1]).sum() < 0)
+        return bool(np.sign(np.linalg.det(self._linearised(self._nodes)[1])).sum() < 0)
 
     @lazy
     def _nodes(self) -> Floats:
