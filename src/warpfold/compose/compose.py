@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Annotated, Any, Literal
 
 from ..arguments import Parser, dataclass, flag, integer, number, one_of, optional, pair, parsed, suggestion
+from ..arguments.respelt import Respelt
 from ..backends import BackendName, Runner
 from ..backends.threads import MOST_THREADS
 from ..runtime import ROLES, Batch, Pipeline, Sample, Settings
@@ -83,7 +84,7 @@ Seed = Annotated[int | None, optional(integer())]
 
 
 @dataclass
-class Compose(Container):
+class Compose(Container, Respelt):
     """Apply the transforms in order, fused into as few passes as their meaning allows.
 
     Args:
@@ -308,7 +309,7 @@ class Compose(Container):
         if force or self.p == 1 or rng.random() < self.p:
             self._fire(rng, frame)
         if self.save_applied_params:
-            applied = [(type(d.transform).__name__, d.params or params_of(d)) for d in frame.log or ()]
+            applied = [(d.transform._name or type(d.transform).__name__, params_of(d)) for d in frame.log or ()]
             frame.contents.data["applied_transforms"] = applied
 
     @property
