@@ -6,19 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import parsed
 from ..runtime import Sample
+from ..runtime.declaring import declared_targets
+from ..runtime.settings import PICTURES
 from ..steps import Canvas, Encoding, Fill, Form, Map, Mix, Pixel, Step, Steps
 from ..steps.matrix import IDENTITY, invert, scales_and_shifts
-from ..targets import STACKS, BboxParams
+from ..targets import BboxParams
 from ..targets.arrays.grids import read_grid
 from ..targets.geometry.volume_warps import VolumeWarp
 from ..targets.geometry.warps import Warp
+from ..targets.kinds import Declared, target_of
 from ..transforms.base import Transform
 from ..transforms.distortion.displacement import Grid, displacement
 from ..transforms.fields import MaskFill
 from ..transforms.fields import fill as parse_fill
 from ..transforms.frame import Frame
 from ..transforms.interface import DualTransform
+from ..transforms.rescaling import rescaled, scaled_canvas
 from ..transforms.rng import Rng
 from ..transforms.volumes.splines import field_warp, node_indices
 from . import records
@@ -108,10 +113,14 @@ class _Undo(Transform):
     def _fire(self, rng: Rng, frame: Frame) -> None:
         for each in (frame, *frame.others):
             size = each.canvas if each.depth is None or len(self.size) == 2 else (*each.canvas, each.depth)
-            if size != self.size[: len(size)]:
-                raise ValueError(f"undo: the targets' size is {size[::-1]}, but the draw made {self.size[::-1]}")
+            made = scaled_canvas(self.size, each.scale or 1)
+            if size != made[: len(size)]:
+                raise ValueError(f"undo: the targets' size is {size[::-1]}, but the draw made {made[::-1]}")
             each.mask_kernel = frame.mask_kernel
-            each.add([step for step in self.steps if each.depth or len(getattr(step, "canvas", ())) == 2], "undo")
+            steps = [step for step in self.steps if each.depth or len(getattr(step, "canvas", ())) == 2]
+            if each.scale:
+                steps = rescaled(steps, self.size, made, False, ("linear", "nearest"), each.scale)
+            each.add(steps, "undo")
 
 
 def _for_predictions(params: Any, data: Mapping[str, Any]) -> Any:
@@ -121,6 +130,14 @@ def _for_predictions(params: Any, data: Mapping[str, Any]) -> Any:
         return replace(params, label_fields=fields, remove_invisible=False)
     limits: Any = dict.fromkeys(("min_area", "min_visibility", "min_width", "min_height"), 0)
     return replace(params, label_fields=fields, clip=True, filter_invalid_bboxes=True, max_accept_ratio=None, **limits)
+
+
+def _for_results(additional_targets: Any) -> dict[str, Declared]:
+    """Results all lie on the call's grid already, and have no colours left to draw."""
+    return {
+        name: entry if isinstance(entry, str) else {key: entry[key] for key in entry if key not in ("regrid", "separate")}
+        for name, entry in parsed("the record is damaged: additional_targets", declared_targets, additional_targets).items()
+    }
 
 
 def undo(
@@ -143,10 +160,13 @@ def undo(
     for name, given in (("bbox_params", bbox_params), ("keypoint_params", keypoint_params)):
         settings[name] = given or (settings[name] and _for_predictions(settings[name], data))
     back = _Undo(record, parse_fill(fill), parse_fill(fill_mask))
-    roles = settings["additional_targets"] = dict(settings["additional_targets"] or {})
-    if not any(roles.get(name, name) in ("image", "mask", *STACKS) and data[name] is not None for name in data):
-        roles[_STAND_IN] = "mask3d" if len(back.size) == 3 else "mask"
-        data[_STAND_IN] = np.zeros(back.size[::-1], np.uint8)
+    declared = settings["additional_targets"] = _for_results(settings["additional_targets"] or {})
+    passed = [target_of(declared.get(name, name)) for name, value in data.items() if value is not None]
+    frames = [len(data[name]) for name in declared if target_of(declared[name]).per_frame and name in data][:1]
+    needs_clip = frames and not any(target.role in ("images", "masks") for target in passed)
+    if needs_clip or not any(target.role in PICTURES and not target.scale for target in passed):
+        declared[_STAND_IN] = "masks" if frames else "mask3d" if len(back.size) == 3 else "mask"
+        data[_STAND_IN] = np.zeros((*frames, *back.size[::-1]), np.uint8)
     results = Compose([back], mask_interpolation=mask_interpolation, **settings)(**data)
     results.pop(_STAND_IN, None)
     return results

@@ -1,6 +1,6 @@
 """Test time: running a model over views and tiles of a picture, and merging its outputs on the original."""
 
-from .dense import LabelMap, Logits
+from .dense import Flow, LabelMap, Logits
 from .detections import Detections
 from .predictor import Predictor
 from .summaries import Keypoints, Scores
@@ -8,6 +8,7 @@ from .views import flips, mirrors, product, scales, symmetries
 
 __all__ = [
     "Detections",
+    "Flow",
     "Keypoints",
     "LabelMap",
     "Logits",

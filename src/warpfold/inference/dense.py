@@ -10,12 +10,14 @@ import numpy as np
 
 from ..arguments import flag, integer, number, numbers, one_of, optional, parsed
 from ..steps import Canvas
+from ..steps.matrix import is_projective
 from ..steps.memory import Pixels, axis_moved, device_of, empty, type_of
 from ..targets.aliases import Given
 from ..targets.annotations.sides import Pairs, pairs_of
 from ..targets.arrays.tensors import is_tensor
 from .outputs import Merger, Output, as_floats, index_pairs, library_of, like, mirrored_order, plain
 from .tiles import Cells, Tile, slices_of
+from .views import DrawnView
 
 Stride = float | Sequence[float] | None
 Index = tuple[slice, ...]
@@ -66,6 +68,38 @@ class Logits(_Dense):
 
     def merger(self, canvas: Canvas) -> Merger:
         return _Blend(self, canvas)
+
+    def values_back(self, values: Pixels, view: DrawnView) -> Pixels:
+        """Return a view's values, which have their channels last, as they would be for the picture itself."""
+        order = mirrored_order(self.pairs, values.shape[-1])
+        return values[..., order] if view.mirrors and self.pairs else values
+
+
+class Flow(Logits):
+    """An output of displacements, shaped as `Logits` are, with the channels (dx, dy) or for volumes (dx, dy, dz).
+
+    Each view's vectors are turned, mirrored and scaled back, and then averaged. They are in pixels at any stride.
+
+    Args:
+        stride: How many pixels a cell of the output covers, as for `Logits`.
+        upsample: Return a vector for each pixel of the picture, and not for each cell.
+    """
+
+    def __init__(self, stride: Stride = None, *, upsample: bool = False) -> None:
+        super().__init__(stride, upsample=upsample)
+
+    def __repr__(self) -> str:
+        return f"Flow(stride={self.stride!r}, upsample={self.upsample!r})"
+
+    def values_back(self, values: Pixels, view: DrawnView) -> Pixels:
+        dims = len(view.source)
+        if values.shape[-1] != dims:
+            raise ValueError(f"expected {dims} channels, one for each axis, not {values.shape[-1]}")
+        if is_projective(view.backward):
+            raise ValueError("a view has a perspective, under which no matrix turns its vectors back")
+        # Products by element keep float32's precision on a GPU, where a matrix product may not.
+        columns = np.reshape(view.backward, (dims + 1, dims + 1))[:dims, :dims].T
+        return reduce(operator.add, [values[..., [axis]] * like(columns[axis], values) for axis in range(dims)])
 
 
 class LabelMap(_Dense):
@@ -193,9 +227,7 @@ class _Blend(_Stitcher):
             return
         index, values, weights = placed
         merge = self._output.merge
-        order = mirrored_order(self._output.pairs, values.shape[-1])
-        if tile.view.mirrors and self._output.pairs:
-            values = values[..., order]
+        values = self._output.values_back(values, tile.view)
         if self._merged is None:
             neutral = {"mean": 0, "max": -math.inf, "min": math.inf}[merge]
             self._merged = self._filled(neutral, values.shape[-1], values)

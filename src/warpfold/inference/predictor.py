@@ -68,9 +68,9 @@ class Predictor:
         model: A module or a function that takes a batch, and returns its outputs for that batch.
         views: A list of views, such as `flips()`. Each is a transform or a list of transforms, all with p=1. The view
             `[]` is the picture as it is.
-        outputs: What the model returns: `Logits()`, `LabelMap()`, `Scores()`, `Keypoints()` or `Detections()`, or a
-            tuple or a dict of them. An entry that is None, or a key that is not named, is left out. The default is
-            `Logits()`.
+        outputs: What the model returns: `Logits()`, `LabelMap()`, `Flow()`, `Scores()`, `Keypoints()` or
+            `Detections()`, or a tuple or a dict of them. An entry that is None, or a key that is not named, is left
+            out. The default is `Logits()`.
         tile: The size in which each view is passed to the model: one side, or ([depth, ]height, width). None passes
             whole views.
         overlap: The share of a tile's side that it has in common with the next: one for all axes, or one for each.

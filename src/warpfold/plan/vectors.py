@@ -34,7 +34,7 @@ def with_rule(steps: Steps, canvas: Canvas, kind: str, units: Units) -> list[Ste
             result += named([Mix(step.canvas, pieces, step.fill, step.fill_mask)], step.by)
         else:
             result.append(step)
-        if type(step) is Map:
+        if type(step) is Map and not step.scatters:
             following = named(_following(step, canvas, kind, units(step)), step.by)
             result += whole_volume(following) if len(step.canvas) == 3 else following
         if isinstance(step, Map | Mix):

@@ -15,7 +15,8 @@ from ..steps.sampling import SELECTING
 from ..targets import Raster
 from ..targets.arrays.grids import Grid, on_positions, read_grid
 from ..targets.kinds import FIELDS, SPARSE_CHANNELS, Target, affine_key
-from ..transforms.frame import Frame, Manner
+from ..transforms.frame import Frame
+from ..transforms.manners import Manner
 from ..transforms.volumes.maps import snapped
 
 

@@ -50,7 +50,7 @@ def admit_grid(rasters: Sequence[Raster], frames: Sequence[Frame], data: Mapping
         if (other.depth, other.form.canvas) != (first.depth, first.form.canvas):
             raise ValueError(f"{other.name}: one spacing or affine can't describe both it and {first.name}")
     for frame in frames:
-        frame.first_grid = grid.finer(frame.manner.scale) if frame.manner and frame.manner.scale else grid
+        frame.first_grid = grid.finer(frame.scale) if frame.scale else grid
 
 
 def _other_affines(rasters: Sequence[Raster], frame: Frame, data: Mapping[str, Any]) -> dict[str, Any]:

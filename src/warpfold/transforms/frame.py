@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from ..steps import Boundary, Form, Layer, Map, Mix, Packed, Pixel, Step, Steps, expanded, form_after, named
 from ..targets import TensorOutput
 from ..targets.arrays.grids import Grid
+from .manners import Manner, touches_labels, without_holes
 from .naming import NamingRng
-from .rescaling import has_geometry, rescaled
+from .rescaling import has_geometry, on_stride, rescaled
 from .rng import Rng
 
 Array = NDArray[Any]
@@ -79,7 +80,10 @@ class Frame:
     mask_kernel: str | None = None
     mixes = asked = False
     others: tuple["Frame", ...] = ()
-    """The frames of the call's targets that have another size or type."""
+    """The frames of the call's targets that have another size, type or manner."""
+    manner: Manner | None = None
+    stride = 1
+    """Crops and pads start at multiples of this, so that they land on whole pixels of the `others`."""
     log: list[Drawn] | None = None
     logs_values = True
     """Whether the `log` gets the values of each draw by name, which takes some microseconds."""
@@ -119,6 +123,11 @@ class Frame:
             done -= part.count if type(part := self.parts[start]) is Packed else 1
             start += 1
         return self.parts[start:]
+
+    @property
+    def scale(self) -> float | None:
+        """Its size as a multiple of the first frame's, if a target's options state that."""
+        return self.manner.scale if self.manner else None
 
     @property
     def form(self) -> Form:
@@ -179,6 +188,8 @@ class Frame:
         return self.contents
 
     def add(self, steps: Steps, by: str) -> None:
+        if self.manner and not self.manner.holes:
+            steps = without_holes(steps)
         for step in steps:
             if type(step) is Map:
                 self.canvas = step.canvas
@@ -215,7 +226,8 @@ class Frame:
         """Add one draw of the transform to this frame and its `others`, and note it in the `log`, if there is one."""
         self.asked = False
         rng, values = self.noting(rng)
-        drawn = [transform.draw(copy(rng), self), *(self._draw_for(other, transform, rng) for other in self.others)]
+        first = self._on_stride(transform.draw(copy(rng), self))
+        drawn = [first, *(self._draw_in_manner(other, transform, rng, first) for other in self.others)]
         form = self.form
         depth = self.depth
         start = len(self.steps)
@@ -224,8 +236,23 @@ class Frame:
             frame.mask_kernel = self.mask_kernel
             frame.add(steps, by)
         if self.log is not None:
-            added = self.steps[start:]
+            added = list(first) if self.manner else self.steps[start:]
             self.log.append(Drawn(transform, rng, form, depth, added, self.asked, self.mask_kernel, values, grid))
+
+    def _on_stride(self, steps: Steps) -> Steps:
+        if self.stride == 1:
+            return steps
+        return on_stride(steps, (*self.canvas, self.depth) if self.depth else self.canvas, self.stride)
+
+    def _draw_in_manner(self, other: "Frame", transform: Any, rng: Rng, first: Steps) -> Steps:
+        """Draw for another frame. `first` is this frame's draw, whose geometry all frames share."""
+        if manner := other.manner:
+            if manner.scale and any(type(step) is Mix for step in first):
+                raise ValueError("it assembles a canvas from pieces, which a target with a scale can't follow")
+            separate = None if touches_labels(first) else manner.separate_generator(rng)
+            if separate and not touches_labels(steps := transform.draw(separate, other)):
+                return steps
+        return self._draw_for(other, transform, rng)
 
     def _draw_for(self, other: "Frame", transform: Any, rng: Rng) -> Steps:
         """Geometry is drawn for this frame's size and scaled to the other's. All else is drawn for the other's own.
@@ -234,17 +261,19 @@ class Frame:
         """
         size = other.canvas, other.depth
         if size == (self.canvas, self.depth) or (self.depth is None) != (other.depth is None):
-            return transform.draw(copy(rng) if other.canvas == self.canvas else rng.for_another_size(), other)
+            if other.canvas != self.canvas:
+                return transform.draw(rng.for_another_size(), other)
+            return self._on_stride(transform.draw(copy(rng), other))
         canvas, other_canvas = (
             (*frame.canvas, frame.depth) if frame.depth else frame.canvas for frame in (self, other)
         )
         other.canvas, other.depth = self.canvas, self.depth
         try:
-            steps = transform.draw(copy(rng), other)
+            steps = self._on_stride(transform.draw(copy(rng), other))
         finally:
             other.canvas, other.depth = size
         if not has_geometry(steps):
             return steps and transform.draw(rng.for_another_size(), other)
         drawer = transform._restyles or transform
         kernels = str(getattr(drawer, "interpolation", "linear")), str(getattr(drawer, "mask_interpolation", "nearest"))
-        return rescaled(steps, canvas, other_canvas, drawer._states_size, kernels)
+        return rescaled(steps, canvas, other_canvas, drawer._states_size, kernels, other.scale)

@@ -33,7 +33,7 @@ def on_stride(steps: Steps, canvas: Canvas, stride: int) -> list[Step]:
         if type(step) is Map:
             before, canvas = canvas[: len(step.canvas)], step.canvas + canvas[len(step.canvas) :]
             parts = scales_and_shifts(step.matrix)
-            if parts and min(parts[0]) == 1 and before != step.canvas:
+            if parts and min(parts[0]) == 1 and len(before) == len(step.canvas) and before != step.canvas:
                 shifts = [
                     shift if old % stride or new % stride else float(round(shift / stride) * stride)
                     for shift, old, new in zip(parts[1], before, step.canvas)

@@ -33,7 +33,7 @@ class Intrinsics:
         """Return the matrices after the steps, under the name and in the container that they were given in."""
         backward = IDENTITY[2]
         for step in expanded(steps):
-            if type(step) is Map and len(step.canvas) == 2 and not step.warp:
+            if type(step) is Map and len(step.canvas) == 2 and (step.scatters or not step.warp):
                 backward = multiply(backward, step.matrix)
             elif type(step) is Map or (type(step) is Mix and all(piece.drawn for piece in step.pieces)):
                 raise ValueError(f"{step.by} is no matrix map of the whole picture, so no camera matrix describes it")
