@@ -29,6 +29,7 @@ SECTIONS = {
     "chains": ("chains", "report"),
     "threads": ("batches", "threads"),
     "host": ("batches", "host_time"),
+    "flow": ("flow", "report"),
     "volumes": ("volumes", "report"),
     "patches": ("volumes", "patches"),
     "loading": ("loading", "report"),

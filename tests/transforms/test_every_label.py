@@ -10,6 +10,7 @@ import warpfold as wf
 
 from tests.catalogue.dropout import MASK_ROWS
 from tests.support.pictures import bounds, photo
+from tests.support.scenes import PAIR, misses, pair
 from tests.transforms.test_every_transform import ROWS, each
 
 EVERY = ROWS + MASK_ROWS
@@ -110,3 +111,37 @@ def test_fusing_changes_no_label(row):
     if row not in MASK_ROWS:  # whose draws depend on the mask
         for name in ("bboxes", "obboxes", "keypoints", "rows", "hands"):
             np.testing.assert_array_equal(fused[name], stepwise[name])
+
+
+BENDS = [row for row in ROWS if row.moves and any(word in row.name for word in ("Distortion", "Elastic", "Spline", "Piecewise", "Water"))]
+"""Each of these compiles a search for the inverse of its warp."""
+
+
+def fields(row):
+    """Run the row on every kind of field. The mask numbers its pixels, as the depth does."""
+    numbers = np.arange(1, 121 * 163 + 1, dtype=np.float32).reshape(121, 163)
+    normals = np.broadcast_to(np.float32([0.6, 0, 0.8]), (121, 163, 3))
+    targets = {**PAIR, "depth": "depth", "normals": "normals", "numbers": {"kind": "mask", "fill": 0}}
+    given = {**pair(121, 163), "depth": numbers, "numbers": numbers, "normals": normals}
+    augment = wf.Compose([row.make()], wf.BboxParams("pascal_voc"), additional_targets=targets)
+    labelled = {name: labels(2)[name] for name in ("mask", "bboxes")}
+    return given, augment(image=photo(), key=0, **row.data, **labelled, **given)
+
+
+@each([row for row in EVERY if not row.moves and not row.hides])
+def test_what_moves_nothing_leaves_fields_alone(row):
+    given, result = fields(row)
+    for name in ("depth", "flow", "normals"):
+        np.testing.assert_array_equal(result[name], given[name])
+
+
+@pytest.mark.parametrize(
+    "row",
+    [pytest.param(row, id=row.name, marks=[pytest.mark.slow] * (row in BENDS)) for row in ROWS if row.moves],
+)
+def test_fields_follow_every_map(row):
+    _, result = fields(row)
+    assert result["depth"].shape == result["flow"].shape[:2] == result["image"].shape[:2]
+    assert (result["depth"] != result["numbers"]).mean() < 1e-3
+    np.testing.assert_allclose(np.linalg.norm(result["normals"], axis=-1), result["depth"] > 0, atol=1e-5)
+    assert np.nanmedian(misses(result)) < 0.05

@@ -113,6 +113,8 @@ def _parser() -> argparse.ArgumentParser:
     _add_draw_flags(preview_parser)
     preview_parser.add_argument("--recipe", metavar="RECIPE", help=_ANY_RECIPE)
     preview_parser.add_argument("--mask", type=Path, metavar="FILE", help="class ids to overlay; 0 stays clear")
+    preview_parser.add_argument("--depth", type=Path, metavar="FILE", help="a depth map, as a picture or .npy")
+    preview_parser.add_argument("--flow", type=Path, metavar="FILE", help="an optical flow, as .flo or .npy")
     for flag, names in (("--box", ("X0", "Y0", "X1", "Y1")), ("--keypoint", ("X", "Y"))):
         about = "in the photograph's pixels; repeat it for more"
         preview_parser.add_argument(

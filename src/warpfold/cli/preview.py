@@ -13,6 +13,7 @@ from ..interop.picture_files import write_picture
 from ..transforms.containers import leaves
 from ..transforms.volumes import Orientation, Resize3D, Spacing
 from .captions import Captioned, steps_sheet
+from .fields import FieldPainter, read_field
 from .overlays import overlaid
 from .pictures import contact_sheet, read_mask, read_photo
 from .recipes import photo_recipe, recipe_for, scan_recipe, viewable
@@ -24,12 +25,13 @@ from .watching import HISTORY, STOP_AFTER, Applied, global_generators_keyed, pla
 
 _MOST_STEPS = 600
 """How many pictures a sheet of steps may have."""
+_FIELDS = "depth", "flow"
 _UNDONE = "Normalize", "ToFloat", "ToTensorV2", "ToTensor3D"
 
 
 class _Shown(NamedTuple):
     pictures: list[np.ndarray]
-    """One picture, or the three planes of a scan."""
+    """A photograph followed by its depth and its flow, if it has any, or the three planes of a scan."""
     applied: Sequence[Applied] = ()
 
 
@@ -49,6 +51,9 @@ class _File:
 
     def __init__(self, args: Namespace, default: Compose, targets: dict[str, Any]) -> None:
         self._views = seeded_views(args.recipe, args.seed, default)
+        for view in self._views:
+            if missing := {kind: kind for kind in _FIELDS if kind in targets and kind not in view._roles()}:
+                view.add_targets(missing)
         self._plain = [recipe_for(view, {"keypoints": [], **targets}) for view in self._views]
         self._watched = list(map(watched, self._plain, self._views))
         self._targets = targets
@@ -80,14 +85,20 @@ class _Photo(_File):
         }
         if args.mask:
             targets["mask"] = read_mask(args.mask)
-        super().__init__(args, photo_recipe(), targets)
+        fields = {kind: read_field(path, kind) for kind in _FIELDS if (path := getattr(args, kind))}
+        Compose([], additional_targets={kind: kind for kind in fields})(image=targets["image"], **fields)  # checks them
+        self._painters = {kind: FieldPainter(kind, field) for kind, field in fields.items()}
+        super().__init__(args, photo_recipe(), {**targets, **fields})
+
+    def _fields(self, targets: dict[str, Any]) -> list[np.ndarray]:
+        return [painter.picture(targets[kind]) for kind, painter in self._painters.items()]
 
     def original(self, key: int) -> list[np.ndarray]:
-        return [overlaid(self._targets["image"], self._targets)]
+        return [overlaid(self._targets["image"], self._targets), *self._fields(self._targets)]
 
     def draw(self, key: int, stop_after: int | None = None) -> _Shown:
         result = self._result(key, stop_after)
-        return _Shown([overlaid(viewable(picture_in(result)), result)], result[HISTORY].applied)
+        return _Shown([overlaid(viewable(picture_in(result)), result), *self._fields(result)], result[HISTORY].applied)
 
 
 class _Scan(_File):
@@ -148,6 +159,8 @@ class _Items:
 
 
 def _subject(args: Namespace, keys: range) -> _Subject:
+    if (args.depth or args.flow) and (is_dataset(args.photo) or is_scan(args.photo)):
+        raise ValueError("--depth and --flow are for photographs")
     if is_dataset(args.photo):
         return _Items(args, keys)
     kind = _Scan if is_scan(args.photo) else _Photo
@@ -193,13 +206,14 @@ def _results(subject: _Subject, keys: range) -> tuple[Image.Image, str]:
     """Return a sheet with the first input and each draw's result, and the plan of the first draw."""
     original = subject.original(keys[0])
     cells = [picture for key in keys for picture in subject.draw(key).pictures]
-    columns = None if len(original) == 1 else 3 if len(keys) < 4 else 6
+    columns = None if len(original) == 1 else len(original) * (1 if len(keys) < 4 else 2)
     return contact_sheet([*original, *cells], columns), f"The plan of the first draw:\n{subject.explain(keys[0])}"
 
 
 def preview(args: Namespace) -> str:
     """Write the sheet, with the original first, and return what to print."""
-    for name, path in (("photograph", args.photo), ("mask", args.mask), ("recipe", recipe_file(args.recipe))):
+    inputs = {"photograph": args.photo, "mask": args.mask, "depth": args.depth, "flow": args.flow}
+    for name, path in {**inputs, "recipe": recipe_file(args.recipe)}.items():
         if path and args.out.exists() and args.out.samefile(path):
             raise ValueError(f"--out {args.out} is the {name} itself")
     count = args.draws or (1 if args.key is not None else 3 if args.steps else 11)

@@ -21,11 +21,16 @@ def dot(a: Vector, b: Vector) -> Value:
     return sum(others, first)
 
 
+def linear_part(matrix: Vector, dims: int) -> Slopes:
+    """Return the slopes of an affine matrix."""
+    return [matrix[row * (dims + 1) :][:dims] for row in range(dims)]
+
+
 def _cross(a: Vector, b: Vector) -> list[Value]:
     return [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
 
 
-def inverse(xp: Math, slopes: Slopes) -> list[list[Value]]:
+def _inverse(xp: Math, slopes: Slopes) -> list[list[Value]]:
     """Return the rows of the inverse of a 2x2 or 3x3 matrix."""
     if len(slopes) == 2:
         (a, b), (c, d) = slopes
@@ -39,7 +44,7 @@ def inverse(xp: Math, slopes: Slopes) -> list[list[Value]]:
 
 def flow(xp: Math, channels: Vector, slopes: Slopes, units: Vector) -> list[Value]:
     """A displacement in pixels goes through the forward map. A further channel stays."""
-    return [*[dot(row, channels[:2]) for row in inverse(xp, slopes)], *channels[2:]]
+    return [*[dot(row, channels[:2]) for row in _inverse(xp, slopes)], *channels[2:]]
 
 
 def disparity(xp: Math, channels: Vector, slopes: Slopes, units: Vector) -> list[Value]:
@@ -69,7 +74,7 @@ def normals(xp: Math, channels: Vector, slopes: Slopes, units: Vector) -> list[V
 def vectors3d(xp: Math, channels: Vector, slopes: Slopes, units: Vector) -> list[Value]:
     """Physical components along the array's axes. `units` are the spacing before the map and after it, x first."""
     in_voxels = [component / spacing for component, spacing in zip(channels[::-1], units[:3])]
-    moved = [dot(row, in_voxels) for row in inverse(xp, slopes)] + in_voxels[len(slopes) :]
+    moved = [dot(row, in_voxels) for row in _inverse(xp, slopes)] + in_voxels[len(slopes) :]
     return [component * spacing for component, spacing in zip(moved, units[3:])][::-1]
 
 

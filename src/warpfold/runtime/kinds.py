@@ -120,7 +120,8 @@ def rewritten(raster: Raster, steps: Steps, grid: Grid | None = None) -> list[St
     if not target.depends_on_map:
         return result
     blends = kernel not in SELECTING and any(getattr(step, "kernel", True) for step in result)
-    result = with_rule(result, _sides(raster)[::-1], target.kind, _units(target, grid or Grid()))
+    form = raster.form._replace(canvas=_sides(raster)[::-1])
+    result = with_rule(result, form, target.kind, _units(target, grid or Grid()))
     if target.kind == "normals" and blends:
         result += named([Pixel(unit_length)], "normals")
     return result

@@ -6,7 +6,7 @@ from itertools import groupby, repeat
 from ..backends import Columns, Job, Queue, allocate
 from ..jit.loading import imported
 from ..plan import Options, Pass, folded, plan
-from ..steps import Form, Mix, Steps, form_after, is_volumetric
+from ..steps import Canvas, Form, Mix, Steps, form_after, is_volumetric
 from ..targets import Raster, Stack, mirrors, swap_in_masks
 from ..targets.arrays.rasters import RasterPixels
 from ..targets.io.lazy_arrays import LazyArray
@@ -51,7 +51,7 @@ class Moves:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._queue = Queue(settings.runner, _blamed)
-        self._sided: list[tuple[Raster, Steps, RasterPixels]] = []
+        self._sided: list[tuple[Raster, Steps, Canvas, RasterPixels]] = []
 
     def move(self, raster: Raster, steps: Steps, destination: RasterPixels, sample: int | None = None) -> None:
         """Queue one raster. `sample` is its index in a batch, for error messages."""
@@ -64,8 +64,11 @@ class Moves:
         else:
             for job, wave in _jobs(raster, steps, options, destination):
                 self._queue.add(name, job, raster.device, gradient, wave)
-        if settings.sided_ids and raster.name in settings.sided_ids and mirrors(steps, canvas_of(raster)):
-            self._sided.append((raster, steps, destination))
+        if settings.sided_ids and raster.name in settings.sided_ids:
+            # The way from another grid is no mirror of the scene, even if that grid has the other handedness.
+            drawn, canvas = steps[len(raster.lead) :], form_after(raster.lead, Form(canvas_of(raster), *raster.form[1:])).canvas
+            if mirrors(drawn, canvas):
+                self._sided.append((raster, drawn, canvas, destination))
 
     def move_columns(self, raster: Raster, many: Columns) -> None:
         """Queue one target of many samples, which all resemble this raster."""
@@ -73,9 +76,9 @@ class Moves:
 
     def run(self, threads: int = 1) -> None:
         self._queue.run(threads)
-        for raster, steps, destination in self._sided:
+        for raster, steps, canvas, destination in self._sided:
             pairs = (self.settings.sided_ids or {})[raster.name]
-            swap_in_masks(raster.name, raster.items(destination), pairs, steps, canvas_of(raster))
+            swap_in_masks(raster.name, raster.items(destination), pairs, steps, canvas)
 
 
 def _blamed(name: tuple[str, int | None]) -> str:
