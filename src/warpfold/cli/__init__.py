@@ -10,6 +10,7 @@ from .. import __version__
 from ..interop import nnunet
 from .augment import augment
 from .bench import bench
+from .cache import ABOUT_CACHE, add_cache_arguments, cache
 from .check import run_check
 from .inspect import inspect
 from .preview import preview
@@ -84,6 +85,7 @@ def _parser() -> argparse.ArgumentParser:
         )
     add_dataset_flags(preview_parser)
     _add_dataset_commands(commands)
+    add_cache_arguments(commands.add_parser("cache", help=ABOUT_CACHE, description=ABOUT_CACHE))
     check_parser = commands.add_parser("check", help="compare another library's pipeline with what fuse makes of it")
     check_parser.add_argument("pipeline", metavar="module:name", help="a pipeline, or a function that returns one")
     check_parser.add_argument("photo", type=Path, metavar="PHOTO")
@@ -122,6 +124,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         commands: dict[str, Callable[[argparse.Namespace], str]] = {
             "augment": augment,
             "bench": bench,
+            "cache": cache,
             "preview": preview,
             "nnunet-path": lambda _: nnunet.__path__[0],
         }

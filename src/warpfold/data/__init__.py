@@ -1,5 +1,6 @@
 """From files on disk to batches."""
 
+from .cache.folder import Cache
 from .coco.dataset import CocoDataset
 from .dataset import Dataset
 from .folders import ClassFolders, MaskFolders
@@ -7,4 +8,4 @@ from .loading.loader import Loader
 from .report import DatasetError
 from .yolo.dataset import YoloDataset
 
-__all__ = ["ClassFolders", "CocoDataset", "Dataset", "DatasetError", "Loader", "MaskFolders", "YoloDataset"]
+__all__ = ["Cache", "ClassFolders", "CocoDataset", "Dataset", "DatasetError", "Loader", "MaskFolders", "YoloDataset"]

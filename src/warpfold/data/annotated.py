@@ -135,6 +135,7 @@ class _Objects(Dataset):
         self._whole = whole
         self.report = copy.deepcopy(whole.report)
         self.classes = whole.classes
+        self.cache = whole.cache
         table = whole.table
         self.targets = tuple(name for name in whole.targets if name != "image_id")
         self._images = array("q")

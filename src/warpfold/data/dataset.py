@@ -6,10 +6,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, SupportsIndex, TypeVar
 
+import numpy as np
+
 from ..compose import Compose
 from ..targets import BboxParams, KeypointParams
-from ..targets.io.files import FileInfo, ImageFile, read_image
+from ..targets.io.files import FileInfo, ImageFile
 from ..transforms.base import Transform
+from .cache.folder import Cache, cache_of
 from .columns import Texts
 from .disk import PathLike
 from .report import REFUSED, DatasetError, Report
@@ -24,6 +27,12 @@ _Self = TypeVar("_Self", bound="Dataset")
 def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
     if value not in (choices := tuple(choices)):
         raise ValueError(f"{name}: expected one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def writable(item: Item) -> Item:
+    """Return the item with a copy of each read-only array, for code that may write to it."""
+    locked = [name for name, value in item.items() if isinstance(value, np.ndarray) and not value.flags.writeable]
+    return {**item, **{name: item[name].copy() for name in locked}}
 
 
 class Dataset:
@@ -43,6 +52,7 @@ class Dataset:
     keypoint_params: KeypointParams | None = None
     """How the items' objects are written, and so what a pipeline needs to be told."""
     transform: Augmenter | None = None
+    cache: Cache | None = None
     searched: tuple[str, ...] = ()
     """The folders whose every file counts as part of the dataset."""
 
@@ -59,15 +69,18 @@ class Dataset:
         # A pipeline that did not share the dataset's params could read its boxes in another format.
         if name == "transform" and (self.bbox_params or self.keypoint_params):
             self._set_transform(value)
+        elif name == "cache":
+            super().__setattr__(name, cache_of(value, self.searched))
         else:
             super().__setattr__(name, value)
 
-    def _finish(self, errors: str, transform: Augmenter | None) -> None:
-        """End a subclass's constructor: raise or warn about what was left out, and set the transform."""
+    def _finish(self, errors: str, transform: Augmenter | None, cache: Cache | PathLike | None = None) -> None:
+        """End a subclass's constructor: raise or warn about what was left out, and set the transform and the cache."""
         self.report.settle(errors)
         if not len(self) and not self.report.total(REFUSED):
             raise DatasetError(f"{self.source}: it holds no images")
         self._set_transform(transform)
+        self.cache = cache_of(cache, self.searched)
 
     def __len__(self) -> int:
         return len(self._paths)
@@ -79,9 +92,26 @@ class Dataset:
         return f"<{type(self).__name__} of {len(self):,} images with {', '.join(self.targets) or 'no labels'}>"
 
     def __getitem__(self, index: SupportsIndex) -> Any:
-        item = self.undecoded(index)
-        item["image"] = read_image(self.path(index), self.mode)
-        return self.transform(**item) if self.transform else item
+        item = self._decoded(self._position(index))
+        if isinstance(self.transform, Compose):
+            return self.transform(**item)
+        return self.transform(**writable(item)) if self.transform else writable(item)
+
+    def _decoded(self, position: int) -> Item:
+        """Return the item before any transform, with its image as an array. Arrays from a cache are read-only."""
+        if self._has_plain_items:
+            item = self._opened(position)
+            image = item["image"]
+        else:
+            item = self.undecoded(position)
+            path = self.path(position)
+            image = self.cache._image(path, self.mode)[0] if self.cache else ImageFile(path, self.mode)
+        return {**item, "image": image.decode() if isinstance(image, ImageFile) else image}
+
+    @property
+    def _has_plain_items(self) -> bool:
+        """Whether `_opened` gives the same items as `undecoded`, which a subclass may have overridden."""
+        return type(self).undecoded is Dataset.undecoded
 
     def path(self, index: SupportsIndex) -> str:
         """Return the path of an item's image."""
@@ -90,15 +120,19 @@ class Dataset:
     def undecoded(self, index: SupportsIndex) -> Item:
         """Return the item before any transform. Its image is a path, or an ImageFile in a mode other than "rgb"."""
         position = self._position(index)
-        if self.mode != "rgb":
-            return self._opened(position)
         path = self._paths[position]
-        return {"image": path, **self._labels(position, path, None)}
+        file = None if self.mode == "rgb" else ImageFile(path, self.mode)
+        return writable({"image": file or path, **self._labels(position, path, file.info if file else None)})
 
     def _opened(self, position: int) -> Item:
-        """Return the item before any transform, with an ImageFile whose header serves the labels too."""
-        file = ImageFile(self._paths[position], self.mode)
-        return {"image": file, **self._labels(position, file.name, file.info)}
+        """Return the item before any transform, with an ImageFile or the cache's image. Either has the labels' size."""
+        path = self._paths[position]
+        if self.cache:
+            image, info = self.cache._image(path, self.mode)
+        else:
+            image = ImageFile(path, self.mode)
+            info = image.info
+        return {"image": image, **self._labels(position, path, info)}
 
     def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
         """Return an item's targets other than its image. `info` is the image's header, if that has been read."""

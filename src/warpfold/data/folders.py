@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..targets.io.files import FileInfo, ImageFile, ImageFileError, image_info, read_image
+from .cache.folder import Cache
+from .cache.store import Entry
 from .columns import Texts
 from .dataset import Augmenter, Dataset, Item
 from .disk import PathLike, entries, folded, images_under, is_image
@@ -30,6 +32,7 @@ class ClassFolders(Dataset):
             of name.
         mode: How images are read: "rgb", "grey", or "stored", which keeps their depth and channels.
         errors: "raise" stops at a folder that is not among `classes`. "skip" leaves it out, with a warning.
+        cache: A folder, or a `Cache`, that keeps the decoded pixels for later epochs and runs.
     """
 
     targets = ("label",)
@@ -42,6 +45,7 @@ class ClassFolders(Dataset):
         classes: Sequence[str] | None = None,
         mode: str = "rgb",
         errors: str = "raise",
+        cache: Cache | PathLike | None = None,
     ) -> None:
         super().__init__(root, mode, errors)
         found = entries(self.source)
@@ -72,7 +76,7 @@ class ClassFolders(Dataset):
             for path in images_under(folder, self.report):
                 self._paths.append(path)
                 self.labels.append(numbers[name])
-        self._finish(errors, transform)
+        self._finish(errors, transform, cache)
 
     def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
         return {"label": self.labels[position]}
@@ -96,6 +100,7 @@ class MaskFolders(Dataset):
             channels. Without it, the ids are the stored numbers: grey levels, or a palette's indices.
         mode: How images are read: "rgb", "grey", or "stored", which keeps their depth and channels.
         errors: "raise" stops at an image that has no mask, or several. "skip" leaves it out, with a warning.
+        cache: A folder, or a `Cache`, that keeps the decoded pixels for later epochs and runs.
     """
 
     targets = ("mask",)
@@ -110,6 +115,7 @@ class MaskFolders(Dataset):
         colours: Sequence[Sequence[int]] | str | None = None,
         mode: str = "rgb",
         errors: str = "raise",
+        cache: Cache | PathLike | None = None,
     ) -> None:
         super().__init__(images, mode, errors)
         self.searched = (self.source, os.path.abspath(masks))
@@ -133,19 +139,25 @@ class MaskFolders(Dataset):
                 self.report.note(REFUSED, "an image without a mask", paths[0])
         for paths in labels.values():
             self.report.note(SKIPPED, "a mask without an image", paths[0])
-        self._finish(errors, transform)
+        self._finish(errors, transform, cache)
 
     def mask_path(self, index: int) -> str:
         """Return the path of an item's mask."""
         return self._masks[self._position(index)]
 
     def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
-        file = ImageFile(self._masks[position], "mask")
-        (width, height) = file.info.size
+        name = self._masks[position]
+
+        def decode() -> Entry:
+            return Entry({"ids": self._ids(ImageFile(name, "mask"))})
+
+        purpose = f"class ids by {np.asarray(self._colours).tolist()}"
+        mask = (self.cache._entry([name], purpose, decode) if self.cache else decode()).arrays["ids"]
+        height, width = mask.shape[:2]
         size = (info or image_info(path)).size
         if (width, height) != size:
-            raise ImageFileError(f"{file.name}: it is {width}x{height}, but {path} is {size[0]}x{size[1]}")
-        return {"mask": self._ids(file)}
+            raise ImageFileError(f"{name}: it is {width}x{height}, but {path} is {size[0]}x{size[1]}")
+        return {"mask": mask}
 
     def _ids(self, file: ImageFile) -> np.ndarray:
         """Decode a mask into class ids, or into RGB with `colours="keep"`."""

@@ -12,6 +12,7 @@ from ...steps import Canvas
 from ...targets.geometry.routes import Flags
 from ...targets.io.files import FileInfo, ImageFileError, image_info
 from ..annotated import AnnotatedDataset, chosen_targets
+from ..cache.folder import Cache
 from ..columns import Texts, numbers_in
 from ..dataset import Augmenter, Item, check_choice
 from ..disk import Finder, PathLike, folded
@@ -43,6 +44,7 @@ class CocoDataset(AnnotatedDataset):
             error.
         mode: How images are read: "rgb", "grey", or "stored", which keeps their depth and channels.
         errors: "raise" stops at an entry that is refused. "skip" leaves out its image, with a warning.
+        cache: A folder, or a `Cache`, that keeps the decoded pixels for later epochs and runs.
     """
 
     _normalised = False
@@ -60,6 +62,7 @@ class CocoDataset(AnnotatedDataset):
         crowds: str | None = None,
         mode: str = "rgb",
         errors: str = "raise",
+        cache: Cache | PathLike | None = None,
     ) -> None:
         super().__init__(annotations, mode, errors)
         check_choice("crowds", crowds, (None, "objects", "skip"))
@@ -78,7 +81,7 @@ class CocoDataset(AnnotatedDataset):
         self._ids = Texts(json.dumps(listed[index][0]) for index in chosen)
         self.image_notes = Texts(listed[index][1].notes for index in chosen)
         self._declare_params("coco", self._pairs() if pairs is None else pairs)
-        self._finish(errors, transform)
+        self._finish(errors, transform, cache)
 
     def _drop_absent_targets(self) -> None:
         """Drop the targets for which the file has no data. "masks" stays only if an object has run lengths."""

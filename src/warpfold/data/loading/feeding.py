@@ -12,11 +12,14 @@ from ...targets.io.files import SOURCES, ImageFile, ImageFileError
 from ...transforms.base import Transform
 from ...transforms.containers import leaves
 from ...transforms.rng import Rng, mix
+from ..cache.folder import Cache
 from ..dataset import Dataset, Item
 from .backgrounds import declared_keys, empty_tables
 
 _MOST_TRIES = 100
 """How many items are tried in a search for a readable one, or for one with objects."""
+_MODES = {"image": "rgb", "mask": "mask"}
+"""The mode in which a file is read, by the role of its target."""
 
 Views = Transform | Sequence[Transform]
 """One pipeline, or a list with one for each view."""
@@ -35,9 +38,17 @@ class Feeder:
         pipeline: One pipeline, or a list with one for each view.
         reduced: As for ImageFile. If it is None, an item's own ImageFile keeps its setting.
         forgiving: Whether an unreadable partner is replaced by another.
+        cache: Where decoded files are kept, unless the dataset has a cache of its own.
     """
 
-    def __init__(self, dataset: Any, pipeline: Views, reduced: bool | None = None, forgiving: bool = False) -> None:
+    def __init__(
+        self,
+        dataset: Any,
+        pipeline: Views,
+        reduced: bool | None = None,
+        forgiving: bool = False,
+        cache: Cache | None = None,
+    ) -> None:
         self.several = isinstance(pipeline, list | tuple)
         given = _listed(pipeline)
         if not given or not all(isinstance(view, Transform) for view in given):
@@ -52,10 +63,16 @@ class Feeder:
             copies = [dataset.with_transform(view) for view in self.pipelines]
             if len({repr((view.bbox_params and view.bbox_params.format, view.keypoint_params)) for view in copies}) > 1:
                 raise ValueError("pipeline: the views must have the same formats of boxes and keypoints")
+            if cache and dataset.cache and cache.folder != dataset.cache.folder:
+                raise ValueError(f"cache: the dataset has another one already, in {dataset.cache.folder}")
             dataset = copies[0]
+            dataset.cache = cache = cache or dataset.cache
             self.pipelines = [view.transform for view in copies]  # type: ignore[misc]
+        if cache and reduced:
+            raise ValueError("reduced: a cache decodes at full size; give it a longest_side instead")
         self.dataset = dataset
-        self.reduced = reduced
+        self.cache = cache
+        self.reduced = None if cache else reduced
         self.forgiving = forgiving
         self.wanted = wanted_by(self.transforms())
         self.roles = {name: role for view in self.pipelines for name, role in view._roles().items()}
@@ -73,7 +90,7 @@ class Feeder:
     @property
     def _reads_our_dataset(self) -> bool:
         """Whether the dataset is one of ours. A subclass that overrides `undecoded` doesn't count."""
-        return getattr(type(self.dataset), "undecoded", None) is Dataset.undecoded
+        return isinstance(self.dataset, Dataset) and self.dataset._has_plain_items
 
     def item(self, index: int, key: object, wanted: Wanted | None = None) -> Item:
         """Return an item with its partners. `key` fixes which they are, and `wanted` overrides what is asked for."""
@@ -103,9 +120,22 @@ class Feeder:
         if self._reads_our_dataset:
             return self._completed(self.dataset._opened(index), key, wanted)
         item = self.item(index, key, wanted)
-        if isinstance(image := item.get("image"), SOURCES):
+        if self.cache:
+            item.update(self._cached(item, self.cache))
+        elif isinstance(image := item.get("image"), SOURCES):
             item["image"] = ImageFile(image)
         return item
+
+    def _cached(self, item: Item, cache: Cache) -> Item:
+        """Return the item's images and masks that are files, as the cache has them."""
+        found = {
+            name: cache._image(value, _MODES[role])[0]
+            for name, value in item.items()
+            if (role := self.roles.get(name)) in _MODES and isinstance(value, FILES)
+        }
+        if not found:
+            raise ValueError("cache: an item's image is decoded already; give a path, or the bytes of a file")
+        return found
 
     def _completed(self, given: Mapping[str, Any], key: object, wanted: Wanted) -> Item:
         """Return a copy of the item with the empty values that it lacks, the setting `reduced`, and its partners."""
@@ -122,9 +152,8 @@ class Feeder:
 
     def _files(self, item: Item, role: str) -> list[tuple[str, ImageFile]]:
         """Return the item's targets that are files and have this role, "image" or "mask", each with its name."""
-        mode = "mask" if role == "mask" else "rgb"
         return [
-            (name, value if isinstance(value, ImageFile) else ImageFile(value, mode))
+            (name, value if isinstance(value, ImageFile) else ImageFile(value, _MODES[role]))
             for name, value in item.items()
             if self.roles.get(name) == role and isinstance(value, FILES)
         ]
@@ -132,9 +161,10 @@ class Feeder:
     def fault_of(self, index: int) -> ImageFileError | None:
         """Return the error of the first of an item's images and masks that can't be decoded, if there is one."""
         try:
-            item = self.item(index, None, {})
+            item = self.opened(index, None, {}) if self.cache else self.item(index, None, {})
             for _, file in self._files(item, "image") + self._files(item, "mask"):
-                file.decode()
+                if not self.cache:
+                    file.decode()
         except ImageFileError as error:
             return error
         return None

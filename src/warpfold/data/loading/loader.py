@@ -16,7 +16,9 @@ from ...backends import spread, usable_cores
 from ...backends.threads import MOST_THREADS
 from ...targets.arrays.tensors import is_tensor
 from ...targets.arrays.transfers import to_device
-from ..dataset import Item
+from ..cache.folder import Cache, cache_of
+from ..dataset import Dataset, Item
+from ..disk import PathLike
 from .collating import collated, columns_of, keys_taken_by
 from .feeding import Feeder, Views, with_decoded_image
 from .progress import Position, Progress
@@ -52,6 +54,7 @@ class Loader:
         rank: This process's number in distributed training. By default that of `torch.distributed`, once it is
             initialised.
         world_size: The number of processes that share each epoch. Give it together with `rank`, or give neither.
+        cache: A folder, or a `Cache`, that keeps the decoded pixels for later epochs and runs.
     """
 
     batch_sampler = None
@@ -75,6 +78,7 @@ class Loader:
         channels_last: bool = False,
         rank: int | None = None,
         world_size: int | None = None,
+        cache: Cache | PathLike | None = None,
     ) -> None:
         if (rank is None) != (world_size is None):
             raise ValueError("Loader: give both rank and world_size, or neither")
@@ -84,7 +88,9 @@ class Loader:
         self._skips = parsed("Loader: errors", one_of("raise", "skip"), errors) == "skip"
         self._dataset = dataset
         self.pipeline = pipeline
-        self._feeder = Feeder(dataset, pipeline, parsed("Loader: reduced", optional(flag), reduced), self._skips)
+        self._reduced = parsed("Loader: reduced", optional(flag), reduced)
+        self._cache = cache_of(cache, dataset.searched if isinstance(dataset, Dataset) else ())
+        self._feeder = Feeder(dataset, pipeline, self._reduced, self._skips, self._cache)
         self._size = parsed("Loader: batch_size", integer(1), batch_size)
         self._seed = parsed("Loader: seed", integer(), seed)
         self._shuffle = parsed("Loader: shuffle", flag, shuffle)
@@ -180,7 +186,7 @@ class Loader:
     def _submit(self, indices: list[int], position: Position, stream: Any) -> Future[Batch | None]:
         """Start on a batch, with the pipeline as it is now."""
         if not self._feeder.is_current(self._dataset, self.pipeline):
-            self._feeder = Feeder(self._dataset, self.pipeline, self._feeder.reduced, self._skips)
+            self._feeder = Feeder(self._dataset, self.pipeline, self._reduced, self._skips, self._cache)
         threads = self._threads or usable_cores()
         # Two batches share the threads, so that one fills the other's pauses. A user's own transform may keep state.
         at_once = 1 if any(leaf._opaque for leaf in self._feeder.transforms()) else min(threads, 2)

@@ -10,6 +10,7 @@ from ...steps import Canvas
 from ...targets.geometry.routes import Flags
 from ...targets.io.files import FileInfo, ImageFileError
 from ..annotated import AnnotatedDataset, chosen_targets
+from ..cache.folder import Cache
 from ..coco.joint_names import Pairs
 from ..columns import Texts, numbers_in
 from ..dataset import Augmenter, check_choice
@@ -61,6 +62,7 @@ class YoloDataset(AnnotatedDataset):
         mode: How images are read: "rgb", "grey", or "stored", which keeps their depth and channels. By default "rgb",
             unless data.yaml has `channels`: then "grey" for 1, and "stored" for any other count than 3.
         errors: "raise" stops at a row that is refused. "skip" leaves out its image, with a warning.
+        cache: A folder, or a `Cache`, that keeps the decoded pixels for later epochs and runs.
     """
 
     _normalised = True
@@ -77,6 +79,7 @@ class YoloDataset(AnnotatedDataset):
         pairs: Pairs = None,
         mode: str | None = None,
         errors: str = "raise",
+        cache: Cache | PathLike | None = None,
     ) -> None:
         super().__init__(config, "rgb" if mode is None else mode, errors)
         check_choice("task", task, (None, *TASKS))
@@ -112,7 +115,7 @@ class YoloDataset(AnnotatedDataset):
         table.group(sound, kept)
         self._paths = Texts(path for path, keep in zip(paths, kept) if keep)
         self._declare_params("yolo", settings.pairs if pairs is None else pairs)
-        self._finish(errors, transform)
+        self._finish(errors, transform, cache)
 
     def _size(self, position: int, path: str, info: FileInfo) -> Canvas:
         if self.mode == "stored" and self.channels not in (None, info.bands):

@@ -1,0 +1,1 @@
+"""Decoded pixels on disk, in memory-mapped files that processes share."""
