@@ -2,10 +2,22 @@
 
 from .cache.folder import Cache
 from .coco.dataset import CocoDataset
+from .collations import collate_detr, collate_ultralytics
 from .dataset import Dataset
 from .folders import ClassFolders, MaskFolders
 from .loading.loader import Loader
 from .report import DatasetError
 from .yolo.dataset import YoloDataset
 
-__all__ = ["Cache", "ClassFolders", "CocoDataset", "Dataset", "DatasetError", "Loader", "MaskFolders", "YoloDataset"]
+__all__ = [
+    "Cache",
+    "ClassFolders",
+    "CocoDataset",
+    "Dataset",
+    "DatasetError",
+    "Loader",
+    "MaskFolders",
+    "YoloDataset",
+    "collate_detr",
+    "collate_ultralytics",
+]

@@ -105,7 +105,7 @@ class AnnotatedDataset(Dataset):
         factors = np.array(scale, np.float32)
         shapes = [[ring * factors for ring in table.rings_of(row)] for row in rows.tolist()]
         if name == "obboxes":
-            return _oriented(np.array(shapes, np.float64).reshape(-1, 4, 2), params.obb_format, size)
+            return oriented_boxes(np.array(shapes, np.float64).reshape(-1, 4, 2), params.obb_format, size)
         if name == "polygons":
             return shapes
         runs = [table.runs[row] for row in rows.tolist()]
@@ -165,7 +165,7 @@ class _Objects(Dataset):
         return self._whole._targets(np.array([self._rows[position]]), size)
 
 
-def _oriented(corners: Floats, format: str, size: Canvas) -> NDArray[np.float32]:
+def oriented_boxes(corners: Floats, format: str, size: Canvas) -> NDArray[np.float32]:
     """Convert oriented boxes from four corners in pixels to the format."""
     if format in ("yolo", "corners"):
         return (corners / (size if format == "yolo" else 1)).reshape(-1, 8).astype(np.float32)

@@ -8,13 +8,19 @@ from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 
+from ..arguments import integer, parsed
 from ..compose import Compose
+from ..steps import Canvas
 from ..targets import BboxParams, KeypointParams
-from ..targets.io.files import FileInfo, ImageFile
+from ..targets.io.files import FileInfo, ImageFile, image_info
 from ..transforms.base import Transform
+from ..transforms.containers import leaves
+from ..transforms.rng import Rng
 from .cache.folder import Cache, cache_of
 from .columns import Texts
 from .disk import PathLike
+from .epochs import SharedEpoch
+from .partners import add_partners, wanted_by
 from .report import REFUSED, DatasetError, Report
 
 Item = dict[str, Any]
@@ -64,6 +70,10 @@ class Dataset:
         self.mode = mode
         self.report = Report()
         self._paths = Texts()
+        self._epoch = SharedEpoch()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _epoch=state.get("_epoch") or SharedEpoch())
 
     def __setattr__(self, name: str, value: Any) -> None:
         # A pipeline that did not share the dataset's params could read its boxes in another format.
@@ -93,9 +103,25 @@ class Dataset:
 
     def __getitem__(self, index: SupportsIndex) -> Any:
         item = self._decoded(self._position(index))
-        if isinstance(self.transform, Compose):
-            return self.transform(**item)
-        return self.transform(**writable(item)) if self.transform else writable(item)
+        pipeline = self.transform
+        if not isinstance(pipeline, Compose):
+            return pipeline(**writable(item)) if pipeline else writable(item)
+        supplied: Item = {"epoch": self._epoch.read(pipeline, len(self))}
+        if wanted := wanted_by(leaves(pipeline)):
+            add_partners(supplied, wanted, self._partner, pipeline._stream.next())
+        result = pipeline(**{**supplied, **item})
+        return {name: value for name, value in result.items() if name in item or name not in supplied}
+
+    def set_epoch(self, epoch: int) -> None:
+        """Set the epoch that `transform` is told, which is 0 until then. It reaches a DataLoader's running workers too.
+
+        Args:
+            epoch: The number of the epoch that is about to start, counted from 0.
+        """
+        self._epoch.set(parsed("set_epoch: epoch", integer(0, 2**63 - 1), epoch))
+
+    def _partner(self, rng: Rng) -> Item:
+        return self._decoded(rng.integer(0, len(self) - 1))
 
     def _decoded(self, position: int) -> Item:
         """Return the item before any transform, with its image as an array. Arrays from a cache are read-only."""
@@ -134,6 +160,10 @@ class Dataset:
             info = image.info
         return {"image": image, **self._labels(position, path, info)}
 
+    def _image_size(self, position: int) -> Canvas:
+        """Return the (width, height) of an item's image, without decoding it."""
+        return image_info(self._paths[position]).size
+
     def _labels(self, position: int, path: str, info: FileInfo | None) -> Item:
         """Return an item's targets other than its image. `info` is the image's header, if that has been read."""
         raise NotImplementedError
@@ -153,6 +183,7 @@ class Dataset:
         joints. It keeps its limits and any formats that it declares, and the items are then given in those formats.
         """
         copied = copy.copy(self)
+        copied._epoch = copy.copy(self._epoch)
         copied._set_transform(transform)
         return copied
 

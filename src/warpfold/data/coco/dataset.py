@@ -100,6 +100,9 @@ class CocoDataset(AnnotatedDataset):
         labels = super()._labels(position, path, info)
         return {**labels, "image_id": self.image_id(position)} if "image_id" in self.targets else labels
 
+    def _image_size(self, position: int) -> Canvas:
+        return tuple(self._sizes[position].tolist())
+
     def _size(self, position: int, path: str, info: FileInfo) -> Canvas:
         width, height = self._sizes[position].tolist()
         if info.size != (width, height):

@@ -42,4 +42,27 @@ def keys_taken_by(pipelines: Sequence[Compose]) -> set[str]:
 
 def collated(column: Sequence[object]) -> np.ndarray | Sequence[object]:
     """Return a column of numbers as an array, and any other column as it is."""
-    return np.array(column) if all(isinstance(value, int | float | np.number) for value in column) else column
+    if all(isinstance(value, int | float | np.number) for value in column):
+        return np.array(column)
+    return np.array(column) if all(getattr(value, "ndim", None) == 0 for value in column) else column
+
+
+class Samples(list[Any]):
+    """What a Loader gives to `collate_fn`: a list of the transformed items, which also knows their label formats.
+
+    Args:
+        items: A dict or a tuple for each sample.
+        pipeline: The pipeline that made them.
+        images: The batch's images, of which the items have views.
+    """
+
+    def __init__(self, items: Sequence[Any], pipeline: Compose, images: Any) -> None:
+        super().__init__(items)
+        self.bbox_params = pipeline.bbox_params
+        self.keypoint_params = pipeline.keypoint_params
+        self._images = images
+        self._views = [item.get("image") if isinstance(item, dict) else None for item in items]
+
+    def joined(self, images: Sequence[Any]) -> Any:
+        """Return the batch's own stack if these are still its images, which spares a copy. Otherwise return them."""
+        return self._images if list(map(id, images)) == list(map(id, self._views)) else images

@@ -1,44 +1,50 @@
 """Items of a dataset as the keys of a call, with the other samples that mosaics and mixes ask for."""
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from ...compose import Compose
+from ...interop.fusing.libraries import owner_of
+from ...interop.fusing.rules import Untranslated
+from ...interop.fusing.stand_ins import StandIn
 from ...steps.lazy import lazy
 from ...targets.arrays.rasters import FILES
 from ...targets.io.files import SOURCES, ImageFile, ImageFileError
 from ...transforms.base import Transform
 from ...transforms.containers import leaves
-from ...transforms.rng import Rng, mix
+from ...transforms.rng import Rng
 from ..cache.folder import Cache
 from ..dataset import Dataset, Item
+from ..partners import add_partners, wanted_by
 from .backgrounds import declared_keys, empty_tables
+from .fused import FusedView
+from .items import ItemReader
 
 _MOST_TRIES = 100
 """How many items are tried in a search for a readable one, or for one with objects."""
 _MODES = {"image": "rgb", "mask": "mask"}
 """The mode in which a file is read, by the role of its target."""
 
-Views = Transform | Sequence[Transform]
+View = Transform | Callable[..., Any]
+"""A pipeline of warpfold's, or one that `fuse` returned."""
+Views = View | Sequence[View]
 """One pipeline, or a list with one for each view."""
-Wanted = Mapping[str, tuple[int, "Wanted"]]
-"""By metadata key: how many partners a transform asks for, and what each of those needs in turn."""
 
 
 class Feeder:
     """Reads a dataset's items as the keyword arguments of a pipeline's call.
 
-    An item's *partners* are the other samples that a mosaic or a mix combines it with. `pipelines` holds copies of the
-    given pipelines that know the dataset's label formats.
+    `pipelines` holds copies of the given pipelines that know the dataset's label formats.
 
     Args:
-        dataset: One of ours, or any sequence of dicts of targets.
+        dataset: One of ours, or any sequence of items.
         pipeline: One pipeline, or a list with one for each view.
         reduced: As for ImageFile. If it is None, an item's own ImageFile keeps its setting.
         forgiving: Whether an unreadable partner is replaced by another.
         cache: Where decoded files are kept, unless the dataset has a cache of its own.
+        reader: What makes dicts of targets of the items.
     """
 
     def __init__(
@@ -48,15 +54,12 @@ class Feeder:
         reduced: bool | None = None,
         forgiving: bool = False,
         cache: Cache | None = None,
+        reader: ItemReader | None = None,
     ) -> None:
         self.several = isinstance(pipeline, list | tuple)
-        given = _listed(pipeline)
-        if not given or not all(isinstance(view, Transform) for view in given):
-            raise TypeError(
-                f"pipeline: expected a warpfold pipeline, or a list with one for each view, not {pipeline!r}"
-            )
         self._copied = _attributes(dataset, pipeline)
-        self.pipelines = [copy.copy(view) if isinstance(view, Compose) else Compose([view]) for view in given]
+        self._fused: list[FusedView] = []
+        self.pipelines = [self._composed(view) for view in _listed(pipeline) or [pipeline]]
         if isinstance(dataset, Dataset):
             if dataset.transform is not None:
                 raise ValueError("dataset: it has a transform of its own; pass that as the pipeline instead")
@@ -72,35 +75,86 @@ class Feeder:
             raise ValueError("reduced: a cache decodes at full size; give it a longest_side instead")
         self.dataset = dataset
         self.cache = cache
+        self.reader = reader or ItemReader()
         self.reduced = None if cache else reduced
         self.forgiving = forgiving
         self.wanted = wanted_by(self.transforms())
         self.roles = {name: role for view in self.pipelines for name, role in view._roles().items()}
-        self._declared = [] if self._reads_our_dataset else declared_keys(self.pipelines)
+        self._guesses_formats = any(view.is_list for view in self._fused) and not self.pipelines[0]._label_fields()
+        is_complete = self._reads_our_dataset or (self._guesses_formats and not self.wanted)
+        self._declared = [] if is_complete else declared_keys(self.pipelines)
+
+    def _composed(self, view: object) -> Compose:
+        """Return a Compose of its own for one of the given pipelines."""
+        if isinstance(view, StandIn):
+            self._fused.append(FusedView(view))
+            return self._fused[-1].pipeline
+        if not isinstance(view, Transform):
+            hint = "; pass wf.fuse(pipeline) for another library's" if owner_of(view) else ""
+            raise TypeError(
+                f"pipeline: expected a warpfold pipeline, or a list with one for each view, not {view!r}{hint}"
+            )
+        return copy.copy(view) if isinstance(view, Compose) else Compose([view])
 
     def transforms(self) -> Iterator[Any]:
         """Yield the transforms of all views, without their containers."""
         return (leaf for view in self.pipelines for leaf in leaves(view))
 
+    @property
+    def runs_natively(self) -> bool:
+        """Whether another library runs any of the transforms, and so may seed the global random generators."""
+        return any(isinstance(leaf, Untranslated) for leaf in self.transforms())
+
     def is_current(self, dataset: object, pipeline: Views) -> bool:
         """Return whether this feeder was made of these, and nothing that it copied has been assigned since."""
         is_same = list(map(id, _attributes(dataset, pipeline))) == list(map(id, self._copied))
-        return is_same and self.wanted == wanted_by(self.transforms())
+        return is_same and self.wanted == wanted_by(self.transforms()) and all(map(FusedView.is_current, self._fused))
+
+    def over(self, items: Sequence[Any]) -> "Feeder":
+        """Return a feeder with the same settings for these items."""
+        feeder = copy.copy(self)
+        feeder.dataset = items
+        return feeder
 
     @property
     def _reads_our_dataset(self) -> bool:
-        """Whether the dataset is one of ours. A subclass that overrides `undecoded` doesn't count."""
-        return isinstance(self.dataset, Dataset) and self.dataset._has_plain_items
+        """Whether the dataset is one of ours, and neither a subclass nor `fields` changes its items."""
+        return isinstance(self.dataset, Dataset) and self.dataset._has_plain_items and self.reader.fields is None
 
-    def item(self, index: int, key: object, wanted: Wanted | None = None) -> Item:
-        """Return an item with its partners. `key` fixes which they are, and `wanted` overrides what is asked for."""
-        return self._completed(self._given(index), key, self.wanted if wanted is None else wanted)
+    def item(self, index: int, key: object) -> Item:
+        """Return an item with its partners. `key` fixes which they are."""
+        return add_partners(self._completed(self.reader.read(self.dataset, index)), self.wanted, self._partner, key)
 
-    def _given(self, index: int) -> Mapping[str, Any]:
-        given = self.dataset.undecoded(index) if isinstance(self.dataset, Dataset) else self.dataset[index]
-        if not isinstance(given, Mapping):
-            raise TypeError(f"dataset: expected items that are dicts of targets, not {type(given).__name__}")
-        return given
+    def opened(self, index: int, key: object) -> Item:
+        """Return what `item` does, with the image's file read at once, since labels and steps ask for its size."""
+        return add_partners(self._opened(index), self.wanted, self._partner, key)
+
+    def _opened(self, index: int) -> Item:
+        if self._reads_our_dataset:
+            return self._completed(self.dataset._opened(self.dataset._position(index)))
+        item = self._completed(given := self.reader.read(self.dataset, index))
+        if self.roles.keys().isdisjoint(given):
+            raise ValueError(
+                f"dataset: an item has no target among its keys {', '.join(map(repr, given))}; say which is the "
+                'image, as in fields={"image": "img"}'
+            )
+        if self._guesses_formats and "bboxes" in given and "labels" in given:
+            raise ValueError(
+                "pipeline: it doesn't know that `labels` belong to the boxes; fuse a list of it and "
+                'wf.Compose([], wf.BboxParams(format, ["labels"]))'
+            )
+        if self.cache:
+            item.update(self._cached(item, self.cache))
+        elif isinstance(image := item.get("image"), SOURCES):
+            item["image"] = ImageFile(image)
+        return item
+
+    def _partner(self, rng: Rng) -> Item:
+        for _ in range(_MOST_TRIES):
+            index = rng.integer(0, len(self.dataset) - 1)
+            if not (self.forgiving and self.fault_of(index)):
+                break
+        return self._opened(index)
 
     @lazy
     def _empty_tables(self) -> dict[str, Any]:
@@ -111,20 +165,9 @@ class Feeder:
         count = len(self.dataset)
         for index in range(0, count, count // _MOST_TRIES + 1):
             with suppress(ImageFileError):
-                if tables := empty_tables([self._given(index)], self.pipelines):
+                if tables := empty_tables([self.reader.read(self.dataset, index)], self.pipelines):
                     return tables
         return {name: [] for name in self._declared}
-
-    def opened(self, index: int, key: object, wanted: Wanted) -> Item:
-        """Return what `item` does, with the image's file read at once, since labels and steps ask for its size."""
-        if self._reads_our_dataset:
-            return self._completed(self.dataset._opened(index), key, wanted)
-        item = self.item(index, key, wanted)
-        if self.cache:
-            item.update(self._cached(item, self.cache))
-        elif isinstance(image := item.get("image"), SOURCES):
-            item["image"] = ImageFile(image)
-        return item
 
     def _cached(self, item: Item, cache: Cache) -> Item:
         """Return the item's images and masks that are files, as the cache has them."""
@@ -137,17 +180,15 @@ class Feeder:
             raise ValueError("cache: an item's image is decoded already; give a path, or the bytes of a file")
         return found
 
-    def _completed(self, given: Mapping[str, Any], key: object, wanted: Wanted) -> Item:
-        """Return a copy of the item with the empty values that it lacks, the setting `reduced`, and its partners."""
+    def _completed(self, given: Item) -> Item:
+        """Return a copy of the item with the empty values that it lacks, and with the setting `reduced`."""
         item = dict(given)
-        if any(item.get(name) is None for name in self._declared):
+        if self._declared and any(item.get(name) is None for name in self._declared):
             item.update({name: empty for name, empty in self._empty_tables.items() if item.get(name) is None})
         if self.reduced is not None:
             for name, file in self._files(item, "image"):
                 item[name] = copy.copy(file)
                 item[name].reduced = self.reduced
-        for name, (count, inner) in wanted.items():
-            item.setdefault(name, _Partners(self, (key, name), count, inner))
         return item
 
     def _files(self, item: Item, role: str) -> list[tuple[str, ImageFile]]:
@@ -161,9 +202,9 @@ class Feeder:
     def fault_of(self, index: int) -> ImageFileError | None:
         """Return the error of the first of an item's images and masks that can't be decoded, if there is one."""
         try:
-            item = self.opened(index, None, {}) if self.cache else self.item(index, None, {})
-            for _, file in self._files(item, "image") + self._files(item, "mask"):
-                if not self.cache:
+            item = self._opened(index)
+            if not self.cache:  # which has decoded them already
+                for _, file in self._files(item, "image") + self._files(item, "mask"):
                     file.decode()
         except ImageFileError as error:
             return error
@@ -189,46 +230,3 @@ def with_decoded_image(item: Item) -> Item:
     if isinstance(image := item.get("image"), FILES):
         item["image"] = (image if isinstance(image, ImageFile) else ImageFile(image)).decode()
     return item
-
-
-def wanted_by(transforms: Iterable[Any]) -> Wanted:
-    """Return the partners that these transforms ask for."""
-    wanted: dict[str, tuple[int, Wanted]] = {}
-    for transform in transforms:
-        if count := getattr(transform, "_partners", 0):
-            inner = wanted_by(leaf for member in getattr(transform, "pre_transforms", ()) for leaf in leaves(member))
-            earlier, needs = wanted.get(transform.metadata_key, (0, {}))
-            wanted[transform.metadata_key] = max(count, earlier), {**needs, **inner}
-    return wanted
-
-
-class _Partners(Sequence[Item]):
-    """Random other items for one transform. They are read only if the transform fires."""
-
-    def __init__(self, feeder: Feeder, key: object, count: int, wanted: Wanted) -> None:
-        self._feeder = feeder
-        self._key = key
-        self._count = count
-        self._wanted = wanted
-
-    @lazy
-    def _items(self) -> list[Item]:
-        feeder = self._feeder
-        rng = Rng(mix(0, self._key))
-        items = []
-        for number in range(self._count):
-            for _ in range(_MOST_TRIES):
-                index = rng.integer(0, len(feeder.dataset) - 1)
-                if not (feeder.forgiving and feeder.fault_of(index)):
-                    break
-            items.append(feeder.opened(index, (self._key, number), self._wanted))
-        return items
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __iter__(self) -> Iterator[Item]:
-        return iter(self._items)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._items[index]

@@ -2,45 +2,44 @@
 
 import os
 import sys
-import warnings
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from types import SimpleNamespace
+from functools import partial
+from itertools import count, islice
 from typing import Any
 
-import numpy as np
-
 from ...arguments import flag, integer, one_of, optional, parsed
-from ...backends import spread, usable_cores
+from ...backends import usable_cores
 from ...backends.threads import MOST_THREADS
-from ...targets.arrays.tensors import is_tensor
-from ...targets.arrays.transfers import to_device
 from ..cache.folder import Cache, cache_of
-from ..dataset import Dataset, Item
+from ..dataset import Dataset
 from ..disk import PathLike
-from .collating import collated, columns_of, keys_taken_by
-from .feeding import Feeder, Views, with_decoded_image
+from .feeding import Feeder, Views
+from .items import Fields, ItemReader
+from .making import LEFT_OUT, Maker
+from .orders import Pick, Steps, order_for
 from .progress import Position, Progress
-from .sharding import batch_indices, epoch_order, step_count
+from .samplers import EpochLink, SamplerView
 
 STATE_VERSION = 1
-Batch = dict[str, Any]
 
 
 class Loader:
     """Makes batches from a dataset, ahead of time and on threads. Each pass over it is an epoch.
 
-    A batch is a dict, as `Compose.batch` returns it, with the items' indices in the dataset as "index".
+    A batch is a dict, as `Compose.batch` returns it, with the items' indices in the dataset as "index". If the items
+    are tuples, so are the batches.
 
     Args:
-        dataset: One of warpfold's datasets, or any sequence of dicts of targets. An image may be a path or encoded
-            bytes.
-        pipeline: The augmentation, or a list with one for each view. Each target is then a list of the views' results.
-            `loader.pipeline`, or its arguments, may be assigned later, which counts for the batches that have not been
-            begun.
-        batch_size: The number of items in a batch, on each rank.
-        shuffle: Whether each epoch takes the items in a new random order.
+        dataset: One of warpfold's datasets, or any sequence or iterable of dicts of targets or of tuples. An image may
+            be a path or encoded bytes.
+        pipeline: The augmentation, which may be one that `fuse` returned, or a list with one for each view. Each target
+            is then a list of the views' results. `loader.pipeline`, or its arguments, may be assigned later, which
+            counts for the batches that have not been begun.
+        batch_size: The number of items in a batch, on each rank. It is needed unless there is a `batch_sampler`.
+        shuffle: Whether each epoch takes the items in a new random order. By default it does, unless a sampler or an
+            iterable decides the order.
         seed: With the epoch and an item's index, it fixes the order and the draws.
         drop_last: Whether to leave out an epoch's last step if it can't fill the batch of every rank.
         threads: How many threads do the work. By default one for each usable core. No result depends on it.
@@ -52,21 +51,26 @@ class Loader:
         dtype: The type of the batch's images, as for `Compose.batch`.
         channels_last: Whether tensors get torch's channels-last memory format, as for `Compose.batch`.
         rank: This process's number in distributed training. By default that of `torch.distributed`, once it is
-            initialised.
+            initialised. A sampler or an iterable must divide its items itself, and the rank then sets the draws apart.
         world_size: The number of processes that share each epoch. Give it together with `rank`, or give neither.
         cache: A folder, or a `Cache`, that keeps the decoded pixels for later epochs and runs.
+        sampler: An iterable of this rank's indices for an epoch, as in torch. An index that repeats gets a new draw.
+        batch_sampler: An iterable of this rank's batches for an epoch, each a list of indices, as in torch.
+        collate_fn: A function that makes the batch out of a list of the transformed items, as in torch.
+        fields: What the parts of an item are: a name for each entry of a tuple, a dict from targets to the item's own
+            keys, or a function from the item to a dict of targets. By default a pair is an "image" and its "label".
+        pad: True pads a batch's pictures with zeros to one size, and a number also makes its sides multiples of that.
+            The batch then has "valid", with a bool for each pixel that is False in the padding.
+        group_by_aspect: Whether a batch takes images of about the same aspect ratio, which then need less padding.
     """
-
-    batch_sampler = None
-    """Lightning reads this of any loader that has a `sampler`."""
 
     def __init__(
         self,
         dataset: Any,
         pipeline: Views,
-        batch_size: int,
+        batch_size: int | None = None,
         *,
-        shuffle: bool = True,
+        shuffle: bool | None = None,
         seed: int = 0,
         drop_last: bool = False,
         threads: int | None = None,
@@ -79,26 +83,48 @@ class Loader:
         rank: int | None = None,
         world_size: int | None = None,
         cache: Cache | PathLike | None = None,
+        sampler: Iterable[int] | None = None,
+        batch_sampler: Iterable[Sequence[int]] | None = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
+        fields: Fields = None,
+        pad: bool | int = False,
+        group_by_aspect: bool = False,
     ) -> None:
         if (rank is None) != (world_size is None):
             raise ValueError("Loader: give both rank and world_size, or neither")
-        self._follows_group = rank is None
-        self._world_size = parsed("Loader: world_size", integer(1), 1 if world_size is None else world_size)
-        self._rank = parsed("Loader: rank", integer(0, self._world_size - 1), 0 if rank is None else rank)
-        self._skips = parsed("Loader: errors", one_of("raise", "skip"), errors) == "skip"
+        if (batch_size is None) == (batch_sampler is None):
+            raise TypeError("Loader: give either a batch_size or a batch_sampler")
+        if collate_fn is not None and not callable(collate_fn):
+            raise TypeError(f"Loader: collate_fn: expected a function of a list of samples, not {collate_fn!r}")
+        world_size = parsed("Loader: world_size", integer(1), 1 if world_size is None else world_size)
+        self._steps = Steps(
+            size=parsed("Loader: batch_size", optional(integer(1)), batch_size) or 1,
+            seed=parsed("Loader: seed", integer(), seed),
+            drop_last=parsed("Loader: drop_last", flag, drop_last),
+            rank=parsed("Loader: rank", integer(0, world_size - 1), 0 if rank is None else rank),
+            world_size=world_size,
+            follows_group=rank is None,
+        )
         self._dataset = dataset
         self.pipeline = pipeline
-        self._reduced = parsed("Loader: reduced", optional(flag), reduced)
-        self._cache = cache_of(cache, dataset.searched if isinstance(dataset, Dataset) else ())
-        self._feeder = Feeder(dataset, pipeline, self._reduced, self._skips, self._cache)
-        self._size = parsed("Loader: batch_size", integer(1), batch_size)
-        self._seed = parsed("Loader: seed", integer(), seed)
-        self._shuffle = parsed("Loader: shuffle", flag, shuffle)
-        self._drop_last = parsed("Loader: drop_last", flag, drop_last)
+        self.batch_sampler = batch_sampler
+        self._feeder_for = partial(
+            Feeder,
+            reduced=parsed("Loader: reduced", optional(flag), reduced),
+            forgiving=parsed("Loader: errors", one_of("raise", "skip"), errors) == "skip",
+            cache=cache_of(cache, dataset.searched if isinstance(dataset, Dataset) else ()),
+            reader=ItemReader(fields),
+        )
+        self._feeder = self._feeder_for(dataset, pipeline)
+        shuffle = parsed("Loader: shuffle", optional(flag), shuffle)
+        groups = parsed("Loader: group_by_aspect", flag, group_by_aspect)
+        self._order = order_for(self._steps, dataset, shuffle, sampler, batch_sampler, groups)
+        self._link = EpochLink(self._order.source)
+        multiple = int(pad) if isinstance(pad, bool) else parsed("Loader: pad", integer(1), pad)
+        self._maker = Maker(dtype, channels_last, multiple, collate_fn, device)
         self._threads = parsed("Loader: threads", optional(integer(1, MOST_THREADS)), threads)
         self._prefetch = parsed("Loader: prefetch", integer(1, 1000), prefetch)
-        self._device = device
-        self._options = {"dtype": dtype, "channels_last": channels_last}
+        self._sampler = sampler
         self._progress = Progress()
         self._executors: dict[tuple[int, int], ThreadPoolExecutor] = {}
         """The thread pools, by process, since a fork copies no threads, and by how many batches they make at once."""
@@ -107,18 +133,13 @@ class Loader:
         return {**vars(self), "_executors": {}}
 
     def __len__(self) -> int:
-        self._join_group()
-        return step_count(len(self._dataset), self._size, self._world_size, self._drop_last)
+        self._steps.join_group()
+        return self._order.count()
 
-    def _join_group(self) -> None:
-        """Take the rank and the world size from torch's process group, if there is one now and none were given.
-
-        A trainer may initialise the group after the loader was made, and destroy it before saving.
-        """
-        group = sys.modules.get("torch.distributed")
-        if self._follows_group and group and group.is_available() and group.is_initialized():
-            self._rank = group.get_rank()
-            self._world_size = group.get_world_size()
+    @property
+    def dataset(self) -> Any:
+        """The dataset that was given."""
+        return self._dataset
 
     def set_epoch(self, epoch: int) -> None:
         """Set the epoch of the next pass, which is otherwise the one after the last.
@@ -126,20 +147,22 @@ class Loader:
         If `load_state_dict` has set a step within that epoch, the step is kept.
         """
         self._progress.set_epoch(parsed("Loader: epoch", integer(0), epoch))
+        self._link.tell(epoch)
 
     @property
-    def sampler(self) -> SimpleNamespace:
-        """An object with only `set_epoch`, since Lightning and loops for torch's DataLoader call that of `sampler`."""
-        return SimpleNamespace(set_epoch=self.set_epoch)
+    def sampler(self) -> SamplerView:
+        """The sampler, with the loader's `set_epoch`, since Lightning and loops for torch's DataLoader call that."""
+        return SamplerView(self._sampler, self.set_epoch)
 
     def _settings(self) -> dict[str, Any]:
         """Return the settings that decide which items each step gets."""
-        self._join_group()
-        sizes = {"items": len(self._dataset), "batch_size": self._size, "world_size": self._world_size}
-        return {**sizes, "seed": self._seed, "shuffle": self._shuffle, "drop_last": self._drop_last}
+        steps = self._steps
+        steps.join_group()
+        settings = {"batch_size": steps.size, "world_size": steps.world_size, "drop_last": steps.drop_last}
+        return {**self._order.settings(), **settings, "seed": steps.seed}
 
     def state_dict(self) -> dict[str, Any]:
-        """Return how far training has come, and the settings, as plain numbers that are the same on every rank."""
+        """Return how far training has come, and the settings, as plain values that are the same on every rank."""
         return {"version": STATE_VERSION, **self._progress.position._asdict(), **self._settings()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -152,50 +175,66 @@ class Loader:
                 f"Loader: the state has version {state.get('version')!r}; this release reads {STATE_VERSION}"
             )
         epoch, step = (parsed(f"Loader: {name}", integer(0), state.get(name)) for name in ("epoch", "step"))
-        for name, value in self._settings().items():
+        for name, value in {"order": None, **self._settings()}.items():
             if state.get(name) != value and (step or name == "seed"):
                 raise ValueError(f"Loader: the state has {name}={state.get(name)!r}, but this loader has {value!r}")
         self._progress.go_to(Position(epoch, step))
+        self._link.tell(epoch)
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Any]:
+        if (epoch := self._link.set_by_user()) is not None:
+            self.set_epoch(epoch)
         self._progress.undo_peek()
-        return self._progress.follow(self._batches_from)
+        return self._progress.follow(self._batches_from, LEFT_OUT)
 
-    def _batches_from(self, start: Position) -> Iterator[tuple[Batch | None, Position]]:
-        """Yield the rest of an epoch, as pairs of a batch and the position after it.
-
-        The batch is None if all its items were skipped.
-        """
-        epoch = start.epoch
-        steps = len(self)
+    def _batches_from(self, start: Position) -> Iterator[tuple[Any, Position]]:
+        """Yield the rest of an epoch, as pairs of a batch or LEFT_OUT and the position after it."""
+        self._steps.join_group()
+        self._link.tell(start.epoch)
         stream = self._stream()
-        order = epoch_order(len(self._dataset), self._seed, epoch, self._shuffle)
-        ahead_by_process: dict[int, deque[Future[Batch | None]]] = {}  # a forked child can't wait for its parent's
+        coming = self._order.picks(start, self._current_feeder())
+        pending = deque[list[Pick]]()
+        ahead_by_process: dict[int, deque[_Job]] = {}  # a forked child can't wait for its parent's
         try:
-            for step in range(start.step, steps):
+            for step in count(start.step):
                 ahead = ahead_by_process.setdefault(os.getpid(), deque())
-                for later in range(step + len(ahead), min(step + self._prefetch + 1, steps)):
-                    indices = batch_indices(order, later, steps, self._size, self._rank, self._world_size)
-                    ahead.append(self._submit(indices, Position(epoch, later), stream))
-                after = Position(epoch, step + 1) if step + 1 < steps else Position(epoch + 1, 0)
-                yield ahead.popleft().result(), after
+                while len(ahead) <= self._prefetch:
+                    if len(ahead) == len(pending):
+                        pending.extend(islice(coming, 1))
+                    if len(ahead) == len(pending):
+                        break
+                    ahead.append(self._submit(pending[len(ahead)], Position(start.epoch, step + len(ahead)), stream))
+                if not pending:
+                    return
+                pending.popleft()
+                after = Position(start.epoch, step + 1) if pending else Position(start.epoch + 1, 0)
+                job = ahead.popleft()
+                yield job.result() if isinstance(job, Future) else job(), after
         finally:
-            for future in ahead_by_process.get(os.getpid(), ()):
-                future.cancel()
+            for job in ahead_by_process.get(os.getpid(), ()):
+                if isinstance(job, Future):
+                    job.cancel()
 
-    def _submit(self, indices: list[int], position: Position, stream: Any) -> Future[Batch | None]:
-        """Start on a batch, with the pipeline as it is now."""
+    def _current_feeder(self) -> Feeder:
         if not self._feeder.is_current(self._dataset, self.pipeline):
-            self._feeder = Feeder(self._dataset, self.pipeline, self._reduced, self._skips, self._cache)
+            self._feeder = self._feeder_for(self._dataset, self.pipeline)
+        return self._feeder
+
+    def _submit(self, picks: list[Pick], position: Position, stream: Any) -> "_Job":
+        """Start on a batch, with the pipeline as it is now."""
+        feeder = self._current_feeder()
         threads = self._threads or usable_cores()
-        # Two batches share the threads, so that one fills the other's pauses. A user's own transform may keep state.
-        at_once = 1 if any(leaf._opaque for leaf in self._feeder.transforms()) else min(threads, 2)
+        # Two batches share the threads, so that one fills the other's pauses. A user's own code may keep state.
+        is_opaque = self._maker.is_opaque or any(leaf._opaque for leaf in feeder.transforms())
+        at_once = 1 if is_opaque else min(threads, 2)
         share = (threads + position.step % at_once) // at_once
+        in_step = self._steps.world_size > 1
+        make = partial(self._maker.batch, feeder, picks, position.epoch, share, in_step, stream is not None)
+        if feeder.runs_natively:
+            return make  # on another thread, it would seed the generators while the caller draws from them
         if (key := (os.getpid(), at_once)) not in self._executors:
             self._executors[key] = ThreadPoolExecutor(at_once, "warpfold-loader")
-        return self._executors[key].submit(
-            self._make_batch_on_device, self._feeder, indices, position.epoch, stream, share
-        )
+        return self._executors[key].submit(_on_stream, stream, make)
 
     def _stream(self) -> Any:
         """Return the caller's CUDA stream, on which the transfer must run for the caller's kernels to wait for it.
@@ -203,73 +242,22 @@ class Loader:
         Without a device there is a stream only if the caller uses CUDA already. Starting CUDA would break its later
         forks.
         """
-        if self._device is None:
+        if (device := self._maker.device) is None:
             cuda = sys.modules.get("torch.cuda")
             return cuda.current_stream() if cuda and cuda.is_initialized() else None
         import torch
 
-        return torch.cuda.current_stream(self._device) if torch.device(self._device).type == "cuda" else None
+        return torch.cuda.current_stream(device) if torch.device(device).type == "cuda" else None
 
-    def _make_batch_on_device(
-        self, feeder: Feeder, indices: list[int], epoch: int, stream: Any, threads: int
-    ) -> Batch | None:
-        """Make a batch on a pool's thread, and move it to the device. Return None if all its items were skipped.
 
-        Without a device, a batch that holds tensors is pinned if the caller uses CUDA.
-        """
-        if stream is not None:
-            # Both are settings of this thread, which would otherwise make every rank start CUDA on the first GPU.
-            sys.modules["torch"].cuda.set_device(stream.device)
-            sys.modules["torch"].cuda.set_stream(stream)
-        try:
-            batch = self._make_batch(feeder, indices, epoch, threads)
-        except ValueError:
-            if not self._skips or (readable := self._readable(feeder, indices)) == indices:
-                raise
-            if not readable:
-                return None
-            batch = self._make_batch(feeder, readable, epoch, threads)
-        if self._device is not None:
-            return to_device(batch, self._device)
-        pictures = [first for value in batch.values() for first in (value[:1] if isinstance(value, list) else [value])]
-        if not any(map(is_tensor, pictures)):
-            return batch
-        batch = to_device(batch, "cpu")
-        if stream is None:
-            return batch
-        return {name: value.pin_memory() if is_tensor(value) else value for name, value in batch.items()}
+_Job = Future[Any] | Callable[[], Any]
+"""A batch that a thread is making, or the function that makes it on the caller's thread."""
 
-    def _readable(self, feeder: Feeder, indices: list[int]) -> list[int]:
-        """Return the indices of the items that can be read, with a warning for each other one."""
-        faults = list(map(feeder.fault_of, indices))
-        for fault in filter(None, faults):
-            warnings.warn(f"skipped {fault}", stacklevel=1)
-        kept = [index for index, fault in zip(indices, faults) if not fault]
-        if kept or self._world_size == 1:
-            return kept
-        # The other ranks expect a step, so another item stands in. If none can, the batch's own error is raised.
-        return next(([index] for index in range(len(feeder.dataset)) if not feeder.fault_of(index)), indices)
 
-    def _make_batch(self, feeder: Feeder, indices: list[int], epoch: int, threads: int) -> Batch:
-        keys = [(self._seed, epoch, index) for index in indices]
-        items: list[Item] = [{}] * len(indices)
-
-        def read(part: range) -> None:
-            for row in part:
-                item = feeder.opened(indices[row], keys[row], feeder.wanted)
-                items[row] = with_decoded_image(item) if len(feeder.pipelines) > 1 else item
-
-        spread(read, len(indices), threads)
-        columns = columns_of(items, indices, feeder)
-        taken = keys_taken_by(feeder.pipelines)
-        targets: dict[str, Any] = {name: column for name, column in columns.items() if name in taken}
-        views = [
-            pipeline.batch(
-                **targets, epoch=epoch, keys=[(*key, view) for key in keys], threads=threads, **self._options
-            )
-            for view, pipeline in enumerate(feeder.pipelines)
-        ]
-        batch = {name: collated(column) for name, column in columns.items() if name not in taken}
-        for name in {name for view in views for name in view} - {"epoch", *feeder.wanted}:
-            batch[name] = [view.get(name) for view in views] if feeder.several else views[0][name]
-        return {"index": np.array(indices), **dict(sorted(batch.items()))}
+def _on_stream(stream: Any, make: Callable[[], Any]) -> Any:
+    """Make a batch on a pool's thread, with the caller's CUDA stream if it has one."""
+    if stream is not None:
+        # Both are settings of this thread, which would otherwise make every rank start CUDA on the first GPU.
+        sys.modules["torch"].cuda.set_device(stream.device)
+        sys.modules["torch"].cuda.set_stream(stream)
+    return make()

@@ -42,10 +42,12 @@ class Progress:
         self._next_pass = self._peek or self._next_pass
         self._peek = None
 
-    def follow(self, batches_from: Callable[[Position], Iterable[tuple[Batch | None, Position]]]) -> Iterator[Batch]:
+    def follow(
+        self, batches_from: Callable[[Position], Iterable[tuple[Batch, Position]]], left_out: Batch
+    ) -> Iterator[Batch]:
         """Yield the batches of one pass, and keep count.
 
-        `batches_from` gives each batch, or None for one that is left out, with the position after it.
+        `batches_from` gives each batch, or `left_out` in place of one, with the position after it.
         """
         start = self._next_pass
         earlier = self.position
@@ -55,7 +57,7 @@ class Progress:
         self._peek = start if is_peek else None
         for batch, after in batches_from(start):
             self.position = after
-            if batch is None:
+            if batch is left_out:
                 continue
             try:
                 yield batch

@@ -29,3 +29,14 @@ def batch_indices(order: NDArray[np.int64], step: int, steps: int, size: int, ra
     if step == steps - 1:
         return shard[last_start : last_start + size].tolist()
     return shard[step * size : min((step + 1) * size, last_start)].tolist()
+
+
+def grouped(order: NDArray[np.int64], groups: NDArray[np.int8], size: int) -> NDArray[np.int64]:
+    """Rearrange an epoch's order into steps of `size` items from one group, or from neighbouring ones where one ends.
+
+    Each step comes where the first of its items did. The items that fill no step stay last, whatever their groups, so
+    that dropping them favours no group.
+    """
+    whole = len(order) - len(order) % size
+    places = groups[order[:whole]].argsort(kind="stable").reshape(-1, size)
+    return np.concatenate([order[places[places[:, 0].argsort()].ravel()], order[whole:]])
