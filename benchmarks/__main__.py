@@ -32,6 +32,7 @@ SECTIONS = {
     "volumes": ("volumes", "report"),
     "patches": ("volumes", "patches"),
     "loading": ("loading", "report"),
+    "cache": ("caching", "report"),
     "decoders": ("loading", "decoders"),
     "scaling": ("loading", "scaling"),
     "profile": ("profile", "report"),

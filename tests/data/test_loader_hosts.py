@@ -12,7 +12,7 @@ HOSTS = {
         *WEBDATASET,
     ],
     "test_ultralytics": ["ultralytics==8.4.190", "psutil==7.2.2"],
-    "test_detr": ["transformers==5.27.1", "tokenizers==1.0.1", "regex==2026.12.32"],
+    "test_detr": ["transformers==5.27.1", "tokenizers==0.23.3", "regex==2026.12.32"],
 }
 
 

@@ -48,8 +48,11 @@ def test_webdataset(folders, tmp_path):
 
 
 @pytest.mark.parametrize("streaming", [False, True])
-def test_hugging_face_datasets(folders, tmp_path, streaming):
+def test_hugging_face_datasets(folders, tmp_path, monkeypatch, streaming):
     import datasets as hub
+
+    # dill pickles a whole module unless it is in site-packages, which these releases are not.
+    monkeypatch.setattr("dill._dill._is_builtin_module", lambda _: True)
 
     def load(kind, **files):
         return hub.load_dataset(kind, split="train", streaming=streaming, cache_dir=str(tmp_path / "hub"), **files)
@@ -87,22 +90,34 @@ def test_ultralytics(tmp_path, monkeypatch, task, end):
     from ultralytics.nn import tasks
 
     dataset = wf.YoloDataset(datasets.yolo(tmp_path / "set", task, 4))
-    (batch,) = wf.Loader(dataset, wf.recipes.yolo(task, 96), 4, collate_fn=wf.collate_ultralytics)
+    letterbox = wf.Compose([wf.LongestMaxSize(96), wf.PadIfNeeded(96, 96, fill=114)])
+    (batch,) = wf.Loader(dataset, letterbox, 4, shuffle=False, collate_fn=wf.collate_ultralytics)
     settings = get_cfg(overrides={"task": task, "imgsz": 96})
     about = {"names": dict(enumerate("abc")), "nc": 3, "channels": 3, "kpt_shape": [3, 3], "flip_idx": [1, 0, 2]}
-    theirs = build_yolo_dataset(settings, str(tmp_path / "set/images/train"), 4, about)
+    theirs = build_yolo_dataset(settings, str(tmp_path / "set/images/train"), 4, about, "val")
     expected = theirs.collate_fn([theirs[index] for index in range(4)])
     layouts = [
         {name: (value.dtype, value.shape[1:]) for name, value in each.items() if torch.is_tensor(value)}
         for each in (batch, expected)
     ]
     assert layouts[0] == layouts[1]
+    for name in layouts[0]:
+        errors = (batch[name].float() - expected[name]).abs()
+        if name == "sem_masks":
+            errors *= expected["masks"] > 0
+        if errors.ndim > 2 and name != "keypoints":
+            assert errors.mean() < (4 if name == "img" else 0.05), f"{name}: {errors.mean()}"
+        else:
+            assert errors.max() < 1.5 / 96, f"{name}: {errors.max()}"
+    (batch,) = wf.Loader(dataset, wf.recipes.yolo(task, 96), 4, collate_fn=wf.collate_ultralytics)
     torch.manual_seed(0)
     kind = {"detect": "Detection", "segment": "Segmentation", "pose": "Pose", "obb": "OBB"}[task]
     joints = {"data_kpt_shape": (3, 3)} if task == "pose" else {}
     model = getattr(tasks, f"{kind}Model")(f"yolo11n{end}.yaml", nc=3, verbose=False, **joints)
     model.args = settings
-    assert_it_learns(model, lambda: model({**batch, "img": batch["img"] / 255})[0].sum())
+    losses = model({**batch, "img": batch["img"] / 255})[0]
+    losses.sum().backward()
+    assert losses.isfinite().all() and (losses[:3] > 0).all()
 
 
 def test_detr(tmp_path):

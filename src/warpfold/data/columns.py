@@ -54,7 +54,8 @@ class Texts:
         self._bytes.append(array("B", text.encode(errors="surrogatepass")) if text else ())
 
     def __getitem__(self, index: int) -> str:
-        return self._bytes[index].tobytes().decode(errors="surrogatepass")
+        bounds = self._bytes.bounds
+        return self._bytes.values[bounds[index] : bounds[index + 1]].tobytes().decode(errors="surrogatepass")
 
     def __iter__(self) -> Iterator[str]:
         return map(self.__getitem__, range(len(self)))

@@ -17,6 +17,7 @@ from .shrinking import ShrunkImage, shrunk
 from .store import KEY_BYTES, STEM, Entry, Store
 
 VERSION = 1
+_PATHS = str, os.PathLike
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
@@ -155,13 +156,15 @@ def _key(sources: Sequence[Source], purpose: str) -> bytes | None:
     """
     parts = [purpose]
     for source in sources:
-        if isinstance(source, str | os.PathLike):
+        if isinstance(source, _PATHS):
+            path = os.fspath(source)
             try:
-                status = os.stat(source)
+                status = os.stat(path)
             except (OSError, ValueError):
                 return None
+            path = path if path.startswith("/") else os.path.abspath(path)
             # Archives and copies restore the time of modification, but can't restore that of the last change.
-            parts.append(f"{os.path.abspath(source)} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
+            parts.append(f"{path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
         else:
             parts.append(hashlib.sha256(source).hexdigest())
     return hashlib.sha256("\0".join(parts).encode(errors="surrogatepass")).digest()[:KEY_BYTES]
