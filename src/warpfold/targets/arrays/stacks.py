@@ -10,8 +10,9 @@ from ...steps import Canvas, Encoding, Form
 from ...steps.memory import Pixels, device_of, type_of
 from ..aliases import Given
 from ..annotations.empty import Empty
-from .rasters import Layout, Raster, RasterPixels, TensorOutput, ValueRange, borrow, form_of, shape_channels_last
-from .tensors import is_bfloat16
+from ..io.lazy_arrays import lazy_volume
+from .rasters import Layout, Raster, RasterPixels, TensorOutput, ValueRange, any_form_of, borrow, shape_channels_last
+from .tensors import is_bfloat16, is_tensor
 
 
 class StackRole(NamedTuple):
@@ -53,10 +54,9 @@ def _described(
     channel_axis = -1 - dims if planar else -1
     layout = Layout(shape, dtype, None if len(shape) == dims else channel_axis)
     shape = shape_channels_last(shape, dims, planar)
-    is_ct = deep and dtype == np.int16 and not is_mask
-    form = form_of(name, dtype, shape[deep:], False, is_mask or is_ct, value_range)
-    if is_ct:
-        form = form._replace(encoding=Encoding.raw(dtype))
+    form = any_form_of(name, dtype, shape[deep:], False, is_mask, value_range)
+    if not is_mask:
+        form = form._replace(encoding=Encoding.of_picture(dtype, value_range, deep))
     return form, shape[0] if deep else None, layout
 
 
@@ -68,7 +68,14 @@ class Stack(Raster):
     """
 
     def __init__(
-        self, name: str, given: Given, role: str, value_range: ValueRange, canvas: Canvas, as_tensor: bool = False
+        self,
+        name: str,
+        given: Given,
+        role: str,
+        value_range: ValueRange,
+        canvas: Canvas,
+        as_tensor: bool = False,
+        lazy: bool = False,
     ) -> None:
         """`canvas` is used only for an empty list, which has no size of its own."""
         self.name = name
@@ -82,6 +89,13 @@ class Stack(Raster):
             self.flat = given.ndim == 2 + deep
             self.form, self.depth, _ = _described(name, role, given.dtype, given.shape, (), False, value_range)
             self.pixels = [given[..., None] if self.flat else given]
+            return
+        if not self.several and not is_tensor(given) and (array := lazy_volume(name, given)):
+            self.library = "numpy"
+            self.affine = array.affine
+            self.flat = len(array.shape) == 3
+            self.form, self.depth, layout = _described(name, role, array.dtype, array.shape, (), False, value_range)
+            self.pixels = [layout.channels_last(self._deferred(array, lazy))]
             return
         if self.listed:
             borrowed = [borrow(name, item, self.is_mask, as_tensor) for item in given]
