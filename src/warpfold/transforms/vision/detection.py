@@ -1,11 +1,12 @@
 """Transforms that drop boxes, with their label fields and whatever else belongs to them."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from ...arguments import dataclass, integer, number, optional, sequence
 from ...steps import BoxFilter, Canvas, Steps
-from ..fields import Probability
+from ...steps.form import MAX_SIDE
+from ..fields import Probability, side
 from ..frame import Frame
 from ..interface import DualTransform
 from ..rng import Rng
@@ -63,6 +64,8 @@ class RandomIoUCrop(Parametrised, DualTransform):
                 raise ValueError(f"min_{name} is above max_{name}")
         if self.sampler_options == ():
             raise ValueError("sampler_options is empty")
+
+    _readers: ClassVar = {**dict.fromkeys(("top", "left"), integer(0, MAX_SIDE)), "height": side, "width": side}
 
     def make_params(self, rng: Rng, frame: Frame) -> Params:
         """Draw the window, and note which boxes are centred in it. The result is empty if there is no crop."""
