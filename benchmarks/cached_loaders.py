@@ -1,9 +1,10 @@
-"""One entrant of `caching`. It runs a first epoch, and then times another for each line that it reads.
+"""One entrant of `caching`. It times an epoch for each line that it reads.
 
 Each function returns one that makes an epoch's batches of images.
 """
 
 import os
+import resource
 import sys
 import time
 from pathlib import Path
@@ -79,16 +80,19 @@ def ultralytics(folder, cache=False):
     return lambda: (batch["img"] for batch in loader)
 
 
+def _spent():
+    return time.process_time(), time.perf_counter(), resource.getrusage(resource.RUSAGE_SELF).ru_majflt
+
+
 def main(folder, entrant, *arguments):
     epoch = globals()[entrant](Path(folder), *arguments)
-    while True:
-        cpu, clock = time.process_time(), time.perf_counter()
+    print("\nanswer: ready", flush=True)
+    for _ in sys.stdin:
+        before = _spent()
         shapes = [tuple(images.shape() if callable(images.shape) else images.shape) for images in epoch()]
-        cpu, clock = time.process_time() - cpu, time.perf_counter() - clock
+        spent = [end - start for start, end in zip(before, _spent())]
         assert set(shapes) in ({(BATCH, 3, 224, 224)}, {(BATCH, 3, 640, 640)}), shapes
-        print("\nanswer:", len(shapes) * BATCH, cpu, clock, flush=True)
-        if not sys.stdin.readline():
-            return
+        print("\nanswer:", len(shapes) * BATCH, *spent, flush=True)
 
 
 if __name__ == "__main__":

@@ -9,15 +9,15 @@ import sys
 import tarfile
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from tests.support.releases import installed
-
 from .recipes import Recipe
 from .timing import print_table
+from tests.support.releases import installed
 
 EPOCHS = 8
 TURBOLOADER = ["turboloader==2.39.0"]
@@ -53,7 +53,12 @@ CASES = {
 }
 """The images' size and count, and each entrant's arguments and packages. TurboLoader's cache holds only squares, so it
 gets one with as many pixels as the images have, and also a small one."""
-OFFLINE = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "false", "NO_ALBUMENTATIONS_UPDATE": "1"}
+OFFLINE = {
+    "YOLO_OFFLINE": "true",
+    "YOLO_AUTOINSTALL": "false",
+    "YOLO_VERBOSE": "false",
+    "NO_ALBUMENTATIONS_UPDATE": "1",
+}
 
 
 def write_dataset(folder, size, count):
@@ -82,8 +87,9 @@ def _answer(process):
     return words
 
 
-def _started(stack, folder, arguments, requirements):
-    """The entrant's process, once its first epoch is over."""
+def _started(stack, folder, setting):
+    """The entrant's process, once it has made its loader."""
+    arguments, requirements = setting
     try:
         packages = list(map(str, map(installed, requirements)))
     except AssertionError as error:
@@ -101,9 +107,19 @@ def _started(stack, folder, arguments, requirements):
 
 
 def _epoch(process):
-    """Images, CPU seconds and seconds on the clock."""
+    """Images, CPU seconds, seconds on the clock, and page faults that went to the disk."""
     print(file=process.stdin, flush=True)
     return list(map(float, _answer(process)))
+
+
+def _of_those_that_work(entrants, function):
+    results = {}
+    for entrant, value in entrants.items():
+        try:
+            results[entrant] = function(value)
+        except RuntimeError as error:
+            print(f"{entrant} is skipped: {error}")
+    return results
 
 
 def report(*names):
@@ -111,19 +127,22 @@ def report(*names):
         size, count, entrants = CASES[name]
         with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
             write_dataset(Path(folder), size, count)
-            processes = {}
-            for entrant, setting in entrants.items():
-                try:
-                    processes[entrant] = _started(stack, Path(folder), *setting)
-                except RuntimeError as error:
-                    print(f"{entrant} is skipped: {error}")
+            processes = _of_those_that_work(entrants, partial(_started, stack, Path(folder)))
+            processes = {entrant: processes[entrant] for entrant in _of_those_that_work(processes, _epoch)}
             epochs = np.array([list(map(_epoch, processes.values())) for _ in range(EPOCHS)])
-        images, cpu, clock = epochs.sum(axis=0).T
+        images, cpu, clock, faults = epochs.sum(axis=0).T
         rates = images / cpu
         second = epochs[0, :, 0] / epochs[0, :, 1]
         rows = [
             [entrant, *(f"{figure:,.0f}" for figure in figures), f"{rates[0] / figures[0]:.1f}x"]
-            for entrant, *figures in zip(processes, rates, second, images / clock)
+            for entrant, *figures in zip(processes, rates, second, images / clock, faults)
         ]
-        header = ["loader", "for each CPU second", "in epoch 2 alone", "for each second", "the first row's speed-up"]
+        header = [
+            "loader",
+            "for each CPU second",
+            "in epoch 2 alone",
+            "for each second",
+            "disk reads",
+            "the first row's speed-up",
+        ]
         print_table(f"{name}, {count:,} JPEGs of {size[0]}x{size[1]}, epochs 2 to {EPOCHS + 1}: images", header, rows)

@@ -86,7 +86,8 @@ def test_an_endless_sampler():
 
 
 @pytest.mark.parametrize(
-    "source", [{"dataset": Stream()}, {"dataset": ITEMS, "sampler": [3] * 9}, {"dataset": ITEMS, "group_by_aspect": True}]
+    "source",
+    [{"dataset": Stream()}, {"dataset": ITEMS, "sampler": [3] * 9}, {"dataset": ITEMS, "group_by_aspect": True}],
 )
 def test_each_order_resumes_within_an_epoch(source):
     loader, resumed = (wf.Loader(pipeline=wf.CornerMosaic(8), batch_size=3, **source) for _ in "ab")

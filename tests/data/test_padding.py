@@ -84,7 +84,8 @@ def test_detrs_boxes_are_in_shares_of_the_unpadded_image(coco, pad):
 
 
 @pytest.mark.parametrize(
-    ("task", "targets"), [("detect", None), ("segment", None), ("segment", ["labels", "masks"]), ("pose", None), ("obb", None)]
+    ("task", "targets"),
+    [("detect", None), ("segment", None), ("segment", ["labels", "masks"]), ("pose", None), ("obb", None)],
 )
 def test_ultralytics_labels_lie_on_their_patches(tmp_path, task, targets):
     file = datasets.yolo(tmp_path, task)

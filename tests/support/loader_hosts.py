@@ -125,7 +125,9 @@ def test_detr(tmp_path):
 
     pipeline = wf.Compose([wf.HorizontalFlip(), wf.Normalize(), wf.ToTensorV2()])
     (batch,) = wf.Loader(wf.CocoDataset(datasets.coco(tmp_path)), pipeline, 6, collate_fn=wf.collate_detr)
-    backbone = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8] * 4, depths=[1] * 4, out_features=["stage4"])
+    backbone = transformers.ResNetConfig(
+        embedding_size=8, hidden_sizes=[8] * 4, depths=[1] * 4, out_features=["stage4"]
+    )
     sizes = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "num_queries": 5, "num_labels": 3, "dropout": 0.0}
     torch.manual_seed(0)
     model = transformers.DetrForObjectDetection(transformers.DetrConfig(backbone_config=backbone, **sizes))
