@@ -5,6 +5,7 @@ from ..steps import BoxFilter, Erase, Map, Mix, Pixel, Step, Steps, named
 from ..steps.matrix import axis_aligned
 from ..steps.sampling import widens
 from ..targets import Raster
+from ..targets.aliases import Array
 from ..targets.io.files import ImageFile
 from ..targets.io.lazy_arrays import LazyArray
 
@@ -26,6 +27,19 @@ def _keeps_differences_small(step: Step) -> bool:
     Sharpening and thresholds do, and so does whatever stretches the picture by its own statistics.
     """
     return type(step) in (Map, Erase, BoxFilter) or (type(step) is Pixel and step.formula.texture != "stepped")
+
+
+def _start_from(raster: Raster, shrunk: Array) -> None:
+    """Let the raster start from a smaller copy of its file, with a `lead` that enlarges it."""
+    canvas = raster.form.canvas
+    size = shrunk.shape[1::-1]
+    lead = Map(
+        axis_aligned([small / full for small, full in zip(size, canvas)], (0, 0)), canvas, "linear", border="replicate"
+    )
+    raster.file = None
+    raster.pixels = shrunk[..., None] if shrunk.ndim == 2 else shrunk
+    raster.form = raster.form._replace(canvas=size)
+    raster.lead = named([lead], "enlarging the cache's copy")
 
 
 def decode_for(raster: Raster, steps: Steps, fuse: bool, antialias: bool = False) -> None:
@@ -63,6 +77,9 @@ def _decode(raster: Raster, file: ImageFile, steps: Steps, fuse: bool, antialias
     """
     canvas = raster.form.canvas
     stride, kernels = fineness(steps)
+    if file._shrunk is not None and fuse and kernels:
+        _start_from(raster, file._shrunk)
+        return
     if not (fuse and file._can_shrink and kernels):
         most = 1.0
     elif file.reduced is None:

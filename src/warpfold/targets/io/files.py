@@ -60,6 +60,9 @@ class ImageFile:
         where the result stays within 1.5 grey levels, and True wherever the shrink is to a half or less.
     """
 
+    _shrunk: Array | None = None
+    """A smaller copy of the picture, if that is all there is of it."""
+
     def __init__(self, source: Source, mode: str = "rgb", *, reduced: bool | None = None) -> None:
         if not isinstance(source, SOURCES):
             raise TypeError(f"expected a path or the bytes of an image file, not {type(source).__name__}")
