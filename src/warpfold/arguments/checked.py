@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args, get_origin, get_type_hints
 
 from . import edits
+from .omegaconf import without_configs
 from .parsers import Parser, PerAxis, one_of
 from .registry import Named
 from .spelling import suggestion
@@ -82,6 +83,8 @@ class Checked(Named):
     def __setattr__(self, name: str, value: Any) -> None:
         cls: Any = type(self)
         parsers = parsers_of(cls)
+        if name in parsers:
+            value = without_configs(value)
         if parse := parsers.get(name):
             try:
                 value = parse(value)

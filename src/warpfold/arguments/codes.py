@@ -1,6 +1,10 @@
-"""Modes that are stored by name, and read back as the numbers that OpenCV has for them."""
+"""Arguments that read back as they do in Albumentations, though they are stored in another form.
 
-from collections.abc import Sequence
+The instance's `__dict__`, and so its pickle and its saved file, hold the stored form.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 
@@ -29,29 +33,68 @@ class Code(int):
         return self.name
 
 
-class ReadsAsCode:
-    """Put in a field's `Annotated` type, it makes the field read back as a Code: the index of its value in `names`.
+class ReadsAs:
+    """Put in a field's `Annotated` type, it changes what the field reads back as."""
 
-    The instance's `__dict__`, and so its pickle, holds the name.
-    """
+    def shown(self, instance: Any, stored: Any) -> Any:
+        raise NotImplementedError
+
+
+class ReadsAsCode(ReadsAs):
+    """A name, or each one in a dict, reads back as a Code: its index in `names`."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.codes = {name: Code(number, name) for number, name in enumerate(names)}
 
+    def shown(self, instance: Any, stored: Any) -> Any:
+        if type(stored) is dict:
+            return {key: self.codes.get(name, name) for key, name in stored.items()}
+        return self.codes.get(stored, stored)
 
-class CodedField:
+
+class NoneReadsAs(ReadsAs):
+    """None reads back as what it stands for, which `meaning(instance)` works out from the other arguments."""
+
+    def __init__(self, meaning: Callable[[Any], Any]) -> None:
+        self.meaning = meaning
+
+    def shown(self, instance: Any, stored: Any) -> Any:
+        return self.meaning(instance) if stored is None else stored
+
+
+class _Shown(dict[str, Any]):
+    """A dict that was made for reading. What is put in it is assigned to the argument that it shows."""
+
+    assign: Callable[[Any], None]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self.update({key: value})
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        self.assign({**self, **dict(*args, **kwargs)})
+        super().update(*args, **kwargs)
+
+    def __reduce__(self) -> Any:
+        return dict, (dict(self),)
+
+
+class ShownField:
     """The descriptor of such a field."""
 
-    def __init__(self, name: str, default: Any, marker: ReadsAsCode) -> None:
+    def __init__(self, name: str, default: Any, marker: ReadsAs) -> None:
         self.name = name
         self.default = default
-        self.codes = marker.codes
+        self.marker = marker
 
     def __get__(self, instance: object, kind: type) -> Any:
         if instance is None:
             return self.default
-        value = vars(instance).get(self.name, self.default)
-        return self.codes.get(value, value)
+        stored = vars(instance).get(self.name, self.default)
+        value = self.marker.shown(instance, stored)
+        if value is not stored and isinstance(value, Mapping):
+            value = _Shown(value)
+            value.assign = partial(setattr, instance, self.name)
+        return value
 
     def __set__(self, instance: object, value: Any) -> None:
         vars(instance)[self.name] = value

@@ -5,8 +5,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .checked import Checked
-from .codes import CodedField, ReadsAsCode
+from .codes import ReadsAs, ShownField
 from .manual import Docstring
+from .omegaconf import FieldsHiddenFromOmegaConf
 
 if TYPE_CHECKING:  # editors and type checkers then derive the constructor from the fields
     from dataclasses import dataclass as dataclass
@@ -22,12 +23,20 @@ else:
         if issubclass(cls, Checked):
             cls.__init__ = cls._constructor(cls.__init__)
             cls._is_declared = True
-            _install_coded_fields(cls)
+            complete(cls)
         return cls
 
 
-def _install_coded_fields(cls: type) -> None:
+def complete(cls: Any) -> None:
+    """Give a dataclass that derives from Checked what programs expect of Albumentations' objects."""
     for field in dataclasses.fields(cls):
         for note in getattr(field.type, "__metadata__", ()):
-            if isinstance(note, ReadsAsCode):
-                setattr(cls, field.name, CodedField(field.name, field.default, note))
+            if isinstance(note, ReadsAs):
+                setattr(cls, field.name, ShownField(field.name, field.default, note))
+    cls.__dataclass_fields__ = FieldsHiddenFromOmegaConf(cls.__dataclass_fields__)
+    cls.__hash__ = cls.__hash__ or _hash_of_class
+
+
+def _hash_of_class(instance: object) -> int:
+    """Equal instances must have equal hashes, and an edit of an argument must not change the hash."""
+    return hash(type(instance))

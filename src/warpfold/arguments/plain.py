@@ -28,7 +28,7 @@ def takes(kind: Any) -> tuple[list[str], bool]:
     return names, any(each.kind is each.VAR_KEYWORD for each in parameters)
 
 
-def _arguments(instance: Any) -> dict[str, Any]:
+def _arguments(instance: Any, as_read: bool) -> dict[str, Any]:
     kind = type(instance)
     if not dataclasses.is_dataclass(kind) and hasattr(instance, "get_transform_init_args"):
         return {"p": instance.p, **instance.get_transform_init_args()}
@@ -39,26 +39,32 @@ def _arguments(instance: Any) -> dict[str, Any]:
     for name in names:
         if not hasattr(instance, name):
             raise NotImplementedError(f"can't save {kind.__name__}: keep its argument {name!r} as self.{name}")
-    return {
-        name: getattr(instance, name) for name in names if name not in code or getattr(instance, name) is not code[name]
+    stored = {
+        field.name: vars(instance)[field.name] for field in fields if field.name in vars(instance) and not as_read
     }
+    values = {name: stored.get(name, getattr(instance, name)) for name in names}
+    return {name: value for name, value in values.items() if name not in code or value is not code[name]}
 
 
-def to_plain(instance: Any, strict: bool = True) -> dict[str, Any]:
-    """What can't be saved raises NotImplementedError. If not `strict`, it warns and leaves a mark that won't load."""
-    return _Writer(strict).value(instance, "", False, 0)
+def to_plain(instance: Any, strict: bool = True, as_read: bool = False) -> dict[str, Any]:
+    """What can't be saved raises NotImplementedError. If not `strict`, it warns and leaves a mark that won't load.
+
+    With `as_read`, arguments are written as they read back, so that modes are OpenCV's numbers.
+    """
+    return _Writer(strict, as_read).value(instance, "", False, 0)
 
 
 @dataclasses.dataclass
 class _Writer:
     strict: bool
+    as_read: bool = False
 
     def value(self, value: Any, place: str, exact: bool, depth: int) -> Any:
         """A parser makes a tuple of a list again. Where there is none, `exact` keeps the two apart."""
         if depth >= MAX_DEPTH - 2:  # a file adds its own levels
             raise ValueError(f"can't save {place}: {TOO_DEEP}")
         if isinstance(value, Code):
-            return value.name
+            return int(value) if self.as_read else value.name
         if isinstance(value, enum.Enum | np.generic):
             value = value.value if isinstance(value, enum.Enum) else value.item()
         if value is None or isinstance(value, bool):
@@ -101,6 +107,6 @@ class _Writer:
         plain = {CLASS: name_of(kind)}
         if "_variant" in vars(kind):
             plain[VARIANT] = name_of(kind._variant)
-        for name, value in _arguments(instance).items():
+        for name, value in _arguments(instance, self.as_read).items():
             plain[name] = self.value(value, f"{kind.__name__}: {name}", not parsers_of(kind).get(name), depth)
         return plain

@@ -1,6 +1,7 @@
 """Running one transform without a pipeline, for a user's call or for a subclass's hooks."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,19 +12,17 @@ from ..targets import BboxParams, KeypointParams
 from ..transforms.base import Transform
 from ..transforms.containers import Container
 from ..transforms.frame import Frame
+from ..transforms.members import Host, running
 from ..transforms.naming import NamingRng
 from ..transforms.rng import Rng
 from .compose import Compose
+from .compose import named_roles as named_roles
+from .hosted import refuse_what_needs_formats, returned_to, settings_in, without_labels
+from .hosted import within_picture as within_picture
 from .stream import Stream
 
 _UNSEEDED = Stream(None)
 _RUNNER = Runner("auto")
-_BOXES = BboxParams("albumentations")
-_POINTS = {
-    "xy": KeypointParams("xy", remove_invisible=False),
-    "xyz": KeypointParams("xyz", remove_invisible=False),
-    "xyas": KeypointParams("xyas", remove_invisible=False, angle_in_degrees=False),
-}
 _Z_LAST = [0, 1, 3, 4, 2]
 """Reorders the (x, y, z, angle, size) of Albumentations' hooks, so that z passes through as a further column."""
 
@@ -48,6 +47,17 @@ class _Alone(Compose):
     _made: Draw | None = None
     """The draw that was made, unless the transform did not fire."""
 
+    _outer: Host | None = None
+    """The pipeline that has called the transform, if one has."""
+
+    def _suits(self, name: str, value: Any) -> bool:
+        if self._outer and name == "additional_targets":
+            return value.items() <= self.additional_targets.items()
+        if self._outer and name.endswith("_params"):
+            processor = self._outer.processors.get("bboxes" if name == "bbox_params" else "keypoints")
+            return value in (None, processor and processor.params)
+        return super()._suits(name, value)
+
     def _fire_members(self, rng: Rng, frame: Frame) -> None:
         transform: Any = self.transforms[0]
         is_certain = self._forced or transform._decides
@@ -61,18 +71,15 @@ class _Alone(Compose):
 
 
 def _around(transform: Transform, data: dict[str, Any], **attributes: Any) -> _Alone:
-    """The pipeline for a call with `data`, whose keypoints are put into the order that it takes."""
-    roles = transform._additional_targets
-    pipeline = object.__new__(_Alone)
-    vars(pipeline).update(
-        transforms=[transform],
-        additional_targets=roles or None,
-        bbox_params=_boxes_of(transform),
-        keypoint_params=_POINTS["xy"],
-        _runner=_RUNNER,
-        _stream=transform._stream or _UNSEEDED,
-        **attributes,
-    )
+    """The pipeline for a call with `data`, whose labels are put into the form that it takes."""
+    host = getattr(transform, "_host", None)
+    roles = {**transform._additional_targets, **getattr(transform, "additional_targets", {})}
+    if host:
+        roles.update({name: role for name, role in host.roles.items() if name != role})
+        refuse_what_needs_formats(transform, host, data)
+        data.update(within_picture(data, host, roles, for_member=True))
+        attributes.update(settings_in(host, transform))
+    keypoint_format = "xy"
     for name in _keypoints_among(data, roles):
         columns = len(data[name][0])
         if columns == 4:
@@ -81,18 +88,51 @@ def _around(transform: Transform, data: dict[str, Any], **attributes: Any) -> _A
                 "use Compose for other formats"
             )
         if columns > 2 and any(data.get(key) is not None for key in ("volume", "volumes", "mask3d", "masks3d")):
-            vars(pipeline)["keypoint_params"] = _POINTS["xyz"]
+            keypoint_format = "xyz"
         elif columns > 4:
-            vars(pipeline)["keypoint_params"] = _POINTS["xyas"]
+            keypoint_format = "xyas"
             data[name] = _reordered(data[name], _Z_LAST)
+    boxes, points = (host.processors.get(kind) if host else None for kind in ("bboxes", "keypoints"))
+    pipeline = object.__new__(_Alone)
+    vars(pipeline).update(
+        transforms=[_as_built_in(transform)],
+        additional_targets=roles or None,
+        bbox_params=_box_params(boxes.params.min_visibility if boxes else 0),
+        keypoint_params=_keypoint_params(
+            keypoint_format,
+            bool(points and points.params.remove_invisible),
+            points and getattr(points.params, "pairs", None),
+        ),
+        _runner=_RUNNER,
+        _stream=transform._stream or _UNSEEDED,
+        _outer=host,
+        **attributes,
+    )
     return pipeline
 
 
-def _boxes_of(transform: Transform) -> BboxParams:
-    """Boxes come back clipped, so a `min_visibility` of the pipeline around the transform must apply here."""
-    if least := getattr(transform, "_min_visibility", 0):
-        return BboxParams("albumentations", min_visibility=least)
-    return _BOXES
+def _as_built_in(transform: Transform) -> Transform:
+    """A container whose own `__call__` has called that of its base, as an instance of that base."""
+    if not (isinstance(transform, Container) and transform._opaque):
+        return transform
+    twin = object.__new__(
+        next(base for base in type(transform).__mro__ if issubclass(base, Container) and not base._opaque)
+    )
+    vars(twin).update(vars(transform))
+    return twin
+
+
+@lru_cache(maxsize=64)
+def _box_params(min_visibility: float) -> BboxParams:
+    """Boxes come back clipped, so the `min_visibility` of the pipeline around the transform must apply here."""
+    return BboxParams("albumentations", min_visibility=min_visibility)
+
+
+def _keypoint_params(columns: str, remove_invisible: bool, pairs: Any) -> KeypointParams:
+    """They are made without parsing, since that would tell all pipelines that an argument may have changed."""
+    params = object.__new__(KeypointParams)
+    vars(params).update(format=columns, remove_invisible=remove_invisible, angle_in_degrees=False, pairs=pairs)
+    return params
 
 
 def _keypoints_among(data: Mapping[str, Any], roles: Mapping[str, str]) -> list[str]:
@@ -109,16 +149,21 @@ def _reordered(rows: Any, order: Any) -> np.ndarray:
 
 def _results(pipeline: _Alone, args: tuple[Any, ...], data: dict[str, Any]) -> dict[str, Any]:
     results = pipeline(*args, **data)
-    if pipeline.keypoint_params is _POINTS["xyas"]:
-        for name in _keypoints_among(results, pipeline.additional_targets or {}):
+    for name in _keypoints_among(results, pipeline.additional_targets):
+        if pipeline.keypoint_params.format == "xyas":
             results[name] = _reordered(results[name], np.argsort(_Z_LAST))
+        if pipeline._outer:
+            results[name] = returned_to(pipeline._outer, results[name])
     return results
 
 
 def call_alone(transform: Transform, /, *args: Any, force_apply: bool = False, **data: Any) -> dict[str, Any]:
     """What calling a transform does. Its `params` then hold the values that it drew."""
+    untouched = without_labels(transform, data)
     pipeline = _around(transform, data, _forced=force_apply)
-    results = _results(pipeline, args, data)
+    if running.rng and data.get("key") is None and (id(transform) in running.members or not transform._stream):
+        data["key"] = running.rng.integer(0, 2**64 - 1)  # the user's code in a pipeline calls it
+    results = {**_results(pipeline, args, data), **untouched}
     if not isinstance(transform, Container):
         vars(transform)["params"] = pipeline._made.values if pipeline._made else {}
     return results

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Annotated, Any, Literal
 
 from ..arguments import Parser, dataclass, flag, integer, number, one_of, optional, pair, parsed, suggestion
+from ..arguments.codes import NoneReadsAs
 from ..backends import BackendName, Runner
 from ..backends.threads import MOST_THREADS
 from ..runtime import ROLES, Batch, Pipeline, Sample, Settings
@@ -16,10 +17,12 @@ from ..runtime.results import OutputOptions, float_name
 from ..runtime.settings import label_fields_of, roles_of
 from ..targets import OWNABLE, BboxParams, KeypointParams, Objects, pairs_by_name
 from ..targets.arrays.grids import GRID_KEYS
+from ..transforms import upcalls
 from ..transforms.base import fire_in_turn, with_further_targets
 from ..transforms.containers import Container, Transforms, Turns
-from ..transforms.fields import Flag, Kernel, Probability, label_interpolation
+from ..transforms.fields import KERNEL_CODES, Flag, Kernel, Probability, label_interpolation
 from ..transforms.frame import Frame
+from ..transforms.members import processors_of
 from ..transforms.rng import Rng, mix
 from .preparing import exercise
 from .records import params_of
@@ -35,7 +38,7 @@ def _params(kind: type) -> Parser:
     return optional(parse)
 
 
-def _named_roles(value: Any) -> dict[str, str]:
+def named_roles(value: Any) -> dict[str, str]:
     if not isinstance(value, Mapping):
         raise TypeError(f"expected a dict from names to targets, not {value!r}")
     roles = {name: one_of(*ROLES)(role) for name, role in value.items()}
@@ -80,6 +83,7 @@ _DERIVED = (
 """Attributes that a pickle leaves out. Pickles of version 1 hold all but the first, and lose them when opened."""
 
 Seed = Annotated[int | None, optional(integer())]
+MaskOverride = Annotated[Kernel | Literal["best_class"] | Any, KERNEL_CODES, optional(label_interpolation)]
 
 
 @dataclass
@@ -111,11 +115,11 @@ class Compose(Container):
     transforms: Transforms
     bbox_params: Annotated[BboxParams | Any, _params(BboxParams)] = None
     keypoint_params: Annotated[KeypointParams | Any, _params(KeypointParams)] = None
-    additional_targets: Annotated[dict[str, str] | None, optional(_named_roles)] = None
+    additional_targets: Annotated[dict[str, str] | Any, NoneReadsAs(lambda _: {}), optional(named_roles)] = None
     p: Probability = 1.0
     is_check_shapes: Flag = True
     strict: Flag = False
-    mask_interpolation: Annotated[Kernel | Literal["best_class"] | Any, optional(label_interpolation)] = None
+    mask_interpolation: MaskOverride = None
     seed: Seed = None
     save_applied_params: Flag = False
     _: KW_ONLY
@@ -143,6 +147,9 @@ class Compose(Container):
         super().__setattr__(name, value)
         if name == "seed":
             self._stream = Stream(self.seed)
+            self._forget_generators()
+            if self.seed is not None:
+                self._seed_members(self.seed)
         elif name[0] != "_":
             self._compiled = None
 
@@ -160,7 +167,7 @@ class Compose(Container):
             runner = vars(self).get("_runner")
             self._runner = runner if runner and runner.name == self.backend else Runner(self.backend)
             names = "is_check_shapes", "fuse", "antialias", "threads", "value_range", "sided_ids"
-            formats = self.bbox_params, self.keypoint_params, self.additional_targets
+            formats = self.bbox_params, self.keypoint_params, self._stored("additional_targets")
             rest = [getattr(self, name) for name in (*names, "_objects", "_checks_range")]
             settings = Settings(self, self._runner, *formats, *rest)
             self._compiled = Pipeline(settings, self._draw, self._is_plain)
@@ -169,12 +176,16 @@ class Compose(Container):
     @property
     def _is_plain(self) -> bool:
         """Whether a draw only gives each member its turn."""
-        extras = self._records or self.save_applied_params or self.mask_interpolation
+        extras = self._records or self.save_applied_params or self._stored("mask_interpolation")
         is_overridden = type(self)._fire_members is not Compose._fire_members or type(self)._draw is not Compose._draw
         return self.p == 1 and not extras and not is_overridden
 
+    def _stored(self, name: str) -> Any:
+        """An argument as it is stored, which is not always how it reads back."""
+        return vars(self).get(name, getattr(Compose, name))
+
     def _roles(self) -> dict[str, str]:
-        return roles_of(self.additional_targets)
+        return roles_of(self._stored("additional_targets"))
 
     def _label_fields(self) -> list[str]:
         return label_fields_of(self.bbox_params, self.keypoint_params)
@@ -188,6 +199,8 @@ class Compose(Container):
         for name in self.sided_ids or ():
             if not (roles[name].startswith("mask") if name in roles else name in fields):
                 raise ValueError(f"sided_ids: {name!r} is neither a mask nor a label field")
+        for member in self._called_members():
+            member.add_targets(self.additional_targets)
 
     def __call__(
         self, *args: Any, force_apply: bool = False, key: Any = None, out: Any = None, **data: Any
@@ -198,6 +211,8 @@ class Compose(Container):
         out: the array or tensor to write the image into, or a dict of them by target.
         force_apply: ignore this pipeline's own `p`.
         """
+        if self._may_be_member and self._host:
+            return upcalls.alone().call_alone(self, *args, force_apply=force_apply, key=key, out=out, **data)
         if args or self.strict or not (pipeline := self._compiled):
             pipeline = self._admit(args, data)
         pipeline.call(self._stream.next() if key is None else mix(self._stream.keyed, key), data, out, force_apply)
@@ -282,6 +297,23 @@ class Compose(Container):
     def set_random_seed(self, seed: int | None) -> None:
         self.seed = seed
 
+    def _seed_calls(self, seed: int | None) -> None:
+        self._stream = Stream(seed)
+        self._seed_members(seed)
+
+    def set_mask_interpolation(self, mask_interpolation: Any) -> None:
+        if mask_interpolation is not None:
+            self.mask_interpolation = mask_interpolation
+
+    @property
+    def processors(self) -> Mapping[str, Any]:
+        """Its `bbox_params` and `keypoint_params`, as in `processors["bboxes"].params`, or those of its host."""
+        return super().processors or processors_of(self)
+
+    @processors.setter
+    def processors(self, processors: Mapping[str, Any]) -> None:
+        self.set_processors(processors)
+
     def add_targets(self, additional_targets: Mapping[str, str] | None) -> None:
         self.additional_targets = with_further_targets(self.additional_targets, additional_targets)
 
@@ -306,29 +338,33 @@ class Compose(Container):
         if self._records or self.save_applied_params:
             frame.log = []
         if force or self.p == 1 or rng.random() < self.p:
-            self._fire(rng, frame)
+            self._enter(rng, frame)
         if self.save_applied_params:
             applied = [(type(d.transform).__name__, d.params or params_of(d)) for d in frame.log or ()]
             frame.contents.data["applied_transforms"] = applied
 
     @property
     def _takes_turns(self) -> bool:
-        is_default = all(getattr(self, name) == getattr(Compose, name) for name in (*WHOLE_CALL, "seed"))
+        is_default = all(self._stored(name) == getattr(Compose, name) for name in (*WHOLE_CALL, "seed"))
         return is_default and self._is_plain
 
     def _turns(self, rng: Rng) -> Turns:
         return [(place, place, False) for place in range(len(self.transforms))]
+
+    def _suits(self, name: str, value: Any) -> bool:
+        """Whether a Compose inside this one may have this value for one of the arguments of the WHOLE_CALL."""
+        return value in (getattr(Compose, name), getattr(self, name), {})
 
     def _fire_members(self, rng: Rng, frame: Frame) -> None:
         if frame.pipeline.root is not self and not self._takes_turns:
             if self._records or self.save_applied_params:
                 raise ValueError(f"{type(self).__name__}: only the outermost pipeline can record its draws")
             for name in WHOLE_CALL:
-                if getattr(self, name) not in (getattr(Compose, name), getattr(frame.pipeline.root, name), {}):
+                if not frame.pipeline.root._suits(name, getattr(self, name)):
                     raise ValueError(f"Compose: set {name} on the outermost pipeline, not on a nested one")
             if self.seed is not None:
                 rng = rng.reseeded(mix(self._stream.keyed, rng.integer(0, 2**64 - 1)))
         outer = frame.mask_kernel
-        frame.mask_kernel = outer or self.mask_interpolation
+        frame.mask_kernel = outer or self._stored("mask_interpolation")
         fire_in_turn(self.transforms, rng, frame)
         frame.mask_kernel = outer

@@ -1,20 +1,14 @@
 """What every transform is, containers included."""
 
-import random
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-import numpy as np
-
-from ..arguments import Checked
+from ..arguments import Checked, parsed
 from ..arguments.registry import name_of
 from ..steps import Steps
 from . import upcalls
 from .frame import Frame
 from .rng import Rng
-
-if TYPE_CHECKING:
-    from numpy.random import Generator
 
 APPLY_HOOKS = (
     "apply",
@@ -94,13 +88,10 @@ class Transform(Checked):
         # Albumentations' Compose gives all its members one seed, and different transforms must not draw alike.
         self._stream = None if seed is None else upcalls.alone().Stream((seed, type(self).__name__))
 
-    def set_random_state(self, random_generator: "Generator", py_random: random.Random) -> None:
-        """Seed it with the next number of `random_generator`."""
-        self.set_random_seed(int(random_generator.integers(np.iinfo(np.int64).max)))
-
     def add_targets(self, additional_targets: Mapping[str, str] | None) -> None:
         """Treat further keys as targets, such as {"image2": "image"}, in the calls that it gets outside a pipeline."""
-        self._additional_targets = with_further_targets(self._additional_targets, additional_targets)
+        roles = parsed("add_targets", upcalls.alone().named_roles, additional_targets or {})
+        self._additional_targets = with_further_targets(self._additional_targets, roles)
 
     def to_dict(self, on_not_implemented_error: str = "raise") -> dict[str, Any]:
         """The same as `warpfold.to_dict(self)`."""

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from ..arguments import number, pair
+from ..arguments.declaring import complete
 from ..steps import Pixel, Steps
 from .distortion.base import bend
 from .fields import Border, Fill, Interpolation, MaskFill, MaskInterpolation, Pair, Probability, fixed
@@ -57,6 +58,7 @@ def _transform(function: Function, leading: int, draw: Callable[..., Steps], ext
         function.__name__, [*fields, *extra, ("p", Probability, 0.5)], bases=(base,), namespace=namespace, repr=False
     )
     kind.__module__, kind.__qualname__ = function.__module__, function.__qualname__
+    complete(kind)
     return kind
 
 

@@ -56,6 +56,7 @@ def either_way(each: Parser, single: Callable[[Any], tuple[Any, Any]] | None = N
 Kernel = Literal["nearest", "linear", "cubic", "area", "lanczos4"]
 BorderMode = Literal["constant", "replicate", "reflect", "wrap", "reflect_101"]
 _KERNELS = get_args(Kernel)
+KERNEL_CODES = ReadsAsCode(_KERNELS)
 # OpenCV's constants, including its two bit-exact variants.
 _OPENCV_KERNELS = {0: "nearest", 1: "linear", 2: "cubic", 3: "area", 4: "lanczos4", 5: "linear", 6: "nearest"}
 interpolation = one_of(*_KERNELS, aliases=_OPENCV_KERNELS)
@@ -80,13 +81,13 @@ Shares = Annotated[Pair, either_way(number(0, 1))]
 Interpolation = Annotated[
     Kernel | Any,
     "How the image is sampled between pixels. OpenCV's INTER_ constants work too.",
-    ReadsAsCode(_KERNELS),
+    KERNEL_CODES,
     interpolation,
 ]
 MaskInterpolation = Annotated[
     Kernel | Any,
     'How masks are sampled between pixels. All but "nearest" blend neighbouring ids.',
-    ReadsAsCode(_KERNELS),
+    KERNEL_CODES,
     interpolation,
 ]
 Border = Annotated[

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..arguments import edits, suggestion
 from .frame import Drawn, Frame
-from .interface import DualTransform, Params
+from .interface import DualTransform
+from .members import Params
 from .rng import Rng
 
 Function = Callable[..., Any] | None
@@ -79,6 +80,7 @@ class Lambda(NoOp):
         always_apply: Albumentations 1.x's way to say `p=1`.
         keypoint: Albumentations 1.x's function for one keypoint, which gets (x, y, angle, size).
         bbox: Albumentations 1.x's function for one box.
+        strict: It changes nothing, since an unknown argument is refused either way.
     """
 
     def __init__(
@@ -93,6 +95,7 @@ class Lambda(NoOp):
         always_apply: bool | None = None,
         keypoint: Function = None,
         bbox: Function = None,
+        strict: bool = False,
     ) -> None:
         if len(rest) + (p is not None) > 1:  # the order of 1.x, whose functions for labels took one row
             if len(rest) + (p is not None) > 2:
@@ -101,7 +104,7 @@ class Lambda(NoOp):
             keypoint, bbox, keypoints, bboxes = keypoints or keypoint, bboxes or bbox, None, None
         elif rest:
             (p,) = rest
-        super().__init__(p=1.0 if p is None else p, always_apply=always_apply)
+        super().__init__(p=1.0 if p is None else p, always_apply=always_apply, strict=strict)
         self.image = _function("image", image)
         self.mask = _function("mask", mask)
         self.keypoints = _for_rows("keypoints", keypoints, "keypoint", keypoint, (0, 1, 3, 4))
@@ -110,9 +113,10 @@ class Lambda(NoOp):
 
     @classmethod
     def _check_call(cls, kwargs: Mapping[str, Any]) -> None:
-        known = *_TARGETS, "name", "p", "always_apply", "keypoint", "bbox"
+        known = *_TARGETS, "name", "p", "always_apply", "keypoint", "bbox", "strict"
         for name in kwargs.keys() - known if cls is Lambda else ():
             raise TypeError(f"Lambda: unknown argument {name!r}{suggestion(name, known)}")
+        super()._check_call(kwargs)
 
     @classmethod
     def is_serializable(cls) -> bool:

@@ -50,7 +50,7 @@ class _NoSample:
 def _built_in(transform: Any, params: Mapping[str, Any]) -> Transform:
     """The transform as an instance of the class whose `draw` it inherits, with the `STYLE` of these params."""
     twin: Any = object.__new__(transform._drawing_class)
-    vars(twin).update(vars(transform))
+    vars(twin).update(vars(transform), _lasting_host=transform._host)
     for name in STYLE:
         if name in params and hasattr(twin, name) and not is_same(params[name], getattr(twin, name)):
             setattr(twin, name, params[name])

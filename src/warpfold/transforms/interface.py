@@ -1,35 +1,21 @@
 """Albumentations' base classes. Built-in transforms derive from them, and so do users' own, which define hooks."""
 
 import inspect
-import random
-import threading
 from collections.abc import Callable, Mapping
-from copy import copy, deepcopy
-from dataclasses import is_dataclass
+from copy import deepcopy
 from functools import wraps
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ..arguments import edits, flag, number, parsed
+from ..arguments import edits, flag, number, parsed, parsers_of
+from ..arguments.omegaconf import without_configs
 from ..arguments.registry import is_built_in
 from . import inherited, upcalls
 from .base import APPLY_HOOKS, HOOKS, Transform
-from .frame import Drawn, Frame
+from .frame import Frame
+from .members import Member, Params, register_with_albumentations
 from .rng import Rng
-
-Params = dict[str, Any]
-
-
-class _Generators(threading.local):
-    """The generators of the hooks that this thread is running. Seeding one is slow, so each is made on first use."""
-
-    def __init__(self) -> None:
-        self.rng: Rng | None = None
-        self.made: dict[str, Any] = {}
-
-
-_running = _Generators()
 
 
 def _probability(args: tuple[Any, ...], p: Any, always_apply: Any) -> Any:
@@ -52,10 +38,10 @@ _MASKS = "mask", "masks", "mask3d", "masks3d"
 def _is_overridden(kind: type, name: str) -> bool:
     """Whether the class takes this attribute from elsewhere than the four base classes here and their own bases."""
     owner = next((base for base in kind.__mro__ if name in vars(base)), Transform)
-    return owner not in (Transform, BasicTransform, ImageOnlyTransform, DualTransform, Transform3D)
+    return owner not in (Transform, Member, BasicTransform, ImageOnlyTransform, DualTransform, Transform3D)
 
 
-class BasicTransform(Transform):
+class BasicTransform(Member):
     """The base of every transform but the containers.
 
     A built-in transform defines `draw`, and is compiled. To write your own, subclass ImageOnlyTransform or
@@ -67,6 +53,7 @@ class BasicTransform(Transform):
     params: Params = {}  # noqa: RUF012  (it is replaced, and never changed)
     """The values of its last draw, if that was outside a pipeline or through its hooks."""
 
+    _counterpart = "BasicTransform"
     _calls_hooks = True
     _opaque = True
     _drawing_class: ClassVar[type | None] = None
@@ -77,11 +64,12 @@ class BasicTransform(Transform):
     _stays = False
     """Whether it is known to leave every pixel where it is."""
     _strict = False
-    _min_visibility = 0.0
-    """That of the pipeline which calls it as a whole, and so can't see how much of a box it cut off."""
 
-    def __init__(self, *args: Any, p: float | None = None, always_apply: bool | None = None) -> None:
+    def __init__(
+        self, *args: Any, p: float | None = None, always_apply: bool | None = None, strict: bool = False
+    ) -> None:
         self.p = _probability(args, p, always_apply)
+        self.strict = strict
         self.params = {}
 
     def __init_subclass__(cls, is_base: bool = False, **kwargs: Any) -> None:
@@ -128,6 +116,7 @@ class BasicTransform(Transform):
                         return
                 except (TypeError, ValueError) as error:
                     refusal = error
+            kwargs = {name: without_configs(value) for name, value in kwargs.items()}
             upcalls.spellings().initialise(self, cls, args, kwargs, refusal)
 
         cls._takes_other_spellings = True
@@ -138,7 +127,7 @@ class BasicTransform(Transform):
         return False
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if is_dataclass(self):
+        if parsers_of(type(self)):  # type: ignore[arg-type]
             super().__setattr__(name, value)
             return
         if name == "p":
@@ -147,7 +136,7 @@ class BasicTransform(Transform):
         object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
-        if is_dataclass(self):
+        if parsers_of(type(self)):  # type: ignore[arg-type]
             return super().__repr__()
         arguments = ", ".join(f"{name}={value!r}" for name, value in self.get_transform_init_args().items())
         return f"{type(self).__name__}({arguments})"
@@ -164,6 +153,7 @@ class BasicTransform(Transform):
     @property
     def available_keys(self) -> set[str]:
         """The keys of a call that it changes."""
+        register_with_albumentations(type(self))  # its containers ask for this first
         names = {*(self.targets if self._opaque else self._target_names)}
         return names | {name for name, role in self._additional_targets.items() if role in names}
 
@@ -179,42 +169,9 @@ class BasicTransform(Transform):
         """The keys that a call must have."""
         return []
 
-    def _generator(self, name: str, make: Callable[[int | None], Any]) -> Any:
-        if _running.rng is None:
-            return vars(self).get(name) or vars(self).setdefault(name, make(None))
-        return _running.made.get(name) or _running.made.setdefault(name, make(_running.rng.integer(0, 2**64 - 1)))
-
-    @property
-    def py_random(self) -> random.Random:
-        """In a pipeline, this and `random_generator` follow its seed and key."""
-        return self._generator("_py_random", random.Random)
-
-    @py_random.setter
-    def py_random(self, generator: random.Random) -> None:
-        self._py_random = generator
+    def _seed_calls(self, seed: int | None) -> None:
         if not self._opaque:
-            super().set_random_seed(generator.getrandbits(63))
-
-    @property
-    def random_generator(self) -> "np.random.Generator":
-        return self._generator("_random_generator", np.random.default_rng)
-
-    @random_generator.setter
-    def random_generator(self, generator: "np.random.Generator") -> None:
-        self._random_generator = generator
-        if not self._opaque:
-            super().set_random_seed(int(generator.integers(np.iinfo(np.int64).max)))
-
-    def set_random_seed(self, seed: int | None) -> None:
-        """Fix the draws of the calls that it gets outside a pipeline. Inside one, the pipeline's seed counts."""
-        self._py_random = random.Random(seed)
-        self._random_generator = np.random.default_rng(seed)
-        if not self._opaque:
-            super().set_random_seed(seed)
-
-    def set_random_state(self, random_generator: "np.random.Generator", py_random: random.Random) -> None:
-        self.py_random = py_random
-        self.random_generator = random_generator
+            super()._seed_calls(seed)
 
     def should_apply(self, force_apply: bool = False) -> bool:
         return force_apply or self.py_random.random() < self.p
@@ -271,12 +228,15 @@ class BasicTransform(Transform):
 
     def _under_roles(self, data: Mapping[str, Any]) -> dict[str, Any]:
         """The call's keys without its additional targets, which a draw never looks at."""
-        roles = _running.made.get("roles") or self._additional_targets
+        roles = self._target_roles
         return {name: data[name] for name in data if roles.get(name, name) == name}
 
     def get_applied_params(self) -> Params:
         """The values of its last draw outside a pipeline. For those inside one, see Compose's `save_applied_params`."""
         return dict(self.params)
+
+    def get_base_init_args(self) -> Params:
+        return {"p": self.p}
 
     def get_transform_init_args_names(self) -> tuple[str, ...]:
         named = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
@@ -284,7 +244,11 @@ class BasicTransform(Transform):
 
     def get_transform_init_args(self) -> Params:
         names = *self.get_transform_init_args_names(), "p"
-        return {name: getattr(self, name) for name in names if name != "always_apply" and hasattr(self, name)}
+        return {
+            name: getattr(self, name)
+            for name in names
+            if name not in ("always_apply", "strict") and hasattr(self, name)
+        }
 
     def __call__(self, *args: Any, force_apply: bool = False, **data: Any) -> dict[str, Any]:
         if args:
@@ -303,7 +267,7 @@ class BasicTransform(Transform):
 
     def _applied(self, params: Params, data: Mapping[str, Any]) -> dict[str, Any]:
         """The targets that the hooks change. No other is read, since reading one from a pipeline ends its pass."""
-        roles = _running.made.get("roles") or self._additional_targets
+        roles = self._target_roles
         targets = self.targets
         names = [name for name in data if roles.get(name, name) in targets and data[name] is not None]
         if self._inherits(*APPLY_HOOKS):
@@ -322,34 +286,27 @@ class BasicTransform(Transform):
         else:
             super()._fire(rng, frame)
 
-    def _run_hooks(self, rng: Rng, frame: Frame, force: bool = True, params: Params | None = None) -> None:
-        """Run it between passes, on the sample as it stands. `params` are those of a draw to replay."""
-        data = frame.contents.open()
-        drawn = Drawn(self, copy(rng), frame.form, frame.depth)
-        if self._drawing_class and (boxes := frame.pipeline.bbox_params):
-            self._min_visibility = boxes.min_visibility
-        outer = _running.rng, _running.made
-        _running.rng, _running.made = rng, {"roles": data.roles}
-        try:
-            if self._overrides("__call__"):
-                results = self(**data, **{"force_apply": True} if force else {})
-            elif not self.should_apply(force):
-                return
-            else:
-                params = self._params(data) if params is None else params
-                drawn = drawn._replace(params=deepcopy(params) if frame.log is not None else None)
-                whole = self._overrides("apply_with_params")
-                results = self.apply_with_params(params, **data) if whole else self._applied(params, data)
-        finally:
-            _running.rng, _running.made = outer
-        moved = data.commit(type(self).__name__, results, moves="mask" in self.targets and not self._stays)
-        if frame.log is not None:
-            frame.log.append(drawn._replace(steps=None if moved else ()))
+    @property
+    def _moves_pixels(self) -> bool:
+        return "mask" in self.targets and not self._stays
+
+    def _through_python(self, data: Any, force: bool, params: Params | None) -> tuple[Any, Params | None]:
+        if self._overrides("__call__"):
+            return super()._through_python(data, force, params)
+        if params is None:
+            if not self.should_apply(force):
+                return None, None
+            params = self._params(data)
+        drawn = deepcopy(params) if data.sample.frame.log is not None else None
+        if self._overrides("apply_with_params"):
+            return self.apply_with_params(params, **data), drawn
+        return self._applied(params, data), drawn
 
 
 class ImageOnlyTransform(BasicTransform, is_base=True):
     """Subclass this and define `apply(self, img, **params)`. Masks and labels stay as they are."""
 
+    _counterpart = "ImageOnlyTransform"
     _target_names = _IMAGES
 
 
@@ -359,6 +316,7 @@ class DualTransform(BasicTransform, is_base=True):
     Boxes come as rows of (x0, y0, x1, y1, ...) in shares of the image, and keypoints as (x, y, z, angle, size, ...).
     """
 
+    _counterpart = "DualTransform"
     _target_names: ClassVar[tuple[str, ...]] = *_IMAGES, *_MASKS, "bboxes", "keypoints"
 
     def apply_to_mask(self, mask: Any, *args: Any, **params: Any) -> Any:
@@ -403,6 +361,7 @@ class DualTransform(BasicTransform, is_base=True):
 class Transform3D(DualTransform, is_base=True):
     """Subclass this and define `apply_to_volume`. Images and masks in two dimensions stay as they are."""
 
+    _counterpart = "Transform3D"
     _target_names = "volume", "volumes", "mask3d", "masks3d", "keypoints"
 
     def apply_to_mask3d(self, mask3d: Any, *args: Any, **params: Any) -> Any:

@@ -9,7 +9,6 @@ from .base import Transform, fire_in_turn
 from .containers import Container, Sequential, Transforms, leaves
 from .fields import Probability
 from .frame import Array, Frame
-from .interface import BasicTransform
 from .rng import Rng
 
 
@@ -70,7 +69,7 @@ class SelectiveChannelTransform(Container):
         if not self.channels or not all(-frame.channels <= c < frame.channels for c in self.channels):
             raise ValueError(f"an image of {frame.channels} channels has no channels {self.channels}")
         chosen = tuple(c % frame.channels for c in self.channels)
-        if any(isinstance(leaf, BasicTransform) and leaf._opaque for leaf in leaves(self)):
+        if any(leaf._opaque for leaf in leaves(self)):
             return [Call(partial(self._on_host, list(chosen), rng.seed()))]
         take, put = _formulas(chosen)
         branch = _Branch(frame, Pixel(take, channels=len(chosen)))

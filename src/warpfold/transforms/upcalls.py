@@ -1,7 +1,7 @@
 """All that a transform asks of the layers above it.
 
-Users call, seed and save a single transform, and build it with another release's arguments. Those layers import the
-transforms, so each is imported here by name, when it is first needed.
+Users call, seed and save a single transform, build it with another release's arguments, and put Albumentations' objects
+in containers. Those layers import the transforms, so each is imported here by name, on first use.
 """
 
 from functools import cache
@@ -19,6 +19,11 @@ def alone() -> ModuleType:
 def saving() -> ModuleType:
     """Writes a transform as plain data."""
     return deferred.imported("..interop.serialization.saving", __package__)
+
+
+def guests() -> ModuleType:
+    """Runs Albumentations' objects in our containers."""
+    return deferred.imported("..interop.adapters.albumentations.guests", __package__)
 
 
 def spellings() -> ModuleType:
