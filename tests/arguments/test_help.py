@@ -51,11 +51,9 @@ def test_no_docstring_explains_an_argument_that_nobody_takes():
         assert documented_in(base).keys() <= taken, base
 
 
-def test_signatures_hold_only_names_and_defaults():
+def test_signatures_hold_no_parsers():
     for kind in KINDS:
-        assert all(
-            parameter.annotation is parameter.empty for parameter in inspect.signature(kind).parameters.values()
-        ), kind
+        assert "Annotated" not in str(inspect.signature(kind)), kind
     text = pydoc.plain(pydoc.render_doc(wf.Rotate))
     assert "Rotate(limit=(-90, 90), interpolation='linear', " in text and " at 0x" not in text
     assert "limit: The anticlockwise angle, in degrees." in text and "One number n means (-n, n)." in text

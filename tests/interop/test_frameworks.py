@@ -111,6 +111,16 @@ def test_jsonargparse_builds_and_dumps_a_pipeline(hint):
 
 
 @hosted
+def test_jsonargparse_takes_arguments_on_the_command_line():
+    from jsonargparse import ArgumentParser
+
+    parser = ArgumentParser(exit_on_error=False)
+    parser.add_argument("--turn", type=wf.DualTransform)
+    parsed = parser.parse_args(["--turn=warpfold.Rotate", "--turn.limit=[1, 2.5]", "--turn.border_mode=4", "--turn.p=1"])
+    assert parser.instantiate(parsed).turn == wf.Rotate((1, 2.5), border_mode="reflect_101", p=1)
+
+
+@hosted
 def test_jsonargparse_knows_every_transform():
     from jsonargparse import ArgumentParser
 

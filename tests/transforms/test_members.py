@@ -150,8 +150,7 @@ def test_their_files_hold_ours_as_their_own():
 
 def test_their_pipeline_with_ours_in_it_can_be_fused():
     pipeline = A.Compose([A.Transpose(p=1), wf.OneOf([wf.HorizontalFlip()], p=1)], A.BboxParams("coco"))
-    with pytest.warns(wf.NativeWarning):
-        result = wf.fuse(pipeline)(image=IMAGE, bboxes=[[0, 0, 10, 20]])
+    result = wf.fuse(pipeline)(image=IMAGE, bboxes=[[0, 0, 10, 20]])
     np.testing.assert_allclose(result["bboxes"], [[80, 0, 20, 10]], atol=1e-4)
 
 
@@ -221,8 +220,8 @@ def test_a_users_container_follows_keys_seeds_and_its_own_p():
 @pytest.mark.parametrize("member", [Twice([wf.RandomCropFromBorders()]), A.OneOf([A.RandomCropFromBorders()])])
 def test_a_container_that_runs_through_python_is_replayed(member):
     pipeline = wf.ReplayCompose([member], seed=0)
-    results = [pipeline(image=IMAGE) for _ in range(8)]
-    assert 0 < sum(result["image"].shape == IMAGE.shape for result in results) < 8
+    results = [pipeline(image=IMAGE) for _ in range(16)]
+    assert 0 < sum(result["image"].shape == IMAGE.shape for result in results) < 16
     for result in results:
         np.testing.assert_array_equal(wf.ReplayCompose.replay(result["replay"], image=IMAGE)["image"], result["image"])
 

@@ -19,12 +19,18 @@ else:
             return partial(dataclass, **options)
         dataclasses.dataclass(cls, **{"repr": not issubclass(cls, Checked), **options})
         cls.__doc__ = Docstring(cls.__doc__)
-        cls.__init__.__annotations__ = {}  # they hold parsers, which print as addresses
+        cls.__init__.__annotations__ = _plain_annotations(cls)
         if issubclass(cls, Checked):
             cls.__init__ = cls._constructor(cls.__init__)
             cls._is_declared = True
             complete(cls)
         return cls
+
+
+def _plain_annotations(cls: type) -> dict[str, Any]:
+    """The types of the required arguments, which jsonargparse needs, without their parsers, which print as addresses."""
+    required = [field for field in dataclasses.fields(cls) if field.default is field.default_factory]  # both MISSING
+    return {field.name: field.type.__origin__ if hasattr(field.type, "__metadata__") else field.type for field in required}  # type: ignore[union-attr]
 
 
 def complete(cls: Any) -> None:

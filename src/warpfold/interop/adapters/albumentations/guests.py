@@ -12,7 +12,7 @@ from ....arguments import parsed
 from ....runtime import Settings
 from ....transforms.fields import KERNEL_CODES, interpolation
 from ....transforms.frame import Frame
-from ....transforms.members import Host, Member, Params
+from ....transforms.members import Host, Member, Params, running
 from ....transforms.rng import Rng
 from ...fusing.libraries import Foreign
 from .engine import settings as settings_of
@@ -41,6 +41,10 @@ class Guest(Native):
     @property
     def p(self) -> float:  # type: ignore[override]
         return self.native.p
+
+    @property
+    def _host(self) -> Host | None:
+        return running.host if id(self) in running.members else None
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
