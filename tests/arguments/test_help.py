@@ -55,7 +55,7 @@ def test_signatures_hold_no_parsers():
     for kind in KINDS:
         assert "Annotated" not in str(inspect.signature(kind)), kind
     text = pydoc.plain(pydoc.render_doc(wf.Rotate))
-    assert "Rotate(limit=(-90, 90), interpolation='linear', " in text and " at 0x" not in text
+    assert "Rotate(limit=(-90, 90), interpolation: int | str = 'linear', " in text and " at 0x" not in text
     assert "limit: The anticlockwise angle, in degrees." in text and "One number n means (-n, n)." in text
 
 

@@ -99,6 +99,7 @@ def test_every_argument_may_be_a_config():
 
 
 @hosted
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("hint", [wf.Compose, wf.BaseCompose, wf.BasicTransform | wf.BaseCompose | None])
 def test_jsonargparse_builds_and_dumps_a_pipeline(hint):
     from jsonargparse import ArgumentParser
@@ -116,7 +117,9 @@ def test_jsonargparse_takes_arguments_on_the_command_line():
 
     parser = ArgumentParser(exit_on_error=False)
     parser.add_argument("--turn", type=wf.DualTransform)
-    parsed = parser.parse_args(["--turn=warpfold.Rotate", "--turn.limit=[1, 2.5]", "--turn.border_mode=4", "--turn.p=1"])
+    parsed = parser.parse_args(
+        ["--turn=warpfold.Rotate", "--turn.limit=[1, 2.5]", "--turn.border_mode=4", "--turn.p=1"]
+    )
     assert parser.instantiate(parsed).turn == wf.Rotate((1, 2.5), border_mode="reflect_101", p=1)
 
 
@@ -132,7 +135,9 @@ def test_jsonargparse_knows_every_transform():
         given = {name: saved[name] for name in (*row.arguments, "p") if name in saved}
         if "'__" not in str(given) and row.arguments.keys() <= saved.keys():
             parsed = parser.parse_object({"transform": {"class_path": f"warpfold.{row.name}", "init_args": given}})
-            assert parser.instantiate(parser.parse_string(parser.dump(parsed))).transform == expected, row.name
+            assert (
+                parser.instantiate(parser.parse_string(parser.dump(parsed, skip_unset=False))).transform == expected
+            ), row.name
 
 
 @hosted

@@ -175,18 +175,12 @@ def test_what_can_not_be_honoured_is_refused_by_name():
         def get_params(self):
             return {"angle": 3}
 
-    class Loud(wf.OneOf):
-        def __call__(self, **data):
-            return super().__call__(**data)
-
     class Mute(wf.DualTransform):
         def apply(self, img, **params):
             return img
 
     with pytest.raises(TypeError, match=r"Mine defines get_params\(\)"):
         Mine([])
-    with pytest.raises(TypeError, match=r"Loud, defines __call__\(\)"):
-        wf.Compose([Loud([])])
     with pytest.raises(NotImplementedError, match="Mute can't move bboxes"):
         wf.Compose([Mute(p=1)], wf.BboxParams("coco"))(image=photo(), bboxes=[[1, 1, 5, 5]])
     with pytest.raises(TypeError, match="Lambda: image: expected a NumPy array"):

@@ -1,7 +1,9 @@
 """What frameworks ask of a transform, and subclasses of built-in ones."""
 
+import inspect
 import pickle
 from copy import deepcopy
+from dataclasses import is_dataclass
 
 import albumentations as A
 import cv2
@@ -25,7 +27,7 @@ BOXES = wf.BboxParams("pascal_voc", label_fields=["labels"])
 
 
 def test_every_transform_has_the_bases_that_it_has_in_albumentations():
-    names = [name for name in wf.__all__ if isinstance(getattr(A, name, None), type) and "Tensor" not in name]
+    names = [name for name in wf.__all__ if isinstance(getattr(A, name, None), type)]
     names = [name for name in names if issubclass(getattr(A, name), A.BasicTransform)]
     assert len(names) > 115
     for name in names:
@@ -183,8 +185,22 @@ class MisspeltShift(Shift):
 def test_a_lone_call_leaves_its_values_by_name():
     shift = Shift()
     x = shift(image=IMAGE, keypoints=[(0, 0)])["keypoints"][0][0]
-    assert shift.get_applied_params() == {"pixels": x} and shift.get_params().keys() == {"pixels"}
+    assert shift.get_applied_params()["pixels"] == x and shift.get_params().keys() == {"pixels"}
     np.testing.assert_array_equal(shift.apply(IMAGE, pixels=5)[:, 5:], IMAGE[:, :-5])
+
+
+@pytest.mark.parametrize("transform", [wf.Rotate(p=1), wf.GaussNoise(p=1), wf.CoarseDropout(p=1), wf.VerticalFlip(p=1)])
+def test_the_params_of_a_lone_call_repeat_it(transform):
+    sample = {"image": IMAGE, "mask": MASK, "bboxes": np.array([[0.3, 0.3, 0.6, 0.7]])}
+    first = transform(**sample)
+    params = transform.get_applied_params()
+    assert params["shape"] == IMAGE.shape
+    for name, again in transform.apply_with_params(params, **sample).items():
+        np.testing.assert_allclose(again, first[name], atol=1e-6, err_msg=name)
+
+
+def test_a_lone_transform_takes_targets_of_different_sizes():
+    np.testing.assert_array_equal(wf.HorizontalFlip(p=1)(image=IMAGE, mask=MASK[:9, :7])["mask"], MASK[:9, 6::-1])
 
 
 def test_the_values_that_a_subclass_draws_are_applied_or_refused():
@@ -211,3 +227,32 @@ def test_the_mask_follows_a_flip_whose_subclass_changes_the_geometry():
 def test_a_hook_on_a_transform_of_batches_is_refused():
     with pytest.raises(TypeError, match=r"Mine defines apply\(\), which MixUp never calls"):
         type("Mine", (wf.MixUp,), {"apply": _passing("apply")})()
+
+
+def _plain(value):
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [*map(_plain, value)] if isinstance(value, list | tuple) else value
+
+
+def test_arguments_read_back_as_in_albumentations():
+    names = [name for name in wf.__all__ if hasattr(A, name) and is_dataclass(getattr(wf, name))]
+    names = [name for name in names if issubclass(getattr(A, name), A.BasicTransform)]
+    sizes = {"size": (2, 2, 2), "padding": 1, "min_zyx": (2, 2, 2), "height": 2, "width": 2, "font_path": "a.ttf"}
+    differing = set()
+    for name in names:
+        parameters = inspect.signature(getattr(A, name).__init__).parameters
+        given = ROWS[name].arguments if name in ROWS else {key: sizes[key] for key in parameters.keys() & sizes.keys()}
+        ours, theirs = (getattr(library, name)(**deepcopy(given)) for library in (wf, A))
+        for key in parameters:
+            if hasattr(theirs, key) and key != "read_fn" and _plain(getattr(ours, key)) != _plain(getattr(theirs, key)):
+                differing.add(f"{name}.{key}")
+    assert len(names) > 110 and differing == {"ShiftScaleRotate.scale_limit", "PlasmaShadow.plasma_size"}
+
+
+def test_a_dict_that_is_made_for_reading_can_be_edited():
+    downscale, pipeline = wf.Downscale(), wf.Compose([wf.HorizontalFlip(p=1)])
+    downscale.interpolation_pair["upscale"] = cv2.INTER_CUBIC
+    assert downscale.to_dict()["transform"]["interpolation_pair"] == {"upscale": "cubic", "downscale": "nearest"}
+    pipeline.additional_targets["second"] = "image"
+    np.testing.assert_array_equal(pipeline(image=IMAGE, second=IMAGE)["second"], IMAGE[:, ::-1])

@@ -173,7 +173,7 @@ def test_what_a_mixture_would_get_wrong_is_refused():
     with pytest.raises(TypeError, match="use warpfold's around it all"):
         wf.Compose([A.ReplayCompose([A.Blur()])])
     for outer, inner in ((wf, A), (A, wf)):
-        with pytest.raises(ValueError, match="Mosaic: .* labels"):
+        with pytest.raises(ValueError, match=r"Mosaic: .* labels"):
             outer.Compose([inner.Mosaic(p=1)], boxes)(**sample, mosaic_metadata=[sample])
         with pytest.raises(ValueError, match="set bbox_params on the outermost"):
             outer.Compose([inner.Compose([inner.Blur()], {"format": "coco"})], boxes)(**sample)

@@ -2,10 +2,10 @@
 
 import dataclasses
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from .checked import Checked
-from .codes import ReadsAs, ShownField
+from .codes import ReadsAs, ReadsAsCode, ShownField
 from .manual import Docstring
 from .omegaconf import FieldsHiddenFromOmegaConf
 
@@ -28,9 +28,20 @@ else:
 
 
 def _plain_annotations(cls: type) -> dict[str, Any]:
-    """The types of the required arguments, which jsonargparse needs, without their parsers, which print as addresses."""
-    required = [field for field in dataclasses.fields(cls) if field.default is field.default_factory]  # both MISSING
-    return {field.name: field.type.__origin__ if hasattr(field.type, "__metadata__") else field.type for field in required}  # type: ignore[union-attr]
+    """The types that jsonargparse can't tell from a default. They lack their parsers, which print as addresses."""
+    annotations: dict[str, Any] = {}
+    for field in dataclasses.fields(cls):
+        notes = getattr(field.type, "__metadata__", ())
+        plain = get_args(field.type)[0] if notes else field.type
+        if isinstance(field.default, str) and any(isinstance(note, ReadsAsCode) for note in notes):
+            annotations[field.name] = int | str
+        elif field.default is field.default_factory or _holds_objects(plain):  # a required argument lacks both
+            annotations[field.name] = plain
+    return annotations
+
+
+def _holds_objects(hint: Any) -> bool:
+    return (Checked in getattr(hint, "__mro__", ())) or any(map(_holds_objects, get_args(hint)))
 
 
 def complete(cls: Any) -> None:

@@ -9,9 +9,11 @@ import numpy as np
 from ..backends import Runner
 from ..runtime import Sample
 from ..targets import BboxParams, KeypointParams
+from ..transforms import inherited
 from ..transforms.base import Transform
 from ..transforms.containers import Container
 from ..transforms.frame import Frame
+from ..transforms.interface import BasicTransform
 from ..transforms.members import Host, running
 from ..transforms.naming import NamingRng
 from ..transforms.rng import Rng
@@ -36,6 +38,8 @@ class Draw(NamedTuple):
     """What it drew, by name."""
     looked: bool = False
     """Whether it looked at the sample, so that it can be repeated only with the same targets."""
+    is_random: bool = True
+    """Whether it took any number from its generator."""
 
 
 class _Alone(Compose):
@@ -67,7 +71,7 @@ class _Alone(Compose):
             return
         naming = NamingRng(child, self._given and self._given.values)
         (transform._offer if transform._decides and not self._forced else transform._fire)(naming, frame)
-        self._made = Draw(child.state, naming.values, frame.asked)
+        self._made = Draw(child.state, naming.values, frame.asked, naming.state != child.state or bool(frame.others))
 
 
 def _around(transform: Transform, data: dict[str, Any], **attributes: Any) -> _Alone:
@@ -106,6 +110,7 @@ def _around(transform: Transform, data: dict[str, Any], **attributes: Any) -> _A
         _runner=_RUNNER,
         _stream=transform._stream or _UNSEEDED,
         _outer=host,
+        is_check_shapes=False,
         **attributes,
     )
     return pipeline
@@ -164,8 +169,12 @@ def call_alone(transform: Transform, /, *args: Any, force_apply: bool = False, *
     if running.rng and data.get("key") is None and (id(transform) in running.members or not transform._stream):
         data["key"] = running.rng.integer(0, 2**64 - 1)  # the user's code in a pipeline calls it
     results = {**_results(pipeline, args, data), **untouched}
-    if not isinstance(transform, Container):
-        vars(transform)["params"] = pipeline._made.values if pipeline._made else {}
+    if isinstance(transform, BasicTransform):
+        params = {}
+        if draw := pipeline._made:
+            state = {inherited.STATE: draw.state} if draw.is_random else {}
+            params = {**inherited.supplied(transform, data), **draw.values, **state}
+        vars(transform)["params"] = params
     return results
 
 

@@ -15,13 +15,13 @@ _LABELS = "bboxes", "keypoints"
 
 
 def settings_in(host: Host, transform: Transform) -> dict[str, Any]:
-    """The arguments of the pipeline that runs the transform. The host has checked the targets' sizes already."""
+    """The arguments of the pipeline that runs the transform."""
     options = {name: value for name, value in (host.options or {}).items() if name != "sided_ids"}
     if host.options is None and hasattr(transform, "antialias") and isinstance(transform, Container):
         options = {
             name: getattr(transform, name) for name in ("fuse", "backend", "antialias", "value_range", "sided_ids")
         }
-    return {**options, "is_check_shapes": False}
+    return options
 
 
 def without_labels(transform: Transform, data: dict[str, Any]) -> dict[str, Any]:

@@ -297,8 +297,8 @@ class OneOrOther(Container):
         p: The probability that the first is applied.
     """
 
-    first: Any = None
-    second: Any = None
+    first: Transform | Any = None
+    second: Transform | Any = None
     transforms: Annotated[list[Transform] | Any, optional(transform_list)] = None
     p: Probability = 0.5
 

@@ -61,6 +61,17 @@ def _draw_in(transform: Any, params: Mapping[str, Any]) -> Any:
     return upcalls.alone().Draw(params.get(STATE) or new_state(transform), dict(params))
 
 
+def supplied(transform: Any, data: Mapping[str, Any]) -> Params:
+    """The entries of `params` that are not drawn: the picture's shape, and the arguments of the `STYLE`."""
+    params = {name: getattr(transform, name) for name in STYLE if hasattr(transform, name)}
+    for name, leading in (("volume", 1), ("volumes", 2), ("image", 0), ("images", 1), ("mask", 0)):
+        if (picture := data.get(name)) is not None:
+            while leading and isinstance(picture, list | tuple) and picture:
+                picture, leading = picture[0], leading - 1
+            return {"shape": tuple(getattr(picture, "shape", ())[leading:]), **params}
+    return params
+
+
 def new_state(transform: Any) -> str:
     return Rng(transform.py_random.getrandbits(64)).state
 

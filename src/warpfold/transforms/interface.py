@@ -189,11 +189,7 @@ class BasicTransform(Member):
         return values
 
     def update_transform_params(self, params: Params, data: Mapping[str, Any]) -> Params:
-        for name, leading in (("volume", 1), ("volumes", 2), ("image", 0), ("images", 1), ("mask", 0)):
-            if data.get(name) is not None:
-                params["shape"] = tuple(np.shape(data[name])[leading:])
-                break
-        params.update({name: getattr(self, name) for name in inherited.STYLE if hasattr(self, name)})
+        params.update(inherited.supplied(self, data))
         if self._drawing_class:
             params.setdefault(inherited.STATE, inherited.new_state(self))
         return self.update_params(params, **data) if self._overrides("update_params") else params
@@ -224,7 +220,11 @@ class BasicTransform(Member):
         return np.stack([self.apply_to_volume(volume, *args, **params) for volume in volumes])
 
     def apply_with_params(self, params: Params, *args: Any, **data: Any) -> dict[str, Any]:
-        return {**data, **self._applied(params, data)}
+        results = self._applied(params, data).items()
+        return {
+            **data,
+            **{name: np.ascontiguousarray(new) if type(new) is np.ndarray else new for name, new in results},
+        }
 
     def _under_roles(self, data: Mapping[str, Any]) -> dict[str, Any]:
         """The call's keys without its additional targets, which a draw never looks at."""
