@@ -21,7 +21,7 @@ from tests.catalogue.volumes import VOLUME_ROWS
 from tests.support.pictures import photo
 
 PAGE = Path(__file__).parent.parent / "docs" / "catalogue.md"
-TITLES = {"old": "Removed from Albumentations", "vision": "From torchvision"}
+TITLES = {"albumentations_v1": "Removed from Albumentations", "vision": "From torchvision"}
 FURTHER = {
     "With other samples, or guided by labels": ("mixing", "geometry", "vision"),
     "Volumes in space": ("volumes",),
@@ -132,7 +132,7 @@ def page():
     ]
     lines += ["## Containers and functions\n", "| Class | What it does | Ends a pass |", "|---|---|---|"]
     for name in [*sorted(set(containers) - {"BaseCompose"}), "NoOp", "Lambda"]:
-        ends = {"SelectiveChannelTransform": "before, after", "Lambda": "opaque"}.get(name, "no")
+        ends = "before, after" if name.startswith("Selective") else "opaque" if name == "Lambda" else "no"
         lines.append(f"| `{name}` | {_summary(getattr(wf, name))} | {ends} |")
     return "\n".join(lines) + "\n"
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from ..arguments import Parser, dataclass, flag, integer, number, one_of, optional, pair, parsed, suggestion
 from ..arguments.codes import NoneReadsAs
+from ..arguments.respelt import Respelt
 from ..backends import BackendName, Runner
 from ..backends.threads import MOST_THREADS
 from ..runtime import ROLES, Batch, Pipeline, Sample, Settings
@@ -87,7 +88,7 @@ MaskOverride = Annotated[Kernel | Literal["best_class"] | Any, KERNEL_CODES, opt
 
 
 @dataclass
-class Compose(Container):
+class Compose(Container, Respelt):
     """Apply the transforms in order, fused into as few passes as their meaning allows.
 
     Args:

@@ -28,4 +28,4 @@ def guests() -> ModuleType:
 
 def spellings() -> ModuleType:
     """Builds a transform from the arguments that another release of Albumentations takes."""
-    return deferred.imported("..interop.albumentations_v1.construction", __package__)
+    return deferred.imported("..interop.spellings.construction", __package__)
