@@ -133,6 +133,8 @@ THEIR_VALUES = {
     "temperature": "PlanckianJitter",
     "threshold": "Solarize",
 }
+SUPPLIED = {"shape", "interpolation", "fill", "fill_mask", "draw_state"}
+"""The entries of a lone call's `params` that are not drawn."""
 SHARED = {name: set(keys.split()) for keys, names in THEIR_VALUES.items() for name in names.split()}
 
 
@@ -145,7 +147,7 @@ def test_albumentations_values_give_its_picture(name):
     for seed in range(12 if name == "D4" else 2):
         theirs.set_random_seed(seed)
         expected = theirs(**data)["image"]
-        assert ours.get_applied_params().keys() & theirs.params.keys() == SHARED[name]
+        assert ours.get_applied_params().keys() & theirs.params.keys() - SUPPLIED == SHARED[name]
         values = {key: theirs.params[key] for key in SHARED[name]}
         found = ours.apply(data["image"], **values)
         assert distance(found, expected) < 1.5
@@ -167,7 +169,8 @@ def test_every_way_to_the_values_gives_the_same_names():
         transform(image=photo())
         ((shown, params),) = wf.Compose([transform], save_applied_params=True)(image=photo())["applied_transforms"]
         assert shown == name
-        assert params.keys() == transform.get_applied_params().keys() == recorded(name)[0]["draws"][0]["params"].keys()
+        assert params.keys() == transform.get_applied_params().keys() - SUPPLIED
+        assert params.keys() == recorded(name)[0]["draws"][0]["params"].keys()
     assert wf.Rotate((9, 9)).get_params() == {"angle": 9} and wf.RandomGamma((50, 50)).get_params() == {"gamma": 0.5}
 
 

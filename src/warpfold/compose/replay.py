@@ -3,17 +3,16 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from ..arguments import dataclass, optional, string
+from ..arguments import dataclass, string
 from ..steps import Steps
 from ..transforms.base import Transform
-from ..transforms.fields import Flag, Kernel, label_interpolation
+from ..transforms.fields import Flag
 from ..transforms.frame import Frame
-from ..transforms.interface import BasicTransform
 from ..transforms.rng import Rng
 from . import records
-from .compose import WHOLE_CALL, Compose, Seed
+from .compose import WHOLE_CALL, Compose, MaskOverride, Seed
 from .record_values import blaming_edits, values_of
 from .undo import undo
 
@@ -27,9 +26,7 @@ class ReplayCompose(Compose):
     """
 
     strict: Flag = field(default=False, kw_only=True)
-    mask_interpolation: Annotated[Kernel | Literal["best_class"] | Any, optional(label_interpolation)] = field(
-        default=None, kw_only=True
-    )
+    mask_interpolation: MaskOverride = field(default=None, kw_only=True)
     seed: Seed = field(default=None, kw_only=True)
     save_applied_params: Flag = field(default=False, kw_only=True)
     save_key: Annotated[str, string] = "replay"
@@ -64,7 +61,7 @@ class _Replay(Transform):
             transform = records.transform_at(self.record, draw["place"])
             rng = values.generator(draw, frame)
             frame.mask_kernel = draw.get("mask_interpolation")
-            if isinstance(transform, BasicTransform) and transform._opaque:
+            if transform._opaque and hasattr(transform, "_run_hooks"):
                 transform._run_hooks(rng, frame, params=draw.get("params"))
             elif "steps" in draw and not values.edited:
                 frame.add_to_all(_Recorded(transform, draw), rng, type(transform).__name__)

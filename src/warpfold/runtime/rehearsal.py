@@ -31,7 +31,7 @@ def evened(transform: Any, with_opaque: bool = True) -> Any:
 
     Unless `with_opaque`, transforms that run the user's code are left out.
     """
-    if transform._opaque and not with_opaque:
+    if transform._opaque and not with_opaque and not isinstance(transform, Container):
         return NoOp()
     twin: Any = Sequential(transform.transforms) if type(transform) is DuringEpochs else copy(transform)
     arguments = vars(twin)
@@ -83,7 +83,7 @@ def _draws(settings: Settings, form: Form, depth: int | None, labels: Form | Non
         frame = contents.frame = Frame(form._replace(canvas=canvas), contents, settings)
         frame.depth = slices = depth and max(1, round(depth * scale))
         frame.batch_seed = seed
-        frame.mask_kernel = getattr(root, "mask_interpolation", None)
+        frame.mask_kernel = vars(root).get("mask_interpolation")
         members: list[int] = []
         for place, member in enumerate(root.transforms):
             with suppress(Exception):  # the real draws report what is wrong

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 import numpy as np
 
 from ...arguments import dataclass, number, one_of, optional
+from ...arguments.codes import NoneReadsAs
 from ...steps import Encoding, Math, Pixel, Steps, Value, clip, formula, line
 from ...steps.form import saturation
 from ..fields import Probability
@@ -72,7 +73,7 @@ class FromFloat(ImageOnlyTransform):
     """
 
     dtype: Annotated[_StoredType | Any, _type_name] = "uint8"
-    max_value: MaxValue = None
+    max_value: Annotated[MaxValue, NoneReadsAs(lambda to: Encoding.of(np.dtype(to.dtype)).span)] = None
     p: Probability = 1.0
 
     _changes_units = True

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from ...arguments import dataclass, integer, number, optional, pair
+from ...arguments.codes import NoneReadsAs
 from ...steps import Pixel, Steps
 from ..fields import IntegerPair, Probability
 from ..frame import Frame
@@ -57,7 +58,9 @@ class PlanckianJitter(ImageOnlyTransform):
     """
 
     mode: Literal["blackbody", "cied"] = "blackbody"
-    temperature_limit: Annotated[IntegerPair | None, optional(pair(integer()))] = None
+    temperature_limit: Annotated[
+        IntegerPair, NoneReadsAs(lambda light: (_COOLEST[light.mode], _HOTTEST)), optional(pair(integer()))
+    ] = None
     sampling_method: Literal["uniform", "gaussian"] = "uniform"
     p: Probability = 0.5
 
@@ -66,11 +69,11 @@ class PlanckianJitter(ImageOnlyTransform):
     def _check(self) -> None:
         coolest = _COOLEST[self.mode]
         limit = self.temperature_limit
-        if limit and not coolest <= limit[0] <= _WHITE <= limit[1] <= _HOTTEST:
+        if not coolest <= limit[0] <= _WHITE <= limit[1] <= _HOTTEST:
             raise ValueError(f"temperature_limit must include {_WHITE} and lie in {(coolest, _HOTTEST)}, not {limit}")
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
-        low, high = self.temperature_limit or (_COOLEST[self.mode], _HOTTEST)
+        low, high = self.temperature_limit
         end = low if rng.random() < 0.4 else high
         share = rng.random() if self.sampling_method == "uniform" else min(abs(rng.normal()) / 3, 1)
         kelvin = rng.named("temperature", _WHITE + (end - _WHITE) * share, read=_TEMPERATURES[self.mode])

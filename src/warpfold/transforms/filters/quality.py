@@ -12,7 +12,7 @@ from ...steps import Call, Coarse, Pixel, Steps, line
 from ...steps.scalars import greater
 from .. import reading
 from ..colour.dtypes import BYTES
-from ..fields import IntegerPair, Probability, UnitRange, interpolation
+from ..fields import KERNEL_CODES, IntegerPair, Probability, UnitRange, interpolation
 from ..frame import Frame
 from ..interface import ImageOnlyTransform
 from ..layers import stretch, unlabelled
@@ -43,7 +43,7 @@ class Downscale(ImageOnlyTransform):
     """
 
     scale_range: UnitRange = (0.25, 0.25)
-    interpolation_pair: Annotated[dict[str, Any] | Any, _interpolation_pair] = None
+    interpolation_pair: Annotated[dict[str, Any] | Any, KERNEL_CODES, _interpolation_pair] = None
     p: Probability = 0.5
 
     Interpolation = dict

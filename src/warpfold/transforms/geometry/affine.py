@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Protocol
 import numpy as np
 
 from ...arguments import dataclass, number, optional, pair, per_axis, sequence
+from ...arguments.codes import NoneReadsAs
 from ...steps import Canvas, Map, Matrix, Steps, scalars
 from ...steps.matrix import IDENTITY, apply, axis_aligned, invert, multiply, translation
 from ...steps.scalars import DEGREE
@@ -37,6 +38,9 @@ RotateMethod = Annotated[
 Ranges = dict[str, tuple[float, float]] | Any
 Vector = tuple[float, float]
 _SHAPE = sequence(parse_side, 2)
+
+_NO_SHIFT = NoneReadsAs(lambda affine: None if affine.translate_percent else {"x": (0, 0), "y": (0, 0)})
+_COMMON_SHIFT = NoneReadsAs(lambda transform: transform.shift_limit)
 
 
 def by_axis(vector: Vector) -> dict[str, float]:
@@ -130,7 +134,7 @@ class Affine(DualTransform):
 
     scale: Annotated[Ranges, per_axis(1.0)] = (1.0, 1.0)
     translate_percent: Annotated[Ranges, optional(per_axis(0.0))] = None
-    translate_px: Annotated[Ranges, optional(per_axis(0))] = None
+    translate_px: Annotated[Ranges, _NO_SHIFT, optional(per_axis(0))] = None
     rotate: Annotated[Pair, pair(number(), fixed)] = 0.0
     shear: Annotated[Ranges, per_axis(0.0)] = (0.0, 0.0)
     interpolation: Interpolation = "linear"
@@ -177,7 +181,7 @@ class Affine(DualTransform):
     def _shift(self, rng: Rng, canvas: Canvas) -> Vector:
         if self.translate_percent:
             return _shift_by_share(rng, canvas, self.translate_percent["x"], self.translate_percent["y"])
-        if self.translate_px:
+        if vars(self).get("translate_px"):  # None reads back as no shift, but must use up no random numbers
             shift: Vector = (
                 rng.integer(*map(int, self.translate_px["x"])),
                 rng.integer(*map(int, self.translate_px["y"])),
@@ -217,8 +221,8 @@ class ShiftScaleRotate(DualTransform):
     rotate_limit: Symmetric = (-45, 45)
     interpolation: Interpolation = "linear"
     border_mode: Border = "constant"
-    shift_limit_x: Annotated[Pair, optional(_shift_limit)] = None
-    shift_limit_y: Annotated[Pair, optional(_shift_limit)] = None
+    shift_limit_x: Annotated[Pair, _COMMON_SHIFT, optional(_shift_limit)] = None
+    shift_limit_y: Annotated[Pair, _COMMON_SHIFT, optional(_shift_limit)] = None
     rotate_method: RotateMethod = "largest_box"
     mask_interpolation: MaskInterpolation = "nearest"
     fill: Fill = 0
@@ -229,9 +233,7 @@ class ShiftScaleRotate(DualTransform):
         scale = 1 + rng.uniform(*self.scale_limit), 1 + rng.uniform(*self.scale_limit)
         scale = rng.named("scale", scale, by_axis, read_axes)
         canvas = frame.canvas
-        shift = _shift_by_share(
-            rng, canvas, self.shift_limit_x or self.shift_limit, self.shift_limit_y or self.shift_limit
-        )
+        shift = _shift_by_share(rng, canvas, self.shift_limit_x, self.shift_limit_y)
         forward = about_centre(canvas, rng.named("rotate", rng.uniform(*self.rotate_limit)), scale, shift=shift)
         return [warp(named_matrix(rng, invert(forward)), named_output(rng, canvas), self, self.rotate_method)]
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from ...arguments import Parser, dataclass, number, one_of, optional, pair, sequence, suggestion
+from ...arguments.codes import NoneReadsAs
 from ...steps import Formula, Layer, Math, Pixel, Steps, Value, blank, formula, unit_slope
 from ...steps.noise import normal_quantile, uniform
 from .. import reading
@@ -30,6 +31,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "laplace": {"mean_range": (0.0, 0.0), "scale_range": (0.05, 0.15)},
     "beta": {"alpha_range": (0.5, 1.5), "beta_range": (0.5, 1.5), "scale_range": (0.1, 0.3)},
 }
+_DEFAULT_PARAMS = NoneReadsAs(lambda noise: {"noise_type": noise.noise_type, **_DEFAULTS[noise.noise_type]})
 _PARSERS: dict[str, Parser] = {
     "ranges": sequence(pair(number(-1, 1))),
     "mean_range": either_way(number(-1, 1)),
@@ -93,15 +95,14 @@ class AdditiveNoise(ImageOnlyTransform):
 
     noise_type: Literal["uniform", "gaussian", "laplace", "beta"] = "uniform"
     spatial_mode: Literal["constant", "per_pixel", "shared"] = "constant"
-    noise_params: Annotated[dict[str, Any] | None, optional(_noise_params)] = None
+    noise_params: Annotated[dict[str, Any] | Any, _DEFAULT_PARAMS, optional(_noise_params)] = None
     approximation: Annotated[float, number(0, 1)] = 1.0
     p: Probability = 0.5
 
     _assumes_range = True
 
     def _check(self) -> None:
-        if (given := self.noise_params) is None:
-            return
+        given = self.noise_params
         needed = _DEFAULTS[self.noise_type]
         if given.keys() - {"noise_type"} != needed.keys():
             raise ValueError(f"noise_params: {self.noise_type} noise takes {list(needed)}, not {list(given)}")
@@ -118,7 +119,7 @@ class AdditiveNoise(ImageOnlyTransform):
 
     def _parameters(self, rng: Rng, channels: int) -> tuple[Any, ...]:
         """Draw the formula's parameters: the offset, the scale, and for beta noise a table of quantiles."""
-        given = self.noise_params or _DEFAULTS[self.noise_type]
+        given = self.noise_params
         if self.noise_type == "beta":
             alpha = rng.named("alpha", rng.uniform(*given["alpha_range"]), read=reading.AMOUNT)
             table = beta_quantiles(alpha, rng.named("beta", rng.uniform(*given["beta_range"]), read=reading.AMOUNT))

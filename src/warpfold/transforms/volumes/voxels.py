@@ -14,8 +14,9 @@ from ..dropout.holes import Hole, HoleMaskFill
 from ..fields import Fill, IntegerPair, Probability, UnitRange
 from ..frame import Array, Frame
 from ..geometry.flips import any_symmetry
+from ..interface import BasicTransform
 from ..rng import Rng
-from .base import VolumeTransform
+from .base import VolumeTransform, is_for_volume
 
 
 def _boxes(holes: list[Hole]) -> Array:
@@ -70,11 +71,14 @@ class CoarseDropout3D(VolumeTransform):
 
 
 @dataclass
-class ToTensor3D(VolumeTransform):
+class ToTensor3D(BasicTransform):
     """Hand back volumes and their masks as torch tensors of (channels, depth, height, width). It costs no pass."""
 
     p: Probability = 1.0
 
-    def _draw(self, rng: Rng, canvas: Canvas, frame: Frame) -> Steps:
-        frame.tensor_output = TensorOutput(transpose_mask=True)
+    _target_names = "volume", "volumes", "mask3d", "masks3d"
+
+    def draw(self, rng: Rng, frame: Frame) -> Steps:
+        if is_for_volume(frame):
+            frame.tensor_output = TensorOutput(transpose_mask=True)
         return []

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from ...arguments import dataclass, number, optional
+from ...arguments.codes import NoneReadsAs
 from ...steps import Layer, Math, Measure, Pixel, Statistic, Steps, Value, blank, clip, formula
 from ...steps.noise import uniform
 from .. import reading
@@ -86,7 +87,9 @@ class Spatter(ImageOnlyTransform):
     cutout_threshold: Share = (0.68, 0.68)
     intensity: Share = (0.6, 0.6)
     mode: Literal["rain", "mud"] = "rain"
-    color: Annotated[tuple[float, float, float] | Any, optional(rgb)] = None
+    color: Annotated[
+        tuple[float, float, float] | Any, NoneReadsAs(lambda spatter: _COLOURS[spatter.mode]), optional(rgb)
+    ] = None
     p: Probability = 0.5
 
     _assumes_range = True
@@ -98,7 +101,7 @@ class Spatter(ImageOnlyTransform):
 
     def _steps(self, rng: Rng, frame: Frame, source: Array, noise: Steps) -> Steps:
         """Return the steps for a liquid whose depth, before it is blurred, is `source` taken through `noise`."""
-        colour = paint(self.color or _COLOURS[self.mode], frame)
+        colour = paint(self.color, frame)
         sigma = rng.named("gauss_sigma", rng.uniform(*self.gauss_sigma), read=_SIGMA)
         threshold = rng.named("cutout_threshold", rng.uniform(*self.cutout_threshold), read=reading.SHARE)
         intensity = rng.named("intensity", rng.uniform(*self.intensity), read=reading.SHARE)
