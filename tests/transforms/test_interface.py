@@ -256,3 +256,9 @@ def test_a_dict_that_is_made_for_reading_can_be_edited():
     assert downscale.to_dict()["transform"]["interpolation_pair"] == {"upscale": "cubic", "downscale": "nearest"}
     pipeline.additional_targets["second"] = "image"
     np.testing.assert_array_equal(pipeline(image=IMAGE, second=IMAGE)["second"], IMAGE[:, ::-1])
+
+
+def test_keypoints_in_the_order_of_albumentations_1_are_refused(monkeypatch):
+    monkeypatch.setattr(A, "__version__", "1.3.1")
+    with pytest.raises(ValueError, match="orders a keypoint's columns otherwise"):
+        wf.HorizontalFlip(p=1)(image=IMAGE, keypoints=[(10, 20, 0.5, 3, 42)])

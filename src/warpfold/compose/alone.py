@@ -1,5 +1,6 @@
 """Running one transform without a pipeline, for a user's call or for a subclass's hooks."""
 
+import sys
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -90,6 +91,11 @@ def _around(transform: Transform, data: dict[str, Any], **attributes: Any) -> _A
             raise ValueError(
                 f"{name}: {type(transform).__name__} alone takes rows of (x, y), (x, y, z) or (x, y, z, angle, size); "
                 "use Compose for other formats"
+            )
+        if columns > 4 and getattr(sys.modules.get("albumentations"), "__version__", "2") < "2":
+            raise ValueError(
+                f"{name}: Albumentations 1.x orders a keypoint's columns otherwise than {type(transform).__name__} alone "
+                "does; put it into warpfold's Compose"
             )
         if columns > 2 and any(data.get(key) is not None for key in ("volume", "volumes", "mask3d", "masks3d")):
             keypoint_format = "xyz"

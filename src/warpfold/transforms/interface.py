@@ -3,15 +3,13 @@
 import inspect
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from functools import wraps
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..arguments import edits, flag, number, parsed, parsers_of
-from ..arguments.omegaconf import without_configs
-from ..arguments.registry import is_built_in
-from . import inherited, upcalls
+from ..arguments.respelt import Respelt
+from . import inherited
 from .base import APPLY_HOOKS, HOOKS, Transform
 from .frame import Frame
 from .members import Member, Params, register_with_albumentations
@@ -41,7 +39,7 @@ def _is_overridden(kind: type, name: str) -> bool:
     return owner not in (Transform, Member, BasicTransform, ImageOnlyTransform, DualTransform, Transform3D)
 
 
-class BasicTransform(Member):
+class BasicTransform(Member, Respelt):
     """The base of every transform but the containers.
 
     A built-in transform defines `draw`, and is compiled. To write your own, subclass ImageOnlyTransform or
@@ -64,6 +62,7 @@ class BasicTransform(Member):
     _stays = False
     """Whether it is known to leave every pixel where it is."""
     _strict = False
+    _further_arguments = ("strict",)
 
     def __init__(
         self, *args: Any, p: float | None = None, always_apply: bool | None = None, strict: bool = False
@@ -96,35 +95,6 @@ class BasicTransform(Member):
                 "draws for whole batches; subclass ImageOnlyTransform or DualTransform instead"
             )
         super()._check_call(kwargs)
-
-    @classmethod
-    def _constructor(cls: Any, generated: Callable[..., None]) -> Callable[..., None]:
-        """A built-in's constructor also takes `strict`, and the arguments of Albumentations' other releases."""
-        if not is_built_in(cls):
-            return generated
-        names = cls.__dataclass_fields__.keys()
-
-        @wraps(generated)
-        def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
-            if "strict" in kwargs:
-                self.strict = kwargs.pop("strict")
-            refusal = None
-            if kwargs.keys() <= names:
-                try:
-                    generated(self, *args, **kwargs)
-                    if not cls._has_only_old_meaning(self):
-                        return
-                except (TypeError, ValueError) as error:
-                    refusal = error
-            kwargs = {name: without_configs(value) for name, value in kwargs.items()}
-            upcalls.spellings().initialise(self, cls, args, kwargs, refusal)
-
-        cls._takes_other_spellings = True
-        return __init__
-
-    def _has_only_old_meaning(self) -> bool:
-        """Whether 2.0.8 takes these arguments but makes nothing of them, so that they must be those of 1.x."""
-        return False
 
     def __setattr__(self, name: str, value: Any) -> None:
         if parsers_of(type(self)):  # type: ignore[arg-type]

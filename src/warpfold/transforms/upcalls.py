@@ -1,7 +1,7 @@
 """All that a transform asks of the layers above it.
 
-Users call, seed and save a single transform, build it with another release's arguments, and put Albumentations' objects
-in containers. Those layers import the transforms, so each is imported here by name, on first use.
+Users call, seed and save a single transform, and put Albumentations' objects in containers. The layers that do this
+import the transforms, so each is imported here by name, on first use.
 """
 
 from functools import cache
@@ -24,8 +24,3 @@ def saving() -> ModuleType:
 def guests() -> ModuleType:
     """Runs Albumentations' objects in our containers."""
     return deferred.imported("..interop.adapters.albumentations.guests", __package__)
-
-
-def spellings() -> ModuleType:
-    """Builds a transform from the arguments that another release of Albumentations takes."""
-    return deferred.imported("..interop.spellings.construction", __package__)
