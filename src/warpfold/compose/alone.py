@@ -94,8 +94,8 @@ def _around(transform: Transform, data: dict[str, Any], **attributes: Any) -> _A
             )
         if columns > 4 and getattr(sys.modules.get("albumentations"), "__version__", "2") < "2":
             raise ValueError(
-                f"{name}: Albumentations 1.x orders a keypoint's columns otherwise than {type(transform).__name__} alone "
-                "does; put it into warpfold's Compose"
+                f"{name}: Albumentations 1.x orders a keypoint's columns otherwise than {type(transform).__name__} "
+                "alone does; put it into warpfold's Compose"
             )
         if columns > 2 and any(data.get(key) is not None for key in ("volume", "volumes", "mask3d", "masks3d")):
             keypoint_format = "xyz"
