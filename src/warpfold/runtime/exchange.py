@@ -13,7 +13,7 @@ from ..targets.aliases import Given
 from ..targets.annotations.clips import ClipObjects
 from ..targets.arrays.rasters import RasterPixels
 from ..targets.arrays.unshaped import Unshaped
-from ..targets.kinds import GEOMETRIC_TABLES, Target
+from ..targets.kinds import NO_HOOK, hook_roles
 from ..transforms.frame import Frame
 from .inner_rows import InnerRows
 from .moving import has_gradient
@@ -41,10 +41,6 @@ class Lender(Protocol):
     def current(self, raster: Raster, reason: str) -> RasterPixels: ...
 
 
-def _suits_hooks(target: Target) -> bool:
-    return not (target.depends_on_map or target.kind in GEOMETRIC_TABLES)
-
-
 class Exchange(Mapping[str, Any]):
     """The call's keys, in the formats that Albumentations' hooks take.
 
@@ -56,11 +52,11 @@ class Exchange(Mapping[str, Any]):
         self._rasters = {raster.name: (raster, frame) for raster, frame in zip(sample.rasters, sample.frames)}
         self._tables = sample.objects.roles if sample.objects else {}
         self.roles = {**{raster.name: raster.role for raster in sample.rasters}, **self._tables}
-        targets = sample.settings.targets()
-        self._mapped = [name for name in self.roles if name in targets and not _suits_hooks(targets[name])]
+        seen_as = hook_roles(sample.settings.additional_targets)
+        self._mapped = [name for name in self.roles if seen_as.get(name) == NO_HOOK]
         """The targets that only a known map can move. No hook is called for them."""
         self._mapped += [name for name in self._tables if sample.objects and name in sample.objects.per_frame]
-        self.roles.update(dict.fromkeys(self._mapped, "a target without a hook"))
+        self.roles.update(dict.fromkeys(self._mapped, NO_HOOK))
         self._lent: dict[str, Any] = {}
         self._rows: dict[str, InnerRows] = {}
 

@@ -16,6 +16,8 @@ GEOMETRIC_TABLES = "intrinsics", "bboxes3d"
 """The kinds of table that have no standard key."""
 AFFINE = "affine of a target"
 """The role of the key that holds the affine of a volume on another grid."""
+NO_HOOK = "target without a hook"
+"""The role in which users' transforms see a target that only a known map can move."""
 
 
 class Target(NamedTuple):
@@ -58,6 +60,16 @@ def target_of(declared: Declared) -> Target:
 
 def role_of(declared: Declared) -> str:
     return declared if isinstance(declared, str) and declared not in FIELDS else target_of(declared).role
+
+
+def hook_roles(additional_targets: Mapping[str, Declared] | None) -> dict[str, str]:
+    """Return the role in which users' transforms see each of these targets."""
+    roles = {}
+    for name, declared in (additional_targets or {}).items():
+        target = target_of(declared)
+        is_clip = target.per_frame and target.role != "masks"
+        roles[name] = NO_HOOK if target.depends_on_map or target.kind in GEOMETRIC_TABLES or is_clip else target.role
+    return roles
 
 
 def affine_key(name: str) -> str:
