@@ -100,7 +100,11 @@ def test_the_normals_of_a_sphere_are_the_same_after_a_turn_or_a_mirror(y_up):
     across = (positions(41, 41) - 20) / 30 * (1, -1 if y_up else 1)
     sphere = np.dstack([across, np.sqrt(1 - (across**2).sum(-1))]).astype(np.float32)
     targets = {"normals": {"kind": "normals", "interpolation": "linear", "y_up": y_up}}
-    for transforms in ([wf.Rotate((33, 33), p=1)], [wf.Transpose(p=1)], [wf.Rotate((70, 70), p=1), wf.VerticalFlip(p=1)]):
+    for transforms in (
+        [wf.Rotate((33, 33), p=1)],
+        [wf.Transpose(p=1)],
+        [wf.Rotate((70, 70), p=1), wf.VerticalFlip(p=1)],
+    ):
         out = run(transforms, targets, normals=sphere)["normals"]
         np.testing.assert_allclose(out[8:-8, 8:-8], sphere[8:-8, 8:-8], atol=2e-3)
         lengths = np.linalg.norm(out, axis=-1)
@@ -108,7 +112,9 @@ def test_the_normals_of_a_sphere_are_the_same_after_a_turn_or_a_mirror(y_up):
 
 
 def test_a_stretch_leaves_normals_as_they_are():
-    np.testing.assert_allclose(run([wf.Resize(20, 99)], normals=NORMALS)["normals"], np.tile(NORMALS[0, 0], (20, 99, 1)), atol=1e-6)
+    np.testing.assert_allclose(
+        run([wf.Resize(20, 99)], normals=NORMALS)["normals"], np.tile(NORMALS[0, 0], (20, 99, 1)), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("transforms", [MATRICES, [wf.Transpose(p=1), wf.Perspective(p=1), wf.Pad(4)]])
@@ -184,7 +190,9 @@ def test_an_opaque_function_may_move_a_flow_itself():
         def __call__(self, force_apply=False, **data):
             return {**data, "image": data["image"][:, ::-1], "flow": data["flow"][:, ::-1] * np.float32([-1, 1])}
 
-    out, expected = (run([wf.Transpose(p=1), last], image=IMAGE, flow=FLOW) for last in (Careful(), wf.HorizontalFlip(p=1)))
+    out, expected = (
+        run([wf.Transpose(p=1), last], image=IMAGE, flow=FLOW) for last in (Careful(), wf.HorizontalFlip(p=1))
+    )
     np.testing.assert_array_equal(out["flow"], expected["flow"])
 
 
@@ -218,7 +226,9 @@ def test_a_gradient_passes_through_flow():
 
 def test_a_batch_and_a_loader_give_what_single_calls_do():
     augment = wf.Compose([*MATRICES, wf.ColorJitter(), wf.Normalize()], additional_targets=KINDS, seed=1)
-    batch = augment.batch(keys=range(20), dtype="float16", **{name: np.stack([value] * 20) for name, value in EVERY.items()})
+    batch = augment.batch(
+        keys=range(20), dtype="float16", **{name: np.stack([value] * 20) for name, value in EVERY.items()}
+    )
     for key in (0, 19):
         single = augment(**EVERY, key=key)
         for name in EVERY.keys() - {"image"}:
@@ -302,5 +312,7 @@ def test_bad_inputs_are_named(data, message):
 
 
 def test_the_names_of_the_kinds_are_not_reserved():
-    out = wf.Compose([wf.HorizontalFlip(p=1)], additional_targets={"depth": "mask"})(image=IMAGE, depth=DEPTH, flow=FLOW)
+    out = wf.Compose([wf.HorizontalFlip(p=1)], additional_targets={"depth": "mask"})(
+        image=IMAGE, depth=DEPTH, flow=FLOW
+    )
     assert out["flow"] is FLOW

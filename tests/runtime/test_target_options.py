@@ -139,7 +139,9 @@ def test_a_grid_of_the_other_handedness_swaps_no_sides():
     labels = np.ones((4, 4, 4), np.uint8)
     reversed_affine = np.array([[-1, 0, 0, 3], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
     for transforms, expected in (([], 1), ([wf.Flip3D([1], flip_probability=1)], 2)):
-        augment = wf.Compose(transforms, additional_targets={"mask3d": {"regrid": True}}, sided_ids={"mask3d": [(1, 2)]})
+        augment = wf.Compose(
+            transforms, additional_targets={"mask3d": {"regrid": True}}, sided_ids={"mask3d": [(1, 2)]}
+        )
         out = augment(volume=labels, affine=np.eye(4), mask3d=labels, mask3d_affine=reversed_affine)
         assert (out["mask3d"] == expected).all()
 

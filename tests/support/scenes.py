@@ -20,7 +20,9 @@ def motion(points):
 def sampled(picture, points):
     """Interpolate a picture at (x, y), with NaN outside it."""
     places = np.moveaxis(points, -1, 0)[::-1]
-    return np.stack([ndimage.map_coordinates(plane, places, order=1, cval=np.nan) for plane in picture.T.swapaxes(1, 2)], -1)
+    return np.stack(
+        [ndimage.map_coordinates(plane, places, order=1, cval=np.nan) for plane in picture.T.swapaxes(1, 2)], -1
+    )
 
 
 def pair(height=HEIGHT, width=WIDTH):

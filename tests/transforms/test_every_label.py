@@ -113,7 +113,11 @@ def test_fusing_changes_no_label(row):
             np.testing.assert_array_equal(fused[name], stepwise[name])
 
 
-BENDS = [row for row in ROWS if row.moves and any(word in row.name for word in ("Distortion", "Elastic", "Spline", "Piecewise", "Water"))]
+BENDS = [
+    row
+    for row in ROWS
+    if row.moves and any(word in row.name for word in ("Distortion", "Elastic", "Spline", "Piecewise", "Water"))
+]
 """Each of these compiles a search for the inverse of its warp."""
 
 

@@ -47,7 +47,7 @@ class FieldPainter:
     def __init__(self, kind: str, original: NDArray[np.float32]) -> None:
         self._kind = kind
         sizes, known = self._sizes(original)
-        self._low, self._high = np.percentile(sizes[known], (1, 99)) if known.any() else (0.0, 1.0)
+        self._low, self._high = map(float, np.percentile(sizes[known] if known.any() else [0], (1, 99)))
 
     def _sizes(self, field: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """Return each pixel's depth or the length of its flow, and which of them are known."""
@@ -66,5 +66,7 @@ class FieldPainter:
         else:
             hue = np.nan_to_num(np.arctan2(field[..., 1], field[..., 0])) / (2 * np.pi) % 1
             planes = np.stack([hue, np.minimum(sizes / (self._high or 1), 1), np.ones_like(hue)], axis=-1) * 255
-            colours = np.asarray(Image.frombytes("HSV", hue.shape[::-1], planes.astype(np.uint8).tobytes()).convert("RGB"))
+            colours = np.asarray(
+                Image.frombytes("HSV", hue.shape[::-1], planes.astype(np.uint8).tobytes()).convert("RGB")
+            )
         return (colours * known[..., None]).astype(np.uint8)

@@ -85,7 +85,7 @@ class _Photo(_File):
         }
         if args.mask:
             targets["mask"] = read_mask(args.mask)
-        fields = {kind: read_field(path, kind) for kind in _FIELDS if (path := getattr(args, kind))}
+        fields: dict[str, Any] = {kind: read_field(path, kind) for kind in _FIELDS if (path := getattr(args, kind))}
         Compose([], additional_targets={kind: kind for kind in fields})(image=targets["image"], **fields)  # checks them
         self._painters = {kind: FieldPainter(kind, field) for kind, field in fields.items()}
         super().__init__(args, photo_recipe(), {**targets, **fields})

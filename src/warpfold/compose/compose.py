@@ -11,7 +11,7 @@ from ..arguments.codes import NoneReadsAs
 from ..arguments.respelt import Respelt
 from ..backends import BackendName, Runner
 from ..backends.threads import MOST_THREADS
-from ..runtime import ROLES, Batch, Pipeline, Sample, Settings
+from ..runtime import Batch, Pipeline, Sample, Settings
 from ..runtime.declaring import declared_targets
 from ..runtime.preloading import preload
 from ..runtime.rehearsal import evened

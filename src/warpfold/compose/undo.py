@@ -135,8 +135,12 @@ def _for_predictions(params: Any, data: Mapping[str, Any]) -> Any:
 def _for_results(additional_targets: Any) -> dict[str, Declared]:
     """Results all lie on the call's grid already, and have no colours left to draw."""
     return {
-        name: entry if isinstance(entry, str) else {key: entry[key] for key in entry if key not in ("regrid", "separate")}
-        for name, entry in parsed("the record is damaged: additional_targets", declared_targets, additional_targets).items()
+        name: entry
+        if isinstance(entry, str)
+        else {key: entry[key] for key in entry if key not in ("regrid", "separate")}
+        for name, entry in parsed(
+            "the record is damaged: additional_targets", declared_targets, additional_targets
+        ).items()
     }
 
 

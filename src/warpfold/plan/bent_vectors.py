@@ -38,7 +38,7 @@ class Bending(NamedTuple):
 
 
 class _Here:
-    """A map, as a formula sees it from one pixel. The warp takes `position` to `bent`, and the matrix that to `source`."""
+    """A map, as a formula sees it from the pixel at `position`. The warp applies first, and then the matrix."""
 
     def __init__(self, xp: Math, bending: Bending, parameters: Sequence[Value]) -> None:
         self._xp = xp
@@ -120,7 +120,7 @@ def by_slopes(rule: Rule, bending: Bending) -> Formula:
 
 @lru_cache(maxsize=16)
 def projected_flow(bending: Bending) -> Formula:
-    """Return the formula for flow under a perspective. Its vectors are too long for slopes, so their ends are mapped."""
+    """Return the formula for flow under a perspective. Vectors are too long for slopes, so it maps their ends."""
 
     @_positional
     def projected(xp: Math, channels: Value, *parameters: Value) -> Value:

@@ -17,8 +17,8 @@ def restyled(steps: Steps, kernel: str | None, fill: Fill | None, measures: bool
 
 def _restyled(step: Step, kernel: str | None, fill: Fill | None, measures: bool) -> Iterator[Step]:
     if type(step) is Map:
-        kernels = (kernel, kernel) if kernel and step.kernel else (step.kernel, step.mask_kernel)
-        fills = (step.fill, step.fill_mask) if fill is None else (fill, fill)
+        kernels = step.kernel and (kernel or step.kernel), step.kernel and (kernel or step.mask_kernel)
+        fills: tuple[Fill, Fill] = (step.fill, step.fill_mask) if fill is None else (fill, fill)
         is_sharp = step.sharp or measures or _has_nan(fill)
         rest = step.ellipse, step.warp, step.legacy_nearest, is_sharp, step.tie_periods
         yield Map(step.matrix, step.canvas, *kernels, step.border, *fills, *rest)

@@ -1,11 +1,27 @@
-"""The steps of a target whose values a map changes, such as flow. After each map comes a formula that applies a rule."""
+"""The steps of a target whose values a map changes, such as flow. Each map is followed by its rule, as a formula."""
 
 from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
-from ..steps import Canvas, Encoding, Form, Formula, Map, Math, Mix, Pixel, Step, Steps, Value, formula, named, unit_slope, volumetric
+from ..steps import (
+    Canvas,
+    Encoding,
+    Form,
+    Formula,
+    Map,
+    Math,
+    Mix,
+    Pixel,
+    Step,
+    Steps,
+    Value,
+    formula,
+    named,
+    unit_slope,
+    volumetric,
+)
 from ..steps.matrix import IDENTITY, invert, is_projective, rows
 from .bent_vectors import SEARCH_CHANNELS, SEARCH_STEPS, Bending, by_slopes, flow_search, found, projected_flow
 from .fills import stored_fill

@@ -26,7 +26,9 @@ class LabelReader:
 
     def layer(self, settings: Settings, rasters: Sequence[Raster], frames: Sequence[Frame]) -> Layer | None:
         """Return None if the sample has no label map."""
-        found = [pair for pair in zip(rasters, frames) if pair[0].role in ("mask3d", "masks3d") and not pair[0].is_field]
+        found = [
+            pair for pair in zip(rasters, frames) if pair[0].role in ("mask3d", "masks3d") and not pair[0].is_field
+        ]
         if not found:
             return None
         raster, frame = found[0]

@@ -66,7 +66,10 @@ class Moves:
                 self._queue.add(name, job, raster.device, gradient, wave)
         if settings.sided_ids and raster.name in settings.sided_ids:
             # The way from another grid is no mirror of the scene, even if that grid has the other handedness.
-            drawn, canvas = steps[len(raster.lead) :], form_after(raster.lead, Form(canvas_of(raster), *raster.form[1:])).canvas
+            drawn, canvas = (
+                steps[len(raster.lead) :],
+                form_after(raster.lead, Form(canvas_of(raster), *raster.form[1:])).canvas,
+            )
             if mirrors(drawn, canvas):
                 self._sided.append((raster, drawn, canvas, destination))
 

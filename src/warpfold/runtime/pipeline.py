@@ -69,7 +69,12 @@ class Pipeline:
 
     def declare(self, rasters: Sequence[Raster]) -> None:
         """Make a device's kernels hold every operation that such rasters can need, unless they do already."""
-        kinds = tuple([(raster.form[1:], raster.is_mask, raster.target, raster.depth is None, raster.device) for raster in rasters])
+        kinds = tuple(
+            [
+                (raster.form[1:], raster.is_mask, raster.target, raster.depth is None, raster.device)
+                for raster in rasters
+            ]
+        )
         if kinds not in self._declared and not any(map(has_gradient, rasters)):
             runner = self.settings.runner
             rasters = [raster for raster in rasters if raster.device is not None]

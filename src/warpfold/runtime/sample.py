@@ -119,7 +119,12 @@ class Sample:
     @property
     def takes_packed(self) -> bool:
         """Whether its steps can stay Packed. If they can't, a native draw would only be repeated in Python."""
-        if self.frame.first_grid or self._kinds or self.notes is not None or any(raster.file for raster in self.rasters):
+        if (
+            self.frame.first_grid
+            or self._kinds
+            or self.notes is not None
+            or any(raster.file for raster in self.rasters)
+        ):
             return False
         return self.settings.runner.name != "array" and (not self.objects or self.objects.takes_packed)
 
@@ -264,7 +269,9 @@ class Sample:
             # The commonest calls are written out, since a small picture spends most of its time between functions.
             width, height = frame.canvas
             channels = frame.channels
-            if not (raster.is_mask or raster.done or raster.file or raster.target or frame.tensor_output or frame.mixes):
+            if not (
+                raster.is_mask or raster.done or raster.file or raster.target or frame.tensor_output or frame.mixes
+            ):
                 if channels > 1 and type(raster) is Raster:
                     data[raster.name] = result = empty((height, width, channels), frame.encoding.dtype)
                     move(settings, raster, frame.parts, result)

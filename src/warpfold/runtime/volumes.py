@@ -8,7 +8,7 @@ import numpy as np
 from ..steps import Canvas, Map, named
 from ..targets import Raster, Stack
 from ..targets.aliases import Given
-from ..targets.arrays.grids import GRID_KEYS, grid_keys, is_same_grid, read_grid
+from ..targets.arrays.grids import grid_keys, is_same_grid, read_grid
 from ..targets.arrays.tensors import is_tensor
 from ..targets.kinds import affine_key
 from ..transforms.frame import Frame
@@ -91,7 +91,10 @@ def batch_volume_outputs(
     if len({frame.first_grid is None for frame in frames}) > 1:
         raise ValueError("affine: only some samples bring one; give it for all of them or for none")
     if frames[0].first_grid:
-        grids = [{**grid_keys(frame.grid, data), **_other_affines(rasters, frame, data)} for frame, data in zip(frames, inputs)]
+        grids = [
+            {**grid_keys(frame.grid, data), **_other_affines(rasters, frame, data)}
+            for frame, data in zip(frames, inputs)
+        ]
         keys = {name: [grid.get(name) for grid in grids] for name in grids[0]}
     scales = frames[0].pyramid
     if any(frame.pyramid != scales for frame in frames):

@@ -109,7 +109,9 @@ class Transform(Checked):
         return True
 
 
-def with_further_targets(known: Mapping[str, Declared] | None, further: Mapping[str, Declared] | None) -> dict[str, Declared]:
+def with_further_targets(
+    known: Mapping[str, Declared] | None, further: Mapping[str, Declared] | None
+) -> dict[str, Declared]:
     """Merge two dicts of additional targets, and refuse a key that they would treat differently."""
     known, further = known or {}, further or {}
     for name, role in further.items():

@@ -10,8 +10,8 @@ from typing import Annotated, Any, TypeVar
 from ..arguments import dataclass, integer, number, optional, parsed, parsers_of
 from ..arguments.registry import is_built_in
 from ..steps.scalars import ascending
-from . import upcalls
 from ..targets.kinds import Declared
+from . import upcalls
 from .base import Transform, fire_in_turn, offer
 from .fields import Flag, Probability
 from .frame import Frame

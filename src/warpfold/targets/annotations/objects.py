@@ -69,7 +69,9 @@ class Objects:
             if len(data[name]) != len(data["bboxes"]):
                 raise ValueError(f"{name}: {len(data[name])} rows for {len(data['bboxes'])} rows of bboxes")
         if fields:
-            self._label(data, [field for field in fields if field not in self._owned], ("bboxes", "obboxes", "bboxes3d"))
+            self._label(
+                data, [field for field in fields if field not in self._owned], ("bboxes", "obboxes", "bboxes3d")
+            )
         if keypoint_params and keypoint_params.label_fields:
             self._label(data, keypoint_params.label_fields, ("bboxes" if "keypoints" in self._owned else "keypoints",))
 

@@ -12,11 +12,8 @@ from ....arguments import parsed
 from ....runtime import Settings
 from ....targets.kinds import hook_roles
 from ....transforms.fields import KERNEL_CODES, interpolation
-from ....targets.kinds import hook_roles
 from ....transforms.frame import Frame
-from ....targets.kinds import hook_roles
 from ....transforms.members import Host, Member, Params, running
-from ....targets.kinds import hook_roles
 from ....transforms.rng import Rng
 from ...fusing.libraries import Foreign
 from .engine import settings as settings_of
