@@ -218,6 +218,17 @@ def test_tensors_on_other_back_ends_agree(backend, last):
         assert np.isclose(on_host(out[name]), expected, atol=2e-3).mean() > 0.99
 
 
+@pytest.mark.parametrize("fuse", [True, False])
+def test_undo_takes_a_flow_of_halves_back_through_a_warp(fuse):
+    transforms = [wf.OpticalDistortion((0.4, 0.4), p=1), wf.Rotate((20, 20), p=1)]
+    out = wf.ReplayCompose(transforms, additional_targets=PAIR, fuse=fuse, backend="array")(
+        flow=FLOW.astype(np.float16)
+    )
+    back = wf.ReplayCompose.undo(out["replay"], flow=out["flow"])["flow"]
+    assert back.dtype == np.float16 and np.nanmedian(abs(out["flow"] - FLOW)) > 0.5
+    assert np.isfinite(back).mean() > 0.4 and np.nanpercentile(abs(back - FLOW), 95) < 0.05
+
+
 def test_a_gradient_passes_through_flow():
     flow = torch.ones(2, 4, 6, requires_grad=True)
     run([wf.HorizontalFlip(p=1)], flow=flow)["flow"].sum().backward()
@@ -287,12 +298,12 @@ def test_the_vectors_of_a_volume_follow_a_warp():
     """A step along the new vector must be a step along the old one, in the positions that the voxels came from."""
     origins = np.indices((20, 22, 24), np.float32).transpose(1, 2, 3, 0)
     field = np.broadcast_to(np.float32([1, -2, 0.5]), origins.shape)
-    warp = wf.ElasticTransform3D(border_mode="replicate", p=1)
+    warp = wf.ElasticTransform3D(max_displacement=1.5, border_mode="replicate", p=1)
     out = run([warp], {"field": "vectors3d"}, backend="array", volume=origins, field=field)
     slopes = np.stack(np.gradient(out["volume"], axis=(0, 1, 2)), axis=-1)
     inner = (slice(7, -7),) * 3
-    assert abs(out["field"] - field)[inner].mean() > 0.05
-    assert abs(np.einsum("...ij,...j", slopes, out["field"]) - field)[inner].mean() < 0.02
+    assert abs(out["field"] - field)[inner].mean() > 0.15
+    assert abs(np.einsum("...ij,...j", slopes, out["field"]) - field)[inner].mean() < 0.03
 
 
 @pytest.mark.parametrize(

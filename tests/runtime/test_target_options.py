@@ -133,6 +133,8 @@ def test_volumes_on_different_grids_meet_in_one_resampling(backend):
     batch = augment.batch(**{name: [value] * 2 for name, value in data.items()}, keys=[1, 0])
     for name in ("pet", "pet_affine"):
         np.testing.assert_array_equal(batch[name][1], out[name])
+    loaded = next(iter(wf.Loader([data] * 2, augment, batch_size=2)))
+    np.testing.assert_allclose(np.asarray(loaded["pet"]), np.asarray(loaded["volume"]), atol=1e-3)
 
 
 def test_a_grid_of_the_other_handedness_swaps_no_sides():

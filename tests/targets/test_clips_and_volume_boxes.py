@@ -37,6 +37,8 @@ def test_each_frame_keeps_its_own_objects_and_their_tracks():
     assert [[bounds(mask).tolist() for mask in masks] for masks in out["masks"]] == [b.tolist() for b in out["bboxes"]]
     batch = augment.batch(images=[CLIP] * 2, **{name: [value] * 2 for name, value in LABELS.items()})
     assert batch["tracks"] == [out["tracks"]] * 2
+    plain = wf.Compose(augment.transforms, augment.bbox_params, augment.keypoint_params, PER_FRAME)
+    assert next(iter(wf.Loader([{"images": CLIP, **LABELS}] * 2, plain, batch_size=2)))["tracks"] == batch["tracks"]
     back = wf.ReplayCompose.undo(out["replay"], bboxes=out["bboxes"], tracks=out["tracks"])
     np.testing.assert_array_equal(back["bboxes"][1], BOXES[1])
 
@@ -106,6 +108,14 @@ def test_volume_boxes_are_exact_under_crops_flips_and_turns():
 def test_volume_boxes_enclose_their_masks(transform):
     out = in_volume([transform, wf.CenterCrop3D((24, 30, 30))], [[5, 12, 8, 28, 27, 20]])
     np.testing.assert_allclose(out["boxes"], [around(out["mask3d"])], atol=1.6)
+
+
+def test_volume_boxes_are_batched_and_undone():
+    augment = wf.ReplayCompose([wf.Pad3D(2), wf.CubicSymmetry(p=1)], additional_targets={"boxes": "bboxes3d"})
+    volume, boxes = np.zeros((8, 9, 10), np.uint8), np.float32([[1, 2, 3, 4, 6, 8]])
+    out = augment(volume=volume, boxes=boxes, key=1)
+    np.testing.assert_array_equal(augment.batch(volume=[volume], boxes=[boxes], keys=[1])["boxes"][0], out["boxes"])
+    np.testing.assert_array_equal(wf.ReplayCompose.undo(out["replay"], boxes=out["boxes"])["boxes"], boxes)
 
 
 def test_volume_boxes_take_label_fields_and_a_least_visibility():

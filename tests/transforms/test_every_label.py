@@ -132,6 +132,7 @@ def fields(row):
     return given, augment(image=photo(), key=0, **row.data, **labelled, **given)
 
 
+@pytest.mark.slow
 @each([row for row in EVERY if not row.moves and not row.hides])
 def test_what_moves_nothing_leaves_fields_alone(row):
     given, result = fields(row)

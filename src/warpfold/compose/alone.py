@@ -9,7 +9,7 @@ import numpy as np
 
 from ..backends import Runner
 from ..runtime import Sample
-from ..runtime.declaring import declared_targets as declared_targets
+from ..runtime.declaring import declared_targets
 from ..targets import BboxParams, KeypointParams
 from ..transforms import inherited
 from ..transforms.base import Transform
@@ -24,6 +24,8 @@ from .hosted import refuse_what_needs_formats, returned_to, settings_in, without
 from .hosted import within_picture as within_picture
 from .stream import Stream
 
+named_roles = declared_targets
+"""Parses what a transform's `add_targets` gets."""
 _UNSEEDED = Stream(None)
 _RUNNER = Runner("auto")
 _Z_LAST = [0, 1, 3, 4, 2]

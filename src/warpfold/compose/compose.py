@@ -19,7 +19,7 @@ from ..runtime.results import OutputOptions, float_name
 from ..runtime.settings import label_fields_of, roles_of
 from ..targets import OWNABLE, BboxParams, KeypointParams, Objects, pairs_by_name
 from ..targets.arrays.grids import GRID_KEYS
-from ..targets.kinds import Declared, target_of
+from ..targets.kinds import target_of
 from ..transforms import upcalls
 from ..transforms.base import fire_in_turn, with_further_targets
 from ..transforms.containers import Container, Transforms, Turns
@@ -310,7 +310,7 @@ class Compose(Container, Respelt):
     def processors(self, processors: Mapping[str, Any]) -> None:
         self.set_processors(processors)
 
-    def add_targets(self, additional_targets: Mapping[str, Declared] | None) -> None:
+    def add_targets(self, additional_targets: Mapping[str, Any] | None) -> None:
         self.additional_targets = with_further_targets(self.additional_targets, additional_targets)
 
     @property

@@ -20,8 +20,8 @@ def _restyled(step: Step, kernel: str | None, fill: Fill | None, measures: bool)
         kernels = step.kernel and (kernel or step.kernel), step.kernel and (kernel or step.mask_kernel)
         fills: tuple[Fill, Fill] = (step.fill, step.fill_mask) if fill is None else (fill, fill)
         is_sharp = step.sharp or measures or _has_nan(fill)
-        rest = step.ellipse, step.warp, step.legacy_nearest, is_sharp, step.tie_periods
-        yield Map(step.matrix, step.canvas, *kernels, step.border, *fills, *rest)
+        style = *kernels, step.border, *fills, step.ellipse, step.warp, step.legacy_nearest, is_sharp, step.tie_periods
+        yield Map(step.matrix, step.canvas, *style)
     elif type(step) is Mix:
         pieces = [
             piece._replace(steps=restyled(named(piece.steps, step.by), kernel, fill, measures)) for piece in step.pieces

@@ -91,7 +91,7 @@ class Transform(Checked):
 
     def add_targets(self, additional_targets: Mapping[str, Declared] | None) -> None:
         """Treat further keys as targets, such as {"image2": "image"}, in the calls that it gets outside a pipeline."""
-        roles = parsed("add_targets", upcalls.alone().declared_targets, additional_targets or {})
+        roles = parsed("add_targets", upcalls.alone().named_roles, additional_targets or {})
         self._additional_targets = with_further_targets(self._additional_targets, roles)
 
     def to_dict(self, on_not_implemented_error: str = "raise") -> dict[str, Any]:
