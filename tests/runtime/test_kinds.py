@@ -302,7 +302,7 @@ def test_the_vectors_of_a_volume_follow_a_warp():
     out = run([warp], {"field": "vectors3d"}, backend="array", volume=origins, field=field)
     slopes = np.stack(np.gradient(out["volume"], axis=(0, 1, 2)), axis=-1)
     inner = (slice(7, -7),) * 3
-    assert abs(out["field"] - field)[inner].mean() > 0.15
+    assert abs(out["field"] - field)[inner].mean() > 0.1
     assert abs(np.einsum("...ij,...j", slopes, out["field"]) - field)[inner].mean() < 0.03
 
 

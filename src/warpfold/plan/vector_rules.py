@@ -64,7 +64,8 @@ def normals(xp: Math, channels: Vector, slopes: Slopes, units: Vector) -> list[V
     handedness = xp.where(a * d - b * c < 0.0, -1.0, 1.0)
     cosine = a + d * handedness
     sine = c - b * handedness
-    length = xp.sqrt(xp.maximum(cosine * cosine + sine * sine, _FLAT))
+    cosine = xp.where(cosine * cosine + sine * sine < _FLAT, 1.0, cosine)  # where a warp repeats one pixel
+    length = xp.sqrt(cosine * cosine + sine * sine)
     cosine = cosine / length
     sine = sine / length * units[0]
     x, y, z = channels
