@@ -221,8 +221,10 @@ class Sample:
             main.manner = self._kinds.manner_of(self.rasters[0])
             main.stride = self._kinds.stride_of(self.rasters)
         for raster in self.rasters:
-            sized = raster if is_in_place(raster) else self._first_volume(raster)
-            form = (main.form if raster.is_mask else raster.form)._replace(canvas=sized.form.canvas)
+            sized = self._first_volume(raster) if self._kinds and not is_in_place(raster) else raster
+            form = main.form if raster.is_mask else raster.form
+            if form.canvas != sized.form.canvas:
+                form = form._replace(canvas=sized.form.canvas)
             manner = self._kinds and self._kinds.manner_of(raster)
             for frame in (main, *main.others):
                 if (
