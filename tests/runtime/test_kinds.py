@@ -3,6 +3,7 @@
 import json
 import pickle
 
+import albumentations
 import numpy as np
 import pytest
 import torch
@@ -164,6 +165,24 @@ def test_an_opaque_function_may_colour_but_not_move():
     for name in ("flow", "normals", "camera"):
         with pytest.raises(ValueError, match=f"Mirror: an opaque function can't carry {name}"):
             run([Mirror(p=1)], image=IMAGE, **{name: EVERY[name]})
+
+
+def test_a_transform_by_itself_takes_kinds_too():
+    flip, mirror = wf.HorizontalFlip(p=1), Mirror(p=1)
+    for transform in (flip, mirror):
+        transform.add_targets({"flow": PAIR["flow"]})
+    np.testing.assert_array_equal(flip(image=IMAGE, flow=FLOW)["flow"], FLOW[:, ::-1] * (-1, 1))
+    with pytest.raises(ValueError, match="Mirror: an opaque function can't carry flow"):
+        mirror(image=IMAGE, flow=FLOW)
+
+
+def test_albumentations_transforms_move_depth_and_refuse_flow():
+    members = [albumentations.InvertImg(p=1), albumentations.VerticalFlip(p=1)]
+    targets = {"depth": {"kind": "depth", "fill": np.nan}, "flow": PAIR["flow"]}
+    np.testing.assert_array_equal(run(members, targets, image=IMAGE, depth=DEPTH)["depth"], DEPTH[::-1])
+    np.testing.assert_array_equal(run(members[:1], targets, image=IMAGE, flow=FLOW)["flow"], FLOW)
+    with pytest.raises(ValueError, match="can't carry flow"):
+        run(members, targets, image=IMAGE, flow=FLOW)
 
 
 def test_an_opaque_function_may_move_a_flow_itself():

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from ..arguments import Checked, parsed
 from ..arguments.registry import name_of
 from ..steps import Steps
+from ..targets.kinds import Declared
 from . import upcalls
 from .frame import Frame
 from .rng import Rng
@@ -48,7 +49,7 @@ class Transform(Checked):
     """What errors and `explain()` call it, where the name of the class would say nothing."""
     _stream: Any = None
     """The seeds of the calls that it gets outside a pipeline, once it has been seeded."""
-    _additional_targets: Mapping[str, str] = {}
+    _additional_targets: Mapping[str, Declared] = {}
 
     @classmethod
     def _check_call(cls, kwargs: Mapping[str, Any]) -> None:
@@ -88,7 +89,7 @@ class Transform(Checked):
         # Albumentations' Compose gives all its members one seed, and different transforms must not draw alike.
         self._stream = None if seed is None else upcalls.alone().Stream((seed, type(self).__name__))
 
-    def add_targets(self, additional_targets: Mapping[str, str] | None) -> None:
+    def add_targets(self, additional_targets: Mapping[str, Declared] | None) -> None:
         """Treat further keys as targets, such as {"image2": "image"}, in the calls that it gets outside a pipeline."""
         roles = parsed("add_targets", upcalls.alone().named_roles, additional_targets or {})
         self._additional_targets = with_further_targets(self._additional_targets, roles)
@@ -108,7 +109,9 @@ class Transform(Checked):
         return True
 
 
-def with_further_targets(known: Mapping[str, str] | None, further: Mapping[str, str] | None) -> dict[str, str]:
+def with_further_targets(
+    known: Mapping[str, Declared] | None, further: Mapping[str, Declared] | None
+) -> dict[str, Declared]:
     """Merge two dicts of additional targets, and refuse a key that they would treat differently."""
     known, further = known or {}, further or {}
     for name, role in further.items():

@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar
 from ..arguments import dataclass, integer, number, optional, parsed, parsers_of
 from ..arguments.registry import is_built_in
 from ..steps.scalars import ascending
+from ..targets.kinds import Declared
 from . import upcalls
 from .base import Transform, fire_in_turn, offer
 from .fields import Flag, Probability
@@ -125,7 +126,7 @@ class Container(Member):
         changed = {key for leaf in leaves(self) for key in getattr(leaf, "available_keys", ())}
         return {*changed, *keys_read_by(self), *self._additional_targets}
 
-    def add_targets(self, additional_targets: Mapping[str, str] | None) -> None:
+    def add_targets(self, additional_targets: Mapping[str, Declared] | None) -> None:
         super().add_targets(additional_targets)
         for member in self._called_members():
             member.add_targets(additional_targets or {})

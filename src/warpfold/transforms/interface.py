@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arguments import edits, flag, number, parsed, parsers_of
 from ..arguments.respelt import Respelt
+from ..targets.kinds import NO_HOOK, hook_roles
 from . import inherited
 from .base import APPLY_HOOKS, HOOKS, Transform
 from .frame import Frame
@@ -125,7 +126,7 @@ class BasicTransform(Member, Respelt):
         """The keys of a call that it changes."""
         register_with_albumentations(type(self))  # its containers ask for this first
         names = {*(self.targets if self._opaque else self._target_names)}
-        return names | {name for name, role in self._additional_targets.items() if role in names}
+        return names | {name for name, role in hook_roles(self._additional_targets).items() if role in names}
 
     @property
     def targets(self) -> Mapping[str, Callable[..., Any]]:
@@ -239,6 +240,9 @@ class BasicTransform(Member, Respelt):
         """The targets that the hooks change. No other is read, since reading one from a pipeline ends its pass."""
         roles = self._target_roles
         targets = self.targets
+        for name in roles if self._moves_pixels else ():
+            if roles[name] == NO_HOOK and name in data and data[name] is not None:
+                raise ValueError(f"{type(self).__name__}: an opaque function can't carry {name}")
         names = [name for name in data if roles.get(name, name) in targets and data[name] is not None]
         if self._inherits(*APPLY_HOOKS):
             inherited.refuse_unread(self, params, self._under_roles(data))

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 import numpy as np
 
 from ..arguments import to_plain
+from ..targets.kinds import hook_roles
 from .base import Transform
 from .frame import Drawn, Frame
 from .rng import Rng
@@ -37,7 +38,7 @@ class Processor(NamedTuple):
 
 def processors_of(pipeline: Any) -> dict[str, Processor]:
     """The processors of a Compose or its Settings, under "bboxes" and "keypoints"."""
-    roles = pipeline.additional_targets or {}
+    roles = hook_roles(pipeline.additional_targets)
     return {
         kind: Processor(params, [kind, *(name for name in roles if roles[name] == kind)])
         for kind, params in (("bboxes", pipeline.bbox_params), ("keypoints", pipeline.keypoint_params))
@@ -119,7 +120,7 @@ class Member(Transform):
     @property
     def _target_roles(self) -> Mapping[str, str]:
         """The roles of the keys of a call that it gets through Python. The standard keys may be missing."""
-        return ((host := self._host) and host.roles) or self._additional_targets
+        return ((host := self._host) and host.roles) or hook_roles(self._additional_targets)
 
     @property
     def processors(self) -> Mapping[str, Any]:

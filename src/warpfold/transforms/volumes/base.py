@@ -13,7 +13,7 @@ def is_for_volume(frame: Frame) -> bool:
     """Whether the frame is that of a volume. A call that has no volume at all is refused."""
     if frame.depth is not None:
         return True
-    roles = frame.pipeline.additional_targets or {}
+    roles = frame.pipeline.roles()
     if not any(roles.get(key, key) in _VOLUMES for key, value in frame.contents.data.items() if value is not None):
         raise ValueError(f"needs one of {', '.join(_VOLUMES)}, and leaves 2D targets as they are")
     return False

@@ -10,6 +10,7 @@ from albumentations.core.keypoints_utils import KeypointsProcessor
 
 from ....arguments import parsed
 from ....runtime import Settings
+from ....targets.kinds import hook_roles
 from ....transforms.fields import KERNEL_CODES, interpolation
 from ....transforms.frame import Frame
 from ....transforms.members import Host, Member, Params, running
@@ -84,11 +85,11 @@ def _processors(settings: Settings) -> dict[str, Any]:
     if boxes := settings.bbox_params:
         names = "min_area", "min_visibility", "min_width", "min_height", "check_each_transform", "max_accept_ratio"
         params = albumentations.BboxParams("albumentations", **{name: getattr(boxes, name) for name in names})
-        processors["bboxes"] = BboxProcessor(params, settings.additional_targets)
+        processors["bboxes"] = BboxProcessor(params, hook_roles(settings.additional_targets))
     if points := settings.keypoint_params:
         names = "format", "remove_invisible", "check_each_transform"  # type: ignore[assignment]
         params = albumentations.KeypointParams(**{name: getattr(points, name) for name in names})
-        processors["keypoints"] = KeypointsProcessor(params, settings.additional_targets)
+        processors["keypoints"] = KeypointsProcessor(params, hook_roles(settings.additional_targets))
     return processors
 
 
@@ -121,12 +122,12 @@ def _lent(each: Foreign, processors: Mapping[str, Any], roles: Mapping[str, str]
 def _as_member(native: Foreign, settings: Settings, kernel: str | None) -> Iterator[None]:
     """Set the object up as Albumentations' Compose would, for one call, so that it can still be used elsewhere."""
     processors = _processors(settings)
-    roles = settings.additional_targets or {}
+    roles = hook_roles(settings.additional_targets)
     kept = []
     try:
         for each in {id(each): each for each in walk(native)}.values():
             if isinstance(each, Member):  # ours again, inside their container
-                lent = {"_lasting_host": Host(processors, settings.roles()), "_may_be_member": True}
+                lent = {"_lasting_host": Host(processors, {**settings.roles(), **roles}), "_may_be_member": True}
             else:
                 _check(each, settings)
                 lent = _lent(each, processors, roles, kernel)

@@ -7,6 +7,7 @@ from typing import Any
 import albumentations
 import numpy as np
 
+from ....targets.kinds import NO_HOOK
 from ....transforms.frame import Drawn, Frame
 from ....transforms.rng import Rng
 from ...fusing.libraries import Foreign
@@ -50,7 +51,8 @@ class Native(Untranslated):
             results = call_seeded(self.seed_from(copy(rng)), self._results, data, force)
         if image_only := _is_image_only(self.native):
             results = {name: value for name, value in results.items() if not _is_label(data.roles.get(name))}
-        moves = not image_only and any(_is_label(data.roles.get(name)) for name in results)
+        has_labels = NO_HOOK in data.roles.values() or any(_is_label(data.roles.get(name)) for name in results)
+        moves = has_labels and not image_only
         with tracking_kept(frame):
             moved = data.commit(self._name, results, moves=moves)
         if frame.log is not None:
