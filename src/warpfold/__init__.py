@@ -21,7 +21,7 @@ from .transforms import noise as _noise
 from .transforms import volumes as _volumes
 from .transforms import weather as _weather
 from .transforms.colour import *
-from .transforms.containers import Container as BaseCompose
+from .transforms.container_base import Container as BaseCompose
 from .transforms.containers import DuringEpochs, OneOf, OneOrOther, RandomOrder, Sequential, SomeOf
 from .transforms.decorators import map_transform, pixel_transform
 from .transforms.distortion import *

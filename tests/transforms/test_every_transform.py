@@ -13,7 +13,7 @@ import torch
 import warpfold as wf
 from warpfold.transforms import smauglab, volumes
 from warpfold.transforms.base import Transform
-from warpfold.transforms.containers import Container
+from warpfold.transforms.container_base import Container
 
 from tests.catalogue import rows
 from tests.catalogue.albumentations_x import X_APART_ROWS, X_VOLUME_ROWS

@@ -202,3 +202,12 @@ def test_mvit_draws_once_for_a_clip_and_mixes_clips():
     mixed = saved(wf.recipes.mvit_mixing(5))(images=clips.flatten(1, 2), labels=torch.arange(3), key=0)
     assert mixed["images"].shape == (3, 12, 32, 32) and mixed["images"].min() < 0
     np.testing.assert_allclose(mixed["labels"].sum(1), 1, atol=1e-6)
+
+
+@pytest.mark.parametrize("role", ["image", "mask"])
+def test_a_further_target_is_refused_and_not_given_the_partners_first(role):
+    picture = np.zeros((8, 8), np.uint8)
+    sample = {"image": picture, "mask": picture, "second": picture}
+    pipeline = wf.Compose([wf.SampleCutMix(p=1)], additional_targets={"second": role})
+    with pytest.raises(ValueError, match=f"only the other sample's {role} in, so it can't take the target 'second'"):
+        pipeline(**sample, partner_metadata=[sample])

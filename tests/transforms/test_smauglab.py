@@ -20,6 +20,8 @@ from tests.support.smauglab_cases import DRAWS, FIXED, RANDOM, config, features,
 
 RECORDED = np.load(SAMPLES / "recorded" / "smauglab.npz")
 VOLUME, LABELS = map(torch.tensor, sample())
+LONG_IN_TRITON = "PaletteSynthesis mixed", "SynthSeg completed"
+"""Triton's interpreter takes half a minute for each."""
 EVERY = pytest.mark.parametrize("case", list({**FIXED, **RANDOM}))
 
 
@@ -64,7 +66,9 @@ def test_draws_have_smauglabs_distribution(case, bank):
 
 @pytest.mark.device
 @pytest.mark.parametrize("engine", ["array", "triton"])
-@EVERY
+@pytest.mark.parametrize(
+    "case", [pytest.param(case, marks=[pytest.mark.slow] * (case in LONG_IN_TRITON)) for case in {**FIXED, **RANDOM}]
+)
 def test_back_ends_agree(case, engine, bank):
     volume, labels = VOLUME[:, 3:11, 4:13, 5:16], LABELS[:, 3:11, 4:13, 5:16]
     ours, expected = loaded(case, bank, engine), loaded(case, bank)(volume=volume, mask3d=labels, key=5)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from ..steps import BoxFilter, Encoding, Erase, Fill, Map, Mix, Pixel, Step, Steps, form_after, line
 from ..transforms.base import Transform
 from ..transforms.colour.grey import first_channel
-from ..transforms.containers import Container
+from ..transforms.container_base import Container
 from ..transforms.frame import Frame
 from ..transforms.functions import NoOp
 from ..transforms.rng import Rng

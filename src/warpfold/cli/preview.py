@@ -10,7 +10,7 @@ from PIL import Image
 
 from ..compose import Compose
 from ..interop.picture_files import write_picture
-from ..transforms.containers import leaves
+from ..transforms.container_base import leaves
 from ..transforms.volumes import Orientation, Resize3D, Spacing
 from .captions import Captioned, steps_sheet
 from .fields import FieldPainter, read_field

@@ -16,7 +16,7 @@ from ..data.coco.dataset import TARGETS
 from ..data.yolo.config import TASKS, config_in
 from ..interop import load
 from ..transforms.base import Transform
-from ..transforms.containers import leaves
+from ..transforms.container_base import leaves
 from ..transforms.geometry import WarpAroundBox
 from .addresses import pipeline_at
 

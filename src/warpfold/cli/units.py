@@ -16,7 +16,8 @@ from ..compose import Compose
 from ..steps import Steps
 from ..transforms.base import Transform
 from ..transforms.colour import FromFloat, Normalize, ToFloat, ToTensorV2
-from ..transforms.containers import Container, OneOf, OneOrOther, RandomOrder, leaves
+from ..transforms.container_base import Container, leaves
+from ..transforms.containers import OneOf, OneOrOther, RandomOrder
 from ..transforms.frame import Frame
 from ..transforms.functions import NoOp
 from ..transforms.rng import Rng

@@ -14,7 +14,7 @@ from ..interop.fusing.seeding import globally_seeded
 from ..steps import Form, Steps
 from ..transforms import inherited
 from ..transforms.base import Transform
-from ..transforms.containers import Container, leaves
+from ..transforms.container_base import Container, leaves
 from ..transforms.frame import Drawn, Frame
 from ..transforms.functions import NoOp
 from ..transforms.rng import Rng, mix
@@ -129,10 +129,10 @@ class _Watched(Compose):
     _places: dict[int, tuple[Place, str]]
     """By the id of each member, its place and its name in the recipe."""
 
-    def _fire(self, rng: Rng, frame: Frame) -> None:
+    def _enter(self, rng: Rng, frame: Frame) -> None:
         frame.log = _Log(frame, frame.contents.data.get(STOP_AFTER))
         with suppress(_Stopped):
-            super()._fire(rng, frame)
+            super()._enter(rng, frame)
 
     def _draw(self, seed: int, frame: Frame, force: bool) -> None:
         data = frame.contents.data

@@ -13,7 +13,7 @@ from ..runtime.declaring import declared_targets
 from ..targets import BboxParams, KeypointParams
 from ..transforms import inherited
 from ..transforms.base import Transform
-from ..transforms.containers import Container
+from ..transforms.container_base import Container
 from ..transforms.frame import Frame
 from ..transforms.interface import BasicTransform
 from ..transforms.members import Host, running

@@ -22,7 +22,7 @@ from ..targets.arrays.grids import GRID_KEYS
 from ..targets.kinds import target_of
 from ..transforms import upcalls
 from ..transforms.base import fire_in_turn, with_further_targets
-from ..transforms.containers import Container, Transforms, Turns
+from ..transforms.container_base import Container, Transforms, Turns
 from ..transforms.fields import KERNEL_CODES, Flag, Kernel, Probability, label_interpolation
 from ..transforms.frame import Frame
 from ..transforms.members import processors_of

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..transforms.base import Transform
-from ..transforms.containers import Container, Sequential, keys_read_by, leaves
+from ..transforms.container_base import Container, keys_read_by, leaves
+from ..transforms.containers import Sequential
 from ..transforms.interface import DualTransform, ImageOnlyTransform
 from ..transforms.members import Host
 

@@ -7,7 +7,7 @@ from ..arguments import from_plain, to_plain
 from ..arguments.plain import CLASS
 from ..steps import Canvas, Erase, Map, Step, Steps
 from ..transforms.base import Transform
-from ..transforms.containers import Container
+from ..transforms.container_base import Container
 from ..transforms.frame import RECORD_VERSION, Drawn
 from .record_checks import check_record
 from .record_values import stored_values

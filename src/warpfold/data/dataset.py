@@ -14,7 +14,7 @@ from ..steps import Canvas
 from ..targets import BboxParams, KeypointParams
 from ..targets.io.files import FileInfo, ImageFile, image_info
 from ..transforms.base import Transform
-from ..transforms.containers import leaves
+from ..transforms.container_base import leaves
 from ..transforms.rng import Rng
 from .cache.folder import Cache, cache_of
 from .columns import Texts

@@ -6,7 +6,8 @@ import warnings
 from typing import Any
 
 from ..transforms.base import Transform
-from ..transforms.containers import Container, DuringEpochs
+from ..transforms.container_base import Container
+from ..transforms.containers import DuringEpochs
 
 _EPOCH, _READS = range(2)
 

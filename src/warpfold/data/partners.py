@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..steps.lazy import lazy
-from ..transforms.containers import leaves
+from ..transforms.container_base import leaves
 from ..transforms.rng import Rng, mix
 
 Wanted = Mapping[str, tuple[int, "Wanted"]]

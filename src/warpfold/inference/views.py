@@ -16,7 +16,7 @@ from ..targets.annotations.box_formats import Floats
 from ..targets.geometry.following import follow
 from ..targets.geometry.routes import Flags, mapped
 from ..transforms.base import Transform
-from ..transforms.containers import Container
+from ..transforms.container_base import Container
 from ..transforms.geometry import HorizontalFlip, RandomScale, Transpose, VerticalFlip
 from ..transforms.volumes import Flip3D
 

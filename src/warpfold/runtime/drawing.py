@@ -19,7 +19,7 @@ from ..steps.nesting import arrays_in, has_boundary, layers_of, nested_steps
 from ..steps.scalars import lesser
 from ..targets import TensorOutput
 from ..transforms.base import Transform, offer
-from ..transforms.containers import Container
+from ..transforms.container_base import Container
 from ..transforms.frame import SHARED_PLACE, Frame
 from ..transforms.functions import NoOp
 from ..transforms.rng import Rng

@@ -20,7 +20,7 @@ from ..steps import Encoding, Form, Packed
 from ..steps.memory import Pixels, place_of
 from ..targets import Raster
 from ..transforms.base import offer
-from ..transforms.containers import Container, leaves
+from ..transforms.container_base import Container, leaves
 from ..transforms.frame import Frame
 from ..transforms.functions import NoOp
 from ..transforms.rng import Rng

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..jit.loading import imported
 from ..targets import Raster
-from ..transforms.containers import keys_read_by, leaves
+from ..transforms.container_base import keys_read_by, leaves
 from ..transforms.frame import Frame
 from .drawing import chance_of, drawn_in_python, kind_of, size_of
 from .moving import has_gradient

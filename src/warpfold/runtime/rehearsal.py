@@ -12,7 +12,8 @@ from ..plan import Options
 from ..steps import Canvas, Encoding, Form, Layer, Steps, View
 from ..targets import Raster
 from ..transforms.base import offer
-from ..transforms.containers import Container, DuringEpochs, Sequential, leaves
+from ..transforms.container_base import Container, leaves
+from ..transforms.containers import DuringEpochs, Sequential
 from ..transforms.fields import Probability
 from ..transforms.frame import Frame
 from ..transforms.functions import NoOp

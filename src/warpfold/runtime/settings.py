@@ -11,7 +11,7 @@ from ..plan import Options
 from ..targets import OBJECTS, STACKS, BboxParams, KeypointParams, Objects, Raster
 from ..targets.arrays.rasters import ValueRange
 from ..targets.kinds import AFFINE, GEOMETRIC_TABLES, Declared, Target, affine_key, role_of, target_of
-from ..transforms.containers import Container, leaves
+from ..transforms.container_base import Container, leaves
 from .value_range import check_needs_no_white, check_range
 
 ROLES = {

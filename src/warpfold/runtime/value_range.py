@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..steps import Encoding
 from ..targets.arrays.subsampling import spread_indices
 from ..transforms.base import Transform
-from ..transforms.containers import leaves
+from ..transforms.container_base import leaves
 
 _GLANCE = 32
 """How many values every call reads."""

@@ -27,7 +27,7 @@ from ..steps import (
 )
 from . import upcalls
 from .base import Transform, fire_in_turn
-from .containers import Container, Transforms, leaves
+from .container_base import Container, Transforms, leaves
 from .fields import Flag, Probability
 from .frame import Array, Frame
 from .functions import NoOp

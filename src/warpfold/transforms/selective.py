@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from ..arguments import dataclass, integer, sequence
 from ..steps import Call, Formula, Keep, Layer, Math, Pixel, Steps, Value, formula
 from .base import Transform, fire_in_turn
-from .containers import Container, Sequential, Transforms, leaves
+from .container_base import Container, Transforms, leaves
+from .containers import Sequential
 from .fields import Probability
 from .frame import Array, Frame
 from .rng import Rng

@@ -59,7 +59,7 @@ hostile.tour()
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="compiles for the host's x86 features")
-@pytest.mark.parametrize("instructions", ["", "baseline"])
+@pytest.mark.parametrize("instructions", ["", pytest.param("baseline", marks=pytest.mark.slow)])
 def test_every_stage_takes_hostile_values_and_compiles_for_other_systems(instructions):
     command = [
         sys.executable,

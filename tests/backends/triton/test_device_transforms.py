@@ -17,8 +17,8 @@ pytestmark = pytest.mark.device
 engines = pytest.mark.parametrize("engine", ["triton", "array"])
 
 
-SLOW = ("GibbsRinging",)
-"""Its filters are as long as the picture, which takes Triton's interpreter long."""
+SLOW = "GibbsRinging", "Defocus"
+"""Their filters have so many taps that they take Triton's interpreter long."""
 
 
 def each(selected):
@@ -79,10 +79,17 @@ CHAIN = [
 
 
 @engines
-@pytest.mark.parametrize("options", [{}, {"fuse": False}, {"antialias": True}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, pytest.param({"fuse": False}, marks=pytest.mark.slow), {"antialias": True}], ids=str
+)
 @pytest.mark.parametrize(
     ("dtype", "channels", "labels"),
-    [("uint8", 1, "bool"), ("uint16", 5, "int16"), ("float16", 3, "int64"), ("float64", 8, "float64")],
+    [
+        ("uint8", 1, "bool"),
+        ("uint16", 5, "int16"),
+        ("float16", 3, "int64"),
+        pytest.param("float64", 8, "float64", marks=pytest.mark.slow),
+    ],
 )
 def test_a_chain_in_every_type(dtype, channels, labels, options, engine):
     image = as_type(photo()[..., np.arange(channels) % 3], np.dtype(dtype).type)

@@ -14,7 +14,7 @@ import torch
 import warpfold as wf
 from warpfold.interop.adapters.smauglab.batches import Augmenter
 from warpfold.runtime.moving import Moves
-from warpfold.transforms.containers import leaves
+from warpfold.transforms.container_base import leaves
 
 from tests.support import smauglab_cases as cases
 from tests.support.devices import DEVICE

@@ -17,7 +17,7 @@ from ...compose import Compose
 from ...data import Dataset
 from ...interop import to_dict
 from ...transforms.colour import Normalize, ToFloat, ToTensorV2
-from ...transforms.containers import leaves
+from ...transforms.container_base import leaves
 from .journal import FOLDER, SUMMARY, files_in, json_lines
 from .writers import stem_of
 

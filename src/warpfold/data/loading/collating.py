@@ -7,7 +7,7 @@ import numpy as np
 
 from ...compose import Compose
 from ...targets.arrays.grids import GRID_KEYS
-from ...transforms.containers import keys_read_by
+from ...transforms.container_base import keys_read_by
 from ..dataset import Item
 from .backgrounds import empty_tables
 from .feeding import Feeder

@@ -13,7 +13,7 @@ from ...steps.lazy import lazy
 from ...targets.arrays.rasters import FILES
 from ...targets.io.files import SOURCES, ImageFile, ImageFileError
 from ...transforms.base import Transform
-from ...transforms.containers import leaves
+from ...transforms.container_base import leaves
 from ...transforms.rng import Rng
 from ..cache.folder import Cache
 from ..dataset import Dataset, Item

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...steps import Steps
 from ...transforms.base import Transform
-from ...transforms.containers import leaves
+from ...transforms.container_base import leaves
 from ...transforms.frame import Frame
 from ...transforms.rng import Rng
 from .libraries import Foreign, library

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...arguments import integer
 from ...transforms.base import Transform
-from ...transforms.containers import leaves
+from ...transforms.container_base import leaves
 from ..fusing.libraries import Library, foreign, library, owner_of
 from ..fusing.lists import Function, flattened
 from ..fusing.rules import Untranslated

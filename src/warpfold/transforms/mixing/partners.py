@@ -13,7 +13,7 @@ from ...targets.annotations.box_formats import to_corners
 from ...targets.annotations.outlines import Outlines
 from .. import reading
 from ..base import Transform
-from ..containers import Transforms
+from ..container_base import Transforms
 from ..fields import Key, Probability
 from ..frame import Array, Frame
 from ..geometry.crops import crop
@@ -37,8 +37,18 @@ def _augmented(rng: Rng, frame: Frame, item: Item, transforms: list[Transform]) 
     return pipeline(**{"epoch": frame.data.get("epoch"), **item}, key=rng.seed())
 
 
+def _refuse_further(role: str, frame: Frame) -> None:
+    """Raise if the call has an additional target of this role. All of them take one draw's steps, which hold the other
+    sample's first.
+    """
+    for name, kind in frame.pipeline.roles().items():
+        if kind == role != name and frame.data.get(name) is not None:
+            raise ValueError(f"it mixes only the other sample's {role} in, so it can't take the target {name!r}")
+
+
 def _picture(other: Item, frame: Frame) -> Layer:
     """Return the other sample's image as a layer. It must have the type and the channels of this one."""
+    _refuse_further("image", frame)
     image = raster(other, "image")
     if (image.form.channels, image.form.encoding.dtype) != (frame.channels, frame.encoding.dtype):
         raise ValueError(
@@ -59,6 +69,7 @@ def _joining(other: Item, canvas: Canvas, corner: Canvas = (0, 0), size: Canvas 
 
 def _pasting(other: Item, frame: Frame, region: Array) -> list[Step]:
     """Return the steps that paste the other sample's image and mask within `region`, and hide the objects below."""
+    _refuse_further("mask", frame)
     steps: list[Step] = [Pixel(pasted, _picture(other, frame), Layer(region.view(np.uint8)[..., None]))]
     steps.append(Erase((0, 0), frame.canvas, None, 0, lambda: region))
     if frame.data.get("mask") is not None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from ...arguments import dataclass, integer, sequence
 from ...steps import Canvas, Keep, Layer, Math, Measure, Pixel, Statistic, Steps, Value, formula
-from ..containers import Container, Transforms
+from ..container_base import Container, Transforms
 from ..fields import Flag, Probability
 from ..frame import Frame
 from ..intensity.base import IntensityTransform, channel_by_channel, check_channels, labels_of

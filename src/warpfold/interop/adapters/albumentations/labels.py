@@ -24,7 +24,7 @@ from ....targets.annotations.rows import Rows
 from ....targets.geometry.routes import Route, mapped
 from ....transforms import geometry
 from ....transforms.base import Transform
-from ....transforms.containers import leaves
+from ....transforms.container_base import leaves
 from ....transforms.frame import Frame
 
 _TURN = np.radians(np.arange(360))

@@ -6,7 +6,7 @@ from typing import Any
 
 from ....steps import Steps
 from ....transforms.base import fire_in_turn
-from ....transforms.containers import Container
+from ....transforms.container_base import Container
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ...fusing.libraries import Foreign

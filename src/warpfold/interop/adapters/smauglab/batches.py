@@ -9,7 +9,7 @@ from ....runtime import Batch, Pipeline
 from ....runtime.batch import Member
 from ....runtime.results import OutputOptions
 from ....transforms.base import offer
-from ....transforms.containers import Container, leaves
+from ....transforms.container_base import Container, leaves
 from ....transforms.frame import Frame
 from ....transforms.rng import Rng
 from ....transforms.smauglab import RandomAffineGPU, RandomCropTransformGPU, RandomFlipTransformGPU
