@@ -24,12 +24,12 @@ def batch_of(recipe, count):
     """Stacks of images and masks, and lists of labels."""
     samples = (recipe.samples() * count)[:count]
     columns = {name: [sample[name] for sample in samples] for name in samples[0]}
-    return {name: np.array(own) if name in ("image", "mask") else own for name, own in columns.items()}
+    return {name: np.array(column) if name in ("image", "mask") else column for name, column in columns.items()}
 
 
 def as_tensors(batch, device):
     pictures = {"image": batch["image"].transpose(0, 3, 1, 2), **({"mask": batch["mask"]} if "mask" in batch else {})}
-    return {**batch, **{name: torch.from_numpy(own).contiguous().to(device) for name, own in pictures.items()}}
+    return {**batch, **{name: torch.from_numpy(stack).contiguous().to(device) for name, stack in pictures.items()}}
 
 
 _TURN = 0.2

@@ -39,8 +39,8 @@ def print_profile(title, device, calls):
         with profile() as recorded:
             for _ in range(PROFILED):
                 finished(device, call)
-        kernels = [own for own in recorded.key_averages() if own.device_type == DeviceType.CUDA]
-        for own in sorted(kernels, key=lambda own: -own.device_time_total)[:8]:
-            times = own.device_time_total / PROFILED, own.device_time_total / own.count
-            rows.append([name, own.key[:48], f"{own.count / PROFILED:.1f}", *(f"{taken:.0f}" for taken in times)])
+        kernels = [event for event in recorded.key_averages() if event.device_type == DeviceType.CUDA]
+        for kernel in sorted(kernels, key=lambda kernel: -kernel.device_time_total)[:8]:
+            times = kernel.device_time_total / PROFILED, kernel.device_time_total / kernel.count
+            rows.append([name, kernel.key[:48], f"{kernel.count / PROFILED:.1f}", *(f"{taken:.0f}" for taken in times)])
     print_table(title, ["recipe", "kernel", "launches per batch", "µs per batch", "µs per launch"], rows)

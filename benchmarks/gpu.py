@@ -31,7 +31,7 @@ def _kornia(recipe, batch, device):
 
 
 def _torchvision(recipe, batch, device):
-    pipeline, samples = torchvision_pipeline(recipe), [{"image": tv_tensors.Image(own)} for own in batch["image"]]
+    pipeline, samples = torchvision_pipeline(recipe), [{"image": tv_tensors.Image(image)} for image in batch["image"]]
     for index, sample in enumerate(samples):
         if recipe.mask:
             sample["mask"] = tv_tensors.Mask(batch["mask"][index])
@@ -42,7 +42,7 @@ def _torchvision(recipe, batch, device):
 
     def run():
         results = list(map(pipeline, samples))
-        return [torch.stack([own[name] for own in results]) for name in ("image", "mask") if name in results[0]]
+        return [torch.stack([result[name] for result in results]) for name in ("image", "mask") if name in results[0]]
 
     return run
 
@@ -76,13 +76,15 @@ def core(device, names=()):
     for count in COUNTS:
         rows, ratios, ours_by_name = [], [], {}
         for name in [name.lower() for name in names] or CORE:
-            own = entrants(CORE[name], count, device)
-            late = _warm_up(ours_by_name.setdefault(name, own["warpfold"]), WARM_UP // count)
-            (ours, *theirs), host = _times(device, own), host_time(device, own["warpfold"])
+            calls = entrants(CORE[name], count, device)
+            late = _warm_up(ours_by_name.setdefault(name, calls["warpfold"]), WARM_UP // count)
+            (ours, *theirs), host = _times(device, calls), host_time(device, calls["warpfold"])
             ratios.append([taken / ours for taken in theirs])
             times = (f"{taken / 1e3:.2f}" for taken in (ours, host, *theirs))
             rows.append([name, *times, *(f"{ratio:.1f}x" for ratio in ratios[-1]), late])
-        rows.append(["geometric mean", *[""] * 4, *(f"**{geometric_mean(own):.1f}x**" for own in zip(*ratios)), ""])
+        rows.append(
+            ["geometric mean", *[""] * 4, *(f"**{geometric_mean(column):.1f}x**" for column in zip(*ratios)), ""]
+        )
         header = ["recipe", "warpfold", "its host", "kornia", "torchvision", "over kornia", "over torchvision"]
         print_table(f"{name_of(device)}, batches of {count}: milliseconds", [*header, "late compiles"], rows)
         print_profile(f"The kernels for batches of {count}", device, ours_by_name)
@@ -91,11 +93,11 @@ def core(device, names=()):
 def nnunet(device):
     """The patches that nnU-Net cuts out are larger than its results, so their upload is timed too."""
     recipe = DeviceRecipe(volume_recipes.nnunet(NNUNET_SIDE), seed=0, backend="triton")
-    host = [torch.stack([own] * 2) for own in volume_recipes.nnunet_sample(NNUNET_SIDE).values()]
-    host = [own.pin_memory() for own in host] if device == "cuda" else host
-    call = partial(recipe, *(own.to(device) for own in host))
+    host = [torch.stack([tensor] * 2) for tensor in volume_recipes.nnunet_sample(NNUNET_SIDE).values()]
+    host = [tensor.pin_memory() for tensor in host] if device == "cuda" else host
+    call = partial(recipe, *(tensor.to(device) for tensor in host))
     late = _warm_up(call, NNUNET_DRAWS)
-    uploading = {"there": call, "uploaded": lambda: recipe(*(own.to(device, non_blocking=True) for own in host))}
+    uploading = {"there": call, "uploaded": lambda: recipe(*(tensor.to(device, non_blocking=True) for tensor in host))}
     times = [f"{taken / 1e3:.2f}" for taken in (*_times(device, uploading), host_time(device, call))]
     header = ["on the device", "with the upload", "its host", "late compiles"]
     print_table(f"nnU-Net's recipe for 2x{NNUNET_SIDE}³, with deep supervision: milliseconds", header, [[*times, late]])
@@ -109,7 +111,7 @@ def transfers(device):
     rows = []
     for name, given in (("boxes and labels", labels), ("with the images", pictures | labels)):
         batch = wf.to_device(given, device)
-        each = partial(lambda batch: {key: [own.cpu() for own in column] for key, column in batch.items()}, batch)
+        each = partial(lambda batch: {key: [tensor.cpu() for tensor in column] for key, column in batch.items()}, batch)
         ours, theirs = _times(device, {"to_host": partial(wf.to_host, batch), "each": each})
         rows.append([name, f"{ours:.0f}", f"{theirs:.0f}", f"{theirs / ours:.1f}x"])
     print_table("16 images of 7 boxes: microseconds", ["batch", "to_host", "a transfer for each", "speed-up"], rows)

@@ -57,9 +57,13 @@ def _report(method, names):
         if method == "spawn":  # its idle job varies by as much as a warm job adds to it
             del speed_ups["again"], seconds["again"]
         ratios.append(list(speed_ups.values()))
-        rows.append([name, *(f"{own:.1f}" for own in seconds.values()), *(f"{own:.1f}x" for own in ratios[-1])])
-    rows.append(["geometric mean", *[""] * len(seconds), *(f"**{geometric_mean(own):.1f}x**" for own in zip(*ratios))])
-    header = ["recipe", *(f"{own}, s" for own in seconds), *speed_ups]
+        rows.append(
+            [name, *(f"{figure:.1f}" for figure in seconds.values()), *(f"{figure:.1f}x" for figure in ratios[-1])]
+        )
+    rows.append(
+        ["geometric mean", *[""] * len(seconds), *(f"**{geometric_mean(column):.1f}x**" for column in zip(*ratios))]
+    )
+    header = ["recipe", *(f"{run}, s" for run in seconds), *speed_ups]
     print_table(f"Jobs with workers by {method}: CPU seconds, and speed-ups", header, rows)
 
 
@@ -86,7 +90,9 @@ def steady(*names):
     rows, ratios = [], []
     for name in [name.lower() for name in names] or LONG:
         samples = LONG[name].samples()
-        entrants = {own.__name__: same_vocabulary(own, LONG[name], samples) for own in (albumentations, warpfold)}
+        entrants = {
+            library.__name__: same_vocabulary(library, LONG[name], samples) for library in (albumentations, warpfold)
+        }
         turn(entrants[OURS], 4)
         peer, ours = cpu_times(entrants, rounds=8, seconds=0.25, warm_up=0.2).values()
         ratios.append(peer / ours)

@@ -45,9 +45,11 @@ class _Torch:
 @contextmanager
 def skipped():
     """`backend="triton"` then takes CPU tensors, and leaves its results undefined."""
-    own = Launches()
-    with mock.patch.multiple(launch, kernel_for=own.kernel_for, fetched=own.waited, torch=_Torch(), INTERPRETED=True):
-        yield own
+    counted = Launches()
+    with mock.patch.multiple(
+        launch, kernel_for=counted.kernel_for, fetched=counted.waited, torch=_Torch(), INTERPRETED=True
+    ):
+        yield counted
 
 
 def compiled(kernels, capability):

@@ -42,8 +42,8 @@ def dataset_of(folder, size, count=COUNT, boxes=12, targets=("bboxes", "labels")
         document["images"].append({"id": id, "file_name": f"{place}.jpg", "height": size[0], "width": size[1]})
         for (x0, y0, x1, y1), label in zip(sample["bboxes"].tolist(), sample["labels"].tolist()):
             ring = [x0, y0, x1, y0, x1, y1, x0, y1]
-            own = {"image_id": id, "category_id": label, "bbox": [x0, y0, x1 - x0, y1 - y0], "segmentation": [ring]}
-            document["annotations"].append(own)
+            entry = {"image_id": id, "category_id": label, "bbox": [x0, y0, x1 - x0, y1 - y0], "segmentation": [ring]}
+            document["annotations"].append(entry)
     Path(folder, "annotations.json").write_text(json.dumps(document))
     return partial(wf.CocoDataset, Path(folder, "annotations.json"), targets=targets)
 
@@ -66,7 +66,7 @@ class Peer(torch.utils.data.Dataset):
 
 def _collated(items):
     return {
-        name: (torch.utils.data.default_collate if name == "image" else list)([own[name] for own in items])
+        name: (torch.utils.data.default_collate if name == "image" else list)([item[name] for item in items])
         for name in items[0]
     }
 
@@ -74,7 +74,7 @@ def _collated(items):
 def _core(library, name):
     boxes = library.BboxParams("coco", ["labels"], min_visibility=0.1) if CORE[name].boxes else None
     last = ToTensorV2() if library is albumentations else wf.ToTensorV2()
-    return library.Compose([*(getattr(library, kind)(**own) for kind, own in CORE[name].transforms), last], boxes)
+    return library.Compose([*(getattr(library, kind)(**given) for kind, given in CORE[name].transforms), last], boxes)
 
 
 def _their_core(name):
@@ -91,7 +91,7 @@ def _their_dino():
         return v2.Compose([crop, v2.RandomHorizontalFlip(), *colour, *rest, *end, v2.ToPureTensor()])
 
     views = [view(224, (0.32, 1), 0), view(224, (0.32, 1), 0.9, 0.2), *[view(96, (0.05, 0.32), 0.5)] * 8]
-    return lambda peer, index: {"image": [own(image) for image in [peer.read(index)["image"]] for own in views]}
+    return lambda peer, index: {"image": [view(image) for image in [peer.read(index)["image"]] for view in views]}
 
 
 def _their_yolo():
@@ -115,7 +115,7 @@ def _their_yolo():
 
     def augment(peer, index):
         result = pipeline(
-            **peer.read(index), mosaic_metadata=[peer.read((index + own) % len(peer)) for own in (1, 2, 3)]
+            **peer.read(index), mosaic_metadata=[peer.read((index + offset) % len(peer)) for offset in (1, 2, 3)]
         )
         return {name: result[name] for name in ("image", "bboxes", "labels")}
 
@@ -157,7 +157,7 @@ def report(*names):
                 )
                 for decoder, workers in itertools.product(decoders, (cores, cores + 1))
             }
-            best, loader = max(peers, key=lambda own: _rate(peers[own])), wf.Loader(dataset, ours, BATCH)
+            best, loader = max(peers, key=lambda peer: _rate(peers[peer])), wf.Loader(dataset, ours, BATCH)
             sum(1 for _ in loader)  # a rare transform compiles when it first fires
             fast, slow = np.mean([(_rate(loader), _rate(peers[best])) for _ in range(TURNS)], axis=0)
         rows.append([name, f"{fast:,.0f}", f"{slow:,.0f}", best, f"{fast / slow:.1f}x"])
@@ -172,11 +172,13 @@ def decoders():
     with tempfile.TemporaryDirectory() as folder:
         path = dataset_of(folder, (375, 500), 4)().path(0)
         small = wf.Compose([wf.Resize(64, 64)])
-        calls = {name: [partial(own, path)] for name, own in DECODERS.items()}
+        calls = {name: [partial(decoder, path)] for name, decoder in DECODERS.items()}
         for reduced in (False, True):
-            calls[f"to 64x64, reduced={reduced}"] = [lambda own=reduced: small(image=wf.ImageFile(path, reduced=own))]
+            calls[f"to 64x64, reduced={reduced}"] = [
+                lambda choice=reduced: small(image=wf.ImageFile(path, reduced=choice))
+            ]
         times = mean_times(calls, warm_up=0.2)
-    print_table("Decoding a 375x500 JPEG: microseconds", list(times), [[f"{own:.0f}" for own in times.values()]])
+    print_table("Decoding a 375x500 JPEG: microseconds", list(times), [[f"{taken:.0f}" for taken in times.values()]])
 
 
 def _private():

@@ -201,7 +201,7 @@ def report(*names):
         ratios.append([sum(theirs) / sum(ours), theirs[1] / ours[1], (theirs[1] - idle[1]) / (ours[1] - idle[1])])
         each = [f"{seconds / (EPOCHS * job.length) * 1e3:.3g}" for _, seconds in (theirs, ours, idle)]
         rows.append([name, *each, *(f"{ratio:.1f}x" for ratio in ratios[-1])])
-    rows.append(["geometric mean", "", "", "", *(f"**{geometric_mean(own):.1f}x**" for own in zip(*ratios))])
+    rows.append(["geometric mean", "", "", "", *(f"**{geometric_mean(column):.1f}x**" for column in zip(*ratios))])
     header = ["tutorial", "MONAI, ms", "warpfold, ms", "idle, ms", "everything", "epochs", "epochs less idle"]
     print_table("MONAI's tutorials under CacheDataset: CPU time for an item, and speed-ups", header, rows)
 

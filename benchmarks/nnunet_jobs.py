@@ -112,7 +112,7 @@ def _run(job, folder, make, seeds, results):
     recipe, initial = job.recipe()
     previous = str(folder / "previous") if job.options.get("is_cascaded") else None
     dataset = nnUNetDatasetBlosc2(str(folder / "cases"), None, previous)
-    labels = LabelManager({"background": 0, **{str(own): own for own in LABELS}}, None)
+    labels = LabelManager({"background": 0, **{str(label): label for label in LABELS}}, None)
     loader = Rationed(dataset, job.batch, initial, job.patch, labels, 0.33, transforms=Timed(make(recipe)))
     loader.left = job.batches // WORKERS
     batches = NonDetMultiThreadedAugmenter(loader, None, WORKERS, 6, seeds, wait_time=0.002)
@@ -142,7 +142,7 @@ def _measure(name, folder):
         assert not process.exitcode
         return results.get()
 
-    makers = {"first": warpfold.fuse, "peer": lambda own: own, "idle": lambda _: lambda **_: constant}
+    makers = {"first": warpfold.fuse, "peer": lambda recipe: recipe, "idle": lambda _: lambda **_: constant}
     return {name: run(make) for name, make in {**makers, "again": warpfold.fuse}.items()}
 
 
@@ -154,12 +154,12 @@ def report(*names):
             printed = subprocess.check_output(command, env={**os.environ, "WARPFOLD_CACHE": folder})
         measured, job = json.loads(printed.splitlines()[-1]), JOBS[name]
         idle = measured["idle"][0]
-        peer, first, again = (measured[own][0] - idle for own in ("peer", "first", "again"))
+        peer, first, again = (measured[run][0] - idle for run in ("peer", "first", "again"))
         inside, whole = measured["peer"][1] / measured["again"][1], (peer + idle) / (again + idle)
-        seconds = [f"{own:.1f}" for own in (idle, peer, first, again)]
-        ratios = [f"{own:.1f}x" if own > 0 else "" for own in (peer / first, peer / again, inside, whole)]
+        seconds = [f"{taken:.1f}" for taken in (idle, peer, first, again)]
+        ratios = [f"{ratio:.1f}x" if ratio > 0 else "" for ratio in (peer / first, peer / again, inside, whole)]
         rows.append([name, "x".join(map(str, job.patch)), job.batch * job.batches, *seconds, *ratios])
-    seconds = [f"{own}, s" for own in ("idle job", "nnU-Net", "first", "again")]
+    seconds = [f"{run}, s" for run in ("idle job", "nnU-Net", "first", "again")]
     header = ["recipe", "patch", "samples", *seconds, "first", "again", "inside", "with loading"]
     print_table("nnU-Net's loader: CPU seconds, and speed-ups", header, rows)
 

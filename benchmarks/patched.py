@@ -35,8 +35,8 @@ def _write(folder, count):
         row.update(id=id, area=row["bbox"][2] * row["bbox"][3], iscrowd=0)
     path.write_text(json.dumps({**document, "categories": [{"id": id, "name": str(id)} for id in range(80)]}))
     for row in document["images"]:
-        (own := folder / "classes" / Path(row["file_name"]).stem).mkdir(parents=True, exist_ok=True)
-        shutil.copy(folder / row["file_name"], own / f"{row['id']}.jpg")
+        (class_folder := folder / "classes" / Path(row["file_name"]).stem).mkdir(parents=True, exist_ok=True)
+        shutil.copy(folder / row["file_name"], class_folder / f"{row['id']}.jpg")
 
 
 def _job(name, folder, *launcher):

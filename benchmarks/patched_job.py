@@ -73,7 +73,7 @@ def main(name, folder, results):
     seconds = _spent() - start
     # The last few are kept, which come after a container's first calls.
     samples = [fixed(index) for index in range(COMPARED)][-4:]
-    arrays = [(image.numpy(), {key: np.asarray(own) for key, own in labels.items()}) for image, labels in samples]
+    arrays = [(image.numpy(), {key: np.asarray(value) for key, value in labels.items()}) for image, labels in samples]
     Path(results).write_bytes(pickle.dumps((seconds, arrays)))
 
 

@@ -40,7 +40,7 @@ HERTZ, WARM_UP, SECONDS = 2000, 3, 3
 
 
 def _part_of(line):
-    stages = (part for part, words in PARTS.items() if any(f"stage:{own}" in line for own in words.split()))
+    stages = (part for part, words in PARTS.items() if any(f"stage:{word}" in line for word in words.split()))
     return next(stages, None) or next((part for part, word in LIBRARIES.items() if word in line), "the rest")
 
 

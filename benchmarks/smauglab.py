@@ -20,7 +20,7 @@ from tests.support.scans import phantom
 
 
 def _idle(node):
-    return {key: 0 if key == "p" else _idle(own) for key, own in node.items()} if isinstance(node, dict) else node
+    return {key: 0 if key == "p" else _idle(child) for key, child in node.items()} if isinstance(node, dict) else node
 
 
 def _configs():
@@ -33,13 +33,13 @@ def _configs():
 
 
 def _entrants(path, side, device, backend="auto"):
-    volume, labels = (torch.tensor(own).float().reshape(1, 1, *(side,) * 3) for own in phantom((side,) * 3))
-    batch = [own.repeat(2, 1, 1, 1, 1).to(device) for own in ((volume - volume.mean()) / volume.std(), labels)]
+    volume, labels = (torch.tensor(array).float().reshape(1, 1, *(side,) * 3) for array in phantom((side,) * 3))
+    batch = [tensor.repeat(2, 1, 1, 1, 1).to(device) for tensor in ((volume - volume.mean()) / volume.std(), labels)]
     ours = wf.load(path)
     ours.seed, ours.backend = 0, backend
 
     def prepared(function):
-        return partial(finished, device, function, *finished(device, lambda: [own.clone() for own in batch]))
+        return partial(finished, device, function, *finished(device, lambda: [tensor.clone() for tensor in batch]))
 
     functions = {
         "warpfold": lambda volume, labels: ours.batch(volume=volume, mask3d=labels, threads=1),
@@ -95,13 +95,16 @@ def report_host():
     rows, kernels = [], []
     for name, path in _configs():
         entrants = _entrants(path, 8, "cpu", "triton")
-        calls = {"ours": [_unfinished(entrants["warpfold"])], "theirs": [lambda own=entrants: own["SmaugLab"]()()]}
+        calls = {
+            "ours": [_unfinished(entrants["warpfold"])],
+            "theirs": [lambda makers=entrants: makers["SmaugLab"]()()],
+        }
         calls["stand-in"] = [_unfinished(entrants["stand-in"])]
         with launches.skipped() as counted:
             for _ in range(1000):
                 calls["ours"][0]()
             each = [f"{count / 1000:.1f}" for count in (counted.count, counted.waits)]
-            used = sorted(counted.kernels, key=lambda own: min(own).family)
+            used = sorted(counted.kernels, key=lambda operations: min(operations).family)
             for _ in range(1000):
                 calls["stand-in"][0]()
             ours, theirs, fused = cpu_times(calls, rounds=30, seconds=0.2).values()
@@ -112,8 +115,14 @@ def report_host():
     header += ["stand-in, ms", "its ratio"]
     print_table("Batches of two 8³ volumes, with our launches skipped", header, rows)
     rows = [
-        [FAMILY_NAMES[min(own).family], len(own), f"{report['seconds']:.1f}", report["registers"], report["spilled"]]
-        for own, report in zip(kernels, launches.compiled(kernels, 90))
+        [
+            FAMILY_NAMES[min(operations).family],
+            len(operations),
+            f"{report['seconds']:.1f}",
+            report["registers"],
+            report["spilled"],
+        ]
+        for operations, report in zip(kernels, launches.compiled(kernels, 90))
     ]
     header = ["kernel", "operations", "seconds to compile", "registers", "spilled bytes"]
     print_table("The default config's kernels, for sm_90", header, rows)

@@ -47,7 +47,11 @@ def _unused_keys():
     full = [(image, {**target, **unused_annotations()}) for image, target in lean]
     pipelines = dict(zip(("native", "fused"), _pair("D1")))
     times = cpu_times(
-        {(name, given is full): _calls(own, given) for name, own in pipelines.items() for given in (lean, full)},
+        {
+            (name, given is full): _calls(pipeline, given)
+            for name, pipeline in pipelines.items()
+            for given in (lean, full)
+        },
         rounds=40,
     )
     rows = [[name, f"{times[name, False]:,.0f}", f"{times[name, True]:,.0f}"] for name in pipelines]

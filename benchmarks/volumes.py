@@ -38,13 +38,13 @@ def mean_of_draws(entrants, side):
             call, start = prepare(), time.perf_counter()
             call()
             times[name].append(time.perf_counter() - start)
-    return [np.mean(own) * 1e3 for own in times.values()]
+    return [np.mean(taken) * 1e3 for taken in times.values()]
 
 
 def _on_a_copy(pipeline, sample, by_name):
     """Some peers write to their input."""
-    own = copy.deepcopy(sample)
-    return partial(pipeline, **own) if by_name else partial(pipeline, own)
+    copied = copy.deepcopy(sample)
+    return partial(pipeline, **copied) if by_name else partial(pipeline, copied)
 
 
 def megabytes(prepare):
@@ -65,7 +65,9 @@ def report(*names):
         if names and name.split(",")[0].lower() not in map(str.lower, names):
             continue
         pipelines = {"warpfold": wf.fuse(recipe(side), strict=True, seed=0), "native": recipe(side)}
-        entrants = {who: partial(_on_a_copy, own, sample(side), "nnU" in name) for who, own in pipelines.items()}
+        entrants = {
+            who: partial(_on_a_copy, pipeline, sample(side), "nnU" in name) for who, pipeline in pipelines.items()
+        }
         ours, theirs = mean_of_draws(entrants, side)
         rows.append([name, f"{side}³", f"{ours:.1f}", f"{theirs:.0f}", f"{theirs / ours:.1f}x"])
         rows[-1] += map(megabytes, entrants.values())

@@ -70,7 +70,7 @@ def test_a_fresh_installation_previews_without_torch(source, tmp_path):
 def test_the_ends_of_the_supported_ranges(age, tmp_path):
     """The oldest NumPy has wheels up to Python 3.11."""
     ranges = re.findall(r'"(.+?)"', re.search(r"^dependencies = (.*)", (ROOT / "pyproject.toml").read_text(), re.M)[1])
-    pins = [f"{own.replace('>=', '==')}.*" for own in ranges] if age == "oldest" else ranges
+    pins = [f"{requirement.replace('>=', '==')}.*" for requirement in ranges] if age == "oldest" else ranges
     run = environment(tmp_path)
     run("pip", "install", *pins, ROOT, "albumentations==2.0.8", "hypothesis", "pytest", "scikit-image", "simplejpeg")
     files = files_of_tests(WITHOUT_TORCH.split())
@@ -108,11 +108,18 @@ def test_no_annotation_uses_a_name_that_its_class_defines():
     for path in Path(wf.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.ClassDef):
-                fields = [own for own in node.body if isinstance(own, ast.AnnAssign)]
-                targets = [own.target for own in fields if own.value]
-                targets += [target for own in node.body if isinstance(own, ast.Assign) for target in own.targets]
-                defined = names_in(targets) | {own.name for own in node.body if isinstance(own, ast.FunctionDef)}
-                assert not defined & names_in(own.annotation for own in fields), f"{path}: {node.name}"
+                fields = [statement for statement in node.body if isinstance(statement, ast.AnnAssign)]
+                targets = [field.target for field in fields if field.value]
+                targets += [
+                    target
+                    for statement in node.body
+                    if isinstance(statement, ast.Assign)
+                    for target in statement.targets
+                ]
+                defined = names_in(targets) | {
+                    statement.name for statement in node.body if isinstance(statement, ast.FunctionDef)
+                }
+                assert not defined & names_in(field.annotation for field in fields), f"{path}: {node.name}"
 
 
 def names_in(trees):

@@ -100,10 +100,10 @@ def _traits(row):
     return found - {"before", "after"} if "opaque" in found else found
 
 
-def _line(name, own):
-    traits = [_traits(row) for row in own if row.arguments.get("interpolation", 1) == 1]
+def _line(name, its_rows):
+    traits = [_traits(row) for row in its_rows if row.arguments.get("interpolation", 1) == 1]
     some, every = set.union(*traits), set.intersection(*traits)
-    changes = ["volume" if own[0] in ON_VOLUMES else "image", *(n for n in ("mask", "objects") if n in some)]
+    changes = ["volume" if its_rows[0] in ON_VOLUMES else "image", *(n for n in ("mask", "objects") if n in some)]
     ends = [word if word in every else f"({word})" for word in ("before", "after", "opaque") if word in some]
     return f"| `{name}` | {_summary(getattr(wf, name))} | {', '.join(changes)} | {', '.join(ends) or 'no'} |"
 
@@ -122,8 +122,8 @@ def _without_rows(listed):
     lines = []
     for title, families in FURTHER.items():
         lines += [f"## {title}\n", "| Transform | What it does |", "|---|---|"]
-        own = [kind for kind in kinds if kind.__module__.split(".")[2] in families]
-        lines += [*(f"| `{kind.__name__}` | {_summary(kind)} |" for kind in own), ""]
+        members = [kind for kind in kinds if kind.__module__.split(".")[2] in families]
+        lines += [*(f"| `{kind.__name__}` | {_summary(kind)} |" for kind in members), ""]
     return lines
 
 
@@ -137,7 +137,7 @@ def page():
             "| Transform | What it does | Changes | Ends a pass |",
             "|---|---|---|---|",
         ]
-        lines += [*(_line(name, list(own)) for name, own in groupby(members, lambda row: row.name)), ""]
+        lines += [*(_line(name, list(its_rows)) for name, its_rows in groupby(members, lambda row: row.name)), ""]
     lines += _without_rows({row.name for row in everything})
     containers = [
         name for name in wf.__all__ if isinstance(kind := getattr(wf, name), type) and issubclass(kind, wf.BaseCompose)

@@ -160,7 +160,9 @@ def _shown(sample):
 
 
 def _side_by_side(pictures):
-    sheet = Image.new("RGB", (sum(own.width + GAP for own in pictures), max(own.height for own in pictures)), "white")
+    sheet = Image.new(
+        "RGB", (sum(picture.width + GAP for picture in pictures), max(picture.height for picture in pictures)), "white"
+    )
     left = 0
     for picture in pictures:
         sheet.paste(picture, (left, 0))
@@ -181,4 +183,4 @@ def illustration(kind):
         pipeline = wf.Compose([kind(**shown, **hidden, p=1)], boxes, seed=0, backend="array")
         results = [pipeline(**sample, key=key) for key in range(3)]
     arguments = [*(f"{key}=..." for key in hidden), *(f"{key}={value!r}" for key, value in shown.items()), "p=1"]
-    return _side_by_side([_shown(own) for own in (sample, *results)]), f"{name}({', '.join(arguments)})"
+    return _side_by_side([_shown(targets) for targets in (sample, *results)]), f"{name}({', '.join(arguments)})"

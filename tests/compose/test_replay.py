@@ -74,9 +74,9 @@ def test_a_record_survives_json_and_applies_to_other_data(key):
 def test_a_record_says_what_was_applied():
     augment = wf.ReplayCompose([wf.OneOf([wf.Transpose(p=0), wf.Resize(8, 9)], p=1), Jitter(p=1)], save_key="draw")
     record = augment(image=photo())["draw"]
-    choice, own = record["transforms"]
-    assert [node["applied"] for node in (choice, *choice["transforms"], own)] == [True, False, True, True]
-    assert record["draws"][0]["steps"][0]["canvas"] == [9, 8] and 0 < own["params"]["shift"] < 2
+    choice, custom = record["transforms"]
+    assert [node["applied"] for node in (choice, *choice["transforms"], custom)] == [True, False, True, True]
+    assert record["draws"][0]["steps"][0]["canvas"] == [9, 8] and 0 < custom["params"]["shift"] < 2
     applied = wf.Compose(augment.transforms, save_applied_params=True)(image=photo())["applied_transforms"]
     assert [name for name, _ in applied] == ["Resize", "Jitter"]
 

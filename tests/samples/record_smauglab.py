@@ -33,5 +33,5 @@ if __name__ == "__main__":
             recorded[f"fixed {case}"] = np.concatenate([volume, labels])[:, ::3, ::2, ::3]
         for case, arguments in RANDOM.items():
             draws = results(config(case, arguments, bank), DRAWS, Path(name))
-            recorded[f"random {case}"] = np.float32([features(*own) for own in draws])
+            recorded[f"random {case}"] = np.float32([features(*draw) for draw in draws])
     np.savez_compressed(Path(__file__).parent / "recorded" / "smauglab.npz", **recorded)

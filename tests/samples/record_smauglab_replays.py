@@ -24,7 +24,7 @@ CASES = {
 
 
 def targets(case):
-    volume, labels = (np.moveaxis(own, 0, -1) for own in sample())
+    volume, labels = (np.moveaxis(array, 0, -1) for array in sample())
     return {"volume": volume, "mask3d": (labels == np.arange(4)).astype(np.uint8) if case == "one-hot" else labels}
 
 

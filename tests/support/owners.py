@@ -34,7 +34,7 @@ def assert_same(ours, theirs, tolerance=1e-4, strays=0.0, path="result"):
             inner(*pair, place)
     elif isinstance(theirs, np.ndarray | torch.Tensor):
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), path
-        a, b = (np.asarray(own).astype(float) for own in (ours, theirs))
+        a, b = (np.asarray(result).astype(float) for result in (ours, theirs))
         if b.ndim < 3:
             np.testing.assert_allclose(a, b, atol=1e-6, err_msg=path)
         else:
@@ -56,5 +56,5 @@ def said_once(reason):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         yield
-    lines = [str(own.message) for own in caught if own.category is wf.NativeWarning]
+    lines = [str(warning.message) for warning in caught if warning.category is wf.NativeWarning]
     assert sum(reason in line for line in lines) == 1, lines

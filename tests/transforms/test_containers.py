@@ -53,16 +53,16 @@ class Darken(wf.ImageOnlyTransform):
         return img // 2
 
 
-@pytest.mark.parametrize("own", [False, True])
-def test_selected_channels_change_and_nothing_else(backend, own):
+@pytest.mark.parametrize("darkens", [False, True])
+def test_selected_channels_change_and_nothing_else(backend, darkens):
     image = np.dstack([photo(), photo()[::-1]])
 
     def inner(A):
         return [A.HorizontalFlip(p=1), A.GaussianBlur(sigma_limit=(2, 2), p=1), A.ToGray(p=1)]
 
-    selective = wf.SelectiveChannelTransform(inner(wf) + [Darken(p=1)] * own, (4, 0, -1))
+    selective = wf.SelectiveChannelTransform(inner(wf) + [Darken(p=1)] * darkens, (4, 0, -1))
     result = wf.Compose([selective, wf.VerticalFlip(p=1)], backend=backend)(image=image, mask=image[..., 0])
-    expected = albumentations.Compose(inner(albumentations))(image=image[..., [4, 0, 5]])["image"] // (1 + own)
+    expected = albumentations.Compose(inner(albumentations))(image=image[..., [4, 0, 5]])["image"] // (1 + darkens)
     assert distance(result["image"][::-1][..., [4, 0, 5]], expected) < 1
     np.testing.assert_array_equal(result["image"][::-1, :, 1:4], image[..., 1:4])
     np.testing.assert_array_equal(result["mask"][::-1], image[..., 0])

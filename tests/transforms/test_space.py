@@ -145,7 +145,8 @@ def test_best_class_agrees_with_the_reference_within_labels_and_between_them(dty
         (wf.Rotate(p=1), {"mask": labels[0]}),
     ):
         ours, expected = (
-            wf.Compose([warp], mask_interpolation="best_class", backend=own)(**data, key=1) for own in ("cpu", "array")
+            wf.Compose([warp], mask_interpolation="best_class", backend=name)(**data, key=1)
+            for name in ("cpu", "array")
         )
         np.testing.assert_equal(ours, expected)
 
@@ -182,8 +183,8 @@ def test_patches_from_a_memory_map_hold_the_foreground(given, tmp_path):
     scan = {"volume": np.load(tmp_path / "scan.npy", mmap_mode="r"), "mask3d": labels, **extra}
     pipeline = wf.Compose([wf.Flip3D(), wf.RandomPatch3D((8, 8, 8), foreground=0.5)])
     results = [pipeline(**scan, key=key) for key in range(120)]
-    assert all((np.int16(own["mask3d"]) * 900 - 1000 == own["volume"]).all() for own in results)
-    assert 40 < sum(own["mask3d"].any() for own in results) < 80
+    assert all((np.int16(result["mask3d"]) * 900 - 1000 == result["volume"]).all() for result in results)
+    assert 40 < sum(result["mask3d"].any() for result in results) < 80
 
 
 def test_foreground_locations_are_voxels_of_their_class():
@@ -202,7 +203,7 @@ def test_a_batch_has_the_affines_and_pyramids_of_its_samples():
     pipeline = wf.Compose([made("Affine3D"), wf.RandomPatch3D((8, 12, 16)), wf.LabelPyramid((1, 0.5, (1, 0.25, 0.25)))])
     data = {"volume": torch.tensor(VOLUME)[None], "mask3d": torch.tensor(LABELS)[None]}
     batch = pipeline.batch(
-        **{name: torch.stack([own] * 2) for name, own in data.items()}, affine=[AFFINE] * 2, keys=[4, 5]
+        **{name: torch.stack([tensor] * 2) for name, tensor in data.items()}, affine=[AFFINE] * 2, keys=[4, 5]
     )
     single = pipeline(**data, affine=AFFINE, key=5)
     np.testing.assert_allclose(batch["affine"][1], single["affine"])
