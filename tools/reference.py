@@ -35,6 +35,8 @@ FAMILIES = {
     "From Albumentations 1": ("interop",),
 }
 """The title of each page, and the packages whose classes it holds."""
+STYLE = ".md-grid { max-width: 80rem; }\n.md-typeset td:first-child code { white-space: nowrap; }\n"
+"""The page is wide enough for the examples' lines, and no argument's name is broken."""
 
 
 def package_of(kind):
@@ -99,14 +101,14 @@ def write(folder):
         lines = [f"# {title}", "", *(line for kind in kinds for line in section(kind, pictures))]
         reference.append(f"reference/{title.lower().replace(' ', '-')}.md")
         (pages / reference[-1]).write_text("\n".join(lines))
-    (pages / "tables.css").write_text(".md-typeset td:first-child code { white-space: nowrap; }\n")
+    (pages / "style.css").write_text(STYLE)
     settings = {
         "site_name": "warpfold",
         "docs_dir": pages.name,
         "use_directory_urls": False,
         "theme": {"name": "material", "font": False, "features": ["navigation.tabs"]},
         "plugins": ["search", "offline"],
-        "extra_css": ["tables.css"],
+        "extra_css": ["style.css"],
         "markdown_extensions": ["pymdownx.superfences"],
         "validation": {"anchors": "warn"},
         "nav": [{"Manual": ["index.md", *manual]}, {"Reference": reference}],
