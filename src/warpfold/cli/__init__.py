@@ -16,7 +16,7 @@ from .inspect import inspect
 from .preview import preview
 from .report import report
 from .run import ABOUT, USAGE, run
-from .sources import READY, add_dataset_flags
+from .sources import ANY_DATASET, READY, add_dataset_flags
 
 _ANY_RECIPE = f"a saved pipeline, train.py:name for one in your code, or one of {', '.join(READY)}"
 
@@ -73,7 +73,7 @@ def _add_dataset_commands(commands: "argparse._SubParsersAction[argparse.Argumen
         command.add_argument("recipe", metavar="RECIPE", help=f"a saved pipeline, or one of {', '.join(READY)}")
     for command in (inspect_parser, augment_parser, bench_parser):
         command.add_argument(
-            "dataset", type=Path, metavar="DATASET", help="COCO's .json, YOLO's data.yaml, or a folder"
+            "dataset", type=Path, metavar="DATASET", help=ANY_DATASET
         )
         add_dataset_flags(command)
 
@@ -87,7 +87,7 @@ def _add_draw_flags(parser: argparse.ArgumentParser) -> None:
 def _add_report_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     parser = commands.add_parser("report", help="write an HTML page on what a recipe does to a dataset")
     parser.add_argument("recipe", metavar="RECIPE", help=_ANY_RECIPE)
-    parser.add_argument("dataset", type=Path, metavar="DATASET", help="COCO's .json, YOLO's data.yaml, or a folder")
+    parser.add_argument("dataset", type=Path, metavar="DATASET", help=ANY_DATASET)
     parser.add_argument(
         "--out", type=Path, default=Path("report.html"), help="the page to write (default: report.html)"
     )

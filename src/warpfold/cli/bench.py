@@ -8,21 +8,22 @@ from contextlib import contextmanager
 from itertools import chain, count, repeat
 
 from ..backends import usable_cores
-from ..data import Loader
+from ..data import Loader, ScanDataset
 from ..data.loading.feeding import Feeder, with_decoded_image
 from ..runtime.moving import remaining
 from ..runtime.sample import Sample, layout_of
 from .sources import fitted, open_dataset, pipelines_of
 
 _WARM_UP = 200
-"""How many images go untimed at the start, while most of what a pipeline needs is compiled."""
+"""How many images go untimed at the start, while most of what a pipeline needs is compiled. Scans take far
+longer than that, so one batch of them is enough."""
 
 
 def _rate(loader: Loader, seconds: float) -> float:
     """Return the loader's images per second."""
     batches = (len(batch["index"]) for batch in chain.from_iterable(repeat(loader)))
     warmed = 0
-    while warmed < _WARM_UP:
+    while warmed < (1 if isinstance(loader.dataset, ScanDataset) else _WARM_UP):
         warmed += next(batches)
     images = 0
     start = time.perf_counter()
@@ -80,4 +81,5 @@ def bench(args: Namespace) -> str:
     lines = [
         f"  {name:<9}{seconds * 1e3:8.2f} ms {seconds / sum(stages.values()):5.0%}" for name, seconds in stages.items()
     ]
-    return "\n".join([f"{rate:,.0f} images per second on {threads} threads", "Each image, on one thread:", *lines])
+    speed = f"{rate:,.{int(rate < 100)}f} {items.noun}s per second on {threads} threads"
+    return "\n".join([speed, f"Each {items.noun}, on one thread:", *lines])

@@ -3,10 +3,13 @@
 import warnings
 from argparse import Namespace
 
+import numpy as np
 from tqdm import tqdm
 
 from ..backends import spread, usable_cores
+from ..data import ScanDataset
 from ..data.report import REFUSED, REPAIRED, SKIPPED
+from ..data.scans.dataset import UNUSABLE
 from ..targets.io.files import ImageFile, ImageFileError
 from .sources import open_dataset
 
@@ -16,16 +19,21 @@ def inspect(args: Namespace) -> tuple[str, bool]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "left out")
         dataset = open_dataset(args.dataset, args, skip=True)
+    unusable = UNUSABLE if isinstance(dataset, ScanDataset) else "an image or mask that can't be used"
     found: dict[int, tuple[str, str, str]] = {}
 
     def check_images(part: range) -> None:
         for index in part:
             try:
+                if isinstance(dataset, ScanDataset):
+                    if not np.isfinite(dataset[index]["volume"]).all():
+                        found[index] = REFUSED, "a scan with values that are not finite", dataset.path(index)
+                    continue
                 dataset.undecoded(index)
                 file = ImageFile(dataset.path(index), dataset.mode)
                 file.decode()
             except ImageFileError as error:
-                found[index] = REFUSED, "an image or mask that can't be used", str(error)
+                found[index] = REFUSED, unusable, str(error)
             else:
                 if file.info.animated:
                     found[index] = SKIPPED, "an animation's frames after the first", file.name
@@ -35,7 +43,7 @@ def inspect(args: Namespace) -> tuple[str, bool]:
                     found[index] = REPAIRED, "a CMYK image, converted", file.name
         progress.update(len(part))
 
-    with tqdm(total=len(dataset), unit="image", disable=None, leave=False) as progress:
+    with tqdm(total=len(dataset), unit=dataset.noun, disable=None, leave=False) as progress:
         spread(check_images, len(dataset), usable_cores())
     for _, finding in sorted(found.items()):
         dataset.report.note(*finding)

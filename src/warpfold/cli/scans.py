@@ -51,12 +51,13 @@ def read_scan(path: Path, mask: Path | None) -> dict[str, Any]:
 def planes(scan: Mapping[str, Any]) -> list[NDArray[np.uint8]]:
     """Return the axial, coronal and sagittal planes, in true proportion and tinted by the labels.
 
-    They pass through the middle of the labels, or of the volume if it has none.
+    They pass through the middle of the labels, or of the volume if it has none. Of several modalities, they show the first.
     """
     upright = Compose([Orientation("IPL")])(
         **{name: scan[name] for name in ("volume", "mask3d", "affine") if name in scan}
     )
     volume = upright["volume"]
+    volume = np.nan_to_num(volume[..., 0] if volume.ndim == 4 else volume, posinf=0, neginf=0)
     spacing = spacing_of(upright["affine"])
     labels = upright.get("mask3d", np.zeros(volume.shape, np.uint8))
     low, high = np.percentile(volume, (0.5, 99.5))

@@ -11,8 +11,10 @@ from typing import Any
 from .. import recipes
 from ..arguments import suggestion
 from ..compose import Compose
-from ..data import ClassFolders, CocoDataset, Dataset, MaskFolders, YoloDataset
+from ..data import ClassFolders, CocoDataset, Dataset, MaskFolders, ScanDataset, YoloDataset
 from ..data.coco.dataset import TARGETS
+from ..data.scans.cases import holds_scans
+from ..data.scans.description import NAME, describes_scans
 from ..data.yolo.config import TASKS, config_in
 from ..interop import load
 from ..transforms.base import Transform
@@ -24,13 +26,20 @@ READY = [name for name in recipes.__all__ if not name.startswith("mvit")]
 """The recipes that a command may name. MViT's are left out: they are for clips, which no dataset has."""
 _YOLO_SIGNS = "labels", "obj.names", "train/labels", "train/_darknet.labels"
 """A folder that has any of these is a YOLO dataset."""
-_FLAGS_BY_KIND = {CocoDataset: ("images",), YoloDataset: ("split", "task"), MaskFolders: ("masks",), ClassFolders: ()}
+_FLAGS_BY_KIND = {
+    CocoDataset: ("images", "mode"),
+    YoloDataset: ("split", "task", "mode"),
+    MaskFolders: ("masks", "mode"),
+    ClassFolders: ("mode",),
+    ScanDataset: ("masks", "split"),
+}
+ANY_DATASET = "COCO's .json, YOLO's data.yaml, a dataset.json of scans, or a folder"
 
 
 def add_dataset_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--images", type=Path, metavar="DIR", help="COCO: the folder of images, if it is not nearby")
-    parser.add_argument("--masks", type=Path, metavar="DIR", help="the masks of a folder of images")
-    parser.add_argument("--split", help="YOLO: which one (default: train)")
+    parser.add_argument("--masks", type=Path, metavar="DIR", help="the masks of a folder of images or scans")
+    parser.add_argument("--split", help="YOLO and scans: which one (default: train)")
     parser.add_argument("--task", choices=TASKS, help="YOLO: what the rows are")
     parser.add_argument("--mode", choices=("rgb", "grey", "stored"), help="how to read images")
     parser.add_argument("--skip-bad", action="store_true", help="leave out the images that can't be read")
@@ -40,10 +49,18 @@ def is_dataset(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in (".json", ".yaml", ".yml")
 
 
+def is_dataset_of_scans(path: Path) -> bool:
+    if not path.is_dir():
+        return path.suffix.lower() == ".json" and path.is_file() and describes_scans(str(path))
+    return is_dataset_of_scans(path / NAME) or holds_scans(str(path))
+
+
 def _kind(path: Path, args: Namespace) -> Any:
     """Return the class of dataset that reads this path."""
     if not path.exists() or not is_dataset(path):
-        raise ValueError(f"{path}: expected a COCO .json file, a YOLO data.yaml, or a folder")
+        raise ValueError(f"{path}: expected a COCO .json file, a YOLO data.yaml, a dataset.json of scans, or a folder")
+    if is_dataset_of_scans(path):
+        return ScanDataset
     if not path.is_dir():
         return CocoDataset if path.suffix.lower() == ".json" else YoloDataset
     if args.masks:
@@ -54,12 +71,10 @@ def _kind(path: Path, args: Namespace) -> Any:
 def open_dataset(path: Path, args: Namespace, skip: bool = False) -> Dataset:
     """Open a dataset with every kind of label that it has. `skip` has the effect of --skip-bad."""
     kind = _kind(path, args)
-    flags = {name: value for name in ("images", "masks", "split", "task") if (value := getattr(args, name))}
+    flags = {name: value for name in ("images", "masks", "split", "task", "mode") if (value := getattr(args, name))}
     for name in flags.keys() - _FLAGS_BY_KIND[kind]:
         raise ValueError(f"--{name} doesn't apply to {path}, which is read as a {kind.__name__}")
     flags["errors"] = "skip" if skip or args.skip_bad else "raise"
-    if args.mode:
-        flags["mode"] = args.mode
     if getattr(args, "boxes_only", False):
         if kind not in (CocoDataset, YoloDataset):
             raise ValueError(f"--boxes-only doesn't apply to {path}, which is read as a {kind.__name__}")

@@ -7,6 +7,7 @@ from .dataset import Dataset
 from .folders import ClassFolders, MaskFolders
 from .loading.loader import Loader
 from .report import DatasetError
+from .scans.dataset import ScanDataset
 from .yolo.dataset import YoloDataset
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "DatasetError",
     "Loader",
     "MaskFolders",
+    "ScanDataset",
     "YoloDataset",
     "collate_detr",
     "collate_ultralytics",

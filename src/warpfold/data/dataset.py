@@ -50,8 +50,10 @@ class Dataset:
         errors: "raise" stops at an entry that is refused. "skip" leaves out its image, with a warning.
     """
 
+    noun = "image"
+    """What messages call an item."""
     targets: tuple[str, ...]
-    """The keys of an item, besides "image"."""
+    """The keys of an item, besides "image" or "volume"."""
     classes: tuple[str, ...] = ()
     """The name of each label."""
     bbox_params: BboxParams | None = None
@@ -88,7 +90,7 @@ class Dataset:
         """End a subclass's constructor: raise or warn about what was left out, and set the transform and the cache."""
         self.report.settle(errors)
         if not len(self) and not self.report.total(REFUSED):
-            raise DatasetError(f"{self.source}: it holds no images")
+            raise DatasetError(f"{self.source}: it holds no {self.noun}s")
         self._set_transform(transform)
         self.cache = cache_of(cache, self.searched)
 
@@ -99,11 +101,10 @@ class Dataset:
         return map(self.__getitem__, range(len(self)))
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {len(self):,} images with {', '.join(self.targets) or 'no labels'}>"
+        return f"<{type(self).__name__} of {len(self):,} {self.noun}s with {', '.join(self.targets) or 'no labels'}>"
 
     def __getitem__(self, index: SupportsIndex) -> Any:
-        item = self._decoded(self._position(index))
-        pipeline = self.transform
+        item, pipeline = self._prepared(self._position(index))
         if not isinstance(pipeline, Compose):
             return pipeline(**writable(item)) if pipeline else writable(item)
         supplied: Item = {"epoch": self._epoch.read(pipeline, len(self))}
@@ -119,6 +120,10 @@ class Dataset:
             epoch: The number of the epoch that is about to start, counted from 0.
         """
         self._epoch.set(parsed("set_epoch: epoch", integer(0, 2**63 - 1), epoch))
+
+    def _prepared(self, position: int) -> tuple[Item, Augmenter | None]:
+        """Return an item, and the transform that it has yet to go through."""
+        return self._decoded(position), self.transform
 
     def _partner(self, rng: Rng) -> Item:
         return self._decoded(rng.integer(0, len(self) - 1))

@@ -11,6 +11,8 @@ from .report import SKIPPED, DatasetError, Report
 
 PathLike = str | os.PathLike[str]
 
+MASK_SUFFIXES = "", "_mask", "_label", "_gt", "_seg", "_segmentation"
+"""What a mask's name may have before its extension that its image's lacks."""
 _IMAGE_NAME = re.compile(r"\.(jpe?g|jpe|jfif|mpo|png|webp|tiff?|bmp|gif|p[bgpn]m|jp2|avif)$", re.IGNORECASE)
 _LITTER = "__macosx", "thumbs.db", "desktop.ini", "@eadir"
 

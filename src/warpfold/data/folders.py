@@ -13,11 +13,10 @@ from .cache.folder import Cache
 from .cache.store import Entry
 from .columns import Texts
 from .dataset import Augmenter, Dataset, Item
-from .disk import PathLike, entries, folded, images_under, is_image
+from .disk import MASK_SUFFIXES, PathLike, entries, folded, images_under, is_image
 from .layouts import other_than_classes
 from .report import REFUSED, SKIPPED, DatasetError
 
-_SUFFIXES = "", "_mask", "_label", "_gt", "_seg", "_segmentation"
 _UNLABELLED = "no_label"
 """Where CVAT puts the images that have no class."""
 
@@ -127,7 +126,7 @@ class MaskFolders(Dataset):
             raise DatasetError(f"{self.source}: the images and the masks need a folder each")
         pictures, labels = (_by_stem(folder, images_under(folder, self.report)) for folder in self.searched)
         if suffix is None:
-            suffix = max(_SUFFIXES, key=lambda end: sum(stem + end in labels for stem in pictures))
+            suffix = max(MASK_SUFFIXES, key=lambda end: sum(stem + end in labels for stem in pictures))
         for stem, paths in pictures.items():
             matches = labels.pop(stem + folded(suffix), [])
             if len(paths) == len(matches) == 1:

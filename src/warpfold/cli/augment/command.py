@@ -8,12 +8,13 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ...backends import spread, usable_cores
-from ...data import Dataset
+from ...data import Dataset, ScanDataset
 from ..drawing import Drawer
 from ..sources import fitted, open_dataset, pipelines_of
 from .encoders import encoded_picture
 from .fingerprints import Fingerprints
 from .output import Output, Tasks
+from .scans import ScanDrawer, ScanWriter
 from .version_2 import read_version_2
 from .writers import Files, Record, Writer, stem_of, writer_for
 
@@ -30,6 +31,8 @@ def _check_apart(dataset: Dataset, out: Path) -> None:
 
 def _make_copy(drawer: Drawer, writer: Writer, seed: int, index: int, copy: int) -> tuple[Files, Record]:
     """Draw one copy of an item. Return its files, the image first, and its record for the summary."""
+    if isinstance(drawer, ScanDrawer) and isinstance(writer, ScanWriter):
+        return writer.files(drawer.draw_scan(index, copy, (seed, index, copy)), index, copy)
     draw = drawer.draw(index, copy, (seed, index, copy))
     stem = f"{stem_of(drawer.dataset, index)}_{copy}"
     extension, picture = encoded_picture(draw)
@@ -43,8 +46,9 @@ def augment(args: Namespace) -> str:
     dataset = open_dataset(args.dataset, args)
     _check_apart(dataset, args.out)
     items = fitted(dataset, pipelines)
-    drawer = Drawer(items, pipelines, args.mode, args.skip_bad)
-    writer = writer_for(dataset, items)
+    has_scans = isinstance(dataset, ScanDataset)
+    drawer = (ScanDrawer if has_scans else Drawer)(items, pipelines, args.mode, args.skip_bad)
+    writer = ScanWriter(dataset, items) if has_scans else writer_for(dataset, items)
     fingerprints = Fingerprints(pipelines, drawer, writer, args.seed, args.copies)
     tasks = Tasks(len(items), args.copies * len(pipelines))
     output = Output(args.out, fingerprints, tasks, args.skip_bad)
@@ -72,7 +76,7 @@ def augment(args: Namespace) -> str:
     with output.opened(args.overwrite, partial(read_version_2, dataset, items, pipelines, args)) as finished:
         pending = [task for task in shard_tasks if task not in finished]
         with tqdm(
-            total=len(shard_tasks), initial=len(shard_tasks) - len(pending), unit="image", disable=None
+            total=len(shard_tasks), initial=len(shard_tasks) - len(pending), unit=items.noun, disable=None
         ) as progress:
             spread(work, len(pending), usable_cores())
-        return f"Wrote {len(pending) - len(skipped):,} images. {output.finish(writer)}"
+        return f"Wrote {len(pending) - len(skipped):,} {items.noun}s. {output.finish(writer)}"

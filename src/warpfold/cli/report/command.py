@@ -17,7 +17,7 @@ from ... import __version__
 from ...backends import spread, usable_cores
 from ...compose import Compose
 from ...interop.files import write_whole
-from ..sources import fitted, open_dataset, recipe_file, seeded_views
+from ..sources import fitted, is_dataset_of_scans, open_dataset, recipe_file, seeded_views
 from ..watcher import DrawKey, Watcher
 from ..watching import runs_users_code
 from . import galleries, tables
@@ -109,6 +109,8 @@ def _page(watcher: Watcher, draws: list[Measured], totals: Totals, args: Namespa
 def report(args: Namespace) -> str:
     """Write the page, and return what to print."""
     _check_out(args.out, recipe_file(args.recipe))
+    if is_dataset_of_scans(args.dataset):
+        raise ValueError(f"{args.dataset}: report measures images, not scans; `warpfold preview` shows their draws")
     pipelines = seeded_views(args.recipe, args.seed)
     items = fitted(open_dataset(args.dataset, args), pipelines)
     watcher = Watcher(items, pipelines, args.mode, args.skip_bad, args.epoch)

@@ -16,8 +16,11 @@ from ...transforms.base import Transform
 from ...transforms.containers import leaves
 from ...transforms.rng import Rng
 from ..cache.folder import Cache
+from ..cache.starts import VOLUME_ROLES, Start
 from ..dataset import Dataset, Item
 from ..partners import add_partners, wanted_by
+from ..scans.dataset import ScanDataset
+from ..scans.voxels import in_memory, is_file
 from .backgrounds import declared_keys, empty_tables
 from .fused import FusedView
 from .items import ItemReader
@@ -36,7 +39,8 @@ Views = View | Sequence[View]
 class Feeder:
     """Reads a dataset's items as the keyword arguments of a pipeline's call.
 
-    `pipelines` holds copies of the given pipelines that know the dataset's label formats.
+    `pipelines` holds copies of the given pipelines that know the dataset's label formats. With a cache they lack
+    their deterministic `start`, which `opened` has applied already.
 
     Args:
         dataset: One of ours, or any sequence of items.
@@ -46,6 +50,8 @@ class Feeder:
         cache: Where decoded files are kept, unless the dataset has a cache of its own.
         reader: What makes dicts of targets of the items.
     """
+
+    start: Start | None = None
 
     def __init__(
         self,
@@ -73,6 +79,12 @@ class Feeder:
             self.pipelines = [view.transform for view in copies]  # type: ignore[misc]
         if cache and reduced:
             raise ValueError("reduced: a cache decodes at full size; give it a longest_side instead")
+        if reduced is not None and isinstance(dataset, ScanDataset):
+            raise ValueError("reduced: it is for JPEGs, not for scans")
+        if cache:
+            self._whole = self.pipelines
+            self.start = Start(self._whole)
+            self.pipelines = self.start.rests
         self.dataset = dataset
         self.cache = cache
         self.reader = reader or ItemReader()
@@ -108,6 +120,8 @@ class Feeder:
     def is_current(self, dataset: object, pipeline: Views) -> bool:
         """Return whether this feeder was made of these, and nothing that it copied has been assigned since."""
         is_same = list(map(id, _attributes(dataset, pipeline))) == list(map(id, self._copied))
+        if self.start and not self.start.is_of(self._whole):
+            return False
         return is_same and self.wanted == wanted_by(self.transforms()) and all(map(FusedView.is_current, self._fused))
 
     def over(self, items: Sequence[Any]) -> "Feeder":
@@ -125,13 +139,26 @@ class Feeder:
         """Return an item with its partners. `key` fixes which they are."""
         return add_partners(self._completed(self.reader.read(self.dataset, index)), self.wanted, self._partner, key)
 
-    def opened(self, index: int, key: object) -> Item:
-        """Return what `item` does, with the image's file read at once, since labels and steps ask for its size."""
-        return add_partners(self._opened(index), self.wanted, self._partner, key)
+    def opened(self, index: int, keys: Sequence[object]) -> list[Item]:
+        """Return what `item` does for each key. The image's file is read at once, since labels and steps ask its size.
+
+        If several keys or views share the item, its image and its scans are decoded now, and so only once.
+        """
+        item = self._opened(index)
+        if len(keys) * len(self.pipelines) > 1:
+            item = with_decoded_image({**item, **{name: in_memory(item[name]) for name in self._scans(item)}})
+        return [add_partners(dict(item), self.wanted, self._partner, key) for key in keys]
+
+    def _scans(self, item: Item) -> list[str]:
+        """Return the names of the item's volumes and 3D masks that are still files."""
+        return [name for name, value in item.items() if self.roles.get(name) in VOLUME_ROLES and is_file(value)]
 
     def _opened(self, index: int) -> Item:
         if self._reads_our_dataset:
-            return self._completed(self.dataset._opened(self.dataset._position(index)))
+            position = self.dataset._position(index)
+            if self.cache and self.start and isinstance(self.dataset, ScanDataset):
+                return self._completed(self.dataset._started(position, self.start, self.cache))
+            return self._completed(self.dataset._opened(position))
         item = self._completed(given := self.reader.read(self.dataset, index))
         if self.roles.keys().isdisjoint(given):
             raise ValueError(
@@ -144,7 +171,7 @@ class Feeder:
                 'wf.Compose([], wf.BboxParams(format, ["labels"]))'
             )
         if self.cache:
-            item.update(self._cached(item, self.cache))
+            item = self._cached(item, self.cache)
         elif isinstance(image := item.get("image"), SOURCES):
             item["image"] = ImageFile(image)
         return item
@@ -170,15 +197,17 @@ class Feeder:
         return {name: [] for name in self._declared}
 
     def _cached(self, item: Item, cache: Cache) -> Item:
-        """Return the item's images and masks that are files, as the cache has them."""
+        """Return the item with its images, scans and masks that are files as the cache has them."""
         found = {
             name: cache._image(value, _MODES[role])[0]
             for name, value in item.items()
             if (role := self.roles.get(name)) in _MODES and isinstance(value, FILES)
         }
+        if self.start and self.start.applies_to(item):
+            return {**self.start.after(item, cache), **found}
         if not found:
             raise ValueError("cache: an item's image is decoded already; give a path, or the bytes of a file")
-        return found
+        return {**item, **found}
 
     def _completed(self, given: Item) -> Item:
         """Return a copy of the item with the empty values that it lacks, and with the setting `reduced`."""
@@ -200,12 +229,14 @@ class Feeder:
         ]
 
     def fault_of(self, index: int) -> ImageFileError | None:
-        """Return the error of the first of an item's images and masks that can't be decoded, if there is one."""
+        """Return the error of the first of an item's images, scans and masks that can't be decoded, if there is one."""
         try:
             item = self._opened(index)
             if not self.cache:  # which has decoded them already
                 for _, file in self._files(item, "image") + self._files(item, "mask"):
                     file.decode()
+                for name in self._scans(item):
+                    in_memory(item[name])
         except ImageFileError as error:
             return error
         return None

@@ -23,6 +23,7 @@ from .progress import Position, Progress
 from .samplers import EpochLink, SamplerView
 
 STATE_VERSION = 1
+_MOST_PATCHES = 10_000
 
 
 class Loader:
@@ -33,7 +34,7 @@ class Loader:
 
     Args:
         dataset: One of warpfold's datasets, or any sequence or iterable of dicts of targets or of tuples. An image may
-            be a path or encoded bytes.
+            be a path or encoded bytes, and a volume the path of a NIfTI file.
         pipeline: The augmentation, which may be one that `fuse` returned, or a list with one for each view. Each target
             is then a list of the views' results. `loader.pipeline`, or its arguments, may be assigned later, which
             counts for the batches that have not been begun.
@@ -53,7 +54,8 @@ class Loader:
         rank: This process's number in distributed training. By default that of `torch.distributed`, once it is
             initialised. A sampler or an iterable must divide its items itself, and the rank then sets the draws apart.
         world_size: The number of processes that share each epoch. Give it together with `rank`, or give neither.
-        cache: A folder, or a `Cache`, that keeps the decoded pixels for later epochs and runs.
+        cache: A folder, or a `Cache`, that keeps the decoded pixels for later epochs and runs. It keeps scans as the
+            pipeline's deterministic start leaves them.
         sampler: An iterable of this rank's indices for an epoch, as in torch. An index that repeats gets a new draw.
         batch_sampler: An iterable of this rank's batches for an epoch, each a list of indices, as in torch.
         collate_fn: A function that makes the batch out of a list of the transformed items, as in torch.
@@ -62,6 +64,8 @@ class Loader:
         pad: True pads a batch's pictures with zeros to one size, and a number also makes its sides multiples of that.
             The batch then has "valid", with a bool for each pixel that is False in the padding.
         group_by_aspect: Whether a batch takes images of about the same aspect ratio, which then need less padding.
+        patches: How many samples each item gives, each with a draw of its own. The item is read once, and its samples
+            follow each other in the batch, which so has `batch_size * patches` of them.
     """
 
     def __init__(
@@ -89,6 +93,7 @@ class Loader:
         fields: Fields = None,
         pad: bool | int = False,
         group_by_aspect: bool = False,
+        patches: int = 1,
     ) -> None:
         if (rank is None) != (world_size is None):
             raise ValueError("Loader: give both rank and world_size, or neither")
@@ -121,7 +126,8 @@ class Loader:
         self._order = order_for(self._steps, dataset, shuffle, sampler, batch_sampler, groups)
         self._link = EpochLink(self._order.source)
         multiple = int(pad) if isinstance(pad, bool) else parsed("Loader: pad", integer(1), pad)
-        self._maker = Maker(dtype, channels_last, multiple, collate_fn, device)
+        patches = parsed("Loader: patches", integer(1, _MOST_PATCHES), patches)
+        self._maker = Maker(dtype, channels_last, multiple, collate_fn, device, patches)
         self._threads = parsed("Loader: threads", optional(integer(1, MOST_THREADS)), threads)
         self._prefetch = parsed("Loader: prefetch", integer(1, 1000), prefetch)
         self._sampler = sampler

@@ -12,7 +12,7 @@ from ...targets.io.files import ImageFileError
 from ..collations import collate_detr, collate_ultralytics
 from ..dataset import Item
 from .collating import Samples, collated, columns_of, keys_taken_by
-from .feeding import Feeder, with_decoded_image
+from .feeding import Feeder
 from .orders import Pick
 from .padding import padded
 
@@ -29,6 +29,7 @@ class Maker:
     pad: int
     collate_fn: Callable[[list[Any]], Any] | None
     device: Any
+    patches: int = 1
 
     @property
     def is_opaque(self) -> bool:
@@ -55,7 +56,7 @@ class Maker:
                 return LEFT_OUT
             picks = kept or _substitute(feeder, picks[-1]) or picks
             columns, views = self._transformed(feeder, picks, epoch, threads)
-        columns = {"index": [pick.number for pick in picks], **columns}
+        columns = {"index": self._indices(picks), **columns}
         if self.collate_fn:
             batch = self.collate_fn(self._samples(feeder, columns, views))
             return batch if self.device is None else to_device(batch, self.device)
@@ -65,27 +66,31 @@ class Maker:
         batch = {"index": batch.pop("index"), **dict(sorted(batch.items()))}
         return self._shaped(feeder, self._moved(batch, pins))
 
+    def _indices(self, picks: list[Pick]) -> list[int]:
+        """Return the index of each sample's item."""
+        return [pick.number for pick in picks for _ in range(self.patches)]
+
     def _transformed(
         self, feeder: Feeder, picks: list[Pick], epoch: int, threads: int
     ) -> tuple[dict[str, list[Any]], list[dict[str, Any]]]:
         """Return the columns that no pipeline takes, and each pipeline's results."""
-        items: list[Item] = [{}] * len(picks)
+        loads: list[list[Item]] = [[]] * len(picks)
+        patch_keys = [[pick.key, *((pick.key, patch) for patch in range(1, self.patches))] for pick in picks]
 
         def read(part: range) -> None:
             for row in part:
                 source, index = _located(feeder, picks[row])
-                item = source.opened(index, picks[row].key)
-                items[row] = with_decoded_image(item) if len(feeder.pipelines) > 1 else item
+                loads[row] = source.opened(index, patch_keys[row])
 
         spread(read, len(picks), threads)
-        columns = columns_of(items, [pick.number for pick in picks], feeder)
+        columns = columns_of([item for load in loads for item in load], self._indices(picks), feeder)
         if self.pad and "valid" in columns:
             raise ValueError('pad: the items have a key "valid" already; rename it with `fields`')
         taken = keys_taken_by(feeder.pipelines)
         targets: dict[str, Any] = {name: column for name, column in columns.items() if name in taken}
         views = []
         for view, pipeline in enumerate(feeder.pipelines):
-            keys = [(*pick.key, view) for pick in picks]
+            keys = [(*key, view) for item_keys in patch_keys for key in item_keys]
             results = pipeline.batch(
                 **targets, epoch=epoch, keys=keys, threads=threads, dtype=self.dtype, channels_last=self.channels_last
             )
