@@ -6,6 +6,7 @@ from copy import copy
 from typing import Any, NamedTuple, NoReturn, get_args
 
 from ..arguments import parsers_of
+from ..jit.loading import imported
 from ..jit.symbols import Untraceable
 from ..plan import Options
 from ..steps import Canvas, Encoding, Form, Layer, Steps, View
@@ -31,7 +32,7 @@ def evened(transform: Any, with_opaque: bool = True) -> Any:
 
     Unless `with_opaque`, transforms that run the user's code are left out.
     """
-    if transform._opaque and not with_opaque:
+    if transform._opaque and not with_opaque and not isinstance(transform, Container):
         return NoOp()
     twin: Any = Sequential(transform.transforms) if type(transform) is DuringEpochs else copy(transform)
     arguments = vars(twin)
@@ -83,13 +84,20 @@ def _draws(settings: Settings, form: Form, depth: int | None, labels: Form | Non
         frame = contents.frame = Frame(form._replace(canvas=canvas), contents, settings)
         frame.depth = slices = depth and max(1, round(depth * scale))
         frame.batch_seed = seed
-        frame.mask_kernel = getattr(root, "mask_interpolation", None)
+        frame.mask_kernel = vars(root).get("mask_interpolation")
         members: list[int] = []
         for place, member in enumerate(root.transforms):
             with suppress(Exception):  # the real draws report what is wrong
                 offer(member, place, rng, frame)
             members += [place] * (len(frame.steps) - len(members))
         yield _Draw(canvas, slices, frame, members)
+
+
+def _rewritten(raster: Raster, frame: Frame) -> Steps:
+    """Return the frame's steps as a raster with a Target takes them, or none if it can't. Real draws report why."""
+    with suppress(ValueError):
+        return imported(".kinds", __package__).rewritten(raster, [*raster.lead, *frame.steps])
+    return ()
 
 
 def rehearsed(settings: Settings, rasters: Sequence[Raster]) -> Iterator[tuple[Steps, Form, Options, Sequence[int]]]:
@@ -109,8 +117,11 @@ def rehearsed(settings: Settings, rasters: Sequence[Raster]) -> Iterator[tuple[S
             like.form = raster.form._replace(canvas=canvas)
             like.depth = depth
             start = 0
-            for steps, form, _ in runs_of(like, frame.steps):
-                yield steps, form, settings.options[raster.is_mask], members[start : start + len(steps)]
+            taken: Steps = frame.steps
+            if raster.target:
+                taken, members = _rewritten(like, frame), ()
+            for steps, form, _ in runs_of(like, taken):
+                yield steps, form, settings.options_for(raster), members[start : start + len(steps)]
                 start += len(steps)
             for scale in frame.pyramid if raster.is_mask and depth else ():
                 form = raster.form._replace(canvas=(*frame.canvas, frame.depth or 1))

@@ -50,7 +50,7 @@ class _NoSample:
 def _built_in(transform: Any, params: Mapping[str, Any]) -> Transform:
     """The transform as an instance of the class whose `draw` it inherits, with the `STYLE` of these params."""
     twin: Any = object.__new__(transform._drawing_class)
-    vars(twin).update(vars(transform))
+    vars(twin).update(vars(transform), _lasting_host=transform._host)
     for name in STYLE:
         if name in params and hasattr(twin, name) and not is_same(params[name], getattr(twin, name)):
             setattr(twin, name, params[name])
@@ -59,6 +59,17 @@ def _built_in(transform: Any, params: Mapping[str, Any]) -> Transform:
 
 def _draw_in(transform: Any, params: Mapping[str, Any]) -> Any:
     return upcalls.alone().Draw(params.get(STATE) or new_state(transform), dict(params))
+
+
+def supplied(transform: Any, data: Mapping[str, Any]) -> Params:
+    """The entries of `params` that are not drawn: the picture's shape, and the arguments of the `STYLE`."""
+    params = {name: getattr(transform, name) for name in STYLE if hasattr(transform, name)}
+    for name, leading in (("volume", 1), ("volumes", 2), ("image", 0), ("images", 1), ("mask", 0)):
+        if (picture := data.get(name)) is not None:
+            while leading and isinstance(picture, list | tuple) and picture:
+                picture, leading = picture[0], leading - 1
+            return {"shape": tuple(getattr(picture, "shape", ())[leading:]), **params}
+    return params
 
 
 def new_state(transform: Any) -> str:
