@@ -34,6 +34,7 @@ SECTIONS = {
     "patches": ("volumes", "patches"),
     "loading": ("loading", "report"),
     "cache": ("caching", "report"),
+    "scans": ("scan_cache", "report"),
     "decoders": ("loading", "decoders"),
     "scaling": ("loading", "scaling"),
     "profile": ("profile", "report"),
