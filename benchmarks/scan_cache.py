@@ -23,7 +23,10 @@ KEYS = "image", "label"
 
 def write_scans(root):
     volume, labels = phantom(SHAPE)
-    for folder, voxels in (("images", (volume[..., 0] * 2 - 200).astype(np.int16)), ("labels", labels.astype(np.uint8))):
+    for folder, voxels in (
+        ("images", (volume[..., 0] * 2 - 200).astype(np.int16)),
+        ("labels", labels.astype(np.uint8)),
+    ):
         (root / folder).mkdir()
         for index in range(SCANS):
             nibabel.save(nibabel.Nifti1Image(voxels, np.diag([-1.2, -1.2, 3, 1])), root / folder / f"{index}.nii.gz")
@@ -35,21 +38,23 @@ def ours(root, cache):
     return wf.Loader(wf.ScanDataset(root), wf.Compose(start + rest), 1, patches=PATCHES, threads=1, cache=cache)
 
 
-def monai(root):
-    """Its cache holds the indices of the foreground too, which spares it a search in each epoch."""
-    indices = {"fg_indices_key": "label_fg_indices", "bg_indices_key": "label_bg_indices"}
+def monai(root, keeps_indices):
+    """With `keeps_indices`, its cache lists the foreground and the background, which spares it a search."""
+    indices = {"fg_indices_key": "label_fg_indices", "bg_indices_key": "label_bg_indices"} if keeps_indices else {}
     steps = [
         transforms.LoadImaged(KEYS, ensure_channel_first=True),
         transforms.ScaleIntensityRanged("image", -175, 250, 0, 1, clip=True),
         transforms.Orientationd(KEYS, "RAS"),
         transforms.Spacingd(KEYS, (1.5, 1.5, 2), mode=("bilinear", "nearest")),
         transforms.CropForegroundd(KEYS, "image"),
-        transforms.FgBgToIndicesd("label"),
+        *[transforms.FgBgToIndicesd("label")] * keeps_indices,
         transforms.RandCropByPosNegLabeld(KEYS, "label", PATCH, num_samples=PATCHES, **indices),
         *(transforms.RandFlipd(KEYS, 0.5, axis) for axis in range(3)),
     ]
     items = [{key: root / f"{key}s/{index}.nii.gz" for key in KEYS} for index in range(SCANS)]
-    return data.DataLoader(data.PersistentDataset(items, transforms.Compose(steps), root / "monai"), batch_size=1)
+    return data.DataLoader(
+        data.PersistentDataset(items, transforms.Compose(steps), root / f"monai-{keeps_indices}"), batch_size=1
+    )
 
 
 def _epoch(loader):
@@ -66,7 +71,8 @@ def report():
         loaders = {
             "warpfold, cache": ours(root, root / "cache"),
             "warpfold, files": ours(root, None),
-            "MONAI, PersistentDataset": monai(root),
+            "MONAI, PersistentDataset": monai(root, False),
+            "MONAI, PersistentDataset with indices": monai(root, True),
         }
         _epoch(loaders["warpfold, files"])  # which compiles
         first, *later = [list(map(_epoch, loaders.values())) for _ in range(1 + EPOCHS)]

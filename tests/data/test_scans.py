@@ -177,6 +177,7 @@ def test_what_the_cache_cannot_keep_is_refused(root, tmp_path):
         wf.ScanDataset(root, cache=wf.Cache(tmp_path / "small", longest_side=8))[0]
 
 
+@pytest.mark.slow
 def test_the_example_learns(tmp_path, capsys):
     runpy.run_path(str(ROOT / "examples/train_3d.py"))["main"](tmp_path / "phantoms", 2)
     first, last = map(float, re.findall(r"loss ([\d.]+)", capsys.readouterr().out))

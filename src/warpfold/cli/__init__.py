@@ -72,9 +72,7 @@ def _add_dataset_commands(commands: "argparse._SubParsersAction[argparse.Argumen
     for command in (augment_parser, bench_parser):
         command.add_argument("recipe", metavar="RECIPE", help=f"a saved pipeline, or one of {', '.join(READY)}")
     for command in (inspect_parser, augment_parser, bench_parser):
-        command.add_argument(
-            "dataset", type=Path, metavar="DATASET", help=ANY_DATASET
-        )
+        command.add_argument("dataset", type=Path, metavar="DATASET", help=ANY_DATASET)
         add_dataset_flags(command)
 
 

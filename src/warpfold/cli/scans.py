@@ -51,7 +51,7 @@ def read_scan(path: Path, mask: Path | None) -> dict[str, Any]:
 def planes(scan: Mapping[str, Any]) -> list[NDArray[np.uint8]]:
     """Return the axial, coronal and sagittal planes, in true proportion and tinted by the labels.
 
-    They pass through the middle of the labels, or of the volume if it has none. Of several modalities, they show the first.
+    They pass through the middle of the labels, or of the volume if it has none. They show the first modality.
     """
     upright = Compose([Orientation("IPL")])(
         **{name: scan[name] for name in ("volume", "mask3d", "affine") if name in scan}

@@ -90,7 +90,9 @@ class ScanWriter(Writer):
         if "mask3d" in result:
             arrays[f"labelsTr/{stem}"] = result["mask3d"]
             entry["label"] = f"./labelsTr/{stem}.nii.gz"
-        return {f"{name}.nii.gz": _encoded(voxels, result["affine"]) for name, voxels in arrays.items()}, {"entry": entry}
+        return {f"{name}.nii.gz": _encoded(voxels, result["affine"]) for name, voxels in arrays.items()}, {
+            "entry": entry
+        }
 
     def summary(self, records: Iterable[Record]) -> Files:
         if not self.dataset.header or "mask3d" not in self.dataset.targets:

@@ -79,7 +79,7 @@ class Feeder:
             self.pipelines = [view.transform for view in copies]  # type: ignore[misc]
         if cache and reduced:
             raise ValueError("reduced: a cache decodes at full size; give it a longest_side instead")
-        if reduced is not None and isinstance(dataset, ScanDataset):
+        if reduced and isinstance(dataset, ScanDataset):
             raise ValueError("reduced: it is for JPEGs, not for scans")
         if cache:
             self._whole = self.pipelines

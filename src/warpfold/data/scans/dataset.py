@@ -235,4 +235,6 @@ def _mask_type(stored: set[np.dtype[Any]], classes: int) -> np.dtype[Any]:
     """Return the smallest of uint8, int16 and int32 that holds the classes, or else whatever the files may hold."""
     if classes:
         return np.dtype(np.uint8 if classes <= 2**8 else np.int16 if classes <= 2**15 else np.int32)
-    return np.dtype(next((kind for kind in (np.uint8, np.int16) if all(np.can_cast(t, kind) for t in stored)), np.int32))
+    return np.dtype(
+        next((kind for kind in (np.uint8, np.int16) if all(np.can_cast(t, kind) for t in stored)), np.int32)
+    )

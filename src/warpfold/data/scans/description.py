@@ -78,9 +78,11 @@ class Description:
     def _classes(self) -> tuple[str, ...]:
         """Return a name for each id. In nnU-Net's regions, that is the name of the smallest region with the id."""
         table = self._table("labels")
-        is_by_id = all(_whole(key) is not None and isinstance(name, str) for key, name in table.items())
+        is_by_id = any(_whole(key) is not None and isinstance(name, str) for key, name in table.items())
         regions = []
         for name, given in ((name, key) for key, name in table.items()) if is_by_id else table.items():
+            if not isinstance(name, str):
+                raise DatasetError(f"{self.path}: labels: expected a name for {shown(given)}, not {shown(name)}")
             ids = [_whole(each) for each in (given if isinstance(given, list) else [given])]
             if None in ids:
                 raise DatasetError(

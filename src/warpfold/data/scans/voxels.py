@@ -26,6 +26,14 @@ def opened(path: str | os.PathLike[str]) -> LazyArray:
     return scan
 
 
+def _read(path: str, box: tuple[slice, ...]) -> Array:
+    """Read a box of a file. `LazyArray.read` can't serve, since it takes a lock and is itself the caller."""
+    import nibabel
+
+    with blaming(path):
+        return np.asarray(nibabel.load(path).dataobj[box])
+
+
 def channels_in(scans: Sequence[LazyArray]) -> int:
     return sum((*scan.shape, 1)[3] for scan in scans)
 
@@ -35,17 +43,21 @@ def check_one_grid(scans: Sequence[LazyArray], check_affines: bool) -> None:
     first, *others = scans
     for other in others:
         if other.shape[:3] != first.shape[:3]:
-            raise ImageFileError(f"{other.name}: its shape is {other.shape[:3]}, but {first.name} has {first.shape[:3]}")
-        if check_affines and not is_same_grid(np.asarray(first.affine), np.asarray(other.affine), first.shape[:3]):
             raise ImageFileError(
-                f"{other.name}: its affine is {np.round(other.affine, 4).tolist()}, but {first.name} has "
-                f"{np.round(first.affine, 4).tolist()}. Resample it, or pass check_affines=False if only its header "
+                f"{other.name}: its shape is {other.shape[:3]}, but {first.name} has {first.shape[:3]}"
+            )
+        affine = np.asarray(first.affine)
+        its_affine = np.asarray(other.affine)
+        if check_affines and not is_same_grid(affine, its_affine, first.shape[:3]):
+            raise ImageFileError(
+                f"{other.name}: its affine is {its_affine.round(4).tolist()}, but {first.name} has "
+                f"{affine.round(4).tolist()}. Resample it, or pass check_affines=False if only its header "
                 "is wrong"
             )
 
 
 class Voxels:
-    """Files of one grid as one array, of which only the boxes that are sliced out get read. A single channel has no axis.
+    """Files of one grid as one array, which is read only where it is sliced. A single channel has no axis.
 
     Args:
         scans: The files, as `opened` returns them, in the order of their channels.
@@ -68,10 +80,9 @@ class Voxels:
         return f"<{type(self).__name__} of {self.dtype} {self.shape}>"
 
     def __getitem__(self, box: tuple[slice, ...]) -> Array:
-        spans = [axis.indices(side) for axis, side in zip(box, self.shape)]
-        if len(spans) != 3 or any(step != 1 for _, _, step in spans):
-            raise IndexError(f"expected three slices without steps, not {box}")
-        parts = [self._converted(path, opened(path).read([span[:2] for span in spans])[box]) for path in self.paths]
+        if not (isinstance(box, tuple) and len(box) == 3 and all(isinstance(axis, slice) for axis in box)):
+            raise IndexError(f"expected three slices, not {box}")
+        parts = [self._converted(path, _read(path, box)) for path in self.paths]
         if len(parts) == 1:
             return parts[0].reshape(*parts[0].shape[:3], *self.shape[3:])
         # Joining the transposes keeps each channel's voxels together, as the files have them.
