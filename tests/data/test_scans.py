@@ -115,6 +115,23 @@ def test_default_folds_are_those_of_nnunet():
         assert validation_names(names[::-1], fold) == set(expected["val"])
 
 
+def test_reading_a_case_takes_no_lock_within_another(root, monkeypatch):
+    """Arrays share a few locks, so that would sooner or later wait for ever."""
+
+    class Lock:
+        is_held = False
+
+        def __enter__(self):
+            assert not self.is_held
+            self.is_held = True
+
+        def __exit__(self, *error):
+            self.is_held = False
+
+    monkeypatch.setattr("warpfold.targets.io.lazy_arrays._locks", [Lock()])
+    assert wf.ScanDataset(root, transform=recipe())[0]["volume"].shape == (6, 6, 6, 2)
+
+
 def test_patches_share_one_read_and_differ(root, reads):
     (batch,) = wf.Loader(wf.ScanDataset(root), recipe(), 3, patches=4, shuffle=False)
     assert len(reads) == 9 and batch["index"].tolist() == [0] * 4 + [1] * 4 + [2] * 4
