@@ -18,7 +18,7 @@ from ..data.scans.description import NAME, describes_scans
 from ..data.yolo.config import TASKS, config_in
 from ..interop import load
 from ..transforms.base import Transform
-from ..transforms.containers import leaves
+from ..transforms.container_base import leaves
 from ..transforms.geometry import WarpAroundBox
 from .addresses import pipeline_at
 
