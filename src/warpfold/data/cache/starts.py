@@ -13,7 +13,8 @@ from ...compose import Compose
 from ...interop import to_dict
 from ...targets.arrays.grids import GRID_KEYS, read_grid
 from ...transforms import intensity, volumes
-from ...transforms.containers import Sequential, leaves
+from ...transforms.container_base import leaves
+from ...transforms.containers import Sequential
 from ..scans.voxels import Voxels, is_file
 from .folder import Cache
 from .store import Entry
