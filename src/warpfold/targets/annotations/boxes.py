@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...steps import Canvas, Steps, expanded
+from ...steps.lazy import lazy
 from ..aliases import Given
 from ..arrays.rasters import TensorOutput
 from ..geometry.clipping import TOLERANCE
@@ -34,7 +35,7 @@ It returns the survivors and the index of the row that each came from, or None i
 
 
 class Boxes:
-    """A table of boxes. `corners` has the valid ones in pixels, and `sources` the row that each was given in."""
+    """A table of boxes."""
 
     def __init__(
         self, name: str, given: Given, params: BboxParams, canvas: Canvas, carrier: Carrier | None = None
@@ -44,16 +45,31 @@ class Boxes:
         self.canvas = canvas
         self._carrier = carrier
         self.table = Table(name, given, 4)
-        self.corners = corners = to_corners(self.table.numbers, params.format, canvas)
-        self.sources = np.arange(len(corners))
-        if (corners @ _SLACKS + (0, 0, *canvas, -TOLERANCE, -TOLERANCE)).min(initial=0) < 0:
-            self._repair()
+        if not params.filter_invalid_bboxes:
+            self._valid = self._checked()  # a box may be refused, which must happen before any draw
 
-    def _repair(self) -> None:
-        """Clip the boxes to the image and drop the empty ones, or refuse them, as the parameters say."""
+    @lazy
+    def _valid(self) -> tuple[Floats, Indices]:
+        """Found on first use, since a `Carrier` reads the rows as they were given."""
+        return self._checked()
+
+    @property
+    def corners(self) -> Floats:
+        """The valid boxes, as (x0, y0, x1, y1) in pixels."""
+        return self._valid[0]
+
+    @property
+    def sources(self) -> Indices:
+        """The row that each of `corners` was given in."""
+        return self._valid[1]
+
+    def _checked(self) -> tuple[Floats, Indices]:
+        """Return `corners` and `sources`. Boxes are clipped, dropped or refused, as the parameters say."""
         params = self.params
         canvas = self.canvas
-        given = self.corners
+        given = to_corners(self.table.numbers, params.format, canvas)
+        if (given @ _SLACKS + (0, 0, *canvas, -TOLERANCE, -TOLERANCE)).min(initial=0) >= 0:
+            return given, np.arange(len(given))
         corners = np.clip(given, 0.0, canvas * 2)
         has_area = (corners[:, 2:] > corners[:, :2]).all(axis=1)
         if not params.filter_invalid_bboxes:
@@ -64,8 +80,7 @@ class Boxes:
                 self.table.refuse((abs(corners - given) > np.multiply(canvas * 2, OVERHANG)).any(axis=1), cause)
             cause = f"has no area in the image as {params.format!r}; filter_invalid_bboxes=True drops such boxes"
             self.table.refuse(~has_area, cause)
-        self.corners = corners[has_area]
-        self.sources = self.sources[has_area]
+        return corners[has_area], np.flatnonzero(has_area)
 
     def after(self, steps: Steps) -> tuple[Floats, Rows, Canvas]:
         """Return the surviving boxes as (x0, y0, x1, y1), their rows, and their canvas."""

@@ -26,12 +26,12 @@ def other_samples(steps: Steps) -> Iterator[OtherSample]:
     """Yield each other sample of which a Mix among the steps takes a piece."""
     for place, mix in enumerate(steps):
         if type(mix) is Mix:
-            for corner, piece_steps, sample, *_ in mix.pieces:
-                if sample is not None:
-                    alone = named([Mix(mix.canvas, [Piece(corner, piece_steps)])], mix.by)
-                    yield OtherSample(
-                        sample, _canvas(sample, mix.by), [*alone, *map(without_other_samples, steps[place + 1 :])]
-                    )
+            later = list(map(without_other_samples, steps[place + 1 :]))
+            for piece in mix.pieces:
+                if piece.sample is not None:
+                    alone = Mix(mix.canvas, [Piece(piece.corner, piece.steps)])
+                    alone.by = mix.by
+                    yield OtherSample(piece.sample, _canvas(piece.sample, mix.by), [alone, *later])
 
 
 def _canvas(sample: Mapping[str, Any], by: str) -> Canvas:
@@ -53,19 +53,22 @@ def pieces_of_this_sample(mix: Mix) -> list[Piece]:
 
     Tiles that are still neighbours are merged into one, so that their seam cuts no object.
     """
+    shown = [piece for piece in mix.pieces if piece.sample is None]
+    for piece in shown:
+        named(piece.steps, mix.by)
+    if len(shown) == 1:
+        return shown
     pieces = []
     tiles = defaultdict(list)
-    for piece in mix.pieces:
-        if piece.sample is None:
-            x, y = piece.corner
-            steps = named(piece.steps, mix.by)
-            crop = steps[0] if len(steps) == 1 else None
-            if type(crop) is Map and not crop.warp and not crop.border:
-                scales, (left, top) = scales_and_shifts(crop.matrix) or ((), (0, 0))
-                if scales == (1, 1):
-                    tiles[left - x, top - y].append([x, y, x + crop.canvas[0], y + crop.canvas[1]])
-                    continue
-            pieces.append(piece)
+    for piece in shown:
+        x, y = piece.corner
+        crop = piece.steps[0] if len(piece.steps) == 1 else None
+        if type(crop) is Map and not crop.warp and not crop.border:
+            scales, (left, top) = scales_and_shifts(crop.matrix) or ((), (0, 0))
+            if scales == (1, 1):
+                tiles[left - x, top - y].append([x, y, x + crop.canvas[0], y + crop.canvas[1]])
+                continue
+        pieces.append(piece)
     for (dx, dy), boxes in tiles.items():
         for x0, y0, x1, y1 in _merged(_merged(boxes, 0), 1):
             pieces.append(Piece((x0, y0), [Map(translation((x0 + dx, y0 + dy)), (x1 - x0, y1 - y0))]))
@@ -102,7 +105,7 @@ def joined(name: str, given: Given, others: Sequence[Given], pictures: bool) -> 
         table = np.concatenate([first, *parts] if len(first) else parts)
     except ValueError:
         raise ValueError(f"{name}: the rows of another sample have another shape than this one's") from None
-    if table.dtype.kind == first.dtype.kind == "f" or {table.dtype.kind, first.dtype.kind} <= set("iu"):
+    if table.dtype != first.dtype and table.dtype.kind + first.dtype.kind in ("ff", "ii", "iu", "ui", "uu"):
         narrow = table.astype(first.dtype)
         table = narrow if table.dtype.kind == "f" or (narrow == table).all() else table
     return to_tensor(table, given if pictures else None) if is_tensor(given) else table

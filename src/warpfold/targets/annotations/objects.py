@@ -126,6 +126,17 @@ class Objects:
 
         The rows of other samples, which a Mix brings in, come last. Keypoints with a z follow `volume_steps`.
         """
+        result = self._after(steps, volume_steps, tensor_output)
+        if others := [
+            objects._after(their_steps, None, tensor_output) for objects, their_steps in self._other_samples(steps)
+        ]:
+            for name, these in result.items():
+                pictures = self.roles.get(name) in ("masks", "polygons")
+                result[name] = joined(name, these, [other[name] for other in others if name in other], pictures)
+        return result
+
+    def _after(self, steps: Steps, volume_steps: Steps | None, tensor_output: TensorOutput | None) -> dict[str, Any]:
+        """Return what `hand_back` does, without the rows of other samples."""
         result = {}
         for name, table in self._tables.items():
             their_steps = volume_steps if volume_steps is not None and len(table.canvas) == 3 else steps
@@ -136,20 +147,17 @@ class Objects:
             result.update(tables)
             if name in self._labels:
                 result.update(self._labels[name].select(rows))
-        if others := [
-            objects.hand_back(their_steps, None, tensor_output) for objects, their_steps in self._other_samples(steps)
-        ]:
-            for name, these in result.items():
-                pictures = self.roles.get(name) in ("masks", "polygons")
-                result[name] = joined(name, these, [other[name] for other in others if name in other], pictures)
         return result
 
     def _other_samples(self, steps: Steps) -> list[tuple["Objects", Steps]]:
         """Return the objects of each other sample in the steps, with the steps that take them to the output."""
         found = []
         for sample, canvas, their_steps in other_samples(steps):
-            roles = {name: role for name, role in self.roles.items() if sample.get(name) is not None}
-            roles = {name: role for name, role in roles.items() if role not in GEOMETRIC_TABLES and len(sample[name])}
+            roles = {
+                name: role
+                for name, role in self.roles.items()
+                if role not in GEOMETRIC_TABLES and sample.get(name) is not None and len(sample[name])
+            }
             try:
                 objects = Objects(sample, roles, *self._params, canvas, None, self._sided, self._move, self._carrier)
             except (TypeError, ValueError) as error:
