@@ -143,6 +143,8 @@ def _outlasts_job(keep: Keep, later: Steps) -> bool:
 
 def _with_held(steps: Steps, held: _Held) -> Steps:
     """Return the steps, preceded by a Keep of each held picture that they read."""
+    if not held:
+        return steps
     wanted = [keep for keep in map(Keep, held) if reads_keep(steps, keep)]
     return [*named([Branch(Recall(held[keep.name]), keep) for keep in wanted], "a kept picture"), *steps]
 
@@ -165,7 +167,7 @@ class _Driver:
         while queue:
             step = queue.pop()
             if not isinstance(step, Boundary) and not (type(step) is Keep and _outlasts_job(step, queue[::-1])):
-                if type(step) is Pixel and has_boundary(step):
+                if type(step) is Pixel and step.layered and has_boundary(step):
                     step = yield from self._with_computed_layers(step, held)
                 waiting.append(step)
                 continue

@@ -139,18 +139,21 @@ class CornerMosaic(DualTransform):
         chosen = [None, *partners, None, None, None]
         for index, (below, right) in zip(chosen, product((0, 1), (0, 1))):
             sample, canvas = _sample_at(index, offered, self, frame)
-            sides = [max(round(side * self.size / max(canvas)), 1) for side in canvas]
-            starts = [at if after else at - side for at, side, after in zip(centre, sides, (right, below))]
-            x, y = corner = tuple([max(start, 0) for start in starts])
-            width, height = (min(start + side, full) - first for start, side, first in zip(starts, sides, corner))
-            steps = [resize(canvas, sides[0], sides[1], style), crop(x - starts[0], y - starts[1], width, height)]
-            pieces.append(Piece(corner, steps, sample))
+            longer = max(canvas)
+            width = max(round(canvas[0] * self.size / longer), 1)
+            height = max(round(canvas[1] * self.size / longer), 1)
+            left = centre[0] if right else centre[0] - width
+            top = centre[1] if below else centre[1] - height
+            x, y = max(left, 0), max(top, 0)
+            shown = crop(x - left, y - top, min(left + width, full) - x, min(top + height, full) - y)
+            pieces.append(Piece((x, y), [resize(canvas, width, height, style), shown], sample))
         return [Mix((full, full), pieces, self.fill, self.fill_mask)]
 
 
 def _style(mosaic: Mosaic | CornerMosaic, frame: Frame) -> SimpleNamespace:
     """Return the sampling and border arguments that `resize` and `pad_to` read."""
     style = SimpleNamespace(**vars(mosaic), area_for_downscale=None, border_mode="constant")
+    style.interpolation = str(mosaic.interpolation)
     style.mask_interpolation = frame.mask_kernel or str(mosaic.mask_interpolation)
     return style
 
@@ -172,11 +175,12 @@ def _checked(item: Item, frame: Frame, fill_mask: MaskFill) -> tuple[Item, Canva
     """
     image = raster(item, "image", lazy=True)
     canvas = image.form.canvas
-    if frame.data.get("image") is not None:
+    main = frame.data
+    if main.get("image") is not None:
         _check_alike("image", image.form, frame.form)
-    if frame.data.get("mask") is None:
+    if main.get("mask") is None:
         return item, canvas
-    main_mask = raster(frame.data, "mask").form
+    main_mask = raster(main, "mask").form
     if item.get("mask") is None:
         filled = np.full((*canvas[::-1], main_mask.channels), fill_mask, main_mask.encoding.dtype)
         return {**item, "mask": filled}, canvas
