@@ -21,7 +21,10 @@ def flat_steps(steps: Steps, is_mask: bool) -> Steps:
     """
     if is_mask:
         return [step for step in steps if type(step) not in _COLOURING]
-    return list(opened(hoisted(steps, "listed layer")))
+    for step in steps:
+        if type(step) is Branch or (type(step) is Pixel and step.layered):
+            return list(opened(hoisted(steps, "listed layer")))
+    return steps
 
 
 def items_of(begin: Begin, steps: Steps) -> list[Begin | Step | Finish]:

@@ -243,7 +243,7 @@ class Draws:
         while first < len(self.members):
             stop = first
             status = DONE
-            if not frame.others:
+            if not (frame.others or frame.mixes):  # the steps after a Mix are read in Python, so they are drawn there
                 start = Start(seed, kind_of(frame, labels.kind), size_of(frame), first, frame.batch_seed, place)
                 (fields,), memory = self.run(self._request(start), 1)
                 drawn = Drawn.of(fields)

@@ -12,8 +12,8 @@ from ..aliases import Given, Tensor
 
 
 def is_tensor(value: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
+    # While another thread imports torch, the module may not have the class yet.
+    return (torch := sys.modules.get("torch")) is not None and isinstance(value, getattr(torch, "Tensor", ()))
 
 
 def to_array(name: str, tensor: Tensor) -> NDArray[Any]:
