@@ -120,3 +120,18 @@ def test_dropped_pixels_hide_no_objects():
 def test_refuses(hide, cause):
     with pytest.raises(ValueError, match=f"{type(hide).__name__}.*{cause}"):
         hide(image=photo())
+
+
+@pytest.mark.parametrize(
+    "dropout",
+    [
+        lambda fill: wf.CoarseDropout((20, 20), fill=fill, p=1),
+        lambda fill: wf.ChannelDropout(fill=fill, p=1),
+        lambda fill: wf.PixelDropout(0.5, drop_value=fill, p=1),
+    ],
+)
+def test_a_signed_image_refuses_a_fill_that_it_cannot_hold(dropout):
+    image = np.zeros((16, 16, 3), np.int16)
+    assert dropout(-1000)(image=image)["image"].min() == -1000
+    with pytest.raises(ValueError, match="int16 can't hold the fill 40000"):
+        dropout(40000)(image=image)

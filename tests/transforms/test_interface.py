@@ -185,7 +185,7 @@ class MisspeltShift(Shift):
 def test_a_lone_call_leaves_its_values_by_name():
     shift = Shift()
     x = shift(image=IMAGE, keypoints=[(0, 0)])["keypoints"][0][0]
-    assert shift.get_applied_params()["pixels"] == x and shift.get_params().keys() == {"pixels"}
+    assert shift.get_applied_params()["pixels"] == x and shift.get_params().keys() == {"pixels", "draw_state"}
     np.testing.assert_array_equal(shift.apply(IMAGE, pixels=5)[:, 5:], IMAGE[:, :-5])
 
 

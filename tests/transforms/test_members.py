@@ -1,17 +1,25 @@
 """Albumentations' objects in our containers, ours in theirs, and users' containers with a `__call__`."""
 
+import os
 import pickle
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from types import SimpleNamespace
 
 import albumentations as A
 import cv2
 import numpy as np
 import pytest
+import torch.utils.data
 
 import warpfold as wf
 
+from tests.support.paths import ROOT
 from tests.support.pictures import photo
+from tests.support.releases import installed
 
 IMAGE = photo()[:100, :120]
 MASK = IMAGE[..., 0] // 64
@@ -244,3 +252,54 @@ def test_operators_make_changed_copies():
     assert len(pipeline) == 2 and len({pipeline, changed, *pipeline}) == 4
     with pytest.raises(ValueError, match="No transform of type ToGray"):
         pipeline - wf.ToGray
+
+
+class Grey(wf.ImageOnlyTransform):
+    def apply(self, img, **params):
+        return np.array([self.py_random.random(), self.random_generator.random()])
+
+
+@pytest.mark.parametrize("wrap", [lambda each: each, lambda each: A.Compose([each], seed=0)], ids=["alone", "theirs"])
+def test_a_users_transform_draws_otherwise_in_each_worker(wrap, monkeypatch):
+    augment = wrap(Grey(p=1))
+    augment(image=IMAGE)
+
+    def drawn_in(seed):
+        monkeypatch.setattr(torch.utils.data, "get_worker_info", lambda: SimpleNamespace(seed=seed))
+        inherited = deepcopy(augment)
+        return np.array([inherited(image=IMAGE)["image"] for _ in range(2)])
+
+    assert len({*drawn_in(1).flat, *drawn_in(2).flat}) == 8
+    assert np.array_equal(drawn_in(1), drawn_in(1))
+
+
+def test_threads_share_their_objects():
+    class Slow(A.ImageOnlyTransform):
+        def apply(self, img, **params):
+            time.sleep(0.002)
+            return img * 0 + self.py_random.randrange(256)
+
+    augment = wf.Compose([A.OneOf([Slow()], p=1)], seed=0)
+
+    def level(key):
+        return augment(image=IMAGE, key=key)["image"][0, 0, 0]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(level, range(16))) == list(map(level, range(16)))
+
+
+@pytest.mark.slow
+def test_containers_of_albumentationsx_are_refused_by_name():
+    script = """
+import albumentations as X, warpfold as wf
+for member in wf.Blur(), wf.Sequential([wf.Blur()]):
+    try:
+        X.Compose([member])
+    except Exception as error:
+        print(error)
+"""
+    folders = map(installed, ["albumentationsx==2.5.1", "albucore==0.2.21", "numkong==7.8.7"])
+    path = os.pathsep.join(map(str, [*folders, ROOT / "src"]))
+    variables = {**os.environ, "PYTHONPATH": path, "ALBUMENTATIONS_OFFLINE": "1"}
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=variables)
+    assert done.stdout.count("only Albumentations 2.0.8 mixes") == 2

@@ -171,7 +171,7 @@ def test_every_way_to_the_values_gives_the_same_names():
         assert shown == name
         assert params.keys() == transform.get_applied_params().keys() - SUPPLIED
         assert params.keys() == recorded(name)[0]["draws"][0]["params"].keys()
-    assert wf.Rotate((9, 9)).get_params() == {"angle": 9} and wf.RandomGamma((50, 50)).get_params() == {"gamma": 0.5}
+    assert wf.Rotate((9, 9)).get_params()["angle"] == 9 and wf.RandomGamma((50, 50)).get_params()["gamma"] == 0.5
 
 
 def other_numpy():

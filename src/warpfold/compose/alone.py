@@ -23,6 +23,7 @@ from .compose import Compose
 from .hosted import refuse_what_needs_formats, returned_to, settings_in, without_labels
 from .hosted import within_picture as within_picture
 from .stream import Stream
+from .stream import worker as worker
 
 named_roles = declared_targets
 """Parses what a transform's `add_targets` gets."""
@@ -184,6 +185,16 @@ def call_alone(transform: Transform, /, *args: Any, force_apply: bool = False, *
             params = {**inherited.supplied(transform, data), **draw.values, **state}
         vars(transform)["params"] = params
     return results
+
+
+def decoded(role: str, file: Any) -> Any:
+    """The picture in a file, as a pipeline reads it for an "image" or a "mask"."""
+    return _empty_pipeline()(**{role: file})[role]
+
+
+@lru_cache(maxsize=1)
+def _empty_pipeline() -> Compose:
+    return Compose([])
 
 
 def draw_for(transform: Transform, data: Mapping[str, Any], given: Draw) -> Draw:

@@ -33,7 +33,7 @@ def _rank() -> int | None:
     return int(given) if given.isdigit() else None
 
 
-def _worker(arrival: int) -> tuple[int, ...]:
+def worker(arrival: int = 0) -> tuple[int, ...]:
     """What sets this process apart from its siblings, in a way that a rerun repeats where it can."""
     loading = sys.modules.get("torch.utils.data")
     if loading and (info := loading.get_worker_info()):
@@ -75,7 +75,7 @@ class Stream:
     def _state(self, call: int) -> int:
         if self._forks != _forks:
             self._rank = _rank() or self._rank
-            self._origin, self._forks = mix(self._base, (self._rank or 0, *_worker(self._arrival))), _forks
+            self._origin, self._forks = mix(self._base, (self._rank or 0, *worker(self._arrival))), _forks
         return scramble(self._origin + call * GOLDEN)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -210,7 +210,8 @@ class Exchange(Mapping[str, Any]):
             new.bfloat16 = old.bfloat16
         if isinstance(new, Stack) and isinstance(old, Stack):
             new.listed = old.listed
-            new.given = old.given if old.listed else new.given
+            if old.listed:  # the results are modelled on the first item, and an empty list has none
+                new.given = old.given if len(old.given) else value
         if not new.is_mask and not frame.encoding.bounded:
             new.form = new.form._replace(encoding=Encoding.of_picture(new.form.encoding.dtype, None, bool(new.depth)))
         return new

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from ..arguments import edits, suggestion
+from . import upcalls
 from .frame import Drawn, Frame
 from .interface import DualTransform
 from .members import Params
@@ -28,6 +30,13 @@ class NoOp(DualTransform):
     def _idle(self) -> bool:
         """Whether it is known to do nothing, so that it need not end a pass."""
         return type(self) is NoOp
+
+    def _admitted(self, data: dict[str, Any]) -> dict[str, Any]:
+        """Files are decoded, as by any built-in transform. A user's function may be there to read them itself."""
+        roles = self._target_roles
+        pictures = [name for name in data if roles.get(name, name) in ("image", "mask")] if self._idle else []
+        files = [name for name in pictures if isinstance(data[name], str | bytes | PathLike)]
+        return {**data, **{name: upcalls.alone().decoded(roles.get(name, name), data[name]) for name in files}}
 
     def _run_hooks(self, rng: Rng, frame: Frame, force: bool = True, params: Params | None = None) -> None:
         if not self._idle:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import parsers_of
 from . import upcalls
 from .base import Transform
 from .naming import NamingRng, is_same
@@ -34,6 +35,17 @@ class _LookedAt(threading.local):
 
 
 _looked_at = _LookedAt()
+
+
+class _Early(threading.local):
+    """The last draw that `get_params` began in this thread, and the arguments with which it stands."""
+
+    state: str | None = None
+    values: Mapping[str, Any] = {}
+    arguments: Mapping[str, Any] = {}
+
+
+_early = _Early()
 
 
 class _NeedsSample(Exception):
@@ -77,25 +89,58 @@ def new_state(transform: Any) -> str:
 
 
 def values_without_sample(transform: Any) -> Params:
-    """What a draw names before it first asks anything of the sample."""
-    rng = NamingRng(Rng.resumed(new_state(transform)))
-    with suppress(_NeedsSample):
-        _built_in(transform, {}).draw(rng, _NoSample())  # type: ignore[arg-type]
-    return rng.values
+    """What a draw names before it first asks anything of the sample, and the state from which the rest follows."""
+    state = new_state(transform)
+    rng = NamingRng(Rng.resumed(state))
+    if transform._drawing_class.draw is not Transform.draw:  # the others begin with the sample
+        with suppress(_NeedsSample):
+            _built_in(transform, {}).draw(rng, _NoSample())  # type: ignore[arg-type]
+    _early.state, _early.values = state, dict(rng.values)
+    note_arguments(transform)
+    return {**rng.values, STATE: state}
+
+
+def note_arguments(transform: Any) -> None:
+    """Note the arguments as they are after `get_params`, so that a later hook's change to them is seen."""
+    _early.arguments = {name: vars(transform).get(name) for name in parsers_of(transform._drawing_class)}
+
+
+def _without_outdated(transform: Any, params: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Leave out what `get_params` drew, if a hook has set an argument since."""
+    is_current = all(vars(transform).get(name) is value for name, value in _early.arguments.items())
+    if is_current or params.get(STATE) != _early.state:
+        return params
+    outdated = [name for name, value in _early.values.items() if params.get(name) is value]
+    return {name: value for name, value in params.items() if name not in outdated}
+
+
+def _companions(transform: Any, draw: Any) -> Params:
+    """The entries that the signatures of Albumentations' hooks have beside these values, and that no `draw` reads."""
+    companions: Params = {}
+    if "holes" in draw.values:
+        companions["seed"] = Rng.resumed(draw.state).seed()
+    if np.shape(matrix := draw.values.get("matrix")) == (3, 3):
+        to_corners = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])  # boxes count from a pixel's corner
+        companions["bbox_matrix"] = to_corners @ matrix @ np.linalg.inv(to_corners)
+    if getattr(transform, "crop_border", None) is False:
+        companions.update(x_min=-1, x_max=-1, y_min=-1, y_max=-1)
+    return companions
 
 
 def values_for(transform: Any, params: Mapping[str, Any], data: Mapping[str, Any]) -> Params:
     """All the values of a draw for this sample. Those that `params` has already stay."""
+    params = _without_outdated(transform, params)
     draw = upcalls.alone().draw_for(_built_in(transform, params), data, _draw_in(transform, params))
     if draw.looked:
         _looked_at.state, _looked_at.data = draw.state, deepcopy(dict(data))
-    return {**draw.values, STATE: draw.state}
+    companions = {name: params.get(name, value) for name, value in _companions(transform, draw).items()}
+    return {**companions, **draw.values, STATE: draw.state}
 
 
 def refuse_unread(transform: Any, params: Mapping[str, Any], data: Mapping[str, Any]) -> None:
     """Raise if a subclass that leaves the applying to the built-in has drawn a value which that doesn't know."""
     draw = upcalls.alone().draw_for(_built_in(transform, params), data, _draw_in(transform, params))
-    unread = params.keys() - draw.values.keys() - _SUPPLIED
+    unread = params.keys() - draw.values.keys() - _companions(transform, draw).keys() - _SUPPLIED
     if unread and not transform._overrides("apply_with_params"):
         raise ValueError(
             f"{type(transform).__name__}: nothing reads the params {', '.join(sorted(unread))}; "

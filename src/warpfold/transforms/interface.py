@@ -133,7 +133,13 @@ class BasicTransform(Member, Respelt):
         """From the name of each target that it changes to the method that does so."""
         if not self._target_names:
             raise NotImplementedError(f"{type(self).__name__} does not define targets")
-        return {name: getattr(self, "apply" if name == "image" else f"apply_to_{name}") for name in self._target_names}
+        return {name: self._method_for(name) for name in self._target_names}
+
+    def _method_for(self, name: str) -> Callable[..., Any]:
+        hook = "apply" if name == "image" else f"apply_to_{name}"
+        if self._drawing_class and not hasattr(self, hook):
+            return lambda target, **params: inherited.applied_to(self, name, target, params)
+        return getattr(self, hook)
 
     @property
     def targets_as_params(self) -> list[str]:
@@ -163,10 +169,13 @@ class BasicTransform(Member, Respelt):
         params.update(inherited.supplied(self, data))
         if self._drawing_class:
             params.setdefault(inherited.STATE, inherited.new_state(self))
+            inherited.note_arguments(self)
         return self.update_params(params, **data) if self._overrides("update_params") else params
 
     def update_params(self, params: Params, **data: Any) -> Params:
         """The hook of Albumentations 1.x that came before `update_transform_params`."""
+        if "shape" not in params:  # a framework calls it straight after `get_params`
+            params.update({**inherited.supplied(self, data), **params})
         params["rows"], params["cols"] = params["shape"][:2]
         return params
 
@@ -227,7 +236,12 @@ class BasicTransform(Member, Respelt):
         if not self._opaque:
             return super().__call__(force_apply=force_apply, **data)
         self.params = {}
+        data = self._admitted(data)
         return self.apply_with_params(self._params(data), **data) if self.should_apply(force_apply) else data
+
+    def _admitted(self, data: dict[str, Any]) -> dict[str, Any]:
+        """The keys of a call outside a pipeline, as its hooks get them."""
+        return data
 
     def _params(self, data: Mapping[str, Any]) -> Params:
         if missing := [name for name in self.targets_as_params if name not in data]:

@@ -17,9 +17,10 @@ import numpy as np
 
 from ..arguments import to_plain
 from ..targets.kinds import hook_roles
+from . import upcalls
 from .base import Transform
 from .frame import Drawn, Frame
-from .rng import Rng
+from .rng import Rng, mix
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -98,6 +99,14 @@ def register_with_albumentations(kind: type) -> None:
                 theirs.register(base)
 
 
+def _refuse_x(member: object) -> NoReturn:
+    """It is an AttributeError, so that code which lists an object's attributes passes over it."""
+    raise AttributeError(
+        f"warpfold's {type(member).__name__} can't be in a container of AlbumentationsX, since only Albumentations "
+        "2.0.8 mixes with warpfold; use warpfold's Compose and transforms throughout"
+    )
+
+
 class Member(Transform):
     """The part of Albumentations' interface that transforms and containers share."""
 
@@ -107,6 +116,9 @@ class Member(Transform):
 
     _lasting_host: Host | None = None
     """That of the last container of Albumentations into which it was put."""
+
+    # The containers of AlbumentationsX begin by reading one of these, which are not in its documented interface.
+    _runtime_binding_params = filters_annotations_during_dispatch = property(_refuse_x)
 
     @classmethod
     def _check_call(cls, kwargs: Mapping[str, Any]) -> None:
@@ -139,10 +151,18 @@ class Member(Transform):
         return self.processors.get(key)
 
     def _generator(self, name: str, make: Any) -> Any:
-        if running.rng is None:
-            return vars(self).get(name) or vars(self).setdefault(name, make(self.seed and self.seed % 2**64))
-        made = running.generators
-        return made.get(name) or made.setdefault(name, make(running.rng.integer(0, 2**64 - 1)))
+        if running.rng is not None:
+            made = running.generators
+            return made.get(name) or made.setdefault(name, make(running.rng.integer(0, 2**64 - 1)))
+        generator = vars(self).get(name) or vars(self).setdefault(name, make(self.seed and self.seed % 2**64))
+        if (worker := upcalls.alone().worker()) and worker != vars(self).get(f"{name}_worker"):
+            # Each worker starts with a copy of one generator, and would repeat the others' draws.
+            generator = self._keep_generator(name, make(mix(int(generator.random() * 2**53), worker)))
+        return generator
+
+    def _keep_generator(self, name: str, generator: Any) -> Any:
+        vars(self).update({name: generator, f"{name}_worker": upcalls.alone().worker()})
+        return generator
 
     @property
     def py_random(self) -> random.Random:
@@ -154,7 +174,7 @@ class Member(Transform):
 
     @py_random.setter
     def py_random(self, generator: random.Random) -> None:
-        self._py_random = generator
+        self._keep_generator("_py_random", generator)
         self._seed_calls(generator.getrandbits(63))
 
     @property
@@ -163,7 +183,7 @@ class Member(Transform):
 
     @random_generator.setter
     def random_generator(self, generator: "Generator") -> None:
-        self._random_generator = generator
+        self._keep_generator("_random_generator", generator)
         self._seed_calls(int(generator.integers(np.iinfo(np.int64).max)))
 
     def _seed_calls(self, seed: int | None) -> None:
@@ -172,6 +192,7 @@ class Member(Transform):
     def _forget_generators(self) -> None:
         for name in ("_py_random", "_random_generator"):
             vars(self).pop(name, None)
+            vars(self).pop(f"{name}_worker", None)
 
     def set_random_seed(self, seed: int | None) -> None:
         """Fix the draws of the calls that it gets outside a pipeline. Inside one, the pipeline's seed counts."""

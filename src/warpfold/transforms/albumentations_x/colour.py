@@ -173,7 +173,9 @@ class PhotoMetricDistort(ImageOnlyTransform):
             colour.append(Pixel(saturate, factor))
         if (turns := drawn("hue_factor", self.hue_range)) is not None and coloured:
             colour.append(hue_step(turns))
-        middle = contrast + colour if rng.named("contrast_before", rng.random() < 0.5) else colour + contrast
+        is_before = rng.named("contrast_before", rng.random() < 0.5)
+        # Each branch costs a trace, so the order is looked at only where it matters.
+        middle = contrast + colour if contrast and colour and is_before else colour + contrast
         drawn_order = rng.shuffled(range(frame.channels)) if rng.random() < self.distort_p else None
         order = rng.named("channel_permutation", drawn_order)
         return brightness + middle + reordered(order or ())

@@ -130,9 +130,6 @@ class CopyAndPaste(DualTransform):
         tables = sample.objects.roles if sample.objects else {}
         # Masks that belong to the boxes are among the tables, and must keep as many rows as those until both change.
         rows = {"masks": pictures.pop("masks")} if "masks" in tables else {}
-        for raster in sample.rasters:
-            if raster.name == "masks" and not count:  # results are modelled on the first mask that was given
-                raster.given = pictures["masks"]
         opened.commit("its labels", pictures, True)
         for table, params in (("bboxes", frame.pipeline.bbox_params), ("keypoints", frame.pipeline.keypoint_params)):
             if table in tables:

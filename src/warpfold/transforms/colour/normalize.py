@@ -9,7 +9,7 @@ from ...arguments import dataclass, number, numbers, optional
 from ...steps import Encoding, Math, Measure, Pixel, Statistic, Steps, Value, clip, formula, line
 from ...targets import TensorOutput
 from ..fields import Flag, Probability
-from ..frame import Frame
+from ..frame import Array, Frame
 from ..interface import BasicTransform, ImageOnlyTransform
 from ..rng import Rng
 from ..z_scores import z_score
@@ -74,6 +74,16 @@ class Normalize(ImageOnlyTransform):
     p: Probability = 1.0
 
     _changes_units = True
+
+    @property
+    def mean_np(self) -> Array:
+        """The mean in the image's own units, for a subclass's `apply`."""
+        return np.array(self.mean, np.float32) * self.max_pixel_value
+
+    @property
+    def denominator(self) -> Array:
+        """The factor that follows the subtraction of `mean_np`."""
+        return np.reciprocal(np.array(self.std, np.float32) * self.max_pixel_value)
 
     def _check(self) -> None:
         if self.normalization == "standard" and None in (self.mean, self.std, self.max_pixel_value):

@@ -46,8 +46,8 @@ def colour_of(values: Fill, channels: int, encoding: Encoding) -> tuple[float, .
     if len(each) != channels and len(set(each)) > 1:
         raise ValueError(f"the fill {values} has {len(each)} values for {channels} channels")
     dtype = encoding.dtype
-    if dtype.kind in "uf":  # any other is a mask's type, and then there is no image to fill
-        limits: Any = np.iinfo(dtype) if encoding.integer else np.finfo(dtype)
+    if dtype.kind in "uif":
+        limits: Any = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
         each = tuple(map(round, each)) if encoding.integer else each
         if not float(limits.min) <= min(each) <= max(each) <= float(limits.max):
             raise ValueError(f"{dtype} can't hold the fill {values}")

@@ -1,5 +1,7 @@
 """Albumentations' objects as members of our containers. They run natively, between passes."""
 
+import os
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NoReturn
@@ -20,6 +22,18 @@ from .engine import settings as settings_of
 from .native import Native
 from .seeds import walk
 from .translation import RELEASES
+
+_lending = threading.RLock()
+"""A call lends attributes to objects that any pipeline may share, so threads take turns."""
+
+
+def _unlock_in_child() -> None:
+    global _lending
+    _lending = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_in_child)
 
 
 class Guest(Native):
@@ -73,7 +87,7 @@ class Guest(Native):
         self._fire(rng, frame, params.get("force_apply", force) if params else force)
 
     def _fire(self, rng: Rng, frame: Frame, force: bool = True) -> None:
-        with _as_member(self.native, frame.pipeline, frame.mask_kernel):
+        with _lending, _as_member(self.native, frame.pipeline, frame.mask_kernel):
             Native._fire(self, rng, frame, force)
         if frame.log and not force:
             frame.log[-1] = frame.log[-1]._replace(params={"force_apply": False})

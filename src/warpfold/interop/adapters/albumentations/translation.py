@@ -11,6 +11,7 @@ import albumentations
 import numpy as np
 
 from ....compose import Compose
+from ....arguments.registry import is_built_in
 from ....steps import Map, Steps
 from ....transforms import colour, containers, distortion, dropout, filters, geometry, mixing, noise, volumes, weather
 from ....transforms.base import Transform
@@ -96,6 +97,8 @@ def refusal(native: Foreign) -> str | None:
     """Return the reason why this object can't be translated whatever its arguments, or None."""
     if RELEASES.refusal:
         return RELEASES.refusal
+    if is_built_in(type(native)):
+        return "it is warpfold's, which fuses only in warpfold's containers"
     if not type(native).__module__.startswith("albumentations."):
         return "it is a class of your own"
     return "it is replaying a record" if native.replay_mode else customised(native)
