@@ -10,8 +10,8 @@ from typing import Any
 import albumentations
 import numpy as np
 
-from ....compose import Compose
 from ....arguments.registry import is_built_in
+from ....compose import Compose
 from ....steps import Map, Steps
 from ....transforms import colour, containers, distortion, dropout, filters, geometry, mixing, noise, volumes, weather
 from ....transforms.base import Transform
