@@ -303,3 +303,9 @@ for member in wf.Blur(), wf.Sequential([wf.Blur()]):
     variables = {**os.environ, "PYTHONPATH": path, "ALBUMENTATIONS_OFFLINE": "1"}
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=variables)
     assert done.stdout.count("only Albumentations 2.0.8 mixes") == 2
+
+
+def test_warpfold_under_the_name_of_albumentations_is_not_its_version_1(monkeypatch):
+    monkeypatch.setitem(sys.modules, "albumentations", wf)
+    out = wf.Crop(10, 20, 60, 70)(image=IMAGE, keypoints=np.array([[30.0, 30, 0, 0, 1]]))
+    np.testing.assert_allclose(out["keypoints"], [[20, 10, 0, 0, 1]], atol=1e-6)

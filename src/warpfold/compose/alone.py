@@ -95,7 +95,7 @@ def _around(transform: Transform, data: dict[str, Any], **attributes: Any) -> _A
                 f"{name}: {type(transform).__name__} alone takes rows of (x, y), (x, y, z) or (x, y, z, angle, size); "
                 "use Compose for other formats"
             )
-        if columns > 4 and getattr(sys.modules.get("albumentations"), "__version__", "2") < "2":
+        if columns > 4 and _is_version_1_loaded():
             raise ValueError(
                 f"{name}: Albumentations 1.x orders a keypoint's columns otherwise than {type(transform).__name__} "
                 "alone does; put it into warpfold's Compose"
@@ -123,6 +123,12 @@ def _around(transform: Transform, data: dict[str, Any], **attributes: Any) -> _A
         **attributes,
     )
     return pipeline
+
+
+def _is_version_1_loaded() -> bool:
+    """Whether Albumentations 1.x is loaded. A program may have put warpfold, with its own version, under that name."""
+    module = sys.modules.get("albumentations")
+    return getattr(module, "__version__", "2") < "2" and getattr(module, "Compose", None) is not Compose
 
 
 def _as_built_in(transform: Transform) -> Transform:
