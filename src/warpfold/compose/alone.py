@@ -23,6 +23,7 @@ from .compose import Compose
 from .hosted import refuse_what_needs_formats, returned_to, settings_in, without_labels
 from .hosted import within_picture as within_picture
 from .stream import Stream
+from .stream import worker as worker
 
 named_roles = declared_targets
 """Parses what a transform's `add_targets` gets."""
@@ -94,7 +95,7 @@ def _around(transform: Transform, data: dict[str, Any], **attributes: Any) -> _A
                 f"{name}: {type(transform).__name__} alone takes rows of (x, y), (x, y, z) or (x, y, z, angle, size); "
                 "use Compose for other formats"
             )
-        if columns > 4 and getattr(sys.modules.get("albumentations"), "__version__", "2") < "2":
+        if columns > 4 and _is_version_1_loaded():
             raise ValueError(
                 f"{name}: Albumentations 1.x orders a keypoint's columns otherwise than {type(transform).__name__} "
                 "alone does; put it into warpfold's Compose"
@@ -122,6 +123,12 @@ def _around(transform: Transform, data: dict[str, Any], **attributes: Any) -> _A
         **attributes,
     )
     return pipeline
+
+
+def _is_version_1_loaded() -> bool:
+    """Whether Albumentations 1.x is loaded. A program may have put warpfold, with its own version, under that name."""
+    module = sys.modules.get("albumentations")
+    return getattr(module, "__version__", "2") < "2" and getattr(module, "Compose", None) is not Compose
 
 
 def _as_built_in(transform: Transform) -> Transform:
@@ -184,6 +191,16 @@ def call_alone(transform: Transform, /, *args: Any, force_apply: bool = False, *
             params = {**inherited.supplied(transform, data), **draw.values, **state}
         vars(transform)["params"] = params
     return results
+
+
+def decoded(role: str, file: Any) -> Any:
+    """The picture in a file, as a pipeline reads it for an "image" or a "mask"."""
+    return _empty_pipeline()(**{role: file})[role]
+
+
+@lru_cache(maxsize=1)
+def _empty_pipeline() -> Compose:
+    return Compose([])
 
 
 def draw_for(transform: Transform, data: Mapping[str, Any], given: Draw) -> Draw:
