@@ -1,5 +1,6 @@
 """Volumes in physical space, against SciPy, nibabel and arithmetic."""
 
+import json
 import pickle
 
 import nibabel
@@ -239,3 +240,20 @@ def test_back_ends_agree_on_a_saved_pipeline(name, engine):
 def test_refuses(name, data, cause):
     with pytest.raises(ValueError, match=cause):
         wf.Compose([made(name)])(volume=VOLUME, **data)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize(
+    "axes", [np.diag([-1, 1, 1, 1]), np.eye(4)[[1, 0, 2, 3]], np.eye(4)], ids=["LAS", "ARS", "RAS"]
+)
+def test_the_left_organ_stays_on_the_left_however_the_scan_is_stored(axes, mirrored):
+    """Id 1 lies at a smaller x in the world, which is the patient's left."""
+    world_x = np.tensordot(axes[0, :3], np.indices((4, 4, 4)), 1)
+    labels = np.where(world_x < world_x.mean(), 1, 2).astype(np.uint8)
+    members = [wf.Orientation("RAS"), wf.Flip3D(["L"], 1, p=float(mirrored))]
+    data = {"volume": labels.astype(np.float32), "mask3d": labels, "affine": axes.astype(float)}
+    result = wf.ReplayCompose(members, sided_ids={"mask3d": [(1, 2)]})(**data)
+    assert (result["mask3d"][:2] == 1).all() and (result["mask3d"][2:] == 2).all()
+    record = json.loads(json.dumps(result["replay"]))
+    np.testing.assert_array_equal(wf.ReplayCompose.replay(record, **data)["mask3d"], result["mask3d"])
+    np.testing.assert_array_equal(wf.ReplayCompose.undo(record, mask3d=result["mask3d"])["mask3d"], labels)

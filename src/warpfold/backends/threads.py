@@ -6,13 +6,13 @@ Ctrl-C can raise KeyboardInterrupt between any two bytecodes of the main thread.
 
 import math
 import os
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
 from queue import SimpleQueue
 
+from ..steps.lazy import loaded
 from .cgroups import cpu_quota
 
 _LONGEST_SHARE = 8
@@ -22,7 +22,7 @@ MOST_THREADS = 1024
 
 def usable_cores() -> int:
     """Return how many cores this process may use. In a torch loader's worker it is 1, as its siblings use the rest."""
-    loading = sys.modules.get("torch.utils.data")
+    loading = loaded("torch.utils.data")
     if loading and loading.get_worker_info():
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

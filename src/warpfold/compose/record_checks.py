@@ -35,7 +35,8 @@ def _step(value: Any) -> Any:
         dims = len(_entries(value, {"canvas": _size}, {})["canvas"])
         shape = {"matrix": sequence(number(), (dims + 1) ** 2), "canvas": sequence(integer(1))}
         style = {"kernel": _KERNEL, "mask_kernel": _KERNEL, "border": optional(one_of(*BORDERS))}
-        _entries(value, shape, {**style, "fill": fill, "fill_mask": fill, "ellipse": flag, "leans": flag}, True)
+        flags = dict.fromkeys(("ellipse", "leans", "reorients"), flag)
+        _entries(value, shape, {**style, **flags, "fill": fill, "fill_mask": fill}, True)
         if None in (value.get("kernel"), value.get("mask_kernel")) and not is_whole(tuple(value["matrix"])):
             raise ValueError("a matrix that moves more than whole pixels needs kernels")
         return value

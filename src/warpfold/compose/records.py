@@ -25,10 +25,12 @@ Plain = dict[str, Any]
 
 
 def _step_to_plain(step: Step) -> Plain | None:
+    names: tuple[str, ...]
     if type(step) is Map and not step.warp and not step.tie_periods:
         names = "matrix", "canvas", "kernel", "mask_kernel", "border", "fill", "fill_mask", "ellipse", "legacy_nearest"
+        names += ("reorients",) if step.reorients else ()
     elif type(step) is Erase and not step.region:
-        names = "corner", "size", "fill", "fill_mask", "hides"  # type: ignore[assignment]
+        names = "corner", "size", "fill", "fill_mask", "hides"
     else:
         return None
     return to_plain({_KEYS.get(name, name): getattr(step, name) for name in names})

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..steps.lazy import loaded
 from ..transforms.rng import GOLDEN, mix, scramble
 
 _MANY = 64
@@ -26,7 +27,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def _rank() -> int | None:
-    distributed = sys.modules.get("torch.distributed")
+    distributed = loaded("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank()
     given = os.environ.get("RANK") or os.environ.get("SLURM_PROCID") or ""
@@ -35,7 +36,7 @@ def _rank() -> int | None:
 
 def worker(arrival: int = 0) -> tuple[int, ...]:
     """What sets this process apart from its siblings, in a way that a rerun repeats where it can."""
-    loading = sys.modules.get("torch.utils.data")
+    loading = loaded("torch.utils.data")
     if loading and (info := loading.get_worker_info()):
         return (info.seed,)  # new for each worker and epoch
     multiprocessing = sys.modules.get("multiprocessing")

@@ -83,7 +83,7 @@ def _inverse(step: Map, before: Canvas, fill: Fill, fill_mask: Fill) -> list[Map
     # A resize shows all of its source, so there is nothing to fill: blending its edge with a fill would darken it.
     resizes = step.kernel and step.border != "constant" and not step.warp and scales_and_shifts(step.matrix)
     style = step.kernel, step.mask_kernel, "replicate" if resizes else "constant", fill, fill_mask, step.ellipse
-    back, identity = Map(invert(step.matrix), before, *style), IDENTITY[len(before)]
+    back, identity = Map(invert(step.matrix), before, *style, reorients=step.reorients), IDENTITY[len(before)]
     if not step.warp:
         return [back]
     unbent = Map(identity, step.canvas, *style, warp=_inverse_warp(step.warp, step.canvas))

@@ -21,7 +21,7 @@ def _restyled(step: Step, kernel: str | None, fill: Fill | None, measures: bool)
         fills: tuple[Fill, Fill] = (step.fill, step.fill_mask) if fill is None else (fill, fill)
         is_sharp = step.sharp or measures or _has_nan(fill)
         style = *kernels, step.border, *fills, step.ellipse, step.warp, step.legacy_nearest, is_sharp, step.tie_periods
-        yield Map(step.matrix, step.canvas, *style)
+        yield Map(step.matrix, step.canvas, *style, reorients=step.reorients)
     elif type(step) is Mix:
         pieces = [
             piece._replace(steps=restyled(named(piece.steps, step.by), kernel, fill, measures)) for piece in step.pieces

@@ -86,7 +86,8 @@ class Map(Step):
     `kernel` is None for a map of whole pixels. `border` is None for one that never looks outside the old canvas. With
     `ellipse`, boxes stand for the ellipses that they enclose. With `legacy_nearest`, nearest sampling looks under each
     pixel's corner and not its centre, as torch's resize does; objects still follow the matrix. With `sharp`, a constant
-    border is not blended with the picture's edge, as in ITK.
+    border is not blended with the picture's edge, as in ITK. A map that `reorients` only changes the order in which a
+    scan is stored, so it is no mirror of the body, whatever its determinant.
 
     A position exactly between two pixels selects the later one. On an axis with a number in `tie_periods`, such ties
     recur every so many pixels, and select the later and the earlier one in turn.
@@ -105,6 +106,7 @@ class Map(Step):
         "legacy_nearest",
         "mask_kernel",
         "matrix",
+        "reorients",
         "sharp",
         "tie_periods",
         "warp",
@@ -124,6 +126,7 @@ class Map(Step):
         legacy_nearest: bool = False,
         sharp: bool = False,
         tie_periods: tuple[int, ...] = (),
+        reorients: bool = False,
     ) -> None:
         if kernel and not matrix[0] % 1 and not warp and is_whole(matrix):
             kernel = mask_kernel = None
@@ -139,6 +142,7 @@ class Map(Step):
         self.legacy_nearest = legacy_nearest
         self.sharp = sharp
         self.tie_periods = tie_periods
+        self.reorients = reorients
         self.structure = self._structure()
         self.numbers = matrix + canvas + warp.numbers if warp else matrix + canvas
 
@@ -152,6 +156,7 @@ class Map(Step):
             self.legacy_nearest,
             self.sharp,
             self.tie_periods,
+            self.reorients,
             self.ellipse,
             len(self.canvas),
         )

@@ -1,5 +1,6 @@
-"""An attribute that is computed on first use."""
+"""What is there only after its first use: attributes that are computed then, and modules that the program imports."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -21,3 +22,9 @@ class lazy(Generic[T]):
             return self  # type: ignore[return-value]
         value = instance.__dict__[self._compute.__name__] = self._compute(instance)
         return value
+
+
+def loaded(name: str) -> Any:
+    """The module if the program has imported it. It is None before that, and while another thread imports it."""
+    module = sys.modules.get(name)
+    return None if getattr(getattr(module, "__spec__", None), "_initializing", False) else module

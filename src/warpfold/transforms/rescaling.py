@@ -102,7 +102,7 @@ def _map(step: Map, canvas: Canvas, target: Canvas, new: Canvas, kernels: tuple[
     border = step.border or (None if is_whole(matrix) else "replicate")
     warp = step.warp and _at_scale(step.warp, step.canvas, new, moves=True)
     style = step.fill, step.fill_mask, step.ellipse, warp, step.legacy_nearest, step.sharp
-    return Map(matrix, new, kernel, mask_kernel, border, *style)
+    return Map(matrix, new, kernel, mask_kernel, border, *style, reorients=step.reorients)
 
 
 def _erase(step: Erase, canvas: Canvas, target: Canvas) -> Erase:

@@ -12,6 +12,7 @@ from typing import Any
 from ...arguments import flag, integer, one_of, optional, parsed
 from ...backends import usable_cores
 from ...backends.threads import MOST_THREADS
+from ...steps.lazy import loaded
 from ..cache.folder import Cache, cache_of
 from ..dataset import Dataset
 from ..disk import PathLike
@@ -249,7 +250,7 @@ class Loader:
         forks.
         """
         if (device := self._maker.device) is None:
-            cuda = sys.modules.get("torch.cuda")
+            cuda = loaded("torch.cuda")
             return cuda.current_stream() if cuda and cuda.is_initialized() else None
         import torch
 

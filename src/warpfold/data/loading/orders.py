@@ -2,7 +2,6 @@
 
 import operator
 import os
-import sys
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from ...steps.lazy import loaded
 from .aspects import aspect_groups
 from .feeding import Feeder
 from .progress import Position
@@ -49,7 +49,7 @@ class Steps:
 
         A trainer may initialise the group after the loader was made, and destroy it before saving.
         """
-        group = sys.modules.get("torch.distributed")
+        group = loaded("torch.distributed")
         if self.follows_group and group and group.is_available() and group.is_initialized():
             self.rank = group.get_rank()
             self.world_size = group.get_world_size()
@@ -228,7 +228,7 @@ def order_for(
 
 def _is_stream(dataset: object) -> bool:
     """Return whether a dataset can only be iterated over."""
-    loading = sys.modules.get("torch.utils.data")
+    loading = loaded("torch.utils.data")
     if loading and isinstance(dataset, loading.IterableDataset):
         return True
     return isinstance(dataset, Iterable) and not (isinstance(dataset, Sized) and hasattr(dataset, "__getitem__"))

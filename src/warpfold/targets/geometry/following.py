@@ -12,6 +12,7 @@ from ...steps.matrix import (
     IDENTITY,
     apply,
     axis_aligned,
+    determinant,
     invert,
     is_projective,
     multiply,
@@ -116,6 +117,7 @@ def _mapped(routes: list[Route], step: Map, canvas: Canvas) -> list[Route]:
     for route in routes:
         route.matrix = multiply(forward, route.matrix)
         route.ellipse = route.ellipse or is_ellipse
+        route.is_reoriented ^= step.reorients and determinant(forward) < 0
         if warp:
             route.bounds += half_planes(route.matrix, *warp.reach)  # spares the search for what is far away
     return [_new_leg(route, len(canvas), warp) for route in routes] if warp else routes

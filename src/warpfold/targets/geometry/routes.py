@@ -51,6 +51,8 @@ class Route:
     """The box filters on all legs so far, each with the route that ends where it stands."""
     region: Polygon | None = None
     """At the start of this leg, a convex region outside which it carries nothing, if that is known."""
+    is_reoriented: bool = False
+    """Whether the maps on this leg that only reorient a scan have, together, changed its handedness."""
 
     @property
     def axes(self) -> int:
@@ -58,8 +60,9 @@ class Route:
 
     @property
     def mirrors(self) -> bool:
+        """Whether it swaps left and right."""
         earlier = bool(self.before and self.before.mirrors) != bool(self.warp and self.warp.mirrors)
-        return earlier != (determinant(self.matrix) < 0)
+        return earlier ^ (determinant(self.matrix) < 0) ^ self.is_reoriented
 
     def legs(self) -> list["Route"]:
         """Return the legs, from the last to the first."""
@@ -71,7 +74,16 @@ class Route:
         bounds = self.bounds[:]
         holes = self.holes[:]
         return Route(
-            matrix, bounds, holes, self.ellipse, self.copy, self.before, self.warp, self.box_filters, self.region
+            matrix,
+            bounds,
+            holes,
+            self.ellipse,
+            self.copy,
+            self.before,
+            self.warp,
+            self.box_filters,
+            self.region,
+            self.is_reoriented,
         )
 
     def carry(self, points: Floats, probes: Floats | None = None, jacobians: bool = False) -> Arrival:

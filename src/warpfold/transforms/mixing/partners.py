@@ -3,7 +3,7 @@
 import math
 from copy import copy
 from dataclasses import field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -37,18 +37,8 @@ def _augmented(rng: Rng, frame: Frame, item: Item, transforms: list[Transform]) 
     return pipeline(**{"epoch": frame.data.get("epoch"), **item}, key=rng.seed())
 
 
-def _refuse_further(role: str, frame: Frame) -> None:
-    """Raise if the call has an additional target of this role. All of them take one draw's steps, which hold the other
-    sample's first.
-    """
-    for name, kind in frame.pipeline.roles().items():
-        if kind == role != name and frame.data.get(name) is not None:
-            raise ValueError(f"it mixes only the other sample's {role} in, so it can't take the target {name!r}")
-
-
 def _picture(other: Item, frame: Frame) -> Layer:
     """Return the other sample's image as a layer. It must have the type and the channels of this one."""
-    _refuse_further("image", frame)
     image = raster(other, "image")
     if (image.form.channels, image.form.encoding.dtype) != (frame.channels, frame.encoding.dtype):
         raise ValueError(
@@ -69,7 +59,6 @@ def _joining(other: Item, canvas: Canvas, corner: Canvas = (0, 0), size: Canvas 
 
 def _pasting(other: Item, frame: Frame, region: Array) -> list[Step]:
     """Return the steps that paste the other sample's image and mask within `region`, and hide the objects below."""
-    _refuse_further("mask", frame)
     steps: list[Step] = [Pixel(pasted, _picture(other, frame), Layer(region.view(np.uint8)[..., None]))]
     steps.append(Erase((0, 0), frame.canvas, None, 0, lambda: region))
     if frame.data.get("mask") is not None:
@@ -96,6 +85,14 @@ class _WithPartner(DualTransform):
     p: Probability = 0.5
 
     _partners = 1
+    _mixed: ClassVar[tuple[str, ...]] = "image", "mask"
+    """The kinds of target into which it mixes the other sample's."""
+
+    def _refuse_further_targets(self, frame: Frame) -> None:
+        """All targets of a kind take the same steps, which hold only the other sample's `image` or `mask`."""
+        for name, role in frame.pipeline.roles().items():
+            if role in self._mixed and name != role and frame.data.get(name) is not None:
+                raise ValueError(f"it mixes only the other sample's {role} in, so it can't take the target {name!r}")
 
     def _partner(self, rng: Rng, frame: Frame) -> dict[str, Any] | None:
         """Choose one of the offered samples, if there is any. Return it after `pre_transforms`, at this one's size."""
@@ -118,7 +115,10 @@ class SampleMixUp(_WithPartner):
 
     alpha: Concentration = 32
 
+    _mixed = ("image",)
+
     def draw(self, rng: Rng, frame: Frame) -> Steps:
+        self._refuse_further_targets(frame)
         if not (other := self._partner(rng, frame)):
             return []
         share = rng.named("share", float(rng.numpy().beta(self.alpha, self.alpha)), read=reading.SHARE)
@@ -136,6 +136,7 @@ class SampleCutMix(_WithPartner):
     alpha: Concentration = 1
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
+        self._refuse_further_targets(frame)
         if not (other := self._partner(rng, frame)):
             return []
         root = math.sqrt(rng.named("share", rng.numpy().beta(self.alpha, self.alpha), read=reading.SHARE))
@@ -172,6 +173,7 @@ class CopyPaste(_WithPartner):
             raise ValueError("pre_transforms are for a partner, not for the mirror image")
 
     def draw(self, rng: Rng, frame: Frame) -> Steps:
+        self._refuse_further_targets(frame)
         params = frame.pipeline.bbox_params
         fields = list(params.label_fields or ()) if params else []
         if not (shapes := next((name for name in ("masks", "polygons") if name in fields), None)):

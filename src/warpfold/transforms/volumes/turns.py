@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...arguments import dataclass, integer, sequence
-from ...steps import Canvas, Steps
+from ...steps import Canvas, Map, Steps
 from ...targets.arrays.grids import spacing_of
 from ..fields import Probability
 from ..frame import Frame
@@ -39,7 +39,8 @@ def reorientation(canvas: Canvas, affine: Floats, wanted: str) -> Steps:
     """The steps after which the volume's `axis_codes` are the wanted ones."""
     codes = axis_codes(affine)
     order = [_along(codes, direction) for direction in wanted]
-    return rearrange(canvas, order, [new for new, old in enumerate(order) if codes[old] != wanted[new]])
+    maps: Any = rearrange(canvas, order, [new for new, old in enumerate(order) if codes[old] != wanted[new]])
+    return [Map(step.matrix, step.canvas, reorients=True) for step in maps]
 
 
 def _affine(frame: Frame) -> Floats:
