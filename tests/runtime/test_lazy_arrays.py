@@ -65,6 +65,18 @@ def test_only_a_step_that_needs_the_whole_picture_reads_it(first, most):
     assert share < most if most else share == 1
 
 
+def test_an_antialiased_perspective_reads_as_far_as_its_kernel_reaches():
+    steep = wf.Perspective((0.3, 0.4), fit_output=True, interpolation=4, p=1)
+    augment = wf.Compose([wf.Crop(0, 0, 200, 240), steep, wf.RandomCrop(8, 8, pad_if_needed=True)], antialias=True)
+    assert max(share_read(augment, key, image=IMAGE) for key in range(300)) < 0.7
+
+
+def test_a_mask_with_options_is_read_around_the_crop_for_a_filter():
+    augment = wf.Compose([wf.Morphological((7, 7), p=1), wf.RandomCrop(8, 8)], additional_targets={"mask": {"fill": 3}})
+    for key in range(5):
+        share_read(augment, key, image=IMAGE, mask=MASK)
+
+
 def chain(generator):
     def pick(options):
         return options[generator.integers(len(options))]

@@ -8,9 +8,11 @@ from skimage import draw
 
 import warpfold as wf
 
+from tests.catalogue.albumentations_x import X_VOLUME_ROWS
 from tests.catalogue.dropout import MASK_ROWS
+from tests.catalogue.volumes import VOLUME_ROWS
 from tests.support.pictures import bounds, photo
-from tests.support.scenes import PAIR, misses, pair
+from tests.support.scenes import BLENDED, PAIR, misses, pair, positions, sampled
 from tests.transforms.test_every_transform import ROWS, each
 
 EVERY = ROWS + MASK_ROWS
@@ -150,3 +152,88 @@ def test_fields_follow_every_map(row):
     assert (result["depth"] != result["numbers"]).mean() < 1e-3
     np.testing.assert_allclose(np.linalg.norm(result["normals"], axis=-1), result["depth"] > 0, atol=1e-5)
     assert np.nanmedian(misses(result)) < 0.05
+
+
+MOVING = [row for row in ROWS if row.moves]
+STILL = [pytest.param(row, id=row.name, marks=pytest.mark.slow) for row in EVERY if not row.moves]
+EVERY_MAP = [*[pytest.param(row, id=row.name, marks=[pytest.mark.slow] * (row in BENDS)) for row in MOVING], *STILL]
+PIECED = {"Mosaic", "RandomGridShuffle"}
+CAMERA = np.array([[100, 0, 81], [0, 110, 60], [0, 0, 1.0]])
+
+
+def beside_places(row, targets, **given):
+    """Run the row on these targets, and on `places`, whose pixels hold their own (x, y)."""
+    targets = {"places": BLENDED, **targets}
+    augment = wf.Compose([row.make()], wf.BboxParams("pascal_voc"), additional_targets=targets)
+    given = {"mask": labels(2)["mask"], "bboxes": labels(2)["bboxes"], "places": positions(121, 163), **given}
+    return augment(image=photo(), key=0, **row.data, **given)
+
+
+@pytest.mark.parametrize("row", EVERY_MAP)
+def test_a_camera_projects_onto_the_same_scene_or_is_refused(row):
+    if row in BENDS or row.name in PIECED:
+        with pytest.raises(ValueError, match="no camera matrix describes it"):
+            beside_places(row, {"camera": "intrinsics"}, camera=CAMERA)
+        return
+    result = beside_places(row, {"camera": "intrinsics"}, camera=CAMERA)
+    if not row.moves:
+        np.testing.assert_array_equal(result["camera"], CAMERA)
+        return
+    pixels = positions(121, 163)[2:-2, 2:-2]
+    projected = np.insert(pixels, 2, 1, axis=-1) @ (result["camera"] @ np.linalg.inv(CAMERA)).T
+    shown = sampled(result["places"], projected[..., :2] / projected[..., 2:])
+    assert np.nanmedian(np.abs(shown - pixels)) < 0.05
+
+
+@pytest.mark.parametrize("row", EVERY_MAP)
+def test_a_disparity_stays_the_flow_along_rows_or_is_refused(row):
+    flow = pair(121, 163)["flow"] * np.float32([1, 0])
+    try:
+        result = beside_places(row, {"flow": "flow", "disparity": "disparity"}, flow=flow, disparity=flow[..., 0])
+    except ValueError as error:
+        assert row.moves and "which a disparity can't follow" in str(error)
+        assert row in BENDS or np.abs(beside_places(row, {"flow": "flow"}, flow=flow)["flow"][..., 1]).max() > 1e-3
+    else:
+        np.testing.assert_allclose(result["flow"], result["disparity"][..., None] * [1, 0], atol=1e-4)
+
+
+@pytest.mark.parametrize("row", EVERY_MAP)
+def test_a_finer_target_shows_the_same_places_or_is_refused(row):
+    given = {"fine": {**BLENDED, "scale": 2}}, {"fine": positions(242, 326) / 2 - 0.25}
+    if row.name in PIECED:
+        with pytest.raises(ValueError, match="a target with a scale can't follow"):
+            beside_places(row, given[0], **given[1])
+        return
+    result = beside_places(row, given[0], **given[1])
+    height, width, _ = result["places"].shape
+    coarse = result["fine"].reshape(height, 2, width, 2, 2).mean(axis=(1, 3))
+    assert np.nanmedian(np.abs(coarse - result["places"])) < (0.05 if row.moves else 2)
+
+
+@each([row for row in MOVING if row.name != "Mosaic"])
+def test_each_frames_objects_move_as_a_pictures_do(row):
+    boxes = labels(2)["bboxes"]
+    params = wf.BboxParams("pascal_voc", ["tracks"])
+    single = wf.Compose([row.make()], params)(image=photo(), bboxes=boxes, tracks=[7, 8], key=0, **row.data)
+    augment = wf.Compose([row.make()], params, additional_targets={"bboxes": {"per_frame": True}})
+    clip = augment(images=[photo()] * 2, bboxes=[boxes[:0], boxes], tracks=[[], [7, 8]], key=0, **row.data)
+    assert clip["tracks"] == [[], single["tracks"]]
+    np.testing.assert_allclose(clip["bboxes"][1], single["bboxes"], atol=1e-4)
+
+
+@each([row for row in VOLUME_ROWS + X_VOLUME_ROWS if row.name != "ToTensor3D"])
+def test_boxes_and_vectors_follow_every_volume(row):
+    """The vectors are the physical steps from one set of places to another, and so must stay that."""
+    spacing = np.array([2, 1, 1.5])
+    places = np.moveaxis(np.indices((9, 11, 13), np.float32), 0, -1) * spacing.astype(np.float32)
+    solid = np.zeros((9, 11, 13), np.uint8)
+    solid[3:7, 2:8, 4:10] = 1
+    vector = np.float32([1, 2, 3])
+    targets = {"places": {**BLENDED, "kind": "mask3d"}, "vectors": "vectors3d", "boxes": "bboxes3d"}
+    given = {"places": places, "vectors": places * 0 + vector, "boxes": [[4, 2, 3, 10, 8, 7]], "spacing": spacing}
+    result = wf.Compose([row.make()], additional_targets=targets)(volume=solid, mask3d=solid, key=0, **given)
+    voxels = np.argwhere(result["mask3d"] == 1)[:, ::-1]
+    np.testing.assert_allclose(result["boxes"], [[*voxels.min(axis=0), *voxels.max(axis=0) + 1]], atol=0.75)
+    slopes = [np.nanmedian(np.diff(result["places"], axis=axis), axis=(0, 1, 2)) for axis in range(3)]
+    back = result["vectors"][result["mask3d"] == 1] / result["spacing"] @ slopes
+    np.testing.assert_allclose(back, np.broadcast_to(vector, back.shape), atol=1e-3)

@@ -6,6 +6,7 @@ reaches past the canvases between the maps, so each canvas is widened by the rea
 
 import math
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +14,14 @@ import numpy as np
 from ..steps import BoxFilter, Canvas, Erase, Filter, Map, Mix, Pixel, Readback, Resampled, Step, Steps
 from ..steps.filters import Coarse
 from ..steps.matrix import IDENTITY, is_projective, jacobian, multiply, rows
-from ..steps.numpy_math import warp_positions
-from ..steps.sampling import KERNELS
+from ..steps.sampling import KERNELS, widens
+from .intervals import warp_bounds
 from .narrowing import Span
 
 _WORTH_FOLLOWING = 1 / 8
-"""A warp is evaluated only if under this share of its canvas is read. Otherwise reading all its source is cheaper."""
-_POSITIONS_AT_ONCE = 1 << 16
+"""A warp is bounded only if under this share of its canvas is read. Otherwise reading all its source is cheaper."""
+_BOXES = 1 << 8
+"""What is read of a warp's canvas is cut into about this many boxes, and the warp is bounded on each."""
 
 
 class Fineness(NamedTuple):
@@ -46,13 +48,28 @@ def fineness(steps: Steps) -> Fineness:
     return Fineness(abs(rotation - reflection), kernels)
 
 
-def footprint(steps: Steps, canvas: Canvas, follows_warps: bool = True) -> list[tuple[int, int]]:
+def footprint(steps: Steps, canvas: Canvas, antialias: bool, follows_warps: bool = True) -> list[tuple[int, int]]:
     """Return the start and the end, on each axis of the canvas, of a box outside which no pixel affects the result.
 
     A step of two axes leaves a volume's third alone. Without `follows_warps`, a warp counts as reading all its source.
     """
+    if _has_unbounded_reach(steps, canvas, antialias):
+        steps = list(takewhile(lambda step: type(step) is Map and not (step.kernel or step.border), steps))
     spans, _ = _read_by(steps, canvas, [0.0] * len(canvas), follows_warps)
     return [(max(math.floor(start), 0), min(math.ceil(end), side)) for (start, end), side in zip(spans, canvas)]
+
+
+def _has_unbounded_reach(steps: Steps, canvas: Canvas, antialias: bool) -> bool:
+    """Whether a perspective antialiases. Only the crops with which the steps start then limit what is read.
+
+    Its kernel's width follows from its slopes at the centre of its pass, which grow without bound near the horizon.
+    """
+    return any(
+        is_projective(step.matrix) and widens(step.kernel, antialias)
+        if type(step) is Map
+        else any(_has_unbounded_reach(inner, canvas, antialias) for inner in _continuations(step, canvas))
+        for step in steps
+    )
 
 
 def _read_by(
@@ -142,22 +159,12 @@ def _range_of(row: Sequence[float], spans: Sequence[Span]) -> Span:
 
 
 def _warped(warp: Pixel, canvas: Canvas, spans: Sequence[Span]) -> list[Span] | None:
-    """Return the box around where the warp sends this one, or None if that is unknown or not worth finding.
-
-    The warp is evaluated at every pixel. The largest jump between two neighbours is added for the positions between.
-    """
+    """Return a box that holds every place to which the warp sends this one, or None if that is not worth finding."""
     share = math.prod([(end - start) / side for (start, end), side in zip(spans, canvas)])
     if share > _WORTH_FOLLOWING or warp.formula.texture == "noise":
         return None
-    *across, last = [np.arange(math.floor(start) - 0.5, end + 1, dtype=np.float32) for start, end in spans]
-    count = max(_POSITIONS_AT_ONCE // math.prod(map(len, across)), 8)
-    ends = []
-    for first in range(0, len(last) - 1, count):
-        moved = np.array(warp_positions(warp, np.meshgrid(*across, last[first : first + count + 1], indexing="ij")))
-        axes = tuple(range(1, moved.ndim))
-        jumps = sum(np.abs(np.diff(moved, axis=axis)).max(axes) for axis in axes)
-        ends += [moved.min(axes) - jumps, moved.max(axes) + jumps]
-    return list(zip(np.min(ends, 0).tolist(), np.max(ends, 0).tolist()))
+    most = round(_BOXES ** (1 / len(spans)))
+    return warp_bounds(warp, [np.linspace(start, end, min(math.ceil(end - start), most) + 1) for start, end in spans])
 
 
 def _folded(span: Span, side: int, slack: float, border: str | None) -> Span:

@@ -42,10 +42,10 @@ def _start_from(raster: Raster, shrunk: Array) -> None:
     raster.lead = named([lead], "enlarging the cache's copy")
 
 
-def decode_for(raster: Raster, steps: Steps, fuse: bool, antialias: bool = False) -> None:
+def decode_for(raster: Raster, steps: Steps, fuse: bool, antialias: bool) -> None:
     """Give the raster the `pixels` that these steps read of its file."""
     if isinstance(raster.file, LazyArray):
-        _read(raster, raster.file, steps)
+        _read(raster, raster.file, steps, antialias)
     elif raster.file:
         _decode(raster, raster.file, steps, fuse, antialias)
 
@@ -55,14 +55,15 @@ def _is_left_out(steps: Steps) -> bool:
     return bool(steps) and type(steps[0]) is Mix and all(piece.sample is not None for piece in steps[0].pieces)
 
 
-def _read(raster: Raster, array: LazyArray, steps: Steps) -> None:
+def _read(raster: Raster, array: LazyArray, steps: Steps, antialias: bool) -> None:
     """Read the steps' footprint. The array stays the raster's `file`, since later steps may reach a little further."""
     canvas = (*raster.form.canvas, raster.depth) if raster.depth else raster.form.canvas
     if _is_left_out(steps):
         box = [(0, 1)] * len(canvas)
     else:
+        is_converted = raster.target or not raster.is_mask  # a Target's steps have been rewritten for it
         try:
-            box = footprint(mask_steps(steps, raster.form.encoding) if raster.is_mask else steps, canvas)
+            box = footprint(steps if is_converted else mask_steps(steps, raster.form.encoding), canvas, antialias)
         except ValueError as error:
             raise ValueError(f"{raster.name}: {error}") from error
     pixels = array.read(box[::-1])
@@ -92,7 +93,7 @@ def _decode(raster: Raster, file: ImageFile, steps: Steps, fuse: bool, antialias
     if _is_left_out(steps):
         box = 0, 0, 0, 0
     elif file._can_shrink:
-        (left, right), (top, bottom) = footprint(steps, canvas, follows_warps=False)
+        (left, right), (top, bottom) = footprint(steps, canvas, antialias, follows_warps=False)
         more = _WIDEST_KERNEL * shrink if shrink > 1 else 0
         box = max(left - more, 0), max(top - more, 0), min(right + more, canvas[0]), min(bottom + more, canvas[1])
     pixels = file._decoded(shrink, box)

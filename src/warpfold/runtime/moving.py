@@ -161,7 +161,7 @@ def remaining(raster: Raster, frame: Frame) -> Steps:
     steps: Steps = frame.steps[raster.done :] if is_read else frame.parts_after(raster.done)
     if frame.mixes:
         steps = [step for step in steps if type(step) is not Mix or all(piece.drawn for piece in step.pieces)]
-        steps = _with_pieces(raster, folded(steps) if frame.pipeline.fuse else steps, frame.pipeline.fuse)
+        steps = _with_pieces(raster, folded(steps) if frame.pipeline.fuse else steps, frame.pipeline)
     if raster.file:
         reading = _for_target(raster, frame, steps)
         first = reading[0] if reading else None
@@ -183,7 +183,7 @@ def _for_target(raster: Raster, frame: Frame, steps: Steps) -> Steps:
         raise ValueError(f"{raster.name}: {error}") from error
 
 
-def _with_pieces(raster: Raster, steps: Steps, fuse: bool) -> Steps:
+def _with_pieces(raster: Raster, steps: Steps, settings: Settings) -> Steps:
     """Return the steps, with each piece of another sample holding that sample's pixels of this target."""
 
     def filled(mix: Mix) -> Mix:
@@ -196,7 +196,7 @@ def _with_pieces(raster: Raster, steps: Steps, fuse: bool) -> Steps:
                 other = Raster(name, piece.sample[raster.name], raster.is_mask, None, lazy=True)
                 if other.file:
                     # Any step may follow the mix, and a Target may change the piece's kernels.
-                    decode_for(other, [] if raster.target else [*piece.steps, mix], fuse)
+                    decode_for(other, [] if raster.target else [*piece.steps, mix], settings.fuse, settings.antialias)
                 pixels = other.pixels if other.device == raster.device else other.on_host()
                 pieces[place] = piece._replace(pixels=pixels, steps=[*other.lead, *piece.steps])
         twin = Mix(mix.canvas, pieces, mix.fill, mix.fill_mask)
