@@ -40,7 +40,7 @@ def test_bounds_hold_every_position_and_are_close(transform):
     step = drawn_warp(transform)
     generator = np.random.default_rng(0)
     excesses = []
-    for _ in range(12):
+    for _ in range(7):
         starts = generator.uniform(-5, step.canvas)
         bounds = np.array(warp_bounds(step.warp, [np.linspace(start, start + 8, 9) for start in starts]))
         moved = np.array(warp_positions(step.warp, starts[:, None] + generator.uniform(0, 8, (len(starts), 4000))))

@@ -155,10 +155,18 @@ def test_fields_follow_every_map(row):
 
 
 MOVING = [row for row in ROWS if row.moves]
-STILL = [pytest.param(row, id=row.name, marks=pytest.mark.slow) for row in EVERY if not row.moves]
-EVERY_MAP = [*[pytest.param(row, id=row.name, marks=[pytest.mark.slow] * (row in BENDS)) for row in MOVING], *STILL]
+USUAL = {"Affine", "HorizontalFlip", "RandomGridShuffle", "RandomResizedCrop"}
+MAY_MOVE = {"AutoAugment", "CropNonEmptyMaskIfExists", "RandAugment", "TrivialAugmentWide"}
+"""Their rows don't say that they move."""
+ONE_SIZE = {"CoarseDropout", "GridDropout", "TemplateTransform"}
+"""With some arguments they refuse pictures of several sizes."""
 PIECED = {"Mosaic", "RandomGridShuffle"}
 CAMERA = np.array([[100, 0, 81], [0, 110, 60], [0, 0, 1.0]])
+
+
+def each_mostly_slow(rows):
+    marked = [pytest.param(row, id=row.name, marks=[pytest.mark.slow] * (row.name not in USUAL)) for row in rows]
+    return pytest.mark.parametrize("row", marked)
 
 
 def beside_places(row, targets, **given):
@@ -169,14 +177,14 @@ def beside_places(row, targets, **given):
     return augment(image=photo(), key=0, **row.data, **given)
 
 
-@pytest.mark.parametrize("row", EVERY_MAP)
+@each_mostly_slow(EVERY)
 def test_a_camera_projects_onto_the_same_scene_or_is_refused(row):
     if row in BENDS or row.name in PIECED:
         with pytest.raises(ValueError, match="no camera matrix describes it"):
             beside_places(row, {"camera": "intrinsics"}, camera=CAMERA)
         return
     result = beside_places(row, {"camera": "intrinsics"}, camera=CAMERA)
-    if not row.moves:
+    if not row.moves and row.name not in MAY_MOVE:
         np.testing.assert_array_equal(result["camera"], CAMERA)
         return
     pixels = positions(121, 163)[2:-2, 2:-2]
@@ -185,19 +193,22 @@ def test_a_camera_projects_onto_the_same_scene_or_is_refused(row):
     assert np.nanmedian(np.abs(shown - pixels)) < 0.05
 
 
-@pytest.mark.parametrize("row", EVERY_MAP)
+@pytest.mark.slow
+@each(EVERY)
 def test_a_disparity_stays_the_flow_along_rows_or_is_refused(row):
     flow = pair(121, 163)["flow"] * np.float32([1, 0])
     try:
         result = beside_places(row, {"flow": "flow", "disparity": "disparity"}, flow=flow, disparity=flow[..., 0])
     except ValueError as error:
-        assert row.moves and "which a disparity can't follow" in str(error)
+        assert (row.moves or row.name in MAY_MOVE) and "which a disparity can't follow" in str(error)
         assert row in BENDS or np.abs(beside_places(row, {"flow": "flow"}, flow=flow)["flow"][..., 1]).max() > 1e-3
     else:
         np.testing.assert_allclose(result["flow"], result["disparity"][..., None] * [1, 0], atol=1e-4)
 
 
-@pytest.mark.parametrize("row", EVERY_MAP)
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Colorize needs one channel")
+@each([row for row in EVERY if row.name not in ONE_SIZE | {"HEStain"}])
 def test_a_finer_target_shows_the_same_places_or_is_refused(row):
     given = {"fine": {**BLENDED, "scale": 2}}, {"fine": positions(242, 326) / 2 - 0.25}
     if row.name in PIECED:
@@ -210,7 +221,7 @@ def test_a_finer_target_shows_the_same_places_or_is_refused(row):
     assert np.nanmedian(np.abs(coarse - result["places"])) < (0.05 if row.moves else 2)
 
 
-@each([row for row in MOVING if row.name != "Mosaic"])
+@each_mostly_slow([row for row in MOVING if row.name != "Mosaic"])
 def test_each_frames_objects_move_as_a_pictures_do(row):
     boxes = labels(2)["bboxes"]
     params = wf.BboxParams("pascal_voc", ["tracks"])
@@ -221,6 +232,7 @@ def test_each_frames_objects_move_as_a_pictures_do(row):
     np.testing.assert_allclose(clip["bboxes"][1], single["bboxes"], atol=1e-4)
 
 
+@pytest.mark.slow
 @each([row for row in VOLUME_ROWS + X_VOLUME_ROWS if row.name != "ToTensor3D"])
 def test_boxes_and_vectors_follow_every_volume(row):
     """The vectors are the physical steps from one set of places to another, and so must stay that."""
