@@ -1,7 +1,8 @@
 """`warpfold preview`: a contact sheet of augmented copies of a photograph, a scan or a dataset's items."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
@@ -9,7 +10,9 @@ import numpy as np
 from PIL import Image
 
 from ..compose import Compose
+from ..data import ScanDataset
 from ..interop.picture_files import write_picture
+from ..targets.io.files import ImageFileError
 from ..transforms.container_base import leaves
 from ..transforms.volumes import Orientation, Resize3D, Spacing
 from .captions import Captioned, steps_sheet
@@ -18,7 +21,7 @@ from .overlays import overlaid
 from .pictures import contact_sheet, read_mask, read_photo
 from .recipes import photo_recipe, recipe_for, scan_recipe, viewable
 from .scans import is_scan, planes, read_scan
-from .sources import fitted, is_dataset, open_dataset, recipe_file, seeded_views
+from .sources import fitted, is_dataset, is_dataset_of_scans, open_dataset, recipe_file, seeded_views
 from .units import picture_in
 from .watcher import Watcher, history_of
 from .watching import HISTORY, STOP_AFTER, Applied, global_generators_keyed, places_in, watched
@@ -123,12 +126,55 @@ class _Scan(_File):
         return _Shown(planes({**result, "affine": affine}), applied)
 
 
+def _indices(args: Namespace, keys: range, count: int, is_readable: Callable[[int], bool]) -> dict[int, int]:
+    """Return each key's item: the one that --item names, or else one of the first."""
+    if args.box or args.keypoint or args.mask:
+        raise ValueError("--box, --keypoint and --mask are for photographs; a dataset brings its own labels")
+    if args.item is not None and args.item >= count:
+        raise ValueError(f"--item {args.item}: the dataset's items run from 0 to {count - 1}")
+    readable = (index for index in range(count) if not args.skip_bad or is_readable(index))
+    if not (chosen := list(islice(readable, len(keys))) if args.item is None else [args.item]):
+        raise ValueError(f"{args.photo}: nothing in it can be read")
+    return {key: chosen[number % len(chosen)] for number, key in enumerate(keys)}
+
+
+class _Scans(_Scan):
+    """The items of a dataset of scans, of which one at a time is in memory."""
+
+    def __init__(self, args: Namespace, keys: range) -> None:
+        self._dataset = open_dataset(args.photo, args)
+        assert isinstance(self._dataset, ScanDataset)
+        self._read = lru_cache(maxsize=1)(self._dataset.__getitem__)
+        self._indices = _indices(args, keys, len(self._dataset), self._is_readable)
+        self.name = "first item" if args.item is None else "item"
+        _File.__init__(self, args, scan_recipe(), self._read(self._indices[keys[0]]))
+
+    def _is_readable(self, index: int) -> bool:
+        try:
+            self._read(index)
+        except ImageFileError:
+            return False
+        return True
+
+    def original(self, key: int) -> list[np.ndarray]:
+        return planes(self._read(self._indices[key]))
+
+    def draw(self, key: int, stop_after: int | None = None) -> _Shown:
+        self._targets = self._read(self._indices[key])
+        return super().draw(key, stop_after)
+
+    def title(self, key: int) -> str:
+        return f"item {self._indices[key]}, key {key}"
+
+    def explain(self, key: int) -> str:
+        self._targets = self._read(self._indices[key])
+        return super().explain(key)
+
+
 class _Items:
     """The item that --item names, or else one of the first items for each draw."""
 
     def __init__(self, args: Namespace, keys: range) -> None:
-        if args.box or args.keypoint or args.mask:
-            raise ValueError("--box, --keypoint and --mask are for photographs; a dataset brings its own labels")
         pipelines = seeded_views(args.recipe, args.seed, photo_recipe())
         items = fitted(open_dataset(args.photo, args), pipelines)
         if args.out.exists() and any(args.out.samefile(items.path(index)) for index in range(len(items))):
@@ -136,12 +182,7 @@ class _Items:
         mode = args.mode if args.recipe else items.mode  # the default recipe can't take further bands
         self._watcher = Watcher(items, pipelines, mode, args.skip_bad, args.epoch)
         self._unchanged = self._watcher.with_recipe(Compose([]))
-        if args.item is not None and args.item >= len(items):
-            raise ValueError(f"--item {args.item}: the dataset's items run from 0 to {len(items) - 1}")
-        readable = (index for index in range(len(items)) if not args.skip_bad or self._watcher.is_readable(index))
-        if not (chosen := list(islice(readable, len(keys))) if args.item is None else [args.item]):
-            raise ValueError(f"{args.photo}: nothing in it can be read")
-        self._indices = {key: chosen[number % len(chosen)] for number, key in enumerate(keys)}
+        self._indices = _indices(args, keys, len(items), self._watcher.is_readable)
         self.name = "first item" if args.item is None else "item"
 
     def original(self, key: int) -> list[np.ndarray]:
@@ -162,7 +203,7 @@ def _subject(args: Namespace, keys: range) -> _Subject:
     if (args.depth or args.flow) and (is_dataset(args.photo) or is_scan(args.photo)):
         raise ValueError("--depth and --flow are for photographs")
     if is_dataset(args.photo):
-        return _Items(args, keys)
+        return (_Scans if is_dataset_of_scans(args.photo) else _Items)(args, keys)
     kind = _Scan if is_scan(args.photo) else _Photo
     for name in ("images", "masks", "split", "task", "mode", "skip_bad", "boxes_only", "item"):
         if getattr(args, name) is not None and getattr(args, name) is not False:
