@@ -327,3 +327,27 @@ def test_the_names_of_the_kinds_are_not_reserved():
         image=IMAGE, depth=DEPTH, flow=FLOW
     )
     assert out["flow"] is FLOW
+
+
+class Logged(wf.Affine):
+    def apply(self, img, **params):
+        return super().apply(img, **params)
+
+
+def test_a_subclass_keeps_each_targets_interpolation_and_fill():
+    heat = {"kind": "mask", "interpolation": "cubic", "fill": np.nan}
+    targets = {"depth": "depth", "heat": heat, "next": {"kind": "image", "fill": 9}}
+    given = {"image": IMAGE, "next": IMAGE, **dict.fromkeys(("depth", "heat", "mask"), DEPTH.astype(np.float32))}
+    arguments = {"rotate": (30, 30), "mask_interpolation": "linear", "fill_mask": 7, "p": 1}
+    out, expected = (run([kind(**arguments)], targets, **given) for kind in (Logged, wf.Affine))
+    for name in given:
+        np.testing.assert_array_equal(out[name], expected[name], name)
+
+
+def test_an_opaque_function_may_colour_but_not_move_a_target_with_a_scale():
+    targets = {"fine": {"kind": "image", "scale": 2}}
+    given = {"image": IMAGE, "fine": IMAGE.repeat(2, 0).repeat(2, 1)}
+    inverted = run([wf.Lambda(image=lambda image, **_: 255 - image)], targets, **given)
+    np.testing.assert_array_equal(inverted["fine"], 255 - given["fine"])
+    with pytest.raises(ValueError, match="Logged: an opaque function can't carry fine, which has a scale"):
+        run([Logged(translate_px=5, p=1)], targets, **given)

@@ -191,3 +191,15 @@ def test_bad_options_are_refused(targets, message):
 def test_calls_that_contradict_the_options_are_refused(targets, data, message):
     with pytest.raises(ValueError, match=message):
         run([wf.RandomGridShuffle(p=1)], targets, **data)
+
+
+STAIN = wf.HEStain(method="macenko", p=1)
+
+
+@pytest.mark.parametrize("member", [STAIN, wf.SelectiveRegionTransform([wf.InvertImg(p=1), STAIN])])
+def test_a_draw_that_looks_at_the_picture_serves_other_sizes_and_types(member):
+    image = speckle(10, 12, 3)  # so small that the stains are estimated from every pixel
+    given = {"fine": enlarged(image, 2), "floats": image / np.float32(255), "mask": np.ones((10, 12), np.uint8)}
+    out = run([member], {"fine": {"kind": "image", "scale": 2}, "floats": "image"}, image=image, **given)
+    np.testing.assert_allclose(out["fine"][::2, ::2], out["image"], atol=2)
+    np.testing.assert_allclose(out["floats"] * 255, out["image"], atol=2)

@@ -208,7 +208,7 @@ def test_a_disparity_stays_the_flow_along_rows_or_is_refused(row):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Colorize needs one channel")
-@each([row for row in EVERY if row.name not in ONE_SIZE | {"HEStain"}])
+@each([row for row in EVERY if row.name not in ONE_SIZE])
 def test_a_finer_target_shows_the_same_places_or_is_refused(row):
     given = {"fine": {**BLENDED, "scale": 2}}, {"fine": positions(242, 326) / 2 - 0.25}
     if row.name in PIECED:

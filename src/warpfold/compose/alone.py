@@ -11,6 +11,7 @@ from ..backends import Runner
 from ..runtime import Sample
 from ..runtime.declaring import declared_targets
 from ..targets import BboxParams, KeypointParams
+from ..targets.kinds import hook_roles
 from ..transforms import inherited
 from ..transforms.base import Transform
 from ..transforms.container_base import Container
@@ -85,7 +86,7 @@ def _around(transform: Transform, data: dict[str, Any], **attributes: Any) -> _A
     if host:
         roles.update({name: role for name, role in host.roles.items() if name != role})
         refuse_what_needs_formats(transform, host, data)
-        data.update(within_picture(data, host, roles, for_member=True))
+        data.update(within_picture(data, host, hook_roles(roles), for_member=True))
         attributes.update(settings_in(host, transform))
     keypoint_format = "xy"
     for name in _keypoints_among(data, roles):

@@ -135,6 +135,9 @@ class Exchange(Mapping[str, Any]):
         changed = {name: self._admitted(name, results[name]) for name in self._rasters if name in results}
         tables = [name for name in self._rows if name in results]
         moves |= bool(tables) or any(new.form.canvas != self._rasters[name][1].canvas for name, new in changed.items())
+        for raster in sample.rasters if moves else ():
+            if raster.target and raster.target.scale not in (None, 1):
+                raise ValueError(f"an opaque function can't carry {raster.name}, which has a scale")
         for name in self._mapped if moves else ():
             if name not in results or results[name] is self._lent.get(name):
                 raise ValueError(f"an opaque function can't carry {name}, unless it returns a new value for that key")

@@ -49,6 +49,16 @@ class Target(NamedTuple):
         return self.kind in FIELDS and (self.kind != "depth" or self.zooms)
 
     @property
+    def style(self) -> dict[str, Any]:
+        """The `interpolation` and the `fill` that replace every transform's, as far as it has them."""
+        is_field = self.kind in FIELDS
+        style = {
+            "interpolation": self.interpolation or ("nearest" if is_field else None),
+            "fill": 0 if is_field and self.fill is None else self.fill,
+        }
+        return {name: value for name, value in style.items() if value is not None}
+
+    @property
     def follows_another(self) -> bool:
         """Whether its size is stated in terms of another target, so that no draw can be made for it alone."""
         return self.regrid or self.scale is not None

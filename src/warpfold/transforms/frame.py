@@ -5,9 +5,10 @@ from copy import copy
 from typing import Any, NamedTuple, Protocol
 from weakref import proxy
 
+import numpy as np
 from numpy.typing import NDArray
 
-from ..steps import Boundary, Form, Layer, Map, Mix, Packed, Pixel, Step, Steps, expanded, form_after, named
+from ..steps import Boundary, Form, Layer, Map, Mix, Packed, Pixel, Step, Steps, expanded, form_after, line, named
 from ..targets import TensorOutput
 from ..targets.arrays.grids import Grid
 from .manners import Manner, touches_labels, without_holes
@@ -154,6 +155,25 @@ class Frame:
     def pixels(self) -> Array:
         """The image, channels last and read-only. Asking ends a pass. A Readback measures each image for itself."""
         return self._asking().image()
+
+    @property
+    def seen_frame(self) -> "Frame":
+        """The frame whose picture `pixels()` returns: that of the call's first target, if this is among its others."""
+        first = getattr(self.contents, "frame", self)
+        return first if self in first.others else self
+
+    def pixels_in_form(self) -> Array:
+        """`pixels()`, which are always the call's first picture, in this frame's size, channels and encoding."""
+        pixels = self.pixels()
+        first = self.seen_frame
+        if first.form == self.form:
+            return pixels
+        rows, columns = (
+            (np.arange(new) * 2 + 1) * old // (2 * new) for new, old in zip(self.canvas[::-1], pixels.shape)
+        )
+        picked = pixels[np.ix_(rows, columns, np.arange(self.channels) % first.channels)]
+        converted = named([Pixel(line, 1.0, 0.0, encoding=self.encoding)], "another picture's type")
+        return self.contents.compute(picked, self.form._replace(encoding=first.encoding), converted)
 
     def mask(self) -> Array | None:
         """The mask as it stands, channels last."""

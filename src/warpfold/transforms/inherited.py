@@ -22,6 +22,8 @@ Params = dict[str, Any]
 
 STATE = "draw_state"
 """The entry of `params` that makes all targets of a call get one draw, also in the values that have no name."""
+TARGET_STYLE = "target_style"
+"""The entry of `params` that holds the interpolation and the fill of a target that has its own."""
 STYLE = "interpolation", "fill", "fill_mask"
 """The arguments that Albumentations copies into `params`."""
 _SUPPLIED = {STATE, *STYLE, "shape", "rows", "cols"}
@@ -157,5 +159,8 @@ def applied_to(transform: Any, name: str, target: Any, params: Mapping[str, Any]
         # The picture gives labels their size, and a draw may depend on its number of channels.
         height, width = np.shape(target)[name == "masks" :][:2] if name.startswith("mask") else params["shape"][:2]
         others = {"image": np.zeros((height, width, *params["shape"][2:]), np.uint8)}
-    draw = _draw_in(transform, params)
-    return upcalls.alone().apply_draw(_built_in(transform, params), {**others, name: target}, draw)[name]
+    draw = _draw_in(transform, {key: params[key] for key in params if key != TARGET_STYLE})
+    twin = _built_in(transform, params)
+    if TARGET_STYLE in params:
+        twin._additional_targets = {**twin._additional_targets, name: {"kind": name, **params[TARGET_STYLE]}}
+    return upcalls.alone().apply_draw(twin, {**others, name: target}, draw)[name]

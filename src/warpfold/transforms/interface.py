@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arguments import edits, flag, number, parsed, parsers_of
 from ..arguments.respelt import Respelt
-from ..targets.kinds import NO_HOOK, hook_roles
+from ..targets.kinds import NO_HOOK, hook_roles, target_of
 from . import inherited
 from .base import APPLY_HOOKS, HOOKS, Transform
 from .frame import Frame
@@ -260,7 +260,15 @@ class BasicTransform(Member, Respelt):
         names = [name for name in data if roles.get(name, name) in targets and data[name] is not None]
         if self._inherits(*APPLY_HOOKS):
             inherited.refuse_unread(self, params, self._under_roles(data))
-        return {name: targets[roles.get(name, name)](data[name], **params) for name in names}
+        return {
+            name: targets[roles.get(name, name)](data[name], **params, **self._target_style(name)) for name in names
+        }
+
+    def _target_style(self, name: str) -> Params:
+        """The further `params` by which an inherited hook learns of this target's own interpolation and fill."""
+        declared = ((host := self._host) and host.additional_targets) or self._additional_targets
+        style = self._drawing_class and name in declared and target_of(declared[name]).style
+        return {inherited.TARGET_STYLE: style} if style else {}
 
     def _offer(self, rng: Rng, frame: Frame) -> None:
         if self._opaque:

@@ -55,6 +55,8 @@ class Host(NamedTuple):
     """The role of each target in the present call."""
     options: Mapping[str, Any] | None = None
     """The arguments of our Compose that also hold for this call. It is None in Albumentations' Compose."""
+    additional_targets: Mapping[str, Any] | None = None
+    """Those of our Compose, with their options."""
 
 
 class _Running(threading.local):
@@ -83,7 +85,8 @@ def _hosting(members: Collection[int], rng: Rng, frame: Frame, roles: Mapping[st
     if not encoding.integer:
         options["value_range"] = (encoding.low, encoding.low + encoding.span) if encoding.bounded else None
     outer = dict(vars(running))
-    vars(running).update(rng=rng, host=Host(processors_of(settings), roles, options), members=members, generators={})
+    host = Host(processors_of(settings), roles, options, settings.additional_targets)
+    vars(running).update(rng=rng, host=host, members=members, generators={})
     try:
         yield
     finally:

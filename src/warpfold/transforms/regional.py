@@ -76,7 +76,7 @@ class _Copy:
         return getattr(self.outer.contents, name)
 
     def image(self) -> Array:
-        return self.compute(self.outer.pixels(), self.outer.form, self.inner.steps)
+        return self.compute(self.outer.pixels_in_form(), self.outer.form, self.inner.steps)
 
     def voxels(self, role: str) -> Array:
         if role == "volume" and self.inner.steps:

@@ -40,7 +40,7 @@ class _Branch:
         return self.outer.data
 
     def image(self) -> Array:
-        return self.compute(self.outer.pixels(), self.outer.form, self.frame.steps)
+        return self.compute(self.outer.pixels_in_form(), self.outer.form, self.frame.steps)
 
     def voxels(self, role: str) -> Array:
         raise ValueError("can't look at a volume from inside SelectiveChannelTransform")

@@ -135,6 +135,20 @@ def test_temporal_subsample(count, frames, kind):
         augment(image=clip[0])
 
 
+def test_temporal_subsample_takes_each_frames_labels_along():
+    targets = {"bboxes": {"per_frame": True}, "K": "intrinsics", "flow": {"kind": "flow", "per_frame": True}}
+    members = [wf.VerticalFlip(p=1), wf.UniformTemporalSubsample(2), wf.VerticalFlip(p=1)]
+    augment = wf.Compose(members, wf.BboxParams("pascal_voc", ["tracks"]), additional_targets=targets)
+    clip, cameras = speckle(4, 5, 7), np.arange(1, 5)[:, None, None] * np.eye(3)
+    boxes = [[[frame, 0, 6, 3]] for frame in range(4)]
+    result = augment(images=clip, bboxes=boxes, tracks=[[0], [1], [2], [3]], K=cameras)
+    assert result["bboxes"] == boxes[::3] and result["tracks"] == [[0], [3]]
+    np.testing.assert_array_equal(result["K"], cameras[::3])
+    np.testing.assert_array_equal(augment(images=clip, K=cameras)["K"], cameras[::3])
+    with pytest.raises(ValueError, match="UniformTemporalSubsample: the flow in flow points at frames"):
+        augment(images=clip, flow=np.zeros((3, 5, 7, 2), np.float32))
+
+
 def donor(**more):
     mask = np.zeros((50, 50), np.uint8)
     mask[10:30, 5:45] = 1

@@ -1,5 +1,6 @@
 """Camera matrices, which go on projecting the scene onto the picture after its maps."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,11 @@ class Intrinsics:
         if not np.isfinite(self._matrices).all():
             raise ValueError(f"{name}: it holds NaN or infinity")
         self._dtype = values.dtype if values.dtype.kind == "f" else np.dtype(np.float32)
+
+    def select_frames(self, frames: Sequence[int], count: int) -> None:
+        """Keep the matrices of these frames, if there is one for each of a clip's `count` frames."""
+        if self._matrices.ndim > 2 and len(self._matrices) == count:
+            self._matrices = self._matrices[list(frames)]
 
     def hand_back(self, steps: Steps, tensor_output: TensorOutput | None) -> tuple[dict[str, Any], None]:
         """Return the matrices after the steps, under the name and in the container that they were given in."""

@@ -55,6 +55,11 @@ class ClipObjects:
                 entries = {name: data[name][frame] for name in self.per_frame}
                 self._frames.append(read(entries, {name: roles[name] for name in roles if name in entries}))
 
+    def select_frames(self, frames: Sequence[int], count: int) -> None:
+        """Go on with these of the clip's `count` frames."""
+        self._shared.select_frames(frames, count)
+        self._frames = [self._frames[frame] for frame in frames]
+
     def hand_back(
         self, steps: Steps, volume_steps: Steps | None = None, tensor_output: TensorOutput | None = None
     ) -> dict[str, Any]:

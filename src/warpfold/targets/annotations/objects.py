@@ -174,6 +174,12 @@ class Objects:
             if name in objects.roles
         ]
 
+    def select_frames(self, frames: Sequence[int], count: int) -> None:
+        """Go on with these of a clip's `count` frames. Only camera matrices may differ between them."""
+        for table in self._tables.values():
+            if isinstance(table, Intrinsics):
+                table.select_frames(frames, count)
+
     def boxes_after(self, steps: Steps) -> Array | None:
         found = self._gathered(steps, "bboxes", lambda _, boxes, their_steps: boxes.corners_after(their_steps))
         return np.concatenate(found) if found else None

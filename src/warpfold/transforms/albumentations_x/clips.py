@@ -16,8 +16,9 @@ MOST_FRAMES = 100_000
 class UniformTemporalSubsample(DualTransform):
     """Take evenly spaced frames of `images`, from the first to the last. A short clip repeats frames.
 
-    `masks` goes with them if it has one for each frame, and doesn't belong to the boxes. The frames that are left out
-    are never computed, even by the transforms before this one.
+    Objects that are `per_frame` go with them. So do masks, fields and camera matrices that have an entry for each
+    frame, unless they belong to boxes that all frames share. A flow that is `per_frame` is refused. The frames that are
+    left out are never computed, even by the transforms before this one.
 
     Args:
         num_frames: The number of frames in the result.
@@ -42,6 +43,12 @@ class UniformTemporalSubsample(DualTransform):
         (length,) = lengths
         evenly = [place * (length - 1) // max(self.num_frames - 1, 1) for place in range(self.num_frames)]
         chosen = rng.named("frame_indices", evenly)
+        if chosen != [*range(length)]:
+            for raster in rasters:
+                if raster.target and raster.target.kind == "flow" and raster.target.per_frame:
+                    raise ValueError(f"{name}: the flow in {raster.name} points at frames that would no longer be next")
+        if opened.sample.objects:
+            opened.sample.objects.select_frames(chosen, length)
         for raster in rasters:
             if raster.role in self._target_names and len(raster.pixels) == length:
                 raster.pixels = [raster.pixels[place] for place in chosen]

@@ -146,7 +146,7 @@ class HEStain(ImageOnlyTransform):
         if self.method == "random_preset":
             return _PRESETS[rng.choice(list(_PRESETS))]
         if self.method != "preset":
-            densities = _densities(frame)
+            densities = _densities(frame.seen_frame)
             if (stained := densities.max(axis=0) > 0.05).any():
                 macenko = self.method == "macenko"
                 found = _by_extreme_angles(densities[:, stained]) if macenko else _by_factorising(densities)
