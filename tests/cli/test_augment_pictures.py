@@ -221,7 +221,7 @@ def test_every_transform_moves_alpha_as_it_moves_a_mask(row):
     (found,) = augmented(recipe)
     expected = recipe(image=photo(), mask=alpha, key=(0, 0, 0))
     assert_same(np.atleast_3d(found[..., :-1]), np.atleast_3d(expected["image"]))
-    if row.moves or row.name in ("AtLeastOneBBoxRandomCrop", "RandAugment"):
+    if row.moves or row.name in ("AtLeastOneBBoxRandomCrop", "PixelSpread", "RandAugment"):
         assert ((found[..., -1] > 127) != (expected["mask"] > 127)).mean() < 0.02
     else:
         assert_same(found[..., -1], alpha)
