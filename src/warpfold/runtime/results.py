@@ -15,8 +15,9 @@ from ..targets.aliases import Given
 from ..targets.arrays.rasters import Layout, RasterPixels, checked_buffer
 from ..transforms.frame import Frame
 from .buffers import buffers_by_name, check_apart
+from .contents import layout_of
 from .moving import Moves, has_gradient, passes, remaining
-from .sample import Sample, layout_of
+from .sample import Sample
 
 _FLOATS = "float16", "bfloat16", "float32", "float64"
 
