@@ -10,8 +10,9 @@ from itertools import chain, count, repeat
 from ..backends import usable_cores
 from ..data import Loader, ScanDataset
 from ..data.loading.feeding import Feeder, with_decoded_image
+from ..runtime.contents import layout_of
 from ..runtime.moving import remaining
-from ..runtime.sample import Sample, layout_of
+from ..runtime.sample import Sample
 from .sources import fitted, open_dataset, pipelines_of
 
 _WARM_UP = 200

@@ -184,12 +184,6 @@ class Container(Member):
                 each._may_be_member = True
         return super()._through_python(data, force, params)
 
-    def _offer(self, rng: Rng, frame: Frame) -> None:
-        if self._opaque:
-            self._run_hooks(rng, frame, force=False)
-        else:
-            self._fire(rng, frame)
-
     def _fire(self, rng: Rng, frame: Frame) -> None:
         if self._opaque:
             self._run_hooks(rng, frame)

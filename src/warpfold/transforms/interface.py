@@ -270,12 +270,6 @@ class BasicTransform(Member, Respelt):
         style = self._drawing_class and name in declared and target_of(declared[name]).style
         return {inherited.TARGET_STYLE: style} if style else {}
 
-    def _offer(self, rng: Rng, frame: Frame) -> None:
-        if self._opaque:
-            self._run_hooks(rng, frame, force=False)
-        else:
-            self._fire(rng, frame)
-
     def _fire(self, rng: Rng, frame: Frame) -> None:
         if self._opaque:
             self._run_hooks(rng, frame)

@@ -232,6 +232,12 @@ class Member(Transform):
         force = params.get("force_apply", force) if params else force
         return self(**data, **{"force_apply": True} if force else {}), None if force else {"force_apply": False}
 
+    def _offer(self, rng: Rng, frame: Frame) -> None:
+        if self._opaque:
+            self._run_hooks(rng, frame, force=False)
+        else:
+            self._fire(rng, frame)
+
     def _run_hooks(self, rng: Rng, frame: Frame, force: bool = True, params: Params | None = None) -> None:
         """Run it between passes, on the sample as it stands. `params` are those of a draw to replay."""
         data = frame.contents.open()

@@ -1,25 +1,19 @@
 """Importing once, before a fork, what each worker of each epoch would otherwise import at its first fused call."""
 
 import os
-import sys
 from contextlib import suppress
 from functools import cache
 
+from ...steps.lazy import loaded
 from ..fusing.libraries import OWNERS, library, runner_and_stream
 from ..fusing.unpatched import hooks
 
-_loaded: set[str] = set()
-
-
-def _is_imported(name: str) -> bool:
-    """Return whether a module's import has finished."""
-    spec = getattr(sys.modules.get(name), "__spec__", None)
-    return spec is not None and not getattr(spec, "_initializing", False)
+_tried: set[str] = set()
 
 
 def _load_adapters() -> None:
-    for name in filter(_is_imported, set(OWNERS) - _loaded) if hooks else ():
-        _loaded.add(name)
+    for name in filter(loaded, set(OWNERS) - _tried) if hooks else ():
+        _tried.add(name)
         with suppress(Exception):  # the worker meets the same error, and the summary reports it
             library(name)
             runner, _ = runner_and_stream({})
